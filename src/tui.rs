@@ -55,7 +55,8 @@ const TYPING_PAUSE: Duration = Duration::from_millis(500);
 /// A running `aws` command is asked for its answer at this interval.
 const AWS_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Runs the wizard until the operator quits. The terminal is restored however the wizard ends.
+/// Runs the wizard's event loop until the operator quits, and returns what to print afterwards. The
+/// terminal is restored even after an error or a panic.
 pub fn run(mut app: App) -> Result<Farewell> {
     let mut terminal = Terminal::enter(&app.settings)?;
     loop {
@@ -64,12 +65,14 @@ pub fn run(mut app: App) -> Result<Farewell> {
 
         // The draft is written after the frame, so that a slow disk does not delay the frame.
         let showed_draft_fault = app.draft_fault.is_some();
-        app.keep_draft();
+        app.update_draft();
         if app.draft_fault.is_some() != showed_draft_fault {
             // The frame on screen is wrong about the draft, so it is drawn again.
             continue;
         }
 
+        // Background work is done only while no input arrives: first the running `aws` command is
+        // polled, and then the scripts are checked.
         let is_waiting_for_aws = app.aws_request.is_some();
         if is_waiting_for_aws && !event::poll(AWS_POLL_INTERVAL)? {
             update::poll_aws(&mut app);
@@ -95,9 +98,11 @@ pub fn run(mut app: App) -> Result<Farewell> {
     }
 }
 
-/// Waits for one event, and then handles every event that is already queued.
+/// Waits for one terminal event, and then handles every event that is already queued. Stops early
+/// if an event leaves a task for the event loop, such as quitting.
 ///
-/// A paste that is not bracketed arrives as many keys, and this spares it a frame for each.
+/// A terminal without bracketed paste sends a paste as many keys, and this avoids drawing a frame
+/// for each of them.
 fn handle_pending_events(app: &mut App) -> Result<()> {
     loop {
         let event = event::read().context("cannot read the terminal")?;

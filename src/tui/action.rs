@@ -6,8 +6,8 @@ pub struct KeyBinding {
     pub name: &'static str,
     /// The help and the palette describe the action with this text.
     pub about: &'static str,
-    /// The default keys are separated by spaces. A terminal may take a chord for itself, so an
-    /// action has a plain key too, unless it works only on text.
+    /// The default keys are separated by spaces. A terminal may intercept a Ctrl or function key,
+    /// so each action has a plain key too, except for cut, copy and paste.
     pub keys: &'static str,
 }
 
@@ -76,12 +76,12 @@ actions! {
 }
 
 impl Action {
-    /// Returns the action's row of the table.
+    /// Returns the action's name, description and default keys.
     pub fn binding(self) -> &'static KeyBinding {
         &BINDINGS[self as usize]
     }
 
-    /// Says whether the action moves the focus through the form.
+    /// Says whether this is a navigation action: by default Enter, Esc, Tab, Shift+Tab or an arrow.
     pub fn is_a_move(self) -> bool {
         matches!(
             self,

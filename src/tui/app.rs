@@ -112,7 +112,7 @@ impl App {
         document: Option<Document>,
         reach: FileReach,
     ) -> Self {
-        let session = Session::new(with_first_answers(Document::blank()), &home);
+        let session = Session::new(with_wizard_defaults(Document::blank()), &home);
         let mut app = Self {
             start_menu: None,
             home,
@@ -141,7 +141,7 @@ impl App {
             None => app.show_start(),
         }
         if let Some(caution) = app.settings.caution.take() {
-            app.tell(Notice::Caution(caution));
+            app.show_notice(Notice::Caution(caution));
         }
         app
     }
@@ -162,14 +162,16 @@ impl App {
                 self.dialog = menus::offer_draft(&self.home, &file).map(Dialog::Menu);
             }
             None => {
-                self.open_at_review(with_first_answers(document), |session| session);
+                // The session starts as usual, and is then rewound to the first step.
+                self.open_at_review(with_wizard_defaults(document), |session| session);
                 self.passed_steps.clear();
                 self.go_to_step(WizardStep::Target);
             }
         }
     }
 
-    /// Starts a session on the document and shows its review, with every step counted as answered.
+    /// Replaces the open preset with `document` and shows the Review step, with every step marked
+    /// as answered.
     ///
     /// `adapt_session` can mark the new session as unsaved, or as resumed from a draft.
     pub fn open_at_review(
@@ -179,7 +181,7 @@ impl App {
     ) {
         // The preset that is open now keeps its unsaved work as a draft.
         self.stop_typing();
-        self.keep_draft();
+        self.update_draft();
 
         document.origin.reach = self.reach;
         self.session = adapt_session(Session::new(document, &self.home));
@@ -195,7 +197,7 @@ impl App {
     }
 
     /// Opens a prompt for one line of text.
-    pub fn ask(&mut self, topic: PromptTopic) {
+    pub fn open_prompt(&mut self, topic: PromptTopic) {
         let mut prompt = Prompt {
             topic,
             editor: Editor::new("", Extent::OneLine),
@@ -217,11 +219,11 @@ impl App {
         self.dialog = Some(Dialog::Prompt(Box::new(prompt)));
     }
 
-    /// Returns the answer that a prompt takes if the operator types nothing.
+    /// Returns the default answer of a prompt, which is used if the operator types nothing.
     fn suggested_answer(&self, topic: PromptTopic) -> String {
         let export = self.session.export();
         match topic {
-            // The files that a preset names are found from its folder, so it should stay there.
+            // The preset refers to files by relative paths, so the default keeps it in its folder.
             PromptTopic::SaveAs if self.session.depends_on_its_folder() => {
                 let folder = self.session.document().origin.folder();
                 let file_name = format!("{}.toml", export.preset.name);
@@ -245,31 +247,34 @@ impl App {
         ));
     }
 
-    /// Says whether a letter that is pressed now would be typed, or taken as a command.
+    /// Returns whether a letter pressed now would be typed as text or run as a command.
     pub fn key_mode(&self) -> KeyMode {
-        let takes_text = match &self.dialog {
+        let accepts_text = match &self.dialog {
             Some(Dialog::Menu(menu)) => menu.filter.is_some(),
             Some(Dialog::Prompt(_)) => true,
             None if self.start_menu.is_some() => false,
             None => {
+                // On the "Content from" row, a letter is typed into the field below that row.
                 self.typing.is_some() || matches!(self.form.focused_row(), FormRow::ContentFrom(_))
             }
         };
-        if takes_text {
+        if accepts_text {
             KeyMode::Typing
         } else {
             KeyMode::Commands
         }
     }
 
-    /// Returns the keys to press for an action right now, as a sentence would name them.
+    /// Returns the keys that run `action` right now, for use in a message: for example `i`, or
+    /// `Esc i` while the operator is typing in a field.
     pub fn key_for(&self, action: Action) -> String {
         self.keys_now().key_for(action)
     }
 
-    /// Words a message for the wizard, with labels and keys in place of key paths and flags.
-    pub fn say(&self, message: impl Into<finding::Message>) -> String {
-        vocabulary::say(&message.into(), self.keys_now())
+    /// Renders a message as text for the wizard, with form labels and keys to press in place of the
+    /// TOML key paths and flags that the command line would show.
+    pub fn render_message(&self, message: impl Into<finding::Message>) -> String {
+        vocabulary::render_message(&message.into(), self.keys_now())
     }
 
     /// Returns the key map together with the current mode, for texts that name a key.
@@ -282,12 +287,14 @@ impl App {
 
     /// Brings the document, the form and the preview up to date with the last events.
     pub fn prepare_frame(&mut self) {
+        // The lint rules are too slow to run at each keystroke, so they wait for a pause.
         if let Some(typing) = &self.typing
-            && typing.is_ahead_of_document
+            && typing.has_unstored_text
         {
-            self.session.defer_review();
+            self.session.pause_rules();
         }
         self.store_typed_text();
+        // The start screen hides the form and the preview.
         if self.start_menu.is_some() {
             return;
         }
@@ -310,27 +317,28 @@ impl App {
         Some(typing.editor.cursor().line)
     }
 
-    /// Brings the draft on disk up to date, and records the reason if that fails.
-    pub fn keep_draft(&mut self) {
-        let error = self.session.keep_draft().err();
+    /// Writes or removes the draft file of unsaved changes. If that fails, the error is kept in
+    /// `draft_fault` for the screen to show.
+    pub fn update_draft(&mut self) {
+        let error = self.session.update_draft().err();
         self.draft_fault = error.map(|error| describe_error(&error));
     }
 
     /// Shows a notice until the next key.
-    pub fn tell(&mut self, notice: Notice) {
+    pub fn show_notice(&mut self, notice: Notice) {
         self.notice = Some(notice);
     }
 
     /// Shows the outcome of an action, which is either a sentence about its success or an error.
     pub fn report(&mut self, outcome: Result<String>) {
         match outcome {
-            Ok(text) => self.tell(Notice::Done(text)),
+            Ok(text) => self.show_notice(Notice::Done(text)),
             Err(error) => self.report_error(&error),
         }
     }
 
     pub fn report_error(&mut self, error: &anyhow::Error) {
-        self.tell(Notice::Fault(describe_error(error)));
+        self.show_notice(Notice::Fault(describe_error(error)));
     }
 }
 
@@ -339,11 +347,12 @@ pub fn describe_error(error: &anyhow::Error) -> String {
     secrets::mask(&format!("{error:#}"))
 }
 
-/// Fills in the values that the wizard starts a new or built-in preset with.
+/// Fills in the wizard's defaults for a preset that has no file yet.
 ///
-/// The question of the target starts on its first answer, and a failed stage will say on the
-/// console where it failed. An imported preset is left alone, so that its export keeps its bytes.
-fn with_first_answers(mut document: Document) -> Document {
+/// A preset without an export target gets the first one in the wizard's list. Such a preset, or a
+/// built-in one, also gets the setting that prints a failed script's line on the node's console.
+/// Any other preset is left alone, because that setting would change its user data.
+fn with_wizard_defaults(mut document: Document) -> Document {
     let has_no_target = document.text(Key::To).is_empty();
     let is_built_in = Source::is_built_in(&document.origin.name);
 

@@ -69,7 +69,7 @@ pub struct MenuItem {
     pub detail: String,
     /// This text is shown below the list while the item is selected.
     pub help: String,
-    /// The item stands under this heading. It is empty in a menu without headings.
+    /// The item is listed under this heading. It is empty in a menu without headings.
     pub heading: &'static str,
     pub pick: Pick,
 }
@@ -165,7 +165,8 @@ impl Menu {
         self.selected = self.selected.saturating_add_signed(offset).min(last_index);
     }
 
-    /// Changes the search text and selects the first match, if the menu can be searched.
+    /// Applies `edit` to the search text, and selects the first match. Does nothing in a menu that
+    /// has no search.
     pub fn edit_filter(&mut self, edit: impl FnOnce(&mut String)) {
         if let Some(filter) = &mut self.filter {
             edit(filter);
@@ -205,7 +206,7 @@ impl PromptTopic {
         }
     }
 
-    /// Returns the hint that stands below the answer.
+    /// Returns the hint that is shown below the prompt's input line.
     pub fn hint(self) -> &'static str {
         match self {
             Self::SaveAs => "Type a name to keep it with your other presets, or a file path.",
@@ -222,14 +223,15 @@ impl PromptTopic {
         }
     }
 
-    pub fn takes_a_path(self) -> bool {
+    pub fn asks_for_a_path(self) -> bool {
         matches!(
             self,
             Self::SaveAs | Self::ExportFile | Self::ClusterFile | Self::Open
         )
     }
 
-    /// Says whether the prompt is drawn below the script, which has to stay in sight.
+    /// Says whether the prompt moves the cursor in a script. Such a prompt is drawn below the
+    /// script, so that it does not cover it.
     pub fn is_about_the_script(self) -> bool {
         matches!(self, Self::Find | Self::Line)
     }
@@ -238,7 +240,7 @@ impl PromptTopic {
 pub struct Prompt {
     pub topic: PromptTopic,
     pub editor: Editor,
-    /// An empty answer stands for this one.
+    /// This default is used if the operator types nothing.
     pub suggestion: String,
     /// These files can be picked as the answer. Typing narrows the list.
     pub nearby: Option<Menu>,
@@ -250,7 +252,8 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// Returns the line that stands below the answer, with its style.
+    /// Returns the text to show below the input line, with its style: the last error, or else a
+    /// remark, or else the standard hint.
     pub fn caption(&self) -> (&str, StyleRole) {
         if let Some(fault) = &self.fault {
             return (fault, StyleRole::Error);

@@ -41,7 +41,8 @@ impl Digest {
 }
 
 impl Draft {
-    /// Says whether the preset's file is known to have changed since the draft was begun.
+    /// Says whether the preset's file has changed since the draft was started. Returns false if
+    /// that is unknown, because the draft has no digest or the file cannot be read.
     pub fn has_file_changed(&self) -> bool {
         let current_digest = self.source.origin.file.as_deref().and_then(Digest::of_file);
         match (&self.original_digest, &current_digest) {
@@ -75,7 +76,8 @@ pub fn modified_at(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }
 
-/// Writes the preset's text to `path`, under the comments from which [`read`] learns its origin.
+/// Writes a draft file at `path`: header comments that name the preset's source and the digest of
+/// its file, and then `preset_text`. [`read`] parses this format.
 pub fn write(
     path: &Path,
     origin: &Origin,
@@ -86,6 +88,7 @@ pub fn write(
         Some(file) => format!("{FILE_PREFIX}{}", std::path::absolute(file)?.display()),
         None => format!("{NAME_PREFIX}{}", origin.name),
     };
+    // A line break in a name would end the comment early.
     let origin_line = origin_line.replace('\n', " ");
     let digest_line = match original_digest {
         Some(Digest(digest)) => format!("{DIGEST_PREFIX}{digest}\n"),
@@ -96,7 +99,8 @@ pub fn write(
     files::write_with_folder(path, &text, Access::Scratch)
 }
 
-/// Reads a draft. A file without a draft's comments is taken as the text of a new preset.
+/// Reads a draft file. A file without the `# Draft of …` header is treated as the text of a new
+/// preset.
 pub fn read(path: &Path) -> Result<Draft> {
     let whole_text = files::read_text(path)?;
     let (first_line, rest) = whole_text.split_once('\n').unwrap_or_default();
@@ -120,7 +124,8 @@ pub fn read(path: &Path) -> Result<Draft> {
     })
 }
 
-/// Returns the origin that the first line of a draft names.
+/// Parses a draft's first line, `# Draft of the file PATH` or `# Draft of NAME`, into the preset's
+/// origin. Returns `None` for any other line.
 fn parse_origin(line: &str) -> Option<Origin> {
     if let Some(file) = line.strip_prefix(FILE_PREFIX) {
         return Some(Origin::of_file(Path::new(file)));
@@ -132,7 +137,8 @@ fn parse_origin(line: &str) -> Option<Origin> {
     })
 }
 
-/// Returns the digest in the first line of `text`, if that line holds one, and the remaining text.
+/// Splits a leading `# Based on the text with the SHA-256 …` line off `text`, and returns its
+/// digest and the remaining text. Without such a line, all of `text` remains.
 fn split_off_digest(text: &str) -> (Option<Digest>, &str) {
     if let Some(after_prefix) = text.strip_prefix(DIGEST_PREFIX)
         && let Some((digest, rest)) = after_prefix.split_once('\n')

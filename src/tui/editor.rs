@@ -128,8 +128,8 @@ impl Editor {
         self.move_cursor(jump_to(position), Selection::Drop);
     }
 
-    /// Puts the cursor at a row and a column of the screen, counted from the corner of the text.
-    /// A row above or below the text in sight scrolls it.
+    /// Moves the cursor to a screen row and column, counted from the top left corner of the editor.
+    /// A row above or below the visible text scrolls the editor.
     pub fn move_to_screen_position(&mut self, row: isize, column: isize, selection: Selection) {
         let (top, left) = self.widget.scroll_offset();
         let DataCursor(line, column) = self.widget.screen_to_data(
@@ -160,8 +160,10 @@ impl Editor {
         );
     }
 
+    /// Moves the cursor, and either extends the selection to it or drops the selection.
     fn move_cursor(&mut self, movement: CursorMove, selection: Selection) {
         match selection {
+            // A selection that is under way keeps its starting point.
             Selection::Extend if self.widget.is_selecting() => {}
             Selection::Extend => self.widget.start_selection(),
             Selection::Drop => self.widget.cancel_selection(),
@@ -201,8 +203,8 @@ impl Editor {
         };
     }
 
-    /// Marks every match of `words`, in upper or lower case, and moves the cursor to one. Returns
-    /// whether there is a match. Empty words end the search.
+    /// Highlights every case-insensitive match of the literal text `words`, and moves the cursor to
+    /// one of them. Returns whether there is a match. An empty `words` clears the highlights.
     pub fn search(&mut self, words: &str, direction: SearchDirection) -> bool {
         let pattern = if words.is_empty() {
             String::new()
@@ -230,10 +232,11 @@ impl Editor {
 
         let has_lines = self.extent == Extent::Lines;
         match (key.code, key.modifiers - KeyModifiers::SHIFT) {
+            // A pasted CRLF arrives as Enter and then Ctrl+J, and must add only one line.
             (Char('j'), CONTROL) if follows_enter => false,
             (Enter, _) | (Char('j'), CONTROL) if has_lines => self.widget.insert_str("\n"),
             (Tab, _) if has_lines => self.widget.insert_str("\t"),
-            // Windows reports AltGr as both modifiers.
+            // Windows reports AltGr, which types characters, as Ctrl and Alt together.
             (Char(typed), held) if held.is_empty() || held == CONTROL | ALT => {
                 self.widget.insert_str(typed.to_string())
             }
@@ -249,7 +252,8 @@ impl Editor {
         }
     }
 
-    /// Moves the cursor, if the key is one that does.
+    /// Moves the cursor for an arrow, Home, End, a page key or their readline equivalents. Shift
+    /// extends the selection, and any other key is ignored.
     fn move_cursor_by_key(&mut self, key: KeyEvent) {
         use KeyCode::*;
 
@@ -292,12 +296,14 @@ impl Editor {
     fn has_row_at_offset(&self, offset: isize) -> bool {
         let cursor_row = self.widget.screen_cursor().row;
         let other_row = cursor_row.saturating_add_signed(offset);
-        // The widget takes a row beyond the text as the nearest row that exists.
+        // The widget clamps a row outside the text to the nearest real row, so the two positions
+        // are equal when there is no such row.
         self.widget.screen_to_data(other_row, 0) != self.widget.screen_to_data(cursor_row, 0)
     }
 }
 
-/// Returns the widget's move to a position. The widget counts in 16 bits, so larger numbers are capped.
+/// Returns the text widget's command for moving the cursor to `position`. The widget uses `u16`, so
+/// larger numbers are capped.
 fn jump_to(position: TextPosition) -> CursorMove {
     CursorMove::Jump(
         position.line.try_into().unwrap_or(u16::MAX),

@@ -24,10 +24,11 @@ pub enum DraftOutcome {
 }
 
 impl App {
-    /// Ends the wizard. Writes the last draft, and returns what is left to print.
+    /// Ends the wizard: writes the draft of any unsaved changes one last time, and returns what to
+    /// print once the terminal is restored.
     pub fn farewell(mut self, on_quit: OnQuit) -> Farewell {
-        self.commit();
-        let written = self.session.keep_draft();
+        self.flush_typed_text();
+        let written = self.session.update_draft();
         let draft = if self.session.is_unsaved() {
             match written {
                 Ok(()) => DraftOutcome::Kept,
@@ -51,7 +52,8 @@ impl App {
         }
     }
 
-    /// Returns the command line that repeats the export, if the preset is saved and has no errors.
+    /// Returns the `nodesmith export …` command that produces the same export without the wizard.
+    /// Returns `None` if the preset is unsaved or has errors.
     fn export_command(&self) -> Option<String> {
         let file = self.session.document().origin.file.as_ref()?;
         let export = self.session.export();
@@ -59,6 +61,8 @@ impl App {
             return None;
         }
 
+        // A preset in nodesmith's own presets folder is found by its name, and any other by its
+        // path.
         let is_among_saved_presets = file.parent() == Some(self.home.presets().folder());
         let preset = if is_among_saved_presets {
             export.preset.name.clone()

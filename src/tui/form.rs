@@ -16,7 +16,7 @@ mod relevance;
 mod row;
 
 pub use choices::{Choices, TARGETS};
-pub use probe::obstacle;
+pub use probe::why_value_refused;
 pub use relevance::is_set;
 pub use row::FormRow;
 
@@ -30,7 +30,7 @@ use crate::preset::{Document, FieldAddress, Scope, SetupItem, Stage};
 
 pub struct Form {
     pub step: WizardStep,
-    /// While this is set, the fields of this recipe or element replace the Set-up step's list.
+    /// While this is set, the fields of this set-up item replace the Set-up step's list.
     pub open_item: Option<SetupItem>,
     /// This field gives the open file or archive its content. The field may still be empty.
     pub content_source: Option<FieldAddress>,
@@ -40,8 +40,8 @@ pub struct Form {
     pub focus: usize,
     /// This is the first line in sight. The view changes it to keep the focus in sight.
     pub top: Cell<usize>,
-    /// These are the optional fields behind [`FormRow::OptionalFields`]. While they are shown, a field that
-    /// gets a value stays among them.
+    /// These are the optional fields behind [`FormRow::OptionalFields`]. While they are shown, a
+    /// field that gets a value stays among them.
     pub optional_rows: Vec<FormRow>,
     pub shows_optional_rows: bool,
     /// These are the rows behind [`FormRow::Unavailable`], which this preset cannot use.
@@ -50,8 +50,8 @@ pub struct Form {
     pub shows_reasons: bool,
     /// Says whether the form of the focused set-up item has just been finished. Enter then goes on,
     /// and does not open that form again.
-    pub is_just_done: bool,
-    obstacles: probe::Obstacles,
+    pub has_just_closed_item: bool,
+    probe_results: probe::ProbeResults,
 }
 
 /// Says where a form puts a row.
@@ -66,8 +66,8 @@ enum FormSection {
 }
 
 impl Form {
-    /// Returns a form whose only row is a blank heading. [`Self::refresh`] lists the real rows, and
-    /// puts the focus on the first of them.
+    /// Returns a placeholder form whose only row is a blank heading, because a form must never be
+    /// empty. [`Self::refresh`] fills in the real rows.
     pub fn without_rows(step: WizardStep) -> Self {
         Self {
             step,
@@ -80,8 +80,8 @@ impl Form {
             shows_optional_rows: false,
             unavailable_rows: Vec::new(),
             shows_reasons: false,
-            is_just_done: false,
-            obstacles: probe::Obstacles::default(),
+            has_just_closed_item: false,
+            probe_results: probe::ProbeResults::default(),
         }
     }
 
@@ -93,7 +93,8 @@ impl Form {
         wanted_row: Option<FormRow>,
         session: &Session,
     ) -> Self {
-        // A refresh keeps the focused row in sight, so the wanted row starts as the only one.
+        // `refresh` never hides the focused row, so starting with `wanted_row` as the only row
+        // makes it visible and keeps the focus on it.
         let mut form = Self {
             open_item,
             content_source: wanted_row.and_then(FormRow::address),
@@ -108,8 +109,9 @@ impl Form {
         form
     }
 
-    /// Returns the index of the row on which the focus starts. In the review that is the first
-    /// error, or else the first button. In any other step it is the first row that asks something.
+    /// Returns the index of the row that gets the focus when the form opens. In the Review step
+    /// that is the first error, or else the first button. In any other step it is the first input
+    /// row, or else the Continue button.
     fn starting_row(&self, session: &Session) -> Option<usize> {
         if self.step != WizardStep::Review {
             return self.rows.iter().position(|row| row.is_stop_for_enter());
@@ -124,7 +126,8 @@ impl Form {
         self.rows[self.focus]
     }
 
-    /// Lists the rows again, because they change with the document. The focus stays on its row.
+    /// Rebuilds the form's rows from the current preset, sorting them into visible, optional and
+    /// unavailable ones. The focus stays on the same row if that row still exists.
     pub fn refresh(&mut self, session: &Session) {
         self.refresh_open_item(session.document());
 
@@ -134,7 +137,7 @@ impl Form {
             }
             None => candidates::rows_of_step(self.step, session),
         };
-        self.obstacles.refresh(&candidates, session);
+        self.probe_results.refresh(&candidates, session);
 
         let mut rows = Vec::new();
         let mut optional = Vec::new();
@@ -148,7 +151,8 @@ impl Form {
             }
         }
 
-        // The cluster's details come last, because sizes and capacity are wanted more often.
+        // The cluster's fields go last, because the node group's sizes and capacity type are
+        // changed more often.
         optional.sort_by_key(|row| {
             row.address()
                 .is_some_and(|address| address.scope() == Scope::Cluster)
@@ -163,10 +167,12 @@ impl Form {
         self.rows = rows;
     }
 
-    /// Closes the open block or element if it has been removed from the preset, and works out which
-    /// field gives the open item its content.
+    /// Closes the form of the open set-up item if the item has been removed from the preset, for
+    /// example by an undo. Then updates `content_source`, the field that supplies an open file's or
+    /// archive's content.
     fn refresh_open_item(&mut self, document: &Document) {
-        // A recipe can be open before the preset has any of its keys.
+        // A recipe (a ready-made item, such as the HTTP proxy) stays open, because its form is
+        // shown even while the preset has none of its keys.
         if let Some(item) = self.open_item
             && !matches!(item, SetupItem::Recipe(_))
             && !document.has_setup_item(item)
@@ -175,12 +181,13 @@ impl Form {
         }
 
         self.content_source = match self.open_item {
-            Some(item) => content::source_in_force(item, self.content_source, document),
+            Some(item) => content::active_source(item, self.content_source, document),
             None => None,
         };
     }
 
-    /// Returns the rows that end the form: the optional fields, the unavailable ones and the buttons.
+    /// Returns the rows at the bottom of the form: the toggle for the optional fields (and those
+    /// fields, if shown), the toggle for the unavailable fields, and the buttons.
     fn closing_rows(&self) -> Vec<FormRow> {
         let mut rows = Vec::new();
         if !self.optional_rows.is_empty() {
@@ -201,21 +208,23 @@ impl Form {
         rows
     }
 
-    /// Returns the index of the focused row among `new_rows`. If that row has gone, the focus moves
-    /// to the next row that can take it, or else to the last row.
+    /// Returns the index that the focus should have in `new_rows`. That is the same row as now if
+    /// it still exists, or else the next focusable row, or else the last row.
     fn focus_among(&self, new_rows: &[FormRow]) -> usize {
         let focused_row = self.focused_row();
         if let Some(index) = new_rows.iter().position(|row| *row == focused_row) {
             return index;
         }
         (self.focus..new_rows.len())
-            .find(|index| new_rows[*index].takes_focus())
+            .find(|index| new_rows[*index].is_focusable())
             .unwrap_or(new_rows.len() - 1)
     }
 
-    /// Returns the path of the field under which the form shows a finding about `path`. That is
-    /// `path` itself, with one exception: a finding about a file's missing content names the first
-    /// possible source, but the form shows only the source that the operator chose.
+    /// Returns the path of the form field that should display a finding about `path`.
+    ///
+    /// This is usually `path` itself. But a file's content can come from one of several keys
+    /// (`content`, `url`, …), and the form shows only the chosen one, so a finding about any of
+    /// them maps to that one.
     pub fn path_shown_for(&self, path: &KeyPath) -> KeyPath {
         if let Some(item) = self.open_item
             && let Some(chosen_source) = self.content_source
@@ -228,22 +237,25 @@ impl Form {
         path.clone()
     }
 
-    /// Returns the values that the row offers to pick from, or `None` if its value is not picked.
+    /// Returns the options of a row whose value is picked from a list. Returns `None` for a text
+    /// field, and for a row that has no value.
     pub fn choices(&self, row: FormRow, document: &Document) -> Option<Choices> {
         if let FormRow::ContentFrom(item) = row {
             return Some(content::source_choices(item, self.content_source));
         }
-        if row.typed_address().is_some() {
+        if row.text_field_address().is_some() {
             return None;
         }
         row.address()
             .map(|address| Choices::for_field(address, document))
     }
 
-    /// Decides where the form puts `row`.
+    /// Decides whether `row` is visible, folded away as optional, listed as unavailable, or left
+    /// out.
     fn section_for(&self, row: FormRow, session: &Session) -> FormSection {
+        // Only fields can be optional. Any other row is visible unless the preset cannot use it.
         let FormRow::Field(address) = row else {
-            return match self.obstacle(row) {
+            return match self.why_unavailable(row) {
                 Some(_) => FormSection::Unavailable,
                 None => FormSection::InSight,
             };
@@ -254,10 +266,10 @@ impl Form {
         let is_chosen_source = Some(address) == self.content_source;
         // An optional field does not jump to another section when the operator fills it in.
         let is_shown_as_optional = self.shows_optional_rows && self.optional_rows.contains(&row);
-        // An optional script gets its pane when the optional fields are shown.
+        // An optional script is drawn in its own pane, so once revealed it counts as a visible row.
         let is_revealed_script = self.shows_optional_rows && row.script_key().is_some();
 
-        if holds_only_scripts_of_bases(address, session) && !has_focus {
+        if lists_only_inherited_scripts(address, session) && !has_focus {
             FormSection::Omitted
         } else if is_shown_as_optional {
             FormSection::Optional
@@ -267,7 +279,7 @@ impl Form {
             || self.is_off_switch_of_open_item(address)
         {
             FormSection::Omitted
-        } else if self.obstacle(row).is_some() {
+        } else if self.why_unavailable(row).is_some() {
             FormSection::Unavailable
         } else if relevance::is_usual(address, preset) || is_revealed_script {
             FormSection::InSight
@@ -288,25 +300,29 @@ impl Form {
     /// Shows the optional fields if they are hidden, and hides them if they are shown.
     pub fn toggle_optional_rows(&mut self) {
         self.shows_optional_rows = !self.shows_optional_rows;
-        // A script has a pane above the form, so it does not stay among the optional rows.
+        // A revealed script is drawn in its own pane above the form, and not among the optional
+        // rows.
         self.optional_rows.retain(|row| row.script_key().is_none());
     }
 
-    /// Returns the reason why this preset cannot use `row`, or `None` if it can.
-    pub fn obstacle(&self, row: FormRow) -> Option<&Message> {
-        self.obstacles.reason(row, None)
+    /// Returns why the preset's OS, AMI mode or target rules out `row`, or `None` if it can be
+    /// used.
+    pub fn why_unavailable(&self, row: FormRow) -> Option<&Message> {
+        self.probe_results.reason(row, None)
     }
 
-    /// Returns the reason why `answer` to the step's question would be refused, if it would.
-    pub fn obstacle_to(&self, answer: &Choice) -> Option<&Message> {
+    /// Returns why `answer` to this step's question (the target, the OS or the AMI mode) would make
+    /// the export fail, or `None` if it would not.
+    pub fn why_answer_unavailable(&self, answer: &Choice) -> Option<&Message> {
         let question = FormRow::Question(self.step.question()?);
-        self.obstacles.reason(question, Some(answer.id))
+        self.probe_results.reason(question, Some(answer.id))
     }
 }
 
-/// Says whether the field lists the scripts that run before a stage's script, and only base presets
-/// fill it. Such a field needs no row, because the stage's pane names those bases.
-fn holds_only_scripts_of_bases(address: FieldAddress, session: &Session) -> bool {
+/// Says whether `address` is a list of scripts that run before a stage's main script, and this
+/// preset adds nothing to what it inherits there from base presets. Such a field needs no row,
+/// because the title of the script's pane names those bases.
+fn lists_only_inherited_scripts(address: FieldAddress, session: &Session) -> bool {
     let lists_earlier_scripts =
         matches!(address, FieldAddress::Key(key) if Stage::is_earlier_key(key));
     lists_earlier_scripts && session.unmerged_document().text(address).is_empty()

@@ -58,8 +58,8 @@ impl ClickMap {
         self.0.borrow_mut().push(ClickableArea { area, target });
     }
 
-    /// Makes `parts` clickable as they stand side by side from the left end of `row`. Returns them
-    /// joined into one line, for the caller to draw there.
+    /// Lays `parts` out from left to right in `row`, and registers each one's area as clickable.
+    /// Returns the parts joined into one line, which the caller must draw in `row`.
     pub fn add_side_by_side(&self, row: Rect, parts: Vec<ClickableLine>) -> Line<'static> {
         let mut joined = Line::default();
         let mut x = row.x;
@@ -92,7 +92,7 @@ impl ClickMap {
         Some(topmost.area)
     }
 
-    /// Returns what a click at `position` reaches.
+    /// Returns what a click at `position` hits, which is whatever was drawn there last.
     pub fn target_at(&self, position: Position) -> Option<ClickTarget> {
         let areas = self.0.borrow();
         let topmost = areas

@@ -24,7 +24,9 @@ pub fn handle(app: &mut App, event: Event) {
     }
 }
 
+/// Handles one key press, and passes it on to the open dialog or the form.
 fn press(app: &mut App, key: KeyEvent) {
+    // Esc quickly followed by a letter arrives as one Alt+letter event, so it is split again.
     if let Some(letter) = letter_after_escape(key, app.key_mode()) {
         if app.typing.is_some() || app.dialog.is_some() {
             update(app, Action::Leave);
@@ -33,6 +35,8 @@ fn press(app: &mut App, key: KeyEvent) {
         return;
     }
 
+    // Typing on a file's "Content from" selector is meant for the text field below it. Space is
+    // excluded, because it changes the selection.
     let is_in_form = app.dialog.is_none() && app.start_menu.is_none();
     let types_text = typed_letter(key).is_some_and(|letter| letter != ' ');
     if is_in_form && types_text {
@@ -41,9 +45,8 @@ fn press(app: &mut App, key: KeyEvent) {
     dispatch(app, key);
 }
 
-/// Returns the letter of a key that stands for Esc and then that letter.
-///
-/// A terminal sends the same bytes for those two keys as for Alt with the letter.
+/// Returns the letter of an Alt+letter event that should be treated as Esc followed by that letter.
+/// A terminal sends the same bytes for both.
 fn letter_after_escape(key: KeyEvent, mode: KeyMode) -> Option<char> {
     if key.modifiers - KeyModifiers::SHIFT != KeyModifiers::ALT {
         return None;
@@ -67,16 +70,23 @@ fn dispatch(app: &mut App, key: KeyEvent) {
     }
 }
 
+/// Handles a key in the form. It runs the action bound to the key, or else goes to the text editor,
+/// or else jumps to a step (a digit) or to either end of the form (Home and End).
 fn press_in_form(app: &mut App, key: KeyEvent) {
     let numbered_step = step_numbered_by(key);
     let is_sideways_arrow =
         matches!(key.code, KeyCode::Left | KeyCode::Right) && key.modifiers.is_empty();
+    // While the operator flips through the steps with digits or Left and Right, those keys bypass
+    // any text field that gets the focus. Any other key ends that.
     if numbered_step.is_none() && !is_sideways_arrow {
         app.is_browsing = false;
     }
 
-    let is_for_the_text =
-        !app.is_browsing && app.typing.as_ref().is_some_and(|typing| typing.takes(key));
+    let is_for_the_text = !app.is_browsing
+        && app
+            .typing
+            .as_ref()
+            .is_some_and(|typing| typing.wants_key(key));
     let mode = if is_for_the_text {
         KeyMode::Typing
     } else {
@@ -85,7 +95,8 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
 
     if let Some(action) = app.settings.keys.action(key, mode) {
         update(app, action);
-        // After a move by a letter, the next letter is a command too.
+        // After a move with a letter such as `j`, the editor is closed, so that the next `j` moves
+        // again and is not typed into the field.
         if action.is_a_move() && typed_letter(key).is_some() && app.dialog.is_none() {
             app.stop_typing();
         }
@@ -106,10 +117,12 @@ fn step_numbered_by(key: KeyEvent) -> Option<WizardStep> {
     WizardStep::ALL.get(digit as usize).copied()
 }
 
+/// Handles a key in a dialog or on the start screen. It runs the action bound to the key, or else
+/// edits the prompt's text or the menu's search text.
 fn press_in_dialog(app: &mut App, key: KeyEvent) {
     use KeyCode::{BackTab, Backspace, Down, Enter, Tab, Up};
 
-    // These keys work the dialog even while it takes text.
+    // These keys run their actions even while the dialog accepts text.
     let is_navigation = matches!(key.code, Enter | Tab | BackTab | Up | Down);
     let mode = if is_navigation {
         KeyMode::Commands
@@ -130,6 +143,7 @@ fn press_in_dialog(app: &mut App, key: KeyEvent) {
             filter.pop();
         }),
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.extend(typed_letter(key))),
+        // The start screen has no text to edit.
         None => {}
     }
 }
@@ -147,7 +161,7 @@ fn typed_letter(key: KeyEvent) -> Option<char> {
 fn paste(app: &mut App, pasted: &str) {
     let may_be_a_path = !pasted.trim().contains(['\n', '\r']) && !read::is_base64(pasted);
     match &mut app.dialog {
-        // The prompt for a file to open also takes the file's content.
+        // The Open prompt accepts a file's content as well as its path.
         Some(Dialog::Prompt(prompt)) if prompt.topic == PromptTopic::Open && !may_be_a_path => {
             update::open_paste(app, pasted);
         }

@@ -1,4 +1,4 @@
-//! The keys in force, which are the defaults of the action table with the operator's changes.
+//! The key bindings: the defaults from `action.rs`, with the operator's changes applied.
 //!
 //! A key is held as text, in the table's spelling: `s`, `^S`, `F5` or `PageDown`.
 
@@ -41,6 +41,8 @@ pub fn works_anywhere(key: &str) -> bool {
     NON_TEXT_KEYS.contains(&key) || is_chord_or_function_key(key)
 }
 
+/// Says whether `key` is a Ctrl chord such as `^S`, or a function key such as `F5`. A lone `^` or
+/// `F` is an ordinary character.
 fn is_chord_or_function_key(key: &str) -> bool {
     key.len() > 1 && key.starts_with(['^', 'F'])
 }
@@ -77,7 +79,7 @@ impl KeyMap {
         &self.keys_by_action[action as usize]
     }
 
-    /// Returns an action that has no key, although the wizard cannot be used without it.
+    /// Returns an essential action (choose, leave or quit) that has been left with no key, if any.
     pub fn missing_essential(&self) -> Option<Action> {
         ESSENTIAL_ACTIONS
             .into_iter()
@@ -86,7 +88,7 @@ impl KeyMap {
 
     /// Returns the action that a key press triggers in this mode.
     pub fn action(&self, key: KeyEvent, mode: KeyMode) -> Option<Action> {
-        let pressed = spell(key);
+        let pressed = key_spelling(key);
         if !mode.allows(&pressed) {
             return None;
         }
@@ -118,8 +120,8 @@ pub struct KeysNow<'a> {
 }
 
 impl KeysNow<'_> {
-    /// Returns what to press for an action, such as `i`, or `Esc i` while a field takes text.
-    /// The result is empty if the action has no key.
+    /// Returns what to press for an action: for example `i`, or `Esc i` if the operator has to
+    /// leave a text field first. The result is empty if the action has no key.
     pub fn key_for(self, action: Action) -> String {
         let direct_key = self.keys.key_for(action, self.mode);
         if !direct_key.is_empty() {
@@ -135,7 +137,7 @@ impl KeysNow<'_> {
     }
 }
 
-/// The mode decides whether a letter is typed or taken as a command.
+/// The mode decides whether a letter is typed as text or run as a command.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyMode {
     Typing,
@@ -149,7 +151,7 @@ impl KeyMode {
     }
 }
 
-/// Finds the action that `settings.toml` names. Case does not matter, and `_` may stand for `-`.
+/// Looks up an action by its name in `settings.toml`. Case is ignored, and `_` is accepted for `-`.
 fn parse_action(name: &str) -> Result<Action> {
     let normal_name = name.trim().replace('_', "-");
     for action in Action::ALL {
@@ -164,7 +166,8 @@ fn parse_action(name: &str) -> Result<Action> {
     bail!("`{name}` under [keys] is not an action; {advice}")
 }
 
-/// Turns a key as people write it, such as `ctrl+s`, into the table's spelling, such as `^S`.
+/// Normalises a key from `settings.toml` to the spelling that the key map uses: `ctrl+s` gives
+/// `^S`, and `pagedown` gives `PageDown`. Fails for a key that cannot be bound.
 fn parse_key(typed: &str) -> Result<String> {
     let lowercase = typed.to_lowercase();
 
@@ -214,8 +217,8 @@ fn is_function_key(lowercase: &str) -> bool {
     matches!(number.parse::<u8>(), Ok(1..=12))
 }
 
-/// Returns a key press in the table's spelling.
-fn spell(key: KeyEvent) -> String {
+/// Returns a key press in the spelling that the key map uses, such as `s`, `^S`, `F5` or `Space`.
+fn key_spelling(key: KeyEvent) -> String {
     match (key.code, key.modifiers - KeyModifiers::SHIFT) {
         (KeyCode::Char(' '), KeyModifiers::NONE) => "Space".to_owned(),
         (KeyCode::Char(letter), KeyModifiers::NONE) => letter.to_string(),
@@ -257,7 +260,7 @@ mod tests {
     }
 
     #[test]
-    fn no_key_is_bound_twice_and_every_action_has_a_plain_one() {
+    fn default_keys_are_unique_and_only_clipboard_actions_have_no_plain_key() {
         let map = KeyMap::default();
         let all_keys: Vec<_> = map.keys_by_action.iter().flatten().collect();
         let unique_keys: std::collections::HashSet<_> = all_keys.iter().collect();
@@ -273,11 +276,12 @@ mod tests {
     }
 
     #[test]
-    fn an_essential_action_that_loses_its_last_key_is_named() {
+    fn missing_essential_reports_an_action_whose_last_key_was_reassigned() {
         fn missing_after(action_name: &str, keys: &str) -> Option<Action> {
             remap(action_name, keys).unwrap().missing_essential()
         }
 
+        // By default, Choose has only Enter, Leave has only Esc, and Quit has `q` and `^Q`.
         assert_eq!(missing_after("down", "Enter"), Some(Action::Choose));
         assert_eq!(missing_after("save", "Esc"), Some(Action::Leave));
         assert_eq!(missing_after("save", "q ^Q"), Some(Action::Quit));
@@ -285,7 +289,8 @@ mod tests {
     }
 
     #[test]
-    fn a_remapped_key_leaves_its_old_action_and_mistakes_are_named() {
+    fn remapping_removes_the_key_from_its_old_action_and_rejects_unknown_names() {
+        // By default, Copy has `y` and `^Y`.
         let keys = remap("Save", "ctrl+w y").unwrap();
         assert_eq!(keys.all(Action::Save), "^W y");
         assert_eq!(keys.all(Action::Copy), "^Y");

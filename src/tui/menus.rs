@@ -25,9 +25,11 @@ use crate::preset::{ElementKind, Key, Recipe, SetupItem};
 use crate::syntax::text;
 use crate::system::home::Home;
 
-/// Lists what can be added in the Set-up step: unused recipes, elements, and a new block.
+/// Builds the Set-up step's "Add" menu. It offers the recipes (ready-made items, such as the HTTP
+/// proxy) that are not in use yet, each kind of single item (a file, a package, …), and a new
+/// `[[setup]]` block.
 ///
-/// An element goes into the block at `block_index`, which is made if it does not exist.
+/// A single item goes into the block at `block_index`, which is created if it does not exist.
 pub fn additions(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
     let document = session.document();
     let mut items = Vec::new();
@@ -48,17 +50,21 @@ pub fn additions(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
     Menu::new("Add", items).searchable()
 }
 
-/// Returns the menu item that adds `item`. It gives the reason if the OS or target would refuse it.
+/// Returns the "Add" menu's entry for `item`. If the preset's OS or target does not support the
+/// item, the entry is marked as unavailable and gives the reason.
 fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
     let first_field = item.main_address();
-    // An element is tried without its example, since an OS may refuse only the example's path.
+    // Support is tested with a trial export. Only a recipe is tried with its example value, because
+    // an OS may reject another item's example path and still support that kind of item.
     let trial_value = match item {
         SetupItem::Recipe(_) => first_field.field().example,
         _ => "x",
     };
     let findings = &session.export().findings;
-    if let Some(reason) = form::obstacle(session.document(), findings, first_field, trial_value) {
-        let reason = vocabulary::say(&reason, keys);
+    if let Some(reason) =
+        form::why_value_refused(session.document(), findings, first_field, trial_value)
+    {
+        let reason = vocabulary::render_message(&reason, keys);
         return MenuItem::new(item.label(), "unavailable", Pick::Add(item)).with_help(reason);
     }
 
@@ -90,7 +96,8 @@ pub fn help(keys: &KeyMap) -> Menu {
     Menu::new("Keys", items).searchable()
 }
 
-/// Lists every field that has a row in some step, and every action that is not a move.
+/// Builds the command palette, which lists every field that the wizard shows and every action other
+/// than navigation.
 pub fn palette(keys_now: KeysNow) -> Menu {
     let mut items = Vec::new();
     for key in Key::ALL {
@@ -99,7 +106,7 @@ pub fn palette(keys_now: KeysNow) -> Menu {
             continue;
         }
         let label = label_of(&path);
-        let help = vocabulary::say(&key.field().help.message(), keys_now);
+        let help = vocabulary::render_message(&key.field().help.message(), keys_now);
         items.push(MenuItem::new(label, key.to_string(), Pick::GoTo(path, None)).with_help(help));
     }
 
@@ -131,8 +138,9 @@ fn finding_item(finding: &Finding, keys: KeysNow) -> MenuItem {
     MenuItem::new(label, &worded.message, pick).with_help(help)
 }
 
-/// Lists what can be done with a to-do that no field holds. Such a to-do keeps its lines in a
-/// comment at the end of the preset.
+/// Builds the menu for a to-do that an import or a migration left as a comment at the end of the
+/// preset. It offers to copy the lines that could not be converted, to mark the to-do as done, and
+/// to go to the field that those lines set, if they set one.
 pub fn todo(session: &Session, finding: &Finding) -> Menu {
     let kept_lines = lines_kept_by_todo(session, finding);
 
@@ -156,7 +164,8 @@ pub fn todo(session: &Session, finding: &Finding) -> Menu {
     Menu::new("What to do with this to-do", items.collect())
 }
 
-/// Returns the operator's lines from a to-do's comment, without its heading and its indentation.
+/// Returns the unconverted lines that an import or a migration saved in the to-do comment behind
+/// `finding`. The comment's first line, which is its message, and its indentation are removed.
 fn lines_kept_by_todo(session: &Session, finding: &Finding) -> String {
     let comment = session
         .unmerged_document()
@@ -169,7 +178,8 @@ fn lines_kept_by_todo(session: &Session, finding: &Finding) -> String {
     text::join(lines, "\n")
 }
 
-/// Returns the preset's key, if the text starts with an assignment such as `group.name = …`.
+/// Returns the preset key that `text` starts by assigning: `group.name = "a"` gives the group
+/// name's key.
 fn key_assigned_in(text: &str) -> Option<Key> {
     let (name, _) = text.split_once(" =")?;
     Key::holding(&KeyPath::dotted(name))
@@ -196,7 +206,8 @@ pub fn migrations(current_os: Os) -> Menu {
     )
 }
 
-/// Lists what an import or a migration did, with the gravest finding first.
+/// Builds the menu that reports what an import or a migration did, with the most severe finding
+/// first.
 ///
 /// The title starts with `headline`, such as "Imported cluster.yaml".
 pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu {
@@ -221,7 +232,7 @@ fn import_item(finding: &Finding, keys: KeysNow) -> MenuItem {
     let WordedFinding { message, help } = WordedFinding::new(finding, keys);
     let label = symbol(finding.severity);
 
-    // What became of a line means little without the line, so the row shows both.
+    // This message says what a line was converted to, so the row shows the line too.
     if finding.rule == Rule::Rewritten {
         return MenuItem::new(label, format!("{source_line} → {message}"), Pick::Nothing)
             .with_help(format!("{source_line}\n→ {message}."));
@@ -230,7 +241,8 @@ fn import_item(finding: &Finding, keys: KeysNow) -> MenuItem {
         .with_help(format!("{message}; {help}.\n{source_line}"))
 }
 
-/// Lists clusters by name. `region` is where they were listed, if that was not the CLI's default.
+/// Builds a menu of cluster names, with a last entry for typing another name or region. `region` is
+/// where the names were listed, or `None` for the AWS CLI's default region.
 pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     let mut items = Vec::new();
     for name in names {
@@ -248,7 +260,8 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     Menu::new(title, items).searchable()
 }
 
-/// Asks before something is lost. "Cancel" is selected, and the item `yes_label` does `pick`.
+/// Builds a confirmation menu for a destructive action. "Cancel" is preselected, and the entry
+/// labelled `yes_label` carries out `pick`.
 pub fn confirm(question: &str, reason: String, yes_label: &str, pick: Pick) -> Menu {
     let items = vec![
         MenuItem::new("Cancel", "", Pick::Nothing).with_help(&reason),

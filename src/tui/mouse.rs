@@ -14,6 +14,7 @@ use super::update::{set_choice, update};
 
 const LINES_PER_NOTCH: isize = 3;
 
+/// Applies a click, a drag or a turn of the wheel to whatever was last drawn under the pointer.
 pub fn handle(app: &mut App, event: MouseEvent) {
     let position = Position::new(event.column, event.row);
     let target = match app.hits.target_at(position) {
@@ -67,6 +68,7 @@ fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
     editor.move_to_screen_position(row, column, selection);
 }
 
+/// Applies a left click on anything other than the text editor.
 fn click(app: &mut App, target: ClickTarget) {
     // Several events can come before the next frame, so a dialog may have covered the form by now.
     let is_in_the_form = app.dialog.is_none() && app.start_menu.is_none();
@@ -80,6 +82,7 @@ fn click(app: &mut App, target: ClickTarget) {
             set_choice(app, key.into(), Some(choice));
         }
         ClickTarget::Row(index) if is_in_the_form => click_form_row(app, index),
+        // Blank space and the preview ignore clicks, and so does a form that is covered.
         _ => {}
     }
 }
@@ -102,19 +105,19 @@ fn click_menu_item(app: &mut App, index: usize) {
 /// Gives the focus to the form's row at `index`. A field with choices also goes to its next choice,
 /// and a button is pressed.
 fn click_form_row(app: &mut App, index: usize) {
-    let takes_focus = app
+    let is_focusable = app
         .form
         .rows
         .get(index)
-        .is_some_and(|row| row.takes_focus());
-    if !takes_focus {
+        .is_some_and(|row| row.is_focusable());
+    if !is_focusable {
         return;
     }
     app.focus_on(index, Arrival::ToEdit);
 
-    // A text field takes text as soon as it has the focus.
+    // For a text field, getting the focus has already opened the editor.
     let row = app.form.focused_row();
-    if row.typed_address().is_some() {
+    if row.text_field_address().is_some() {
         return;
     }
     match row {
@@ -152,6 +155,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
                 app.focus_on(index, Arrival::Passing);
             }
         }
+        // Tabs and buttons do not scroll, and an item here is from a menu that has since closed.
         ClickTarget::Item(_) | ClickTarget::Step(_) | ClickTarget::Action(_) => {}
     }
 }
@@ -162,7 +166,7 @@ fn next_focusable_row(form: &Form, direction: isize) -> Option<usize> {
     let mut index = form.focus;
     loop {
         index = index.checked_add_signed(direction)?;
-        if form.rows.get(index)?.takes_focus() {
+        if form.rows.get(index)?.is_focusable() {
             return Some(index);
         }
     }

@@ -1,5 +1,5 @@
-//! Keeps the state of the preview: which form it shows, which of its lines come from the focused
-//! field, and how far it is scrolled. `changes` writes the text of the form that compares.
+//! Keeps the state of the preview: which mode it is in, which of its lines come from the focused
+//! field, and how far it is scrolled. `changes` writes the text of the mode that shows a diff.
 
 mod changes;
 
@@ -13,10 +13,10 @@ use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::SetupItem;
 
-/// Says which of its three forms the preview shows.
+/// Selects what the preview pane shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PreviewMode {
-    /// The preview shows the operator's text, and folds the lines that nodesmith adds.
+    /// The preview shows the operator's own text, and folds away the lines that nodesmith adds.
     #[default]
     Outline,
     /// The preview shows the text exactly as it is copied and written.
@@ -59,12 +59,13 @@ struct FocusSnapshot {
 }
 
 impl Preview {
-    /// Returns the text of [`PreviewMode::Changes`], as [`Self::follow_focus`] last worked it out.
+    /// Returns the text for [`PreviewMode::Changes`], which [`Self::follow_focus`] caches.
     pub fn changes(&self) -> &str {
         self.changes.as_ref().map_or("", |changes| &changes.text)
     }
 
-    /// Switches to the form `shown`, or back to the outline if that form is on screen already.
+    /// Switches to the mode `shown`, or back to the folded outline if that mode is already active,
+    /// and scrolls to the top.
     pub fn toggle(&mut self, shown: PreviewMode) {
         self.mode = if self.mode == shown {
             PreviewMode::Outline
@@ -76,8 +77,9 @@ impl Preview {
         self.line_to_reveal = None;
     }
 
-    /// Brings the preview up to date with the preset and the focus. It marks the lines that come
-    /// from `focused_row`, and picks the one to keep in sight.
+    /// Updates the preview for the current preset and focus. It marks the export's lines that come
+    /// from `focused_row`, and picks one to scroll to. `cursor_line` is the cursor's line within
+    /// that field.
     pub fn follow_focus(
         &mut self,
         session: &Session,
@@ -85,6 +87,7 @@ impl Preview {
         cursor_line: usize,
         keys: KeysNow,
     ) {
+        // The diff has no marked lines, so only its text needs updating.
         if self.mode == PreviewMode::Changes {
             self.refresh_changes(session, keys);
             return;
@@ -95,6 +98,7 @@ impl Preview {
             row: focused_row,
             cursor_line,
         });
+        // If nothing has changed, the operator's own scrolling must not be undone.
         if self.marked_for == focus {
             return;
         }
@@ -102,7 +106,7 @@ impl Preview {
 
         let outline = &session.outline().lines;
         self.marked = match path_to_mark(focused_row, session) {
-            Some(path) => lines_made_by(&path, outline),
+            Some(path) => lines_generated_from(&path, outline),
             None => Vec::new(),
         };
 
@@ -110,12 +114,14 @@ impl Preview {
         if self.mode == PreviewMode::Exact
             && let Some(outline_index) = self.line_to_reveal
         {
-            // The exact text has more lines above this one than the outline has.
+            // The index counts lines of the folded outline, so it is converted to a line of the
+            // full text.
             let lines_above = outline[..outline_index].iter().map(length_in_export).sum();
             self.line_to_reveal = Some(lines_above);
         }
     }
 
+    /// Recomputes the cached diff if the preset has changed since it was made.
     fn refresh_changes(&mut self, session: &Session, keys: KeysNow) {
         let cached_revision = self.changes.as_ref().map(|changes| changes.revision);
         if cached_revision != Some(session.revision) {
@@ -126,9 +132,10 @@ impl Preview {
         }
     }
 
-    /// Returns the first row to show in a pane of `height` rows, and remembers it. If
-    /// `rows_to_reveal` are above the pane, or in or below its last quarter, they move to its middle.
-    pub fn settle_scroll(
+    /// Returns the first row to show in a pane of `height` rows, and stores it for the next frame.
+    /// If `rows_to_reveal` are above the pane, or reach into its last quarter or beyond, it scrolls
+    /// to centre them.
+    pub fn update_scroll(
         &self,
         rows_to_reveal: Option<Range<usize>>,
         total_rows: usize,
@@ -163,7 +170,8 @@ impl Preview {
     }
 }
 
-/// Returns the key path whose lines are marked while `focused_row` has the focus, if any are.
+/// Returns the preset key whose lines the preview highlights while `focused_row` has the focus, or
+/// `None` if it highlights nothing.
 fn path_to_mark(focused_row: FormRow, session: &Session) -> Option<KeyPath> {
     match focused_row {
         // The target, the OS and the AMI mode shape every line, so they mark none.
@@ -173,8 +181,9 @@ fn path_to_mark(focused_row: FormRow, session: &Session) -> Option<KeyPath> {
     }
 }
 
-/// Returns the indices of the lines in `outline` that come from the value at `path`.
-fn lines_made_by(path: &KeyPath, outline: &[OutlineLine]) -> Vec<usize> {
+/// Returns the indices of the lines in `outline` that were generated from the preset's value at
+/// `path`.
+fn lines_generated_from(path: &KeyPath, outline: &[OutlineLine]) -> Vec<usize> {
     let mut indices = Vec::new();
     for (index, line) in outline.iter().enumerate() {
         if comes_from(line, path) {
@@ -182,20 +191,22 @@ fn lines_made_by(path: &KeyPath, outline: &[OutlineLine]) -> Vec<usize> {
         }
     }
 
-    // The keys of a recipe work together, so a key without lines of its own gets the recipe's.
+    // The keys of a recipe, such as the HTTP proxy, produce their lines together. So a key with no
+    // lines of its own gets those of the whole recipe.
     if indices.is_empty()
         && let Some(recipe @ SetupItem::Recipe(_)) = SetupItem::holding(path)
         && recipe.path() != *path
     {
-        return lines_made_by(&recipe.path(), outline);
+        return lines_generated_from(&recipe.path(), outline);
     }
     indices
 }
 
-/// Says whether `line` comes from the value at `path`, from a part of that value, or from something
-/// that holds it.
+/// Says whether `line` of the export was generated from the preset's value at `path`, from
+/// something inside that value, or from a table that contains it.
 fn comes_from(line: &OutlineLine, path: &KeyPath) -> bool {
     let (main_source, other_sources) = match line {
+        // This is fixed text of the export's format, which no field produces.
         OutlineLine::Frame(_) => return false,
         OutlineLine::Typed {
             key, other_keys, ..
@@ -208,8 +219,9 @@ fn comes_from(line: &OutlineLine, path: &KeyPath) -> bool {
     sources.any(|source| source.starts_with(path) || path.starts_with(source))
 }
 
-/// Picks which of the `marked` lines of `outline` to keep in sight. That is the script's line at or
-/// just before the cursor, or else the first line that the operator typed, or else the first of all.
+/// Picks which of the `marked` lines of `outline` to scroll to. It prefers the script line at or
+/// just before the cursor, then the first line with the operator's own text, and then the first
+/// marked line.
 fn most_relevant_line(
     marked: &[usize],
     outline: &[OutlineLine],
@@ -232,11 +244,12 @@ fn most_relevant_line(
     first_typed.or(marked.first()).copied()
 }
 
-/// Estimates how many lines of the export one line of the outline stands for. The outline counts no
-/// blank lines, and encoded text has few lines, but the estimate is near enough to scroll by.
+/// Estimates how many lines of the full export correspond to one line of the folded outline. The
+/// estimate ignores blank lines, which is close enough for scrolling.
 fn length_in_export(line: &OutlineLine) -> usize {
     match line {
         OutlineLine::Folded { count, .. } => *count,
+        // The outline shows this line decoded, but the export has it inside an encoded value.
         OutlineLine::Typed {
             is_decoded: true, ..
         } => 0,

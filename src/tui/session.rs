@@ -24,7 +24,7 @@ const MOST_UNDO_STEPS: usize = 500;
 /// What is derived from the document is worked out when it is first needed, and forgotten at each
 /// change.
 pub struct Session {
-    /// This is what the preset's file says, without its bases.
+    /// This is the preset's own TOML, without the base presets that it extends.
     document: Document,
     /// This is the document merged with its bases. It holds `None` for a preset without bases.
     merged: OnceCell<Option<Document>>,
@@ -33,8 +33,8 @@ pub struct Session {
     export: OnceCell<(Export, ExportOutline)>,
     /// The rules gave these findings the last time that they were run.
     rule_findings: RefCell<Vec<Finding>>,
-    /// While this is set, the rules are not run again.
-    is_review_deferred: bool,
+    /// While this is set, the lint rules are not run again, because the operator is typing.
+    are_rules_paused: bool,
     /// bash found these syntax errors. It is `None` until bash has seen the current scripts.
     syntax_findings: Option<Vec<Finding>>,
     /// This is the document's text when it was opened or last saved.
@@ -80,7 +80,7 @@ impl Session {
             text: OnceCell::new(),
             export: OnceCell::new(),
             rule_findings: RefCell::default(),
-            is_review_deferred: false,
+            are_rules_paused: false,
             syntax_findings: None,
             saved_text,
             original_digest: text_on_disk.as_deref().map(Digest::of_text),
@@ -94,7 +94,8 @@ impl Session {
         }
     }
 
-    /// Marks the session as resumed from a draft, which recorded this digest of the preset's file.
+    /// Marks the session as unsaved work resumed from a draft. `original_digest` is the digest that
+    /// the preset's file had when the draft was started.
     pub fn resumed(self, original_digest: Option<Digest>) -> Self {
         Self {
             original_digest,
@@ -106,12 +107,13 @@ impl Session {
     pub fn unsaved(self) -> Self {
         Self {
             saved_text: String::new(),
+            // `is_unsaved` and the draft both treat revision 0 as "never edited".
             revision: 1,
             ..self
         }
     }
 
-    /// Returns the preset's document with its bases merged in.
+    /// Returns the preset, merged with the base presets that it extends.
     pub fn document(&self) -> &Document {
         let merged = self.merged.get_or_init(|| match self.document.merged() {
             Cow::Owned(merged) => Some(merged),
@@ -120,15 +122,16 @@ impl Session {
         merged.as_ref().unwrap_or(&self.document)
     }
 
-    /// Returns the preset's document without its bases.
+    /// Returns the preset as its own file has it, without anything inherited from base presets.
     pub fn unmerged_document(&self) -> &Document {
         &self.document
     }
 
-    /// Returns the document that the export is made from.
+    /// Returns the merged preset, adjusted for exporting.
     ///
-    /// A group that is written into one of the team's files is exported as a fragment, which holds
-    /// only the keys that go into that file.
+    /// If the preset writes into a node group in an existing file, such as the user's eksctl
+    /// config, `fragment` is switched on. The export then has only the keys that would go into that
+    /// file.
     fn document_to_export(&self) -> Cow<'_, Document> {
         let mut document = Cow::Borrowed(self.document());
         let target = document.text(Key::To).parse();
@@ -139,14 +142,16 @@ impl Session {
         document
     }
 
-    /// Plans a write of the export to the file that the preset names. Returns `None` if it names none.
+    /// Works out, without writing anything, how the export would change the destination file that
+    /// the preset names. Returns `None` if the preset names no such file.
     pub fn plan_write_to_destination(&self) -> Option<sync::FileChange> {
         let destination = self.export().preset.export.destination.clone()?;
         let request = sync::WriteRequest::new(self.document().clone(), destination);
         Some(sync::plan(request, &self.sync_options()))
     }
 
-    /// Plans a write that makes the export the whole content of the file at `path`.
+    /// Works out, without writing anything, what overwriting the file at `path` with the export
+    /// would change.
     pub fn plan_replacing(&self, path: &Path) -> sync::FileChange {
         let options = self.sync_options();
         let origin = &self.document.origin;
@@ -179,10 +184,11 @@ impl Session {
         self.export.get_or_init(|| self.make_export())
     }
 
-    /// Exports the document. While the review is deferred, the rules' last findings are used again.
+    /// Renders the export and the folded outline for the preview, and attaches the lint findings.
+    /// While the rules are paused for typing, their previous findings are reused.
     fn make_export(&self) -> (Export, ExportOutline) {
         let (sketch, outline) = export::sketch_with_outline(&self.document_to_export());
-        if !self.is_review_deferred {
+        if !self.are_rules_paused {
             let findings = rules::review(&sketch.node(), AskBash::Never);
             self.rule_findings.replace(findings);
         }
@@ -192,26 +198,29 @@ impl Session {
         (export, outline)
     }
 
-    /// Stops running the rules until [`Self::resume_review`] is called at a pause in the typing.
+    /// Stops running the lint rules until [`Self::resume_rules`] is called.
     ///
-    /// Reading a long script at each key would be felt, and a half-typed line is no fault.
-    pub fn defer_review(&mut self) {
-        self.is_review_deferred = true;
+    /// Linting a long script at each keystroke would make typing lag, and would report errors in
+    /// half-typed lines.
+    pub fn pause_rules(&mut self) {
+        self.are_rules_paused = true;
     }
 
-    pub fn is_review_deferred(&self) -> bool {
-        self.is_review_deferred
+    pub fn are_rules_paused(&self) -> bool {
+        self.are_rules_paused
     }
 
-    /// Lets the rules run again, and forgets an export that was made without them.
-    pub fn resume_review(&mut self) {
-        if self.is_review_deferred {
-            self.is_review_deferred = false;
+    /// Lets the lint rules run again, and drops the cached export, whose findings may be out of
+    /// date.
+    pub fn resume_rules(&mut self) {
+        if self.are_rules_paused {
+            self.are_rules_paused = false;
             self.export.take();
         }
     }
 
-    /// Says whether bash has yet to see the scripts as they are now.
+    /// Says whether the scripts have changed since bash last checked their syntax, or were never
+    /// checked.
     pub fn awaits_syntax_check(&self) -> bool {
         self.syntax_findings.is_none()
     }
@@ -220,7 +229,7 @@ impl Session {
     ///
     /// This starts a process for each script, so callers wait for a pause in the typing.
     pub fn check_syntax(&mut self) {
-        self.resume_review();
+        self.resume_rules();
         if !self.awaits_syntax_check() {
             return;
         }
@@ -231,7 +240,8 @@ impl Session {
         self.syntax_findings = Some(findings);
     }
 
-    /// Returns the export's findings, and bash's if they are current. The gravest come first.
+    /// Returns the export's findings, and bash's syntax errors if those are up to date. The most
+    /// severe come first.
     pub fn findings(&self) -> Vec<&Finding> {
         let syntax_findings = self.syntax_findings.iter().flatten();
         let mut findings: Vec<_> = syntax_findings.chain(&self.export().findings).collect();
@@ -239,7 +249,8 @@ impl Session {
         findings
     }
 
-    /// Returns the unmerged document as the finding's fix would leave it, if the fix can be made.
+    /// Returns a copy of this preset (without its bases) with the finding's automatic fix applied,
+    /// or `None` if there is no fix that can be applied.
     pub fn with_fix(&self, finding: &Finding) -> Option<Document> {
         self.document.with_fix(finding, &self.document().lineage)
     }
@@ -255,25 +266,28 @@ impl Session {
             return String::new();
         };
 
+        // Both exports must be in the same format, or every line would differ.
         for key in [Key::To, Key::Fragment] {
             saved.set_text(key, &self.document().text(key));
         }
         export::sketch(&saved).text
     }
 
-    /// Says whether the preset reads a file that it would not find from another folder.
+    /// Says whether the preset refers to a file that would not be found if the preset were saved in
+    /// another folder.
     pub fn depends_on_its_folder(&self) -> bool {
-        // The folder of the drafts stands in for any other folder.
+        // The drafts folder serves as an arbitrary other folder.
         self.count_unreadable_files(Some(&self.draft_path)) > 0
     }
 
-    /// Counts the files that the preset names and could not read if it were saved as `preset_file`.
+    /// Counts the files that the preset refers to, such as scripts, which would be unreadable if
+    /// the preset were saved as `preset_file`. Relative paths start at the preset's folder.
     pub fn count_unreadable_files(&self, preset_file: Option<&Path>) -> usize {
         let mut moved = self.document.clone();
         moved.origin.file = preset_file.map(Path::to_owned);
         let (_, findings) = lower(&moved);
 
-        // Saving rewrites the path of the export's file, so that file does not count.
+        // Saving adjusts the path of the export's destination file, so that file does not count.
         let export_path = KeyPath::dotted("export");
         findings
             .iter()
@@ -287,9 +301,11 @@ impl Session {
         self.revision > 0 && self.text() != self.saved_text
     }
 
-    /// Applies `edit` to the merged preset, as one undo step.
+    /// Applies `edit` to the preset as one undo step, and returns its result. `edit` sees the
+    /// preset merged with its bases.
     ///
-    /// Undoing the step goes to the field at `address`, and quotes the description.
+    /// Undoing the step focuses the field at `address`, and shows `description`, such as "adding
+    /// HTTP proxy".
     pub fn change<T>(
         &mut self,
         address: FieldAddress,
@@ -313,8 +329,8 @@ impl Session {
         })
     }
 
-    /// Removes this preset's override of a field, so that the value of a base applies again.
-    /// Returns whether there was an override.
+    /// Removes this preset's own value for `key`, so that the value from a base preset applies
+    /// again. Returns whether there was such an override to remove.
     pub fn inherit_again(&mut self, key: Key) -> bool {
         let merged = self.document().clone();
         self.record_undo_step(key.into(), None, |session| {
@@ -322,7 +338,8 @@ impl Session {
         })
     }
 
-    /// Lets `edit` change the merged preset, and writes its changes as overrides in this preset.
+    /// Runs `edit` on the preset merged with its bases, and stores whatever it changed as overrides
+    /// in this preset. The base presets are not changed.
     fn edit_merged<T>(&mut self, edit: impl FnOnce(&mut Document) -> T) -> T {
         // This call fills `self.merged`, if it was empty.
         self.document();
@@ -354,6 +371,7 @@ impl Session {
             return result;
         }
 
+        // The oldest steps are dropped, to limit the history's size.
         let surplus = self.undo_steps.len().saturating_sub(MOST_UNDO_STEPS);
         self.undo_steps.drain(..surplus);
         self.undo_steps.push(UndoStep {
@@ -375,7 +393,8 @@ impl Session {
         });
     }
 
-    /// Works like [`Self::set`], but joins the last undo step if that step set the same field.
+    /// Sets a field to `typed`. If the last undo step set the same field, this change joins that
+    /// step, so that one undo reverts a whole word or a run of choices.
     pub fn amend(&mut self, address: FieldAddress, typed: &str) {
         let last_step_set_this_field = self.undo_steps.last().is_some_and(|step| {
             step.summary.address == address && step.summary.description.is_none()
@@ -407,16 +426,19 @@ impl Session {
         Some(summary)
     }
 
-    /// Makes the step's document the current one, and returns the step that reverses this.
+    /// Swaps the current document with the one in `step`, and returns the step that would swap them
+    /// back.
     fn restore(&mut self, mut step: UndoStep) -> UndoStep {
-        // A save under another name is not undone.
+        // The restored document keeps the current file name, because undo does not revert "Save
+        // as".
         step.document.move_to(self.document.origin.clone());
         std::mem::swap(&mut self.document, &mut step.document);
         self.mark_changed();
         step
     }
 
-    /// Forgets all that was derived from the document, after it or a file that it names has changed.
+    /// Clears every cache derived from the preset, and increases the revision. Call it after the
+    /// preset, or a file that it refers to, has changed.
     pub fn mark_changed(&mut self) {
         self.merged.take();
         self.text.take();
@@ -425,7 +447,8 @@ impl Session {
         self.revision += 1;
     }
 
-    /// Says whether the exported group takes the preset's name, because no group name is set.
+    /// Says whether the exported node group gets its name from the preset's name, so that renaming
+    /// the preset renames the group.
     pub fn is_group_named_after_preset(&self) -> bool {
         let export = &self.export().preset.export;
         self.document().text(Key::GroupName).is_empty()
@@ -433,8 +456,8 @@ impl Session {
             && !export.is_into_a_file()
     }
 
-    /// Returns the reason to ask before saving to `path`, as words that follow the path in a
-    /// sentence. Returns `None` if saving replaces nothing that the operator has not seen.
+    /// Returns why the operator should confirm saving to `path`, as a phrase such as "already
+    /// exists" or "is read-only". Returns `None` if it is safe to save without asking.
     pub fn risk_of_saving(&self, path: &Path) -> Option<&'static str> {
         if !path.exists() {
             return None;
@@ -447,10 +470,12 @@ impl Session {
         }
 
         let current_digest = Digest::of_file(path);
+        // Nothing can be lost if the file already has exactly the text that would be saved.
         let holds_this_text = current_digest == Some(Digest::of_text(self.text()));
         if holds_this_text {
             return None;
         }
+        // Without a digest from when the editing began, there is no way to tell.
         if self.original_digest.is_none() {
             return Some("may have changed on disk since this draft was started");
         }
@@ -469,8 +494,9 @@ impl Session {
         Ok(())
     }
 
-    /// Brings the draft on disk up to date. A draft exists exactly while something is unsaved.
-    pub fn keep_draft(&mut self) -> Result<()> {
+    /// Writes the unsaved changes to this session's draft file, or deletes that file if everything
+    /// is saved. Does nothing if the preset has not changed since the last call.
+    pub fn update_draft(&mut self) -> Result<()> {
         if self.drafted_revision == self.revision {
             return Ok(());
         }

@@ -36,6 +36,8 @@ impl Settings {
             .with_context(|| format!("cannot use {}", home.settings().display()))
     }
 
+    /// Builds the settings from the parsed `settings.toml`. An unknown or malformed setting is an
+    /// error.
     fn from_document(document: &DocumentMut) -> Result<Self> {
         let mut settings = Self::default();
         for (name, value) in document.iter() {
@@ -60,6 +62,7 @@ impl Settings {
             }
         }
 
+        // Without a key to choose, leave or quit, the wizard would be unusable.
         if let Some(action) = settings.keys.missing_essential() {
             let name = action.binding().name;
             settings.keys = KeyMap::default();

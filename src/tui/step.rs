@@ -18,7 +18,8 @@ choices! {
 }
 
 impl WizardStep {
-    /// Returns the key whose choices the step lists as its opening question, if the step has one.
+    /// Returns the preset key that the step asks as a multiple-choice question at its top. Only the
+    /// first three steps have one.
     pub fn question(self) -> Option<Key> {
         match self {
             Self::Target => Some(Key::To),
@@ -30,7 +31,7 @@ impl WizardStep {
 
     /// Returns the keys of the step's fields in the order of the form, without its opening question.
     pub fn keys(self) -> Vec<Key> {
-        // The Set-up step lists recipes and blocks, and each of those has a form of its own.
+        // The Set-up step is a list of items, and each item has a form of its own.
         if self == Self::Setup {
             return Vec::new();
         }
@@ -52,18 +53,21 @@ impl WizardStep {
         Self::ALL.get(position).copied()
     }
 
-    /// Returns the step that shows the value at `path`, or `None` if the wizard has no row for it.
+    /// Returns the step whose form shows the preset's value at `path`, or `None` if no step shows
+    /// it.
     pub fn holding(path: &KeyPath) -> Option<Self> {
         if SetupItem::holding(path).is_some() {
             return Some(Self::Setup);
         }
 
         let step = match Key::holding(path)? {
+            // The version of the preset format is not for the operator to edit.
             Key::Format => return None,
             Key::To => Self::Target,
             Key::Os => Self::Os,
             key if key == Key::AmiMode || key.picks_the_ami() => Self::AmiMode,
             Key::Setup => Self::Setup,
+            // The remaining keys, such as the export options, are shown in the Review step.
             key => Self::showing_table(key.table()).unwrap_or(Self::Review),
         };
         Some(step)
@@ -80,7 +84,8 @@ impl WizardStep {
     }
 }
 
-/// Says whether `line`, written as `NAME=value`, sets the label or the variable at `path`.
+/// Says whether a `NAME=value` line is the entry that `path` points to within a field. For example,
+/// `team=data` matches `bootstrap.labels.team`. A path to a whole field matches no line.
 pub fn line_sets_path(path: &KeyPath, line: &str) -> bool {
     let points_inside_a_field =
         FieldAddress::holding(path).is_some_and(|address| address.path() != *path);
@@ -99,7 +104,7 @@ pub fn label_of(path: &KeyPath) -> String {
         };
     };
 
-    // The field that switches a set-up item off goes by the name of the item.
+    // The key that switches a set-up item on or off is labelled as the item itself.
     let off_switch = item.off_switch();
     let means_whole_item = *path == item.path() || *path == off_switch.path();
     match field_label {

@@ -59,8 +59,9 @@ impl Terminal {
         Ok(terminal)
     }
 
+    /// Draws one frame with `view`, and flushes it to the terminal.
     pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<()> {
-        // A terminal that knows these marks shows no half-drawn frame.
+        // A terminal that supports synchronized updates shows the frame only once it is complete.
         let _ = queue!(self.screen.backend_mut(), BeginSynchronizedUpdate);
         let drawn = self.screen.draw(view).map(drop);
         let _ = queue!(self.screen.backend_mut(), EndSynchronizedUpdate);
@@ -70,7 +71,8 @@ impl Terminal {
             .context("cannot draw on the terminal")
     }
 
-    /// Lets another program have the terminal for a while.
+    /// Restores the terminal, runs `borrower` (which may start `$EDITOR`), and then takes the
+    /// terminal over again.
     pub fn lend(&mut self, borrower: impl FnOnce()) -> Result<()> {
         restore();
         borrower();
@@ -107,7 +109,8 @@ fn take_over() -> io::Result<()> {
     Ok(())
 }
 
-/// Gives the terminal back as it was. Errors are ignored, since the terminal may be half gone.
+/// Restores the terminal to its normal mode, if the wizard has taken it over. Errors are ignored,
+/// because the terminal may already be closed.
 fn restore() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         let _ = execute!(io::stdout(), EndSynchronizedUpdate, DisableMouseCapture);
@@ -125,7 +128,7 @@ fn restore_on_signals() -> io::Result<()> {
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     std::thread::spawn(move || {
         for signal in signals.forever() {
-            // Ctrl+C in the operator's editor is meant for the editor.
+            // While `$EDITOR` has the terminal, Ctrl+C is meant for it and must not end the wizard.
             let is_for_the_editor = signal == SIGINT && !IS_TAKEN.load(Ordering::SeqCst);
             if is_for_the_editor {
                 continue;

@@ -33,11 +33,12 @@ struct Wizard {
     folder: TempDir,
 }
 
-/// Returns the event for a key as the action table spells it, perhaps after `Shift+` or `Alt+`.
+/// Returns the event for a key name such as `s`, `^S`, `F5`, `Enter` or `Shift+Up`.
 fn key(name: &str) -> Event {
     Event::Key(key_event(name))
 }
 
+/// Parses a key name such as `s`, `^S`, `F5`, `Enter` or `Shift+Up`.
 fn key_event(name: &str) -> KeyEvent {
     use KeyCode::*;
 
@@ -87,13 +88,15 @@ impl Wizard {
         Self::in_folder(tempfile::tempdir().unwrap())
     }
 
-    /// Starts a new preset for raw user data, which needs no answers, and stops at the OS step.
+    /// Returns a wizard at the OS step of a new preset whose target is raw user data, which has no
+    /// required fields.
     fn for_user_data() -> Self {
         let mut wizard = Self::new();
         wizard.press("Enter").pick("User data").press("Enter");
         wizard
     }
 
+    /// Returns a wizard at the start screen, with its presets, drafts and settings in `folder`.
     fn in_folder(folder: TempDir) -> Self {
         let home = Home::at(folder.path());
         Self {
@@ -140,7 +143,7 @@ impl Wizard {
         panic!("no {label} in\n{}", self.screen(80, 24))
     }
 
-    /// Stops typing for long enough that the findings catch up.
+    /// Simulates a pause in the typing, which runs the lint rules and the syntax check.
     fn pause(&mut self) -> &mut Self {
         self.app.session.check_syntax();
         self.app.prepare_frame();
@@ -157,7 +160,7 @@ impl Wizard {
         self.send(Event::Paste(text.to_owned()))
     }
 
-    /// Sends a mouse event to where `text` stands furthest left on a wide screen.
+    /// Sends a mouse event to the leftmost occurrence of `text` on a 140x40 screen.
     fn point(&mut self, kind: MouseEventKind, text: &str) -> &mut Self {
         let screen = self.screen(140, 40);
         let leftmost = screen
@@ -186,6 +189,7 @@ impl Wizard {
         self.app.session.document().text(key)
     }
 
+    /// Draws the wizard on a test terminal of this size, and returns the screen buffer.
     fn cells(&self, width: u16, height: u16) -> Buffer {
         let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal.draw(|frame| view::view(frame, &self.app)).unwrap();
@@ -206,9 +210,10 @@ impl Wizard {
 }
 
 #[test]
-fn a_paste_gives_the_same_text_bracketed_or_not() {
+fn pasting_gives_the_same_text_with_or_without_bracketed_paste() {
     let script = "if x; then\n\techo é\nfi\n";
     let mut bracketed = Wizard::for_user_data();
+    // `5` goes to the Commands step, where the pre script has the focus.
     bracketed.press("5").paste(&script.replace('\n', "\r"));
 
     // Without brackets a paste arrives as keys, and a line break is Enter, Ctrl+J or both.
@@ -226,7 +231,7 @@ fn a_paste_gives_the_same_text_bracketed_or_not() {
 }
 
 #[test]
-fn undo_goes_back_a_word_a_paste_or_a_choice_at_a_time() {
+fn undo_reverts_one_word_one_paste_or_one_choice_at_a_time() {
     let mut wizard = Wizard::for_user_data();
 
     // The keys choose another OS, and go to the pre commands.
@@ -247,7 +252,7 @@ fn undo_goes_back_a_word_a_paste_or_a_choice_at_a_time() {
 }
 
 #[test]
-fn text_outlives_escape_and_an_os_that_refuses_it() {
+fn a_script_is_kept_after_escape_and_after_choosing_an_os_that_cannot_run_it() {
     let mut wizard = Wizard::for_user_data();
 
     // The keys fill in the post commands, and go back to the OS step.
@@ -270,10 +275,10 @@ fn text_outlives_escape_and_an_os_that_refuses_it() {
 }
 
 #[test]
-fn errors_block_the_export_and_lead_to_their_line() {
+fn an_error_blocks_copying_and_enter_goes_to_the_faulty_line() {
     let mut wizard = Wizard::for_user_data();
 
-    // `y` copies the export, unless it has errors.
+    // `reboot` in the pre script is an error, so `y` lists the findings and does not copy.
     wizard
         .press("5")
         .paste("true\nreboot\ntrue")
@@ -301,7 +306,7 @@ fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
         .type_text("half")
         .app
         .session
-        .keep_draft()
+        .update_draft()
         .unwrap();
 
     // The draft is the third row of the start screen.
@@ -309,12 +314,12 @@ fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
     assert_eq!(second.press("Down Down Enter").text(Key::MaxPods), "half");
 
     // Saving removes the draft.
-    second.press("s Enter").app.session.keep_draft().unwrap();
+    second.press("s Enter").app.session.update_draft().unwrap();
     assert!(second.app.home.drafts().list().is_empty());
 }
 
 #[test]
-fn saving_asks_before_it_replaces_what_someone_else_wrote() {
+fn saving_asks_before_overwriting_a_file_that_changed_on_disk() {
     let mut wizard = Wizard::for_user_data();
 
     // The preset is saved as `workers`, and then someone else changes its file.
@@ -334,7 +339,7 @@ fn saving_asks_before_it_replaces_what_someone_else_wrote() {
 }
 
 #[test]
-fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
+fn saving_a_resumed_draft_asks_first_if_the_file_changed_or_the_draft_has_no_digest() {
     struct ResumeCase {
         has_file_changed: bool,
         draft_has_digest: bool,
@@ -362,7 +367,7 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
     for case in cases {
         // The first wizard saves the preset, and then leaves a change in its draft.
         let mut first = Wizard::for_user_data();
-        first.press("s Enter 5").paste("date").app.keep_draft();
+        first.press("s Enter 5").paste("date").app.update_draft();
         let file = first.app.home.presets().path("workers").unwrap();
         if case.has_file_changed {
             std::fs::write(&file, FOREIGN_TEXT).unwrap();
@@ -376,7 +381,8 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
             std::fs::write(draft, kept.collect::<String>()).unwrap();
         }
 
-        // The digest has to outlive a second resumption too.
+        // The draft, which is the start screen's third row, is resumed twice, because its digest
+        // must survive being rewritten. The third wizard then saves it.
         let mut second = Wizard::in_folder(first.folder);
         second.press("Down Down Enter");
         let mut third = Wizard::in_folder(second.folder);
@@ -397,7 +403,7 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
 
 #[cfg(unix)]
 #[test]
-fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
+fn a_syntax_error_appears_after_a_pause_and_disappears_at_the_next_keystroke() {
     let mut wizard = Wizard::for_user_data();
     wizard
         .press("5")
@@ -431,7 +437,7 @@ fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
 }
 
 #[test]
-fn a_script_is_read_at_a_pause_and_before_any_action() {
+fn a_script_is_linted_after_a_pause_or_before_an_action_but_not_while_typing() {
     let ways_to_stop_typing: [fn(&mut Wizard); 2] = [
         |wizard| wizard.app.session.check_syntax(),
         |wizard| {
@@ -441,6 +447,7 @@ fn a_script_is_read_at_a_pause_and_before_any_action() {
 
     for stop_typing in ways_to_stop_typing {
         let mut wizard = Wizard::for_user_data();
+        // `reboot` in the pre script is an error, once the rules have run.
         wizard.press("5").type_text("reboot");
         assert!(!wizard.app.session.export().has_errors());
 
@@ -450,7 +457,7 @@ fn a_script_is_read_at_a_pause_and_before_any_action() {
 }
 
 #[test]
-fn the_mouse_reaches_steps_fields_text_the_preview_and_menus() {
+fn the_mouse_works_on_steps_fields_text_the_preview_and_menus() {
     let mut wizard = Wizard::new();
     wizard
         .click("New preset")
@@ -484,7 +491,7 @@ fn the_mouse_reaches_steps_fields_text_the_preview_and_menus() {
 }
 
 #[test]
-fn a_paste_on_the_start_screen_is_imported_after_its_questions() {
+fn importing_asks_for_the_os_of_pasted_user_data_and_for_the_group_of_a_file() {
     let mut wizard = Wizard::new();
     wizard.paste("MIME-Version: 1.0\rContent-Type: multipart/mixed; boundary=b\r\r--b\r\r#!/bin/sh\rdate\r--b--\r");
     assert!(
@@ -539,7 +546,7 @@ fn a_migration_is_one_step_of_undo() {
 }
 
 #[test]
-fn settings_remap_keys_and_keep_the_theme() {
+fn a_remapped_key_works_and_saving_a_theme_keeps_the_comments_in_the_settings() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(
         folder.path().join("settings.toml"),
@@ -563,7 +570,8 @@ fn settings_remap_keys_and_keep_the_theme() {
 }
 
 #[test]
-fn settings_that_leave_no_key_to_choose_open_with_the_default_keys_and_say_so() {
+fn settings_that_unbind_the_choose_action_fall_back_to_the_default_keys_with_a_warning() {
+    // Enter is the only key of `choose`, and these settings give it to `down`.
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(
         folder.path().join("settings.toml"),
@@ -578,15 +586,16 @@ fn settings_that_leave_no_key_to_choose_open_with_the_default_keys_and_say_so() 
 }
 
 #[test]
-fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
+fn an_unwritable_draft_shows_a_warning_and_its_text_is_returned_on_quitting() {
     let mut wizard = Wizard::new();
+    // A file in place of the drafts folder makes every write of a draft fail.
     std::fs::write(wizard.app.home.drafts().folder(), "not a folder").unwrap();
     wizard
         .press("Enter 5")
         .paste("echo kept")
         .press("Esc")
         .app
-        .keep_draft();
+        .update_draft();
 
     // The warning outlasts further keys.
     for keys in ["t", "Down", "Left"] {
@@ -607,7 +616,7 @@ fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
 }
 
 #[test]
-fn two_wizards_keep_a_draft_each() {
+fn two_wizards_with_the_same_home_keep_separate_drafts() {
     let mut first = Wizard::new();
     let mut second = Wizard::new();
     second.app = App::new(
@@ -625,12 +634,12 @@ fn two_wizards_keep_a_draft_each() {
             .type_text(pods)
             .app
             .session
-            .keep_draft()
+            .update_draft()
             .unwrap();
     }
 
     // Saving removes only the first wizard's draft.
-    first.press("^S Enter").app.session.keep_draft().unwrap();
+    first.press("^S Enter").app.session.update_draft().unwrap();
     let drafts = first.app.home.drafts().list();
     assert!(
         matches!(drafts.as_slice(), [(_, path)] if std::fs::read_to_string(path).unwrap().contains("22"))

@@ -46,8 +46,8 @@ choices! {
 pub struct Theme([Style; StyleRole::ALL.len()]);
 
 impl Theme {
-    /// Loads the first theme that is named: `requested`, then `NODESMITH_THEME`, then the one that is
-    /// `saved` in the settings, and then the default.
+    /// Loads the theme named by the first of these that is set: `requested`, `NODESMITH_THEME`,
+    /// `saved` (from the settings), or the default.
     pub fn choose(requested: Option<&str>, saved: Option<&str>, home: &Home) -> Result<Self> {
         let from_environment = non_empty_variable("NODESMITH_THEME");
         let name = requested
@@ -56,15 +56,16 @@ impl Theme {
             .unwrap_or(DEFAULT);
         let theme = Self::load(name, home)?;
 
-        // `NO_COLOR` beats any choice, because the terminal library obeys it whatever the theme says.
+        // `NO_COLOR` overrides any theme, because the terminal library then drops colours anyway.
+        // The chosen theme is still loaded first, so that a mistake in it is reported.
         if non_empty_variable("NO_COLOR").is_some() {
             return Self::load(NO_COLOUR, home);
         }
         Ok(theme)
     }
 
-    /// Loads the user's theme of this name, or else the built-in one. A theme changes the roles that
-    /// it names, and takes the other roles from the default theme.
+    /// Loads the user's theme of this name, or else the built-in one. Any style that the theme's
+    /// file does not set comes from the default theme.
     pub fn load(name: &str, home: &Home) -> Result<Self> {
         let unstyled = Self([Style::new(); StyleRole::ALL.len()]);
         let default = unstyled.patched(DEFAULT_TOML)?;
@@ -104,7 +105,8 @@ impl Theme {
         names
     }
 
-    /// Replaces the style of each role that the text of a theme file names.
+    /// Returns this theme with the styles from a theme file applied, such as
+    /// `accent = "bold cyan"`.
     fn patched(mut self, toml_text: &str) -> Result<Self> {
         for (role_name, value) in toml_text.parse::<toml::Table>()? {
             let role: StyleRole = role_name
@@ -124,7 +126,8 @@ impl Theme {
         self.0[role as usize]
     }
 
-    /// Returns the style for text that stands on a border, and must not inherit the border's style.
+    /// Returns the style for text that is drawn on a pane's border, and must not inherit the
+    /// border's style.
     pub fn on_border(&self, role: StyleRole) -> Style {
         Style::reset()
             .patch(self.get(StyleRole::Base))
@@ -202,7 +205,8 @@ pub fn symbol(severity: Severity) -> &'static str {
 mod tests {
     use super::*;
 
-    /// Saves `toml_text` as a theme of the user's, and loads it. An error comes back as its text.
+    /// Saves `toml_text` as a user theme in a temporary folder, and loads it. An error is returned
+    /// as text.
     fn load_user_theme(toml_text: &str) -> Result<Theme, String> {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(folder.path());
@@ -213,7 +217,7 @@ mod tests {
     }
 
     #[test]
-    fn built_in_themes_name_every_role_and_one_has_no_colour() {
+    fn built_in_themes_style_every_role_and_only_no_colour_has_no_colours() {
         let home = Home::at("nowhere");
         for (name, toml_text) in BUILT_IN {
             let roles = toml_text.parse::<toml::Table>().unwrap();
@@ -228,7 +232,7 @@ mod tests {
     }
 
     #[test]
-    fn a_theme_of_the_user_patches_the_default_or_names_its_fault() {
+    fn a_user_theme_overrides_the_default_and_a_misspelt_colour_or_role_is_reported() {
         let theme = load_user_theme("accent = 'Bold red on 17'").unwrap();
         assert_eq!(
             theme.get(StyleRole::Accent),

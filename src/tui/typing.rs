@@ -1,4 +1,4 @@
-//! The focused field while it takes text, and the keys that go to its text.
+//! The state of the field that is being typed in, and which keys go to its editor.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -14,7 +14,7 @@ pub struct Typing {
     /// The operator has typed here or moved the cursor. Until then, Enter and Tab leave the field.
     pub is_touched: bool,
     /// The editor holds text that is not in the document yet.
-    pub is_ahead_of_document: bool,
+    pub has_unstored_text: bool,
     /// The last key typed a letter. Undo takes back a word at a time.
     is_mid_word: bool,
     /// The next change continues a word, so it becomes part of the last undo step.
@@ -31,7 +31,8 @@ pub enum Arrival {
 }
 
 impl Typing {
-    /// Opens an editor on the field's text. Returns `None` if the text is too long for the editor.
+    /// Opens an editor on `text`, the current value of the field at `address`. Returns `None` if
+    /// the text is too long for the editor.
     pub fn new(address: FieldAddress, text: &str, arrival: Arrival) -> Option<Self> {
         let extent = if address.kind().is_multiline() {
             Extent::Lines
@@ -39,9 +40,12 @@ impl Typing {
             Extent::OneLine
         };
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
+        // A script field can hold `{ file = "…" }` in place of the script's text.
         let names_a_file = address.kind() == FieldKind::Script && text.starts_with("{ file");
         let has_inline_text = !text.is_empty() && !names_a_file;
 
+        // The cursor starts on a new line, so that typing adds a command and does not extend the
+        // last one.
         if is_script(address) && has_inline_text && arrival == Arrival::Passing {
             text.push('\n');
         }
@@ -58,7 +62,7 @@ impl Typing {
             address,
             editor,
             is_touched: has_inline_text && arrival == Arrival::ToEdit,
-            is_ahead_of_document: false,
+            has_unstored_text: false,
             is_mid_word: false,
             joins_last_undo_step: false,
         })
@@ -68,15 +72,15 @@ impl Typing {
         is_script(self.address)
     }
 
-    /// Says whether the text is the path of a file on this machine.
+    /// Says whether the field expects the path of a local file, so that Tab should complete it.
     pub fn is_path(&self) -> bool {
         matches!(self.address, FieldAddress::Attribute(_, field) if field.path == "file")
             || self.is_certificate_path()
     }
 
-    /// Says whether the private CA's field holds a path.
+    /// Says whether this is the private CA field, and its text is a file path (or is still empty).
     ///
-    /// The field also takes PEM, which starts with a dash, and `{ file = … }`.
+    /// The field also accepts PEM text, which starts with a dash, and `{ file = … }`.
     pub fn is_certificate_path(&self) -> bool {
         self.address == Key::Certificates.into()
             && matches!(self.editor.lines(), [line] if !line.starts_with(['-', '{']))
@@ -88,20 +92,22 @@ impl Typing {
         self.paste(text);
     }
 
-    /// Says whether the operator is at work on a text that is neither empty nor a path.
+    /// Says whether the operator has started editing the field, and its text is neither empty nor a
+    /// path.
     fn is_being_written(&self) -> bool {
         self.is_touched && !self.editor.widget().is_empty() && !self.is_path()
     }
 
     /// Says whether Enter starts a new line. Otherwise Enter goes on to the next field.
-    pub fn takes_enter(&self) -> bool {
+    pub fn enter_adds_a_line(&self) -> bool {
         if !self.is_being_written() {
             return false;
         }
 
         match self.address.kind() {
             FieldKind::Script | FieldKind::Parts => true,
-            // A second Enter ends a list.
+            // In a list, Enter on an empty last line leaves the field, so a second Enter ends the
+            // list.
             FieldKind::Args | FieldKind::Env | FieldKind::Table => !self.is_on_empty_last_line(),
             _ => false,
         }
@@ -113,11 +119,13 @@ impl Typing {
         line + 1 == lines.len() && lines[line].is_empty()
     }
 
-    /// Says whether the key goes to the text. A key that has no work to do there moves the focus.
-    pub fn takes(&self, key: KeyEvent) -> bool {
+    /// Says whether the key should go to the text editor. If not, it is used to move around the
+    /// form: for example, Up on the first line goes to the previous field.
+    pub fn wants_key(&self, key: KeyEvent) -> bool {
         if key.code == KeyCode::BackTab {
             return false;
         }
+        // Tab indents only in a script that is being written.
         if key.code == KeyCode::Tab {
             return self.is_script() && self.is_being_written();
         }
@@ -126,16 +134,19 @@ impl Typing {
         }
 
         match key.code {
-            KeyCode::Enter => self.takes_enter(),
+            KeyCode::Enter => self.enter_adds_a_line(),
             KeyCode::Up => self.editor.has_row_above_cursor(),
             KeyCode::Down => self.editor.has_row_below_cursor(),
+            // Left and Right change the step if the field is untouched and the cursor cannot move
+            // that way. It starts at the end of the text.
             KeyCode::Left => self.is_touched || !self.editor.widget().is_empty(),
             KeyCode::Right => self.is_touched,
             _ => true,
         }
     }
 
-    /// Gives a key to the editor.
+    /// Passes a key to the editor, and tracks where words end, so that undo reverts one word at a
+    /// time.
     pub fn press(&mut self, key: KeyEvent) {
         let has_changed = self.editor.press(key);
         let is_letter = key.code.as_char().is_some_and(|letter| letter != ' ')
@@ -144,8 +155,9 @@ impl Typing {
         self.is_touched = true;
         self.is_mid_word = has_changed && is_letter;
         if has_changed {
-            self.is_ahead_of_document = true;
+            self.has_unstored_text = true;
         } else {
+            // A key that changes no text, such as an arrow, ends the current undo step.
             self.joins_last_undo_step = false;
         }
     }
@@ -154,7 +166,7 @@ impl Typing {
     pub fn paste(&mut self, pasted: &str) {
         self.editor.paste(pasted);
         self.is_touched = true;
-        self.is_ahead_of_document = true;
+        self.has_unstored_text = true;
         self.is_mid_word = false;
         self.joins_last_undo_step = false;
     }
@@ -163,10 +175,10 @@ impl Typing {
     ///
     /// Returns false if the text has grown too long for the editor, which must then be closed.
     pub fn store_in(&mut self, session: &mut Session) -> bool {
-        if !self.is_ahead_of_document {
+        if !self.has_unstored_text {
             return true;
         }
-        self.is_ahead_of_document = false;
+        self.has_unstored_text = false;
 
         let mut typed = self.editor.text();
         if self.is_script() {

@@ -43,9 +43,10 @@ use super::step::label_of;
 use super::typing::{Arrival, Typing};
 use crate::preset::{FieldAddress, Key};
 
-/// Applies an action to whatever is on screen.
+/// Applies an action to the open dialog, or else to the start screen, or else to the form. Quitting
+/// works everywhere.
 pub fn update(app: &mut App, action: Action) {
-    app.commit();
+    app.flush_typed_text();
     app.form.refresh(&app.session);
 
     // Ctrl+C copies a selection, and otherwise quits as it does in other programs.
@@ -67,7 +68,7 @@ fn has_selection(app: &App) -> bool {
         .is_some_and(|typing| typing.editor.has_selection())
 }
 
-/// Runs an action that no dialog has taken.
+/// Runs an action when no dialog is open, by calling its handler.
 fn run_action(app: &mut App, action: Action) {
     match action {
         Action::Choose => moves::choose(app),
@@ -111,11 +112,11 @@ fn run_action(app: &mut App, action: Action) {
         Action::Migrate => app.show_menu(menus::migrations(app.session.export().preset.os)),
         Action::InstanceTypes => app.show_menu(menus::instance_types(&app.session.export().preset)),
         Action::AskAws => cluster::offer_clusters(app),
-        Action::LoadCluster => app.ask(PromptTopic::ClusterFile),
+        Action::LoadCluster => app.open_prompt(PromptTopic::ClusterFile),
 
         Action::Open => app.show_start(),
         Action::Save => files::save(app),
-        Action::SaveAs => app.ask(PromptTopic::SaveAs),
+        Action::SaveAs => app.open_prompt(PromptTopic::SaveAs),
         Action::Copy | Action::Write | Action::Print => review::deliver(app, action),
         // `update` has already handled this, because quitting works on every screen.
         Action::Quit => {}
@@ -124,7 +125,7 @@ fn run_action(app: &mut App, action: Action) {
 
 fn list_findings(app: &mut App) {
     if app.session.findings().is_empty() {
-        app.tell(Notice::Done(
+        app.show_notice(Notice::Done(
             "The preset has no errors, warnings or notes.".to_owned(),
         ));
     } else {
@@ -138,7 +139,8 @@ fn toggle_preview(app: &mut App) {
     app.shows_preview_alone = !app.shows_preview_alone;
 }
 
-/// Pages through the script that is being typed, or else through the preview. Negative pages go up.
+/// Scrolls the multi-line field that is being edited, or else the preview, by `pages`. A negative
+/// number scrolls up.
 fn scroll_by_pages(app: &mut App, pages: isize) {
     match &mut app.typing {
         Some(typing) if typing.editor.extent == Extent::Lines => {
@@ -159,7 +161,8 @@ fn show_in_preview(app: &mut App, shown: PreviewMode) {
     }
 }
 
-/// Ticks off the to-do, removes the set-up item, or clears the field that has the focus.
+/// Handles the Clear key. Depending on the focused row, it marks a to-do as done, removes a set-up
+/// item, or clears a field.
 fn clear_focused_row(app: &mut App) {
     match app.form.focused_row() {
         FormRow::Finding(_) => review::tick_off(app),
@@ -169,7 +172,8 @@ fn clear_focused_row(app: &mut App) {
     }
 }
 
-/// Empties a field. A field that overrides a base first goes back to the base's value.
+/// Clears a field. If the field overrides a value from a base preset, this only removes the
+/// override, and clearing it again unsets the inherited value.
 fn clear_field(app: &mut App, address: FieldAddress) {
     app.stop_typing();
     let label = label_of(&address.path());
@@ -178,7 +182,7 @@ fn clear_field(app: &mut App, address: FieldAddress) {
         && app.session.inherit_again(key)
     {
         let clear_key = app.key_for(Action::Clear);
-        app.tell(Notice::Done(format!(
+        app.show_notice(Notice::Done(format!(
             "{label} is inherited from the base preset again. Press {clear_key} again to unset it."
         )));
         return;
@@ -186,7 +190,7 @@ fn clear_field(app: &mut App, address: FieldAddress) {
 
     app.session.set(address, "");
     let undo_key = app.key_for(Action::Undo);
-    app.tell(Notice::Done(format!(
+    app.show_notice(Notice::Done(format!(
         "Cleared {label}. Press {undo_key} to undo."
     )));
 }

@@ -46,7 +46,7 @@ use commands::ScriptPanes;
 use draw::{draw_lines, to_u16, with_side_margins, wrapped};
 use form::FormPage;
 
-/// From this width on, the preview stands beside the form.
+/// From this width on, the preview is drawn beside the form.
 const SIDE_BY_SIDE_WIDTH: u16 = 100;
 const MAX_FORM_WIDTH: u16 = 84;
 const MIN_SCREEN_WIDTH: u16 = 40;
@@ -64,6 +64,7 @@ pub fn view(frame: &mut Frame, app: &App) {
         .set(screen.width >= SIDE_BY_SIDE_WIDTH);
 
     let base_style = app.theme.get(StyleRole::Base);
+    // A theme with no base style keeps the terminal's own colours, so nothing needs painting.
     if base_style != Style::new() {
         frame.buffer_mut().set_style(screen, base_style);
     }
@@ -121,8 +122,8 @@ pub fn view(frame: &mut Frame, app: &App) {
     }
 }
 
-/// Returns the open prompt if it asks about a script, as Find does. Such a prompt replaces the
-/// status lines, so that the script stays in sight.
+/// Returns the open prompt if it is Find or Go to line. Those are drawn in place of the status
+/// lines, so that they do not cover the script.
 fn prompt_about_the_script(app: &App) -> Option<&Prompt> {
     match &app.dialog {
         Some(Dialog::Prompt(prompt)) if prompt.topic.is_about_the_script() => Some(prompt),
@@ -141,8 +142,8 @@ fn draw_body(frame: &mut Frame, body: Rect, app: &App) {
     }
 }
 
-/// Fills the body with the preview. Below the folded preview comes the boot order, if that needs
-/// no more than half of the rows.
+/// Fills `body` with the preview. In the folded mode, the boot order is drawn below it if that
+/// needs no more than half of the rows.
 fn draw_preview_alone(frame: &mut Frame, body: Rect, app: &App) {
     let wanted_height = boot_order::height(app);
     let shows_boot_order =
@@ -178,10 +179,11 @@ fn draw_step_above_preview(frame: &mut Frame, body: Rect, app: &App) {
     }
 }
 
-/// Draws the current step at the top of `area`, laid out to fit `preferred_area` if it can.
+/// Draws the current step at the top of `area`. The form uses its compact layout if the roomy one
+/// is taller than `preferred_area`.
 ///
 /// Returns the area that is left below the step. If that would have fewer than `min_leftover` rows,
-/// the step takes those rows too, and the returned area is empty.
+/// the step fills those rows too, and the returned area is empty.
 fn draw_step(
     frame: &mut Frame,
     area: Rect,

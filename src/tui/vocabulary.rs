@@ -16,6 +16,8 @@ pub struct WordedFinding {
 }
 
 impl WordedFinding {
+    /// Renders a finding's message and help for the wizard, with form labels and keys to press in
+    /// place of TOML key paths and command-line flags.
     pub fn new(finding: &Finding, keys: KeysNow) -> Self {
         let vocabulary = WizardVocabulary {
             keys,
@@ -27,15 +29,16 @@ impl WordedFinding {
         }
     }
 
-    /// Returns the help as a sentence that can stand alone.
+    /// Returns the help as a sentence that starts with "Fix: ".
     pub fn advice(&self) -> String {
         let full_stop = if self.help.ends_with('?') { "" } else { "." };
         format!("Fix: {}{full_stop}", self.help)
     }
 }
 
-/// Puts a message that belongs to no finding, such as the help of a field, into the wizard's words.
-pub fn say(message: &Message, keys: KeysNow) -> String {
+/// Renders a message that belongs to no finding, such as a field's help, with form labels and keys
+/// to press in place of TOML key paths and command-line flags.
+pub fn render_message(message: &Message, keys: KeysNow) -> String {
     let vocabulary = WizardVocabulary {
         keys,
         subject: None,
@@ -50,8 +53,9 @@ struct WizardVocabulary<'a> {
 }
 
 impl Vocabulary for WizardVocabulary<'_> {
+    /// Names a field by its form label, or by its TOML key path if the form does not show it.
     fn field(&self, path: &KeyPath) -> String {
-        name_in_the_form(path).unwrap_or_else(|| format!("`{path}`"))
+        form_name_of(path).unwrap_or_else(|| format!("`{path}`"))
     }
 
     /// Names a field by its label alone, without the set-up item that holds it.
@@ -66,6 +70,8 @@ impl Vocabulary for WizardVocabulary<'_> {
         quoted(choice.label)
     }
 
+    /// Returns the wizard's wording for something that the command line names differently, which is
+    /// usually a subcommand.
     fn term(&self, term: Term) -> String {
         match term {
             Term::Check => "nodesmith's check command".into(),
@@ -83,7 +89,8 @@ impl Vocabulary for WizardVocabulary<'_> {
         }
     }
 
-    /// Returns each way in which the operator can carry out `remedy` in the wizard.
+    /// Returns advice on how to carry out `remedy` in the wizard, with one phrase for each
+    /// alternative. The list is empty if the wizard cannot do it.
     fn ways(&self, remedy: &Remedy) -> Vec<String> {
         let way = match remedy {
             Remedy::SetIt => return self.ways_to_fill_in(),
@@ -153,8 +160,9 @@ impl Vocabulary for WizardVocabulary<'_> {
 }
 
 impl WizardVocabulary<'_> {
-    /// Says how to set the field at `path`. If the finding is about that very field, the advice need
-    /// not name it, and says how to fill it in.
+    /// Returns advice on setting the field at `path`, with one phrase for each alternative. If the
+    /// finding is about another field, the advice just names this one. Otherwise it says how to
+    /// enter a value.
     fn ways_to_set(&self, path: &KeyPath) -> Vec<String> {
         let is_about_another_field = self.subject != Some(path);
         if is_about_another_field {
@@ -168,7 +176,8 @@ impl WizardVocabulary<'_> {
         ways
     }
 
-    /// Says how to give a value to the field that the finding is about.
+    /// Returns advice on entering a value in the field that the finding is about, with one phrase
+    /// for each alternative.
     fn ways_to_fill_in(&self) -> Vec<String> {
         let Some(address) = self.subject.and_then(FieldAddress::holding) else {
             return vec!["set it".into()];
@@ -201,8 +210,8 @@ impl WizardVocabulary<'_> {
         format!("{} to {purpose}", self.press(action))
     }
 
-    /// Returns advice such as "press i". If the operator has given the action's key to another
-    /// action, the advice points to the palette.
+    /// Returns advice such as "press i". If remapping has left the action without a key, the advice
+    /// points to the command palette.
     fn press(&self, action: Action) -> String {
         let key = self.keys.key_for(action);
         if key.is_empty() {
@@ -219,9 +228,12 @@ fn quoted(label: &str) -> String {
     format!("\"{label}\"")
 }
 
-/// Returns what the form calls the table, the set-up item, the field or the part of a field at
-/// `path`. Returns `None` if the form shows nothing for that path.
-fn name_in_the_form(path: &KeyPath) -> Option<String> {
+/// Returns the wizard's name for whatever is at `path` in the preset, or `None` if the form does
+/// not show it.
+///
+/// For example, `bootstrap` gives `the Options step`, `bootstrap.max-pods` gives `"Max pods"`, and
+/// `bootstrap.kubelet-args[1]` gives `item 2 of "Kubelet args"`.
+fn form_name_of(path: &KeyPath) -> Option<String> {
     if let [Segment::Key(table)] = path.segments()
         && let Some(step) = WizardStep::showing_table(table)
     {

@@ -4,7 +4,8 @@ use super::App;
 use crate::finding::{Finding, KeyPath, Rule, Severity};
 use crate::tui::step::WizardStep;
 
-/// Orders the findings for the status line. The least comes first, and earlier fields weigh more.
+/// The sort key that picks a finding for the status line. The smallest key wins, and the fields are
+/// compared from top to bottom.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct StatusRank {
     is_a_note: bool,
@@ -16,23 +17,27 @@ struct StatusRank {
 impl App {
     /// Returns the findings to show now. Those about a value that is half typed, or that has not
     /// been asked for yet, are left out.
-    pub fn due_findings(&self) -> Vec<&Finding> {
+    pub fn visible_findings(&self) -> Vec<&Finding> {
         let mut findings = self.session.findings();
-        findings.retain(|finding| self.is_due(finding));
+        findings.retain(|finding| self.should_show(finding));
         findings
     }
 
     /// Returns the errors and warnings to show now about the value at `path`.
     pub fn findings_at(&self, path: &KeyPath) -> Vec<&Finding> {
-        let mut findings = self.due_findings();
+        let mut findings = self.visible_findings();
         findings.retain(|finding| finding.severity != Severity::Note && finding.is_about(path));
         findings
     }
 
-    /// Returns the one finding for the status line. That is the finding of the cursor's line, or
-    /// else of the focused row, or else the gravest.
-    pub fn foremost_finding(&self) -> Option<&Finding> {
+    /// Picks the one finding to show in the status line, if there is any.
+    ///
+    /// Errors and warnings come before notes. Among them, a finding about the cursor's line wins,
+    /// then one about the focused row, and then the most severe. A note is shown only if it is
+    /// about the focused row.
+    pub fn finding_for_status_line(&self) -> Option<&Finding> {
         let row = self.form.focused_row();
+        // In the Review step, the focused row may itself be a finding.
         if let Some(finding) = row.finding(&self.session) {
             return Some(finding);
         }
@@ -40,7 +45,7 @@ impl App {
         let focused_path = row.path();
         let cursor_line = self.cursor_line();
         let mut ranked = Vec::new();
-        for finding in self.due_findings() {
+        for finding in self.visible_findings() {
             let is_focused = focused_path
                 .as_ref()
                 .is_some_and(|path| finding.is_about(path));
@@ -63,8 +68,10 @@ impl App {
         Some(foremost)
     }
 
-    /// Says whether the operator has had the chance to avoid the finding, so that it may be shown.
-    fn is_due(&self, finding: &Finding) -> bool {
+    /// Says whether to show the finding yet. It is held back while the operator is still typing the
+    /// value, or has not yet been asked for it.
+    fn should_show(&self, finding: &Finding) -> bool {
+        // A finding that belongs to no step has nothing to wait for.
         let Some(step) = finding.key().and_then(WizardStep::holding) else {
             return true;
         };
@@ -73,11 +80,13 @@ impl App {
         }
 
         match finding.rule {
+            // A missing value is reported once the operator has left its item's form or its step.
             Rule::MissingValue if step == WizardStep::Setup => !self.is_about_open_item(finding),
             Rule::MissingValue => {
                 self.passed_steps.contains(&step) || self.form.step == WizardStep::Review
             }
-            // The AMI mode is asked after the choices that can clash with it.
+            // The AMI mode is asked after the target and the OS, so a clash between the three may
+            // still be resolved until the operator reaches that step.
             Rule::Unsupported
                 if step <= WizardStep::AmiMode && self.form.step < WizardStep::AmiMode =>
             {
@@ -87,12 +96,15 @@ impl App {
         }
     }
 
+    /// Says whether the finding is about the field being edited, while its text is unfinished. That
+    /// is so until the typing pauses, and for as long as the private CA field holds a file path
+    /// that has yet to be replaced by the file's certificates.
     fn is_about_half_typed_text(&self, finding: &Finding) -> bool {
         let Some(typing) = &self.typing else {
             return false;
         };
         finding.is_about(&typing.address.path())
-            && (self.session.is_review_deferred() || typing.is_certificate_path())
+            && (self.session.are_rules_paused() || typing.is_certificate_path())
     }
 
     /// Says whether the finding is about the set-up item whose form is open.

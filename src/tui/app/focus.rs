@@ -1,4 +1,4 @@
-//! Moves the focus. A text field that gets the focus takes text at once.
+//! Moves the focus. When a text field gets the focus, its editor opens at once.
 
 use std::path::Path;
 
@@ -19,7 +19,9 @@ impl App {
         self.show_form(step, None, None);
     }
 
-    /// Focuses the field at `path`, in the form of its set-up item if it belongs to one.
+    /// Shows the step that has the field at `path`, and focuses that field. A field of a set-up
+    /// item (such as a proxy or a file) is shown in that item's form. Does nothing if no step has
+    /// the field.
     pub fn go_to(&mut self, path: &KeyPath) {
         let Some(step) = WizardStep::holding(path) else {
             return;
@@ -41,6 +43,7 @@ impl App {
         wanted_row: Option<FormRow>,
     ) {
         self.stop_typing();
+        // Moving forward marks the step that is being left as answered.
         if step > self.form.step {
             self.passed_steps.insert(self.form.step);
         }
@@ -61,25 +64,26 @@ impl App {
     pub fn focus_on(&mut self, index: usize, arrival: Arrival) {
         self.stop_typing();
         self.form.focus = index.min(self.form.rows.len() - 1);
-        self.form.is_just_done = false;
+        self.form.has_just_closed_item = false;
         self.is_browsing = false;
         self.start_typing(arrival);
     }
 
-    /// Moves from the "Content from" choice to the field below it, which typed text is meant for.
-    /// Does nothing on any other row.
+    /// If the focus is on a file's "Content from" selector, moves it to the text field below, so
+    /// that typed or pasted text ends up there. Does nothing on any other row.
     pub fn go_to_content(&mut self) {
         if matches!(self.form.focused_row(), FormRow::ContentFrom(_)) {
             self.focus_on(self.form.focus + 1, Arrival::Passing);
         }
     }
 
-    /// Opens an editor on the focused row, unless one is open or the row takes no text.
+    /// Opens an editor on the focused row, unless one is already open or the row is not a text
+    /// field.
     pub fn start_typing(&mut self, arrival: Arrival) {
         if self.typing.is_some() {
             return;
         }
-        let Some(address) = self.form.focused_row().typed_address() else {
+        let Some(address) = self.form.focused_row().text_field_address() else {
             return;
         };
 
@@ -87,9 +91,10 @@ impl App {
         self.typing = Typing::new(address, &text, arrival);
         self.shows_preview_alone = false;
 
+        // `Typing::new` fails only when the text is too long for the built-in editor.
         if self.typing.is_none() {
             let key = self.key_for(Action::ExternalEditor);
-            self.tell(Notice::Caution(format!(
+            self.show_notice(Notice::Caution(format!(
                 "This text is too long to edit here. Press {key} to open it in $EDITOR."
             )));
         }
@@ -98,14 +103,15 @@ impl App {
     /// Stores the typed text in the document, and closes the editor.
     pub fn stop_typing(&mut self) {
         self.inline_certificates();
-        self.commit();
+        self.flush_typed_text();
         self.typing = None;
     }
 
-    /// Replaces a path that was typed for the private CA with the certificates in that file, so that
-    /// the preset works on any machine.
+    /// If the private CA field is being edited and holds a file path, replaces the path with the
+    /// certificates in that file, so that the preset works on any machine.
     ///
-    /// Returns false, and tells the operator why, if the path leads to no certificates.
+    /// Returns false, and shows the reason, if the file has no usable certificates. Returns true
+    /// otherwise, including when there was no path to replace.
     pub fn inline_certificates(&mut self) -> bool {
         let Some(typing) = &mut self.typing else {
             return true;
@@ -118,7 +124,7 @@ impl App {
         match read_certificates(&path) {
             Ok(pem) => {
                 typing.replace(&pem);
-                self.tell(Notice::Done(format!(
+                self.show_notice(Notice::Done(format!(
                     "Copied the certificates from {} into the preset.",
                     path.display()
                 )));
@@ -131,13 +137,15 @@ impl App {
         }
     }
 
-    /// Brings the document and its findings up to date with the typed text, as every action needs.
-    pub fn commit(&mut self) {
-        self.session.resume_review();
+    /// Stores the editor's text in the preset and lets the lint rules run again, so that whatever
+    /// happens next sees current values and findings. The editor stays open.
+    pub fn flush_typed_text(&mut self) {
+        self.session.resume_rules();
         self.store_typed_text();
     }
 
-    /// Copies the editor's text into the document, and closes the editor if the text outgrew it.
+    /// Copies the editor's text into the preset, and closes the editor if the text has become too
+    /// long for it.
     pub(super) fn store_typed_text(&mut self) {
         let Some(typing) = &mut self.typing else {
             return;
@@ -149,7 +157,8 @@ impl App {
     }
 }
 
-/// Returns the PEM text of a file. A private key is refused here, before it can reach a draft.
+/// Reads a file of PEM certificates. A file with a private key is rejected, so that the key is
+/// never copied into the preset or its draft on disk.
 fn read_certificates(path: &Path) -> Result<String> {
     let pem = encoding::decode(&files::read(path)?).unwrap_or_default();
     let name = path.display();

@@ -7,7 +7,8 @@ use crate::tui::action::Action;
 use crate::tui::session::Session;
 use crate::tui::step::WizardStep;
 
-/// Returns the step's question, then the rows that only this step has, and then its fields.
+/// Returns every row that `step` can have: its opening question, its own buttons or lists, and then
+/// its fields.
 pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
     let mut rows = Vec::new();
     if let Some(key) = step.question() {
@@ -30,6 +31,8 @@ pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
             rows.push(FormRow::Heading("Node group"));
         }
         rows.push(FormRow::Field(key.into()));
+        // The picker is offered only for a target that creates instances, which raw user data does
+        // not.
         if key == Key::InstanceTypes && !session.export().target().is_raw() {
             rows.push(FormRow::Button(Action::InstanceTypes));
         }
@@ -37,10 +40,11 @@ pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
     rows
 }
 
-/// Returns the fields of a recipe, a block or an element.
+/// Returns the rows of the form for one set-up item, such as a proxy, a file or a package.
 ///
-/// A file or an archive has a field for each possible source of its content. Only `chosen_source` is
-/// listed, after the row that picks it. Another source is listed too if it holds a value.
+/// A file or an archive has one field for each possible source of its content (text, URL, S3, …).
+/// Only `chosen_source` is listed, below the row that selects it, along with any other source that
+/// already has a value.
 pub fn rows_of_setup_item(
     item: SetupItem,
     chosen_source: Option<FieldAddress>,
@@ -60,7 +64,8 @@ pub fn rows_of_setup_item(
     rows
 }
 
-/// Returns the list of the Set-up step: every recipe, and then the operator's blocks and elements.
+/// Returns the rows of the Set-up step: a checkbox for each recipe (a ready-made item, such as the
+/// HTTP proxy), then the items that the operator has added, and then the buttons that add more.
 fn setup_list_rows(document: &Document) -> Vec<FormRow> {
     // The ticked recipes come first, in the order in which they run.
     let ticked = document.recipes();
@@ -81,8 +86,8 @@ fn setup_list_rows(document: &Document) -> Vec<FormRow> {
     rows
 }
 
-/// Returns a summary of each other step, then the findings, and then how to apply the export if no
-/// error prevents that.
+/// Returns the rows of the Review step: a summary of each other step, the findings, a button to
+/// migrate if the OS is AL2, and how to apply the export if it has no errors.
 fn review_rows(session: &Session) -> Vec<FormRow> {
     let mut rows = Vec::new();
     for &step in WizardStep::ALL {

@@ -42,8 +42,8 @@ pub struct Choices {
 }
 
 impl Choices {
-    /// Returns the choices of the field at `address`, and which of them the document holds. The list
-    /// is empty for a field that is typed.
+    /// Returns the options of the field at `address`, and which one is selected in `document`. The
+    /// list is empty for a free-text field.
     pub fn for_field(address: FieldAddress, document: &Document) -> Self {
         let Some(mut all) = declared_choices(address) else {
             return Self {
@@ -55,6 +55,7 @@ impl Choices {
         let default = address.field().default;
         let default_is_a_choice = all.iter().any(|choice| choice.id == default);
         let is_required = matches!(address, FieldAddress::Key(Key::Os | Key::AmiMode));
+        // An optional field needs a way to be left unset, unless one of its options is the default.
         if !is_required && !default_is_a_choice {
             all.insert(0, &NOT_SET);
         }
@@ -100,8 +101,9 @@ impl Choices {
     }
 }
 
-/// Returns the values that the field at `address` accepts, or `None` for a field that is typed.
+/// Returns the values that the field at `address` accepts, or `None` for a free-text field.
 fn declared_choices(address: FieldAddress) -> Option<Vec<&'static Choice>> {
+    // The export targets are listed in the wizard's own order.
     if address == Key::To.into() {
         let targets = TARGETS
             .iter()
@@ -115,7 +117,7 @@ fn declared_choices(address: FieldAddress) -> Option<Vec<&'static Choice>> {
     }
 }
 
-/// Says whether a preset that holds `value` would be read as having `choice`.
+/// Says whether the preset parser would accept `value` as a way of writing `choice`.
 fn is_spelling_of(choice: &Choice, value: &str) -> bool {
     finding::pick(std::slice::from_ref(choice), value).is_ok()
 }

@@ -60,9 +60,10 @@ pub fn source_addresses(item: SetupItem) -> Vec<FieldAddress> {
         .collect()
 }
 
-/// Returns the field that gives the item its content. That is the first source that holds a value,
-/// or else the one that was chosen last, or else the first of all.
-pub fn source_in_force(
+/// Returns the field that supplies the content of a file or an archive: the first source that has a
+/// value, or else `last_chosen`, or else the first source. Returns `None` for any other kind of
+/// item.
+pub fn active_source(
     item: SetupItem,
     last_chosen: Option<FieldAddress>,
     document: &Document,

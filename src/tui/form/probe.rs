@@ -10,7 +10,7 @@ use crate::tui::session::Session;
 
 /// Remembers which rows of a form cannot be used, and why.
 #[derive(Default)]
-pub struct Obstacles {
+pub struct ProbeResults {
     tried_rows: Vec<FormRow>,
     /// The rows were tried with this revision of the session.
     tried_revision: u64,
@@ -24,12 +24,14 @@ struct RefusedRow {
     reason: Message,
 }
 
-impl Obstacles {
-    /// Tries the rows again if they or the preset have changed. That takes an export for each row,
-    /// so a change of the preset alone waits for a pause in the typing.
+impl ProbeResults {
+    /// Works out which of `rows` the preset cannot use, unless the last result is still valid.
+    ///
+    /// This costs a trial export for each row, so while the operator is typing it is redone only if
+    /// the rows themselves have changed.
     pub fn refresh(&mut self, rows: &[FormRow], session: &Session) {
         let is_recent_enough =
-            self.tried_revision == session.revision || session.is_review_deferred();
+            self.tried_revision == session.revision || session.are_rules_paused();
         if self.tried_rows == rows && is_recent_enough {
             return;
         }
@@ -40,7 +42,7 @@ impl Obstacles {
         for &row in rows {
             if let FormRow::Question(key) = row {
                 self.try_each_answer(key, session);
-            } else if let Some(reason) = obstacle_to_row(row, session) {
+            } else if let Some(reason) = probe_row(row, session) {
                 self.refusals.push(RefusedRow {
                     row,
                     answer: None,
@@ -50,13 +52,13 @@ impl Obstacles {
         }
     }
 
-    /// Records each answer to the question about `key` that would be refused.
+    /// Tries an export with each possible value of `key`, and records the values that are refused.
     fn try_each_answer(&mut self, key: Key, session: &Session) {
         let document = session.document();
         let known_findings = &session.export().findings;
 
         for choice in Choices::for_field(key.into(), document).all {
-            if let Some(reason) = obstacle_to_answer(document, known_findings, key, choice.id) {
+            if let Some(reason) = probe_answer(document, known_findings, key, choice.id) {
                 self.refusals.push(RefusedRow {
                     row: FormRow::Question(key),
                     answer: Some(choice.id),
@@ -66,8 +68,8 @@ impl Obstacles {
         }
     }
 
-    /// Returns why `row` would be refused, if it would. For a question, `answer` says which of its
-    /// answers is meant.
+    /// Returns the recorded reason why `row` cannot be used, if there is one. For a row that is a
+    /// question, `answer` is the id of the option to look up; for any other row it is `None`.
     pub fn reason(&self, row: FormRow, answer: Option<&str>) -> Option<&Message> {
         self.refusals
             .iter()
@@ -76,9 +78,11 @@ impl Obstacles {
     }
 }
 
-/// Returns why the export would be refused if the field at `address` held `value`, or `None` if it
-/// would not be. `known_findings` are those that the document has without that value.
-pub fn obstacle(
+/// Tries an export with the field at `address` set to `value`, and returns the error message if
+/// that is unsupported for the preset's OS, AMI mode or target.
+///
+/// `known_findings` are the findings that `document` already has, which are not blamed on `value`.
+pub fn why_value_refused(
     document: &Document,
     known_findings: &[Finding],
     address: FieldAddress,
@@ -96,8 +100,8 @@ pub fn obstacle(
         .map(|finding| finding.message)
 }
 
-/// Says whether the finding is the kind of error that rules a field out, as opposed to one that
-/// objects to the value that was tried at `address`.
+/// Says whether the finding is an error that means "this is not supported here", and not merely
+/// "this value is invalid". A conflict counts only when `address` is the AMI id.
 fn is_refusal(finding: &Finding, address: FieldAddress) -> bool {
     let is_unsupported = matches!(finding.rule, Rule::Unsupported | Rule::OsVersion);
     let is_conflicting_ami = address == Key::AmiId.into() && finding.rule == Rule::Conflict;
@@ -107,6 +111,7 @@ fn is_refusal(finding: &Finding, address: FieldAddress) -> bool {
 /// Says whether the finding comes from setting the field at `address`. `known_findings` are those
 /// that the preset had before.
 fn is_caused_by(finding: &Finding, address: FieldAddress, known_findings: &[Finding]) -> bool {
+    // An error about a whole set-up item, such as a file, applies to each of its fields.
     if let FieldAddress::Attribute(item, _) = address
         && finding.location.key == Some(item.path())
     {
@@ -119,14 +124,15 @@ fn is_caused_by(finding: &Finding, address: FieldAddress, known_findings: &[Find
     address.scope() == Scope::Meta && !known_findings.contains(finding)
 }
 
-/// Returns why `answer` to the question about `key` would be refused, if it would.
-fn obstacle_to_answer(
+/// Returns why setting `key` (the target, the OS or the AMI mode) to `answer` would make the export
+/// fail, or `None` if it would work.
+fn probe_answer(
     document: &Document,
     known_findings: &[Finding],
     key: Key,
     answer: &str,
 ) -> Option<Message> {
-    let reason = obstacle(document, known_findings, key.into(), answer)?;
+    let reason = why_value_refused(document, known_findings, key.into(), answer)?;
     if key == Key::AmiMode {
         return Some(reason);
     }
@@ -135,7 +141,7 @@ fn obstacle_to_answer(
     for mode in AmiMode::ALL {
         let mut trial = document.clone();
         trial.set_text(Key::AmiMode, mode.id());
-        let works_in_mode = obstacle(&trial, known_findings, key.into(), answer).is_none();
+        let works_in_mode = why_value_refused(&trial, known_findings, key.into(), answer).is_none();
         if works_in_mode {
             return None;
         }
@@ -143,8 +149,9 @@ fn obstacle_to_answer(
     Some(reason)
 }
 
-/// Returns why the preset cannot use an empty field or an unticked recipe, if it cannot.
-fn obstacle_to_row(row: FormRow, session: &Session) -> Option<Message> {
+/// Returns why the preset cannot use an empty field or an unticked recipe, which is found by trying
+/// an export with an example value. Returns `None` if it can be used, and for any other row.
+fn probe_row(row: FormRow, session: &Session) -> Option<Message> {
     let document = session.document();
     let export = session.export();
     let address = match row {
@@ -155,7 +162,8 @@ fn obstacle_to_row(row: FormRow, session: &Session) -> Option<Message> {
         _ => return None,
     };
 
-    // A field that holds a value needs no trial, because it has its real findings.
+    // A field about the preset itself or its export is never ruled out. A field that has a value
+    // needs no trial, because the real export already reports on it.
     if address.scope() == Scope::Meta || !document.text(address).is_empty() {
         return None;
     }
@@ -163,13 +171,19 @@ fn obstacle_to_row(row: FormRow, session: &Session) -> Option<Message> {
         return Some(reason.into());
     }
     let FieldKind::Choice(choices) = address.kind() else {
-        return obstacle(document, &export.findings, address, address.field().example);
+        return why_value_refused(document, &export.findings, address, address.field().example);
     };
 
-    // A field with choices is ruled out only if every choice is refused.
+    // A field with options is ruled out only if every option is refused. The `?` returns at the
+    // first option that works.
     let mut reasons = Vec::new();
     for choice in choices {
-        reasons.push(obstacle(document, &export.findings, address, choice.id)?);
+        reasons.push(why_value_refused(
+            document,
+            &export.findings,
+            address,
+            choice.id,
+        )?);
     }
     reasons.into_iter().next()
 }

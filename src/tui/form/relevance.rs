@@ -4,15 +4,17 @@
 use crate::eks::{AmiMode, Target};
 use crate::preset::{Console, Document, ElementKind, FieldAddress, Key, Preset, Scope, SetupItem};
 
-/// Says whether most presets with the same target and AMI mode set the field at `address`.
+/// Says whether the field at `address` is commonly set for this preset's target and AMI mode. The
+/// form shows such fields up front, and folds the others away as optional.
 pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
     match address {
         FieldAddress::Key(Key::AmiId) => preset.mode == AmiMode::Custom,
         FieldAddress::Key(Key::GroupName | Key::InstanceTypes) => preset.export.has_group(),
         FieldAddress::Key(Key::ClusterName | Key::Kubernetes) => true,
         FieldAddress::Key(Key::Labels | Key::Taints | Key::MaxPods | Key::Pre | Key::Post) => true,
-        // Every key of a recipe is usual in that recipe's form.
+        // Any other key counts only if it belongs to a recipe, such as the HTTP proxy.
         FieldAddress::Key(key) => SetupItem::holding(&key.path()).is_some(),
+        // An item that the operator added shows its main field, and for some kinds one more.
         FieldAddress::Attribute(item, field) => match item {
             SetupItem::Element {
                 kind: ElementKind::Files,
@@ -28,18 +30,19 @@ pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
     }
 }
 
-/// Says whether the field at `address` differs from what it would hold if it were left alone.
+/// Says whether the field at `address` has a value other than its default.
 pub fn is_set(address: FieldAddress, document: &Document) -> bool {
     let value = document.text(address);
     let is_default = value.is_empty() || value == address.field().default;
-    // The wizard writes this value into every new preset.
+    // The wizard writes this value into every new preset, so it counts as a default too.
     let is_set_by_wizard =
         address == FieldAddress::Key(Key::Console) && value == Console::Line.id();
 
     !is_default && !is_set_by_wizard
 }
 
-/// Says whether the field is a setting that only other targets read, and so is not worth a mention.
+/// Says whether the field is an export option that `target` never reads, such as a Terraform option
+/// when the target is eksctl. The form leaves such fields out.
 pub fn is_for_another_target(address: FieldAddress, target: Target) -> bool {
     let FieldAddress::Key(key) = address else {
         return false;
@@ -54,13 +57,15 @@ pub fn is_for_another_target(address: FieldAddress, target: Target) -> bool {
     }
 }
 
-/// Returns why the export would ignore the field at `address` without refusing it, if it would.
+/// Returns a reason if the export would silently ignore the field at `address`. That happens to
+/// node group settings when the export contains no node group.
 pub fn why_unused(address: FieldAddress, preset: &Preset) -> Option<&'static str> {
     let FieldAddress::Key(key) = address else {
         return None;
     };
 
-    // Without a node group, the AMI and the instance types still serve the checks of the user data.
+    // The AMI and the instance types matter even without a node group, because the user data is
+    // checked against them.
     let only_describes_group =
         key.scope() == Scope::Group && !key.picks_the_ami() && key != Key::InstanceTypes;
     let writes_a_group = preset.export.has_group() || preset.export.is_into_a_file();

@@ -22,15 +22,15 @@ pub enum FormRow {
     OptionalFields,
     /// Shows or hides the reasons why this preset cannot use some fields.
     Unavailable,
-    /// Says in the review what was chosen in a step.
+    /// Shows in the Review step what was chosen in a step.
     Summary(WizardStep),
     /// Shows in the review the finding at this index among the session's findings.
     Finding(usize),
-    /// Says in the review what applying the export does, and which command applies it.
+    /// Shows in the Review step what applying the export does, and which command applies it.
     Applying,
-    /// This button ends a step. It stands in the pane's border, and so is always in sight.
+    /// This button ends a step. It is drawn in the pane's border, and so is always visible.
     Continue,
-    /// These buttons stand in the border of the review, to copy, write or save the result.
+    /// These buttons are drawn in the border of the review, to copy, write or save the result.
     Deliver(Action),
 }
 
@@ -60,8 +60,9 @@ impl FormRow {
         session.findings().get(index).copied()
     }
 
-    /// Returns the row's field if its value is typed, and not picked from a list.
-    pub fn typed_address(self) -> Option<FieldAddress> {
+    /// Returns the row's field if it is edited as free text. Returns `None` if its value is picked
+    /// from a list, or if the row is not a field.
+    pub fn text_field_address(self) -> Option<FieldAddress> {
         let address = self.address()?;
         match address.kind() {
             FieldKind::Choice(_) | FieldKind::Bool => None,
@@ -69,13 +70,13 @@ impl FormRow {
         }
     }
 
-    /// Says whether Enter stops at this row on its way through a step.
+    /// Says whether the focus stops at this row when the operator walks through a step with Enter.
     pub fn is_stop_for_enter(self) -> bool {
-        let takes_a_value = matches!(
+        let asks_for_a_value = matches!(
             self,
             Self::Question(_) | Self::Field(_) | Self::ContentFrom(_)
         );
-        takes_a_value || self.is_border_button()
+        asks_for_a_value || self.is_border_button()
     }
 
     /// Says whether the row is one of the buttons in the bottom border of the pane.
@@ -83,11 +84,12 @@ impl FormRow {
         matches!(self, Self::Continue | Self::Deliver(_))
     }
 
-    pub fn takes_focus(self) -> bool {
+    pub fn is_focusable(self) -> bool {
         !matches!(self, Self::Heading(_) | Self::Applying)
     }
 
-    /// Returns the key of a stage's script if the row is one. Such a row has a pane of its own.
+    /// Returns the preset key if the row is the `pre`, `post` or `every-boot` script. Those rows
+    /// are drawn in panes of their own, above the form.
     pub fn script_key(self) -> Option<Key> {
         match self {
             Self::Field(FieldAddress::Key(key @ (Key::Pre | Key::Post | Key::EveryBoot))) => {

@@ -10,7 +10,8 @@ use crate::tui::dialog::{Menu, MenuItem, Pick};
 /// These classes of instance are listed first, in this order.
 const USUAL_CLASSES: [&str; 5] = ["m", "c", "r", "t", "g"];
 
-/// Orders the menu. The least comes first, and earlier fields weigh more.
+/// The sort key of the menu. The smallest key comes first, and the fields are compared from top to
+/// bottom.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct InstanceRank {
     is_unchosen: bool,
@@ -77,8 +78,9 @@ fn describe_hardware(instance: &InstanceType, networking: Networking) -> String 
     format!("{pods:3} pods  {vcpus:>9}  {memory:>9}  {architecture:6}  {accelerator}")
 }
 
-/// Returns where an instance type stands in the menu.
+/// Returns an instance type's sort key for the menu.
 fn rank(instance: &InstanceType, is_chosen: bool) -> InstanceRank {
+    // `m6i.large` has the family `m6i`, the class `m` and the generation `6`.
     let family = instance.name.split('.').next().unwrap_or_default();
     let first_digit = family.find(|letter: char| letter.is_ascii_digit());
     let (class, from_generation) = family.split_at(first_digit.unwrap_or(0));

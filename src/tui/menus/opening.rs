@@ -99,8 +99,8 @@ pub fn nearby_files() -> Menu {
     Menu::new(title, items).searchable()
 }
 
-/// Says what a file holds, such as "preset · AL2023 · prod" or "eksctl · 2 groups".
-/// Returns `None` for a file that would not open.
+/// Summarises a file for the Open dialog, as in "preset · AL2023 · prod" or "eksctl · 2 groups".
+/// Returns `None` for a preset that does not parse, and for a file with no node groups.
 fn describe_file(holding: &FileHolding, repository: &Repository) -> Option<String> {
     match *holding {
         FileHolding::Preset(position) => {
@@ -127,7 +127,8 @@ fn describe_preset(document: &Document) -> String {
     safe_to_show(&text::join(parts, " · "))
 }
 
-/// Returns what the list calls a file that is written for this tool.
+/// Returns the Open dialog's name for a file in this tool's format, such as "user data" or
+/// "eksctl".
 fn file_kind(tool: Target) -> &'static str {
     match tool {
         Target::UserData | Target::UserDataBase64 => "user data",
@@ -136,7 +137,8 @@ fn file_kind(tool: Target) -> &'static str {
     }
 }
 
-/// Offers to go on with the newest draft of the preset at `file`. Returns `None` if it has no draft.
+/// Builds the menu that offers to resume the newest unsaved draft of the preset at `file`. Returns
+/// `None` if there is no such draft.
 pub fn offer_draft(home: &Home, file: &Path) -> Option<Menu> {
     let draft_path = draft::list(home)
         .into_iter()

@@ -3,13 +3,15 @@
 use crate::syntax::{diff, text};
 use crate::tui::keys::KeysNow;
 use crate::tui::session::Session;
-use crate::tui::vocabulary::{WordedFinding, say};
+use crate::tui::vocabulary::{WordedFinding, render_message};
 use crate::{read, sync};
 
 /// Sentences wrap at this width, which is the least that the preview has beside the form.
 const SENTENCE_WIDTH: usize = 46;
 
-/// Compares the export with the file that the preset names, or else with the saved preset's export.
+/// Returns the text of the preview's diff mode. If the preset names a file to write its export to,
+/// the export is compared with that file. Otherwise it is compared with the last saved preset's
+/// export.
 pub fn describe(session: &Session, keys: KeysNow) -> String {
     match session.plan_write_to_destination() {
         Some(change) => describe_file_change(&change, keys),
@@ -17,7 +19,8 @@ pub fn describe(session: &Session, keys: KeysNow) -> String {
     }
 }
 
-/// Compares the export with what the preset exported when it was last saved.
+/// Describes what the unsaved changes would do to running nodes, followed by a diff between the
+/// saved preset's export and the current one.
 fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> String {
     let saved_text = session.saved_export();
     let export = session.export();
@@ -25,7 +28,7 @@ fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> String {
         return "The export is the same as that of the saved preset.\n".to_owned();
     }
 
-    let effect = say(
+    let effect = render_message(
         &sync::verdict_between_exports(&saved_text, export).reason,
         keys,
     );
@@ -34,16 +37,19 @@ fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> String {
     format!("{effect}\n\n{difference}")
 }
 
-/// Decodes an export that is in base64, because its one long line would differ as a whole. Any other
-/// export comes back as it is.
+/// Decodes a base64 export so that it can be diffed line by line. Any other export is returned
+/// unchanged.
 fn decoded(export_text: &str) -> String {
     read::text_of(export_text.as_bytes()).unwrap_or_default()
 }
 
-/// Says what writing the export to the preset's file would do, and which lines would change.
+/// Describes a planned write of the export into its destination file: any errors, the effect on
+/// running nodes, the keys that nodesmith would start to manage, and a diff.
 fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> String {
     // The wizard edits one preset, so the change is about one node group.
     let group = &change.groups[0];
+    // `needs_force` means that every error is about content that the write would remove, which the
+    // operator can accept.
     let can_be_written = !change.has_errors() || group.needs_force;
 
     let mut paragraphs = Vec::new();
@@ -54,10 +60,10 @@ fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> String {
         ));
     }
     if can_be_written {
-        paragraphs.push(say(&group.verdict.reason, keys));
+        paragraphs.push(render_message(&group.verdict.reason, keys));
         for other_group in &group.sharers {
             let name = &other_group.name;
-            let effect = say(&other_group.verdict.reason, keys);
+            let effect = render_message(&other_group.verdict.reason, keys);
             paragraphs.push(format!(
                 "The node group {name} uses the same keys. {effect}"
             ));

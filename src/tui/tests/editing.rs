@@ -48,7 +48,7 @@ fn the_mouse_selects_by_dragging() {
 }
 
 #[test]
-fn find_takes_its_words_as_text_and_goes_both_ways() {
+fn find_matches_literal_text_in_any_case_forwards_and_backwards() {
     let mut wizard = editing("a.b\naxb\nA.B\na.b");
 
     // ^F searches. The dot must not match the `x` of the second line.
@@ -71,7 +71,7 @@ fn find_takes_its_words_as_text_and_goes_both_ways() {
 }
 
 #[test]
-fn a_line_is_reached_by_its_number_or_by_pages() {
+fn go_to_line_and_page_down_move_through_a_long_script() {
     let script: String = (1..=200).map(|line| format!("echo {line}.\n")).collect();
     let mut wizard = editing(&script);
 
@@ -98,7 +98,8 @@ fn a_line_is_reached_by_its_number_or_by_pages() {
 }
 
 #[test]
-fn a_finding_is_marked_at_its_line_below_one_that_wraps() {
+fn an_error_is_marked_on_the_right_line_after_a_wrapped_line() {
+    // The first line wraps, and `reboot` on the second line is an error.
     let wizard = editing(&format!("echo {}\nreboot", "word ".repeat(20)));
     let screen = wizard.screen(80, 24);
     assert!(
@@ -108,7 +109,7 @@ fn a_finding_is_marked_at_its_line_below_one_that_wraps() {
 }
 
 #[test]
-fn a_text_too_long_for_the_editor_is_kept_and_left_to_another() {
+fn a_script_too_long_for_the_built_in_editor_is_kept_and_a_notice_says_so() {
     let script = "#\n".repeat(70_000);
     let mut wizard = editing(&script);
     assert!(wizard.text(Key::Pre) == script);

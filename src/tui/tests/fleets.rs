@@ -1,4 +1,4 @@
-//! Tests of presets with bases, and of groups that stay in one of the team's files.
+//! Tests of presets with bases, and of node groups that are written back into the user's file.
 
 use std::fs;
 
@@ -29,7 +29,7 @@ impl Wizard {
 }
 
 #[test]
-fn an_inherited_value_shows_its_file_and_a_change_overrides_it_here() {
+fn an_inherited_value_shows_its_base_file_and_editing_it_saves_an_override() {
     let base = "os = 'al2023'\nami-mode = 'managed'\ncommands.pre = 'date'\n[bootstrap]\nmax-pods = 20\nlabels = { team = 'data' }\n";
     let mut wizard = Wizard::with_files(&[
         ("base.toml", base),
@@ -88,7 +88,7 @@ fn an_inherited_value_shows_its_file_and_a_change_overrides_it_here() {
 }
 
 #[test]
-fn a_group_is_opened_changed_and_written_back_after_a_look_at_the_difference() {
+fn an_imported_group_is_written_back_to_its_file_only_after_the_diff_is_shown() {
     let cluster = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmanagedNodeGroups:\n  - name: web\n    efaEnabled: true # stays\n";
     let mut wizard = Wizard::with_files(&[("cluster.yaml", cluster)]);
 

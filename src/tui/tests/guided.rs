@@ -1,4 +1,4 @@
-//! Tests of the guided path, and of what each key does where a newcomer meets it.
+//! Tests of the guided path, and of what each key does along it.
 
 use crossterm::event::MouseEventKind;
 
@@ -50,7 +50,7 @@ fn text_is_typed_into_the_highlighted_field_whichever_key_led_there() {
 }
 
 #[test]
-fn coming_back_to_a_text_mends_it_and_passing_through_a_script_adds_to_it() {
+fn the_cursor_starts_at_the_end_or_on_a_new_line_depending_on_how_the_field_was_reached() {
     let mut wizard = Wizard::for_user_data();
 
     // Up comes back to the end of the script, and a jump to the step starts a new line.
@@ -76,7 +76,7 @@ fn coming_back_to_a_text_mends_it_and_passing_through_a_script_adds_to_it() {
 }
 
 #[test]
-fn opening_more_commands_leads_into_the_script_that_it_opens() {
+fn showing_the_optional_commands_focuses_the_every_boot_script() {
     let mut wizard = Wizard::for_user_data();
 
     // The keys pass the pre and post commands, and open the "more" row.
@@ -90,7 +90,7 @@ fn opening_more_commands_leads_into_the_script_that_it_opens() {
 }
 
 #[test]
-fn typing_goes_on_where_an_undo_or_a_redo_changed_the_text() {
+fn after_undo_and_redo_the_cursor_is_at_the_end_of_the_changed_text() {
     let mut wizard = Wizard::for_user_data();
     wizard
         .press("5")
@@ -103,7 +103,8 @@ fn typing_goes_on_where_an_undo_or_a_redo_changed_the_text() {
 }
 
 #[test]
-fn a_label_with_a_colon_is_shown_its_equals_sign() {
+fn a_label_typed_with_a_colon_gets_advice_to_use_an_equals_sign() {
+    // `4` goes to the Options step, whose first field is Labels.
     let words = Wizard::for_user_data()
         .press("4")
         .type_text("team:data")
@@ -126,18 +127,20 @@ fn letters_are_commands_after_escape_and_after_a_move_by_a_letter() {
 }
 
 #[test]
-fn digits_and_arrows_leaf_through_steps_that_open_on_a_text_field() {
+fn digits_and_arrows_keep_changing_the_step_even_when_a_text_field_gets_the_focus() {
+    // Steps 3 (Cluster), 4 (Options) and 5 (Commands) each open on a text field.
     let mut wizard = Wizard::new();
     assert_eq!(
         wizard.press("Enter 3 4 5 3 Right Right Left").app.form.step,
         WizardStep::Options
     );
+    // After a letter, digits are typed as text, and it takes Alt with a digit to change the step.
     assert_eq!(wizard.type_text("a=1").text(Key::Labels), "a=1");
     assert_eq!(wizard.press("Alt+3").app.form.step, WizardStep::Cluster);
 }
 
 #[test]
-fn the_highlighted_choice_is_the_choice_and_tab_and_the_wheel_leave_it() {
+fn arrows_change_the_answer_but_tab_and_the_wheel_only_move_the_focus() {
     let mut wizard = Wizard::new();
     assert!(
         wizard
@@ -164,8 +167,9 @@ fn the_highlighted_choice_is_the_choice_and_tab_and_the_wheel_leave_it() {
 }
 
 #[test]
-fn the_ami_mode_starts_on_one_that_the_earlier_answers_allow() {
+fn the_ami_mode_starts_on_custom_after_ubuntu_is_chosen() {
     let mut wizard = Wizard::new();
+    // EKS has no managed AMI for Ubuntu, so the usual first answer is skipped.
     wizard.press("Enter Enter").pick("Ubuntu").press("Enter");
     assert_eq!(wizard.text(Key::AmiMode), "custom");
 }
@@ -222,8 +226,9 @@ fn a_step_asks_for_what_its_target_os_and_ami_mode_need() {
 }
 
 #[test]
-fn a_missing_value_is_a_fault_only_once_its_step_is_left_and_a_sound_step_gets_a_tick() {
+fn a_missing_value_is_an_error_only_after_its_step_is_left_and_valid_steps_get_a_tick() {
     let mut wizard = Wizard::new();
+    // The keys start a preset, accept the target, OS and AMI mode, and stop in the Cluster step.
     let screen = wizard.press("Enter Enter Enter Enter").screen(80, 24);
     assert!(screen.contains("Still to answer: Cluster name, Region") && !screen.contains('✗'));
     assert!(
@@ -235,7 +240,7 @@ fn a_missing_value_is_a_fault_only_once_its_step_is_left_and_a_sound_step_gets_a
 }
 
 #[test]
-fn nothing_is_called_ready_while_it_is_empty_or_unchecked() {
+fn ready_to_export_is_shown_only_for_a_non_empty_export_that_has_been_checked() {
     let mut wizard = Wizard::for_user_data();
     assert!(
         wizard
@@ -254,7 +259,7 @@ fn nothing_is_called_ready_while_it_is_empty_or_unchecked() {
 }
 
 #[test]
-fn undo_says_what_it_undid() {
+fn undo_shows_a_notice_that_describes_the_change() {
     let mut wizard = Wizard::for_user_data();
 
     // The keys change the OS, type a label, and add the proxy recipe.
@@ -304,7 +309,7 @@ fn home_and_end_reach_the_ends_of_a_step() {
 }
 
 #[test]
-fn saving_says_before_a_name_is_typed_that_it_names_the_group() {
+fn the_save_as_prompt_warns_at_once_that_a_new_name_renames_the_node_group() {
     // `S` asks for a name to save under.
     let words = Wizard::new().press("Enter Enter S").words(80, 24);
     assert!(
@@ -314,7 +319,7 @@ fn saving_says_before_a_name_is_typed_that_it_names_the_group() {
 }
 
 #[test]
-fn the_review_offers_to_leave_al2() {
+fn the_review_offers_a_migration_once_the_os_is_al2() {
     let mut wizard = Wizard::for_user_data();
     assert!(
         !wizard

@@ -10,9 +10,10 @@ struct FinishedJob<'a> {
     keys: Vec<&'a str>,
 }
 
-/// Plays a job, in which text between braces is typed and every other word is a key.
+/// Drives the wizard with `job`, in which text between braces is typed and every other word is a
+/// key name. Returns the copied export and the keys that were pressed.
 ///
-/// Panics if a screen shows an error, or if the last key does not copy the export.
+/// Panics if a screen shows an error, or if the export is not copied by the end.
 fn run<'a>(wizard: &mut Wizard, job: &'a str) -> FinishedJob<'a> {
     let mut keys = Vec::new();
     for (position, part) in job.split(['{', '}']).enumerate() {
@@ -70,7 +71,7 @@ fn a_managed_al2023_group_for_eksctl_takes_at_most_22_keys() {
 }
 
 #[test]
-fn self_managed_windows_as_raw_user_data() {
+fn a_self_managed_windows_node_can_be_exported_as_raw_user_data() {
     // The first line picks raw user data, Windows and self-managed.
     let job =
         "Enter Down Down Down Down Down Down Down Down Enter Down Down Down Enter Down Down Enter
@@ -83,7 +84,7 @@ fn self_managed_windows_as_raw_user_data() {
 }
 
 #[test]
-fn bottlerocket_with_a_pre_command_for_terraform() {
+fn bottlerocket_with_a_pre_command_can_be_exported_for_terraform() {
     // The first line picks Terraform, Bottlerocket and managed.
     let job = "Enter Down Enter Down Down Enter Enter
                {prod} Enter {1.33} Enter Enter {m6i.large} Enter Enter
@@ -99,7 +100,7 @@ fn bottlerocket_with_a_pre_command_for_terraform() {
 }
 
 #[test]
-fn a_proxy_a_ca_from_a_file_and_a_file_of_ones_own() {
+fn a_proxy_a_ca_from_a_file_and_a_custom_file_all_reach_the_export() {
     let mut wizard = Wizard::new();
     let folder = wizard.folder.path().display().to_string();
     std::fs::write(

@@ -4,7 +4,7 @@ use super::Wizard;
 use crate::preset::Key;
 
 #[test]
-fn the_preview_shows_and_marks_the_line_being_typed_beside_the_form_and_in_a_strip() {
+fn the_preview_marks_the_line_being_typed_on_both_wide_and_narrow_screens() {
     let mut wizard = Wizard::for_user_data();
 
     // Each `t` chooses the next target. A wide screen has the preview beside the form.
@@ -26,7 +26,7 @@ fn the_preview_shows_and_marks_the_line_being_typed_beside_the_form_and_in_a_str
 }
 
 #[test]
-fn scaffolding_is_folded_until_one_key_shows_the_exact_text() {
+fn generated_lines_are_folded_in_the_preview_until_f5_shows_the_exact_text() {
     let mut wizard = Wizard::for_user_data();
     let folded = wizard.press("5 Enter").paste("date").screen(200, 120);
     assert!(
@@ -42,7 +42,8 @@ fn scaffolding_is_folded_until_one_key_shows_the_exact_text() {
 }
 
 #[test]
-fn a_script_that_travels_encoded_is_shown_decoded() {
+fn the_preview_decodes_a_script_that_the_export_encodes() {
+    // Bottlerocket's user data holds scripts and certificates as base64.
     let mut wizard = Wizard::for_user_data();
     let screen = wizard
         .pick("Bottlerocket")

@@ -44,7 +44,7 @@ fn the_review_starts_on_an_error_and_enter_goes_to_its_line() {
 }
 
 #[test]
-fn a_fix_names_the_keys_that_work_at_that_moment() {
+fn advice_adds_esc_before_a_key_while_a_text_field_is_being_edited() {
     let mut wizard = for_eksctl();
     assert!(wizard.press("7").words(80, 24).contains("press i to pick"));
 
@@ -58,8 +58,10 @@ fn a_fix_names_the_keys_that_work_at_that_moment() {
 }
 
 #[test]
-fn a_copy_with_warnings_says_so() {
+fn the_notice_after_copying_mentions_the_number_of_warnings() {
     let mut wizard = for_eksctl();
+    // The preset has no instance types, which is a warning. The event loop would make this call
+    // after copying.
     update::report_delivery(&mut wizard.press("y").app, Ok("Copied.".to_owned()));
     assert!(
         wizard
@@ -69,7 +71,7 @@ fn a_copy_with_warnings_says_so() {
 }
 
 #[test]
-fn saving_under_a_name_says_if_that_renames_the_group() {
+fn save_as_warns_of_renaming_the_node_group_unless_the_group_has_its_own_name() {
     let mut wizard = for_eksctl();
 
     // `S` asks for another name to save under.
@@ -99,7 +101,7 @@ fn saving_under_a_name_says_if_that_renames_the_group() {
 }
 
 #[test]
-fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
+fn a_migration_to_do_is_listed_in_the_review_leads_to_its_line_and_can_be_ticked_off() {
     let mut wizard = Wizard::for_user_data();
 
     // The script is written for Amazon Linux 2, and `m` migrates it to AL2023.
@@ -128,7 +130,7 @@ fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
 }
 
 #[test]
-fn a_line_gets_one_to_do() {
+fn migrating_an_imdsv1_call_to_al2023_leaves_exactly_one_to_do() {
     let mut wizard = Wizard::for_user_data();
     let script = "curl http://169.254.169.254/latest/meta-data/ami-id";
 
@@ -141,7 +143,7 @@ fn a_line_gets_one_to_do() {
 }
 
 #[test]
-fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
+fn a_to_do_outside_any_field_offers_to_copy_its_lines_or_go_to_the_related_field() {
     let mut wizard = Wizard::for_user_data();
 
     // The migration to Bottlerocket cannot keep this script.
@@ -174,7 +176,7 @@ fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
 }
 
 #[test]
-fn a_loaded_cluster_gives_its_subnets_to_an_export_that_cannot_look_them_up() {
+fn loading_a_cluster_fills_in_the_subnets_only_if_the_export_cannot_look_them_up() {
     let file = concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/tests/fixtures/describe-cluster.json"
@@ -206,7 +208,7 @@ fn a_loaded_cluster_gives_its_subnets_to_an_export_that_cannot_look_them_up() {
 }
 
 #[test]
-fn one_key_applies_a_fix_and_undo_takes_it_back() {
+fn the_fix_key_corrects_a_misspelt_key_and_undo_reverts_it() {
     let faulty = "os = \"al2023\"\nami-mode = \"managed\"\n\n[bootstrap]\nmaxPods = 20 # Few.\n";
     let document = crate::preset::Document::parse(faulty, Default::default()).unwrap();
     let mut wizard = Wizard::new();

@@ -10,7 +10,7 @@ use crate::preset::Key;
 use crate::tui::form::FormRow;
 
 #[test]
-fn every_screen_at_both_sizes() {
+fn every_screen_matches_its_snapshot_at_80x24_and_140x40() {
     /// The keys lead to this screen from the one before it.
     struct ScreenCase {
         name: &'static str,
@@ -53,8 +53,9 @@ fn every_screen_at_both_sizes() {
     }
 }
 
-/// Presses keys, and asserts that the focus and `text` are shown at 40 columns and every small height.
-fn assert_in_sight_after(wizard: &mut Wizard, keys: &str, text: &str) {
+/// Presses `keys`, and asserts that the focus pointer and `text` are visible on every screen that
+/// is 40 columns wide and 12 to 23 rows tall.
+fn assert_visible_after(wizard: &mut Wizard, keys: &str, text: &str) {
     wizard.press(keys);
     for height in 12..24 {
         let screen = wizard.screen(40, height);
@@ -66,26 +67,26 @@ fn assert_in_sight_after(wizard: &mut Wizard, keys: &str, text: &str) {
 }
 
 #[test]
-fn the_step_and_the_focus_are_in_sight_on_the_smallest_screens() {
+fn the_current_step_and_the_focus_are_visible_on_the_smallest_screens() {
     let mut wizard = Wizard::new();
 
     // The start screen, the form and each menu show the Enter key in their footer.
     for keys in ["Down Up", "Enter", ":", "Esc ?", "Esc i", "Esc 6 a", "Esc"] {
-        assert_in_sight_after(&mut wizard, keys, "Enter");
+        assert_visible_after(&mut wizard, keys, "Enter");
     }
 
     for step in ["1", "2", "3", "4", "5", "6", "7"] {
         for keys in [&format!("Alt+{step}"), "Tab", "Tab", "Tab"] {
-            assert_in_sight_after(&mut wizard, keys, &format!("[{step} "));
+            assert_visible_after(&mut wizard, keys, &format!("[{step} "));
         }
     }
 
-    assert_in_sight_after(&mut wizard, "Alt+5 ^K", "Commands");
-    assert_in_sight_after(&mut wizard, "l s", "ls");
+    assert_visible_after(&mut wizard, "Alt+5 ^K", "Commands");
+    assert_visible_after(&mut wizard, "l s", "ls");
 }
 
 #[test]
-fn the_help_of_every_field_is_whole_at_80x24() {
+fn the_help_of_every_field_is_shown_in_full_at_80x24() {
     let mut wizard = Wizard::new();
     wizard.press("Enter");
 
@@ -99,9 +100,11 @@ fn the_help_of_every_field_is_whole_at_80x24() {
         let row = wizard.app.form.focused_row();
         let help = key.field().help;
         assert_eq!(row.path(), Some(key.path()));
-        if matches!(row, FormRow::Field(_)) && wizard.app.form.obstacle(row).is_none() {
+        if matches!(row, FormRow::Field(_)) && wizard.app.form.why_unavailable(row).is_none() {
             assert!(
-                wizard.words(80, 24).contains(&wizard.app.say(help)),
+                wizard
+                    .words(80, 24)
+                    .contains(&wizard.app.render_message(help)),
                 "{}",
                 wizard.screen(80, 24)
             );
@@ -147,7 +150,7 @@ proptest! {
     })]
 
     #[test]
-    fn nothing_typed_at_any_size_panics_or_reaches_the_terminal_raw(
+    fn random_input_at_any_screen_size_never_panics_or_draws_control_characters(
         events in prop::collection::vec((any_event(), 1..130u16, 1..45u16), 250),
     ) {
         let mut wizard = Wizard::new();

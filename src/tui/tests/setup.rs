@@ -62,7 +62,7 @@ fn set_up_is_added_edited_moved_switched_off_and_removed() {
 }
 
 #[test]
-fn a_recipe_is_ticked_switched_off_and_dropped_if_it_is_left_blank() {
+fn a_blank_set_up_item_is_dropped_and_a_filled_in_recipe_can_be_switched_off() {
     let mut wizard = Wizard::for_user_data();
     let blank = wizard.app.session.text().to_owned();
 
@@ -89,7 +89,7 @@ fn a_recipe_is_ticked_switched_off_and_dropped_if_it_is_left_blank() {
 }
 
 #[test]
-fn a_recipe_that_the_os_refuses_is_among_the_reasons() {
+fn kernel_settings_are_listed_as_unavailable_on_windows_with_the_reason() {
     let mut wizard = Wizard::for_user_data();
     wizard
         .pick("Windows Server")
@@ -103,7 +103,7 @@ fn a_recipe_that_the_os_refuses_is_among_the_reasons() {
 }
 
 #[test]
-fn a_file_has_one_source_and_its_text_follows_the_choice() {
+fn changing_the_content_source_of_a_file_moves_the_typed_text_to_the_new_source() {
     let file = SetupItem::Element {
         block: 0,
         kind: ElementKind::Files,
@@ -127,7 +127,7 @@ fn a_file_has_one_source_and_its_text_follows_the_choice() {
 }
 
 #[test]
-fn the_private_ca_takes_the_path_of_a_certificate_and_of_nothing_else() {
+fn the_private_ca_field_accepts_a_pem_file_and_rejects_a_private_key_or_der() {
     struct WrongFile {
         bytes: &'static [u8],
         fault: &'static str,
@@ -178,7 +178,7 @@ fn the_private_ca_takes_the_path_of_a_certificate_and_of_nothing_else() {
 }
 
 #[test]
-fn a_file_with_no_content_is_a_fault_once_its_form_is_left_and_leads_the_findings() {
+fn a_file_with_no_content_is_an_error_after_its_form_is_closed_and_is_listed_first() {
     let mut wizard = Wizard::new();
     wizard
         .press("Enter 3")
@@ -200,7 +200,8 @@ fn a_file_with_no_content_is_a_fault_once_its_form_is_left_and_leads_the_finding
 }
 
 #[test]
-fn opening_a_recipe_that_is_off_ticks_it_and_a_typed_path_replaces_the_named_file() {
+fn opening_a_disabled_private_ca_enables_it_and_a_typed_path_replaces_its_file() {
+    // The built-in `al2023-enterprise` preset has a private CA that is off and refers to a file.
     let mut wizard = Wizard::new();
     let path = wizard.folder.path().join("corp.pem");
     std::fs::write(&path, Key::Certificates.field().example).unwrap();

@@ -28,14 +28,15 @@ pub fn load_file(app: &mut App, typed_path: &str) -> Result<()> {
     Ok(())
 }
 
-/// Lets `fill_in` set the cluster's fields as one undo step. Returns the notice for the operator,
-/// which names `source` as where the values came from.
+/// Runs `fill_in` to set the cluster's fields (name, endpoint and so on) as one undo step, and
+/// moves the focus past them. Returns the success message, which names `source`: a file's path or
+/// "aws".
 fn load(
     app: &mut App,
     source: &str,
     fill_in: impl FnOnce(&mut Document) -> Result<LoadedCluster>,
 ) -> Result<String> {
-    app.commit();
+    app.flush_typed_text();
     let description = "loading the cluster".to_owned();
     let loaded = app
         .session
@@ -63,7 +64,8 @@ fn load(
     Ok(notice)
 }
 
-/// Says whether the row asks for something that loading the cluster does not answer.
+/// Says whether the row still needs the operator after the cluster's details are loaded: that is,
+/// Enter stops at it, and it is not one of the cluster's fields.
 fn is_left_to_answer(row: FormRow) -> bool {
     let is_about_the_cluster = row
         .address()
@@ -71,8 +73,8 @@ fn is_left_to_answer(row: FormRow) -> bool {
     row.is_stop_for_enter() && !is_about_the_cluster
 }
 
-/// Gives the group the cluster's subnets, if its export needs subnets and has none. Most exports
-/// look them up for themselves. Returns whether the field was set.
+/// Sets the node group's subnets to the cluster's `subnets`, if the export reports them as missing.
+/// Most exports look the subnets up themselves. Returns whether the field was set.
 fn fill_in_subnets(app: &mut App, subnets: &[String]) -> bool {
     let findings = &app.session.export().findings;
     let needs_subnets = findings.iter().any(|finding| {
@@ -83,6 +85,7 @@ fn fill_in_subnets(app: &mut App, subnets: &[String]) -> bool {
         return false;
     }
 
+    // An editor that is open on this field would write its old text back.
     app.typing
         .take_if(|typing| typing.address == Key::Subnets.into());
     app.session.set(Key::Subnets.into(), &subnets.join(", "));
@@ -105,15 +108,14 @@ fn request_names(app: &mut App, region: Option<String>) -> Result<()> {
         question: AwsQuestion::Names(region),
     });
 
-    // The menu opens at once, so that it never takes keys that were meant for the form.
+    // The menu opens now, empty. If it popped up only when the answer came, it would capture keys
+    // that were meant for the form.
     app.show_menu(menus::clusters("Asking aws for your clusters…", &[], None));
     Ok(())
 }
 
-/// Starts the `aws` command that the typed text calls for.
-///
-/// A cluster's name, perhaps followed by its region, describes that cluster. A region alone lists
-/// its clusters.
+/// Starts an `aws eks` command for what the operator typed. `NAME` or `NAME REGION` starts
+/// `describe-cluster`, and a region alone starts `list-clusters`.
 pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     if let Ok(region) = ids::region(typed) {
         return request_names(app, Some(region));
@@ -134,12 +136,14 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     Ok(())
 }
 
-/// Returns a value that passed its check, or an error with the check's message and help.
+/// Converts the result of validating a name or a region to an `anyhow` result. The error has the
+/// validation's message and help.
 fn valid_or_error(value: ids::Checked) -> Result<String> {
     value.map_err(|fault| anyhow!("{}; {}", fault.message, fault.help))
 }
 
-/// Acts on the answer of the running `aws` command, if the answer has come.
+/// Checks whether the running `aws` command has finished. If so, shows the clusters that it listed,
+/// or copies the cluster that it described into the preset.
 pub fn poll_aws(app: &mut App) {
     let Some(PendingAwsRequest { request, .. }) = &mut app.aws_request else {
         return;
@@ -172,9 +176,10 @@ fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
             }
             app.show_menu(menu);
         }
-        // A role may be allowed to describe a cluster and not to list them, so the name is asked for.
+        // An IAM role may be allowed to describe a cluster but not to list clusters, so the
+        // operator is asked to type the name.
         Err(error) => {
-            app.ask(PromptTopic::ClusterName);
+            app.open_prompt(PromptTopic::ClusterName);
             if let Some(Dialog::Prompt(prompt)) = &mut app.dialog {
                 prompt.fault = Some(describe_error(&error));
             }

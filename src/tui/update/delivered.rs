@@ -7,7 +7,8 @@ use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 
-/// Says that the export was copied or written, or why it was not. A success mentions any warnings.
+/// Shows the outcome of copying or writing the export. If it succeeded but the preset has warnings,
+/// the notice says how many.
 pub fn report_delivery(app: &mut App, outcome: Result<String>) {
     let findings = app.session.findings();
     let warning_count = findings
@@ -19,7 +20,7 @@ pub fn report_delivery(app: &mut App, outcome: Result<String>) {
         Ok(done) if warning_count > 0 => {
             let warnings = text::count(warning_count, "warning");
             let key = app.key_for(Action::Findings);
-            app.tell(Notice::Caution(format!(
+            app.show_notice(Notice::Caution(format!(
                 "{done} The export has {warnings}: press {key} for details."
             )));
         }

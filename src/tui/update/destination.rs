@@ -12,8 +12,8 @@ use crate::tui::menus;
 use crate::tui::preview::PreviewMode;
 use crate::tui::vocabulary::WordedFinding;
 
-/// Handles the Write key for a preset that names its file. The first press shows the changes, and
-/// the next press writes them.
+/// Handles the Write key for a preset that names a destination file. The first press shows the
+/// diff, and the second writes it, after a confirmation if the write would remove something.
 pub fn review_or_write(app: &mut App) {
     let Some(change) = app.session.plan_write_to_destination() else {
         return;
@@ -21,22 +21,24 @@ pub fn review_or_write(app: &mut App) {
     let file = change.path.display();
     let group = &change.groups[0];
 
+    // `needs_force` means that every error is about content that the write would remove, which the
+    // operator can accept. Any other error blocks the write.
     if change.has_errors() && !group.needs_force {
         let errors = group.export.errors();
         let errors = text::join(errors.map(|error| message_and_help(app, error)), " ");
-        app.tell(Notice::Fault(format!("Nothing was written: {errors}")));
+        app.show_notice(Notice::Fault(format!("Nothing was written: {errors}")));
     } else if !change.is_stale() {
-        app.tell(Notice::Done(format!("{file} is up to date.")));
+        app.show_notice(Notice::Done(format!("{file} is up to date.")));
     } else if app.preview.mode != PreviewMode::Changes {
         app.stop_typing();
         super::show_in_preview(app, PreviewMode::Changes);
         let write_key = app.key_for(Action::Write);
-        app.tell(Notice::Hint(format!(
+        app.show_notice(Notice::Hint(format!(
             "The preview shows what changes in {file}. Press {write_key} again to write it."
         )));
     } else if group.needs_force {
         let losses = group.export.errors();
-        let reason = text::join(losses.map(|loss| app.say(&loss.message)), "\n");
+        let reason = text::join(losses.map(|loss| app.render_message(&loss.message)), "\n");
         app.show_menu(menus::confirm(
             &format!("Write {file} anyway?"),
             reason,
@@ -53,7 +55,8 @@ fn message_and_help(app: &App, finding: &Finding) -> String {
     format!("{message}. {help}.")
 }
 
-/// Writes the export to the file that the preset names. The operator has accepted any loss.
+/// Writes the export to the destination file that the preset names, and reports the effect on
+/// running nodes. The caller has already had any loss of content confirmed.
 pub fn write_now(app: &mut App) -> Result<()> {
     let Some(change) = app.session.plan_write_to_destination() else {
         return Ok(());

@@ -14,7 +14,7 @@ use crate::tui::theme::Theme;
 
 /// Applies an action to the open menu or prompt.
 pub fn update(app: &mut App, action: Action) {
-    // Closing the menu of clusters cancels the request that was to fill it.
+    // Closing the menu of clusters cancels the `aws` command that would have filled it.
     let may_close_dialog = matches!(action, Action::Leave | Action::Choose);
     if may_close_dialog && matches!(app.aws_question(), Some(AwsQuestion::Names(_))) {
         app.aws_request = None;
@@ -22,6 +22,7 @@ pub fn update(app: &mut App, action: Action) {
 
     // The dialog is taken out of the app, so it closes unless it is put back.
     match (app.dialog.take(), action) {
+        // Esc closes any dialog. If that was Find, its highlights in the script are cleared.
         (None, _) | (_, Action::Leave) => editing::end_search(app),
         (Some(Dialog::Prompt(prompt)), _) => prompts::update(app, prompt, action),
         (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => {
@@ -43,7 +44,7 @@ pub fn update_start(app: &mut App, action: Action) {
     match (action, menu.current_pick()) {
         (Action::Choose | Action::Edit, pick) => carry_out_and_report(app, pick),
         (Action::Leave, _) => app.start_menu = None,
-        (Action::Open, _) => app.ask(PromptTopic::Open),
+        (Action::Open, _) => app.open_prompt(PromptTopic::Open),
         (Action::Clear, Pick::ResumeDraft(path)) => {
             let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
             app.show_menu(menus::confirm(
@@ -63,12 +64,12 @@ fn carry_out_and_report(app: &mut App, pick: Pick) {
     }
 }
 
-/// Does what a menu item stands for.
+/// Performs the action of the menu item that the operator picked.
 fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
     match pick {
         Pick::Nothing => {}
         Pick::Do(action) => super::update(app, action),
-        Pick::Ask(topic) => app.ask(topic),
+        Pick::Ask(topic) => app.open_prompt(topic),
         Pick::Add(item) => setup::add(app, item),
         Pick::NewPreset => app.open_preset(Document::blank()),
         Pick::GoTo(path, line) => moves::go_to_line(app, &path, line),

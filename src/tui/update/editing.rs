@@ -9,25 +9,26 @@ use crate::tui::dialog::{Prompt, PromptTopic};
 use crate::tui::editor::{Extent, SearchDirection, TextPosition};
 use crate::tui::typing::Arrival;
 
-/// Inserts text into the focused field, or says that the focused row takes no text.
+/// Inserts text into the focused field, or shows an error if the focused row is not a text field.
 pub fn paste(app: &mut App, pasted: &str) {
-    app.commit();
+    app.flush_typed_text();
     app.go_to_content();
     app.start_typing(Arrival::Passing);
     let Some(typing) = &mut app.typing else {
-        refuse_unless_explained(app, "Go to a text field to paste.".to_owned());
+        show_fault_unless_notice_is_set(app, "Go to a text field to paste.".to_owned());
         return;
     };
 
     typing.paste(pasted);
     app.is_browsing = false;
-    app.commit();
+    app.flush_typed_text();
 }
 
-/// Shows a fault, unless a notice already says why the editor did not open.
-fn refuse_unless_explained(app: &mut App, reason: String) {
+/// Shows `reason` as an error, unless there is already a notice. That notice is more specific, such
+/// as "This text is too long to edit here".
+fn show_fault_unless_notice_is_set(app: &mut App, reason: String) {
     if app.notice.is_none() {
-        app.tell(Notice::Fault(reason));
+        app.show_notice(Notice::Fault(reason));
     }
 }
 
@@ -36,7 +37,7 @@ pub fn copy_or_cut(app: &mut App, action: Action) {
     let typing = app.typing.as_ref();
     let Some(selected) = typing.and_then(|typing| typing.editor.selected_text()) else {
         let text = "Select some text first, with Shift or the mouse.";
-        app.tell(Notice::Fault(text.to_owned()));
+        app.show_notice(Notice::Fault(text.to_owned()));
         return;
     };
 
@@ -47,8 +48,8 @@ pub fn copy_or_cut(app: &mut App, action: Action) {
     copy(app, selected);
 }
 
-/// Copies text to the clipboard. The app keeps it too, since few terminals let a program read
-/// their clipboard.
+/// Asks the event loop to copy `text` to the clipboard. The app also keeps it for its own Paste
+/// key, because few terminals let a program read the clipboard.
 pub fn copy(app: &mut App, text: String) {
     app.terminal_task = Some(TerminalTask::CopyText(text.clone()));
     app.copied_text = text;
@@ -58,7 +59,7 @@ pub fn copy(app: &mut App, text: String) {
 pub fn paste_copied(app: &mut App) {
     if app.copied_text.is_empty() {
         let text = "Nothing was cut or copied in nodesmith. To paste from the clipboard, use your terminal's paste key.";
-        app.tell(Notice::Fault(text.to_owned()));
+        app.show_notice(Notice::Fault(text.to_owned()));
     } else {
         paste(app, &app.copied_text.clone());
     }
@@ -82,7 +83,8 @@ pub fn complete_path(app: &mut App) {
     app.notice = describe_candidates(&completion).map(Notice::Hint);
 }
 
-/// Says which files match a path that was completed. Returns `None` if exactly one does.
+/// Returns a message about the files that match a Tab-completed path: that there are none, or the
+/// names if there are several. Returns `None` if exactly one matches.
 pub fn describe_candidates(completion: &Completion) -> Option<String> {
     match completion.candidates.as_slice() {
         [] => Some("No file or folder starts with that path.".to_owned()),
@@ -97,17 +99,18 @@ pub fn describe_candidates(completion: &Completion) -> Option<String> {
 
 /// Asks the event loop to open the focused field in `$EDITOR`.
 pub fn hand_to_editor(app: &mut App) {
-    match app.form.focused_row().typed_address() {
+    match app.form.focused_row().text_field_address() {
         Some(address) => app.terminal_task = Some(TerminalTask::ExternalEditor(address)),
-        None => app.tell(Notice::Fault(
+        None => app.show_notice(Notice::Fault(
             "Go to a text field first, to open it in $EDITOR.".to_owned(),
         )),
     }
 }
 
-/// Asks what to find in the focused script, or which of its lines to go to.
+/// Opens the Find or the Go to line prompt for the focused multi-line field. On any other row,
+/// shows an error.
 pub fn ask_about_script(app: &mut App, topic: PromptTopic) {
-    let address = app.form.focused_row().typed_address();
+    let address = app.form.focused_row().text_field_address();
     if address.is_some_and(|address| address.kind().is_multiline()) {
         app.start_typing(Arrival::ToEdit);
     }
@@ -116,16 +119,17 @@ pub fn ask_about_script(app: &mut App, topic: PromptTopic) {
         && typing.editor.extent == Extent::Lines
     {
         typing.is_touched = true;
-        app.ask(topic);
+        app.open_prompt(topic);
     } else {
         let palette_key = app.key_for(Action::Palette);
         let reason =
             format!("This key works only in a script. To find a field, press {palette_key}.");
-        refuse_unless_explained(app, reason);
+        show_fault_unless_notice_is_set(app, reason);
     }
 }
 
-/// Searches the focused script for the prompt's text. The prompt says so if there is no match.
+/// Searches the script being edited for the prompt's text, and shows an error in the prompt if
+/// there is no match.
 pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
     let words = prompt.editor.text();
     let has_match = match &mut app.typing {

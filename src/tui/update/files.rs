@@ -33,7 +33,8 @@ pub fn open_preset(app: &mut App, origin: &Origin) -> Result<()> {
     Ok(())
 }
 
-/// Goes on with the draft at `path`.
+/// Opens the unsaved draft at `path` for editing, and warns if the preset's file has changed since
+/// the draft was started.
 pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
     let draft = draft::read(path)?;
     let document = parse(&draft.source)?;
@@ -49,7 +50,7 @@ pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
     }
 
     // The draft moves to this wizard's draft file, so that two wizards never write the same file.
-    app.session.keep_draft()?;
+    app.session.update_draft()?;
     std::fs::remove_file(path)?;
     Ok(())
 }
@@ -63,7 +64,7 @@ pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
 /// Saves the preset to its file, or asks for a name if it has no file yet.
 pub fn save(app: &mut App) {
     let Some(file) = app.session.document().origin.file.clone() else {
-        app.ask(PromptTopic::SaveAs);
+        app.open_prompt(PromptTopic::SaveAs);
         return;
     };
     if let Err(error) = save_or_confirm(app, &file) {
@@ -115,11 +116,12 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
              a different group. To keep the old one, set \"Group name\" to `{old_name}`."
         ))
     };
-    app.tell(notice);
+    app.show_notice(notice);
     Ok(())
 }
 
-/// Writes the export to the typed path, or asks first if something would be lost or is read-only.
+/// Writes the export to the path that the operator typed. Asks for confirmation first if that would
+/// lose existing content, or if the file is read-only.
 pub fn write_export(app: &mut App, typed: &str) -> Result<()> {
     let path = files::typed_path(typed);
     let change = app.session.plan_replacing(&path);
@@ -131,11 +133,16 @@ pub fn write_export(app: &mut App, typed: &str) -> Result<()> {
     Ok(())
 }
 
-/// Returns the reason to ask before the export replaces the file at `path`, if there is one.
+/// Returns why the operator should confirm overwriting `path` with the export: the content that
+/// would be lost, or that the file is read-only. Returns `None` if it is safe.
 fn risk_of_writing(app: &App, change: &FileChange, path: &Path) -> Option<String> {
+    // The wizard edits one preset, so the change has exactly one node group.
     let group = &change.groups[0];
     if group.needs_force {
-        let losses = group.export.errors().map(|loss| app.say(&loss.message));
+        let losses = group
+            .export
+            .errors()
+            .map(|loss| app.render_message(&loss.message));
         return Some(text::join(losses, "\n"));
     }
     if change.ensure_writable(false).is_err() {
@@ -151,11 +158,13 @@ pub fn write_export_over(app: &mut App, path: &Path) -> Result<()> {
 
 /// Carries out a planned write of the export, unless it has an error that cannot be overridden.
 fn apply_change(app: &mut App, change: &FileChange) -> Result<()> {
+    // The wizard edits one preset, so the change has exactly one node group. Its `needs_force`
+    // means that the only errors are about lost content, which the operator has confirmed by now.
     let group = &change.groups[0];
     if !group.needs_force
         && let Some(error) = group.export.errors().next()
     {
-        bail!("{}", app.say(&error.message));
+        bail!("{}", app.render_message(&error.message));
     }
 
     FileWriter::for_one_export(&app.session.sync_options()).write_and_finish(change)?;
@@ -195,7 +204,7 @@ fn script_file(merged: &Document, address: FieldAddress) -> Option<PathBuf> {
     if address.kind() != FieldKind::Script {
         return None;
     }
-    // The merged document has each path as this preset's folder sees it.
+    // In the merged preset, even a path inherited from a base is relative to this preset's folder.
     let file = merged.get(&address.path())?.get("file")?.as_str()?;
     Some(merged.origin.resolve(file))
 }
@@ -205,6 +214,7 @@ fn edit_field_text(app: &mut App, address: FieldAddress) -> Result<()> {
     let extension = file_extension(address, app.session.export().preset.os);
     let edited = editor::edit_text(&app.session.document().text(address), extension)?;
 
+    // Editors add a final newline, which a one-line value must not keep.
     if address.kind().is_multiline() {
         app.session.set(address, &edited);
     } else {
@@ -213,7 +223,8 @@ fn edit_field_text(app: &mut App, address: FieldAddress) -> Result<()> {
     Ok(())
 }
 
-/// Returns the file extension from which an editor learns the language of a field's text.
+/// Returns the extension for the temporary file in which `$EDITOR` edits a field, so that the
+/// editor picks the right syntax highlighting.
 fn file_extension(address: FieldAddress, os: Os) -> &'static str {
     match (address, address.kind()) {
         (FieldAddress::Key(Key::DockerConfigJson), _) => "json",

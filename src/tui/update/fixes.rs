@@ -4,32 +4,33 @@ use crate::preset::{FieldAddress, Key};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 
-/// Applies the fix of the finding in the status line, as one undo step.
+/// Applies the automatic fix of the finding that is shown in the status line, as one undo step.
 pub fn apply(app: &mut App) {
-    // While the operator types, the findings wait for a pause, and may be those of older text.
+    // The lint rules are paused during typing, so the findings are brought up to date first.
     app.stop_typing();
-    app.session.resume_review();
+    app.session.resume_rules();
 
-    let Some(finding) = app.foremost_finding() else {
-        app.tell(Notice::Hint(
+    let Some(finding) = app.finding_for_status_line() else {
+        app.show_notice(Notice::Hint(
             "There is no error or warning to fix.".to_owned(),
         ));
         return;
     };
     let Some(fixed) = app.session.with_fix(finding) else {
         let text = "This finding has no automatic fix, so make the change by hand.";
-        app.tell(Notice::Hint(text.to_owned()));
+        app.show_notice(Notice::Hint(text.to_owned()));
         return;
     };
 
-    // An unknown key has no row, so undoing its fix goes to no field.
+    // An undo step needs a field to focus. For a finding without one, `format` is used, which has
+    // no row, so the focus stays where it is.
     let field = finding.key().and_then(FieldAddress::holding);
     let address = field.unwrap_or(Key::Format.into());
     app.session
         .change_unmerged(address, "a fix".to_owned(), |document| *document = fixed);
 
     let undo_key = app.key_for(Action::Undo);
-    app.tell(Notice::Done(format!(
+    app.show_notice(Notice::Done(format!(
         "Applied the fix. Press {undo_key} to undo."
     )));
 }

@@ -10,7 +10,8 @@ use crate::tui::session::EditSummary;
 use crate::tui::step::label_of;
 use crate::tui::typing::{Arrival, Typing};
 
-/// Undoes or redoes one change, goes to its field, and says what changed.
+/// Undoes or redoes one change, as `action` says. Then focuses the field that changed, and
+/// describes the change in a notice.
 pub fn undo_or_redo(app: &mut App, action: Action) {
     let is_undo = action == Action::Undo;
     let summary = if is_undo {
@@ -20,17 +21,19 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
     };
     let Some(summary) = summary else {
         let verb = action.binding().name;
-        app.tell(Notice::Done(format!("There is nothing to {verb}.")));
+        app.show_notice(Notice::Done(format!("There is nothing to {verb}.")));
         return;
     };
 
-    // The open editor holds the text from before, which must not be written back.
+    // The open editor still has the text from before the undo, so it is closed without being
+    // stored.
     let earlier_typing = app.typing.take();
-    // The target is in the header of every step, so there is no need to go to it.
+    // The export target is always shown in the header, so the focus need not move to it.
     if summary.address != Key::To.into() {
         app.go_to(&summary.address.path());
     }
-    // An undo by a letter leaves letters as commands, so that it can be repeated.
+    // The editor stays open only if it was open before. Otherwise a second `u` would be typed into
+    // the field, and would not undo.
     app.stop_typing();
     if let Some(earlier_typing) = earlier_typing {
         resume_typing(app, &earlier_typing);
@@ -45,10 +48,11 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
     } else {
         format!("Redid {change}.")
     };
-    app.tell(Notice::Done(notice));
+    app.show_notice(Notice::Done(notice));
 }
 
-/// Opens the editor again. If it is on the same field as before, the cursor goes to the change.
+/// Reopens the editor after an undo or a redo. If it is on the same field as `earlier`, the cursor
+/// goes to the end of the text that changed.
 fn resume_typing(app: &mut App, earlier: &Typing) {
     app.start_typing(Arrival::ToEdit);
     if let Some(typing) = &mut app.typing
@@ -59,7 +63,8 @@ fn resume_typing(app: &mut App, earlier: &Typing) {
     }
 }
 
-/// Returns the position in `after` at which it stops differing from `before`.
+/// Returns the position in `after` just past the part that differs from `before`. If `abc` became
+/// `aXYc`, that is just after the `Y`.
 fn end_of_change(before: &str, after: &str) -> TextPosition {
     let common_start = count_common_start(before.chars(), after.chars());
     let common_end = count_common_start(before.chars().rev(), after.chars().rev());
@@ -76,7 +81,7 @@ fn end_of_change(before: &str, after: &str) -> TextPosition {
     position
 }
 
-/// Counts the characters at the start of two sequences that are the same in both.
+/// Returns the length of the common prefix of two sequences of characters.
 fn count_common_start(
     first: impl Iterator<Item = char>,
     second: impl Iterator<Item = char>,
@@ -87,7 +92,8 @@ fn count_common_start(
         .count()
 }
 
-/// Returns the words that follow "Undid" or "Redid" in the notice.
+/// Describes an undone or redone change, as the words after "Undid" or "Redid": for example, "a
+/// change to Labels, which is now empty".
 fn describe_change(app: &App, summary: EditSummary) -> String {
     if let Some(description) = summary.description {
         return description;

@@ -40,8 +40,10 @@ pub fn open_paste(app: &mut App, pasted: &str) -> Result<()> {
     open_or_ask(app, pending)
 }
 
-/// Opens or imports a file or a paste. If the group or the OS has to be chosen first, this shows
-/// that question, whose answer leads back here.
+/// Opens a file or a paste if it is a preset, and otherwise imports a node group from it.
+///
+/// If the operator first has to choose among several groups, or name the OS, this shows a menu and
+/// returns. Picking an entry calls this function again with the answer in `pending`.
 pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
     let path = pending.path.as_deref();
     let name = path.map_or("the paste".to_owned(), |path| path.display().to_string());
@@ -54,6 +56,7 @@ pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
     let contents = match reader.read(&name, path, &pending.bytes)? {
         FileReading::Groups(contents) if !contents.may_be_a_preset(&name) => contents,
         FileReading::Preset(text) if path.is_none() => return open_pasted_preset(app, text),
+        // This file is a preset, or a `.toml` file that may be an incomplete one.
         _ => {
             let origin = Origin::of_file(path.unwrap_or(Path::new("")));
             return files::open_preset(app, &origin);
@@ -78,6 +81,8 @@ pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
         return Ok(());
     }
 
+    // The file is read again with references such as `var.name` left unresolved, so that the preset
+    // does not hard-code their current values.
     let group = reader.as_typed(&name, path, &contents, group)?;
     let imported = import_group(path, &group, app.reach)?;
     app.open_at_review(imported.document.clone(), Session::unsaved);
@@ -122,21 +127,21 @@ fn os_question(possible_systems: &[Os], pending: &PendingImport) -> Menu {
     Menu::new("Which OS is this user data for?", items)
 }
 
-/// Turns a node group into a preset. The preset names the group's file as its destination, if
-/// `sync` can keep the group current there.
+/// Converts a node group into a preset. If the group came from a file that nodesmith can update in
+/// place, the preset gets that file as its export destination. `path` is `None` for a paste.
 fn import_group(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Result<Imported> {
     let Some(path) = path else {
         return import::import(group);
     };
 
-    let way_back = sync::check_write_back(path, group, reach, &sync::WriteOptions::default());
-    if matches!(way_back, sync::WriteBack::Possible) {
+    let write_back = sync::check_write_back(path, group, reach, &sync::WriteOptions::default());
+    if matches!(write_back, sync::WriteBack::Possible) {
         let file = relative(path, Path::new("."));
         return import::import_in_place(group, &file.to_string_lossy());
     }
 
     let mut imported = import::import(group)?;
-    imported.findings.extend(way_back.note());
+    imported.findings.extend(write_back.note());
     Ok(imported)
 }
 

@@ -14,10 +14,11 @@ use crate::tui::preview::PreviewMode;
 use crate::tui::step::{WizardStep, line_sets_path};
 use crate::tui::typing::Arrival;
 
-/// This many lines reach either end of any preview.
+/// Scrolling by this many lines reaches either end of any preview.
 const WHOLE_PREVIEW: isize = i16::MAX as isize;
 
-/// Handles Enter, which keeps a field's value and goes on, and presses any other row.
+/// Handles Enter. On a field it accepts the value and moves on, and on any other row it activates
+/// the row, like pressing a button. In the full-screen preview it returns to the form.
 pub fn choose(app: &mut App) {
     if app.shows_preview_alone {
         app.shows_preview_alone = false;
@@ -25,25 +26,28 @@ pub fn choose(app: &mut App) {
     }
 
     match app.form.focused_row() {
+        // These rows are only text, so there is nothing to activate.
         FormRow::Heading(_) | FormRow::Applying => {}
         FormRow::Summary(step) => app.go_to_step(step),
         FormRow::Finding(_) => go_to_finding(app),
         FormRow::Question(key) => accept_answer(app, key),
         FormRow::Field(_) | FormRow::ContentFrom(_) => {
+            // The focus stays put if a path typed for the private CA leads to no certificates.
             let is_accepted = app.inline_certificates();
             if is_accepted {
                 go_to_next_question(app);
             }
         }
-        FormRow::SetupItem(_) if app.form.is_just_done => go_to_next_question(app),
+        // Right after an item's form is closed, Enter moves on and does not reopen it.
+        FormRow::SetupItem(_) if app.form.has_just_closed_item => go_to_next_question(app),
         FormRow::SetupItem(item) => setup::open(app, item),
         FormRow::AddFile => setup::add_file(app),
         FormRow::Button(action) | FormRow::Deliver(action) => update(app, action),
-        FormRow::OptionalFields => toggle_more(app),
+        FormRow::OptionalFields => toggle_optional_fields(app),
         FormRow::Unavailable => app.form.shows_reasons = !app.form.shows_reasons,
         FormRow::Continue if app.form.open_item.is_some() => {
             setup::close(app);
-            app.form.is_just_done = true;
+            app.form.has_just_closed_item = true;
         }
         FormRow::Continue => {
             app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
@@ -52,9 +56,10 @@ pub fn choose(app: &mut App) {
     }
 }
 
-/// Keeps the highlighted answer and goes on, to the next step if this one asks nothing else.
+/// Handles Enter on a step's multiple-choice question: accepts the highlighted answer and moves to
+/// the next field, or straight to the next step if there is none.
 fn accept_answer(app: &mut App, key: Key) {
-    // A preset may hold no answer, or an invalid one. Enter then highlights an answer and stays.
+    // If the preset has no valid answer yet, Enter selects the first one and stays here.
     let choices = Choices::for_field(key.into(), app.session.document());
     if choices.chosen.is_none() {
         set_choice(app, key.into(), choices.step_clamped(0));
@@ -67,8 +72,8 @@ fn accept_answer(app: &mut App, key: Key) {
     }
 }
 
-/// Shows or hides the fields that few presets need.
-fn toggle_more(app: &mut App) {
+/// Shows or hides the form's optional fields.
+fn toggle_optional_fields(app: &mut App) {
     let hidden_rows = &app.form.optional_rows;
     let hidden_script = hidden_rows
         .iter()
@@ -77,7 +82,8 @@ fn toggle_more(app: &mut App) {
     app.form.toggle_optional_rows();
     app.form.refresh(&app.session);
 
-    // A script gets its pane above the form, where Down would not lead, so it gets the focus.
+    // A revealed script appears in a pane above the form, where Down would not reach it, so it gets
+    // the focus.
     if let Some(script) = hidden_script
         && let Some(index) = app.form.rows.iter().position(|row| *row == script)
     {
@@ -85,10 +91,11 @@ fn toggle_more(app: &mut App) {
     }
 }
 
-/// Handles Space, which changes the focused row without leaving it.
+/// Handles Space. It starts typing in a text field, selects a field's next option, or switches an
+/// added recipe (such as the HTTP proxy) on or off. On any other row it acts like Enter.
 pub fn edit(app: &mut App) {
     let row = app.form.focused_row();
-    if row.typed_address().is_some() {
+    if row.text_field_address().is_some() {
         app.start_typing(Arrival::ToEdit);
         return;
     }
@@ -104,7 +111,8 @@ pub fn edit(app: &mut App) {
     }
 }
 
-/// Sets the focused row to its next or previous choice.
+/// Selects the next option of the focused row for an `offset` of 1, or the previous one for -1,
+/// wrapping around at the ends.
 fn cycle_choice(app: &mut App, offset: isize) {
     let row = app.form.focused_row();
     let Some(choices) = app.form.choices(row, app.session.document()) else {
@@ -115,20 +123,22 @@ fn cycle_choice(app: &mut App, offset: isize) {
     };
 
     match row {
-        FormRow::ContentFrom(item) => setup::take_content_from(app, item, choice),
+        FormRow::ContentFrom(item) => setup::switch_content_source(app, item, choice),
         FormRow::Field(address) => set_choice(app, address, Some(choice)),
         _ => {}
     }
 }
 
-/// Focuses the next row that asks for something, or else the last row.
+/// Moves the focus to the next row at which Enter stops (a field or a closing button), or else to
+/// the last row.
 fn go_to_next_question(app: &mut App) {
     let rows = &app.form.rows;
     let next = (app.form.focus + 1..rows.len()).find(|index| rows[*index].is_stop_for_enter());
     app.focus_on(next.unwrap_or(rows.len() - 1), Arrival::Passing);
 }
 
-/// Starts a question that is asked for the first time on an answer that fits the earlier answers.
+/// On the first visit to a multiple-choice step, replaces a missing or unsupported answer with the
+/// first supported one. For example, after Ubuntu is chosen, the AMI mode starts on `custom`.
 fn preselect_possible_answer(app: &mut App) {
     let FormRow::Question(key) = app.form.focused_row() else {
         return;
@@ -139,7 +149,7 @@ fn preselect_possible_answer(app: &mut App) {
 
     let choices = Choices::for_field(key.into(), app.session.document());
     if let Some(current) = choices.current()
-        && app.form.obstacle_to(current).is_none()
+        && app.form.why_answer_unavailable(current).is_none()
     {
         return;
     }
@@ -147,11 +157,12 @@ fn preselect_possible_answer(app: &mut App) {
     let first_possible = choices
         .all
         .into_iter()
-        .find(|choice| app.form.obstacle_to(choice).is_none());
+        .find(|choice| app.form.why_answer_unavailable(choice).is_none());
     set_choice(app, key.into(), first_possible);
 }
 
-/// Sets a field to a choice, if one is given. Looking through a field's choices is one undo step.
+/// Sets a field to `choice`, or does nothing if that is `None`. Consecutive changes to the same
+/// field form one undo step.
 pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
     if let Some(choice) = choice {
         app.session.amend(address, choice.id);
@@ -163,7 +174,8 @@ pub fn move_vertically(app: &mut App, offset: isize) {
     if app.shows_preview_alone {
         app.preview.scroll(offset);
     } else if let FormRow::Question(key) = app.form.focused_row() {
-        // The keys stay within a question, since passing over its choices would change the answer.
+        // The highlighted option is the answer. Up and Down stop at the ends of the list, so that
+        // the focus never leaves it by running through other answers.
         let choice = Choices::for_field(key.into(), app.session.document()).step_clamped(offset);
         set_choice(app, key.into(), choice);
     } else {
@@ -171,14 +183,15 @@ pub fn move_vertically(app: &mut App, offset: isize) {
     }
 }
 
-/// Focuses the next or previous row that can take the focus. The first row follows the last.
+/// Moves the focus to the next focusable row for an `offset` of 1, or the previous one for -1,
+/// wrapping around at the ends of the form.
 pub fn next_row(app: &mut App, offset: isize, arrival: Arrival) {
     let rows = &app.form.rows;
     let mut index = app.form.focus;
     for _ in 0..rows.len() {
         // Adding the number of rows keeps a move up from the first row above zero.
         index = (index + rows.len()).saturating_add_signed(offset) % rows.len();
-        if rows[index].takes_focus() {
+        if rows[index].is_focusable() {
             break;
         }
     }
@@ -191,7 +204,7 @@ pub fn go_to_top(app: &mut App) {
         app.preview.scroll(-WHOLE_PREVIEW);
         return;
     }
-    let first = app.form.rows.iter().position(|row| row.takes_focus());
+    let first = app.form.rows.iter().position(|row| row.is_focusable());
     app.focus_on(first.unwrap_or(app.form.focus), Arrival::Passing);
 }
 
@@ -201,7 +214,7 @@ pub fn go_to_bottom(app: &mut App) {
         app.preview.scroll(WHOLE_PREVIEW);
         return;
     }
-    let last = app.form.rows.iter().rposition(|row| row.takes_focus());
+    let last = app.form.rows.iter().rposition(|row| row.is_focusable());
     app.focus_on(last.unwrap_or(app.form.focus), Arrival::Passing);
 }
 
@@ -214,11 +227,13 @@ pub fn move_sideways(app: &mut App, offset: isize) {
         .checked_add_signed(offset)
         .and_then(|index| form.rows.get(index));
 
-    let is_a_choice =
-        matches!(row, FormRow::Field(_) | FormRow::ContentFrom(_)) && row.typed_address().is_none();
+    let is_a_choice = matches!(row, FormRow::Field(_) | FormRow::ContentFrom(_))
+        && row.text_field_address().is_none();
     let is_between_buttons =
         matches!(row, FormRow::Deliver(_)) && matches!(neighbour, Some(FormRow::Deliver(_)));
 
+    // While the operator is flipping through the steps, the arrows keep doing that, and do not
+    // change an option that happens to get the focus.
     if is_a_choice && !app.is_browsing {
         cycle_choice(app, offset);
     } else if is_between_buttons {
@@ -228,15 +243,17 @@ pub fn move_sideways(app: &mut App, offset: isize) {
     }
 }
 
-/// Goes to a step in such a way that the next digit or sideways arrow changes the step again.
+/// Goes to `step`, and lets the next digit, Left or Right change the step again, even if the step
+/// opens on a text field.
 pub fn browse_to(app: &mut App, step: WizardStep) {
     app.go_to_step(step);
     app.is_browsing = true;
 }
 
-/// Focuses the field at `path`, and puts the cursor at the start of `line`.
+/// Focuses the field at `path`, and puts the cursor at the start of `line`, counted from 0.
 ///
-/// Without a line, a path into a list or a table puts the cursor at the end of that entry's line.
+/// If `line` is `None` and `path` names one entry of the field, such as one label, the cursor goes
+/// to the end of that entry's line.
 pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
     app.go_to(path);
     let Some(typing) = &mut app.typing else {
@@ -255,7 +272,8 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
     }
 }
 
-/// Handles Esc, which closes the innermost thing that is open, and nothing else.
+/// Handles Esc, which backs out of one thing at a time: the text editor, then a set-up item's form,
+/// then a running `aws` command, and then the preview's full-screen, exact or diff view.
 pub fn leave(app: &mut App) {
     if app.typing.is_some() {
         app.stop_typing();
@@ -271,7 +289,8 @@ pub fn leave(app: &mut App) {
     }
 }
 
-/// Goes to the field that the focused finding of the review is about.
+/// Handles Enter on a finding in the Review step, by going to the field that it is about. For a
+/// to-do that belongs to no field, opens a menu of ways to deal with it.
 fn go_to_finding(app: &mut App) {
     let Some(finding) = app.form.focused_row().finding(&app.session) else {
         return;
@@ -282,7 +301,7 @@ fn go_to_finding(app: &mut App) {
     } else if finding.rule == Rule::NeedsYou {
         app.show_menu(menus::todo(&app.session, finding));
     } else {
-        app.tell(Notice::Hint(
+        app.show_notice(Notice::Hint(
             "This finding is about the whole export, so there is no field to go to.".to_owned(),
         ));
     }

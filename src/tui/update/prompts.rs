@@ -11,8 +11,8 @@ use crate::tui::app::{App, describe_error};
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
 use crate::tui::editor::{Editor, Extent, SearchDirection};
 
-/// Applies an action to a prompt that was taken out of the app. The prompt is put back unless it
-/// was answered.
+/// Applies an action to a prompt that the caller has removed from `app.dialog`. The prompt is put
+/// back, and so stays open, unless it was answered successfully.
 pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
     match (prompt.topic, action) {
         (PromptTopic::Find, Action::Up) => {
@@ -25,10 +25,10 @@ pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
             submit_answer(app, prompt);
             return;
         }
-        (topic, Action::NextField) if topic.takes_a_path() => {
+        (topic, Action::NextField) if topic.asks_for_a_path() => {
             let completion = completion::complete_path(&prompt.editor.text());
             prompt.editor = Editor::new(&completion.text, Extent::OneLine);
-            follow_typed_text(app, &mut prompt);
+            refresh_prompt(app, &mut prompt);
             prompt.remark = editing::describe_candidates(&completion);
         }
         _ => {
@@ -45,12 +45,13 @@ pub fn answer_changed(app: &mut App) {
     let Some(Dialog::Prompt(mut prompt)) = app.dialog.take() else {
         return;
     };
-    follow_typed_text(app, &mut prompt);
+    refresh_prompt(app, &mut prompt);
     app.dialog = Some(Dialog::Prompt(prompt));
 }
 
-/// Updates the prompt's file list, search or remark for the text that has been typed so far.
-fn follow_typed_text(app: &mut App, prompt: &mut Prompt) {
+/// Updates a prompt after its text has changed: clears the old error, and then filters the list of
+/// files, repeats the search, or warns of a renaming, depending on the prompt.
+fn refresh_prompt(app: &mut App, prompt: &mut Prompt) {
     let typed = prompt.editor.text();
     prompt.fault = None;
     prompt.remark = None;
@@ -96,6 +97,7 @@ fn submit_answer(app: &mut App, mut prompt: Box<Prompt>) {
         PromptTopic::ClusterName => cluster::ask_aws(app, typed),
         PromptTopic::Open => imports::open_file(app, &file_to_open(typed, prompt.nearby.as_ref())),
         PromptTopic::Line => editing::go_to_line(app, typed),
+        // Enter in the Find prompt goes to the next match, and never gets here.
         PromptTopic::Find => Ok(()),
     };
 
@@ -105,14 +107,15 @@ fn submit_answer(app: &mut App, mut prompt: Box<Prompt>) {
     }
 }
 
-/// Decides between the typed path and the highlighted file of the list.
+/// Returns the file that the Open prompt should open: the typed path, or the file highlighted in
+/// the `nearby` list.
 fn file_to_open(typed: &str, nearby: Option<&Menu>) -> PathBuf {
     let path = typed_path(typed);
     let Some(menu) = nearby else {
         return path;
     };
 
-    // The whole path of a file wins, unless the operator has moved the highlight.
+    // A typed path to an existing file wins, unless the operator has moved the highlight.
     if menu.selected == 0 && path.is_file() {
         return path;
     }

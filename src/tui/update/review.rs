@@ -14,7 +14,8 @@ pub fn tick_off(app: &mut App) {
         return;
     };
 
-    // `format` has no row, so undoing goes nowhere for a to-do that belongs to no field.
+    // An undo step needs a field to focus. For a to-do without one, `format` is used, which has no
+    // row, so the focus stays where it is.
     let field = finding.key().and_then(FieldAddress::holding);
     let address = field.unwrap_or(Key::Format.into());
     let description = "ticking off a to-do".to_owned();
@@ -38,13 +39,13 @@ pub fn tick_off(app: &mut App) {
                 .to_owned(),
         )
     };
-    app.tell(notice);
+    app.show_notice(notice);
 }
 
 /// Copies, prints or writes the export, as `action` says. If the preset has errors, this lists its
 /// findings instead.
 pub fn deliver(app: &mut App, action: Action) {
-    // bash's syntax errors are among the session's findings, and not among the export's.
+    // The syntax check normally waits for a pause in the typing, so it may not have run yet.
     app.session.check_syntax();
     let has_errors = app
         .session
@@ -62,13 +63,14 @@ pub fn deliver(app: &mut App, action: Action) {
     match action {
         Action::Copy if export.text.is_empty() => {
             let text = "There is nothing to copy: these nodes need no user data.";
-            app.tell(Notice::Hint(text.to_owned()));
+            app.show_notice(Notice::Hint(text.to_owned()));
         }
         Action::Copy => app.terminal_task = Some(TerminalTask::CopyExport(export.text.clone())),
         Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
+        // The only remaining action is Write.
         _ => match export.preset.export.destination {
             Some(_) => destination::review_or_write(app),
-            None => app.ask(PromptTopic::ExportFile),
+            None => app.open_prompt(PromptTopic::ExportFile),
         },
     }
 }

@@ -8,8 +8,9 @@ use crate::tui::form::FormRow;
 use crate::tui::menus;
 use crate::tui::step::WizardStep;
 
-/// Returns the item whose form is open, or else the focused one. Returns `None` if the preset does
-/// not have that item, as with a recipe that is not ticked.
+/// Returns the set-up item whose form is open, or else the one that is focused in the list. Returns
+/// `None` if there is neither, or if the item is an unticked recipe that the preset does not
+/// contain.
 fn current_item(app: &App) -> Option<SetupItem> {
     let item = match (app.form.open_item, app.form.focused_row()) {
         (Some(opened), _) => opened,
@@ -19,8 +20,9 @@ fn current_item(app: &App) -> Option<SetupItem> {
     app.session.document().has_setup_item(item).then_some(item)
 }
 
-/// Returns the index of the block that a new element goes into: the current block, or else the last.
-/// Without any block the index is 0, and adding the element makes that block.
+/// Returns the index of the `[[setup]]` block that a new item, such as a file, is added to: the
+/// current item's block, or else the last one. If there is no block, the index is 0, and adding the
+/// item creates it.
 fn receiving_block(app: &App) -> usize {
     if let Some(SetupItem::Block(block) | SetupItem::Element { block, .. }) = current_item(app) {
         return block;
@@ -42,7 +44,8 @@ pub fn add_file(app: &mut App) {
     add(app, file);
 }
 
-/// Opens the item's form. A recipe that was not ticked is ticked first.
+/// Opens a set-up item's form. A recipe (a ready-made item, such as the HTTP proxy) is first added
+/// to the preset if it is missing, or switched on if it is off.
 pub fn open(app: &mut App, item: SetupItem) {
     if !app.session.document().has_setup_item(item) {
         add(app, item);
@@ -59,7 +62,7 @@ pub fn open(app: &mut App, item: SetupItem) {
 /// Changes where a file or an archive gets its content, such as from typed text to a URL.
 ///
 /// The texts of the old and the new source are swapped, so that nothing typed is lost.
-pub fn take_content_from(app: &mut App, item: SetupItem, source: &Choice) {
+pub fn switch_content_source(app: &mut App, item: SetupItem, source: &Choice) {
     let Some(old_address) = app.form.content_source else {
         return;
     };
@@ -85,8 +88,8 @@ pub fn add(app: &mut App, item: SetupItem) {
     app.go_to(&item.main_address().path());
 }
 
-/// Closes the open item's form and shows the list. A recipe or an element that was left blank is
-/// removed again.
+/// Closes the open set-up item's form, and returns to the list. An item that was left empty is
+/// removed from the preset, unless it is a whole `[[setup]]` block.
 pub fn close(app: &mut App) {
     let Some(item) = app.form.open_item else {
         return;
@@ -104,7 +107,7 @@ pub fn close(app: &mut App) {
     app.show_in_list(item);
 }
 
-/// Deletes an item. If it was an element and its block holds nothing else, the block goes too.
+/// Deletes a set-up item. If that leaves its `[[setup]]` block empty, deletes the block too.
 fn delete_with_emptied_block(document: &mut Document, item: SetupItem) {
     document.delete_setup_item(item);
     if let SetupItem::Element { block, .. } = item
@@ -114,7 +117,7 @@ fn delete_with_emptied_block(document: &mut Document, item: SetupItem) {
     }
 }
 
-/// Says whether the preset has a table for the item, with no keys in it.
+/// Says whether the set-up item exists in the preset as an empty TOML table.
 fn is_blank(document: &Document, item: SetupItem) -> bool {
     let table = document
         .get(&item.path())
@@ -122,12 +125,12 @@ fn is_blank(document: &Document, item: SetupItem) -> bool {
     table.is_some_and(|table| table.is_empty())
 }
 
-/// Stops typing and returns the item that an action applies to. If there is no such item, this
-/// tells the operator so and returns `None`.
+/// Returns the open or focused set-up item, after closing any text editor. If there is no such
+/// item, shows an error and returns `None`.
 fn item_to_act_on(app: &mut App) -> Option<SetupItem> {
     let Some(item) = current_item(app) else {
         let step_number = WizardStep::Setup as usize;
-        app.tell(Notice::Fault(format!(
+        app.show_notice(Notice::Fault(format!(
             "First go to a ticked recipe or an item that you added, in step {step_number} (Set-up)."
         )));
         return None;
@@ -136,7 +139,8 @@ fn item_to_act_on(app: &mut App) -> Option<SetupItem> {
     Some(item)
 }
 
-/// Switches the current item off, or on again if it is off.
+/// Switches the current set-up item off, or back on. Switching off writes `skip = true` or
+/// `enabled = false` into the preset, and switching on removes that key.
 pub fn switch_off_or_on(app: &mut App) {
     let Some(item) = item_to_act_on(app) else {
         return;
@@ -165,12 +169,13 @@ pub fn remove_item(app: &mut App) {
 
     let label = item.label();
     let undo_key = app.key_for(Action::Undo);
-    app.tell(Notice::Done(format!(
+    app.show_notice(Notice::Done(format!(
         "Removed {label}. Press {undo_key} to undo."
     )));
 }
 
-/// Moves the current item among those of its kind: down for an offset of 1, and up for -1.
+/// Swaps the current set-up item with its neighbour of the same kind: the next one for an `offset`
+/// of 1, and the previous one for -1.
 pub fn move_item(app: &mut App, offset: isize) {
     let Some(item) = item_to_act_on(app) else {
         return;
@@ -184,7 +189,7 @@ pub fn move_item(app: &mut App, offset: isize) {
         });
 
     if moved_item.is_none() {
-        app.tell(Notice::Fault(
+        app.show_notice(Notice::Fault(
             "This item cannot move further: items only swap with others of the same kind."
                 .to_owned(),
         ));

@@ -21,7 +21,8 @@ pub fn height(app: &App) -> u16 {
     to_u16(app.session.export().boot_order.len() + 2)
 }
 
-/// Draws the pane. The operator's steps get their details too, if all of those fit.
+/// Draws the pane that lists what runs when a node boots, in order. The operator's own steps are
+/// shown with their details, if there is room for all of them.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     let theme = &app.theme;
     let steps = &app.session.export().boot_order;
@@ -41,7 +42,8 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     draw_lines(frame, inner, brief_lines);
 }
 
-/// Returns a line for each step, and below each of the operator's steps its details.
+/// Returns a line for each step of the boot. Steps that the operator configured are followed by
+/// their details, with secrets masked.
 fn steps_with_details(theme: &Theme, steps: &[Step], width: u16) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for (index, step) in steps.iter().enumerate() {

@@ -41,7 +41,8 @@ impl Columns {
     }
 }
 
-/// Returns the text for the column of labels. It is empty for a row that takes the whole width.
+/// Returns the text for a row's label column. It is empty for a row that spans the whole width,
+/// such as a heading or a button.
 pub fn row_label(app: &App, row: FormRow) -> String {
     match row {
         FormRow::Field(address) if row.script_key().is_none() => address.field().label.to_owned(),
@@ -52,8 +53,8 @@ pub fn row_label(app: &App, row: FormRow) -> String {
     }
 }
 
-/// Starts the line of a row with `text`. If the row has the focus, the text is highlighted and
-/// follows a pointer. Otherwise it has the style of `role` and follows blank space.
+/// Builds the start of the form's row at `row_index` from `text`. The focused row gets a `▸` and is
+/// highlighted. Any other row gets blank space and the style of `role`.
 pub fn with_pointer(app: &App, row_index: usize, text: &str, role: StyleRole) -> Line<'static> {
     if row_index == app.form.focus {
         let accent = app.theme.get(StyleRole::Accent);

@@ -40,6 +40,8 @@ struct ScriptPane {
 }
 
 impl ScriptPanes {
+    /// Collects a pane for each script in the current form, with the height that it wants within
+    /// `area`.
     pub fn new(app: &App, area: Rect) -> Self {
         let mut panes = Vec::new();
         for (row_index, row) in app.form.rows.iter().enumerate() {
@@ -63,8 +65,8 @@ impl ScriptPanes {
             .fold(0, u16::saturating_add)
     }
 
-    /// Draws the panes, and returns what is left of `area` for the form, which would like
-    /// `form_height` rows.
+    /// Draws the script panes at the top of `area`, and returns the area left for the form below
+    /// them. `form_height` is the height that the form wants.
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App, form_height: u16) -> Rect {
         let crowding = self.crowding(area, form_height);
 
@@ -84,7 +86,7 @@ impl ScriptPanes {
         areas[self.panes.len()]
     }
 
-    /// Says how well the script panes fit into `area`, together with a form of `form_height` rows.
+    /// Decides how the script panes and a form of `form_height` rows share the height of `area`.
     fn crowding(&self, area: Rect, form_height: u16) -> Crowding {
         let wanted_height = self.height().saturating_add(form_height);
         let min_height = MIN_PANE_HEIGHT * to_u16(self.panes.len()) + MIN_FOCUSED_PANE_HEIGHT + 2;
@@ -111,7 +113,7 @@ enum Crowding {
 }
 
 impl Crowding {
-    /// Returns the height that one pane gets.
+    /// Returns the layout constraint for one pane's height.
     fn height(self, has_focus: bool, wanted_height: u16, min_height: u16) -> Constraint {
         match self {
             Self::AllFit => Constraint::Length(wanted_height),
@@ -122,7 +124,8 @@ impl Crowding {
     }
 }
 
-/// Returns the height, with its border, that the pane for the script at `key` would like.
+/// Returns the preferred height, border included, of the pane for the script at `key`. The focused
+/// pane grows with its text, and any other shows at most a seventh of the step's height in lines.
 fn wanted_height(app: &App, key: Key, has_focus: bool, step_area: Rect) -> u16 {
     let line_count = app.session.document().text(key).lines().count();
 
@@ -145,6 +148,8 @@ fn wanted_height(app: &App, key: Key, has_focus: bool, step_area: Rect) -> u16 {
     to_u16(line_count.min(max_lines) + 2)
 }
 
+/// Draws one script's pane. It shows the editor if the script is being edited, help text if the
+/// script is empty, and otherwise the script with line numbers.
 fn draw_script_pane(frame: &mut Frame, area: Rect, app: &App, pane: &ScriptPane) {
     let has_focus = pane.row_index == app.form.focus;
     let script = app.session.document().text(pane.key);
@@ -178,10 +183,10 @@ fn script_border(
     let theme = &app.theme;
     let muted = theme.on_border(StyleRole::Muted);
     let has_focus = script_pane.row_index == app.form.focus;
-    let takes_keys = has_focus && app.dialog.is_none();
+    let receives_keys = has_focus && app.dialog.is_none();
 
     let title = script_title(app, script_pane.key, has_focus);
-    let mut border = pane(theme, &title, Focus::here_if(takes_keys));
+    let mut border = pane(theme, &title, Focus::here_if(receives_keys));
 
     if let Some(worst) = findings.first() {
         let style = theme
@@ -193,7 +198,7 @@ fn script_border(
         let length = Span::styled(format!(" {line_count} lines "), muted);
         border = border.title_bottom(length.into_right_aligned_line());
     }
-    if takes_keys
+    if receives_keys
         && let Some(typing) = &app.typing
         && let Some(hint) = enter_key_hint(app, typing)
     {
@@ -202,8 +207,8 @@ fn script_border(
     border
 }
 
-/// Returns the title of a script's pane: the stage, and then either the base presets whose scripts
-/// run first or what a failing command does.
+/// Returns the title of a script's pane: its label and key, and then either the base presets whose
+/// scripts run first or what happens when a command fails.
 fn script_title(app: &App, key: Key, has_focus: bool) -> String {
     let pointer = if has_focus { "▸ " } else { "" };
     let label = key.field().label;
@@ -227,8 +232,8 @@ fn failure_policy(app: &App, key: Key) -> &'static str {
     }
 }
 
-/// Lists the files of the base presets that have a script for the same stage, if there are any.
-/// Their scripts run first, and the pane does not show them.
+/// Returns the comma-separated file names of the base presets that also have a script at `key`, or
+/// `None` if there are none. Their scripts run first, and the pane does not show them.
 fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
     let stage = Stage::holding(&key.path())?;
     let scripts = app.session.export().preset.commands.scripts_of(stage);
@@ -238,10 +243,10 @@ fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
     if list.is_empty() { None } else { Some(list) }
 }
 
-/// Says how to go on to the next field. In a script that holds text, Enter either does that or adds
-/// a line. An empty script needs no hint.
+/// Returns the hint, for a script pane's border, on how to get to the next field. It depends on
+/// whether Enter would add a line or move on. Returns `None` for an empty script.
 fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
-    if typing.takes_enter() {
+    if typing.enter_adds_a_line() {
         return Some(format!(
             " {}, then Enter, for the next field ",
             app.key_for(Action::Leave)
@@ -253,7 +258,8 @@ fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
     Some(" Type to add a line; Enter moves on ".to_owned())
 }
 
-/// Draws the script that is being typed. While it is empty, the stage's help stands below the cursor.
+/// Draws the editor of the script at `key`. While the script is empty, help text is shown below the
+/// cursor.
 fn draw_script_editor(
     frame: &mut Frame,
     area: Rect,
@@ -297,14 +303,15 @@ fn draw_numbered_script(
     draw_lines(frame, area, lines);
 }
 
-/// Draws what the stage at `key` is for, or why it cannot be used with this preset.
+/// Draws the help text for the empty script at `key`: what the script is for, or why this preset
+/// cannot use it.
 fn draw_stage_help(frame: &mut Frame, area: Rect, app: &App, key: Key) {
-    let obstacle = app.form.obstacle(FormRow::Field(key.into()));
+    let obstacle = app.form.why_unavailable(FormRow::Field(key.into()));
     let is_bottlerocket = app.session.export().preset.os == Os::Bottlerocket;
     let (text, role) = match obstacle {
         Some(reason) => (help::unavailable_notice(app, reason), StyleRole::Warning),
         None if is_bottlerocket => (ABOUT_BOTTLEROCKET_SCRIPTS.to_owned(), StyleRole::Muted),
-        None => (app.say(key.field().help), StyleRole::Muted),
+        None => (app.render_message(key.field().help), StyleRole::Muted),
     };
 
     let area = with_side_margins(area);

@@ -52,6 +52,7 @@ pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     }
 }
 
+/// Returns the rows that a prompt needs inside its border, including any list of files.
 fn prompt_height(prompt: &Prompt) -> u16 {
     let Some(nearby_files) = &prompt.nearby else {
         return PROMPT_HEIGHT;
@@ -113,7 +114,8 @@ fn draw_prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
     }
 }
 
-/// Draws the list of files that a prompt offers, below a title that counts those out of sight.
+/// Draws the Open prompt's list of files, below a title that says how many more are scrolled out of
+/// view.
 fn draw_nearby_files(frame: &mut Frame, area: Rect, app: &App, files: &Menu) {
     let heights = [Constraint::Length(1), Constraint::Fill(1)];
     let [title_area, list_area] = Layout::vertical(heights).areas(area);

@@ -50,7 +50,7 @@ pub fn draw_pane(frame: &mut Frame, area: Rect, pane: Block) -> Rect {
     inner
 }
 
-/// Draws one line in each row of `area`, and takes no more lines than there are rows.
+/// Draws one line in each row of `area`. Lines that do not fit are never pulled from the iterator.
 pub fn draw_lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
     let visible_area = area.intersection(frame.area());
     for (row, line) in visible_area.rows().zip(lines) {
@@ -63,12 +63,13 @@ pub fn with_side_margins(area: Rect) -> Rect {
     area.inner(Margin::new(1, 0))
 }
 
-/// Converts a count of rows or columns to the type that ratatui takes, stopping at its maximum.
+/// Converts a count of rows or columns to the `u16` that ratatui uses, saturating at its maximum.
 pub fn to_u16(count: usize) -> u16 {
     u16::try_from(count).unwrap_or(u16::MAX)
 }
 
-/// Replaces the control characters of a line, so that the terminal does not obey them.
+/// Makes text safe to draw on one line, by replacing tabs, line breaks and other control characters
+/// that the terminal would interpret.
 pub fn printable(line: &str) -> Cow<'_, str> {
     let is_plain_ascii = line.bytes().all(|byte| matches!(byte, b' '..=b'~'));
     if is_plain_ascii {
@@ -135,8 +136,8 @@ pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
     lines
 }
 
-/// Shortens `lines` to `max_lines`, but to no fewer than one. The last line takes as much of the
-/// remaining text as fits, so its ellipsis shows that something was left out.
+/// Cuts `lines` down to `max_lines`, keeping at least one. The overflow is joined onto the last
+/// line, which ends in an ellipsis if it is then wider than `width`.
 pub fn limit_lines(
     max_lines: usize,
     mut lines: Vec<Line<'static>>,

@@ -51,6 +51,7 @@ pub fn draw_plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, pla
     }
 }
 
+/// Draws the editor's cursor as one reversed character, allowing for how far the text is scrolled.
 fn draw_cursor(frame: &mut Frame, area: Rect, editor: &Editor) {
     let cursor = editor.widget().screen_cursor();
     let (scrolled_rows, scrolled_columns) = editor.widget().scroll_offset();
@@ -105,7 +106,8 @@ pub fn draw_script(
     }
 }
 
-/// Returns where each row in sight begins, for an editor that is `height` rows tall.
+/// Returns the position in the text at which each visible screen row begins, for an editor that is
+/// `height` rows tall. A wrapped line has several rows.
 fn visible_row_starts(editor: &Editor, height: u16) -> Vec<RowStart> {
     let (scrolled_rows, _) = editor.widget().scroll_offset();
     let first_row = usize::from(scrolled_rows);
@@ -125,7 +127,8 @@ pub fn gutter_width(digits: usize) -> u16 {
     to_u16(digits + 2)
 }
 
-/// Returns the number of the line at `line_index`, after the symbol of the line's worst finding.
+/// Builds the gutter for the line at `line_index`: the symbol of its most severe finding, if any,
+/// and its number padded to `digits`. `findings` must be sorted with the most severe first.
 pub fn line_number(
     theme: &Theme,
     line_index: usize,
@@ -145,8 +148,9 @@ pub fn line_number(
     Span::styled(format!("{mark}{:digits$} ", line_index + 1), style)
 }
 
-/// Colours one row after it has been drawn, because the widget has no hook for colours. `pieces`
-/// make up the whole line, which the row shows from `first_character` on.
+/// Applies syntax colours to one screen row after it has been drawn, because the text widget cannot
+/// highlight. `pieces` are the tokens of the whole line, which the row shows from `first_character`
+/// on.
 fn colour_row(
     frame: &mut Frame,
     row: Rect,

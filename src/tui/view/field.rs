@@ -21,7 +21,8 @@ const MAX_EDITOR_ROWS: usize = 12;
 /// A text with more lines than this fills any pane, so the rest need not be measured.
 const TALLEST_SCREEN: usize = 120;
 
-/// Returns the lines of the field at `address`. `head` is all that stands before the value.
+/// Builds the form's lines for the field at `address`: blank room for its editor if it is being
+/// edited, and otherwise its value or default. `head` is the pointer and label before the value.
 pub fn lines(
     app: &App,
     head: Line<'static>,
@@ -35,7 +36,7 @@ pub fn lines(
     }
 
     let row = FormRow::Field(address);
-    if row.typed_address().is_none() {
+    if row.text_field_address().is_none() {
         return vec![choice_line(app, head, row, columns)];
     }
 
@@ -62,6 +63,7 @@ fn room_for_editor(
     columns: Columns,
 ) -> Vec<Line<'static>> {
     let rows_below_head = if is_edited_below_label(address) {
+        // The line numbers and the margin take about four columns.
         let text_width = columns.width.saturating_sub(POINTER_WIDTH + 4);
         editor_rows(editor, text_width).max(2)
     } else {
@@ -100,7 +102,8 @@ fn value_spans(app: &App, address: FieldAddress, value: &str, width: u16) -> Vec
     spans
 }
 
-/// Returns the key path of one line of a field. Each `NAME=value` line of a map has its own path.
+/// Returns the preset key path for one line of a field's text. For a map, that is the entry's path:
+/// the label `team=data` gives `bootstrap.labels.team`. Otherwise it is the field's own path.
 fn path_of_line(address: FieldAddress, line: &str) -> KeyPath {
     match address.kind() {
         FieldKind::Map | FieldKind::Env => {
@@ -119,8 +122,8 @@ fn finding_about_line<'a>(findings: &[&'a Finding], line: &str) -> Option<&'a Fi
         .find(|finding| finding.key().is_some_and(|path| line_sets_path(path, line)))
 }
 
-/// Returns the line of a row whose value is picked from a few choices. `head` is all that stands
-/// before the value.
+/// Builds the line of a row whose value is picked from a list. The focused row shows the options,
+/// and any other row only its value. `head` is the pointer and label before the value.
 pub fn choice_line(
     app: &App,
     mut head: Line<'static>,
@@ -156,7 +159,8 @@ pub fn choice_line(
     }
 }
 
-/// Shows every choice if they all fit in `width`, and otherwise the chosen one between arrows.
+/// Builds the options of the focused row, as `● Yes  ○ No` if they all fit in `width`, and
+/// otherwise as `‹ Yes ›  1 of 2`.
 fn choice_picker(app: &App, choices: &Choices, width: u16) -> Line<'static> {
     let bright = app.theme.get(StyleRole::Title);
     let muted = app.theme.get(StyleRole::Muted);
@@ -180,7 +184,7 @@ fn choice_picker(app: &App, choices: &Choices, width: u16) -> Line<'static> {
     Span::styled("‹ ", muted) + Span::styled(label, bright) + Span::styled(counter, muted)
 }
 
-/// Styles the text that stands in for the value of a field that is not set.
+/// Styles the default that is shown for a field with no value, dim and in italics.
 fn default_span(app: &App, text: &str, width: u16) -> Span<'static> {
     Span::styled(
         truncated(text, width),
@@ -201,8 +205,8 @@ fn value_with_base(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'
     Span::styled(truncated(&text, width), app.theme.get(StyleRole::Muted))
 }
 
-/// Returns the file name, without its folder, of the base preset that gives the value at `path`.
-/// Returns `None` if the value does not come from a base.
+/// Returns the file name, without its folder, of the base preset from which the value at `path` is
+/// inherited. Returns `None` if the value is not inherited.
 pub fn base_file_name(app: &App, path: &KeyPath) -> Option<String> {
     let file = app.session.document().lineage.base_of(path)?;
     let name = file.rsplit(['/', '\\']).next().unwrap_or(&file);
@@ -225,7 +229,7 @@ pub fn editor_rows(editor: &Editor, width: u16) -> usize {
         .sum()
 }
 
-/// Says whether the field's editor needs the whole width, and so stands below the field's label.
+/// Says whether the field's editor needs the form's whole width, and so is drawn below its label.
 pub fn is_edited_below_label(address: FieldAddress) -> bool {
     matches!(
         address.kind(),
@@ -233,7 +237,8 @@ pub fn is_edited_below_label(address: FieldAddress) -> bool {
     )
 }
 
-/// Returns the part of a field's area that its editor takes.
+/// Returns where a field's editor is drawn within `field_area`: below the label, or in the value
+/// column beside it.
 pub fn editor_area(address: FieldAddress, field_area: Rect, columns: Columns) -> Rect {
     let mut shifted = field_area;
     if is_edited_below_label(address) {
@@ -245,7 +250,8 @@ pub fn editor_area(address: FieldAddress, field_area: Rect, columns: Columns) ->
     shifted.intersection(field_area)
 }
 
-/// Says what holds while the field at `address` is left empty.
+/// Returns the text that describes the default of the field at `address`, for when it is left
+/// empty.
 fn default_text(app: &App, address: FieldAddress) -> String {
     if address == Key::GroupName.into() {
         let group_name = &app.session.export().preset.group.name;

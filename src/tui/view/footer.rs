@@ -1,4 +1,4 @@
-//! Draws the last line of the screen. It has a badge that says whether letters are typed or taken
+//! Draws the last line of the screen. It has a badge that says whether letters are typed or run
 //! as commands, and then the keys that matter most right now.
 
 use ratatui::Frame;
@@ -26,7 +26,7 @@ const IN_ANY_STEP: KeyHints = &[
     (Undo, "undo"), (NextTarget, "target"), (Quit, "quit"),
 ];
 
-/// In a text field, a plain "copy" would be taken to mean the field's text.
+/// In a text field, a plain "copy" would seem to refer to the field's text.
 const IN_ANY_FIELD: KeyHints = &[(Copy, "copy export")];
 
 #[rustfmt::skip]
@@ -39,6 +39,7 @@ const IN_THE_FULL_PREVIEW: KeyHints = &[
     (Leave, "back"), (Down, "scroll"), (ExactText, "exact"), (NextTarget, "target"), (Diff, "diff"),
 ];
 
+/// Draws the footer: the mode badge, as many clickable key hints as fit, and the hint for the help.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     // The hint for the help comes last, and its room is set aside first.
     let help_hint = match app.dialog {
@@ -54,6 +55,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     )];
     for (action, label) in current_hints(app) {
         let target = ClickTarget::Action(action);
+        // An action can be in several lists of hints, and the first one wins.
         if parts.iter().any(|part| part.target == target) {
             continue;
         }
@@ -84,7 +86,8 @@ fn mode_badge(app: &App) -> Span<'static> {
     }
 }
 
-/// Returns the hints for whatever takes the keys now, with the most useful first.
+/// Returns the footer's key hints for the dialog, screen or row that has the focus, with the most
+/// useful first.
 fn current_hints(app: &App) -> Vec<(Action, &'static str)> {
     if let Some(dialog) = &app.dialog {
         hints_in_dialog(dialog).to_vec()
@@ -107,13 +110,14 @@ fn hints_in_dialog(dialog: &Dialog) -> KeyHints {
 
     if prompt.topic == PromptTopic::Find {
         &[(Choose, "next"), (Leave, "done")]
-    } else if prompt.topic.takes_a_path() {
+    } else if prompt.topic.asks_for_a_path() {
         &[(Choose, "confirm"), (NextField, "complete"), (Leave, "cancel")]
     } else {
         &[(Choose, "confirm"), (Leave, "cancel")]
     }
 }
 
+/// Returns the footer's key hints for the text field that is being edited.
 #[rustfmt::skip]
 fn hints_while_typing(typing: &Typing) -> KeyHints {
     if typing.editor.has_selection() {
@@ -123,7 +127,7 @@ fn hints_while_typing(typing: &Typing) -> KeyHints {
         return &[(NextField, "complete"), (Choose, "next"), (Leave, "stop typing")];
     }
 
-    let enter_adds_a_line = typing.takes_enter();
+    let enter_adds_a_line = typing.enter_adds_a_line();
     if typing.is_script() && enter_adds_a_line {
         &[(Leave, "done"), (Find, "find"), (ExternalEditor, "$EDITOR")]
     } else if typing.is_script() {
@@ -135,12 +139,13 @@ fn hints_while_typing(typing: &Typing) -> KeyHints {
     }
 }
 
+/// Returns the footer's key hints for the focused row of the form, while no editor is open.
 #[rustfmt::skip]
 fn hints_on_focused_row(app: &App) -> KeyHints {
     let row = app.form.focused_row();
     // The shortest step has two rows: its question and the Continue button.
     let step_has_fields = app.form.rows.len() > 2;
-    let is_typed = row.typed_address().is_some();
+    let is_typed = row.text_field_address().is_some();
     let is_todo = row.finding(&app.session).is_some_and(|finding| finding.rule == Rule::NeedsYou);
 
     match row {
@@ -150,7 +155,7 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
         FormRow::Field(_) if is_typed => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
         FormRow::Field(_) | FormRow::ContentFrom(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
 
-        FormRow::SetupItem(_) if app.form.is_just_done => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
+        FormRow::SetupItem(_) if app.form.has_just_closed_item => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
         FormRow::SetupItem(item) if !app.session.document().has_setup_item(item) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
         FormRow::SetupItem(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "on/off"), (MoveUp, "reorder"), (Add, "add")],
 
@@ -166,7 +171,7 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
 
 /// Returns the key of `action` followed by `label`, or `None` if no key does that action now.
 fn key_hint(app: &App, action: Action, label: &str) -> Option<Line<'static>> {
-    // The keys that move work in a text field too.
+    // Navigation keys, such as Enter and the arrows, work in a text field too.
     let mode = if action.is_a_move() {
         KeyMode::Commands
     } else {
@@ -185,7 +190,8 @@ fn key_hint(app: &App, action: Action, label: &str) -> Option<Line<'static>> {
     )
 }
 
-/// Spells a key together with the key for the opposite direction, if there is one.
+/// Returns the footer's label for a key, combined with its opposite if it has one: `Down` gives
+/// `↑↓`.
 fn with_opposite_key(key: &str) -> &str {
     match key {
         "Down" => "↑↓",

@@ -33,7 +33,8 @@ pub struct FormPage {
 }
 
 impl FormPage {
-    /// Lays the form out with an explanation below each answer, or without if that is taller than `area`.
+    /// Lays out the current form. It uses the roomy layout, with an explanation below each answer,
+    /// if that fits the height of `area`, and otherwise the compact one.
     pub fn new(app: &App, area: Rect) -> Self {
         let roomy = Self::with_density(app, area, Density::Roomy);
         if roomy.height() <= area.height {
@@ -43,6 +44,8 @@ impl FormPage {
         }
     }
 
+    /// Builds the form's lines and help text at one density, and records which lines have the
+    /// focus.
     fn with_density(app: &App, area: Rect, density: Density) -> Self {
         let columns = Columns::new(app, area.width.saturating_sub(2));
 
@@ -66,8 +69,8 @@ impl FormPage {
         }
     }
 
-    /// Returns the rows that the help needs, with the rule above it. Help of one line gets two, so
-    /// that the pane seldom changes its height as the focus moves.
+    /// Returns the rows that the help text needs, including the separator line above it. One line
+    /// of help gets two rows, so that the pane rarely changes height as the focus moves.
     fn help_height(&self) -> u16 {
         if self.help.is_empty() {
             0
@@ -81,6 +84,8 @@ impl FormPage {
         to_u16(self.lines.len() + 2).saturating_add(self.help_height())
     }
 
+    /// Draws the form's pane: the border with its buttons and scroll arrows, the help text, the
+    /// visible rows, and the editor of the field that is being typed in.
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App) {
         let theme = &app.theme;
         let form = &app.form;
@@ -90,7 +95,7 @@ impl FormPage {
 
         let [list_area, help_area] = self.split_list_and_help(border.inner(area));
         let list_height = usize::from(list_area.height);
-        let top = self.settle_scroll(app, list_height);
+        let top = self.update_scroll(app, list_height);
 
         let arrow_style = theme.on_border(StyleRole::Accent);
         if top > 0 {
@@ -141,7 +146,7 @@ impl FormPage {
 
     /// Scrolls a list of `height` rows so that the focus is in sight, with a line to spare on each
     /// side if there is room. Returns the first line to show, and remembers it for the next frame.
-    fn settle_scroll(&self, app: &App, height: usize) -> usize {
+    fn update_scroll(&self, app: &App, height: usize) -> usize {
         let last_top = self.lines.len().saturating_sub(height);
 
         let mut top = app.form.top.get();
@@ -160,8 +165,9 @@ impl FormPage {
     }
 }
 
-/// Returns those of the focused row's lines that must not scroll out of sight. For a question with
-/// one line for each answer, that is only the line of the chosen answer.
+/// Returns the part of the focused row's lines that must stay visible when the form scrolls. That
+/// is all of them, except in a compact multiple-choice list, where it is the selected answer's
+/// line.
 fn lines_to_keep_in_sight(app: &App, lines_of_row: Range<usize>, density: Density) -> Range<usize> {
     match app.form.focused_row() {
         FormRow::Question(key) if density == Density::Tight => {

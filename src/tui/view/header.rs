@@ -23,8 +23,9 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     draw_tabs(frame, second_line, app);
 }
 
-/// Draws the preset's name on the left, and its target and other facts on the right. On a narrow
-/// screen the facts are cut first, and then the target is drawn over the name.
+/// Draws the top line: the preset's name on the left, and its target, OS, AMI mode and cluster on
+/// the right. On a narrow screen, the details after the target are cut first, and then the target
+/// is drawn over the name.
 fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
     let theme = &app.theme;
     let preset = &app.session.export().preset;
@@ -41,11 +42,11 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
 
     let target = Span::styled(preset.export.to.label(), theme.get(StyleRole::Title));
     let used_width = to_u16(title.width() + 2 + target.width());
-    let facts = truncated(
-        &facts_after_target(preset),
+    let details = truncated(
+        &details_after_target(preset),
         area.width.saturating_sub(used_width),
     );
-    let summary = target + Span::styled(facts, theme.get(StyleRole::Muted));
+    let summary = target + Span::styled(details, theme.get(StyleRole::Muted));
 
     let widths = [
         Constraint::Fill(1),
@@ -59,14 +60,14 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
 }
 
 /// Lists the preset's OS, AMI mode and cluster, as in ` · AL2023 · managed · prod 1.33`.
-fn facts_after_target(preset: &Preset) -> String {
+fn details_after_target(preset: &Preset) -> String {
     let version = preset.cluster.kubernetes.map(|version| version.to_string());
     let cluster = text::join(preset.cluster.name.iter().chain(&version), " ");
 
     [preset.os.name(), preset.mode.id(), &cluster]
         .iter()
-        .filter(|fact| !fact.is_empty())
-        .map(|fact| format!(" · {fact}"))
+        .filter(|detail| !detail.is_empty())
+        .map(|detail| format!(" · {detail}"))
         .collect()
 }
 
@@ -82,7 +83,7 @@ enum TabDetail {
 
 /// Draws a tab for each step, in as much detail as fits.
 fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
-    let findings = app.due_findings();
+    let findings = app.visible_findings();
 
     let mut tabs = Vec::new();
     for detail in [
@@ -106,8 +107,8 @@ fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
     draw_lines(frame, area, [line]);
 }
 
-/// Builds the tab of one step. The current step stands in brackets. Any other step shows the symbol
-/// of its worst finding, or a tick once it is done, or else its digit.
+/// Builds the header's tab for one step. The current step is shown in brackets. Any other step
+/// shows the symbol of its worst finding, or a tick once it is done, or else its digit.
 fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) -> Line<'static> {
     let theme = &app.theme;
     let digit = step as usize;

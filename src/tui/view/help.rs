@@ -19,7 +19,8 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     let document = app.session.document();
     let is_question = matches!(row, FormRow::Question(_));
 
-    // A roomy question explains each answer where it stands, and a script's pane has its own help.
+    // In the roomy layout each answer has its explanation below it, and a script's pane has its own
+    // help.
     let explains_itself = (is_question && density == Density::Roomy) || row.script_key().is_some();
     if explains_itself {
         return Vec::new();
@@ -30,9 +31,9 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
         .choices(row, document)
         .and_then(|choices| choices.current());
     let obstacle = if is_question {
-        chosen.and_then(|choice| app.form.obstacle_to(choice))
+        chosen.and_then(|choice| app.form.why_answer_unavailable(choice))
     } else {
-        app.form.obstacle(row)
+        app.form.why_unavailable(row)
     };
     if let Some(reason) = obstacle {
         let style = app.theme.get(StyleRole::Warning);
@@ -51,17 +52,18 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
 
 /// Returns the sentence that tells the operator why a field or an answer cannot be used.
 pub fn unavailable_notice(app: &App, reason: &Message) -> String {
-    format!("Not available: {}.", app.say(reason))
+    format!("Not available: {}.", app.render_message(reason))
 }
 
-/// Explains a row of the form. `about_choice` explains the row's current choice, if it has one.
+/// Returns the help text for a row of the form. `about_choice` describes the row's selected option,
+/// and is empty if there is none.
 fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
     match row {
         FormRow::Question(_) | FormRow::ContentFrom(_) => about_choice.to_owned(),
         FormRow::Field(FieldAddress::Attribute(_, field)) if field.path == "file" => {
             about_local_file(app)
         }
-        FormRow::Field(address) => format!("{}\n{about_choice}", app.say(address.field().help)),
+        FormRow::Field(address) => format!("{}\n{about_choice}", app.render_message(address.field().help)),
         FormRow::Finding(_) => todo_details(app, row).unwrap_or_default(),
         FormRow::SetupItem(item) => item.about().to_owned(),
         FormRow::Button(action) => about_button(action).to_owned(),
@@ -93,7 +95,8 @@ fn about_local_file(app: &App) -> String {
     )
 }
 
-/// Returns the body of the to-do comment behind the row's finding, if the finding is a to-do.
+/// If the row is a to-do left by an import or a migration, returns the body of its comment in the
+/// preset, with secrets masked.
 fn todo_details(app: &App, row: FormRow) -> Option<String> {
     let finding = row.finding(&app.session)?;
     let todo = app.session.unmerged_document().todo_text(finding)?;
@@ -103,6 +106,7 @@ fn todo_details(app: &App, row: FormRow) -> Option<String> {
     Some(secrets::mask(details))
 }
 
+/// Returns the help text for the form's button that runs `action`.
 fn about_button(action: Action) -> &'static str {
     match action {
         Action::AskAws => {

@@ -34,8 +34,8 @@ pub fn height(menu: &Menu, width: u16) -> u16 {
     to_u16(search_height + list_height).saturating_add(description_height(menu, width))
 }
 
-/// Returns the rows that the longest description needs, with the rule above it. The dialog then
-/// keeps its size whichever item is selected.
+/// Returns the rows needed by the longest item description, plus the separator line above it.
+/// Sizing for the longest keeps the dialog's height steady as the selection moves.
 fn description_height(menu: &Menu, width: u16) -> u16 {
     // Neighbours often share a description, which is then wrapped only once.
     let mut longest = 0;
@@ -46,6 +46,8 @@ fn description_height(menu: &Menu, width: u16) -> u16 {
     to_u16(longest.min(MAX_DESCRIPTION_LINES) + 1)
 }
 
+/// Draws a menu inside `area`: its search line if it has one, its items, and the selected item's
+/// description.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     let min_list_height = to_u16(menu.items.len().min(MIN_LIST_ROWS));
     let max_description_height = area.height.saturating_sub(min_list_height);
@@ -79,7 +81,8 @@ fn search_line(theme: &Theme, menu: &Menu, width: u16) -> Line<'static> {
         + Span::styled(placeholder, theme.get(StyleRole::Muted))
 }
 
-/// Draws the description of the selected item, below a rule that counts the items out of sight.
+/// Draws the selected item's description below a separator line. The separator shows `items_below`,
+/// the number of items that are scrolled out of view.
 fn draw_description(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu, items_below: usize) {
     let counter = if items_below > 0 {
         format!(" ↓ {items_below} more")
@@ -110,7 +113,8 @@ fn list_rows(items: &[&MenuItem]) -> Vec<ListRow> {
     rows
 }
 
-/// Draws the items that match the search, and returns how many of them lie below those in sight.
+/// Draws the menu items that match the search, and makes them clickable. Returns how many more are
+/// scrolled out of view below.
 pub fn draw_items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
     let theme = &app.theme;
     let items = menu.shown();
@@ -142,7 +146,8 @@ pub fn draw_items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usiz
         .count()
 }
 
-/// Scrolls a list of `height` rows just far enough to show the selected item and the row after it.
+/// Returns the index of the first row to draw, so that a list of `height` rows shows the selected
+/// item and the row after it.
 fn first_visible_row(rows: &[ListRow], selected_item: usize, height: usize) -> usize {
     let selected_row = rows
         .iter()
@@ -152,8 +157,8 @@ fn first_visible_row(rows: &[ListRow], selected_item: usize, height: usize) -> u
     end.saturating_sub(height).min(selected_row)
 }
 
-/// Returns the width of the column of labels. Long labels give way to the items' details, which may
-/// claim up to two thirds of the list.
+/// Returns the width of a menu's label column. Long labels are cut to make room for the detail
+/// column, which gets up to two thirds of `list_width`.
 fn label_width(menu: &Menu, list_width: u16) -> u16 {
     let mut widest_label = 0;
     let mut widest_detail = 0;

@@ -1,4 +1,4 @@
-//! Builds the lines of the preview, for each of its forms: folded, exact, and the changes.
+//! Builds the lines of the preview, for each of its modes: folded, exact, and the changes.
 
 use std::borrow::Cow;
 
@@ -35,7 +35,7 @@ enum Paint {
     Fold,
 }
 
-/// Names the field that a line comes from. The label stands at the right end of the line's first row.
+/// Names the field that a line comes from. The label is drawn at the right end of the line's first row.
 pub struct FieldLabel {
     pub text: String,
     /// A line wraps earlier to make room for a required label. Any other label shows only if it fits.
@@ -73,13 +73,14 @@ impl<'a> PreviewLine<'a> {
     }
 }
 
-/// Returns every line of the preview, in the form that is being shown.
+/// Returns every line of the preview, for its current mode.
 pub fn lines(app: &App) -> Vec<PreviewLine<'_>> {
     let preview = &app.preview;
     let export = app.session.export();
 
     match preview.mode {
         PreviewMode::Outline => outline_lines(&app.session.outline().lines, &preview.marked),
+        // Base64 has no syntax to highlight.
         PreviewMode::Exact if export.target() == Target::UserDataBase64 => export
             .text
             .lines()
@@ -116,8 +117,10 @@ fn outline_lines<'a>(outline: &'a [OutlineLine], marked: &[usize]) -> Vec<Previe
     lines
 }
 
-/// Turns one line of the outline into a line of the preview. `field_above` is the field that the
-/// line above comes from, because consecutive lines of one field are labelled only once.
+/// Converts one line of the export's folded outline into a styled line of the preview.
+///
+/// A line with the operator's own text is labelled with its field, unless that is `field_above`,
+/// the field of the previous line.
 fn preview_line<'a>(
     outline_line: &'a OutlineLine,
     field_above: Option<&KeyPath>,
@@ -154,7 +157,8 @@ fn preview_line<'a>(
     }
 }
 
-/// Returns the one line that stands for `line_count` folded lines of the export.
+/// Returns the caption that replaces folded lines of the export, such as
+/// `▹ Waiting for the node to join · 12 lines`.
 fn fold_caption(indent: usize, purpose: &str, line_count: usize) -> String {
     let length = text::count(line_count, "line");
     format!("{:indent$}▹ {} · {length}", "", printable(purpose))

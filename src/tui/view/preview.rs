@@ -19,13 +19,14 @@ use crate::tui::preview::PreviewMode;
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::vocabulary::WordedFinding;
 
-/// This mark stands beside the lines that come from the focused field.
+/// This mark is drawn beside the lines that come from the focused field.
 const FOCUS_MARK: &str = "▌";
 /// At least this many columns lie between a line and its label.
 const LABEL_GAP: usize = 2;
 /// Labels end at this column. At the edge of a wider pane they would be too far from their lines.
 const LABELS_END: usize = 78;
 
+/// Draws the preview pane, with its lines wrapped and scrolled to the focused field.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     let inner = draw_border(frame, area, app);
 
@@ -54,7 +55,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     });
     let top = app
         .preview
-        .settle_scroll(rows_to_reveal, total_rows, height);
+        .update_scroll(rows_to_reveal, total_rows, height);
 
     let rows = visible_rows(&app.theme, &lines, &wrapped_lines, top, width, height);
     draw_lines(frame, inner, rows);
@@ -105,8 +106,8 @@ fn visible_rows(
     rows
 }
 
-/// Completes one row of `line`. The mark of the focus goes before its `text`, and the label goes
-/// after the text of the first row.
+/// Decorates one screen row of a wrapped preview `line`. A `▌` goes before `text` if the line comes
+/// from the focused field, and the field's label goes after it on the first row.
 fn with_mark_and_label(
     theme: &Theme,
     line: &PreviewLine,
@@ -137,6 +138,7 @@ fn right_aligned_label(
 ) -> Option<Span<'static>> {
     let label = line.label.as_ref()?;
     let used_width = text_width + label.text.width();
+    // Labels line up at `LABELS_END`, unless the text is too long to leave room there.
     let right_edge = if used_width + LABEL_GAP <= LABELS_END {
         width.min(LABELS_END)
     } else {
@@ -169,7 +171,8 @@ fn width_kept_for_label(line: &PreviewLine, width: usize) -> usize {
     }
 }
 
-/// Draws the scrollbar on the border to the right of `inner`, whose first row is the row `top`.
+/// Draws a scrollbar on the border to the right of `inner`, for `total_rows` rows of content that
+/// are scrolled down by `top`.
 fn draw_scrollbar(frame: &mut Frame, inner: Rect, top: usize, total_rows: usize) {
     let height = usize::from(inner.height);
     let scrollbar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
@@ -189,8 +192,8 @@ fn draw_scrollbar(frame: &mut Frame, inner: Rect, top: usize, total_rows: usize)
     frame.render_stateful_widget(scrollbar, right_border, &mut state);
 }
 
-/// Draws the pane's border, with the title, the size meter and the button that switches to another
-/// form of the preview. Returns the area inside the border.
+/// Draws the preview's border, with its title, the size meter and the button that switches its
+/// mode. Returns the area inside the border.
 fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     let theme = &app.theme;
     let export = app.session.export();
@@ -229,7 +232,8 @@ fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     draw_pane(frame, area, border)
 }
 
-/// Tells the operator why the preview has no lines.
+/// Returns the text to show in an empty preview: the error that prevented the export, or else that
+/// no user data is needed yet.
 fn why_empty(app: &App) -> String {
     if let Some(finding) = app.session.export().findings.first()
         && finding.is_error()

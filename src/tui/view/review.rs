@@ -26,29 +26,30 @@ const SELF_EVIDENT: [Key; 8] = [
     Key::InstanceTypes,
 ];
 
-/// Says in one line what the operator chose in `step`.
+/// Builds the Review step's one-line summary of what the operator set in `step`, such as
+/// `prod · us-east-1`.
 pub fn step_summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
     let document = app.session.document();
 
-    let mut facts = Vec::new();
+    let mut parts = Vec::new();
     if let Some(key) = step.question() {
-        facts.push(describe_field(document, key));
+        parts.push(describe_field(document, key));
     }
     for key in step.keys() {
         // The cluster's other values are long, and they follow from its name.
         let is_cluster_detail = key.scope() == Scope::Cluster && !SELF_EVIDENT.contains(&key);
         if is_set(key.into(), document) && !is_cluster_detail {
-            facts.push(describe_field(document, key));
+            parts.push(describe_field(document, key));
         }
     }
     if step == WizardStep::Setup {
-        facts.extend(describe_setup(document));
+        parts.extend(describe_setup(document));
     }
 
-    if facts.is_empty() {
+    if parts.is_empty() {
         return Span::styled("nothing set", app.theme.get(StyleRole::Muted).italic());
     }
-    let summary = secrets::mask(&facts.join(" · "));
+    let summary = secrets::mask(&parts.join(" · "));
     Span::styled(truncated(&summary, width), app.theme.get(StyleRole::String))
 }
 
@@ -71,7 +72,8 @@ fn describe_field(document: &Document, key: Key) -> String {
     }
 }
 
-/// Describes each recipe and each element that is not switched off.
+/// Returns a short description of each set-up item that is switched on. A `[[setup]]` block is left
+/// out, because the items in it are listed themselves.
 fn describe_setup(document: &Document) -> Vec<String> {
     let mut descriptions = Vec::new();
     for item in document.setup_items() {
@@ -108,7 +110,8 @@ pub fn finding_line(app: &App, row_index: usize, width: u16) -> Line<'static> {
         )
 }
 
-/// Says what applying the export does, and lists the commands that apply it.
+/// Builds the Review step's lines that explain what applying the export does, and which commands to
+/// run.
 pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     let theme = &app.theme;
     let Applying {

@@ -63,13 +63,14 @@ fn starts_a_section(form: &Form, row_index: usize) -> bool {
     }
 }
 
-/// Returns the lines of any row but a question. There are none for a row that is drawn elsewhere.
+/// Builds the lines of the form's row at `row_index`. Returns none for a row that is drawn
+/// elsewhere.
 fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'static>> {
     let row = app.form.rows[row_index];
     let width = columns.width.saturating_sub(POINTER_WIDTH + 1);
 
     match row {
-        // A script has a pane of its own, and these buttons stand in the border.
+        // A script has a pane of its own, and these buttons are drawn in the border.
         FormRow::Field(_) if row.script_key().is_some() => Vec::new(),
         FormRow::Continue | FormRow::Deliver(_) => Vec::new(),
         // The answers to a question are clicked one by one, so `question_lines` builds them.
@@ -104,7 +105,8 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
     }
 }
 
-/// Builds all that stands before a row's value: the pointer, the label and a finding's symbol.
+/// Builds the part of a row before its value: the focus pointer, the label and any finding's
+/// symbol.
 fn row_head(app: &App, row_index: usize, columns: Columns) -> Line<'static> {
     let row = app.form.rows[row_index];
     let label = padded(&row_label(app, row), columns.label_width);
@@ -122,8 +124,8 @@ fn finding_symbol(app: &App, row: FormRow) -> Span<'static> {
     Span::raw("   ")
 }
 
-/// Builds the line of a recipe, a block or an element. If the item comes from a base preset, its
-/// summary is dim and is followed by that file's name.
+/// Builds an item's line in the Set-up list, with its name and a summary. If the item is inherited
+/// from a base preset, the summary is dim and is followed by that file's name.
 fn setup_item_line(
     app: &App,
     row_index: usize,
@@ -187,7 +189,7 @@ fn question_lines(
         } else {
             Line::raw(format!("   ○ {}", choice.label))
         };
-        if density == Density::Tight && app.form.obstacle_to(choice).is_some() {
+        if density == Density::Tight && app.form.why_answer_unavailable(choice).is_some() {
             let style = app.theme.get(StyleRole::Muted).italic();
             answer.push_span(Span::styled("  not available", style));
         }
@@ -204,17 +206,23 @@ fn question_lines(
     lines
 }
 
-/// Says what an answer means, and why it would be refused if it would.
+/// Builds the lines below one answer of a multiple-choice question: its description, and a warning
+/// if the preset cannot use that answer.
 fn explain_answer(app: &App, choice: &Choice, width: u16) -> Vec<Line<'static>> {
     let mut lines = wrapped(choice.about, width, app.theme.get(StyleRole::Muted));
-    if let Some(reason) = app.form.obstacle_to(choice) {
-        let warning = format!("{} {}", symbol(Severity::Warning), app.say(reason));
+    if let Some(reason) = app.form.why_answer_unavailable(choice) {
+        let warning = format!(
+            "{} {}",
+            symbol(Severity::Warning),
+            app.render_message(reason)
+        );
         lines.extend(wrapped(&warning, width, app.theme.get(StyleRole::Warning)));
     }
     lines
 }
 
-/// Builds the line that shows or hides the optional fields. While they are hidden, it names them.
+/// Builds the row that toggles the optional fields: `+ 2 more: …` with their labels while they are
+/// hidden, and `− fewer` while they are shown.
 fn optional_fields_line(app: &App, row_index: usize, width: u16) -> Line<'static> {
     let form = &app.form;
     if form.shows_optional_rows {
@@ -229,7 +237,8 @@ fn optional_fields_line(app: &App, row_index: usize, width: u16) -> Line<'static
     with_pointer(app, row_index, &truncated(&text, width), StyleRole::Muted)
 }
 
-/// Names the fields that this preset cannot use. Once the row is opened, it gives the reasons too.
+/// Builds the row that lists the fields that this preset cannot use. When expanded, it gives the
+/// reasons too, and neighbouring fields with the same reason share a line.
 fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'static>> {
     let form = &app.form;
     let summary = format!("{} not available", form.unavailable_rows.len());
@@ -251,11 +260,11 @@ fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line
     )];
     let rows_by_reason = form
         .unavailable_rows
-        .chunk_by(|above, below| form.obstacle(*above) == form.obstacle(*below));
+        .chunk_by(|above, below| form.why_unavailable(*above) == form.why_unavailable(*below));
     for rows in rows_by_reason {
         let reason = form
-            .obstacle(rows[0])
-            .map(|reason| app.say(reason))
+            .why_unavailable(rows[0])
+            .map(|reason| app.render_message(reason))
             .unwrap_or_default();
         let text = format!("{}: {reason}.", list_labels(rows));
         let explanation = wrapped(

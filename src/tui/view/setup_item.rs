@@ -8,8 +8,8 @@ use crate::syntax::{secrets, text};
 use crate::tui::app::App;
 use crate::tui::theme::StyleRole;
 
-/// Returns the item's name in the list. A recipe has a tick box, and an element is indented below
-/// its block.
+/// Returns a set-up item's name for the list. A recipe (a ready-made item) has a checkbox, and a
+/// single item such as a file is indented below its `[[setup]]` block.
 pub fn name(app: &App, item: SetupItem) -> String {
     let document = app.session.document();
     match item {
@@ -30,7 +30,8 @@ pub fn name(app: &App, item: SetupItem) -> String {
     }
 }
 
-/// Says in one line what the item holds, and whether it is switched off.
+/// Builds the one-line summary of a set-up item's content, which starts with `off:` if it is
+/// switched off. It is empty for a recipe that the preset does not use.
 pub fn summary(app: &App, item: SetupItem, width: u16) -> Line<'static> {
     let document = app.session.document();
     if !document.has_setup_item(item) {
@@ -49,7 +50,7 @@ pub fn summary(app: &App, item: SetupItem, width: u16) -> Line<'static> {
         + Span::styled(content, app.theme.get(role))
 }
 
-/// Says whether the item is switched off, by itself or together with its block.
+/// Says whether the set-up item is switched off, or is inside a `[[setup]]` block that is.
 fn is_switched_off(document: &Document, item: SetupItem) -> bool {
     if document.is_off(item) {
         return true;

@@ -12,20 +12,22 @@ use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
 use crate::tui::vocabulary::WordedFinding;
 
-/// Returns the warning that no draft can be written, or no lines if all is well. The warning has
-/// lines of its own, so that no other message replaces it.
+/// Returns the warning that unsaved changes cannot be written to a draft file, or no lines if they
+/// can. It is drawn apart from the status lines, so that no other message replaces it.
 pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
     let Some(fault) = &app.draft_fault else {
         return Vec::new();
     };
 
+    // This picks a key such as ^S, which works even in a text field.
     let save_key = app.settings.keys.key_for(Action::Save, KeyMode::Typing);
     let text = format!("! No draft is being kept, so press {save_key} to save your work: {fault}");
     let lines = wrapped(&text, width, app.theme.get(StyleRole::Warning));
     limit_lines(2, lines, width)
 }
 
-/// Returns the status lines, which show the most urgent thing that the wizard has to say.
+/// Builds the status lines from the first of these that applies: the last action's notice, the wait
+/// for `aws`, the most relevant finding, or whether the preset is ready to export.
 pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
     let is_waiting_for_aws = matches!(app.aws_question(), Some(AwsQuestion::Cluster));
 
@@ -39,7 +41,7 @@ pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
             "Waiting for the aws CLI. You can keep working, or press {leave_key} to cancel."
         );
         (text, StyleRole::Accent)
-    } else if let Some(finding) = app.foremost_finding() {
+    } else if let Some(finding) = app.finding_for_status_line() {
         return finding_lines(app, finding, width, max_lines);
     } else {
         readiness(app)
@@ -56,7 +58,8 @@ fn notice_text(notice: &Notice) -> (String, StyleRole) {
     }
 }
 
-/// Says how near the preset is to being exported. This is shown while no finding is due.
+/// Returns the status text for when there is no finding to show: the fields that are still to be
+/// answered, or that the preset is ready. It is empty while checks are pending or problems remain.
 fn readiness(app: &App) -> (String, StyleRole) {
     let mut problems = app.session.findings();
     problems.retain(|finding| finding.severity != Severity::Note);
@@ -78,6 +81,7 @@ fn readiness(app: &App) -> (String, StyleRole) {
     ("✓ Ready to export.".to_owned(), StyleRole::Success)
 }
 
+/// Returns the form labels of the fields that `findings` report as missing.
 fn labels_of_missing_fields(app: &App, findings: &[&Finding]) -> Vec<String> {
     let mut labels = Vec::new();
     for finding in findings {
@@ -118,7 +122,8 @@ fn finding_lines(app: &App, finding: &Finding, width: u16, max_lines: usize) -> 
 
 /// Adds the number of other findings at the right end of `line`, if there are any and it fits.
 fn append_findings_counter(app: &App, line: &mut Line<'static>, width: u16) {
-    let other_count = app.due_findings().len() - 1;
+    // One of the findings is already shown in the status lines.
+    let other_count = app.visible_findings().len() - 1;
     if other_count == 0 {
         return;
     }
@@ -139,7 +144,8 @@ fn advice_with_fix_key(app: &App, finding: &Finding, worded: &WordedFinding) -> 
     format!("{} Press {fix_key} to apply it.", worded.advice())
 }
 
-/// Puts the finding's field and line before its `message`, unless the message starts with that field.
+/// Prefixes `message` with the label of the finding's field and any line number, as
+/// `LABEL, line 2: …`. A message that already starts with its field is returned unchanged.
 pub fn headline(finding: &Finding, message: &str) -> String {
     let Some(path) = finding.key() else {
         return message.to_owned();

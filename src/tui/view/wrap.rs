@@ -36,7 +36,8 @@ impl WrappedLine {
         }
     }
 
-    /// Cuts the row at `row_index` out of `spans`, which hold the whole line in its colours.
+    /// Returns the styled text of one wrapped row, cut out of `spans`, which hold the whole line.
+    /// Any row but the first starts with the line's indent and `↪`.
     pub fn row(
         &self,
         row_index: usize,
@@ -121,7 +122,7 @@ mod tests {
     }
 
     #[test]
-    fn rows_keep_the_indent_and_break_at_a_space_or_else_at_the_last_column() {
+    fn wrapped_rows_keep_the_indent_and_break_at_a_space_or_else_at_the_last_column() {
         assert_eq!(
             rows("  echo one three four", 12),
             ["  echo one ", "  ↪ three ", "  ↪ four"]

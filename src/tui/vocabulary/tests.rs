@@ -1,4 +1,5 @@
-//! These tests hold that no text that a preset can raise reaches the wizard with a key path or one of our flags in it.
+//! Tests that the wizard's messages use form labels and keys, and never TOML key paths or
+//! nodesmith's command-line flags.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +21,7 @@ const COMMAND_LINE: [&str; 19] = [
     "export to ", "{ file =", "preset's file", "`bootstrap`", "`pre`", "`post`", "setup[", "recipes.",
 ];
 
-/// Returns the keys as they are named while no field takes text.
+/// Pairs `keys` with the mode in which no text field is being edited.
 fn command_keys(keys: &KeyMap) -> KeysNow<'_> {
     KeysNow {
         keys,
@@ -28,7 +29,8 @@ fn command_keys(keys: &KeyMap) -> KeysNow<'_> {
     }
 }
 
-/// Exports a complete preset with these fields changed, and words its finding of `rule`.
+/// Exports a valid AL2023 preset with `fields` changed, and returns the wizard's wording of its
+/// first finding of `rule`.
 fn worded_finding(
     fields: &[(Key, &str)],
     target: Target,
@@ -44,7 +46,8 @@ fn worded_finding(
     WordedFinding::new(finding, command_keys(keys))
 }
 
-/// Returns the findings of example, empty and invalid values, for every OS, AMI mode and target.
+/// Collects a wide sample of findings, by exporting presets with example, empty and invalid values
+/// for every OS, AMI mode and target.
 fn findings_of_fields() -> Vec<Finding> {
     let fixed_keys = [Key::Os, Key::AmiMode, Key::To, Key::Fragment];
     let examples: Vec<_> = Key::ALL
@@ -80,7 +83,7 @@ fn findings_of_fields() -> Vec<Finding> {
     findings
 }
 
-/// Returns the findings of every recipe and every kind of element, on every OS.
+/// Collects the findings from trying every kind of set-up item on every OS.
 fn findings_of_setup_items() -> Vec<Finding> {
     let recipes = Recipe::ALL.iter().map(|recipe| SetupItem::Recipe(*recipe));
     let elements = ElementKind::ALL.iter().map(|kind| SetupItem::Element {
@@ -98,7 +101,8 @@ fn findings_of_setup_items() -> Vec<Finding> {
     findings
 }
 
-/// Returns the findings of each of the item's examples, alone and together with the earlier ones.
+/// Collects the findings from setting each field of `item` to its example value, both alone and
+/// together with the fields before it.
 fn findings_of_setup_item(item: SetupItem, os: Os) -> Vec<Finding> {
     let preset = complete((os, AmiMode::Custom), Target::UserData);
     let with_empty_block = with(&preset, &[(Key::Setup, "[{ name = 'a' }]")]);
@@ -119,7 +123,8 @@ fn findings_of_setup_item(item: SetupItem, os: Os) -> Vec<Finding> {
     findings
 }
 
-/// Returns the findings of every rule's faulty examples, typed into the field that would hold them.
+/// Collects the findings from each lint rule's example of bad input, placed in the preset field
+/// that would hold such input.
 fn findings_of_rules() -> Vec<Finding> {
     let examples = rules::definitions()
         .into_iter()
@@ -137,6 +142,7 @@ fn findings_of_rules() -> Vec<Finding> {
                 }
                 continue;
             }
+            // A boot log cannot be part of a preset.
             Sample::Log => continue,
             Sample::File(_) | Sample::Import(_) => (Os::Al2023, Key::ExtraParts),
         };
@@ -171,11 +177,11 @@ fn help_texts() -> Vec<Message> {
 }
 
 #[test]
-fn no_text_keeps_a_key_path_or_one_of_our_flags() {
+fn no_wizard_message_contains_a_toml_key_path_or_a_command_line_flag() {
     let keys = KeyMap::default();
     let mut texts: BTreeSet<_> = help_texts()
         .into_iter()
-        .map(|help| say(&help, command_keys(&keys)))
+        .map(|help| render_message(&help, command_keys(&keys)))
         .collect();
     let findings = [
         findings_of_fields(),
@@ -187,6 +193,7 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
         let WordedFinding { message, help } = WordedFinding::new(&finding, command_keys(&keys));
         texts.extend([message, help]);
     }
+    // This guards against the sample shrinking until the test proves nothing.
     assert!(texts.len() > 400, "{}", texts.len());
 
     let paths = Key::ALL
@@ -197,12 +204,13 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
 
     // A suggested spelling, and Terraform that is to be pasted, have to stay as they are.
     texts.retain(|text| !text.starts_with("did you mean") && !text.starts_with("user_data = "));
+    // Only the offenders remain. "set it" is the fallback advice when no field is known.
     texts.retain(|text| text == "set it" || forbidden.iter().any(|piece| text.contains(piece)));
     assert!(texts.is_empty(), "{texts:#?}");
 }
 
 #[test]
-fn a_missing_value_names_its_field_and_the_key_in_force() {
+fn a_missing_value_finding_names_the_field_label_and_the_currently_bound_key() {
     fn help_with(keys: &KeyMap) -> String {
         let missing = [(Key::InstanceTypes, "")];
         worded_finding(&missing, Target::Eksctl, Rule::MissingValue, keys).help
@@ -219,9 +227,9 @@ fn a_missing_value_names_its_field_and_the_key_in_force() {
         "type a value, or press F7 to pick from a list"
     );
 
-    // The key of the list is given to another action, so the list has none.
-    let taken = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
-    assert!(help_with(&taken).contains("in the command palette"));
+    // `i` is reassigned to Save, so the list of instance types has no key.
+    let reassigned = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
+    assert!(help_with(&reassigned).contains("in the command palette"));
 
     let WordedFinding { message, help } = worded_finding(
         &[(Key::Region, "")],
@@ -240,7 +248,7 @@ fn a_missing_value_names_its_field_and_the_key_in_force() {
 }
 
 #[test]
-fn a_path_into_a_field_keeps_what_is_inside() {
+fn a_key_path_is_shown_as_its_field_label_with_any_inner_key_or_index() {
     struct PathCase {
         path: &'static str,
         expected: &'static str,
@@ -256,13 +264,17 @@ fn a_path_into_a_field_keeps_what_is_inside() {
 
     for PathCase { path, expected } in cases {
         let field = Message::from(path.parse::<KeyPath>().unwrap());
-        assert_eq!(say(&field, command_keys(&KeyMap::default())), expected);
+        assert_eq!(
+            render_message(&field, command_keys(&KeyMap::default())),
+            expected
+        );
     }
 }
 
 #[test]
-fn the_operators_text_and_the_flags_of_other_programs_stay() {
+fn typed_values_and_other_programs_flags_are_not_reworded() {
     let keys = KeyMap::default();
+    // These invalid regions look like key paths or advice, but must be quoted exactly as typed.
     for typed in [
         "pre",
         "group.name",
@@ -292,19 +304,20 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
         "",
     ];
     for text in foreign {
-        assert_eq!(say(&text.into(), command_keys(&keys)), text);
+        assert_eq!(render_message(&text.into(), command_keys(&keys)), text);
     }
 }
 
 #[test]
-fn a_remedy_that_the_wizard_lacks_is_left_out_of_a_list() {
+fn advice_omits_an_alternative_that_is_not_possible_in_the_wizard() {
     let keys = KeyMap::default();
+    // `AllowOutside` needs a command-line flag, so the wizard cannot offer it.
     let ways = one_of!["move it", Remedy::AllowOutside];
-    assert_eq!(say(&ways, command_keys(&keys)), "move it");
+    assert_eq!(render_message(&ways, command_keys(&keys)), "move it");
 
     let ways = one_of!["keep one", Remedy::export_to([Target::Terraform])];
     assert_eq!(
-        say(&ways, command_keys(&keys)),
+        render_message(&ways, command_keys(&keys)),
         "keep one, or press t until the target is Terraform"
     );
 }
