@@ -35,7 +35,8 @@ const ENVELOPE_CHECKS: [fn(&mut Review); 4] = [
     values::review,
 ];
 
-/// The review of one group, which is taken to be in one cell. It collects the findings.
+/// The state for checking one node group under one assumed OS and AMI mode. It collects the
+/// findings.
 struct Review<'a> {
     group: &'a NodeGroup,
     node: &'a Node<'a>,
@@ -44,35 +45,39 @@ struct Review<'a> {
     findings: Vec<Finding>,
 }
 
-/// What was found in a group when it was taken to be in one cell.
+/// The findings for a node group under one assumed OS and AMI mode (the `cell`).
 struct CellFindings {
     cell: Cell,
     findings: Vec<Finding>,
 }
 
-/// Returns the findings of every version of every group in a file, without repeats and without
-/// those that the file waives.
+/// Checks every node group in a file, and returns the findings without duplicates and without those
+/// that a `# nodesmith: ignore` comment silences. A group can have several variants, each read
+/// under a different assumption (its `premise`) about a value that the file leaves open. All of
+/// them are checked.
 pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
-    let first_versions: HashSet<_> = contents.groups.iter().map(std::ptr::from_ref).collect();
-    let mut versions: Vec<_> = contents.versions().collect();
-    // A fault is reported by the version that assumes the least.
-    versions.sort_by_key(|group| group.premise.is_some());
+    let main_variants: HashSet<_> = contents.groups.iter().map(std::ptr::from_ref).collect();
+    let mut variants: Vec<_> = contents.versions().collect();
+    // Variants with no assumption go first, so that a problem is reported as certain where possible.
+    variants.sort_by_key(|group| group.premise.is_some());
 
     let mut all_findings = contents.findings.clone();
-    let mut reported_faults = HashSet::new();
-    for group in versions {
-        let is_first_version = first_versions.contains(&std::ptr::from_ref(group));
+    let mut reported_problems = HashSet::new();
+    for group in variants {
+        let is_main_variant = main_variants.contains(&std::ptr::from_ref(group));
         let mut findings = check_group(group, ask_bash);
+        // Notes come from the main variant only. A variant with an assumption adds only new
+        // problems.
         findings.retain(|finding| {
             if is_note(finding) {
-                return is_first_version;
+                return is_main_variant;
             }
-            group.premise.is_none() || !reported_faults.contains(&fault_of(finding))
+            group.premise.is_none() || !reported_problems.contains(&problem_id(finding))
         });
 
         for mut finding in findings {
             if !is_note(&finding) {
-                reported_faults.insert(fault_of(&finding));
+                reported_problems.insert(problem_id(&finding));
             }
             if contents.groups.len() > 1 {
                 name_the_group(&mut finding, group);
@@ -97,14 +102,14 @@ fn is_note(finding: &Finding) -> bool {
     finding.severity == Severity::Note
 }
 
-/// Identifies a finding's fault without its wording, since each version and each cell of a group
-/// may word one fault with other values.
-fn fault_of(finding: &Finding) -> Identity {
+/// Returns a key for recognising the same problem twice. It ignores the message text, which can
+/// differ when a node group is checked for another OS or under another assumption.
+fn problem_id(finding: &Finding) -> Identity {
     finding.identity().in_any_words()
 }
 
-/// Adds the group's name to a finding in decoded text, whose line does not show which group of the
-/// file it belongs to.
+/// Appends the node group's name to a finding that points into decoded (base64) user data. A line
+/// number in decoded text does not tell the reader which group it belongs to.
 fn name_the_group(finding: &mut Finding, group: &NodeGroup) {
     let is_in_decoded_text = finding.place().is_some_and(|at| at.file.is_decoded());
     if is_in_decoded_text && !group.name.is_empty() {
@@ -113,8 +118,10 @@ fn name_the_group(finding: &mut Finding, group: &NodeGroup) {
     }
 }
 
-/// Returns the findings of one version of one group.
+/// Checks one node group under every OS and AMI mode combination ("cell") that its file allows, and
+/// merges the results.
 pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
+    // A group whose user data could not be read has nothing to check for each OS.
     let cells = if group.unread.is_some() {
         Vec::new()
     } else {
@@ -136,7 +143,7 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
         findings.extend(rules::review_syntax(&group.node(*cell), ask_bash));
     }
 
-    findings.retain(|finding| !misleads(group, finding));
+    findings.retain(|finding| !is_misleading(group, finding));
     finding::keep_gravest(&mut findings);
     for finding in &mut findings {
         if finding.place().is_none() {
@@ -146,21 +153,26 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
     findings
 }
 
-/// Says whether the finding would blame the file for something that we merely could not see.
-fn misleads(group: &NodeGroup, finding: &Finding) -> bool {
+/// Says whether to drop a finding that only arises from what nodesmith cannot see.
+fn is_misleading(group: &NodeGroup, finding: &Finding) -> bool {
     match finding.rule {
+        // The part of the group that could not be checked may contain the bootstrap or settle the
+        // OS.
         Rule::NoBootstrap | Rule::Undecided if is_note(finding) => {
             group.coverage().completeness != Completeness::Judged
         }
+        // In a template, variables are expected, because another program fills them in.
         Rule::Unexpanded => group.is_in_a_template && !finding.is_error(),
         _ => false,
     }
 }
 
-/// Returns what is wrong with the group if it has the OS and the AMI mode of `cell`.
+/// Runs all checks on the node group, assuming the OS and AMI mode in `cell`.
 fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
     let Cell { os, mode } = cell;
     let is_too_large = group.user_data.is_too_large_to_judge();
+    // Oversized user data is not analysed, so an empty node is enough for the size and format
+    // checks.
     let node = if is_too_large {
         Node::new(os, mode, group.tool)
     } else {
@@ -196,12 +208,13 @@ fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
     for check in ENVELOPE_CHECKS {
         check(&mut review);
     }
+    // `check_group` runs `bash -n` once, and not again for each OS.
     review.findings.extend(rules::review(&node, AskBash::Never));
     review.findings
 }
 
-/// Returns the findings that hold in every cell that the group may be in. One more note tells of
-/// the first error or warning that holds only in some.
+/// Merges the findings for each OS and AMI mode that the group might have, keeping those common to
+/// all. The first error or warning that applies to only some of them is added as a note.
 fn combine_cells(group: &NodeGroup, by_cell: &[CellFindings]) -> Vec<Finding> {
     let Some((first, others)) = by_cell.split_first() else {
         return Vec::new();
@@ -212,11 +225,11 @@ fn combine_cells(group: &NodeGroup, by_cell: &[CellFindings]) -> Vec<Finding> {
         certain = shared_findings(certain, &other.findings);
     }
 
-    let certain_faults: HashSet<_> = certain.iter().map(fault_of).collect();
+    let certain_problems: HashSet<_> = certain.iter().map(problem_id).collect();
     for CellFindings { cell, findings } in by_cell {
         let uncertain = findings
             .iter()
-            .find(|finding| !is_note(finding) && !certain_faults.contains(&fault_of(finding)));
+            .find(|finding| !is_note(finding) && !certain_problems.contains(&problem_id(finding)));
         if let Some(finding) = uncertain {
             certain.push(undecided_note(group, *cell, finding));
             break;
@@ -225,25 +238,27 @@ fn combine_cells(group: &NodeGroup, by_cell: &[CellFindings]) -> Vec<Finding> {
     certain
 }
 
-/// Keeps the `findings` whose faults are among `others` too, each at the lower of its severities.
+/// Returns the `findings` whose problem is also in `others`, each with the milder of its two
+/// severities.
 fn shared_findings(findings: Vec<Finding>, others: &[Finding]) -> Vec<Finding> {
     let mut other_severities = HashMap::new();
     for other in others {
         other_severities
-            .entry(fault_of(other))
+            .entry(problem_id(other))
             .or_insert(other.severity);
     }
 
     let mut shared = Vec::new();
     for finding in findings {
-        if let Some(&severity) = other_severities.get(&fault_of(&finding)) {
+        if let Some(&severity) = other_severities.get(&problem_id(&finding)) {
             shared.push(finding.at_most(severity));
         }
     }
     shared
 }
 
-/// Makes the note that `finding` holds if the group is in `cell`, which its file does not show.
+/// Rewrites a finding that applies only to one OS and AMI mode (`cell`) as a note. The note names
+/// the assumption, and the flags (`--os`, `--ami-mode`) that would settle it.
 fn undecided_note(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
     let questions = group.open_questions(cell);
     let subjects = join(questions.iter().map(|question| question.subject), " and ");
@@ -263,6 +278,7 @@ fn undecided_note(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
 }
 
 impl Review<'_> {
+    /// Records a finding at the source location `at`.
     fn add(&mut self, finding: Finding, at: Option<Place>) {
         self.findings.push(finding.at_place(at));
     }

@@ -97,6 +97,7 @@ enum Outcome {
 }
 
 impl Outcome {
+    /// Returns `Faulty` (exit code 1) if the condition holds, and otherwise `Done` (exit code 0).
     fn faulty_if(is_faulty: bool) -> Self {
         if is_faulty { Self::Faulty } else { Self::Done }
     }
@@ -110,6 +111,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Err(usage) => {
             // A closed pipe is no reason to fail.
             let _ = usage.print();
+            // clap also returns `--help` and `--version` as errors. Those go to standard output,
+            // and exit 0.
             return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
         }
     };
@@ -168,8 +171,10 @@ mod tests {
             .collect()
     }
 
+    /// clap adds a subcommand's arguments lazily, in `build`. A doc comment on an arguments struct
+    /// would then replace the subcommand's summary in `--help`.
     #[test]
-    fn a_command_keeps_its_summary_once_its_arguments_are_added() {
+    fn subcommand_summaries_are_unchanged_after_clap_builds_the_arguments() {
         let mut command = Cli::command().disable_help_subcommand(true);
         let listed = summaries(&command);
         command.build();

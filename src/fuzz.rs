@@ -11,13 +11,14 @@ use crate::rules::AskBash;
 use crate::sync::{self, FileChange, WriteOptions, WriteRequest};
 use crate::{check, import};
 
-/// Takes `bytes` through everything that reads a file. `start` is put before them, to steer them to
-/// one reader.
+/// Fuzzes reading, checking, importing and migrating a file. `start` is prepended to `bytes` to
+/// select a parser, as `#!/bin/bash` does.
 pub fn file(start: &str, bytes: &[u8]) {
     named("input", start, bytes);
 }
 
-/// Does what [`file`] does, for the readers that are chosen by a file's `name`.
+/// Fuzzes reading, checking, importing and migrating a file that contains `start` followed by
+/// `bytes`. `name` selects the parsers that depend on the file name, such as `terragrunt.hcl`.
 pub fn named(name: &str, start: &str, bytes: &[u8]) {
     let bytes = [start.as_bytes(), bytes].concat();
     // The input's length picks the OS to migrate to, so that the fuzzer reaches each of them.
@@ -32,11 +33,13 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
                 assert_parses(&migrated.document);
             }
         }
+        // Rejecting the input is fine. Only a panic is a failure.
         Err(_) => {}
     }
 }
 
-/// Checks a file, and then explains, imports and migrates its first two groups.
+/// Checks a file, and then explains, imports and migrates its first two node groups. Most results
+/// are discarded, because the fuzzer is looking for panics.
 fn exercise_groups(contents: &Contents, name: &str, to_os: Os) {
     Located::all(check::check(contents, AskBash::InDoubt), name);
 
@@ -58,7 +61,7 @@ fn assert_parses(document: &Document) {
     assert!(reread.is_ok(), "{document}");
 }
 
-/// Takes `bytes` through `diagnose`, as a log or an archive of logs.
+/// Fuzzes `nodesmith diagnose` with `bytes` as a log or an archive of logs.
 pub fn log(bytes: &[u8]) {
     let mut logs = Logs::default();
     // An input may be refused. Only a panic is a failure.
@@ -71,7 +74,8 @@ pub fn log(bytes: &[u8]) {
     }
 }
 
-/// Writes a preset into `text` as a file of the team's. A second run has to change nothing.
+/// Fuzzes `export --into`: writes a fixed preset into `text`, as if that were the user's Terraform
+/// or YAML file. If that succeeds, a second write must change nothing.
 pub fn into(text: &str) {
     const PRESET: &str =
         "os = 'al2023'\nami-mode = 'managed'\nbootstrap.labels.a = 'b'\ncommands.pre = 'date'";
@@ -98,7 +102,8 @@ pub fn into(text: &str) {
         ..WriteOptions::default()
     };
 
-    // Without force, the search for losses runs too.
+    // The result is unused. Planning without `force` also exercises the check for overwritten hand
+    // edits.
     plan_over(text, &document, &destination, &unforced);
     let first = plan_over(text, &document, &destination, &forced);
     if first.has_errors() {
@@ -114,7 +119,8 @@ pub fn into(text: &str) {
     );
 }
 
-/// Saves `text` as the destination's file, and plans writing the preset into it.
+/// Writes `text` to the destination file, and returns the change that exporting the preset into
+/// that file would make.
 fn plan_over(
     text: &str,
     preset: &Document,

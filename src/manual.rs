@@ -29,8 +29,8 @@ fn as_code(words: &str) -> String {
     text::join(quoted, " ")
 }
 
-/// Asserts that `regenerate` leaves the text of a file of the repository as it is. With
-/// `UPDATE_DOCS` set, the file is rewritten instead.
+/// Asserts that a generated file in the repository is up to date. `regenerate` maps the file's
+/// current text to the expected text. With `UPDATE_DOCS` set, the file is rewritten instead.
 fn assert_current(file: &str, regenerate: impl FnOnce(&str) -> String) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
     let written = text::unix_lines(&std::fs::read_to_string(&path).unwrap_or_default());
@@ -46,7 +46,8 @@ fn assert_current(file: &str, regenerate: impl FnOnce(&str) -> String) {
     }
 }
 
-/// Asserts that the generated section `name` of a page holds `body`, as [`assert_current`] does.
+/// Asserts that the text between `<!-- generated: NAME -->` and `<!-- end -->` in a docs page
+/// equals `body`. With `UPDATE_DOCS` set, the section is rewritten instead.
 fn assert_section(file: &str, name: &str, body: &str) {
     let start = format!("<!-- generated: {name} -->\n");
     let end = "<!-- end -->";
@@ -58,7 +59,8 @@ fn assert_section(file: &str, name: &str, body: &str) {
     });
 }
 
-/// Says in the manual's words what kind of value a field takes.
+/// Returns the "Type" column of the manual for a preset field, such as "number" or its list of
+/// choices.
 fn accepted_values(field: &Field) -> String {
     match field.kind {
         FieldKind::Choice(choices) => {
@@ -100,8 +102,9 @@ fn page_of(field: &Field) -> &'static str {
     }
 }
 
-/// Formats the section about a block, an element or a recipe. The switches that turn it on or off
-/// are left out of its table.
+/// Formats the manual's section for one kind of set-up item in a preset: a block, an entry in a
+/// block (such as a file or a command), or a built-in recipe. The `skip` and `enabled` switches are
+/// left out of its table of fields.
 fn setup_section(item: SetupItem) -> String {
     let fields = item
         .addresses()
@@ -113,7 +116,7 @@ fn setup_section(item: SetupItem) -> String {
 }
 
 #[test]
-fn fields() {
+fn preset_field_tables_are_up_to_date() {
     for file in ["docs/presets.md", "docs/cloudformation.md"] {
         let fields = Key::ALL
             .iter()
@@ -122,6 +125,7 @@ fn fields() {
         assert_section(file, "fields", &field_table(fields));
     }
 
+    // Every block and entry of a kind has the same fields, so index 0 represents them all.
     let mut elements = setup_section(SetupItem::Block(0));
     for kind in ElementKind::ALL.iter() {
         elements += &setup_section(SetupItem::Element {
@@ -140,7 +144,7 @@ fn fields() {
 }
 
 #[test]
-fn rules() {
+fn rule_reference_is_up_to_date() {
     let mut index_rows = Vec::new();
     let mut sections = String::new();
     for definition in rules::definitions() {
@@ -153,7 +157,8 @@ fn rules() {
     assert_section("docs/rules.md", "rules", &(index + &sections));
 }
 
-/// Formats the section about a rule. Its first example is shown as a diff from faulty to sound.
+/// Formats the manual's section for a rule. Its first example is shown as a diff from the faulty
+/// text to the corrected text.
 fn rule_section(definition: &Definition) -> String {
     let Definition {
         rule,
@@ -179,7 +184,7 @@ fn rule_section(definition: &Definition) -> String {
 }
 
 #[test]
-fn keys() {
+fn wizard_key_table_is_up_to_date() {
     let mut rows = Vec::new();
     for action in Action::ALL.iter() {
         let binding = action.binding();
@@ -221,7 +226,7 @@ fn target_table() -> String {
 
 /// Formats the table that says what each target can write for each OS and AMI mode.
 fn support_table() -> String {
-    // The raw targets differ only in their encoding, so `userdata` stands for all of them.
+    // The raw targets differ only in their encoding, so only `userdata` gets a column.
     let targets: Vec<_> = Target::ALL
         .iter()
         .copied()
@@ -267,7 +272,9 @@ const PROBED_FEATURES: [ProbedFeature; 3] = [
     },
 ];
 
-/// Says what a target can write in a cell. That is found by exporting a preset with each feature.
+/// Returns the support table's entry for a target with one OS and AMI mode, such as "yes" or "no
+/// post". It exports a minimal preset, and then that preset with each feature added, to see what
+/// fails.
 fn support_of(target: Target, cell: OsAndMode) -> String {
     let bare = complete(cell, target);
     if export(&bare).has_errors() {
@@ -292,13 +299,13 @@ fn support_of(target: Target, cell: OsAndMode) -> String {
 
 /// Both tables are checked in one test, since two tests would race to rewrite the page.
 #[test]
-fn targets_and_support() {
+fn target_tables_are_up_to_date() {
     assert_section("docs/targets.md", "targets", &target_table());
     assert_section("docs/targets.md", "support", &support_table());
 }
 
 #[test]
-fn json_schema() {
+fn json_schema_is_up_to_date() {
     assert_current("docs/preset.schema.json", |_| {
         format!("{:#}\n", schema::schema())
     });

@@ -98,13 +98,15 @@ pub fn definitions() -> Vec<&'static Definition> {
     all
 }
 
+/// Looks up a rule's summary, explanation, examples and sources.
 pub fn definition(rule: Rule) -> Option<&'static Definition> {
     definitions()
         .into_iter()
         .find(|definition| definition.rule == rule)
 }
 
-/// Runs every rule's checks on the node, and returns what they find.
+/// Runs every rule's checks on the node, and returns their findings. `ask_bash` decides which
+/// scripts are also run through `bash -n`.
 pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = Vec::new();
     for check in NODE_RULES.iter().flat_map(|definition| definition.checks) {
@@ -123,7 +125,8 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     findings
 }
 
-/// Runs `check` on each of the node's commands, and points each finding at its command.
+/// Runs `check` on each command in the user's scripts, and sets each finding's location to the
+/// command that caused it.
 fn check_each_command(
     node: &Node,
     check: fn(&Node, Invocation) -> Option<Finding>,

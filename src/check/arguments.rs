@@ -16,13 +16,14 @@ pub fn review(review: &mut Review, call: &BootstrapCall) {
         }
     }
 
-    check_loose_words(review, call);
+    check_positional_words(review, call);
     if call.is_typed() && !call.may_have_unseen_options {
         check_cluster_details(review, call);
     }
 }
 
-/// Returns the first thing that is wrong with one option of the call, or with its value.
+/// Checks one option in a call of the bootstrap script, and returns the first problem with it or
+/// its value. `later_arguments` are the options after it in the same call.
 fn argument_fault(
     review: &Review,
     call: &BootstrapCall,
@@ -39,6 +40,7 @@ fn argument_fault(
         return Some(Finding::error(Rule::InvalidArgument, message).help(help));
     };
 
+    // A repeated option loses nothing if its later value includes this one.
     let repeat = later_arguments.iter().find(|later| later.option == option);
     let later_value = repeat.and_then(|later| later.value.as_ref());
     if later_value.is_some_and(|later_value| !later_value.contains(value)) {
@@ -48,8 +50,8 @@ fn argument_fault(
         return Some(Finding::warning(Rule::Overridden, message).help(help));
     }
 
-    let is_typed_for_ubuntu = os == Os::Ubuntu && call.is_typed();
-    if is_typed_for_ubuntu && !bootstrap::options(os).any(|known| known == option) {
+    let is_users_call_on_ubuntu = os == Os::Ubuntu && call.is_typed();
+    if is_users_call_on_ubuntu && !bootstrap::options(os).any(|known| known == option) {
         let message = format!(
             "Ubuntu's {script} may not have the option {option}, and silently ignores options that it does not know"
         );
@@ -78,17 +80,19 @@ fn argument_fault(
     if let Some(finding) = unexpanded_variable(call, value) {
         return Some(finding);
     }
+    // A value that is only known at deploy time or at boot cannot be validated.
     if unknown::is_in(value) {
         return None;
     }
-    let typed = bootstrap::OptionValue {
+    let option_value = bootstrap::OptionValue {
         option: option.to_owned(),
         value: value.clone(),
     };
-    bootstrap::check_option_value(typed, review.group.kubernetes).err()
+    bootstrap::check_option_value(option_value, review.group.kubernetes).err()
 }
 
-/// Checks that the call passes the endpoint, the CA and the DNS address together, if it passes any.
+/// Checks that a call of the bootstrap script passes the cluster's endpoint and CA certificate
+/// together, and the DNS address along with them.
 fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
     let script = bootstrap::script_name(review.os);
     let has_endpoint = call.argument("cluster.endpoint").is_some();
@@ -96,6 +100,7 @@ fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
     let has_dns = call.argument("bootstrap.cluster-dns-ip").is_some()
         || call.argument("cluster.service-cidr").is_some()
         || call.command.mentions("--cluster-dns");
+    // An earlier error, such as bad quoting, may be why one of the two seems to be missing.
     let has_errors = review.findings.iter().any(Finding::is_error);
 
     if has_endpoint != has_authority && !has_errors {
@@ -116,8 +121,9 @@ fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
     }
 }
 
-/// Checks the words that no option took. There should be only one, which is the cluster's name.
-fn check_loose_words(review: &mut Review, call: &BootstrapCall) {
+/// Checks the arguments of a bootstrap call that are neither an option nor an option's value. The
+/// only valid one is the cluster's name, which is required.
+fn check_positional_words(review: &mut Review, call: &BootstrapCall) {
     if let Some((word, offset)) = first_stray_word(call) {
         if let Some(finding) = stray_word_fault(review.os, call, word, offset) {
             review.add(finding, call.piece.place_of(word, offset));
@@ -130,7 +136,8 @@ fn check_loose_words(review: &mut Review, call: &BootstrapCall) {
     }
 }
 
-/// Returns the first word that the bootstrap script surely has no use for, and its offset.
+/// Returns the first argument of a bootstrap call that is not a known option, an option's value or
+/// the cluster's name, with its byte offset in the script.
 fn first_stray_word<'a>(call: &'a BootstrapCall) -> Option<(&'a str, usize)> {
     let first_is_the_name = call.argument("cluster.name").is_none() && starts_with_a_name(call);
     let words = call.loose_words.iter().skip(usize::from(first_is_the_name));
@@ -142,7 +149,7 @@ fn first_stray_word<'a>(call: &'a BootstrapCall) -> Option<(&'a str, usize)> {
             continue;
         }
 
-        // An unknown may be an option, and then a later word may be its value.
+        // An earlier variable may expand to an option, and this word may be that option's value.
         let may_be_a_value = follows_an_unknown && !word.starts_with('-');
         if !word.is_empty() && !may_be_a_value {
             return Some((word, *offset));
@@ -159,15 +166,15 @@ fn has_cluster_name(call: &BootstrapCall) -> bool {
     call.argument("cluster.name").is_some() || starts_with_a_name(call)
 }
 
-/// Says whether the first word that no option took can be a cluster's name.
+/// Says whether the first positional argument of a bootstrap call could be the cluster's name.
 fn starts_with_a_name(call: &BootstrapCall) -> bool {
     call.loose_words
         .first()
         .is_some_and(|word| !word.text.starts_with('-'))
 }
 
-/// Explains what becomes of a `word` that no option took. Returns `None` for a plain word that
-/// PowerShell may bind to a parameter by its position.
+/// Builds the finding for an argument (`word`, at `offset`) that the bootstrap script does not
+/// expect. Returns `None` for a plain word on Windows, which PowerShell may bind by position.
 fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> Option<Finding> {
     let script = bootstrap::script_name(os);
     let shown = text::excerpt(word);
@@ -187,9 +194,11 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
     }
 
     if bootstrap::option_named(name, os).is_some() {
-        // Since Kubernetes 1.24 the script chooses containerd anyway.
-        let is_a_loss = !has_cluster_name(call) || word != "--container-runtime=containerd";
-        let severity = Severity::error_if(is_a_loss);
+        // Dropping `--container-runtime=containerd` is harmless, since that is the default from
+        // Kubernetes 1.24 on.
+        let changes_the_result =
+            !has_cluster_name(call) || word != "--container-runtime=containerd";
+        let severity = Severity::error_if(changes_the_result);
         let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
         let help = "write a space in place of the `=`";
         return Some(Finding::new(Rule::InvalidArgument, severity, message).help(help));
@@ -211,7 +220,8 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
     Some(Finding::new(Rule::SplitArguments, severity, message).help(help))
 }
 
-/// Makes the finding for a `word` that looks like an option, which the bootstrap script lacks.
+/// Builds the finding for an option that the bootstrap script does not have, and suggests a similar
+/// name if it looks like a typo.
 fn unknown_option_fault(os: Os, call: &BootstrapCall, word: &str) -> Finding {
     let name = before_equals_sign(word);
     let is_kubelet_flag = kubelet::is_flag(word);
@@ -262,8 +272,8 @@ fn kubelet_args_option(os: Os) -> &'static str {
     }
 }
 
-/// Reports a `$NAME` or `$(command)` that is still in an option's value. Single quotes keep the
-/// shell from filling it in, and nothing after the shell does.
+/// Reports a literal `$NAME` or `$(command)` in the value of a bootstrap option. The parser has
+/// already resolved shell quoting, so a `$` that is still there was quoted and is never expanded.
 fn unexpanded_variable(call: &BootstrapCall, value: &str) -> Option<Finding> {
     if !value.contains('$') {
         return None;

@@ -27,7 +27,9 @@ const SYSTEM_FOLDERS: [&str; 5] = [
 /// These programs may be given the bootstrap's name without running it.
 const TEXT_PROGRAMS: [&str; 4] = ["echo", "sed", "grep", "Write-Host"];
 
-/// Reports what would keep the node from being bootstrapped in the way of its OS.
+/// Checks that the user data can join the node to the cluster. AL2023 and Bottlerocket need the
+/// cluster's details in their config, and the other systems need a valid call of the bootstrap
+/// script.
 pub fn review(review: &mut Review) {
     match review.os {
         Os::Al2023 => check_cluster_keys(
@@ -53,7 +55,9 @@ pub fn review(review: &mut Review) {
     }
 }
 
-/// Says whether the piece may bootstrap the node in a way that we cannot see.
+/// Says whether this part of the user data could join the node in a way that nodesmith cannot
+/// analyse, for example through an `#include`, a Python script or a script that did not fully
+/// parse.
 fn may_hide_a_bootstrap(piece: &Piece) -> bool {
     match piece.kind {
         PieceKind::Opaque | PieceKind::Program | PieceKind::Batch => true,
@@ -65,7 +69,8 @@ fn may_hide_a_bootstrap(piece: &Piece) -> bool {
     }
 }
 
-/// Says whether the command runs code that we cannot see, or is handed the bootstrap's name.
+/// Says whether the command could join the node indirectly: it runs code that we cannot see, or its
+/// arguments or heredoc mention the bootstrap script or nodeadm.
 fn may_run_a_bootstrap(command: &Command) -> bool {
     let path = command.words.first().map_or("", String::as_str);
     let is_a_system_program = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
@@ -112,8 +117,9 @@ fn report_that_nothing_joins(review: &mut Review, problem: &str, help: &str) {
     report_no_bootstrap(review, finding, help);
 }
 
-/// Adds a finding about a missing bootstrap. The terraform-aws-eks module can write the bootstrap
-/// itself, so there its input is advised in place of `help`.
+/// Records a finding about a missing bootstrap, with `help` as its advice. For the
+/// terraform-aws-eks module, the advice is instead to set the input that makes the module generate
+/// the bootstrap.
 fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
     let help = if review.group.tool == Target::TerraformAwsEks {
         "set enable_bootstrap_user_data = true"
@@ -123,8 +129,9 @@ fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
     review.add(finding.help(help), None);
 }
 
-/// Checks that the documents of this kind give the cluster's details, which are `keys` in the table
-/// at `path`.
+/// Checks that the NodeConfig or the Bottlerocket settings (chosen by `kind`) have the cluster
+/// details that the node needs to join. `keys` are the required keys of the table at `path`, such
+/// as `spec.cluster`.
 fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
     let data = &review.group.user_data;
     let pieces: Vec<_> = data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
@@ -132,6 +139,7 @@ fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[
     let is_standalone = pieces
         .iter()
         .any(|piece| piece.body().get("kubernetes.standalone-mode").is_true());
+    // EKS supplies the details to a managed group, and a standalone kubelet joins no cluster.
     let needs_no_keys = review.mode == AmiMode::Managed || is_standalone;
     if needs_no_keys || missing.is_empty() || has_a_broken_document(review) {
         return;
@@ -143,7 +151,7 @@ fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[
 
     let has_some_keys = missing.len() < keys.len();
     if has_some_keys && let Some(piece) = pieces.first() {
-        // A piece that we cannot see into may give the other keys.
+        // A part that we cannot read, such as an `#include`, may supply the other keys.
         if !has_opaque_piece {
             let at = piece.document().get(path).at.clone();
             let message = format!(
@@ -173,7 +181,7 @@ fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[
     report_that_nothing_joins(review, &problem, &help);
 }
 
-/// Returns those of `keys` that no document of the pieces sets in the table at `path`.
+/// Returns the `keys` that are not set under `path` in any YAML or TOML document of `pieces`.
 fn missing_keys<'a>(pieces: &[&Piece], path: &str, keys: &[&'a str]) -> Vec<&'a str> {
     let mut missing = Vec::new();
     for &key in keys {
@@ -185,8 +193,8 @@ fn missing_keys<'a>(pieces: &[&Piece], path: &str, keys: &[&'a str]) -> Vec<&'a 
     missing
 }
 
-/// Says whether a document does not parse or does not reach the node. That has a finding of its
-/// own, and explains any keys that seem to be missing.
+/// Says whether a YAML or TOML document in the user data fails to parse or never reaches the node.
+/// That is reported separately, and would explain keys that seem to be missing.
 fn has_a_broken_document(review: &Review) -> bool {
     if review
         .group
@@ -202,7 +210,8 @@ fn has_a_broken_document(review: &Review) -> bool {
     })
 }
 
-/// Reports user data that has to call the bootstrap script and does not.
+/// Reports user data that never calls the bootstrap script. Managed groups are exempt, since EKS
+/// adds the call.
 fn check_for_a_call(review: &mut Review, calls: &[BootstrapCall]) {
     // A NodeConfig on an OS without nodeadm has a finding of its own.
     let mut node_configs = review.group.user_data.of_kind(PieceKind::NodeConfig);
@@ -223,7 +232,8 @@ fn check_for_an_early_exit(review: &mut Review) {
     let node = review.node;
 
     for invocation in node.invocations() {
-        // A stage runs in a process of its own, so its `exit` ends nothing else.
+        // nodesmith runs a preset's commands in their own process, so an `exit` there skips nothing
+        // else.
         if !invocation.is_before_bootstrap || invocation.piece.stage.is_some() {
             continue;
         }

@@ -31,10 +31,11 @@ const HEADERS: [(&str, &str); 2] = [
     ("kind", "NodeConfig"),
 ];
 
-/// Reports the faults in each YAML or TOML document that the operator wrote.
+/// Checks each NodeConfig, Bottlerocket TOML and cloud-config that the user wrote.
 pub fn review(review: &mut Review) {
     for piece in &review.group.user_data.pieces {
-        // An empty piece has no typed text, but it is the operator's all the same.
+        // Skip what a tool or EKS generated. `is_typed` is also false for an empty document, which
+        // still has to be checked.
         if !piece.is_typed() && !piece.text.is_empty() {
             continue;
         }
@@ -64,6 +65,8 @@ pub fn review(review: &mut Review) {
                     );
                 }
             }
+            // Scripts have their own checks, and `format` reports a NodeConfig on an OS without
+            // nodeadm.
             _ => {}
         }
     }
@@ -119,8 +122,9 @@ fn without_nulls(mut table: Table) -> Table {
     table
 }
 
-/// Runs `check`, which presets use too, on a table from a file. Each finding is moved to the place
-/// of its value, or is dropped if that value is not known yet.
+/// Runs a validator that is shared with presets (`check`) on a YAML or TOML table from the user's
+/// file. Each finding is recorded at the source line of its value, or dropped if that value
+/// contains a variable.
 pub fn check_table(
     review: &mut Review,
     tree: &Tree,
@@ -133,7 +137,7 @@ pub fn check_table(
     for mut finding in findings {
         let path = finding.key().cloned().unwrap_or_default();
         let value = tree.deepest_toward(&path);
-        if unknown::is_in(&path.to_string()) || is_filled_in_later(value) {
+        if unknown::is_in(&path.to_string()) || has_unresolved_part(value) {
             continue;
         }
 
@@ -145,8 +149,8 @@ pub fn check_table(
     }
 }
 
-/// Says whether the value, or one of its keys, is an unknown or a placeholder.
-fn is_filled_in_later(value: &Tree) -> bool {
+/// Says whether the value, or one of its keys, contains a variable or a template placeholder.
+fn has_unresolved_part(value: &Tree) -> bool {
     let has_an_unknown_key = value.entries().iter().any(|(key, _)| unknown::is_in(key));
     has_an_unknown_key || unknown::is_in(value.str()) || text::is_placeholder(value.str())
 }
@@ -154,6 +158,7 @@ fn is_filled_in_later(value: &Tree) -> bool {
 /// Reports what nodeadm would refuse or ignore in a NodeConfig that parses.
 fn check_node_config(review: &mut Review, piece: &Piece) {
     let document = piece.document();
+    // The whole document comes from a variable, so there is nothing to check.
     if document.is_unknown() {
         return;
     }
@@ -197,9 +202,9 @@ fn check_node_config(review: &mut Review, piece: &Piece) {
 fn check_top_keys(review: &mut Review, document: &Tree) {
     for (key, value) in entries_other_than(document, &TOP_KEYS) {
         let belongs_under_spec = SPEC_KEYS.contains(&key.as_str());
-        let newer = UnknownNames::Reported(Severity::error_if(belongs_under_spec));
+        let reporting = UnknownNames::Reported(Severity::error_if(belongs_under_spec));
         let outcome = "nodeadm silently ignores it";
-        let finding = shape::unknown_key_finding(key, TOP_KEYS.into_iter(), outcome, newer);
+        let finding = shape::unknown_key_finding(key, TOP_KEYS.into_iter(), outcome, reporting);
 
         let help = if belongs_under_spec {
             "indent the key under `spec`"
@@ -210,8 +215,8 @@ fn check_top_keys(review: &mut Review, document: &Tree) {
     }
 }
 
-/// Returns the entries of a table whose keys are not `expected`. A key that is filled in later is
-/// left out.
+/// Returns the entries of a table whose keys are not in `expected`. Keys that contain a variable
+/// are skipped, since their real name is not known.
 fn entries_other_than<'a>(
     table: &'a Tree,
     expected: &[&str],
@@ -255,15 +260,16 @@ fn check_repeated_keys(review: &mut Review, document: &Tree) {
 
 /// Reports a NodeConfig's `cluster.cidr` that cannot be the service CIDR of an EKS cluster.
 fn check_service_cidr(review: &mut Review, cidr: &Tree) {
-    let Some(typed) = cidr.known_str() else {
+    let Some(range) = cidr.known_str() else {
         return;
     };
-    if text::is_placeholder(typed) {
+    if text::is_placeholder(range) {
         return;
     }
 
-    if let Err(finding) = ids::service_cidr(typed) {
-        let severity = Severity::error_if(!typed.contains('/'));
+    if let Err(finding) = ids::service_cidr(range) {
+        // Text without a `/` is no CIDR at all. Any other rejected range gets at most a warning.
+        let severity = Severity::error_if(!range.contains('/'));
         let help =
             "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
         review.add(finding.help(help).at_most(severity), cidr.at.clone());

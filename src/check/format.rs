@@ -40,8 +40,8 @@ pub fn review(review: &mut Review) -> bool {
     }
 }
 
-/// Returns the first piece that is written for another OS. `native` lists the kinds that the
-/// reviewed OS reads.
+/// Returns the first top-level script or document in the user data whose format is not in `native`,
+/// the formats that the OS reads. Text in an unrecognised format is skipped.
 fn first_foreign_piece<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
     review.group.user_data.pieces.iter().find(|piece| {
         let has_a_known_format = !matches!(piece.kind, PieceKind::Opaque | PieceKind::Inert);
@@ -49,8 +49,8 @@ fn first_foreign_piece<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<
     })
 }
 
-/// Returns the first piece that an OS without MIME support cannot read: a piece for another OS, or
-/// else any MIME part.
+/// Returns the first script or document that Bottlerocket or Windows cannot read: one whose format
+/// is not in `native`, or else the first part of MIME user data, which neither OS supports.
 fn first_foreign_piece_or_part<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
     if let Some(piece) = first_foreign_piece(review, native) {
         return Some(piece);
@@ -64,8 +64,8 @@ fn first_foreign_piece_or_part<'a>(review: &Review<'a>, native: &[PieceKind]) ->
     }
 }
 
-/// Reports a piece that the OS cannot read. `expected` names the formats that the OS does read,
-/// and `outcome` says what happens to the node.
+/// Reports a script or document (`piece`) that the OS cannot read. `expected` names the formats
+/// that the OS does read, and `outcome` says what happens to the node.
 fn report_wrong_format(review: &mut Review, piece: &Piece, expected: &str, outcome: &str) {
     let data = &review.group.user_data;
     let is_unreadable_mime = data.form == UserDataForm::Mime && !review.os.has_cloud_init();
@@ -98,7 +98,8 @@ fn review_for_bottlerocket(review: &mut Review) -> bool {
         return false;
     }
 
-    // Text with an unknown value in it may become settings once that is filled in.
+    // `Inert` is text in no recognised format. If it has a variable, it may become valid settings
+    // once that is filled in.
     let mut unrecognised = review.group.user_data.of_kind(PieceKind::Inert);
     let Some(piece) = unrecognised.find(|piece| !unknown::is_in(&piece.text)) else {
         return true;
@@ -131,6 +132,7 @@ fn review_for_windows(review: &mut Review) -> bool {
         report_wrong_format(review, piece, "a <powershell> block", "nothing runs");
         return false;
     }
+    // `Inert` is text in no recognised format, which here means a script without tags.
     if let Some(piece) = data.of_kind(PieceKind::Inert).next() {
         let message =
             "the user data has no <powershell> tags, so Windows' launch agent runs none of it";
@@ -224,8 +226,8 @@ fn review_for_cloud_init(review: &mut Review) -> bool {
     true
 }
 
-/// Reviews Linux user data that is one `piece` with no MIME around it. Returns whether its contents
-/// are still worth checking.
+/// Checks Linux user data that is a single script or document with no MIME wrapper. Returns whether
+/// its contents are still worth checking. (`Inert` is text in no recognised format.)
 fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
     if review.is_left_to_eks() {
         let message = format!(

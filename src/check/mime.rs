@@ -25,6 +25,8 @@ pub fn review(review: &mut Review) {
     }
 
     for piece in &data.pieces {
+        // Skip generated parts, and scripts nested in another part, which have no MIME headers of
+        // their own.
         if !piece.is_typed() || piece.is_inner {
             continue;
         }
@@ -47,15 +49,16 @@ pub fn review(review: &mut Review) {
     }
 }
 
-/// Says whether a template fills in whole lines at the flaw, which may hold what seems to be missing.
+/// Says whether a MIME error at `at` may disappear once the user data's template is rendered. A
+/// variable that fills a whole line could supply a missing header or boundary.
 fn may_be_mended_by_a_template(user_data: &str, flaw: Flaw, at: Option<&Place>) -> bool {
     flaw != Flaw::TextAfterClose
         && user_data.lines().any(|line| unknown::is_whole(line.trim()))
         && at.is_some_and(|at| at.text().contains('{'))
 }
 
-/// Says what malformed MIME leads to if Karpenter or nodeadm reads it. Returns `None` if only
-/// cloud-init does, which forgives most flaws.
+/// Returns the end of a message that says what malformed MIME causes when Karpenter or nodeadm
+/// parses it. Returns `None` if only cloud-init parses it, which tolerates most errors.
 fn outcome_with_a_strict_parser(review: &Review) -> Option<&'static str> {
     let group = review.group;
     if group.tool == Target::Karpenter && group.user_data.form == UserDataForm::Assembled {
@@ -70,6 +73,8 @@ fn outcome_with_a_strict_parser(review: &Review) -> Option<&'static str> {
 /// Makes the finding for a flaw in the MIME structure, or returns `None` if it does no harm here.
 fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
     let data = &review.group.user_data;
+    // An arm that uses `strict_outcome?` reports nothing when only the lenient cloud-init parses
+    // the MIME.
     let strict_outcome = outcome_with_a_strict_parser(review);
 
     let finding = match flaw {
@@ -80,6 +85,8 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
         .help("remove the empty lines or spaces before the first header"),
         Flaw::NoVersion => {
             let has_scripts = data.form == UserDataForm::Mime && !data.scripts().is_empty();
+            // Only cloud-init needs this header, to find scripts, and EKS rewrites a managed
+            // group's MIME anyway.
             if !has_scripts || review.mode == AmiMode::Managed {
                 return None;
             }
@@ -128,8 +135,8 @@ fn structure_error(cause: &str, outcome: &str) -> Finding {
     Finding::error(Rule::MimeStructure, format!("{cause}, so {outcome}"))
 }
 
-/// Reports a script that does not start with `#!`. AL2 needs none, because its cloud-init hands a
-/// script to a shell, where the others execute it.
+/// Reports a script that does not start with `#!`. AL2 is exempt: its cloud-init passes scripts to
+/// a shell, while the other systems execute them directly.
 fn check_shebang(review: &mut Review, piece: &Piece) {
     let is_executed =
         review.os != Os::Al2 && matches!(piece.kind, PieceKind::Shell | PieceKind::Program);
@@ -155,7 +162,7 @@ fn check_shebang(review: &mut Review, piece: &Piece) {
     review.error(Rule::MissingWrapper, piece.at(), message, help);
 }
 
-/// Reports a MIME part whose content type keeps the node from acting on it.
+/// Reports a MIME part that the node ignores or misreads because of its Content-Type.
 fn check_content_type(review: &mut Review, piece: &Piece) {
     let Some(part) = &piece.part else { return };
 
@@ -174,7 +181,8 @@ fn check_content_type(review: &mut Review, piece: &Piece) {
     }
 }
 
-/// Explains why nothing on the node acts on a MIME part that has this content type and body.
+/// Builds the error for a MIME part that neither cloud-init nor nodeadm processes, with the reason
+/// and the fix.
 fn ignored_part_fault(content_type: &str, body: &str) -> Finding {
     let content_type = if content_type.is_empty() {
         "text/plain"
@@ -203,8 +211,9 @@ fn ignored_part_fault(content_type: &str, body: &str) -> Finding {
     .help(help)
 }
 
-/// Reports a non-ASCII character in a MIME part that is not base64. One up to U+00FF makes
-/// cloud-init drop the script, and a higher one is garbled, which is harmless in a comment.
+/// Reports a non-ASCII character in a MIME part that is not base64-encoded. A character up to
+/// U+00FF makes cloud-init drop the script. A higher one is only garbled, so it is ignored in
+/// comments.
 fn check_ascii(review: &mut Review, piece: &Piece) {
     let is_encoded = piece.part.as_ref().is_some_and(|part| part.is_base64);
     if is_encoded || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Inert) {
@@ -263,7 +272,8 @@ fn is_run_by_file_name(piece: &Piece) -> bool {
     piece.is_script() && !piece.is_every_boot() && (is_a_typed_part || piece.is_runcmd())
 }
 
-/// Returns the fault in the file name of `script`, given the scripts that are written below it.
+/// Reports a script part that cloud-init overwrites or runs out of order because of its file name.
+/// `later_scripts` are the parts below it in the user data.
 fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Option<Finding> {
     let name = &script.label;
 

@@ -38,7 +38,8 @@ struct MarkedFinding {
     rule: String,
 }
 
-/// Returns the line and the rule of each finding, sorted.
+/// Reduces findings to sorted pairs of line and rule, for comparison with a fixture's `<<< RULE`
+/// marks.
 fn marks_of(findings: &[Finding]) -> Vec<MarkedFinding> {
     let mut marks = Vec::new();
     for finding in findings {
@@ -73,7 +74,9 @@ pub fn cases() -> Vec<Case> {
     cases
 }
 
-/// Parses a case from its title line on, and takes the `<<< RULE` marks out of its text.
+/// Parses one case of a fixture file. The first line is its title, with any flags after ` @ `. The
+/// rest is the input, where `<<< RULE` at the end of a line marks an expected finding and is
+/// removed.
 fn parse_case(written: &str) -> Case {
     let mut lines = Vec::new();
     let mut expected = Vec::new();
@@ -113,7 +116,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn each_case_gets_exactly_its_findings() {
+fn each_fixture_case_gets_exactly_the_findings_marked_in_it() {
     let mut failures = Vec::new();
     for case in cases() {
         let findings = errors_and_warnings(case.text.as_bytes(), case.hints);
@@ -130,7 +133,7 @@ fn each_case_gets_exactly_its_findings() {
 }
 
 #[test]
-fn files_as_people_save_them_read_the_same() {
+fn findings_are_the_same_with_crlf_utf16_base64_and_gzip() {
     for case in cases() {
         let bytes = case.text.as_bytes();
         let saved_on_windows = format!("\u{feff}{}", case.text.replace('\n', "\r\n"));
@@ -143,9 +146,9 @@ fn files_as_people_save_them_read_the_same() {
             base64_lines(bytes).replace('\n', "\r\n").into_bytes(),
             format!("\"{}\"\n", base64(bytes)).into_bytes(),
         ];
-        // In the other cases gzip is a fault of its own.
-        let takes_gzip = case.title.contains("self-managed") && !case.title.contains("windows");
-        if takes_gzip {
+        // On Windows and in managed groups, gzip can cause a finding of its own.
+        let accepts_gzip = case.title.contains("self-managed") && !case.title.contains("windows");
+        if accepts_gzip {
             forms.push(base64(gzip(bytes)).into_bytes());
         }
 
@@ -157,7 +160,7 @@ fn files_as_people_save_them_read_the_same() {
 }
 
 #[test]
-fn input_past_a_limit_is_refused_by_name() {
+fn oversized_input_is_rejected_with_an_error_that_names_the_limit() {
     struct OversizedInput {
         bytes: Vec<u8>,
         /// The refusal names the limit in these words.
@@ -199,7 +202,8 @@ fn input_past_a_limit_is_refused_by_name() {
     }
 }
 
-/// Adds to the preset each of many fields that it can still be exported with.
+/// Makes a preset as full as possible: it tries a list of fields in turn, and keeps each one that
+/// does not make the export fail.
 fn with_every_field_that_fits(mut document: Document) -> Document {
     let fields = [
         (Key::Pre, "reboot-helper $HOME ${x} %{y} \"é\""),
@@ -229,8 +233,10 @@ fn with_every_field_that_fits(mut document: Document) -> Document {
     document
 }
 
+/// Exports a minimal and a full preset for every OS, AMI mode and target. Each export is checked
+/// both with and without being told its OS and AMI mode.
 #[test]
-fn every_export_of_ours_passes() {
+fn check_finds_no_errors_or_warnings_in_any_export() {
     let mut failures = Vec::new();
     for cell in cells() {
         let (os, mode) = cell;
@@ -248,6 +254,7 @@ fn every_export_of_ours_passes() {
                 let groups = contents("export", bytes, hints).groups;
                 let mut findings = errors_and_warnings(bytes, hints);
                 findings.extend(errors_and_warnings(bytes, Hints::default()));
+                // This target does not support this OS and AMI mode.
                 if export.has_errors() {
                     continue;
                 }

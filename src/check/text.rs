@@ -14,8 +14,9 @@ use crate::syntax::unknown::{self, Until};
 /// A note names this many unknown values, and counts the others.
 const UNKNOWNS_NAMED: usize = 3;
 
-/// Returns a finding for what could not be checked in the group, and one for each PowerShell
-/// script that is not ASCII.
+/// Runs the checks that do not depend on the OS or AMI mode. It returns a note about anything in
+/// the group that could not be checked, and a warning for each PowerShell script with non-ASCII
+/// text.
 pub fn review(group: &NodeGroup) -> Vec<Finding> {
     let mut findings = Vec::new();
     findings.extend(
@@ -32,8 +33,8 @@ pub fn review(group: &NodeGroup) -> Vec<Finding> {
     findings
 }
 
-/// Says whether bash may have to be asked about one of the group's scripts. Asking needs one more
-/// node to be built, which most files are spared.
+/// Says whether any of the group's scripts may need a `bash -n` syntax check. This cheap test lets
+/// the caller skip building a `Node` for most files.
 pub fn may_need_bash(group: &NodeGroup, ask_bash: AskBash) -> bool {
     let mut pieces = group.user_data.pieces.iter().chain(group.opened.scripts());
     ask_bash == AskBash::Always || pieces.any(|piece| piece.script.has_doubts)
@@ -46,6 +47,7 @@ fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
     let mut expressions = Vec::new();
     for text in &texts_for_the_node(group) {
         for unknown in unknown::all(text) {
+            // Values that the script computes at boot are normal, and not worth a note.
             if unknown.until != Until::Deploy {
                 continue;
             }
@@ -72,7 +74,8 @@ fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
     )
 }
 
-/// Returns the text of each piece of the user data, and of each field that configures the node.
+/// Returns all text that configures the group's nodes: each script and document of the user data,
+/// and node-level fields such as labels and taints.
 fn texts_for_the_node(group: &NodeGroup) -> Vec<MappedText> {
     let mut texts = Vec::new();
     for piece in &group.user_data.pieces {

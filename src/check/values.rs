@@ -26,7 +26,7 @@ pub fn review(review: &mut Review) {
     if group.tool != Target::Karpenter {
         check_labels(review, group.field(Key::Labels));
     }
-    for piece in typed_pieces(group, PieceKind::Settings) {
+    for piece in user_written_pieces(group, PieceKind::Settings) {
         check_labels(review, piece.body().get("kubernetes.node-labels"));
     }
 
@@ -35,21 +35,22 @@ pub fn review(review: &mut Review) {
         review,
         group_taints.map(|taint| (taint.at.clone(), TaintText::new(taint.str()))),
     );
-    for piece in typed_pieces(group, PieceKind::Settings) {
+    for piece in user_written_pieces(group, PieceKind::Settings) {
         let taints = piece.body().get("kubernetes.node-taints");
         check_taints(review, taints_of_bottlerocket(taints));
     }
 }
 
-/// Returns the group's pieces of this kind that the operator wrote.
-fn typed_pieces(group: &NodeGroup, kind: PieceKind) -> impl Iterator<Item = &Piece> {
+/// Returns the group's scripts or documents of this kind, without those that a tool or EKS
+/// generated.
+fn user_written_pieces(group: &NodeGroup, kind: PieceKind) -> impl Iterator<Item = &Piece> {
     group
         .user_data
         .of_kind(kind)
         .filter(|piece| piece.is_typed())
 }
 
-/// Checks the kubelet flags that the operator gave, and then each of their kubelet configs.
+/// Validates the kubelet flags that the user wrote, and then each kubelet config.
 fn check_kubelet_settings(review: &mut Review) {
     let group = review.group;
     let reader = kubelet::FlagReader {
@@ -59,6 +60,7 @@ fn check_kubelet_settings(review: &mut Review) {
 
     let mut flag_names = Vec::new();
     for (actor, words) in &group.flag_lists() {
+        // Flags that EKS, the AMI or a tool adds are not the user's to fix.
         if *actor != Actor::You {
             continue;
         }
@@ -70,8 +72,8 @@ fn check_kubelet_settings(review: &mut Review) {
         }
     }
 
-    let in_node_configs =
-        typed_pieces(group, PieceKind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
+    let in_node_configs = user_written_pieces(group, PieceKind::NodeConfig)
+        .map(|piece| piece.body().get("kubelet.config"));
     for config in in_node_configs.chain(group.kubelet_configs()) {
         documents::check_table(review, config, |table, path, findings| {
             reader.config(table, &flag_names, path, findings);
@@ -117,9 +119,10 @@ fn check_labels(review: &mut Review, labels: &Tree) {
 
 /// Reports a label that the kubelet would refuse, as far as its key and value are known.
 fn check_label(review: &mut Review, label: Label, at: Option<Place>) {
-    let Some(key) = key_to_judge(label.key) else {
+    let Some(key) = checkable_label_key(label.key) else {
         return;
     };
+    // An empty value is always valid, so it lets us check the key alone.
     let value = if is_literal(label.value) {
         label.value
     } else {
@@ -128,13 +131,14 @@ fn check_label(review: &mut Review, label: Label, at: Option<Place>) {
 
     let known = Label { key: &key, value };
     if let Err(finding) = known.check() {
-        review.add(finding, where_typed(review, &key, at));
+        review.add(finding, source_of_value(review, &key, at));
     }
 }
 
-/// Returns a label's key with a stand-in for each unknown value, or `None` if too little of it is
-/// known. The prefix decides whether a label is reserved, whatever name is filled in after it.
-fn key_to_judge(key: &str) -> Option<String> {
+/// Replaces each variable in a label's key with `x`, so that the key can be validated:
+/// `kubernetes.io/${var.a}` gives `kubernetes.io/x`. Returns `None` if a variable could be part of
+/// the prefix, which decides whether the label is reserved, or if a template placeholder remains.
+fn checkable_label_key(key: &str) -> Option<String> {
     let first_unknown = unknown::all(key).next();
     let is_prefix_unknown =
         first_unknown.is_some_and(|unknown| !key[..unknown.span.start].contains('/'));
@@ -146,9 +150,9 @@ fn key_to_judge(key: &str) -> Option<String> {
     is_literal(&key).then_some(key)
 }
 
-/// Returns the place where a flag's `value` was typed. That is usually `flag_place`, but a template
-/// may get the value from another line or file.
-fn where_typed(review: &Review, value: &str, flag_place: Option<Place>) -> Option<Place> {
+/// Returns the source location of a flag's `value`. That is usually `flag_place`, but if that line
+/// only has a `${...}`, the rest of the user data is searched for the value.
+fn source_of_value(review: &Review, value: &str, flag_place: Option<Place>) -> Option<Place> {
     let flag_line = flag_place.as_ref()?.text();
     let is_filled_in = !flag_line.contains(value) && flag_line.contains("${");
     if !is_filled_in {
@@ -167,8 +171,8 @@ fn where_typed(review: &Review, value: &str, flag_place: Option<Place>) -> Optio
 fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Place>, TaintText)>) {
     let mut earlier = HashSet::new();
     for (at, text) in taints {
-        let typed = text.as_typed();
-        if typed.is_empty() || !is_literal(typed) {
+        let written = text.as_typed();
+        if written.is_empty() || !is_literal(written) {
             continue;
         }
 
@@ -184,13 +188,14 @@ fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Pl
                     "remove one of the two taints",
                 );
             }
+            // The taint is valid, and the guard above has recorded it.
             Ok(_) => {}
-            Err(finding) => review.add(finding, where_typed(review, typed, at)),
+            Err(finding) => review.add(finding, source_of_value(review, written, at)),
         }
     }
 }
 
-/// Checks the words of one kubelet command line.
+/// Validates each flag on one kubelet command line, and reports words that belong to no flag.
 fn check_flags(
     review: &mut Review,
     reader: &kubelet::FlagReader,
@@ -198,7 +203,7 @@ fn check_flags(
 ) {
     check_boolean_flags(review, words);
 
-    // A value that is filled in later may be a flag, which would take the word after it.
+    // A variable may expand to a flag, and a seemingly stray word may be that flag's value.
     let are_all_literal = words.iter().all(|(_, word)| is_literal(word));
     for argument in kubelet::pair_up(words) {
         match argument {
@@ -275,7 +280,8 @@ fn flag_fault(
 ) -> Option<Finding> {
     let is_filled_in_later = value.is_some_and(|value| !is_literal(value));
     if is_filled_in_later {
-        // Only for a flag that takes any value is the verdict sure to be about the flag itself.
+        // The value is a variable, so only the flag's name can be checked. `judge` checks both, so
+        // it is only safe for a flag that accepts any value.
         if KubeletNames::of_flag(name).shape == Shape::Any {
             return reader.judge(name, value);
         }
@@ -288,7 +294,8 @@ fn flag_fault(
     unsafe_value(&Flag::new(name, value?), os)
 }
 
-/// Warns of a character in the flag's value that is lost on its way to the kubelet on this OS.
+/// Warns if a kubelet flag's value has a character that the OS's shell quoting would drop before
+/// the kubelet sees it.
 fn unsafe_value(flag: &Flag, os: Os) -> Option<Finding> {
     // A quote or a backslash may be the operator's own way to protect the character.
     if flag.value.contains(['\'', '\\']) {

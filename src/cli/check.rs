@@ -31,9 +31,9 @@ pub struct Arguments {
     strict: bool,
 }
 
-/// Prints the findings of the given files and folders.
+/// Runs `nodesmith check`: prints the findings for the files and folders on the command line.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let wanted = SearchScope::Findings(arguments.checking());
+    let wanted = SearchScope::Findings(arguments.check_options());
     let mut survey = arguments.files.survey(wanted)?;
     survey
         .findings
@@ -53,12 +53,13 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 impl Arguments {
     /// Says whether this finding makes the command exit with 1.
     fn fails_on(&self, finding: &Finding) -> bool {
-        let is_a_doubt = finding.severity == Severity::Warning || finding.rule == Rule::NotChecked;
-        finding.is_error() || (self.strict && is_a_doubt)
+        let fails_if_strict =
+            finding.severity == Severity::Warning || finding.rule == Rule::NotChecked;
+        finding.is_error() || (self.strict && fails_if_strict)
     }
 
-    /// Returns how the flags ask for the files to be checked.
-    fn checking(&self) -> CheckOptions {
+    /// Builds the options for the check from `--to`, `--ignore` and `--syntax`.
+    fn check_options(&self) -> CheckOptions {
         CheckOptions {
             target: self.to.as_deref().and_then(|target| target.parse().ok()),
             ignored: self.ignore.rules.clone(),

@@ -64,7 +64,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     let mut diagnosis = logs.diagnose(export.map(|export| export.preset.os));
     if let Some(preset) = &preset {
-        add_the_edit_to_make(&mut diagnosis, preset);
+        add_suggested_preset_edit(&mut diagnosis, preset);
     }
 
     match arguments.format {
@@ -81,7 +81,8 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
 }
 
-/// Opens the preset at this path or of this name, and exports it without judging it.
+/// Loads the preset with this path or name, and exports it without running the rules. A parse error
+/// is printed before this returns `Err`.
 fn open_preset(wanted: &str) -> Result<LaunchPreset> {
     let source = Source::find(wanted, &Home::locate()?)?;
     let document = match source.merged() {
@@ -101,7 +102,7 @@ fn open_preset(wanted: &str) -> Result<LaunchPreset> {
 }
 
 /// Adds a finding that says what to change in the preset, right after the cause if there is one.
-fn add_the_edit_to_make(diagnosis: &mut Diagnosis, preset: &LaunchPreset) {
+fn add_suggested_preset_edit(diagnosis: &mut Diagnosis, preset: &LaunchPreset) {
     let LaunchPreset {
         source,
         document,
@@ -154,6 +155,7 @@ fn read_logs(path: &Path, logs: &mut Logs) -> Vec<anyhow::Error> {
                 Ok(entry) if entry.path().is_file() => {
                     errors.extend(read_log_file(entry.path(), logs).err())
                 }
+                // The walk descends into folders by itself.
                 Ok(_) => {}
                 Err(error) => errors.push(error.into()),
             }
@@ -229,7 +231,8 @@ fn section<const N: usize>(heading: &str, rows: &[[String; N]]) -> String {
     format!("{heading}\n{}\n", output::table(rows, 2))
 }
 
-/// Sums the diagnosis up for its last line. `findings` are those that are printed above that line.
+/// Returns the conclusion for the last line of `diagnose`'s output. `findings` are the ones printed
+/// above that line.
 fn verdict(diagnosis: &Diagnosis, findings: &[Located]) -> &'static str {
     let has_warnings = findings
         .iter()

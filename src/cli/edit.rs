@@ -32,7 +32,7 @@ pub struct WizardOptions {
 }
 
 impl WizardOptions {
-    /// Returns which other files a preset may name.
+    /// Returns whether a preset may read files outside its repository, as set by `--allow-outside`.
     fn reach(&self) -> FileReach {
         FileReach::from_flag(self.allow_outside)
     }
@@ -57,8 +57,9 @@ struct OptionsFirst {
     rest: Vec<OsString>,
 }
 
-/// Turns `--theme X edit P` into `edit --theme X P`. clap can only allow an option before every
-/// command or before none, and the other commands have to go on refusing the wizard's options.
+/// Reorders `--theme X edit P` to `edit --theme X P`, and leaves any other command line unchanged.
+/// clap can only accept an option before all subcommands or before none, and only `edit` should
+/// accept the wizard's options.
 pub fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let Ok(OptionsFirst { options, rest }) = OptionsFirst::try_parse_from(&arguments) else {
         return arguments;
@@ -110,8 +111,8 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-/// Prints what the wizard leaves behind: an export, and then what became of unsaved changes or the
-/// command that repeats the export.
+/// Prints the output that follows the wizard's exit: the export, if the user asked for one, and
+/// then either what happened to unsaved changes or the command that repeats the export.
 fn print_farewell(farewell: Farewell) -> Result<()> {
     output::print(&farewell.export.unwrap_or_default())?;
 
@@ -136,8 +137,9 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
     Ok(())
 }
 
-/// Says whether `wanted` is a file that is not a preset, not even a faulty one. `preset` is the
-/// result of looking `wanted` up as a preset.
+/// Says whether the argument `wanted` names a file to import, such as user data or Terraform, and
+/// not a preset. A preset with syntax errors still counts as a preset. `preset` is the result of
+/// looking `wanted` up as one.
 fn is_a_file_to_import(wanted: &str, preset: &Result<Source>) -> bool {
     if !Path::new(wanted).is_file() {
         return false;

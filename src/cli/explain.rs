@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
-use super::input::{self, Facts, Prepared, Subject};
+use super::input::{self, NodeFlags, Prepared, Subject};
 use super::{Outcome, output};
 use crate::boot::{self, Step};
 use crate::check;
@@ -25,24 +25,28 @@ pub struct Arguments {
     #[command(flatten)]
     input: input::Arguments,
     #[command(flatten)]
-    facts: Facts,
+    node_flags: NodeFlags,
 }
 
 /// Prints the boot order of a preset, or of each node group in a file.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let Arguments { input, facts } = arguments;
-    match input::open(&input.preset, facts, input.reach())? {
-        Subject::Preset(source) => explain_preset(source, input, facts),
+    let Arguments { input, node_flags } = arguments;
+    match input::open(&input.preset, node_flags, input.reach())? {
+        Subject::Preset(source) => explain_preset(source, input, node_flags),
         Subject::Groups(contents) => explain_groups(&contents, input),
     }
 }
 
 /// Prints a preset's findings, and then the page that explains its export.
-fn explain_preset(source: Source, input: &input::Arguments, facts: &Facts) -> Result<Outcome> {
-    let Some(preset) = input.prepare(source, facts)? else {
+fn explain_preset(
+    source: Source,
+    input: &input::Arguments,
+    node_flags: &NodeFlags,
+) -> Result<Outcome> {
+    let Some(preset) = input.prepare(source, node_flags)? else {
         return Ok(Outcome::Faulty);
     };
-    let export = export_to_explain(&preset, input, facts)?;
+    let export = export_to_explain(&preset, input, node_flags)?;
 
     output::findings(&preset.locate(&export));
     output::print(&page_of_export(&export))?;
@@ -70,9 +74,14 @@ fn explain_groups(contents: &Contents, input: &input::Arguments) -> Result<Outco
     Ok(Outcome::faulty_if(has_errors))
 }
 
-/// Exports the preset. One that writes into a file of the team's is exported as it would be written
-/// there, unless `--to` asks for something else.
-fn export_to_explain(preset: &Prepared, input: &input::Arguments, facts: &Facts) -> Result<Export> {
+/// Returns the export that `explain` should describe. If the preset updates a node group in an
+/// existing file (`export.into`), the export is planned against that file, unless `--to` picks a
+/// target.
+fn export_to_explain(
+    preset: &Prepared,
+    input: &input::Arguments,
+    node_flags: &NodeFlags,
+) -> Result<Export> {
     let ignored = input.ignore.rules.clone();
     let destination = preset::destination(&preset.document);
 
@@ -82,7 +91,7 @@ fn export_to_explain(preset: &Prepared, input: &input::Arguments, facts: &Facts)
                 // The change is only planned, so nothing can be lost.
                 force: true,
                 ignored,
-                inputs: facts.terraform.inputs()?,
+                inputs: node_flags.terraform.inputs()?,
                 home: None,
             };
             let request = WriteRequest::new(preset.document.clone(), destination);
@@ -93,7 +102,8 @@ fn export_to_explain(preset: &Prepared, input: &input::Arguments, facts: &Facts)
     }
 }
 
-/// Returns the page that explains one node group of `file`.
+/// Formats `explain`'s output for one node group of `file`: its boot order, ignored inputs, kubelet
+/// settings and troubleshooting tips.
 fn page_of_group(group: &NodeGroup, file: &str) -> String {
     let name = text::printable(if group.name.is_empty() {
         file
@@ -106,6 +116,7 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     } = group.coverage();
     let reason = safe_to_show(&reason.unwrap_or_default());
 
+    // If the file allows several OS and AMI mode combinations, the first one is described.
     let cell = match group.cells().first() {
         Some(&cell) if completeness != Completeness::NotChecked => cell,
         _ => {
@@ -150,10 +161,11 @@ fn dropped_section(group: &NodeGroup) -> String {
     section("Input that never reaches the node", &rows)
 }
 
-/// Lists the group's kubelet settings. Where two values clash, it says which of them wins.
+/// Formats a table of the group's kubelet settings for the OS and AMI mode in `cell`. Where a
+/// setting has competing values, each is marked "wins" or "loses".
 fn kubelet_section(group: &NodeGroup, cell: Cell) -> String {
     let mut settings = group.settings(cell);
-    // The sort is stable, so the values of one setting stay in the order of their strength.
+    // The sort is stable, so the values of one setting stay in order of precedence.
     settings.sort_by_key(|setting| setting.name.clone());
     let replaced_by = kubelet::winners(&settings);
     let winners: HashSet<_> = replaced_by
@@ -186,7 +198,7 @@ fn kubelet_section(group: &NodeGroup, cell: Cell) -> String {
     section("Kubelet settings", &rows)
 }
 
-/// Says how a kubelet setting was given, by whom, and on which line.
+/// Describes where a kubelet setting comes from, as in "flag from you, line 12".
 fn describe_origin(setting: &Setting) -> String {
     let via = match setting.via {
         Via::Config => "config",
@@ -201,7 +213,8 @@ fn describe_origin(setting: &Setting) -> String {
     }
 }
 
-/// Returns the page that explains the export of a preset.
+/// Formats `explain`'s output for a preset: the size of its user data, the boot order, where each
+/// field ends up, and troubleshooting tips.
 fn page_of_export(export: &Export) -> String {
     let preset = &export.preset;
     let about = if export.size.is_estimate {
@@ -220,7 +233,7 @@ fn page_of_export(export: &Export) -> String {
 
     let stage_log = boot::log_of_commands(preset.os);
     page += &boot_order_section(&export.boot_order);
-    page += &routes_section(export);
+    page += &field_destinations_section(export);
     page += &troubleshooting_sections(
         Cell {
             os: preset.os,
@@ -231,8 +244,9 @@ fn page_of_export(export: &Export) -> String {
     page
 }
 
-/// Lists where each field of the preset ends up, and which files it came from.
-fn routes_section(export: &Export) -> String {
+/// Formats a table of where each field of the preset ends up in the export, and which preset files
+/// set that field.
+fn field_destinations_section(export: &Export) -> String {
     let mut rows = Vec::new();
     for route in &export.routes {
         let files = export.preset.lineage.files_of(&route.key.path()).join(", ");
@@ -266,8 +280,9 @@ fn boot_order_section(steps: &[Step]) -> String {
     section("Boot order", &rows)
 }
 
-/// Lists the logs to read if the node fails, and what it needs besides its user data. `stage_log`
-/// is the log of nodesmith's stages, if the user data is ours.
+/// Formats two tables for this OS and AMI mode: the logs to read if the node fails, and what it
+/// needs besides user data. `stage_log` is where a preset's commands log, or `None` if nodesmith
+/// did not generate the user data.
 fn troubleshooting_sections(cell: Cell, stage_log: Option<boot::Lead>) -> String {
     let Cell { os, mode } = cell;
     let logs: Vec<_> = boot::where_to_look(os, stage_log)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::input::{Facts, Prepared};
+use super::input::{NodeFlags, Prepared};
 use super::{Outcome, input, output};
 use crate::export::Export;
 use crate::preset::{Destination, Key, Source};
@@ -45,11 +45,11 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let home = Home::locate()?;
     let source = Source::find(&arguments.input.preset, &home)?;
-    let Some(preset) = arguments.input.prepare(source, &Facts::default())? else {
+    let Some(preset) = arguments.input.prepare(source, &NodeFlags::default())? else {
         return Ok(Outcome::Faulty);
     };
     let options = WriteOptions {
-        // A comparison shows what would be lost, and loses nothing.
+        // `--check` writes nothing, so it can skip the protection against overwriting hand edits.
         force: arguments.force || arguments.check.is_some(),
         ignored: arguments.input.ignore.rules.clone(),
         home: Some(home),
@@ -102,7 +102,8 @@ impl Arguments {
     /// Says whether `--check` should compare one group of this file, as `--into` would write it,
     /// and not the whole file.
     fn compares_one_group(&self, file: &Path, preset: &Prepared) -> bool {
-        // A pipe can be read only once.
+        // Anything but a regular file may be a pipe, which can be read only once. A file that
+        // nodesmith generated entirely is compared whole.
         if !file.is_file() || sync::is_an_export(file) {
             return false;
         }
@@ -141,7 +142,8 @@ fn write_whole_file(
     let planned = &change.groups[0].export;
     print_findings(preset, planned);
     if planned.has_errors() {
-        // An error that only the planning found is about the file, and has another exit code.
+        // If the preset itself is fine, the error is about the output file, which exits 2 and not
+        // 1.
         return Ok(if preset_has_errors {
             Outcome::Faulty
         } else {
@@ -154,7 +156,8 @@ fn write_whole_file(
     Ok(Outcome::Done)
 }
 
-/// Writes the preset into one group of the team's file. With `--check` it only compares the two.
+/// Updates one node group in an existing file, such as the user's Terraform or eksctl config, from
+/// the preset. With `--check` it only prints the difference.
 fn export_one_group(
     arguments: &Arguments,
     preset: &Prepared,
@@ -162,7 +165,8 @@ fn export_one_group(
     options: &WriteOptions,
 ) -> Result<Outcome> {
     let mut document = preset.document.clone();
-    // The file shows its tool, and only `--to` can contradict it.
+    // Replace the preset's own target with `--to`, or clear it so that the tool is detected from
+    // the file.
     document.set_text(Key::To, arguments.input.to.as_deref().unwrap_or_default());
 
     let mut group_name = arguments.group.clone();
@@ -185,10 +189,11 @@ fn export_one_group(
         return compare_one_group(&change, group);
     }
 
-    super::sync::tell_of_takeover(&change, group);
+    super::sync::print_newly_managed_keys(&change, group);
     change.ensure_writable(options.force)?;
     FileWriter::for_one_export(options).write_and_finish(&change)?;
 
+    // `is_stale` describes the file as it was before the write.
     if change.is_stale() {
         let headline = format!("Wrote the node group {} in {}.", group.name, file.display());
         tell_effects(&headline, group);
@@ -225,8 +230,8 @@ fn compare_whole_file(export: &Export, file: &Path) -> Result<Outcome> {
     Ok(Outcome::Faulty)
 }
 
-/// Prints `headline` with what the change does to the group's nodes. Where several groups share the
-/// changed keys, each gets a line, and the last line has the worst of their effects.
+/// Prints `headline` and what the change does to the group's running nodes. If other node groups
+/// share the changed keys, each gets a line, and the last line shows the most disruptive effect.
 fn tell_effects(headline: &str, group: &GroupChange) {
     if group.sharers.is_empty() {
         tell_effect(headline, &group.verdict);

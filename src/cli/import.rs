@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::input::{self, Facts};
+use super::input::{self, NodeFlags};
 use super::{Outcome, output};
 use crate::eks::Os;
 use crate::import::{self, ImportReport, Imported, ReportSection};
@@ -20,7 +20,7 @@ pub struct Arguments {
     /// The user data or tool's file to import; - is standard input
     file: String,
     #[command(flatten)]
-    facts: Facts,
+    node_flags: NodeFlags,
     /// The node group to use, if the file has several
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
@@ -48,7 +48,7 @@ pub struct Migration {
 /// Turns one node group of a file into a preset, and saves or prints that.
 pub fn import(arguments: &Arguments) -> Result<Outcome> {
     let name = &arguments.file;
-    let reading = input::read(Path::new(name), &arguments.facts, arguments.reach())?;
+    let reading = input::read(Path::new(name), &arguments.node_flags, arguments.reach())?;
     let FileReading::Groups(contents) = reading else {
         bail!("{name} is a preset already; open it with `nodesmith edit`");
     };
@@ -73,7 +73,7 @@ pub fn migrate(migration: &Migration) -> Result<Outcome> {
     let arguments = &migration.source;
     let name = &arguments.file;
 
-    let migrated = match input::open(name, &arguments.facts, arguments.reach())? {
+    let migrated = match input::open(name, &arguments.node_flags, arguments.reach())? {
         input::Subject::Preset(source) => {
             let document = match source.parse() {
                 Ok(document) => document,
@@ -96,8 +96,9 @@ pub fn migrate(migration: &Migration) -> Result<Outcome> {
     arguments.save_or_print(&migrated)
 }
 
-/// Lists every line of the report under its heading. Neighbouring lines with the same reason are
-/// followed by it once. A line's file is named only if it is not `main_file`.
+/// Formats the migration report, which lists each source line under a heading for what happened to
+/// it. Consecutive lines with the same reason share one explanation. A line's file name is shown
+/// only if it is not `main_file`.
 fn format_report(report: &ImportReport, main_file: &str) -> String {
     let mut page = String::new();
     for ReportSection { heading, lines } in report.sections() {
@@ -124,13 +125,15 @@ fn format_report(report: &ImportReport, main_file: &str) -> String {
 }
 
 impl Arguments {
-    /// Returns which other files the imported file may name.
+    /// Returns whether the imported file may refer to files outside its repository
+    /// (`--allow-outside`).
     fn reach(&self) -> FileReach {
         FileReach::from_flag(self.allow_outside)
     }
 
-    /// Returns the group that the operator asked for. The file is read a second time for it, with
-    /// its references left as they were typed.
+    /// Returns the node group that `--group` selects, or the file's only group. The file is read
+    /// again with references such as `var.name` left unresolved, so that the preset keeps the
+    /// references and not their current values.
     fn chosen_group(&self, contents: &Contents) -> Result<NodeGroup> {
         let evaluated = import::choose_group(contents, self.group.as_deref())?;
         let path = if self.file == "-" {
@@ -138,7 +141,7 @@ impl Arguments {
         } else {
             Some(Path::new(&self.file))
         };
-        self.facts
+        self.node_flags
             .reader(self.reach())?
             .as_typed(&self.file, path, contents, evaluated)
     }
@@ -150,35 +153,36 @@ impl Arguments {
             .filter(|file| *file != Path::new("-"))
     }
 
-    /// Turns the group into a preset. A preset that is saved also names the imported file, if `sync`
-    /// can keep the group up to date there.
+    /// Converts the node group to a preset. If the preset is saved to a file and `sync` could
+    /// update the original file from it, the preset also records that file as `export.into`.
     fn import_group(&self, group: &NodeGroup) -> Result<Imported> {
         let Some(folder) = self.preset_file().map(files::folder_of) else {
             return import::import(group);
         };
         let source = Path::new(&self.file);
         let path_from_preset = files::relative(source, folder);
+        // A preset may not point at a file outside its repository.
         if !files::is_within_reach(&path_from_preset, folder) {
             return import::import(group);
         }
 
         let options = WriteOptions {
-            inputs: self.facts.terraform.inputs()?,
+            inputs: self.node_flags.terraform.inputs()?,
             ..WriteOptions::default()
         };
-        let way_back = sync::check_write_back(source, group, self.reach(), &options);
-        if matches!(way_back, WriteBack::Possible) {
+        let write_back = sync::check_write_back(source, group, self.reach(), &options);
+        if matches!(write_back, WriteBack::Possible) {
             let path = path_from_preset.to_string_lossy().replace('\\', "/");
             return import::import_in_place(group, &path);
         }
 
         let mut imported = import::import(group)?;
-        imported.findings.extend(way_back.note());
+        imported.findings.extend(write_back.note());
         Ok(imported)
     }
 
-    /// Rewrites each relative path of the preset, so that it names the same file from the folder
-    /// that the preset is written to.
+    /// Rewrites the relative paths in a migrated preset, so that they still point at the same files
+    /// from the `--output` folder.
     fn with_paths_from_output_folder(&self, mut migrated: Imported) -> Imported {
         let Some(folder) = self.preset_file().map(files::folder_of) else {
             return migrated;

@@ -49,10 +49,10 @@ pub struct Ignored {
     pub rules: Vec<Rule>,
 }
 
-// These flags give what a file may not show. This is no doc comment, because clap would print one
+// These flags supply what a file may omit. This is no doc comment, because clap would print one
 // as the summary of the command.
 #[derive(clap::Args, Default)]
-pub struct Facts {
+pub struct NodeFlags {
     /// The nodes' OS, if the file does not show it
     #[arg(long, value_parser = parsed::<Os>, long_help = "The nodes' OS, if the file does not show it: al2023, al2, bottlerocket, windows or ubuntu")]
     pub os: Option<Os>,
@@ -81,7 +81,8 @@ pub struct TerraformInputs {
 }
 
 impl TerraformInputs {
-    /// Reads the `--var-file` files, and then lays the `--var` values over them.
+    /// Collects Terraform's variables and workspace from the flags. A `--var` overrides a
+    /// `--var-file`.
     pub fn inputs(&self) -> Result<TerraformValues> {
         let mut inputs = TerraformValues::in_workspace(self.workspace.clone());
         for path in &self.var_file {
@@ -97,8 +98,9 @@ impl TerraformInputs {
     }
 }
 
-impl Facts {
-    /// Returns what the flags say about the nodes, in the form that a reader takes.
+impl NodeFlags {
+    /// Packs `--os`, `--ami-mode` and `--kubernetes` for the file reader. `reach` says whether it
+    /// may follow paths outside the repository.
     pub fn hints(&self, reach: FileReach) -> Hints {
         Hints {
             os: self.os,
@@ -108,7 +110,7 @@ impl Facts {
         }
     }
 
-    /// Makes a reader of files that knows what the flags say, Terraform's variables included.
+    /// Creates a file reader that uses these flags, including the Terraform variables.
     pub fn reader(&self, reach: FileReach) -> Result<Reader> {
         Ok(Reader::new(self.hints(reach)).with_inputs(self.terraform.inputs()?))
     }
@@ -130,10 +132,10 @@ pub fn parsed<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, String> {
 }
 
 /// Reads the file at `path`, or standard input if that is `-`.
-pub fn read(path: &Path, facts: &Facts, reach: FileReach) -> Result<FileReading> {
+pub fn read(path: &Path, node_flags: &NodeFlags, reach: FileReach) -> Result<FileReading> {
     let (name, bytes) = files::read_file_or_input(path)?;
     let path_on_disk = if name == "-" { None } else { Some(path) };
-    facts.reader(reach)?.read(&name, path_on_disk, &bytes)
+    node_flags.reader(reach)?.read(&name, path_on_disk, &bytes)
 }
 
 /// What an argument that may be a preset or any other file turned out to be.
@@ -142,20 +144,22 @@ pub enum Subject {
     Groups(Contents),
 }
 
-/// Opens `wanted` as a file of any kind, or else as the name of a saved or built-in preset.
-pub fn open(wanted: &str, facts: &Facts, reach: FileReach) -> Result<Subject> {
+/// Opens a command-line argument that may be a preset or a file with node groups. `wanted` is a
+/// path, `-` for standard input, or the name of a saved or built-in preset.
+pub fn open(wanted: &str, node_flags: &NodeFlags, reach: FileReach) -> Result<Subject> {
     let path = Path::new(wanted);
     let home = Home::locate()?;
 
     let mut source = if names_a_file(wanted, &home) {
-        match read(path, facts, reach)? {
+        match read(path, node_flags, reach)? {
             FileReading::Preset(text) => Source {
                 origin: Origin::of_file(path),
                 text,
             },
             FileReading::Groups(contents) => {
-                // A faulty preset can look like user data. `--os` says that it is user data.
-                if facts.os.is_some() || !contents.may_be_a_preset(wanted) {
+                // An incomplete preset can look like user data. It is treated as user data if
+                // `--os` was passed, or if it cannot be a preset.
+                if node_flags.os.is_some() || !contents.may_be_a_preset(wanted) {
                     return Ok(Subject::Groups(contents));
                 }
                 Source::find(wanted, &home)?
@@ -189,7 +193,8 @@ struct FieldOverride {
 }
 
 impl FieldOverride {
-    /// Says whether the field decides what the preset takes from its bases.
+    /// Says whether this `--set` changes `extends` or `unset`. Those control what the preset
+    /// inherits, so they must be applied before its base presets are merged in.
     fn affects_the_bases(&self) -> bool {
         matches!(Key::holding(&self.path), Some(Key::Extends | Key::Unset))
     }
@@ -215,7 +220,8 @@ fn parse_field_override(typed: &str) -> Result<FieldOverride, String> {
         .to_owned())
 }
 
-/// Applies `--set` values to the document, and notes in `flag_origins` that a flag gave them.
+/// Applies `--set KEY=VALUE` flags to the preset. Each key is recorded in `flag_origins`, so that a
+/// finding about it can point at the flag.
 fn apply_overrides(
     document: &mut Document,
     overrides: &[&FieldOverride],
@@ -231,14 +237,15 @@ fn apply_overrides(
 }
 
 impl Arguments {
-    /// Returns which other files the preset may name.
+    /// Returns whether the preset may read files outside its repository, as set by
+    /// `--allow-outside`.
     pub fn reach(&self) -> FileReach {
         FileReach::from_flag(self.allow_outside)
     }
 
-    /// Parses the preset, merges its bases into it, and applies the flags. If the preset has a
-    /// syntax error, this prints it and returns `None`.
-    pub fn prepare(&self, mut source: Source, facts: &Facts) -> Result<Option<Prepared>> {
+    /// Parses the preset, merges in the presets that it extends, and applies the flags. If the
+    /// preset has a syntax error, this prints it and returns `None`.
+    pub fn prepare(&self, mut source: Source, node_flags: &NodeFlags) -> Result<Option<Prepared>> {
         source.origin.reach = self.reach();
         let mut document = match source.parse() {
             Ok(document) => document,
@@ -255,7 +262,7 @@ impl Arguments {
         let mut document = document.merged().into_owned();
 
         // Each of these steps overrides those before it.
-        facts.hints(self.reach()).apply_to(&mut document);
+        node_flags.hints(self.reach()).apply_to(&mut document);
         if let Some(file) = &self.cluster_file {
             let cluster = cluster_file::load(file, &mut document)?;
             for key in cluster.keys {

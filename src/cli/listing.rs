@@ -17,6 +17,7 @@ pub const HEADINGS: [&str; 7] = [
     "CHECKED",
 ];
 
+/// Formats one node group for `nodesmith groups --format json`.
 pub fn to_json(row: &GroupRow) -> Value {
     json!({
         "file": row.file,

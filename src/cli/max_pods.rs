@@ -25,8 +25,8 @@ pub struct Arguments {
     uncapped: bool,
 }
 
-/// Prints the number of pods alone, so that a script can use it. How it was worked out goes to
-/// standard error.
+/// Runs `nodesmith max-pods`. Only the number goes to standard output, so that a script can use it,
+/// and the explanation goes to standard error.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let name = arguments.instance_type.trim().to_lowercase();
     let Some(instance) = InstanceType::named(&name) else {

@@ -10,8 +10,7 @@ use crate::finding::{Finding, Severity, safe_to_show};
 use crate::preset::locate::Located;
 use crate::syntax::{json, secrets, text};
 
-/// Writes a result to standard output. A reader that has seen enough, such as `head`, is no
-/// failure.
+/// Writes a result to standard output. A broken pipe, as with `| head`, is not an error.
 pub fn print(result: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(result.as_bytes()).and_then(|()| out.flush()) {
@@ -91,7 +90,8 @@ fn report_of(located: &Located) -> Group<'_> {
     with_source.element(Level::HELP.message(finding.help.to_string()))
 }
 
-/// Returns the finding's message after the key that it is about, unless the message names that key.
+/// Returns the finding's message, prefixed with the preset key that it is about, as in
+/// `cluster.name: ...`. The prefix is left out if the message already names the key.
 fn title(finding: &Finding) -> String {
     let message = finding.message.to_string();
     match finding.key() {

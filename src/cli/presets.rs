@@ -20,7 +20,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Returns which other files the preset may name.
+    /// Returns whether the preset may read files outside its repository, as set by
+    /// `--allow-outside`.
     fn reach(&self) -> FileReach {
         FileReach::from_flag(self.allow_outside)
     }

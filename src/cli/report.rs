@@ -24,7 +24,7 @@ pub enum ReportFormat {
     Sarif,
 }
 
-/// A finding as it is reported, with the later notes that say the same elsewhere.
+/// A finding to print, with any identical notes from other locations that were merged into it.
 struct ReportedFinding<'a> {
     first: Located,
     repeats: Vec<&'a Located>,
@@ -39,7 +39,7 @@ impl ReportedFinding<'_> {
     }
 }
 
-/// Prints the findings of a survey to standard output, in this format.
+/// Prints the results of `nodesmith check` to standard output, as text, JSON or SARIF.
 pub fn print(survey: &Survey, format: ReportFormat) -> Result<()> {
     let reported = merge_repeats(&survey.findings, format);
     let findings: Vec<_> = reported
@@ -67,8 +67,9 @@ pub fn print_json(findings: &[Located]) -> Result<()> {
     output::print_json(&entries.collect())
 }
 
-/// Keeps one finding for a fault that several callers of a module share. A note that stands in
-/// several places is kept once too, and its message counts the others.
+/// Removes duplicate findings, which arise when several callers share a Terraform module. Identical
+/// notes at different locations are merged into the first, whose message gains "(here and in N more
+/// places)".
 fn merge_repeats(findings: &[Located], format: ReportFormat) -> Vec<ReportedFinding<'_>> {
     let mut reported: Vec<ReportedFinding> = Vec::new();
     let mut seen = HashSet::new();
@@ -99,9 +100,9 @@ fn merge_repeats(findings: &[Located], format: ReportFormat) -> Vec<ReportedFind
     reported
 }
 
-/// Says whether this finding is reported only once, however many places have it.
+/// Says whether copies of this finding at different locations are merged into one. Only notes are.
 fn is_merged_across_places(finding: &Finding, format: ReportFormat) -> bool {
-    // A program should get the place of each thing that was not checked.
+    // Tools that read JSON or SARIF need the location of everything that was not checked.
     let needs_every_place =
         finding.rule == Rule::NotChecked && !matches!(format, ReportFormat::Text);
     finding.severity == Severity::Note && !needs_every_place
@@ -130,7 +131,7 @@ fn summary(findings: &[Located], file_count: usize) -> String {
     format!("Checked {}: {verdict}.\n", text::count(file_count, "file"))
 }
 
-/// Returns the bytes that the finding covers in the file as it is saved, if they are known.
+/// Returns the byte range of the finding in the file on disk, if it is known.
 fn saved_span(finding: &Finding) -> Option<Range<usize>> {
     finding.place()?.saved_span()
 }
@@ -142,6 +143,7 @@ fn place_to_json(located: &Located) -> Value {
 /// Describes the finding's fix as JSON. A fix is an edit of a preset, so a finding in any other
 /// file has none.
 fn fix_to_json(finding: &Finding) -> Option<Value> {
+    // Only findings in a preset have a key.
     let is_in_a_preset = finding.key().is_some();
     if !is_in_a_preset {
         return None;

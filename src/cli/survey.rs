@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::input::Facts;
+use super::input::NodeFlags;
 use super::output;
 use crate::preset::locate::Located;
 use crate::repository::{GroupRow, RepositorySearch, SearchScope};
@@ -17,7 +17,7 @@ pub struct Arguments {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    facts: Facts,
+    node_flags: NodeFlags,
     /// Allow a file to refer to files outside its repository
     #[arg(long)]
     allow_outside: bool,
@@ -33,17 +33,19 @@ pub struct Survey {
 }
 
 impl Arguments {
-    /// Returns which other files a searched file may name.
+    /// Returns whether a file may refer to files outside its repository, as set by
+    /// `--allow-outside`.
     fn reach(&self) -> FileReach {
         FileReach::from_flag(self.allow_outside)
     }
 
-    /// Searches the paths for what `scope` asks for, and prints an error for each unreadable file.
+    /// Searches the files and folders on the command line for node groups, and for findings if
+    /// `scope` asks for them. It prints an error for each unreadable file.
     pub fn survey(&self, scope: SearchScope) -> Result<Survey> {
         let search = RepositorySearch {
             scope,
-            hints: self.facts.hints(self.reach()),
-            inputs: self.facts.terraform.inputs()?,
+            hints: self.node_flags.hints(self.reach()),
+            inputs: self.node_flags.terraform.inputs()?,
         };
         let repository = search.run(&self.paths)?;
 

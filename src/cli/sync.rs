@@ -56,13 +56,15 @@ enum SyncFormat {
 }
 
 impl Arguments {
-    /// Returns which other files a preset may name.
+    /// Returns whether a preset may refer to files outside its repository, as set by
+    /// `--allow-outside`.
     fn reach(&self) -> FileReach {
         FileReach::from_flag(self.allow_outside)
     }
 }
 
-/// Brings the files that the presets name up to date. With `--check` it only compares them.
+/// Runs `nodesmith sync`: updates each file that a preset exports to. With `--check` it only
+/// reports which files are out of date.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let options = WriteOptions {
         force: arguments.force,
@@ -84,6 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         .filter(|located| located.finding.is_error())
         .count();
     if error_count > 0 {
+        // A script that asked for JSON still gets valid JSON.
         if arguments.format == SyncFormat::Json {
             output::print("[]\n")?;
         }
@@ -94,7 +97,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     for change in &changes {
         for group in &change.groups {
-            tell_of_takeover(change, group);
+            print_newly_managed_keys(change, group);
         }
     }
 
@@ -103,6 +106,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
             change.ensure_writable(arguments.force)?;
         }
         if let Err(stop) = saving::save(&fleet.files, &mut changes, &options) {
+            // Show the files that were written before the failure.
             rows::print(&fleet.files, &changes[..stop.position], arguments)?;
             return Err(stop.into_error(&changes));
         }
@@ -114,8 +118,9 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     Ok(Outcome::faulty_if(is_left_stale))
 }
 
-/// Tells the operator which hand-written keys of the group nodesmith writes from now on, if any.
-pub fn tell_of_takeover(change: &FileChange, group: &GroupChange) {
+/// Tells the user which hand-written keys of a node group nodesmith will manage from now on, if
+/// any.
+pub fn print_newly_managed_keys(change: &FileChange, group: &GroupChange) {
     if group.taken_over.is_empty() {
         return;
     }
@@ -133,7 +138,8 @@ pub fn tell_of_takeover(change: &FileChange, group: &GroupChange) {
     output::tell(&text::printable(&notice));
 }
 
-/// Returns the last line of a run, which counts what was compared, written and passed over.
+/// Builds the last line of `sync`'s output, which counts the files compared or written and the
+/// presets skipped. `is_a_check` is true for `--check`.
 fn summary(
     fleet: &Fleet,
     changes: &[FileChange],

@@ -57,7 +57,8 @@ fn al2_file_on_al2023(node: &Node, invocation: Invocation) -> Option<Finding> {
     Some(only_a_note_if_conditional(invocation, finding))
 }
 
-/// Reports each variable that a script on AL2023 sets for AL2's bootstrap.sh.
+/// Warns when a script on AL2023 sets a variable that only AL2's bootstrap.sh reads, such as
+/// `KUBELET_EXTRA_ARGS`.
 fn al2_variables_on_al2023(node: &Node) -> Vec<Finding> {
     if node.os != Os::Al2023 {
         return Vec::new();

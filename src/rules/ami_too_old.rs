@@ -63,7 +63,8 @@ spec:
     ],
 };
 
-/// Spells a release number as the OS does: `1.44.0` for Bottlerocket, and else `v20251016`.
+/// Formats an AMI release number for a message: 44 gives `1.44.0` on Bottlerocket, and 20251016
+/// gives `v20251016` on any other OS.
 fn release_name(os: Os, number: u32) -> String {
     if os == Os::Bottlerocket {
         format!("1.{number}.0")
@@ -72,9 +73,9 @@ fn release_name(os: Os, number: u32) -> String {
     }
 }
 
-/// The node uses this feature, which older AMI releases do not have.
+/// A feature that the node's settings use, and that older AMI releases do not have.
 struct UsedFeature<'a> {
-    /// The operator asked for the feature with this value.
+    /// The finding points at this value, which turns the feature on.
     value: &'a Tree,
     name: &'a str,
     first_release: u32,
@@ -106,7 +107,8 @@ fn features_newer_than_the_ami(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Lists the features in the node's settings that not every AMI release has.
+/// Lists the features in the user's NodeConfig, Bottlerocket settings or containerd config that
+/// need a minimum AMI release, each with that release.
 fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<'a>> {
     let (added_keys, on_unknown_key) = match node.os {
         Os::Bottlerocket => (
@@ -143,6 +145,8 @@ fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<
         .typed_values("bootstrap-containers")
         .flat_map(Tree::entries)
     {
+        // Without `source`, an enabled container needs the default image of newer Bottlerocket
+        // releases.
         if !container.key("source").is_set() && container.key("mode").str() != "off" {
             features.push(UsedFeature {
                 value: container,
@@ -224,7 +228,8 @@ fn missing_image(node: &Node, pinned: &AmiRelease) -> Option<Finding> {
     None
 }
 
-/// Says which release to pin instead, or returns `None` if `pinned` is from `first` to `last`.
+/// Returns advice on which AMI release to pin if `pinned` is outside `first..=last`, or `None` if
+/// it is inside. `last` is `None` when the range has no upper end.
 fn advice_if_out_of_range(os: Os, pinned: u32, first: u32, last: Option<u32>) -> Option<String> {
     if pinned < first {
         return Some(format!(

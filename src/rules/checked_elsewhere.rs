@@ -12,6 +12,8 @@ mod value;
 
 use super::Definition;
 
+/// Returns the descriptions and examples of the rules whose checks are implemented outside
+/// `rules/`.
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
     [value::RULES, envelope::RULES, outcome::RULES, logs::RULES]
         .into_iter()

@@ -29,9 +29,9 @@ pub const RULE: Definition = Definition {
     ],
     checks: &[
         Check::Node(kubelet::conflicting_settings),
-        Check::Node(cluster::other_cluster_name),
-        Check::Node(cluster::other_region),
-        Check::Node(cluster::other_ip_family),
+        Check::Node(cluster::cluster_name_mismatch),
+        Check::Node(cluster::region_mismatch),
+        Check::Node(cluster::ip_family_mismatch),
         Check::Node(cluster::release_for_another_version),
         Check::Node(disk_smaller_than_the_ami),
         Check::Node(local_disks_striped_twice),
@@ -133,7 +133,8 @@ fn disk_smaller_than_the_ami(node: &Node) -> Vec<Finding> {
     ]
 }
 
-/// Reports the operator's commands that stripe the local disks, when an option stripes them too.
+/// Reports commands that build a RAID array from the instance's local disks, when the node group's
+/// RAID 0 option already does that.
 fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
     if !node
         .machine
@@ -155,6 +156,8 @@ fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
         .typed_values("bootstrap-commands")
         .flat_map(Tree::entries)
     {
+        // nodesmith implements the RAID 0 option on Bottlerocket with a bootstrap command of this
+        // name.
         let is_from_the_option = name == scaffolding::STORAGE_COMMAND;
         if !initialises_ephemeral_storage(entry)
             || is_from_the_option
@@ -196,7 +199,8 @@ fn initialises_ephemeral_storage(bootstrap_command: &Tree) -> bool {
         .all(|wanted| words.iter().any(|word| word.str() == *wanted))
 }
 
-/// Reports a script that is meant to continue after a failure, but has `-e` in its shebang.
+/// Warns when a preset's script is set to continue after a failed command, but its shebang has `-e`
+/// (as in `#!/bin/bash -e`), which stops it anyway.
 fn errexit_under_continue(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {

@@ -54,7 +54,7 @@ fn waits_for_the_kubelet(node: &Node) -> Vec<Finding> {
 
     let mut findings = Vec::new();
     for invocation in node.invocations() {
-        // After `nodeadm init` the kubelet does run.
+        // `nodeadm init` starts the kubelet, so waits after it can succeed.
         if commands::is_nodeadm_init(invocation.command) {
             break;
         }
@@ -87,6 +87,8 @@ fn needs_kubelet(command: &Command) -> bool {
         "curl" | "wget" | "nc" => PORTS.iter().any(|port| command.mentions(port)),
         "kubectl" => {
             let names_a_node = command.has_argument("node") || command.has_argument("nodes");
+            // A variable in the command is assumed to be this node's name, and its Node object only
+            // exists once the kubelet has registered.
             (names_a_node && command.words.iter().any(|word| unknown::is_in(word)))
                 || command.mentions("node/")
         }
@@ -101,6 +103,7 @@ fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> 
         && command.program() == "cloud-init"
         && command.has_argument("status")
         && (command.has_argument("--wait") || command.has_argument("-w"));
+    // A wait in the background, or under `timeout`, does not block the boot for ever.
     if !waits || !invocation.holds_up_the_join() || command.flow.is_timed {
         return None;
     }
@@ -139,7 +142,9 @@ fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Returns the names, without `.service`, of the units that start only after the user data has run.
+/// Returns the systemd units that start only after the user data has finished, named without
+/// `.service`. These are AL2023's `nodeadm-run`, and units that the user's scripts write with such
+/// an `After=`.
 fn units_after_user_data<'a>(node: &'a Node) -> HashSet<&'a str> {
     let mut units = HashSet::new();
     if node.os == Os::Al2023 {
@@ -160,7 +165,8 @@ fn units_after_user_data<'a>(node: &'a Node) -> HashSet<&'a str> {
     units
 }
 
-/// Says whether a systemd unit's `After=` lines make it wait for the user data.
+/// Says whether a systemd unit waits for the user data to finish: its `After=` names `cloud-final`,
+/// which runs the user data, or AL2023's `nodeadm-run`, which runs after that.
 fn is_ordered_after_user_data(os: Os, unit_file: &str) -> bool {
     let mut orderings = unit_file
         .lines()

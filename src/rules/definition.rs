@@ -56,19 +56,19 @@ pub enum Sample {
 }
 
 impl Example {
-    /// Returns the text that breaks the rule.
+    /// Returns the example text that breaks the rule, without the newline that starts its literal.
     pub fn faulty(&self) -> &'static str {
         self.faulty.trim_start_matches('\n')
     }
 
-    /// Returns the corrected text, which passes.
+    /// Returns the corrected example text, without the newline that starts its literal.
     pub fn sound(&self) -> &'static str {
         self.sound.trim_start_matches('\n')
     }
 }
 
 impl Sample {
-    /// Returns the caption that stands above an example of this kind.
+    /// Returns the caption to print above a rule's example, which says what kind of input it is.
     pub fn describe(self) -> String {
         match self {
             Self::Commands(os) => format!("Commands before the kubelet, on {}", os.name()),

@@ -55,6 +55,8 @@ fn wrong_dns_address(node: &Node) -> Vec<Finding> {
         .service_cidr()
         .known_str()
         .and_then(|range| range.parse::<IpNet>().ok());
+    // `is_ipv6` also returns false when it has nothing to go on, so it is only trusted if the IP
+    // family or the service CIDR is known.
     let knows_family = node.cluster.ip_family.known_str().is_some() || range.is_some();
     let message = if knows_family && address.is_ipv6() != node.is_ipv6() {
         format!(
@@ -85,7 +87,8 @@ fn wrong_dns_address(node: &Node) -> Vec<Finding> {
     ]
 }
 
-/// Says whether the address is one at which a DNS cache on the node itself listens.
+/// Says whether the address is typical for a DNS cache on the node, such as NodeLocal DNSCache: a
+/// link-local address like 169.254.20.10, or one in fd00::/64.
 fn is_node_local(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => address.is_link_local(),

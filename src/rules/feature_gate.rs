@@ -54,7 +54,7 @@ kubelet:
     ],
 };
 
-/// Reports each of the operator's feature gates that the kubelet would refuse.
+/// Reports each feature gate that the user set and that the kubelet would refuse.
 fn refused_gates(node: &Node) -> Vec<Finding> {
     let sets_gates = node
         .kubelet
@@ -68,6 +68,7 @@ fn refused_gates(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for entry in kubelet.entries("featureGates") {
         let has_literal_name = !unknown::is_in(entry.name) && !text::is_placeholder(entry.name);
+        // The user can list gates that are newer than nodesmith in `bootstrap.allow-unknown`.
         let is_allowed = node.vouched_for.iter().any(|allowed| allowed == entry.name);
         if !entry.setting.is_typed() || !has_literal_name || is_allowed {
             continue;
@@ -111,6 +112,7 @@ fn check_gate(entry: &KubeletTableEntry, version: Option<Kubernetes>) -> Option<
         return None;
     };
 
+    // Without a Kubernetes version the gate may still be valid, so the finding is only a note.
     let finding = match version {
         Some(version) => Finding::error(
             Rule::FeatureGate,
@@ -124,8 +126,8 @@ fn check_gate(entry: &KubeletTableEntry, version: Option<Kubernetes>) -> Option<
     Some(finding.help("remove the gate"))
 }
 
-/// Builds the finding for a gate that is not in our table. It is only a warning for a kubelet that
-/// is newer than the table.
+/// Builds the finding for a feature gate that nodesmith does not know. It is an error, or a warning
+/// if the kubelet is newer than nodesmith's list of gates.
 fn unknown_gate(name: &str, version: Option<Kubernetes>) -> Finding {
     let shown = text::excerpt(name);
     let newest = Kubernetes::NEWEST_KNOWN;

@@ -23,8 +23,8 @@ pub const RULE: Definition = Definition {
     checks: &[
         Check::EachCommand(stray_heredoc_end),
         Check::Node(test_as_last_statement),
-        Check::Node(pipes::early_ends),
-        Check::Node(pipes::unguarded_downloads),
+        Check::Node(pipes::readers_that_exit_early),
+        Check::Node(pipes::downloads_without_pipefail),
         Check::Node(downloads::unnoticed_failures),
     ],
     examples: &[
@@ -79,6 +79,8 @@ fn stray_heredoc_end(_: &Node, invocation: Invocation) -> Option<Finding> {
     let [word] = invocation.command.words.as_slice() else {
         return None;
     };
+    // If the parser could not follow the whole script, a heredoc may really be open. Without `set
+    // -e`, the failed command does not stop the script.
     if !HEREDOC_ENDS.contains(&word.as_str())
         || invocation.piece.script.has_gaps
         || !invocation.has_errexit()
@@ -93,11 +95,11 @@ fn stray_heredoc_end(_: &Node, invocation: Invocation) -> Option<Finding> {
     Some(Finding::new(Rule::HiddenFailure, severity, message).help("remove the line"))
 }
 
-/// Reports a script that ends in `TEST && COMMAND`. A script exits with the status of its last
-/// statement, and a stage's status decides whether the node joins.
+/// Warns when a script ends in `TEST && COMMAND`. If the test is false, the script exits non-zero
+/// and counts as failed, which can keep the node from joining.
 fn test_as_last_statement(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in pipes::stopping_scripts(node) {
+    for piece in pipes::fail_fast_scripts(node) {
         let Some(last) = piece.script.commands.last() else {
             continue;
         };

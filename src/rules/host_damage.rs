@@ -101,13 +101,15 @@ fn emptied_file(_: &Node, Invocation { piece, command, .. }: Invocation) -> Opti
     Some(Finding::error(Rule::HostDamage, message).help(help))
 }
 
-/// Says whether the path is the folder in which containerd keeps its images, or all that it holds.
+/// Says whether the path is containerd's data folder, `/var/lib/containerd`, with or without a
+/// trailing `/` or `/*`.
 fn is_image_store(path: &str) -> bool {
     path.trim_end_matches('*').trim_end_matches('/') == CONTAINERD_ROOT
 }
 
-/// Says whether pods need the pause image that the AMI has cached, and nothing saves or replaces
-/// it.
+/// Says whether pods would fail to start if the pause image that the AL2023 AMI ships in
+/// /var/lib/containerd were lost. They would not if a script copies or re-fetches the image, or if
+/// containerd is set to pull it from a registry.
 fn needs_cached_pause_image(node: &Node) -> bool {
     if node.os != Os::Al2023 || node.is_pinned_before(CACHED_PAUSE_IMAGE_SINCE) {
         return false;
@@ -118,6 +120,7 @@ fn needs_cached_pause_image(node: &Node) -> bool {
 
     let config = Config::of(node);
     let image = config.image_setting("sandbox_image", "pinned_images.sandbox");
+    // An image under `localhost/` exists only in the cache and cannot be pulled.
     !image.is_set() || image.str().starts_with("localhost/")
 }
 
@@ -155,6 +158,8 @@ fn hidden_images(node: &Node, invocation: Invocation) -> Option<Finding> {
     Some(Finding::error(Rule::HostDamage, message).help(help))
 }
 
+/// Says whether the command mounts a volume on /var/lib/containerd, with `mount` or through a line
+/// that it writes to /etc/fstab.
 fn mounts_over_the_image_store(invocation: Invocation) -> bool {
     if invocation.command.program() == "mount" {
         let mount_point = invocation.command.operands().next_back();
@@ -169,7 +174,8 @@ fn mounts_over_the_image_store(invocation: Invocation) -> bool {
     mount_point.is_some_and(is_image_store)
 }
 
-/// Reports a containerd `root` in another folder, to which nothing copies the AMI's pause image.
+/// Reports a containerd config that moves `root` out of /var/lib/containerd and leaves the AMI's
+/// cached pause image behind.
 fn moved_containerd_root(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
     let root = config.top_level_value("root");
@@ -205,11 +211,14 @@ fn moved_containerd_root(node: &Node) -> Vec<Finding> {
     ]
 }
 
-/// Reports `registry.mirrors` in containerd's config, unless the AMI's `config_path` is cleared.
+/// Reports `registry.mirrors` in containerd's config. containerd refuses it together with the
+/// `config_path` that the AMI sets, so it only works if the user clears `config_path`.
 fn inline_mirrors(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
     let mirrors = config.registry().key("mirrors");
     let config_path = config.registry().key("config_path");
+    // The key is written in the file (it has a location), but has no usable value, as in
+    // `config_path = ""`.
     let is_config_path_cleared = config_path.at.is_some() && config_path.known_str().is_none();
     if mirrors.entries().is_empty() || is_config_path_cleared {
         return Vec::new();
@@ -227,7 +236,7 @@ fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding>
         return None;
     }
 
-    // A file with a version is a whole config, which need not have the AMI's config_path.
+    // A file with a `version` key is a complete config, which may not have the AMI's config_path.
     let content = invocation.written_content();
     if content.contains(".registry.mirrors") && !content.contains("version") {
         return Some(Finding::warning(Rule::HostDamage, MIRRORS_REFUSED).help(USE_HOSTS_FILES));
@@ -265,8 +274,8 @@ fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
     Some(finding)
 }
 
-/// Returns a finding if the line is `name=value` for a sysctl of which the kubelet wants another
-/// value.
+/// Checks one `name=value` sysctl line, and returns a finding if the kubelet's
+/// `protectKernelDefaults` requires a different value. A value from a variable is not checked.
 fn refused_sysctl(line: &str) -> Option<Finding> {
     let (name, value) = line.split_once('=')?;
     if unknown::is_in(value) {

@@ -31,9 +31,10 @@ group.instance-types = ["m6i.large", "m7i.large"]"#,
     }],
 };
 
-/// Reports each instance type whose architecture or accelerator is not the AMI's.
+/// Reports each instance type whose CPU architecture or accelerator does not match the AMI.
 fn types_that_do_not_fit_the_ami(node: &Node) -> Vec<Finding> {
-    // A NodePool may span architectures. Any other group has one AMI, which fits its first type.
+    // If the AMI's architecture is not known, assume that of the first instance type. Karpenter is
+    // the exception, because it picks an AMI for each architecture.
     let mut ami_architecture = node.machine.architecture;
     if ami_architecture.is_none() && node.tool != Target::Karpenter {
         ami_architecture = node
@@ -66,12 +67,13 @@ fn types_that_do_not_fit_the_ami(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Returns a finding if the AMI's drivers are not those for the instance type's accelerator.
+/// Warns if the instance type has an accelerator (such as a GPU) that the AMI has no drivers for,
+/// or if the AMI is built for an accelerator that the instance type does not have.
 fn accelerator_mismatch(node: &Node, instance: &InstanceType) -> Option<Finding> {
     let name = instance.name;
     let variant = node.machine.variant?;
 
-    // Bottlerocket's standard AMI has the Neuron driver, and an AMI of the operator may have any.
+    // A custom AMI may have any driver, and Bottlerocket's standard AMI includes the Neuron driver.
     let may_have_the_driver = node.machine.ami_id.is_set()
         || (node.os == Os::Bottlerocket && instance.accelerator == Some(Variant::Neuron));
     // AL2 has one AMI for every accelerator.
@@ -124,6 +126,7 @@ fn too_few_local_disks(node: &Node) -> Vec<Finding> {
                     "RAID 10 needs four local disks but {name} has {disks}, so the node would not join"
                 ),
             ),
+            // The type has enough disks, or their number is not known.
             _ => continue,
         };
         let finding = Finding::new(Rule::InstanceMismatch, severity, message)

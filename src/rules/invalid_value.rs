@@ -89,8 +89,8 @@ const KEPT_IN_VERSION_3: [&str; 6] = [
     "disable_tcp_service", "stream_server_address", "stream_server_port", "stream_idle_timeout", "enable_tls_streaming", "x509_key_pair_streaming",
 ];
 
-/// Reports a containerd config that mixes versions 2 and 3. nodeadm picks its template by the names
-/// of the operator's tables, and migrates only version 2.
+/// Reports a containerd config that mixes config versions 2 and 3. nodeadm picks its base template
+/// from the names of the user's TOML tables, and a version 3 config ignores most version 2 keys.
 fn mixed_containerd_versions(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
 
@@ -129,24 +129,27 @@ fn unusable_certificate(node: &Node) -> Vec<Finding> {
         "kubernetes.cluster-certificate",
     ];
     let in_user_data = paths.into_iter().flat_map(|path| node.typed_values(path));
-    let of_the_cluster = &node.cluster.certificate_authority;
+    let outside_user_data = &node.cluster.certificate_authority;
 
     let mut findings = Vec::new();
-    for value in in_user_data.chain([of_the_cluster]) {
+    for value in in_user_data.chain([outside_user_data]) {
         let Some(decoded) = value.known_str().and_then(encoding::from_base64) else {
             continue;
         };
         // `LS0t` is the base64 of the dashes with which a PEM file starts.
         let is_encoded_twice = decoded.starts_with(b"LS0t");
+        // Text that is no certificate is only reported for the cluster's own field, not for values
+        // in the user data.
         let cause = if is_encoded_twice {
             "is encoded twice in base64"
-        } else if !decoded.starts_with(b"-----BEGIN") && std::ptr::eq(value, of_the_cluster) {
+        } else if !decoded.starts_with(b"-----BEGIN") && std::ptr::eq(value, outside_user_data) {
             "does not decode to a certificate"
         } else {
             continue;
         };
 
-        // Any other text may be a placeholder, which a later step replaces.
+        // Text that is no certificate may be a placeholder for a later step, so it only gets a
+        // warning.
         let severity = Severity::error_if(is_encoded_twice);
         let message = format!(
             "the cluster's certificate authority {cause}, so the node cannot trust the API server"
@@ -158,8 +161,8 @@ fn unusable_certificate(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Reports each Bottlerocket bootstrap command that is empty, or runs another program than
-/// apiclient.
+/// Reports each Bottlerocket bootstrap command that is empty or runs a program other than
+/// `apiclient`.
 fn bootstrap_commands_without_apiclient(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (_, entry) in node

@@ -46,18 +46,20 @@ fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Findin
     if !asks_for_metadata(command) || may_send_a_token(command) {
         return None;
     }
-    // A script that knows of tokens may fall back to a request without one.
+    // A script that also requests a token may be using this request as its IMDSv1 fallback.
     let may_be_a_fallback = command.flow.is_tested || command.flow.is_conditional;
     if may_be_a_fallback && piece.text.contains(TOKEN_PATH) {
         return None;
     }
 
     let (cause, is_certain) = match node.machine.requires_metadata_token {
+        // If the script checks the command's exit status, it may cope with the failure.
         Truth::Yes => ("this group requires IMDSv2", !command.flow.is_tested),
         Truth::Unknown if node.os == Os::Al2023 => (
             "AL2023 requires IMDSv2 unless the launch template allows otherwise",
             false,
         ),
+        // IMDSv1 is allowed, or nothing shows that it is not.
         _ => return None,
     };
     let message =
@@ -74,7 +76,8 @@ fn asks_for_metadata(command: &Command) -> bool {
     is_http_client && URLS.iter().any(|url| command.mentions(url)) && !command.mentions(TOKEN_PATH)
 }
 
-/// Says whether an HTTP request has the token's header, or has arguments that may supply it.
+/// Says whether a curl, wget or PowerShell request may send an IMDSv2 token: it has the header, or
+/// has a variable or an options file that could add it.
 fn may_send_a_token(command: &Command) -> bool {
     command.words.array_windows().any(|[previous, word]| {
         let lowercase = word.to_lowercase();

@@ -56,7 +56,8 @@ const SWITCHES: [&str; 5] = [
 const POLICY_WORDS: [(&str, &str); 5] =
     [("s3api", "s3"), ("logs", "cloudwatch"), ("efs", "elasticfilesystem"), ("ecr", "containerregistry"), ("elbv2", "loadbalancing")];
 
-/// Reports a call of the aws CLI that none of the policies of the node's role seems to allow.
+/// Reports a call of the aws CLI that no policy of the node's IAM role seems to allow. Nothing is
+/// reported unless all of the role's policies are known.
 fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding> {
     let policies = node.machine.grants.as_ref()?;
     if invocation.command.program() != "aws" || may_use_other_credentials(invocation) {
@@ -82,7 +83,8 @@ fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding>
     Some(Finding::note(Rule::MissingRight, message).help(help))
 }
 
-/// Says whether a call of the aws CLI may be made without the node's role.
+/// Says whether a call of the aws CLI may not use the node's IAM role, because it is unsigned, or
+/// because the script sets up a profile or access keys.
 fn may_use_other_credentials(Invocation { piece, command, .. }: Invocation) -> bool {
     const SIGNS_OF_CREDENTIALS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_PROFILE", "aws configure"];
     command.has_argument("--no-sign-request")
@@ -106,7 +108,8 @@ fn expects_a_value(word: &str) -> bool {
     word.starts_with("--") && !word.contains('=') && !SWITCHES.contains(&word)
 }
 
-/// Guesses from a policy's name whether it allows calls of `service`.
+/// Guesses from an IAM policy's name whether it allows calls to an aws CLI `service`. For example,
+/// `AmazonS3ReadOnlyAccess` matches `s3` and `s3api`.
 fn may_allow(policy: &str, service: &str) -> bool {
     let policy = policy.to_lowercase();
     let policy_word = match POLICY_WORDS

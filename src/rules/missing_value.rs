@@ -54,8 +54,11 @@ spec:
     ],
 };
 
-/// Reports user data that joins a Karpenter node by itself, without Karpenter's start-up taint.
+/// Warns when user data for Karpenter's `Custom` AMI family joins the node without the
+/// `karpenter.sh/unregistered` taint.
 fn missing_unregistered_taint(node: &Node) -> Vec<Finding> {
+    // For the other AMI families Karpenter adds its own bootstrap (`completed_by`), with the taint.
+    // Kubelet settings that we cannot resolve may include it too.
     if node.tool != Target::Karpenter || node.completed_by.is_some() || node.has_unknown_settings {
         return Vec::new();
     }
@@ -64,6 +67,7 @@ fn missing_unregistered_taint(node: &Node) -> Vec<Finding> {
             .kubelet
             .iter()
             .any(|setting| setting.value.contains(UNREGISTERED));
+    // A part of the user data that we cannot read, such as an `#include`, may add the taint.
     if has_taint || node.has_opaque_pieces() {
         return Vec::new();
     }

@@ -35,7 +35,8 @@ const HOST_PROGRAMS: [&str; 8] = [
 ];
 const HOST_FOLDERS: [&str; 6] = ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/srv/"];
 
-/// Reports a program that would change the host on another OS, and cannot on Bottlerocket.
+/// Reports a package manager, `systemctl` or `useradd` in a script on Bottlerocket. Scripts run in
+/// a bootstrap container there, so these programs cannot change the host.
 fn host_program(node: &Node, invocation: Invocation) -> Option<Finding> {
     let program = invocation.command.program();
     let is_for_another_os = OTHER_PACKAGE_MANAGERS.contains(&program) || program == "brew";
@@ -43,7 +44,7 @@ fn host_program(node: &Node, invocation: Invocation) -> Option<Finding> {
         return None;
     }
 
-    // The container's image is Amazon Linux 2023.
+    // The container's image is Amazon Linux 2023, so it has dnf, but no apt and no running systemd.
     let finding = if is_for_another_os || program.starts_with("apt") {
         let message = format!(
             "neither Bottlerocket nor the bootstrap container that runs this script has `{program}`, so this line fails"

@@ -36,7 +36,7 @@ fn end_of_al2(node: &Node) -> Vec<Finding> {
     let finding = if let Some(version) = node.kubernetes
         && version > last
     {
-        // The nodes of an AMI that is named by its id may be older than the cluster.
+        // An AMI that is chosen by id does exist, and its kubelet may be older than the cluster.
         if node.machine.ami_id.is_set() {
             let message = format!(
                 "AWS built no AL2 AMI after Kubernetes {last}, so your own AMI must provide a kubelet that works with {version}"
@@ -51,6 +51,7 @@ fn end_of_al2(node: &Node) -> Vec<Finding> {
         let message = format!("AL2 is out of support, and has no AMI after Kubernetes {last}");
         Finding::note(Rule::OsVersion, message)
     } else {
+        // AL2 is only a guess here, since the input does not name its OS.
         return Vec::new();
     };
     vec![
@@ -60,7 +61,8 @@ fn end_of_al2(node: &Node) -> Vec<Finding> {
     ]
 }
 
-/// Reports a release of the OS for which there is no AMI with the node's Kubernetes version.
+/// Reports an OS release, such as Ubuntu 20.04, that has no AMI for the node's Kubernetes version.
+/// A node with an explicit AMI id is not checked.
 fn release_without_an_ami(node: &Node) -> Vec<Finding> {
     let machine = &node.machine;
     let (Some(release), Some(version)) = (machine.release, node.kubernetes) else {

@@ -65,14 +65,16 @@ spec:
     ],
 };
 
-/// Reports each of the operator's kubelet settings that a flag or a tool's field replaces.
+/// Warns of each kubelet setting from the user that is overridden by a kubelet flag, or by a field
+/// of the provisioning tool (such as Karpenter's `spec.kubelet`).
 fn replaced_kubelet_settings(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (setting, winner) in node.kubelet.iter().zip(kubelet::winners(&node.kubelet)) {
         let Some(winner) = winner else {
             continue;
         };
-        // A later config file is meant to change an earlier one.
+        // Only the user's own values are reported. One config file overriding another is normal
+        // layering.
         if !setting.is_typed() || winner.via == Via::Config {
             continue;
         }

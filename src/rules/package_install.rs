@@ -62,8 +62,9 @@ const VERBS_THAT_MAY_DO_NOTHING: [&str; 7] = [
 #[rustfmt::skip]
 const APT_DRY_RUNS: [&str; 6] = ["-s", "--simulate", "--just-print", "--recon", "--no-act", "--print-uris"];
 
-/// Returns the package manager's subcommand, if it is one that asks before it changes packages.
-fn asking_verb(command: &Command) -> Option<&str> {
+/// Returns the yum, dnf or apt subcommand if it is one that prompts for confirmation, such as
+/// `install`.
+fn prompting_subcommand(command: &Command) -> Option<&str> {
     let verbs: &[&str] = match command.program() {
         "yum" | "dnf" => &[
             "install",
@@ -94,7 +95,7 @@ fn asking_verb(command: &Command) -> Option<&str> {
 fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
     let command = invocation.command;
     let program = command.program();
-    let verb = asking_verb(command)?;
+    let verb = prompting_subcommand(command)?;
     let is_apt = program.starts_with("apt");
 
     // Another OS's package manager is reported by the rule `wrong-shell`.
@@ -113,9 +114,9 @@ fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
         "`{program} {verb}` asks for confirmation {when}; nobody can answer at boot, so the command aborts"
     );
 
-    // `apt-get install -f` names no package, and only mends what is broken.
-    let only_mends = is_apt_install && command.operands().next_back() == Some(verb);
-    let may_have_nothing_to_do = only_mends || VERBS_THAT_MAY_DO_NOTHING.contains(&verb);
+    // `apt-get install -f` names no package, and only repairs broken dependencies.
+    let only_repairs = is_apt_install && command.operands().next_back() == Some(verb);
+    let may_have_nothing_to_do = only_repairs || VERBS_THAT_MAY_DO_NOTHING.contains(&verb);
     let finding = if may_have_nothing_to_do {
         Finding::warning(Rule::PackageInstall, message)
     } else {
@@ -149,7 +150,7 @@ fn may_be_answered(node: &Node, Invocation { piece, command, .. }: Invocation) -
         .any(|setting| node.pieces().any(|piece| piece.text.contains(setting)))
 }
 
-/// apt asks nothing in a dry run, or from the second level of quiet on.
+/// Says whether apt's options suppress its prompt: a dry run does, and so does quiet level 2.
 fn keeps_apt_from_asking(command: &Command) -> bool {
     let arguments = command.arguments();
     let is_dry_run = APT_DRY_RUNS
@@ -166,13 +167,14 @@ fn keeps_apt_from_asking(command: &Command) -> bool {
     is_dry_run || quiet_flags >= 2 || sets_second_level
 }
 
-/// Says whether this argument may keep a package manager from asking.
+/// Says whether this argument may suppress a package manager's prompt, as `-y` does. A variable
+/// counts, because it could expand to `-y`.
 fn may_say_yes(word: &str) -> bool {
     if let Some(option) = word.strip_prefix("--") {
         return option.contains("yes") || ["assumeno", "help", "dry-run"].contains(&option);
     }
     if let Some(letters) = word.strip_prefix('-') {
-        // apt takes -qq for a yes.
+        // For apt, `-qq` implies `-y`.
         return letters.contains('y') || letters.contains("qq");
     }
     unknown::is_whole(word)
@@ -184,8 +186,8 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
     if node.os != Os::Al2023 {
         return None;
     }
-    let is_an_install =
-        matches!(command.program(), "yum" | "dnf") && asking_verb(command) == Some("install");
+    let is_an_install = matches!(command.program(), "yum" | "dnf")
+        && prompting_subcommand(command) == Some("install");
     if !is_an_install || command.has_argument("--skip-broken") {
         return None;
     }
@@ -193,6 +195,7 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
         .operands()
         .find(|word| MINIMAL_ON_AL2023.contains(word))?;
 
+    // Some command may have replaced the minimal package with the full one.
     let is_swapped = node.invocations().any(|other| {
         other.command.has_argument("--allowerasing")
             || (other.command.has_argument("swap") && other.command.mentions("-minimal"))

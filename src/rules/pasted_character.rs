@@ -33,7 +33,8 @@ pub const RULE: Definition = Definition {
     ],
 };
 
-/// Returns how grave a lookalike is in bash, and the words that say what it does there.
+/// Returns the severity of a Unicode lookalike (such as a smart quote) in a bash script, and the
+/// end of the message that explains what it does there.
 fn effect_in_bash(kind: Lookalike) -> (Severity, &'static str) {
     match kind {
         Lookalike::Space => (
@@ -55,6 +56,8 @@ fn effect_in_bash(kind: Lookalike) -> (Severity, &'static str) {
     }
 }
 
+/// Reports Unicode lookalikes, such as smart quotes and no-break spaces, in the user's scripts.
+/// PowerShell is skipped, because it accepts them in place of the ASCII characters.
 fn pasted_characters(node: &Node) -> Vec<Finding> {
     node.typed_scripts()
         .filter(|piece| piece.kind != PieceKind::PowerShell && !piece.text.is_ascii())
@@ -62,11 +65,13 @@ fn pasted_characters(node: &Node) -> Vec<Finding> {
         .collect()
 }
 
-/// Reports the first unquoted lookalike in each command and assignment of a script.
+/// Reports the first unquoted Unicode lookalike, such as a smart quote or a no-break space, in each
+/// command and assignment of a script.
 fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
     let mut findings = Vec::new();
     for span in spans_of_code(piece) {
-        // The parser may have taken a no-break space for an indent, so the indent is searched too.
+        // The parser may have skipped a no-break space as indentation, so search the indentation
+        // too.
         let text_before = piece.text.get(..span.start).unwrap_or_default();
         let start = text_before
             .trim_end_matches(|c: char| c.is_whitespace() && c != '\n')
@@ -93,7 +98,8 @@ fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
     findings
 }
 
-/// Returns the spans of a script's assignments and commands, in the order of the text.
+/// Returns the byte ranges of a script's assignments and commands, in order. The arguments of an
+/// `echo` that only prints a message are left out.
 fn spans_of_code(piece: &Piece) -> Vec<Range<usize>> {
     let assignments = piece.script.assignments.iter();
     let mut spans: Vec<_> = assignments

@@ -36,12 +36,15 @@ const REBOOT_REQUEST: &str = "3010";
 /// Reports a command that reboots or stops the machine before the node has joined.
 fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
     let Invocation { piece, command, .. } = invocation;
-    let asks_agent = node.os == Os::Windows
+    let is_windows_reboot_request = node.os == Os::Windows
         && command.program().eq_ignore_ascii_case("exit")
         && command.has_argument(REBOOT_REQUEST);
     // Only Bottlerocket has apiclient, so elsewhere this is a branch for another OS.
-    let is_foreign = command.program() == "apiclient" && node.os != Os::Bottlerocket;
-    if !invocation.is_before_bootstrap || is_foreign || !(asks_agent || reboots(command)) {
+    let is_for_another_os = command.program() == "apiclient" && node.os != Os::Bottlerocket;
+    if !invocation.is_before_bootstrap
+        || is_for_another_os
+        || !(is_windows_reboot_request || reboots(command))
+    {
         return None;
     }
 
@@ -51,13 +54,15 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
             .words
             .iter()
             .any(|word| word.starts_with('+') && word != "+0");
-    let agent_resumes = asks_agent
+    // After `exit 3010` the launch agent runs the script again, except on Windows Server 2019.
+    let script_restarts = is_windows_reboot_request
         && node
             .machine
             .release
             .is_some_and(|release| release.number() != "2019");
-    // nodeadm's units run at every boot, unless an unfinished `pre` holds them back.
-    let is_gate = piece.stage == Some(Stage::Pre) && piece.stops_on_failure();
+    // On AL2023 nodeadm still joins the node after a reboot, unless nodesmith makes it wait for a
+    // `pre` script that never finished.
+    let unfinished_script_blocks_join = piece.stage == Some(Stage::Pre) && piece.stops_on_failure();
 
     let (severity, message) = if piece.is_every_boot() {
         (
@@ -69,12 +74,12 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
             Severity::Warning,
             "if this delayed reboot fires before the bootstrap ends, the node never joins",
         )
-    } else if agent_resumes {
+    } else if script_restarts {
         (
             Severity::Warning,
             "after this reboot the script runs again from its first line, at most five times",
         )
-    } else if node.os == Os::Al2023 && !is_gate {
+    } else if node.os == Os::Al2023 && !unfinished_script_blocks_join {
         (
             Severity::Warning,
             "scripts do not resume after a reboot, so whatever follows this command never runs",
@@ -86,7 +91,7 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
         )
     };
 
-    let help = if agent_resumes {
+    let help = if script_restarts {
         "put the reboot under a condition, and make every earlier command safe to repeat".into()
     } else if node.os == Os::Bottlerocket {
         "remove the reboot, and make the change with one of Bottlerocket's settings".into()
@@ -97,8 +102,13 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
         ]
     };
 
-    let is_planned = node.persist_tag.is_some() || command.flow.is_background;
-    let severity = if is_planned { Severity::Note } else { severity };
+    // `<persist>` or a reboot in the background suggests that the author planned for the reboot.
+    let is_deliberate = node.persist_tag.is_some() || command.flow.is_background;
+    let severity = if is_deliberate {
+        Severity::Note
+    } else {
+        severity
+    };
     Some(Finding::new(Rule::Reboot, severity, message).help(help))
 }
 
@@ -106,6 +116,7 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
 fn reboots(command: &Command) -> bool {
     match command.program().to_lowercase().trim_end_matches(".exe") {
         "reboot" | "poweroff" | "halt" | "restart-computer" | "stop-computer" => true,
+        // `-c` and `/a` cancel a shutdown, and `-k` only sends the warning.
         "shutdown" => {
             !(command.has_argument("-c")
                 || command.has_argument("/a")

@@ -51,7 +51,8 @@ fn second_call(node: &Node) -> Vec<Finding> {
     vec![finding_at_call(operators_call, &message, help)]
 }
 
-/// Reports each call of the bootstrap in a preset's stage, since every export makes its own call.
+/// Reports each call of the bootstrap script in a preset's `pre`, `every-boot` or `post` commands.
+/// nodesmith always generates its own call, so any such call is a second one.
 fn calls_in_stages(calls: &[BootstrapCall]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for call in calls.iter().filter(|call| call.piece.stage.is_some()) {
@@ -65,11 +66,13 @@ fn calls_in_stages(calls: &[BootstrapCall]) -> Vec<Finding> {
     findings
 }
 
+/// Returns the last call of the bootstrap script that the user wrote, as opposed to EKS or a tool.
 fn last_call_of_the_operator<'a>(
     node: &Node,
     calls: &'a [BootstrapCall<'a>],
 ) -> Option<&'a BootstrapCall<'a>> {
-    // On Windows EKS writes its call into the operator's own text.
+    // On Windows, EKS inserts its call into the user's own script. In user data that EKS has
+    // already merged, a single call is therefore from EKS.
     let only_call_is_from_eks = node.os == Os::Windows
         && node.mode == AmiMode::Managed
         && !node.is_left_to_eks()
@@ -80,7 +83,8 @@ fn last_call_of_the_operator<'a>(
     calls.iter().rfind(|call| call.is_typed())
 }
 
-/// Says why the bootstrap runs a second time, or returns `None` if it is not sure to.
+/// Returns the reason why the bootstrap script runs twice, as a clause for the message. Returns
+/// `None` if it runs at most once, or if a second run is not certain.
 fn cause_of_second_run(
     node: &Node,
     calls: &[BootstrapCall],
@@ -109,7 +113,7 @@ fn cause_of_second_run(
     }
 }
 
-/// Builds a finding that points at `call`. It is only a warning if the call may never run.
+/// Builds a `second-bootstrap` error located at `call`, or a warning if that call is conditional.
 fn finding_at_call(
     call: Option<&BootstrapCall>,
     message: &str,
@@ -125,8 +129,8 @@ fn finding_at_call(
     .at_place(call.and_then(BootstrapCall::at))
 }
 
-/// Reports a bootstrap that runs at every boot, under Windows' `<persist>` or in a script that
-/// does.
+/// Reports a call of the bootstrap script that runs again at every boot, because of Windows'
+/// `<persist>` tag or because it is in an every-boot script such as a boothook.
 fn call_at_every_boot(node: &Node) -> Vec<Finding> {
     let repeats = node.persist_tag.is_some() || node.scripts().any(Piece::is_every_boot);
     let mut calls = if repeats && node.os.has_bootstrap_script() {
@@ -134,12 +138,16 @@ fn call_at_every_boot(node: &Node) -> Vec<Finding> {
     } else {
         Vec::new()
     };
+    // A conditional call may be guarded against reruns, and `calls_in_stages` reports those in a
+    // preset.
     calls.retain(|call| !call.command.flow.is_conditional && call.piece.stage.is_none());
 
     let mut findings = Vec::new();
     if let Some(persist_tag) = &node.persist_tag
         && (node.is_left_to_eks() || calls.first().is_some_and(has_no_exit_before_it))
     {
+        // With no call from the user, the repeated call is the one that EKS adds, so this is only a
+        // note.
         let severity = if calls.is_empty() {
             Severity::Note
         } else {

@@ -67,7 +67,8 @@ fn secrets_in_user_data(node: &Node) -> Vec<Finding> {
         collect_secrets("", document, &mut exposed);
     }
 
-    // Where one piece stands inside another, the same line is found in both.
+    // A script nested in a document, such as cloud-config's `runcmd`, is searched twice, so keep
+    // one finding per line.
     let mut seen_lines = HashSet::new();
     exposed.retain(|secret| seen_lines.insert(secret.place.as_ref().map(Place::line_id)));
 
@@ -77,8 +78,9 @@ fn secrets_in_user_data(node: &Node) -> Vec<Finding> {
         .collect()
 }
 
-/// Adds the secrets in `data`, at any depth, to `exposed`. `key` is the key that `data` stands
-/// under, whose name can show that a value is a secret.
+/// Searches a YAML or TOML value recursively, and adds anything that looks like a secret to
+/// `exposed`. `key` is the value's own key: a name such as `password` marks a literal value as a
+/// secret.
 fn collect_secrets(key: &str, data: &Tree, exposed: &mut Vec<ExposedSecret>) {
     if let Some(value) = data.known_str() {
         let in_value = secrets::find(value);
@@ -105,6 +107,7 @@ fn collect_secrets(key: &str, data: &Tree, exposed: &mut Vec<ExposedSecret>) {
     }
 }
 
+/// Builds the warning for a secret in user data. `kind` names it, as in "a password or token".
 fn secret_finding(kind: &str) -> Finding {
     let message = format!(
         "this text looks like {kind}, and anyone who can describe the instance or its launch template can read user data"

@@ -24,8 +24,8 @@ pub const RULE: Definition = Definition {
     ],
     checks: &[
         Check::EachCommandReportedOnce(lost_edit),
-        Check::Node(unseen_variables),
-        Check::Node(outranked_by_the_script),
+        Check::Node(unexported_variables),
+        Check::Node(overridden_by_ami_flags),
         Check::Node(skipped_mirrors),
     ],
     examples: &[
@@ -92,6 +92,8 @@ fn lost_edit(node: &Node, invocation: Invocation) -> Option<Finding> {
     }
 }
 
+/// Warns when a user's command touches kubelet-config.json, which the Windows bootstrap then
+/// rewrites.
 fn lost_edit_on_windows(invocation: Invocation) -> Option<Finding> {
     if !invocation.command.mentions("kubelet-config.json") || invocation.piece.is_ours() {
         return None;
@@ -104,7 +106,8 @@ fn lost_edit_on_windows(invocation: Invocation) -> Option<Finding> {
     )
 }
 
-/// Returns the first reason for which this command's edit is lost on AL2 or Ubuntu.
+/// Reports a command on AL2 or Ubuntu whose edit bootstrap.sh later overwrites or ignores. Only the
+/// first matching reason is reported.
 fn lost_edit_before_bootstrap_sh(node: &Node, invocation: Invocation) -> Option<Finding> {
     if let Some(finding) = overwritten_containerd_config(node, invocation) {
         return Some(finding);
@@ -118,6 +121,7 @@ fn lost_edit_before_bootstrap_sh(node: &Node, invocation: Invocation) -> Option<
     unread_variable_in_a_file(node, invocation)
 }
 
+/// Warns when a command writes to a config file that nodeadm regenerates at every boot.
 fn edit_that_nodeadm_overwrites(invocation: Invocation) -> Option<Finding> {
     // A script that runs at every boot makes its edit again.
     if invocation.piece.is_every_boot() {
@@ -137,6 +141,7 @@ fn edit_that_nodeadm_overwrites(invocation: Invocation) -> Option<Finding> {
     )
 }
 
+/// Warns when a command on AL2 or Ubuntu writes to a kubelet file that only AL2023 uses.
 fn edit_that_only_al2023_reads(invocation: Invocation) -> Option<Finding> {
     // Of nodeadm's files, only containerd's config is read on the other systems too.
     let written_paths = invocation.command.written_paths();
@@ -157,7 +162,7 @@ fn is_bootstrap_sh_patched(node: &Node) -> bool {
 /// Says whether some call of the bootstrap may give `option` a value that contains `wanted`.
 fn bootstrap_may_get(node: &Node, option: &str, wanted: &str) -> bool {
     for call in node.bootstrap_calls() {
-        // An open call has arguments that we cannot see.
+        // A variable among the arguments could expand to this option.
         if call.may_have_unseen_options {
             return true;
         }
@@ -185,6 +190,7 @@ fn overwritten_containerd_config(node: &Node, invocation: Invocation) -> Option<
     let has_docker_by_default = node
         .kubernetes
         .is_some_and(|version| version <= Kubernetes::LAST_WITH_DOCKER);
+    // bootstrap.sh only replaces the file when containerd is the container runtime.
     if has_docker_by_default && !bootstrap_may_get(node, "--container-runtime", "containerd") {
         return None;
     }
@@ -205,6 +211,8 @@ fn overwritten_kubelet_key(node: &Node, Invocation { command, .. }: Invocation) 
         return None;
     }
 
+    // `--use-max-pods false` stops bootstrap.sh from setting maxPods, but in a managed group EKS
+    // sets it anyway.
     let keeps_max_pods =
         node.mode != AmiMode::Managed && bootstrap_may_get(node, "--use-max-pods", "false");
     for &key in OVERWRITTEN_KEYS.iter() {
@@ -226,8 +234,9 @@ fn overwritten_kubelet_key(node: &Node, Invocation { command, .. }: Invocation) 
     None
 }
 
-/// Reports a variable for bootstrap.sh that a managed node writes to a file, where bootstrap.sh
-/// does not read the file or EKS's flags outrank the variable.
+/// Warns when a script in a managed group writes a bootstrap.sh variable, such as
+/// `KUBELET_EXTRA_ARGS`, to a file, and it has no effect. Either bootstrap.sh never reads that
+/// file, or a flag from EKS overrides the variable.
 fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Finding> {
     if node.mode != AmiMode::Managed || invocation.piece.is_ours() {
         return None;
@@ -236,12 +245,14 @@ fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Find
     let names = bootstrap_variables_in(&content);
     let first_name = names.first()?;
 
-    // A script that names this line of bootstrap.sh changes how EKS's flags are taken.
+    // A script that mentions this line of bootstrap.sh is patching how EKS's flags are applied, so
+    // the variable may survive.
     let script = &invocation.piece.text;
     if script.contains("KUBELET_EXTRA_ARGS=$2") || script.contains("KUBELET_EXTRA_ARGS=\\$2") {
         return None;
     }
 
+    // A patched bootstrap.sh may load the file, but EKS's flags still override these two variables.
     let cause = if is_bootstrap_sh_patched(node) {
         let name = names
             .iter()
@@ -270,8 +281,9 @@ fn bootstrap_variables_in(content: &str) -> Vec<&str> {
     names
 }
 
-/// Reports each variable for bootstrap.sh that is not exported to a later call in the same script.
-fn unseen_variables(node: &Node) -> Vec<Finding> {
+/// Warns when a script sets a bootstrap.sh variable that bootstrap.sh never sees, because the
+/// variable is not exported or because this script does not call bootstrap.sh afterwards.
+fn unexported_variables(node: &Node) -> Vec<Finding> {
     if !node.os.has_bootstrap_sh() {
         return Vec::new();
     }
@@ -296,6 +308,7 @@ fn unseen_variables(node: &Node) -> Vec<Finding> {
                     Finding::warning(Rule::SettingLost, message)
                         .help(format!("write `export {name}=...`"))
                 }
+                // The variable is exported before the call, so it works.
                 Some(_) => continue,
             };
             findings.push(finding.at_place(piece.text.place_of(assignment.span.clone())));
@@ -304,20 +317,22 @@ fn unseen_variables(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Reports each of the operator's kubelet settings that loses to a flag from the bootstrap script.
-fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
+/// Warns of each kubelet setting from the user that is overridden by a flag which the AMI's
+/// bootstrap script always passes to the kubelet.
+fn overridden_by_ami_flags(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for script_flag in defaults::flags_of_the_script(node.os) {
         let flag = script_flag.flag;
         let key = script_flag.key;
         let value = script_flag.value;
 
-        // The same flag, given again, beats the script's.
-        let is_given_as_a_flag = node
+        // `is_certain` means that we know how this AMI orders its flags: the same flag from the
+        // user wins.
+        let is_also_a_flag = node
             .kubelet
             .iter()
             .any(|setting| setting.name == flag && setting.via == Via::Flag);
-        if script_flag.is_certain && is_given_as_a_flag {
+        if script_flag.is_certain && is_also_a_flag {
             continue;
         }
         let differing = node.kubelet.iter().rfind(|setting| {
@@ -347,7 +362,8 @@ fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Returns the value that a setting gives to `flag`, either directly or in its entry `key`.
+/// Returns the value that `setting` gives to one kubelet option, which is named `flag` on the
+/// command line and `key` in the config file. Returns `None` if the setting is for another option.
 fn value_for(setting: &Setting, flag: &str, key: &str) -> Option<String> {
     if setting.name == flag {
         return Some(setting.value.clone());
@@ -355,9 +371,9 @@ fn value_for(setting: &Setting, flag: &str, key: &str) -> Option<String> {
     setting.entry(key)
 }
 
-/// Reports `discard_unpacked_layers = false` where it makes containerd ignore registry mirrors.
-/// containerd 2.1 pulls through its transfer service, unless a setting that the service lacks is
-/// on, and the AMI's `discard_unpacked_layers` is such a setting.
+/// Warns when `discard_unpacked_layers = false` makes containerd 2.1 ignore the registry mirrors in
+/// `hosts.toml` files. The AMI's default, true, forces local image pulls. With false, containerd
+/// uses its transfer service, which misreads the AMI's two-folder `config_path`.
 fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
     let discards = config.image_setting(
@@ -395,6 +411,7 @@ fn pulls_locally(node: &Node, config: &Config) -> bool {
         .any(|key| config.image_setting(key, key).is_true());
 
     let downloads = config.image_setting("max_concurrent_downloads", "max_concurrent_downloads");
+    // containerd's default is 3.
     let changes_downloads = downloads.known_str().is_some_and(|number| number != "3");
 
     let no_annotations = config.image_setting(

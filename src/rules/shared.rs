@@ -21,12 +21,14 @@ pub const OTHER_PACKAGE_MANAGERS: [&str; 9] = [
 /// These words end a message about a setting that the kubelet refuses.
 pub const KUBELET_EXITS: &str = "the kubelet exits and the node never joins";
 
-/// Returns the kubelet setting that wins for `key`, if it is the operator who gave it.
-pub fn typed_setting<'a>(kubelet: &'a MergedKubeletSettings, key: &str) -> Option<&'a Setting> {
+/// Returns the effective kubelet setting for `key` if the user set it. Returns `None` if it is
+/// unset, or comes from the AMI or a tool.
+pub fn user_setting<'a>(kubelet: &'a MergedKubeletSettings, key: &str) -> Option<&'a Setting> {
     kubelet.strongest(key).filter(|setting| setting.is_typed())
 }
 
-/// Points a finding at a command. If the command may never run, the finding is at most a warning.
+/// Sets the finding's location to the command. An error is lowered to a warning if the command is
+/// conditional, since it may never run.
 pub fn point_at_command(invocation: Invocation, finding: Finding) -> Finding {
     let limit = if invocation.command.flow.is_conditional {
         Severity::Warning
@@ -48,8 +50,8 @@ pub fn failing_command_finding(rule: Rule, invocation: Invocation, message: &str
     Finding::warning(rule, message)
 }
 
-/// Lowers the finding to a note if the command runs only under a condition, since a script for
-/// several systems asks which one it is on.
+/// Lowers the finding to a note if the command is conditional. The condition may be an OS check in
+/// a script that is shared between systems.
 pub fn only_a_note_if_conditional(invocation: Invocation, finding: Finding) -> Finding {
     if invocation.command.flow.is_conditional {
         finding.at_most(Severity::Note)

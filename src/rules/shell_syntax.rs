@@ -72,12 +72,12 @@ fn endless_heredoc(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Runs `bash -n` on the node's scripts, as far as `ask_bash` allows, and reports what bash
-/// refuses.
+/// Runs `bash -n` on the user's scripts and reports the syntax errors. `ask_bash` selects the
+/// scripts: none, all, or only those that nodesmith's own parser is unsure about.
 pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {
-        if !is_worth_asking(piece, ask_bash) {
+        if !should_run_bash(piece, ask_bash) {
             continue;
         }
 
@@ -110,12 +110,14 @@ fn report_complaint(piece: &Piece, complaint: &Complaint) -> Finding {
         .at_place(line.and_then(|line| line.place_near(0)))
 }
 
-/// Says whether the node's bash is sure to meet this text, and to refuse it too.
+/// Says whether a syntax error that the local `bash -n` found is certain to break the script on the
+/// node too.
 fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
+    // A script outside a preset may be a template that is rendered before it reaches the node.
     let is_in_a_preset = piece.at().is_some_and(|place| place.file.key().is_some());
-    let may_be_rendered = piece.stage.is_none() && !is_in_a_preset && is_template(&piece.text);
+    let may_be_a_template = piece.stage.is_none() && !is_in_a_preset && is_template(&piece.text);
 
-    // bash reads no further than it runs, so data may follow an `exit`.
+    // bash parses as it runs, so it never sees invalid text after an unconditional `exit`.
     let exits_earlier = piece
         .script
         .commands
@@ -123,11 +125,15 @@ fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
         .any(|command| command.line < complaint.line && is_certain_exit(piece, command));
     let is_in_trailing_data = exits_earlier && !complaint.text.contains("end of file");
 
-    if !complaint.is_fatal || may_be_rendered || is_in_trailing_data || unknown::is_in(&piece.text)
+    if !complaint.is_fatal
+        || may_be_a_template
+        || is_in_trailing_data
+        || unknown::is_in(&piece.text)
     {
         return false;
     }
-    // An old bash may refuse what a node's bash takes, but no bash takes an open block.
+    // An old local bash may reject syntax that the node's bash accepts. An unclosed block is an
+    // error in every version.
     !bash::is_older_than_on_nodes() || script::unclosed(&piece.text).is_some()
 }
 
@@ -140,7 +146,8 @@ fn is_certain_exit(piece: &Piece, command: &Command) -> bool {
 
 /// Returns the help for a syntax error, which names the open block if there is one.
 fn advice_on_what_is_open(piece: &Piece, complaint: &str) -> String {
-    // An open quote hides the ends of blocks, and bash names the quote itself.
+    // For an unclosed quote bash says "looking for matching ...". Such a quote hides the ends of
+    // blocks, so naming a block would mislead.
     let has_open_quote = complaint.contains("matching");
     if !has_open_quote
         && let Some(Unclosed {
@@ -156,8 +163,9 @@ fn advice_on_what_is_open(piece: &Piece, complaint: &str) -> String {
     "look for a quote, bracket or block that is not closed, or is closed twice".to_owned()
 }
 
-/// Says whether `bash -n` should be run on the piece, and could tell us something new.
-fn is_worth_asking(piece: &Piece, ask_bash: AskBash) -> bool {
+/// Says whether to run `bash -n` on this script: `ask_bash` must allow it, and the result must be
+/// useful.
+fn should_run_bash(piece: &Piece, ask_bash: AskBash) -> bool {
     let is_wanted = match ask_bash {
         AskBash::Never => false,
         AskBash::InDoubt => {
@@ -166,6 +174,7 @@ fn is_worth_asking(piece: &Piece, ask_bash: AskBash) -> bool {
         AskBash::Always => true,
     };
     let is_bash = matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook);
+    // `endless_heredoc` already reports a heredoc whose end marker does not close it.
     let has_a_finding_already = piece.script.false_end.is_some();
     if !is_wanted || !is_bash || has_a_finding_already {
         return false;
@@ -179,7 +188,8 @@ fn is_worth_asking(piece: &Piece, ask_bash: AskBash) -> bool {
     !has_an_unknown_line
 }
 
-/// Says whether the script has a template's marks. Until it is rendered, it need not be valid bash.
+/// Says whether the script contains template syntax, such as Jinja's or Terraform's. It then need
+/// not be valid bash until it is rendered.
 fn is_template(script: &str) -> bool {
     ["{%", "<%", "%{", "$${", "{{"]
         .iter()

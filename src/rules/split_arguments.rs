@@ -58,9 +58,12 @@ fn cut_in_two(_: &Node, Invocation { piece, command, .. }: Invocation) -> Option
     Some(Finding::error(Rule::SplitArguments, message).help(help))
 }
 
-/// Says whether a word that starts with a hyphen is sure to be meant as a command's option.
+/// Says whether `word`, which starts a line with a hyphen, is clearly an option cut off from the
+/// command above. In PowerShell only the bootstrap script's parameters count, and in bash only
+/// `--long` options.
 fn is_an_option(piece: &Piece, word: &str) -> bool {
     if piece.kind == PieceKind::PowerShell {
+        // PowerShell parameters can be abbreviated, so a very short word could match by chance.
         return word.len() > 4 && bootstrap::option_named(word, Os::Windows).is_some();
     }
 

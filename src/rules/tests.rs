@@ -14,7 +14,8 @@ use crate::finding::{Finding, Rule, Severity};
 use crate::preset::{Document, Key};
 use forms::{findings_of_export, findings_of_file, findings_of_preset};
 
-/// Returns the findings for an example's text, in the first form that can hold it.
+/// Checks the text of a rule's example as the kind of input that `input` names, and returns the
+/// findings. A snippet of commands or settings is first put into a preset.
 fn findings(input: Sample, text: &str) -> Vec<Finding> {
     match input {
         Sample::File(flags) => findings_of_file(text, forms::hints(flags)),
@@ -36,7 +37,7 @@ fn examples() -> Vec<(Rule, &'static Example)> {
 }
 
 /// Returns the severities of the findings for `rule`.
-fn verdict(findings: &[Finding], rule: Rule) -> BTreeSet<Severity> {
+fn severities_of(findings: &[Finding], rule: Rule) -> BTreeSet<Severity> {
     findings
         .iter()
         .filter(|finding| finding.rule == rule)
@@ -45,7 +46,7 @@ fn verdict(findings: &[Finding], rule: Rule) -> BTreeSet<Severity> {
 }
 
 #[test]
-fn every_rule_has_one_entry_with_an_example() {
+fn every_rule_has_one_definition_with_examples_and_sources() {
     let mut rules = Rule::ALL.to_vec();
     rules.sort_by_key(|rule| rule.id());
     assert_eq!(
@@ -62,6 +63,7 @@ fn every_rule_has_one_entry_with_an_example() {
         [Rule::TooLarge, Rule::Unrouted]
     );
 
+    // These rules report limits of nodesmith itself, so they have no upstream source to cite.
     let about_our_tables = [
         Rule::NotChecked,
         Rule::UnknownInstanceType,
@@ -78,16 +80,18 @@ fn every_rule_has_one_entry_with_an_example() {
 }
 
 #[test]
-fn a_faulty_example_gets_its_rule_and_a_sound_one_passes() {
+fn each_faulty_example_triggers_its_rule_and_each_corrected_example_passes() {
     let mut wrong = Vec::new();
     for (rule, example) in examples() {
         let faulty = findings(example.input, example.faulty());
-        if verdict(&faulty, rule).is_empty() || faulty.iter().any(|finding| finding.help.is_empty())
+        if severities_of(&faulty, rule).is_empty()
+            || faulty.iter().any(|finding| finding.help.is_empty())
         {
             wrong.push(format!("{rule} misses {:?}: {faulty:?}", example.faulty()));
         }
 
         let mut sound = findings(example.input, example.sound());
+        // Notes from other rules are allowed.
         sound.retain(|finding| finding.rule == rule || finding.severity != Severity::Note);
         if !sound.is_empty() {
             wrong.push(format!("{rule} blames {:?}: {sound:?}", example.sound()));
@@ -97,18 +101,18 @@ fn a_faulty_example_gets_its_rule_and_a_sound_one_passes() {
 }
 
 #[test]
-fn a_preset_and_a_foreign_file_get_the_same_verdict() {
+fn an_example_gets_the_same_severities_in_a_preset_and_in_handwritten_user_data() {
     let mut wrong = Vec::new();
     let mut compared = 0;
     for (rule, example) in examples() {
         for text in [example.faulty(), example.sound()] {
-            let Some((file, hints)) = forms::foreign_file(example.input, text) else {
+            let Some((file, hints)) = forms::handwritten_user_data(example.input, text) else {
                 continue;
             };
-            let expected = verdict(&findings_of_file(&file, hints), rule);
+            let expected = severities_of(&findings_of_file(&file, hints), rule);
 
             for (form, preset) in forms::presets(example.input, text) {
-                let actual = verdict(&findings_of_preset(&preset), rule);
+                let actual = severities_of(&findings_of_preset(&preset), rule);
                 if actual != expected {
                     wrong.push(format!(
                         "{rule}, {form}: {actual:?}, and a file {expected:?}: {text:?}"
@@ -123,11 +127,14 @@ fn a_preset_and_a_foreign_file_get_the_same_verdict() {
     assert!(compared > 200, "only {compared} were compared");
 }
 
-/// Returns the targets for which an example in this form is exported.
+/// Returns the export targets to test an example with. `form` says where in the preset the
+/// example's text was put.
 fn targets_to_try(form: &str, preset: &Document) -> Vec<Target> {
     match form {
+        // An example that is a complete preset names its own target.
         forms::WHOLE => vec![preset.text(Key::To).parse().unwrap_or_default()],
-        // Every target carries these in the same script as a stage, or else as these three do.
+        // These three targets cover every way in which set-up commands and extra MIME parts are
+        // exported.
         forms::SET_UP | forms::PART => vec![
             Target::UserData,
             Target::Cloudformation,
@@ -138,8 +145,8 @@ fn targets_to_try(form: &str, preset: &Document) -> Vec<Target> {
 }
 
 #[test]
-fn a_preset_and_each_of_its_exports_get_the_same_verdict() {
-    // A reader does not work out what a file's role may do.
+fn an_example_gets_the_same_severities_in_a_preset_and_in_its_exports() {
+    // `check` does not read IAM policies from files, so `missing-right` only applies to presets.
     let checked_in_files = NODE_RULES
         .iter()
         .filter(|entry| entry.rule != Rule::MissingRight);
@@ -153,13 +160,13 @@ fn a_preset_and_each_of_its_exports_get_the_same_verdict() {
         for (form, preset) in presets {
             for target in targets_to_try(form, &preset) {
                 let preset = with(&preset, &[(Key::To, target.id())]);
-                let preset = forms::as_exported(&preset);
+                let preset = forms::without_unexported_cluster_fields(&preset);
                 let Some(exported) = findings_of_export(&preset) else {
                     continue;
                 };
 
-                let expected = verdict(&findings_of_preset(&preset), rule);
-                let actual = verdict(&exported, rule);
+                let expected = severities_of(&findings_of_preset(&preset), rule);
+                let actual = severities_of(&exported, rule);
                 if actual != expected {
                     wrong.push(format!("{rule}, {form}, {target}: {actual:?}, and the preset {expected:?}: {preset}"));
                 }
@@ -171,7 +178,7 @@ fn a_preset_and_each_of_its_exports_get_the_same_verdict() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 
-    // The examples of these two rules are refused, so there is no export to check.
+    // The faulty examples of these two rules cannot be exported, so there is no export to check.
     let never_found = checked_in_files
         .map(|entry| entry.rule)
         .filter(|rule| !found_in_an_export.contains(rule));

@@ -1,6 +1,6 @@
 //! This rule finds a limit of more pods than the smallest instance type has addresses for.
 
-use super::shared::typed_setting;
+use super::shared::user_setting;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::instance::Networking;
@@ -31,7 +31,8 @@ bootstrap.max-pods = 20"#,
     }],
 };
 
-/// Reports a `maxPods` that is above the number of IPv4 addresses of the smallest instance type.
+/// Reports a `maxPods` that is higher than the number of pods that the group's smallest instance
+/// type has IPv4 addresses for.
 fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
     let networking = Networking {
         windows: node.os == Os::Windows,
@@ -41,12 +42,13 @@ fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
     let Some(smallest) = instances.min_by_key(|instance| instance.pod_capacity(networking)) else {
         return Vec::new();
     };
+    // With IPv6, addresses do not limit the number of pods.
     if node.is_ipv6() {
         return Vec::new();
     }
 
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
-    let Some(setting) = typed_setting(&kubelet, "maxPods") else {
+    let Some(setting) = user_setting(&kubelet, "maxPods") else {
         return Vec::new();
     };
     let Ok(wanted) = setting.value.parse::<u32>() else {
@@ -57,7 +59,8 @@ fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
-    // Prefix delegation is a setting of the CNI, so no node's input shows whether it is on.
+    // Prefix delegation is configured in the VPC CNI, so we cannot tell whether it is on. If it
+    // would give enough addresses, the finding is only a note.
     let with_prefixes = smallest.pod_capacity(Networking {
         prefix_delegation: true,
         ..networking

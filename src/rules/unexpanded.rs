@@ -53,8 +53,8 @@ motd = "Welcome""#,
     ],
 };
 
-/// Reports Terraform's `${...}` in the operator's scripts. nodesmith's own scripts are skipped:
-/// they hold each stage as text, and the stages are checked by themselves.
+/// Reports Terraform's `${...}` left in the user's scripts. Wrapper scripts that nodesmith
+/// generated are skipped, because the user's commands inside them are checked separately.
 fn terraform_references(node: &Node) -> Vec<Finding> {
     node.typed_scripts()
         .filter(|piece| !piece.is_ours())
@@ -70,8 +70,8 @@ fn terraform_directives(node: &Node) -> Vec<Finding> {
         .collect()
 }
 
-/// Reports the first `$${` in each of the operator's bash scripts. Terraform turns it into `${` in
-/// a template or a string, and nowhere else.
+/// Reports the first `$${` in each of the user's bash scripts. That is Terraform's escape for `${`,
+/// and it breaks in a script that Terraform does not render.
 fn terraform_escapes(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {
@@ -83,7 +83,8 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
             continue;
         };
 
-        // A file may still go through templatefile(), and a preset's text never does.
+        // Only a preset's scripts have `on_failure`, and they are never rendered. Any other script
+        // may still go through templatefile(), so it gets a warning.
         let severity = Severity::error_if(piece.on_failure.is_some());
         let message = "`$${` is Terraform's escape, but Terraform does not render this script, so bash reads `$$` as its process id";
         let finding = Finding::new(Rule::Unexpanded, severity, message)
@@ -128,27 +129,28 @@ fn variables_in_configs(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Returns a finding if a config value holds a variable or a command, which `reader` does not
-/// expand.
+/// Reports a config value that contains a variable or a command substitution, which would reach the
+/// node as literal text. `reader` names the program that reads the config: nodeadm or Bottlerocket.
 fn unexpanded_value(value: &Tree, reader: &str) -> Option<Finding> {
-    let typed = value.str();
-    let is_script = typed.contains('\n') || typed.starts_with("#!");
-    if is_script || !(text::is_placeholder(typed) || typed.contains('`')) {
+    let content = value.str();
+    // An embedded script may use variables, since a shell runs it.
+    let is_script = content.contains('\n') || content.starts_with("#!");
+    if is_script || !(text::is_placeholder(content) || content.contains('`')) {
         return None;
     }
 
     let message = message![
         format!("{reader} does not expand variables or commands, so the node gets "),
-        finding::typed(typed),
+        finding::typed(content),
         " literally"
     ];
-    let has_a_command = typed.contains("$(") || typed.contains('`');
+    let has_a_command = content.contains("$(") || content.contains('`');
     let finding = if has_a_command {
         let help = "compute the value in a script that writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
         Finding::error(Rule::Unexpanded, message).help(help)
     } else {
         // A name in capitals is likely a shell's variable, and any other is likely a template's.
-        let is_shell_variable = script::variable_names_in(typed)
+        let is_shell_variable = script::variable_names_in(content)
             .next()
             .is_some_and(|name| name == name.to_uppercase());
         let severity = if is_shell_variable {

@@ -27,6 +27,8 @@ group.instance-types = ["m6i.large"]"#,
     }],
 };
 
+/// Adds a note for each of the group's instance types that is not in nodesmith's table, and
+/// suggests a similar name.
 fn unknown_types(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for value in node.machine.instance_types.as_items() {

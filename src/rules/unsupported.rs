@@ -27,6 +27,7 @@ commands.pre = "echo booting""#,
     }],
 };
 
+/// Reports Windows nodes in an IPv6 cluster, which EKS does not support.
 fn ipv6_on_windows(node: &Node) -> Vec<Finding> {
     if node.os != Os::Windows || !node.is_ipv6() {
         return Vec::new();

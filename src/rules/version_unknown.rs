@@ -1,4 +1,4 @@
-//! This rule tells the operator that checks were skipped for want of a known Kubernetes version.
+//! This rule tells the operator that checks were skipped because the Kubernetes version is not known.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
@@ -31,7 +31,7 @@ bootstrap.kubelet-args = ["--registry-qps=20"]"#,
 };
 
 /// Every version has these flags.
-const LASTING_FLAGS: [&str; 4] = [LABELS, TAINTS, MAX_PODS, CLUSTER_DNS];
+const FLAGS_IN_EVERY_VERSION: [&str; 4] = [LABELS, TAINTS, MAX_PODS, CLUSTER_DNS];
 
 /// Reports that the Kubernetes version is needed and not given, or is newer than nodesmith knows.
 fn missing_or_newer_version(node: &Node) -> Vec<Finding> {
@@ -61,9 +61,12 @@ fn missing_or_newer_version(node: &Node) -> Vec<Finding> {
 fn depends_on_version(node: &Node) -> bool {
     let has_versioned_setting = node.kubelet.iter().any(|setting| {
         let is_flag_or_gate = setting.via == Via::Flag || setting.name == "feature-gates";
-        setting.is_typed() && is_flag_or_gate && !LASTING_FLAGS.contains(&setting.name.as_str())
+        setting.is_typed()
+            && is_flag_or_gate
+            && !FLAGS_IN_EVERY_VERSION.contains(&setting.name.as_str())
     });
     let has_pinned_ami = node.machine.pinned_release.known_str().is_some();
+    // Each Ubuntu release, and Windows Server 2025, has AMIs for only some Kubernetes versions.
     let has_versioned_os_release = node
         .machine
         .release

@@ -44,8 +44,9 @@ pub const RULE: Definition = Definition {
     ],
 };
 
-/// Reports a command before the join that needs the kubelet, or that containerd starts too early to
-/// see.
+/// Reports a command that runs before the node joins and is badly timed there. Examples are
+/// `kubectl label node`, `cfn-signal`, an image pull, and adding a CA without restarting
+/// containerd.
 fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
     if !invocation.holds_up_the_join() {
         return None;
@@ -104,6 +105,7 @@ fn kubectl_changes_a_node(Invocation { command, .. }: Invocation) -> bool {
 /// Reports a command that starts the kubelet before the AMI's own bootstrap does.
 fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
     let command = invocation.command;
+    // With `--skip run`, nodeadm only writes its config and does not start the kubelet.
     let runs_nodeadm = commands::is_nodeadm_init(command)
         && !command.has_argument("run")
         && !command.has_argument("--skip=run")
@@ -176,8 +178,9 @@ fn sets_a_proxy(invocation: Invocation) -> bool {
     content.contains("https_proxy") || content.contains("http_proxy")
 }
 
-/// Reports a `runcmd` that is written above a script, and runs after it. cloud-init runs `runcmd`
-/// as a script whose name sorts after every part's.
+/// Reports a cloud-config `runcmd` that is written above a script part but runs after it.
+/// cloud-init runs scripts in file name order, and `runcmd` sorts after the default `part-NNN`
+/// names.
 fn late_runcmd(node: &Node) -> Vec<Finding> {
     // `pieces` are in the order of the text, and `scripts` in the order in which they run.
     let mut written_below = node.pieces().skip_while(|piece| !piece.is_runcmd());
@@ -194,6 +197,7 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
         let runs_earlier = running_earlier
             .iter()
             .any(|other| std::ptr::eq(*other, piece));
+        // An every-boot script, such as a boothook, is expected to run early.
         if runs_earlier && !piece.is_every_boot() {
             overtaking.push(piece);
         }

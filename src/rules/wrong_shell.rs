@@ -63,8 +63,9 @@ docker pull alpine",
     ],
 };
 
-/// Reports each stage of a preset that is in another language than the node runs. cloud-init tells
-/// a part's language by itself, so only a stage can be in the wrong one.
+/// Reports each `pre`, `every-boot` or `post` script of a preset that is in the wrong language for
+/// the OS, such as bash on Windows. Other scripts are skipped, because cloud-init detects their
+/// type.
 fn stages_in_another_language(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts().filter(|piece| piece.stage.is_some()) {

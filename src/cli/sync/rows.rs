@@ -54,7 +54,8 @@ fn diff_of(changes: &[FileChange]) -> String {
     text::printable(&diff)
 }
 
-/// Makes a row for each node group that a preset writes. A preset that is only a base gets none.
+/// Builds a result row for each node group that a preset updates. Presets that only serve as a base
+/// for others get no row. `files` and `changes` are parallel lists.
 fn rows_of<'a>(files: &[FleetFile], changes: &'a [FileChange]) -> Vec<SyncRow<'a>> {
     let mut rows = Vec::new();
     for (file, change) in files.iter().zip(changes) {

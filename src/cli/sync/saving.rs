@@ -19,8 +19,9 @@ pub struct Stop {
     cause: Error,
 }
 
-/// Writes the changes in turn, until one fails or the run is interrupted. Each change belongs to
-/// the file at the same index. A change that had to be planned anew is replaced in `changes`.
+/// Writes the planned changes in order, and stops at the first failure or at Ctrl+C. `files` and
+/// `changes` are parallel lists. If another process changed a file meanwhile, its entry in
+/// `changes` is replaced with a fresh plan.
 pub fn save(
     files: &[FleetFile],
     changes: &mut [FileChange],
@@ -42,7 +43,7 @@ pub fn save(
         }
     }
 
-    // The writer has to finish even after a stop, but the first error is the one to report.
+    // `finish` must run even after a failure, but the earlier error is the one to report.
     let finished = writer.finish().map_err(|cause| Stop {
         position: changes.len(),
         cause,

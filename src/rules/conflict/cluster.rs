@@ -11,7 +11,8 @@ use crate::syntax::tree::Tree;
 
 const FROM_DESCRIBE_CLUSTER: &str = "copy the cluster's details from `aws eks describe-cluster`";
 
-/// Returns the value's text, unless the value is unknown or is a placeholder.
+/// Returns the value as a string, or `None` if it is only filled in later, like Terraform's
+/// `var.name` or a `${name}` placeholder.
 fn literal_text(value: &Tree) -> Option<&str> {
     let literal = value.known_str()?;
     if text::is_placeholder(literal) {
@@ -20,7 +21,7 @@ fn literal_text(value: &Tree) -> Option<&str> {
     Some(literal)
 }
 
-/// One detail of the cluster has a different key in each format.
+/// The key under which each file format stores one detail of the cluster, such as its name.
 struct ClusterDetailKeys {
     in_preset: &'static str,
     in_node_config: &'static str,
@@ -39,8 +40,8 @@ const ENDPOINT: ClusterDetailKeys = ClusterDetailKeys {
     in_bottlerocket: "kubernetes.api-server",
 };
 
-/// Returns every value that the user data gives for one detail of the cluster, whether in a
-/// config document or in a call of the bootstrap script.
+/// Returns every value that the user wrote in the user data for one detail of the cluster, such as
+/// its name. It searches NodeConfigs, Bottlerocket's settings and the bootstrap script's arguments.
 fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
     let path = if node.os == Os::Bottlerocket {
         keys.in_bottlerocket
@@ -71,7 +72,7 @@ fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
 }
 
 /// Reports each cluster name in the user data that differs from the name of the group's cluster.
-pub fn other_cluster_name(node: &Node) -> Vec<Finding> {
+pub fn cluster_name_mismatch(node: &Node) -> Vec<Finding> {
     let Some(expected) = literal_text(&node.cluster.name) else {
         return Vec::new();
     };
@@ -87,13 +88,14 @@ pub fn other_cluster_name(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Builds the finding for user data that names the cluster `given` instead of `expected`.
+/// Builds the finding for user data that names the cluster `given`, when the node group belongs to
+/// the cluster `expected`.
 fn name_mismatch(node: &Node, expected: &str, given: &str) -> Finding {
     let fix = Fix::replace(given, expected);
     let expected = text::excerpt(expected);
     let given = text::excerpt(given);
 
-    // The tag may be the one that is wrong, so no fix is offered.
+    // `expected` came from a tag on the group. The tag may be the stale one, so no fix is offered.
     if node.cluster.is_named_by_a_tag {
         let message = format!(
             "the group is tagged for the cluster {expected}, but its user data names {given}; if the tag is right, the node never joins"
@@ -103,6 +105,8 @@ fn name_mismatch(node: &Node, expected: &str, given: &str) -> Finding {
     }
 
     let (severity, outcome) = match node.completed_by {
+        // EKS or the provisioning tool merges its own config over the user's, so the right name
+        // wins.
         Some(actor) if !node.os.has_bootstrap_script() => (
             Severity::Warning,
             format!("{} replaces this name", actor.name()),
@@ -119,7 +123,8 @@ fn name_mismatch(node: &Node, expected: &str, given: &str) -> Finding {
         .fix(fix)
 }
 
-/// Returns the region in the host name of an API server's endpoint.
+/// Extracts the AWS region from an API server endpoint:
+/// `https://ID.gr7.eu-west-1.eks.amazonaws.com` gives `eu-west-1`.
 fn region_of(endpoint: &Tree) -> Option<&str> {
     literal_text(endpoint)?
         .split('.')
@@ -127,7 +132,7 @@ fn region_of(endpoint: &Tree) -> Option<&str> {
 }
 
 /// Reports an endpoint, or Bottlerocket's `aws.region`, that is not in the cluster's region.
-pub fn other_region(node: &Node) -> Vec<Finding> {
+pub fn region_mismatch(node: &Node) -> Vec<Finding> {
     let region_setting = node
         .typed_values("aws.region")
         .next_back()
@@ -138,17 +143,18 @@ pub fn other_region(node: &Node) -> Vec<Finding> {
 
     let endpoints = values_in_user_data(node, &ENDPOINT);
     let endpoint = endpoints.last().unwrap_or(&node.cluster.endpoint);
-    let stated_region = literal_text(&node.cluster.region);
+    let cluster_region = literal_text(&node.cluster.region);
     let endpoint_region = region_of(endpoint);
 
     let mut findings = Vec::new();
-    if let Some(stated_region) = stated_region
+    if let Some(cluster_region) = cluster_region
         && let Some(endpoint_region) = endpoint_region
-        && stated_region != endpoint_region
+        && cluster_region != endpoint_region
     {
         let message = format!(
-            "the endpoint is in the region {endpoint_region}, so nodes in {stated_region} cannot join that cluster"
+            "the endpoint is in the region {endpoint_region}, so nodes in {cluster_region} cannot join that cluster"
         );
+        // Point at the endpoint if it is in the user data, and otherwise at the cluster's region.
         let place = if endpoints.is_empty() {
             &node.cluster.region.at
         } else {
@@ -159,7 +165,7 @@ pub fn other_region(node: &Node) -> Vec<Finding> {
     }
 
     if let Some(given) = literal_text(region_setting)
-        && let Some(expected) = stated_region.or(endpoint_region)
+        && let Some(expected) = cluster_region.or(endpoint_region)
         && given != expected
     {
         let message = format!(
@@ -172,8 +178,8 @@ pub fn other_region(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Reports an IP family that differs from that of the service CIDR.
-pub fn other_ip_family(node: &Node) -> Vec<Finding> {
+/// Reports a cluster whose IP family is IPv6 while its service CIDR is IPv4, or the reverse.
+pub fn ip_family_mismatch(node: &Node) -> Vec<Finding> {
     let service_cidr = node.service_cidr();
     let Some(Ok(range)) = service_cidr.known_str().map(str::parse::<IpNet>) else {
         return Vec::new();
@@ -195,7 +201,7 @@ pub fn other_ip_family(node: &Node) -> Vec<Finding> {
     vec![finding.at_place(node.cluster.ip_family.at.clone())]
 }
 
-/// Reports a pinned AMI release that is for another Kubernetes version than the nodes are to run.
+/// Reports a pinned AMI release that was built for a different Kubernetes version than the node's.
 pub fn release_for_another_version(node: &Node) -> Vec<Finding> {
     let Some(release_version) = version_of_pinned_release(node) else {
         return Vec::new();
@@ -215,7 +221,8 @@ pub fn release_for_another_version(node: &Node) -> Vec<Finding> {
     vec![finding.at_place(node.machine.pinned_release.at.clone())]
 }
 
-/// Returns the Kubernetes version with which EKS's name for the pinned release starts.
+/// Extracts the Kubernetes version from the name of the pinned AMI release: `1.32.3-20250501` gives
+/// 1.32. Returns `None` if no release is pinned, or its name has no such version.
 fn version_of_pinned_release(node: &Node) -> Option<Kubernetes> {
     // Bottlerocket's releases are named by Bottlerocket's own version.
     if node.os == Os::Bottlerocket {

@@ -14,11 +14,13 @@ use crate::eks::{Kubernetes, Os, defaults};
 use crate::finding::{Finding, Fix, Message, Rule, Severity, message};
 use crate::node::Node;
 use crate::node::kubelet::MergedKubeletSettings;
-use crate::rules::shared::{KUBELET_EXITS, typed_setting};
+use crate::rules::shared::{KUBELET_EXITS, user_setting};
 use crate::syntax::unknown;
 
+/// A combination of kubelet settings that makes the kubelet exit at start.
 struct SettingConflict {
-    /// These settings take part. The finding points at the first of them that the operator gave.
+    /// These are the conflicting config keys. The finding points at the first one that the user
+    /// set.
     keys: Vec<&'static str>,
     cause: String,
     help: Message,
@@ -51,7 +53,7 @@ const CHECKS: [fn(&MergedKubeletSettings) -> Option<SettingConflict>; 12] = [
     allowlist_without_policy,
 ];
 
-/// The kubelet takes this key only while its feature gate is on.
+/// A kubelet config key that is only valid while its feature gate is on.
 struct GatedKey {
     key: &'static str,
     gate: &'static str,
@@ -63,13 +65,13 @@ const GATED_KEYS: [GatedKey; 10] = [
     GatedKey { key: "cpuCFSQuotaPeriod", gate: "CustomCPUCFSQuotaPeriod", is_used: |kubelet, key| kubelet.seconds(key, 0.1).is_some_and(|period| (period - 0.1).abs() > 1e-9) },
     GatedKey { key: "imageMaximumGCAge", gate: "ImageMaximumGCAge", is_used: is_above_zero },
     GatedKey { key: "shutdownGracePeriod", gate: "GracefulNodeShutdown", is_used: is_above_zero },
-    GatedKey { key: "shutdownGracePeriodByPodPriority", gate: "GracefulNodeShutdownBasedOnPodPriority", is_used: is_given },
+    GatedKey { key: "shutdownGracePeriodByPodPriority", gate: "GracefulNodeShutdownBasedOnPodPriority", is_used: is_set },
     GatedKey { key: "serverTLSBootstrap", gate: "RotateKubeletServerCertificate", is_used: is_on },
     GatedKey { key: "enableSystemLogQuery", gate: "NodeLogQuery", is_used: is_on },
     GatedKey { key: "memorySwap", gate: "NodeSwap", is_used: |kubelet, key| kubelet.text(key).contains("Swap") },
     GatedKey { key: "crashLoopBackOff", gate: "KubeletCrashLoopBackOffMax", is_used: |kubelet, key| kubelet.text(key).contains("maxContainerRestartPeriod") },
-    GatedKey { key: "imagePullCredentialsVerificationPolicy", gate: "KubeletEnsureSecretPulledImages", is_used: is_given },
-    GatedKey { key: "preloadedImagesVerificationAllowlist", gate: "KubeletEnsureSecretPulledImages", is_used: is_given },
+    GatedKey { key: "imagePullCredentialsVerificationPolicy", gate: "KubeletEnsureSecretPulledImages", is_used: is_set },
+    GatedKey { key: "preloadedImagesVerificationAllowlist", gate: "KubeletEnsureSecretPulledImages", is_used: is_set },
 ];
 
 /// Reports the kubelet settings that conflict with each other or with the AMI's defaults.
@@ -81,12 +83,14 @@ pub fn conflicting_settings(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
+    // The AMI's defaults differ by Kubernetes version. If the version is known, one pass is enough.
     let findings = conflicts_at_version(node, node.kubernetes);
     if node.kubernetes.is_some() {
         return findings;
     }
 
-    // The AMI's defaults differ by version, so only what holds for the newest too is certain.
+    // Otherwise check the newest version too. A conflict that both passes find keeps its severity,
+    // and one that only one pass finds becomes a note.
     let on_newest = conflicts_at_version(node, Some(Kubernetes::NEWEST_KNOWN));
     let (mut reported, mut possible): (Vec<_>, Vec<_>) = findings
         .into_iter()
@@ -107,8 +111,8 @@ pub fn conflicting_settings(node: &Node) -> Vec<Finding> {
     reported
 }
 
-/// Says whether `findings` has the conflict that `wanted` reports. The wording is ignored, since a
-/// message quotes the AMI's defaults, which differ by version.
+/// Says whether `findings` already reports the same kubelet conflict as `wanted`. Message text is
+/// not compared, because it quotes the AMI's defaults, which differ by Kubernetes version.
 fn has_same_conflict(findings: &[Finding], wanted: &Finding) -> bool {
     findings
         .iter()
@@ -139,8 +143,8 @@ fn conflicts_at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding
         .collect()
 }
 
-/// Turns a conflict into a finding. Returns `None` if the operator gave none of its settings, or if
-/// a script may resolve the conflict.
+/// Turns a conflict between kubelet settings into a finding. Returns `None` if the user set none of
+/// the keys involved, or if one of the user's scripts may resolve the conflict.
 fn report_conflict(
     node: &Node,
     kubelet: &MergedKubeletSettings,
@@ -152,38 +156,44 @@ fn report_conflict(
         help,
         fix,
     } = conflict;
-    let first_typed = keys.iter().find_map(|key| typed_setting(kubelet, key))?;
+    let first_user_setting = keys.iter().find_map(|key| user_setting(kubelet, key))?;
 
-    // A script may set the other keys in a file, which is not read here.
-    let other_keys: Vec<_> = keys
+    // The user did not set these keys, but a script that mentions one may write it to the kubelet's
+    // config file, where we cannot see the value.
+    let defaulted_keys: Vec<_> = keys
         .iter()
-        .filter(|key| typed_setting(kubelet, key).is_none())
+        .filter(|key| user_setting(kubelet, key).is_none())
         .collect();
-    if other_keys
+    if defaulted_keys
         .iter()
         .any(|key| is_named_in_an_operator_script(node, key))
     {
         return None;
     }
 
+    // A conflict with a default is only a warning if something that we cannot read may override
+    // that default.
     let is_certain =
-        other_keys.is_empty() || !(node.has_unknown_settings || node.has_opaque_pieces());
+        defaulted_keys.is_empty() || !(node.has_unknown_settings || node.has_opaque_pieces());
     let message = format!("{cause}, so {KUBELET_EXITS}");
     let finding = Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
         .help(help)
-        .at_place(first_typed.at.clone());
+        .at_place(first_user_setting.at.clone());
     Some(match fix {
         Some(fix) => finding.fix(fix),
         None => finding,
     })
 }
 
+/// Says whether `key` appears in a script that the user wrote. Scripts that nodesmith generated do
+/// not count.
 fn is_named_in_an_operator_script(node: &Node, key: &str) -> bool {
     node.typed_scripts()
         .any(|piece| !piece.is_ours() && piece.text.contains(key))
 }
 
-/// Spells a key with its value for a message, and says if the value is the AMI's or the default.
+/// Formats a kubelet config key with its effective value, for a message: `KEY (30s)`, `KEY (30s,
+/// from the AMI)`, or `KEY (0s by default)` if nothing sets it and `default` is `0s`.
 fn key_with_value(kubelet: &MergedKubeletSettings, key: &str, default: &str) -> String {
     match kubelet.strongest(key) {
         Some(setting) if setting.actor == Actor::Ami => {
@@ -194,7 +204,8 @@ fn key_with_value(kubelet: &MergedKubeletSettings, key: &str, default: &str) -> 
     }
 }
 
-fn is_given(kubelet: &MergedKubeletSettings, key: &str) -> bool {
+/// Says whether the kubelet config key has a non-empty value, from the user or from the AMI.
+fn is_set(kubelet: &MergedKubeletSettings, key: &str) -> bool {
     !kubelet.text(key).is_empty()
 }
 
@@ -207,6 +218,8 @@ fn is_above_zero(kubelet: &MergedKubeletSettings, key: &str) -> bool {
     kubelet.seconds(key, 0.0) > Some(0.0)
 }
 
+/// Finds an image garbage collection high threshold that is not above the low one. The kubelet's
+/// defaults are 85% and 80%.
 fn inverted_clean_up_thresholds(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let high_key = "imageGCHighThresholdPercent";
     let low_key = "imageGCLowThresholdPercent";
@@ -225,6 +238,7 @@ fn inverted_clean_up_thresholds(kubelet: &MergedKubeletSettings) -> Option<Setti
     Some(SettingConflict::new(&[high_key, low_key], cause, help))
 }
 
+/// Finds a maximum image age for garbage collection that is not above the minimum age.
 fn inverted_image_ages(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     const DEFAULT_MINIMUM: f64 = 120.0;
     let maximum_key = "imageMaximumGCAge";
@@ -232,10 +246,11 @@ fn inverted_image_ages(kubelet: &MergedKubeletSettings) -> Option<SettingConflic
     let maximum = kubelet.seconds(maximum_key, 0.0)?;
     let mut minimum = kubelet.seconds(minimum_key, DEFAULT_MINIMUM)?;
 
-    // In a config file, zero stands for the default.
+    // In a config file, the kubelet replaces zero with the default. As a flag, zero stays zero.
     if minimum == 0.0 && !kubelet.is_a_flag(minimum_key) {
         minimum = DEFAULT_MINIMUM;
     }
+    // A maximum of zero means that there is no maximum.
     let is_inverted = maximum > 0.0 && maximum <= minimum;
     if !is_inverted {
         return None;
@@ -254,6 +269,7 @@ fn inverted_image_ages(kubelet: &MergedKubeletSettings) -> Option<SettingConflic
     ))
 }
 
+/// Finds a kubelet config that asks for both parallel and one-at-a-time image pulls.
 fn parallel_and_serial_pulls(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let parallel_key = "maxParallelImagePulls";
     let serial_key = "serializeImagePulls";
@@ -274,6 +290,7 @@ fn parallel_and_serial_pulls(kubelet: &MergedKubeletSettings) -> Option<SettingC
     ))
 }
 
+/// Finds a shutdown grace period for critical pods that is longer than the total grace period.
 fn inverted_shutdown_periods(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let critical_key = "shutdownGracePeriodCriticalPods";
     let total_key = "shutdownGracePeriod";
@@ -295,10 +312,11 @@ fn inverted_shutdown_periods(kubelet: &MergedKubeletSettings) -> Option<SettingC
     ))
 }
 
-/// The kubelet takes shutdown periods by pod priority or the two plain periods, and not both.
+/// Finds `shutdownGracePeriodByPodPriority` combined with one of the two plain shutdown grace
+/// periods. The kubelet accepts only one of the two styles.
 fn two_kinds_of_shutdown_period(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let priority_key = "shutdownGracePeriodByPodPriority";
-    if !is_given(kubelet, priority_key) {
+    if !is_set(kubelet, priority_key) {
         return None;
     }
     let plain_key = ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"]
@@ -317,7 +335,9 @@ fn two_kinds_of_shutdown_period(kubelet: &MergedKubeletSettings) -> Option<Setti
     ))
 }
 
+/// Finds an `evictionSoft` threshold that has no matching entry in `evictionSoftGracePeriod`.
 fn soft_eviction_without_grace_period(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
+    // The kubelet treats these thresholds as disabled, so they need no grace period.
     const SWITCHED_OFF: [&str; 2] = ["0%", "100%"];
     let limits_key = "evictionSoft";
     let periods_key = "evictionSoftGracePeriod";
@@ -327,7 +347,8 @@ fn soft_eviction_without_grace_period(kubelet: &MergedKubeletSettings) -> Option
         if !is_eviction_signal(limit.name) || SWITCHED_OFF.contains(&limit.value) {
             continue;
         }
-        // A name that is not a signal is an unknown value, which may stand for any signal.
+        // A name that is not an eviction signal is assumed to be a variable, which could turn out
+        // to be this signal.
         let may_have_a_period = periods
             .iter()
             .any(|period| period.name == limit.name || !is_eviction_signal(period.name));
@@ -347,17 +368,20 @@ fn soft_eviction_without_grace_period(kubelet: &MergedKubeletSettings) -> Option
     None
 }
 
+/// Says whether `name` looks like a kubelet eviction signal, such as `memory.available`.
 fn is_eviction_signal(name: &str) -> bool {
     name.ends_with(".available") || name.ends_with(".inodesFree")
 }
 
+/// Finds `reservedSystemCPUs` combined with `systemReservedCgroup` or `kubeReservedCgroup`, which
+/// the kubelet refuses.
 fn reserved_cpus_with_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
-    if !is_given(kubelet, "reservedSystemCPUs") {
+    if !is_set(kubelet, "reservedSystemCPUs") {
         return None;
     }
     let cgroup_key = defaults::RESERVED_CGROUPS
         .into_iter()
-        .find(|key| is_given(kubelet, key))?;
+        .find(|key| is_set(kubelet, key))?;
 
     let cause = format!(
         "reservedSystemCPUs cannot be used together with {}",
@@ -379,20 +403,23 @@ fn enforced_allocations(kubelet: &MergedKubeletSettings) -> Vec<&str> {
     }
 }
 
-/// Finds a reservation in `enforceNodeAllocatable` that has no cgroup to be enforced on.
+/// Finds `system-reserved` or `kube-reserved` in `enforceNodeAllocatable` while the matching cgroup
+/// key, which the kubelet then requires, is empty.
 fn enforced_without_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     for name in enforced_allocations(kubelet) {
         let cgroup_key = match name.trim_end_matches("-compressible") {
             "system-reserved" => "systemReservedCgroup",
             "kube-reserved" => "kubeReservedCgroup",
+            // The other items, `pods` and `none`, need no cgroup.
             _ => continue,
         };
-        if is_given(kubelet, cgroup_key) || !kubelet.knows_default_of(cgroup_key) {
+        // If we do not know this AMI's defaults, the AMI may set the cgroup itself.
+        if is_set(kubelet, cgroup_key) || !kubelet.knows_default_of(cgroup_key) {
             continue;
         }
 
         let cause = format!("enforceNodeAllocatable lists {name}, but {cgroup_key} is empty");
-        let help = if is_given(kubelet, "reservedSystemCPUs") {
+        let help = if is_set(kubelet, "reservedSystemCPUs") {
             "enforce only `pods`, since reservedSystemCPUs cannot be used together with a reserved cgroup"
         } else {
             "name the cgroup, or list only `pods` in enforceNodeAllocatable"
@@ -425,13 +452,15 @@ fn enforced_without_qos(kubelet: &MergedKubeletSettings) -> Option<SettingConfli
     ))
 }
 
+/// Finds `systemCgroups` set without `cgroupRoot`. AMIs whose defaults we do not know are skipped,
+/// because they may set `cgroupRoot` themselves.
 fn system_cgroups_without_root(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let system_key = "systemCgroups";
     let root_key = "cgroupRoot";
-    let lacks_root = is_given(kubelet, system_key)
-        && !is_given(kubelet, root_key)
+    let is_root_missing = is_set(kubelet, system_key)
+        && !is_set(kubelet, root_key)
         && kubelet.knows_default_of(root_key);
-    if !lacks_root {
+    if !is_root_missing {
         return None;
     }
 
@@ -440,11 +469,13 @@ fn system_cgroups_without_root(kubelet: &MergedKubeletSettings) -> Option<Settin
     Some(SettingConflict::new(&[system_key, root_key], cause, help))
 }
 
+/// Finds the kubelet's log query turned on while the log handler that it needs is turned off.
 fn log_query_without_handler(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let query_key = "enableSystemLogQuery";
     let handler_key = "enableSystemLogHandler";
-    let lacks_handler = is_on(kubelet, query_key) && kubelet.switch(handler_key) == Some(false);
-    if !lacks_handler {
+    let is_handler_missing =
+        is_on(kubelet, query_key) && kubelet.switch(handler_key) == Some(false);
+    if !is_handler_missing {
         return None;
     }
 
@@ -453,16 +484,18 @@ fn log_query_without_handler(kubelet: &MergedKubeletSettings) -> Option<SettingC
     Some(SettingConflict::new(&[query_key, handler_key], cause, help))
 }
 
-/// Finds an allowlist of preloaded images beside a verification policy that takes no allowlist.
+/// Finds an allowlist of preloaded images combined with an image credential verification policy
+/// that does not use an allowlist.
 fn allowlist_without_policy(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     const NEEDED_POLICY: &str = "NeverVerifyAllowlistedImages";
     let list_key = "preloadedImagesVerificationAllowlist";
     let policy_key = "imagePullCredentialsVerificationPolicy";
 
     let policy = kubelet.text(policy_key);
-    if !is_given(kubelet, list_key) || policy == NEEDED_POLICY || unknown::is_in(policy) {
+    if !is_set(kubelet, list_key) || policy == NEEDED_POLICY || unknown::is_in(policy) {
         return None;
     }
+    // The allowlist is only read from Kubernetes 1.33 on, and only with this feature gate.
     let kubelet_reads_the_list = is_gate_on(kubelet, "KubeletEnsureSecretPulledImages")
         && kubelet
             .version
@@ -476,13 +509,14 @@ fn allowlist_without_policy(kubelet: &MergedKubeletSettings) -> Option<SettingCo
     Some(SettingConflict::new(&[list_key, policy_key], cause, help))
 }
 
-/// Says whether a feature gate is on. In doubt, the gate is taken to be on.
+/// Says whether a kubelet feature gate is on, explicitly or by default. It returns true when in
+/// doubt, because callers report an error for a gate that is off.
 fn is_gate_on(kubelet: &MergedKubeletSettings, name: &str) -> bool {
     let Some(gate) = Gate::named(name) else {
         return true;
     };
-    let given_gates = kubelet.entries("featureGates");
-    if let Some(entry) = given_gates.iter().rfind(|entry| entry.name == name) {
+    let configured_gates = kubelet.entries("featureGates");
+    if let Some(entry) = configured_gates.iter().rfind(|entry| entry.name == name) {
         return may_be_true(entry.value);
     }
 
@@ -490,7 +524,7 @@ fn is_gate_on(kubelet: &MergedKubeletSettings, name: &str) -> bool {
         .on_since
         .is_some_and(|since| kubelet.version.is_none_or(|version| version >= since));
     let may_all_be_on = ["AllAlpha", "AllBeta"].into_iter().any(|group| {
-        let entry = given_gates.iter().rfind(|entry| entry.name == group);
+        let entry = configured_gates.iter().rfind(|entry| entry.name == group);
         entry.is_some_and(|entry| may_be_true(entry.value))
     });
     // A kubelet that is older than the gate ignores the gated key, so there is no conflict.
@@ -498,11 +532,13 @@ fn is_gate_on(kubelet: &MergedKubeletSettings, name: &str) -> bool {
     is_on_by_default || may_all_be_on || is_older_than_the_gate
 }
 
-/// Says whether a feature gate's value is anything but a plain `false`.
+/// Says whether a feature gate's value could be true. Only a literal false is ruled out, so a
+/// variable counts.
 fn may_be_true(value: &str) -> bool {
     Shape::Bool.read(value) != Some(false.into())
 }
 
+/// Finds a kubelet config key that is in use while the feature gate that it needs is off.
 fn key_without_its_gate(
     kubelet: &MergedKubeletSettings,
     gated: &GatedKey,

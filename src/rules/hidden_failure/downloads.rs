@@ -1,6 +1,6 @@
 //! This check finds downloads whose failure a stage under `stop` misses, even with `pipefail`.
 
-use super::pipes::stopping_scripts;
+use super::pipes::fail_fast_scripts;
 use crate::finding::{Finding, Rule};
 use crate::node::{Node, Piece};
 use crate::syntax::script::{self, Command, Script, pipefail};
@@ -34,16 +34,18 @@ enum HiddenDownload {
     IgnoresHttpErrors,
 }
 
-/// Reports each download that can fail without stopping its script.
+/// Warns of downloads that can fail unnoticed in a script that is meant to stop at its first
+/// failure, such as `curl URL | sh` without `-f`.
 pub fn unnoticed_failures(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in stopping_scripts(node) {
-        let mut faults = faults_in(&piece.script, &piece.text);
+    for piece in fail_fast_scripts(node) {
+        let mut faults = hidden_downloads_in(&piece.script, &piece.text);
         for shell in &piece.script.commands {
-            faults.extend(fault_of_inner_shell(piece, shell).map(|fault| (shell, fault)));
+            faults.extend(hidden_download_in_inner_shell(piece, shell).map(|fault| (shell, fault)));
         }
 
-        // The commands of an inner shell all stand at the place of that shell.
+        // Commands inside `bash -c '...'` share the position of that `bash`, so keep one finding
+        // per position.
         faults.sort_by_key(|(command, _)| command.span.start);
         faults.dedup_by_key(|(command, _)| command.span.start);
         for (command, fault) in faults {
@@ -56,6 +58,7 @@ pub fn unnoticed_failures(node: &Node) -> Vec<Finding> {
     findings
 }
 
+/// Builds the warning that explains how a failed download goes unnoticed, and how to fix it.
 fn finding_for(fault: HiddenDownload) -> Finding {
     let (message, help) = match fault {
         HiddenDownload::RunFromSubstitution => (
@@ -77,11 +80,12 @@ fn finding_for(fault: HiddenDownload) -> Finding {
 /// Says whether the command's statement ends in `|| true` or `|| :`.
 fn is_allowed_to_fail(piece: &Piece, command: &Command) -> bool {
     let statement = piece.text.get(command.statement.clone());
-    statement.is_some_and(|typed| typed.ends_with("|| true") || typed.ends_with("|| :"))
+    statement.is_some_and(|text| text.ends_with("|| true") || text.ends_with("|| :"))
 }
 
-/// Returns each command of the script that hides a failed download, with the way it does so.
-fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, HiddenDownload)> {
+/// Returns each command that would hide a failed download, and how. `script` is the parsed form of
+/// `text`.
+fn hidden_downloads_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, HiddenDownload)> {
     let mut faults = Vec::new();
     for command in &script.commands {
         if runs_a_substituted_download(script, text, command) {
@@ -89,11 +93,12 @@ fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, HiddenDown
         }
     }
 
+    // A `.curlrc` file can turn on `--fail` for every call of curl.
     let may_have_default_options = text.contains("curlrc");
     for download in pipefail::piped_downloads(script) {
         if !may_have_default_options
-            && calls_a_lenient_curl(script, download)
-            && !has_a_strict_reader(script, download)
+            && runs_curl_without_fail(script, download)
+            && !next_program_rejects_error_pages(script, download)
         {
             faults.push((download, HiddenDownload::IgnoresHttpErrors));
         }
@@ -101,9 +106,9 @@ fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, HiddenDown
     faults
 }
 
-/// Returns the way in which the script that `shell` runs, as in `bash -c '...'`, hides a failed
-/// download, if it does.
-fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload> {
+/// Checks the script inside a command such as `bash -c '...'`, and returns how it would hide a
+/// failed download. Returns `None` if it hides none, or if `shell` runs no inner script.
+fn hidden_download_in_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload> {
     let text = shell.inner_script.as_ref()?;
     if !pipefail::may_download(text) {
         return None;
@@ -115,7 +120,9 @@ fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload
         return Some(HiddenDownload::PipedInAnotherShell);
     }
     let inner = script::from_bash(text);
-    faults_in(&inner, text).first().map(|(_, fault)| *fault)
+    hidden_downloads_in(&inner, text)
+        .first()
+        .map(|(_, fault)| *fault)
 }
 
 /// Says whether the command runs the output of a download, as `bash -c "$(curl URL)"` does. bash
@@ -129,7 +136,8 @@ fn runs_a_substituted_download(script: &Script, text: &str, command: &Command) -
         return false;
     }
 
-    // A variable that was assigned earlier has its download outside this command.
+    // Only a download inside this command counts. In `CODE=$(curl URL); eval "$CODE"` the
+    // assignment fails by itself.
     let inside = command.span.start + 1..command.span.end;
     script.commands_in(&inside).iter().any(|inner| {
         let downloads =
@@ -138,9 +146,10 @@ fn runs_a_substituted_download(script: &Script, text: &str, command: &Command) -
     })
 }
 
-/// Returns the text of the substitution whose output the command runs as code, if there is one.
+/// Returns the shell expression whose output the command runs as code, such as the `$(curl URL)` in
+/// `bash -c "$(curl URL)"`. Returns `None` if there is none. `text` is the whole script.
 fn substituted_code(text: &str, command: &Command) -> Option<String> {
-    // The parser takes `bash` off `bash <(curl URL)`, and leaves the file as the program.
+    // The parser drops `bash` from `bash <(curl URL)`, so the substitution appears as the program.
     if unknown::is_whole(command.program()) {
         return Some(unknown::reveal(command.program()));
     }
@@ -156,6 +165,7 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
 
     match words.next() {
         Some(operand) if unknown::is_in(operand) => Some(unknown::reveal(operand)),
+        // The operand is literal code or a file name.
         Some(_) => None,
         // With no operand, the code may come on standard input: `bash < <(curl URL)`.
         None => {
@@ -167,7 +177,7 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
 
 /// Says whether the command, or the function that it calls, runs curl so that an HTTP error counts
 /// as a success.
-fn calls_a_lenient_curl(script: &Script, command: &Command) -> bool {
+fn runs_curl_without_fail(script: &Script, command: &Command) -> bool {
     let body = match script.function(command.program()) {
         Some(function) => script.commands_in(&function.span),
         None => &[],
@@ -175,7 +185,7 @@ fn calls_a_lenient_curl(script: &Script, command: &Command) -> bool {
     std::iter::once(command)
         .chain(body)
         .filter_map(arguments_of_curl)
-        .any(|arguments| !may_heed_the_status(arguments))
+        .any(|arguments| !may_notice_http_errors(arguments))
 }
 
 /// Returns the words after `curl`, or `None` if the command does not run curl.
@@ -187,8 +197,9 @@ fn arguments_of_curl(command: &Command) -> Option<&[String]> {
     Some(&command.words[position + 1..])
 }
 
-/// Says whether curl, with these arguments, may fail on an HTTP error or show its status.
-fn may_heed_the_status(arguments: &[String]) -> bool {
+/// Says whether curl, with these arguments, may fail on an HTTP error (`-f`) or print the status
+/// for the script to check (`-w`, `-i`).
+fn may_notice_http_errors(arguments: &[String]) -> bool {
     let has_option = arguments.iter().any(|word| {
         let is_short = word.starts_with('-') && !word.starts_with("--");
         STATUS_OPTIONS.contains(&word.as_str()) || (is_short && word.contains(STATUS_LETTERS))
@@ -202,7 +213,7 @@ fn may_heed_the_status(arguments: &[String]) -> bool {
 }
 
 /// Says whether the download is piped into a program that fails by itself on an error page.
-fn has_a_strict_reader(script: &Script, download: &Command) -> bool {
+fn next_program_rejects_error_pages(script: &Script, download: &Command) -> bool {
     script
         .pipelines
         .iter()

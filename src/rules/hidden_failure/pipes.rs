@@ -8,18 +8,19 @@ use crate::syntax::script::{Command, Pipeline, pipefail};
 /// What these print fits in a pipe's buffer, so they are done before their reader is.
 const BRIEF_WRITERS: [&str; 2] = ["echo", "printf"];
 
-/// Returns the operator's shell scripts that stop at their first failure.
-pub fn stopping_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
+/// Returns the user's shell scripts that nodesmith runs so that they stop at the first failed
+/// command.
+pub fn fail_fast_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
     node.typed_scripts()
         .filter(|piece| piece.stops_on_failure() && piece.kind == PieceKind::Shell)
 }
 
-/// Reports pipelines that `pipefail` can fail: a program that writes to a pipe whose reader has
-/// gone is ended by SIGPIPE. Only the scripts to which nodesmith adds the option are checked, since
-/// their authors did not ask for it.
-pub fn early_ends(node: &Node) -> Vec<Finding> {
+/// Warns of pipelines like `curl URL | head -1`, which can fail under `pipefail` because the writer
+/// gets SIGPIPE. It only checks scripts where nodesmith adds `pipefail`, since their authors do not
+/// expect it.
+pub fn readers_that_exit_early(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in stopping_scripts(node) {
+    for piece in fail_fast_scripts(node) {
         if !pipefail::is_added_to_parsed_stage(&piece.text, &piece.script) {
             continue;
         }
@@ -40,8 +41,8 @@ pub fn early_ends(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Returns the pipeline's first command that may exit while the one before it still writes. A
-/// pipeline that ends in `|| true` has none.
+/// Returns the first command of the pipeline that may exit while the previous one is still writing,
+/// such as `head`. Returns `None` if there is none, or if `|| true` follows the pipeline.
 fn early_reader<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command> {
     let text_after = piece
         .text
@@ -69,12 +70,13 @@ fn ends_early(reader: &Command) -> bool {
         "head" | "read" => true,
         "grep" | "egrep" | "fgrep" => arguments.any(|word| stops_at_a_match(word)),
         "sed" => reader.operands().any(has_quit_command),
+        // An `exit` in an END block runs only after all input has been read.
         "awk" | "gawk" => arguments.any(|word| word.contains("exit") && !word.contains("END")),
         _ => false,
     }
 }
 
-/// Says whether this argument of grep makes it stop reading at a match.
+/// Says whether this argument makes grep stop reading at a match, as `-q`, `-m` and `-l` do.
 fn stops_at_a_match(word: &str) -> bool {
     match word.strip_prefix("--") {
         Some(name) => ["quiet", "silent", "max-count"]
@@ -96,10 +98,10 @@ fn has_quit_command(program: &str) -> bool {
 
 /// Reports a piped download in a script that runs without `pipefail`. nodesmith does not add the
 /// option to a script that has a shebang or sets its own options.
-pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
+pub fn downloads_without_pipefail(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in stopping_scripts(node) {
-        // One finding is enough, since one line mends the whole script.
+    for piece in fail_fast_scripts(node) {
+        // Only the first download is reported, since one `set -o pipefail` fixes the whole script.
         let Some(command) = pipefail::piped_downloads(&piece.script).next() else {
             continue;
         };
@@ -114,7 +116,7 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
             .commands
             .iter()
             .any(|other| pipefail::state_set_by(other) == Some(PipefailState::Off));
-        // A function runs with the options of its caller.
+        // A conditional command may be in a function, whose caller may have turned pipefail on.
         let may_inherit_pipefail = command.flow.is_conditional && piece.text.contains("pipefail");
         if invocation.has_pipefail() || is_switched_off_on_purpose || may_inherit_pipefail {
             continue;

@@ -10,47 +10,48 @@ use crate::eks::shape::Shape;
 use crate::finding::{Finding, Rule, message, typed};
 use crate::node::Node;
 use crate::node::kubelet::{MergedKubeletSettings, Setting};
-use crate::rules::shared::{KUBELET_EXITS, typed_setting};
+use crate::rules::shared::{KUBELET_EXITS, user_setting};
 use crate::syntax::{duration, text, unknown};
 
+/// The values that the kubelet accepts for one config key.
 struct Limit {
     key: &'static str,
     /// From this minor version on, the kubelet is known to refuse other values.
     since: u16,
     /// These words tell the operator which values are valid.
-    takes: &'static str,
+    expected: &'static str,
     /// This says whether a value is valid.
-    holds: fn(&Setting) -> bool,
+    is_valid: fn(&Setting) -> bool,
 }
 
-const SECOND_OR_NONE: &str = "0s, or at least 1s";
+const ZERO_OR_A_SECOND: &str = "0s, or at least 1s";
 
 #[rustfmt::skip]
 const LIMITS: &[Limit] = &[
-    Limit { key: "allowedUnsafeSysctls", since: 0, takes: "only sysctls that are namespaced for each pod, such as net.* and kernel.shm*", holds: |setting| setting.items().all(is_namespaced) },
-    Limit { key: "containerLogMaxWorkers", since: 30, takes: "at least 1", holds: |setting| number_passes(setting, |count| count >= 1) },
-    Limit { key: "containerLogMonitorInterval", since: 30, takes: "at least 3s", holds: |setting| duration_passes(&setting.value, |time| time >= 3.0) },
-    Limit { key: "cpuCFSQuotaPeriod", since: 26, takes: "1ms to 1s", holds: |setting| duration_passes(&setting.value, |time| (0.001..=1.0).contains(&time)) },
-    Limit { key: "crashLoopBackOff", since: 32, takes: "a period of 1s to 5m", holds: has_a_restart_period },
-    Limit { key: "enforceNodeAllocatable", since: 34, takes: "`none` alone, or each of pods, system-reserved and kube-reserved at most once", holds: is_enforceable },
-    Limit { key: "evictionHard", since: 0, takes: "quantities above 0; 0% switches a signal off", holds: |setting| amounts(setting).all(|amount| !is_zero(amount)) },
-    Limit { key: "evictionSoft", since: 0, takes: "quantities above 0; 0% switches a signal off", holds: |setting| amounts(setting).all(|amount| !is_zero(amount)) },
-    Limit { key: "evictionMinimumReclaim", since: 0, takes: "quantities, or percentages above 0", holds: |setting| amounts(setting).all(is_reclaimable) },
-    Limit { key: "imagePullCredentialsVerificationPolicy", since: 33, takes: "NeverVerify, NeverVerifyPreloadedImages, NeverVerifyAllowlistedImages or AlwaysVerify", holds: is_a_verification_policy },
-    Limit { key: "maxOpenFiles", since: 0, takes: "0 or more", holds: |setting| number_passes(setting, |count| count >= 0) },
-    Limit { key: "maxParallelImagePulls", since: 27, takes: "at least 1", holds: |setting| number_passes(setting, |count| count >= 1) },
-    Limit { key: "nodeStatusMaxImages", since: 0, takes: "-1 for no limit, or a count", holds: |setting| number_passes(setting, |count| count >= -1) },
-    Limit { key: "podLogsDir", since: 30, takes: "an absolute path", holds: |setting| setting.value.is_empty() || setting.value.starts_with('/') || setting.value.contains(':') },
-    Limit { key: "registerWithTaints", since: 23, takes: "keys and values in the syntax of labels, and the effect NoSchedule, PreferNoSchedule or NoExecute", holds: are_taints },
-    Limit { key: "reservedSystemCPUs", since: 0, takes: "CPU numbers and ranges, such as 0-1,4", holds: |setting| setting.items().all(is_cpu_range) },
-    Limit { key: "shutdownGracePeriod", since: 0, takes: SECOND_OR_NONE, holds: is_a_second_or_none },
-    Limit { key: "shutdownGracePeriodCriticalPods", since: 0, takes: SECOND_OR_NONE, holds: is_a_second_or_none },
-    Limit { key: "tlsCipherSuites", since: 0, takes: "IANA cipher names, which start with TLS_, and not OpenSSL names", holds: |setting| setting.items().all(|name| name.starts_with("TLS_")) },
-    Limit { key: "tlsMinVersion", since: 0, takes: "a name such as VersionTLS12", holds: |setting| setting.items().all(|name| name.starts_with("VersionTLS1")) },
-    Limit { key: "userNamespaces", since: 33, takes: "an idsPerPod that is a multiple of 65536", holds: |setting| setting.data()["idsPerPod"].as_i64().is_none_or(|ids| ids % 65536 == 0) },
+    Limit { key: "allowedUnsafeSysctls", since: 0, expected: "only sysctls that are namespaced for each pod, such as net.* and kernel.shm*", is_valid: |setting| setting.items().all(is_namespaced) },
+    Limit { key: "containerLogMaxWorkers", since: 30, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
+    Limit { key: "containerLogMonitorInterval", since: 30, expected: "at least 3s", is_valid: |setting| duration_passes(&setting.value, |time| time >= 3.0) },
+    Limit { key: "cpuCFSQuotaPeriod", since: 26, expected: "1ms to 1s", is_valid: |setting| duration_passes(&setting.value, |time| (0.001..=1.0).contains(&time)) },
+    Limit { key: "crashLoopBackOff", since: 32, expected: "a period of 1s to 5m", is_valid: is_valid_restart_period },
+    Limit { key: "enforceNodeAllocatable", since: 34, expected: "`none` alone, or each of pods, system-reserved and kube-reserved at most once", is_valid: is_valid_enforcement_list },
+    Limit { key: "evictionHard", since: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| amounts(setting).all(|amount| !is_zero(amount)) },
+    Limit { key: "evictionSoft", since: 0, expected: "quantities above 0; 0% switches a signal off", is_valid: |setting| amounts(setting).all(|amount| !is_zero(amount)) },
+    Limit { key: "evictionMinimumReclaim", since: 0, expected: "quantities, or percentages above 0", is_valid: |setting| amounts(setting).all(is_valid_minimum_reclaim) },
+    Limit { key: "imagePullCredentialsVerificationPolicy", since: 33, expected: "NeverVerify, NeverVerifyPreloadedImages, NeverVerifyAllowlistedImages or AlwaysVerify", is_valid: is_a_verification_policy },
+    Limit { key: "maxOpenFiles", since: 0, expected: "0 or more", is_valid: |setting| number_passes(setting, |count| count >= 0) },
+    Limit { key: "maxParallelImagePulls", since: 27, expected: "at least 1", is_valid: |setting| number_passes(setting, |count| count >= 1) },
+    Limit { key: "nodeStatusMaxImages", since: 0, expected: "-1 for no limit, or a count", is_valid: |setting| number_passes(setting, |count| count >= -1) },
+    Limit { key: "podLogsDir", since: 30, expected: "an absolute path", is_valid: |setting| setting.value.is_empty() || setting.value.starts_with('/') || setting.value.contains(':') },
+    Limit { key: "registerWithTaints", since: 23, expected: "keys and values in the syntax of labels, and the effect NoSchedule, PreferNoSchedule or NoExecute", is_valid: are_valid_taints },
+    Limit { key: "reservedSystemCPUs", since: 0, expected: "CPU numbers and ranges, such as 0-1,4", is_valid: |setting| setting.items().all(is_cpu_range) },
+    Limit { key: "shutdownGracePeriod", since: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
+    Limit { key: "shutdownGracePeriodCriticalPods", since: 0, expected: ZERO_OR_A_SECOND, is_valid: is_zero_or_at_least_a_second },
+    Limit { key: "tlsCipherSuites", since: 0, expected: "IANA cipher names, which start with TLS_, and not OpenSSL names", is_valid: |setting| setting.items().all(|name| name.starts_with("TLS_")) },
+    Limit { key: "tlsMinVersion", since: 0, expected: "a name such as VersionTLS12", is_valid: |setting| setting.items().all(|name| name.starts_with("VersionTLS1")) },
+    Limit { key: "userNamespaces", since: 33, expected: "an idsPerPod that is a multiple of 65536", is_valid: |setting| setting.data()["idsPerPod"].as_i64().is_none_or(|ids| ids % 65536 == 0) },
 ];
 
-/// Reports each of the operator's kubelet settings whose value breaks one of the [`LIMITS`].
+/// Reports each kubelet setting that the user set to a value outside its entry in [`LIMITS`].
 pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
 
@@ -58,8 +59,8 @@ pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
     for Limit {
         key,
         since,
-        takes,
-        holds,
+        expected,
+        is_valid,
     } in LIMITS
     {
         if node
@@ -68,11 +69,12 @@ pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
         {
             continue;
         }
-        let Some(setting) = typed_setting(&kubelet, key) else {
+        let Some(setting) = user_setting(&kubelet, key) else {
             continue;
         };
+        // A value that is filled in later, such as a variable, cannot be checked.
         let is_literal = !unknown::is_in(&setting.value) && !text::is_placeholder(&setting.value);
-        if !is_literal || holds(setting) {
+        if !is_literal || is_valid(setting) {
             continue;
         }
 
@@ -82,29 +84,30 @@ pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
             format!(", so {KUBELET_EXITS}")
         ];
         let finding =
-            Finding::error(Rule::InvalidValue, message).help(format!("{key} takes {takes}"));
+            Finding::error(Rule::InvalidValue, message).help(format!("{key} takes {expected}"));
         findings.push(finding.at_place(setting.at.clone()));
     }
     findings
 }
 
-/// Says whether the setting's number passes `holds`. A value that is not a number passes, since it
-/// has a finding already.
-fn number_passes(setting: &Setting, holds: fn(i64) -> bool) -> bool {
-    setting.value.parse().ok().is_none_or(holds)
+/// Applies `is_valid` to the setting's integer value. A value that is not an integer passes,
+/// because the type check reports it separately.
+fn number_passes(setting: &Setting, is_valid: fn(i64) -> bool) -> bool {
+    setting.value.parse().ok().is_none_or(is_valid)
 }
 
-/// Says whether a duration, in seconds, passes `holds`. A value that is not a duration passes.
-fn duration_passes(value: &str, holds: fn(f64) -> bool) -> bool {
-    duration::seconds(value).is_none_or(holds)
+/// Applies `is_valid` to a duration such as `1m30s`, converted to seconds. A value that is not a
+/// duration passes.
+fn duration_passes(value: &str, is_valid: fn(f64) -> bool) -> bool {
+    duration::seconds(value).is_none_or(is_valid)
 }
 
-fn is_a_second_or_none(setting: &Setting) -> bool {
+fn is_zero_or_at_least_a_second(setting: &Setting) -> bool {
     duration_passes(&setting.value, |time| time == 0.0 || time >= 1.0)
 }
 
 /// Says whether `maxContainerRestartPeriod` is from 1s to 5m, or is not given.
-fn has_a_restart_period(setting: &Setting) -> bool {
+fn is_valid_restart_period(setting: &Setting) -> bool {
     let period = setting.data()["maxContainerRestartPeriod"]
         .as_str()
         .unwrap_or_default();
@@ -123,7 +126,7 @@ fn is_namespaced(sysctl: &str) -> bool {
 }
 
 /// Says whether `enforceNodeAllocatable` is `none` alone, or names known allocations once each.
-fn is_enforceable(setting: &Setting) -> bool {
+fn is_valid_enforcement_list(setting: &Setting) -> bool {
     if setting.value == "none" {
         return true;
     }
@@ -139,7 +142,7 @@ fn is_enforceable(setting: &Setting) -> bool {
     true
 }
 
-/// Returns the values of a map of eviction signals, leaving out the empty ones.
+/// Returns the non-empty thresholds of an eviction setting: `memory.available<1Gi` gives `1Gi`.
 fn amounts(setting: &Setting) -> impl Iterator<Item = &str> {
     let amounts = setting.pairs().map(|(_, amount)| amount);
     amounts.filter(|amount| !amount.is_empty())
@@ -150,11 +153,14 @@ fn is_zero(quantity: &str) -> bool {
     quantity.trim_end_matches(char::is_alphabetic).parse() == Ok(0.0)
 }
 
-/// Says whether `evictionMinimumReclaim` takes the amount: a quantity, or a percentage above 0.
-fn is_reclaimable(amount: &str) -> bool {
+/// Says whether the amount is valid in `evictionMinimumReclaim`: a quantity, or a percentage above
+/// 0.
+fn is_valid_minimum_reclaim(amount: &str) -> bool {
     Shape::Threshold.read(amount).is_some() && !amount.strip_suffix('%').is_some_and(is_zero)
 }
 
+/// Says whether the value is valid for the kubelet's `imagePullCredentialsVerificationPolicy`. An
+/// empty value selects the default.
 fn is_a_verification_policy(setting: &Setting) -> bool {
     matches!(
         setting.value.as_str(),
@@ -165,9 +171,9 @@ fn is_a_verification_policy(setting: &Setting) -> bool {
     )
 }
 
-/// Says whether every taint in the list is valid. One that lacks its key or its effect is skipped,
-/// since it has a finding already.
-fn are_taints(setting: &Setting) -> bool {
+/// Says whether every taint in `registerWithTaints` is valid. A taint with no key or no effect is
+/// skipped, because another check reports it.
+fn are_valid_taints(setting: &Setting) -> bool {
     let taints = setting.data().as_array().into_iter().flatten();
     taints
         .filter(|taint| taint["key"].is_string() && taint["effect"].is_string())

@@ -46,8 +46,9 @@ pub fn findings_of_file(text: &str, hints: Hints) -> Vec<Finding> {
     )
 }
 
-/// Returns the preset without the facts about its cluster that its export leaves out.
-pub fn as_exported(preset: &Document) -> Document {
+/// Clears the preset's region, endpoint and service CIDR if its export does not contain them, so
+/// that checks of the preset and of the export have the same information.
+pub fn without_unexported_cluster_fields(preset: &Document) -> Document {
     let mut cleared_fields = Vec::new();
     for route in export::sketch(preset).routes {
         let is_cluster_fact = [Key::Region, Key::Endpoint, Key::ServiceCidr].contains(&route.key);
@@ -58,7 +59,8 @@ pub fn as_exported(preset: &Document) -> Document {
     with(preset, &cleared_fields)
 }
 
-/// Returns what `check` says of the preset's export, or `None` if the preset is refused.
+/// Exports the preset, runs `check` on the exported text, and returns the findings. Returns `None`
+/// if the preset cannot be exported.
 pub fn findings_of_export(preset: &Document) -> Option<Vec<Finding>> {
     let sketch = export::sketch(preset);
     if sketch.has_errors() {
@@ -76,6 +78,7 @@ pub fn findings_of_export(preset: &Document) -> Option<Vec<Finding>> {
     Some(check::check(&file, AskBash::InDoubt))
 }
 
+/// Imports the first node group in `text` as a preset, and returns all findings of the import.
 pub fn findings_of_import(text: &str, flags: &str) -> Vec<Finding> {
     let read = contents("example", format!("{text}\n").as_bytes(), hints(flags));
     let imported = import::import(&read.groups[0]).unwrap();
@@ -92,7 +95,9 @@ pub fn preset(os: Os, fields: &[(Key, &str)]) -> Document {
     with(&base, fields)
 }
 
-/// Returns one preset for each field that can hold the text, with the name of that field.
+/// Builds one preset for each field that can hold an example's text, paired with a label for that
+/// field. Commands, for example, can go in `commands.pre`, in a set-up block or in an extra MIME
+/// part. Files and logs fit in no preset.
 pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
     match input {
         Sample::Commands(os) => {
@@ -126,9 +131,10 @@ pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
     }
 }
 
-/// Returns the user data that an operator would write by hand for the same node, with the hints to
-/// check it by. A sample that is a whole input already has none.
-pub fn foreign_file(input: Sample, text: &str) -> Option<(String, Hints)> {
+/// Wraps an example's commands or settings in complete user data, as a user would write it without
+/// nodesmith. Also returns the OS, AMI mode and Kubernetes version to check it with. Returns `None`
+/// for an example that is already a complete input.
+pub fn handwritten_user_data(input: Sample, text: &str) -> Option<(String, Hints)> {
     let (os, file) = match input {
         Sample::Commands(os @ (Os::Al2 | Os::Ubuntu)) => (
             os,
@@ -160,6 +166,7 @@ pub fn foreign_file(input: Sample, text: &str) -> Option<(String, Hints)> {
     Some((file, hints(&format!("{os} self-managed {}", version(os)))))
 }
 
+/// Joins the parts, each with its own headers, into a MIME multipart document.
 fn mime(parts: &[&str]) -> String {
     let parts: String = parts.iter().map(|part| format!("--B\n{part}\n")).collect();
     format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n{parts}--B--")

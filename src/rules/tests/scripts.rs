@@ -204,6 +204,8 @@ const CASES: &[ScriptCase] = &[
     ScriptCase { os: Al2023, stage: Pre, script: "while read -r i; do docker pull $i; done </srv/a", expected: "" },
 ];
 
+/// Puts each script of `CASES` into a preset, and compares its errors and warnings with the
+/// expected ones.
 #[test]
 fn each_script_gets_exactly_its_findings() {
     let mut wrong = Vec::new();

@@ -1,7 +1,7 @@
 //! These tests cover the edges of the rules about settings, which are checked after the AMI's own
 //! settings are merged in.
 
-use super::forms::{findings_of_file, findings_of_preset, foreign_file, hints, preset};
+use super::forms::{findings_of_file, findings_of_preset, handwritten_user_data, hints, preset};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
@@ -56,8 +56,8 @@ const KUBELET: &[KubeletCase] = &[
     KubeletCase { version: "", config: "featureGates: { KubeletCredentialProviders: true }", expected: "note feature-gate" },
 ];
 
-/// Lists the findings as "severity rule", leaving out the note about an unknown version.
-fn verdict(findings: &[Finding]) -> String {
+/// Formats the findings as in "error conflict, note feature-gate", leaving out `version-unknown`.
+fn summarise(findings: &[Finding]) -> String {
     let about_settings = findings
         .iter()
         .filter(|finding| finding.rule != Rule::VersionUnknown);
@@ -68,7 +68,7 @@ fn verdict(findings: &[Finding]) -> String {
 }
 
 #[test]
-fn kubelet_settings_are_judged_with_those_of_the_ami() {
+fn each_kubelet_config_gets_its_expected_findings_in_a_preset_and_in_user_data() {
     let mut wrong = Vec::new();
     for &KubeletCase {
         version,
@@ -79,10 +79,10 @@ fn kubelet_settings_are_judged_with_those_of_the_ami() {
         let spec = format!("kubelet:\n  config: {{ {config} }}");
         let fields = [(Key::Kubernetes, version), (Key::NodeConfig, &spec)];
         let in_preset = findings_of_preset(&preset(Os::Al2023, &fields));
-        let (file, _) = foreign_file(Sample::NodeConfig, &spec).unwrap();
+        let (file, _) = handwritten_user_data(Sample::NodeConfig, &spec).unwrap();
         let in_file = findings_of_file(&file, hints(&format!("self-managed {version}")));
 
-        for actual in [verdict(&in_preset), verdict(&in_file)] {
+        for actual in [summarise(&in_preset), summarise(&in_file)] {
             if actual != expected {
                 wrong.push(format!("{version} {config}: {actual}"));
             }
@@ -92,32 +92,37 @@ fn kubelet_settings_are_judged_with_those_of_the_ami() {
 }
 
 /// Lists the errors and warnings for an AL2 node that passes these flags to its kubelet.
-fn verdict_on_flags(flags: &str) -> String {
+fn findings_for_kubelet_flags(flags: &str) -> String {
     let call = "#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args";
     let mut findings = findings_of_file(&format!("{call} \"{flags}\""), hints("al2 custom 1.32"));
     findings.retain(|finding| finding.severity != Severity::Note);
-    verdict(&findings)
+    summarise(&findings)
 }
 
+/// The kubelet's default low threshold is 80, so a high threshold of 70 conflicts with it, unless
+/// `$MORE` lowers the low threshold too.
 #[test]
-fn a_clash_with_a_default_is_no_error_beside_settings_that_are_out_of_sight() {
+fn a_conflict_with_a_default_is_only_a_warning_if_a_variable_may_add_flags() {
     assert_eq!(
-        verdict_on_flags("--image-gc-high-threshold=70"),
+        findings_for_kubelet_flags("--image-gc-high-threshold=70"),
         "error conflict"
     );
     assert_eq!(
-        verdict_on_flags("--image-gc-high-threshold=70 $MORE"),
+        findings_for_kubelet_flags("--image-gc-high-threshold=70 $MORE"),
         "warning conflict"
     );
-    // bootstrap.sh makes room for this flag.
-    assert_eq!(verdict_on_flags("--reserved-cpus=0"), "");
+    // This flag would conflict with the AMI's reserved cgroups, but bootstrap.sh leaves those out
+    // when it sees the flag.
+    assert_eq!(findings_for_kubelet_flags("--reserved-cpus=0"), "");
 }
 
+/// The kubelet refuses `reservedSystemCPUs` together with the reserved cgroups that the AMI sets,
+/// so nodesmith clears those when it exports the preset.
 #[test]
-fn a_preset_makes_room_for_reserved_cpus() {
+fn reserved_cpus_in_a_preset_do_not_conflict_with_the_amis_cgroups() {
     let findings = findings_of_preset(&preset(
         Os::Al2023,
         &[(Key::KubeletConfig, "reservedSystemCPUs = '0'")],
     ));
-    assert_eq!(verdict(&findings), "");
+    assert_eq!(summarise(&findings), "");
 }

@@ -27,6 +27,7 @@ pub fn first_directive(piece: &Piece) -> Option<Finding> {
         .commands
         .iter()
         .any(|command| command.span.start == offset);
+    // A script that names a template file may be writing the directive into that file.
     let may_be_on_purpose =
         !starts_a_command && TEMPLATE_FILES.iter().any(|ending| script.contains(ending));
     let severity = Severity::error_if(is_never_rendered && !may_be_on_purpose);
@@ -40,7 +41,8 @@ pub fn first_directive(piece: &Piece) -> Option<Finding> {
     Some(finding.at_place(script.place_of(offset..offset + directive.len())))
 }
 
-/// Returns the directive that the `%{` at `offset` opens, with its braces, if it opens one.
+/// Returns the Terraform directive, such as `%{ if x }`, that starts at `offset`. Returns `None` if
+/// that `%{` is something else, is escaped, or is in a comment.
 fn directive_at(script: &str, offset: usize) -> Option<&str> {
     let rest = &script[offset..];
     let line = rest[..rest.floor_char_boundary(LONGEST_DIRECTIVE)]
@@ -51,16 +53,16 @@ fn directive_at(script: &str, offset: usize) -> Option<&str> {
         return None;
     }
 
-    // `%%{` is how a template spells the two characters themselves.
+    // `%%{` is Terraform's escape for a literal `%{`.
     if script[..offset].ends_with('%') || is_escaped_or_a_comment(script, offset) {
         return None;
     }
     Some(&line[..=end])
 }
 
-/// Says whether the text between `%{` and `}` is a Terraform directive. curl's `%{http_code}` and
-/// rpm's `%{NAME}` have none of the keywords. In PowerShell's `%{ ... }`, a bracket follows `if`
-/// and `for`. A directive that looks like that is found by its `endif` or `endfor`.
+/// Says whether the text between `%{` and `}` is a Terraform directive, and not curl's
+/// `%{http_code}`, rpm's `%{NAME}` or PowerShell's `%{ if (...) }`. A Terraform `if (...)` is
+/// missed here, but its `endif` is still found.
 fn is_directive(inside: &str) -> bool {
     match inside.split_once(' ') {
         Some(("if", condition)) => !condition.trim_start().starts_with('('),

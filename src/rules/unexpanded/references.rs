@@ -35,7 +35,8 @@ enum ReferenceKind {
     Expression,
 }
 
-/// Reports each `${...}` in the script that is meant for Terraform or another template engine.
+/// Reports each `${...}` in the script that is meant for Terraform or another template engine, and
+/// was never replaced with a value.
 pub fn unfilled_expressions(piece: &Piece) -> Vec<Finding> {
     let text = &piece.text;
     let mut candidates = Vec::new();
@@ -63,8 +64,8 @@ pub fn unfilled_expressions(piece: &Piece) -> Vec<Finding> {
     findings
 }
 
-/// Builds the finding for the `${...}` at `offset`, or returns `None` if it may be another
-/// language's. `is_expanded` says whether bash would expand it.
+/// Builds the finding for a template-style `${...}` left at `offset` in a script. `is_expanded`
+/// says whether bash would try to expand it, which it does not between single quotes.
 fn report_expression(
     piece: &Piece,
     offset: usize,
@@ -73,14 +74,18 @@ fn report_expression(
 ) -> Option<Finding> {
     let text = &piece.text;
     let is_certain = match kind {
-        // Between single quotes a script may be writing Terraform on purpose.
+        // If bash does not expand it and the script names a .tf file, the script may be generating
+        // Terraform code on purpose.
         ReferenceKind::Reference => {
             is_expanded || !(text.contains(".tf") || text.contains(".tofu"))
         }
-        // A script in a file of its own may be a template, which can hold such expressions.
+        // A preset's script is never rendered. Any other script may be a template that still will
+        // be.
         ReferenceKind::Expression if is_expanded => {
             piece.stage.is_some() || is_in_a_preset(piece, offset)
         }
+        // bash leaves this text alone, and it may be valid in whatever language the script is
+        // writing.
         ReferenceKind::Expression => return None,
     };
 
@@ -89,7 +94,7 @@ fn report_expression(
     if text[end..].starts_with('}') {
         end += 1;
     }
-    let typed = text::excerpt(text[offset..end].trim_end());
+    let shown = text::excerpt(text[offset..end].trim_end());
 
     let description = if kind == ReferenceKind::Reference {
         "is a Terraform reference"
@@ -101,7 +106,7 @@ fn report_expression(
     } else {
         "the node never gets its value"
     };
-    let message = format!("`{typed}` {description}, but nothing fills it in here, so {outcome}");
+    let message = format!("`{shown}` {description}, but nothing fills it in here, so {outcome}");
     let help = message![
         command_line_only("load the script with templatefile(); in a preset, "),
         "write ",
@@ -112,7 +117,8 @@ fn report_expression(
     Some(finding.help(help).at_place(text.place_of(offset..end)))
 }
 
-/// Says whether the piece's text at `offset` was typed in a preset, and not in another file.
+/// Says whether the script's text at `offset` comes from a preset. Only text from a preset has a
+/// TOML key attached to its source location.
 pub fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
     piece
         .text
@@ -143,7 +149,9 @@ pub fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
         .all(|quote| code.matches(*quote).count().is_multiple_of(2))
 }
 
-/// Says what the inside of a `${...}` is, or returns `None` if bash could read it.
+/// Classifies the text inside a `${...}`: `var.x` is a Terraform reference, and `a.b` or `f(a)` is
+/// some other template expression. Returns `None` for anything that may be valid bash, such as
+/// `a:-b`.
 fn kind_of(expression: &str) -> Option<ReferenceKind> {
     let expression = expression.trim_start_matches(['~', ' ']);
     if starts_with_a_reference(expression) {
@@ -160,7 +168,8 @@ fn kind_of(expression: &str) -> Option<ReferenceKind> {
         None => after_name,
     };
 
-    // After the name of a variable and its subscript, bash takes neither a dot nor a bracket.
+    // bash allows neither `.` nor `(` after a variable's name or subscript, so only those two mark
+    // a template.
     if !rest.starts_with(['(', '.']) {
         return None;
     }
@@ -184,7 +193,8 @@ fn starts_with_a_reference(expression: &str) -> bool {
         return true;
     }
 
-    // A resource's attribute is TYPE.NAME.ATTRIBUTE, and `${aws_region:-a.b.c}` is none.
+    // A resource reference has the form TYPE.NAME.ATTRIBUTE. The check of TYPE below rules out bash
+    // such as `${aws_region:-a.b.c}`.
     let Some((resource_type, rest)) = expression.split_once('.') else {
         return false;
     };

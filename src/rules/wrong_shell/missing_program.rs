@@ -33,6 +33,7 @@ const LAST_AMI_WITH_DOCKER: Kubernetes = Kubernetes(24);
 /// Reports a command whose program the node's AMI does not have.
 pub fn call_of_a_missing_program(node: &Node, invocation: Invocation) -> Option<Finding> {
     let program = needed_program(invocation.command);
+    // The script defines a shell function with this name.
     if invocation.piece.script.function(program).is_some() {
         return None;
     }
@@ -65,7 +66,8 @@ fn needed_program(command: &Command) -> &str {
     }
 }
 
-/// Builds the finding for a call of `program`, which the AMI lacks, with advice to use `instead`.
+/// Builds the finding for a call of a `program` that the AMI does not have. `instead` is the
+/// alternative to recommend.
 fn missing_program_finding(
     node: &Node,
     invocation: Invocation,
@@ -102,8 +104,8 @@ fn foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -
     }
     let instead = native_package_manager(node.os)?;
 
-    // `apt-get update && apt-get install` is meant to run, and `apt-get install || yum install` to
-    // try.
+    // A tested command is usually a probe, as in `apt-get install || yum install`. The exception is
+    // `apt-get update && ...`, which is expected to succeed.
     if invocation.command.flow.is_tested && !invocation.heads_an_and_list() {
         return None;
     }
@@ -115,6 +117,7 @@ fn foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -
     Some(finding)
 }
 
+/// Says whether any of the user's commands looks like `... install PACKAGE`.
 fn is_installed_by_a_command(node: &Node, package: &str) -> bool {
     node.invocations().any(|invocation| {
         invocation.command.has_argument("install") && invocation.command.has_argument(package)
@@ -132,7 +135,8 @@ fn missing_tool(node: &Node, invocation: Invocation, program: &str) -> Option<Fi
         (Os::Al2 | Os::Al2023 | Os::Bottlerocket, "kubectl") => {
             "a DaemonSet or Job, or install kubectl first"
         }
-        // These two can be added to any Linux, so they are judged as tools.
+        // brew and snap are handled here, and not as another OS's package managers, because any
+        // Linux can install them.
         (_, "brew") | (Os::Al2 | Os::Al2023, "snap") => native_package_manager(node.os)?,
         _ => return None,
     };
@@ -153,8 +157,8 @@ fn missing_tool(node: &Node, invocation: Invocation, program: &str) -> Option<Fi
     Some(missing_program_finding(node, invocation, program, instead))
 }
 
-/// Says whether the AMI may have the program, or something else on the node names it and may fetch
-/// it.
+/// Says whether `program` may exist on the node although the stock AMI does not have it. It could
+/// come from a custom AMI, cloud-config's `packages`, user data that we cannot read, or a download.
 fn may_be_installed(node: &Node, invocation: Invocation, program: &str) -> bool {
     let lists_packages = node.pieces().any(|piece| {
         piece.kind == PieceKind::CloudConfig && piece.document().key("packages").is_set()
@@ -165,10 +169,10 @@ fn may_be_installed(node: &Node, invocation: Invocation, program: &str) -> bool 
         || is_fetched(node, invocation, program)
 }
 
-/// Says whether the program is called from a folder of the operator's own, or a command may fetch
-/// it.
+/// Says whether the user seems to supply `program`: this command calls it by a path such as
+/// `/opt/bin/kubectl`, or some command may download or install it.
 fn is_fetched(node: &Node, invocation: Invocation, program: &str) -> bool {
-    is_outside_the_system(invocation.command)
+    is_called_from_a_custom_folder(invocation.command)
         || node.invocations().any(|other| may_fetch(other, program))
 }
 
@@ -181,7 +185,8 @@ fn may_fetch(invocation: Invocation, program: &str) -> bool {
     is_a_fetcher && (invocation.command.mentions(program) || invocation.writes(program))
 }
 
-/// Says whether something that runs before the command may install programs that we cannot see.
+/// Says whether an earlier step could have installed any program without naming it, such as `curl
+/// URL | bash` or a script line that comes from a variable.
 fn may_install_anything(node: &Node, invocation: Invocation) -> bool {
     let writes_files = node.pieces().any(|piece| {
         piece.kind == PieceKind::CloudConfig && piece.document().key("write_files").is_set()
@@ -194,14 +199,15 @@ fn may_install_anything(node: &Node, invocation: Invocation) -> bool {
         return true;
     }
 
-    // What cfn-init does for an export of ours is among the node's pieces.
+    // In user data that nodesmith generated, the steps of cfn-init are checked as scripts of their
+    // own, so its call hides nothing.
     let is_our_export = node.pieces().any(|piece| piece.is_ours());
     for earlier in node.invocations() {
         if std::ptr::eq(earlier.command, invocation.command) {
             break;
         }
-        let is_our_set_up = is_our_export && earlier.command.program() == "cfn-init";
-        if !earlier.piece.is_ours() && !is_our_set_up && is_an_installer(earlier.command) {
+        let is_generated_cfn_init = is_our_export && earlier.command.program() == "cfn-init";
+        if !earlier.piece.is_ours() && !is_generated_cfn_init && is_an_installer(earlier.command) {
             return true;
         }
     }
@@ -215,8 +221,8 @@ fn is_an_installer(command: &Command) -> bool {
         return command.operands().any(may_bring_another_program);
     }
 
-    // The parser takes `bash` off `bash install.sh`, and leaves the script as the program.
-    let is_a_script = program.ends_with(".sh") || is_outside_the_system(command);
+    // The parser drops `bash` from `bash install.sh`, so the script appears as the program.
+    let is_a_script = program.ends_with(".sh") || is_called_from_a_custom_folder(command);
     let fills_a_folder_of_programs = command
         .words
         .last()
@@ -235,8 +241,9 @@ fn may_bring_another_program(package: &str) -> bool {
             .any(|name| package.contains(name))
 }
 
-/// Says whether the program is named by a path that is not in one of the system's folders.
-fn is_outside_the_system(command: &Command) -> bool {
+/// Says whether the command calls its program by a path outside the standard `bin` and `sbin`
+/// folders, such as `/opt/tools/install`.
+fn is_called_from_a_custom_folder(command: &Command) -> bool {
     let folder = command.words.first().and_then(|path| path.rsplit_once('/'));
     folder.is_some_and(|(folder, _)| !SYSTEM_FOLDERS.contains(&folder))
 }

@@ -33,8 +33,8 @@ const VERBS: [&str; 15] = [
     "Stop", "Write",
 ];
 
-/// Reports each script on Windows that has commands of bash or Linux. A script gets one finding,
-/// since all of it has to be written anew.
+/// Reports each Windows script that contains bash or Linux commands. A script gets only one
+/// finding, since all of it has to be rewritten.
 pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
     if node.os != Os::Windows {
         return Vec::new();
@@ -43,7 +43,7 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
 
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {
-        // A script with a shebang has a finding already.
+        // Another check reports scripts that start with a shebang.
         if piece.kind != PieceKind::PowerShell || piece.text.trim_start().starts_with("#!") {
             continue;
         }
@@ -79,8 +79,8 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
 /// Says whether PowerShell would call the command's first word. A string or a variable that stands
 /// alone is only printed.
 fn starts_with_a_bare_word(piece: &Piece, command: &Command) -> bool {
-    let typed = piece.text.get(command.span.start..);
-    typed.is_some_and(|typed| !typed.starts_with(['\'', '"', '@', '$']))
+    let source = piece.text.get(command.span.start..);
+    source.is_some_and(|source| !source.starts_with(['\'', '"', '@', '$']))
 }
 
 /// Says whether a command works only in bash or on Linux. With `may_have_ports`, programs such as
@@ -90,7 +90,7 @@ fn belongs_to_linux(command: &Command, may_have_ports: bool) -> bool {
         return false;
     };
 
-    // Inside braces such a word may be a case of a `switch`.
+    // In a conditional block, a word such as `done` may be a label in a PowerShell `switch`.
     let is_bash_keyword = WORDS_OF_BASH.contains(&word) && !command.flow.is_conditional;
     let is_linux_program =
         PROGRAMS_OF_LINUX.contains(&word) || (PORTED_PROGRAMS.contains(&word) && !may_have_ports);
@@ -138,7 +138,7 @@ fn defines(script: &str, name: &str) -> bool {
 pub fn powershell_on_linux(node: &Node, invocation: Invocation) -> Option<Finding> {
     let piece = invocation.piece;
     let is_bash = matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook);
-    // A script between tags has a finding already.
+    // Another check reports scripts that start with `<powershell>`.
     if node.os == Os::Windows || !is_bash || piece.text.trim_start().starts_with("<powershell>") {
         return None;
     }

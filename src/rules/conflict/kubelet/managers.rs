@@ -2,7 +2,7 @@
 //!
 //! <https://github.com/kubernetes/kubernetes/tree/v1.34.3/pkg/kubelet/cm>
 
-use super::{SettingConflict, is_gate_on, is_given};
+use super::{SettingConflict, is_gate_on, is_set};
 use crate::eks::Kubernetes;
 use crate::eks::shape::Shape;
 use crate::finding::{Fix, did_you_mean};
@@ -25,10 +25,13 @@ const TOPOLOGY_OPTIONS: &str = "topologyManagerPolicyOptions";
 struct PolicyOption {
     name: &'static str,
     shape: Shape,
-    /// Up to this minor version, the option is known to need the feature gate for alpha options.
+    /// Up to this Kubernetes minor version, the option needs the feature gate for alpha options. 0
+    /// means that it is never reported as needing the gate.
     alpha_until: u16,
 }
 
+/// Describes a true/false option of the kubelet's CPU or topology manager, which needs the alpha
+/// feature gate up to Kubernetes 1.`alpha_until`.
 const fn boolean_option(name: &'static str, alpha_until: u16) -> PolicyOption {
     PolicyOption {
         name,
@@ -55,12 +58,14 @@ const KNOWN_TOPOLOGY_OPTIONS: &[PolicyOption] = &[
     },
 ];
 
+/// Says whether a kubelet policy key, such as `cpuManagerPolicy`, is unset or `none`.
 fn has_no_policy(kubelet: &MergedKubeletSettings, key: &str) -> bool {
     matches!(kubelet.text(key), "" | "none")
 }
 
+/// Finds `cpuManagerPolicyOptions` set while the kubelet has no CPU manager policy.
 fn options_without_policy(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
-    if !is_given(kubelet, CPU_OPTIONS) || !has_no_policy(kubelet, CPU_POLICY) {
+    if !is_set(kubelet, CPU_OPTIONS) || !has_no_policy(kubelet, CPU_POLICY) {
         return None;
     }
 
@@ -73,6 +78,8 @@ fn options_without_policy(kubelet: &MergedKubeletSettings) -> Option<SettingConf
     ))
 }
 
+/// Finds the first invalid entry in `cpuManagerPolicyOptions`. Only the `static` policy has
+/// options.
 fn faulty_cpu_option(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     if kubelet.text(CPU_POLICY) != "static" {
         return None;
@@ -85,6 +92,7 @@ fn faulty_cpu_option(kubelet: &MergedKubeletSettings) -> Option<SettingConflict>
     )
 }
 
+/// Finds the first invalid entry in `topologyManagerPolicyOptions`.
 fn faulty_topology_option(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     // Without a policy, the kubelet does not read the options.
     if has_no_policy(kubelet, TOPOLOGY_POLICY) {
@@ -107,6 +115,7 @@ fn first_faulty_option(
     alpha_gate: &str,
 ) -> Option<SettingConflict> {
     for KubeletTableEntry { name, value, .. } in kubelet.entries(key) {
+        // A name or value that comes from a variable cannot be checked.
         if unknown::is_in(name) || unknown::is_in(value) {
             continue;
         }
@@ -131,7 +140,8 @@ fn first_faulty_option(
     None
 }
 
-/// Reports an option that is not among `known_options`, unless a newer kubelet may have it.
+/// Reports the option `name` under the kubelet config key `key`, which is not in `known_options`.
+/// Returns `None` if it is no likely typo and the kubelet may be new enough to have it.
 fn unknown_option(
     kubelet: &MergedKubeletSettings,
     key: &'static str,
@@ -147,7 +157,7 @@ fn unknown_option(
         return Some(conflict);
     }
 
-    // A kubelet that is newer than our tables may have more options.
+    // Our lists of options come from Kubernetes 1.34, and a newer kubelet may have more.
     if !is_version_at_most(kubelet, 34) {
         return None;
     }
@@ -161,6 +171,8 @@ fn is_version_at_most(kubelet: &MergedKubeletSettings, minor: u16) -> bool {
         .is_some_and(|version| version <= Kubernetes(minor))
 }
 
+/// Finds the `static` CPU manager policy with no CPU reserved for the system, which the kubelet
+/// refuses.
 fn static_cpus_without_reservation(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     if kubelet.text(CPU_POLICY) != "static" {
         return None;
@@ -170,7 +182,7 @@ fn static_cpus_without_reservation(kubelet: &MergedKubeletSettings) -> Option<Se
     let keeps_the_amis_reservation = !kubelet.is_a_flag("kubeReserved");
     let is_reserved = may_reserve_cpu(kubelet, "kubeReserved", keeps_the_amis_reservation)
         || may_reserve_cpu(kubelet, "systemReserved", false)
-        || is_given(kubelet, "reservedSystemCPUs");
+        || is_set(kubelet, "reservedSystemCPUs");
     if is_reserved {
         return None;
     }
@@ -186,8 +198,8 @@ fn static_cpus_without_reservation(kubelet: &MergedKubeletSettings) -> Option<Se
     Some(SettingConflict::new(&keys, cause, help))
 }
 
-/// Says whether the map under `key` may have a `cpu` above zero. If the map is known to have no
-/// `cpu` entry, the answer is `by_default`.
+/// Says whether `kubeReserved` or `systemReserved` (the `key`) may reserve some CPU. If the map has
+/// no `cpu` entry, and no variable that could add one, the answer is `by_default`.
 fn may_reserve_cpu(kubelet: &MergedKubeletSettings, key: &str, by_default: bool) -> bool {
     let entries = kubelet.entries(key);
     match entries.iter().rfind(|entry| entry.name == "cpu") {
@@ -196,11 +208,13 @@ fn may_reserve_cpu(kubelet: &MergedKubeletSettings, key: &str, by_default: bool)
     }
 }
 
+/// Finds the `Static` memory manager policy without reserved memory, which can be set as a config
+/// key or as a flag.
 fn static_memory_without_reservation(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     if kubelet.text("memoryManagerPolicy") != "Static" {
         return None;
     }
-    if is_given(kubelet, "reservedMemory") || is_given(kubelet, "reserved-memory") {
+    if is_set(kubelet, "reservedMemory") || is_set(kubelet, "reserved-memory") {
         return None;
     }
 
