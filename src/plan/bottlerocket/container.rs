@@ -59,10 +59,13 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     for stage in &stages {
         runner.add_stage(job, *stage);
     }
+
+    // When an essential container fails, the boot stops and the node does not join.
+    let is_essential = preset.runs(Stage::Pre) && preset.commands.stops_on_failure();
     job.give_node_value(
         first_source,
         "bootstrap-containers.nodesmith",
-        &json!({"essential": preset.commands.stops_on_failure()}),
+        &json!({"essential": is_essential}),
     );
 
     let script = container_script(job, &runner);
@@ -71,8 +74,6 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     } else {
         "once"
     };
-    // When an essential container fails, the boot stops and the node does not join.
-    let is_essential = preset.runs(Stage::Pre) && preset.commands.stops_on_failure();
     let user_data = encoding::base64(without_holes(&script));
     let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
 
