@@ -57,7 +57,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
             let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
             format!("set it to one of {ids}, above the preset's first [table]")
         }
-        Remedy::WriteAList { field, example } => format!("for example: {field} = [\"{example}\"]"),
+        Remedy::WriteAList { field, example } => format!("write a list, such as {field} = [\"{example}\"]"),
         // In a file, TOML itself keeps a name and its value apart.
         Remedy::TypeAPair => return None,
         Remedy::WriteAScript => {
