@@ -41,7 +41,8 @@ pub struct Logs {
 }
 
 impl Logs {
-    /// Reads a log, or each log of an archive.
+    /// Scans `input`, which is one log or an archive of logs, and keeps the lines that matter for
+    /// the diagnosis. `name` is the file name that findings will show.
     pub fn add(&mut self, name: &str, input: &mut dyn Read) -> Result<()> {
         let mut read_log = |name: &str, input: &mut dyn Read| {
             let mut log = Log::new(name);
@@ -63,7 +64,8 @@ impl Logs {
         self.logs.len()
     }
 
-    /// Weighs all the logs together. `os` is used only if the logs do not show the node's OS.
+    /// Works out from all the logs added so far why the node did not join. `os` is used only if the
+    /// logs do not show the node's OS.
     pub fn diagnose(&self, os: Option<Os>) -> Diagnosis {
         verdict::weigh(&self.logs, &self.cut_short, os)
     }

@@ -115,21 +115,24 @@ impl Finding {
         }
     }
 
-    /// Says that the word `wrong` in the finding's value was meant to be `meant`.
+    /// Adds a spelling suggestion for the word `wrong` in a value: the help becomes "did you mean
+    /// `meant`?", the automatic fix replaces the word, and the word is underlined.
     pub fn suggesting(self, wrong: &str, meant: &str) -> Self {
         self.help(did_you_mean(meant))
             .fix(Fix::replace(wrong, meant))
             .pointing_at(wrong)
     }
 
-    /// Says that the finding's key, which is `wrong`, was meant to be `meant`.
+    /// Adds a spelling suggestion for the key `wrong`: the help becomes "did you mean `meant`?",
+    /// the automatic fix renames the key, and the key is underlined.
     pub fn suggesting_key(self, wrong: &str, meant: &str) -> Self {
         self.help(did_you_mean(meant))
             .fix(Fix::Rename(meant.to_owned()))
             .pointing_at(wrong)
     }
 
-    /// Suggests the one of `known` that is nearest to `wrong`. If none is near, the help stays.
+    /// Underlines the misspelt value `wrong`, and suggests the most similar of the `known` values
+    /// in its place. If none is similar enough, the existing help is kept.
     pub fn suggesting_nearest<'a>(
         self,
         wrong: &str,
@@ -141,8 +144,8 @@ impl Finding {
         }
     }
 
-    /// Suggests the one of `known` that is nearest to the finding's key, which is `wrong`. If none
-    /// is near, the help stays.
+    /// Underlines the misspelt key `wrong`, and suggests renaming it to the most similar of the
+    /// `known` keys. If none is similar enough, the existing help is kept.
     pub fn suggesting_nearest_key<'a>(
         self,
         wrong: &str,
@@ -154,14 +157,15 @@ impl Finding {
         }
     }
 
-    /// Narrows the span to the text `culprit`, on whichever line the finding is or will be placed.
+    /// Underlines only the text `culprit` in the finding's line. This also works if the line is set
+    /// later.
     pub fn pointing_at(mut self, culprit: &str) -> Self {
         self.location.point_at(culprit);
         self
     }
 
-    /// Places the finding at a key of a preset. A finding that is already at a line of that key's
-    /// text stays there.
+    /// Points the finding at a key of a preset, such as `commands.pre`. If it already points at
+    /// that key, it is left alone, so that a more exact line inside the key's value is not lost.
     pub fn at_key(mut self, key: impl Into<KeyPath>) -> Self {
         let key = key.into();
         if self.key() != Some(&key) {
@@ -170,7 +174,8 @@ impl Finding {
         self
     }
 
-    /// Places the finding at the line of `offset` in the text that a key of a preset holds.
+    /// Points the finding at one line inside the value of a preset's `key`, such as a script.
+    /// `text` is that value, and the line is the one that contains the byte `offset`.
     pub fn in_value(self, key: impl Into<KeyPath>, text: &str, offset: usize) -> Self {
         self.at_place(Some(SourceFile::of_value(key.into(), text).at(offset)))
     }
@@ -199,7 +204,8 @@ impl Finding {
         self.place().map(|place| place.line)
     }
 
-    /// Lowers the finding's severity to `severity`, if it is graver than that.
+    /// Caps the finding's severity: `at_most(Warning)` turns an error into a warning, and leaves a
+    /// note as it is.
     pub fn at_most(self, severity: Severity) -> Self {
         // A milder severity sorts later.
         Self {
@@ -208,7 +214,8 @@ impl Finding {
         }
     }
 
-    /// Says in the message that the finding holds only under `premise`, and makes it at most a warning.
+    /// Marks a finding that is true only under an assumption: appends `premise` to the message in
+    /// parentheses, and lowers an error to a warning.
     pub fn assuming(self, premise: &str) -> Self {
         let message = message![&self.message, format!(" ({premise})")];
         Self {
@@ -217,7 +224,8 @@ impl Finding {
         }
     }
 
-    /// Frees the file that the finding points into, and keeps only the finding's line of it.
+    /// Replaces the finding's reference to its whole source file with a copy of just its line, so
+    /// that the file can be freed.
     pub fn detach(&mut self) {
         if let Some(place) = &mut self.location.place {
             **place = place.detached();
@@ -239,7 +247,8 @@ impl Finding {
     }
 }
 
-/// Keeps the gravest findings of a list that is too long to read, and says that it did.
+/// Cuts a list of more than [`MOST_FINDINGS`] findings down to the most severe ones, and adds a
+/// warning that the rest were left out.
 pub fn keep_gravest(findings: &mut Vec<Finding>) {
     if findings.len() <= MOST_FINDINGS {
         return;
@@ -256,8 +265,9 @@ pub fn keep_gravest(findings: &mut Vec<Finding>) {
     );
 }
 
-/// Masks secrets, spells out unknown values and replaces control characters in text that may quote
-/// the operator's. A [`Message`] does this by itself.
+/// Makes text that may quote the operator's files safe to print: masks secrets, replaces control
+/// characters, and turns our placeholders for unknown values back into expressions such as
+/// `${var.name}`. A [`Message`] does this by itself.
 pub fn safe_to_show(message: &str) -> String {
     text::printable(&secrets::mask(&unknown::reveal(message)))
 }

@@ -36,7 +36,8 @@ struct ArchiveWalk<'a, 'b> {
 }
 
 impl ArchiveWalk<'_, '_> {
-    /// Unpacks `input` if its first bytes show an archive, and otherwise visits it as a log.
+    /// Unpacks `input` if it starts like gzip, tar or zip, and otherwise passes it to the `visit`
+    /// callback as one log. `depth` counts the archives around it.
     fn open(&mut self, name: &str, input: &mut dyn Read, depth: usize) -> io::Result<()> {
         if depth > DEEPEST {
             self.is_whole = false;
@@ -46,6 +47,7 @@ impl ArchiveWalk<'_, '_> {
         let mut head = Vec::new();
         input.take(TAR_HEADER).read_to_end(&mut head)?;
         let is_gzip = head.starts_with(b"\x1f\x8b");
+        // A tar header has its magic word at this offset.
         let is_tar = head.get(257..262) == Some(b"ustar");
         let is_zip = head.starts_with(b"PK\x03\x04");
 
@@ -62,8 +64,8 @@ impl ArchiveWalk<'_, '_> {
         }
     }
 
-    /// Visits as much of one log as the size limit still allows, and notes whether any was left
-    /// over.
+    /// Passes one log to the `visit` callback, cut to the bytes that the size limit still allows.
+    /// If the log was longer than that, clears `is_whole`.
     fn visit_log(&mut self, name: &str, input: &mut dyn Read) -> io::Result<()> {
         let mut limited = input.take(self.bytes_left);
         (self.visit)(name, &mut limited)?;
@@ -105,7 +107,8 @@ impl ArchiveWalk<'_, '_> {
     }
 }
 
-/// Returns the name by which findings call the file at `path` inside an archive.
+/// Returns the name that findings show for a file inside an archive, such as
+/// `logs.tar.gz/kubelet.log`.
 fn member_name(archive: &str, path: &str) -> String {
     format!("{archive}/{}", path.trim_start_matches("./"))
 }

@@ -7,8 +7,9 @@ use crate::boot::{Actor, Landmark, Step};
 use crate::finding::{Finding, Fix, Message, Rule, message, typed};
 use crate::preset::{Console, Document, Key, Preset, StageScript};
 
-/// Returns a note that points at the key or the script line to edit, if the preset has one that
-/// can lead to the diagnosed cause.
+/// Returns a note that points at the script line or the key of the operator's preset that probably
+/// caused the failure. Returns `None` if the logs show no cause, or if nothing in the preset fits
+/// it.
 pub fn suggest_edit(
     diagnosis: &Diagnosis,
     preset: &Preset,
@@ -25,8 +26,9 @@ pub fn suggest_edit(
     point_at_key(cause, preset, document)
 }
 
-/// Builds a note that points at the failed line of a script, or at the whole script if that line is
-/// not known. `failed_line` counts from 1.
+/// Builds a note that points at the line of a preset's script that failed on the node.
+/// `failed_line` comes from the log, and counts from 1. If the log gave no line, the note points at
+/// the whole script, and tells the operator how to get the line logged next time.
 fn point_at_script(
     cause: &MatchedLine,
     script: &StageScript,
@@ -63,8 +65,11 @@ fn point_at_script(
     )
 }
 
-/// Builds a note that points at the likeliest key of the preset behind the cause. If the log names
-/// a flag or a label, only a key that holds that name counts.
+/// Builds a note that points at the key of the preset that most likely caused the logged error.
+///
+/// The error's signature lists the keys that can cause it, the likeliest first, and the first one
+/// that the preset sets is chosen. If the log line names a flag or a label (its `subject`), the
+/// key's value must also contain that name. Returns `None` if no key fits.
 fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Option<Finding> {
     let mut suspects = cause
         .signature
@@ -84,7 +89,8 @@ fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Op
     Some(note_with_fix(cause, message).at_key(*key))
 }
 
-/// Builds a note whose help is the advice for `cause`.
+/// Builds a note with this `message`. Its help is the advice that the table of known errors gives
+/// for `cause`.
 fn note_with_fix(cause: &MatchedLine, message: impl Into<Message>) -> Finding {
     Finding::note(Rule::JoinFailure, message).help(cause.signature.fix)
 }
@@ -95,8 +101,9 @@ struct StepRemark {
     text: &'static str,
 }
 
-/// Lists each step of the boot with a remark. The remark is empty, except at the step where the
-/// logs show that the boot stopped or ended.
+/// Pairs each step of the boot with a remark to print beside it, such as "<- stopped here". At most
+/// one step gets a remark: the one at which the logs show the boot failing or ending. The others
+/// get "".
 pub fn boot_order<'a>(
     diagnosis: &Diagnosis,
     steps: &'a [Step],
@@ -115,14 +122,14 @@ pub fn boot_order<'a>(
         })
 }
 
-/// Finds the step at which `cause` stopped the boot. An instance that never launched has no such
-/// step.
+/// Returns the "stopped here" remark, with the step of the boot that `cause` made fail. Returns
+/// `None` if the instance never launched, or if `steps` does not have that step.
 fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> {
     const STOPPED_HERE: &str = "<- stopped here";
 
     if let Some(script) = &cause.failed_script {
-        // A script without a step of its own is blamed on the first step that the operator wrote.
-        let step_index = index_of(&Landmark::Script(script.name.clone()), steps)
+        // If the failed script is not listed as a step, the operator's own first step is blamed.
+        let step_index = step_index_of(&Landmark::Script(script.name.clone()), steps)
             .or_else(|| steps.iter().position(|step| step.actor == Actor::You))?;
         return Some(StepRemark {
             step_index,
@@ -130,6 +137,7 @@ fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> 
         });
     }
 
+    // This is the milestone that the error keeps the boot from reaching.
     let blocked = cause.signature.blocks;
     if blocked == Milestone::Launched {
         None
@@ -144,7 +152,8 @@ fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> 
     }
 }
 
-/// Finds the last step that the logs show, for a diagnosis that has no cause.
+/// Returns a remark for the furthest step that the logs show, for a diagnosis that found no cause.
+/// Returns `None` if the logs end before the node has written its config files.
 fn remark_on_progress(diagnosis: &Diagnosis, steps: &[Step]) -> Option<StepRemark> {
     if diagnosis.has_joined() {
         remark_at(
@@ -159,13 +168,14 @@ fn remark_on_progress(diagnosis: &Diagnosis, steps: &[Step]) -> Option<StepRemar
     }
 }
 
-/// Puts `text` beside the step that has this landmark, if the boot has such a step.
+/// Makes a remark with `text` for the step that is tagged with `landmark`, such as the bootstrap or
+/// the join. Returns `None` if no step is.
 fn remark_at(landmark: &Landmark, steps: &[Step], text: &'static str) -> Option<StepRemark> {
-    let step_index = index_of(landmark, steps)?;
+    let step_index = step_index_of(landmark, steps)?;
     Some(StepRemark { step_index, text })
 }
 
-fn index_of(landmark: &Landmark, steps: &[Step]) -> Option<usize> {
+fn step_index_of(landmark: &Landmark, steps: &[Step]) -> Option<usize> {
     steps
         .iter()
         .position(|step| step.landmark.as_ref() == Some(landmark))

@@ -52,7 +52,8 @@ pub fn each(input: &mut dyn Read, mut visit: impl FnMut(usize, &str)) -> io::Res
     Ok(())
 }
 
-/// Returns the console's text if `line` holds it as `aws ec2 get-console-output` prints it in JSON.
+/// Extracts the console log from a line of the JSON that `aws ec2 get-console-output` prints, such
+/// as `"Output": "line 1\nline 2"`. Returns `None` for any other line.
 fn console_output(line: &str) -> Option<String> {
     let literal = match line.split_once("\"Output\":") {
         Some((_, value)) => value.trim(),

@@ -110,23 +110,27 @@ impl Log {
         self.progress.as_ref().map(|progress| progress.milestone)
     }
 
-    /// Takes in the next line of the log, which has this `number` in its file.
+    /// Scans the next line of the log for known errors and for signs of progress. `number` is its
+    /// line number in the file.
     pub fn read(&mut self, number: usize, line: &str) {
         self.position += 1;
         if patterns::any_matches(line) {
             self.record_clues(number, line);
         }
 
-        // The ERR trap of bootstrap.sh adds this line below the one that gives the reason.
+        // The line is remembered, in case the next one reports a failed script. The exception is
+        // the line from bootstrap.sh's ERR trap, which would hide the real error just above it.
         if !line.contains("Exited with error on line") {
             self.previous_line.set(self.position, number, line);
         }
     }
 
-    /// Records what each pattern that matches the line tells about the boot.
+    /// Updates what is known about the boot from each pattern that matches `line`: a reboot, the
+    /// node's OS, a milestone reached, or an error.
     fn record_clues(&mut self, number: usize, line: &str) {
         for pattern in patterns::matching(line) {
             match pattern.clue {
+                // Only the progress of the last boot counts.
                 Clue::NewBoot => self.progress = None,
                 Clue::System(os) => self.os = self.os.or(Some(os)),
                 Clue::Proof(milestone) => {
@@ -137,17 +141,19 @@ impl Log {
                 Clue::CommandError => self.last_command_error.set(self.position, number, line),
                 Clue::Signature(row) => {
                     self.record_signature(row, pattern, number, line);
-                    // A line belongs only to the first signature that it matches.
+                    // A signature is a known error. Specific ones come before general ones in the
+                    // table, so only the first match counts.
                     return;
                 }
             }
         }
     }
 
-    /// Marks as resolved each error that would have kept the boot from reaching `milestone`.
+    /// Marks earlier errors as resolved now that the boot has reached `milestone`. This applies to
+    /// each error that blocks this milestone or an earlier one.
     fn resolve_errors_up_to(&mut self, milestone: Milestone) {
         for matched in self.matches.values_mut() {
-            if milestone.vouches_for(matched.signature.blocks) {
+            if milestone.implies(matched.signature.blocks) {
                 matched.is_resolved = true;
             }
         }
@@ -171,30 +177,35 @@ impl Log {
         self.progress = Some(ReachedMilestone { milestone, place });
     }
 
-    /// Records a line that matches this `row` of the signatures, unless it only repeats a known
-    /// error.
+    /// Records that `line` matches the known error at index `row` of `SIGNATURES`.
+    ///
+    /// One line is kept for each known error. A repeat replaces it only if the earlier error was
+    /// resolved in between, or if the kubelet now fails to start for a different reason.
     fn record_signature(&mut self, row: usize, pattern: &LogPattern, number: usize, line: &str) {
         let signature = &SIGNATURES[row];
         if let Some(milestone) = signature.proves {
-            // EKS lists its health issues in no order, so a later symptom resolves no earlier
-            // error.
+            // Some errors also prove progress: a refused token shows that the API server answered.
+            // A symptom resolves nothing, though, because EKS lists its health issues in no order.
             if signature.role != SignatureRole::Symptom {
                 self.resolve_errors_up_to(milestone);
             }
             self.record_progress(milestone, pattern, number, line);
         }
 
-        // One lost connection does not outweigh a refusal that the API server still gives.
-        if self.has_open_cause_that_proves(signature.blocks) {
+        // Ignore an error that an unresolved one contradicts. For example, one timeout means little
+        // while the API server keeps answering "Unauthorized".
+        if self.has_unresolved_cause_that_proves(signature.blocks) {
             return;
         }
 
-        let is_timed = signature.unless.contains(&Excuse::Brief)
+        // Some errors, such as a missing CNI, are normal for a short time after the node registers,
+        // so their duration is tracked.
+        let tracks_duration = signature.unless.contains(&Excuse::Brief)
             && self.reached() >= Some(Milestone::Registered);
         let stops_kubelet_start =
             signature.blocks == Milestone::KubeletRunning && signature.role.is_a_cause();
         if let Some(earlier) = self.matches.get_mut(&row) {
-            if is_timed && !earlier.is_resolved {
+            if tracks_duration && !earlier.is_resolved {
                 earlier.record_time(line);
             }
             // Each start of the kubelet may fail for a new reason that matches the same row.
@@ -208,19 +219,20 @@ impl Log {
             return;
         };
         if stops_kubelet_start {
-            if self.has_open_error(row, &matched.message) {
+            if self.has_unresolved_error(row, &matched.message) {
                 return;
             }
             self.resolve_earlier_kubelet_starts();
         }
-        if is_timed {
+        if tracks_duration {
             matched.record_time(line);
         }
         self.matches.insert(row, matched);
     }
 
-    /// Says whether an unresolved cause itself shows that the boot reached `milestone`.
-    fn has_open_cause_that_proves(&self, milestone: Milestone) -> bool {
+    /// Says whether the log has an unresolved error that could only occur after the boot reached
+    /// `milestone`. For example, "Unauthorized" proves that the API server answered.
+    fn has_unresolved_cause_that_proves(&self, milestone: Milestone) -> bool {
         self.matches.values().any(|matched| {
             !matched.is_resolved
                 && matched.signature.role.is_a_cause()
@@ -228,8 +240,9 @@ impl Log {
         })
     }
 
-    /// Says whether this `row` of the signatures already has an unresolved error with this message.
-    fn has_open_error(&self, row: usize, message: &str) -> bool {
+    /// Says whether the known error at index `row` of `SIGNATURES` has already been recorded with
+    /// this same `message`, and is still unresolved.
+    fn has_unresolved_error(&self, row: usize, message: &str) -> bool {
         self.matches
             .get(&row)
             .is_some_and(|earlier| !earlier.is_resolved && earlier.message == message)
@@ -245,7 +258,9 @@ impl Log {
         }
     }
 
-    /// Fills in a signature's messages from the line that matched it, with secrets masked.
+    /// Builds the record of a log line that matched a known error (`signature`). The pattern's
+    /// capture groups fill in the signature's messages, with secrets masked. Returns `None` if
+    /// `pattern` does not match the line after all.
     fn matched_line(
         &self,
         signature: &'static Signature,
@@ -280,8 +295,9 @@ impl Log {
         Some(matched)
     }
 
-    /// Points the report of a failed script at the script's last output, and quotes that in its
-    /// message.
+    /// Improves cloud-init's bare report that a script failed: moves `matched` to the line of the
+    /// script's output that best explains the failure, and appends that line to the message. Does
+    /// nothing if there is no such line.
     fn add_script_output(&self, matched: &mut MatchedLine) {
         const END_OF_PREFIX: &str = "]: ";
 
@@ -296,8 +312,9 @@ impl Log {
         matched.message += &format!(": {}", shortened(&secrets::mask(&text[start..])));
     }
 
-    /// Returns the line that best explains a script that has just failed. That is a recent error of
-    /// a command, or else the line before this one.
+    /// Returns the line that best explains why a script has just failed: a recent line that looks
+    /// like a command's error, or else the previous line. cloud-init's own "Cloud-init v." banner
+    /// does not count.
     fn last_script_output(&self) -> Option<&RememberedLine> {
         [&self.last_command_error, &self.previous_line]
             .into_iter()
@@ -307,7 +324,8 @@ impl Log {
             })
     }
 
-    /// Returns the place of `span` in a line of this log, with the line's secrets masked.
+    /// Builds the location that a finding shows for a log line: the line's number, its text (masked
+    /// and shortened), and the bytes `span` underlined.
     fn place(&self, number: usize, line: &str, span: Range<usize>) -> Place {
         let masked = secrets::mask(line);
 
@@ -327,16 +345,17 @@ impl Log {
 }
 
 impl MatchedLine {
-    /// Notes the time at which `line` shows this error, and whether the error has now lasted for
-    /// minutes.
+    /// Reads the timestamp of `line`, which is one more occurrence of this error, and sets
+    /// `is_lasting` if the first occurrence was at least [`BRIEF_SECONDS`] earlier. A line with no
+    /// timestamp is ignored.
     fn record_time(&mut self, line: &str) {
         let Some(now) = second_of_day(line) else {
             return;
         };
         let first_seen_at = *self.first_seen_at.get_or_insert(now);
 
-        // The clock may pass midnight. A gap of over half a day is taken for a clock that stepped
-        // back.
+        // The clock may pass midnight. A gap of over half a day is ignored, since it more
+        // likely means that the clock was set back.
         let elapsed = (now + SECONDS_PER_DAY - first_seen_at) % SECONDS_PER_DAY;
         if (BRIEF_SECONDS..SECONDS_PER_DAY / 2).contains(&elapsed) {
             self.is_lasting = true;
@@ -352,7 +371,8 @@ fn fill_template(template: &str, captures: &Captures) -> String {
     shortened(text.replace("\\\"", "\"").trim())
 }
 
-/// Returns the failed script that the groups `script` and `line` of a match name, if it has them.
+/// Reads the name of a failed script, and its line number if there is one, from the capture groups
+/// `script` and `line`. Returns `None` for a pattern that has no `script` group.
 fn script_failure(captures: &Captures) -> Option<ScriptFailure> {
     let name = captures.name("script")?.as_str().to_owned();
     let line = captures

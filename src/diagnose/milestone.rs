@@ -48,9 +48,11 @@ pub const SYSTEMS: &[(Os, &str)] = &[
 ];
 
 impl Milestone {
-    /// Says whether reaching this milestone shows that nothing stands in the way of `earlier`.
-    /// containerd can run on a node whose bootstrap failed, so `RuntimeUp` proves only itself.
-    pub fn vouches_for(self, earlier: Self) -> bool {
+    /// Says whether a boot that reached this milestone must also have reached `earlier`.
+    ///
+    /// That holds for the same milestone and any before it, with one exception: containerd can run
+    /// on a node whose bootstrap failed, so `RuntimeUp` implies only itself.
+    pub fn implies(self, earlier: Self) -> bool {
         self == earlier || (self > earlier && self != Self::RuntimeUp)
     }
 

@@ -37,8 +37,11 @@ pub struct LogPattern {
 }
 
 impl LogPattern {
+    /// Makes a pattern from a regular expression, with `\b`, `\w` and `\d` limited to ASCII. `clue`
+    /// is what a matching log line means.
     fn new(clue: Clue, expression: &str) -> Self {
-        // A Unicode word boundary would put every line with an ellipsis on the slow path.
+        // A Unicode word boundary would make the regex crate use its slow engine on every line that
+        // is not ASCII.
         let expression = expression
             .replace(r"\b", r"(?-u:\b)")
             .replace(r"\w", "[0-9A-Za-z_]")
@@ -67,6 +70,8 @@ struct LogPatterns {
 
 static ALL: LazyLock<LogPatterns> = LazyLock::new(compile_all);
 
+/// Compiles every regular expression that log lines are matched against into one `RegexSet`, and
+/// pairs each with what a match means.
 fn compile_all() -> LogPatterns {
     let mut patterns = vec![
         LogPattern::new(Clue::NewBoot, NEW_BOOT),
@@ -95,7 +100,8 @@ pub fn any_matches(line: &str) -> bool {
     ALL.set.is_match(line)
 }
 
-/// Lists the patterns that match `line`. Signatures come last, in the order of their table.
+/// Lists the patterns that match a log line. Those of known errors come last, in the order of
+/// `SIGNATURES`.
 pub fn matching(line: &str) -> impl Iterator<Item = &'static LogPattern> {
     let indices = ALL.set.matches(line).into_iter();
     indices.map(|index| &ALL.patterns[index])

@@ -61,13 +61,15 @@ pub enum Excuse {
 }
 
 impl SignatureRole {
-    /// Says whether a line with this role can be blamed for a failed join.
+    /// Says whether a log line with this role can be blamed for a failed join. That holds for the
+    /// variants from `RootCause` to `FailedScript`, which are declared first.
     pub fn is_a_cause(self) -> bool {
         self <= Self::FailedScript
     }
 }
 
-/// Starts a row for an error that keeps the boot from reaching the milestone `blocks`.
+/// Starts an entry of the table of known log lines. A line that matches `pattern` is an error that
+/// keeps the boot from reaching the milestone `blocks`. Builder methods fill in the rest.
 pub const fn cause(blocks: Milestone, pattern: &'static str) -> Signature {
     Signature {
         role: SignatureRole::Cause,
@@ -84,13 +86,16 @@ pub const fn cause(blocks: Milestone, pattern: &'static str) -> Signature {
     }
 }
 
-/// Starts a row for a line that only follows from some other error.
+/// Starts an entry of the table of known log lines, for a line that is only the result of some
+/// other error. The boot has not reached the milestone `blocks`.
 pub const fn symptom(blocks: Milestone, pattern: &'static str) -> Signature {
     cause(blocks, pattern).role(SignatureRole::Symptom)
 }
 
-/// Builds a row for a line that looks alarming, and does no harm for the reason `why`.
+/// Builds an entry of the table of known log lines, for a line that looks alarming but is not.
+/// `why` explains that to the operator, and `source` is where the line is documented.
 pub const fn harmless(pattern: &'static str, why: &'static str, source: &'static str) -> Signature {
+    // A harmless line blocks nothing, so it gets the last milestone.
     cause(Milestone::Ready, pattern)
         .role(SignatureRole::Harmless)
         .otherwise(why)
@@ -102,12 +107,14 @@ impl Signature {
         Self { role, ..self }
     }
 
-    /// Sets what the finding says, and its advice.
+    /// Sets the message that is reported for a matching log line, and the advice on how to `fix`
+    /// it.
     pub const fn says(self, message: &'static str, fix: &'static str) -> Self {
         self.says_in_parts(message, StaticMessage::Words(fix))
     }
 
-    /// Sets what the finding says, with advice that names a preset's field or one of our commands.
+    /// Sets the message and the advice, as [`Self::says`] does. Here the advice is a
+    /// `static_message!`, so that it can name a preset's field or a nodesmith command.
     pub const fn says_in_parts(self, message: &'static str, fix: StaticMessage) -> Self {
         Self {
             message,
@@ -128,7 +135,7 @@ impl Signature {
         }
     }
 
-    /// Names the rule of `check` that finds the same fault before a launch.
+    /// Names the rule of `nodesmith check` that finds the same mistake before a node is launched.
     pub const fn caught_by(self, rule: Rule) -> Self {
         Self {
             rule: Some(rule),
@@ -146,7 +153,8 @@ impl Signature {
         Self { unless, ..self }
     }
 
-    /// Sets what is said of the line if it is excused or resolved.
+    /// Sets the message for a matching line that turns out to be harmless, because an `unless`
+    /// condition holds or a later line shows that the boot got past it.
     pub const fn otherwise(self, otherwise: &'static str) -> Self {
         Self { otherwise, ..self }
     }

@@ -11,6 +11,7 @@ use crate::syntax::encoding;
 const REFUSED: &str = r#"E0319 21:48:42.3 1 status.go:107] "Unable to register node with API server" err="Unauthorized""#;
 const REGISTERED: &str = r#"I0319 21:49:00.1 1 status.go:78] "Successfully registered node""#;
 
+/// Diagnoses `logs` as the logs of one node, and returns the findings. The cause comes first.
 fn findings_of_logs(logs: &[&[u8]]) -> Vec<Finding> {
     let mut reader = Logs::default();
     for (index, mut bytes) in logs.iter().copied().enumerate() {
@@ -42,7 +43,9 @@ fn cause_in(logs: &[&[u8]]) -> Option<(usize, String)> {
 const SAMPLES: &str = include_str!("samples.txt");
 
 #[test]
-fn each_row_has_a_source_and_a_sample_that_it_alone_explains() {
+fn each_known_error_has_a_source_and_is_diagnosed_from_its_sample_log() {
+    // samples.txt has one log for each row but the symptoms and harmless lines, in the table's
+    // order. Each sample's first line holds words that the message must contain.
     let rows = SIGNATURES
         .iter()
         .filter(|row| row.role <= SignatureRole::Trouble);
@@ -71,6 +74,7 @@ fn nothing_is_blamed_once_the_node_has_become_ready() {
         .skip(1)
         .map(|sample| sample.split_once('\n').unwrap().1);
     for log in causes {
+        // Each sample log shows an error. The lines added here show a later boot that succeeded.
         let later = format!("{log}\n-- Reboot --\n{REGISTERED}\nas it just became ready\n");
         assert_eq!(cause_in(&[later.as_bytes()]), None, "{log}");
     }
@@ -105,6 +109,8 @@ fn a_log_gives_the_same_cause_however_it_was_saved() {
             serde_json::json!(output)
         )
     };
+    // The same log with other line ends, colour codes, stray bytes, as UTF-16, as the JSON of
+    // `get-console-output` (whole, cut off, and in base64), and in each kind of archive.
     let forms: [Vec<u8>; 11] = [
         clean.replace('\n', "\r\n").into(),
         clean.replace('\n', "\r").into(),
@@ -129,7 +135,7 @@ fn a_log_gives_the_same_cause_however_it_was_saved() {
 }
 
 #[test]
-fn the_cause_is_the_error_that_still_stands() {
+fn the_right_line_is_blamed_in_a_log_with_several_errors() {
     struct CauseCase {
         log: String,
         line_of_cause: usize,
@@ -139,19 +145,23 @@ fn the_cause_is_the_error_that_still_stands() {
     let second_flag = unknown_flag_line("two");
     let cases = [
         CauseCase {
+            // "Unauthorized" proves that the API server answers, so timeouts do not count.
             log: format!("{timeout}\n{REFUSED}\n{timeout}"),
             line_of_cause: 2,
         },
         CauseCase {
+            // A specific error wins over cloud-init's general report of a failed script.
             log: format!("Job failed\nFailed to run module scripts-user\n{first_flag}"),
             line_of_cause: 3,
         },
         CauseCase {
+            // The second line is only a symptom.
             log: "InsufficientFreeAddresses\nInstances failed to join the kubernetes cluster"
                 .into(),
             line_of_cause: 1,
         },
         CauseCase {
+            // A failed script is blamed on its last output, not on bootstrap.sh's ERR trap.
             log: "no jq\nExited with error on line 9\nFailed to run module scripts-user".into(),
             line_of_cause: 1,
         },
@@ -160,14 +170,17 @@ fn the_cause_is_the_error_that_still_stands() {
             line_of_cause: 2,
         },
         CauseCase {
+            // A new error from the kubelet means that the earlier one was fixed.
             log: format!("{first_flag}\n{second_flag}\n{second_flag}"),
             line_of_cause: 2,
         },
         CauseCase {
+            // The registration resolves the first error.
             log: format!("{REFUSED}\n{REGISTERED}\n-- Reboot --\n{first_flag}"),
             line_of_cause: 4,
         },
         CauseCase {
+            // containerd can start although the bootstrap failed, so that resolves nothing.
             log: "nodesmith: pre failed with status 1\nStart subscribing containerd event".into(),
             line_of_cause: 1,
         },
@@ -188,14 +201,16 @@ fn unknown_flag_line(name: &str) -> String {
 }
 
 #[test]
-fn one_log_speaks_for_another_in_any_order() {
+fn two_logs_are_weighed_together_in_either_order() {
     let script =
         b"Cloud-init v. 19.3-46.amzn2.0.7\nx: command not finding\nFailed to run module scripts-user";
     let containerd = b"containerd: failed to load TOML: /etc/containerd/config.toml: (3, 1): bad";
     let symptom = br#"] "command failed" err="failed to run Kubelet: validate service connection""#;
     for order in [[0, 1], [1, 0]] {
         let cause = |pair: [&[u8]; 2]| cause_in(&order.map(|index| pair[index]));
+        // The second log shows that the node registered, so the failed script is not a cause.
         assert_eq!(cause([script, REGISTERED.as_bytes()]), None);
+        // The kubelet's error is only a symptom of containerd's.
         assert!(
             cause([symptom, containerd])
                 .unwrap()
@@ -206,7 +221,7 @@ fn one_log_speaks_for_another_in_any_order() {
 }
 
 #[test]
-fn without_a_cause_it_says_how_far_the_boot_came_and_what_to_fetch() {
+fn logs_with_no_cause_give_a_note_on_boot_progress_and_the_next_log_to_fetch() {
     struct ProgressCase {
         log: &'static str,
         in_message: &'static str,
@@ -276,7 +291,8 @@ fn secrets_and_control_characters_are_not_shown() {
 }
 
 #[test]
-fn what_is_past_a_limit_is_said_to_be_unread() {
+fn an_archive_nested_too_deeply_gives_a_not_checked_warning() {
+    // Six layers of gzip are more than the four that are unpacked.
     let mut nested = REFUSED.as_bytes().to_vec();
     for _ in 0..6 {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());

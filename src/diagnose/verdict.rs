@@ -34,7 +34,9 @@ struct LineInLog<'a> {
     line: &'a MatchedLine,
 }
 
-/// Weighs all the logs of one node, and names the cause of its failure if they show one.
+/// Combines all the logs of one node into a diagnosis. It names the likeliest cause of the failure,
+/// or else reports how far the boot came. It also lists lesser problems, and alarming lines that
+/// are harmless.
 ///
 /// `cut_short` names the inputs that were not read to their end. `fallback_os` is used only if no
 /// log shows the node's OS.
@@ -42,19 +44,20 @@ pub fn weigh(logs: &[Log], cut_short: &[String], fallback_os: Option<Os>) -> Dia
     let os = logs.iter().find_map(|log| log.os).or(fallback_os);
     let healthy_logs: Vec<_> = logs.iter().filter(|log| is_healthy(log, os)).collect();
 
-    let mut standing = Vec::new();
+    // Separate the matched lines that are still problems from those that are resolved or harmless.
+    let mut problems = Vec::new();
     let mut dismissed = Vec::new();
     for log in logs {
         for line in log.matches.values() {
-            if still_stands(log, line, &healthy_logs, os) {
-                standing.push(line);
+            if is_still_a_problem(log, line, &healthy_logs, os) {
+                problems.push(line);
             } else {
                 dismissed.push(LineInLog { log, line });
             }
         }
     }
 
-    let cause = most_telling(&standing, SignatureRole::is_a_cause);
+    let cause = best_explanation(&problems, SignatureRole::is_a_cause);
     let progress = logs
         .iter()
         .filter_map(|log| log.progress.as_ref())
@@ -63,13 +66,13 @@ pub fn weigh(logs: &[Log], cut_short: &[String], fallback_os: Option<Os>) -> Dia
 
     let mut findings = Vec::new();
     findings.extend(cause.map(failure_finding));
-    for line in &standing {
+    for line in &problems {
         if line.signature.role == SignatureRole::Trouble {
             findings.push(failure_finding(line).at_most(Severity::Warning));
         }
     }
     if cause.is_none() {
-        let symptom = most_telling(&standing, |role| role == SignatureRole::Symptom);
+        let symptom = best_explanation(&problems, |role| role == SignatureRole::Symptom);
         findings.extend(symptom.map(symptom_finding));
         let place = progress.map(|progress| progress.place.clone());
         findings.push(progress_finding(reached, os).at_place(place));
@@ -88,28 +91,33 @@ pub fn weigh(logs: &[Log], cut_short: &[String], fallback_os: Option<Os>) -> Dia
     }
 }
 
-/// Says whether the log came at least to the end of the bootstrap, and shows no open cause.
+/// Says whether the log reaches at least the end of the bootstrap, with no active error that could
+/// keep the node from joining.
 ///
-/// Two logs share no clock, so only such a log can resolve an error in another one.
+/// Lines of different logs cannot be ordered in time, so only a healthy log is trusted to show that
+/// an error in another log was resolved.
 fn is_healthy(log: &Log, os: Option<Os>) -> bool {
-    let has_open_cause = log
+    let has_active_cause = log
         .matches
         .values()
-        .any(|line| line.signature.role.is_a_cause() && is_open(log, line, os));
-    !has_open_cause && log.reached() >= Some(Milestone::Bootstrapped)
+        .any(|line| line.signature.role.is_a_cause() && is_active(log, line, os));
+    !has_active_cause && log.reached() >= Some(Milestone::Bootstrapped)
 }
 
-/// Says whether the line's own log neither resolves its error nor excuses it.
-fn is_open(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
+/// Says whether the error on `line` still counts, judging by its own `log` alone: no later line
+/// resolved it, and none of the conditions that make it harmless applies.
+fn is_active(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
     !line.is_resolved && !is_excused(log, line, os)
 }
 
-/// Says whether one of the circumstances holds in which the line's signature is harmless.
+/// Says whether a matched error line is harmless here. Each known error lists in `unless` the
+/// conditions that make it so, such as the node running AL2023, and one is enough.
 fn is_excused(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
     line.signature.unless.iter().any(|excuse| match excuse {
         Excuse::OnAl2023 => os == Some(Os::Al2023),
         Excuse::OnAnUnknownOs => os.is_none(),
         Excuse::After(milestone) => came_after(line, *milestone),
+        // systemd logged no "Dependency failed" from this line on. `None` is less than any `Some`.
         Excuse::NothingDependsOnIt => log.last_failed_dependency < Some(line.position),
         Excuse::Brief => !line.is_lasting,
     })
@@ -118,35 +126,44 @@ fn is_excused(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
 /// Says whether the boot had already got past `milestone` when the line was written.
 fn came_after(line: &MatchedLine, milestone: Milestone) -> bool {
     line.reached_before
-        .is_some_and(|reached| reached.vouches_for(milestone))
+        .is_some_and(|reached| reached.implies(milestone))
 }
 
-/// Says whether a line of `log` still shows a problem once all the logs are taken into account.
-fn still_stands(log: &Log, line: &MatchedLine, healthy_logs: &[&Log], os: Option<Os>) -> bool {
+/// Says whether a matched `line` of `log` is still a problem once the node's other logs are
+/// considered. `healthy_logs` are those that finish the bootstrap with no active error. If one of
+/// them gets past the milestone that the error blocks, the error counts as resolved.
+fn is_still_a_problem(
+    log: &Log,
+    line: &MatchedLine,
+    healthy_logs: &[&Log],
+    os: Option<Os>,
+) -> bool {
     let blocked = line.signature.blocks;
-    // The boot had passed the milestone before the error, so another log that passed it proves
-    // nothing.
+    // A relapse is an error after the boot had already passed the milestone. Another log that
+    // passed it too may have done so before the error, so it proves nothing.
     let is_relapse = came_after(line, blocked);
     let is_resolved_elsewhere = healthy_logs.iter().any(|other| {
         other.name != log.name
             && other
                 .reached()
-                .is_some_and(|reached| reached.vouches_for(blocked))
+                .is_some_and(|reached| reached.implies(blocked))
     });
 
     match line.signature.role {
         SignatureRole::Harmless => false,
+        // This failure does not block the join, so later progress does not resolve it.
         SignatureRole::Trouble => true,
-        // The kubelet's caches lag behind its own registration.
+        // The kubelet may still log "node not found" just after registering, as its caches lag.
         SignatureRole::Symptom if is_relapse && blocked == Milestone::Registered => false,
         SignatureRole::Symptom => !line.is_resolved && !is_resolved_elsewhere,
-        _ => is_open(log, line, os) && (is_relapse || !is_resolved_elsewhere),
+        _ => is_active(log, line, os) && (is_relapse || !is_resolved_elsewhere),
     }
 }
 
-/// Returns the line that explains most among those whose role is wanted. Between equal roles, it is
-/// the line that blocks the boot earliest, and then the one that was written first.
-fn most_telling<'a>(
+/// Picks the matched log line that best explains the failure, among those whose role passes
+/// `is_wanted`. The role decides first (a root cause beats a cause, and so on), then the earliest
+/// blocked milestone, and then the earliest line.
+fn best_explanation<'a>(
     lines: &[&'a MatchedLine],
     is_wanted: fn(SignatureRole) -> bool,
 ) -> Option<&'a MatchedLine> {
@@ -157,7 +174,8 @@ fn most_telling<'a>(
         .min_by_key(|line| (line.signature.role, line.signature.blocks, line.position))
 }
 
-/// Builds the error for a line that shows a failure, with its fix and its source as the help.
+/// Builds the error finding for a log line that matched a known failure. Its help gives the fix,
+/// the lint rule that could have caught the mistake, and where the failure is documented.
 fn failure_finding(line: &MatchedLine) -> Finding {
     let signature = line.signature;
     let rule_hint = match signature.rule {
@@ -184,9 +202,12 @@ fn symptom_finding(symptom: &MatchedLine) -> Finding {
         .at_place(Some(symptom.place.clone()))
 }
 
-/// Builds a note for each line that looks alarming but does not keep the node from joining.
+/// Builds a "this is harmless" note for each of the `dismissed` log lines, which matched a known
+/// error but were resolved or do not apply. `has_a_cause` is true if another line is blamed for the
+/// failure.
 fn harmless_findings(mut dismissed: Vec<LineInLog>, has_a_cause: bool) -> Vec<Finding> {
     dismissed.retain(|entry| match entry.line.signature.role {
+        // A symptom that went away, such as "node not found", is not worth a note.
         SignatureRole::Symptom => false,
         // A script's failure may follow from the cause, and then it cannot be called harmless.
         SignatureRole::FailedScript => !has_a_cause,
@@ -229,7 +250,8 @@ fn progress_finding(reached: Option<Milestone>, os: Option<Os>) -> Finding {
     }
 }
 
-/// Tells the operator how to fetch the log of the step that comes after `reached`.
+/// Returns help text with the command that fetches the most useful next log, for a boot that is
+/// known to have come as far as `reached`. If the OS is not known, AL2023 is assumed.
 fn next_log_advice(reached: Option<Milestone>, os: Option<Os>) -> String {
     let wanted_topic = match reached {
         None | Some(Milestone::Launched) => boot::FROM_OUTSIDE,
@@ -246,9 +268,9 @@ fn next_log_advice(reached: Option<Milestone>, os: Option<Os>) -> String {
     format!("fetch this log next, or a newer copy if you already have it: {command}")
 }
 
-/// Gives each finding its file, which is `first_log` for one that points at no line.
-///
-/// A collector's archive often has the same line in two of its logs, so repeats are dropped.
+/// Drops duplicate findings, and pairs each remaining one with a file name. A finding that points
+/// at no line gets `first_log`. Duplicates arise because a log collector's archive often has the
+/// same line in two logs.
 fn locate_without_repeats(mut findings: Vec<Finding>, first_log: &str) -> Vec<Located> {
     remove_repeats_at_any_place(&mut findings);
     findings

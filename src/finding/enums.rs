@@ -3,8 +3,8 @@
 
 use super::{Choice, Finding, invalid};
 
-/// Returns the position of the choice that `typed` spells, or an error that lists the choices.
-/// Letter case does not matter, and `_` counts as `-`.
+/// Returns the index of the choice whose id is the operator's input `typed`, or else an error that
+/// lists the ids. Letter case does not matter, and `_` counts as `-`.
 pub fn pick(choices: &[Choice], typed: &str) -> Result<usize, Finding> {
     let wanted = typed.trim().replace('_', "-");
     let position = choices

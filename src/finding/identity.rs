@@ -17,7 +17,8 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// Adds the file, so that the same fault in two files counts as two.
+    /// Adds a file name to this de-duplication key, so that the same problem in two files counts as
+    /// two.
     pub fn in_file(self, file: &str) -> Self {
         Self {
             file: Some(file.to_owned()),
@@ -25,7 +26,8 @@ impl Identity {
         }
     }
 
-    /// Leaves out the location, for a fault that is reported once however many places have it.
+    /// Removes the location from this de-duplication key, so that the same problem in several
+    /// places counts as one.
     pub fn at_any_place(self) -> Self {
         Self {
             key: None,
@@ -35,8 +37,9 @@ impl Identity {
         }
     }
 
-    /// Leaves out the message. This suits a line that is read several times under different
-    /// assumptions, which change the values that the message quotes.
+    /// Removes the message from this de-duplication key, so that only the rule and the location
+    /// count. This suits a line that is checked several times under different assumptions, which
+    /// change the values that the message quotes.
     pub fn in_any_words(self) -> Self {
         Self {
             message: Message::default(),
@@ -46,7 +49,8 @@ impl Identity {
 }
 
 impl Finding {
-    /// Returns what the finding has in common with any other report of the same fault.
+    /// Returns the key by which duplicate findings are recognised: the rule, the message and the
+    /// location.
     pub fn identity(&self) -> Identity {
         Identity {
             rule: self.rule,
@@ -58,13 +62,14 @@ impl Finding {
     }
 }
 
-/// Keeps the first report of each fault.
+/// Removes each finding that has the same rule, message and location as an earlier one.
 pub fn remove_repeats(findings: &mut Vec<Finding>) {
     let mut reported = HashSet::new();
     findings.retain(|finding| reported.insert(finding.identity()));
 }
 
-/// Keeps the first finding of each fault, wherever the later ones are.
+/// Removes each finding that has the same rule and message as an earlier one, even at another
+/// location.
 pub fn remove_repeats_at_any_place(findings: &mut Vec<Finding>) {
     let mut reported = HashSet::new();
     findings.retain(|finding| reported.insert(finding.identity().at_any_place()));
@@ -76,13 +81,14 @@ mod tests {
     use crate::syntax::source::SourceFile;
 
     fn finding_on_line(line: usize, message: &str) -> Finding {
-        // Each reading of a file makes a new `SourceFile`.
+        // Each call makes a new `SourceFile`, as loading a file twice does. That must not affect
+        // the identity.
         let file = SourceFile::new("a.tf", "one\ntwo\n".to_owned());
         Finding::error(Rule::Syntax, message).at_place(Some(file.at(0).lines_below(line)))
     }
 
     #[test]
-    fn a_fault_is_known_by_its_rule_its_message_and_its_line() {
+    fn identity_depends_on_the_message_and_the_line_but_not_on_the_help() {
         let first = finding_on_line(0, "a").identity();
         let reworded = finding_on_line(0, "b").identity();
         let moved = finding_on_line(1, "a").identity();

@@ -21,7 +21,8 @@ pub struct Location {
 }
 
 impl Location {
-    /// Narrows the span to the text `culprit`, both now and whenever the place is set again.
+    /// Narrows the underlined span to the text `culprit`. The text is remembered, so a place that
+    /// is set later is narrowed too.
     pub fn point_at(&mut self, culprit: &str) {
         self.culprit = Some(culprit.into());
         if let Some(place) = self.place.take() {
@@ -29,7 +30,8 @@ impl Location {
         }
     }
 
-    /// Changes the span, and leaves the key as it is.
+    /// Sets the spot in the file, narrowed to the `culprit` text if [`Self::point_at`] has named
+    /// one. The preset key is left as it is.
     pub fn set_place(&mut self, place: Option<Place>) {
         let narrowed = place.map(|place| match &self.culprit {
             Some(culprit) => place.narrowed_to_word(culprit),
@@ -44,7 +46,8 @@ impl Location {
         self.place = None;
     }
 
-    /// Points at `place`. If that is in the text of a preset's key, the location gets that key too.
+    /// Points the location at `place`, or at nothing for `None`. If the place is inside the value
+    /// of a preset's key, that key is recorded too.
     pub fn move_to(&mut self, place: Option<Place>) {
         let Some(place) = place else {
             self.key = None;
@@ -53,7 +56,7 @@ impl Location {
         };
         self.key = place.file.key().cloned();
 
-        // A key with no text stands for its value as a whole.
+        // `Place::of_key` makes a place with a key and no text, which means the key's whole value.
         let is_whole_value = self.key.is_some() && place.file.text.is_empty();
         if is_whole_value {
             self.place = None;

@@ -61,17 +61,19 @@ macro_rules! message {
 
 pub(crate) use message;
 
-/// Quotes the operator's text, or the start of it if it is long.
+/// Makes a message part that quotes the operator's own text in backticks. Long text is cut short.
 pub fn typed(text: &str) -> Message {
     MessagePart::Typed(text::excerpt(text)).into()
 }
 
-/// Names a field by its last key alone: `pre`, and not `commands.pre`.
+/// Makes a message part that names a preset's field by its last key alone: `pre`, and not
+/// `commands.pre`.
 pub fn short(field: impl Into<KeyPath>) -> Message {
     MessagePart::ShortField(field.into()).into()
 }
 
-/// Lists ways out of a fault as "a, b, or c". A front end leaves out those that it does not offer.
+/// Makes a message that lists alternative fixes as "a, b, or c". The command line and the wizard
+/// each leave out those that they do not offer.
 macro_rules! one_of {
     ($($way:expr),+ $(,)?) => {
         $crate::finding::Message::alternatives(vec![$($way.into()),+])
@@ -93,7 +95,8 @@ impl Message {
         self
     }
 
-    /// Lists ways out of a fault. Callers use [`one_of`], which takes ways of different types.
+    /// Makes a message that lists alternative fixes as "a, b, or c". Callers use the [`one_of`]
+    /// macro, which converts each alternative to a message first.
     pub fn alternatives(ways: Vec<Self>) -> Self {
         MessagePart::OneOf(ways).into()
     }
@@ -109,7 +112,8 @@ impl Message {
         joined
     }
 
-    /// Says whether one of the parts spells out the whole of `path`.
+    /// Says whether the message already shows the full path of the preset's field `path`, so that
+    /// the caller need not print the path again.
     pub fn names_field(&self, path: &KeyPath) -> bool {
         // A short field or a quoted word is the whole path only if the path has a single key.
         self.parts.iter().any(|part| match (part, path.segments()) {
@@ -120,7 +124,7 @@ impl Message {
         })
     }
 
-    /// Says whether the field at `path` is the subject of the sentence.
+    /// Says whether the message begins with the name of the preset's field at `path`.
     pub fn starts_with_field(&self, path: &KeyPath) -> bool {
         match self.parts.first() {
             Some(MessagePart::Field(field) | MessagePart::ShortField(field)) => field == path,
@@ -128,12 +132,15 @@ impl Message {
         }
     }
 
-    /// Returns the message in one front end's words, with secrets masked and safe for a terminal.
+    /// Renders the message as text, with secrets masked and control characters replaced.
+    /// `vocabulary` supplies the command line's or the wizard's names for fields, commands and
+    /// fixes.
     pub fn worded(&self, vocabulary: &dyn Vocabulary) -> String {
         text::printable(&join_and_mask(&self.unmasked_pieces(vocabulary)))
     }
 
-    /// Returns the text of each part, with its secrets still in it.
+    /// Renders each part of the message as text, with the command line's or the wizard's
+    /// `vocabulary`. The caller must still mask secrets.
     fn unmasked_pieces(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
         let mut pieces = Vec::new();
         for part in &self.parts {
@@ -151,14 +158,16 @@ impl Message {
                 MessagePart::CommandLineOnly(words) if vocabulary.is_the_command_line() => {
                     pieces.extend(words.unmasked_pieces(vocabulary));
                 }
+                // The wizard leaves this part out.
                 MessagePart::CommandLineOnly(_) => {}
             }
         }
         pieces
     }
 
-    /// Returns the entries that the message adds to a list of alternatives. A remedy may add several,
-    /// or none.
+    /// Renders this message as entries for a list of alternative fixes ("a, b, or c"). Most
+    /// messages give one entry, and an empty one gives none. A lone [`Remedy`] gives one for each
+    /// way in which the command line or the wizard offers it.
     fn ways(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
         if let [MessagePart::Remedy(remedy)] = self.parts.as_slice() {
             return vocabulary.ways(remedy);
@@ -181,8 +190,8 @@ impl Message {
     }
 }
 
-/// Words each of the `alternatives`, and drops repeats: two remedies may come down to the same key
-/// press in the wizard.
+/// Renders each of the alternative fixes as text, and drops duplicates: two different fixes may be
+/// the same key press in the wizard.
 fn distinct_ways(alternatives: &[Message], vocabulary: &dyn Vocabulary) -> Vec<String> {
     let mut ways = Vec::new();
     for way in alternatives
@@ -205,8 +214,11 @@ fn join_with_or(mut ways: Vec<String>) -> String {
     format!("{}, or {last}", ways.join(", "))
 }
 
-/// Joins the pieces, and masks what is a secret either in one piece or in all of them together: a
-/// password may be known only by the name that the piece before it ends with.
+/// Joins the pieces of a message and masks its secrets.
+///
+/// Secrets are searched for both in the joined text and in each piece alone, and a byte is masked
+/// if either search masks it. `PASSWORD=` and its value may be two pieces, while an AWS key is
+/// recognised only if no other text touches it.
 fn join_and_mask(pieces: &[String]) -> String {
     let together = secrets::mask(&pieces.concat());
     if pieces.len() == 1 {
@@ -246,6 +258,7 @@ macro_rules! static_message {
 pub(crate) use static_message;
 
 impl StaticMessage {
+    /// Builds the [`Message`] that this constant describes.
     pub fn message(self) -> Message {
         match self {
             Self::Words(words) => words.into(),
@@ -343,7 +356,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_command_line_says_paths_and_flags() {
+    fn a_message_is_displayed_with_key_paths_and_command_line_flags() {
         let path = KeyPath::dotted("commands.pre");
         let help = one_of![
             message!["move ", typed("a b"), " from ", &path, " to ", short(&path)],
@@ -358,7 +371,7 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_is_masked_even_if_no_part_shows_it_alone() {
+    fn a_secret_that_spans_two_parts_is_masked() {
         let by_its_name = message!["DB_PASSWORD=", "hunter2hunter2", " is set twice"];
         assert_eq!(
             by_its_name.to_string(),
@@ -374,13 +387,14 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_is_masked_even_if_its_neighbours_disguise_it() {
+    fn a_secret_in_one_part_is_masked_even_if_other_parts_touch_it() {
+        // In the joined text, the `x` keeps the key from being recognised as a word.
         let message = message!["x", "AKIAQ3EGUZ7XK2LMNP4R", "y"];
         assert_eq!(message.to_string(), "xAKIA****************y");
     }
 
     #[test]
-    fn a_message_names_a_field_only_by_a_part_that_is_that_field() {
+    fn names_field_ignores_quoted_text_and_short_names_for_a_dotted_path() {
         let path = KeyPath::dotted("group.name");
         assert!(message![&path, " is not set"].names_field(&path));
         assert!(!message![typed("group.name"), " is not a region"].names_field(&path));

@@ -6,33 +6,36 @@ use crate::syntax::source::Place;
 
 const WAIVER_PREFIX: &str = "nodesmith:";
 
-/// Says whether a comment of `text` may waive anything at all.
+/// Says whether `text` may contain a `# nodesmith: ignore` comment. This is only a quick test for
+/// the prefix.
 pub fn has_waivers(text: &str) -> bool {
     text.contains(WAIVER_PREFIX)
 }
 
 impl Finding {
-    /// Says whether a comment on the line of `place`, or one just above its command, waives the finding.
+    /// Says whether a `# nodesmith: ignore RULE` comment silences this finding. The comment may be
+    /// on the line of `place`, or among the comment lines just above that line's command.
     pub fn is_waived_at(&self, place: &Place) -> bool {
         if self.is_waived_on(place.text()) {
             return true;
         }
 
         let lines_upwards = (0..place.line).rev().map(|line| place.file.line(line));
-        // No comment can stand inside a command that goes on over several lines.
+        // Skip up to the first line of a command that is continued with `\` (bash) or a backtick
+        // (PowerShell). Comments start with `#`, or with `//` in HCL.
         let above_command = lines_upwards.skip_while(|line| line.ends_with(['\\', '`']));
         let mut comments =
             above_command.take_while(|line| line.trim_start().starts_with(['#', '/']));
         comments.any(|comment| self.is_waived_on(comment))
     }
 
-    /// Says whether a comment on this line waives the finding.
+    /// Says whether `line` has a `# nodesmith: ignore RULE` comment that names this finding's rule.
     pub fn is_waived_on(&self, line: &str) -> bool {
         self.is_listed_after("ignore", line)
     }
 
-    /// Says whether an `ignore-file` comment in `text` waives the finding. A finding with no location
-    /// is also waived by an `ignore` comment on any line.
+    /// Says whether `text` has a `# nodesmith: ignore-file RULE` comment that names this finding's
+    /// rule. A finding with no location is also silenced by a plain `ignore` comment on any line.
     pub fn is_waived_in(&self, text: &str) -> bool {
         if !has_waivers(text) {
             return false;
@@ -45,13 +48,15 @@ impl Finding {
         })
     }
 
-    /// Says whether a comment in the file or the value that the finding points into waives it.
+    /// Says whether this finding is silenced in the text that it points into, by a
+    /// `# nodesmith: ignore` comment at its line or an `ignore-file` comment anywhere.
     pub fn is_waived_in_place(&self) -> bool {
         self.place()
             .is_some_and(|place| self.is_waived_at(place) || self.is_waived_in(&place.file.text))
     }
 
-    /// Says whether `line` holds `nodesmith:` and `verb`, with the finding's rule in the list after them.
+    /// Says whether `line` contains `nodesmith: VERB RULE, RULE, ...` with this finding's rule in
+    /// the list. `verb` is `ignore` or `ignore-file`.
     fn is_listed_after(&self, verb: &str, line: &str) -> bool {
         let Some((_, waiver)) = line.split_once(WAIVER_PREFIX) else {
             return false;

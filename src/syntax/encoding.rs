@@ -23,7 +23,9 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Names the encodings that would decode with no error, into text that is full of U+0000.
+/// Recognises UTF-32, binary data and UTF-16 with no byte order mark from their first bytes, and
+/// returns the reason to refuse them. They would otherwise decode without an error, into text full
+/// of U+0000.
 fn unsupported_encoding(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("the text is UTF-32"),
@@ -72,7 +74,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn windows_encodings_read_as_utf8_does() {
+    fn utf16_and_utf8_with_a_byte_order_mark_are_decoded() {
         let utf16: Vec<_> = "\u{feff}os = 'é'"
             .encode_utf16()
             .flat_map(u16::to_le_bytes)
@@ -90,7 +92,7 @@ mod tests {
     }
 
     #[test]
-    fn what_cannot_be_read_says_why() {
+    fn undecodable_bytes_give_an_error_that_names_the_cause() {
         assert_refused(b"o\0s\0", "the file has a zero byte at its start");
         assert_refused(b"\0o\0s", "the file has a zero byte at its start");
         assert_refused(b"\xef\xbb\xbf\n\xe9", "line 2 is not UTF-8");

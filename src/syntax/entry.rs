@@ -23,18 +23,20 @@ pub struct Entry {
     pub parts: Vec<EntryPart>,
 }
 
-/// What an entry is to whoever wrote it.
+/// How the wizard's preview should treat one entry of generated YAML, JSON or HCL.
 #[derive(Clone)]
 pub enum EntryRole<H> {
     /// All the lines of the entry have this origin.
     Whole(TextOrigin<H>),
     /// The entry's value is this text.
     Holds(Template<H>),
-    /// The entry is scaffolding with this purpose, unless an entry inside it comes from a field.
+    /// The entry is boilerplate that folds to this caption, unless an entry inside it comes from a
+    /// preset's field.
     Block(&'static str),
 }
 
-/// Says what the entry at a path is. With no answer, the entries inside it are asked about.
+/// A callback that returns the role of the entry at a path of keys. If it returns `None`, it is
+/// called for each entry inside that one.
 pub type Roles<'a, H> = dyn FnMut(&[&str]) -> Option<EntryRole<H>> + 'a;
 
 #[derive(Clone, Copy)]
@@ -54,7 +56,9 @@ pub fn text_of(parts: &[EntryPart]) -> String {
     joined(&flat_lines(parts))
 }
 
-/// Returns the text of `parts`, with an origin on each entry that `roles` knows.
+/// Joins generated YAML, JSON or HCL into text, and tags each entry with its origin: the preset's
+/// field that it comes from, or the caption to fold it to in the preview. `roles` is called with
+/// the key path of each entry to find that out.
 pub fn with_origins<H>(parts: &[EntryPart], roles: &mut Roles<H>) -> Template<H> {
     mark_parts(parts, &mut Vec::new(), roles)
 }
@@ -78,7 +82,8 @@ fn joined(lines: &[FlatLine]) -> String {
     lines.iter().map(|line| line.text).collect()
 }
 
-/// Returns the text of `parts`, which stand at `path`, with the origins that `roles` gives.
+/// Joins generated lines into text, and tags each entry among them with its origin for the preview.
+/// `path` holds the keys that lead to `parts`, and `roles` looks up the origin for such a path.
 fn mark_parts<'a, H>(
     parts: &'a [EntryPart],
     path: &mut Vec<&'a str>,
@@ -98,51 +103,60 @@ fn mark_parts<'a, H>(
     marked
 }
 
-/// Returns the text of the `entry` at `path`, with the origin that its role calls for.
+/// Returns the text of one generated `entry` (a key with its value, or a block), tagged with its
+/// origin for the preview. `roles` looks up how to tag the entry at the key path `path`.
 fn mark_entry<'a, H>(
     entry: &'a Entry,
     path: &mut Vec<&'a str>,
     roles: &mut Roles<H>,
 ) -> Template<H> {
     match roles(path) {
+        // The entry has no role of its own, but the entries inside it may have one.
         None => mark_parts(&entry.parts, path, roles),
         Some(EntryRole::Whole(mut origin)) => {
             let text = text_of(&entry.parts);
             if let TextOrigin::Wrapper(wrapper) = &mut origin {
+                // The wrapped text is indented one level deeper than the entry's key.
                 wrapper.indent = indent_of(&text) + 2;
             }
             Template::from(text).with_origin(origin)
         }
         Some(EntryRole::Holds(inside)) => mark_as_wrapper(&flat_lines(&entry.parts), inside),
-        Some(EntryRole::Block(phrase)) => {
+        Some(EntryRole::Block(caption)) => {
             let marked = mark_parts(&entry.parts, path, roles);
+            // A block is folded away as boilerplate only if none of it comes from the preset.
             if marked.origins().any(is_from_a_field) {
                 return marked;
             }
-            Template::from(text_of(&entry.parts)).scaffolding(Purpose::from(phrase))
+            Template::from(text_of(&entry.parts)).scaffolding(Purpose::from(caption))
         }
     }
 }
 
+/// Says whether generated text with this origin comes from a field of the preset, or wraps another
+/// text such as the user data. Anything else is pure boilerplate.
 fn is_from_a_field<H>(origin: &TextOrigin<H>) -> bool {
     matches!(origin, TextOrigin::Wrapper(_)) || !origin.keys().is_empty()
 }
 
-/// Returns the text of an entry whose value is the text `inside`. Those of its `lines` that spell the
-/// value are marked as a wrapper around that text.
+/// Joins the `lines` of an entry whose value is a whole embedded text, such as the user data in a
+/// Terraform heredoc. The lines of the value are tagged as a wrapper around `inside`, which is that
+/// text before quoting, so that the preview can show it.
 fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
     let block_start = lines.iter().take_while(|line| !line.is_text_line).count();
     let block_length = lines[block_start..]
         .iter()
         .take_while(|line| line.is_text_line)
         .count();
+    // Only lines are counted here, so any one-line filler will do for the placeholders.
     let inside_length = inside.fill(|_| "_".to_owned()).lines().count();
 
     let mut packing = Packing::Readable;
-    let (body, phrase) = if block_length == inside_length {
+    let (body, caption) = if block_length == inside_length {
         // One block scalar or heredoc has all the lines.
         (block_start..block_start + block_length, "Holds the text")
     } else if block_length > 0 {
+        // An expression below the key's line builds the text from several pieces.
         (1..lines.len(), "Joins the text from its pieces")
     } else {
         // The text is a quoted string, on the line of its key or below it.
@@ -152,7 +166,7 @@ fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
     };
 
     let origin = TextOrigin::Wrapper(Wrapper {
-        purpose: phrase.into(),
+        purpose: caption.into(),
         inside,
         packing,
         indent: lines.get(body.start).map_or(0, |line| indent_of(line.text)),

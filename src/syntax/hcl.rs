@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::template::Template;
 use super::{text, toml};
 
-/// Keeps Terraform from reading `text` as a template.
+/// Escapes `${` and `%{`, so that Terraform does not interpolate anything in `text`.
 pub fn escape_template(text: &str) -> String {
     text.replace("${", "$${").replace("%{", "%%{")
 }
@@ -51,19 +51,21 @@ pub fn strings(items: &[String]) -> String {
     list(items.iter().map(|item| string(item)))
 }
 
-/// Writes the body of a template file or a heredoc. Each hole becomes `${...}` around its `expression`.
+/// Writes `text` as the body of a Terraform template file or heredoc. Literal text is escaped, and
+/// each placeholder (hole) becomes `${...}` around the HCL that `expression` returns for it.
 pub fn template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
     text.render(escape_template, |hole| format!("${{{}}}", expression(hole)))
 }
 
-/// Writes a quoted string on one line. Each hole becomes `${...}` around its `expression`.
+/// Writes `text` as a quoted HCL string on one line. Literal text is escaped, and each placeholder
+/// (hole) becomes `${...}` around the HCL that `expression` returns for it.
 pub fn quoted_template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
     let inside = text.render(escape_quoted, |hole| format!("${{{}}}", expression(hole)));
     format!("\"{inside}\"")
 }
 
-/// Returns what stands for `expression` inside a quoted string: the text of a string literal, or else
-/// an interpolation.
+/// Converts an HCL expression for use inside a quoted string: `"prod"` gives `prod`, and `var.name`
+/// gives `${var.name}`.
 pub fn inside_string(expression: &str) -> String {
     let literal = expression
         .strip_prefix('"')
@@ -95,7 +97,8 @@ pub fn object_key(key: &str) -> String {
     if is_bare { key.to_owned() } else { string(key) }
 }
 
-/// Makes a resource name from any text.
+/// Makes a Terraform resource name from any text: `GPU-nodes` gives `gpu_nodes`. A name that would
+/// not start with a letter gets the prefix `nodes_`.
 pub fn identifier(text: &str) -> String {
     let name = text
         .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
@@ -107,7 +110,7 @@ pub fn identifier(text: &str) -> String {
     }
 }
 
-/// Writes plain data as an expression on one line.
+/// Writes a JSON value as an HCL expression on one line.
 pub fn literal(value: &Value) -> String {
     match value {
         Value::String(text) => string(text),

@@ -18,8 +18,8 @@ const KEYWORDS: [&str; 26] = [
     "variable", "provider", "output", "check",
 ];
 
-/// Splits a line into pieces, each with the kind of token that it is. The pieces join up to exactly
-/// `line`.
+/// Splits a line of bash, PowerShell, YAML, TOML or HCL into tokens for syntax highlighting. Joined
+/// together, the pieces are exactly `line`.
 pub fn line(line: &str) -> Vec<(Token, &str)> {
     if is_heading(line) {
         return vec![(Token::Keyword, line)];
@@ -74,7 +74,8 @@ fn next_token(before: &str, rest: &str) -> (Token, usize) {
     }
 }
 
-/// Decides what kind of token `word` is, from the text `before` and `after` it on its line.
+/// Chooses how to highlight `word`, from the text `before` and `after` it on its line. Booleans are
+/// coloured like numbers.
 fn kind_of_word(before: &str, word: &str, after: &str) -> Token {
     let starts_the_line = before.trim_start_matches([' ', '\t', '-']).is_empty();
     let starts_a_statement = starts_the_line || before.ends_with("; ");
@@ -92,7 +93,8 @@ fn kind_of_word(before: &str, word: &str, after: &str) -> Token {
     }
 }
 
-/// Returns the length of `text` from its opening character through the next `closer`, if it has one.
+/// Returns the length of a delimited token such as `"abc"` at the start of `text`, including the
+/// opening character and the `closer`. Returns `None` if it is never closed.
 fn length_through(text: &str, closer: char) -> Option<usize> {
     let inside_length = text[1..].find(closer)?;
     Some(inside_length + 2)

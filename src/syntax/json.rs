@@ -10,7 +10,8 @@ use serde_json::{Map, Value};
 
 pub type Table = Map<String, Value>;
 
-/// Merges `overrides` into `base`, key by key at every depth. Anything but a table is replaced.
+/// Merges `overrides` into `base`, key by key at every depth. Where the two values are not both
+/// tables, the override wins.
 pub fn merge(base: &mut Table, overrides: Table) {
     for (key, value) in overrides {
         match (base.get_mut(&key), value) {
@@ -76,7 +77,8 @@ pub fn take_table(table: &mut Table, path: &str) -> Table {
     }
 }
 
-/// Sorts the keys at every depth, so that reordering a preset changes no byte of the user data.
+/// Sorts the keys at every depth, so that reordering the keys of a preset does not change the
+/// generated user data.
 pub fn sorted(mut table: Table) -> Table {
     table.sort_keys();
     table.values_mut().for_each(Value::sort_all_objects);
@@ -98,7 +100,7 @@ pub fn to_unquoted_string(value: &Value) -> String {
         .map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// Escapes every character of JSON text that is outside ASCII.
+/// Replaces each character of JSON text that is outside ASCII with a `\uXXXX` escape.
 pub fn ascii(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {

@@ -18,8 +18,8 @@ pub enum Segment {
 pub struct KeyPath(Arc<[Segment]>);
 
 impl KeyPath {
-    /// Makes a path of bare keys with dots between them, as our own tables write them. Quotes and
-    /// indexes are not understood here: use `parse` for what the operator typed.
+    /// Makes a path by splitting a constant such as `"commands.pre"` at its dots. Quotes and
+    /// indexes are not understood here: use `parse` for the operator's input.
     pub fn dotted(path: &str) -> Self {
         let keys = path.split('.').map(|key| Segment::Key(key.to_owned()));
         Self(keys.collect())
@@ -85,6 +85,8 @@ impl fmt::Display for KeyPath {
 impl FromStr for KeyPath {
     type Err = &'static str;
 
+    /// Parses a path such as `setup[0].files` or `labels."a.b/c"`. The error is a message for the
+    /// operator.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut path = Self::default();
         let mut rest = text.trim();
@@ -114,7 +116,8 @@ impl FromStr for KeyPath {
     }
 }
 
-/// Splits a typed path into its first key, without any quotes, and the text after that key.
+/// Splits a path into its first key, without any quotes, and the rest: `"a.b".c` gives `a.b` and
+/// `.c`.
 fn split_first_key(path: &str) -> Result<(&str, &str), &'static str> {
     let (key, rest) = match path.chars().next() {
         Some(quote @ ('"' | '\'')) => path[1..]
@@ -133,7 +136,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn paths_print_as_they_are_typed() {
+    fn a_parsed_path_is_displayed_as_the_same_text() {
         for text in [
             "os",
             r#"bootstrap.labels."a.b/c""#,

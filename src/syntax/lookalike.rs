@@ -12,7 +12,8 @@ pub enum Lookalike {
 }
 
 impl Lookalike {
-    /// Returns the kind of lookalike that `character` is, if it is one.
+    /// Classifies a character that pasting from a web page puts in place of plain ASCII, such as a
+    /// smart quote or a no-break space. Returns `None` for any other character.
     pub fn from_char(character: char) -> Option<Self> {
         match character {
             '\u{a0}' | '\u{2002}' | '\u{2003}' | '\u{2007}' | '\u{2009}' | '\u{202f}'
@@ -43,7 +44,8 @@ pub struct Pasted {
 }
 
 impl Pasted {
-    /// Describes the `character` that stands at `offset`, or returns `None` if it is no lookalike.
+    /// Records `character` at the byte `offset` if it only looks like ASCII, as a smart quote does.
+    /// Returns `None` for any other character.
     pub fn at(offset: usize, character: char) -> Option<Self> {
         let span = offset..offset + character.len_utf8();
         Some(Self {
@@ -54,7 +56,9 @@ impl Pasted {
     }
 }
 
-/// Finds the first lookalike outside quotes and comments, in the first line of bash or TOML.
+/// Finds the first character that only looks like ASCII, such as a smart quote, in the first line
+/// of some bash or TOML. Quoted strings and a trailing comment are skipped, since any character is
+/// valid there.
 pub fn first_unquoted(text: &str) -> Option<Pasted> {
     let mut open_quote = None;
     let mut characters = text.char_indices();

@@ -25,7 +25,8 @@ impl<H> OutgoingPart<H> {
         }
     }
 
-    /// Makes a part whose body is written in base64. No hole may stand in `body`.
+    /// Makes a MIME part whose body is written in base64. `body` must have no placeholders (holes),
+    /// since a tool could not fill them in once they are encoded.
     pub fn encoded(content_type: &'static str, body: Template<H>) -> Self {
         let encoded = encoding::base64_lines(body.fill(|_| String::new()).as_bytes());
         let origin = TextOrigin::wrapper("Holds your MIME part in base64", body, Packing::Encoded);
@@ -57,7 +58,8 @@ pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
     message.then(Template::from(format!("\n--{BOUNDARY}--\n")).scaffolding("Ends the MIME parts"))
 }
 
-/// Marks the header and boundary `lines` that come before a part as scaffolding.
+/// Tags the MIME header and boundary `lines` before a part as boilerplate, which the wizard's
+/// preview folds to a caption.
 fn envelope<H>(lines: String) -> Template<H> {
     Template::from(lines).scaffolding(PART_START_CAPTION)
 }

@@ -1,5 +1,4 @@
-//! Reading MIME multipart. Unlike a mail reader it forgives nothing in silence, since nodeadm does
-//! not.
+//! Reads MIME multipart. Unlike a mail reader it reports every flaw, since nodeadm is strict.
 
 use super::source::{MappedText, Place};
 
@@ -105,8 +104,9 @@ pub fn is_multipart(text: &str) -> bool {
     })
 }
 
-/// Reads a MIME message into its parts and its flaws. It reads at most one part more than
-/// [`MAX_PARTS`], so that the caller can tell that there are too many.
+/// Parses MIME user data into its parts, and lists the ways in which it is malformed. A message
+/// that is not multipart gives one part. At most one part more than [`MAX_PARTS`] is read, so that
+/// the caller can tell that there are too many.
 pub fn read(text: &MappedText) -> MimeMessage {
     let mut message = MimeMessage::default();
 
@@ -154,6 +154,8 @@ impl MimeMessage {
             let boundary_line = BoundaryLine::from_line(line, &delimiter);
             let is_closing = boundary_line == Some(BoundaryLine::Closing);
 
+            // After the closing boundary, only blank lines, comments and a repeat of it are
+            // harmless.
             let may_follow_the_close =
                 line.trim().is_empty() || line.starts_with("# ") || is_closing;
             if is_closed && !may_follow_the_close {
@@ -166,7 +168,7 @@ impl MimeMessage {
 
             if boundary_line.is_none() {
                 if looks_like_a_boundary(line, &body[line_end..])
-                    && !self.excuses_other_boundaries(body, part_start)
+                    && !self.ignores_other_boundaries(body, part_start)
                 {
                     self.flaws.push(PlacedFlaw {
                         flaw: Flaw::WrongBoundary,
@@ -189,10 +191,12 @@ impl MimeMessage {
         }
     }
 
-    /// Deals with the end of a message that has no closing boundary. `last_part_start` is the offset
-    /// in its body after the last boundary, if it has any.
+    /// Handles the end of a MIME message that has no closing `--boundary--` line: adds its last
+    /// part, and records the flaw. `last_part_start` is the offset in the body after the last
+    /// boundary line, or `None` if the boundary never appeared.
     fn finish_unclosed(&mut self, whole: &MimePart, last_part_start: Option<usize>) {
         let Some(start) = last_part_start else {
+            // If a misspelt boundary has been reported, a missing one need not be reported too.
             let is_explained = self
                 .flaws
                 .iter()
@@ -206,7 +210,8 @@ impl MimeMessage {
             return;
         };
 
-        // Go's reader takes a last boundary with nothing after it for the end.
+        // Go's MIME reader, which nodeadm uses, accepts a last boundary with nothing after it as
+        // the end. Past the limit on parts, the closing boundary was not looked for.
         let body = &whole.body;
         if self.parts.len() > MAX_PARTS || body[start..].trim().is_empty() {
             return;
@@ -219,9 +224,10 @@ impl MimeMessage {
         });
     }
 
-    /// Says whether a foreign boundary in the part at `part_start` goes unreported. It does if that
-    /// part has a message of its own in it, or if there are too many flaws already.
-    fn excuses_other_boundaries(&self, body: &str, part_start: Option<usize>) -> bool {
+    /// Says whether to ignore a line that looks like a boundary but is not this message's. It is
+    /// ignored if the current part, which starts at `part_start` in `body`, declares a nested
+    /// message with its own `boundary=`, or if too many flaws have been recorded already.
+    fn ignores_other_boundaries(&self, body: &str, part_start: Option<usize>) -> bool {
         if self.flaws.len() > MAX_PARTS {
             return true;
         }
@@ -235,7 +241,8 @@ impl MimeMessage {
         self.parts.push(part);
     }
 
-    /// Reads `text` as headers and a body. If no blank line parts the two, notes the flaw `no_blank_line`.
+    /// Parses `text` as MIME headers and a body, and records any malformed header. `no_blank_line`
+    /// is the flaw to record if no blank line separates the headers from the body.
     fn read_part(&mut self, text: &MappedText, no_blank_line: Flaw) -> MimePart {
         let (headers, body_start) = self.read_headers(text, no_blank_line);
         let mut part = MimePart {
@@ -267,8 +274,8 @@ impl MimeMessage {
         part
     }
 
-    /// Returns the headers that `text` starts with, and the offset of the body. If no blank line parts
-    /// the two, notes the flaw `no_blank_line`.
+    /// Returns the MIME headers that `text` starts with, and the offset of the body.
+    /// `no_blank_line` is the flaw to record if no blank line separates the two.
     fn read_headers(&mut self, text: &MappedText, no_blank_line: Flaw) -> (Vec<MimeHeader>, usize) {
         let mut headers: Vec<MimeHeader> = Vec::new();
         let mut offset = 0;
@@ -289,6 +296,7 @@ impl MimeMessage {
             } else if line.starts_with([' ', '\t'])
                 && let Some(continued) = headers.last_mut()
             {
+                // An indented line continues the header above it.
                 continued.value += line.trim_end();
             } else {
                 self.flaws.push(PlacedFlaw {
@@ -326,6 +334,7 @@ fn looks_like_a_boundary(line: &str, below: &str) -> bool {
     const HEADER: &str = "content-type:";
 
     let line = line.trim();
+    // A line of three characters, such as YAML's `---`, is too short to be meant as one.
     if !line.starts_with("--") || line.len() <= 3 {
         return false;
     }

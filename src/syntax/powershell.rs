@@ -2,7 +2,7 @@
 
 use super::encoding;
 
-/// The launch agent obeys these tags wherever they stand, even inside a string.
+/// EC2's Windows launch agent acts on these tags anywhere in the user data, even inside a string.
 const AGENT_TAGS: [&str; 6] = [
     "powershell",
     "script",
@@ -14,7 +14,8 @@ const AGENT_TAGS: [&str; 6] = [
 
 const LONGEST_TAG: usize = "</powershellarguments>".len();
 
-/// Returns the offset and the text of the first launch agent tag, such as `</powershell>`.
+/// Finds the first tag that EC2's Windows launch agent would act on, such as `</powershell>`.
+/// Returns its offset and its text.
 pub fn agent_tag(text: &str) -> Option<(usize, &str)> {
     for (start, _) in text.match_indices('<') {
         let mut nearby_bytes = text[start..].bytes().take(LONGEST_TAG);
@@ -34,7 +35,9 @@ pub fn agent_tag(text: &str) -> Option<(usize, &str)> {
     None
 }
 
-/// Returns an expression whose value is `value`, in plain ASCII on one line.
+/// Writes `value` as a PowerShell expression, in plain ASCII on one line. That is a single-quoted
+/// string where possible. Text that is not printable ASCII, or has a tag such as `</powershell>`,
+/// is written in base64.
 pub fn quote(value: &str) -> String {
     if value.chars().all(|c| matches!(c, ' '..='~')) && agent_tag(value).is_none() {
         format!("'{}'", value.replace('\'', "''"))
@@ -43,7 +46,8 @@ pub fn quote(value: &str) -> String {
     }
 }
 
-/// Returns an expression that decodes `value` from base64, so that no layer can misread its text.
+/// Writes `value` as a PowerShell expression that decodes it from base64, so that neither
+/// PowerShell nor EC2's launch agent can misread its characters.
 pub fn encode(value: &str) -> String {
     format!("{DECODE_BEFORE}{}{DECODE_AFTER}", encoding::base64(value))
 }
@@ -69,8 +73,8 @@ pub fn write_file(path: &str, body: &str) -> String {
     format!("Set-Content \"{path}\" @'\n{body}'@\n")
 }
 
-/// Returns a command that writes `body` to `path`, and holds it in base64. The file gets a byte order
-/// mark, without which PowerShell 5.1 reads it as ANSI.
+/// Returns a PowerShell command that writes `body` to `path`, with the body embedded as base64. The
+/// file gets a byte order mark, without which PowerShell 5.1 reads it as ANSI.
 pub fn write_encoded_file(path: &str, body: &str) -> String {
     let encoded = encoding::base64_lines(format!("\u{feff}{body}").as_bytes());
     format!(

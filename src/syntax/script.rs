@@ -125,7 +125,8 @@ pub struct Assignment {
 }
 
 impl Script {
-    /// Returns the result for a script of which nothing was read, because it is past a limit.
+    /// Returns an empty result for a script that was too large or too slow to parse. Its flags tell
+    /// callers not to trust the absence of commands.
     pub fn unread() -> Self {
         Self {
             has_gaps: true,
@@ -135,7 +136,7 @@ impl Script {
         }
     }
 
-    /// Notes that a limit kept a part of the script from being read.
+    /// Records that a size or depth limit kept part of the script from being analysed.
     fn cut_short(&mut self) {
         self.is_cut_short = true;
         self.has_gaps = true;
@@ -155,8 +156,9 @@ impl Script {
         self.functions.iter().find(|function| function.name == name)
     }
 
-    /// Returns the assignment whose value a program started at `offset` finds in its environment
-    /// under `name`. Returns `None` if the variable is not set by then, or is not exported.
+    /// Returns the assignment that sets the environment variable `name` for a command at the byte
+    /// `offset` of the script. Returns `None` if the variable is not set before that, or is not
+    /// exported.
     pub fn exported(&self, name: &str, offset: usize) -> Option<&Assignment> {
         let latest = self
             .assignments
@@ -211,8 +213,8 @@ impl Command {
             .filter(|word| !word.starts_with('-'))
     }
 
-    /// Returns the files and folders that the command plainly writes, by a redirection or as the
-    /// operands of a well-known program.
+    /// Returns the files and folders that the command writes, as far as its words show: the targets
+    /// of its redirections, and the operands of well-known programs such as `tee` and `cp`.
     pub fn written_paths(&self) -> Vec<&str> {
         let mut paths: Vec<_> = self.outputs.iter().map(String::as_str).collect();
         match self.program() {
@@ -229,7 +231,8 @@ impl Command {
         paths
     }
 
-    /// Returns what the command prints, where that is plain to see.
+    /// Returns what the command prints, if the script shows that: the arguments of `echo` or
+    /// `printf`, or the input of `cat` or `tee`. A `printf` format is not interpreted.
     pub fn printed_text(&self) -> Option<TextAtOffset> {
         const ECHO_OPTIONS: [&str; 4] = ["-e", "-n", "-en", "-ne"];
 

@@ -57,7 +57,9 @@ impl Confidence {
     }
 }
 
-/// Returns the secrets that are worth reporting, in order. Secrets that overlap are joined into one.
+/// Returns the secrets in `text` that are certain enough to report, in order. Overlapping ones are
+/// merged. A value with a placeholder in it, such as for a Terraform variable, is not a literal
+/// secret and is left out.
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = find_unencoded(text);
     secrets.retain(|secret| {
@@ -90,7 +92,9 @@ pub fn mask(text: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// Masks a value that is shown without its name. If `name` suggests a secret, all of it is masked.
+/// Masks the value of a variable or key that is displayed apart from its `name`. If the name
+/// suggests a secret, as `DB_PASSWORD` does, the whole value is masked. Otherwise only secrets
+/// inside the value are.
 pub fn mask_value(name: &str, value: &str) -> String {
     if named::may_hold_secret(name, value) {
         "*".repeat(value.len())
@@ -108,7 +112,7 @@ fn find_unencoded(text: &str) -> Vec<Secret> {
 }
 
 /// Returns the span from `start` up to the first character for which `belongs` is false.
-fn run_of(text: &str, start: usize, belongs: impl Fn(char) -> bool) -> Range<usize> {
+fn span_while(text: &str, start: usize, belongs: impl Fn(char) -> bool) -> Range<usize> {
     let rest = &text[start..];
     let length = rest.find(|c| !belongs(c)).unwrap_or(rest.len());
     start..start + length

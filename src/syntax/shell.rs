@@ -36,7 +36,8 @@ fn double_quoted(word: &str) -> String {
     format!("\"{escaped}\"")
 }
 
-/// Writes `word` as `$'...'`, with every byte that could mean something to any layer spelt in hex.
+/// Writes `word` as a bash `$'...'` string. All but letters, digits, spaces and `./_` is escaped,
+/// so that nothing around the script (MIME, YAML, Terraform) can misread it.
 pub fn escape(word: &str) -> String {
     let mut escaped = String::new();
     for byte in word.bytes() {
@@ -51,8 +52,8 @@ pub fn escape(word: &str) -> String {
     format!("$'{escaped}'")
 }
 
-/// Returns a heredoc marker that no line of `body` could be taken for: `stem`, or else `stem` with a
-/// number.
+/// Returns a heredoc marker that is not also a line of `body`: `stem` itself, or else `stem` with a
+/// number, such as `EOF2`.
 pub fn heredoc_marker(stem: &str, body: &str) -> String {
     let taken: HashSet<_> = body
         .lines()
@@ -87,7 +88,7 @@ pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backslash {
     Escapes,
-    /// A backslash stands for itself, as in a Windows path.
+    /// A backslash is an ordinary character, as in a Windows path.
     IsText,
 }
 
@@ -104,6 +105,7 @@ pub fn split(line: &str, backslash: Backslash) -> Option<Vec<String>> {
         let is_escape = character == '\\' && backslash == Backslash::Escapes;
         match (open_quote, character) {
             (None, _) if is_escape => match characters.next() {
+                // A backslash at the end of a line only continues that line.
                 Some('\n') | None => {}
                 Some(next) => word.get_or_insert_default().push(next),
             },
@@ -152,7 +154,7 @@ pub fn has_errexit_in_shebang(script: &str) -> bool {
     shebang(script).is_some_and(|words| words.iter().any(|word| is_errexit(word, '-')))
 }
 
-/// Says whether a script is for bash, sh or dash. A script with no shebang is taken to be.
+/// Says whether a script is for bash, sh or dash. A script with no shebang counts as one.
 pub fn is_shell(script: &str) -> bool {
     let Some(words) = shebang(script) else {
         return true;
@@ -172,7 +174,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn quotes_group_and_nothing_is_a_comment() {
+    fn split_honours_quotes_and_keeps_words_that_start_with_a_hash() {
         let words = split(r#"--a "b c" 'd\e' f\ g #h ''"#, Backslash::Escapes).unwrap();
         assert_eq!(words, ["--a", "b c", r"d\e", "f g", "#h", ""]);
         assert_eq!(
@@ -188,7 +190,7 @@ mod tests {
     }
 
     #[test]
-    fn shells_are_told_from_other_interpreters() {
+    fn is_shell_accepts_sh_bash_and_no_shebang_but_not_python() {
         for script in ["ls", "#!/bin/sh", "#! /usr/bin/env -S A=b bash -x\n"] {
             assert!(is_shell(script), "{script}");
         }

@@ -35,7 +35,9 @@ fn line_starts(text: &str) -> impl Iterator<Item = usize> {
 }
 
 impl MappedText {
-    /// Gives each line of `text` the place that `place_of_line` returns for its number, counted from 0.
+    /// Makes a text that remembers where each of its lines came from. `place_of_line` gets each
+    /// line's number, counted from 0, and returns its spot in a source file, or `None` for
+    /// generated text.
     pub fn from_lines(text: String, mut place_of_line: impl FnMut(usize) -> Option<Place>) -> Self {
         let marks = line_starts(&text)
             .enumerate()
@@ -47,7 +49,8 @@ impl MappedText {
         Self { text, marks }
     }
 
-    /// Gives every line of `text` the same place, as for a string that was typed on one line.
+    /// Makes a text all of whose lines come from the one spot `at` in a source file, as for a
+    /// one-line string with `\n` escapes. `None` marks the text as generated.
     pub fn with_place(text: impl Into<String>, at: Option<Place>) -> Self {
         Self::from_lines(text.into(), |_| at.clone())
     }
@@ -56,20 +59,23 @@ impl MappedText {
         &self.text
     }
 
-    /// Returns the index of the mark that covers `offset`.
+    /// Returns the index of the last entry of `marks` that starts at or before `offset`. That entry
+    /// records where the byte came from.
     fn mark_index(&self, offset: usize) -> usize {
         self.marks
             .partition_point(|mark| mark.start <= offset)
             .saturating_sub(1)
     }
 
-    /// Returns the place where the byte at `offset` was typed, or `None` if a tool added it.
+    /// Returns the line of the source file that the byte at `offset` came from, or `None` if that
+    /// byte was generated (by a Terraform module, for example).
     pub fn place_at(&self, offset: usize) -> Option<Place> {
         self.marks.get(self.mark_index(offset))?.place.clone()
     }
 
-    /// Returns the place of the byte at `offset`. If a tool added that byte, returns the place of the
-    /// last typed text before it, or else of the first after it.
+    /// Returns the line of the source file that the byte at `offset` came from. For a generated
+    /// byte, which has none, it returns the source line of the nearest text before it, or else
+    /// after it.
     pub fn place_near(&self, offset: usize) -> Option<Place> {
         let first_after = self.marks.len().min(self.mark_index(offset) + 1);
         let (before, after) = self.marks.split_at(first_after);
@@ -77,8 +83,9 @@ impl MappedText {
         by_preference.find_map(|mark| mark.place.clone())
     }
 
-    /// Returns the place of the first line of `range`. If the file spells that text as it stands here,
-    /// the place is narrowed to it.
+    /// Returns the spot in the source file that the bytes `range` of this text came from. If their
+    /// first line appears verbatim there, the place covers exactly that text, and otherwise the
+    /// whole line.
     pub fn place_of(&self, range: Range<usize>) -> Option<Place> {
         let line = self.place_near(range.start)?;
         let wanted = self.first_line_of(range.clone()).trim_ascii_end();
@@ -86,7 +93,7 @@ impl MappedText {
             return Some(line);
         }
 
-        // The same text may stand earlier in the line too.
+        // The same text may occur earlier in the line, and those occurrences must be skipped.
         let earlier_in_line = self.text[..range.start]
             .rsplit('\n')
             .next()
@@ -100,8 +107,9 @@ impl MappedText {
         text.lines().next().unwrap_or_default()
     }
 
-    /// Narrows the place `line` to the first line of `range`. Unlike [`Self::place_of`], this is cheap
-    /// enough for a parser to call for every value.
+    /// Narrows `line`, a line of the source file, to the columns that hold the bytes `range` of
+    /// this text. If those cannot be found, `line` is returned as it is. Unlike [`Self::place_of`],
+    /// this is cheap enough for a parser to call for every value.
     pub fn narrow(&self, line: Option<Place>, range: Range<usize>) -> Option<Place> {
         let line = line?;
         let wanted = self.first_line_of(range.clone()).trim_end();
@@ -116,8 +124,8 @@ impl MappedText {
         Some(line.narrowed_near(wanted, column))
     }
 
-    /// Returns the bytes that stand for an entry of a map: its value if that is all on the line of its
-    /// key, and else the key.
+    /// Chooses which bytes a finding about a `key = value` entry should underline: the value if it
+    /// is entirely on the key's line, and otherwise the key.
     pub fn span_of_entry(&self, key: Range<usize>, value: Option<Range<usize>>) -> Range<usize> {
         let Some(value) = value else {
             return key;
@@ -131,7 +139,8 @@ impl MappedText {
         }
     }
 
-    /// Returns the place of each piece that was typed, in order. A place may come more than once.
+    /// Returns the source location of each piece of this text that came from a file, in order. A
+    /// location may be repeated.
     pub fn places(&self) -> impl Iterator<Item = &Place> {
         self.marks.iter().filter_map(|mark| mark.place.as_ref())
     }
@@ -167,7 +176,7 @@ impl MappedText {
         self.slice(start..end)
     }
 
-    /// Returns each line with its newline and its places.
+    /// Splits the text into lines. Each keeps its newline, and still knows where it came from.
     pub fn rows(&self) -> impl Iterator<Item = Self> {
         line_starts(&self.text).map(|start| {
             let end = match self.text[start..].find('\n') {
@@ -178,7 +187,8 @@ impl MappedText {
         })
     }
 
-    /// Returns the text that the operator typed, without what a tool added.
+    /// Returns only the pieces of this text that came from the operator's files. Generated pieces,
+    /// such as the lines that a Terraform module adds around a script, are left out.
     pub fn typed_text(&self) -> Self {
         let mut typed = Self::default();
         for (index, mark) in self.marks.iter().enumerate() {
@@ -193,7 +203,8 @@ impl MappedText {
         typed
     }
 
-    /// Appends `suffix` with its places. A plain string counts as added by a tool.
+    /// Appends `suffix`, keeping track of where it came from. A plain string counts as generated
+    /// text, with no source location.
     pub fn push(&mut self, suffix: impl Into<Self>) {
         let suffix = suffix.into();
         let shift = self.len();
@@ -212,12 +223,14 @@ impl MappedText {
         self
     }
 
-    /// Returns this text between `before` and `after`, which count as added by a tool.
+    /// Wraps this text in `before` and `after`, which count as generated text with no source
+    /// location.
     pub fn between(self, before: &str, after: &str) -> Self {
         Self::with_place(before, None).then(self).then(after)
     }
 
-    /// Joins the `items`. Each separator counts as typed with the item before it.
+    /// Joins the `items` with `separator`. Each separator gets the source location of the text
+    /// before it.
     pub fn join(items: impl IntoIterator<Item = Self>, separator: &str) -> Self {
         items
             .into_iter()
@@ -234,20 +247,22 @@ impl MappedText {
         }
     }
 
-    /// Appends `suffix` as if it was typed where the text ends.
+    /// Appends `suffix`, giving it the same source location as the end of this text.
     fn then_at_last_place(self, suffix: &str) -> Self {
         let at = self.place_at(self.len());
         self.then(Self::with_place(suffix, at))
     }
 
-    /// Replaces each line, newline included, with what `change` makes of it. The result keeps its place.
+    /// Replaces each line, newline included, with what `change` returns for it. Each new line keeps
+    /// the source location of the old one.
     pub fn map_rows(&self, change: impl Fn(&str) -> String) -> Self {
         self.rows()
             .map(|row| Self::with_place(change(&row), row.place_near(0)))
             .collect()
     }
 
-    /// Records in every place that the text was given to this `input` of a tool.
+    /// Tags every source location in this text with the name of the tool's `input` that the text
+    /// was passed to, such as eksctl's `preBootstrapCommands`.
     pub fn given_to(mut self, input: &'static str) -> Self {
         for mark in &mut self.marks {
             if let Some(place) = &mut mark.place {
@@ -291,6 +306,7 @@ mod tests {
     #[test]
     fn a_line_keeps_its_place_through_cutting_and_joining() {
         let typed = SourceFile::new("f", "a\nbé\nc".to_owned()).mapped();
+        // This cuts the text just before `é`, and puts generated text on both sides.
         let wrapped = typed.after(3).between("tool\n", "tool");
         let lines: Vec<_> = wrapped
             .rows()

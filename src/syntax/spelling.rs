@@ -33,8 +33,8 @@ fn similarity(typed: &str, known: &str) -> f64 {
     (edit_similarity + strsim::jaro_winkler(typed, known)) / 2.0
 }
 
-/// Says whether the two names differ by one slip of the hand. Letter case does not count, because Go's
-/// JSON reader ignores it in keys.
+/// Says whether the two names differ by one typo: a character added, dropped, changed, or swapped
+/// with its neighbour. Letter case does not count, because Go's JSON reader ignores it in keys.
 pub fn is_typo_of(typed: &str, meant: &str) -> bool {
     typed.len().abs_diff(meant.len()) < 2
         && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) == 1
@@ -45,7 +45,7 @@ pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
     nearest(typed, known).map(|candidate| format!("did you mean `{candidate}`?"))
 }
 
-/// Returns the offsets at which `word` stands in `text`, other than as a part of a longer name.
+/// Returns the offsets at which `word` occurs in `text`, except as part of a longer name.
 pub fn whole_words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
     let offsets = text.match_indices(word).map(|(offset, _)| offset);
     offsets.filter(move |offset| {
@@ -66,7 +66,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn suggestions_forgive_case_and_separators_but_not_anything() {
+    fn nearest_ignores_case_and_separators_and_suggests_nothing_for_an_unrelated_name() {
         let known = ["max-pods", "labels", "cluster-dns-ip"];
         assert_eq!(nearest("maxPods", known), Some("max-pods"));
         assert_eq!(nearest("lables", known), Some("labels"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// Keeps systemd from reading `%` as a specifier.
+/// Doubles each `%`, so that systemd does not expand it as a specifier such as `%i`.
 pub fn literal(text: &str) -> String {
     text.replace('%', "%%")
 }

@@ -20,17 +20,20 @@ type SharedOrigin<H> = Option<Arc<TextOrigin<H>>>;
 pub struct Template<H>(Vec<(TemplatePiece<H>, SharedOrigin<H>)>);
 
 impl<H> Template<H> {
-    /// Makes a template that is one hole.
+    /// Makes a template that is just one hole: a placeholder for a value that the deployment tool
+    /// fills in, such as the cluster's name.
     pub fn hole(hole: H) -> Self {
         Self(vec![(TemplatePiece::Hole(hole), None)])
     }
 
-    /// Makes a template of `text`, marked as the whole text of the field at `key`.
+    /// Makes a template of `text`, tagged as the script that the operator wrote in the preset's
+    /// field `key`.
     pub fn script(text: &str, key: &KeyPath) -> Self {
         Self::from(text).with_origin(TextOrigin::Script(key.clone()))
     }
 
-    /// Gives an origin to the pieces that have none yet.
+    /// Tags each piece of the text that has no origin yet with `origin`. An origin tells the
+    /// wizard's preview where text came from, and does not change the output.
     pub fn with_origin(mut self, origin: TextOrigin<H>) -> Self {
         let origin = Arc::new(origin);
         for (_, piece_origin) in &mut self.0 {
@@ -39,12 +42,14 @@ impl<H> Template<H> {
         self
     }
 
-    /// Marks the pieces that have no origin yet as lines that nodesmith adds for this `purpose`.
+    /// Tags each piece that has no origin yet as boilerplate that nodesmith adds. `purpose` is the
+    /// caption that the wizard's preview folds it to.
     pub fn scaffolding(self, purpose: impl Into<Purpose>) -> Self {
         self.with_origin(TextOrigin::Scaffolding(purpose.into()))
     }
 
-    /// Marks the pieces that have no origin yet as the value of the fields at `keys`, if there are any.
+    /// Tags each piece that has no origin yet as the value of the preset's fields `keys`, for the
+    /// wizard's preview. With no keys, nothing changes.
     pub fn value_of(self, keys: Vec<KeyPath>) -> Self {
         if keys.is_empty() {
             self
@@ -53,7 +58,8 @@ impl<H> Template<H> {
         }
     }
 
-    /// Records that the field at `key` asks for this same value.
+    /// Records that this text is also the value of the preset's field `key`, in addition to any
+    /// field that it is already tagged with.
     pub fn also_value_of(mut self, key: &KeyPath) -> Self {
         // A piece has only one origin, so an empty piece is added to hold this one.
         let origin = Arc::new(TextOrigin::Value(vec![key.clone()]));
@@ -62,7 +68,8 @@ impl<H> Template<H> {
         self
     }
 
-    /// Appends `suffix`. Neighbouring literals are joined if neither has an origin.
+    /// Appends `suffix`. Adjacent pieces of literal text are merged, unless one is tagged with an
+    /// origin that would be lost.
     pub fn push(&mut self, suffix: impl Into<Self>) {
         for (piece, origin) in suffix.into().0 {
             if origin.is_none()
@@ -118,10 +125,13 @@ impl<H> Template<H> {
             .map(|(piece, origin)| (piece, origin.as_deref()))
     }
 
+    /// Returns where each tagged piece of the text came from, such as a preset's field. Untagged
+    /// pieces are skipped.
     pub fn origins(&self) -> impl Iterator<Item = &TextOrigin<H>> {
         self.0.iter().filter_map(|(_, origin)| origin.as_deref())
     }
 
+    /// Returns the placeholders in the text, which a deployment tool fills in, in order.
     pub fn holes(&self) -> impl Iterator<Item = &H> {
         self.pieces().filter_map(|piece| match piece {
             TemplatePiece::Hole(hole) => Some(hole),
@@ -129,8 +139,9 @@ impl<H> Template<H> {
         })
     }
 
-    /// Returns the text, with each literal passed through `escape` and each hole replaced by what `fill`
-    /// returns. Neighbouring literals are joined first, so that `escape` sees `$` and `{` together.
+    /// Renders the template as a string. Literal text goes through `escape`, and each placeholder
+    /// (hole) is replaced by what `fill` returns. Adjacent literals are joined first, so that
+    /// `escape` sees a `${` that is split between two pieces.
     pub fn render(
         &self,
         escape: impl Fn(&str) -> String,
@@ -150,15 +161,17 @@ impl<H> Template<H> {
         rendered + &escape(&literal)
     }
 
-    /// Returns the text with each hole replaced by what `fill` returns, and nothing escaped.
+    /// Renders the template with each placeholder (hole) replaced by what `fill` returns, and
+    /// nothing escaped.
     pub fn fill(&self, fill: impl FnMut(&H) -> String) -> String {
         self.render(str::to_owned, fill)
     }
 }
 
 impl<H: Clone> Template<H> {
-    /// Returns `template` with each slot's name replaced by its value, once. The `slots` must be given in
-    /// the order in which they stand.
+    /// Builds a template from the string `template`, replacing the first occurrence of each slot's
+    /// marker text with that slot's value. `slots` must be in the order in which they appear, and
+    /// one that is not found is skipped.
     pub fn splice(template: &str, slots: &[(&str, Self)]) -> Self {
         let mut spliced = Self::default();
         let mut rest = template;
@@ -173,7 +186,8 @@ impl<H: Clone> Template<H> {
 }
 
 impl<H: PartialEq> Template<H> {
-    /// Says whether the two templates have the same text and holes, whatever their origins are.
+    /// Says whether the two templates have the same text and the same placeholders. Their origin
+    /// tags, which only the preview uses, are ignored.
     pub fn has_text_of(&self, other: &Self) -> bool {
         let mark_hole = |_: &H| "\0".to_owned();
         self.holes().eq(other.holes()) && self.fill(mark_hole) == other.fill(mark_hole)
@@ -258,7 +272,9 @@ impl From<&str> for Purpose {
 }
 
 impl<H> TextOrigin<H> {
-    /// Makes the origin of lines that hold the text `inside`, with no indent.
+    /// Makes the origin tag for lines that embed another text, `inside`, as a heredoc or base64
+    /// does. `purpose` is the preview's caption for them, and `packing` says whether that text is
+    /// still readable in them.
     pub fn wrapper(purpose: impl Into<Purpose>, inside: Template<H>, packing: Packing) -> Self {
         Self::Wrapper(Wrapper {
             purpose: purpose.into(),

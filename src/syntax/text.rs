@@ -21,13 +21,14 @@ pub fn with_final_newline(text: &str) -> String {
     }
 }
 
-/// Says whether a character passes unchanged through every format that we write.
+/// Says whether a character is printable ASCII, a newline or a tab. Those pass unchanged through
+/// every format that nodesmith writes.
 pub fn is_plain(character: char) -> bool {
     matches!(character, ' '..='~' | '\n' | '\t')
 }
 
-/// Says whether every character is plain. It has no early exit, so that the compiler can check many
-/// bytes at a time.
+/// Says whether `text` has only printable ASCII, newlines and tabs. It uses `fold` and not `all`,
+/// because without an early exit the compiler can check many bytes at a time.
 pub fn is_all_plain(text: &str) -> bool {
     text.bytes()
         .fold(true, |all, byte| all & is_plain(byte.into()))
@@ -43,11 +44,14 @@ pub fn describe_character(character: char) -> String {
     }
 }
 
-/// Replaces what a terminal would obey, one character for one, so that columns stay put.
+/// Replaces control characters, which a terminal would act on, with visible symbols. Each becomes
+/// exactly one character, so that columns do not shift.
 pub fn printable(text: &str) -> String {
     text.chars().map(printable_character).collect()
 }
 
+/// Returns a visible symbol in place of a character that a terminal would act on, and any other
+/// character as it is.
 fn printable_character(character: char) -> char {
     /// Unicode has a picture of each ASCII control character from here on, such as `␛`.
     const CONTROL_PICTURES: u32 = 0x2400;
@@ -79,8 +83,8 @@ pub fn excerpt(value: &str) -> String {
     }
 }
 
-/// Says whether the text has something like `${name}` or `{{ name }}`, which some step before the node
-/// is meant to replace.
+/// Says whether the text has something like `${name}` or `{{ name }}`, which a template engine or a
+/// shell is meant to replace.
 pub fn is_placeholder(text: &str) -> bool {
     text.starts_with('$')
         || ["${", "$(", "{{", "=$"]
@@ -88,7 +92,8 @@ pub fn is_placeholder(text: &str) -> bool {
             .any(|mark| text.contains(mark))
 }
 
-/// Says whether `name` stands in `text`, and not only as the start of a longer name.
+/// Says whether `name` occurs in `text`, other than as the start of a longer name: `var.a` is not
+/// found in `var.ab`.
 pub fn has_word(text: &str, name: &str) -> bool {
     text.match_indices(name).any(|(offset, _)| {
         let after = &text[offset + name.len()..];
@@ -152,7 +157,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_value_that_looks_like_a_slot_stays_text() {
+    fn fill_does_not_substitute_inside_an_inserted_value() {
         assert_eq!(
             fill("a@b @X@ @Y@", &[("X", "@Y@"), ("Y", "y")]),
             "a@b @Y@ y"
@@ -160,7 +165,7 @@ mod tests {
     }
 
     #[test]
-    fn escape_sequences_are_shown_not_obeyed() {
+    fn printable_replaces_terminal_escape_characters() {
         assert_eq!(printable("\x1b[2J\u{9b}"), "␛[2J\u{fffd}");
     }
 }

@@ -98,14 +98,16 @@ pub struct Line<'a> {
     pub text: String,
 }
 
-/// Writes `table` as it stands under the dotted header `path`, which may be empty.
+/// Writes `table` as TOML under the header `path`, such as `settings.kubernetes`. An empty `path`
+/// gives no header.
 pub fn write(path: &str, table: &Table, layout: TableLayout) -> String {
     let path: Vec<_> = path.split_terminator('.').collect();
     let lines = lines(&path, table, layout);
     lines.into_iter().map(|line| line.text).collect()
 }
 
-/// Returns the lines of `table` as it stands under the header `path`, which may be empty.
+/// Writes `table` as TOML under the header `path`, which may be empty. Each line is returned with
+/// the full path of its key or table.
 pub fn lines<'a>(path: &[&'a str], table: &'a Table, layout: TableLayout) -> Vec<Line<'a>> {
     let mut lines = Vec::new();
     push_table(path, HeaderKind::Table, table, layout, &mut lines);
@@ -140,7 +142,9 @@ fn push_header<'a>(path: &[&'a str], header: HeaderKind, lines: &mut Vec<Line<'a
     });
 }
 
-/// Says whether the value under `name` is written below a header of its own, and not inline.
+/// Says whether the value of the key `name` is written under its own `[header]` or `[[header]]`,
+/// and not inline. With `BareHeaders`, a key that needs quotes stays inline, since EKS refuses
+/// quotes in a header.
 fn gets_a_header(name: &str, value: &Value, layout: TableLayout) -> bool {
     match (value, layout) {
         (Value::Object(_), TableLayout::LinePerKey) => true,
@@ -164,7 +168,7 @@ fn push_table<'a>(
         .iter()
         .partition(|(name, value)| gets_a_header(name, value, layout));
 
-    // The header of a table inside this one declares this one too.
+    // `[a.b]` also declares `a`, so a table that holds only other tables needs no header.
     let is_implied = header == HeaderKind::Table && plain.is_empty() && !nested.is_empty();
     if !path.is_empty() && !is_implied {
         push_header(path, header, lines);
@@ -185,12 +189,13 @@ fn push_table<'a>(
                     push_table(&path, HeaderKind::ArrayItem, item, layout, lines);
                 }
             }
+            // `gets_a_header` lets only tables and lists of tables through.
             _ => {}
         }
     }
 }
 
-/// Converts a TOML table into plain data. A date stays the text that was typed.
+/// Converts a TOML table into a JSON object. A date becomes a string.
 pub fn to_table(table: &dyn toml_edit::TableLike) -> Table {
     table
         .iter()
@@ -198,7 +203,7 @@ pub fn to_table(table: &dyn toml_edit::TableLike) -> Table {
         .collect()
 }
 
-/// Converts whatever stands under a TOML key into plain data.
+/// Converts a TOML value, table or array of tables into JSON.
 pub fn to_json(item: &toml_edit::Item) -> Value {
     use toml_edit::Item;
     match item {
@@ -231,7 +236,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_line_knows_its_key_however_that_is_spelt() {
+    fn each_line_has_its_key_path_even_if_the_key_needs_quotes() {
         let data = json!({"labels": {"a.b = é": "c"}});
         let table = data.as_object().unwrap();
         let paths: Vec<_> = lines(&["settings"], table, TableLayout::BareHeaders)
@@ -249,7 +254,8 @@ mod tests {
     }
 
     #[test]
-    fn nothing_that_eks_cannot_merge_is_written() {
+    fn written_toml_has_no_quoted_headers_and_no_backslash_quote() {
+        // EKS cannot merge Bottlerocket user data that has either of those.
         let data = json!({"a": {"b.c": {"d": "it's \"é\""}, "e": [{"f": "\"g\""}]}});
         let written = write(
             "settings",

@@ -40,7 +40,7 @@ pub enum Data {
         is_gzipped: bool,
     },
     List(Vec<Tree>),
-    /// A key that is an unknown stands for any further keys.
+    /// A key that is a placeholder for an unknown value means that the map may have more keys.
     Map(Vec<(String, Tree)>),
 }
 
@@ -63,7 +63,7 @@ impl Tree {
         Self { data, at }
     }
 
-    /// Makes a text value, all of whose lines were typed at `at`.
+    /// Makes a string value, all of whose lines have the source location `at`.
     pub fn string(text: impl Into<String>, at: Option<Place>) -> Self {
         Self::new(Data::Text(MappedText::with_place(text, at.clone())), at)
     }
@@ -82,7 +82,8 @@ impl Tree {
         Self::new(Data::Map(entries.collect()), at)
     }
 
-    /// Makes a value that is not known until `expression` is worked out at deploy time.
+    /// Makes a placeholder for a value that is not known until `expression`, such as `var.name`, is
+    /// evaluated at deploy time.
     pub fn unknown(expression: &str, at: Option<Place>) -> Self {
         Self::string(unknown::word(Until::Deploy, expression), at)
     }
@@ -108,8 +109,9 @@ impl Tree {
         }
     }
 
-    /// Returns the value under `key`, or a null tree if there is none. If the key may exist but cannot
-    /// be known, returns the unknown that stands for it.
+    /// Returns the value under `key` in this map, or a null tree if there is none. If the map is
+    /// wholly or partly unknown until deploy time, the key may still exist, so the placeholder for
+    /// that unknown part is returned instead of null.
     pub fn key(&self, key: &str) -> &Self {
         // Of two entries with one name, the later counts.
         if let Some((_, value)) = self.entries().iter().rfind(|(name, _)| name == key) {
@@ -125,8 +127,8 @@ impl Tree {
         if self.is_unknown() { self } else { Self::NULL }
     }
 
-    /// Returns the value at a dotted path, or a null tree. Where the path meets a list it goes on in
-    /// the first item, because a nested block reads as a list of one.
+    /// Returns the value at a dotted path, or a null tree. If the path runs into a list, it
+    /// continues in the first item, because a nested Terraform block is parsed as a list of one.
     pub fn get(&self, path: &str) -> &Self {
         let mut tree = self;
         for key in path.split('.') {
@@ -143,6 +145,7 @@ impl Tree {
             let next = match segment {
                 Segment::Key(key) => {
                     let value = tree.key(key);
+                    // A missing key gives a null with no location, while an explicit null has one.
                     let exists = value.at.is_some() || value.is_set();
                     exists.then_some(value)
                 }
@@ -154,7 +157,7 @@ impl Tree {
         tree
     }
 
-    /// Returns this value if it is set, and else `other`.
+    /// Returns this value unless it is null or empty, and otherwise `other`.
     pub fn or<'a>(&'a self, other: &'a Self) -> &'a Self {
         if self.is_set() { self } else { other }
     }
@@ -206,7 +209,8 @@ impl Tree {
         matches!(self.data, Data::List(_) | Data::Map(_))
     }
 
-    /// Says whether the whole value is one unknown.
+    /// Says whether the whole value is a placeholder for something that is known only at deploy or
+    /// boot time, such as `var.name`.
     pub fn is_unknown(&self) -> bool {
         unknown::is_whole(self.str())
     }
@@ -225,7 +229,8 @@ impl Tree {
         }
     }
 
-    /// Returns a scalar's text, unless it is empty or has an unknown in it.
+    /// Returns a scalar's text, unless it is empty or part of it is known only at deploy or boot
+    /// time.
     pub fn known_str(&self) -> Option<&str> {
         let text = self.str();
         if text.is_empty() || unknown::is_in(text) {
@@ -234,8 +239,9 @@ impl Tree {
         Some(text)
     }
 
-    /// Returns a scalar as the text that the tool makes of it, with its places. Encoded text comes back
-    /// as base64, or as an unknown if that base64 cannot be worked out.
+    /// Returns a scalar as text that remembers its source locations. A value that the tool will
+    /// encode, as Terraform's `base64encode` does, is returned as base64. If it is gzipped or
+    /// partly unknown, that cannot be computed, so a placeholder is returned.
     pub fn text(&self) -> MappedText {
         match &self.data {
             Data::Text(text) => text.clone(),
@@ -329,7 +335,7 @@ impl Tree {
         }
     }
 
-    /// Wraps this tree in one map for each key of a dotted path, so that it stands at that path.
+    /// Nests this tree under a dotted path: `a.b` gives `{a: {b: self}}`.
     pub fn wrapped_in_path(self, path: &str) -> Self {
         path.rsplit('.').fold(self, Self::wrapped_in_key)
     }
@@ -363,7 +369,8 @@ impl Tree {
         }
     }
 
-    /// Returns the place of every line that this value, or any value inside it, stands on.
+    /// Returns the source location of this value, of every value inside it, and of each line of
+    /// their strings.
     pub fn places(&self) -> Vec<Place> {
         let mut places = Vec::new();
         for tree in self.walk() {

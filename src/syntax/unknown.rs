@@ -29,6 +29,8 @@ enum UnknownKind {
 }
 
 impl UnknownKind {
+    /// Decodes the digit that [`encode`] writes for a kind. "1" and any unexpected digit give
+    /// `ValueUntilBoot`.
     fn from_digit(digit: &str) -> Self {
         match digit {
             "0" => Self::ValueUntilDeploy,
@@ -40,6 +42,7 @@ impl UnknownKind {
         }
     }
 
+    /// Returns when an unknown value of this kind becomes known: at deploy time or at boot.
     fn until(self) -> Until {
         match self {
             Self::ValueUntilBoot | Self::CommandOutput => Until::Boot,
@@ -62,7 +65,8 @@ pub struct Unknown {
 }
 
 impl Unknown {
-    /// Says whether the unknown stands for a whole `if` or `for` of a template. See [`directive`].
+    /// Says whether this placeholder replaces a whole `if` or `for` block of a template. See
+    /// [`directive`].
     pub fn is_directive(&self) -> bool {
         self.kind == UnknownKind::Directive
     }
@@ -72,7 +76,7 @@ impl Unknown {
         self.kind == UnknownKind::CommandOutput
     }
 
-    /// Returns the name of the Terraform variable, if the expression is that variable and nothing more.
+    /// Returns `name` if this unknown value is exactly the Terraform expression `var.name`.
     pub fn terraform_variable(&self) -> Option<&str> {
         if self.kind != UnknownKind::ValueUntilDeploy {
             return None;
@@ -97,18 +101,22 @@ impl Unknown {
             && matches!(self.expression.split_once('.'), Some(("data", _)))
     }
 
-    /// Says whether the unknown stands for one of two values of an open condition. See [`branch`].
+    /// Says whether this placeholder replaces a conditional value whose condition is known only at
+    /// deploy time, such as CloudFormation's `Fn::If`. See [`branch`].
     pub fn is_branch(&self) -> bool {
         self.kind == UnknownKind::Branch
     }
 
-    /// Says whether the unknown stands for further items of a list or a map. See [`more_items`].
+    /// Says whether this placeholder replaces any number of further items of a list or a map. See
+    /// [`more_items`].
     pub fn is_more_items(&self) -> bool {
         self.kind == UnknownKind::MoreItems
     }
 }
 
-/// Returns the word that stands for the one value of `expression`.
+/// Returns a placeholder for the value of `expression`, such as `var.name` or `$(hostname)`, which
+/// is not known `until` deploy or boot time. The placeholder is one alphanumeric word, so it
+/// survives parsing as bash, YAML or TOML, and [`reveal`] turns it back.
 pub fn word(until: Until, expression: &str) -> String {
     match until {
         Until::Deploy => encode(UnknownKind::ValueUntilDeploy, expression),
@@ -124,22 +132,27 @@ fn is_a_substitution(expansion: &str) -> bool {
     expansion.starts_with("$(") || expansion.starts_with('`')
 }
 
-/// Returns the word that stands for a whole `if` or `for` of a template, with its body.
+/// Returns a placeholder word for a whole `if` or `for` block of a template that cannot be
+/// evaluated. `source` is the block's text.
 pub fn directive(source: &str) -> String {
     encode(UnknownKind::Directive, source)
 }
 
-/// Returns the word that stands for one of two values, between which an open condition chooses.
+/// Returns a placeholder word for a conditional value whose condition is known only at deploy time,
+/// such as CloudFormation's `Fn::If`.
 pub fn branch(description: &str) -> String {
     encode(UnknownKind::Branch, description)
 }
 
-/// Returns the word that stands for any number of further items of a list or a map.
+/// Returns a placeholder word for any number of further items of a list or a map, which are known
+/// only at deploy time.
 pub fn more_items(description: &str) -> String {
     encode(UnknownKind::MoreItems, description)
 }
 
-/// Builds the word for an unknown. Unknowns inside `expression` are first put back as they were typed.
+/// Builds the placeholder word for an unknown value: `Unknown0x`, a digit for its `kind`,
+/// `expression` in hexadecimal, and `Z`. Placeholders inside `expression` are turned back into
+/// their source text first.
 fn encode(kind: UnknownKind, expression: &str) -> String {
     const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
@@ -151,12 +164,13 @@ fn encode(kind: UnknownKind, expression: &str) -> String {
     format!("{START}{}{hex}{END}", kind as u8)
 }
 
-/// Says whether `text` has an unknown anywhere in it.
+/// Says whether `text` contains a placeholder for a value that is known only at deploy or boot
+/// time.
 pub fn is_in(text: &str) -> bool {
     all(text).next().is_some()
 }
 
-/// Says whether `text` is exactly one unknown, with nothing around it.
+/// Says whether `text` is exactly one placeholder for an unknown value, with nothing around it.
 pub fn is_whole(text: &str) -> bool {
     text.starts_with(START)
         && all(text)
@@ -164,13 +178,14 @@ pub fn is_whole(text: &str) -> bool {
             .is_some_and(|first| first.span == (0..text.len()))
 }
 
-/// Returns the unknowns in `text`, in order.
+/// Decodes each placeholder for an unknown value in `text`, in order.
 pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
     text.match_indices(START)
         .filter_map(|(start, _)| decode_at(text, start))
 }
 
-/// Reads the unknown whose word begins at `start`. Returns `None` if the word is malformed.
+/// Decodes the placeholder at `start`, which is `Unknown0x`, a digit for its kind, an expression in
+/// hexadecimal, and `Z`. Returns `None` if the text there does not have that form.
 fn decode_at(text: &str, start: usize) -> Option<Unknown> {
     let rest = &text[start + START.len()..];
     let (digits, after_digits) = rest.split_at(rest.find(|c: char| !c.is_ascii_hexdigit())?);
@@ -197,7 +212,7 @@ fn text_from_hex(hex: &str) -> Option<String> {
     String::from_utf8(bytes).ok()
 }
 
-/// Replaces each unknown in `text` with what `replacement` returns for it.
+/// Replaces each placeholder for an unknown value in `text` with what `replacement` returns for it.
 pub fn replace(text: &str, mut replacement: impl FnMut(&Unknown) -> String) -> String {
     let mut replaced = String::new();
     let mut copied_to = 0;
@@ -209,7 +224,8 @@ pub fn replace(text: &str, mut replacement: impl FnMut(&Unknown) -> String) -> S
     replaced + &text[copied_to..]
 }
 
-/// Returns `text` as it was typed, with each unknown turned back into its expression.
+/// Turns each placeholder for an unknown value in `text` back into readable source, such as
+/// `${var.name}` or `$(hostname)`.
 pub fn reveal(text: &str) -> String {
     replace(text, |unknown| match unknown.until {
         Until::Deploy if unknown.is_directive() => unknown.expression.clone(),
@@ -223,7 +239,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_an_unknown_stands_for_does_not_depend_on_its_expression() {
+    fn the_kind_of_a_placeholder_comes_from_its_constructor_and_not_its_text() {
         let read = |word: String| all(&word).next().unwrap();
         assert!(read(directive("%{ if a }b%{ endif }")).is_directive());
         assert!(read(more_items("var.groups")).is_more_items());
@@ -232,7 +248,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_is_one_plain_word_that_reads_back() {
+    fn nested_placeholders_make_one_alphanumeric_word_that_reveal_decodes() {
         let inner = word(Until::Deploy, "var.é");
         let outer = word(Until::Boot, &format!("$(echo {inner})"));
         assert!(outer.chars().all(|c| c.is_ascii_alphanumeric()) && is_whole(&outer));

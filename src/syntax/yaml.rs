@@ -42,8 +42,9 @@ fn line_in_ascii(line: &str) -> String {
     ascii
 }
 
-/// Quotes the key of a YAML line, if it will need an escape. An escape holds only between double
-/// quotes, which such a value has already and a key may not have.
+/// Puts double quotes around the key of a YAML line if the key has characters outside ASCII. The
+/// caller escapes those, and YAML reads escapes only inside double quotes. Values that need escapes
+/// are quoted already.
 fn with_key_quoted(line: &str) -> String {
     const MARKS_BEFORE_A_KEY: [&str; 3] = ["- ", "? ", ": "];
 
@@ -88,7 +89,8 @@ pub fn read(yaml: &str) -> Result<Value, String> {
     serde_saphyr::from_str(yaml).map_err(|error| error.without_snippet().to_string())
 }
 
-/// Writes `comment` as `#` lines that none of its characters can break out of.
+/// Writes `comment` as `#` lines. Any character that a parser might treat as a line end starts a
+/// new `#` line, so no text can escape the comment.
 pub fn comment(comment: &str) -> String {
     let mut lines = String::new();
     for line in comment.trim_end().split(may_end_a_comment) {
@@ -98,7 +100,7 @@ pub fn comment(comment: &str) -> String {
     lines
 }
 
-/// Says whether some reader may take this character for a line end, or refuse it in a comment.
+/// Says whether some YAML parser may treat this character as a line end, or refuse it in a comment.
 fn may_end_a_comment(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}'..='\u{ffff}')
 }
@@ -156,7 +158,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_key_is_read_back_as_it_was() {
+    fn keys_outside_ascii_are_written_in_ascii_and_parse_back_unchanged() {
         let long = "é".repeat(2000);
         for key in [
             "Équipe",

@@ -91,8 +91,7 @@ impl Drop for AwsRequest {
     }
 }
 
-/// Returns the names in the output of `aws eks list-clusters`, sorted. The output's shape is shown
-/// in
+/// Returns the sorted cluster names in the JSON that `aws eks list-clusters` prints. See
 /// <https://github.com/aws/aws-cli/blob/fe9ac2f0/awscli/examples/eks/list-clusters.rst>.
 pub fn cluster_names(answer: &str) -> Result<Vec<String>> {
     #[derive(serde::Deserialize)]
@@ -114,14 +113,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_names_come_sorted_and_there_may_be_none() {
+    fn cluster_names_are_sorted_and_an_empty_list_is_accepted() {
         let answer = r#"{"clusters": ["stage", "prod"], "nextToken": null}"#;
         assert_eq!(cluster_names(answer).unwrap(), ["prod", "stage"]);
         assert!(cluster_names(r#"{"clusters": []}"#).unwrap().is_empty());
     }
 
     #[test]
-    fn any_other_answer_is_an_error_that_says_what_to_do() {
+    fn output_that_is_not_a_cluster_list_gives_an_error_with_advice() {
         for answer in [
             "",
             "CLUSTERS\tprod",

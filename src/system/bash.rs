@@ -25,8 +25,8 @@ fn bash() -> Command {
     bash
 }
 
-/// Returns bash's first complaint about the script, if it has one. An error means that there is no
-/// bash to ask.
+/// Checks the script with `bash -n`, which runs none of it, and returns bash's first error or
+/// warning, if any. `Err` means that bash could not be run.
 pub fn syntax_error(script: &str) -> io::Result<Option<Complaint>> {
     let mut child = bash()
         .args(["-n", "-O", "extglob"])
@@ -89,7 +89,7 @@ fn version() -> Option<MajorMinor> {
 mod tests {
     use crate::syntax::script;
 
-    const SOUND: &str = r#"set -eu
+    const VALID_SCRIPT: &str = r#"set -eu
 disks=(/dev/nvme1n1 "$extra")
 note() { echo "${1:-none}" >>/var/log/notes; }
 if [[ -b ${disks[0]} && $(id -u) -eq 0 ]]; then
@@ -109,8 +109,9 @@ for name in a b; do
 done
 "#;
 
-    /// Asserts that our own parser doubts a script if bash refuses it. Only a doubted script is
-    /// sent to bash.
+    /// Asserts that either `bash -n` accepts the script, or our own parser sets `has_doubts` for
+    /// it. nodesmith usually runs `bash -n` only on scripts with that flag, so it would miss an
+    /// error in any other.
     fn assert_doubted_if_refused(text: &str) {
         let is_doubted = script::from_bash(text).has_doubts;
         assert!(
@@ -120,13 +121,14 @@ done
     }
 
     #[test]
-    fn a_sound_script_is_not_sent_to_bash() {
-        assert_eq!(super::syntax_error(SOUND).unwrap(), None);
-        assert!(!script::from_bash(SOUND).has_doubts);
+    fn a_valid_script_passes_bash_and_is_not_flagged_for_a_bash_check() {
+        assert_eq!(super::syntax_error(VALID_SCRIPT).unwrap(), None);
+        assert!(!script::from_bash(VALID_SCRIPT).has_doubts);
     }
 
     #[test]
-    fn what_the_grammar_lets_through_is_doubted() {
+    fn scripts_that_bash_rejects_are_flagged_for_a_bash_check() {
+        // bash rejects all of these, and tree-sitter may parse them without an error.
         #[rustfmt::skip]
         let refused = [
             "fi", "a\ndone", "else", "a; then", "do", "esac", "a\n}", "if a; then\nfi", "f() {\n}",
@@ -141,10 +143,12 @@ done
     }
 
     #[test]
-    fn whatever_bash_refuses_after_one_slip_is_doubted() {
-        for (offset, character) in SOUND.char_indices() {
-            let before = &SOUND[..offset];
-            let after = &SOUND[offset + 1..];
+    fn every_small_deletion_that_bash_rejects_is_flagged_for_a_bash_check() {
+        // Damage the valid script by deleting each character, each line, and everything after each
+        // line.
+        for (offset, character) in VALID_SCRIPT.char_indices() {
+            let before = &VALID_SCRIPT[..offset];
+            let after = &VALID_SCRIPT[offset + 1..];
             assert_doubted_if_refused(&format!("{before}{after}"));
             if character == '\n' {
                 let after_next_line = after.split_once('\n').map_or("", |(_, rest)| rest);
@@ -155,13 +159,14 @@ done
     }
 
     #[test]
-    fn an_open_quote_is_found_and_nothing_runs() {
+    fn an_unclosed_quote_is_reported_and_the_script_is_not_run() {
         assert_eq!(
             super::syntax_error("true\necho \"x\n")
                 .unwrap()
                 .map(|complaint| complaint.line),
             Some(1)
         );
+        // If this script were run, its output would be read as an error message from bash.
         assert_eq!(super::syntax_error("echo line 1: ran >&2\n").unwrap(), None);
     }
 }

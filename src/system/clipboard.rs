@@ -104,8 +104,8 @@ fn copy_on_x11(text: &str) -> bool {
     becomes_true_soon(|| clipboard.get_text().is_ok_and(|pasted| pasted == text))
 }
 
-/// Starts the process that will hold the clipboard, and says whether `text` could be written to its
-/// input.
+/// Starts `holder`, a background process that will keep `text` on the clipboard, and writes the
+/// text to its standard input. Says whether both steps succeeded.
 fn spawn_with_input(holder: &mut Command, text: &str) -> bool {
     // In a process group of its own, the holder survives the hang-up when the terminal closes.
     #[cfg(unix)]
@@ -141,7 +141,8 @@ fn becomes_true_soon(mut condition: impl FnMut() -> bool) -> bool {
     false
 }
 
-/// Offers standard input on the clipboard until something else is copied.
+/// Puts standard input on the clipboard. On Linux it then blocks until something else is copied,
+/// because X11 keeps the text only while the process that offers it is alive.
 pub fn hold() -> Result<()> {
     let text = io::read_to_string(io::stdin())?;
     let mut clipboard = arboard::Clipboard::new()?;

@@ -23,8 +23,9 @@ pub fn complete_path_in(folder: &Path, typed: &str) -> Completion {
     complete(folder, std::env::home_dir().as_deref(), typed)
 }
 
-/// Completes `typed` against the files on disk. A relative path starts in `folder`, and `~` means
-/// `home`.
+/// Completes the half-typed path `typed` from the files on disk, as Tab does in a shell. Returns
+/// the matching names, and the path extended by their common prefix. A relative path starts in
+/// `folder`, and `~` means `home`.
 fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
     if typed == "~" && home.is_some() {
         return Completion {
@@ -59,7 +60,8 @@ fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
     }
 }
 
-/// Returns the entry's name if it completes `partial_name`, with a `/` after the name of a folder.
+/// Returns the name of a directory entry if it starts with `partial_name`, with a `/` added for a
+/// folder. As in a shell, a dotfile matches only if the dot was typed.
 fn candidate(entry: &DirEntry, partial_name: &str) -> Option<String> {
     // A name that is not UTF-8, or has a control character, could not be typed into a field.
     let mut name = entry.file_name().into_string().ok()?;
@@ -108,7 +110,7 @@ mod tests {
     }
 
     #[test]
-    fn the_text_grows_by_what_the_matches_share() {
+    fn a_path_is_extended_by_the_common_prefix_of_its_matches() {
         struct CompletionCase {
             typed: &'static str,
             text: &'static str,
@@ -129,6 +131,7 @@ mod tests {
             CompletionCase { typed: "~", text: "~/", candidates: &["~/"] },
             CompletionCase { typed: "~/p", text: "~/pre.sh", candidates: &["pre.sh"] },
         ];
+        // The folder holds the names that "" lists above, and `.env`. `my nodes` holds `pre.sh`.
         let folder = sample_folder();
         let home = folder.path().join("my nodes");
 
@@ -147,6 +150,7 @@ mod tests {
             complete_path_in(Path::new("elsewhere"), &typed).text,
             typed + " nodes/"
         );
+        // Tests run in the crate's folder, which has Cargo.toml.
         assert_eq!(
             complete_path_in(Path::new(""), "Cargo.t").text,
             "Cargo.toml"
@@ -156,7 +160,7 @@ mod tests {
 
     #[cfg(unix)]
     #[test]
-    fn a_link_to_a_folder_is_a_folder() {
+    fn a_symlink_to_a_folder_is_completed_with_a_slash() {
         let folder = sample_folder();
         std::os::unix::fs::symlink("my nodes", folder.path().join("link")).unwrap();
         assert_eq!(complete_path_in(folder.path(), "l").text, "link/");

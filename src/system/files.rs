@@ -92,7 +92,8 @@ pub enum Access {
     Scratch,
 }
 
-/// Writes a file whole or not at all.
+/// Writes a file atomically, so that a failure leaves the old contents in place. `access` decides
+/// who may read it.
 pub fn write(path: &Path, contents: &str, access: Access) -> Result<()> {
     replace(path, contents, access, ".tmp")
         .with_context(|| format!("cannot write {}", path.display()))
@@ -105,7 +106,9 @@ pub fn write_with_folder(path: &Path, contents: &str, access: Access) -> Result<
     write(path, contents, access)
 }
 
-/// Writes a temporary file whose name starts with `prefix`, and moves that into place.
+/// Writes `contents` to `path` atomically, by renaming a temporary file whose name starts with
+/// `prefix`. A symbolic link is followed, not replaced. With `Access::Usual`, an existing file
+/// keeps its owner and its mode.
 fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<()> {
     let existing = match fs::metadata(path) {
         // A pipe or a device must be written to, not replaced.
@@ -125,7 +128,8 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
 
     let mut builder = tempfile::Builder::new();
     builder.prefix(prefix);
-    // The temporary file starts out for the owner only.
+    // A temporary file is private (0600) by default. An ordinary new file gets 0666 less the umask
+    // instead, unless it holds a secret.
     #[cfg(unix)]
     if access == Access::Usual && existing.is_none() && !holds_a_secret(contents) {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
@@ -151,7 +155,7 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
     Ok(())
 }
 
-/// Says whether `contents` has anything that a message would mask, even inside base64.
+/// Says whether `contents` has anything that looks like a password or a key, even inside base64.
 #[cfg(unix)]
 fn holds_a_secret(contents: &str) -> bool {
     crate::syntax::secrets::mask(contents) != contents
@@ -212,6 +216,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("file");
         let link = folder.path().join("link");
+        // `Access::Scratch` creates the file with mode 0600.
         write(&file, "old", Access::Scratch).unwrap();
         symlink(&file, &link).unwrap();
 
@@ -234,6 +239,7 @@ mod tests {
             fs::metadata(path).unwrap().permissions().mode() & 0o777
         };
         let secret = "#!/bin/bash\nexport DB_PASSWORD=made-up-value-1234\n";
+        // This file shows which mode the umask gives to an ordinary new file.
         fs::write(folder.path().join("usual"), "").unwrap();
 
         assert_eq!(mode_of("plain", secret), 0o600);
@@ -242,7 +248,7 @@ mod tests {
     }
 
     #[test]
-    fn a_link_to_nothing_gets_its_file_and_a_circle_an_error() {
+    fn writing_through_a_dangling_symlink_creates_its_target_and_a_loop_fails() {
         let folder = tempfile::tempdir().unwrap();
         let path = |name| folder.path().join(name);
         for (link, target) in [

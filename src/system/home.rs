@@ -12,8 +12,8 @@ use super::files;
 pub struct Home(PathBuf);
 
 impl Home {
-    /// Finds the home: it is `NODESMITH_HOME`, or else `nodesmith` in the user's configuration
-    /// folder.
+    /// Finds the folder for nodesmith's own presets and settings: `$NODESMITH_HOME`, or else
+    /// `nodesmith` in the user's configuration folder.
     pub fn locate() -> Result<Self> {
         if let Some(folder) = std::env::var_os("NODESMITH_HOME").filter(|name| !name.is_empty()) {
             return Ok(Self::at(folder));
@@ -91,7 +91,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_cannot_leave_its_folder() {
+    fn a_preset_name_that_could_escape_the_folder_is_refused() {
         let presets = Home::at("home").presets();
         for name in ["", "..", "../x", "a/b", "a\\b", "/etc/x", "c:x"] {
             assert!(presets.path(name).is_err(), "{name}");

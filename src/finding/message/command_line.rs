@@ -35,6 +35,8 @@ impl Vocabulary for CommandLine {
         words.to_owned()
     }
 
+    /// Returns the command line's advice for `remedy`: one entry, or none if it applies only in the
+    /// wizard.
     fn ways(&self, remedy: &Remedy) -> Vec<String> {
         Vec::from_iter(word_remedy(remedy))
     }
@@ -44,7 +46,8 @@ impl Vocabulary for CommandLine {
     }
 }
 
-/// Returns the command line's words for `remedy`, or `None` if it makes sense only in the wizard.
+/// Returns the advice that the command line prints for a suggested fix, or `None` if the fix
+/// applies only in the wizard.
 fn word_remedy(remedy: &Remedy) -> Option<String> {
     let way = match remedy {
         Remedy::SetIt => "set it".into(),
@@ -58,7 +61,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
             format!("set it to one of {ids}, above the preset's first [table]")
         }
         Remedy::WriteAList { field, example } => format!("for example: {field} = [\"{example}\"]"),
-        // In a file, TOML itself keeps a name and its value apart.
+        // This advice is about typing a name and a value into one field of the wizard's form.
         Remedy::TypeAPair => return None,
         Remedy::WriteAScript => {
             "write the text between ''' and ''', or { file = \"pre.sh\" }".into()

@@ -42,7 +42,9 @@ struct LineToAlign {
     offset: usize,
 }
 
-/// Lines up what `column` picks, in each run of lines that have it. A heredoc does not end a run.
+/// Aligns the `=` signs, or the trailing comments, of each run of consecutive HCL lines that have
+/// one. `column` chooses which of the two. The lines of a heredoc are skipped, and do not end a
+/// run.
 fn align_column(
     lines: &mut [String],
     is_in_heredoc: &[bool],
@@ -68,7 +70,8 @@ fn align_column(
     align_run(lines, &run);
 }
 
-/// Pads each line of the `run`, so that its offset lands one space after the widest line's text.
+/// Aligns the `=` sign or the comment of each line in `run`, by padding it to start one space after
+/// the longest text that comes before one.
 fn align_run(lines: &mut [String], run: &[LineToAlign]) {
     let widths = run
         .iter()
@@ -102,6 +105,7 @@ impl AlignedOffsets {
         let mut offset = 0;
         while offset < bytes.len() && comment.is_none() {
             match &bytes[offset..] {
+                // An escaped character cannot close the string, so it is skipped.
                 [b'\\', ..] if is_quoted => offset += 1,
                 [b'"', ..] => is_quoted = !is_quoted,
                 _ if is_quoted => {}
@@ -110,6 +114,7 @@ impl AlignedOffsets {
                 [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b'=', b'>', ..] => offset += 1,
                 [b'=', ..] if equals_sign.is_none() => {
                     equals_sign = Some(offset);
+                    // Only the brackets of the value count.
                     open_brackets = 0;
                 }
                 [b'{' | b'[' | b'(', ..] => open_brackets += 1,
@@ -140,7 +145,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn neighbours_line_up_across_a_heredoc_and_not_across_an_open_bracket() {
+    fn alignment_continues_past_a_heredoc_and_stops_at_a_multi_line_value() {
         let typed = "a = 1 # one\nlong = \"#=\"   # two\nb = <<E\nx   = 1\nE\ncc = a == b\nmap   = {\n# c\nd   = 2\n}\n";
         let wanted = "a    = 1    # one\nlong = \"#=\" # two\nb    = <<E\nx   = 1\nE\ncc   = a == b\nmap   = {\n# c\nd = 2\n}\n";
         let mut lines: Vec<_> = typed.split_inclusive('\n').map(str::to_owned).collect();

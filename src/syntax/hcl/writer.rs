@@ -50,7 +50,7 @@ impl Expression {
         }
     }
 
-    /// Puts the expression inside a call or between brackets, from `open` to `close`.
+    /// Wraps the expression in `open` and `close`, such as `base64encode(` and `)`.
     pub fn between(self, open: &str, close: &str) -> Self {
         match self {
             Self::OneLine(code) => Self::OneLine(format!("{open}{code}{close}")),
@@ -66,7 +66,8 @@ impl Expression {
         }
     }
 
-    /// Returns the lines of the expression. The first of them begins with `start`.
+    /// Returns the lines of HCL for this expression. `start` goes before it on the first line, and
+    /// is the indented `name = `.
     fn into_lines(self, start: &str) -> Vec<EntryPart> {
         match self {
             Self::OneLine(code) => vec![EntryPart::Line(format!("{start}{code}\n"))],
@@ -122,7 +123,8 @@ impl HclWriter {
         self.parts.iter().any(is_the_entry) || self.attributes.iter().any(|(key, _)| key == name)
     }
 
-    /// Writes plain data, with a line for each key of a table, and each list on one line.
+    /// Writes `name = value` for a JSON value. An object gets a line for each key, and anything
+    /// else goes on one line.
     pub fn set_data(&mut self, name: &str, value: &Value) {
         match value {
             Value::Object(table) if !table.is_empty() => self.object(name, |inner| {
@@ -134,8 +136,11 @@ impl HclWriter {
         }
     }
 
-    /// Writes data with a line for each key at any depth, and each table in this `style`. A null is
-    /// replaced by the expression that has its name in `expressions`, if there is one.
+    /// Writes a JSON value under `name`, with a line for each key at any depth. `style` chooses
+    /// between nested blocks (`name { ... }`) and objects (`name = { ... }`).
+    ///
+    /// A null marks a value that Terraform computes: if `expressions` has HCL under the same key,
+    /// that is written in its place.
     pub fn set_nested(
         &mut self,
         name: &str,
@@ -211,18 +216,21 @@ impl HclWriter {
         self.add_spaced_entry(kind, &format!("{kind} {{"), "}", body);
     }
 
-    /// Writes `kind "label" { ... }`, as for a module or a variable. The entry is named after its kind.
+    /// Writes `kind "label" { ... }`, as for a module or a variable, with the entries that `body`
+    /// writes. Later lookups by path find the block under `kind`.
     pub fn labelled(&mut self, kind: &str, label: &str, body: impl FnOnce(&mut Self)) {
         self.add_spaced_entry(kind, &format!("{kind} \"{label}\" {{"), "}", body);
     }
 
-    /// Writes a `resource` block. The entry is named after its type, since its label is the group's name.
+    /// Writes `resource "type" "label" { ... }`, with the entries that `body` writes. Later lookups
+    /// by path find the block under its type, since the label varies with the node group's name.
     pub fn resource(&mut self, of_type: &str, label: &str, body: impl FnOnce(&mut Self)) {
         let open = format!("resource \"{of_type}\" \"{label}\" {{");
         self.add_spaced_entry(of_type, &open, "}", body);
     }
 
-    /// Writes a `data` block. The entry is named after its type, as a resource's is.
+    /// Writes `data "type" "label" { ... }`, with the entries that `body` writes. Later lookups by
+    /// path find the block under its type.
     pub fn data_source(&mut self, of_type: &str, label: &str, body: impl FnOnce(&mut Self)) {
         let open = format!("data \"{of_type}\" \"{label}\" {{");
         self.add_spaced_entry(of_type, &open, "}", body);
@@ -236,10 +244,11 @@ impl HclWriter {
         }
     }
 
-    /// Writes an empty line, unless a block has just opened or a comment has just been written.
+    /// Writes any pending attributes and then an empty line. The empty line is left out at the
+    /// start of a block, after another empty line, and between a comment and its entry.
     pub fn blank_line(&mut self) {
         self.line_up_attributes();
-        if !self.parts.is_empty() && !self.ends_in_a_gap() && self.comment.is_empty() {
+        if !self.parts.is_empty() && !self.ends_in_a_blank_line() && self.comment.is_empty() {
             self.parts.push(EntryPart::Line("\n".to_owned()));
         }
     }
@@ -250,10 +259,11 @@ impl HclWriter {
         self.parts.extend(other.into_parts());
     }
 
-    /// Returns all that was written, as entries.
+    /// Finishes writing, and returns the HCL as lines grouped by attribute or block, with no empty
+    /// line at the end.
     pub fn into_parts(mut self) -> Vec<EntryPart> {
         self.line_up_attributes();
-        if self.ends_in_a_gap() {
+        if self.ends_in_a_blank_line() {
             self.parts.pop();
         }
         self.parts
@@ -296,7 +306,8 @@ impl HclWriter {
         parts
     }
 
-    /// Adds an entry of these `lines`, below the comment that was held back for it.
+    /// Adds the `lines` of one attribute or block under `name`. A comment from an earlier call of
+    /// [`Self::comment`] goes above them.
     fn add_entry(&mut self, name: String, lines: Vec<EntryPart>) {
         let mut parts = std::mem::take(&mut self.comment);
         parts.extend(lines);
@@ -308,11 +319,12 @@ impl HclWriter {
         EntryPart::Line(format!("{}{code}\n", "  ".repeat(self.depth)))
     }
 
-    fn ends_in_a_gap(&self) -> bool {
+    fn ends_in_a_blank_line(&self) -> bool {
         matches!(self.parts.last(), Some(EntryPart::Line(line)) if line == "\n")
     }
 
-    /// Writes the attributes that were held back, with their `=` signs lined up.
+    /// Writes the pending attributes, with their `=` signs aligned. Attributes are buffered until
+    /// now because the padding depends on the longest name.
     fn line_up_attributes(&mut self) {
         let attributes = std::mem::take(&mut self.attributes);
         let widest = attributes.iter().map(|(name, _)| width_of(name)).max();
@@ -340,7 +352,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn attributes_line_up_and_blocks_stand_apart() {
+    fn equals_signs_are_aligned_and_blocks_get_blank_lines_around_them() {
         let mut file = HclWriter::default();
         file.data_source("a", "b", |_| {});
         file.comment("Why.");

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{Table, ascii};
 use crate::syntax::entry::{Entry, EntryPart};
 
-/// Writes `table` as indented JSON in ASCII, with an entry for each of its top-level keys.
+/// Writes `table` as indented JSON in ASCII. The lines are grouped by top-level key, so that
+/// callers can tell which lines belong to which key.
 pub fn parts(table: &Table) -> Vec<EntryPart> {
     let mut parts = vec![EntryPart::Line("{\n".to_owned())];
     for (position, (key, value)) in table.iter().enumerate() {
@@ -33,11 +34,12 @@ mod tests {
     use crate::syntax::entry::text_of;
 
     #[test]
-    fn the_entries_of_a_table_make_its_indented_json() {
+    fn the_parts_join_into_pretty_json_with_one_part_for_each_key() {
         let data = json!({"é": {"a": [1, {}], "b": "x\ny"}, "empty": [], "last": null});
         let parts = parts(data.as_object().unwrap());
 
         assert_eq!(text_of(&parts), ascii(&format!("{data:#}\n")));
+        // Part 0 is the opening brace, so part 2 is the second key.
         assert_eq!(text_of(&parts[2..3]), "  \"empty\": [],\n");
     }
 }

@@ -16,8 +16,8 @@ use tree_sitter::Node;
 use self::context::{BashContext, LoopWaits, ParentNode};
 use super::expand::{Variables, WordContext};
 use super::grammar::{
-    Parsed, child, children, field, field_source, holds_one_of, is_quoted, line_start, parse,
-    source,
+    Parsed, child, children, contains_any_offset, field, field_source, is_quoted, line_start,
+    parse, source,
 };
 use super::{Assignment, Command, Flow, Function, Pipeline, Script, TextAtOffset, Wait, doubts};
 use crate::syntax::tree::MAX_DEPTH;
@@ -34,7 +34,7 @@ const STOCK_FILES: [&str; 4] = [
 /// `bash -c` is followed into its text this many levels deep.
 const MOST_NESTED_SHELLS: usize = 4;
 
-/// In a longer script every function is taken to be called, since searching for each takes too long.
+/// In a longer script every function is assumed to be called, since searching for each is too slow.
 const LONGEST_SEARCHED_FOR_CALLS: usize = 64 << 10;
 
 /// The words that leave a loop early.
@@ -48,14 +48,15 @@ pub fn read(text: &str) -> Arc<Script> {
     Arc::new(read_within(text, MOST_NESTED_SHELLS, &Cell::new(0)))
 }
 
-/// Reads a script, and follows at most `shells_left` levels of `bash -c` inside it. A script and
-/// the shells inside it share one count of `expanded_bytes`.
+/// Parses a bash script with tree-sitter, and collects its commands and assignments. It follows at
+/// most `shells_left` levels of `bash -c`. `expanded_bytes` is a running total of variable
+/// expansion, shared with those inner scripts so that one memory limit covers them all.
 fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> Script {
     let Some(Parsed { tree, false_end }) = parse(text) else {
         return Script::unread();
     };
     let has_gaps = tree.root_node().has_error();
-    let has_doubts = false_end.is_some() || doubts::are_raised_by(&tree, text);
+    let has_doubts = false_end.is_some() || doubts::bash_may_reject(&tree, text);
 
     let mut walk = ScriptWalk {
         text,
@@ -111,7 +112,8 @@ struct ScriptWalk<'a> {
 }
 
 impl ScriptWalk<'_> {
-    /// Records what `node` does. Returns the nodes inside it, each with the context in which it runs.
+    /// Records the command or assignment at one tree-sitter node. Returns the children to visit
+    /// next, each with how it runs (under a condition, in a loop, and so on).
     fn visit<'t>(
         &mut self,
         node: Node<'t>,
@@ -122,11 +124,13 @@ impl ScriptWalk<'_> {
             return Vec::new();
         }
         let kind = node.kind();
+        // The commands of a function that is never called do not run.
         if kind == "function_definition" && !self.is_called(node) {
             return Vec::new();
         }
 
-        // The words of a `for` loop are expanded before its variable is forgotten.
+        // This must come before `record_effect`, which makes the loop's variable unknown. The
+        // loop's word list may still use that variable's old value.
         let is_sure_loop = kind == "for_statement" && self.is_sure_to_run_its_body(node);
         let children = children(node);
         self.record_effect(node, &children, &context);
@@ -146,7 +150,8 @@ impl ScriptWalk<'_> {
         parent.children_with_contexts()
     }
 
-    /// Records what the node itself runs or sets. `inside` holds its children.
+    /// Records the command, pipeline, function or assignment that this one tree-sitter node
+    /// represents. `inside` holds its children, which the caller visits later.
     fn record_effect(&mut self, node: Node, inside: &[Node], context: &BashContext) {
         match node.kind() {
             "command" => self.record_command(node, inside, context),
@@ -156,12 +161,15 @@ impl ScriptWalk<'_> {
                 name: field_source(self.text, node, "name").to_owned(),
                 span: node.byte_range(),
             }),
+            // An assignment after a `|` runs in a subshell, so it changes nothing in the script.
             "variable_assignment" if context.is_piped_to => {}
-            // The grammar takes `--v=2` for an assignment, and bash takes it for a command.
+            "variable_assignment" if context.is_already_recorded => {}
+            // tree-sitter parses `--v=2` as an assignment, but bash runs it as a command.
             "variable_assignment" if source(self.text, node).starts_with('-') => {
                 self.record_command(node, &[], context);
             }
             "variable_assignment" => self.assign(node, context, Visibility::Unchanged),
+            // The loop's variable has a different value in each round.
             "for_statement" => {
                 for name in field(node, "variable") {
                     self.forget_variable(source(self.text, name));
@@ -171,11 +179,13 @@ impl ScriptWalk<'_> {
         }
     }
 
-    /// Records the pipeline whose members and `|` signs are the nodes of `inside`.
+    /// Records the byte range of each command in a pipeline. `inside` holds the children of the
+    /// pipeline's tree-sitter node: the commands and the `|` signs.
     fn record_pipeline(&mut self, inside: &[Node]) {
         let mut members = Vec::new();
 
-        // In `a <<EOF | b` the grammar puts `| b` inside the heredoc, apart from its first member.
+        // In `a <<EOF | b`, tree-sitter makes a pipeline of just `| b`. Its first member is then
+        // the command that was recorded last.
         if let Some(first) = inside.first()
             && !first.is_named()
             && let Some(writer) = self.script.commands.last()
@@ -188,8 +198,9 @@ impl ScriptWalk<'_> {
         self.script.pipelines.push(Pipeline { members });
     }
 
-    /// Says whether the function's name stands as a word anywhere outside its definition and outside
-    /// comment lines.
+    /// Guesses whether a bash function is called: its name must appear as a whole word outside its
+    /// own definition and outside comment lines. In a script too long to search, the answer is
+    /// always yes.
     fn is_called(&self, function: Node) -> bool {
         if self.text.len() > LONGEST_SEARCHED_FOR_CALLS {
             return true;
@@ -218,27 +229,30 @@ impl ScriptWalk<'_> {
         let exits = self
             .loop_exits
             .get_or_init(|| sorted_offsets(self.text, &LOOP_EXITS));
-        holds_one_of(node, exits)
+        contains_any_offset(node, exits)
     }
 
-    /// Says whether a `for` loop has a literal word to go over, and skips no part of its body.
+    /// Says whether a `for` loop certainly runs its whole body at least once: its list has a word
+    /// that is known and is not a glob, and it has no `break` or `continue`.
     fn is_sure_to_run_its_body(&self, node: Node) -> bool {
         let skips = self
             .loop_skips
             .get_or_init(|| sorted_offsets(self.text, &LOOP_SKIPS));
-        // The grammar takes `select` for a `for` loop too.
-        if child(node, "for").is_none() || holds_one_of(node, skips) {
+        // tree-sitter also parses `select` as a `for` statement, but with no `for` keyword.
+        if child(node, "for").is_none() || contains_any_offset(node, skips) {
             return false;
         }
 
-        // Under `nullglob` a pattern may stand for no word at all.
+        // Under `nullglob`, a glob may expand to no words at all.
         field(node, "value")
             .into_iter()
             .flat_map(|value| self.expand(value, WordContext::Argument))
             .any(|word| !unknown::is_in(&word) && !word.contains(['*', '?', '[']))
     }
 
-    /// Works out how a loop waits for a command in its condition, and for one in its body.
+    /// Guesses whether a loop is a retry loop, which repeats a command until it succeeds, and
+    /// whether it ever gives up. The retried command may be in the condition (`until curl ...`) or
+    /// in the body (`curl ... && break`), so there is an answer for each.
     fn waits_of_loop(&self, node: Node) -> LoopWaits {
         const SIGNS_OF_A_LIMIT: [&str; 6] = ["||", "&&", "-lt", "-le", "-gt", "-ge"];
 
@@ -308,7 +322,8 @@ impl ScriptWalk<'_> {
         }
     }
 
-    /// Records `NAME=value` or `NAME+=value`, and remembers the value if it is sure to be assigned.
+    /// Records `NAME=value` or `NAME+=value`. The value is also remembered for expanding later
+    /// commands, unless the assignment is under a condition or in a loop.
     fn assign(&mut self, node: Node, context: &BashContext, visibility: Visibility) {
         let name = field_source(self.text, node, "name");
         let right_side = field(node, "value").pop();
@@ -330,7 +345,7 @@ impl ScriptWalk<'_> {
         }
 
         self.record_assignment(name, values.join(" "), node, context, visibility);
-        if context.leaves_values_open() {
+        if context.makes_assignments_uncertain() {
             self.forget_variable(name);
         } else {
             self.variables.values.insert(name.to_owned(), values);
@@ -345,7 +360,8 @@ impl ScriptWalk<'_> {
             .collect()
     }
 
-    /// Adds an assignment to the script's list. The values that later commands expand stay as they are.
+    /// Appends an assignment to the list in the resulting `Script`. Unlike [`Self::assign`], this
+    /// does not update the variable values that are used to expand later commands.
     fn record_assignment(
         &mut self,
         name: &str,
@@ -363,7 +379,7 @@ impl ScriptWalk<'_> {
             span: node.byte_range(),
             statement: context.statement.clone(),
             is_exported: self.exported.contains(name),
-            is_conditional: context.leaves_values_open(),
+            is_conditional: context.makes_assignments_uncertain(),
         });
     }
 
@@ -383,10 +399,12 @@ impl ScriptWalk<'_> {
             }
         }
 
+        // In `echo text | tee file`, the input is what the previous command prints.
         if context.is_piped_to && command.input.is_none() {
             command.input = self.script.commands.last().and_then(Command::printed_text);
         }
         self.forget_variables_set_by(&command, node, context);
+        // `eval` may run commands that cannot be seen here.
         if command.program() == "eval" {
             self.script.has_gaps = true;
         }
@@ -411,6 +429,7 @@ impl ScriptWalk<'_> {
             ..Command::default()
         };
 
+        // Any other node is a word such as `--v=2`, which tree-sitter parsed as an assignment.
         let program = if node.kind() == "command" {
             field(node, "name")
         } else {
@@ -427,7 +446,9 @@ impl ScriptWalk<'_> {
         command
     }
 
-    /// Returns the commands of the `text` that `shell` is given to run, each with the span of `shell`.
+    /// Parses `text`, the script that the command `shell` runs (as in `bash -c TEXT`), and returns
+    /// its commands. Each is located at `shell` in the outer script. Returns none if shells are
+    /// nested too deeply.
     fn inner_commands(&mut self, text: &str, shell: &Command) -> Vec<Command> {
         let Some(shells_left) = self.shells_left.checked_sub(1) else {
             self.script.cut_short();
@@ -440,12 +461,13 @@ impl ScriptWalk<'_> {
 
         let commands = script.commands.into_iter();
         commands
-            .map(|inner| moved_to_its_shell(inner, shell))
+            .map(|inner| relocate_to_outer_script(inner, shell))
             .collect()
     }
 
-    /// Makes unknown each variable that a command such as `read` or `source` may set to something that
-    /// the script does not show.
+    /// Marks as unknown the variables that `command` may overwrite at boot. For `read` and
+    /// `mapfile`, those are the operands. For `source` and `eval`, they are all the variables,
+    /// unless a standard file such as `/etc/os-release` is sourced.
     fn forget_variables_set_by(&mut self, command: &Command, node: Node, context: &BashContext) {
         let mut names: Vec<_> = match command.program() {
             "read" | "mapfile" | "readarray" => command.operands().map(str::to_owned).collect(),
@@ -459,6 +481,8 @@ impl ScriptWalk<'_> {
         };
         names.sort();
 
+        // The command may or may not set each variable, so it is recorded as a conditional
+        // assignment.
         let mut context = context.clone();
         context.flow.is_conditional = true;
         for name in names {
@@ -482,6 +506,7 @@ impl ScriptWalk<'_> {
     fn add_redirection(&self, command: &mut Command, node: Node) {
         match node.kind() {
             "file_redirect" => {
+                // `>`, `1>` and `&>` send standard output to a file. `2>` and `>&2` do not.
                 let operator = source(self.text, node).trim_start_matches(['&', '1']);
                 let writes_a_file = operator.starts_with('>') && !operator.starts_with(">&");
                 let targets = field(node, "destination");
@@ -489,7 +514,8 @@ impl ScriptWalk<'_> {
                     command.outputs.push(self.expand_value(file));
                 }
 
-                // The grammar takes the arguments that follow a redirection for more of its targets.
+                // In `cmd >file arg`, tree-sitter lists `arg` as a second target, but it is an
+                // argument.
                 for word in targets.into_iter().skip(1) {
                     self.add_word(command, word);
                 }
@@ -561,9 +587,12 @@ fn sorted_offsets(text: &str, words: &[&str]) -> Vec<usize> {
     offsets
 }
 
-/// Returns `inner`, a command in the script that `shell` runs, as if it stood where `shell` stands.
-fn moved_to_its_shell(inner: Command, shell: &Command) -> Command {
+/// Relocates `inner`, a command from the text of `bash -c TEXT`, into the outer script. It gets the
+/// position of the `shell` command, and inherits whether that is conditional, in the background or
+/// under `timeout`.
+fn relocate_to_outer_script(inner: Command, shell: &Command) -> Command {
     let wait = match inner.flow.wait {
+        // `timeout` ends even an endless retry loop.
         Some(_) if shell.flow.is_timed => Some(Wait::Bounded),
         wait => wait,
     };
@@ -592,7 +621,8 @@ fn moved_to_its_shell(inner: Command, shell: &Command) -> Command {
     }
 }
 
-/// Says whether a node is a member of a pipeline or an item of an array, and not a sign or a comment.
+/// Says whether a tree-sitter node is real code, and not a comment or punctuation such as `|` or
+/// `(`.
 fn is_code(node: &Node) -> bool {
     node.is_named() && node.kind() != "comment"
 }
@@ -615,7 +645,7 @@ mod tests {
     }
 
     #[test]
-    fn only_what_runs_is_a_command() {
+    fn comments_strings_heredocs_and_uncalled_functions_give_no_commands() {
         let script = "# reboot\necho 'reboot'\ncat <<E\n  E\nEh\nreboot\nE\nf() { halt; }\nif x; then sudo -n /sbin/reboot; fi\n";
         assert_eq!(words(script), ["echo|reboot", "cat", "x", "/sbin/reboot"]);
         assert_eq!(words("bash -ec 'a b'")[1], "a|b");
@@ -623,6 +653,7 @@ mod tests {
 
     #[test]
     fn variables_are_filled_in_only_where_they_are_certain() {
+        // `$B` stays unexpanded, because it is assigned again under a condition.
         let script = "A='1 2'\nA+=\" $(z)\"\nL=(x \"y z\")\nB=1\nif t; then B=2; fi\nrun $A \"$A\" \"${L[@]}\" $B $'\\x41' >f last\n";
         assert_eq!(
             words(script).pop().unwrap(),
@@ -631,7 +662,7 @@ mod tests {
     }
 
     #[test]
-    fn a_heredoc_reaches_the_file_that_it_is_piped_to() {
+    fn a_heredoc_piped_to_tee_is_expanded_and_becomes_its_input() {
         let script = read("A=1\ncat <<E | sudo tee -a /f\n  $A \\$A\nE\n");
         let tee = script.commands.last().unwrap();
         let printed = tee.printed_text().unwrap().text;
@@ -651,6 +682,7 @@ mod tests {
         ));
         assert_eq!(script.commands[0].flow.wait, Some(Wait::Bounded));
 
+        // Each line starts like the marker `E`, which makes tree-sitter end the heredoc too early.
         let script = read(&format!("cat <<E\n{}E\nlast\n", "Either\n".repeat(100)));
         assert_eq!(script.commands.last().unwrap().program(), "last");
         assert!(!script.is_cut_short);
@@ -669,19 +701,21 @@ mod tests {
     }
 
     #[test]
-    fn each_limit_says_that_it_cut() {
+    fn exceeding_any_limit_sets_is_cut_short() {
         assert!(!read(&nested_shells(MOST_NESTED_SHELLS)).is_cut_short);
         assert!(read(&nested_shells(MOST_NESTED_SHELLS + 1)).is_cut_short);
 
         assert!(!read(&nested_substitutions(MAX_DEPTH)).is_cut_short);
         assert!(read(&nested_substitutions(MAX_DEPTH + 1)).is_cut_short);
 
+        // The first script doubles a variable 40 times. The second needs one more parse for each
+        // line that starts like its heredoc marker.
         assert!(read(&format!("A=a\n{}", "A=$A$A\n".repeat(40))).is_cut_short);
         assert!(read(&format!("cat <<E\n{}E\n", "Either\n".repeat(1000))).is_cut_short);
     }
 
     #[test]
-    fn waits_are_told_from_other_loops() {
+    fn retry_loops_are_classified_as_endless_or_bounded() {
         let wait = |script| read(script).commands[0].flow.wait;
         assert_eq!(wait("until a; do b; done"), Some(Wait::Endless));
         assert_eq!(wait("while ! a; do b; done"), Some(Wait::Endless));

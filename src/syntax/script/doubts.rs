@@ -1,11 +1,11 @@
-//! The scripts that the grammar accepts and bash may refuse. A doubt only means that bash is asked,
-//! so the checks lean towards doubting.
+//! Spots scripts that tree-sitter accepts but bash may reject. Such a "doubt" only means that the
+//! script is checked with `bash -n`, so a false alarm is cheap.
 
 use tree_sitter::{Node, Tree};
 
 use super::grammar::{child, children, field, source};
 
-/// bash takes these as grammar wherever a command could start.
+/// bash treats these as keywords wherever a command could start.
 const RESERVED_WORDS: [&str; 21] = [
     "!", "[[", "]]", "{", "}", "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for",
     "function", "if", "in", "select", "then", "until", "while",
@@ -22,13 +22,15 @@ const COMPARISONS: [&str; 15] = [
     "=", "==", "!=", "=~", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef",
 ];
 
-/// Says whether bash may refuse the script `text`, which the grammar has parsed into `tree`.
-pub fn are_raised_by(tree: &Tree, text: &str) -> bool {
+/// Says whether bash may reject the script `text`, which tree-sitter has parsed into `tree`.
+/// tree-sitter is more lenient than bash, so this looks for the known differences. `true` only
+/// means that the script should be checked with `bash -n`.
+pub fn bash_may_reject(tree: &Tree, text: &str) -> bool {
     if tree.root_node().has_error() {
         return true;
     }
-    // The grammar takes a carriage return, a vertical tab and a form feed for spaces. bash takes
-    // them for parts of a word.
+    // tree-sitter treats a carriage return, a vertical tab and a form feed as spaces, but to bash
+    // they are part of a word.
     if memchr::memchr3(b'\r', 0x0b, 0x0c, text.as_bytes()).is_some() {
         return true;
     }
@@ -66,25 +68,30 @@ pub fn are_raised_by(tree: &Tree, text: &str) -> bool {
     }
 }
 
-/// Says whether bash may refuse this one node. `kind` is its kind, and `parent` is that of its parent.
+/// Says whether this one node is something that tree-sitter accepts but bash may reject. `kind` is
+/// the node's kind, and `parent` is its parent's kind.
 fn is_doubtful(node: Node, kind: &str, parent: &str, text: &str) -> bool {
     match kind {
+        // tree-sitter parses a stray keyword, such as a `fi` with no `if`, as a command.
         "command_name" => RESERVED_WORDS.contains(&source(text, node)),
         "heredoc_redirect" => is_doubtful_heredoc(node, text),
         "test_command" => parent == "function_definition" || is_doubtful_test(node, text),
         "redirected_statement" => has_words_after_a_block(node),
+        // An example is `a=([b=c)`.
         "array" => {
             let items = source(text, node);
             items.matches('[').count() != items.matches(']').count()
         }
         "simple_expansion" => source(text, node).contains("$ "),
+        // An example is `echo (a)`.
         "subshell" => parent == "command",
         ";;" | ";&" | ";;&" => parent != "case_item",
         _ => false,
     }
 }
 
-/// Says whether a heredoc never ends, or its first line leaves a pipe or a list open.
+/// Says whether bash may reject a heredoc: either its closing marker is missing, or its first line
+/// ends in `|` or `&`, as in `cat <<EOF |`.
 fn is_doubtful_heredoc(heredoc: Node, text: &str) -> bool {
     let opening = child(heredoc, "heredoc_start")
         .map(|marker| source(text, marker).trim().replace(['\'', '"', '\\'], ""));
@@ -95,8 +102,8 @@ fn is_doubtful_heredoc(heredoc: Node, text: &str) -> bool {
     never_ends || first_line.trim_end().ends_with(['|', '&'])
 }
 
-/// Says whether a statement is like `done >file word`. Only a simple command takes arguments after
-/// a redirection.
+/// Says whether a redirected block has extra words after the file name, as in `done >file word`.
+/// tree-sitter accepts that, but bash allows it only for a simple command.
 fn has_words_after_a_block(statement: Node) -> bool {
     let Some(body) = statement.child_by_field_name("body") else {
         return false;
@@ -111,8 +118,10 @@ fn has_words_after_a_block(statement: Node) -> bool {
         .any(|redirection| field(redirection, "destination").len() > 1)
 }
 
-/// Says whether bash may refuse a `[ ... ]` or `[[ ... ]]` test. The grammar takes any arithmetic
-/// for a test, while bash parses `[[` strictly, and `[` as a command.
+/// Says whether bash may reject a `[ ... ]` or `[[ ... ]]` test that tree-sitter has accepted.
+///
+/// tree-sitter allows any arithmetic expression between the brackets. bash allows only its test
+/// operators inside `[[`, and treats `[` as an ordinary command, where an unquoted `(` is an error.
 fn is_doubtful_test(test: Node, text: &str) -> bool {
     let has_single_brackets = child(test, "[").is_some();
     let mut pending = children(test);
@@ -133,15 +142,17 @@ fn is_doubtful_test(test: Node, text: &str) -> bool {
     false
 }
 
-/// Says whether bash may refuse this part of a `[[ ... ]]` test.
+/// Says whether bash may reject this tree-sitter node inside a `[[ ... ]]` test. tree-sitter allows
+/// any arithmetic there, while bash allows only its test operators.
 fn is_doubtful_in_double_brackets(node: Node, text: &str) -> bool {
     match node.kind() {
-        "binary_expression" => !is_sound_comparison(node, text),
+        "binary_expression" => !is_valid_comparison(node, text),
         "unary_expression" => {
             let operator = node.child(0).map_or("", |first| source(text, first));
             operator != "!" && !is_unary_test(operator)
         }
         "ternary_expression" | "postfix_expression" => true,
+        // An operator that was parsed as a plain word is missing an operand, as in `[[ -f ]]`.
         "word" => {
             let word = source(text, node);
             matches!(word, "[[" | "]]" | "&&" | "||") || is_unary_test(word)
@@ -155,8 +166,9 @@ fn is_unary_test(word: &str) -> bool {
     matches!(word.as_bytes(), [b'-', letter] if letter.is_ascii_alphabetic())
 }
 
-/// Says whether bash surely accepts this binary expression inside `[[ ... ]]`.
-fn is_sound_comparison(expression: Node, text: &str) -> bool {
+/// Says whether bash certainly accepts this binary expression inside `[[ ... ]]`. It must be `&&`,
+/// `||`, or one comparison on one line. A chain such as `a == b == c` does not count.
+fn is_valid_comparison(expression: Node, text: &str) -> bool {
     let operator = expression
         .child_by_field_name("operator")
         .map_or("", |node| source(text, node));
@@ -188,8 +200,8 @@ impl Leaf<'_> {
         self.parent.ends_with("_redirect") && self.kind.contains(['<', '>'])
     }
 
-    /// Says whether bash knows this leaf only as a word of its own. The grammar also finds it inside
-    /// a longer word.
+    /// Says whether bash recognises this token only with spaces around it, as with `{`, `[[` and
+    /// `==`. tree-sitter also recognises it without them, as in `{a;}`.
     fn needs_spaces(self) -> bool {
         let is_comparison =
             self.parent == "binary_expression" && matches!(self.kind, "=" | "==" | "!=" | "=~");
@@ -201,7 +213,8 @@ impl Leaf<'_> {
             || is_negation
     }
 
-    /// Says whether bash may refuse this leaf straight after the leaf `previous`.
+    /// Says whether bash may reject this token straight after the token `previous`, although
+    /// tree-sitter accepted the pair. `text` is the whole script.
     fn cannot_follow(self, previous: Leaf, text: &str) -> bool {
         let gap = text
             .get(previous.node.end_byte()..self.node.start_byte())
@@ -217,6 +230,7 @@ impl Leaf<'_> {
             return true;
         }
 
+        // Two tokens with nothing between them are one word to bash, unless one is punctuation.
         let is_one_word = gap.is_empty()
             && !follows_separator
             && !matches!(self.kind, ";" | ")")
@@ -227,7 +241,7 @@ impl Leaf<'_> {
 
         let negates_inside_a_pipe = previous.kind == "|" && self.kind == "!";
         let redirects_to_nothing = is_on_new_line && previous.is_redirection();
-        // The grammar skips an escaped space, which to bash is a word.
+        // tree-sitter skips an escaped space, but to bash it is a word.
         let has_escaped_space = gap.contains("\\ ") && self.parent != "heredoc_body";
         negates_inside_a_pipe || redirects_to_nothing || has_escaped_space
     }

@@ -46,7 +46,8 @@ impl SplitWords {
         self.current.get_or_insert_default().push_str(text);
     }
 
-    /// Appends the first piece to the current word, and starts a new word with each later piece.
+    /// Appends `pieces` as separate words, except that the first one continues the current word.
+    /// `empty` decides whether an empty piece counts as a word.
     fn push_apart<'a>(&mut self, pieces: impl Iterator<Item = &'a str>, empty: EmptyWords) {
         for (position, piece) in pieces.enumerate() {
             if position > 0 {
@@ -58,7 +59,9 @@ impl SplitWords {
         }
     }
 
-    /// Appends the values of a variable, split into words as bash splits them in this context.
+    /// Appends the values of an expanded variable, with bash's word splitting. In an assignment or
+    /// a heredoc nothing is split. In an argument, a quoted array gives a word for each item, and
+    /// an unquoted value is split at white space.
     fn push_values(&mut self, values: &[String], context: WordContext, is_quoted: bool) {
         if context != WordContext::Argument {
             self.push(&values.join(" "));
@@ -84,8 +87,9 @@ fn is_escapable(next: char, context: WordContext, is_quoted: bool) -> bool {
 }
 
 impl Variables {
-    /// Returns the words that bash makes of `source`. Quotes and escapes are removed, known variables
-    /// are filled in, and every other expansion becomes an unknown.
+    /// Expands the shell text `source` into words, as bash would. Quotes and escapes are removed,
+    /// and known variables are filled in. Any other expansion, such as `$(hostname)`, becomes a
+    /// placeholder from [`unknown::word`].
     pub fn expand(&self, source: &str, context: WordContext) -> Vec<String> {
         let mut words = SplitWords::default();
         let mut rest = source;
@@ -129,7 +133,8 @@ impl Variables {
         words.finish()
     }
 
-    /// Counts `size` bytes as expanded, and says whether the limits allow them.
+    /// Adds an expansion of `size` bytes to the running total, and says whether both it and the
+    /// total are within the memory limits. If not, sets `is_cut_short`.
     fn count_within_limits(&self, size: usize) -> bool {
         self.expanded_bytes
             .update(|bytes| bytes + size.min(LONGEST_VALUE));
@@ -140,8 +145,8 @@ impl Variables {
         fits
     }
 
-    /// Returns the values of an expansion such as `$NAME` or `${NAME[@]}`. If they are not known, or
-    /// are past a limit, the one value is an unknown.
+    /// Returns the values of an expansion such as `$NAME` or `${NAME[@]}`. If the variable is not
+    /// known, or its values exceed a size limit, returns one placeholder for an unknown value.
     fn look_up(&self, expansion: &str) -> Vec<String> {
         let in_braces = expansion
             .strip_prefix("${")
@@ -164,13 +169,14 @@ impl Variables {
         } else if reference.ends_with("[*]") {
             vec![values.join(" ")]
         } else {
-            // The bare name of an array stands for its first item.
+            // `$NAME` gives only the first item of an array.
             values.iter().take(1).cloned().collect()
         }
     }
 
-    /// Returns the unknown that stands for `expansion`. Its bytes count towards the limits, since each
-    /// substitution holds the text of all those inside it.
+    /// Returns a placeholder for an `expansion` whose value is known only at boot, such as
+    /// `$(hostname)`. The placeholder embeds the expansion's text, so nested substitutions add up.
+    /// Past the size limits, it embeds just `$(...)`.
     pub fn unknown_word(&self, expansion: &str) -> String {
         let fits = self.count_within_limits(expansion.len());
         unknown::word(Until::Boot, if fits { expansion } else { "$(...)" })
@@ -183,6 +189,8 @@ fn is_name_part(character: char) -> bool {
 
 /// Returns the names of the variables that `text` may read, in bash or in PowerShell.
 pub fn variable_names_in(text: &str) -> impl Iterator<Item = &str> {
+    // `@name` is PowerShell's splatting. The trimmed characters are those of `${#name}` and
+    // `${!name}`.
     let after_a_sign = text.match_indices(['$', '@']).map(|(offset, _)| {
         let rest = text[offset + 1..].trim_start_matches(['{', '#', '!']);
         leading_name(rest)
@@ -260,7 +268,8 @@ fn bracketed_length(text: &str, open: u8, close: u8) -> usize {
     text.len()
 }
 
-/// Resolves the backslash escapes in the inside of a `$'...'` string.
+/// Resolves the escapes `\xHH`, `\n`, `\t`, `\\`, `\'` and `\"` in the contents of a bash `$'...'`
+/// string.
 fn unescape(escaped: &str) -> String {
     let mut bytes = Vec::new();
     let mut rest = escaped.as_bytes();

@@ -25,7 +25,7 @@ pub struct Parsed {
     pub false_end: Option<usize>,
 }
 
-/// A line at which the grammar ends a heredoc, although bash reads on.
+/// A line at which tree-sitter ends a heredoc, although bash reads on.
 struct EarlyEnd<'a> {
     /// The offset of the marker in that line.
     offset: usize,
@@ -33,8 +33,9 @@ struct EarlyEnd<'a> {
 }
 
 impl EarlyEnd<'_> {
-    /// Says whether the line was meant to end the heredoc: it has only the marker and spaces, and no
-    /// later line of `text` ends the heredoc.
+    /// Says whether the script's author probably meant this line to end the heredoc, although bash
+    /// does not accept it: the line is the marker with stray spaces, and no later line of `text`
+    /// ends the heredoc.
     fn was_meant_as_the_end(&self, text: &str) -> bool {
         let mut lines = text[self.offset..].lines();
         let is_marker_alone = lines.next().is_some_and(|line| line.trim() == self.marker);
@@ -46,8 +47,9 @@ impl EarlyEnd<'_> {
 
 /// Parses a bash script. Returns `None` if that takes too long or too much memory.
 ///
-/// The grammar ends a heredoc at any line that starts like its marker, and bash only at the marker
-/// alone. So each such line is disguised, and the text is parsed again.
+/// tree-sitter ends a heredoc at any line that starts with its marker, but bash only at a line that
+/// is exactly the marker. To work around that, the first character of each such line is overwritten
+/// with `~` in a copy of the text, and the copy is parsed again.
 pub fn parse(text: &str) -> Option<Parsed> {
     if text.len() > super::LONGEST_PARSED {
         return None;
@@ -75,7 +77,8 @@ pub fn parse(text: &str) -> Option<Parsed> {
     None
 }
 
-/// Runs the parser, and gives up with `None` once its progress reports have used up `reports_left`.
+/// Runs tree-sitter on `bytes`, with a budget of work. Each call of its progress callback uses up
+/// one of `reports_left`, and at zero the parse is cancelled and gives `None`.
 fn parse_once(parser: &mut Parser, bytes: &[u8], reports_left: &mut usize) -> Option<Tree> {
     let mut on_progress = |_: &_| {
         *reports_left = reports_left.saturating_sub(1);
@@ -93,11 +96,12 @@ fn parse_once(parser: &mut Parser, bytes: &[u8], reports_left: &mut usize) -> Op
     )
 }
 
-/// Finds the first heredoc that the grammar ends too soon.
+/// Finds the first line at which tree-sitter ends a heredoc but bash would not, such as `EOF2` or
+/// an indented `EOF`.
 fn first_early_end<'a>(tree: &Tree, text: &'a str) -> Option<EarlyEnd<'a>> {
     // Only the nodes that have `<<` in them are searched.
     let operators: Vec<_> = text.match_indices("<<").map(|(offset, _)| offset).collect();
-    if !holds_one_of(tree.root_node(), &operators) {
+    if !contains_any_offset(tree.root_node(), &operators) {
         return None;
     }
 
@@ -109,12 +113,13 @@ fn first_early_end<'a>(tree: &Tree, text: &'a str) -> Option<EarlyEnd<'a>> {
             return Some(early_end);
         }
         let inside = children(node).into_iter().rev();
-        pending.extend(inside.filter(|child| holds_one_of(*child, &operators)));
+        pending.extend(inside.filter(|child| contains_any_offset(*child, &operators)));
     }
     None
 }
 
-/// Returns the line at which the grammar ends this heredoc, unless bash ends it there too.
+/// Returns the line at which tree-sitter ends this heredoc, if bash would read past that line.
+/// Returns `None` if the two agree, or if the heredoc has no end.
 fn early_end_of<'a>(heredoc: Node, text: &'a str) -> Option<EarlyEnd<'a>> {
     let end = child(heredoc, "heredoc_end")?;
     let marker = source(text, end).trim();
@@ -138,7 +143,8 @@ fn early_end_of<'a>(heredoc: Node, text: &'a str) -> Option<EarlyEnd<'a>> {
     Some(EarlyEnd { offset, marker })
 }
 
-/// Says, for each of the `offsets`, whether bash would expand a `$NAME` that stood there.
+/// Says, for each of the `offsets` in the bash script `text`, whether bash would expand a `$NAME`
+/// there. If the script cannot be parsed, every answer is no.
 pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
     let Some(Parsed { tree, .. }) = parse(text) else {
         return vec![false; offsets.len()];
@@ -149,6 +155,8 @@ pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
         .collect()
 }
 
+/// Says whether bash would expand a `$NAME` at `offset`, which it does everywhere but in comments,
+/// single quotes and heredocs with a quoted marker.
 fn is_expanded_at(tree: &Tree, text: &str, offset: usize) -> bool {
     let Some(innermost) = tree
         .root_node()
@@ -171,15 +179,16 @@ fn prevents_expansion(node: Node, text: &str) -> bool {
     }
 }
 
-/// Says whether one of the offsets lies inside the node.
-pub fn holds_one_of(node: Node, sorted_offsets: &[usize]) -> bool {
+/// Says whether any of the byte offsets lies inside the tree-sitter node.
+pub fn contains_any_offset(node: Node, sorted_offsets: &[usize]) -> bool {
     let next = sorted_offsets.partition_point(|offset| *offset < node.start_byte());
     sorted_offsets
         .get(next)
         .is_some_and(|offset| *offset < node.end_byte())
 }
 
-/// Returns the text of the first child in the grammar's field `name`, or "" if there is none.
+/// Returns the source text of the node's first child in the tree-sitter field `name`, such as
+/// "condition". Returns "" if there is none.
 pub fn field_source<'a>(text: &'a str, node: Node, name: &str) -> &'a str {
     field(node, name)
         .first()
@@ -209,7 +218,7 @@ pub fn child<'a>(node: Node<'a>, kind: &str) -> Option<Node<'a>> {
         .find(|child| child.kind() == kind)
 }
 
-/// Returns the children that the grammar puts in its field `name`, such as "condition".
+/// Returns the node's children in the tree-sitter field `name`, such as "condition".
 pub fn field<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
     node.children_by_field_name(name, &mut node.walk())
         .collect()

@@ -11,13 +11,17 @@ use crate::syntax::shell;
 /// Each download has one of these words in it.
 const DOWNLOADERS: [&str; 3] = ["curl", "wget", "aws"];
 
-/// Says whether a stage that stops at its first failure is run with `pipefail`. A script with a
-/// shebang never is, because it has chosen its interpreter and its options itself.
+/// Says whether nodesmith turns on `pipefail` for `text`, the operator's commands for one boot
+/// stage (such as `pre`) that stops at its first failure. It does if the commands pipe a download
+/// into another program. A script with a shebang is left alone, since it chooses its own
+/// interpreter and options.
 pub fn is_added_to_stage(text: &str) -> bool {
     has_no_shebang(text) && is_needed(text)
 }
 
-/// Does the same as [`is_added_to_stage`], for a caller that has parsed `text` into `script` already.
+/// Says whether nodesmith turns on `pipefail` for the operator's commands `text`, as
+/// [`is_added_to_stage`] does. This version is for a caller that has already parsed them into
+/// `script`.
 pub fn is_added_to_parsed_stage(text: &str, script: &Script) -> bool {
     has_no_shebang(text) && may_pipe_a_download(text) && is_needed_by(script)
 }
@@ -28,7 +32,8 @@ fn has_no_shebang(text: &str) -> bool {
 
 /// Says whether the script pipes a download into another program, and does not set `pipefail` itself.
 pub fn is_needed(text: &str) -> bool {
-    // The first test spares most scripts the parser, which the wizard would wait for at each key.
+    // The cheap text search avoids parsing most scripts, which matters because the wizard calls
+    // this on every key press.
     may_pipe_a_download(text) && is_needed_by(&from_bash(text))
 }
 
@@ -89,7 +94,9 @@ pub fn piped_downloads(script: &Script) -> impl Iterator<Item = &Command> {
         .filter_map(|pipeline| piped_download(script, pipeline))
 }
 
-/// Returns the first download that writes into this pipeline, if the pipeline would hide its failure.
+/// Returns the first download in `pipeline` whose failure would go unnoticed without `pipefail`,
+/// such as the `curl` of `curl URL | bash`. The last member is not searched, since its status is
+/// the pipeline's.
 fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Command> {
     let (last, writers) = pipeline.members.split_last()?;
     // `until curl URL | grep -q ok` hides nothing: with no download there is no match.
@@ -100,7 +107,8 @@ fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Com
 
     writers.iter().find_map(|member| {
         let commands = script.commands_in(member);
-        // The failure of `echo $(curl URL)` is hidden by `echo`, with the option or without it.
+        // A download inside `$(...)` is skipped: `echo $(curl URL)` hides its failure even with
+        // `pipefail`.
         let is_nested = commands.first()?.flow.is_nested;
         let mut direct = commands
             .iter()
@@ -145,7 +153,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_download_in_front_of_a_pipe_gets_the_option() {
+    fn pipefail_is_added_when_a_download_is_piped() {
         for script in [
             "curl -fsS https://example.com/a | bash",
             "curl -fsS https://example.com/a|sudo -E bash -",
@@ -166,7 +174,7 @@ mod tests {
     }
 
     #[test]
-    fn every_other_script_is_left_alone() {
+    fn pipefail_is_not_added_if_no_failed_download_is_hidden_or_the_script_sets_its_options() {
         for script in [
             "mkdir -p /srv/a",
             "lsblk | grep nvme\ncurl -o /opt/a https://example.com/a",

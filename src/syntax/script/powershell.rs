@@ -37,7 +37,8 @@ impl Operand {
         self.text().eq_ignore_ascii_case(word)
     }
 
-    /// Makes an operand of each value. All of them get the same offset.
+    /// Turns each of the `values` into a separate operand, as for a splatted table or a method's
+    /// arguments. All get the same `offset` in the script.
     fn one_for_each(values: Vec<String>, offset: usize) -> Vec<Self> {
         let operands = values.into_iter().map(|value| Self {
             values: vec![value],
@@ -105,7 +106,7 @@ pub fn read(text: &str) -> Script {
         return Script::unread();
     }
 
-    // A stray closing bracket ends a block, so the script may take several of them.
+    // `read_block` returns at a stray closing bracket, so it is called until all the text is read.
     let mut scanner = Scanner {
         text,
         ..Scanner::default()
@@ -133,7 +134,8 @@ impl<'a> Scanner<'a> {
         taken
     }
 
-    /// Counts `bytes` as expanded, and says whether the limit allows them.
+    /// Adds `bytes` to the running total of text that was copied or scanned again, and says whether
+    /// the total is still within the limit. If not, marks the script as only partly analysed.
     fn count_within_limit(&mut self, bytes: usize) -> bool {
         self.expanded_bytes += bytes;
         if !self.is_within_limit() {
@@ -187,7 +189,9 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Reads statements up to a closing bracket, and that bracket too. Returns their operands.
+    /// Reads PowerShell statements up to and including a closing bracket, or to the end of the
+    /// script. Returns the operands of all of them, from which the caller works out the value of
+    /// `(...)` or `@{...}`.
     fn read_block(&mut self, context: PowerShellContext) -> Vec<Operand> {
         let mut operands = Vec::new();
         loop {
@@ -202,7 +206,8 @@ impl<'a> Scanner<'a> {
             let earlier_assignments = self.script.assignments.len();
             operands.extend(self.read_statement(context));
 
-            // The span of a top-level statement is known only now, so all that it holds gets it here.
+            // The end of a top-level statement is known only now, so its span is filled in
+            // afterwards on each command and assignment inside it.
             if context.depth == 0 {
                 let statement = start..start + self.text[start..self.offset].trim_end().len();
                 for command in &mut self.script.commands[earlier_commands..] {
@@ -215,8 +220,9 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Reads one statement, and records its commands and its assignment. Returns the operands that it
-    /// gives to the brackets around it.
+    /// Reads one PowerShell statement, and records its commands and its assignment. Returns what it
+    /// contributes to the value of the enclosing brackets: its operands for an expression, `-Key`
+    /// and the value for an entry of a hash table, and nothing for an assignment.
     fn read_statement(&mut self, context: PowerShellContext) -> Vec<Operand> {
         let start = self.offset;
         let ScannedStatement {
@@ -252,7 +258,9 @@ impl<'a> Scanner<'a> {
         Vec::new()
     }
 
-    /// Moves to the end of the statement, and records each command that an operator or a pipe ends.
+    /// Scans to the end of one PowerShell statement. Each command that ends at `|`, `&&`, `||` or
+    /// `??` is recorded on the way. The operands after the last of those are returned for the
+    /// caller to record, with the name of any assigned variable.
     fn scan_statement(&mut self, context: PowerShellContext) -> ScannedStatement {
         let start = self.offset;
         self.statement_start = start;
@@ -283,6 +291,7 @@ impl<'a> Scanner<'a> {
                     statement.operands_start = self.position();
                     statement.is_piped = true;
                 }
+                // These are the call operators, as in `& script.ps1` and `. script.ps1`.
                 [b'&', ..] | [b'.', b' ', ..] if statement.operands.is_empty() => {
                     self.take(1);
                     statement.is_call = true;
@@ -308,7 +317,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Reads `&&`, `||` or `??`, and records it as a command of one word.
+    /// Reads `&&`, `||` or `??`, and records it as a command of one word. Windows PowerShell 5.1
+    /// does not have these operators, and this lets a lint rule find them.
     fn read_operator_as_command(&mut self, context: PowerShellContext) {
         let start = self.position();
         let operator = Operand {
@@ -319,8 +329,9 @@ impl<'a> Scanner<'a> {
         self.record_command(&[operator], start, context);
     }
 
-    /// Reads what follows the operand `previous`. If that is a keyword, it may make the next operand
-    /// a wait, or a block that always runs.
+    /// Reads the next argument, taking into account the operand before it, which may be a keyword.
+    /// After `while` or `until`, the condition may be that of a retry loop. After `try` or
+    /// `finally`, the block always runs, while any other block counts as conditional.
     fn read_operands_after(
         &mut self,
         previous: Option<&Operand>,
@@ -340,8 +351,9 @@ impl<'a> Scanner<'a> {
         self.read_operands(context, runs)
     }
 
-    /// Looks ahead at the loop that `keyword` starts. Returns how the loop waits, if it repeats its
-    /// condition until that succeeds.
+    /// Looks ahead to guess whether `keyword` starts a retry loop, which repeats its condition
+    /// until that succeeds, as `while (-not (Test-Path x))` does. Returns whether such a loop ever
+    /// gives up, or `None` for anything else. The scanner does not move.
     fn wait_after(&mut self, keyword: &str) -> Option<Wait> {
         const NEGATIONS: [&str; 5] = ["-ne", "-not", "!", "$null -eq", "-eq $null"];
         const SIGNS_OF_A_LIMIT: [&str; 8] = [
@@ -353,6 +365,7 @@ impl<'a> Scanner<'a> {
             return None;
         }
         let condition_and_body = self.rest().split('}').next()?.to_lowercase();
+        // Looking ahead counts towards the limit, so that many loops cannot take quadratic time.
         self.count_within_limit(condition_and_body.len());
 
         // `until (a)` and `while (-not a)` wait for `a`. The other two forms do not.
@@ -377,7 +390,9 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    /// Returns an unknown that stands for the code from `start` up to the scanner's position.
+    /// Returns a placeholder for the value of the code from `start` up to the scanner's position,
+    /// which is known only at boot. It comes as a list of one, since a PowerShell value may be a
+    /// list.
     fn unknown_value_since(&mut self, start: usize) -> Vec<String> {
         let mut source = self.text[start..self.offset].trim();
         if !self.count_within_limit(source.len()) {
@@ -408,6 +423,7 @@ impl<'a> Scanner<'a> {
         let is_conditional = context.flow.is_conditional;
         let key = name.to_lowercase();
         let value = values.join(",");
+        // A conditional assignment makes the value uncertain only if it changes an earlier value.
         let is_certain = !is_conditional
             || self
                 .variables
@@ -497,8 +513,9 @@ impl<'a> Scanner<'a> {
         vec![operand]
     }
 
-    /// Reads one word, string, variable or pair of brackets. A list or a table gives several strings.
-    /// `runs` applies if the value is a block in braces.
+    /// Reads one PowerShell value: a word, a string, a variable, or something in brackets. A list
+    /// or a hash table gives several strings. If the value is a `{ ... }` block, `runs` says
+    /// whether its commands are certain to run.
     fn read_value(&mut self, context: PowerShellContext, runs: BlockRuns) -> Vec<String> {
         if let Some(decoded) = self.read_encoded_string() {
             return vec![decoded];
@@ -543,13 +560,14 @@ impl<'a> Scanner<'a> {
         if !self.rest().starts_with(['.', '[']) {
             return values;
         }
+        // This makes `read_word` stop at an `=`, as in `$table.key=1`.
         self.statement_start = self.offset;
         self.read_word(inner);
         self.unknown_value_since(start)
     }
 
-    /// Reads the expression in which nodesmith writes text as base64, and returns that text. If
-    /// something else comes next, nothing is read.
+    /// Reads a `FromBase64String('...')` expression in the exact form that nodesmith generates, and
+    /// returns the decoded text. If anything else comes next, returns `None` without moving.
     fn read_encoded_string(&mut self) -> Option<String> {
         let rest = self.rest().strip_prefix(DECODE_BEFORE)?;
         let (base64, after) = rest.split_at(rest.find('\'')?);
@@ -562,7 +580,8 @@ impl<'a> Scanner<'a> {
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Reads `(...)`, `@(...)` or `$(...)`, and returns its values, or else one unknown.
+    /// Reads `(...)`, `@(...)` or `$(...)`, and returns its values. If they cannot be worked out,
+    /// returns one placeholder for an unknown value.
     fn read_parentheses(&mut self, inner: PowerShellContext) -> Vec<String> {
         let start = self.offset;
         self.take_through(0, "(");
@@ -584,8 +603,9 @@ impl<'a> Scanner<'a> {
         !after.starts_with(['\\', '/', '{', '-', '$'])
     }
 
-    /// Reads the name of the variable whose `$` or `@` was at `start`. Returns its values, or else one
-    /// unknown.
+    /// Reads the name of a variable whose `$` or `@`, at `start`, has just been consumed. Returns
+    /// the variable's values, or one placeholder if they are not known or the size limit has been
+    /// reached.
     fn read_variable(&mut self, start: usize) -> Vec<String> {
         let rest = self.rest();
         let name = if rest.starts_with('{') {
@@ -620,7 +640,7 @@ impl<'a> Scanner<'a> {
             let offset = self.offset;
             let rest = self.rest();
             match first {
-                // Between double quotes, two of them stand for one.
+                // Inside double quotes, `""` is an escaped quote.
                 '"' if is_quoted && rest.starts_with("\"\"") => {
                     self.take(2);
                     word.push('"');
@@ -645,7 +665,7 @@ impl<'a> Scanner<'a> {
                 }
                 '\'' if !is_quoted => {
                     word += self.take_through(1, "'")[1..].trim_end_matches('\'');
-                    // Between single quotes, two of them stand for one.
+                    // Inside single quotes, `''` is an escaped quote.
                     if self.rest().starts_with('\'') {
                         word.push('\'');
                     }
@@ -653,6 +673,7 @@ impl<'a> Scanner<'a> {
                 // The `&` of a redirection such as `2>&1` is not an operator.
                 '&' if word.ends_with('>') => word += self.take(1),
                 _ => {
+                    // Only a statement's first word ends at `=`. In an argument, `=` is plain text.
                     let is_assignment =
                         start == self.statement_start && (first == '=' || rest.starts_with("+="));
                     let may_end = !is_quoted && offset > start;
@@ -670,6 +691,8 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// Says whether the character can be in a PowerShell variable name, including the colon of
+/// `$env:PATH`.
 fn is_name_part(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_' || character == ':'
 }
@@ -721,7 +744,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_runs_is_a_command() {
+    fn comments_and_strings_give_no_commands_and_an_if_body_is_conditional() {
         let script = "# Restart-Computer\nWrite-Host \"a`\" && b\"\n<# x\n#>\nif ($a) { & 'C:\\b c\\d.exe' /r && e }";
         let commands = read(script).commands;
 
@@ -739,7 +762,7 @@ mod tests {
     }
 
     #[test]
-    fn a_long_expression_is_kept_whole_and_each_limit_says_that_it_cut() {
+    fn a_long_expression_is_kept_whole_and_exceeding_a_limit_sets_is_cut_short() {
         let expression = format!("Get-Thing {}", "a".repeat(2000));
         let script = read(&format!("$x = {expression}"));
         assert_eq!(

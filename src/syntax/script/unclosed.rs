@@ -25,7 +25,7 @@ pub fn unclosed(text: &str) -> Option<Unclosed> {
             pending.extend(children(node).into_iter().rev());
         }
 
-        // Once it is lost, the parser takes a keyword for the name of a command.
+        // After a syntax error, tree-sitter may parse a keyword as the name of a command.
         let may_be_keyword = !node.is_named() || node.kind() == "command_name";
         if !may_be_keyword {
             continue;
@@ -47,6 +47,8 @@ pub fn unclosed(text: &str) -> Option<Unclosed> {
 
 #[cfg(test)]
 mod tests {
+    /// Asserts that the script leaves open a block that starts at `offset` and needs the word
+    /// `closer`.
     #[track_caller]
     fn assert_open_block(text: &str, offset: usize, closer: &str) {
         let block = super::unclosed(text).unwrap();

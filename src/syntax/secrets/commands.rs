@@ -39,7 +39,8 @@ struct CommandSoFar<'a> {
     password_program: Option<PasswordProgram>,
 }
 
-/// Finds the passwords that commands take as arguments, or that `echo` pipes to them.
+/// Finds passwords that are recognisable by their position in a shell command, as in
+/// `curl -u user:password` or `echo password | chpasswd`.
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let mut command = CommandSoFar::default();
@@ -58,8 +59,8 @@ pub fn find(text: &str) -> Vec<Secret> {
                 secrets.extend(program.secret_in(text, span.clone(), command.previous));
             }
 
-            let previous = program_ending(command.previous);
-            if PIPED_TO.contains(&program_starting(word)) {
+            let previous = program_at_end(command.previous);
+            if PIPED_TO.contains(&program_at_start(word)) {
                 secrets.extend(echoed.take().map(|span| Secret::likely(PASSWORD, span)));
             } else if previous == "echo" || (previous == "-n" && echoed.is_none()) {
                 echoed = echoed_password(word, span.end);
@@ -71,6 +72,7 @@ pub fn find(text: &str) -> Vec<Secret> {
         let ends_command = ends_line || piece.ends_with(['|', ';']) || word == "&&";
         if ends_command {
             command = CommandSoFar::default();
+            // What `echo` printed carries over only into the next command of a pipeline.
             if !piece.ends_with('|') {
                 echoed = None;
             }
@@ -79,8 +81,9 @@ pub fn find(text: &str) -> Vec<Secret> {
     secrets
 }
 
-/// Returns the span of the password in a `word` that `echo` prints, which may be `user:password`.
-/// The word ends at the offset `end`.
+/// Returns the span of a possible password in `word`, an argument of `echo` that ends at the offset
+/// `end`. In `user:password`, that is the part after the colon. Returns `None` if it is not a
+/// literal value.
 fn echoed_password(word: &str, end: usize) -> Option<Range<usize>> {
     let password = word.split_once(':').map_or(word, |(_, password)| password);
     is_literal(password).then_some(end - password.len()..end)
@@ -95,7 +98,8 @@ fn word_span(piece: &str, offset: usize) -> Range<usize> {
     start..start + word.len()
 }
 
-/// Returns what follows the last `\n` in a word. That escape parts the lines of a quoted script.
+/// Returns what follows the last literal `\n` (a backslash and an `n`) in a word, or else the whole
+/// word. That escape separates the lines of a script inside a quoted string.
 fn last_line(word: &str) -> &str {
     // This runs for each word of a file, and few words have a backslash.
     if !word.contains('\\') {
@@ -104,24 +108,27 @@ fn last_line(word: &str) -> &str {
     word.rsplit("\\n").next().unwrap_or(word)
 }
 
-/// Returns the program that a word ends with. A key and its quote may come first, as in `pre="sshpass`.
-fn program_ending(word: &str) -> &str {
+/// Returns the program name at the end of a word, without any path, key or quote before it:
+/// `pre="/usr/bin/sshpass` gives `sshpass`.
+fn program_at_end(word: &str) -> &str {
     let line = last_line(word);
     line.rsplit(['/', '(', '"', '\'', '`', '&'])
         .next()
         .unwrap_or(line)
 }
 
-/// Returns the program that a word starts with. More may follow its quote, as in `chpasswd",post="date`.
-fn program_starting(word: &str) -> &str {
+/// Returns the program name at the start of a word, without its path or anything after a closing
+/// quote: `chpasswd",post="date` gives `chpasswd`.
+fn program_at_start(word: &str) -> &str {
     let path = word.split(['\\', '"', '\'', '&']).next().unwrap_or(word);
-    program_ending(path)
+    program_at_end(path)
 }
 
 impl<'a> CommandSoFar<'a> {
-    /// Notes what `word` says about the words that will follow it.
+    /// Updates the state with the next `word` of a command. Words such as `curl`, `login` and
+    /// `Authorization` mean that a later word may be a password.
     fn add_word(&mut self, word: &'a str) {
-        let program = program_ending(word);
+        let program = program_at_end(word);
         self.has_client |= CLIENTS.contains(&program);
         self.has_login = LOGINS.contains(&program) || (self.has_login && self.previous != "-p");
         self.has_authorization |=
@@ -134,7 +141,9 @@ impl<'a> CommandSoFar<'a> {
         self.previous = word;
     }
 
-    /// Returns the secret in the next `word`, at `span`, if the words so far show that it holds one.
+    /// Returns the password in `word`, which is at `span`, if the earlier words of the command show
+    /// that it is one. It may follow `-u`, `login -p`, `ConvertTo-SecureString`,
+    /// `configure set NAME` or `Authorization: Bearer`.
     fn secret_in(&self, word: &str, span: Range<usize>) -> Option<Secret> {
         let (option, value) = match word.split_once('=') {
             Some((option, value)) if USER_OPTIONS.contains(&option) => {
@@ -149,7 +158,7 @@ impl<'a> CommandSoFar<'a> {
         }
 
         let is_login_password = option == "-p" && self.has_login;
-        if is_login_password || program_ending(option) == "ConvertTo-SecureString" {
+        if is_login_password || program_at_end(option) == "ConvertTo-SecureString" {
             return password_ending_at(span.end, value, Confidence::Likely);
         }
         if self.sets_an_option && is_secret_name(option) && !value.starts_with('-') {
@@ -161,7 +170,10 @@ impl<'a> CommandSoFar<'a> {
         None
     }
 
-    /// Returns the password of a `user:password` that ends at `end`, unless it looks like `user:group`.
+    /// Returns the password in `login`, a `user:password` value of `-u` that ends at the offset
+    /// `end`. To programs such as docker the same form means `user:group`, so unless the program is
+    /// a known client such as curl, `1000:1000` and `app:app` are ignored and anything else is only
+    /// masked.
     fn password_after_user(&self, login: &str, end: usize) -> Option<Secret> {
         let (user, password) = login.split_once(':')?;
         // A command that is being written to a file has its variables escaped.
@@ -181,8 +193,9 @@ fn ends_with_authorization_scheme(word: &str) -> bool {
     matches!(scheme, "Bearer" | "bearer" | "Basic" | "token")
 }
 
-/// Returns `password`, which ends at the offset `end`, as a secret, unless it only refers to one.
-/// It gets the confidence `if_literal` if it is surely the secret itself, and else is only masked.
+/// Makes a `Secret` of `password`, which ends at the offset `end`. Returns `None` if it is only a
+/// reference, such as `$PASSWORD`. A clearly literal value gets the confidence `if_literal`, and
+/// any other is masked but not reported.
 fn password_ending_at(end: usize, password: &str, if_literal: Confidence) -> Option<Secret> {
     if is_reference(password) {
         return None;
@@ -199,9 +212,11 @@ fn password_ending_at(end: usize, password: &str, if_literal: Confidence) -> Opt
     })
 }
 
-/// Returns the secret in `word`, at `span`, which is the value of a setting with a secret's name.
+/// Makes a `Secret` of `word`, the value in a command such as
+/// `aws configure set aws_secret_access_key VALUE`. `span` is the word's position. Returns `None`
+/// if the value is only a reference, such as `$KEY`.
 fn configured_secret(word: &str, span: Range<usize>) -> Option<Secret> {
-    // In a quoted script, the next line follows with no space.
+    // In a script inside a quoted string, a literal `\n` and the next line may be part of the word.
     let value = word.split("\\n").next().unwrap_or(word);
     let value = value.trim_end_matches(['"', '\'', '\\']);
     if is_reference(value) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{find_unencoded, run_of};
+use super::{find_unencoded, span_while};
 use crate::syntax::encoding;
 
 /// This is the length of `token=abcdef` in base64, about the shortest text that could hold a secret.
@@ -22,14 +22,14 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     find_within(text, MOST_LAYERS)
 }
 
-/// Returns the lines of base64 that hide a secret. Inside each, `layers_left` more layers of base64
-/// may be decoded.
+/// Returns the span of each line of each base64 block in `text` that has a secret in it.
+/// `layers_left` limits how many more levels of base64 inside base64 are decoded.
 fn find_within(text: &str, layers_left: usize) -> Vec<Range<usize>> {
     let mut secret_lines = Vec::new();
     let mut offset = 0;
     while let Some(skipped) = text[offset..].find(is_base64_digit) {
         let mut start = offset + skipped;
-        // The `n` of an escaped newline is not a digit.
+        // The `n` of a literal `\n` is not part of the base64.
         if text[..start].ends_with('\\') && text[start..].starts_with('n') {
             start += 1;
         }
@@ -52,11 +52,12 @@ fn is_base64_digit(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '+' || character == '/'
 }
 
-/// Returns the lines of the base64 that starts at `start`, without their indentation.
+/// Returns the span of each line of the base64 block that starts at `start`, without indentation.
+/// The block continues on the next line only after a line that is long enough to have been wrapped.
 fn lines_from(text: &str, start: usize) -> Vec<Range<usize>> {
     const LINE_ENDS: [&str; 3] = ["\n", "\r\n", "\\n"];
 
-    let mut lines = vec![run_of(text, start, is_base64_digit)];
+    let mut lines = vec![span_while(text, start, is_base64_digit)];
     while let Some(last) = lines.last()
         && last.len() >= NARROWEST_WRAP
     {
@@ -66,7 +67,7 @@ fn lines_from(text: &str, start: usize) -> Vec<Range<usize>> {
         };
 
         let next_start = text.len() - below.trim_start_matches(' ').len();
-        let next = run_of(text, next_start, is_base64_digit);
+        let next = span_while(text, next_start, is_base64_digit);
         if next.is_empty() {
             break;
         }
@@ -75,13 +76,15 @@ fn lines_from(text: &str, start: usize) -> Vec<Range<usize>> {
     lines
 }
 
-/// Says whether these base64 `digits` must be masked: they decode to a secret, or cannot be searched.
+/// Says whether these base64 `digits` must be masked. They must if they decode to text with a
+/// secret in it, or if they cannot be searched because they are gzip or are nested too deeply.
 fn hides_a_secret(digits: &str, layers_left: usize) -> bool {
     if digits.starts_with(GZIP) {
         return true;
     }
 
-    // The padding is gone, and a word on the next line may have been taken for more digits.
+    // `digits` has no `=` padding, and may end with a word from the next line. Filling it up with
+    // `A` (zero bits) makes it decodable either way.
     let missing = digits.len().next_multiple_of(4) - digits.len();
     let padded = format!("{digits}{}", "A".repeat(missing));
     let bytes = encoding::from_base64(&padded).unwrap_or_default();

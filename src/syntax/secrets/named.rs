@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::values::{
     Joint, NamedValue, starts_an_entry, starts_like_reference, until_quote, value_after,
 };
-use super::{Confidence, PASSWORD, Secret, is_name_part, run_of};
+use super::{Confidence, PASSWORD, Secret, is_name_part, span_while};
 use crate::syntax::encoding;
 
 const PASSWORD_ENDINGS: [&str; 3] = ["password", "passwd", "passphrase"];
@@ -66,7 +66,8 @@ fn has_ending(name: &str, endings: &[&str]) -> bool {
     })
 }
 
-/// Says whether a value is surely the secret itself, and not a way to fetch it.
+/// Says whether a value looks like an actual password or token. It does not if it is short, or
+/// looks like a variable, a command, a path, a URL or the start of structured data.
 pub fn is_literal(value: &str) -> bool {
     let is_path = value.contains('/') && is_plain_name(value);
     value.len() >= SHORTEST_REPORTED
@@ -76,7 +77,8 @@ pub fn is_literal(value: &str) -> bool {
         && !is_path
 }
 
-/// Says whether a value is surely not a secret: it is empty, a variable, a path or a keyword.
+/// Says whether a value is certainly not a secret itself: it is empty, a variable, a path, or a
+/// keyword such as `true`.
 pub fn is_reference(value: &str) -> bool {
     value.is_empty()
         || starts_like_reference(value)
@@ -103,7 +105,9 @@ fn looks_generated(value: &str) -> bool {
     })
 }
 
-/// Says whether a value with this name is worth masking.
+/// Says whether `value` should be masked, given the `name` of its variable or key. Under a clear
+/// name such as `password`, any value but a reference is masked. Under a vague one such as `key`,
+/// the value must also look randomly generated.
 pub fn may_hold_secret(name: &str, value: &str) -> bool {
     if is_secret_name(name) || is_registry_login(name, value) {
         return !is_reference(value);
@@ -123,15 +127,17 @@ fn is_registry_login(name: &str, value: &str) -> bool {
     decoded.contains(&b':') && decoded.iter().all(u8::is_ascii_graphic)
 }
 
-/// Finds the values whose names suggest that they are secrets.
+/// Finds secrets by the name in front of them, as in `TOKEN=x`, `password: x` and `--api-key x`. A
+/// name is either clear (`password`, `token`) or vague (`key`, `code`).
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let mut offset = 0;
-    // Vague names inside the value of another are skipped, so that a line of them is read only once.
+    // A vague name inside the value of another is skipped. Otherwise `key=key=key=...` would take
+    // quadratic time.
     let mut vague_value_end = 0;
 
     while let Some(skipped) = text[offset..].find(is_name_part) {
-        let name_span = run_of(text, offset + skipped, is_name_part);
+        let name_span = span_while(text, offset + skipped, is_name_part);
         let name = &text[name_span.clone()];
         offset = name_span.end;
 
@@ -161,8 +167,9 @@ pub fn find(text: &str) -> Vec<Secret> {
     secrets
 }
 
-/// Returns the rest of a secret after its first word. In `'NAME=two words'`, the value goes on to
-/// the closing quote.
+/// Extends a secret to the closing quote when the whole assignment is quoted. In
+/// `'NAME=two words'`, `value` covers only `two`, and this returns the rest for masking. Returns
+/// `None` for any other form.
 fn rest_of_quoted_assignment(text: &str, name: Range<usize>, value: &NamedValue) -> Option<Secret> {
     let quote = text[..name.start].chars().next_back()?;
     let is_assignment = !text[name.start..].starts_with('-') && value.span.start == name.end + 1;
@@ -177,8 +184,9 @@ fn rest_of_quoted_assignment(text: &str, name: Range<usize>, value: &NamedValue)
     })
 }
 
-/// Judges how surely `value`, which belongs to the name at `name_span`, is a secret. Returns `None`
-/// if it is not even worth masking.
+/// Judges whether `value`, which follows the name at `name_span`, is a secret: `Likely` to report
+/// it, `Possible` to only mask it, and `None` to leave it alone. A quoted value or `NAME=value`
+/// needs less evidence than a bare word after a flag or a colon, which could be prose.
 fn confidence_in(text: &str, name_span: Range<usize>, value: &NamedValue) -> Option<Confidence> {
     let before_name = &text[..name_span.start];
     let name = &text[name_span];

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::named::{is_literal, is_reference};
 use super::{Confidence, PASSWORD, Secret};
 
-/// A quote that is not closed within this many bytes is not taken for one.
+/// A quote that is not closed within this many bytes is ignored.
 const LONGEST_QUOTED: usize = 256;
 
 /// Where the password stands.
@@ -35,7 +35,7 @@ const PASSWORD_OPTIONS: &[PasswordOption] = &[
         options: &["-p"],
         position: PasswordPosition::Attached,
     },
-    // With a space, the password of these two is found as that of any login.
+    // For these two, `-p PASSWORD` with a space is found by `LOGINS` in `commands`.
     PasswordOption { programs: &["sshpass", "login"], options: &["-p"], position: PasswordPosition::Attached },
     PasswordOption {
         programs: &["mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "cqlsh"],
@@ -70,7 +70,9 @@ pub struct PasswordProgram {
 }
 
 impl PasswordProgram {
-    /// Returns the program that `word` names, if it is in the table. `previous` is the word before it.
+    /// Recognises `word` as a program that takes a password in an option, such as `mysql` or
+    /// `/usr/bin/mysql`. `previous` is the word before it: after an option, the word may be just
+    /// that option's value.
     pub fn named(word: &str, previous: &str) -> Option<Self> {
         let (before, name) = word
             .rsplit_once(['/', '\\', '(', '"', '\''])
@@ -91,7 +93,9 @@ impl PasswordProgram {
         })
     }
 
-    /// Returns the password in the word at `span`, if it holds one. `previous` is the word before it.
+    /// Returns the password in the word at `span` of `text`, if this program takes one there, as in
+    /// `mysql -pPASSWORD`. `previous` is the word before it. Variables and port mappings are not
+    /// passwords.
     pub fn secret_in(self, text: &str, span: Range<usize>, previous: &str) -> Option<Secret> {
         let start = span.start + self.offset_of_password(&text[span.clone()], previous)?;
         let span = quoted_at(text, start).unwrap_or(start..span.end);
@@ -109,8 +113,9 @@ impl PasswordProgram {
         })
     }
 
-    /// Returns the offset in `word` at which this program's password starts, if the word holds it.
-    /// `previous` is the word before it.
+    /// Returns the offset in `word` at which this program's password starts: 0 if the `previous`
+    /// word is the password option (`-a PASSWORD`), or the option's length if the two are attached
+    /// (`-pPASSWORD`). Returns `None` if the word holds no password.
     fn offset_of_password(self, word: &str, previous: &str) -> Option<usize> {
         let PasswordOption {
             options, position, ..

@@ -1,6 +1,6 @@
 //! Secrets that show by their own shape, whatever they are called.
 
-use super::{Secret, is_name_part, run_of};
+use super::{Secret, is_name_part, span_while};
 
 struct TokenShape {
     prefix: &'static str,
@@ -88,13 +88,14 @@ fn private_keys(text: &str) -> impl Iterator<Item = Secret> {
     })
 }
 
-/// Says whether a word starts at `offset`. Inside base64, such as a certificate, a token's prefix
-/// turns up by chance.
+/// Says whether `offset` is at the start of a word, which includes just after a literal `\n`. This
+/// keeps a prefix such as `AKIA` from matching by chance in the middle of base64.
 fn starts_a_word(text: &str, offset: usize) -> bool {
     let before = &text[..offset];
     before.ends_with("\\n") || !before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '+')
 }
 
+/// Finds access keys and tokens by their well-known prefixes, such as `AKIA` and `ghp_`.
 fn tokens(text: &str) -> impl Iterator<Item = Secret> {
     TOKENS
         .iter()
@@ -109,7 +110,7 @@ fn tokens_of_shape(text: &str, shape: &TokenShape) -> Vec<Secret> {
         if offset < searched_to || !starts_a_word(text, offset) {
             continue;
         }
-        let span = run_of(text, offset + shape.prefix.len(), is_name_part);
+        let span = span_while(text, offset + shape.prefix.len(), is_name_part);
         searched_to = span.end;
 
         // AWS's keys, whose prefixes end in no separator, have no lower-case letters.
@@ -131,7 +132,7 @@ fn web_tokens(text: &str) -> Vec<Secret> {
         if offset < searched_to {
             continue;
         }
-        let span = run_of(text, offset + 1, |c| is_name_part(c) || c == '.');
+        let span = span_while(text, offset + 1, |c| is_name_part(c) || c == '.');
         searched_to = span.end;
 
         let has_signature = text[span.clone()].contains('.');
@@ -146,7 +147,7 @@ fn web_tokens(text: &str) -> Vec<Secret> {
 fn url_passwords(text: &str) -> impl Iterator<Item = Secret> {
     text.match_indices("://").filter_map(|(offset, separator)| {
         let start = offset + separator.len();
-        let authority = run_of(text, start, |c| !c.is_whitespace() && !"/\"'".contains(c));
+        let authority = span_while(text, start, |c| !c.is_whitespace() && !"/\"'".contains(c));
         let (login, _host) = text[authority].rsplit_once('@')?;
         let (_user, password) = login.split_once(':')?;
 

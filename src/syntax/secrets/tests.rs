@@ -95,7 +95,8 @@ const ONLY_MASKED: &[&str] = &[
 ];
 
 #[test]
-fn a_secret_is_found_and_masked_in_each_form() {
+fn a_secret_is_reported_and_masked_in_each_known_form() {
+    // Each form is a command or a setting with `@` where the secret goes.
     for form in REPORTED {
         let text = form.replace('@', SECRET);
         let reported: Vec<_> = find(&text)
@@ -108,14 +109,15 @@ fn a_secret_is_found_and_masked_in_each_form() {
 }
 
 #[test]
-fn what_may_be_a_secret_is_masked() {
+fn a_possible_secret_is_masked() {
+    // Each form has `@` where the secret goes, and "hunter" is the middle of `SECRET`.
     for text in ONLY_MASKED.iter().map(|form| form.replace('@', SECRET)) {
         assert!(!mask(&text).contains("hunter"), "{text}");
     }
 }
 
 #[test]
-fn secrets_with_a_shape_are_masked_in_place() {
+fn keys_tokens_and_url_passwords_are_reported_and_masked_byte_for_byte() {
     for (text, masked) in [
         ("id AKIAIOSFODNN7EXAMPLE.", "id AKIA****************."),
         ("PASSWORD='é unter2'", "PASSWORD='*********'"),
@@ -157,7 +159,7 @@ fn base64_is_masked_only_with_a_secret_in_it() {
 }
 
 #[test]
-fn ways_to_fetch_a_secret_are_left_alone() {
+fn references_to_secrets_and_harmless_lookalikes_are_not_masked() {
     for text in [
         "TOKEN=$(curl -X PUT http://169.254.169.254/latest/api/token)",
         "curl -H \"X-aws-ec2-metadata-token: $TOKEN\"",
@@ -208,7 +210,8 @@ fn the_name_of_a_secret_is_not_reported() {
 }
 
 #[test]
-fn a_long_line_of_names_is_read_once() {
+fn masking_a_long_line_of_secret_names_finishes_and_keeps_its_length() {
+    // A search that rescanned the line for each name would make this test very slow.
     for piece in [
         "token=",
         "key=",
@@ -224,7 +227,8 @@ fn a_long_line_of_names_is_read_once() {
 }
 
 proptest! {
-    /// No text may be refused, and offsets into it must hold.
+    /// Masking must not panic on any text, and must keep byte offsets and line breaks where they
+    /// are.
     #[test]
     fn masking_keeps_every_line_and_its_length(
         text in r#"(token|password|key|--token|-u|-p|login|mysql|mongo|curl|echo|value|chpasswd|Zq7hunterX9pw|[ \n\r:=,|>{}$"'\\é\u{a0}-]){0,24}"#,

@@ -33,7 +33,9 @@ pub struct NamedValue {
     pub is_quoted: bool,
 }
 
-/// Finds the value that is given to the name at the span `name`.
+/// Finds the value that follows the name at the span `name`, in bash, PowerShell, YAML, TOML or
+/// JSON: the `x` of `NAME=x`, `name: x` or `--name x`. Returns `None` if no value follows, or if it
+/// is a map or a list that does not start with a string.
 pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     // Between `$'` and `'`, the equals sign may be spelt in hex.
     if let Some(rest) = text[name.end..].strip_prefix("\\x3d") {
@@ -48,7 +50,7 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     let (joint, rest) = joint_after(text, name.clone())?;
     let start = text.len() - rest.len();
 
-    // Of a list, the first string is taken.
+    // For a list, only its first string counts as the value.
     let string_start = if rest.starts_with('[') {
         start + 1
     } else {
@@ -78,13 +80,17 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     })
 }
 
-/// Says whether a name after this text is the key of a YAML map, and not a word in a sentence.
+/// Says whether a name that follows the text `before` is the key of a YAML map, and not a word in a
+/// sentence. Only indentation and list dashes may come between it and the start of the line or a
+/// `{`.
 pub fn starts_an_entry(before: &str) -> bool {
     let before = before.trim_end_matches([' ', '\t', '-']);
     before.is_empty() || before.ends_with(['\n', '{'])
 }
 
-/// Returns how the name at the span `name` is joined to a value, and the text from that value on.
+/// Works out what connects the name at the span `name` to its value: `=`, `:`, or just being the
+/// next argument. Returns that, with the rest of the text from the value on, or `None` if no value
+/// follows.
 fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
     let before_name = &text[..name.start];
     let after_name = &text[name.end..];
@@ -100,7 +106,7 @@ fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
         let value = if is_shell_style {
             value
         } else {
-            past_space(value)
+            skip_space_before_value(value)
         };
         return Some((Joint::Equals, value));
     }
@@ -109,7 +115,7 @@ fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
         if !value.starts_with([' ', '\t', '\r', '\n', '"', '\'', '\\']) {
             return None;
         }
-        return Some((Joint::Colon, past_space(value)));
+        return Some((Joint::Colon, skip_space_before_value(value)));
     }
 
     // A pod's environment has `name: DB_PASSWORD` and then `value: x`.
@@ -118,7 +124,7 @@ fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
         let value = after_key
             .trim_start_matches(['"', ' '])
             .strip_prefix([':', '='])?;
-        return Some((Joint::Argument, past_space(value)));
+        return Some((Joint::Argument, skip_space_before_value(value)));
     }
 
     // The name may be the first argument of a call: `SetEnvironmentVariable('NAME', 'value')`.
@@ -162,9 +168,9 @@ fn is_flag(name: &str) -> bool {
     is_parameter || name.contains("--")
 }
 
-/// Skips the spaces before a value. It skips to a later line only for a quoted value, since anything
-/// else there is a line of its own.
-fn past_space(text: &str) -> &str {
+/// Skips the spaces between a `=` or `:` and its value. It moves on to a later line only if that
+/// starts with a quoted value, since anything else there is a new statement or key.
+fn skip_space_before_value(text: &str) -> &str {
     let on_this_line = text.trim_start_matches(SPACES);
     let on_any_line = text.trim_start();
     let is_on_later_line = on_any_line.len() < on_this_line.len();
@@ -190,12 +196,13 @@ fn leading_quote(text: &str) -> Option<char> {
     text.chars().next().filter(|first| QUOTES.contains(first))
 }
 
-/// Returns the span inside the quotes, if a string starts at `start`. That string may itself be
-/// inside a string.
+/// Returns the span between the quotes of the string literal at `start`, or `None` if none starts
+/// there. It knows the quoting of bash, PowerShell, TOML and JSON, including a string inside
+/// another string, as in `\"value\"`.
 fn inside_of_string(text: &str, start: usize) -> Option<Range<usize>> {
     let written = &text[start..];
 
-    // These two forms are how bash and PowerShell are given text outside ASCII.
+    // nodesmith writes text outside ASCII as `$'...'` for bash, and as base64 for PowerShell.
     if let Some(inside) = written
         .strip_prefix("$'")
         .or(written.strip_prefix(DECODE_BEFORE))
@@ -230,8 +237,9 @@ fn inside_of_string(text: &str, start: usize) -> Option<Range<usize>> {
     Some(span)
 }
 
-/// Returns the span from `start` up to the closing `quote` or the end of the line. A quote that is
-/// part of one of the `escapes` does not close.
+/// Returns the span from `start` up to the closing `quote`, the end of the line, or a `$(` or `${`.
+/// A quote inside one of the `escapes`, such as `\"`, does not close the string. The span is empty
+/// if the text starts like a URL or a variable.
 pub fn until_quote(text: &str, start: usize, quote: char, escapes: &[&str]) -> Range<usize> {
     let mut offset = start;
     let mut escape_end = start;
@@ -275,8 +283,9 @@ fn yaml_scalar(text: &str, key_start: usize, start: usize) -> Option<Range<usize
     Some(start..start + before_comment.len())
 }
 
-/// Returns the first lines of `below` that are indented deeper than their key, trimmed. Returns `None`
-/// if they are a reference or a nested map. `is_block` says that the key is followed by `|` or `>`.
+/// Returns a YAML value that is written on the lines `below` its key: all the lines that are
+/// indented deeper than the key, trimmed. Returns `None` if there are none, or if they are a nested
+/// map or a reference such as `$VAR`. `is_block` is true if the key is followed by `|` or `>`.
 fn scalar_below_key(below: &str, key_indent: usize, is_block: bool) -> Option<&str> {
     let first_line = below.lines().next()?;
     if indent_of(first_line) <= key_indent {
@@ -296,8 +305,9 @@ fn scalar_below_key(below: &str, key_indent: usize, is_block: bool) -> Option<&s
     Some(below[..length].trim())
 }
 
-/// Returns the span from `start` for as long as `belongs` holds, up to any `$(` or `${`. The span is
-/// empty if the text there starts like a URL or a reference.
+/// Returns the span of a literal value that begins at `start`. It ends at the first character for
+/// which `belongs` is false, or at a `$(` or `${`. The span is empty if the text starts like a URL,
+/// a variable or a command, since those are not secrets.
 fn literal_from(text: &str, start: usize, mut belongs: impl FnMut(char) -> bool) -> Range<usize> {
     let rest = &text[start..];
     let is_url = rest
@@ -316,7 +326,8 @@ fn literal_from(text: &str, start: usize, mut belongs: impl FnMut(char) -> bool)
     start..text.len()
 }
 
-/// Says whether `text` starts like something that stands for a value, such as a variable or a command.
+/// Says whether `text` starts like something other than a literal value: a variable, a command, an
+/// option, a placeholder or an ARN.
 pub fn starts_like_reference(text: &str) -> bool {
     let mut starts = REFERENCE_STARTS.iter().chain(&VERBS);
     starts.any(|start| text.starts_with(start))

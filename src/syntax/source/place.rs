@@ -64,7 +64,7 @@ pub struct LineId {
 impl SourceFile {
     /// Makes a file whose `text` is exactly the bytes that were saved.
     pub fn new(name: &str, text: String) -> Arc<Self> {
-        Self::stored(name, text, Storage::Plain)
+        Self::with_storage(name, text, Storage::Plain)
     }
 
     /// Decodes a file's bytes and turns its line ends into LF. The error says why the bytes are not text.
@@ -75,6 +75,7 @@ impl SourceFile {
             return Ok(Self::new(name, text));
         }
 
+        // A UTF-8 file ends with exactly the decoded text, so any other file was UTF-16.
         let is_utf16 = !bytes.ends_with(saved.as_bytes());
         let mark_length = bytes.len().saturating_sub(saved_length(&saved, is_utf16));
         let storage = Storage::Converted {
@@ -82,20 +83,24 @@ impl SourceFile {
             mark_length,
             is_utf16,
         };
-        Ok(Self::stored(name, text, storage))
+        Ok(Self::with_storage(name, text, storage))
     }
 
-    /// Makes a file of text that was base64 or gzip, in the value at `outer` or else as the whole file.
+    /// Makes a source file of `text` that was decoded from base64 or gzip. `outer` is the place of
+    /// the encoded value, or `None` if the whole file was encoded.
     pub fn decoded(name: &str, text: String, outer: Option<&Place>) -> Arc<Self> {
-        Self::stored(name, text, Storage::Encoded(outer.cloned()))
+        Self::with_storage(name, text, Storage::Encoded(outer.cloned()))
     }
 
-    /// Makes a file of the value of a preset's key, which may not be saved anywhere yet.
+    /// Wraps the value of a preset's `key`, such as a script, as a source file, so that findings
+    /// can point at its lines. The wizard's preset may not be saved in any real file yet.
     pub fn of_value(key: KeyPath, text: &str) -> Arc<Self> {
-        Self::stored("", text.to_owned(), Storage::Value(key))
+        Self::with_storage("", text.to_owned(), Storage::Value(key))
     }
 
-    fn stored(name: &str, text: String, storage: Storage) -> Arc<Self> {
+    /// Makes a source file, and indexes its lines. `storage` records how `text` relates to the
+    /// bytes on disk.
+    fn with_storage(name: &str, text: String, storage: Storage) -> Arc<Self> {
         let starts = line_starts(&text).collect();
         Arc::new(Self {
             name: name.to_owned(),
@@ -106,7 +111,8 @@ impl SourceFile {
         })
     }
 
-    /// Returns the preset's key, if this is the text of its value.
+    /// Returns the preset's key if this "file" is really the value of one, as made by
+    /// [`Self::of_value`].
     pub fn key(&self) -> Option<&KeyPath> {
         if let Storage::Value(key) = &self.storage {
             Some(key)
@@ -115,7 +121,8 @@ impl SourceFile {
         }
     }
 
-    /// Says whether the text was decoded, so that its lines are not those of the file that it is named for.
+    /// Says whether the text was decoded from base64 or gzip, in which case its line numbers do not
+    /// match the file on disk.
     pub fn is_decoded(&self) -> bool {
         matches!(self.storage, Storage::Encoded(_))
     }
@@ -155,7 +162,7 @@ impl SourceFile {
         }
     }
 
-    /// Returns the place of those bytes of `span` that are on its first line.
+    /// Returns the place of the bytes `span`, cut off at the end of the line on which they start.
     pub fn at_span(self: &Arc<Self>, span: Range<usize>) -> Place {
         let place = self.at(span.start);
         let line_start = self.start_of(place.line);
@@ -206,17 +213,18 @@ impl Place {
     /// A line is cut after this many characters when it is shown.
     pub const LONGEST_SHOWN: usize = 130;
 
-    /// Makes the place of one line of a file that is never held whole, such as a log.
+    /// Makes a place from just one line's number and `text`, for a file that is never held in
+    /// memory whole, such as a log.
     pub fn of_line(file: &str, line: usize, text: String) -> Self {
         Self {
-            file: SourceFile::stored(file, text, Storage::Line(None)),
+            file: SourceFile::with_storage(file, text, Storage::Line(None)),
             line,
             input: "",
             part: None,
         }
     }
 
-    /// Makes the place that stands for a preset's key as a whole.
+    /// Makes a place that refers to the whole value of a preset's key, and to no line in it.
     pub fn of_key(key: impl Into<KeyPath>) -> Self {
         SourceFile::of_value(key.into(), "").at(0)
     }
@@ -230,7 +238,7 @@ impl Place {
         }
     }
 
-    /// Returns a value that identifies this line across several readings of its file.
+    /// Returns a hashable id of this line, which stays the same if the file is loaded again.
     pub fn line_id(&self) -> LineId {
         LineId {
             file: self.file.name.clone(),
@@ -260,8 +268,9 @@ impl Place {
         self.with_part(start..start + wanted.len())
     }
 
-    /// Narrows the place to the text `wanted`. That text is at `column`, or further right if the line
-    /// lost its indent or its escapes on the way to the parser.
+    /// Narrows the place to the text `wanted`, which is expected at the byte `column` of the line.
+    /// It may be further right, since the parser may have seen the line without its indent or
+    /// escapes. If it is not found, the place stays as it is.
     pub(super) fn narrowed_near(self, wanted: &str, column: usize) -> Self {
         /// A parser asks for every value, so a file that is one long line must not be searched.
         const LONGEST_SEARCHED: usize = 1000;
@@ -284,8 +293,9 @@ impl Place {
         }
     }
 
-    /// Narrows the place to `word`, if the line has it. An occurrence inside the present span is
-    /// preferred, and else the nearest one before it, which is where the key of a value stands.
+    /// Narrows the place to `word`, if its line has that as a whole word. Among several occurrences
+    /// it prefers one inside the current span, then the nearest one before it (usually the key of a
+    /// value), and then the first.
     pub fn narrowed_to_word(self, word: &str) -> Self {
         let span = self.columns();
         let starts: Vec<_> = spelling::whole_words(self.text(), word).collect();
@@ -298,7 +308,8 @@ impl Place {
         }
     }
 
-    /// Returns the place of these bytes of the line. If they lie past 4 GiB, it means the whole line.
+    /// Narrows the place to these `bytes` of its line. Offsets are stored as `u32`, so past 4 GiB
+    /// the place covers the whole line.
     fn with_part(self, bytes: Range<usize>) -> Self {
         let part = match (u32::try_from(bytes.start), u32::try_from(bytes.end)) {
             (Ok(start), Ok(end)) => Some(start..end),
@@ -307,8 +318,8 @@ impl Place {
         Self { part, ..self }
     }
 
-    /// Returns the bytes of the line that are meant. By default that is the line without the white
-    /// space at its ends.
+    /// Returns the byte range that this place covers in its line. If it was never narrowed, that is
+    /// the whole line without leading and trailing white space.
     pub fn columns(&self) -> Range<usize> {
         if let Some(part) = &self.part {
             return part.start as usize..part.end as usize;
@@ -317,8 +328,9 @@ impl Place {
         indent..indent + self.text().trim().len()
     }
 
-    /// Returns the bytes that are meant, counted in the file as it was saved. Decoded text gives the
-    /// span of its whole encoded value. Returns `None` if no saved bytes are known.
+    /// Returns this place as a byte range of the file on disk, allowing for CRLF, a byte order mark
+    /// and UTF-16. For text decoded from base64 or gzip, it is the range of the encoded value.
+    /// Returns `None` if no such range is known, as for a value in an unsaved preset.
     pub fn saved_span(&self) -> Option<Range<usize>> {
         let columns = self.columns();
         match &self.file.storage {
@@ -349,7 +361,7 @@ impl Place {
     pub fn detached(&self) -> Self {
         let storage = Storage::Line(self.saved_span());
         Self {
-            file: SourceFile::stored(&self.file.name, self.masked().to_owned(), storage),
+            file: SourceFile::with_storage(&self.file.name, self.masked().to_owned(), storage),
             ..self.clone()
         }
     }
@@ -366,11 +378,12 @@ impl Place {
         rest.lines().next().unwrap_or_default()
     }
 
-    /// Returns the line in a form that is safe to print, with this place marked in it.
+    /// Returns the line with secrets masked and control characters replaced, and the byte range of
+    /// this place in it, for underlining.
     pub fn excerpt(&self) -> MarkedLine {
         let masked = self.masked();
         let columns = self.columns();
-        // A long line is cut, unless that would hide the part that is meant.
+        // A long line is cut, unless that would hide the text to underline.
         let shown = if columns.start < Self::LONGEST_SHOWN {
             self.shown()
         } else {
@@ -385,7 +398,8 @@ impl Place {
         }
     }
 
-    /// Returns the start of the line, safe to print. Dots show that it was cut.
+    /// Returns the line with secrets masked and control characters replaced. A long line is cut,
+    /// and ends in `...`.
     pub fn shown(&self) -> String {
         let masked = self.masked();
         let mut start: String = masked.chars().take(Self::LONGEST_SHOWN).collect();
@@ -396,14 +410,15 @@ impl Place {
     }
 }
 
-/// Returns where the byte at `offset` ends up once `line` is made printable. A control character is
-/// printed as a character of more bytes.
+/// Converts a byte `offset` in `line` to the matching offset in `text::printable(line)`. The two
+/// differ because control characters are replaced with symbols of more bytes.
 fn printed_offset(line: &str, offset: usize) -> usize {
     let before = &line[..line.floor_char_boundary(offset)];
     text::printable(before).len()
 }
 
-/// Two places are the same if they are on one line of one text.
+/// Two places are equal if they are on the same line of the same loaded file, or of the same preset
+/// key's value. Columns are ignored.
 impl PartialEq for Place {
     fn eq(&self, other: &Self) -> bool {
         let is_one_value = self.file.key().is_some() && self.file.key() == other.file.key();
@@ -450,7 +465,7 @@ mod tests {
     }
 
     #[test]
-    fn a_span_is_that_of_the_bytes_as_they_were_saved() {
+    fn saved_span_allows_for_line_ends_a_byte_order_mark_and_utf16() {
         assert_reboot_is_saved_as(b"a\n\n  x; reboot\n", b"reboot");
         assert_reboot_is_saved_as(b"a\r\r  x; reboot", b"reboot");
 

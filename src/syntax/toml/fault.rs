@@ -43,7 +43,8 @@ impl TomlFault {
         }
     }
 
-    /// Blames a pasted character, whose span is counted from the offset `base` of the source.
+    /// Builds the TOML error for a pasted character that only looks like ASCII, such as a smart
+    /// quote. `base` is the offset in the source from which the character's span is counted.
     fn from_pasted(pasted: &Pasted, base: usize) -> Self {
         let kind = pasted.kind.name();
         let character = text::describe_character(pasted.character);
@@ -55,7 +56,8 @@ impl TomlFault {
     }
 }
 
-/// Finds a lookalike at the end of a line, where a string should have ended or has just ended.
+/// Finds a character that only looks like ASCII at the end of a line of TOML, such as the smart
+/// quote of `os = "al2”`. Trailing commas and brackets are skipped.
 fn lookalike_at_the_end(line: &str) -> Option<Pasted> {
     // The end of the line may be a comment, in which any character is allowed.
     if line.contains('#') {
@@ -109,7 +111,7 @@ mod tests {
     ];
 
     #[test]
-    fn what_was_pasted_is_named_at_its_place() {
+    fn a_toml_error_names_and_underlines_the_pasted_character() {
         for &PastedCase {
             source,
             cause,

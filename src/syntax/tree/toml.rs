@@ -12,7 +12,8 @@ use crate::syntax::{toml, unknown};
 /// toml_edit gives up on anything deeper, with an error like that for any other fault.
 const PARSER_DEPTH: usize = 79;
 
-/// Parses a TOML document into a tree whose values know their places.
+/// Parses a TOML document into a tree that records where each value is in the source. Placeholders
+/// for unknown values are quoted first, so that a template still parses.
 pub fn read(source: &MappedText) -> Result<Tree, TreeFault> {
     if unknown::is_in(source) {
         parse(&source.map_rows(quote_unknown))
@@ -21,12 +22,14 @@ pub fn read(source: &MappedText) -> Result<Tree, TreeFault> {
     }
 }
 
+/// Parses TOML with toml_edit, and converts the result into a tree with source locations.
 fn parse(source: &MappedText) -> Result<Tree, TreeFault> {
     match toml_edit::Document::parse(source.as_str()) {
         Ok(document) => Ok(Tree::new(read_table(document.as_table(), source), None)),
         Err(error) => {
             let fault = toml::TomlFault::from_error(source.as_str(), &error);
             let place = source.place_near(fault.span.start);
+            // toml_edit reports its depth limit like a syntax error, so the depth is measured here.
             if nesting_depth(source) > PARSER_DEPTH {
                 return Err(TreeFault::too_deep(PARSER_DEPTH, place));
             }
@@ -35,8 +38,8 @@ fn parse(source: &MappedText) -> Result<Tree, TreeFault> {
     }
 }
 
-/// Returns the most brackets that are open at once, or the most parts of one dotted key, whichever
-/// is more.
+/// Estimates how deeply a TOML text nests, without parsing it: the most brackets that are open at
+/// once, or the most parts in one dotted key, whichever is greater.
 fn nesting_depth(text: &str) -> usize {
     let mut open_brackets: usize = 0;
     let mut key_parts = 1;
@@ -56,7 +59,9 @@ fn nesting_depth(text: &str) -> usize {
     deepest
 }
 
-/// Makes valid TOML of a line in which an unknown stands for a number, a list or whole lines.
+/// Makes a line of a TOML template parsable if it has an unquoted placeholder for an unknown value.
+/// With `X` as the placeholder, `key = X` becomes `key = 'X'`, and a line that is only `X` becomes
+/// `X = 'X'`. Other lines are unchanged.
 fn quote_unknown(line: &str) -> String {
     let content = line.trim();
     if unknown::is_whole(content) {
@@ -87,7 +92,8 @@ fn read_table(table: &dyn TableLike, source: &MappedText) -> Data {
     Data::Map(entries)
 }
 
-/// Converts whatever stands under one key of a table that was parsed from `source`.
+/// Converts a toml_edit item (a value, a table or an array of tables) into tree data. `source` is
+/// the parsed text, which supplies the locations.
 fn read_item(item: &Item, source: &MappedText) -> Data {
     match item {
         Item::None => Data::Null,
@@ -122,8 +128,8 @@ fn read_value(value: &Value, source: &MappedText) -> Tree {
     tree_at(data, value.span(), source)
 }
 
-/// Gives each line of the string `text` the place of the same line of `written`, which is that
-/// string as it was typed, with its quotes.
+/// Attaches a source location to each line of `text`, the value of a TOML string. `written` is that
+/// string as it appears in the file, with its quotes and escapes.
 fn string_with_places(text: &str, written: &MappedText) -> MappedText {
     // A newline straight after three opening quotes is not part of the string.
     let skipped_lines = if written.get(3..4) == Some("\n") {
@@ -149,7 +155,7 @@ mod tests {
     use crate::syntax::source::SourceFile;
 
     #[test]
-    fn a_value_spans_itself_and_one_of_several_lines_spans_its_key() {
+    fn a_one_line_value_is_located_at_itself_and_a_multi_line_value_at_its_key() {
         let text = "[a]\nb = { c = 1, d = 1 } # Why.\ne = [\n  'x', 'y',\n]\n";
         let tree = read(&SourceFile::new("f", text.to_owned()).mapped()).unwrap();
         let span = |tree: &Tree| tree.at.as_ref().unwrap().saved_span().unwrap();
@@ -165,7 +171,7 @@ mod tests {
     }
 
     #[test]
-    fn sound_toml_is_refused_only_as_past_a_limit() {
+    fn deeply_nested_valid_toml_is_reported_as_past_a_limit_and_not_as_malformed() {
         for depth in [1, 78, 79, 80, 81, 82, 500] {
             let list = format!("a = {}{}", "[".repeat(depth), "]".repeat(depth));
             let key = format!("a{} = 1", ".a".repeat(depth));
@@ -177,6 +183,7 @@ mod tests {
             }
         }
 
+        // An ordinary error must not count as a limit, even with the word "recursion" in the text.
         let duplicate_key = fault_in("recursion = 1\nrecursion = 2".to_owned()).unwrap();
         assert!(!duplicate_key.is_past_limit);
     }

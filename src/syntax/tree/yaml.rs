@@ -52,15 +52,18 @@ struct YamlReader<'a> {
     copied_bytes: usize,
 }
 
-/// Parses YAML or JSON, and returns every document that is not empty.
+/// Parses YAML or JSON into trees with source locations, one for each document that is not empty.
+/// Lines that are only a placeholder for an unknown value are rewritten first, so that a template
+/// still parses.
 pub fn read(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     if unknown::is_in(source) {
-        parse(&unknown_rows::fit(source))
+        parse(&unknown_rows::make_parsable(source))
     } else {
         parse(source)
     }
 }
 
+/// Runs the YAML parser, and builds a tree from its events for each document that is not empty.
 fn parse(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     let mut reader = YamlReader {
         source,
@@ -111,6 +114,7 @@ impl YamlReader<'_> {
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close_collection(),
             Event::Alias { anchor_id, .. } => self.add_alias(anchor_id, span),
+            // The other events, such as the start of a document, carry no data.
             _ => Ok(()),
         }
     }
@@ -154,7 +158,8 @@ impl YamlReader<'_> {
         )
     }
 
-    /// Adds a copy of the node that has this anchor, for the alias at `span`.
+    /// Resolves the YAML alias (`*name`) at `span`, by adding a copy of the anchored node. Fails if
+    /// the copy would nest too deeply or use too much memory.
     fn add_alias(&mut self, anchor_id: usize, span: Span) -> Result<(), TreeFault> {
         let node = self.anchors.get(&anchor_id).cloned().unwrap_or_default();
         if self.open.len() + node.depth() > 2 * MAX_DEPTH {
@@ -220,7 +225,8 @@ impl YamlReader<'_> {
     }
 }
 
-/// Converts the parser's error, and tells a limit that was reached from malformed text.
+/// Converts an error of the YAML parser. One that only means that a size or depth limit was hit is
+/// marked as such, since the YAML may be valid.
 fn parser_fault(error: &ScanError, at: Option<Place>) -> TreeFault {
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => TreeFault::too_deep(MAX_DEPTH, at),
@@ -304,7 +310,8 @@ fn build_map(nodes: Vec<Tree>) -> Result<Data, TreeFault> {
     Ok(Data::Map(inherited))
 }
 
-/// Gives `value` the place of its `key`, unless it is a scalar that is all on the line of that key.
+/// Sets the location that findings about a map entry point at. A scalar on the same line as its
+/// `key` keeps its own location, and any other `value` gets the key's.
 fn with_place_of_entry(key: &Tree, value: Tree) -> Tree {
     let is_one_line = !value.is_a_collection() && !value.is_null() && !value.str().contains('\n');
     if is_one_line && value.at == key.at {
@@ -323,7 +330,7 @@ mod tests {
     }
 
     #[test]
-    fn anchors_tags_and_blocks_keep_their_lines() {
+    fn merge_keys_and_tags_are_resolved_and_block_scalar_lines_keep_their_locations() {
         let read =
             documents("a: &a {x: 1.30, y: on}\nb:\n  <<: *a\n  y: !Sub |\n\n    one\n    two\n---\nc: |\n  three\n").unwrap();
         assert_eq!(read[0].get("b.x").str(), "1.30");
@@ -340,7 +347,7 @@ mod tests {
     }
 
     #[test]
-    fn a_scalar_spans_itself_and_a_collection_spans_its_key() {
+    fn a_scalar_is_located_at_itself_and_a_collection_at_its_key() {
         let text = "é: {a: 1, b: 1} # Why.\nlist:\n  - \"x\"\nblock: |\n  inner: value\n";
         let read = documents(text).unwrap();
         let span = |tree: &Tree| tree.at.as_ref().unwrap().saved_span().unwrap();
@@ -354,7 +361,7 @@ mod tests {
     }
 
     #[test]
-    fn bombs_are_past_a_limit() {
+    fn an_alias_bomb_and_very_deep_nesting_are_reported_as_past_a_limit() {
         // Each level holds nine copies of the level before it.
         let mut bomb = "a0: &a0 x\n".to_owned();
         for level in 1..12 {

@@ -11,12 +11,13 @@ use crate::syntax::json::Table;
 
 type Lines<'a> = SplitInclusive<'a, char>;
 
-/// Writes `table` as YAML, with an entry for each key.
+/// Writes `table` as YAML, with the lines grouped by the key that they belong to.
 pub fn parts(table: &Table) -> Vec<EntryPart> {
     indented_parts(table, 0)
 }
 
-/// Writes `table` as YAML that is indented by `depth` spaces, with an entry for each key.
+/// Writes `table` as YAML that is indented by `depth` spaces, with the lines grouped by the key
+/// that they belong to.
 pub fn indented_parts(table: &Table, depth: usize) -> Vec<EntryPart> {
     let text = indented(table, depth);
     let mut lines = text.split_inclusive('\n');
@@ -26,11 +27,13 @@ pub fn indented_parts(table: &Table, depth: usize) -> Vec<EntryPart> {
     parts
 }
 
-/// Takes the `lines` that were written for `table`, and groups them into an entry for each key.
+/// Consumes the `lines` of YAML that were written for `table`, and groups them by key, at every
+/// depth. The data says how many lines each key has, so the YAML is not parsed.
 fn entries_of(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
     let mut entries = Vec::new();
     for (key, value) in table {
         let parts = match value {
+            // A nested table or list has one line for its key, and then the lines of its contents.
             Value::Object(inner) if !inner.is_empty() => {
                 [take_lines(lines, 1, value), entries_of(inner, lines)].concat()
             }
@@ -47,7 +50,8 @@ fn entries_of(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
     entries
 }
 
-/// Takes the `lines` that were written for a list's `items`, and groups them into entries.
+/// Consumes the `lines` of YAML that were written for a list's `items`, and groups them by item. An
+/// item that is a table is grouped by its keys instead.
 fn items_of(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
     let mut parts = Vec::new();
     for item in items {
@@ -56,7 +60,8 @@ fn items_of(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
             Value::Object(table) if !table.is_empty() => parts.extend(entries_of(table, lines)),
             Value::Array(inner) if !inner.is_empty() => parts.extend(items_of(inner, lines)),
             _ => {
-                // The item is measured in a list of its own, less the line of that list's key.
+                // To count the item's lines, write it alone under a dummy key, and subtract the
+                // key's line.
                 let count = line_count("list", Value::Array(vec![item.clone()])) - 1;
                 parts.push(EntryPart::Entry(Entry {
                     name: LIST_ITEM.to_owned(),
@@ -68,8 +73,8 @@ fn items_of(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
     parts
 }
 
-/// Returns the number of lines that this entry is written on. No line is wrapped, so the number is
-/// the same at any depth.
+/// Returns how many lines of YAML `key: value` takes. No line is wrapped, so the number is the same
+/// at any depth.
 fn line_count(key: &str, value: Value) -> usize {
     let entry = Table::from_iter([(key.to_owned(), value)]);
     write(&entry).split_inclusive('\n').count()
@@ -97,7 +102,7 @@ mod tests {
     use crate::syntax::entry::text_of;
 
     #[test]
-    fn each_entry_has_its_own_lines_whatever_they_hold() {
+    fn lines_are_grouped_by_key_even_if_a_string_looks_like_yaml() {
         let data = json!({
             "script": "tags: |\n\n  - a\n\n",
             "list": [{"a": 1, "b": []}, [1, [2]], "x\ny"],

@@ -40,9 +40,10 @@ impl LockedFolder {
         Ok(Self::open(folder))
     }
 
-    /// Writes a file of this folder, whole or not at all.
+    /// Writes a file in this folder atomically, through a temporary file.
     pub fn write(&self, path: &Path, contents: &str) -> Result<()> {
-        // Without the lock, another run must not mistake the temporary file for an abandoned one.
+        // Whoever holds the lock deletes leftover files with `LOCKED_WRITE_PREFIX`, so a run that
+        // could not get the lock must use another prefix.
         let prefix = if self.lock.is_some() {
             LOCKED_WRITE_PREFIX
         } else {

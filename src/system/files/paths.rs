@@ -13,8 +13,9 @@ pub fn folder_of(path: &Path) -> &Path {
         .unwrap_or(Path::new("."))
 }
 
-/// Returns a path to the same file with no `..` in it. The path starts from the current folder if
-/// the file is inside that. A file that does not exist keeps its path.
+/// Simplifies a path by removing its `..` and needless `.` parts. An absolute path, or one with
+/// `..`, is canonicalised, and becomes `./...` if it is inside the current folder. If the file does
+/// not exist, any `..` stays.
 pub fn shortest_path(path: &Path) -> PathBuf {
     if path.is_relative() && !has_parent_step(path) {
         return path.components().collect();

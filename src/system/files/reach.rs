@@ -41,8 +41,9 @@ pub fn is_within_repository(path: &Path, folder: &Path) -> io::Result<bool> {
     Ok(fs::canonicalize(path)?.starts_with(boundary))
 }
 
-/// Says whether a path that a file in `folder` names stays inside that file's repository. The path
-/// need not exist. If there is no repository, any relative path is within reach.
+/// Says whether the path `named`, which a file in `folder` refers to, stays inside the Git
+/// repository that holds `folder`. The path need not exist. Outside a repository, any relative path
+/// is allowed.
 pub fn is_within_reach(named: &Path, folder: &Path) -> bool {
     let folder = resolved(folder);
     match repository_of(&folder) {

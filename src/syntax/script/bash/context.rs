@@ -15,16 +15,17 @@ pub struct BashContext<'t> {
     pub statement: Range<usize>,
     /// The statement whose redirections apply to this node's last command.
     pub redirected: Option<Node<'t>>,
-    /// The node reads from a pipe. This also marks an assignment that its command or declaration
-    /// has recorded already. Neither kind of assignment is recorded when it is visited.
+    /// The node comes after a `|` in a pipeline.
     pub is_piped_to: bool,
+    /// The node is an assignment that was recorded with its parent, as in `A=1 cmd` or `export A=1`.
+    pub is_already_recorded: bool,
     /// The number of substitutions that the node stands in.
     pub depth: usize,
 }
 
 impl BashContext<'_> {
     /// Says whether an assignment here may run never or many times, so that its result is not known.
-    pub fn leaves_values_open(&self) -> bool {
+    pub fn makes_assignments_uncertain(&self) -> bool {
         self.flow.is_conditional || self.flow.is_repeated
     }
 }
@@ -49,7 +50,8 @@ pub struct ParentNode<'a, 't> {
 }
 
 impl<'t> ParentNode<'_, 't> {
-    /// Returns the children that are not leaves, each with the context in which it runs.
+    /// Returns the children of this tree-sitter node that need visiting, each with how it runs.
+    /// Leaves, such as keywords and plain words, cannot contain a command and are left out.
     pub fn children_with_contexts(&self) -> Vec<(Node<'t>, BashContext<'t>)> {
         let conditions = if self.kind.ends_with("_statement") || self.kind == "elif_clause" {
             field(self.node, "condition")
@@ -69,8 +71,9 @@ impl<'t> ParentNode<'_, 't> {
         to_visit
     }
 
-    /// Works out how the child at `position` runs. A "list" is the grammar's name for `a && b` and
-    /// `a || b`.
+    /// Works out how the child at `position` runs: in the background, under a condition, in a loop,
+    /// or with its exit status tested. `is_condition` is true if the child is the condition of an
+    /// `if` or a loop. "list" is tree-sitter's name for `a && b` and `a || b`.
     fn flow_of_child(&self, position: usize, is_condition: bool) -> Flow {
         let mut flow = self.context.flow;
 
@@ -100,7 +103,9 @@ impl<'t> ParentNode<'_, 't> {
         flow
     }
 
-    /// Builds the context of the child at `position`. `is_last` says that no named node follows it.
+    /// Builds the context of the child at `position`: its top-level statement, its nesting depth,
+    /// and which pipe and redirections apply to it. `is_last` is true if only punctuation follows
+    /// it.
     fn context_of_child(&self, position: usize, flow: Flow, is_last: bool) -> BashContext<'t> {
         let child = self.children[position];
         let reads_a_pipe = self.kind == "pipeline" && position > 0;
@@ -109,17 +114,20 @@ impl<'t> ParentNode<'_, 't> {
         let mut context = BashContext {
             flow,
             redirected: None,
-            is_piped_to: reads_a_pipe || is_recorded,
+            is_piped_to: reads_a_pipe,
+            is_already_recorded: is_recorded,
             ..self.context.clone()
         };
 
         match self.kind {
+            // "program" is tree-sitter's root node, so each child is a top-level statement.
             "program" => context.statement = child.byte_range(),
             "command_substitution" | "process_substitution" => {
                 context.depth += 1;
                 context.flow.is_nested = true;
             }
             "redirected_statement" if position == 0 => context.redirected = Some(self.node),
+            // In `a | b >file`, the redirection belongs to the last command only.
             "pipeline" | "list" | "negated_command" if is_last => {
                 context.redirected = self.context.redirected;
             }

@@ -7,8 +7,12 @@ const WRAPPERS: [&str; 11] = [
     "sudo", "exec", "env", "nohup", "setsid", "time", "timeout", "bash", "sh", "source", ".",
 ];
 
-/// Takes the wrappers and their options off the front of `command`, so that `sudo -n reboot`
-/// becomes `reboot`. If a shell is given a script to run, the words stay and that script is returned.
+/// Removes programs that only run another command, and their options, from the front of `command`:
+/// `sudo -n reboot` becomes `reboot`. It also notes in `command.flow` what `timeout` and
+/// `setsid -f` do.
+///
+/// Returns the text of a script if the command hands one to a shell, with `-c` or on standard
+/// input. The words are then left as they are.
 pub fn strip_wrappers(command: &mut Command) -> Option<String> {
     if !is_wrapper(command.words.first()?) {
         return None;

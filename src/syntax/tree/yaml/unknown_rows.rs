@@ -21,9 +21,10 @@ impl EarlierRow<'_> {
     }
 }
 
-/// Rewrites each row that is only an unknown, so that it fits among its neighbours. It becomes an
-/// item among items, an entry among entries, and else stays a scalar.
-pub fn fit(source: &MappedText) -> MappedText {
+/// Makes a YAML template parsable by rewriting each line that is only a placeholder for an unknown
+/// value, such as a Terraform `${...}`. The line becomes a list item if its siblings are list
+/// items, and a map entry if they are map entries. With no siblings it stays a scalar.
+pub fn make_parsable(source: &MappedText) -> MappedText {
     let rows: Vec<_> = source.rows().collect();
     let mut fitted = MappedText::default();
     // This holds the latest row at each indent, from the outermost to the innermost.
@@ -49,14 +50,14 @@ pub fn fit(source: &MappedText) -> MappedText {
 
         let next_row = rows[number + 1..].iter().find(|next| has_content(next));
         let next_row = next_row.map_or("", MappedText::as_str);
-        // An unknown at the margin tells nothing about its depth.
+        // A placeholder in column 0 may expand to text of any indent, so the next line's is used.
         if indent == 0 {
             indent = indent_of(next_row);
         }
 
         let sibling = close_rows(&mut earlier_rows, indent).or(as_sibling(next_row, indent));
         fitted.push(MappedText::with_place(
-            row_like(sibling, content, indent),
+            format_like_sibling(sibling, content, indent),
             row.place_near(0),
         ));
         if let Some(content) = sibling {
@@ -66,8 +67,9 @@ pub fn fit(source: &MappedText) -> MappedText {
     fitted
 }
 
-/// Drops the earlier rows that cannot be parents of a row with this `indent`. Returns the content
-/// of the one that has the same indent, which is that row's sibling.
+/// Pops from the stack of earlier YAML lines all those that are indented at least `indent`, since
+/// they cannot be parents of a line with that indent. Returns the content of the one with exactly
+/// that indent, which is the line's previous sibling.
 fn close_rows<'a>(earlier_rows: &mut Vec<EarlierRow<'a>>, indent: usize) -> Option<&'a str> {
     let mut sibling = None;
     while let Some(earlier) = earlier_rows.pop_if(|earlier| earlier.indent >= indent) {
@@ -78,15 +80,17 @@ fn close_rows<'a>(earlier_rows: &mut Vec<EarlierRow<'a>>, indent: usize) -> Opti
     sibling
 }
 
-/// Returns the content of `row`, if it has this `indent` and is neither empty nor an unknown.
+/// Returns the trimmed `row` if it can show the form of a neighbouring YAML line: it has this
+/// `indent`, and is neither empty nor a placeholder for an unknown value.
 fn as_sibling(row: &str, indent: usize) -> Option<&str> {
     let content = row.trim();
     let is_sibling = indent_of(row) == indent && !content.is_empty() && !unknown::is_whole(content);
     is_sibling.then_some(content)
 }
 
-/// Writes the unknown `word` in the form of its `sibling`: as an item, as an entry, or else bare.
-fn row_like(sibling: Option<&str>, word: &str, indent: usize) -> String {
+/// Writes the placeholder `word` as a YAML line of the same kind as `sibling`: a list item, or a
+/// map entry with the placeholder as both key and value. With no sibling it is a bare scalar.
+fn format_like_sibling(sibling: Option<&str>, word: &str, indent: usize) -> String {
     let margin = " ".repeat(indent);
     match sibling {
         Some(item) if item.starts_with("- ") => format!("{margin}- {word}\n"),

@@ -6,8 +6,8 @@ use super::non_string_scalar;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
-/// Writes a map or a list as YAML. Each line keeps the place of its value, so that reading it back
-/// leads to where that value was typed.
+/// Writes a map or a list as YAML. Each line keeps the source location of its value, so that
+/// findings about this YAML still point at the operator's file.
 pub fn write(tree: &Tree) -> MappedText {
     let mut yaml = MappedText::default();
     for (key, value) in tree.entries() {
