@@ -60,7 +60,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
             let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
             format!("set it to one of {ids}, above the preset's first [table]")
         }
-        Remedy::WriteAList { field, example } => format!("for example: {field} = [\"{example}\"]"),
+        Remedy::WriteAList { field, example } => format!("write a list, such as {field} = [\"{example}\"]"),
         // This advice is about typing a name and a value into one field of the wizard's form.
         Remedy::TypeAPair => return None,
         Remedy::WriteAScript => {
