@@ -47,6 +47,7 @@ pub fn is_template(name: &str, text: &str) -> bool {
 
 /// Says whether the text is a `templatefile()` template that nodesmith exported.
 fn is_exported_template(text: &str) -> bool {
+    // An exported template gets the cluster's details as variables, such as `${cluster_name}`.
     let has_holes = text.contains("${cluster_") || text.contains("${base64encode(");
     // Raw user data in which the operator escaped every `${` looks the same, but is much rarer.
     let is_fully_escaped = text.contains("$${") && !text.replace("$${", "").contains("${");
@@ -54,6 +55,7 @@ fn is_exported_template(text: &str) -> bool {
         return false;
     }
 
+    // Only text that nodesmith wrote has one of these markers.
     text.contains("NODESMITH") || text.contains(SIGNATURE)
 }
 

@@ -99,6 +99,8 @@ pub fn read(
     let module_files = folders.module_of(&parsed, module_folder);
 
     let unread_file_warnings = RefCell::new(Vec::new());
+    // `gather` runs this closure once for each combination of variable defaults and answers to
+    // unknown conditions that it tries, and merges the groups.
     let mut contents = versions::gather(|assumptions| {
         let context = EvaluationContext::new(folders, inputs, hints, assumptions);
         let mut root = Configuration::root(&context, module_files.clone(), folder);
@@ -168,6 +170,7 @@ fn read_invalid_file(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
         ..Contents::default()
     };
 
+    // `text()` gives the source line that the parser stopped at.
     let faulty_line = fault.at.as_ref().map_or("", |at| at.text());
     if templates::explains_syntax_error(&file.text, faulty_line) {
         if let Some(offset) = mention {

@@ -121,10 +121,12 @@ impl<'a> Evaluator<'a> {
 
         let mut iterations = Vec::new();
         for index in 0..distinct_count {
+            // Stop once the limit on evaluation work is used up.
             if !self.module.spend(STEP_COST) {
                 break;
             }
 
+            // A lone instance gets no key, so that it is named `x` and not `x[0]`.
             let key = if distinct_count > 1 {
                 index.to_string()
             } else {
@@ -183,6 +185,7 @@ impl<'a> Evaluator<'a> {
                 });
             }
         } else {
+            // The block has no loop, or one that cannot be evaluated. Either way it is read once.
             let has_unknown_loop =
                 block.body.has_attribute("for_each") || self.uses_count_index(block);
             instances.push(BlockInstance {
@@ -192,6 +195,7 @@ impl<'a> Evaluator<'a> {
             });
         }
 
+        // `create = false` is how modules such as terraform-aws-eks are switched off.
         instances.retain(|instance| instance.body.key("create").str() != "false");
         instances
     }

@@ -250,6 +250,8 @@ impl<'a> Configuration<'a> {
             return true;
         }
 
+        // The last module in the chain is the root. Without a folder, as for standard input, no
+        // file may be read.
         let outermost_folder = self
             .call_chain()
             .filter_map(|module| module.folder.as_deref())
@@ -375,6 +377,7 @@ impl<'a> Configuration<'a> {
     /// space. These are AMI names, filters and SSM parameters, which often reveal the OS.
     pub fn ami_lookup_text(&self, ami_id: &Tree) -> String {
         let mut text = String::new();
+        // A data source's result is never known, so the id holds a placeholder for each reference.
         for reference in unknown::all(ami_id.str()) {
             let Some(arguments) = self.data_source_arguments(&reference) else {
                 continue;

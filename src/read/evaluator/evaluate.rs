@@ -137,6 +137,7 @@ impl<'a> Evaluator<'a> {
 
     /// Evaluates an expression that is used as a key or an index, and returns it as text.
     pub fn evaluate_key_expression(&self, expression: &Expression) -> String {
+        // An import resolves references here too if the key may name a node group.
         let key = self.while_deciding(|| self.evaluate(expression));
         key.str().to_owned()
     }
@@ -154,6 +155,7 @@ impl<'a> Evaluator<'a> {
         }
 
         depth.update(|depth| depth + 1);
+        // Outside an import this is plain evaluation. An import leaves some references unresolved.
         let value = self.evaluate_under_treatment(expression);
         depth.update(|depth| depth - 1);
 
@@ -192,6 +194,7 @@ impl<'a> Evaluator<'a> {
                 Data::Literal(value, spelling)
             }
             Expression::String(text) => Data::Text(MappedText::with_place(
+                // `$${` and `%%{` were swapped for stand-in characters before parsing.
                 template::show_escapes(text),
                 at.clone(),
             )),
@@ -257,6 +260,7 @@ impl<'a> Evaluator<'a> {
 
     /// Evaluates `condition ? a : b`. Returns `None` if the condition cannot be known.
     fn evaluate_conditional(&self, conditional: &Conditional) -> Option<Tree> {
+        // An import resolves references in a condition that decides which node groups exist.
         let holds = self
             .while_deciding(|| self.evaluate_condition(&conditional.cond_expr))
             .known()?;

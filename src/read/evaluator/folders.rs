@@ -144,6 +144,7 @@ impl Folders {
     /// unsaved edits, it is used in place of the copy on disk.
     pub fn module_of(&self, file: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<Folder> {
         let saved = folder.map(|folder| self.folder(folder)).unwrap_or_default();
+        // `parse` returns the cached `Rc` only for a file whose text matches the disk.
         if saved.holds(file) {
             return saved;
         }

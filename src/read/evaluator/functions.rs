@@ -30,6 +30,7 @@ pub fn call(
             .iter()
             .find(|option| !is_absent(option))
             .or(options.last()),
+        // The only failure that this evaluator models is a missing key or index.
         ("can", [value]) if !value.is_unknown() => {
             let is_present = !is_absent(value);
             return Some(Tree::from_json(&is_present.into(), at));
@@ -70,6 +71,8 @@ pub fn call(
 
     match chosen {
         Some(value) => Some(value.clone()),
+        // Nothing was there to choose. With a source location, this is a real `null` and not a
+        // missing key.
         None => Some(Tree::new(Data::Null, at.clone())),
     }
 }
@@ -112,6 +115,7 @@ fn call_conversion(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option
         )),
         ("yamlencode", [value]) if value.is_a_collection() => Data::Text(tree::to_yaml(value)),
         ("yamldecode" | "jsondecode", [text]) if !text.is_unknown() => {
+            // JSON is valid YAML, so one parser serves both functions.
             let documents = tree::from_yaml(&text.text()).ok()?;
             documents.into_iter().next().unwrap_or_default().data
         }

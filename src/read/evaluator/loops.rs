@@ -55,6 +55,7 @@ impl Evaluator<'_> {
 
     /// Returns a copy of this evaluator in which the variables of `for key, value in` hold `item`.
     pub fn with_loop_item(&self, key_name: Option<&str>, value_name: &str, item: LoopItem) -> Self {
+        // A loop with no key variable binds the empty name, which no code can refer to.
         self.with_binding(key_name.unwrap_or(""), item.key)
             .with_binding(value_name, item.value)
     }
@@ -134,6 +135,7 @@ impl Evaluator<'_> {
 
         let intro = &for_expression.intro;
         let value_variable = &intro.value_var;
+        // With no key variable the key is never used, so any name will do for its placeholder.
         let key_variable = intro.key_var.as_ref().unwrap_or(value_variable);
         let any_item = LoopItem {
             key: Tree::unknown(key_variable.as_str(), self.place_of(key_variable)),

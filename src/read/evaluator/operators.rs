@@ -13,6 +13,8 @@ impl Evaluator<'_> {
     /// this pass over the file, and returns `Unknown` if there is none.
     pub fn evaluate_condition(&self, expression: &Expression) -> Truth {
         let value = self.evaluate(expression);
+        // An unknown value is a placeholder word in the text, and assumed answers are looked up by
+        // the expression that it holds.
         match unknown::all(value.str()).next() {
             Some(condition) => self.module.context.assumptions.holds(&condition.expression),
             None => Truth::from_text(value.str()),
@@ -138,5 +140,6 @@ fn is_aws_attribute(expression: &str) -> bool {
 
 /// Turns a number into JSON by way of its text, so that a whole number gets no decimal point.
 pub fn json_number(number: f64) -> Value {
+    // JSON has no infinity or NaN, so those become null.
     number.to_string().parse().unwrap_or_default()
 }

@@ -49,6 +49,7 @@ fn hcl_code_of(file: &Arc<SourceFile>) -> Result<MappedText, TreeFault> {
         return Ok(text);
     }
 
+    // JSON is valid YAML, and the YAML parser keeps source locations.
     let documents = tree::from_yaml(&text)?;
     let document = documents.into_iter().next().unwrap_or_default();
     if is_configuration(&file.name) {
@@ -85,6 +86,8 @@ fn parse_allowing_repeated_keys(mut code: MappedText) -> Result<(MappedText, Bod
         }
 
         return Err(TreeFault {
+            // A repeat that could not be rewritten is valid Terraform, so it is a limit and not a
+            // syntax error. The parser's own limits have "at most" in their messages.
             is_past_limit: is_repeated_key || cause.contains("at most"),
             cause,
             at: code.place_near(offset),
@@ -101,6 +104,7 @@ fn respell_key(code: &MappedText, offset: usize, number: usize) -> Option<Mapped
     let end = start + length_of_key(&code[start..])?;
 
     let mut key = code.slice(start..end);
+    // Inside a list, a bare name would be a variable, so it is quoted.
     if !key.starts_with(['"', '(']) {
         key = key.between("\"", "\"");
     }

@@ -66,6 +66,7 @@ impl Evaluator<'_> {
             ("path", ["module"]) => {
                 return Some(Tree::string(module.module_path.to_string_lossy(), at));
             }
+            // Paths are kept relative to the root module's folder.
             ("path", ["root" | "cwd"]) => return Some(Tree::string(".", at)),
             ("terraform", ["workspace"]) => return Some(Tree::string(self.workspace()?, at)),
             ("module", [call, key, output, rest @ ..]) if self.has_count_or_for_each(call) => {
@@ -123,6 +124,7 @@ impl Evaluator<'_> {
         let arguments = self.module.arguments_of(&address, instance_key)?;
         let text = providers::rendered(self, block_type, &arguments)?;
 
+        // A splat gives a list. Only one instance is evaluated, so the list has one item.
         if steps == [EVERY_ITEM, "rendered"] {
             Some(Tree::list([text], arguments.at.clone()))
         } else {

@@ -174,6 +174,7 @@ impl Configuration<'_> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&text)).ok()?;
 
         let mut evaluator = Evaluator::new(self, Rc::new(text));
+        // Only if the variables are a fully known map is any other name in the template an error.
         evaluator.knows_every_variable = collections::complete_entries(variables).is_some();
         for (name, value) in variables.entries() {
             evaluator = evaluator.with_binding(name, value.clone());
@@ -216,6 +217,7 @@ impl Evaluator<'_> {
         match element {
             Element::Literal(literal) => {
                 let text = self.render_literal(literal, layout);
+                // Past the limit on evaluation work, the text becomes an "unknown" placeholder.
                 if self.module.spend(LITERAL_COST_PER_BYTE * text.len()) {
                     trim.apply(&text)
                 } else {

@@ -114,6 +114,8 @@ impl Configuration<'_> {
         }
 
         let file = self.context.folders.file(&path)?;
+        // The file is evaluated as a module of its own. It keeps the unit's `root_folder`, since
+        // Terragrunt resolves paths from there, and `caller` limits how deep includes nest.
         let only_file = Rc::new(Folder::from_files(vec![file]));
         let mut other = Configuration::root(self.context, only_file, Some(files::folder_of(&path)));
         other.root_folder = self.root_folder.clone();
@@ -124,6 +126,8 @@ impl Configuration<'_> {
 
 /// Lays the `later` inputs over the `earlier` ones, either at every depth or at the top level only.
 fn merge_inputs(mut earlier: Tree, later: Tree, merges_deeply: bool) -> Tree {
+    // An unknown or empty `later` has no keys to merge deeply. The shallow merge keeps `earlier`,
+    // and adds a placeholder for an unknown.
     if merges_deeply && !later.is_unknown() && later.is_set() {
         earlier.merge(later);
         return earlier;
@@ -146,6 +150,7 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
         ("get_terragrunt_dir" | "get_original_terragrunt_dir", []) => {
             unit_folder?.canonicalize().ok()?
         }
+        // A file has a caller only if another one includes or reads it, and is then the parent.
         ("get_parent_terragrunt_dir", _) if module.caller.is_some() => {
             module.folder.as_ref()?.canonicalize().ok()?
         }

@@ -134,12 +134,14 @@ impl Configuration<'_> {
         // An explicit `null` has a source location, and the null for a missing key has none.
         let is_given = given.at.is_some();
         let Some(declaration) = self.blocks(&format!("variable.{name}")).next() else {
+            // With no `variable` block, there is no default or type to apply.
             return is_given.then(|| given.clone());
         };
 
         let is_nullable = declaration
             .attribute("nullable")
             .is_none_or(|nullable| nullable.is_true());
+        // With `nullable = false`, Terraform replaces a `null` by the default.
         let value = if is_given && (is_nullable || !given.is_null()) {
             given.clone()
         } else {
@@ -171,6 +173,7 @@ impl Configuration<'_> {
     /// Terragrunt file, a `--var`, or a file of a module that calls this one.
     pub fn gets_values_from(&self, at: &Place) -> bool {
         let name = &at.file.name;
+        // The value of a `--var` is stored as a pretend file named `--var <name>`.
         if name.contains(".tfvars") || name.ends_with(".hcl") || name.starts_with("--var ") {
             return true;
         }
@@ -185,6 +188,8 @@ impl Configuration<'_> {
 impl Evaluator<'_> {
     /// Converts a value to a type such as `map(object({...}))`. Only the objects in it change.
     fn convert_to_type(&self, value: Tree, wanted_type: &Expression) -> Tree {
+        // HCL parses `list(string)` as a function call. A plain type such as `string` needs no
+        // conversion.
         let Some(constructor) = wanted_type.as_func_call() else {
             return value;
         };

@@ -79,6 +79,7 @@ fn may_make_groups(caller: &Configuration, call: &Block) -> bool {
         }
     }
 
+    // For any other module, the source and the argument names are the only evidence.
     let source = folders::source_of(call);
     if source.contains("eks") || source.contains("karpenter") {
         return true;
@@ -146,6 +147,8 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
     }
 
     let mut contents = groups_in(&module, None);
+    // With `for_each` or `count`, the call is named like `nodes[a]`, and its groups need that
+    // prefix to be told apart.
     let is_one_of_several_instances = call.name.contains('[');
     for group in &mut contents.groups {
         // The group's name is prefixed with the call's, unless the caller named the group.

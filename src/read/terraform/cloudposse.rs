@@ -85,12 +85,14 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
         .iter()
         .any(|module_name| source.contains(module_name));
     let is_a_fork =
+        // A local module is not treated as a fork, because its own code can be read.
         has_the_name && !source.starts_with('.') && Pin::fits_most_arguments(call, interface);
     if !is_a_fork {
         return None;
     }
 
     let mut group = read_group(caller, name, call, Pin::of_fork(call, interface));
+    // The premise is the caveat that is shown with the group's results.
     group.premise = Some("if this module behaves like cloudposse/eks-node-group".to_owned());
     Some(Contents {
         groups: vec![group],
@@ -120,6 +122,7 @@ fn read_group(caller: &Configuration, name: &str, call: &Tree, pin: Pin) -> Node
         Some(mode)
     };
 
+    // An unknown list counts as set, so its user data is built as for a custom AMI.
     read_user_data(caller, &mut group, call, mode);
     group
 }
@@ -222,6 +225,7 @@ fn module_pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
 fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mode: AmiMode) {
     if call.key(keys::TEMPLATE_ID).is_set() {
         report_replaced_inputs(group, call, keys::TEMPLATE_ID);
+        // The user data is in the existing launch template, which nodesmith cannot see.
         group.read_base64_user_data(&Tree::unknown(keys::TEMPLATE_ID, call.at.clone()));
         return;
     }
@@ -240,12 +244,15 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
         hinted_os
     } else {
         // Without the OS, the user data is as unknown as the AMI type.
+        // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
+        // data that cannot be checked.
         group.user_data = UserData::read(&ami_type.text());
         return;
     };
 
     let texts = CloudposseTexts::read(group, call, Cell { os, mode });
     let ami_id = only_item(call, keys::AMI_ID);
+    // With no inputs the module writes no user data, so none can be for the wrong OS.
     if let Some(published) = caller.published_ami(ami_id)
         && !texts.are_all_empty()
         && let Some(finding) = image::os_mismatch(keys::AMI_TYPE_KEY, os, published.os)
@@ -270,6 +277,7 @@ fn report_replaced_inputs(group: &mut NodeGroup, call: &Tree, replacement: &str)
         let message = format!("the module silently drops {name} when {replacement} is set");
         let help = format!("remove either {name} or {replacement}");
         group.report(Rule::DroppedInput, value, message, help);
+        // The OS only decides which bootstrap dropped flags belong to. AL2 is the module's default.
         group.keep_dropped(name, joined_text(call, name), group.os.unwrap_or(Os::Al2));
     }
 }
@@ -324,6 +332,7 @@ fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts
     } else {
         // On AL2023 each flag becomes one item of a NodeConfig.
         group.set(Key::KubeletArgs, &texts.kubelet_options.into());
+        // There is no bootstrap call here, so the script is only the part before the join.
         texts.before_joining.with_final_newline()
     };
 

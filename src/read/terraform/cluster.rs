@@ -18,6 +18,7 @@ const UNSTABLE_CALLS: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcr
 /// `data "aws_ami"` and `aws_eks_cluster`. Also reports user data that changes at every plan.
 pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
     let ami_id = group.field(Key::AmiId).clone();
+    // This is the AMI name filter or SSM parameter of the data source that gives the id.
     let lookup_text = module.ami_lookup_text(&ami_id);
     group.set_image(&lookup_text, &ami_id.at);
     group.set_release_named_in(&format!("{lookup_text} {}", ami_id.str()), &ami_id.at);
@@ -25,6 +26,7 @@ pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
     if let Some(name) = resolve_cluster_name(module, group.field(Key::ClusterName))
         && name.known_str().is_some()
     {
+        // `set` only appends, so the unresolved name has to be removed first.
         group.fields.retain(|(key, _)| *key != Key::ClusterName);
         group.set(Key::ClusterName, &name);
     }
@@ -59,6 +61,7 @@ fn cluster_name_in_call(module: &Configuration, label: &str) -> Option<Tree> {
         return None;
     }
 
+    // Version 21 of the module renamed `cluster_name` to `name`.
     call.attribute("name")
         .or_else(|| call.attribute("cluster_name"))
 }
@@ -93,6 +96,8 @@ fn default_provider_region(module: &Configuration) -> Option<Tree> {
 /// value at each plan.
 fn unstable_user_data(group: &NodeGroup) -> Option<Finding> {
     for piece in &group.user_data.pieces {
+        // These functions are never evaluated, so each call is left in the text as a placeholder
+        // that holds its source code.
         for value in unknown::all(&piece.text) {
             let expression = &value.expression;
             if !UNSTABLE_CALLS.iter().any(|call| expression.contains(call)) {

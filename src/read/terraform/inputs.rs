@@ -56,6 +56,7 @@ pub fn unsupported_inputs<'a>(
     for (name, value) in inputs.entries() {
         let availability = interface.availability(name, pin.version);
         let is_meta_argument = !are_keys_of_a_group && META_ARGUMENTS.contains(&name.as_str());
+        // A name that contains an unresolved expression cannot be checked.
         if availability == Availability::Present || is_meta_argument || unknown::is_in(name) {
             continue;
         }
@@ -67,6 +68,7 @@ pub fn unsupported_inputs<'a>(
             && let Some(written_at) = &value.at
             && let Some(lines) = lines_by_key.get(name.as_str())
         {
+            // A use on the line that sets the key, as in `key = x.key`, does not count.
             is_read_by_user_code = lines.iter().any(|line| line != written_at);
         }
 
@@ -198,6 +200,7 @@ impl UnsupportedInput<'_> {
         let is_self_managed = self.interface == Interface::SelfManagedEntry;
 
         if is_self_managed && matches!(name, "labels" | "taints") {
+            // Only the EKS API applies labels and taints, and a self-managed group does not use it.
             format!("pass the {name} to the kubelet as flags")
         } else if name.contains("label") || name.contains("taint") {
             "move the value to the module's input for labels or for taints".to_owned()
@@ -306,10 +309,12 @@ impl UnsupportedInput<'_> {
 pub fn unsupported_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> Option<Finding> {
     let name = ami_type.known_str()?;
     let version = pin.version;
+    // nodesmith has no table of the AMI types of older versions.
     if version.major < interface.oldest_major() {
         return None;
     }
 
+    // Here `interface` is a table of AMI types, and not of inputs.
     let (is_certain, help) = match interface.availability(name, version) {
         Availability::Present => return None,
         Availability::AddedIn(first) => {

@@ -32,6 +32,7 @@ impl Pin {
                 is_pinned: true,
             },
             None => Self {
+                // The guess is the newest major version that accepts the most arguments.
                 version: guess_version(call, interface),
                 is_pinned: false,
             },
@@ -161,6 +162,7 @@ fn version_numbers(version: &str) -> Option<Vec<u32>> {
 fn upper_bound(constraint: &str) -> Option<ModuleVersion> {
     const ANY_PATCH: u32 = ModuleVersion::OPEN;
 
+    // `ModuleVersion::last_of(20)` below means the newest 20.x, whichever that is.
     let (operator, version) = constraint.split_at(constraint.find(char::is_alphanumeric)?);
     let numbers = version_numbers(version)?;
     let major = numbers.first().copied().unwrap_or(0);

@@ -246,6 +246,8 @@ fn groups_of_templates(
             Some(users) => users.as_slice(),
             None => &[],
         };
+        // `spend` charges the limit on evaluation work. Once that is used up, a warning tells the
+        // user that the rest was not read.
         if !module.spend(users.len()) {
             break;
         }
@@ -295,6 +297,8 @@ fn read_group_without_template(module: &Configuration, owner: &Resource) -> Node
     if template_block.is_set() {
         let unknown_data = Tree::unknown(keys::LAUNCH_TEMPLATE, template_block.at.clone());
         group.mode = None;
+        // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
+        // data that cannot be checked.
         group.user_data = UserData::read(&unknown_data.text());
     }
     group
@@ -377,9 +381,11 @@ fn read_settings(
     group.set(Key::AmiId, ami_id);
     group.set(Key::Region, &region);
 
+    // An Auto Scaling group names its cluster in a tag key, `kubernetes.io/cluster/<name>`.
     let tags = owner_body.key(keys::TAG).items();
     group.set_cluster_from_tags(tags.iter().map(|tag| tag.key("key")));
     let metadata_options = template.key(keys::METADATA_OPTIONS);
+    // A `dynamic` block may not exist at all, so the token requirement stays unknown.
     if !is_dynamic(metadata_options) {
         let http_tokens = metadata_options.get("http_tokens");
         group.requires_metadata_token = machine::requires_token(http_tokens);
@@ -391,6 +397,8 @@ fn read_settings(
         image::intended_name(AmiNaming::AmiType, ami_type),
         &ami_type.at,
     );
+    // This second call adds what the AMI's data source reveals. An OS that `ami_type` named is
+    // kept.
     group.set_image(&module.ami_lookup_text(ami_id), &ami_id.at);
     group.set_disk_size(Target::Terraform, template);
 
@@ -442,6 +450,7 @@ fn launch_template_use(group: &NodeGroup, template_block: &Tree) -> LaunchTempla
         template_block.get("name"),
         group.field(Key::AmiId),
     ];
+    // `reveal` turns each unresolved placeholder back into its Terraform code.
     let is_computed = deciding_values
         .iter()
         .any(|value| unknown::reveal(value.str()).contains(['?', '(']));
@@ -455,6 +464,7 @@ fn launch_template_use(group: &NodeGroup, template_block: &Tree) -> LaunchTempla
 
 /// Says whether a nested block was written as `dynamic`, and so may have no instance at all.
 fn is_dynamic(block: &Tree) -> bool {
+    // An evaluated block does not record how it was written, so its first source line is checked.
     block
         .at
         .as_ref()

@@ -37,6 +37,8 @@ pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
     let contents = collect_contents(document);
     let resources = link_groups_to_templates(&contents.resources);
 
+    // A plan has no code to evaluate, so the module is empty. Any resource in the plan may be
+    // linked to any other, so the one list is passed as the related resources too.
     let mut groups = EvaluationContext::with_empty_module(assumptions, |module| {
         plain::groups_of_resources(module, &resources, &resources)
     });
@@ -60,6 +62,7 @@ fn collect_contents(document: &Tree) -> PlanContents<'_> {
     let mut contents = PlanContents::default();
     let mut pending_modules = vec![root_module];
     while let Some(module) = pending_modules.pop() {
+        // The children are reversed so that they come off the stack in the plan's order.
         pending_modules.extend(module.key("child_modules").items().iter().rev());
 
         for entry in module.key("resources").items() {

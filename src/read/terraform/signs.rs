@@ -145,6 +145,7 @@ impl Signs {
         let mut pending_folders = vec![root.to_owned()];
 
         while let Some(folder) = pending_folders.pop() {
+            // A folder that does not exist holds no groups.
             let Ok(folder) = folder.canonicalize() else {
                 continue;
             };
@@ -343,6 +344,7 @@ mod tests {
     #[test]
     fn the_keyword_search_matches_every_user_data_input_of_the_known_modules() {
         let inputs = Input::of(Target::TerraformAwsEks).chain(Input::of(Target::Cloudposse));
+        // Only names that `Input::named` recognises mark a module call as being about nodes.
         for input in inputs.filter(|input| Input::named(input.name).is_some()) {
             assert!(
                 may_hold_groups(&[("root/main.tf", input.name)]),

@@ -84,6 +84,7 @@ struct EksModule<'a> {
 
 /// Reads a call of terraform-aws-eks, of a copy or of a fork. Returns `None` for any other module.
 pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
+    // If this is not the original module, it is either a fork or, at the `?`, unrelated.
     let submodule_of_original = source::submodule_of_original(caller, call.key("source").str());
     let is_a_fork = submodule_of_original.is_none();
     let submodule = submodule_of_original.or_else(|| source::submodule_of_fork(call))?;
@@ -110,6 +111,7 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
     contents.groups = groups_of_call(caller, name, call, pin, kind);
     if is_a_fork {
         for group in &mut contents.groups {
+            // The premise is the caveat that is shown with the group's results.
             group.premise = Some("if this module behaves like terraform-aws-eks".to_owned());
         }
     }
@@ -172,6 +174,7 @@ fn groups_of_call(
 impl EksModule<'_> {
     /// Says whether the groups are entries in a map of the top-level module, and not calls of a submodule.
     fn is_top_level(&self) -> bool {
+        // For a call of a submodule, `cluster_arguments` is null.
         self.cluster_arguments.is_set()
     }
 
@@ -216,9 +219,13 @@ impl EksModule<'_> {
             }
 
             let with_defaults = self.with_group_defaults(entry);
+            // `spend` charges the limit on evaluation work. Once that is used up, a warning tells
+            // the user that the rest was not read.
             if !self.caller.spend(with_defaults.weight()) {
                 break;
             }
+            // Merging would turn an unknown entry into a map of just the defaults, and hide that it
+            // may set any key.
             let written = if entry.is_unknown() {
                 entry
             } else {
@@ -233,6 +240,7 @@ impl EksModule<'_> {
     /// null, replaces the default entirely.
     fn with_group_defaults(&self, entry: &Tree) -> Tree {
         let defaults = self.group_defaults().entries().iter();
+        // A missing key has no source location, whereas a written `null` has one.
         let inherited = defaults.filter(|(key, _)| entry.key(key).at.is_none());
         Tree::map(inherited.chain(entry.entries()).cloned(), entry.at.clone())
     }
@@ -241,6 +249,7 @@ impl EksModule<'_> {
     /// inputs that the module rejects or ignores.
     fn read_group(&self, name: &str, written: &Tree) -> NodeGroup {
         let mut group = NodeGroup::new(Target::TerraformAwsEks, name, written.at.clone());
+        // For a submodule, `name` is only the label of the `module` block.
         if self.is_top_level() {
             group.set_text(Key::GroupName, name, &written.at);
         }
@@ -270,6 +279,7 @@ impl EksModule<'_> {
 
         match launch_template {
             Some(LaunchTemplate::MadeByModule) => {
+                // The `_user_data` submodule makes no launch template, so it has no IMDS setting.
                 group.requires_metadata_token = if is_user_data_submodule(inputs) {
                     Truth::Unknown
                 } else {

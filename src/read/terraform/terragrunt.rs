@@ -42,6 +42,7 @@ fn module_arguments(unit: &Configuration) -> Tree {
 
     let inputs = config.key("inputs").clone();
     let arguments = collections::merge_maps(&[inputs, Tree::map(meta_arguments, None)]);
+    // A unit has no `module` block, so findings about the call point at the top of its file.
     let start_of_file = unit.files.files().next().map(|parsed| parsed.file.at(0));
     Tree::map(arguments, start_of_file)
 }

@@ -241,6 +241,8 @@ impl Evaluator<'_> {
         }
 
         match self.binding(name) {
+            // A loop variable is safe to follow only if its value still has its references
+            // unresolved.
             Some(binding) => binding.keeps_references,
             // A file that nodesmith exported keeps its user data in a local.
             None => name == "local" && has_our_header(&self.code),
@@ -257,6 +259,7 @@ impl Evaluator<'_> {
         // The groups come from elsewhere, such as a variable, so only their shape is kept.
         let todays_groups =
             self.with_treatment(Treatment::Today, || self.evaluate_by_kind(expression))?;
+        // This gets the expression's source text, such as `var.groups`, by way of its placeholder.
         let as_unknown = self.unknown_for(expression);
         let reference = unknown::all(as_unknown.str()).next()?.expression;
         Some(with_values_hidden(
@@ -302,6 +305,7 @@ fn moved_to(value: Tree, at: Option<Place>) -> Tree {
 /// copy the values. With `reference` = `var.groups`, `{ a = { max_size = 3 } }` becomes
 /// `{ a = { max_size = var.groups.a.max_size } }`.
 fn with_values_hidden(groups: Tree, reference: &str, at: &Option<Place>) -> Tree {
+    // Anything but a map is hidden as a whole.
     let Data::Map(entries) = groups.data else {
         return Tree::unknown(reference, at.clone());
     };

@@ -50,6 +50,7 @@ pub fn complete_entries(map: &Tree) -> Option<&[(String, Tree)]> {
     let Data::Map(entries) = &map.data else {
         return None;
     };
+    // The unknown rest of a map is stored as an entry whose key is a placeholder.
     if entries.iter().any(|(key, _)| unknown::is_whole(key)) {
         return None;
     }
@@ -102,6 +103,7 @@ pub fn call(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> 
 fn concat(lists: &[Tree]) -> Vec<Tree> {
     let mut items = Vec::new();
     for list in lists {
+        // An unknown list is stored as a placeholder word, whereas a real list has no text.
         if unknown::is_in(list.str()) {
             items.push(more_items_of(list));
         } else {

@@ -30,6 +30,8 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
         }
         ("fileexists", [path]) => {
             let path = full_path(module, path)?;
+            // A file outside the repository counts as missing, unless the user allows reading
+            // there.
             data_from_json(path.is_file() && module.may_read(&path), &None)
         }
         ("abspath", [path]) => {
@@ -87,6 +89,7 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
         && let Ok(file) = SourceFile::from_bytes(&name, &bytes)
         && module.spend(file.text.len())
     {
+        // This keeps the file from being checked again as user data of its own.
         module.context.included_files.borrow_mut().push(full_path);
         return Some(file.mapped());
     }

@@ -49,6 +49,7 @@ pub fn multipart(parts: &[Tree]) -> MappedText {
 fn mime_part(part: &Tree) -> MappedText {
     let given_type = part.key("content_type");
     let content_type = match given_type.str() {
+        // This is the provider's default.
         "" => "text/plain",
         content_type => content_type,
     };

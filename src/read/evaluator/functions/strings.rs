@@ -30,9 +30,12 @@ pub fn call(
             if !spend_on_copies(evaluator, text.str().lines().count(), &spaces) {
                 return None;
             }
+            // Each row keeps its newline, so this indents every line but the first, as Terraform
+            // does.
             MappedText::join(text.text().rows(), &spaces)
         }
         ("replace", [text, old, new]) => {
+            // At worst, every byte of the text is replaced.
             if !spend_on_copies(evaluator, text.str().len(), new.str()) {
                 return None;
             }

@@ -67,11 +67,13 @@ impl EksModule<'_> {
         let depends_on_unknown_type = ami_type.is_unknown() && version >= FIRST_BY_AMI_TYPE;
         let depends_on_unknown_platform = uses_platform && platform.is_unknown();
         if depends_on_unknown_type || depends_on_unknown_platform {
+            // The only clue left is the OS given on the command line, if any.
             return TemplateChoice::for_os(self.caller.context.hints.os);
         }
 
         let os_of_type = Os::named_in(&type_name.to_lowercase());
         if !uses_platform {
+            // This is the OS that the module assumes when `ami_type` names none.
             let default_os = if version.major >= 21 {
                 Os::Al2023
             } else {
@@ -145,6 +147,7 @@ impl EksModule<'_> {
     pub(super) fn review_ami_type(&self, group: &mut NodeGroup, inputs: &Tree) {
         self.report_misspelt_ami_type(group, inputs);
 
+        // A version that falls back on `platform` accepts any AMI type, and does read `platform`.
         if !self.falls_back_on_platform() {
             self.report_unsupported_ami_type(group, inputs);
             self.report_ignored_platform(group, inputs);
@@ -177,6 +180,7 @@ impl EksModule<'_> {
     fn report_unsupported_ami_type(&self, group: &mut NodeGroup, inputs: &Tree) {
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
         let is_custom = image::intended_name(AmiNaming::AmiType, ami_type) == "CUSTOM";
+        // `CUSTOM` names no OS to have a template for, and a misspelt type has its own finding.
         if is_custom || AmiNaming::AmiType.spelling_of(ami_type.str()) != Spelling::Right {
             return;
         }
@@ -199,6 +203,7 @@ impl EksModule<'_> {
         let relies_on_platform = platform.known_str().is_some()
             && !inputs.key(keys::AMI_TYPE_KEY).is_set()
             && os_of_platform(inputs) != Os::Al2;
+        // Without a pinned version, the installed module may still read `platform`.
         if !self.pin.is_pinned || !relies_on_platform {
             return;
         }

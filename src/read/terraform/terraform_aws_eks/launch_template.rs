@@ -22,6 +22,7 @@ impl EksModule<'_> {
     /// unknown, returns that unknown value, since the defaults might set the input.
     fn input_or_unknown_default<'a>(&'a self, inputs: &'a Tree, name: &str) -> &'a Tree {
         let value = inputs.key(name);
+        // A missing key has no source location, whereas a written `null` has one.
         let is_left_out = value.at.is_none();
         if is_left_out && self.group_defaults().is_unknown() {
             self.group_defaults()
@@ -39,6 +40,7 @@ impl EksModule<'_> {
     /// Returns `None` if the inputs that decide this are unknown.
     pub(super) fn launch_template(&self, inputs: &Tree) -> Option<LaunchTemplate> {
         let is_managed = self.kind == GroupKind::Managed;
+        // `use_custom_launch_template` exists only for managed groups, from version 19 on.
         let has_custom_switch = is_managed && self.pin.version.major >= 19;
         if has_custom_switch
             && !self
@@ -57,6 +59,7 @@ impl EksModule<'_> {
         // In version 18 an empty name means "no template". A group in a map has a name by default.
         // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v18.31.2/modules/eks-managed-node-group/main.tf
         let name = self.input_or_unknown_default(inputs, keys::TEMPLATE_NAME);
+        // Only a name that is left out has no source location.
         let has_default_name = name.at.is_none() && self.is_top_level();
         if name.is_unknown() {
             None
@@ -71,6 +74,7 @@ impl EksModule<'_> {
     /// template, such as "when create_launch_template = false".
     fn condition_for(&self, template: LaunchTemplate) -> String {
         match template {
+            // In the message, "it" is the module.
             LaunchTemplate::MadeByModule => {
                 "when it creates the launch template, as it does by default".to_owned()
             }
@@ -139,6 +143,7 @@ impl EksModule<'_> {
         }
 
         let sizes_agree = inputs.key(DISK_SIZE).str() == mapped_disk_size(os, inputs).str();
+        // A value that was inherited from the defaults still has their source location.
         let is_a_default = self.group_defaults().key(name).at == value.at;
         sizes_agree || is_a_default
     }
@@ -151,6 +156,7 @@ impl EksModule<'_> {
         }
 
         if inputs.key(keys::AMI_ID).known_str().is_some() {
+            // The release has no effect, so it must not be checked or imported.
             group.fields.retain(|(key, _)| *key != Key::AmiRelease);
             let help = "remove either ami_release_version or ami_id";
             let finding = dropped_input(keys::RELEASE, release, "when ami_id is set", help);
@@ -202,6 +208,8 @@ impl EksModule<'_> {
             group.mode = None;
         }
         let unknown_data = Tree::unknown(keys::TEMPLATE_ID, group.at.clone());
+        // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
+        // data that cannot be checked.
         group.user_data = UserData::read(&unknown_data.text());
     }
 }
@@ -255,6 +263,7 @@ pub fn keep_dropped_input(group: &mut NodeGroup, input: &Input, value: &Tree) {
     for part in value.as_items() {
         // A part for cloud-init has its text under `content`, and any other value is the text itself.
         let text = part.key("content").or(part).text().given_to(input.name);
+        // The OS only decides which bootstrap dropped flags belong to, so a guess will do.
         group.keep_dropped(input.name, text, group.os.unwrap_or(Os::Al2023));
     }
 }

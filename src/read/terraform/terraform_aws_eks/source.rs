@@ -133,6 +133,7 @@ pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Opti
     if !source.starts_with('.') {
         return None;
     }
+    // A submodule is in `modules/<name>`, two levels below the change log.
     let way_to_top = if submodule == TOP_LEVEL { "." } else { "../.." };
     let top_folder = caller.folder.as_ref()?.join(source).join(way_to_top);
 
@@ -142,6 +143,7 @@ pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Opti
             return None;
         }
         let change_log = files::read_text(&path).ok()?;
+        // The cache holds only `Tree` values, so the version is stored as a string.
         Some(Tree::string(newest_in_change_log(&change_log)?, None))
     })?;
 

@@ -95,6 +95,7 @@ fn passed_parts(group: &mut NodeGroup, inputs: &Tree, name: &'static str, cell: 
 
     let os = cell.os;
     for part in &parts {
+        // The dropped text is saved so that `import` can still use it.
         group.keep_dropped(name, part.key("content").text(), os);
     }
     Vec::new()
@@ -122,6 +123,7 @@ fn bottlerocket_settings(settings: MappedText, module_bootstraps: bool) -> Mappe
 
     let mut cluster_settings = "[settings.kubernetes]\n".to_owned();
     for key in BOTTLEROCKET_CLUSTER_KEYS {
+        // The real values come from the cluster, so each is a placeholder word.
         let value = Tree::unknown(key, None);
         cluster_settings.push_str(&format!("{key} = '{}'\n", value.str()));
     }
@@ -227,6 +229,7 @@ fn assemble_al2023(
     }
     if module_bootstraps {
         group.user_data.form = UserDataForm::Mime;
+        // This piece represents the NodeConfig in which the module gives the cluster's details.
         group.user_data.add(Piece::tool_node_config());
     }
 }
@@ -255,6 +258,7 @@ fn report_script_in_post_nodeadm(group: &mut NodeGroup, inputs: &Tree, post_part
 
 /// Says whether a cloud-init part holds a script, rather than configuration such as a NodeConfig.
 fn is_a_script(part: &Tree) -> bool {
+    // `Inert` is text in no known format, which was most likely meant as a script.
     let kind = PieceKind::of_text(part.key("content").str());
     matches!(
         kind,

@@ -102,6 +102,8 @@ impl EksModule<'_> {
     /// Returns the user data of a group that names its own template in `user_data_template_path`.
     fn user_data_from_custom_template(&self, inputs: &Tree) -> UserData {
         let path = inputs.key(TEMPLATE_PATH);
+        // A template that cannot be rendered becomes a placeholder word, which is reported as not
+        // checked. It names the path's expression if that is unknown, and otherwise the input.
         let text = match self.render_custom_template(inputs) {
             Some(text) => text,
             None if path.is_unknown() => path.text(),
@@ -167,6 +169,9 @@ fn unknown_user_data(inputs: &Tree) -> UserData {
         .into_iter()
         .map(|name| inputs.key(name))
         .find(|value| value.is_unknown())
+        // This is only a safeguard: the caller comes here when one of the three is unknown.
         .unwrap_or(Tree::NULL);
+    // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
+    // data that cannot be checked.
     UserData::read(&unknown_input.text())
 }
