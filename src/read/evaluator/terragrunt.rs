@@ -14,12 +14,10 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;
 
-/// What a Terragrunt file gets from the files that it includes.
-struct InheritedConfig {
-    inputs: Tree,
-    /// This is the value of `terraform.source`.
-    source: Tree,
-    /// This is true if an `include` has `merge_strategy = "deep"`.
+/// A file that an `include` block merges into a Terragrunt file.
+struct MergedInclude {
+    config: Rc<Tree>,
+    /// This is true if the block has `merge_strategy = "deep"`.
     merges_deeply: bool,
 }
 
@@ -33,18 +31,27 @@ impl Configuration<'_> {
         };
         let evaluator = Evaluator::new(self, file.code.clone());
         let at = Some(file.file.at(0));
-        let inherited = self.merge_includes();
+        let includes = self.includes_to_merge();
 
-        let mut inputs = inherited.inputs;
+        let mut inputs = Tree::new(Data::Map(Vec::new()), None);
         if let Some(attribute) = file.body.get_attribute("inputs") {
-            let file_inputs = evaluator.evaluate(&attribute.value);
-            inputs = merge_inputs(inputs, file_inputs, inherited.merges_deeply);
+            // Merging into the empty map makes a map even of inputs that are unknown.
+            inputs = merge_inputs(inputs, evaluator.evaluate(&attribute.value), false);
+        }
+
+        // Terragrunt starts from the file's own inputs, and works back from the last include to the
+        // first. So each include's strategy decides how all that follows it is laid over it.
+        let mut inherited_source = Tree::NULL;
+        for include in includes.iter().rev() {
+            let included_inputs = include.config.key("inputs").clone();
+            inputs = merge_inputs(included_inputs, inputs, include.merges_deeply);
+            inherited_source = inherited_source.or(include.config.get("terraform.source"));
         }
 
         let source = self
             .blocks("terraform")
             .find_map(|block| block.attribute("source"))
-            .unwrap_or(inherited.source);
+            .unwrap_or_else(|| inherited_source.clone());
 
         let entries = [
             ("locals", self.all_locals(at.clone())),
@@ -54,31 +61,24 @@ impl Configuration<'_> {
         Tree::map(entries, at)
     }
 
-    /// Merges the files that the `include` blocks bring in, in their order.
-    fn merge_includes(&self) -> InheritedConfig {
-        let mut inputs = Tree::new(Data::Map(Vec::new()), None);
-        let mut source = Tree::default();
-        let mut merges_deeply = false;
-
+    /// Returns the files that the `include` blocks bring in, in their order. Leaves out those that
+    /// cannot be read, and those with `merge_strategy = "no_merge"`.
+    fn includes_to_merge(&self) -> Vec<MergedInclude> {
+        let mut includes = Vec::new();
         for include in self.blocks("include") {
-            let Some(included) = self.terragrunt_include(include.label) else {
+            let Some(config) = self.terragrunt_include(include.label) else {
                 continue;
             };
+
             let strategy = include.attribute("merge_strategy").unwrap_or_default();
-            if strategy.str() == "no_merge" {
-                continue;
+            if strategy.str() != "no_merge" {
+                includes.push(MergedInclude {
+                    config,
+                    merges_deeply: strategy.str() == "deep",
+                });
             }
-
-            merges_deeply |= strategy.str() == "deep";
-            inputs = merge_inputs(inputs, included.key("inputs").clone(), merges_deeply);
-            source = included.get("terraform.source").or(&source).clone();
         }
-
-        InheritedConfig {
-            inputs,
-            source,
-            merges_deeply,
-        }
+        includes
     }
 
     /// Evaluates every local in the file, and returns them as a map.
@@ -181,4 +181,56 @@ fn find_in_parent_folders(folder: &Path, file_name: &str) -> Option<PathBuf> {
         .skip(1)
         .map(|parent| parent.join(file_name))
         .find(|path| path.exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::read::Hints;
+    use crate::read::assumptions::Assumptions;
+    use crate::read::evaluator::configuration::EvaluationContext;
+    use crate::read::evaluator::folders::Folders;
+    use crate::read::evaluator::variables::TerraformValues;
+
+    /// Evaluates a unit that includes `a.hcl` and then `b.hcl` with these merge strategies. Each of
+    /// the three files sets one key of the input `labels`. Returns the keys that survive, sorted.
+    fn merged_labels(strategy_a: &str, strategy_b: &str) -> Vec<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        fs::create_dir(root.join(".git")).unwrap();
+
+        let mut unit = "inputs = { labels = { unit = 1 } }\n".to_owned();
+        for (name, strategy) in [("a", strategy_a), ("b", strategy_b)] {
+            let inputs = format!("inputs = {{ labels = {{ {name} = 1 }} }}\n");
+            fs::write(root.join(format!("{name}.hcl")), inputs).unwrap();
+            unit.push_str(&format!(
+                "include \"{name}\" {{\npath = \"{name}.hcl\"\nmerge_strategy = \"{strategy}\"\n}}\n"
+            ));
+        }
+        fs::write(root.join(TERRAGRUNT), unit).unwrap();
+
+        let folders = Folders::default();
+        let values = TerraformValues::default();
+        let assumptions = Assumptions::default();
+        let context = EvaluationContext::new(&folders, &values, Hints::default(), &assumptions);
+        let file = folders.file(&root.join(TERRAGRUNT)).unwrap();
+        let files = Rc::new(Folder::from_files(vec![file]));
+        let config = Configuration::root(&context, files, Some(root)).terragrunt_config();
+
+        let labels = config.get("inputs.labels").entries();
+        let mut keys: Vec<_> = labels.iter().map(|(key, _)| key.clone()).collect();
+        keys.sort();
+        keys
+    }
+
+    #[test]
+    fn a_deep_merge_strategy_applies_only_to_its_own_include() {
+        assert_eq!(merged_labels("deep", "shallow"), ["a", "unit"]);
+        assert_eq!(merged_labels("shallow", "deep"), ["b", "unit"]);
+        assert_eq!(merged_labels("deep", "deep"), ["a", "b", "unit"]);
+        assert_eq!(merged_labels("shallow", "shallow"), ["unit"]);
+        assert_eq!(merged_labels("no_merge", "deep"), ["b", "unit"]);
+    }
 }
