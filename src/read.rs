@@ -110,6 +110,8 @@ impl Reader {
     /// Says whether the file can be skipped, because its Terraform root cannot hold a node group.
     pub fn can_pass_over(&mut self, path: &Path) -> bool {
         file_names::is_configuration(&path.to_string_lossy())
+            // The quick search of the root's files cannot see what `--var` or `--var-file` would
+            // add.
             && !self.inputs.has_values()
             && !self.signs.root_may_hold_groups(files::folder_of(path))
     }
@@ -221,11 +223,12 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
             Some(language) => language.fill(&typed, assumptions),
             None => Some(typed.clone()),
         };
+        // The template has an `if` that this pass does not decide. `gather` calls again with a
+        // guess.
         let Some(mut text) = filled else {
             return Contents::default();
         };
 
-        // A block at the top leaves an empty line that the real renderer would not.
         if matches!(language, Some(TemplateLanguage::Braces(_))) {
             // A leading `{{ if }}` leaves an empty line here that Helm or Jinja would not print.
             text = text.after(text.len() - text.trim_start().len());

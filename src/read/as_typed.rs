@@ -41,6 +41,7 @@ impl Reader {
         let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
         let counterpart = match reader.read(name, path, contents.text.as_bytes())? {
             FileReading::Groups(typed) => counterpart(typed, today),
+            // This cannot happen in practice, since the same text held node groups the first time.
             FileReading::Preset(_) => None,
         };
         let Some(mut typed) = counterpart else {
@@ -51,6 +52,8 @@ impl Reader {
             );
         };
 
+        // In Terraform an undecided condition stays in the value as an unresolved expression. A
+        // Helm or Jinja template has a version for each branch instead, so one has to be picked.
         if !is_terraform {
             typed = unconditional_version(typed)?;
         }
@@ -66,6 +69,7 @@ impl Reader {
 /// Groups are matched by name, or by line if the name differs because it contains a reference.
 fn counterpart(typed: Contents, today: &NodeGroup) -> Option<NodeGroup> {
     let mut declared_there = typed.groups;
+    // An `address` identifies a declaration, and all the groups that it creates share it.
     declared_there.retain(|group| group.address == today.address);
 
     if let Some(position) = declared_there
@@ -151,6 +155,7 @@ fn source_lines_of_node_settings(group: &NodeGroup) -> Vec<Place> {
 /// values must not be copied into the preset.
 fn hide_deciding_values(group: &mut NodeGroup) {
     for (key, value) in &mut group.written_keys {
+        // A value with no source location was not written in the file, so it has no expression.
         let Some(at) = &value.at else { continue };
         // A value that does not appear on its own source line came from a reference.
         if DECIDING_KEYS.contains(&key.as_str()) && !at.text().contains(value.str()) {

@@ -141,6 +141,7 @@ impl Assumptions {
             literal,
         };
         let preferred = match self.earlier_answers.get(&question) {
+            // A condition that no earlier round has met is tried as true first.
             None => true,
             Some(AnswersTried::Only(earlier)) => !earlier,
             // Another comparison of this subject has an untried answer, and `false` leads on to it.
@@ -180,6 +181,8 @@ impl Assumptions {
             .filter(|(_, tried)| **tried != AnswersTried::Both)
             .map(|(question, _)| question.subject.clone())
             .collect();
+        // The first pass (`round` is `None`) guesses nothing, so any condition that it met is
+        // untried.
         let has_untaken_branch = match self.round {
             None => self.was_asked_a_condition.get(),
             Some(_) => !one_sided_subjects.is_empty(),
@@ -214,6 +217,7 @@ impl Assumptions {
         } else if !conditions.is_empty() {
             format!("when {conditions}")
         } else if self.round.is_some() {
+            // Conditions were guessed in this pass, but none of them appears in `expressions`.
             "in one branch of a condition whose value the files do not give".to_owned()
         } else if !defaults.is_empty() {
             format!("with the default of {defaults}")

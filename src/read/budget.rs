@@ -46,7 +46,10 @@ impl Budget {
     /// If the budget is used up, returns a placeholder group that represents all the groups not yet
     /// read, and carries the warning about the limit.
     pub fn unread_groups(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
+        // `finding` returns `None` while some of the budget is left.
         let findings = vec![self.finding(at.clone())?];
+        // The text of an unknown is a placeholder word. User data that holds only such a word is
+        // listed as not checked.
         let user_data =
             UserData::read(&Tree::unknown("the remaining node groups", at.clone()).text());
         Some(NodeGroup {

@@ -80,6 +80,7 @@ pub fn mentions_nodes(name: &str, text: &str) -> bool {
 pub fn is_worth_reading(name: &str, text: &str) -> bool {
     mentions_nodes(name, text)
         || is_preset_with_a_base(name, text)
+        // A Terragrunt file points to a module elsewhere, which may hold the node groups.
         || is_terragrunt(name)
         || (is_configuration(name) && REFERS_ONWARD.iter().any(|mark| text.contains(mark)))
 }
@@ -102,6 +103,7 @@ pub fn is_named_like_user_data(path: &Path) -> bool {
 pub fn may_be_about_nodes(text: &str) -> bool {
     static ANY_WORD: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(&NODE_WORDS.map(regex::escape).join("|")).ok());
+    // If the regex did not compile, every file is read, so that none is missed.
     ANY_WORD
         .as_ref()
         .is_none_or(|pattern| pattern.is_match(text))

@@ -38,8 +38,11 @@ impl NodeGroup {
         } else {
             hints.os.or(self.os)
         };
+        // `--ami-mode` applies only if the file does not show the mode.
         self.mode = self.mode.or(hints.mode);
 
+        // At this point `self.kubernetes` can only be an inferred version, such as one in an AMI's
+        // name, so it comes last.
         let stated_version = self.parsed_field(Key::Kubernetes);
         self.kubernetes = hints.kubernetes.or(stated_version).or(self.kubernetes);
 
@@ -54,6 +57,7 @@ impl NodeGroup {
     /// already merged in its own bootstrap. Marks that part as EKS's, and the group as managed.
     fn mark_piece_added_by_eks(&mut self) {
         let is_managed = self.mode == Some(AmiMode::Managed);
+        // `is_raw` means that the file is plain user data, and not a tool's definition of a group.
         let could_be_merged = self.tool.is_raw() && (is_managed || self.mode.is_none());
         let is_bare_script = self.user_data.form == UserDataForm::Bare
             && !self.user_data.has_kind(PieceKind::Settings);
@@ -88,6 +92,7 @@ impl NodeGroup {
 
         let data = &self.user_data;
         let is_our_export = self.is_our_export();
+        // An export may have no NodeConfig, but only one for AL2023 names nodeadm's systemd unit.
         let is_our_al2023_export = is_our_export && data.text.contains("nodeadm-run.service");
         if data.has_kind(PieceKind::NodeConfig) || is_our_al2023_export {
             return vec![Os::Al2023];
@@ -110,6 +115,8 @@ impl NodeGroup {
             return vec![Os::Al2023];
         }
 
+        // User data that is empty or in no readable format could be for any OS. Anything else that
+        // gets this far is a script or a cloud-config, which means Linux with cloud-init.
         let is_unreadable = data
             .pieces
             .iter()
@@ -214,6 +221,7 @@ impl NodeGroup {
 
 /// Says whether a NodeConfig or Bottlerocket's settings give the cluster's details.
 fn names_the_cluster(piece: &Piece) -> bool {
+    // The body is a NodeConfig's `spec` or Bottlerocket's `settings`, and is null for a script.
     let body = piece.body();
     body.key("cluster").is_set() || body.get("kubernetes.api-server").is_set()
 }

@@ -56,6 +56,7 @@ impl Contents {
 
         // A file of Terraform or Terragrunt counts only if it was called as a module.
         sources.retain(|source| !is_configuration(source) && !source.ends_with(".hcl"));
+        // The Terraform files that are already in `included` are those of the called modules.
         let paths = self.included.iter().filter_map(|path| path.to_str());
         sources.extend(paths.filter(|path| is_configuration(path)));
 

@@ -58,7 +58,10 @@ impl NodeGroup {
     /// Creates a placeholder for a group that nodesmith found but cannot read, so that it is still
     /// listed. `maker` is the id of the tool that creates the group, such as `cdk`.
     pub fn unread(name: &str, at: Option<Place>, maker: &'static str, unread: Unread) -> Self {
+        // The text of an unknown is a placeholder word, so the user data counts as unknown, not
+        // empty.
         let user_data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
+        // `Target` has only the tools that nodesmith exports to, so the real tool goes in `maker`.
         let group = Self::new(Target::UserData, name, at);
         Self {
             user_data,
@@ -79,6 +82,8 @@ impl NodeGroup {
             return Coverage::because(Completeness::Partly, reason);
         }
 
+        // Only the user's own text counts, without the lines that a tool adds around it. A "gap"
+        // below is a line that holds nothing but unresolved expressions.
         let typed_texts: Vec<_> = self
             .user_data
             .outer_pieces()
@@ -132,6 +137,7 @@ impl NodeGroup {
         }
 
         // A template that is read alone has no Terraform variables for --var-file to set.
+        // Such a template has no declaration, so its `at` is `None`.
         let is_a_lone_template = self.tool == Target::Templatefile && self.at.is_none();
         if is_a_lone_template {
             CHECK_THE_CALLER

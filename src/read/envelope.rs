@@ -27,6 +27,7 @@ pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
     for _ in 0..MOST_LAYERS {
         if bytes.starts_with(&GZIP) {
             unwrapped.is_gzipped = true;
+            // Only the outermost gzip counts, since that is what EC2 receives.
             unwrapped.packed_size.get_or_insert(bytes.len());
             bytes = gunzip(&bytes)?;
             continue;
@@ -70,7 +71,9 @@ fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
 
 /// Decodes `text` if it is base64 of text or of gzip. It may be wrapped, quoted or unpadded.
 pub fn unwrap_base64(text: &str) -> Option<Vec<u8>> {
+    // The value may have been copied out of JSON, with its quotes and its trailing comma.
     let unquoted = text.trim().trim_end_matches(',').trim_matches(['"', '\'']);
+    // A very short word is too likely to be valid base64 by accident.
     if unquoted.len() < 8 || !unquoted.bytes().all(may_occur_in_base64) {
         return None;
     }

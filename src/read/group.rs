@@ -117,9 +117,13 @@ impl NodeGroup {
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
         for key in keys {
+            // `ReadBy::Row` marks a key whose value is copied unchanged. Other keys have their own
+            // code.
             if let Some(field) = key.field
                 && key.reading == ReadBy::Row
             {
+                // The OS only decides which disk a disk setting refers to. AL2023 is assumed if it
+                // is not known.
                 self.set(field, key.find(source, self.os.unwrap_or(Os::Al2023)));
             }
         }
@@ -133,6 +137,8 @@ impl NodeGroup {
         source: &Tree,
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
+        // Keys marked `AtImport` or `Leftover` are not read here, so they end up in `other_keys`,
+        // where `import` deals with them.
         let keys: Vec<_> = keys
             .into_iter()
             .filter(|key| !matches!(key.reading, ReadBy::AtImport | ReadBy::Leftover))
@@ -156,6 +162,7 @@ impl NodeGroup {
     /// if `read_keys` has only `a.b`, then `a.c` is added.
     fn note_unread_inner_keys(&mut self, source: &Tree, read_keys: &[&ToolKey]) {
         let is_read = |path: &str| read_keys.iter().any(|key| key.path == path);
+        // These are the top-level keys of which only some nested keys are read, like `a` above.
         let tables: BTreeSet<_> = read_keys
             .iter()
             .filter(|key| key.reading == ReadBy::Row && !is_read(key.outermost_name()))
@@ -215,6 +222,8 @@ impl NodeGroup {
     /// image name reveals them. `name` is an AMI type, family, alias or SSM parameter, such as
     /// `AL2023_ARM_64_NVIDIA`.
     pub(super) fn set_image(&mut self, name: &str, at: &Option<Place>) {
+        // An unresolved expression is removed, so that a word in a variable's name is not mistaken
+        // for part of the image's name.
         let name = unknown::replace(name, |_| String::new()).to_lowercase();
         self.os = self.os.or(Os::named_in(&name));
 
@@ -226,6 +235,7 @@ impl NodeGroup {
             self.kubernetes = self.kubernetes.or(version);
         }
 
+        // The standard variant gives empty text, which sets nothing.
         self.set_text(Key::Variant, variant_named_in(&name), at);
         if let Some(release) = Release::named_in(&name)
             && Some(release.os()) == self.os
@@ -237,6 +247,7 @@ impl NodeGroup {
             self.architecture.get_or_insert(Architecture::Arm);
             self.set_text(Key::Architecture, "arm64", at);
         } else if name.contains("x86_64") || name.contains("amd64") {
+            // x86 is a preset's default, so the field needs no value.
             self.architecture.get_or_insert(Architecture::X86);
         }
     }
@@ -320,6 +331,7 @@ impl NodeGroup {
             }
             self.findings.push(finding.at_place(value.at.clone()));
         }
+        // `Early` input also reaches the node, although it runs sooner than its name promises.
         matches!(input.handling(os, mode), Handling::Read | Handling::Early)
     }
 
@@ -332,6 +344,8 @@ impl NodeGroup {
         text: MappedText,
         cell: Cell,
     ) -> MappedText {
+        // This tags each line with the input's name, so that messages and the boot order can name
+        // it.
         let text = text.given_to(name);
         if self.passes_input(name, value, cell) {
             return text;
@@ -356,6 +370,8 @@ impl NodeGroup {
         if is_arguments && name.contains("kubelet") {
             self.set(Key::KubeletArgs, &text.into());
         } else if is_arguments {
+            // Bootstrap arguments are wrapped in a made-up call of the bootstrap script, so that
+            // they can be parsed like any other call.
             let call = Piece::call_with(MappedText::default(), text, os);
             self.dropped.push(call);
         } else {
@@ -393,6 +409,7 @@ impl NodeGroup {
             return;
         }
 
+        // A one-line value with an unresolved expression in it might still turn out to be base64.
         let is_certainly_plain = value.known_str().is_some() || value.str().contains('\n');
         if is_certainly_plain {
             let message =
@@ -406,11 +423,13 @@ impl NodeGroup {
             };
             self.report(Rule::MissingWrapper, value, message, help);
         }
+        // The plain text is still checked, as the user data that it was meant to be.
         self.user_data = UserData::read(&value.text());
     }
 
     /// Returns every call of the bootstrap script, even those in a part that never runs.
     pub fn bootstrap_calls(&self) -> Vec<BootstrapCall<'_>> {
+        // `Inert` parts are those that the node ignores, such as a script with no `#!` line.
         let inert = self.user_data.of_kind(PieceKind::Inert);
         self.user_data
             .scripts()
@@ -469,17 +488,20 @@ fn is_for_eks(piece: &Piece) -> bool {
 /// `{key, value, effect}` object, or eksctl's short form `value:Effect` or `Effect`, whose key is
 /// `name`.
 fn format_taint(name: &str, taint: &Tree) -> Tree {
+    // `str` gives empty text for an object.
     let short_form = taint.str();
     let spelt = if short_form.is_empty() {
         let key = taint.key("key").str();
         let value = taint.key("value").str();
         let typed_effect = taint.key("effect").str();
+        // The EKS API's `NO_SCHEDULE` becomes `NoSchedule`. Any other spelling is kept as it is.
         let effect = TaintEffect::ALL
             .iter()
             .find(|effect| effect.api_name() == typed_effect)
             .map_or(typed_effect, |effect| effect.id());
         format!("{key}={value}:{effect}")
     } else if taint.is_unknown() {
+        // The whole taint is an unresolved expression, so its placeholder word is passed on.
         short_form.to_owned()
     } else if short_form.contains(':') {
         format!("{name}={short_form}")

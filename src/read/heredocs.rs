@@ -22,6 +22,7 @@ static EXPANSION: LazyLock<Option<Regex>> = LazyLock::new(|| {
 /// Reads the node groups in a script's here-documents. Returns `None` if the script declares none.
 pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
     let yaml::GroupMention { offset, maker } = yaml::mention_of_a_group(&file.text)?;
+    // A here-document that is not YAML is some other file that the script writes, and is skipped.
     let documents: Vec<Tree> = heredoc_bodies(&file.mapped())?
         .iter()
         .filter_map(|body| tree::from_yaml(body).ok())
@@ -30,6 +31,7 @@ pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
 
     let mut contents =
         versions::gather(|assumptions| yaml::read_documents(&documents, hints, assumptions));
+    // The script mentions a group, but none could be read, so a placeholder lists it as unchecked.
     if contents.groups.is_empty() {
         let unread = Unread {
             reason: "the YAML that this script writes cannot be read without running the script"

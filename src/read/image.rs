@@ -31,6 +31,7 @@ impl NodeGroup {
     /// `v20240625` from `amazon-eks-node-1.30-v20240625`. Does nothing if no release is named.
     pub(super) fn set_release_named_in(&mut self, names: &str, at: &Option<Place>) {
         let release = published_ami(names).and_then(|ami| ami.release);
+        // `set_text` ignores empty text.
         self.set_text(Key::AmiRelease, &release.unwrap_or_default(), at);
     }
 }

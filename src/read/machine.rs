@@ -32,6 +32,8 @@ pub fn boolean_input(input: &Tree, default: bool) -> Truth {
 /// `keys` is a group's config in `tool`. If the tool has two keys for the size, the later one in
 /// nodesmith's table wins.
 pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
+    // The OS decides which disk is meant: Bottlerocket has a separate data disk. An unknown OS is
+    // treated as AL2023.
     let rows = Tool::of(tool).group_keys();
     rows.filter(|row| row.field == Some(Key::DiskSize) && row.is_a_disk_setting())
         .map(|row| row.find(keys, os.unwrap_or(Os::Al2023)))

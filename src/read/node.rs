@@ -31,6 +31,8 @@ impl NodeGroup {
     /// Returns who will add the bootstrap to this user data before a node gets it: Karpenter or
     /// EKS. Returns `None` if the user data reaches the node as it is.
     fn completed_by(&self, mode: AmiMode) -> Option<Actor> {
+        // The form is `Assembled` unless the family is Custom or unknown. Karpenter adds nothing to
+        // Custom.
         if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
             Some(Actor::Tool(self.tool.label()))
         } else if mode == AmiMode::Managed && !self.is_merged {
@@ -60,6 +62,8 @@ impl NodeGroup {
                 script_ranges.push(start..start);
                 continue;
             }
+            // The range covers the embedded scripts, and the part itself (pushed next) if it is a
+            // script.
             script_ranges.push(start..pieces.len() + usize::from(piece.is_script()));
             pieces.push(Cow::Borrowed(piece));
         }
@@ -102,6 +106,8 @@ impl NodeGroup {
             mode == AmiMode::Custom || ami_id.is_set()
         };
 
+        // The OS has no source location of its own, so findings about it point at the Kubernetes
+        // version, or else at the group.
         let at = self.field(Key::Kubernetes).at.clone().or(self.at.clone());
         Machine {
             os: Tree::string(self.os.map_or("", Os::id), at),
@@ -116,6 +122,8 @@ impl NodeGroup {
             disk_size: self.field(Key::DiskSize).clone(),
             local_storage: self.field(Key::LocalStorage).clone(),
             requires_metadata_token: self.requires_metadata_token,
+            // A tool's file is not searched for the node role's IAM permissions, so they are
+            // unknown.
             grants: None,
         }
     }

@@ -23,9 +23,11 @@ pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: La
     let misspelling = image::misspelling(AmiNaming::AmiType, names.ami_type, ami_type);
     group.findings.extend(misspelling);
 
+    // The variants are ordered, so this also covers `HasTemplateWithAmi`.
     if launch >= LaunchTemplateUse::HasTemplate {
         for name in [names.disk_size, names.remote_access] {
             let value = fields.key(name);
+            // An unresolved value may turn out to be null, which EKS accepts.
             if value.is_set() && !value.is_unknown() {
                 let message =
                     format!("EKS refuses {name} in a node group that has a launch template");
@@ -38,6 +40,8 @@ pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: La
     if launch == LaunchTemplateUse::HasTemplateWithAmi {
         for name in [names.ami_type, names.release, names.version] {
             let value = fields.key(name);
+            // `CUSTOM` is the one AMI type that EKS accepts together with an AMI in the launch
+            // template.
             if let Some(typed) = value.known_str()
                 && !typed.eq_ignore_ascii_case("CUSTOM")
             {

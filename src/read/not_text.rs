@@ -30,6 +30,7 @@ impl NodeGroup {
     /// cloud-init runs none of a list if one item is neither text nor a list of words:
     /// `shellify` in <https://github.com/canonical/cloud-init/blob/main/cloudinit/util.py>
     pub(super) fn review_cloud_config_lists(&mut self) {
+        // The lists are copied first, because reporting needs `self` to be mutable.
         let mut lists = Vec::new();
         for piece in self.user_data.of_kind(PieceKind::CloudConfig) {
             for name in ["bootcmd", "runcmd"] {
@@ -38,11 +39,14 @@ impl NodeGroup {
         }
 
         for (name, list) in lists {
+            // A value that is set but has no items is a string or a map. An unresolved expression
+            // may still expand to a list.
             if list.is_set() && list.items().is_empty() && !unknown::is_in(list.str()) {
                 let cause = format!("{name} is not a list, and cloud-init takes only a list");
                 self.report_misread(&list, cause, "start each command with `- `");
             }
             for item in list.items() {
+                // An item is one command string or a list of words, and `as_items` covers both.
                 for word in item.as_items() {
                     self.expect_text(name, word, "cloud-init");
                 }

@@ -17,6 +17,7 @@ impl NodeGroup {
             return Actor::Eks;
         }
 
+        // A call is "typed" if the user wrote it, and not a tool.
         let has_generated_call = self.bootstrap_calls().iter().any(|call| !call.is_typed());
         // A config that a tool generates has parsed data, but no source text.
         let has_generated_config = self
@@ -45,6 +46,7 @@ impl NodeGroup {
 
         let mut has_bootstrapped = false;
         for piece in self.user_data.scripts() {
+            // `order_of_steps` adds EKS's own bootstrap, so its script needs no step here.
             if piece.is_from_eks {
                 continue;
             }
@@ -81,6 +83,8 @@ impl NodeGroup {
                 has_bootstrapped |= self.add_steps_from_call(&call, mode, &mut steps);
             }
 
+            // A script that nodesmith exported has `wait-for-node` only if it has commands to run
+            // after the node joins.
             let has_our_post_stage =
                 piece.text.contains(SIGNATURE) && piece.text.contains("wait-for-node");
             if has_our_post_stage {
@@ -108,6 +112,8 @@ impl NodeGroup {
     ) -> bool {
         let rest = call.piece.text.after(call.command.statement.end);
 
+        // In user data that was copied from a running managed node, a lone call is the one that EKS
+        // added.
         let is_eks_generated_call =
             self.is_merged && self.tool.is_raw() && self.bootstrap_calls().len() == 1;
         if mode != AmiMode::Managed || is_eks_generated_call {
@@ -159,11 +165,13 @@ impl NodeGroup {
 /// Returns the boot step for the lines that the operator typed in `text`, or `None` if there are
 /// none. `text` is all or part of `piece`, and `remark` is shown after the line numbers.
 fn operator_step(piece: &Piece, text: &MappedText, remark: &str) -> Option<Step> {
+    // Lines that a tool added have no source location, and `typed_text` drops them.
     let text = text.typed_text().trimmed();
     let first = text.place_near(0)?;
     let last = text.places().last()?;
 
     // The step is named after the tool's input that the text came from, where there is one.
+    // A nested piece, such as one `runcmd` list, has a more precise label of its own.
     let name = if first.input.is_empty() || piece.is_inner {
         &piece.label
     } else {

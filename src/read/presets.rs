@@ -18,6 +18,7 @@ pub fn is_preset(name: &str, text: &str) -> bool {
 /// Says whether this TOML has a top-level `extends` that seems to name a nodesmith preset.
 fn extends_a_preset(text: &str) -> bool {
     let has_extends = top_level_lines(text).any(|line| sets_key(line.trim_start(), Key::Extends));
+    // A preset's `extends` always names a `.toml` file.
     if !has_extends || !text.contains(".toml") {
         return false;
     }
@@ -58,6 +59,7 @@ fn table_names(text: &str) -> impl Iterator<Item = &str> {
 fn table_name(line: &str) -> Option<&str> {
     let header = line.strip_prefix('[')?.trim_start_matches('[');
     let name = header.split(['.', ']']).next()?;
+    // A line such as `[ -f x ]` is a shell test inside a script, and not a table header.
     if name.is_empty() || name.contains(' ') {
         return None;
     }

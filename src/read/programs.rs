@@ -23,6 +23,7 @@ const EXTENSIONS: [&str; 11] = [
 ];
 
 /// A program that makes a group, or its user data, has one of these in its text.
+/// Some leave out their first letter, to match it in either case.
 #[rustfmt::skip]
 const MARKS: [&str; 17] = [
     "/etc/eks/bootstrap.sh", "node.eks.aws/", "eksctl.io/v", "karpenter.k8s.aws/v", "odegroupCapacity(", "odegroup_capacity(",

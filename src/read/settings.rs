@@ -27,6 +27,7 @@ impl NodeGroup {
             lists.push((call.piece.author(), call.kubelet_words()));
         }
         lists.push((Actor::You, split_into_words(self.field(Key::KubeletArgs))));
+        // `opened` holds the settings that were extracted from the scripts of a nodesmith export.
         lists.push((Actor::You, split_into_words(&self.opened.kubelet_flags)));
         lists
     }
@@ -44,6 +45,7 @@ impl NodeGroup {
         settings.extend(self.supplied_max_pods(cell));
         for (actor, words) in self.flag_lists() {
             for argument in kubelet::pair_up(&words) {
+                // A word that is neither a flag nor a flag's value sets nothing.
                 let KubeletArgument::Flag {
                     origin: at,
                     name,
@@ -57,7 +59,9 @@ impl NodeGroup {
             }
         }
 
+        // A setting whose name is an unresolved expression cannot be compared with any other.
         settings.retain(|setting| !unknown::is_in(&setting.name));
+        // `Via` sorts config files first, then the tool's fields, then flags, which win.
         settings.sort_by_key(|setting| setting.via);
         settings
     }
@@ -92,6 +96,8 @@ impl NodeGroup {
                 continue;
             }
 
+            // The first loop reads a NodeConfig and the second Bottlerocket's settings. Each finds
+            // nothing in other kinds of piece.
             for (key, value) in piece.body().get("kubelet.config").entries() {
                 // An empty value is how YAML leaves a key out.
                 if !matches!(value.data, Data::Null) {
@@ -140,6 +146,7 @@ impl NodeGroup {
         }
 
         for call in self.bootstrap_calls() {
+            // This id matches `--dns-cluster-ip` of bootstrap.sh, and its equivalent on Windows.
             if let Some(dns) = call.argument("bootstrap.cluster-dns-ip") {
                 let address = dns.value.as_deref().unwrap_or_default();
                 let setting = Setting::of_text(CLUSTER_DNS, address, Via::Field)
@@ -185,6 +192,8 @@ impl NodeGroup {
 
         // This is a nodesmith export that sets the kubelet's flags itself.
         let is_patched = self.opened.kubelet_flags.is_set();
+        // Karpenter writes max pods into the user data that it assembles. EKS passes `--max-pods`
+        // on managed AL2, where merged user data already shows that flag.
         let (actor, via) =
             if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
                 (Actor::Tool("Karpenter"), Via::Field)

@@ -80,11 +80,13 @@ impl TemplateLanguage {
         let is_named_as_template = [".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl"]
             .iter()
             .any(|extension| name.contains(extension));
+        // `%{` starts a Terraform directive, so a file that has one is more likely Terraform's.
         let has_braces = (is_named_as_template && text.contains("{{") && !text.contains("%{"))
             || TEMPLATE_MARKS.iter().any(|mark| text.contains(mark));
 
         // cloud-init renders `## template:` itself, and our exports hold the operator's text as it is.
         if has_braces && !text.contains("## template:") && !crate::eks::is_signed(text) {
+            // A user data file belongs to no Helm chart, so there are no values to look up.
             return Some(Self::Braces(Tree::default()));
         }
         evaluator::is_template(name, text).then_some(Self::Terraform)
@@ -97,6 +99,7 @@ impl TemplateLanguage {
         path: Option<&Path>,
         documents: Option<&[Tree]>,
     ) -> Option<Self> {
+        // Scripts have `$` and braces of their own, so they are ignored if the file parses.
         let outside_scripts = documents.map(text_outside_scripts);
         let text = outside_scripts.as_deref().unwrap_or(&file.text);
         // CloudFormation's dynamic references have braces too.
@@ -127,6 +130,8 @@ impl TemplateLanguage {
         match self {
             Self::Braces(values) => braces::fill(text, values, assumptions),
             Self::Terraform => {
+                // If Terraform's template syntax does not parse, only simple placeholders are
+                // replaced.
                 let filled = evaluator::render_lone_template(text, assumptions);
                 Some(filled.unwrap_or_else(|| fill_placeholders(text)))
             }
@@ -174,6 +179,7 @@ fn chart_values(template: &Path) -> Option<Tree> {
         .find(|folder| folder.ends_with("templates"))?;
     let path = templates_folder.parent()?.join("values.yaml");
     let is_in_repository = files::is_within_repository(&path, files::folder_of(&path)).ok()?;
+    // A `values.yaml` that is a link to somewhere outside the repository is not opened.
     if !is_in_repository {
         return None;
     }

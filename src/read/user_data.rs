@@ -70,14 +70,18 @@ impl UserData {
 
     /// Reads the user data in a field that should hold base64. Returns `None` if it holds other text.
     pub fn from_base64(value: &Tree) -> Option<Self> {
+        // `Encoded` is the result of a call such as `base64encode()`, and still holds the plain
+        // text.
         if let Data::Encoded { text, is_gzipped } = &value.data {
-            // Only the tool knows the size after gzip.
+            // Only the tool knows the size after gzip, so 0 is recorded as a lower bound.
             return Some(Self {
                 is_gzipped: *is_gzipped,
                 packed_size: is_gzipped.then_some(0),
                 ..Self::read(text)
             });
         }
+        // An unresolved value is a placeholder word and an unset one is empty, so there is nothing
+        // to decode.
         if value.is_unknown() || !value.is_set() {
             return Some(Self::read(&value.text()));
         }
@@ -108,6 +112,7 @@ impl UserData {
     fn add_message(&mut self, message: MimeMessage, depth_left: usize) {
         self.flaws.extend(message.flaws);
         for part in message.parts {
+            // Nothing is lost silently: `reason_to_refuse` then rejects the whole user data.
             if self.has_too_many_parts() {
                 return;
             }
@@ -137,6 +142,7 @@ impl UserData {
 
     /// Adds one MIME part as a piece, with any base64 and gzip taken off its body.
     pub fn add_part(&mut self, mut part: MimePart) {
+        // A NodeConfig part may be in base64 even without a header that says so.
         let may_be_encoded = part.is_base64 || part.content_type == nodeconfig::CONTENT_TYPE;
         if may_be_encoded && let Some(bytes) = envelope::unwrap_base64(&part.body) {
             match envelope::open(&bytes) {
@@ -209,6 +215,7 @@ impl UserData {
                         opening_tag.as_str(),
                     ));
                 }
+                // Nothing is lost silently: `reason_to_refuse` then rejects the whole user data.
                 if self.pieces.len() > MAX_PARTS {
                     return;
                 }
@@ -330,6 +337,7 @@ fn known_length(text: &str) -> usize {
 /// Attaches source locations to `text`, which was decoded from the base64 value at `outer`. Line
 /// numbers refer to the decoded text.
 pub fn place_decoded_text(text: String, outer: Option<&Place>) -> MappedText {
+    // A value that a tool generated has no source location to pass on.
     let Some(outer) = outer else {
         return text.into();
     };

@@ -20,6 +20,7 @@ const MOST_ROUNDS: usize = 4;
 pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     let no_assumptions = Assumptions::default();
     let mut gathered = Gathered::new(read(&no_assumptions));
+    // Further passes would only hit the same limit again.
     if was_cut_by_a_limit(&gathered.contents) {
         return gathered.finish();
     }
@@ -33,6 +34,8 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     let left_over = gathered.read_every_branch(&read, no_assumptions.next_round(), MOST_ROUNDS);
 
     let mut contents = gathered.finish();
+    // Some branch was never read. That is worth a note only if the branches that were read made a
+    // difference to some group.
     if let Some(assumptions) = left_over
         && let Some(subject) = assumptions.subject_with_untaken_branch()
         && let Some(group) = contents
@@ -54,6 +57,7 @@ fn untaken_branch_note(subject: &str, group: &NodeGroup) -> Finding {
             " are not checked, because nodesmith tries at most {MOST_ROUNDS} combinations of a file's conditions"
         )
     ];
+    // Conditions in any other kind of file come from a Helm or Jinja template.
     let help = if group.is_declared_in_terraform() || group.tool == Target::Cloudformation {
         group.way_to_see_more()
     } else {
@@ -152,6 +156,8 @@ impl Gathered {
     fn index_the_first_reading(&mut self) {
         for (position, group) in self.contents.groups.iter().enumerate() {
             let fingerprint = fingerprint_of(group);
+            // The unresolved expressions are saved so that `add` can name only the assumptions that
+            // affect this declaration.
             let expressions = unknown::all(&fingerprint.text).map(|unknown| unknown.expression);
             let unresolved = self.unresolved.entry(group.address.clone()).or_default();
             *unresolved += &format!("{} {} ", group.name, text::join(expressions, " "));
@@ -228,6 +234,8 @@ impl Gathered {
         for finding in findings {
             let is_new = !known.contains(&finding.identity().in_any_words());
             if is_new && finding.severity != Severity::Note {
+                // The finding belongs to no group, so there are no expressions to name, and the
+                // label is a general one.
                 let premise = assumptions.premise("");
                 self.contents.findings.push(finding.assuming(&premise));
             }
@@ -239,6 +247,8 @@ impl Gathered {
     /// them.
     fn finish(mut self) -> Contents {
         let groups = std::mem::take(&mut self.contents.groups);
+        // A `premise` marks a group that was read under assumptions, and `stands_for_many` marks a
+        // placeholder.
         let addresses_with_members: HashSet<_> = groups
             .iter()
             .filter(|group| group.premise.is_some() && !group.stands_for_many)
@@ -246,6 +256,7 @@ impl Gathered {
             .collect();
 
         for (position, group) in groups.into_iter().enumerate() {
+            // `histories` is empty if there was only one pass.
             let is_in_every_reading = self
                 .histories
                 .get(position)
@@ -259,6 +270,7 @@ impl Gathered {
                 && group.address.ends_with("groups")
             {
                 // This is an input such as `eks_managed_node_groups`, which is empty by default.
+                // The placeholder is dropped. Only the one from the first pass gets a note.
                 if group.premise.is_none() {
                     self.contents.findings.push(empty_by_default_note(&group));
                 }

@@ -71,6 +71,8 @@ pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result
             read_as_parsed(documents, hints)
         }
         (Some(language), _) => versions::gather(|assumptions| {
+            // A pass that cannot render or parse the template finds no groups. If no pass does, a
+            // placeholder group is added below.
             let filled = language.fill(&text, assumptions);
             let documents = filled.and_then(|filled| tree::from_yaml(&filled).ok());
             read_documents(&documents.unwrap_or_default(), hints, assumptions)
@@ -145,6 +147,7 @@ fn are_tool_documents(documents: &[Tree]) -> bool {
         .iter()
         .filter(|document| document.key("kind").is_set())
         .collect();
+    // Kubernetes-style objects are user data too if every one of them is a NodeConfig.
     let are_node_configs = !objects.is_empty() && objects.into_iter().all(is_user_data);
 
     has_a_map_of_names && !are_node_configs && !documents.iter().all(is_user_data)
@@ -165,6 +168,7 @@ fn is_user_data(document: &Tree) -> bool {
     let api_version = document.key("apiVersion").str();
     let kind = document.key("kind");
 
+    // Other projects have a kind named NodeConfig too.
     let is_of_another_api = api_version.contains('/') && !api_version.contains("eks");
     let is_node_config = api_version.starts_with("node.eks.aws")
         || (kind.str().eq_ignore_ascii_case("NodeConfig") && !is_of_another_api);
@@ -183,6 +187,7 @@ fn is_user_data(document: &Tree) -> bool {
 
 /// Says whether text that does not parse was meant to be a tool's YAML or JSON.
 fn looks_like_a_tool_file(text: &str) -> bool {
+    // Text that starts with `[` is more likely TOML, such as Bottlerocket's settings.
     if mention_of_a_group(text).is_some() && !text.starts_with('[') {
         return true;
     }

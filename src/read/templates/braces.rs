@@ -96,6 +96,7 @@ pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Opti
 
         let code = action.inside.trim_matches(['-', ' ', '\n', '\t']);
         let role = filler.apply_action(code)?;
+        // A Jinja `{% %}` or `{# #}` tag that is not recognised is assumed to print nothing.
         let is_a_value = role == ActionRole::PrintsAValue && text[action.start..].starts_with("{{");
         if is_a_value && filler.is_printing() {
             filled.push(filler.print(code, text, action.start));
@@ -153,6 +154,7 @@ impl Filler<'_> {
                 let is_assignment =
                     keyword.starts_with('$') && (rest.starts_with(":=") || rest.starts_with('='));
                 let is_comment = code.starts_with("/*");
+                // Helm's `fail` aborts the rendering, and prints nothing.
                 if !is_assignment && !is_comment && keyword != "fail" {
                     return Some(ActionRole::PrintsAValue);
                 }
@@ -194,6 +196,8 @@ impl Filler<'_> {
             return Truth::No;
         }
         if let Some(opposite) = condition.strip_prefix("not ") {
+            // This is an approximation that bounds the recursion: several `not`s in a row count as
+            // one.
             return !self.holds(opposite.trim_start_matches("not "));
         }
 
@@ -213,6 +217,7 @@ impl Filler<'_> {
     fn look_up(&self, word: &str) -> Option<&Tree> {
         let path = word.trim_start_matches('$').strip_prefix(".Values.")?;
         let value = self.values.get(path);
+        // A missing key gives a null with no source location.
         let is_in_the_chart = value.at.is_some();
         if is_in_the_chart && self.assumptions.uses_default(word) {
             Some(value)
@@ -257,6 +262,7 @@ impl Filler<'_> {
         let (head, filters) = pipeline.split_first()?;
         let value = head.iter().find_map(|word| self.look_up(word))?;
 
+        // The first stage is either the value alone, or a call such as `toYaml .Values.x`.
         let is_plain_head = head.len() == 1 || is_a_known_filter(head);
         if !is_plain_head || !filters.iter().all(|stage| is_a_known_filter(stage)) {
             return None;

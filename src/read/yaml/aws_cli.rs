@@ -8,6 +8,7 @@ use crate::syntax::tree::Tree;
 /// Returns a group for each launch template version or instance that the AWS CLI's output describes.
 pub fn groups(document: &Tree) -> Vec<NodeGroup> {
     let versions = document.key("LaunchTemplateVersions").items();
+    // Otherwise the document is one version or instance, or a list of them, as `--query` gives.
     let described = if versions.is_empty() {
         document.as_items()
     } else {

@@ -69,6 +69,7 @@ pub fn groups(template: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
     for (holder_name, holder) in resources(template, &HOLDERS) {
         holder_names.insert(holder_name.as_str());
         match owners_by_reference.get(holder_name.as_str()) {
+            // No resource in this template refers to the holder, so it is a group on its own.
             None => groups.extend(resolver.read_group(holder_name, holder, Tree::NULL)),
             Some(owners) => {
                 for (owner_name, owner) in owners {
@@ -88,6 +89,7 @@ pub fn groups(template: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
         }
     }
 
+    // If the work budget ran out, one placeholder represents the groups that were skipped.
     let at = template.key("Resources").at.clone();
     groups.extend(resolver.budget.unread_groups(Target::Cloudformation, at));
     groups
@@ -130,6 +132,7 @@ impl Resolver<'_> {
             return None;
         }
 
+        // A launch configuration or an instance has these settings directly under `Properties`.
         let typed_data = holder
             .get("Properties.LaunchTemplateData")
             .or(holder.key("Properties"));
@@ -138,6 +141,7 @@ impl Resolver<'_> {
         let image = launch_data.key(keys::IMAGE_ID);
         let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
 
+        // Findings about the group point at its user data, or else at one of its resources.
         let declaration = typed_data.key(TEMPLATE_USER_DATA).or(owner).or(holder);
         let mut group = NodeGroup::new(Target::Cloudformation, name, declaration.at.clone());
         group.mode = ami_mode(holder, owner, image);
@@ -172,6 +176,8 @@ impl Resolver<'_> {
         let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
         if !holder.is_set() && launch_template.is_set() {
             // The launch template is declared elsewhere, so its AMI and its user data are unknown.
+            // The text of an unknown is a placeholder word, which gets the user data listed as not
+            // checked.
             let unknown = Tree::unknown(keys::LAUNCH_TEMPLATE, launch_template.at.clone());
             group.mode = None;
             group.user_data = UserData::read(&unknown.text());
@@ -188,6 +194,8 @@ impl Resolver<'_> {
     /// any template parameters that the `ImageId` uses.
     fn words_about_the_ami(&self, properties: &Tree, image: &Tree) -> String {
         let parameters = self.template.key("Parameters");
+        // A `Ref` to a parameter was resolved to an unknown whose expression is the parameter's
+        // name.
         let defaults: String = unknown::all(image.str())
             .map(|parameter| parameters.key(&parameter.expression).key("Default").str())
             .collect();
@@ -220,6 +228,7 @@ fn ami_mode(holder: &Tree, owner: &Tree, image: &Tree) -> Option<AmiMode> {
     } else if is_managed {
         Some(AmiMode::Managed)
     } else if owner.is_set() || !is_a_launch_template {
+        // An Auto Scaling group, a launch configuration or a lone instance is never managed by EKS.
         Some(AmiMode::SelfManaged)
     } else {
         None
@@ -242,6 +251,7 @@ fn set_taints(group: &mut NodeGroup, taints: &Tree) {
 /// an AMI. Under `Fn::If` there may be no template, or a different one.
 fn launch_template_use(properties: &Tree, image: &Tree) -> LaunchTemplateUse {
     let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
+    // The value has no keys if it is missing, or is an `Fn::If` that was not decided.
     if launch_template.entries().is_empty() {
         return LaunchTemplateUse::MayHaveNoTemplate;
     }

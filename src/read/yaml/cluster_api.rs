@@ -48,8 +48,10 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
     }
 
     let name = object.get("metadata.name").str();
+    // `Target` has only the tools that nodesmith exports to, so the real tool goes in `maker`.
     let mut group = NodeGroup::new(Target::UserData, name, kind.at.clone());
     group.maker = Some("cluster-api");
+    // This is the default, which `read_managed_pool` overrides.
     group.mode = Some(AmiMode::SelfManaged);
 
     let spec = object.get("spec.template.spec").or(object.key("spec"));
@@ -84,6 +86,8 @@ fn read_eks_config(group: &mut NodeGroup, spec: &Tree) {
     } else {
         "/etc/eks/bootstrap.sh".into()
     };
+    // This imitates the `runcmd` that the provider generates. The cluster's name is in another
+    // object, so the word `cluster` takes its place.
     let script = MappedText::from("#!/bin/sh\n")
         .then(one_per_line(spec.key("preBootstrapCommands")))
         .then(call.then(" cluster\n"))
@@ -113,6 +117,7 @@ fn read_nodeadm_config(group: &mut NodeGroup, spec: &Tree) {
         " ",
     );
     group.set(Key::KubeletArgs, &flags.into());
+    // This is a placeholder for the NodeConfig in which the provider gives the cluster's details.
     group.user_data.add(Piece::tool_node_config());
 }
 
@@ -122,6 +127,7 @@ fn read_managed_pool(group: &mut NodeGroup, spec: &Tree) {
     let has_template = spec.key("awsLaunchTemplate").is_set();
     group.mode = Some(AmiMode::Managed);
     group.set(Key::Labels, spec.key("labels"));
+    // With a launch template, the AMI may be chosen there, so `amiType` is not relied on.
     if !has_template {
         group.set_image(spec.key("amiType").str(), &spec.key("amiType").at);
     }

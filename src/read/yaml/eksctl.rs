@@ -103,6 +103,8 @@ fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> N
     if spec.key(keys::LAUNCH_TEMPLATE).is_set() {
         report_keys_beside_launch_template(&mut group, spec);
     }
+    // These get `mode`, and not `group.mode`, because eksctl's handling of a key depends on what
+    // the file says.
     read_kubelet_fields(&mut group, spec, Cell { os, mode });
     assemble_user_data(&mut group, spec, Cell { os, mode });
     group
@@ -133,6 +135,8 @@ fn read_kubelet_fields(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
             && Input::named(key.path).is_some()
         {
             let value = spec.key(key.path);
+            // This is called only for its finding. The value is recorded even if eksctl drops it,
+            // so that `import` keeps it.
             group.passes_input(key.path, value, cell);
             group.set(field, value);
         }
@@ -180,6 +184,7 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
         group.report(Rule::Unsupported, release, message, help);
     }
     if family.is_set() {
+        // `set_image` above has set `group.os`, unless the family is unresolved or not recognised.
         return group.os.or(hints.os);
     }
 
@@ -238,6 +243,7 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
         cell,
     );
     let has_settings = group.passes_input(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
+    // EKS has no Ubuntu AMI type, so eksctl bootstraps Ubuntu itself even in a managed group.
     let eks_bootstraps = mode == AmiMode::Managed && os != Os::Ubuntu;
 
     match os {
@@ -250,6 +256,7 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
             add_bottlerocket_settings(group, settings, mode);
         }
         Os::Windows => {
+            // If EKS bootstraps and there is no override, the call is empty.
             let call = if override_text.is_empty() && !eks_bootstraps {
                 call::POWERSHELL_CALL.into()
             } else {
@@ -267,6 +274,8 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
                     .add(script_piece(command, PRE_COMMANDS, cell));
             }
             if !eks_bootstraps {
+                // This is a placeholder for the NodeConfig in which eksctl gives the cluster's
+                // details.
                 group.user_data.add(Piece::tool_node_config());
             }
             add_override_as_node_config(group, override_command, override_text);
@@ -286,7 +295,8 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
                 add_generated_call(group, spec, os);
             }
 
-            // eksctl gzips the cloud-config that it makes for these groups, so the size is unknown.
+            // eksctl gzips the cloud-config that it makes for these groups, so the size is unknown,
+            // and 0 is recorded as a lower bound.
             if os == Os::Ubuntu || mode == AmiMode::SelfManaged {
                 group.user_data.packed_size = Some(0);
             }
@@ -344,6 +354,7 @@ fn add_generated_call(group: &mut NodeGroup, spec: &Tree, os: Os) {
         let help = format!("add an {OVERRIDE_COMMAND} that calls /etc/eks/bootstrap.sh");
         group.report(Rule::NoBootstrap, spec.key(keys::AMI), message, help);
     }
+    // The call is added even after that error, so that the missing bootstrap is not reported twice.
     group.user_data.add(Piece::tool_call());
 }
 
@@ -442,6 +453,8 @@ fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMo
             keys::SETTINGS,
         ));
     }
+    // Unless EKS adds the cluster's details, eksctl does. `tool_settings` is a placeholder for
+    // them.
     if mode != AmiMode::Managed {
         group.user_data.add(Piece::tool_settings());
     }

@@ -34,6 +34,7 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
     };
 
     let name = document.get("metadata.name");
+    // The settings are under a key that is named after the provisioner, such as `spec.eks`.
     let spec = document.key("spec").key(&provisioner);
     let configuration = spec.key("configuration");
     let at = document.key("kind").at.clone();
@@ -43,6 +44,7 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
     group.read_keys(configuration, CONFIGURATION.keys);
     group.set_taints(configuration.key(keys::TAINTS));
     let image = configuration.key(keys::IMAGE_KEY);
+    // Other values, such as `latest` or `ssm://...`, make the controller look the AMI up.
     if image.str().starts_with("ami-") {
         group.set(Key::AmiId, image);
     }
@@ -104,6 +106,7 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
 
 /// Reports a max-pods option or `bootstrapArguments` that the controller would drop or break.
 fn review_bootstrap_inputs(group: &mut NodeGroup, configuration: &Tree, cell: Cell) {
+    // This is called only for the finding that it records if the option is dropped.
     group.passes_input(MAX_PODS_OPTION, configuration.get(MAX_PODS_OPTION), cell);
 
     let arguments = configuration.key(BOOTSTRAP_ARGUMENTS);
@@ -126,6 +129,7 @@ fn read_instances(group: &mut NodeGroup, configuration: &Tree) {
     let Some(name) = image.str().strip_prefix("ssm://") else {
         return;
     };
+    // A bare version, such as Bottlerocket's `1.20.0`, is the release itself.
     if name.starts_with("1.") {
         group.set_text(Key::AmiRelease, name, &image.at);
         return;
@@ -161,6 +165,7 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedTe
             continue;
         };
         let stage = STAGES[position];
+        // The text becomes empty if the controller drops this stage for this OS and AMI mode.
         let text = group.text_if_passed(stage, name, text, cell);
 
         let mut earlier = std::mem::take(&mut texts[position]);
@@ -180,6 +185,8 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedTe
             let end_of_earlier = Tree::from(earlier.after(earlier.len() - 1));
             group.report(Rule::SplitArguments, &end_of_earlier, message, help);
         }
+        // A missing newline was reported above. It is added here, so that it causes no further
+        // findings.
         texts[position] = earlier.with_final_newline().then(text);
     }
     texts.map(MappedText::with_final_newline)
@@ -204,6 +211,8 @@ fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell: Cell) {
 
     match os {
         Os::Al2023 => {
+            // On AL2023 nodeadm starts the kubelet after all scripts, so no bootstrap call
+            // separates the stages.
             for (name, text) in [(PRE_STAGE, pre), (POST_STAGE, post)] {
                 if !text.is_empty() {
                     let script = text.between("#!/bin/bash\n", "");

@@ -41,6 +41,7 @@ pub fn groups(objects: &[&Tree]) -> Vec<NodeGroup> {
     let classes = objects
         .iter()
         .filter(|object| matches!(object.key("kind").str(), "EC2NodeClass" | OLD_CLASS_KIND));
+    // A class that no pool uses is read once, with null as its pool.
     let no_pool = vec![Tree::NULL];
     let budget = Budget::default();
     let mut groups = Vec::new();
@@ -66,6 +67,7 @@ pub fn group_in_helm_values(name: &str, spec: &Tree) -> Option<NodeGroup> {
         return None;
     }
 
+    // The value is wrapped in a made-up EC2NodeClass, so that it can be read like a real one.
     let name = Tree::string(
         spec.key("name").known_str().unwrap_or(name),
         spec.at.clone(),
@@ -103,6 +105,7 @@ fn read_group(class: &Tree, pool: &Tree) -> NodeGroup {
     let spec = class.key("spec");
     let name = pool.get("metadata.name").or(class.get("metadata.name"));
     let mut group = NodeGroup::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
+    // Karpenter launches instances itself, and never through a managed node group.
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);
     group.read_keys(spec, CLASS.keys);
@@ -153,6 +156,8 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
     match group.os {
         // Without the OS, it is unknown how Karpenter would wrap the user data.
         None => {
+            // The text of an unknown is a placeholder word, which gets the user data listed as not
+            // checked.
             let unknown = Tree::unknown(keys::AMI_FAMILY, family.or(spec).at.clone());
             group.user_data = UserData::read(&unknown.text());
         }
@@ -171,6 +176,8 @@ fn guess_family(text: &MappedText) -> (&'static str, Option<Os>) {
         "/etc/eks/containerd",
     ];
 
+    // Only with the family Custom does the user data have to join the cluster itself. Custom
+    // implies no OS.
     if signs_of_bootstrap.iter().any(|sign| text.contains(sign)) {
         ("Custom", None)
     } else if PieceKind::of_text(text) == PieceKind::Settings {
@@ -202,6 +209,7 @@ fn read_instances(group: &mut NodeGroup, spec: &Tree) {
     let terms = spec.key(keys::SECURITY_GROUP_TERMS).items();
     if let [only_term] = terms {
         let cluster_name = only_term.key("tags").key("aws:eks:cluster-name");
+        // `*` matches any value of the tag. A missing tag is null, which `set` ignores.
         if cluster_name.str() != "*" {
             group.set(Key::ClusterName, cluster_name);
         }
@@ -282,6 +290,8 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
 
     if is_mime {
         group.user_data = UserData::read(&text.trimmed().with_final_newline());
+        // Karpenter takes the MIME apart and builds its own, so the node does not get this text as
+        // it is.
         group.user_data.form = UserDataForm::Assembled;
         if is_al2023 {
             report_base64_part(group);
@@ -306,6 +316,7 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
             .add(Piece::new(kind, text, CLASS_USER_DATA).in_mime_part());
     }
 
+    // These are placeholders for the part that Karpenter generates with the cluster's details.
     let bootstrap = if is_al2023 {
         Piece::tool_node_config()
     } else {
@@ -339,6 +350,7 @@ fn report_base64_part(group: &mut NodeGroup) {
         return;
     };
 
+    // `report` takes its location from a value, so this empty one only carries the location.
     let at_the_part = Tree::new(Data::Null, part.at.clone());
     let message = "on AL2023 Karpenter keeps only the Content-Type header of a MIME part, so this base64 part is never decoded";
     let help = "write the part as plain text";
@@ -360,6 +372,7 @@ fn assemble_for_bottlerocket(group: &mut NodeGroup, text: &MappedText) {
     if !text.is_empty() {
         group.user_data.add(piece);
     }
+    // This is a placeholder for the cluster's details, which Karpenter adds.
     group.user_data.add(Piece::tool_settings());
 }
 

@@ -188,6 +188,8 @@ impl<'a> ObjectSearch<'a> {
                 .iter()
                 .filter(|document| document.is_a_collection())
             {
+                // The parsed documents are dropped on return, so any object that is found is
+                // copied.
                 self.look_in(document, "", depth, &|object| Cow::Owned(object.clone()));
             }
             return;
@@ -214,6 +216,8 @@ impl<'a> ObjectSearch<'a> {
         if let Ok(documents) = tree::from_yaml(text) {
             return Some(documents);
         }
+        // The empty tree means that there is no `values.yaml`, so every value becomes a
+        // placeholder.
         let filled = TemplateLanguage::Braces(Tree::default()).fill(text, self.assumptions)?;
         tree::from_yaml(&filled).ok()
     }
@@ -223,6 +227,7 @@ impl<'a> ObjectSearch<'a> {
 fn is_of_a_known_kind(object: &Tree) -> bool {
     let api_version = object.key("apiVersion");
     let name = object.key("kind").str();
+    // If a template computes the `apiVersion`, the kind alone decides.
     KINDS.iter().any(|kind| {
         kind.name == name
             && (api_version.str().starts_with(kind.api_group) || api_version.is_unknown())

@@ -61,6 +61,8 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
 /// placeholder group for each value found, so that it is listed as not checked.
 pub fn stray_user_data(document: &Tree) -> Vec<NodeGroup> {
     let values = document.walk();
+    // In a JSON patch, the path `/spec/userData` names the target, and the text is under `value`,
+    // or inside a `patch` string.
     let patches_user_data = values
         .iter()
         .any(|value| value.str().contains("/spec/userData"));

@@ -23,6 +23,7 @@ impl Resolver<'_> {
 
     /// Evaluates the condition `name`, or assumes an answer where it cannot be evaluated.
     fn named_condition(&self, name: &str, depth_left: usize) -> Truth {
+        // Conditions can refer to each other in a cycle.
         if depth_left == 0 {
             return Truth::Unknown;
         }
@@ -45,6 +46,8 @@ impl Resolver<'_> {
         match (function.as_str(), argument.items()) {
             ("Condition", _) => self.named_condition(argument.str(), depth_left),
             ("Fn::Not", [operand, ..]) => !self.evaluate(operand, depth_left),
+            // One unknown operand makes `And` and `Or` unknown, even if another would decide them.
+            // `named_condition` then assumes an answer for the whole condition.
             ("Fn::And", operands) => match self.evaluate_all(operands, depth_left) {
                 Some(results) => Truth::from(!results.contains(&false)),
                 None => Truth::Unknown,
@@ -79,6 +82,7 @@ impl Resolver<'_> {
         let Some(parameter) = function.key("Ref").known_str() else {
             return Truth::Unknown;
         };
+        // The literal is passed as JSON, so that messages show a string with its quotes.
         self.assumptions
             .equals(parameter, &literal.to_json().to_string())
     }

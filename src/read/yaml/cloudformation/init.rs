@@ -73,6 +73,7 @@ impl Resolver<'_> {
         let resource_name = option_value(call, "-r", "--resource").unwrap_or_default();
         let resource = self.template.key("Resources").key(resource_name);
         let init = self.resolve(resource.key("Metadata").key(INIT));
+        // The caller checks whether this used the budget up.
         self.budget.spend(init.weight());
 
         let sets = option_value(call, "-c", "--configsets").unwrap_or("default");
@@ -81,6 +82,8 @@ impl Resolver<'_> {
         }
         let names = std::mem::take(&mut expansion.names);
 
+        // A missing key gives a null with no source location. An unresolved name may match any
+        // config.
         let missing = names
             .iter()
             .find(|name| init.key(name).at.is_none() && !unknown::is_in(name));
@@ -128,6 +131,7 @@ impl Resolver<'_> {
             .map(|(name, _)| name)
             .collect();
         for (name, config) in init.entries() {
+            // A config that sets up cfn-hup is about stack updates, and need not run at boot.
             let is_for_updates = config
                 .walk()
                 .iter()
@@ -163,6 +167,7 @@ impl Resolver<'_> {
         }
         commands.sort_by_key(|(name, _)| name);
 
+        // On Windows, cfn-init runs its commands with cmd.exe.
         let is_windows = data.form == UserDataForm::Tags;
         let kind = if is_windows {
             PieceKind::Batch

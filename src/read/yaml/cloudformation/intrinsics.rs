@@ -32,14 +32,18 @@ impl Resolver<'_> {
     fn call(&mut self, function: &str, argument: &Tree, at: Option<Place>) -> Tree {
         match (function, argument.items()) {
             ("Ref", _) if argument.str() == "AWS::NoValue" => Tree::new(Data::Null, at),
+            // A parameter's default is not used, since a deployment can pass any value.
             ("Ref", _) => Tree::unknown(argument.str(), at),
             ("Fn::If", [name, if_true, if_false])
                 if let Some(holds) = self.holds(name.str()).known() =>
             {
                 self.resolve(if holds { if_true } else { if_false })
             }
+            // The condition is undecided in this pass, so the result is a placeholder for either
+            // branch.
             ("Fn::If", _) => Tree::string(unknown::branch(&describe(function, argument)), at),
             ("Fn::Base64", _) => {
+                // The text is only marked as encoded, so that it keeps its source locations.
                 let text = self.resolve(argument).text();
                 Tree::new(
                     Data::Encoded {
@@ -52,6 +56,7 @@ impl Resolver<'_> {
             ("Fn::Sub", [text, variables]) => {
                 Tree::new(Data::Text(self.substitute(&text.text(), variables)), at)
             }
+            // This is the short form, whose argument is a string and so has no items.
             ("Fn::Sub", []) if !argument.str().is_empty() => Tree::new(
                 Data::Text(self.substitute(&argument.text(), Tree::NULL)),
                 at,
@@ -98,6 +103,8 @@ impl Resolver<'_> {
             } else if value.is_set() && self.budget.spend(value.weight()) {
                 filled.push(value.text());
             } else {
+                // The variable is missing, empty or over the budget. Only a missing one has no
+                // source location.
                 let is_among_variables = value.at.is_some();
                 if !is_among_variables && !self.may_declare(name) {
                     self.findings

@@ -21,11 +21,14 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
         .iter()
         .map(|term| term.key("alias"))
         .find(|alias| alias.is_set());
+    // If the terms are not a list, as with an unresolved expression, the selector ends up null.
     let first_term = terms.items().first().unwrap_or(terms);
     let selector = alias.unwrap_or_else(|| parameter_or_name(first_term));
 
     // Karpenter writes user data for the family, whatever the selector finds.
     group.os = family_os;
+    // If the family names no OS, because it is Custom or unset, `set_image` gets it from the
+    // selector.
     let image_name = format!("{family_name} {}", selector.str());
     group.set_image(&image_name, &family.or(selector).at);
     group.set_release_named_in(selector.str(), &selector.at);
@@ -94,6 +97,7 @@ fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
         return;
     }
 
+    // Only a family that has an alias of its own can conflict, so Custom is allowed with any alias.
     let class_has_another_family = AmiNaming::KarpenterAlias
         .words()
         .any(|other| other != family && other.eq_ignore_ascii_case(class_family));
@@ -120,6 +124,7 @@ fn read_pinned_version(group: &mut NodeGroup, alias: &Tree, os: Os, version: &st
     let is_valid = match os {
         Os::Windows => false,
         Os::Bottlerocket => release.is_some(),
+        // `parse` accepts other spellings too, but Karpenter needs the exact name of the release.
         _ => release.is_some_and(|release| release.name == version),
     };
     if is_valid {
