@@ -96,7 +96,7 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
     } else {
         group.set_image(
             image::intended_name(AmiNaming::AmiType, ami_type),
-            &family.at,
+            &ami_type.at,
         );
     }
 
@@ -266,4 +266,29 @@ fn decode_stage(group: &mut NodeGroup, data: &Tree) -> MappedText {
     let help = "write the data as a `|` block, which ends in a newline";
     group.report(Rule::DroppedInput, data, message, help);
     data.text()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::check::tests::contents;
+    use crate::preset::Key;
+    use crate::read::Hints;
+
+    #[test]
+    fn a_variant_from_the_ami_type_points_at_the_ami_type_line() {
+        let file = "apiVersion: instancemgr.keikoproj.io/v1alpha1
+kind: InstanceGroup
+spec:
+  provisioner: eks-managed
+  eks-managed:
+    configuration:
+      amiType: AL2_x86_64_GPU
+";
+        let contents = contents("file", file.as_bytes(), Hints::default());
+
+        let variant = contents.groups[0].field(Key::Variant);
+        assert_eq!(variant.str(), "nvidia");
+        let at = variant.at.as_ref().expect("the variant has a location");
+        assert!(at.text().contains("amiType"));
+    }
 }
