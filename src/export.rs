@@ -96,7 +96,8 @@ pub fn export(document: &Document) -> Export {
 }
 
 /// Exports like [`export`], but drops the findings of the rules in `ignored`. `ask_bash` decides
-/// when the real bash is run to check a script's syntax.
+/// when the real bash is run to check a script's syntax. The preset is first merged with any
+/// presets that it `extends`.
 pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash) -> Export {
     let document = &*document.merged();
     let sketch = sketch(document);
@@ -125,7 +126,8 @@ pub fn sketch(document: &Document) -> Export {
 pub struct FragmentParts {
     /// The fragment's keys, in the tool's syntax.
     pub body: Body,
-    /// The texts that have to reach the node. Each is split at its holes.
+    /// The texts that have to reach the node. Each is split at the placeholders that the tool fills
+    /// in later.
     pub texts: Vec<Vec<String>>,
     /// The addresses of the Terraform variables and data sources that the fragment refers to.
     pub outside_references: Vec<String>,
@@ -170,7 +172,9 @@ pub fn export_with_parts(
     (export, parts)
 }
 
-/// Collects from a finished export what is needed to merge it into an existing file.
+/// Collects from a finished export what is needed to merge it into an existing file: its keys, the
+/// literal pieces of its scripts and configs, and the Terraform variables and data sources that it
+/// uses.
 fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
     FragmentParts {
         body: output.body,
@@ -182,6 +186,7 @@ fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
 /// Splits `text` at each placeholder that the tool fills in later, and returns the literal pieces:
 /// `a<cluster name>b` gives `["a", "b"]`.
 fn split_at_holes(text: &plan::Text) -> Vec<String> {
+    // NUL is a safe separator, because nodesmith encodes any script that contains one.
     let marked = text.fill(|_| "\0".to_owned());
     marked.split('\0').map(str::to_owned).collect()
 }
@@ -207,6 +212,8 @@ fn sketch_and_extract<T: Default>(
     choose_exporter: fn(Target) -> Exporter,
     extract: impl FnOnce(Output, ExportJob) -> T,
 ) -> (Export, T) {
+    // `lower` turns the TOML into a typed `Preset`. The ledger collects the findings, and a record
+    // (a route) of what became of each field.
     let (preset, findings) = preset::lower(document);
     let mut ledger = Ledger::default();
     for finding in findings {
@@ -219,6 +226,7 @@ fn sketch_and_extract<T: Default>(
     let (delivery, refusal) = match (exporter.delivery)(&preset) {
         Ok(delivery) => (delivery, None),
         Err(refusal) => {
+            // The names of the label and taint keys can be empty, since this plan is never written.
             let stand_in = Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", "");
             (stand_in, Some(refusal))
         }
@@ -329,8 +337,11 @@ impl Export {
             }
         }
 
+        // A few errors from reading the preset, such as an unresolved `NEEDS YOU` comment, can be
+        // waived like lint findings.
         verdict.extend(self.preset.waivable_errors.iter().cloned());
         verdict.retain(|finding| !waivers.cover(finding));
+        // This shortens the list only if it is too long to read.
         finding::keep_gravest(&mut verdict);
         self.with_findings(verdict)
     }

@@ -22,6 +22,7 @@ impl Export {
     /// Says what applying this export does, and gives the commands that apply it.
     pub fn applying(&self) -> Applying {
         let file = format!("{}.{}", self.preset.group.name, self.target().extension());
+        // An empty export or a fragment gets an explanation instead of commands.
         let (effect, commands) = match self.effect_without_a_command() {
             Some(effect) => (effect, Vec::new()),
             None => (self.effect_of_command(), self.commands(&file)),
@@ -131,7 +132,8 @@ impl Export {
         )
     }
 
-    /// Returns true if the CloudFormation template creates one EC2 instance instead of a group.
+    /// Returns true if the CloudFormation template creates one EC2 instance instead of a group. The
+    /// single-instance option is ignored for a managed group.
     fn is_single_instance(&self) -> bool {
         self.preset.export.stack.is_single_instance && self.preset.mode == AmiMode::SelfManaged
     }
@@ -187,6 +189,8 @@ impl Export {
             command += " --capabilities CAPABILITY_IAM";
         }
         command += &self.region_option();
+        // The template's header comment already lists its parameters, so they are copied from
+        // there.
         if let Some(parameters) = self.header_line("--parameter-overrides ") {
             let parameters = text::join(parameters.split(' ').map(quote), " ");
             command += &format!(" --parameter-overrides {parameters}");
@@ -215,7 +219,7 @@ fn group_in_words(preset: &Preset) -> String {
     } else {
         "self-managed"
     };
-    // An InstanceGroup has no desired size.
+    // instance-manager's InstanceGroup has no desired size, and starts at its minimum.
     let initial_size = if preset.export.to == Target::InstanceManager {
         min
     } else {
@@ -290,6 +294,8 @@ mod tests {
                     };
                     let usage = joined.header_line("Apply: ");
                     let usage = usage.map(|usage| usage.replace("FILE", &file));
+                    // If the tool cannot export this OS and mode, there is no header and no
+                    // command.
                     assert_eq!(commands, Vec::from_iter(usage), "{cell:?} {target}");
                 }
             }

@@ -57,6 +57,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         None
     };
     Ok(Delivery {
+        // A cluster detail that the preset omits becomes a parameter of the template.
         cluster_values: ValueOrigin::Lookup,
         stack,
         ..Delivery::raw(Target::Cloudformation, preset.mode)
@@ -79,6 +80,8 @@ fn stack_of_the_nodes(preset: &Preset) -> Stack {
     };
 
     if options.uses_cfn_init && can_use_init(preset) {
+        // The fingerprint is a comment with a hash of the cfn-init metadata. It goes into the user
+        // data, so that changed metadata also changes the launch template.
         let fingerprint = if options.has_fingerprint {
             init::fingerprint(preset)
         } else {
@@ -99,13 +102,15 @@ fn can_use_init(preset: &Preset) -> bool {
     !preset.setup.is_empty() && matches!(preset.os, Os::Al2023 | Os::Al2 | Os::Windows)
 }
 
-/// Says whether the nodes run cfn-init.
+/// Says whether the nodes run cfn-init. Only self-managed nodes have a `stack`, and its
+/// `cfn_init_comment` is `Some` exactly when cfn-init is on.
 fn runs_cfn_init(job: &ExportJob) -> bool {
     let stack = job.delivery.stack.as_ref();
     stack.is_some_and(|stack| stack.cfn_init_comment.is_some())
 }
 
-/// Says whether the stack waits for a signal from the nodes.
+/// Says whether the stack waits for a signal from the nodes. Only self-managed nodes have a
+/// `stack`, and it has a timeout exactly when signals are on.
 fn waits_for_signals(job: &ExportJob) -> bool {
     let stack = job.delivery.stack.as_ref();
     stack.is_some_and(|stack| stack.signal_timeout.is_some())
@@ -146,6 +151,7 @@ fn write(job: &mut ExportJob) -> Output {
 pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     match entry.names {
+        // In both patterns, the first two names are `Resources` and the resource's logical id.
         [_, _, "Metadata", "AWS::CloudFormation::Init", name] => {
             let configs = init::configs(preset);
             let (_, block) = configs.iter().find(|(config, _)| config == name)?;
@@ -185,6 +191,7 @@ fn add_launch_template(
     if !user_data.is_empty() {
         let text = template.text(&user_data, &role.name);
         put(&mut data, TEMPLATE_USER_DATA, json!({"Fn::Base64": text}));
+        // The wizard's preview uses this copy to show the user data line by line.
         job.embedded_texts.push(user_data);
     }
 
@@ -198,6 +205,8 @@ fn add_launch_template(
 
 /// Writes the machine's settings, network interface and tags into the launch template's `data`.
 fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) {
+    // This writes the keys that come straight from the preset, and creates the one network
+    // interface.
     job.put_rows(data, &LAUNCH_TEMPLATE_DATA);
     job.put_field(
         data,
@@ -246,6 +255,7 @@ fn node_group(
 
     let mut properties = Table::new();
     job.put_rows(&mut properties, &NODE_GROUP);
+    // The preset may omit these three, and each then becomes a parameter of the template.
     for (field, value) in [
         (Key::ClusterName, template.value(&Hole::ClusterName)),
         (Key::Subnets, template.subnets()),
@@ -285,6 +295,7 @@ fn group_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
         tags.push(json!({"Key": "Name", "Value": group.name}));
     }
     let cluster_key = Text::hole(Hole::ClusterName).between("kubernetes.io/cluster/", "");
+    // The tag's key does not mention the node role, so no role name is passed.
     let cluster_key = template.text(&cluster_key, &Value::Null);
     tags.push(json!({"Key": cluster_key, "Value": "owned"}));
     tags.extend(preset_tags(job));
@@ -315,6 +326,7 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
         );
     }
 
+    // The instance types always go in a mixed instances policy, even if there is only one.
     let overrides: Value = template
         .instance_types()
         .into_iter()

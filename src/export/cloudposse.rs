@@ -38,6 +38,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         return Err(needs_plain_terraform(key, reason));
     }
 
+    // The script, the bootstrap call and the config are combined into one user data, so all three
+    // name the same input.
     let raw = Delivery::raw(Target::Cloudposse, preset.mode);
     Ok(Delivery {
         slots: Slots {
@@ -78,6 +80,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
 fn write_module_call(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
+    // This writes the user data as a Terraform local, and returns the expression for its base64.
     let user_data = root.user_data(job, &mut out);
     let role = RoleExpressions::write_unless_module_creates_role(job, &mut root, &mut out);
 
@@ -112,6 +115,7 @@ fn set_role(
 ) {
     if let Some(role) = role {
         let arn = role.after_prerequisites(&role.arn);
+        // The module takes optional values as lists of zero or one item.
         call.set(keys::ROLE_ARN, format!("[{arn}]"));
         return;
     }
@@ -151,6 +155,7 @@ fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
 /// Sets the module's inputs that choose the AMI.
 fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let preset = job.preset;
+    // The module takes optional values as lists of zero or one item, hence the brackets below.
     if preset.mode == AmiMode::Custom {
         let ami_id = root.ami_id(job, keys::AMI_ID);
         call.set_text(keys::AMI_TYPE_KEY, "CUSTOM");
@@ -192,6 +197,7 @@ fn set_node_inputs(job: &mut ExportJob, user_data: Option<Expression>, call: &mu
     );
     call.blank_line();
     if let Some(encoded) = user_data {
+        // The module takes this input as a list of one item.
         call.set_expression(USERDATA_OVERRIDE, encoded.between("[", "]"));
     }
     job.add_extras_to_module(call);

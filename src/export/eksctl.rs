@@ -30,6 +30,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     check_that_eksctl_can_express(preset)?;
 
     let (caller, cluster_values) = bootstrap_call(preset);
+    // The config is Bottlerocket's settings or AL2023's NodeConfig. eksctl reads a NodeConfig from
+    // `overrideBootstrapCommand`, despite that key's name.
     let config_slot = if preset.os == Os::Bottlerocket {
         SETTINGS
     } else {
@@ -45,6 +47,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         },
         part_support: PartSupport::None,
         carriers: kubelet_carriers(preset, caller, cluster_values),
+        // On Bottlerocket, eksctl writes the cluster's details, labels and taints itself. A setting
+        // that fails this test is applied on the node with `apiclient` instead.
         passes_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
         ..Delivery::raw(Target::Eksctl, preset.mode)
     })
@@ -67,6 +71,7 @@ fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
         return Err(needs_plain_terraform(Key::AmiMode, reason));
     }
 
+    // Other groups can get such a label through the user data, which bypasses the EKS API.
     let is_managed_bottlerocket = *os == Os::Bottlerocket && *mode == AmiMode::Managed;
     if is_managed_bottlerocket
         && let Some(key) = bootstrap
@@ -122,9 +127,12 @@ fn kubelet_carriers(
     };
     let mut fields = vec![(LABELS, labels), (TAINTS, taints)];
 
-    // In a managed group on Amazon Linux, our own part of the user data sets max pods.
+    // eksctl's keys for max pods and the DNS address are used only if nodesmith does not write the
+    // bootstrap call, and the group is self-managed or Bottlerocket. A flag left out of this list
+    // is set by nodesmith's part of the user data.
     if !caller.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
         for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
+            // `is_read` says whether eksctl honours the key on this OS and in this AMI mode.
             if Input::is_read(name, *os, *mode) {
                 fields.push((flag, Carrier::Field(name)));
             }
@@ -133,9 +141,10 @@ fn kubelet_carriers(
     fields
 }
 
-/// Decides who bootstraps a node of an eksctl group: EKS, eksctl, or a script that nodesmith
-/// writes. The second value is `Eksctl` if that script can read the cluster's details from the
-/// shell variables that eksctl sets on the node.
+/// Decides who bootstraps a node of an eksctl group: EKS, eksctl, or a script that nodesmith writes
+/// into `overrideBootstrapCommand` (`OurSecondScript`). The second value is `Eksctl` if that script
+/// can read the cluster's details from the shell variables that eksctl sets on the node, and
+/// otherwise `Nowhere`.
 fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
     let Preset {
         os,
@@ -150,8 +159,8 @@ fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
 
     match (os, mode) {
         (_, AmiMode::Managed) => (Caller::EksOrTool(Actor::Eks), ValueOrigin::Nowhere),
-        // eksctl installs the helper that sets those variables on all AL2 groups except managed
-        // ones.
+        // `Custom` is a managed group with a custom AMI. On AL2, eksctl installs the helper that
+        // sets those variables only in self-managed groups.
         (Os::Al2, AmiMode::Custom) => (Caller::OurSecondScript, ValueOrigin::Nowhere),
         // With an AMI id, eksctl requires an `overrideBootstrapCommand`.
         (Os::Al2 | Os::Ubuntu, _) if has_ami => (Caller::OurSecondScript, ValueOrigin::Eksctl),
@@ -282,6 +291,7 @@ fn put_ip_family(job: &mut ExportJob, file: &mut Table) {
 /// Writes the VPC's details, which eksctl needs for a cluster that it did not create.
 fn put_vpc(job: &mut ExportJob, file: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
+    // Without a VPC id, eksctl finds the network from the cluster's own stack.
     let Some(vpc_id) = &cluster.vpc_id else {
         return;
     };
@@ -337,6 +347,7 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
     let Preset {
         os, mode, group, ..
     } = job.preset;
+    // The OS release, such as Windows 2022, is part of `amiFamily`, which the caller has written.
     job.ledger.carried(Key::Release, keys::AMI_FAMILY);
     if let Some(id) = job.take_ami_id(keys::AMI) {
         put(item, keys::AMI, id);
@@ -359,6 +370,7 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
 
     if *mode == AmiMode::Managed {
         job.refuse_partial_release();
+        // `eks_name` is the full version, as in `1.33.0-20250620`. A partial one was just refused.
         let release = group
             .ami_release
             .as_ref()
@@ -387,7 +399,8 @@ fn check_image_against_instance_types(job: &mut ExportJob) {
     let drivers = group.instances().find_map(|instance| instance.accelerator);
     let is_fips = matches!(image.variant, Variant::Fips | Variant::NvidiaFips);
 
-    // Without instance types eksctl picks an x86 one.
+    // Without instance types eksctl picks an x86 one. With them, a lint rule reports a mismatch, so
+    // it is not repeated here.
     let architecture_agrees =
         !group.instance_types.is_empty() || image.architecture == Architecture::X86;
     let variant_agrees = image.variant.drivers() == drivers;
@@ -480,7 +493,9 @@ fn has_addon_policies(preset: &Preset) -> bool {
     policies.is_some_and(|policies| policies.values().any(|is_on| *is_on == true))
 }
 
-/// Writes the policies for the role that eksctl creates, or checks the role that the preset names.
+/// Writes the policies for the role that eksctl creates. If the preset names an existing role,
+/// whose ARN the caller has already written, this only checks it and warns about the permissions to
+/// add by hand.
 fn put_iam(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
     if group.role.is_some() {
@@ -503,6 +518,7 @@ fn put_iam(job: &mut ExportJob, item: &mut Table) {
 
     if !group.policies.is_empty() {
         job.ledger.carried(Key::Policies, POLICIES);
+        // This list replaces eksctl's default policies, so `listed_policies` includes those too.
         let arns: Value = keys::listed_policies(job.preset)
             .iter()
             .map(|policy| ids::policy_arn(policy, job.partition()))
@@ -515,6 +531,8 @@ fn put_iam(job: &mut ExportJob, item: &mut Table) {
 /// ClusterConfig.
 fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
     let plan = job.plan;
+    // `tool_settings` holds only the kubelet settings that the planner assigned to eksctl's own
+    // keys. The rest are in the user data.
     let fields = &plan.tool_settings;
     let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
     let max_pods = fields.config.get("maxPods").cloned();

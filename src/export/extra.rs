@@ -81,6 +81,7 @@ impl ExportJob<'_> {
     /// NodePool, and a NodePool key then gets a warning.
     pub fn add_extras_to_karpenter(&mut self, class: &mut Table, mut pool: Option<&mut Table>) {
         for ExtraKey { path, name, value } in self.accepted_extras() {
+            // A NodePool key belongs either directly in its spec, or under `template.spec`.
             let is_template_key = karpenter::POOL_TEMPLATE.has(&name);
             if !is_template_key && !karpenter::POOL.has(&name) {
                 self.merge_extra(class, &path, name, value);

@@ -31,6 +31,7 @@ impl ExportJob<'_> {
             let Some(tagged_cluster) = key.strip_prefix("kubernetes.io/cluster/") else {
                 continue;
             };
+            // If the preset names no cluster, the name is supplied later and could be any.
             let may_be_this_cluster = cluster
                 .name
                 .as_ref()
@@ -84,7 +85,8 @@ impl ExportJob<'_> {
     }
 
     /// Returns the preset's cluster DNS address, for a tool whose key holds only one. If the preset
-    /// has several, this reports an error and returns the first.
+    /// has several, this reports an error and returns the first. Returns `None` if there is none,
+    /// or if the planner put it in the user data instead of the tool's key.
     pub fn single_dns_address(&mut self) -> Option<Value> {
         let addresses = self
             .plan
@@ -136,6 +138,7 @@ impl ExportJob<'_> {
             return;
         }
 
+        // These are the labels and taints that go into the tool's keys, and so through the EKS API.
         let fields = &self.plan.tool_settings;
         let help = message![
             "stay within the limit, or use the AMI mode ",

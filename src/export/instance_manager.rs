@@ -48,6 +48,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             let finding = Finding::error(Rule::Unsupported, message);
             Err(finding.help(USE_SELF_MANAGED).at_key(Key::AmiMode))
         }
+        // A managed group has a key for labels only. It is planned as if it had user data, and
+        // `managed_configuration` later refuses each field that would need that.
         AmiMode::Managed => Ok(Delivery {
             carriers: vec![(LABELS, Carrier::Field(NODE_LABELS))],
             ..Delivery::raw(Target::InstanceManager, preset.mode)
@@ -60,17 +62,23 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 /// scripts, and who bootstraps the node.
 fn self_managed_delivery(preset: &Preset) -> Delivery {
     let os = preset.os;
+    // `carriers` pairs a kubelet flag with the InstanceGroup key that holds it. The planner
+    // delivers any other flag through `bootstrapArguments` or nodesmith's own user data.
     let mut carriers = vec![(LABELS, Carrier::Field(keys::LABELS))];
-    // On Bottlerocket the controller writes a key for each taint, and TOML allows no key twice.
+    // On Bottlerocket instance-manager writes a TOML key for each taint, and TOML allows no key
+    // twice. Taints that share a key are therefore left to nodesmith's user data.
     let would_repeat_a_key = os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints);
     if !would_repeat_a_key {
         carriers.push((TAINTS, Carrier::Field(keys::TAINTS)));
     }
+    // `is_read` says whether instance-manager honours its max pods option on this OS.
     if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
         carriers.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
     }
 
-    // On AL2023 the controller writes no cluster details, so our NodeConfig has to hold them.
+    // On AL2023 instance-manager writes no cluster details, so nodesmith's NodeConfig has to hold
+    // them. `Caller::OurScript` means that nodesmith's user data bootstraps the node, whether with
+    // a script or, as here, with a NodeConfig.
     let (caller, config_slot) = if os == Os::Al2023 {
         (Caller::OurScript, "the NodeConfigYaml stage")
     } else {
@@ -86,6 +94,7 @@ fn self_managed_delivery(preset: &Preset) -> Delivery {
         part_support: PartSupport::None,
         carriers,
         flags_field: Some(BOOTSTRAP_ARGUMENTS),
+        // Any other Bottlerocket `settings.kubernetes` key is set on the node with `apiclient`.
         passes_setting: |key| KUBERNETES_SUB_TABLES.contains(&key),
         ..Delivery::raw(Target::InstanceManager, preset.mode)
     }
@@ -140,6 +149,7 @@ fn os_family(os: Os) -> &'static str {
 /// Returns the InstanceGroup's `configuration` table for a managed group. Such a group has no user
 /// data, so each preset field that needs user data is reported as an error.
 fn managed_configuration(job: &mut ExportJob) -> Table {
+    // The planner recorded these fields as delivered in user data, which this group does not have.
     let lost_fields = remove_user_data_routes(job);
     job.report_needed_rights();
 
@@ -226,6 +236,7 @@ fn put_required_keys(job: &mut ExportJob, configuration: &mut Table) {
         Key::InstanceTypes,
         group.instance_types.first().map(String::as_str),
     );
+    // This only checks that there is a subnet. The caller has already written the list.
     job.require(Key::Subnets, group.subnets.first().map(String::as_str));
     let cluster_security_group =
         job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
@@ -371,6 +382,8 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
         ""
     };
     let ending = Text::from(ending).scaffolding("Turning off set -e after your script");
+    // AL2023's NodeConfig has a stage of its own. Bottlerocket's settings go in the same stage as a
+    // script would.
     let config_stage = if os == Os::Al2023 {
         NODE_CONFIG_STAGE
     } else {
@@ -395,16 +408,19 @@ fn stage_item(job: &mut ExportJob, name: &str, stage: &str, text: Text) -> Optio
     Some(json!({"name": name, "stage": stage, "data": data}))
 }
 
-/// Checks the role and the AMI of a managed group, and refuses the settings that would need a launch
-/// template, which instance-manager's managed groups do not have.
+/// Checks the role and the AMI of a managed group, whose keys the caller has already written.
+/// Refuses the settings that would need a launch template, which instance-manager's managed groups
+/// do not have.
 fn check_managed_machine(job: &mut ExportJob) {
     let group = &job.preset.group;
+    // instance-manager creates no role for a managed group, so the preset has to name one.
     job.require(Key::Role, group.role.as_deref());
     job.refuse_role_without_arn();
     job.refuse_partial_release();
     job.image_fields_carried("amiType and releaseVersion");
 
-    // Each pair is a field, and whether its value is unsupported if the preset sets it.
+    // Each pair is a field, and whether its value is unsupported if the preset sets it. On-demand
+    // capacity is the default, so it counts as exported although no key holds it.
     let limits = [
         (Key::InstanceTypes, group.instance_types.len() > 1),
         (Key::CapacityType, group.is_spot()),

@@ -124,6 +124,7 @@ impl<'a> ExportJob<'a> {
             return value.to_owned();
         }
 
+        // A cluster's details can also be loaded from a description of the cluster.
         let help = if key.table() == "cluster" {
             one_of![Remedy::SetIt, Remedy::LoadCluster]
         } else {
@@ -145,6 +146,7 @@ impl<'a> ExportJob<'a> {
         self.ledger.carried(Key::AmiId, destination);
 
         for key in self.given(IMAGE_FIELDS) {
+            // A field that already has a record is used elsewhere in the export, or was refused.
             if !self.ledger.has_route(key) {
                 let reason = message![
                     Key::AmiId,
@@ -167,6 +169,7 @@ impl<'a> ExportJob<'a> {
     /// Reports an error if the preset pins only part of an AMI release version, such as `1.44.0`
     /// for `1.44.0-244cd3a5`. It is for tools that cannot look up the rest.
     pub fn refuse_partial_release(&mut self) {
+        // `eks_name` is the full version, and is known only if the preset spells it out.
         if let Some(AmiRelease {
             eks_name: None,
             name,
@@ -185,6 +188,7 @@ impl<'a> ExportJob<'a> {
     /// Returns the name of the public SSM parameter that holds the AMI's id. If AWS publishes none,
     /// this reports an error and returns an empty name.
     pub fn ami_parameter(&mut self, kubernetes: &str) -> String {
+        // Only a pinned Windows release has no parameter.
         let name = self.preset.image().id_parameter(kubernetes);
         if name.is_none() {
             let reason = "a pinned Windows release cannot be looked up, because AWS publishes no SSM parameter for it";
@@ -202,8 +206,11 @@ impl<'a> ExportJob<'a> {
     /// older version would silently ignore.
     pub fn needed_version(&mut self) -> Option<ToolVersion> {
         let target = self.delivery.target;
+        // `for_image` is `None` if the oldest version that nodesmith supports has this AMI.
         let for_image = ToolVersion::for_image(target, &self.preset.image());
         let mut needed = for_image.or(ToolVersion::oldest(target))?;
+        // `since` is a bare major and minor number, which `with_numbers` makes a version of this
+        // tool.
         if let Some(since) = self.version_for_keys {
             needed = needed.later(needed.with_numbers(since));
         }
@@ -237,7 +244,8 @@ impl<'a> ExportJob<'a> {
         settings
     }
 
-    /// Returns the comment for the top of a tool's file. `usage` says how to apply the file.
+    /// Returns the comment for the top of a tool's file. `usage` says how to apply the file. Call
+    /// this after writing all keys, since the comment names the tool version that they need.
     pub fn header(&mut self, usage: &str) -> String {
         let name = &self.preset.name;
         let mut lines = vec![format!(
@@ -251,6 +259,7 @@ impl<'a> ExportJob<'a> {
             lines.push(format!("Needs {version} or later."));
         }
         lines.push(usage.to_owned());
+        // HCL has the same `#` comments as YAML.
         yaml::comment(&lines.join("\n"))
     }
 }

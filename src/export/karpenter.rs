@@ -47,7 +47,7 @@ const REQUIREMENT_FIELDS: [&[Key]; 4] = [
 
 /// Describes to the planner how Karpenter gets the user data and the kubelet settings to a node.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    // Karpenter has no AMI family for Ubuntu.
+    // Karpenter has no AMI family for Ubuntu, so that needs `amiFamily: Custom`.
     let is_custom = preset.os == Os::Ubuntu;
     Ok(delivery_in_family(preset, is_custom))
 }
@@ -67,6 +67,7 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
             .at_key(Key::Os));
     }
     Ok(Delivery {
+        // Karpenter does not rewrite this user data, so it drops no Bottlerocket setting.
         passes_setting: |_| true,
         ..delivery_in_family(preset, true)
     })
@@ -83,6 +84,8 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
     };
     let mut carriers = Vec::new();
     for flag in KUBELET_FLAGS {
+        // Karpenter does not pass `podsPerCore` on to Bottlerocket. A flag that is left out of
+        // `carriers` is treated like any other kubelet flag, for the user data to deliver.
         let never_reaches_the_node = flag == "pods-per-core" && preset.os == Os::Bottlerocket;
         if !never_reaches_the_node {
             carriers.push((flag, carrier("spec.kubelet")));
@@ -120,6 +123,7 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
         raid0_field: Some("spec.instanceStorePolicy"),
         passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
         startup_taint: is_custom.then_some(unregistered),
+        // Karpenter's nodes are never in a managed node group, whatever the preset's AMI mode.
         ..Delivery::raw(Target::Karpenter, AmiMode::SelfManaged)
     }
 }
@@ -220,6 +224,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
         }
         // A requirement is identified by its position in the list.
         [.., keys::REQUIREMENTS, _] => {
+            // `earlier` counts the entries with the same path before this one.
             let fields = REQUIREMENT_FIELDS.get(entry.earlier)?;
             return Some(Meaning::folded_unless_set(
                 preset,
@@ -245,6 +250,7 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
         ssm_parameter_term(job)
     };
 
+    // With an AMI id, `take_ami_id` has already marked the release and variant as unused.
     if term.get("id").is_none() {
         job.image_fields_carried(keys::AMI_TERMS);
     }
@@ -434,7 +440,8 @@ fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
     }
 
     if os != Os::Al2023 && !job.delivery.caller.is_ours() {
-        // Here Karpenter passes on only one DNS address, and this call refuses a longer list.
+        // When Karpenter bootstraps any OS but AL2023, it passes on only one DNS address. This call
+        // is made only for the error that it reports for a longer list.
         job.single_dns_address();
     }
     check_eviction_signals(job);

@@ -17,6 +17,8 @@ impl Export {
             Target::InstanceManager => Manager::InstanceGroup { is_managed },
             Target::Cloudposse => Manager::Cloudposse,
             Target::Cloudformation if is_managed => Manager::EksStack,
+            // A single instance has no update policy: CloudFormation replaces it when its launch
+            // template changes.
             Target::Cloudformation if stack.is_single_instance => Manager::ReplacingStack,
             Target::Cloudformation => match stack.update {
                 Update::Rolling | Update::InstanceRefresh => Manager::RollingStack,

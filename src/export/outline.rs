@@ -40,12 +40,13 @@ pub enum OutlineLine {
         /// The export holds this line encoded, and it is shown decoded.
         is_decoded: bool,
     },
-    /// A part of the scaffolding.
+    /// A run of nodesmith's boilerplate, collapsed to one line.
     Folded {
         indent: usize,
-        /// What the folded lines do, as a short caption.
+        /// What the folded lines do, as a short caption that starts with a capital, such as "Input
+        /// variables".
         purpose: String,
-        /// The number of lines that the fold stands for.
+        /// The number of lines that the fold hides.
         count: usize,
         /// The recipe, block or element that made the folded lines, if one did.
         key: Option<KeyPath>,

@@ -23,7 +23,8 @@ const IPV6_CNI_ACTIONS: [&str; 6] = [
 ];
 
 impl ExportJob<'_> {
-    /// Returns the AWS partition of the cluster's region, such as `aws` or `aws-cn`.
+    /// Returns the AWS partition of the cluster's region, such as `aws` or `aws-cn`. Without a
+    /// region it is `aws`.
     pub fn partition(&self) -> &'static str {
         ids::partition(self.preset.cluster.region.as_deref().unwrap_or_default())
     }
@@ -148,6 +149,7 @@ impl ExportJob<'_> {
         // An existing role usually has its entry, and a second one is an error.
         let wants_entry = group.access_entry.unwrap_or(group.role.is_none());
         if !wants_entry {
+            // Report the warning at the field that turned the entry off.
             let key = if self.is_given(Key::AccessEntry) {
                 Key::AccessEntry
             } else {

@@ -36,6 +36,7 @@ impl ExportJob<'_> {
         let Some(key) = section.key_for(field, self.preset) else {
             return;
         };
+        // A null or empty value gives `None`, and writes no key.
         if let Some(value) = key.in_tool_spelling(value.into()) {
             self.put_key(table, key, value);
         }
@@ -66,6 +67,8 @@ impl ExportJob<'_> {
             }
         }
 
+        // HCL writes some nested tables as blocks (`name { ... }`) and others as objects (`name = {
+        // ... }`). The tool's list of keys says which.
         let tool = Tool::of(self.delivery.target);
         for (name, value) in &table {
             let nesting = if tool.is_a_block(name) {
@@ -112,6 +115,7 @@ impl ExportJob<'_> {
         }
 
         if let Some(value) = key.value_for(self.preset) {
+            // An optional switch is off by default, so it is written only when it is on.
             let is_left_out = key.value_type == ValueType::OptionalSwitch && value == false;
             if !is_left_out {
                 self.put_key(table, key, value);
@@ -128,6 +132,8 @@ impl ExportJob<'_> {
     /// Writes `value` into `table` at the path of the tool's `key`, and raises the minimum version
     /// of the tool if that key needs a newer one.
     fn put_key(&mut self, table: &mut Table, key: &ToolKey, value: Value) {
+        // `put` fails if the parent table is missing. Each tool's list of keys has a parent before
+        // its children, so that would be a mistake in the list.
         let is_put = key.put(table, value, self.preset.os);
         debug_assert!(is_put, "no row above `{}` starts its table", key.path);
         self.version_for_keys = self.version_for_keys.max(key.since);

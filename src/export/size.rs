@@ -25,9 +25,12 @@ pub struct Size {
 /// Returns the size of the user data, and reports it if it is over EC2's limit or may be.
 pub fn measure(job: &mut ExportJob) -> Size {
     // `certain` counts only the known text. `bytes` adds estimates for values filled in later.
+    // `plan.call` is a bootstrap call, or its arguments, that goes in a separate key of the tool
+    // but still ends up in the node's user data.
     let whole = job.user_data().then(job.plan.call.clone());
     let certain = whole.fill(|_| String::new()).len();
 
+    // These two tools add text of their own even when nodesmith bootstraps the node.
     let tool_adds_text = matches!(
         job.delivery.target,
         Target::Eksctl | Target::InstanceManager
@@ -72,6 +75,7 @@ fn report_with_largest_pieces(job: &mut ExportJob, finding: Finding) {
         ", or bake it into the AMI"
     ];
 
+    // If no field stands out, the finding points at the `pre` commands.
     let largest_field = pieces.first().map_or(Key::Pre, |(key, _)| *key);
     job.ledger
         .findings
@@ -87,6 +91,8 @@ fn holes_length(text: &Text) -> usize {
 /// Returns the few fields that add most to the user data, with their bytes. The largest is first.
 fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
     let mut pieces = sizes_of_settings(preset);
+    // `source` is the path in the preset that a block or script came from, and `Key::holding` finds
+    // the field that contains that path.
     for block in &preset.setup {
         if let Some(key) = Key::holding(&block.source) {
             pieces.push((key, block.works().map(inline_size).sum()));

@@ -52,6 +52,8 @@ pub fn expression(hole: &Hole) -> String {
 
 /// Writes the user data as a template, with a variable for each value that the preset leaves out.
 fn write(job: &mut ExportJob) -> Output {
+    // The template itself needs no Terraform. `root` and `variables` collect what the example call
+    // below has to pass in and declare.
     let mut root = ExportedRoot::new(job.preset);
     let mut variables = BTreeMap::new();
     let template = hcl::template(&userdata::user_data(job), |hole| {

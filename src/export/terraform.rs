@@ -51,6 +51,7 @@ fn write(job: &mut ExportJob) -> Output {
         return root.fragment(job, "Paste it into your aws_launch_template.", out);
     }
 
+    // This writes the user data as a Terraform local, and returns the expression for its base64.
     let user_data = root.user_data(job, &mut out);
     let role = RoleExpressions::write(job, &mut root, &mut out);
     write_launch_template(job, &mut root, &mut out, &role, user_data);
@@ -113,6 +114,7 @@ fn write_launch_template(
         template.set_some(keys::IMAGE_ID, image);
         template.set_some(keys::USER_DATA, user_data);
         template.set(keys::UPDATE_DEFAULT_VERSION, true);
+        // Only a self-managed group has a profile. EKS creates a managed group's itself.
         if let Some(profile) = &role.profile_arn {
             template.block(keys::INSTANCE_PROFILE, |block| block.set("arn", profile));
         }
@@ -145,6 +147,7 @@ fn write_node_group(
 
     out.resource(keys::NODE_GROUP_TYPE, &root.id.clone(), |resource| {
         job.set_rows(resource, &NODE_GROUP, root, Some(&role.arn));
+        // EKS picks the AMI here, from the AMI type and release that `set_rows` wrote.
         if preset.mode == AmiMode::Managed {
             job.image_fields_carried(keys::NODE_GROUP_TYPE);
         }

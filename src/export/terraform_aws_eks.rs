@@ -33,24 +33,29 @@ const MOST_PARTS: usize = 9;
 /// OS, and who calls the bootstrap. Returns an error for an AMI type that the module does not
 /// support.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    // This is true only where EKS picks the AMI and bootstraps it. A managed group with a custom
+    // AMI is `AmiMode::Custom`.
     let is_managed = preset.mode == AmiMode::Managed;
     if is_managed && Interface::TemplateAmiTypes.rejects_ami_type(&preset.image()) {
         let reason = "the terraform-aws-eks module has no user data template for this AMI type";
         return Err(needs_plain_terraform(Key::Variant, reason));
     }
 
-    // Our text goes into the first of these inputs that the module reads on this OS.
+    // nodesmith's text goes into the first of these inputs that the module reads on this OS. On
+    // Bottlerocket it reads neither, and `bootstrap_extra_args` holds the TOML settings.
     let template = template_os(preset.os);
     let slot = [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
         .into_iter()
         .find(|name| Input::is_read(name, template, preset.mode))
         .unwrap_or(BOOTSTRAP_EXTRA_ARGS);
+    // Only AL2023's input is a list of cloud-init parts. The others hold a single text.
     let part_support = if slot == PRE_NODEADM {
         PartSupport::Unencoded
     } else {
         PartSupport::None
     };
-    // In the EKS module's map of groups, a look-up of the cluster would be a cycle.
+    // A fragment goes inside the module call that creates the cluster, where a data source for that
+    // cluster would be a dependency cycle.
     let cluster_values = if preset.export.fragment {
         ValueOrigin::Nowhere
     } else {
@@ -72,6 +77,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         return Ok(delivery);
     }
 
+    // The module's template bootstraps the node. On AL2023 and Bottlerocket it writes a config, so
+    // there is no command to pass arguments to.
     let caller = match template {
         Os::Al2023 | Os::Bottlerocket => Caller::EksOrTool(Actor::Tool(TOOL)),
         Os::Al2 | Os::Ubuntu | Os::Windows => Caller::ToolWithOurArguments(TOOL),
@@ -227,6 +234,7 @@ fn set_role(
     if let Some(profile) = &role.profile_arn {
         call.set(keys::CREATE_PROFILE, false);
         call.set(keys::PROFILE_ARN, role.after_prerequisites(profile));
+        // If an access entry is needed, it was written along with the role.
         call.set(keys::CREATE_ACCESS_ENTRY, false);
     } else {
         call.set(keys::CREATE_ROLE, false);
@@ -246,6 +254,7 @@ fn configure_module_role(job: &mut ExportJob, root: &mut ExportedRoot, call: &mu
             }
         });
     }
+    // The module's own CNI policy is right for IPv4.
     if !job.preset.cluster.is_ipv6() {
         return;
     }
@@ -300,6 +309,7 @@ fn set_node_inputs(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclW
     if !fields.taints.is_empty() {
         call.object(keys::TAINTS, |taints| {
             for taint in &fields.taints {
+                // The module takes a map, and two taints may share a key if their effects differ.
                 let name = hcl::string(&format!("{}:{}", taint.key, taint.effect));
                 taints.object(&name, |entry| terraform::write_taint(taint, entry));
             }
@@ -323,7 +333,9 @@ fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWri
                 .without_prefix("[settings.kubernetes]\n");
             set_heredoc(root, call, BOOTSTRAP_EXTRA_ARGS, &settings);
         }
+        // On Bottlerocket the module appends this input to the TOML, despite its name.
         Os::Bottlerocket => set_heredoc(root, call, BOOTSTRAP_EXTRA_ARGS, &plan.config),
+        // Here the module adds no `<powershell>` tags, so it gets the complete user data.
         Os::Windows if job.preset.mode == AmiMode::Managed => {
             set_heredoc(root, call, PRE_BOOTSTRAP_USER_DATA, &job.user_data());
         }

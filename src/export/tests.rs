@@ -56,6 +56,8 @@ pub fn complete((os, mode): OsAndMode, target: Target) -> Document {
     let fixture =
         Document::parse(include_str!("../../tests/fixtures/complete.toml"), origin).unwrap();
 
+    // A custom AMI needs its id, and instance-manager cannot look up most AMIs. Karpenter and
+    // instance-manager's managed groups create no node role. An empty text unsets a field.
     let is_manager = target == Target::InstanceManager;
     let needs_ami = mode == AmiMode::Custom || (is_manager && mode == AmiMode::SelfManaged);
     let needs_role = target == Target::Karpenter || (is_manager && mode == AmiMode::Managed);

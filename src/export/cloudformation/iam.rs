@@ -54,7 +54,8 @@ pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReference
     role
 }
 
-/// Returns the IAM actions that a node needs for its calls to its own stack.
+/// Returns the IAM actions that a node needs for its calls to its own stack: cfn-init reads the
+/// resource's metadata, and cfn-signal reports the result.
 fn stack_actions(job: &ExportJob) -> Vec<&'static str> {
     let mut actions = Vec::new();
     if runs_cfn_init(job) {
@@ -164,6 +165,7 @@ fn add_instance_profile(template: &mut StackTemplate) -> Value {
 /// needs, and those for calling cfn-init and cfn-signal on this stack.
 fn inline_statements(job: &mut ExportJob) -> Vec<Value> {
     let mut statements = Vec::new();
+    // `PARTITION` is `${AWS::Partition}`, so an ARN that contains it needs an `Fn::Sub`.
     for grant in job.inline_grants(PARTITION) {
         let resources = grant.arns.iter().map(|arn| substituted(arn)).collect();
         statements.push(allow_statement(&grant.actions, resources));

@@ -72,6 +72,7 @@ fn s3_buckets(preset: &Preset) -> Vec<&str> {
     let mut buckets = Vec::new();
     for work in preset.setup.iter().flat_map(SetupBlock::works) {
         if let Some(Download::S3(object)) = work.download() {
+            // `object` has the form `bucket/key`.
             buckets.extend(object.split('/').next());
         }
     }
@@ -237,6 +238,7 @@ impl Init {
                 key: key.clone(),
             });
         }
+        // `put` merges this one-key table into the section, and keeps its other keys.
         put(&mut config.table, section, json!({key: value}));
         config.elements.push(element);
     }
@@ -306,6 +308,7 @@ impl Init {
             _ => InitEntry {
                 section: "packages.yum",
                 key: name.clone(),
+                // cfn-init takes a list of versions, and an empty list accepts any.
                 value: json!(package.version.as_slice()),
             },
         }
@@ -323,6 +326,7 @@ impl Init {
         };
 
         if self.os != Os::Windows {
+            // cfn-init wants six octal digits, of which the first three can mark a symbolic link.
             value["mode"] = format!("{:06o}", file.mode).into();
             value["owner"] = file.owner.as_deref().unwrap_or("root").into();
             value["group"] = file.group.as_deref().unwrap_or("root").into();
@@ -485,6 +489,8 @@ fn can_share_a_config(last: &Work, next: &Work) -> bool {
         (Work::Group { name: last, .. }, Work::Group { name: next, .. })
         | (Work::Source { path: last, .. }, Work::Source { path: next, .. }) => last < next,
         (Work::User(last), Work::User(next)) => last.name < next.name,
+        // A block's steps already come in the order of cfn-init's sections, and commands get
+        // numbered keys.
         _ => true,
     }
 }

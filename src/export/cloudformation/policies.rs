@@ -70,6 +70,7 @@ pub fn write(job: &mut ExportJob, resource: &mut Table) {
     if waits_for_signals(job) {
         put_creation_policy(job, resource);
     }
+    // An update policy applies only to an Auto Scaling group.
     if !job.preset.export.stack.is_single_instance {
         put_update_policy(job, resource);
     }
@@ -107,7 +108,8 @@ fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     }
 }
 
-/// Returns how many signals the creation of the stack waits for.
+/// Returns how many signals the creation of the stack waits for. It is called only when signals are
+/// on.
 fn signal_count(preset: &Preset) -> u32 {
     let options = &preset.export.stack;
     if options.is_single_instance {
@@ -211,11 +213,13 @@ fn report_group_too_small(job: &mut ExportJob, key: Key, message: impl Into<Mess
 fn report_unused_options(job: &mut ExportJob) {
     let os = job.preset.os;
     let options = &job.preset.export.stack;
+    // `stack` is `None` for a managed group, whose instances belong to EKS.
     let is_self_managed = job.delivery.stack.is_some();
     let signals = waits_for_signals(job);
     let has_init = runs_cfn_init(job);
     let is_group = is_self_managed && !options.is_single_instance;
     let rolls = is_group && options.update == Update::Rolling;
+    // Ubuntu and Bottlerocket have no cfn-signal, and signal the stack by other means.
     let calls_cfn_signal = signals && matches!(os, Os::Al2023 | Os::Al2 | Os::Windows);
 
     if !is_self_managed {

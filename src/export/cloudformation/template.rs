@@ -269,6 +269,7 @@ impl<'a> StackTemplate<'a> {
             group.name.replace('_', "-")
         );
 
+        // The template then creates an IAM role, which CloudFormation wants acknowledged.
         if group.role.is_none() {
             usage += " --capabilities CAPABILITY_IAM";
         }
@@ -311,6 +312,8 @@ impl<'a> StackTemplate<'a> {
             .replace(|character: char| !character.is_ascii(), "?");
         let output = Output::yaml(header, vec![file]);
         if let Some(finding) = size_finding(output.text.len()) {
+            // The finding points at the set-up blocks, since their embedded files are the likely
+            // cause.
             job.ledger.findings.push(finding.at_key(Key::Setup));
         }
         output
@@ -337,6 +340,7 @@ fn size_finding(bytes: usize) -> Option<Finding> {
 /// Returns the name of the template parameter that supplies a placeholder's value, such as
 /// `ClusterEndpoint`. Returns `None` if the value is a literal or is computed.
 pub fn parameter_for(hole: &Hole, preset: &Preset) -> Option<String> {
+    // A throwaway template is enough, since only the `Ref` is wanted.
     let value = StackTemplate::new(preset).value(hole);
     // The parameter for a variable is wrapped in `Fn::Base64`.
     let reference = value.get("Fn::Base64").unwrap_or(&value);

@@ -56,6 +56,7 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
             Some(Meaning::Value(sources)) if !sources.is_empty() => {
                 Some(EntryRole::Whole(TextOrigin::Value(sources)))
             }
+            // No ordinary field produced this entry, so it may have come from the `extra` table.
             Some(Meaning::Value(_)) | None => role_of_extra_key(job.preset, names),
         }
     });

@@ -34,6 +34,8 @@ impl RoleExpressions {
         } = job.preset;
         // EKS would give a custom Windows AMI a Linux access entry, so the export writes its own.
         let is_custom_windows = *os == Os::Windows && *mode == AmiMode::Custom;
+        // `rights` are the permissions to read the S3 objects and SSM parameters that the preset
+        // fetches at boot, which the module's role would not have.
         let module_role_will_do = group.role.is_none()
             && group.access_entry.is_none()
             && job.preset.rights().is_empty()
@@ -112,6 +114,7 @@ impl RoleExpressions {
     /// Writes a new role with its policies, and an instance profile for a self-managed group.
     fn create(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
         let id = root.id.clone();
+        // `partition` returns an interpolation of the named attribute of `data.aws_partition`.
         let partition = root.partition("partition");
         let prefix = format!("{}-", role_name_stem(job.preset));
 

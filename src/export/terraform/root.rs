@@ -102,6 +102,7 @@ impl<'a> ExportedRoot<'a> {
 
         match hole {
             Hole::ClusterName => match &self.preset.export.cluster_address {
+                // The cluster is defined in the same Terraform, so its name can be referenced.
                 Some(_) => self.cluster_value("cluster_name", "name"),
                 None => self.variable(
                     format!("{}_cluster_name", self.id),
@@ -247,6 +248,7 @@ impl<'a> ExportedRoot<'a> {
         job.image_fields_carried("the look-up of the AMI in SSM");
         job.ledger
             .carried(Key::Kubernetes, "the look-up of the AMI in SSM");
+        // The version may be a Terraform expression, which is then interpolated into the name.
         let name = job.ami_parameter(&hcl::inside_string(&self.kubernetes()));
         self.ssm_parameter(name)
     }
@@ -268,6 +270,7 @@ impl<'a> ExportedRoot<'a> {
     fn ssm_parameter(&mut self, name: String) -> String {
         self.lookups
             .insert(Lookup::Parameter(format!("\"{name}\"")));
+        // `insecure_value` is the same value without the sensitive mark, so plans can show it.
         format!("data.aws_ssm_parameter.{}_ami.insecure_value", self.id)
     }
 
@@ -314,6 +317,7 @@ impl<'a> ExportedRoot<'a> {
     /// Writes the variables and data sources that the expressions so far refer to.
     pub fn declarations(mut self) -> HclWriter {
         let mut out = HclWriter::default();
+        // This comes before the variables are written, since it may declare one.
         let cluster_name = if self.lookups.contains(&Lookup::Cluster) {
             Some(self.value(&Hole::ClusterName))
         } else {
@@ -398,7 +402,8 @@ impl<'a> ExportedRoot<'a> {
         });
     }
 
-    /// Returns a whole file: the header, the provider, the declarations, then `body`.
+    /// Returns a whole file: the header, the provider, the declarations, then `body`. The heredocs'
+    /// texts are handed to `job`, for the wizard's preview.
     pub fn file(mut self, job: &mut ExportJob, body: HclWriter) -> Output {
         job.embedded_texts.append(&mut self.heredoc_texts);
         let mut file = HclWriter::default();

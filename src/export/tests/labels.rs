@@ -30,6 +30,7 @@ fn a_label_that_the_eks_api_rejects_moves_to_the_user_data_or_is_an_error() {
             }
             let exported = export(&with(&plain, &[(Key::Labels, &labels)]));
             let context = format!("{os} {mode} {target} {:?}", errors(&exported));
+            // In these cases no user data can set the label, so an error is the right result.
             let cannot_reach_the_node = mode == AmiMode::Managed
                 && (os == Os::Windows
                     || target == Target::InstanceManager

@@ -110,6 +110,7 @@ fn open_envelope(payload: String, os: Os) -> String {
     }
     if payload.starts_with("MIME-Version") {
         let mail = mailparse::parse_mail(payload.as_bytes()).unwrap();
+        // nodesmith's script is the first part.
         return mail.subparts[0].get_body().unwrap();
     }
     payload
@@ -122,6 +123,7 @@ pub fn pre_file(script: &str) -> String {
     let opening = lines
         .find(|line| line.contains("/pre <<") || line.contains("\\pre.ps1\""))
         .unwrap();
+    // A bash here-document ends at its marker, and a PowerShell here-string at `'@`.
     let body: String = match opening.split_once("<<'") {
         Some((_, marker)) => lines
             .take_while(|line| *line != marker.replace('\'', ""))

@@ -84,6 +84,7 @@ proptest! {
         cell in select(Vec::from_iter(cells())),
         target in select(Target::ALL),
     ) {
+        // The `x` keeps the script from being blank, which would unset the field.
         let script = format!("x {text}\n");
         let export =
             export(&saved_and_opened(&with(&complete(cell, target), &[(Key::Pre, &script)])));
@@ -195,6 +196,7 @@ proptest! {
     ) {
         let document = with(&complete(cell, target), &[(key, &text)]);
         let mut reopened = saved_and_opened(&document);
+        // The origin holds the preset's name, which comes from its file name and is in the export.
         reopened.origin = document.origin.clone();
 
         let before = export(&document);

@@ -97,6 +97,7 @@ fn silent_fields(base: &Document, (os, _): OsAndMode) -> Vec<Key> {
 fn assert_no_silent_field(fragment: &str, commands: &str) {
     let mut silent = Vec::new();
     for (cell @ (os, _), target) in every_export() {
+        // Bottlerocket does not support `post` commands.
         let post = if os == Os::Bottlerocket { "" } else { commands };
         let base = with(
             &complete(cell, target),

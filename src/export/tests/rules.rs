@@ -136,6 +136,7 @@ fn each_fault_is_reported_at_its_field() {
 fn user_data_at_the_size_limit_passes_and_one_byte_more_is_an_error() {
     // Nothing is added to a self-managed node's raw user data, so its size is known exactly.
     let with_padding = |length| user_data((Al2, SelfManaged), &[(Pre, &"#".repeat(length))]);
+    // `room` is the length of padding that makes the user data exactly as large as the limit.
     let room = USER_DATA_LIMIT - with_padding(1).text.len() + 1;
     assert_eq!(errors(&with_padding(room)), [""; 0]);
     let finding = with_padding(room + 1).findings.remove(0);

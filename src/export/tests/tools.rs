@@ -86,6 +86,7 @@ fn the_export_works_around_each_known_limitation_of_a_tool() {
     {
         let export = export(&with(&complete(*cell, *target), fields));
         assert_eq!(errors(&export), [""; 0], "{target} {cell:?}");
+        // Undo the escaping of quotes in YAML and HCL strings, so that the cases stay readable.
         let unescaped = export.text.replace("\\\"", "\"");
         assert!(
             unescaped.contains(expected),
