@@ -91,7 +91,7 @@ pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<
 
 /// Converts a node group into a self-contained preset, with a report of what became of each line.
 ///
-/// The group has to come from `Reader::as_typed`, which leaves references such as `var.name`
+/// The group has to come from `Reader::read_as_typed`, which leaves references such as `var.name`
 /// unresolved. Otherwise their current values would be fixed in the preset.
 pub fn import(group: &NodeGroup) -> Result<Imported> {
     let builder = from_group::builder_for(group, false)?;

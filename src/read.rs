@@ -41,6 +41,7 @@ mod user_data;
 mod versions;
 mod yaml;
 
+pub use as_typed::TypedGroups;
 pub use cell::Question;
 pub use contents::Contents;
 pub use coverage::{Completeness, Coverage};
@@ -52,7 +53,8 @@ pub use hints::Hints;
 pub use presets::is_preset;
 pub use user_data::{UserData, UserDataForm, place_decoded_text};
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -97,6 +99,15 @@ impl Reader {
     /// Sets the Terraform variables and workspace that were given on the command line.
     pub fn with_inputs(self, inputs: TerraformValues) -> Self {
         Self { inputs, ..self }
+    }
+
+    /// Returns a reader that takes each text of `unsaved` for the content of the file at its
+    /// resolved path, wherever Terraform code refers to that file.
+    pub fn with_unsaved(&self, unsaved: HashMap<PathBuf, String>) -> Self {
+        Self {
+            roots: Folders::with_unsaved(unsaved),
+            ..Self::new(self.hints).with_inputs(self.inputs.clone())
+        }
     }
 
     /// Reads the preset or the node groups in `bytes`. `path` is their file, if they came from one.

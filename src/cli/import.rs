@@ -143,7 +143,8 @@ impl Arguments {
         };
         self.node_flags
             .reader(self.reach())?
-            .as_typed(&self.file, path, contents, evaluated)
+            .read_as_typed(&self.file, path, &contents.text)?
+            .counterpart(evaluated)
     }
 
     /// Returns the file that the preset is written to, or `None` if it is printed.

@@ -5,46 +5,64 @@
 //! second time with those left unknown, and takes from the first reading only the group's OS, its
 //! AMI mode and its name.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
 use super::evaluator::evaluate::DECIDING_KEYS;
-use super::{Cell, Contents, FileReading, NodeGroup, Reader, terraform};
+use super::{Cell, FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
 use crate::finding::safe_to_show;
 use crate::preset::Key;
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
+/// The groups of one file, read with references such as `var.name` left unresolved.
+pub struct TypedGroups {
+    /// All the groups that one declaration creates share its address.
+    by_address: HashMap<String, Vec<NodeGroup>>,
+    is_terraform: bool,
+}
+
 impl Reader {
-    /// Reads the file again for an import, and returns the group `today` with references such as
-    /// `var.name` left unresolved, so that their current values are not copied into a preset.
-    ///
-    /// `contents` is the result of the normal read, which resolves references, and `today` is one
-    /// of its groups. Fails if the group only exists once references are resolved.
-    pub fn as_typed(
+    /// Reads the `text` of a file for an import, so that the current values of its references are
+    /// not copied into a preset. One such reading serves all the groups of the file.
+    pub fn read_as_typed(
         &self,
         name: &str,
         path: Option<&Path>,
-        contents: &Contents,
-        today: &NodeGroup,
-    ) -> Result<NodeGroup> {
+        text: &str,
+    ) -> Result<TypedGroups> {
+        let is_terraform = terraform::is_terraform(name, text);
+        // Leaving out the path stops a Helm template from picking up its chart's `values.yaml`.
+        let path = if is_terraform { path } else { None };
+        let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
+
+        let mut by_address: HashMap<String, Vec<NodeGroup>> = HashMap::new();
+        if let FileReading::Groups(contents) = reader.read(name, path, text.as_bytes())? {
+            for group in contents.groups {
+                let address = group.address.clone();
+                by_address.entry(address).or_default().push(group);
+            }
+        }
+        Ok(TypedGroups {
+            by_address,
+            is_terraform,
+        })
+    }
+}
+
+impl TypedGroups {
+    /// Returns the group `today`, which comes from the normal reading of the same file, with its
+    /// references left unresolved. Fails if the group only exists once references are resolved.
+    pub fn counterpart(&self, today: &NodeGroup) -> Result<NodeGroup> {
         // The group could not be read the first time, so a second read has nothing to add.
         if today.unread.is_some() {
             return Ok(today.clone());
         }
 
-        let is_terraform = terraform::is_terraform(name, &contents.text);
-        // Leaving out the path stops a Helm template from picking up its chart's `values.yaml`.
-        let path = if is_terraform { path } else { None };
-        let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
-        let counterpart = match reader.read(name, path, contents.text.as_bytes())? {
-            FileReading::Groups(typed) => counterpart(typed, today),
-            // This cannot happen in practice, since the same text held node groups the first time.
-            FileReading::Preset(_) => None,
-        };
-        let Some(mut typed) = counterpart else {
+        let Some(mut typed) = self.with_the_same_declaration(today).cloned() else {
             bail!(
                 "the node group `{}` or its user data comes from a variable, a local or another file, and a preset cannot refer to those; \
                  import the file that holds the user data, such as its template, or put that text directly into this file",
@@ -54,36 +72,30 @@ impl Reader {
 
         // In Terraform an undecided condition stays in the value as an unresolved expression. A
         // Helm or Jinja template has a version for each branch instead, so one has to be picked.
-        if !is_terraform {
+        if !self.is_terraform {
             typed = unconditional_version(typed)?;
         }
         hide_deciding_values(&mut typed);
         copy_name_os_and_mode(&mut typed, today);
         Ok(typed)
     }
-}
 
-/// Finds the group in `typed` that comes from the same declaration as `today`. Both were read from
-/// one file: `typed` with references unresolved, and `today` with them resolved.
-///
-/// Groups are matched by name, or by line if the name differs because it contains a reference.
-fn counterpart(typed: Contents, today: &NodeGroup) -> Option<NodeGroup> {
-    let mut declared_there = typed.groups;
-    // An `address` identifies a declaration, and all the groups that it creates share it.
-    declared_there.retain(|group| group.address == today.address);
+    /// Finds the group that comes from the same declaration as `today`. Groups are matched by name,
+    /// or by line if the name differs because it contains a reference.
+    fn with_the_same_declaration(&self, today: &NodeGroup) -> Option<&NodeGroup> {
+        let declared_there = self.by_address.get(&today.address)?;
+        if let Some(namesake) = declared_there.iter().find(|group| group.name == today.name) {
+            return Some(namesake);
+        }
 
-    if let Some(position) = declared_there
-        .iter()
-        .position(|group| group.name == today.name)
-    {
-        return Some(declared_there.swap_remove(position));
-    }
-
-    declared_there.retain(|group| is_on_the_same_line(group, today));
-    if declared_there.len() == 1 {
-        declared_there.pop()
-    } else {
-        None
+        let on_the_line: Vec<_> = declared_there
+            .iter()
+            .filter(|group| is_on_the_same_line(group, today))
+            .collect();
+        match on_the_line[..] {
+            [only] => Some(only),
+            _ => None,
+        }
     }
 }
 

@@ -21,7 +21,7 @@ use crate::syntax::unknown;
 use crate::tools::key::{Circumstances, ReadBy, ToolKey};
 use crate::tools::modules::ModuleVersion;
 use crate::tools::terraform_aws_eks::NEWEST_RELEASE;
-use crate::tools::{Handling, Input, karpenter};
+use crate::tools::{Handling, Input, karpenter, terraform};
 
 /// One OS in one AMI mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,10 +80,21 @@ pub struct NodeGroup {
     pub other_keys: Vec<String>,
     /// The keys of the group and of its launch template as they were written, less the user data.
     pub written_keys: Vec<(String, Tree)>,
+    /// The group has these keys that make user data, in its own block or from shared defaults.
+    pub user_data_keys: Vec<UserDataKey>,
     /// The user data is what a node got, with what EKS adds already in it.
     pub is_merged: bool,
     /// Says whether the instance metadata service demands a token (IMDSv2).
     pub requires_metadata_token: Truth,
+}
+
+/// A key of a tool whose value ends up in user data, such as `preBootstrapCommands`.
+#[derive(Clone, Debug)]
+pub struct UserDataKey {
+    pub name: String,
+    /// The key is written on this line.
+    pub at: Option<Place>,
+    pub is_null: bool,
 }
 
 impl NodeGroup {
@@ -147,6 +158,13 @@ impl NodeGroup {
 
         for (name, value) in source.entries() {
             // Keys that go into the user data are handled by each tool's own reader.
+            if Input::named(name).is_some() || name == terraform::USER_DATA {
+                self.user_data_keys.push(UserDataKey {
+                    name: name.clone(),
+                    at: value.at.clone(),
+                    is_null: value.is_null(),
+                });
+            }
             if Input::named(name).is_some() {
                 continue;
             }

@@ -271,6 +271,14 @@ impl MappedText {
         }
         self
     }
+
+    /// Tags every source location in this text as a part of a template that Terraform renders.
+    pub fn marked_as_rendered(mut self) -> Self {
+        for place in self.marks.iter_mut().filter_map(|mark| mark.place.as_mut()) {
+            place.is_rendered = true;
+        }
+        self
+    }
 }
 
 impl std::ops::Deref for MappedText {

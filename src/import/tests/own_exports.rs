@@ -61,7 +61,8 @@ fn imported_again(first: &Export) -> Document {
     let name = format!("export.{}", first.target().extension());
     let read = contents(&name, first.text.as_bytes(), hints);
     let group = Reader::new(hints)
-        .as_typed(&name, None, &read, &read.groups[0])
+        .read_as_typed(&name, None, &read.text)
+        .and_then(|typed| typed.counterpart(&read.groups[0]))
         .unwrap();
 
     let back = import(&group).unwrap().document.to_string();

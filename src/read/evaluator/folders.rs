@@ -24,6 +24,9 @@ pub struct Folders {
     current_root: Option<PathBuf>,
     files: Cache<LoadedFile>,
     folders: Cache<Rc<Folder>>,
+    /// These texts stand in for the saved files, so that a change can be read before it is written.
+    /// Each key is a resolved path.
+    unsaved: Rc<HashMap<PathBuf, String>>,
 }
 
 /// The result of loading a file.
@@ -74,6 +77,25 @@ impl<T: Clone> Cache<T> {
 }
 
 impl Folders {
+    /// Returns an empty cache that reads each text of `unsaved` in place of the file at its path.
+    pub fn with_unsaved(unsaved: HashMap<PathBuf, String>) -> Self {
+        Self {
+            unsaved: Rc::new(unsaved),
+            ..Self::default()
+        }
+    }
+
+    /// Returns the bytes of a file, or those of the unsaved text that stands in for it.
+    pub fn bytes_of(&self, path: &Path) -> anyhow::Result<Vec<u8>> {
+        // Resolving a path asks the file system, so it is done only if it can matter.
+        if !self.unsaved.is_empty()
+            && let Some(text) = self.unsaved.get(&files::resolved(path))
+        {
+            return Ok(text.clone().into_bytes());
+        }
+        files::read(path)
+    }
+
     /// Records which Terraform root module is being read, so that the cached files of older ones
     /// can be dropped.
     pub fn enter_root(&mut self, root: Option<&Path>) {
@@ -93,7 +115,7 @@ impl Folders {
     }
 
     fn loaded_file(&self, path: &Path) -> LoadedFile {
-        self.files.get_or_load(path, || load_file(path))
+        self.files.get_or_load(path, || load_file(self, path))
     }
 
     /// Returns the module in the folder at `path`, as it is saved on disk.
@@ -194,9 +216,9 @@ pub fn display_name(path: &Path) -> String {
     path.strip_prefix(".").unwrap_or(path).display().to_string()
 }
 
-fn load_file(path: &Path) -> LoadedFile {
+fn load_file(folders: &Folders, path: &Path) -> LoadedFile {
     let name = display_name(path);
-    let bytes = match files::read(path) {
+    let bytes = match folders.bytes_of(path) {
         Ok(bytes) => bytes,
         Err(error) => return unread_file(&name, &error.root_cause().to_string()),
     };

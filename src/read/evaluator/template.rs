@@ -173,7 +173,7 @@ impl Configuration<'_> {
     pub fn render_template(&self, text: MappedText, variables: &Tree) -> Option<MappedText> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&text)).ok()?;
 
-        let mut evaluator = Evaluator::new(self, Rc::new(text));
+        let mut evaluator = Evaluator::new(self, Rc::new(text.marked_as_rendered()));
         // Only if the variables are a fully known map is any other name in the template an error.
         evaluator.knows_every_variable = collections::complete_entries(variables).is_some();
         for (name, value) in variables.entries() {

@@ -49,6 +49,8 @@ pub struct Place {
     pub line: usize,
     /// The input of a tool that the line was given to, or "" if there is none.
     pub input: &'static str,
+    /// Terraform renders the line as a template, as `templatefile()` does, so `${` is not text there.
+    pub is_rendered: bool,
     /// The bytes of the line that are meant. `None` means the whole line.
     part: Option<Range<u32>>,
 }
@@ -158,6 +160,7 @@ impl SourceFile {
             file: self.clone(),
             line,
             input: "",
+            is_rendered: false,
             part: None,
         }
     }
@@ -220,6 +223,7 @@ impl Place {
             file: SourceFile::with_storage(file, text, Storage::Line(None)),
             line,
             input: "",
+            is_rendered: false,
             part: None,
         }
     }

@@ -83,7 +83,9 @@ pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
 
     // The file is read again with references such as `var.name` left unresolved, so that the preset
     // does not hard-code their current values.
-    let group = reader.as_typed(&name, path, &contents, group)?;
+    let group = reader
+        .read_as_typed(&name, path, &contents.text)?
+        .counterpart(group)?;
     let imported = import_group(path, &group, app.reach)?;
     app.open_at_review(imported.document.clone(), Session::unsaved);
     show_report(app, &format!("Imported {name}"), &imported);

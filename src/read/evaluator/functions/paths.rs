@@ -85,7 +85,7 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
         return None;
     }
 
-    if let Ok(bytes) = files::read(&full_path)
+    if let Ok(bytes) = module.context.folders.bytes_of(&full_path)
         && let Ok(file) = SourceFile::from_bytes(&name, &bytes)
         && module.spend(file.text.len())
     {
