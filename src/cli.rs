@@ -15,6 +15,7 @@ mod import;
 mod input;
 mod listing;
 mod max_pods;
+mod migrate;
 mod output;
 mod presets;
 mod reference;
@@ -68,7 +69,7 @@ enum ChosenCommand {
     /// Turn existing user data, or a tool's file, into a preset
     Import(import::Arguments),
     /// Convert a preset or a file to another OS, and report what became of each line
-    Migrate(import::Migration),
+    Migrate(migrate::Migration),
     /// Explain one of the rules that `check` applies, or list the rules
     Rule(rule::Arguments),
     /// List the presets, or print one
@@ -141,8 +142,8 @@ fn dispatch(command: ChosenCommand) -> Result<Outcome> {
         ChosenCommand::Check(arguments) => check::run(&arguments),
         ChosenCommand::Groups(arguments) => groups::run(&arguments),
         ChosenCommand::Diagnose(arguments) => diagnose::run(&arguments),
-        ChosenCommand::Import(arguments) => import::import(&arguments),
-        ChosenCommand::Migrate(arguments) => import::migrate(&arguments),
+        ChosenCommand::Import(arguments) => import::run(&arguments),
+        ChosenCommand::Migrate(arguments) => migrate::run(&arguments),
         ChosenCommand::Rule(arguments) => rule::run(&arguments),
         ChosenCommand::Presets(arguments) => presets::run(&arguments),
         ChosenCommand::MaxPods(arguments) => max_pods::run(&arguments),
