@@ -417,7 +417,10 @@ fn check_image_against_instance_types(job: &mut ExportJob) {
                 "eksctl picks the AMI from the instance types, and would not pick this {}",
                 key.path().last_key()
             );
-            let instead = message!["list instance types that match, or set ", Key::AmiId];
+            let instead = message![
+                "list instance types that need this kind of AMI, or set ",
+                Key::AmiId
+            ];
             job.ledger.refuse(key, reason, instead);
         } else if key == Key::Variant && is_fips {
             // FIPS is the exception: it is chosen through `amiFamily`, so the field does matter.

@@ -128,7 +128,7 @@ impl ExportJob<'_> {
                 self.ledger.refuse(
                     path,
                     reason,
-                    "remove the key, or write it in your own `module` block and export into that",
+                    "remove the key, or write it in your own `module` block and export into that block",
                 );
             } else {
                 // A fragment is pasted into the user's own call, whose inputs may differ from

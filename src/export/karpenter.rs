@@ -468,8 +468,11 @@ fn check_eviction_signals(job: &mut ExportJob) {
     // Three fields can hold eviction settings. Report the error at the first that is set.
     let given = job.given([Key::KubeletArgs, Key::KubeletConfig]);
     let key = given.first().copied().unwrap_or(Key::Bottlerocket);
-    job.ledger
-        .refuse(key, reason, "remove that signal from the eviction settings");
+    job.ledger.refuse(
+        key,
+        reason,
+        "remove that signal from the kubelet's eviction settings",
+    );
 }
 
 /// Returns the reason why Karpenter would reject the eviction settings in the kubelet's `config`,

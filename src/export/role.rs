@@ -103,7 +103,7 @@ impl ExportJob<'_> {
 
         for (path, right) in self.preset.rights() {
             let task = format!(
-                "grant the node role {} on {}, and kms:Decrypt if that is encrypted with your own KMS key",
+                "grant the node role {} on {}, and kms:Decrypt if the value is encrypted with your own KMS key",
                 right.action(),
                 right.arn(self.partition())
             );

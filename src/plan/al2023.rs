@@ -64,6 +64,7 @@ fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -
         }
     }
 
+    // The flags and the config keys both go in the NodeConfig, so they share one destination.
     let slot = job.slots().config;
     let (flags, config) = kubelet.into_flags_and_config(Os::Al2023, slot, slot, job.ledger);
     let flag_list: Value = flags.iter().map(ToString::to_string).collect();
@@ -92,7 +93,7 @@ fn register_raw_config(job: &mut Job, spec: &Table) {
     if job.preset.bootstrap.containerd_config.is_some() {
         json::take(&mut effective, "containerd.config");
     }
-    job.give_node_table(Key::NodeConfig, &effective);
+    job.add_raw_config_to_lint_model(Key::NodeConfig, &effective);
 }
 
 /// Tells nodeadm what to do with the instance's local disks, if the preset says so.
@@ -106,16 +107,21 @@ fn add_local_storage(job: &mut Job, spec: &mut Table) {
         LocalStorage::Raid10 => "RAID10",
         LocalStorage::Mount => "Mount",
     };
-    job.give_node_value(Key::LocalStorage, STORAGE_STRATEGY, &strategy.into());
+    // The lint rules check a separate model of the node and never see `spec`.
+    job.add_setting_to_lint_model(Key::LocalStorage, STORAGE_STRATEGY, &strategy.into());
     set_from_field(job, spec, STORAGE_STRATEGY, strategy, Key::LocalStorage);
 }
 
 /// Sets the dotted `key` of the NodeConfig's `spec` to `value`, which comes from the preset's
 /// `field`. Warns if this overrides a different value in the preset's raw `bootstrap.nodeconfig`.
 fn set_from_field(job: &mut Job, spec: &mut Table, key: &str, value: &str, field: Key) {
-    if json::get(spec, key).is_some_and(|typed| typed != value) {
-        job.ledger
-            .overridden(&raw_config_path(key), key, &field.path(), "its own value");
+    if json::get(spec, key).is_some_and(|raw_value| raw_value != value) {
+        job.ledger.overridden(
+            &raw_config_path(key),
+            key,
+            &field.path(),
+            "a different value",
+        );
     }
 
     let destination = format!("{key} of the NodeConfig in {}", job.slots().config);
@@ -162,6 +168,7 @@ fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> T
     // The items of `kubelet.flags` are visited in the order of `flags`.
     let mut remaining_flags = flags.iter();
 
+    // YAML is indented by two spaces for `spec`, and two more for each key of `parent`.
     let parts = yaml::indented_parts(table, 2 + 2 * parent.len());
     entry::with_origins(&parts, &mut |path| {
         let path_in_spec = [parent, path].concat();
@@ -172,8 +179,10 @@ fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> T
                 kubelet_sources.of_flag(&remaining_flags.next()?.name)
             }
             ["kubelet", "config", key] => kubelet_sources.of_config(key),
-            ["containerd", "config"] if let Some(typed) = &preset.bootstrap.containerd_config => {
-                let config = Text::script(typed, &Key::ContainerdConfig.path());
+            ["containerd", "config"]
+                if let Some(raw_value) = &preset.bootstrap.containerd_config =>
+            {
+                let config = Text::script(raw_value, &Key::ContainerdConfig.path());
                 return Some(EntryRole::Holds(config));
             }
             ["instance", "localStorage", "strategy"]

@@ -102,6 +102,8 @@ fn deliver_options(
             job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
             Text::default()
         }
+        // The tool's call runs in the same shell as our script, so it inherits the proxy and CA
+        // variables that are returned here.
         Caller::ToolWithOurArguments(_) => {
             options.extend(kubelet_extra_args(job, flags));
             job.plan.call = join_options(options, " ");
@@ -116,7 +118,7 @@ fn deliver_options(
 fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<String> {
     let setting = kubelet.take(CLUSTER_DNS)?;
     job.ledger
-        .carried_setting(&setting, &format!("--dns-cluster-ip in {slot}"));
+        .record_setting_destination(&setting, &format!("--dns-cluster-ip in {slot}"));
     Some(setting.value)
 }
 
@@ -151,7 +153,7 @@ fn call_bootstrap(
             "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
         ))
     } else {
-        job.required_value(Hole::ClusterName)
+        job.required_cluster_value(Hole::ClusterName)
             .between("/etc/eks/bootstrap.sh '", "'")
     };
 

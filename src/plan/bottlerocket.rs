@@ -65,6 +65,7 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
 
     let kubernetes = json::sorted(kubernetes);
     let settings = json::sorted(settings);
+    // `kubernetes` was taken out of `settings` above. It goes back in as the first table.
     job.plan.settings = settings.clone();
     if !kubernetes.is_empty() {
         job.plan
@@ -91,7 +92,7 @@ fn register_raw_config(job: &mut Job, settings: &Table) {
             json::take(&mut effective, &format!("kubernetes.{name}"));
         }
     }
-    job.give_node_table(Key::Bottlerocket, &effective);
+    job.add_raw_config_to_lint_model(Key::Bottlerocket, &effective);
 
     for name in entry_names(settings, "bootstrap-commands") {
         refuse_reserved_name(job, "bootstrap-commands", name);
@@ -178,7 +179,7 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
     // Bottlerocket table.
     if Key::holding(&setting.source()) != Some(Key::Bottlerocket) {
         let accepted_keys = accepted.get("kubernetes").unwrap_or(&Value::Null);
-        job.give_node_value(setting.source(), "kubernetes", accepted_keys);
+        job.add_setting_to_lint_model(setting.source(), "kubernetes", accepted_keys);
     }
 
     let slot = job.slots().config;
@@ -187,7 +188,7 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
     } else {
         format!("kubernetes.{key}, set by apiclient, in {slot}")
     };
-    job.ledger.carried_setting(setting, &destination);
+    job.ledger.record_setting_destination(setting, &destination);
     kubernetes.extend(json::take_table(&mut accepted, "kubernetes"));
 }
 
@@ -215,16 +216,16 @@ fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
         lines.push(value.between(&format!("{name} = "), "\n"));
     }
 
-    if let Some(typed) = kubernetes.shift_remove("cluster-dns-ip") {
-        let line = Text::from(toml::pair("cluster-dns-ip", &typed) + "\n");
+    if let Some(addresses) = kubernetes.shift_remove("cluster-dns-ip") {
+        let line = Text::from(toml::pair("cluster-dns-ip", &addresses) + "\n");
         return lines.then(line.value_of(job.plan.kubelet_sources.of_flag(CLUSTER_DNS)));
     }
 
     // Left to itself the node asks the EKS API, and failing that guesses an IPv4 address.
     let dns_address = if job.preset.cluster.is_ipv6() {
-        Some(job.required_value(Hole::DnsAddress))
+        Some(job.required_cluster_value(Hole::DnsAddress))
     } else {
-        job.optional_value(Hole::DnsAddress)
+        job.optional_cluster_value(Hole::DnsAddress)
     };
     if let Some(address) = dns_address {
         lines.push(address.between("cluster-dns-ip = \"", "\"\n"));
@@ -286,9 +287,10 @@ fn is_ip_address(value: &Value) -> bool {
 /// `apiclient set --json` command, and EKS cannot merge user data that contains one.
 fn refuse_json_command(job: &mut Job, names: &str) {
     let reason = format!(
-        "{} does not pass {names} on to Bottlerocket, and EKS cannot merge the `apiclient set --json` command that would set it instead",
+        "{} does not pass {names} on to Bottlerocket, and EKS cannot merge the `apiclient set --json` command that nodesmith would use instead",
         job.delivery.target
     );
+    // Point the error at the DNS field if the preset sets it, and otherwise at the raw settings.
     let field = if job.preset.given_fields.contains(&Key::ClusterDnsIp) {
         Key::ClusterDnsIp
     } else {
@@ -307,7 +309,8 @@ fn add_bootstrap_command(
     source: Key,
 ) {
     let commands = json!({ name: entry });
-    job.give_node_value(source, "bootstrap-commands", &commands);
+    // The lint rules check a separate model of the node and never see `settings`.
+    job.add_setting_to_lint_model(source, "bootstrap-commands", &commands);
     json::merge(
         settings,
         Table::from_iter([("bootstrap-commands".to_owned(), commands)]),

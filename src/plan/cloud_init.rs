@@ -60,21 +60,21 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
     }
 
     let content_type = content_type(part.kind);
-    let typed = Text::script(&part.text, &part.path);
+    let part_text = Text::script(&part.text, &part.path);
     // A script can decode itself on the node. A cloud-config cannot, so it needs MIME's base64
     // encoding, which is safe only if nobody rewrites the MIME.
     let outgoing = if !job.must_encode(&part.text, &part.path) {
-        OutgoingPart::plain(content_type, typed)
+        OutgoingPart::plain(content_type, part_text)
     } else if part.kind != PartKind::CloudConfig {
         let origin = TextOrigin::wrapper(
             "Decoding and running your extra part",
-            typed,
+            part_text,
             Packing::Encoded,
         );
         let stub = Text::from(stub_for_part(part)).with_origin(origin);
         OutgoingPart::plain(content_type, stub)
     } else if job.delivery.part_support == PartSupport::Any {
-        OutgoingPart::encoded(content_type, typed)
+        OutgoingPart::encoded(content_type, part_text)
     } else {
         let reason = "this cloud-config part needs base64 transfer encoding, which may be lost when EKS or the target tool merges the user data";
         let instead = r#"keep the part in ASCII: write "\u00e9" for é, or use `encoding: b64`"#;

@@ -11,7 +11,7 @@ use crate::syntax::toml;
 impl Job<'_> {
     /// Returns a cluster detail, such as the endpoint: the preset's value if it has one, or else a
     /// placeholder if the target tool can look it up. Otherwise returns `None`.
-    pub(super) fn optional_value(&mut self, hole: Hole) -> Option<Text> {
+    pub(super) fn optional_cluster_value(&mut self, hole: Hole) -> Option<Text> {
         if let Some(value) = hole.value_in(&self.preset.cluster) {
             self.ledger.carried(hole.key(), self.slots().call);
             return Some(Text::from(value).value_of(vec![hole.key().path()]));
@@ -25,8 +25,8 @@ impl Job<'_> {
     /// Returns a cluster detail that the node needs in order to join, such as the endpoint. If the
     /// preset omits it and the target tool cannot look it up, this reports an error and returns a
     /// placeholder.
-    pub(super) fn required_value(&mut self, hole: Hole) -> Text {
-        if let Some(value) = self.optional_value(hole.clone()) {
+    pub(super) fn required_cluster_value(&mut self, hole: Hole) -> Text {
+        if let Some(value) = self.optional_cluster_value(hole.clone()) {
             return value;
         }
 
@@ -50,14 +50,17 @@ impl Job<'_> {
     /// one is available. Returns `None` if neither is, and the bootstrap script then asks the EKS
     /// API.
     pub(super) fn endpoint_and_authority(&mut self) -> Option<(Text, Text)> {
-        let has_endpoint = self.optional_value(Hole::Endpoint).is_some();
-        let has_authority = self.optional_value(Hole::CertificateAuthority).is_some();
+        let has_endpoint = self.optional_cluster_value(Hole::Endpoint).is_some();
+        let has_authority = self
+            .optional_cluster_value(Hole::CertificateAuthority)
+            .is_some();
         if !has_endpoint && !has_authority {
             return None;
         }
 
-        let endpoint = self.required_value(Hole::Endpoint);
-        let authority = self.required_value(Hole::CertificateAuthority);
+        // At least one is known, so asking for both as required reports the one that is missing.
+        let endpoint = self.required_cluster_value(Hole::Endpoint);
+        let authority = self.required_cluster_value(Hole::CertificateAuthority);
         Some((endpoint, authority))
     }
 
@@ -82,18 +85,19 @@ impl Job<'_> {
         name: &str,
         table_path: &KeyPath,
     ) -> Text {
-        if let Some(typed) = table.shift_remove(name) {
-            let typed = json::to_unquoted_string(&typed);
-            let typed_path = table_path.key(name);
+        if let Some(raw_value) = table.shift_remove(name) {
+            let raw_value = json::to_unquoted_string(&raw_value);
+            let raw_path = table_path.key(name);
             let Some(from_field) = hole.value_in(&self.preset.cluster) else {
-                return Text::from(toml::basic_string(&typed)).value_of(vec![typed_path]);
+                return Text::from(toml::basic_string(&raw_value)).value_of(vec![raw_path]);
             };
-            if typed != from_field {
+            if raw_value != from_field {
                 self.ledger
-                    .overridden(&typed_path, name, &hole.key().path(), "its own value");
+                    .overridden(&raw_path, name, &hole.key().path(), "a different value");
             }
         }
 
-        self.required_value(hole).between("\"", "\"")
+        // The value now comes from the preset's `cluster` table, or is a placeholder for the tool.
+        self.required_cluster_value(hole).between("\"", "\"")
     }
 }

@@ -60,6 +60,7 @@ impl ConsoleLines {
             String::new()
         };
         Self {
+            // Status 124 means that the script timed out, so no line is to blame.
             before: "  $place = if ($status -ne 124 -and \"$(Get-Content \"$file.errors.log\" -ErrorAction Ignore)\" -match \"^.*\\b$Stage\\.ps1:(\\d+)\") { \" at line $($Matches[1])\" }\n".to_owned(),
             after: show_tail,
             failed_line: "$place".to_owned(),

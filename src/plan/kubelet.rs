@@ -51,6 +51,7 @@ impl Kubelet {
     /// operator reorders flags or moves one to its own field.
     fn sort(&mut self) {
         self.settings.sort_by_key(|setting| {
+            // `None` sorts before `Some`, so the settings that are not in the list come first.
             let rank = WRITTEN_LAST.iter().position(|flag| setting.is(flag));
             (rank, setting.names.flag.clone())
         });
@@ -166,7 +167,7 @@ fn is_empty_and_needless(setting: &Setting) -> bool {
 impl Ledger {
     /// Records that the kubelet `setting` is written to `destination` in the export, for each
     /// preset field that contributed to it.
-    pub(super) fn carried_setting(&mut self, setting: &Setting, destination: &str) {
+    pub(super) fn record_setting_destination(&mut self, setting: &Setting, destination: &str) {
         for source in &setting.sources {
             self.carried(source, destination);
         }

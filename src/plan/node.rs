@@ -100,6 +100,8 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         .map(|release| release.eks_name.as_ref().unwrap_or(&release.name));
 
     let is_raw = delivery.target.is_raw();
+    // Raw user data has no launch template to name the AMI, so there the AMI mode alone shows that
+    // it is custom.
     let has_custom_image = group.ami_id.is_some() || (delivery.mode == AmiMode::Custom && is_raw);
     let writes_launch_template = !is_raw && !preset.export.fragment;
 
@@ -158,6 +160,8 @@ fn role_grants(preset: &Preset) -> Option<Vec<String>> {
         grants.push(ids::SESSION_MANAGER.to_owned());
     }
     for policy in &group.policies {
+        // The contents of a policy that is not AWS's are unknown, so `?` makes the whole list
+        // unknown.
         grants.push(ids::name_of_aws_policy(policy)?.to_owned());
     }
     Some(grants)
@@ -188,27 +192,27 @@ fn tree_at(value: &Value, path: &KeyPath) -> Tree {
 impl Job<'_> {
     /// Adds `table`, the raw NodeConfig or Bottlerocket settings from the preset's field `key`, to
     /// the model of the node that the lint rules check.
-    pub(super) fn give_node_table(&mut self, key: Key, table: &Table) {
+    pub(super) fn add_raw_config_to_lint_model(&mut self, key: Key, table: &Table) {
         if !table.is_empty() {
-            self.give_node_config(tree_at(&table.clone().into(), &key.path()));
+            self.add_config_to_lint_model(tree_at(&table.clone().into(), &key.path()));
         }
     }
 
     /// Adds one NodeConfig or Bottlerocket setting, at a dotted `path`, to the model of the node
     /// that the lint rules check. A finding about it will point at the preset field `source`.
-    pub(super) fn give_node_value(
+    pub(super) fn add_setting_to_lint_model(
         &mut self,
         source: impl Into<KeyPath>,
         path: &str,
         value: &Value,
     ) {
         let tree = Tree::from_json(value, &Some(Place::of_key(source)));
-        self.give_node_config(tree.wrapped_in_path(path));
+        self.add_config_to_lint_model(tree.wrapped_in_path(path));
     }
 
     /// Adds `body` to the model of the node that the lint rules check: as Bottlerocket's
     /// `settings`, or on other systems as a NodeConfig's `spec`.
-    fn give_node_config(&mut self, body: Tree) {
+    fn add_config_to_lint_model(&mut self, body: Tree) {
         let piece = match self.preset.os {
             Os::Bottlerocket => {
                 Piece::of_data(PieceKind::Settings, body.wrapped_in_path("settings"), "")

@@ -24,8 +24,8 @@ impl Job<'_> {
 
     /// Merges the settings that the preset's recipes (such as `recipes.proxy`) generate into
     /// `config`, which is a NodeConfig or Bottlerocket's settings. `raw_config_field` is the preset
-    /// field that `config` came from. A recipe's value overrides the one from that field, with a
-    /// warning.
+    /// field that `config` came from. If the operator set the same key there to a different value,
+    /// the recipe's value replaces it, with a warning.
     pub(super) fn add_recipe_settings(&mut self, config: &mut Table, raw_config_field: Key) {
         for RecipeSetting {
             source: recipe,
@@ -33,17 +33,24 @@ impl Job<'_> {
             value,
         } in &self.preset.bootstrap.recipe_settings
         {
-            let typed_path = raw_config_field
+            let raw_path = raw_config_field
                 .path()
                 .join(KeyPath::dotted(key).segments());
-            if let Some(typed) = json::get(config, key)
-                && let Some(loser) = first_clash(typed, value, typed_path)
+            if let Some(raw_value) = json::get(config, key)
+                && let Some(overridden_path) = first_clash(raw_value, value, raw_path)
             {
-                self.ledger
-                    .overridden(&loser, loser.last_key(), recipe, "its own value");
+                self.ledger.overridden(
+                    &overridden_path,
+                    overridden_path.last_key(),
+                    recipe,
+                    "a different value",
+                );
             }
 
-            self.give_node_value(recipe, key, value);
+            // The lint rules check a separate model of the node and never see `config`, so the
+            // setting goes into both.
+            self.add_setting_to_lint_model(recipe, key, value);
+            // Record where the recipe ends up in the export, to tell the operator.
             self.ledger
                 .carried(recipe, format!("{key} in {}", self.slots().config));
             json::put(config, key, value.clone());

@@ -54,6 +54,7 @@ impl Runner {
     pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
         let commands = &job.preset.commands;
         let limit = commands.time_limit(stage);
+        // `environment` is a function in the runner script that exports `commands.env`.
         let set_variables = if commands.env.is_empty() {
             ""
         } else {
@@ -88,7 +89,7 @@ impl Runner {
 
         for script in commands.scripts_of(stage) {
             let interpreter = interpreter(job, &script.text, commands.on_failure, &script.source);
-            self.save_typed(job, &script.name, &script.text, &script.source);
+            self.save_operator_script(job, &script.name, &script.text, &script.source);
 
             let mut prefix = run_previous + set_variables;
             if let Some(marking) =
@@ -106,7 +107,7 @@ impl Runner {
     /// without `-e` and without the variables of `commands.env`.
     pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
         let interpreter = interpreter(job, script, OnFailure::Continue, source);
-        self.save_typed(job, name, script, source);
+        self.save_operator_script(job, name, script, source);
         self.add_case(name, "", None, &interpreter);
     }
 
@@ -130,7 +131,7 @@ impl Runner {
 
     /// Queues the command that saves the operator's `script`, from `source` in the preset, on the
     /// node.
-    fn save_typed(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
+    fn save_operator_script(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
         let write = job.write_script(&self.path_of(name), script, source);
         self.write_scripts.push(write);
     }
@@ -188,6 +189,7 @@ impl Runner {
 
         let console = job.preset.commands.console;
         let console_lines = ConsoleLines::in_bash(console, self.folder, self.log);
+        // With `Tail` the end of the log is also written to the console, so `tee` has to append.
         let tee_option = if console == Console::Tail { "-a " } else { "" };
         let slots = [
             ("LOG", self.log.unwrap_or("the journal")),

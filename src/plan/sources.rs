@@ -11,7 +11,7 @@ use crate::preset::{Key, Preset, RecipeSetting};
 use crate::syntax::json::Table;
 use crate::syntax::template::Purpose;
 
-/// Where in the preset each kubelet setting was typed.
+/// Where in the preset each kubelet setting was written.
 #[derive(Default)]
 pub struct KubeletSources(Vec<SourcesOfSetting>);
 
@@ -102,11 +102,11 @@ pub(super) fn fields_that_set(
         return recipes;
     }
 
-    let mut typed_path = raw_config_field.path();
+    let mut raw_path = raw_config_field.path();
     for key in path {
-        typed_path = typed_path.key(key);
+        raw_path = raw_path.key(key);
     }
-    vec![typed_path]
+    vec![raw_path]
 }
 
 /// Returns true if `value` determines what is at `path` inside it. A table does so only for the

@@ -58,6 +58,8 @@ impl Job<'_> {
     pub(super) fn cfn_init_script(&self, stage: Stage) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
         let comment = stack.cfn_init_comment.as_ref()?;
+        // The comment holds a hash of the cfn-init metadata, so that changing the metadata changes
+        // the user data too.
         let call = self
             .call_cfn_helper("cfn-init", stack)
             .between(comment, &format!(" -v -c {stage}\n"));
@@ -87,6 +89,8 @@ impl Job<'_> {
     pub(super) fn signal_script(&mut self, folder: &str) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
         let stack_waits = stack.signal_timeout?;
+        // The node gives up before the stack does, so that its failure signal still arrives, but it
+        // always waits at least as long as the margin.
         let deadline = stack_waits
             .saturating_sub(MARGIN_SECONDS)
             .max(MARGIN_SECONDS);

@@ -47,6 +47,7 @@ pub fn save_files(job: &mut Job) -> Text {
     }
     files.push(save_generated(RUNNER, runner_script(job)).scaffolding(job.runner_purpose()));
 
+    // Only the Linux signal script needs to be told its folder.
     if let Some(script) = job.signal_script("") {
         let signal = save_generated("signal", script)
             .then(register_task("signal", "run.ps1", " signal"))

@@ -71,8 +71,11 @@ pub fn transport_hazard(body: &str, os: Os) -> Option<TransportHazard> {
 /// lower case.
 fn find_in_any_case(body: &str, lower_case: &str, phrase: &str) -> Option<TransportHazard> {
     let offset = lower_case.find(phrase)?;
-    let as_typed = &body[offset..offset + phrase.len()];
-    Some(TransportHazard::new(offset, format!("`{as_typed}`")))
+    let original_spelling = &body[offset..offset + phrase.len()];
+    Some(TransportHazard::new(
+        offset,
+        format!("`{original_spelling}`"),
+    ))
 }
 
 /// Finds the first line of `body` that starts like a MIME boundary.

@@ -63,6 +63,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 /// in the tool's key for kubelet flags, or are reported as errors if it has none.
 fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
     if let Some(tool_key) = job.delivery.flags_field {
+        // The config half of the result is always empty on Windows.
         let (flags, _) = kubelet.into_flags_and_config(Os::Windows, tool_key, tool_key, job.ledger);
         job.plan.tool_settings.flags = flags;
     } else {
@@ -84,7 +85,7 @@ fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
 fn set_machine_variables(job: &mut Job) -> Text {
     let mut lines = Text::default();
     // Without the CIDR the node guesses it, and pods of a cluster with a custom one have no DNS.
-    if let Some(cidr) = job.optional_value(Hole::ServiceCidr) {
+    if let Some(cidr) = job.optional_cluster_value(Hole::ServiceCidr) {
         lines.push(set_machine_variable(
             SERVICE_CIDR_VARIABLE,
             single_quoted(cidr),
@@ -163,6 +164,7 @@ fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption
         parameters.push(QuotedOption::new("-DNSClusterIP", address));
     }
 
+    // The config half of the result is always empty on Windows.
     let (flags, _) = kubelet.into_flags_and_config(Os::Windows, slot, slot, job.ledger);
     if let Some(expression) = kubelet_extra_args(job, &flags) {
         let mut fields = job.plan.kubelet_sources.of_flags(&flags);
@@ -188,7 +190,7 @@ fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
         return Vec::new();
     }
 
-    let name = job.required_value(Hole::ClusterName);
+    let name = job.required_cluster_value(Hole::ClusterName);
     let mut parameters = vec![QuotedOption::new("-EKSClusterName", single_quoted(name))];
     if let Some((endpoint, authority)) = job.endpoint_and_authority() {
         parameters.push(QuotedOption::new(
@@ -209,7 +211,7 @@ fn quoted_cluster_value(job: &mut Job, hole: Hole, eksctl_variable: &str) -> Opt
     if job.delivery.cluster_values == ValueOrigin::Eksctl {
         return Some(eksctl_variable.into());
     }
-    job.optional_value(hole).map(single_quoted)
+    job.optional_cluster_value(hole).map(single_quoted)
 }
 
 /// Returns the value for `Start-EKSBootstrap.ps1 -DNSClusterIP`, or `None` if it is unknown. If the
@@ -225,7 +227,7 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
 
     let setting = kubelet.take(CLUSTER_DNS)?;
     job.ledger
-        .carried_setting(&setting, &format!("-DNSClusterIP in {slot}"));
+        .record_setting_destination(&setting, &format!("-DNSClusterIP in {slot}"));
     Some(single_quoted(setting.value.into()).value_of(setting.sources))
 }
 

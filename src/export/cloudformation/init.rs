@@ -49,9 +49,10 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
     let init = Init::from_preset(job.preset);
     for MissedRestart { service, trigger } in &init.missed_restarts {
         let reason = format!(
-            "cfn-init would not restart this service when `{trigger}` changes, because keeping your order puts the two in separate configs"
+            "cfn-init would not restart this service when `{trigger}` changes, because nodesmith has to put the two in separate cfn-init configs to keep your steps in order"
         );
-        let instead = "move the service and what restarts it into a set-up block of their own";
+        let instead =
+            format!("move this service and `{trigger}` together into a new `[[setup]]` block");
         job.ledger.refuse(service, reason, instead);
     }
 

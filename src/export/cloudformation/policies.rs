@@ -165,7 +165,7 @@ fn rolling_update(job: &mut ExportJob) -> Table {
         let message = message![
             Key::MinInService,
             format!(
-                " must be below the group's maximum size of {}, or a rolling update can replace no node",
+                " must be below the group's maximum size of {}, or a rolling update cannot replace any node",
                 group.sizes.max
             )
         ];
@@ -224,74 +224,92 @@ fn report_unused_options(job: &mut ExportJob) {
 
     if !is_self_managed {
         let keys = [Key::SingleInstance, Key::Signals];
-        note_unused_options(job, keys, message!["the AMI mode ", AmiMode::SelfManaged]);
+        note_unused_options(
+            job,
+            keys,
+            message![
+                "has no effect in this template: it applies only in the AMI mode ",
+                AmiMode::SelfManaged
+            ],
+        );
     }
     if !signals {
         note_unused_options(
             job,
             [Key::SignalTimeout],
-            "self-managed nodes that signal the stack",
+            "has no effect in this template: it applies only to self-managed nodes that signal the CloudFormation stack",
         );
     }
     if !signals || os == Os::Bottlerocket {
         note_unused_options(
             job,
             [Key::IgnoreFailures],
-            "self-managed nodes, other than Bottlerocket, that signal the stack",
+            "has no effect in this template: it applies only to self-managed nodes that signal the CloudFormation stack and do not run Bottlerocket",
         );
     }
     if !signals || !is_group {
         let keys = [Key::SignalCount, Key::MinSuccessPercent];
-        note_unused_options(job, keys, "a self-managed group that signals the stack");
+        note_unused_options(
+            job,
+            keys,
+            "has no effect in this template: it applies only to a self-managed Auto Scaling group whose nodes signal the CloudFormation stack",
+        );
     }
 
     if !is_group {
-        note_unused_options(job, [Key::Update], "a self-managed group");
+        note_unused_options(
+            job,
+            [Key::Update],
+            "has no effect in this template: it applies only to a self-managed Auto Scaling group",
+        );
     }
     if is_self_managed && !rolls {
         note_unused_options(
             job,
             [Key::MaxBatchSize],
-            "a rolling update or a managed group",
+            "has no effect in this template: it applies only to a managed node group, or a self-managed group with rolling updates",
         );
     }
     if !rolls {
         let keys = [Key::MinInService, Key::Pause, Key::SuspendProcesses];
-        note_unused_options(job, keys, "a rolling update");
+        note_unused_options(
+            job,
+            keys,
+            "has no effect in this template: it applies only to a self-managed group with rolling updates",
+        );
     }
 
     if !has_init {
         note_unused_options(
             job,
             [Key::Fingerprint, Key::PrintLog],
-            "set-up blocks that cfn-init runs",
+            "has no effect in this template: it applies only to `[[setup]]` blocks that cfn-init runs",
         );
     }
     if !is_self_managed || !can_use_init(job.preset) {
         note_unused_options(
             job,
             [Key::CfnInit],
-            "set-up blocks on self-managed Amazon Linux or Windows nodes",
+            "has no effect in this template: it applies only to `[[setup]]` blocks on self-managed Amazon Linux or Windows nodes",
         );
     }
     if !has_init && !calls_cfn_signal {
         note_unused_options(
             job,
             [Key::IncludeUrl, Key::IncludeRole],
-            "nodes that run cfn-init or cfn-signal",
+            "has no effect in this template: it applies only to nodes that run cfn-init or cfn-signal",
         );
     }
 }
 
-/// Adds the note "KEY applies only to SITUATION" for each of `keys` that the preset sets.
+/// Adds the note "KEY EXPLANATION" for each of `keys` that the preset sets.
 fn note_unused_options<const N: usize>(
     job: &mut ExportJob,
     keys: [Key; N],
-    situation: impl Into<Message>,
+    explanation: impl Into<Message>,
 ) {
-    let situation: Message = situation.into();
+    let explanation: Message = explanation.into();
     for key in job.given(keys) {
-        job.ledger
-            .unused(key, message![key, " applies only to ", &situation]);
+        job.ledger.unused(key, message![key, " ", &explanation]);
     }
 }

@@ -50,10 +50,10 @@ pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
 /// Writes the commands that merge the preset's containerd config into the AMI's template for it.
 pub fn merge_containerd_config(job: &mut Job) -> Text {
     const PURPOSE: &str = "Merging in your containerd config";
-    let Some(typed) = &job.preset.bootstrap.containerd_config else {
+    let Some(config_toml) = &job.preset.bootstrap.containerd_config else {
         return Text::default();
     };
-    refuse_ineffective_containerd_config(job, typed);
+    refuse_ineffective_containerd_config(job, config_toml);
 
     let source = Key::ContainerdConfig.path();
     let template = match job.preset.os {
@@ -64,8 +64,12 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
     job.ledger.carried(&source, destination);
 
     // The node gets reformatted TOML, but the preview shows the text as the operator wrote it.
-    let origin = TextOrigin::wrapper(PURPOSE, Text::script(typed, &source), Packing::Readable);
-    let config = Text::from(with_a_line_per_key(typed)).with_origin(origin);
+    let origin = TextOrigin::wrapper(
+        PURPOSE,
+        Text::script(config_toml, &source),
+        Packing::Readable,
+    );
+    let config = Text::from(with_a_line_per_key(config_toml)).with_origin(origin);
     let path = format!("{FOLDER}/{CONTAINERD_CONFIG}");
     let write_config = job.write_file(&path, config, &source, PURPOSE);
 
@@ -78,9 +82,9 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
         .scaffolding(PURPOSE)
 }
 
-/// Reports an error if `typed`, the containerd TOML from the preset, would have no effect on an AL2
+/// Reports an error if `config_toml`, the containerd TOML from the preset, would have no effect on an AL2
 /// or Ubuntu node.
-fn refuse_ineffective_containerd_config(job: &mut Job, typed: &str) {
+fn refuse_ineffective_containerd_config(job: &mut Job, config_toml: &str) {
     let arguments = &job.preset.bootstrap.arguments;
     let is_replaced = arguments
         .iter()
@@ -93,7 +97,7 @@ fn refuse_ineffective_containerd_config(job: &mut Job, typed: &str) {
             reason,
             "remove --containerd-config-file, or move these settings into the file that it names",
         );
-    } else if typed.contains("io.containerd.cri.v1.") {
+    } else if config_toml.contains("io.containerd.cri.v1.") {
         let reason = "this AMI's containerd config is version 2, so containerd would ignore the version 3 keys under `io.containerd.cri.v1`";
         let instead = "use the keys under `io.containerd.grpc.v1.cri`";
         job.ledger.refuse(Key::ContainerdConfig, reason, instead);
@@ -102,8 +106,8 @@ fn refuse_ineffective_containerd_config(job: &mut Job, typed: &str) {
 
 /// Reformats TOML so that each key is on one line, which the awk script that merges it on the node
 /// relies on. Invalid TOML is treated as an empty table.
-fn with_a_line_per_key(typed: &str) -> String {
-    let table = match typed.parse::<toml_edit::DocumentMut>() {
+fn with_a_line_per_key(config_toml: &str) -> String {
+    let table = match config_toml.parse::<toml_edit::DocumentMut>() {
         Ok(document) => toml::to_table(document.as_table()),
         Err(_) => Table::new(),
     };

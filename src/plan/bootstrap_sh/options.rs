@@ -8,9 +8,9 @@ use crate::plan::{Caller, Hole, Job, Text, ValueOrigin, given_paths};
 use crate::preset::Key;
 use crate::syntax::{json, text};
 
-/// Returns the options that tell `bootstrap.sh` about the cluster. `typed_dns` is the DNS address
+/// Returns the options that tell `bootstrap.sh` about the cluster. `preset_dns` is the DNS address
 /// that the preset sets, if any.
-pub fn cluster_options(job: &mut Job, typed_dns: Option<&str>) -> Vec<QuotedOption> {
+pub fn cluster_options(job: &mut Job, preset_dns: Option<&str>) -> Vec<QuotedOption> {
     let mut options = Vec::new();
     // Given the endpoint and the certificate, bootstrap.sh does not call the EKS API, and so does
     // not learn the service CIDR. terraform-aws-eks always passes both.
@@ -18,13 +18,14 @@ pub fn cluster_options(job: &mut Job, typed_dns: Option<&str>) -> Vec<QuotedOpti
 
     if job.delivery.caller.is_ours() {
         options.extend(endpoint_options(job));
+        // So far `options` holds either the endpoint and the certificate, or nothing.
         skips_lookup = !options.is_empty();
         if job.preset.cluster.is_ipv6() {
             options.extend(ipv6_options(job, skips_lookup));
         }
     }
 
-    if let Some(address) = quoted_dns_address(job, typed_dns, skips_lookup) {
+    if let Some(address) = quoted_dns_address(job, preset_dns, skips_lookup) {
         options.push(QuotedOption::new("--dns-cluster-ip", address));
     }
     options
@@ -57,10 +58,11 @@ fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
     let family = Text::from("ipv6").value_of(given_paths(job.preset, &[Key::IpFamily]));
     let mut options = vec![QuotedOption::new("--ip-family", family)];
 
+    // With eksctl a missing CIDR is not reported as an error.
     let service_cidr = if skips_lookup && job.delivery.cluster_values != ValueOrigin::Eksctl {
-        Some(job.required_value(Hole::ServiceCidr))
+        Some(job.required_cluster_value(Hole::ServiceCidr))
     } else {
-        job.optional_value(Hole::ServiceCidr)
+        job.optional_cluster_value(Hole::ServiceCidr)
     };
     if let Some(cidr) = service_cidr {
         options.push(QuotedOption::new(
@@ -72,10 +74,10 @@ fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
 }
 
 /// Returns the shell-quoted value for bootstrap.sh's `--dns-cluster-ip`, or `None` to let the
-/// script work it out. `typed_dns` is the preset's DNS address, if it sets one. `skips_lookup`
+/// script work it out. `preset_dns` is the preset's DNS address, if it sets one. `skips_lookup`
 /// means that the script will not call the EKS API.
-fn quoted_dns_address(job: &mut Job, typed_dns: Option<&str>, skips_lookup: bool) -> Option<Text> {
-    if let Some(address) = typed_dns {
+fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: bool) -> Option<Text> {
+    if let Some(address) = preset_dns {
         let fields = job.plan.kubelet_sources.of_flag(CLUSTER_DNS);
         return Some(single_quoted(address.into()).value_of(fields));
     }
@@ -92,7 +94,7 @@ fn quoted_dns_address(job: &mut Job, typed_dns: Option<&str>, skips_lookup: bool
         return Some("\"$CLUSTER_DNS\"".into());
     }
 
-    let address = job.optional_value(Hole::DnsAddress);
+    let address = job.optional_cluster_value(Hole::DnsAddress);
     if address.is_none() && skips_lookup && !job.preset.cluster.is_ipv6() {
         job.warn_of_guessed_dns();
     }

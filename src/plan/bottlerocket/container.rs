@@ -62,18 +62,20 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
 
     // When an essential container fails, the boot stops and the node does not join.
     let is_essential = preset.runs(Stage::Pre) && preset.commands.stops_on_failure();
-    job.give_node_value(
+    job.add_setting_to_lint_model(
         first_source,
         "bootstrap-containers.nodesmith",
         &json!({"essential": is_essential}),
     );
 
     let script = container_script(job, &runner);
+    // `always` runs the container at each boot. The script itself keeps `pre` from running twice.
     let mode = if preset.runs(Stage::EveryBoot) {
         "always"
     } else {
         "once"
     };
+    // No placeholder is lost here: variables that the tool fills in are refused on Bottlerocket.
     let user_data = encoding::base64(without_holes(&script));
     let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
 

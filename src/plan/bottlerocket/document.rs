@@ -52,6 +52,7 @@ fn toml_lines<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
 fn with_origins(job: &Job, lines: &[toml::Line]) -> Text {
     let mut text = Text::default();
     for line in lines {
+        // Every line's path starts with `settings`, which the look-up does not expect.
         let below_settings = line.path.get(1..).unwrap_or_default();
         let written = Text::from(line.text.as_str());
         match job.plan.origin_of_setting(job.preset, below_settings) {

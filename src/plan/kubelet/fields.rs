@@ -56,11 +56,11 @@ impl Kubelet {
             match delivery.carrier_of(&setting) {
                 None => self.settings.push(setting),
                 Some(Carrier::Field(tool_key)) => {
-                    ledger.carried_setting(&setting, tool_key);
+                    ledger.record_setting_destination(&setting, tool_key);
                     tool_settings.add(&setting);
                 }
                 Some(Carrier::FieldAndNode(tool_key)) => {
-                    ledger.carried_setting(&setting, tool_key);
+                    ledger.record_setting_destination(&setting, tool_key);
                     tool_settings.add(&setting);
                     self.settings.push(setting);
                 }

@@ -124,8 +124,8 @@ fn valid_taints(
     ledger: &mut Ledger,
 ) -> Setting {
     let mut setting = Setting::of_taints(&[], Via::Flag).held_by(path);
-    for typed in taints {
-        match typed.parse() {
+    for taint_text in taints {
+        match taint_text.parse() {
             Ok(taint) => {
                 // Merging one at a time also reports a taint that overrides an earlier one.
                 let next = Setting::of_taints(&[taint], Via::Flag).held_by(path);

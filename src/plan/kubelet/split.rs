@@ -33,7 +33,10 @@ impl Kubelet {
             {
                 hazard = describe_hazard(&flag, &setting, os);
                 if hazard.is_none() {
-                    ledger.carried_setting(&setting, &format!("a kubelet flag in {flags_slot}"));
+                    ledger.record_setting_destination(
+                        &setting,
+                        &format!("a kubelet flag in {flags_slot}"),
+                    );
                     flags.push(flag);
                     continue;
                 }
@@ -55,7 +58,10 @@ impl Kubelet {
                 ];
                 ledger.report(note.help(help).at_key(setting.source()));
             }
-            ledger.carried_setting(&setting, &format!("the kubelet config in {config_slot}"));
+            ledger.record_setting_destination(
+                &setting,
+                &format!("the kubelet config in {config_slot}"),
+            );
             config.insert(key.to_owned(), setting.data().clone());
         }
         (flags, json::sorted(config))

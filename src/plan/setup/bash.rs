@@ -76,6 +76,8 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
     for (position, element) in block.elements.iter().enumerate() {
         let Element { source, work } = element;
         let restarted_services = block.restarted_by(work);
+        // Each service is identified by its position in the block, which indexes the bash array
+        // `restart`.
         let restart_marks = restarted_services
             .iter()
             .map(|service| format!("restart[{service}]=yes"));

@@ -48,7 +48,7 @@ pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
     if let Some(purpose) = recipe_purpose(&element.source) {
         return TextOrigin::Scaffolding(purpose);
     }
-    if typed_argv(element).is_some() {
+    if operator_argv(element).is_some() {
         return TextOrigin::Value(vec![element.source.clone()]);
     }
 
@@ -87,7 +87,7 @@ pub fn of_block(block: &SetupBlock, os: Os) -> TextOrigin<Hole> {
 /// Returns what the wizard's preview shows in place of one step of a cfn-init config: the command
 /// line for `argv`, or else a caption and any file content or script that the operator wrote.
 fn stand_in_for_element(element: &Element, os: Os) -> Text {
-    if let Some(argv) = typed_argv(element) {
+    if let Some(argv) = operator_argv(element) {
         let line = text::join(argv.iter().map(|word| shell::quote(word)), " ") + "\n";
         return Text::from(line).value_of(vec![element.source.clone()]);
     }
@@ -109,7 +109,7 @@ fn stand_in_for_element(element: &Element, os: Os) -> Text {
 
 /// Returns the list of the preset's set-up block that the step was written in, such as `files` or
 /// `services`. Returns `None` if a recipe generated the step.
-fn typed_kind(element: &Element) -> Option<ElementKind> {
+fn kind_in_preset(element: &Element) -> Option<ElementKind> {
     match SetupItem::holding(&element.source)? {
         SetupItem::Element { kind, .. } => Some(kind),
         SetupItem::Block(_) | SetupItem::Recipe(_) => None,
@@ -120,7 +120,7 @@ fn typed_kind(element: &Element) -> Option<ElementKind> {
 fn element_purpose(element: &Element) -> Purpose {
     // Symlinks, systemd units and pip or gem packages have become commands and files by now, so the
     // list that the operator wrote them in tells them apart.
-    let phrase = match (&element.work, typed_kind(element)) {
+    let phrase = match (&element.work, kind_in_preset(element)) {
         (Work::Package(package), _) => fit_phrase("Package:", &package.name),
         (Work::Group { name, .. }, _) => fit_phrase("Group:", name),
         (Work::User(user), _) => fit_phrase("User:", &user.name),
@@ -145,12 +145,12 @@ fn element_purpose(element: &Element) -> Purpose {
 
 /// Returns the words of a command that the operator gave as `argv`, with no script or test beside
 /// them. Returns `None` for any other element.
-fn typed_argv(element: &Element) -> Option<&[String]> {
+fn operator_argv(element: &Element) -> Option<&[String]> {
     let Work::Command(command) = &element.work else {
         return None;
     };
     let has_script = command.script.is_some() || command.test.is_some();
-    if has_script || typed_kind(element) != Some(ElementKind::Commands) {
+    if has_script || kind_in_preset(element) != Some(ElementKind::Commands) {
         return None;
     }
     Some(&command.argv)
@@ -208,7 +208,7 @@ fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
         }
 
         let lines = text::with_final_newline(text);
-        if typed_kind(element) == Some(ElementKind::Services) {
+        if kind_in_preset(element) == Some(ElementKind::Services) {
             // A service's unit holds the operator's values, but the operator did not type its lines.
             joined.push(Text::from(lines).value_of(vec![key.clone()]));
         } else {
