@@ -8,6 +8,9 @@
 //! A script is cut at its bootstrap call by `split`. `removals` takes the call out, while
 //! `environment`, `exits`, `post` and `isolation` keep the meaning of the commands around it.
 //!
+//! `mending` decides whether a preset that is written back leaves its group's text as it is, and
+//! `sections` finds what `sync` has added to such a text.
+//!
 //! All of them write into one `PresetBuilder`, whose [`ImportReport`] records what became of each
 //! line. `migrate` may then change the builder's OS, and `finish` writes the preset.
 
@@ -25,6 +28,7 @@ mod init;
 mod isolation;
 mod jq;
 mod kubelet_origins;
+mod mending;
 mod migrate;
 mod options;
 mod our_export;
@@ -35,6 +39,7 @@ mod removals;
 mod report;
 mod script_text;
 mod scripts;
+mod sections;
 mod shell_options;
 mod split;
 mod statement;
@@ -44,6 +49,7 @@ mod tool_defaults;
 
 pub use finish::Imported;
 pub use from_group::systems_to_choose_from;
+pub use mending::needs_rewriting;
 pub use migrate::{migrate, migrate_preset};
 pub use report::{ImportReport, ReportSection};
 
@@ -55,6 +61,7 @@ use crate::finding::safe_to_show;
 use crate::preset::{Document, Key};
 use crate::read::{Cell, Contents, NodeGroup};
 use crate::syntax::text;
+use builder::ImportPurpose;
 use finish::finish;
 
 /// Returns the node group that is named `wanted`, or the file's only group if no name is given. The
@@ -94,15 +101,23 @@ pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<
 /// The group has to come from `Reader::read_as_typed`, which leaves references such as `var.name`
 /// unresolved. Otherwise their current values would be fixed in the preset.
 pub fn import(group: &NodeGroup) -> Result<Imported> {
-    let builder = from_group::builder_for(group, false)?;
+    let builder = from_group::builder_for(group, ImportPurpose::StandAlone)?;
     Ok(finish(builder, Document::blank(), &group.name))
 }
 
 /// Converts a node group into a preset that `nodesmith sync` writes back into the group's own file.
 /// `file` is the path from the preset to that file. The preset gets only the settings that affect
 /// user data. Sizes, disks and the rest stay in the file.
+///
+/// So does whatever the preset cannot hold exactly, unless the group [`needs_rewriting`]. Then each
+/// such line is a `NEEDS YOU`, since the first `sync` replaces the group's user data.
 pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
-    let builder = from_group::builder_for(group, true)?;
+    let purpose = if needs_rewriting(group) {
+        ImportPurpose::Rewriting
+    } else {
+        ImportPurpose::Adoption
+    };
+    let builder = from_group::builder_for(group, purpose)?;
     let mut imported = finish(builder, Document::blank(), &group.name);
 
     imported.document.set_text(Key::Into, file);

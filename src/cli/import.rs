@@ -72,10 +72,9 @@ impl Arguments {
         } else {
             Some(Path::new(&self.file))
         };
-        self.node_flags
-            .reader(self.reach())?
-            .read_as_typed(&self.file, path, &contents.text)?
-            .counterpart(evaluated)
+        let reader = self.node_flags.reader(self.reach())?;
+        let typed = reader.read_as_typed(&self.file, path, &contents.text)?;
+        Ok(typed.counterpart(evaluated))
     }
 
     /// Returns the file that the preset is written to, or `None` if it is printed.

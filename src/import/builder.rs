@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::kubelet_origins::KubeletOrigins;
 use super::report::{Disposition, ImportReport};
+use super::sections;
 use crate::eks::{AmiMode, Os, Target};
-use crate::finding::{Finding, KeyPath, Message, Term, message};
+use crate::finding::{Finding, KeyPath, Message};
 use crate::preset::{Document, FieldKind, Key, NEEDS_YOU, Scope, SetupItem};
 use crate::read::Cell;
 use crate::syntax::source::{MappedText, Place};
@@ -15,6 +16,17 @@ use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown, yaml};
 
 pub const WRONG_SHAPE: &str = "this value was left out, because the preset's field cannot hold such a list or table; set the field by hand";
+
+/// Says what becomes of the file that a preset is imported from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ImportPurpose {
+    /// The preset describes the whole group, and takes the place of the file.
+    StandAlone,
+    /// The preset is written back into the file, and replaces the group's user data there.
+    Rewriting,
+    /// The preset keeps the group in its file, which stays as it is until the preset changes.
+    Adoption,
+}
 
 /// Collects the values of a preset during an import, and a report of what became of each input
 /// line.
@@ -25,14 +37,14 @@ pub struct PresetBuilder {
     pub tool: Target,
     /// nodesmith generated the input file, so the next export generates the same look-ups again.
     pub source_is_our_export: bool,
-    /// The preset will be written back into the input file, which keeps every key that nodesmith
-    /// does not manage.
-    pub stays_in_its_file: bool,
+    pub purpose: ImportPurpose,
     /// The values now being imported are the node group's own keys, and not from its user data.
     pub is_reading_group_keys: bool,
     pub kubelet: KubeletOrigins,
     pub report: ImportReport,
     pub findings: Vec<Finding>,
+    /// This many texts and values so far could not be put into the preset exactly.
+    pub inexact_count: usize,
     changed: BTreeSet<Key>,
     /// These fields were given a value which is not known from the file.
     unresolved: BTreeSet<Key>,
@@ -54,15 +66,27 @@ impl PresetBuilder {
             mode,
             tool: Target::default(),
             source_is_our_export: false,
-            stays_in_its_file: false,
+            purpose: ImportPurpose::StandAlone,
             is_reading_group_keys: false,
             kubelet: KubeletOrigins::default(),
             report: ImportReport::default(),
             findings: Vec::new(),
+            inexact_count: 0,
             changed: BTreeSet::new(),
             unresolved: BTreeSet::new(),
             comments: Vec::new(),
         }
+    }
+
+    /// Says whether the preset will be written back into the input file, which keeps every key that
+    /// nodesmith does not manage.
+    pub fn stays_in_its_file(&self) -> bool {
+        self.purpose != ImportPurpose::StandAlone
+    }
+
+    /// Says whether the input file also keeps its user data, so that nothing in it can be lost.
+    pub fn leaves_the_file_alone(&self) -> bool {
+        self.purpose == ImportPurpose::Adoption
     }
 
     /// Returns the value of a field, which is null if the field has none.
@@ -217,8 +241,8 @@ impl PresetBuilder {
         // there.
         let is_group_label_or_taint =
             self.is_reading_group_keys && matches!(key, Key::Labels | Key::Taints);
-        if self.stays_in_its_file && (key.scope() != Scope::Node || is_group_label_or_taint) {
-            self.leave_to_the_file(path, value);
+        if self.stays_in_its_file() && (key.scope() != Scope::Node || is_group_label_or_taint) {
+            self.leave_text_in_the_file(&value.places(), &as_assignment(path, value));
             return;
         }
 
@@ -258,9 +282,7 @@ impl PresetBuilder {
     /// Flags input `text` for the user to handle by hand. The text is copied below the preset as a
     /// `NEEDS YOU` comment headed by `why`, and the report lists its lines under "Needs you".
     pub fn leave_to_operator(&mut self, text: &MappedText, why: impl Into<Message>) {
-        let why = why.into();
-        self.report.mark(text.places(), Disposition::NeedsYou, &why);
-        self.keep_as_comment(text, &format!("{NEEDS_YOU}: {why}."));
+        self.leave_out(text.places(), text, why.into());
     }
 
     /// Flags a setting for the user to handle by hand. It is copied below the preset as
@@ -272,10 +294,27 @@ impl PresetBuilder {
         value: &Tree,
         why: impl Into<Message>,
     ) {
-        let why = why.into();
-        self.report
-            .mark(&value.places(), Disposition::NeedsYou, &why);
-        self.keep_as_comment(&as_assignment(name, value), &format!("{NEEDS_YOU}: {why}."));
+        self.leave_out(&value.places(), &as_assignment(name, value), why.into());
+    }
+
+    /// Reports that the preset does not hold `text`, which is on the lines `places`. In an adoption
+    /// the text stays in its file and goes on working, so the operator has nothing to do.
+    fn leave_out<'a>(
+        &mut self,
+        places: impl IntoIterator<Item = &'a Place>,
+        text: &str,
+        why: Message,
+    ) {
+        if !text.trim().is_empty() {
+            self.inexact_count += 1;
+        }
+
+        if self.leaves_the_file_alone() {
+            self.leave_text_in_the_file(places, text);
+        } else {
+            self.report.mark(places, Disposition::NeedsYou, &why);
+            self.keep_as_comment(text, &format!("{NEEDS_YOU}: {why}."));
+        }
     }
 
     /// Adds `text` to the comments below the preset. Texts with the same `heading` share one block.
@@ -296,24 +335,27 @@ impl PresetBuilder {
         }
     }
 
-    /// Copies comments from the input file into the comment block below the preset.
+    /// Copies comments from the input file into the comment block below the preset. The markers
+    /// that `sync` writes are not the operator's comments.
     pub fn keep_comments(&mut self, comments: &str) {
-        self.keep_as_comment(comments, "These comments were in the original file:");
+        let typed = comments.lines().filter(|line| !sections::is_a_marker(line));
+        self.keep_as_comment(
+            &text::join(typed, "\n"),
+            "These comments were in the original file:",
+        );
     }
 
-    /// Reports that a value stays in the group's file, and lists it in a comment below the preset.
-    fn leave_to_the_file(&mut self, name: &impl ToString, value: &Tree) {
-        self.report.mark_rewritten(
-            &value.places(),
-            message![
-                "this value stays in your file, and ",
-                Term::Sync,
-                " will not change it"
-            ],
-        );
+    /// Reports that `text`, which is on the lines `places`, stays in the group's file. A comment
+    /// below the preset names it. A full copy would only go out of date.
+    pub fn leave_text_in_the_file<'a>(
+        &mut self,
+        places: impl IntoIterator<Item = &'a Place>,
+        text: &str,
+    ) {
+        self.report.mark_as_staying(places);
         self.keep_as_comment(
-            &as_assignment(name, value),
-            "These values stay in the original file:",
+            &opening_of(text),
+            "The preset does not hold these, so they stay in the original file. Edit them there:",
         );
     }
 
@@ -469,6 +511,21 @@ fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath
 /// Returns `value` as JSON, without quotes around a lone string.
 fn as_unquoted_json(value: &Tree) -> String {
     json::to_unquoted_string(&value.to_json())
+}
+
+/// Returns a text of one line as it is. Of a longer one, returns the first line that is not a
+/// comment, with the number of lines.
+fn opening_of(text: &str) -> String {
+    let lines: Vec<_> = text.trim().lines().map(str::trim).collect();
+    if lines.len() < 2 {
+        return lines.concat();
+    }
+
+    let telling_line = lines
+        .iter()
+        .find(|line| !line.is_empty() && !line.starts_with(['#', '-']));
+    let opening = telling_line.unwrap_or(&lines[0]);
+    format!("{opening} ... ({} lines)", lines.len())
 }
 
 /// Writes `name = value` for a comment. A value of several lines starts on a new line.

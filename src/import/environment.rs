@@ -61,7 +61,9 @@ pub fn import(
         && !call_text.contains("sudo ")
         && !piece.text[..call_span.start].contains("unset ");
     let mut proxy_statements = Vec::new();
-    if proxy_reached_the_call && import_proxy(builder, piece, &proxies) {
+    // The recipe applies more widely than the variables, and an adoption changes nothing.
+    let may_use_the_recipe = proxy_reached_the_call && !builder.leaves_the_file_alone();
+    if may_use_the_recipe && import_proxy(builder, piece, &proxies) {
         for assignment in proxies {
             if stands_alone(piece, assignment) {
                 proxy_statements.push(assignment.statement.clone());

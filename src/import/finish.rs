@@ -2,7 +2,7 @@
 
 use super::builder::PresetBuilder;
 use super::report::ImportReport;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Rule, Severity};
 use crate::preset::{self, Document, Key, Scope};
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
@@ -33,6 +33,10 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
         builder.leave_to_operator(&line, "nodesmith could not import this line; add it to the preset by hand if the nodes need it");
     }
     review_invalid_values(&mut builder, &document);
+    if builder.leaves_the_file_alone() {
+        builder.report.forget_rewrites();
+        builder.findings.retain(is_about_the_preset_alone);
+    }
 
     let mut document = builder.to_document(&document);
     document.append_comment(&builder.comment());
@@ -45,9 +49,15 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
     }
 }
 
+/// Says whether a finding of an import holds even if no byte of the file changes. The others tell
+/// how the nodes would differ.
+fn is_about_the_preset_alone(finding: &Finding) -> bool {
+    finding.severity == Severity::Note && finding.is_one_of(&[Rule::Advice, Rule::Undecided])
+}
+
 /// Validates the fields that the import has set. An invalid user data setting, such as a kubelet
 /// flag, stays in the preset with a warning. Any other invalid value is moved into a `NEEDS YOU`
-/// comment. `base` is the document that the builder will be written into.
+/// comment. In an adoption every invalid value stays in the file, where `check` reports it. `base` is the document that the builder will be written into.
 fn review_invalid_values(builder: &mut PresetBuilder, base: &Document) {
     let (_, findings) = preset::lower(&builder.to_document(base));
     // Going backwards keeps the indexes of earlier list items valid as later ones are removed.
@@ -57,7 +67,7 @@ fn review_invalid_values(builder: &mut PresetBuilder, base: &Document) {
             continue;
         };
 
-        if key.scope() == Scope::Node {
+        if key.scope() == Scope::Node && !builder.leaves_the_file_alone() {
             let at = builder.tree.deepest_toward(&path).at.clone();
             builder
                 .findings

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::builder::PresetBuilder;
+use super::builder::{ImportPurpose, PresetBuilder};
 use super::kubelet_origins::KubeletOrigins;
 use super::precedence;
 use super::{configs, framing, group_keys, init, options, our_export, scripts, tool_defaults};
@@ -19,7 +19,7 @@ use crate::syntax::{text, unknown};
 /// Returns the operating systems that the user has to choose between, because the node group's file
 /// fits several. The list is empty if there is no choice to make.
 pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
-    let cells = group.cells();
+    let cells = group.version_that_shows_the_os().cells();
     let Some(&Cell { mode, .. }) = cells.first() else {
         return Vec::new();
     };
@@ -34,16 +34,19 @@ pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
     systems
 }
 
-/// Runs every step of an import on a node group, and returns the filled builder. If the group
-/// `stays_in_its_file` (the preset will be written back into it), only the settings that affect
-/// user data are imported.
-pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetBuilder> {
-    if let Some(unread) = &group.unread {
+/// Runs every step of an import on a node group, and returns the filled builder. If the preset will
+/// be written back into the group's file, only the settings that affect user data are imported.
+pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBuilder> {
+    // A group can be adopted even if its text cannot be read as typed, since that stays in the file.
+    let can_stay_unread = purpose == ImportPurpose::Adoption && group.as_of_today.is_some();
+    if let Some(unread) = &group.unread
+        && !can_stay_unread
+    {
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
     }
 
     let possible_systems = systems_to_choose_from(group);
-    let cells = group.cells();
+    let cells = group.version_that_shows_the_os().cells();
     if cells.is_empty() || !possible_systems.is_empty() {
         bail!(
             "the file does not show the nodes' OS, which may be {}; name it with --os",
@@ -52,11 +55,27 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
     }
 
     let mut builder = new_builder(group, cells[0]);
-    builder.stays_in_its_file = stays_in_its_file;
+    builder.purpose = purpose;
     report_assumptions(&mut builder, group, &cells);
 
+    if group.unread.is_some() {
+        builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
+        note_what_sync_does(&mut builder);
+        return Ok(builder);
+    }
+
+    // An adoption leaves the file alone, so an input that the tool drops would still not run.
+    let (revived, still_dropped): (&[Piece], &[Piece]) = if builder.leaves_the_file_alone() {
+        (&[], &group.dropped)
+    } else {
+        (&group.dropped, &[])
+    };
+    for piece in still_dropped {
+        builder.leave_text_in_the_file(piece.text.places(), &piece.text.typed_text());
+    }
+
     framing::import(&mut builder, &group.user_data);
-    for piece in group.user_data.pieces.iter().chain(&group.dropped) {
+    for piece in group.user_data.pieces.iter().chain(revived) {
         builder.report.track(piece.text.places());
         // Only top-level configs are imported in this loop. Scripts follow below.
         if let Some(why) = why_unreadable(piece) {
@@ -67,14 +86,14 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
     }
 
     import_group_fields(&mut builder, group);
-    scripts::import(&mut builder, group);
+    scripts::import(&mut builder, group, revived);
     init::import(&mut builder, group);
     options::remove_automatic_values(&mut builder, group);
     precedence::drop_replaced_config(&mut builder);
     precedence::keep_flags_that_repeat_the_group(&mut builder, group);
 
     // A preset that is written back into a file inherits the settings that stay in that file.
-    let base = if stays_in_its_file {
+    let base = if builder.stays_in_its_file() {
         super::group_settings_as_preset(group)
     } else {
         Document::blank()
@@ -82,18 +101,28 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
     our_export::restore_recipes(&mut builder, group, &base);
     warn_of_changed_inputs(&mut builder, group);
     our_export::verify(&mut builder, group, &base);
-    note_node_replacement(&mut builder);
+    note_what_sync_does(&mut builder);
     Ok(builder)
 }
 
-/// Notes that the first apply of the new preset may replace the nodes.
-fn note_node_replacement(builder: &mut PresetBuilder) {
+/// Notes that the first apply of the new preset may replace the nodes, or else that the group's file
+/// stays as it is.
+fn note_what_sync_does(builder: &mut PresetBuilder) {
+    if builder.leaves_the_file_alone() {
+        let message = "this file stays as it is until you change the preset";
+        let help = message!["after a change, run ", Term::Sync, " to write it"];
+        builder
+            .findings
+            .push(Finding::note(Rule::Advice, message).help(help));
+        return;
+    }
+
     let message = if builder.source_is_our_export {
         "if the preset's user data differs from this file's by even one byte, the first apply will replace the nodes"
     } else {
         "the preset's user data is not byte for byte the same as this file's, so the first apply will replace the nodes"
     };
-    let help = if builder.stays_in_its_file {
+    let help = if builder.stays_in_its_file() {
         message!["see the difference first, with `nodesmith sync --check --diff`"]
     } else {
         message!["see the difference first, with ", Term::Comparison]
@@ -126,7 +155,7 @@ pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     options::import_fields(builder, group);
     builder.is_reading_group_keys = false;
 
-    if builder.stays_in_its_file {
+    if builder.stays_in_its_file() {
         let message = "the preset holds only the settings of the user data; the node group's sizes, disks, AMI and other keys stay in this file";
         let help = "keep editing those keys in this file";
         builder.findings.push(
@@ -199,6 +228,11 @@ fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[C
         builder
             .findings
             .push(Finding::warning(Rule::Undecided, message).help(help));
+    }
+
+    if let Some(premise) = &group.premise_of_the_os {
+        let message = format!("the nodes run {os} {premise}, so nodesmith assumes {os}");
+        note_assumption(builder, &message, Remedy::StateOs);
     }
 
     let may_be_another_os = cells

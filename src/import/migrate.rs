@@ -42,7 +42,7 @@ const RUNTIME_KEYS: [&str; 4] = [
 
 /// Imports a group, and moves the resulting preset to the OS `to`.
 pub fn migrate(group: &NodeGroup, to: Os) -> Result<Imported> {
-    let mut builder = from_group::builder_for(group, false)?;
+    let mut builder = from_group::builder_for(group, super::ImportPurpose::StandAlone)?;
     let base = Document::blank();
     let from = builder.os;
 

@@ -45,7 +45,7 @@ const FROM_EKSCTL: [&str; 9] = [
 /// preset fields.
 pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     for (key, value) in &group.fields {
-        if builder.stays_in_its_file && !affects_user_data(*key, group) {
+        if builder.stays_in_its_file() && !affects_user_data(*key, group) {
             continue;
         }
         match key {
@@ -74,7 +74,7 @@ pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     }
 
     if let Some(version) = group.kubernetes
-        && !builder.stays_in_its_file
+        && !builder.stays_in_its_file()
     {
         builder.take(Key::Kubernetes);
         builder.set(

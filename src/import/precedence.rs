@@ -224,7 +224,7 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
 /// does not manage. The group's labels and taints then stay in a different resource from the user
 /// data, and the node registers with those in its flags.
 pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &NodeGroup) {
-    if !builder.stays_in_its_file
+    if !builder.stays_in_its_file()
         || group.tool != Target::Terraform
         || builder.mode == AmiMode::Managed
     {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::finding::{Finding, Message, Remedy, Rule, message};
+use crate::finding::{Finding, Message, Remedy, Rule, Term, message};
 use crate::syntax::source::Place;
 
 /// Says what became of an input line. The variants go from least to most serious, and a line that
@@ -16,6 +16,8 @@ pub enum Disposition {
     Framing,
     Carried,
     Rewritten,
+    /// The line stays in the file that the preset is written back into, and is listed as rewritten.
+    Stays,
     NeedsYou,
 }
 
@@ -66,6 +68,30 @@ impl ImportReport {
         why: impl Into<Message>,
     ) {
         self.mark(places, Disposition::Rewritten, why);
+    }
+
+    /// Reports that these lines are not in the preset, and stay in their file.
+    pub(super) fn mark_as_staying<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
+        let why = message![
+            "this stays in your file, and ",
+            Term::Sync,
+            " will not change it"
+        ];
+        self.mark(places, Disposition::Stays, why);
+    }
+
+    /// Reports each line that has another form in the preset as carried over. This is for a file
+    /// that is left as it is, where the new form does not reach the nodes.
+    pub(super) fn forget_rewrites(&mut self) {
+        for line in &mut self.lines {
+            if matches!(
+                line.disposition,
+                Disposition::Framing | Disposition::Rewritten
+            ) {
+                line.disposition = Disposition::Carried;
+                line.why = Message::default();
+            }
+        }
     }
 
     /// Records what became of these input lines, and why. Blank lines are skipped, and a line keeps
@@ -120,7 +146,11 @@ impl ImportReport {
             },
             ReportSection {
                 heading: "Rewritten",
-                lines: self.lines_of(&[Disposition::Framing, Disposition::Rewritten]),
+                lines: self.lines_of(&[
+                    Disposition::Framing,
+                    Disposition::Rewritten,
+                    Disposition::Stays,
+                ]),
             },
             ReportSection {
                 heading: "Needs you",

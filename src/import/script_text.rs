@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::builder::PresetBuilder;
+use super::sections;
 use crate::finding::message;
 use crate::preset::Key;
 use crate::syntax::source::{MappedText, Place};
@@ -44,9 +45,15 @@ pub fn keep_comments_of(builder: &mut PresetBuilder, script: &str) {
 
 /// Adds `text` to the preset's extra MIME parts.
 pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
+    if builder.leaves_the_file_alone() && unknown::is_in(&text) {
+        builder.leave_text_in_the_file(text.places(), &text);
+        return;
+    }
+
+    builder.report.mark_carried(text.places());
     let text = replace_deploy_time_values(
         builder,
-        text.with_final_newline(),
+        sections::without_markers(&text).with_final_newline(),
         ScriptDestination::ExtraPart,
     );
     builder.push(Key::ExtraParts, text.into());

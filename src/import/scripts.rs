@@ -7,17 +7,17 @@ use super::script_text::{
     replace_deploy_time_values,
 };
 use super::split::{Chunk, ScriptStart, split};
-use super::{configs, options, our_export, shell_options};
+use super::{configs, options, our_export, sections, shell_options};
 use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Piece, PieceKind};
 use crate::preset::{Key, OnFailure, Stage};
 use crate::read::NodeGroup;
 use crate::syntax::source::MappedText;
-use crate::syntax::{shell, text};
+use crate::syntax::{shell, text, unknown};
 
 /// Imports all scripts of the node group into the preset's stages: `pre`, `every-boot` and `post`.
-/// This includes scripts that the group's tool was given but never passed to the node.
-pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
+/// This includes the scripts among `dropped`, which the group's tool never passed to the node.
+pub fn import(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece]) {
     let mut chunks = Vec::new();
     let mut has_bootstrapped = false;
     let is_managed_al2 = builder.os == Os::Al2 && builder.mode == AmiMode::Managed;
@@ -36,7 +36,7 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
         has_bootstrapped |= piece.calls_bootstrap() && builder.os != Os::Al2023;
     }
 
-    for piece in group.dropped.iter().filter(|piece| piece.is_script()) {
+    for piece in dropped.iter().filter(|piece| piece.is_script()) {
         chunks.extend(import_piece(
             builder,
             group,
@@ -103,7 +103,47 @@ fn import_piece(
         return Vec::new();
     }
 
-    split(builder, group, piece, start).into()
+    let inexact_before = builder.inexact_count;
+    let chunks = split(builder, group, piece, start);
+    let is_exact = builder.inexact_count == inexact_before
+        && !chunks.iter().any(|chunk| unknown::is_in(&chunk.text));
+
+    let mut separated = Vec::new();
+    for chunk in chunks {
+        separated.extend(with_sections_apart(builder, chunk));
+    }
+    // A copy that behaves differently would reach the nodes unnoticed at the first edit of it.
+    if builder.leaves_the_file_alone() && !is_exact {
+        for chunk in separated.extract_if(.., |chunk| !chunk.is_our_section) {
+            if !chunk.text.lines().all(does_no_work) {
+                builder.leave_text_in_the_file(chunk.text.places(), &chunk.text);
+            }
+            builder.report.mark_as_staying(chunk.text.places());
+        }
+    }
+    separated
+}
+
+/// Returns a chunk for each section that `sync` has added to `chunk`, and then one for the rest.
+fn with_sections_apart(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<Chunk> {
+    for marker in chunk.text.rows().filter(|row| sections::is_a_marker(row)) {
+        builder.report.mark_carried(marker.places());
+    }
+    let divided = sections::divide(&chunk.text);
+
+    let mut chunks = Vec::new();
+    for text in divided.sections {
+        chunks.push(Chunk {
+            text,
+            is_our_section: true,
+            ..chunk
+        });
+    }
+    chunks.push(Chunk {
+        text: divided.hand_written,
+        ..chunk
+    });
+    chunks
 }
 
 /// Imports a NodeConfig that nodeadm ignored because its MIME part had the wrong content type. One
@@ -145,7 +185,10 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
         // that before becomes a separate MIME part, where it still does not.
         let would_newly_block_bootstrap =
             stops_on_failure && !chunk.failure_skips_bootstrap && chunk.stage == Stage::Pre;
-        if would_newly_block_bootstrap && builder.os.has_cloud_init() {
+        if chunk.is_our_section {
+            let text = replace_deploy_time_values(builder, chunk.text, ScriptDestination::Stage);
+            builder.push(chunk.stage.earlier_key(), text.into());
+        } else if would_newly_block_bootstrap && builder.os.has_cloud_init() {
             let shebang = if chunk.text.starts_with("#!") {
                 ""
             } else {

@@ -31,6 +31,8 @@ pub struct Chunk {
     pub failure_skips_bootstrap: bool,
     /// A failure of the chunk's first command ended the script.
     pub starts_with_errexit: bool,
+    /// `sync` added this text to a hand-written script.
+    pub is_our_section: bool,
 }
 
 /// Imports the script's bootstrap call, and returns the commands before and after it, each with the
@@ -89,12 +91,14 @@ pub fn split(
             text: before,
             failure_skips_bootstrap,
             starts_with_errexit: starts_with_errexit(piece, cut),
+            is_our_section: false,
         },
         Chunk {
             stage: Stage::Post,
             text: after,
             failure_skips_bootstrap: false,
             starts_with_errexit: post_starts_with_errexit,
+            is_our_section: false,
         },
     ]
 }

@@ -8,21 +8,31 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::evaluator::evaluate::DECIDING_KEYS;
+use super::group::Unread;
 use super::{Cell, FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
-use crate::finding::safe_to_show;
 use crate::preset::Key;
-use crate::syntax::source::Place;
+use crate::syntax::source::{LineId, Place};
 use crate::syntax::tree::Tree;
 
 /// The groups of one file, read with references such as `var.name` left unresolved.
 pub struct TypedGroups {
     /// All the groups that one declaration creates share its address.
-    by_address: HashMap<String, Vec<NodeGroup>>,
+    by_address: HashMap<String, DeclaredGroups>,
     is_terraform: bool,
+}
+
+/// The groups that one declaration creates.
+#[derive(Default)]
+struct DeclaredGroups {
+    groups: Vec<NodeGroup>,
+    /// Each name leads to the position of the first group that has it.
+    by_name: HashMap<String, usize>,
+    /// Each line leads to the positions of the groups that are written on it.
+    by_line: HashMap<LineId, Vec<usize>>,
 }
 
 impl Reader {
@@ -39,11 +49,11 @@ impl Reader {
         let path = if is_terraform { path } else { None };
         let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
 
-        let mut by_address: HashMap<String, Vec<NodeGroup>> = HashMap::new();
+        let mut by_address: HashMap<String, DeclaredGroups> = HashMap::new();
         if let FileReading::Groups(contents) = reader.read(name, path, text.as_bytes())? {
             for group in contents.groups {
                 let address = group.address.clone();
-                by_address.entry(address).or_default().push(group);
+                by_address.entry(address).or_default().add(group);
             }
         }
         Ok(TypedGroups {
@@ -55,64 +65,112 @@ impl Reader {
 
 impl TypedGroups {
     /// Returns the group `today`, which comes from the normal reading of the same file, with its
-    /// references left unresolved. Fails if the group only exists once references are resolved.
-    pub fn counterpart(&self, today: &NodeGroup) -> Result<NodeGroup> {
+    /// references left unresolved.
+    ///
+    /// If the group only exists once references are resolved, the result is `unread` and says why.
+    /// It has only the name, the OS and the AMI mode, which is enough to adopt the group in place.
+    pub fn counterpart(&self, today: &NodeGroup) -> NodeGroup {
         // The group could not be read the first time, so a second read has nothing to add.
         if today.unread.is_some() {
-            return Ok(today.clone());
+            return today.clone();
         }
 
-        let Some(mut typed) = self.with_the_same_declaration(today).cloned() else {
-            bail!(
-                "the node group `{}` or its user data comes from a variable, a local or another file, and a preset cannot refer to those; \
-                 import the file that holds the user data, such as its template, or put that text directly into this file",
-                safe_to_show(&today.name)
-            );
+        let mut typed = self.find(today).unwrap_or_else(|unread| NodeGroup {
+            tool: today.tool,
+            address: today.address.clone(),
+            at: today.at.clone(),
+            unread: Some(unread),
+            ..NodeGroup::default()
+        });
+        hide_deciding_values(&mut typed);
+        copy_name_os_and_mode(&mut typed, today);
+        typed.as_of_today = Some(Box::new(today.clone()));
+        typed
+    }
+
+    /// Finds the group that comes from the same declaration as `today`, or says why there is none.
+    fn find(&self, today: &NodeGroup) -> Result<NodeGroup, Unread> {
+        let declared = self.by_address.get(&today.address);
+        let Some(typed) = declared.and_then(|declared| declared.matching(today)) else {
+            return Err(Unread {
+                reason: format!(
+                    "the node group `{}` or its user data comes from a variable, a local or another file, which only a preset that writes back into this file can leave there",
+                    today.name
+                ),
+                help: "import the group with -o, or import the file that holds the user data, such as its template",
+            });
         };
 
         // In Terraform an undecided condition stays in the value as an unresolved expression. A
         // Helm or Jinja template has a version for each branch instead, so one has to be picked.
-        if !self.is_terraform {
-            typed = unconditional_version(typed)?;
+        if self.is_terraform {
+            return Ok(typed.clone());
         }
-        hide_deciding_values(&mut typed);
-        copy_name_os_and_mode(&mut typed, today);
-        Ok(typed)
+        unconditional_version(typed.clone())
+    }
+}
+
+impl DeclaredGroups {
+    fn add(&mut self, group: NodeGroup) {
+        let position = self.groups.len();
+        self.by_name.entry(group.name.clone()).or_insert(position);
+        if let Some(at) = &group.at {
+            self.by_line.entry(at.line_id()).or_default().push(position);
+        }
+        self.groups.push(group);
     }
 
-    /// Finds the group that comes from the same declaration as `today`. Groups are matched by name,
-    /// or by line if the name differs because it contains a reference.
-    fn with_the_same_declaration(&self, today: &NodeGroup) -> Option<&NodeGroup> {
-        let declared_there = self.by_address.get(&today.address)?;
-        if let Some(namesake) = declared_there.iter().find(|group| group.name == today.name) {
-            return Some(namesake);
+    /// Returns the group that has the name of `today`. If the name differs because it contains a
+    /// reference, returns the only group on the same line.
+    fn matching(&self, today: &NodeGroup) -> Option<&NodeGroup> {
+        if let Some(&position) = self.by_name.get(&today.name) {
+            return Some(&self.groups[position]);
         }
 
-        let on_the_line: Vec<_> = declared_there
-            .iter()
-            .filter(|group| is_on_the_same_line(group, today))
-            .collect();
+        let on_the_line = self.by_line.get(&today.at.as_ref()?.line_id())?;
         match on_the_line[..] {
-            [only] => Some(only),
+            [only] => Some(&self.groups[only]),
             _ => None,
         }
     }
 }
 
-/// Says whether two groups are declared on the same line of the same file. It compares file names,
-/// because a `Place` from one read of a file never equals one from another read.
-fn is_on_the_same_line(first: &NodeGroup, second: &NodeGroup) -> bool {
-    let (Some(first), Some(second)) = (&first.at, &second.at) else {
-        return false;
-    };
-    first.file.name == second.file.name && first.line == second.line
+impl NodeGroup {
+    /// Returns this group if it shows its OS. Otherwise returns a version of it that does under
+    /// some assumption, such as the default of a variable, unless another version contradicts that.
+    pub fn version_that_shows_the_os(&self) -> &Self {
+        if self.settled_os().is_some() {
+            return self;
+        }
+
+        let mut versions = self.other_versions.iter();
+        let Some(first) = versions.find(|version| version.settled_os().is_some()) else {
+            return self;
+        };
+        let mut other_systems = versions.filter_map(Self::settled_os);
+        if other_systems.any(|os| Some(os) != first.settled_os()) {
+            return self;
+        }
+        first
+    }
+
+    /// Returns the group's OS, if only one fits. AL2 and Ubuntu share bootstrap.sh, so user data
+    /// that fits both counts as AL2.
+    fn settled_os(&self) -> Option<Os> {
+        let cells = self.cells();
+        let os = cells.first()?.os;
+        let is_settled = cells
+            .iter()
+            .all(|cell| cell.os == os || (os == Os::Al2 && cell.os == Os::Ubuntu));
+        is_settled.then_some(os)
+    }
 }
 
 /// Returns the version of a templated group that does not depend on any `if` in the template.
 ///
 /// A Helm or Jinja template is read once for each branch, giving several versions of the group. A
 /// preset cannot hold a condition, so this fails if the versions differ in what reaches the node.
-fn unconditional_version(mut group: NodeGroup) -> Result<NodeGroup> {
+fn unconditional_version(mut group: NodeGroup) -> Result<NodeGroup, Unread> {
     let mut versions = std::mem::take(&mut group.other_versions);
     // A version has a premise only if a default or a branch had to be assumed to read it.
     if group.premise.is_none() {
@@ -131,11 +189,13 @@ fn unconditional_version(mut group: NodeGroup) -> Result<NodeGroup> {
         let only_here = lines.iter().find(|line| !other_lines.contains(line));
         let only_there = other_lines.iter().find(|line| !lines.contains(line));
         if let Some(conditional) = only_here.or(only_there) {
-            bail!(
-                "line {} reaches the nodes only under a condition of the template, and a preset cannot hold a condition; \
-                 render the template with your values, and pipe the result to `nodesmith import -`",
-                conditional.line + 1
-            );
+            return Err(Unread {
+                reason: format!(
+                    "line {} reaches the nodes only under a condition of the template, and a preset cannot hold a condition",
+                    conditional.line + 1
+                ),
+                help: "import the group with -o, which leaves the condition in this file, or render the template and pipe the result to `nodesmith import -`",
+            });
         }
     }
     Ok(group)
@@ -190,25 +250,23 @@ fn copy_name_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
         typed.set_text(Key::GroupName, name, &at);
     }
 
-    typed.os = today.os;
+    let source_of_the_os = today.version_that_shows_the_os();
+    if !std::ptr::eq(source_of_the_os, today) {
+        typed.premise_of_the_os = source_of_the_os.premise.clone();
+    }
+    typed.os = source_of_the_os.os;
     typed.mode = today.mode;
+    // The OS is settled here, so no other version may be asked for it.
+    typed.other_versions.clear();
 
     // If the file sets neither, they are inferred from the user data. Less of that is visible in
     // `typed`, so the most likely OS and mode of `today` are set explicitly.
-    let cells = today.cells();
-    let Some(&Cell { os, mode }) = cells.first() else {
+    let cells = source_of_the_os.cells();
+    let Some(&Cell { mode, .. }) = cells.first() else {
         return;
     };
-    if typed.cells() == cells {
-        return;
-    }
-    typed.mode = Some(mode);
-
-    // AL2 and Ubuntu share bootstrap.sh, so user data that fits both counts as AL2.
-    let is_os_settled = cells
-        .iter()
-        .all(|cell| cell.os == os || (os == Os::Al2 && cell.os == Os::Ubuntu));
-    if is_os_settled {
-        typed.os = Some(os);
+    if typed.cells() != cells {
+        typed.mode = Some(mode);
+        typed.os = source_of_the_os.settled_os();
     }
 }

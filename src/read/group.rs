@@ -55,6 +55,11 @@ pub struct NodeGroup {
     /// The same group, as it is under other assumptions.
     pub other_versions: Vec<NodeGroup>,
     pub unread: Option<Unread>,
+    /// A group that was read as typed keeps here its reading with references resolved. No value of
+    /// that may reach a preset.
+    pub as_of_today: Option<Box<NodeGroup>>,
+    /// A clause that says what was assumed to tell the OS of a group that was read as typed.
+    pub premise_of_the_os: Option<String>,
     /// Another program fills the group's file in before use, so a variable in the file is no fault.
     pub is_in_a_template: bool,
     pub at: Option<Place>,

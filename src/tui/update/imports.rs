@@ -85,7 +85,7 @@ pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
     // does not hard-code their current values.
     let group = reader
         .read_as_typed(&name, path, &contents.text)?
-        .counterpart(group)?;
+        .counterpart(group);
     let imported = import_group(path, &group, app.reach)?;
     app.open_at_review(imported.document.clone(), Session::unsaved);
     show_report(app, &format!("Imported {name}"), &imported);

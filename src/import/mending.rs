@@ -1,0 +1,98 @@
+//! Decides whether writing a group's preset back would mend a fault of the group.
+//!
+//! Adopting a group leaves its file as it is, because a changed byte replaces nodes. Only such a
+//! fault is worth that price.
+
+use std::collections::HashSet;
+
+use super::builder::ImportPurpose;
+use super::{finish, from_group};
+use crate::finding::{Finding, Rule, Severity};
+use crate::preset::{Document, Scope};
+use crate::read::NodeGroup;
+use crate::rules::AskBash;
+use crate::syntax::source::LineId;
+use crate::{check, export};
+
+/// Says whether the group has a fault that rendering its preset mends, such as an input that its
+/// tool drops. A note does not count, nor does a fault that the preset would carry over.
+///
+/// A group that was read as typed must show the fault in both of its readings. One that only
+/// today's values show is inside a variable or another file, which a preset leaves alone.
+pub fn needs_rewriting(group: &NodeGroup) -> bool {
+    has_a_fault_to_mend(group) && group.as_of_today.as_deref().is_none_or(has_a_fault_to_mend)
+}
+
+/// Says whether this one reading of a group has a fault that its preset does not have.
+fn has_a_fault_to_mend(group: &NodeGroup) -> bool {
+    let mut faults = check::check_group(group, AskBash::Never);
+    faults.retain(|finding| is_a_fault(finding) && may_be_mended(group, finding));
+    if faults.is_empty() {
+        return false;
+    }
+
+    let Ok(builder) = from_group::builder_for(group, ImportPurpose::Rewriting) else {
+        return false;
+    };
+    let preset = finish(builder, Document::blank(), &group.name).document;
+    let mut remaining = export::export_ignoring(&preset, &[], AskBash::Never).findings;
+    remaining.retain(is_a_fault);
+
+    faults
+        .iter()
+        .any(|fault| count_of(fault.rule, &remaining) < count_of(fault.rule, &faults))
+}
+
+fn is_a_fault(finding: &Finding) -> bool {
+    finding.severity != Severity::Note && !finding.is_waived_in_place()
+}
+
+fn count_of(rule: Rule, findings: &[Finding]) -> usize {
+    findings.iter().filter(|found| found.rule == rule).count()
+}
+
+/// Says whether the finding is about something that a write of the preset replaces.
+fn may_be_mended(group: &NodeGroup, finding: &Finding) -> bool {
+    // A write does not reach a script or a template that has a file of its own.
+    if let (Some(fault), Some(declaration)) = (finding.place(), &group.at)
+        && fault.file.name != declaration.file.name
+    {
+        return false;
+    }
+
+    match finding.rule {
+        Rule::WrongOrder
+        | Rule::WrongFormat
+        | Rule::MissingWrapper
+        | Rule::MimeStructure
+        | Rule::SplitArguments
+        | Rule::SecondBootstrap
+        | Rule::Al2Idiom
+        | Rule::SettingLost
+        | Rule::Deadlock => true,
+        // As warnings these mean only that the node may fail, and it may well be running.
+        Rule::NoBootstrap | Rule::NonAscii => finding.is_error(),
+        // These are also reported for keys such as `disk_size`, which stay in the file.
+        Rule::DroppedInput | Rule::Unsupported => finding
+            .place()
+            .is_some_and(|at| lines_for_the_node(group).contains(&at.line_id())),
+        _ => false,
+    }
+}
+
+/// Returns the lines that give the group's user data and its settings for the node.
+fn lines_for_the_node(group: &NodeGroup) -> HashSet<LineId> {
+    let mut places = Vec::new();
+    for piece in group.user_data.pieces.iter().chain(&group.dropped) {
+        places.extend(piece.text.places().cloned());
+    }
+    for key in &group.user_data_keys {
+        places.extend(key.at.clone());
+    }
+    for (key, value) in &group.fields {
+        if key.scope() == Scope::Node {
+            places.extend(value.places());
+        }
+    }
+    places.iter().map(|at| at.line_id()).collect()
+}

@@ -1,0 +1,54 @@
+//! Takes the sections that `sync` has added out of hand-written user data.
+//!
+//! A section stands between two comments, inside a script, a NodeConfig or TOML.
+
+use crate::syntax::source::MappedText;
+
+const SECTION_START: &str = "# BEGIN nodesmith: the preset ";
+const SECTION_END: &str = "# END nodesmith";
+
+/// A script, divided by who wrote it.
+pub struct DividedScript {
+    /// These are the texts of the sections in their order, without their markers.
+    pub sections: Vec<MappedText>,
+    pub hand_written: MappedText,
+}
+
+/// Says whether the line starts or ends a section.
+pub fn is_a_marker(line: &str) -> bool {
+    starts_a_section(line) || line.trim() == SECTION_END
+}
+
+fn starts_a_section(line: &str) -> bool {
+    line.trim_start().starts_with(SECTION_START)
+}
+
+/// Returns the text without the lines that start and end a section.
+pub fn without_markers(text: &MappedText) -> MappedText {
+    text.rows().filter(|row| !is_a_marker(row)).collect()
+}
+
+/// Separates the sections of a script from the text around them. The lines of a section that is
+/// never closed count as hand-written.
+pub fn divide(script: &MappedText) -> DividedScript {
+    let mut sections = Vec::new();
+    let mut hand_written = MappedText::default();
+    let mut open_section: Option<MappedText> = None;
+
+    for row in script.rows() {
+        if starts_a_section(&row) {
+            let never_closed = open_section.replace(MappedText::default());
+            hand_written.push(never_closed.unwrap_or_default());
+        } else if is_a_marker(&row) {
+            sections.extend(open_section.take());
+        } else {
+            open_section.as_mut().unwrap_or(&mut hand_written).push(row);
+        }
+    }
+
+    hand_written.push(open_section.unwrap_or_default());
+    DividedScript {
+        sections,
+        hand_written,
+    }
+}
