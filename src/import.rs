@@ -6,7 +6,7 @@
 //! `tool_defaults` read the settings, and `precedence` chooses between two values of one setting.
 //!
 //! A script is cut at its bootstrap call by `split`. `removals` takes the call out, while
-//! `environment`, `exits`, `post` and `isolation` keep the meaning of the commands around it.
+//! `environment`, `exits` and `post` keep the meaning of the commands around it.
 //!
 //! `mending` decides whether a preset that is written back leaves its group's text as it is, and
 //! `sections` finds what `sync` has added to such a text.
@@ -25,7 +25,7 @@ mod from_group;
 mod group_keys;
 mod idioms;
 mod init;
-mod isolation;
+
 mod jq;
 mod kubelet_origins;
 mod mending;

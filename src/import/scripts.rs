@@ -1,7 +1,6 @@
 //! Sorts the commands of a group into the stages of a preset.
 
 use super::builder::PresetBuilder;
-use super::isolation::isolated;
 use super::script_text::{
     ScriptDestination, does_no_work, drop_empty_script, keep_comments_of, push_extra_part,
     replace_deploy_time_values,
@@ -12,6 +11,7 @@ use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Piece, PieceKind};
 use crate::preset::{Key, OnFailure, Stage};
 use crate::read::NodeGroup;
+use crate::syntax::script::isolation::isolated;
 use crate::syntax::source::MappedText;
 use crate::syntax::{shell, text, unknown};
 

@@ -4,11 +4,13 @@
 //! assignments. For bash, `grammar` builds the syntax tree, `expand` removes quotes and fills in
 //! variables, and `doubts` says whether bash itself has to check the syntax. `unclosed` finds the
 //! block that a broken script leaves open, and `pipefail` finds downloads whose failure a pipe hides.
+//! `isolation` says what a script could do to another that follows it in the same shell.
 
 mod bash;
 mod doubts;
 mod expand;
 mod grammar;
+pub mod isolation;
 pub mod pipefail;
 mod powershell;
 mod unclosed;

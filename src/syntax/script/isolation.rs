@@ -1,4 +1,4 @@
-//! Keeps scripts that had a process each from disturbing one another in a stage that they share.
+//! Keeps scripts that had a process each from disturbing one another in a shell that they share.
 
 use std::collections::HashSet;
 
@@ -24,17 +24,46 @@ const AMBIENT_VARIABLES: [&str; 12] = [
 /// it is wrapped in `( ... )` if it could affect the scripts that follow, whose text is `later`. A
 /// script with a shebang is passed to that interpreter in a heredoc.
 pub fn isolated(text: MappedText, later: &str) -> MappedText {
-    if let Some(interpreter) = shell::shebang(&text).map(|words| words.join(" ")) {
-        let end = shell::heredoc_marker("EOF", &text);
-        return text.between(&format!("{interpreter} <<'{end}'\n"), &format!("{end}\n"));
+    if let Some(Enclosure { before, after }) = under_its_interpreter(&text) {
+        return text.between(&before, &after);
     }
 
-    let script = script::from_bash(&text);
-    if changes_the_shell(&text, &script) || leaks_a_name_to(later, &text, &script) {
+    if could_disturb(&text, later) {
         text.between("(\n", ")\n")
     } else {
         text
     }
+}
+
+/// The lines that go before and after a script.
+#[derive(Default)]
+pub struct Enclosure {
+    pub before: String,
+    pub after: String,
+}
+
+/// Returns the lines that pass a script to the interpreter that its shebang names, in a heredoc.
+/// Returns `None` if the script has no shebang.
+pub fn under_its_interpreter(text: &str) -> Option<Enclosure> {
+    let interpreter = shell::shebang(text)?.join(" ");
+    let end = shell::heredoc_marker("EOF", text);
+    Some(Enclosure {
+        before: format!("{interpreter} <<'{end}'\n"),
+        after: format!("{end}\n"),
+    })
+}
+
+/// Says whether the bash script `text` could change what the script `later` does, if `later`
+/// followed it in the same shell. In doubt the answer is true.
+pub fn could_disturb(text: &str, later: &str) -> bool {
+    // Comments do nothing, and bash refuses a subshell that holds nothing else.
+    let mut lines = text.lines().map(str::trim);
+    if lines.all(|line| line.is_empty() || line.starts_with('#')) {
+        return false;
+    }
+
+    let script = script::from_bash(text);
+    changes_the_shell(text, &script) || leaks_a_name_to(later, text, &script)
 }
 
 /// Says whether the script changes its shell's state, or exports a variable.
