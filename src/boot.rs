@@ -196,6 +196,18 @@ pub fn log_of_commands(os: Os) -> Lead {
     }
 }
 
+/// Returns where the output of a plain script goes, or `None` if that is the bootstrap's own log.
+pub fn log_of_plain_commands(os: Os) -> Option<Lead> {
+    match os {
+        Os::Al2023 => Some(Lead {
+            log: "/var/log/cloud-init-output.log",
+            ..log_of_commands(os)
+        }),
+        Os::Bottlerocket => Some(log_of_commands(os)),
+        Os::Al2 | Os::Ubuntu | Os::Windows => None,
+    }
+}
+
 /// Lists the logs to read when a node fails, starting with the EC2 console output, which needs no
 /// login. `user_data_log` is the log file that the user data itself writes, if any.
 pub fn where_to_look(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {

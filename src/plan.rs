@@ -28,6 +28,7 @@ mod kubelet;
 mod ledger;
 mod node;
 mod options;
+mod plain;
 mod purposes;
 mod refusals;
 mod runner;
@@ -81,6 +82,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     let plan = Plan {
         tool_settings,
         kubelet_sources,
+        is_plain: preset.commands.is_plain,
         ..Plan::default()
     };
     let mut job = Job {
@@ -135,6 +137,7 @@ impl Plan {
         // the node, it adds a part of its own, which requires MIME.
         let is_one_script = delivery.caller == Caller::OurScript && self.parts.is_empty();
         match os {
+            Os::Bottlerocket if self.is_plain => self.config.clone(),
             Os::Bottlerocket => signature().then(self.config.clone()),
             Os::Windows => self
                 .script

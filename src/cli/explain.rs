@@ -231,7 +231,11 @@ fn page_of_export(export: &Export) -> String {
         export.size.bytes,
     );
 
-    let stage_log = boot::log_of_commands(preset.os);
+    let stage_log = if preset.commands.is_plain {
+        boot::log_of_plain_commands(preset.os)
+    } else {
+        Some(boot::log_of_commands(preset.os))
+    };
     page += &boot_order_section(&export.boot_order);
     page += &field_destinations_section(export);
     page += &troubleshooting_sections(
@@ -239,7 +243,7 @@ fn page_of_export(export: &Export) -> String {
             os: preset.os,
             mode: preset.mode,
         },
-        Some(stage_log),
+        stage_log,
     );
     page
 }

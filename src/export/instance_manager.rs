@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::ExportJob;
+use super::job::{ExportJob, literal};
 use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::kubelet::{LABELS, MAX_PODS, TAINTS};
@@ -15,6 +15,7 @@ use crate::finding::{Finding, Remedy, Rule, StaticMessage, message, one_of, stat
 use crate::plan::{Caller, Carrier, Delivery, Fate, PartSupport, Slots, Text};
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_unless_empty};
+use crate::syntax::script::isolation;
 use crate::syntax::text;
 use crate::tools::Input;
 use crate::tools::instance_manager::{
@@ -375,8 +376,9 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
     let os = job.preset.os;
 
     // instance-manager's own commands follow ours in the same shell. Some of them fail even on a
-    // healthy node, so our `set -e` has to be turned off again.
-    let ending = if os.has_cloud_init() && !plan.script.is_empty() {
+    // healthy node, so `set -e` has to be turned off again.
+    let leaves_errexit_on = isolation::sets_errexit(&literal(&plan.script));
+    let ending = if os.has_cloud_init() && leaves_errexit_on {
         "set +e\n"
     } else {
         ""
@@ -473,7 +475,7 @@ fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
 fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
     for key in lost_fields {
         // `on-failure` does nothing without commands, so it is only marked as not needed.
-        if key.scope() == Scope::Node && key != Key::OnFailure {
+        if key.scope() == Scope::Node && !matches!(key, Key::OnFailure | Key::Plain) {
             let reason = message![
                 key,
                 " cannot reach the nodes: instance-manager's managed node groups take no user data and no taints"

@@ -5,6 +5,7 @@ mod format_1;
 mod labels;
 mod nodes;
 mod outline;
+mod plain;
 mod readers;
 mod round_trip;
 mod routes;

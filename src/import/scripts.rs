@@ -271,7 +271,7 @@ fn without_shell_shebang(builder: &mut PresetBuilder, text: &MappedText) -> Mapp
     let rest = text.after(shebang.len());
     let rest = rest.after(rest.len() - rest.trim_start_matches('\n').len());
 
-    let options = shell_options::in_shebang(text.trim_start());
+    let options = shell::options_in_shebang(text.trim_start());
     if options.is_empty() {
         return rest;
     }

@@ -74,16 +74,6 @@ fn shortest_name(name: &str) -> String {
     row.map_or(name, |(_, letter)| letter).to_owned()
 }
 
-/// Returns the shell options in a script's shebang, as arguments for `set`: `#!/bin/bash -eu` gives
-/// `["-eu"]`. Long options and the `-S` of `env` are left out.
-pub fn in_shebang(script: &str) -> Vec<&str> {
-    let words = shell::shebang(script).unwrap_or_default().into_iter();
-    words
-        .skip_while(|word| !word.starts_with('-') || *word == "-S" || word.starts_with("--"))
-        .filter(|word| *word != "-" && !word.starts_with("--"))
-        .collect()
-}
-
 /// Says whether the command runs in the script's own shell, so that what it changes there lasts.
 pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
     let is_in_a_subshell = piece.text[command.statement.clone()].starts_with('(');
@@ -93,7 +83,7 @@ pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
 /// Returns the shell options that are on at `offset`, according to the shebang and the script's
 /// unconditional `set` commands.
 fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
-    let mut history = switches(&in_shebang(&piece.text), 0);
+    let mut history = switches(&shell::options_in_shebang(&piece.text), 0);
     for command in piece.script.commands_in(&(0..offset)) {
         if command.program() == "set"
             && !command.flow.is_conditional

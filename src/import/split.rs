@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::builder::PresetBuilder;
 use super::removals::{Replacement, replacements};
 use super::script_text::{does_no_work, with_replacements};
-use super::shell_options::{self, has_errexit};
+use super::shell_options::has_errexit;
 use super::{exits, post};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule};
@@ -205,7 +205,7 @@ fn without_inert_shebang(
 
     let why = "this `#!` line had no effect, because it was not the first line of its script";
     builder.mark_rewritten(&row, why);
-    if !shell::is_shell(&row) || !shell_options::in_shebang(&row).is_empty() {
+    if !shell::is_shell(&row) || !shell::options_in_shebang(&row).is_empty() {
         let finding = Finding::warning(Rule::Rewritten, format!("{why}; the preset leaves it out"));
         let help =
             "if you want it to apply, make it the first line of these commands in the preset";

@@ -89,7 +89,7 @@ impl<'a> Invocation<'a> {
     /// Says whether the script may end successfully before the command, as it may after
     /// `command -v docker || exit 0`.
     fn may_be_skipped(self) -> bool {
-        self.earlier_commands().any(may_exit_successfully)
+        self.earlier_commands().any(Command::may_exit_successfully)
     }
 
     /// Says whether the command's status is lost because it feeds a pipe without `pipefail`.
@@ -112,18 +112,6 @@ impl<'a> Invocation<'a> {
             .map(str::trim)
             .all(|line| line.is_empty() || line.starts_with('#'))
     }
-}
-
-/// Says whether the command is an `exit` whose status is 0, or is not a plain number.
-fn may_exit_successfully(command: &Command) -> bool {
-    if command.program() != "exit" {
-        return false;
-    }
-    let status = command
-        .arguments()
-        .first()
-        .and_then(|word| word.parse::<u8>().ok());
-    status.is_none_or(|status| status == 0)
 }
 
 /// Says whether `-e` is on after a `set` command. `was_on` is the state before the command.

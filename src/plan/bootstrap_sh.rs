@@ -11,7 +11,7 @@ mod options;
 use super::arguments::{QuotedOption, join_options};
 use super::hole::without_holes;
 use super::kubelet::Kubelet;
-use super::{Caller, Hole, Job, Text, ValueOrigin, cloud_init, purposes, systemd};
+use super::{Caller, Hole, Job, Text, ValueOrigin, cloud_init, plain, purposes, systemd};
 use crate::eks::kubelet::{CLUSTER_DNS, Flag, MAX_PODS};
 use crate::eks::scaffolding::{ADD_ARGUMENTS, FOLDER, KUBELET_FLAGS, PREAMBLE};
 use crate::eks::{Os, Target};
@@ -93,7 +93,12 @@ fn deliver_options(
         Caller::OurScript => call_bootstrap(job, options, flags, dns_to_restore),
         Caller::OurSecondScript => {
             let call = call_bootstrap(job, options, flags, dns_to_restore);
-            job.plan.call = systemd::header().then(call);
+            let header = if job.preset.commands.is_plain {
+                plain::header()
+            } else {
+                systemd::header()
+            };
+            job.plan.call = header.then(call);
             Text::default()
         }
         Caller::ToolWithOurArguments(_) | Caller::EksOrTool(_) if dns_to_restore.is_some() => {

@@ -26,6 +26,8 @@ pub struct Plan {
     pub settings: Table,
     pub tool_settings: SettingsInToolKeys,
     pub kubelet_sources: KubeletSources,
+    /// Plain user data has no comment that names nodesmith.
+    pub(super) is_plain: bool,
     pub(super) generated_settings: GeneratedSettings,
     pub(super) boot_steps: Vec<(Moment, Step)>,
     /// This step is planned early, but belongs after all of `boot_steps`.

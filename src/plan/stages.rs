@@ -1,7 +1,7 @@
 //! Does for the stages what is alike on every OS: their captions, their routes and their steps in
 //! the boot order.
 
-use super::{Fate, Job, console, purposes, setup};
+use super::{Fate, Job, console, plain, purposes, setup};
 use crate::boot::{Actor, Landmark, Moment, Step};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, message};
@@ -73,11 +73,38 @@ pub fn record_routes_and_steps(job: &mut Job) {
         }
     }
 
+    if preset.commands.is_plain {
+        record_plain(job, slot);
+        return;
+    }
+    if preset.given_fields.contains(&Key::Plain) {
+        job.ledger
+            .route(Key::Plain, Fate::NotNeeded, "it is off by default");
+    }
+
     console::record_route(job, slot);
     for (key, stages) in OPTIONS_OF_STAGES {
         if preset.given_fields.contains(&key) {
             record_option(job, key, stages, slot);
         }
+    }
+}
+
+/// Records what becomes of `commands.plain`, and of the one option that may stand beside it.
+fn record_plain(job: &mut Job, slot: &str) {
+    if job.preset.runs(Stage::Pre) {
+        job.ledger.carried(Key::Plain, slot);
+    } else {
+        job.ledger.route(
+            Key::Plain,
+            Fate::NotNeeded,
+            "the preset has no commands to run",
+        );
+    }
+
+    if !job.ledger.has_route(Key::OnFailure) {
+        let detail = "a plain script decides for itself what a failure does";
+        job.ledger.route(Key::OnFailure, Fate::NotNeeded, detail);
     }
 }
 
@@ -98,7 +125,16 @@ fn record_script(job: &mut Job, script: &StageScript, moment: Moment, slot: &str
     let from_base = preset.lineage.origin_suffix(&script.source);
     let what = format!("your {stage} commands{from_base}");
     let length = text::count(script.text.trim_end().lines().count(), "line");
-    let detail = format!("{length}; {}", describe_when(&preset.commands, stage));
+    let when = if preset.commands.is_plain {
+        let is_last = preset.commands.scripts.last() == Some(script);
+        format!(
+            "runs once, as typed; {}",
+            plain::describe_failure(job, &script.text, is_last)
+        )
+    } else {
+        describe_when(&preset.commands, stage)
+    };
+    let detail = format!("{length}; {when}");
     let step = Step::new(Actor::You, what, detail).known_as(Landmark::Script(script.name.clone()));
     job.add_step(moment, step);
 }

@@ -3,7 +3,7 @@
 
 use super::hole::join_sections;
 use super::runner::Runner;
-use super::{Caller, Job, PartSupport, Text, purposes, scaffolding};
+use super::{Caller, Job, PartSupport, Text, plain, purposes, scaffolding};
 use crate::eks::scaffolding::{FOLDER, PART_PREFIX, RUNNER, WAIT_FOR_NODE};
 use crate::eks::{Os, SIGNATURE};
 use crate::preset::{JoinTest, Key, PartKind, Stage};
@@ -23,6 +23,10 @@ const GET_NODE_BY_KUBECTL: &str = include_str!("templates/get-node-kubectl.sh");
 /// is empty if there is nothing to do.
 pub fn script(job: &mut Job, bootstrap_sections: Vec<Text>) -> Text {
     let mut sections = stage_sections(job);
+    if job.preset.commands.is_plain {
+        return plain::script(job, sections, bootstrap_sections);
+    }
+
     sections.extend(bootstrap_sections);
 
     let body = join_sections(sections);
@@ -53,9 +57,13 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
     let commands = &preset.commands;
 
     let mut runner = Runner::new(FOLDER, Some(LOG));
-    let run_parts = add_script_parts(job, &mut runner);
-    for stage in Stage::ALL {
-        runner.add_stage(job, *stage);
+    let mut run_parts = Text::default();
+    // Plain scripts are not saved, so only CloudFormation's signal can need the runner.
+    if !commands.is_plain {
+        run_parts = add_script_parts(job, &mut runner);
+        for stage in Stage::ALL {
+            runner.add_stage(job, *stage);
+        }
     }
     if job.waits_for_join() {
         runner.add_generated(
@@ -123,7 +131,7 @@ fn add_signal_script(job: &mut Job, runner: &mut Runner) -> Text {
 
 /// Returns the bash that runs the operator's `pre` commands, or nothing if there are none.
 fn run_pre(job: &Job, runner: &Runner) -> Text {
-    if !job.preset.runs(Stage::Pre) {
+    if !job.preset.runs(Stage::Pre) || job.preset.commands.is_plain {
         return Text::default();
     }
 

@@ -2,7 +2,7 @@
 
 use super::console::ConsoleLines;
 use super::variables::EncodedValue;
-use super::{Job, Text, purposes, scaffolding, setup};
+use super::{Job, Text, plain, purposes, scaffolding, setup};
 use crate::eks::scaffolding::{
     AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, STOPS_STAGE, TRUST, USE_PROXY, WAIT_FOR_NODE,
 };
@@ -25,7 +25,8 @@ const EXIT_FOR_REBOOT: &str = "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n";
 /// CloudFormation. The text is empty if there is nothing to run.
 pub fn save_files(job: &mut Job) -> Text {
     let preset = job.preset;
-    if !preset.runs_anything() && !job.sends_signal() {
+    let saves_scripts = preset.runs_anything() && !preset.commands.is_plain;
+    if !saves_scripts && !job.sends_signal() {
         return Text::default();
     }
 
@@ -35,15 +36,8 @@ pub fn save_files(job: &mut Job) -> Text {
         files.push(save.scaffolding("Proxy settings for PowerShell"));
     }
 
-    for &stage in Stage::ALL {
-        for batch in setup::batches(preset, stage) {
-            let (script, purpose) = batch.script(job);
-            files.push(save_generated(&batch.name, script).scaffolding(purpose));
-        }
-        for script in preset.commands.scripts_of(stage) {
-            let path = format!("$nodesmith\\{}.ps1", script.name);
-            files.push(job.write_script(&path, &script.text, &script.source));
-        }
+    if saves_scripts {
+        files.push(save_stages(job));
     }
     files.push(save_generated(RUNNER, runner_script(job)).scaffolding(job.runner_purpose()));
 
@@ -57,11 +51,33 @@ pub fn save_files(job: &mut Job) -> Text {
     files
 }
 
+/// Writes the commands that save the set-up and the operator's scripts of every stage.
+fn save_stages(job: &mut Job) -> Text {
+    let preset = job.preset;
+    let mut files = Text::default();
+    for &stage in Stage::ALL {
+        for batch in setup::batches(preset, stage) {
+            let (script, purpose) = batch.script(job);
+            files.push(save_generated(&batch.name, script).scaffolding(purpose));
+        }
+        for script in preset.commands.scripts_of(stage) {
+            let path = format!("$nodesmith\\{}.ps1", script.name);
+            files.push(job.write_script(&path, &script.text, &script.source));
+        }
+    }
+    files
+}
+
 /// Returns the sections of the Windows user data that run the operator's `pre` commands, and
 /// register scheduled tasks for `every-boot` and `post`.
-pub fn start_stages(job: &Job) -> Vec<Text> {
+pub fn start_stages(job: &mut Job) -> Vec<Text> {
     let preset = job.preset;
-    let mut sections = vec![scaffolding(run_pre(preset), purposes::RUNS_PRE)];
+    let pre = if preset.commands.is_plain {
+        plain::powershell::scripts(job)
+    } else {
+        scaffolding(run_pre(preset), purposes::RUNS_PRE)
+    };
+    let mut sections = vec![pre];
 
     if preset.runs(Stage::EveryBoot) {
         let every_boot = save_generated(AT_BOOT, run_stage(preset, Stage::EveryBoot).into())

@@ -19,9 +19,9 @@ const BOUNDARIES: [&str; 5] = [
 /// Something in a text that a layer on the way to the node would change or obey.
 pub struct TransportHazard {
     /// The hazard starts at this byte of the text.
-    offset: usize,
+    pub(super) offset: usize,
     /// These words name the hazard in a message.
-    description: String,
+    pub(super) description: String,
 }
 
 impl TransportHazard {

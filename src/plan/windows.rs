@@ -54,9 +54,11 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     }
 
     let script = join_sections([save_files, body]);
-    if !script.is_empty() {
-        job.plan.script = signature().then(script);
-    }
+    job.plan.script = if script.is_empty() || job.preset.commands.is_plain {
+        script
+    } else {
+        signature().then(script)
+    };
 }
 
 /// Handles the kubelet's settings on Windows when EKS or a tool writes the bootstrap call. They go

@@ -105,7 +105,9 @@ impl Document {
         // A preset that extends others is left alone, because a default written here would override
         // any value that one of its bases sets.
         let has_bases = !self.text(Key::Extends).is_empty();
-        if self.text(Key::OnFailure).is_empty() && !has_bases {
+        // A plain script has nothing that could stop the join, so `stop` would be refused.
+        let is_plain = form::read_bool(&self.text(Key::Plain)) == Some(true);
+        if self.text(Key::OnFailure).is_empty() && !has_bases && !is_plain {
             self.set_text(Key::OnFailure, &OnFailure::default().to_string());
         }
     }

@@ -218,6 +218,8 @@ fields! {
         ["Scripts that run before ", short(Key::Post), ", each in its own process. Scripts inherited from base presets go here."];
     EarlierEveryBoot = "commands.earlier.every-boot", "Before every-boot", FieldKind::Parts, "", "echo starting",
         ["Scripts that run before ", short(Key::EveryBoot), ", each in its own process. Scripts inherited from base presets go here."];
+    Plain = "commands.plain", "Plain script", FieldKind::Bool, "false", "true",
+        ["Puts ", short(Key::Pre), " into the user data as you typed it, with no log, and nothing to hold the node back if it fails."];
     OnFailure = "commands.on-failure", "On failure", FieldKind::Choice(OnFailure::CHOICES), "stop", "continue",
         ["What happens when a command fails. A failure in ", short(Key::Post), " or ", short(Key::EveryBoot), " never blocks the join."];
     Console = "commands.console", "Console shows", FieldKind::Choice(Console::CHOICES), "status", "line",

@@ -4,11 +4,13 @@
 //! This file reads the `cluster`, `group` and `export` tables, and `bootstrap`, `commands` and
 //! `stack` each read one more. `setup` reads the set-up blocks, with `elements`, `attributes` and
 //! `unit` for what is in them. `recipes` turns each recipe into blocks and settings.
+//! `plain` refuses what cannot stand beside `commands.plain`.
 
 mod attributes;
 mod bootstrap;
 mod commands;
 mod elements;
+mod plain;
 mod recipes;
 mod setup;
 mod stack;
@@ -67,6 +69,9 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     }
     preset.setup.extend(blocks);
     recipes::trust_before_calling_aws(&mut preset);
+    if preset.commands.is_plain {
+        plain::refuse_what_needs_the_runner(&mut reader, &mut preset);
+    }
 
     // These errors drop nothing from the export, so they are kept apart as ones that a comment may
     // waive.

@@ -145,6 +145,8 @@ pub enum PartKind {
 pub struct Commands {
     /// The scripts of one stage are in the order in which they run.
     pub scripts: Vec<StageScript>,
+    /// The `pre` scripts go into the user data as they were typed, and nothing else is run.
+    pub is_plain: bool,
     pub on_failure: OnFailure,
     pub console: Console,
     /// Both time limits are in seconds.

@@ -83,9 +83,12 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
             continue;
         };
 
-        // Only a preset's scripts have `on_failure`, and they are never rendered. Any other script
-        // may still go through templatefile(), so it gets a warning.
-        let severity = Severity::error_if(piece.on_failure.is_some());
+        // A preset's commands are never rendered. Any other script may still go through
+        // templatefile(), so it gets a warning. A plain script is known only by its key.
+        let is_in_a_stage = piece.on_failure.is_some()
+            || references::preset_key_at(piece, offset)
+                .is_some_and(|key| key.table() == "commands");
+        let severity = Severity::error_if(is_in_a_stage);
         let message = "`$${` is Terraform's escape, but Terraform does not render this script, so bash reads `$$` as its process id";
         let finding = Finding::new(Rule::Unexpanded, severity, message)
             .help("write `${`, or load the file with templatefile()");

@@ -207,6 +207,18 @@ impl Command {
         self.words.iter().any(|word| word.contains(text))
     }
 
+    /// Says whether the command is an `exit` whose status is 0, or is not a plain number.
+    pub fn may_exit_successfully(&self) -> bool {
+        if self.program() != "exit" {
+            return false;
+        }
+        let status = self
+            .arguments()
+            .first()
+            .and_then(|word| word.parse::<u8>().ok());
+        status.is_none_or(|status| status == 0)
+    }
+
     /// Returns the arguments that are not options.
     pub fn operands(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.arguments()

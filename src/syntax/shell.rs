@@ -143,6 +143,16 @@ pub fn shebang(script: &str) -> Option<Vec<&str>> {
     (!words.is_empty()).then_some(words)
 }
 
+/// Returns the shell options in a script's shebang, as arguments for `set`: `#!/bin/bash -eu` gives
+/// `["-eu"]`. Long options and the `-S` of `env` are left out.
+pub fn options_in_shebang(script: &str) -> Vec<&str> {
+    let words = shebang(script).unwrap_or_default().into_iter();
+    words
+        .skip_while(|word| !word.starts_with('-') || *word == "-S" || word.starts_with("--"))
+        .filter(|word| *word != "-" && !word.starts_with("--"))
+        .collect()
+}
+
 /// Says whether `word` is a run of short options with `e` in it, such as `-eu`. `sign` is `-` for
 /// options that are switched on, and `+` for those that are switched off.
 pub fn is_errexit(word: &str, sign: char) -> bool {

@@ -40,7 +40,7 @@ pub fn other_value(key: Key, os: Os) -> &'static str {
 fn may_have_no_effect(key: Key, changed: &Export) -> bool {
     let has_no_group = changed.target().is_raw() || changed.preset.export.fragment;
     // The wizard sets the console before there are commands, so that alone earns no warning.
-    let may_go_unused = key == Key::Console
+    let may_go_unused = matches!(key, Key::Console | Key::Plain)
         || key.scope() == Scope::Cluster
         || (key.scope() == Scope::Group && has_no_group);
     may_go_unused && has_route(changed, key, Fate::NotNeeded)

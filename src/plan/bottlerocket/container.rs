@@ -7,7 +7,7 @@ use crate::eks::scaffolding::BOOTSTRAP_CONTAINER;
 use crate::finding::{KeyPath, message, short};
 use crate::plan::hole::without_holes;
 use crate::plan::runner::Runner;
-use crate::plan::{Job, Text, purposes, scaffolding};
+use crate::plan::{Job, Text, plain, purposes, scaffolding};
 use crate::preset::{Key, Preset, Stage};
 use crate::syntax::encoding;
 use crate::syntax::json::{self, Table};
@@ -55,11 +55,6 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
         return;
     };
 
-    let mut runner = Runner::new(FOLDER, None);
-    for stage in &stages {
-        runner.add_stage(job, *stage);
-    }
-
     // When an essential container fails, the boot stops and the node does not join.
     let is_essential = preset.runs(Stage::Pre) && preset.commands.stops_on_failure();
     job.add_setting_to_lint_model(
@@ -68,7 +63,11 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
         &json!({"essential": is_essential}),
     );
 
-    let script = container_script(job, &runner);
+    let script = if preset.commands.is_plain {
+        plain::script(job, Vec::new(), Vec::new())
+    } else {
+        container_script(job, &stages)
+    };
     // `always` runs the container at each boot. The script itself keeps `pre` from running twice.
     let mode = if preset.runs(Stage::EveryBoot) {
         "always"
@@ -85,15 +84,20 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
 
 /// Returns the script of nodesmith's Bottlerocket bootstrap container. It saves the operator's
 /// `pre` and `every-boot` commands to files, and then runs them.
-fn container_script(job: &mut Job, runner: &Runner) -> Text {
+fn container_script(job: &mut Job, stages: &[Stage]) -> Text {
     let preset = job.preset;
+    let mut runner = Runner::new(FOLDER, None);
+    for stage in stages {
+        runner.add_stage(job, *stage);
+    }
+
     let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
     let mut script = scaffolding(header, purposes::STARTS)
         .then(runner.write_files(job))
         .then("\n");
 
     if preset.runs(Stage::Pre) {
-        let lines = run_pre_once(runner, preset.commands.stops_on_failure());
+        let lines = run_pre_once(&runner, preset.commands.stops_on_failure());
         script.push(scaffolding(lines, "Running your pre commands, once only"));
     }
     if preset.runs(Stage::EveryBoot) {

@@ -29,8 +29,14 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
         }
         for script in preset.commands.scripts_of(stage) {
             let text = SourceFile::of_value(script.source.clone(), &script.text).mapped();
+            // Nothing of nodesmith's decides what a failure in a plain script does.
+            let on_failure = if preset.commands.is_plain {
+                None
+            } else {
+                Some(preset.commands.on_failure)
+            };
             pieces.push(Piece {
-                on_failure: Some(preset.commands.on_failure),
+                on_failure,
                 ..Piece::of_stage(stage, text, preset.os)
             });
         }

@@ -25,6 +25,7 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
             .iter()
             .flat_map(|stage| scripts(reader, *stage, os))
             .collect(),
+        is_plain: reader.boolean(Key::Plain).unwrap_or(false),
         on_failure: reader.choice(Key::OnFailure).unwrap_or_default(),
         pre_timeout: reader.parse_value(Key::PreTimeout, timeout),
         post_timeout: reader.parse_value(Key::PostTimeout, timeout),

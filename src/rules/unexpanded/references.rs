@@ -2,6 +2,7 @@
 
 use crate::finding::{Finding, Remedy, Rule, Severity, command_line_only, message};
 use crate::node::{Piece, PieceKind};
+use crate::preset::Key;
 use crate::syntax::{script, text};
 
 /// At most this many bytes are searched for the end of an expression.
@@ -205,4 +206,10 @@ fn starts_with_a_reference(expression: &str) -> bool {
         .chars()
         .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
     has_known_provider && is_an_identifier && rest.contains('.')
+}
+
+/// Returns the field of a preset that holds the script's text at `offset`, if a preset holds it.
+pub fn preset_key_at(piece: &Piece, offset: usize) -> Option<Key> {
+    let place = piece.text.place_at(offset)?;
+    Key::holding(place.file.key()?)
 }

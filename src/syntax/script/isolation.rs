@@ -66,6 +66,45 @@ pub fn could_disturb(text: &str, later: &str) -> bool {
     changes_the_shell(text, &script) || leaks_a_name_to(later, text, &script)
 }
 
+/// Says whether the bash script may end its shell although nothing has failed, so that a command
+/// that follows it never runs.
+pub fn may_end_the_shell(text: &str) -> bool {
+    let script = script::from_bash(text);
+    script.commands.iter().any(|command| {
+        let is_in_a_subshell = command.flow.is_nested
+            || text
+                .get(command.statement.clone())
+                .is_some_and(|code| code.starts_with('('));
+        // `exec >log` only redirects, and has no program.
+        let replaces_the_shell = source_of(text, command).starts_with("exec ")
+            && command.words.iter().any(|word| word != "exec");
+        !is_in_a_subshell && (command.may_exit_successfully() || replaces_the_shell)
+    })
+}
+
+/// Says whether the bash script ends when a command fails, by `set -e`, its shebang or an `exit`
+/// with a status.
+pub fn stops_at_a_failure(text: &str) -> bool {
+    let script = script::from_bash(text);
+    let has_failing_exit = script
+        .commands
+        .iter()
+        .any(|command| command.program() == "exit" && !command.may_exit_successfully());
+    has_failing_exit || sets_errexit(text)
+}
+
+/// Says whether the bash script switches `-e` on anywhere.
+pub fn sets_errexit(text: &str) -> bool {
+    let script = script::from_bash(text);
+    let mut options = script
+        .commands
+        .iter()
+        .filter(|command| command.program() == "set")
+        .flat_map(Command::arguments);
+    shell::has_errexit_in_shebang(text)
+        || options.any(|word| word == "errexit" || shell::is_errexit(word, '-'))
+}
+
 /// Says whether the script changes its shell's state, or exports a variable.
 fn changes_the_shell(text: &str, script: &Script) -> bool {
     let changes_state = |command: &Command| {

@@ -222,8 +222,10 @@ fn script_title(app: &App, key: Key, has_focus: bool) -> String {
 
 /// Says in a few words what happens when a command of the script at `key` fails.
 fn failure_policy(app: &App, key: Key) -> &'static str {
-    let stops_on_failure = app.session.export().preset.commands.stops_on_failure();
-    if !stops_on_failure {
+    let commands = &app.session.export().preset.commands;
+    if commands.is_plain {
+        "plain, as typed"
+    } else if !commands.stops_on_failure() {
         "continues on failure"
     } else if key == Key::Pre {
         "a failure stops the join"

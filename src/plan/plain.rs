@@ -1,0 +1,314 @@
+//! Puts the operator's `pre` scripts into the user data as they were typed, for `commands.plain`.
+//!
+//! The scripts share one shell, so a script is enclosed only where it could disturb what follows
+//! it. This file joins bash, and `powershell` does the same for Windows.
+
+pub mod powershell;
+
+use super::hole::{join_sections, without_holes};
+use super::transport::TransportHazard;
+use super::{Caller, Job, PartSupport, Text, purposes, scaffolding, transport_hazard};
+use crate::eks::{AmiMode, Os, Target};
+use crate::finding::{Finding, KeyPath, Rule, message};
+use crate::preset::{Key, PartKind, Stage};
+use crate::syntax::script::isolation::{self, Enclosure};
+use crate::syntax::{shell, unknown};
+
+const SHEBANG: &str = "#!/bin/bash\n";
+
+/// This line follows an enclosed script, so that its failure still skips the bootstrap call.
+/// `( ... ) || exit` would not do, because bash ignores `set -e` to the left of `||`.
+const PASS_ON_FAILURE: &str = "[ $? = 0 ] || exit 1\n";
+
+/// One script of the operator's, with its path in the preset.
+#[derive(Clone, Copy)]
+struct TypedScript<'a> {
+    text: &'a str,
+    source: &'a KeyPath,
+}
+
+/// What comes after a script in the same shell.
+#[derive(Clone, Copy)]
+enum Successor<'a> {
+    Nothing,
+    /// More of the operator's scripts follow. This is their text.
+    Scripts(&'a str),
+    /// Lines follow that make or prepare the bootstrap call.
+    Bootstrap,
+}
+
+/// Returns the whole bash script: the sections `before`, the operator's scripts, and the sections
+/// `after`. The text is empty if all of those are.
+pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
+    let scripts = typed_scripts(job);
+    for script in &scripts {
+        refuse_what_would_be_altered(job, *script);
+    }
+
+    let before = join_sections(before);
+    let after = join_sections(after);
+    let last_successor = if after.is_empty() && !shares_the_bootstrap_shell(job) {
+        Successor::Nothing
+    } else {
+        Successor::Bootstrap
+    };
+
+    // A lone script at the top of its file keeps its own first line.
+    let starts_its_file = before.is_empty() && !tool_starts_the_shell(job);
+    if let [only] = scripts.as_slice()
+        && starts_its_file
+        && can_lead_the_file(job, only.text, last_successor)
+    {
+        return join_sections([Text::script(only.text, only.source), after]);
+    }
+
+    let typed = join(job, &scripts, last_successor);
+    let body = join_sections([before, typed, after]);
+    if body.is_empty() || tool_starts_the_shell(job) {
+        return body;
+    }
+    header().then(body)
+}
+
+/// Returns the first line of a plain bash script that has none of its own.
+pub fn header() -> Text {
+    scaffolding(SHEBANG, purposes::STARTS)
+}
+
+/// Returns the scripts that share the shell, in their order. The extra parts are among them if the
+/// tool cannot take those as MIME parts.
+fn typed_scripts<'a>(job: &Job<'a>) -> Vec<TypedScript<'a>> {
+    let preset = job.preset;
+    let mut scripts = Vec::new();
+
+    if job.delivery.part_support == PartSupport::None && preset.os.has_cloud_init() {
+        let parts = preset.bootstrap.extra_parts.iter();
+        for part in parts.filter(|part| part.kind == PartKind::Script) {
+            scripts.push(TypedScript {
+                text: &part.text,
+                source: &part.path,
+            });
+        }
+    }
+    for script in preset.commands.scripts_of(Stage::Pre) {
+        scripts.push(TypedScript {
+            text: &script.text,
+            source: &script.source,
+        });
+    }
+    scripts
+}
+
+/// Says whether the tool puts the script into a shell of its own making, so that a shebang is
+/// only a comment there.
+fn tool_starts_the_shell(job: &Job) -> bool {
+    let os = job.preset.os;
+    if os == Os::Bottlerocket {
+        return false;
+    }
+
+    match job.delivery.target {
+        // Only in a managed AL2 group is the item a whole script.
+        // https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/managed_al2.go
+        Target::Eksctl => os != Os::Al2 || job.delivery.mode == AmiMode::SelfManaged,
+        Target::InstanceManager => true,
+        _ => matches!(job.delivery.caller, Caller::ToolWithOurArguments(_)),
+    }
+}
+
+/// Says whether the bootstrap call comes later in the same shell as the operator's scripts.
+fn shares_the_bootstrap_shell(job: &Job) -> bool {
+    match job.preset.os {
+        Os::Al2023 | Os::Bottlerocket => false,
+        Os::Windows => true,
+        Os::Al2 | Os::Ubuntu => {
+            job.delivery.target == Target::InstanceManager
+                || matches!(
+                    job.delivery.caller,
+                    Caller::OurScript | Caller::ToolWithOurArguments(_)
+                )
+        }
+    }
+}
+
+/// Says whether the script has a shebang that can also serve the lines after it.
+fn can_lead_the_file(job: &Job, text: &str, successor: Successor) -> bool {
+    if shell::shebang(text).is_none() {
+        return false;
+    }
+    match successor {
+        Successor::Nothing => true,
+        _ => runs_in_bash(job.preset.os, text) && !isolation::may_end_the_shell(text),
+    }
+}
+
+/// Says whether bash is what runs the script on `os`. Ubuntu's `sh` is dash.
+fn runs_in_bash(os: Os, text: &str) -> bool {
+    let Some(words) = shell::shebang(text) else {
+        return true;
+    };
+    let names_bash = words.iter().any(|word| word.ends_with("bash"));
+    shell::is_shell(text) && (names_bash || os != Os::Ubuntu)
+}
+
+/// Joins the scripts for one bash. `last_successor` is what follows the last of them.
+fn join(job: &mut Job, scripts: &[TypedScript], last_successor: Successor) -> Text {
+    let all_text: String = scripts.iter().map(|script| script.text).collect();
+    let mut later = all_text.as_str();
+
+    let mut joined = Text::default();
+    for script in scripts {
+        later = &later[script.text.len()..];
+        let successor = if later.is_empty() {
+            last_successor
+        } else {
+            Successor::Scripts(later)
+        };
+        joined.push(in_shared_shell(job, *script, successor));
+    }
+    joined
+}
+
+/// Returns one script as it stands in a bash that something else has started.
+fn in_shared_shell(job: &mut Job, script: TypedScript, successor: Successor) -> Text {
+    let TypedScript { text, source } = script;
+
+    if !runs_in_bash(job.preset.os, text)
+        && let Some(mut enclosure) = isolation::under_its_interpreter(text)
+    {
+        if matches!(successor, Successor::Bootstrap)
+            && shell::is_shell(text)
+            && isolation::stops_at_a_failure(text)
+        {
+            enclosure.after += PASS_ON_FAILURE;
+        }
+        return enclosed(Text::script(text, source), enclosure);
+    }
+
+    // The last script goes into the tool's key as it would if the operator had typed it there.
+    let is_last = !matches!(successor, Successor::Scripts(_));
+    let typed = if is_last && tool_starts_the_shell(job) {
+        warn_of_idle_options(job, script);
+        Text::script(text, source)
+    } else {
+        without_shebang(script)
+    };
+
+    let enclosure = subshell_if_needed(&without_holes(&typed), successor);
+    enclosed(typed, enclosure)
+}
+
+/// Returns a bash script without its shebang. The shebang's options become a `set` line.
+fn without_shebang(TypedScript { text, source }: TypedScript) -> Text {
+    if shell::shebang(text).is_none() {
+        return Text::script(text, source);
+    }
+
+    let options = shell::options_in_shebang(text);
+    let set_line = if options.is_empty() {
+        String::new()
+    } else {
+        format!("set {}\n", options.join(" "))
+    };
+    Text::script(&(set_line + shell::without_first_line(text)), source)
+}
+
+/// Returns the lines of a subshell if the script could disturb its successor, and otherwise none.
+///
+/// Only the end of the shell disturbs the bootstrap call. The last script's variables and options
+/// reach that call, as they do in user data that is written by hand.
+fn subshell_if_needed(text: &str, successor: Successor) -> Enclosure {
+    let after = match successor {
+        // A line that Terraform fills in whole could be any command.
+        Successor::Scripts(later)
+            if isolation::could_disturb(text, later)
+                || text.lines().any(|line| unknown::is_whole(line.trim())) =>
+        {
+            ")\n".to_owned()
+        }
+        Successor::Bootstrap if isolation::may_end_the_shell(text) => {
+            let check = if isolation::stops_at_a_failure(text) {
+                PASS_ON_FAILURE
+            } else {
+                ""
+            };
+            format!(")\n{check}")
+        }
+        _ => return Enclosure::default(),
+    };
+    Enclosure {
+        before: "(\n".to_owned(),
+        after,
+    }
+}
+
+fn enclosed(script: Text, Enclosure { before, after }: Enclosure) -> Text {
+    script
+        .between(&before, &after)
+        .scaffolding("Keeping your scripts apart")
+}
+
+/// Warns if the script's shebang has options, which the tool's shell does not read.
+fn warn_of_idle_options(job: &mut Job, TypedScript { text, source }: TypedScript) {
+    let options = shell::options_in_shebang(text).join(" ");
+    if options.is_empty() {
+        return;
+    }
+
+    let message = format!(
+        "{} starts the shell for this script itself, so the `{options}` in the shebang has no effect",
+        job.delivery.target
+    );
+    let finding = Finding::warning(Rule::Conflict, message)
+        .help(format!("write `set {options}` in place of the shebang"));
+    job.ledger.report(finding.in_value(source, text, 0));
+}
+
+/// Reports an error if the script has something that plain user data would not carry unchanged.
+fn refuse_what_would_be_altered(job: &mut Job, TypedScript { text, source }: TypedScript) {
+    // Bottlerocket takes the script in base64, which carries anything.
+    if job.preset.os == Os::Bottlerocket {
+        return;
+    }
+    let Some(TransportHazard {
+        offset,
+        description,
+    }) = transport_hazard(text, job.preset.os)
+    else {
+        return;
+    };
+
+    let message = format!(
+        "{description} would be changed or misread in user data, and a plain script is not encoded"
+    );
+    let help = message![
+        format!("remove {description}, or turn "),
+        Key::Plain,
+        " off"
+    ];
+    let finding = Finding::error(Rule::UnsafeValue, message).help(help);
+    job.ledger.report(finding.in_value(source, text, offset));
+}
+
+/// Says for the boot order what a failure in a plain script does to the node. `is_last` tells
+/// whether the script is the last of the operator's.
+pub fn describe_failure(job: &Job, text: &str, is_last: bool) -> &'static str {
+    const JOINS: &str = "the node joins even after a failure";
+
+    if !shares_the_bootstrap_shell(job) {
+        return JOINS;
+    }
+    if job.preset.os == Os::Windows {
+        return "an error that ends the script also skips the bootstrap";
+    }
+    // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/templates/al2_user_data.tpl
+    if matches!(job.delivery.caller, Caller::ToolWithOurArguments(_)) {
+        return "the module starts it with set -e, so a failure keeps the node from joining";
+    }
+
+    if is_last && shell::is_shell(text) && isolation::stops_at_a_failure(text) {
+        "if it stops at a failure, the node does not join"
+    } else {
+        JOINS
+    }
+}

@@ -1,0 +1,68 @@
+//! Joins the operator's plain scripts for Windows, where they share one PowerShell with the
+//! bootstrap call.
+
+use super::{TypedScript, enclosed, refuse_what_would_be_altered, typed_scripts};
+use crate::finding::{Finding, Rule, message};
+use crate::plan::{Job, Text};
+use crate::preset::Key;
+use crate::syntax::script::isolation::Enclosure;
+use crate::syntax::script::{self, Command};
+
+/// Returns the operator's `pre` scripts, one after another.
+pub fn scripts(job: &mut Job) -> Text {
+    let scripts = typed_scripts(job);
+
+    let mut joined = Text::default();
+    for (number, script) in (1..).zip(&scripts) {
+        refuse_what_would_be_altered(job, *script);
+        refuse_early_exit(job, *script);
+
+        let mut enclosure = Enclosure::default();
+        let is_last = number == scripts.len();
+        if !is_last && defines_a_name(script.text) {
+            enclosure = Enclosure {
+                before: "& {\n".to_owned(),
+                after: "}\n".to_owned(),
+            };
+        }
+        joined.push(enclosed(
+            Text::script(script.text, script.source),
+            enclosure,
+        ));
+    }
+    joined
+}
+
+/// Says whether the script may set a variable or define a function, which a script block keeps to
+/// itself.
+fn defines_a_name(text: &str) -> bool {
+    text.contains('=') || text.to_lowercase().contains("function ")
+}
+
+/// Reports an error if the script may end PowerShell although nothing has failed. No script block
+/// holds an `exit` in, so the bootstrap call would never run.
+fn refuse_early_exit(job: &mut Job, TypedScript { text, source }: TypedScript) {
+    let script = script::from_powershell(text);
+    let Some(exit) = script
+        .commands
+        .iter()
+        .find(|command| is_exit_with_success(command))
+    else {
+        return;
+    };
+
+    let message = "the bootstrap runs later in the same PowerShell, so after this `exit` the node would not join";
+    let help = message![
+        "put the commands that it skips under an `if`, or turn ",
+        Key::Plain,
+        " off"
+    ];
+    let finding = Finding::error(Rule::Conflict, message).help(help);
+    job.ledger
+        .report(finding.in_value(source, text, exit.span.start));
+}
+
+fn is_exit_with_success(command: &Command) -> bool {
+    command.program().eq_ignore_ascii_case("exit")
+        && command.arguments().iter().all(|status| status == "0")
+}
