@@ -67,7 +67,7 @@ enum ChosenCommand {
     /// Read the logs of a node that did not join, and name the first cause
     Diagnose(diagnose::Arguments),
     /// Turn existing user data, or a tool's file, into a preset
-    Import(import::Arguments),
+    Import(import::Import),
     /// Convert a preset or a file to another OS, and report what became of each line
     Migrate(migrate::Migration),
     /// Explain one of the rules that `check` applies, or list the rules

@@ -32,6 +32,7 @@ mod mending;
 mod migrate;
 mod options;
 mod our_export;
+mod plain;
 mod post;
 mod precedence;
 mod recipes;
@@ -79,21 +80,26 @@ pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<
         }
     }
 
-    let names = groups.iter().map(|group| group.name.as_str());
-    let listed = safe_to_show(&text::join(names, ", "));
-    let Some(wanted) = wanted else {
-        if let [only] = groups.as_slice() {
-            return Ok(only);
-        }
-        bail!("the file has several node groups: {listed}; choose one with --group NAME");
-    };
-
-    for group in groups {
-        if group.name == wanted || group.field(Key::GroupName).str() == wanted {
-            return Ok(group);
-        }
+    match wanted {
+        Some(wanted) => match contents.positions_selected_by(wanted).first() {
+            Some(&position) => Ok(&groups[position]),
+            None => bail!(
+                "the file has no node group named `{wanted}`; its groups are: {}",
+                list_of_groups(contents)
+            ),
+        },
+        None if groups.len() == 1 => Ok(&groups[0]),
+        None => bail!(
+            "the file has several node groups: {}; choose one with --group NAME",
+            list_of_groups(contents)
+        ),
     }
-    bail!("the file has no node group named `{wanted}`; its groups are: {listed}")
+}
+
+/// Lists what `--group` takes for each group of a file.
+fn list_of_groups(contents: &Contents) -> String {
+    let selectors = (0..contents.groups.len()).map(|position| contents.selector_of(position));
+    safe_to_show(&text::join(selectors, ", "))
 }
 
 /// Converts a node group into a self-contained preset, with a report of what became of each line.

@@ -34,6 +34,7 @@ mod not_text;
 mod order;
 mod presets;
 mod programs;
+mod selectors;
 mod settings;
 mod templates;
 mod terraform;
@@ -51,6 +52,7 @@ pub use evaluator::variables::TerraformValues;
 pub use group::{Cell, NodeGroup};
 pub use hints::Hints;
 pub use presets::is_preset;
+pub use selectors::is_printed_as;
 pub use user_data::{UserData, UserDataForm, place_decoded_text};
 
 use std::collections::HashMap;

@@ -7,7 +7,9 @@
 //! 3. Presets are kept whole, since what they mean depends on each other. `judge` checks them.
 //! 4. For `sync`, `fleet` sorts the presets by the file that they write, and `comparison` compares
 //!    each of those files with what its presets render.
+//! 5. For `import`, `adoption` turns the groups into presets.
 
+mod adoption;
 mod comparison;
 mod cores;
 mod fleet;
@@ -20,6 +22,7 @@ mod row;
 mod tests;
 mod walk;
 
+pub use adoption::{AdoptionResult, AdoptionRow, GroupImporter, GroupRequest, NewPreset};
 pub use comparison::FleetComparison;
 pub use fleet::{Fleet, FleetFile};
 pub use judge::CheckOptions;

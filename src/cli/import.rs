@@ -1,15 +1,18 @@
 //! `nodesmith import`
 
+mod all;
+
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::input::{self, NodeFlags};
+use super::input::NodeFlags;
 use super::{Outcome, output};
 use crate::import::{self, Imported};
 use crate::preset::locate::Located;
-use crate::read::{Contents, FileReading, NodeGroup};
-use crate::sync::{self, WriteBack, WriteOptions};
+use crate::read::{Contents, NodeGroup};
+use crate::repository::{GroupImporter, GroupRequest};
+use crate::sync::WriteOptions;
 use crate::system::files::{self, Access, FileReach};
 
 #[derive(clap::Args)]
@@ -33,25 +36,52 @@ pub struct Arguments {
     allow_outside: bool,
 }
 
-/// Turns one node group of a file into a preset, and saves or prints that.
-pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let name = &arguments.file;
-    let reading = input::read(Path::new(name), &arguments.node_flags, arguments.reach())?;
-    let FileReading::Groups(contents) = reading else {
-        bail!("{name} is a preset already; open it with `nodesmith edit`");
+// This is no doc comment, because clap would print one as the summary of the command.
+#[derive(clap::Args)]
+#[command(mut_arg("file", |file| file.value_name("PATH").help("The user data or tool's file to import, or with --all a folder; - is standard input")))]
+#[command(mut_arg("output", |output| output.value_name("PATH").help("Write the preset to this file instead of standard output, or with --all into this folder")))]
+pub struct Import {
+    #[command(flatten)]
+    source: Arguments,
+    /// Write a preset for every node group under PATH, each of which keeps its group in place
+    #[arg(long, requires = "output", conflicts_with = "group")]
+    all: bool,
+}
+
+/// Turns one node group of a file into a preset, and saves or prints that. With `--all`, saves a
+/// preset for each group.
+pub fn run(command: &Import) -> Result<Outcome> {
+    let arguments = &command.source;
+    let options = WriteOptions {
+        inputs: arguments.node_flags.terraform.inputs()?,
+        ..WriteOptions::default()
     };
+    let mut importer = GroupImporter::new(arguments.node_flags.hints(arguments.reach()), &options);
+
+    let path = Path::new(&arguments.file);
+    if command.all
+        && let Some(folder) = &arguments.output
+    {
+        return all::run(&mut importer, path, folder, arguments.force);
+    }
     ensure!(
-        !contents.text.trim().is_empty(),
-        "{name} is empty; did the command that wrote it fail?"
+        !path.is_dir(),
+        "{} is a folder; name a file, or import each of its node groups with --all -o FOLDER",
+        path.display()
     );
 
-    let imported = arguments
-        .chosen_group(&contents)
-        .and_then(|group| arguments.import_group(&group))
-        .with_context(|| format!("cannot import {name}"))?;
+    let request = GroupRequest::new(&arguments.file, arguments.group.as_deref());
+    let name = request.file.display().to_string();
+    let chosen = importer.choose(&request)?;
+    let imported = match arguments.preset_file() {
+        Some(file) => importer.import_into_folder(&chosen.found, files::folder_of(file)),
+        None => importer.import_alone(&chosen.found),
+    };
+    let imported = imported.with_context(|| format!("cannot import {name}"))?;
 
-    let findings = [imported.report.findings(), imported.findings.clone()].concat();
-    output::findings(&Located::all(findings, name));
+    let mut findings = [imported.report.findings(), imported.findings.clone()].concat();
+    findings.extend(chosen.doubt);
+    output::findings(&Located::all(findings, &name));
     arguments.save_or_print(&imported)
 }
 
@@ -82,34 +112,6 @@ impl Arguments {
         self.output
             .as_deref()
             .filter(|file| *file != Path::new("-"))
-    }
-
-    /// Converts the node group to a preset. If the preset is saved to a file and `sync` could
-    /// update the original file from it, the preset also records that file as `export.into`.
-    fn import_group(&self, group: &NodeGroup) -> Result<Imported> {
-        let Some(folder) = self.preset_file().map(files::folder_of) else {
-            return import::import(group);
-        };
-        let source = Path::new(&self.file);
-        let path_from_preset = files::relative(source, folder);
-        // A preset may not point at a file outside its repository.
-        if !files::is_within_reach(&path_from_preset, folder) {
-            return import::import(group);
-        }
-
-        let options = WriteOptions {
-            inputs: self.node_flags.terraform.inputs()?,
-            ..WriteOptions::default()
-        };
-        let write_back = sync::check_write_back(source, group, self.reach(), &options);
-        if matches!(write_back, WriteBack::Possible) {
-            let path = path_from_preset.to_string_lossy().replace('\\', "/");
-            return import::import_in_place(group, &path);
-        }
-
-        let mut imported = import::import(group)?;
-        imported.findings.extend(write_back.note());
-        Ok(imported)
     }
 
     /// Writes the preset to the `--output` file, or prints it if there is none.

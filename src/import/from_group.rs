@@ -5,7 +5,9 @@ use anyhow::{Result, bail};
 use super::builder::{ImportPurpose, PresetBuilder};
 use super::kubelet_origins::KubeletOrigins;
 use super::precedence;
-use super::{configs, framing, group_keys, init, options, our_export, scripts, tool_defaults};
+use super::{
+    configs, framing, group_keys, init, options, our_export, plain, scripts, tool_defaults,
+};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{
     Finding, Remedy, Rule, Severity, Term, command_line_only, message, one_of, safe_to_show,
@@ -58,8 +60,9 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
     builder.purpose = purpose;
     report_assumptions(&mut builder, group, &cells);
 
-    if group.unread.is_some() {
+    if group.unread.is_some() || (group.has_a_callers_values && builder.leaves_the_file_alone()) {
         builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
+        plain::put_scripts(&mut builder, Vec::new());
         note_what_sync_does(&mut builder);
         return Ok(builder);
     }

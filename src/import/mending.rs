@@ -20,6 +20,10 @@ use crate::{check, export};
 /// A group that was read as typed must show the fault in both of its readings. One that only
 /// today's values show is inside a variable or another file, which a preset leaves alone.
 pub fn needs_rewriting(group: &NodeGroup) -> bool {
+    // A module's text serves all its callers, so one caller's preset must not replace it.
+    if group.has_a_callers_values {
+        return false;
+    }
     has_a_fault_to_mend(group) && group.as_of_today.as_deref().is_none_or(has_a_fault_to_mend)
 }
 

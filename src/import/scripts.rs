@@ -6,7 +6,7 @@ use super::script_text::{
     replace_deploy_time_values,
 };
 use super::split::{Chunk, ScriptStart, split};
-use super::{configs, options, our_export, sections, shell_options};
+use super::{configs, options, our_export, plain, sections, shell_options};
 use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Piece, PieceKind};
 use crate::preset::{Key, OnFailure, Stage};
@@ -44,7 +44,23 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece])
             ScriptStart::BeforeBootstrap,
         ));
     }
-    put_stages(builder, chunks);
+
+    let (idle, chunks): (Vec<_>, Vec<_>) = chunks
+        .into_iter()
+        .partition(|chunk| chunk.text.lines().all(does_no_work));
+    for chunk in &idle {
+        drop_empty_script(builder, &chunk.text);
+    }
+
+    if plain::is_possible(builder, group, &chunks) {
+        plain::put_scripts(builder, chunks);
+    } else {
+        let stops_on_failure = idle
+            .iter()
+            .chain(&chunks)
+            .any(|chunk| chunk.failure_skips_bootstrap);
+        put_stages(builder, chunks, stops_on_failure);
+    }
 }
 
 /// Imports one script of the user data. For an ordinary script, this returns its parts before and
@@ -136,6 +152,7 @@ fn with_sections_apart(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<Chunk> 
         chunks.push(Chunk {
             text,
             is_our_section: true,
+            may_end_in_a_harmless_failure: false,
             ..chunk
         });
     }
@@ -160,16 +177,8 @@ fn import_ignored_node_config(builder: &mut PresetBuilder, piece: &Piece) {
 }
 
 /// Joins the imported script `chunks` into one script for each stage of the preset. It also sets
-/// `on-failure`: to `stop` if any chunk's failure used to skip the bootstrap, and otherwise to
-/// `continue`.
-fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
-    let stops_on_failure = chunks.iter().any(|chunk| chunk.failure_skips_bootstrap);
-    let (idle, chunks): (Vec<_>, Vec<_>) = chunks
-        .into_iter()
-        .partition(|chunk| chunk.text.lines().all(does_no_work));
-    for chunk in &idle {
-        drop_empty_script(builder, &chunk.text);
-    }
+/// `on-failure`. `stops_on_failure` says that some failure used to skip the bootstrap.
+fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure: bool) {
     if !chunks.is_empty() {
         let on_failure = if stops_on_failure {
             OnFailure::Stop
@@ -180,7 +189,12 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
     }
 
     let mut staged = Vec::new();
-    for chunk in chunks {
+    for mut chunk in chunks {
+        // A final `true` keeps a harmless failure of the last statement from failing the whole stage.
+        if chunk.may_end_in_a_harmless_failure {
+            chunk.text = chunk.text.with_final_newline().between("", "true\n");
+        }
+
         // Under `stop`, any failure in `pre` skips the bootstrap. A script whose failure did not do
         // that before becomes a separate MIME part, where it still does not.
         let would_newly_block_bootstrap =

@@ -31,6 +31,8 @@ pub struct Chunk {
     pub failure_skips_bootstrap: bool,
     /// A failure of the chunk's first command ended the script.
     pub starts_with_errexit: bool,
+    /// The last statement could fail without skipping the bootstrap, although another failure did.
+    pub may_end_in_a_harmless_failure: bool,
     /// `sync` added this text to a hand-written script.
     pub is_our_section: bool,
 }
@@ -67,11 +69,6 @@ pub fn split(
         without_inert_shebang(builder, piece, part)
     });
 
-    let has_commands = !before.lines().all(does_no_work);
-    // A final `true` keeps a harmless failure of the last statement from failing the whole stage.
-    if failure_skips_bootstrap && has_commands && exits::may_end_in_a_harmless_failure(piece, cut) {
-        before = before.with_final_newline().between("", "true\n");
-    }
     match piece.kind {
         PieceKind::Inert => warn_that_it_never_ran(builder, piece),
         PieceKind::Batch => before = in_powershell(before),
@@ -91,6 +88,8 @@ pub fn split(
             text: before,
             failure_skips_bootstrap,
             starts_with_errexit: starts_with_errexit(piece, cut),
+            may_end_in_a_harmless_failure: failure_skips_bootstrap
+                && exits::may_end_in_a_harmless_failure(piece, cut),
             is_our_section: false,
         },
         Chunk {
@@ -98,6 +97,7 @@ pub fn split(
             text: after,
             failure_skips_bootstrap: false,
             starts_with_errexit: post_starts_with_errexit,
+            may_end_in_a_harmless_failure: false,
             is_our_section: false,
         },
     ]

@@ -6,23 +6,27 @@
 //! AMI mode and its name.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::evaluator::evaluate::DECIDING_KEYS;
+use super::file_names::is_configuration;
 use super::group::Unread;
 use super::{Cell, FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
 use crate::preset::Key;
 use crate::syntax::source::{LineId, Place};
 use crate::syntax::tree::Tree;
+use crate::system::files;
 
 /// The groups of one file, read with references such as `var.name` left unresolved.
 pub struct TypedGroups {
     /// All the groups that one declaration creates share its address.
     by_address: HashMap<String, DeclaredGroups>,
     is_terraform: bool,
+    /// The file is in this folder, whose path is resolved.
+    folder: PathBuf,
 }
 
 /// The groups that one declaration creates.
@@ -59,6 +63,7 @@ impl Reader {
         Ok(TypedGroups {
             by_address,
             is_terraform,
+            folder: resolved_folder_of(name),
         })
     }
 }
@@ -84,8 +89,16 @@ impl TypedGroups {
         });
         hide_deciding_values(&mut typed);
         copy_name_os_and_mode(&mut typed, today);
+        typed.has_a_callers_values = self.is_in_a_called_module(today);
         typed.as_of_today = Some(Box::new(today.clone()));
         typed
+    }
+
+    /// Says whether the group is declared in another Terraform module than the file's own.
+    fn is_in_a_called_module(&self, group: &NodeGroup) -> bool {
+        group.at.as_ref().is_some_and(|at| {
+            is_configuration(&at.file.name) && resolved_folder_of(&at.file.name) != self.folder
+        })
     }
 
     /// Finds the group that comes from the same declaration as `today`, or says why there is none.
@@ -108,6 +121,10 @@ impl TypedGroups {
         }
         unconditional_version(typed.clone())
     }
+}
+
+fn resolved_folder_of(file: &str) -> PathBuf {
+    files::resolved(files::folder_of(Path::new(file)))
 }
 
 impl DeclaredGroups {

@@ -58,6 +58,9 @@ pub struct NodeGroup {
     /// A group that was read as typed keeps here its reading with references resolved. No value of
     /// that may reach a preset.
     pub as_of_today: Option<Box<NodeGroup>>,
+    /// The group was read as typed, from a file that calls the module which declares it. So it has
+    /// that caller's values, which must not be written into the module.
+    pub has_a_callers_values: bool,
     /// A clause that says what was assumed to tell the OS of a group that was read as typed.
     pub premise_of_the_os: Option<String>,
     /// Another program fills the group's file in before use, so a variable in the file is no fault.

@@ -187,7 +187,8 @@ impl RepositorySearch {
             rows: contents
                 .groups
                 .iter()
-                .map(|group| GroupRow::of_group(group, name))
+                .enumerate()
+                .map(|(position, group)| GroupRow::of_group(group, name, position))
                 .collect(),
             findings,
             holds: holding_of(contents, name),

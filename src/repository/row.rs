@@ -18,7 +18,20 @@ pub struct GroupRow {
     pub completeness: Completeness,
     /// This says why not all of the group could be read.
     pub reason: Option<String>,
+    /// This is `None` for a preset, and for a file that could not be read.
+    pub source: Option<RowSource>,
 }
+
+/// Says where the group of a row was read. A Terraform root may give a group that is declared in
+/// another file.
+pub struct RowSource {
+    pub file: String,
+    /// The group has this position among those that the file gives.
+    pub position: usize,
+}
+
+/// The row of a preset has this in place of a tool's id.
+const PRESET: &str = "preset";
 
 impl GroupRow {
     /// Returns the row of a file that may declare groups, and could not be read.
@@ -33,13 +46,14 @@ impl GroupRow {
             kubernetes: None,
             completeness: Completeness::NotChecked,
             reason: Some(reason),
+            source: None,
         }
     }
 
     /// Builds the `nodesmith groups` row for a node group that was read from `file`. If the group
     /// was evaluated in several ways, under different assumptions, the row shows the most complete
     /// one.
-    pub(super) fn of_group(group: &NodeGroup, file: &str) -> Self {
+    pub(super) fn of_group(group: &NodeGroup, file: &str, position: usize) -> Self {
         let best = group.best_version();
         let Coverage {
             completeness,
@@ -63,6 +77,10 @@ impl GroupRow {
             kubernetes: best.kubernetes,
             completeness,
             reason: reason.as_deref().map(safe_to_show),
+            source: Some(RowSource {
+                file: file.to_owned(),
+                position,
+            }),
         }
     }
 
@@ -70,7 +88,7 @@ impl GroupRow {
     pub(super) fn of_broken_preset(file: &str) -> Self {
         Self {
             line: Some(1),
-            tool: "preset",
+            tool: PRESET,
             ..Self::unread(file, "the preset is not valid TOML".to_owned())
         }
     }
@@ -88,13 +106,18 @@ impl GroupRow {
             file: file.to_owned(),
             line: Some(1),
             name: safe_to_show(name),
-            tool: "preset",
+            tool: PRESET,
             os: document.text(Key::Os).parse().ok(),
             mode: document.text(Key::AmiMode).parse().ok(),
             kubernetes: document.text(Key::Kubernetes).parse().ok(),
             completeness: Completeness::Judged,
             reason: None,
+            source: None,
         }
+    }
+
+    pub(super) fn is_of_a_preset(&self) -> bool {
+        self.tool == PRESET
     }
 }
 

@@ -194,6 +194,11 @@ impl UserFile {
         let name = wanted.unwrap_or(default_name);
 
         let mut matches: Vec<_> = groups.iter().filter(|group| group.name == name).collect();
+        if matches.is_empty()
+            && let Some(position) = self.contents.position_of_numbered(name)
+        {
+            return Ok(&groups[position]);
+        }
         if matches.is_empty() {
             matches.extend(groups.iter().filter(|group| self.is_named(group, name)));
         }
@@ -218,8 +223,10 @@ impl UserFile {
             _ => {
                 let file = self.name();
                 let message = format!("{file} has several groups named `{}`", text::excerpt(name));
-                Err(Finding::error(Rule::MissingValue, message)
-                    .help("rename one of the groups, or move it to another file"))
+                Err(Finding::error(Rule::MissingValue, message).help(format!(
+                    "add its number, as in `{}#2` for the second",
+                    text::excerpt(name)
+                )))
             }
         }
     }

@@ -1,0 +1,68 @@
+//! Picks a node group of a file by its name.
+//!
+//! A *selector* is what `--group` and `export.group` take. It is the group's name, with a number if
+//! several groups of the file have that name: `web#2` is the second group named `web`.
+
+use super::{Contents, NodeGroup};
+use crate::finding::safe_to_show;
+use crate::preset::Key;
+use crate::syntax::text;
+
+/// `nodesmith groups` prints this in place of an empty name.
+const NO_NAME: &str = "-";
+
+impl Contents {
+    /// Returns the selector that picks the group at `position` and no other. It is empty if that is
+    /// the only group, and has no name.
+    pub fn selector_of(&self, position: usize) -> String {
+        let name = &self.groups[position].name;
+        let namesakes = self.positions_where(|group| group.name == *name);
+
+        let is_told_by_its_name = namesakes.len() == 1 && !name.is_empty();
+        if is_told_by_its_name || self.groups.len() == 1 {
+            return name.clone();
+        }
+        let number = namesakes.partition_point(|other| *other <= position);
+        format!("{name}#{number}")
+    }
+
+    /// Returns the positions of the groups that `selector` may mean. It may also be a name as
+    /// `nodesmith groups` prints it, or the name that the group has in EKS.
+    pub fn positions_selected_by(&self, selector: &str) -> Vec<usize> {
+        let namesakes = self.positions_where(|group| group.name == selector);
+        if !namesakes.is_empty() {
+            return namesakes;
+        }
+        if let Some(position) = self.position_of_numbered(selector) {
+            return vec![position];
+        }
+
+        self.positions_where(|group| {
+            group.field(Key::GroupName).str() == selector || is_printed_as(&group.name, selector)
+        })
+    }
+
+    /// Returns the position of the group that a selector such as `web#2` picks.
+    pub fn position_of_numbered(&self, selector: &str) -> Option<usize> {
+        let (name, number) = selector.rsplit_once('#')?;
+        let index = number.parse::<usize>().ok()?.checked_sub(1)?;
+        let namesakes = self.positions_where(|group| group.name == name);
+        namesakes.get(index).copied()
+    }
+
+    fn positions_where(&self, is_wanted: impl Fn(&NodeGroup) -> bool) -> Vec<usize> {
+        let positions = 0..self.groups.len();
+        positions
+            .filter(|position| is_wanted(&self.groups[*position]))
+            .collect()
+    }
+}
+
+/// Says whether `nodesmith groups` shows a group's `name` as `printed`, in its table or its JSON.
+pub fn is_printed_as(name: &str, printed: &str) -> bool {
+    if name.is_empty() {
+        return printed.is_empty() || printed == NO_NAME;
+    }
+    let safe_name = safe_to_show(name);
+    safe_name == printed || text::excerpt(&safe_name) == printed
+}

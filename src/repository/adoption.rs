@@ -1,0 +1,273 @@
+//! Imports the groups of a repository, each into a preset that keeps the group where its text is.
+//!
+//! `nodesmith groups` names a group as its Terraform root sees it, and shows the file that holds its
+//! text. That may be a module, a file of locals or a template. `choice` finds the group from such a
+//! name and file, and this file decides which file its preset writes into. `batch` adopts all the
+//! groups under a path, and `file_names` names their presets.
+
+mod batch;
+mod choice;
+mod file_names;
+
+pub use batch::{AdoptionResult, AdoptionRow, NewPreset};
+pub use choice::GroupRequest;
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::{RepositorySearch, SearchScope};
+use crate::finding::{Finding, Rule};
+use crate::import::{self, Imported};
+use crate::read::candidate::is_native_configuration;
+use crate::read::{Contents, FileReading, Hints, NodeGroup, Reader, TypedGroups};
+use crate::sync::{self, WriteBack, WriteOptions};
+use crate::system::files;
+
+/// Imports groups. It reads each file once, however many of its groups are asked for.
+pub struct GroupImporter<'a> {
+    reader: Reader,
+    options: &'a WriteOptions,
+    /// The key is a file's resolved path.
+    files: HashMap<PathBuf, Rc<SourceOfGroups>>,
+}
+
+/// A file, with the groups that it gives when it is read.
+struct SourceOfGroups {
+    /// This is `-` for standard input.
+    path: PathBuf,
+    contents: Contents,
+    typed: OnceCell<TypedGroups>,
+}
+
+/// One group of a file that has been read.
+#[derive(Clone)]
+pub struct FoundGroup {
+    source: Rc<SourceOfGroups>,
+    position: usize,
+}
+
+/// A group that is ready to be imported in place.
+struct AdoptableGroup {
+    /// The preset writes into this file, and this group of it.
+    found: FoundGroup,
+    /// This is the group as it was typed. Its name is its selector.
+    typed: NodeGroup,
+}
+
+impl FoundGroup {
+    fn group(&self) -> &NodeGroup {
+        &self.source.contents.groups[self.position]
+    }
+}
+
+impl<'a> GroupImporter<'a> {
+    pub fn new(hints: Hints, options: &'a WriteOptions) -> Self {
+        Self {
+            reader: Reader::new(hints).with_inputs(options.inputs.clone()),
+            options,
+            files: HashMap::new(),
+        }
+    }
+
+    /// Imports a group into a preset that describes all of it.
+    pub fn import_alone(&self, found: &FoundGroup) -> Result<Imported> {
+        import::import(&self.as_typed(found)?)
+    }
+
+    /// Imports a group into a preset that will be saved in `folder`. The preset keeps the group in
+    /// its file if `sync` can write there. Otherwise it describes all of it, and a note says why.
+    pub fn import_into_folder(&mut self, found: &FoundGroup, folder: &Path) -> Result<Imported> {
+        let adoptable = self.where_its_text_is(found)?;
+        let write_back = self.check_write_back(&adoptable, folder);
+        if matches!(write_back, WriteBack::Possible) {
+            return import_in_place(&adoptable, folder);
+        }
+
+        let note = write_back.note();
+        match (self.import_alone(found), note) {
+            (Ok(mut imported), note) => {
+                imported.findings.extend(note);
+                Ok(imported)
+            }
+            // The advice to import with -o is no help here, but the reason why that failed is.
+            (Err(_), Some(note)) if adoptable.is_only_adoptable() => {
+                bail!("{}; {}", note.message, note.help)
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    /// Returns a search of this `scope` that reads files as this importer does.
+    fn search(&self, scope: SearchScope) -> RepositorySearch {
+        RepositorySearch {
+            scope,
+            hints: self.reader.hints,
+            inputs: self.options.inputs.clone(),
+        }
+    }
+
+    /// Reads the groups of the file at `path`, or of standard input if that is `-`.
+    fn open(&mut self, path: &Path) -> Result<Rc<SourceOfGroups>> {
+        let resolved = files::resolved(path);
+        if let Some(source) = self.files.get(&resolved) {
+            return Ok(source.clone());
+        }
+
+        let (name, bytes) = files::read_file_or_input(path)?;
+        let FileReading::Groups(contents) = self.reader.read(&name, on_disk(path), &bytes)? else {
+            bail!("{name} is a preset already; open it with `nodesmith edit`");
+        };
+        ensure!(
+            !contents.text.trim().is_empty(),
+            "{name} is empty; did the command that wrote it fail?"
+        );
+
+        let source = Rc::new(SourceOfGroups {
+            path: path.to_owned(),
+            contents,
+            typed: OnceCell::new(),
+        });
+        self.files.insert(resolved, source.clone());
+        Ok(source)
+    }
+
+    /// Returns the group with references such as `var.name` left unresolved, so that its preset
+    /// keeps the references and not their current values.
+    fn as_typed(&self, found: &FoundGroup) -> Result<NodeGroup> {
+        let SourceOfGroups {
+            path,
+            contents,
+            typed,
+        } = &*found.source;
+        if let Some(typed) = typed.get() {
+            return Ok(typed.counterpart(found.group()));
+        }
+
+        let name = path.display().to_string();
+        let reading = self
+            .reader
+            .read_as_typed(&name, on_disk(path), &contents.text)?;
+        Ok(typed.get_or_init(|| reading).counterpart(found.group()))
+    }
+
+    /// Returns the group as the file that holds its text has it.
+    ///
+    /// The text of a local module serves all its callers. So it is read without any of them, and
+    /// no caller's values get into it. Only the OS and the AMI mode are taken from this caller.
+    fn where_its_text_is(&mut self, found: &FoundGroup) -> Result<AdoptableGroup> {
+        let as_called = self.as_typed(found)?;
+        let Some(in_module) = self.in_its_own_module(found.group()) else {
+            return Ok(AdoptableGroup::new(found.clone(), as_called));
+        };
+
+        let mut typed = self.as_typed(&in_module)?;
+        let is_os_open = !import::systems_to_choose_from(&as_called).is_empty();
+        if let Some(cell) = as_called.cells().first()
+            && !is_os_open
+        {
+            // The module's own defaults give another OS, so a preset for it would not fit these nodes.
+            if !typed.cells().contains(cell) {
+                return Ok(AdoptableGroup::new(found.clone(), as_called));
+            }
+            typed.os = Some(cell.os);
+            typed.mode = Some(cell.mode);
+        }
+        Ok(AdoptableGroup::new(in_module, typed))
+    }
+
+    /// Reads the Terraform file that declares `group` by itself, and returns the group that comes
+    /// from the same line. Returns `None` if that file has no such group, as a file of locals has
+    /// not, or if `group` was read from that very file.
+    fn in_its_own_module(&mut self, group: &NodeGroup) -> Option<FoundGroup> {
+        let at = group.at.as_ref()?;
+        if !is_native_configuration(&at.file.name) {
+            return None;
+        }
+        let path = files::for_display(Path::new(&at.file.name));
+        let source = self.open(&path).ok()?;
+
+        let mut on_the_line = Vec::new();
+        for (position, other) in source.contents.groups.iter().enumerate() {
+            if std::ptr::eq(other, group) {
+                return None;
+            }
+            if other.at.as_ref().is_some_and(|other| other.line == at.line) {
+                on_the_line.push(position);
+            }
+        }
+
+        // A caller puts its own name in front of the group's.
+        let namesake = on_the_line.iter().find(|position| {
+            let name = &source.contents.groups[**position].name;
+            group.name == *name || group.name.ends_with(&format!(".{name}"))
+        });
+        let position = *namesake.or(on_the_line.first())?;
+        Some(FoundGroup { source, position })
+    }
+
+    /// Says whether a preset in `folder` could write the group back.
+    fn check_write_back(&mut self, adoptable: &AdoptableGroup, folder: &Path) -> WriteBack {
+        let path = &adoptable.found.source.path;
+        let write_back = sync::check_write_back(
+            path,
+            &adoptable.typed,
+            self.reader.hints.reach,
+            self.options,
+        );
+
+        let is_within_reach = files::is_within_reach(&files::relative(path, folder), folder);
+        if is_within_reach || !matches!(write_back, WriteBack::Possible) {
+            return write_back;
+        }
+        let message = "the preset cannot write back into this file, because the file is outside the preset's repository";
+        let note = Finding::note(Rule::Advice, message)
+            .help("choose a place in the file's repository with -o");
+        WriteBack::Impossible(note)
+    }
+}
+
+impl AdoptableGroup {
+    fn new(found: FoundGroup, mut typed: NodeGroup) -> Self {
+        typed.name = found.source.contents.selector_of(found.position);
+        Self { found, typed }
+    }
+
+    /// Says whether the group was read, but cannot be turned into a preset that describes all of it.
+    fn is_only_adoptable(&self) -> bool {
+        self.typed.unread.is_some() && self.found.group().unread.is_none()
+    }
+}
+
+/// Imports a group into a preset in `folder` that writes back into the group's file.
+fn import_in_place(adoptable: &AdoptableGroup, folder: &Path) -> Result<Imported> {
+    let from_the_preset = files::relative(&adoptable.found.source.path, folder);
+    let file = from_the_preset.to_string_lossy().replace('\\', "/");
+    import::import_in_place(&adoptable.typed, &file)
+}
+
+/// Returns the path, unless it stands for standard input.
+fn on_disk(path: &Path) -> Option<&Path> {
+    (path != Path::new("-")).then_some(path)
+}
+
+/// Returns the folder in which to look for whatever uses or keeps the file or folder at `path`.
+/// That is its Git repository, or else the current folder if that holds it.
+fn surroundings_of(path: &Path) -> PathBuf {
+    let resolved = files::resolved(path);
+    if let Some(repository) = files::repository_of(&resolved) {
+        return Path::new(".").join(files::relative(repository, Path::new(".")));
+    }
+    if resolved.starts_with(files::resolved(Path::new("."))) {
+        return PathBuf::from(".");
+    }
+
+    if path.is_dir() {
+        path.to_owned()
+    } else {
+        files::folder_of(path).to_owned()
+    }
+}

@@ -1,0 +1,165 @@
+//! Finds the group that the operator means by a file and a name, as `nodesmith groups` prints them.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail};
+
+use super::{FoundGroup, GroupImporter, SourceOfGroups, on_disk, surroundings_of};
+use crate::finding::{Finding, Rule};
+use crate::import;
+use crate::read::is_printed_as;
+use crate::repository::{GroupRow, SearchScope};
+use crate::syntax::text;
+use crate::system::files;
+
+/// What the operator has said about the group to import.
+pub struct GroupRequest<'a> {
+    pub file: PathBuf,
+    /// The group is declared on this line, counted from 1.
+    line: Option<usize>,
+    name: Option<&'a str>,
+}
+
+/// The group that a request has led to.
+pub struct ChosenGroup {
+    pub found: FoundGroup,
+    /// This warning says that other groups of the file fit the request too.
+    pub doubt: Option<Finding>,
+}
+
+impl<'a> GroupRequest<'a> {
+    /// Makes a request for a group at `location`, which is a file or `FILE:LINE`.
+    pub fn new(location: &str, name: Option<&'a str>) -> Self {
+        let mut request = Self {
+            file: location.into(),
+            line: None,
+            name,
+        };
+        if !request.file.exists()
+            && let Some((file, line)) = location.rsplit_once(':')
+            && let Ok(line) = line.parse()
+        {
+            request.file = file.into();
+            request.line = Some(line);
+        }
+        request
+    }
+
+    /// Says whether the request means the group of this row of `nodesmith groups`.
+    fn fits(&self, row: &GroupRow) -> bool {
+        self.name.is_none_or(|name| is_printed_as(&row.name, name))
+            && self.line.is_none_or(|line| row.line == Some(line))
+            && files::resolved(Path::new(&row.file)) == files::resolved(&self.file)
+    }
+
+    /// Returns the positions of the groups of `source` that the request may mean.
+    fn positions_in(&self, source: &SourceOfGroups) -> Vec<usize> {
+        let contents = &source.contents;
+        let mut positions = match self.name {
+            Some(name) => contents.positions_selected_by(name),
+            None => (0..contents.groups.len()).collect(),
+        };
+
+        if let Some(line) = self.line {
+            positions.retain(|position| {
+                let at = contents.groups[*position].at.as_ref();
+                at.map_or(1, |at| at.line + 1) == line
+            });
+        }
+        positions
+    }
+}
+
+impl GroupImporter<'_> {
+    /// Finds the group that `request` means. The error lists the groups to choose from.
+    pub fn choose(&mut self, request: &GroupRequest) -> Result<ChosenGroup> {
+        let source = self.open(&request.file)?;
+        self.choose_in(source, request)
+            .with_context(|| format!("cannot import {}", request.file.display()))
+    }
+
+    /// Finds the group among those of `source`, which is the request's file, or else among those
+    /// that other files make of its text.
+    fn choose_in(
+        &mut self,
+        source: Rc<SourceOfGroups>,
+        request: &GroupRequest,
+    ) -> Result<ChosenGroup> {
+        let positions = request.positions_in(&source);
+        let is_specific = request.name.is_some() || request.line.is_some();
+        if let [position, others @ ..] = &positions[..]
+            && (others.is_empty() || is_specific)
+        {
+            let doubt = doubt_between(&source, &positions);
+            let found = FoundGroup {
+                source,
+                position: *position,
+            };
+            return Ok(ChosenGroup { found, doubt });
+        }
+
+        if positions.is_empty()
+            && let Some(found) = self.find_through_another_file(request)?
+        {
+            return Ok(ChosenGroup { found, doubt: None });
+        }
+
+        // This fails with the list of the file's groups, unless only the line is wrong.
+        import::choose_group(&source.contents, request.name)?;
+        bail!("no such node group is declared on that line; `nodesmith groups` shows the lines")
+    }
+
+    /// Looks for a file, such as a Terraform root, that makes the requested group out of the text
+    /// of the request's file.
+    fn find_through_another_file(&mut self, request: &GroupRequest) -> Result<Option<FoundGroup>> {
+        if on_disk(&request.file).is_none() {
+            return Ok(None);
+        }
+        let search = self.search(SearchScope::Groups);
+        let mut rows = search.run(&[surroundings_of(&request.file)])?.groups;
+        rows.retain(|row| row.source.is_some() && request.fits(row));
+
+        if request.name.is_none() && request.line.is_none() && rows.len() > 1 {
+            let names = text::join(rows.iter().map(|row| &row.name), ", ");
+            bail!("the file has several node groups: {names}; choose one with --group NAME");
+        }
+        rows.first().map(|row| self.group_of(row)).transpose()
+    }
+
+    /// Returns the group that a row of a search stands for.
+    pub(super) fn group_of(&mut self, row: &GroupRow) -> Result<FoundGroup> {
+        let Some(origin) = &row.source else {
+            let reason = row.reason.as_deref().unwrap_or_default();
+            bail!("{reason}; make the file readable, or list it in a .ignore file");
+        };
+
+        let source = self.open(Path::new(&origin.file))?;
+        if origin.position >= source.contents.groups.len() {
+            bail!("{} has just changed; run the command again", origin.file);
+        }
+        Ok(FoundGroup {
+            source,
+            position: origin.position,
+        })
+    }
+}
+
+/// Returns the warning that the first of several groups was taken, or `None` if there is only one.
+fn doubt_between(source: &SourceOfGroups, positions: &[usize]) -> Option<Finding> {
+    let [first, second, ..] = *positions else {
+        return None;
+    };
+
+    let contents = &source.contents;
+    let message = format!(
+        "{} fit what you asked for, and this one is imported",
+        text::count(positions.len(), "node group")
+    );
+    let help = format!(
+        "for the next one, pass --group '{}'",
+        contents.selector_of(second)
+    );
+    let warning = Finding::warning(Rule::Undecided, message).help(help);
+    Some(warning.at_place(contents.groups[first].at.clone()))
+}
