@@ -40,6 +40,9 @@ pub use outline::{ExportOutline, OutlineLine, sketch_with_outline};
 pub use output::Body;
 pub use size::Size;
 
+use crate::syntax::hcl::Expressions;
+use std::collections::HashSet;
+
 use crate::boot::Step;
 use crate::eks::Target;
 use crate::finding::{self, Finding, Rule, message};
@@ -176,19 +179,33 @@ pub fn export_with_parts(
 /// literal pieces of its scripts and configs, and the Terraform variables and data sources that it
 /// uses.
 fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
+    let expressions = &job.plan.expressions;
+    let mut body = output.body;
+    if let Body::Hcl(parts) = &mut body {
+        expressions.restore_in_parts(parts);
+    }
+
+    let texts = job
+        .embedded_texts
+        .iter()
+        .map(|text| split_at_holes(text, expressions));
     FragmentParts {
-        body: output.body,
-        texts: job.embedded_texts.iter().map(split_at_holes).collect(),
+        body,
+        texts: texts.collect(),
         outside_references: job.outside_references,
     }
 }
 
 /// Splits `text` at each placeholder that the tool fills in later, and returns the literal pieces:
 /// `a<cluster name>b` gives `["a", "b"]`.
-fn split_at_holes(text: &plan::Text) -> Vec<String> {
+fn split_at_holes(text: &plan::Text, expressions: &Expressions) -> Vec<String> {
     // NUL is a safe separator, because nodesmith encodes any script that contains one.
     let marked = text.fill(|_| "\0".to_owned());
-    marked.split('\0').map(str::to_owned).collect()
+    marked
+        .split('\0')
+        .flat_map(|piece| expressions.split(piece))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Returns the target's usual `Delivery`, but with look-ups turned off: a cluster value that the
@@ -243,9 +260,10 @@ fn sketch_and_extract<T: Default>(
         ledger.report(refusal);
     } else {
         let output = (exporter.write)(&mut job);
-        text = output.text.clone();
+        text = output.restored_text(&plan.expressions);
         extracted = extract(output, job);
         account_for_unrecorded_fields(&preset, &mut ledger);
+        refuse_lost_code(&preset, &text, &mut ledger);
     }
 
     let boot_order = plan.boot_order(preset.os, &delivery);
@@ -305,6 +323,38 @@ fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
             }
         }
     }
+}
+
+/// Reports an error for each value from Terraform that the export claims to hold, and whose code is
+/// not in its `text`. That happens where nodesmith has to look inside a value in order to write it.
+fn refuse_lost_code(preset: &Preset, text: &str, ledger: &mut Ledger) {
+    if ledger.findings.iter().any(Finding::is_error) {
+        return;
+    }
+
+    let written: HashSet<_> = names_in(text).collect();
+    for (path, value) in &preset.terraform.typed {
+        let key = Key::holding(path);
+        let mut routes = ledger
+            .routes
+            .iter()
+            .filter(|route| Some(route.key) == key)
+            .peekable();
+        let is_carried = routes.peek().is_some() && routes.all(|route| route.fate == Fate::Carried);
+
+        let mut unknowns = preset.terraform.expressions.found_in(value);
+        let is_lost = unknowns
+            .any(|unknown| names_in(&unknown.expression).any(|name| !written.contains(name)));
+        if is_carried && is_lost {
+            let reason = "nodesmith has to know this value in order to write it, so it cannot come from Terraform";
+            ledger.refuse(path, reason, "write the value itself");
+        }
+    }
+}
+
+/// Splits Terraform code into its names and numbers.
+fn names_in(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_')
 }
 
 /// If `key` is a field of a recipe, such as `recipes.proxy.url`, returns the first record in

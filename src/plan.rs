@@ -73,6 +73,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
         kubelet.override_ami_flag(ami_flag);
     }
     refusals::report(preset, delivery.mode, ledger);
+    refusals::report_values_from_terraform(preset, delivery.target, ledger);
 
     // These two need every kubelet setting, so they come before `hand_over_to_tool` removes some.
     let node = node::without_scripts(preset, delivery, &kubelet);
@@ -82,6 +83,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     let plan = Plan {
         tool_settings,
         kubelet_sources,
+        expressions: preset.terraform.expressions.clone(),
         is_plain: preset.commands.is_plain,
         ..Plan::default()
     };

@@ -4,6 +4,7 @@
 //! - `field` and `attributes` are the tables of all keys, and `address` points at one value.
 //! - `library` finds a preset's file, and `document` parses and edits it. `form` converts values
 //!   to and from typed text, and `outline`, `fixes` and `todo` make the larger edits.
+//! - `expression` holds the forms in which a value comes from Terraform.
 //! - `layers` merges a document with the bases that it extends.
 //! - `lower` reads the merged document through `reader`, into the types of `model` and `setup`.
 //! - `locate` finds the line of a finding in the saved files, and `waivers` says whether a comment
@@ -15,6 +16,7 @@ mod choices;
 pub mod cluster_file;
 mod comments;
 mod document;
+pub mod expression;
 mod field;
 mod fixes;
 mod form;

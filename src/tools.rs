@@ -27,7 +27,7 @@ pub mod terraform_aws_eks;
 #[cfg(test)]
 mod tests;
 pub mod updates;
-mod values;
+pub mod values;
 pub mod versions;
 
 pub use input::{Handling, Input, Promise};

@@ -156,6 +156,7 @@ fn fix_to_json(finding: &Finding) -> Option<Value> {
         Fix::Rename(name) => json!({"edit": "rename", "new": name}),
         Fix::Move(field) => json!({"edit": "move", "field": field.to_string()}),
         Fix::Remove => json!({"edit": "remove"}),
+        Fix::MakeTemplate => json!({"edit": "make-template"}),
         Fix::Set { field, value } => {
             let value = secrets::mask_value(field.last_key(), value);
             json!({"edit": "set", "field": field.to_string(), "new": value})

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule, message, short};
-use crate::syntax::text;
+use crate::syntax::{text, unknown};
 
 struct ScriptOption {
     /// The option's name includes its leading dashes.
@@ -180,6 +180,18 @@ pub fn read_arguments(
     let mut arguments = Vec::new();
     let mut words = words.iter().peekable();
     while let Some((path, word)) = words.next() {
+        // Terraform fills in any number of options here, each with its value.
+        if unknown::is_whole(word) {
+            arguments.push((
+                path.clone(),
+                OptionValue {
+                    option: word.clone(),
+                    value: String::new(),
+                },
+            ));
+            continue;
+        }
+
         let (option, value) = match word.split_once('=') {
             Some((option, value)) => (option, Some(value)),
             None => {
@@ -272,7 +284,7 @@ pub fn check_option_value(
 ) -> Result<OptionValue, Finding> {
     let OptionValue { option, value } = &argument;
 
-    let is_boolean = value == "true" || value == "false";
+    let is_boolean = value == "true" || value == "false" || unknown::is_whole(value);
     if SWITCHES.contains(&option.as_str()) && !is_boolean {
         let message = format!(
             "{option} takes only true or false, not `{}`",

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use crate::finding::{Finding, invalid};
-use crate::syntax::{encoding, text};
+use crate::syntax::{encoding, text, unknown};
 
 /// The accepted value, or the finding that says what is wrong with it.
 pub type Checked = Result<String, Finding>;
@@ -198,6 +198,18 @@ pub fn role(typed: &str) -> Checked {
     )
 }
 
+/// Says whether a role is given by its ARN, and not by its name. A Terraform expression is taken
+/// for an ARN, unless it ends as that of a name does.
+pub fn is_role_arn(role: &str) -> bool {
+    match unknown::whole(role) {
+        Some(unknown) => {
+            let code = unknown.expression.trim();
+            !code.ends_with("name") && !code.ends_with(".id")
+        }
+        None => role.starts_with("arn:"),
+    }
+}
+
 /// Returns the name of an IAM role, given its name or its ARN.
 pub fn role_name(role: &str) -> &str {
     role.rsplit('/').next().unwrap_or(role)
@@ -262,7 +274,8 @@ pub fn ssm_path(typed: &str) -> Checked {
 /// Returns a finding if EC2 would refuse a tag with this key and value.
 pub fn tag(key: &str, value: &str) -> Result<(), Finding> {
     let is_reserved = key.to_lowercase().starts_with("aws:");
-    let fits = (1..=128).contains(&key.chars().count()) && value.chars().count() <= 256;
+    let fits = (1..=128).contains(&key.chars().count())
+        && unknown::replace(value, |_| String::new()).chars().count() <= 256;
     if fits && !is_reserved {
         return Ok(());
     }

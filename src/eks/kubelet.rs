@@ -8,7 +8,7 @@ use super::shape::{Shape, ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, Fix, KeyPath, Rule, message, typed};
 use crate::syntax::json::Table;
-use crate::syntax::{spelling, text};
+use crate::syntax::{spelling, text, unknown};
 
 /// A preset has an option for each of these flags, or the flag merges in a way of its own.
 pub const LABELS: &str = "node-labels";
@@ -128,6 +128,12 @@ impl Flag {
         }
     }
 
+    /// Says whether this stands for any number of flags that Terraform fills in. Its name is then
+    /// their placeholder.
+    pub fn is_unknown(&self) -> bool {
+        unknown::is_whole(&self.name)
+    }
+
     /// Finds the first character of the flag's value that the shell, systemd or PowerShell on `os`
     /// would mangle before the kubelet sees it. Returns its description for a message, such as "a
     /// space", or `None` if the value is safe.
@@ -167,6 +173,9 @@ fn has_systemd_specifier(value: &str) -> bool {
 
 impl fmt::Display for Flag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_unknown() {
+            return f.write_str(&self.name);
+        }
         write!(f, "--{}={}", self.name, self.value)
     }
 }
@@ -193,6 +202,10 @@ impl FlagReader<'_> {
                     name,
                     value,
                 } => (origin, name, value),
+                KubeletArgument::StrayWord { origin: path, word } if unknown::is_whole(word) => {
+                    flags.push((path.clone(), Flag::new(word, "")));
+                    continue;
+                }
                 KubeletArgument::StrayWord { origin: path, word } => {
                     findings.push(stray_word_finding(word).at_key(path));
                     continue;
@@ -223,7 +236,10 @@ impl FlagReader<'_> {
             let help = format!("write --{name}=VALUE");
             return Some(Finding::error(Rule::InvalidArgument, message).help(help));
         };
-        if shape.read(value).is_none() {
+        // A placeholder may stand for several of the pairs of a table.
+        let may_be_pairs =
+            matches!(shape, Shape::Map(..)) && super::shape::items(value).any(unknown::is_whole);
+        if shape.read(value).is_none() && !may_be_pairs {
             let message = format!("--{name} cannot be `{}`, so {FATAL}", text::excerpt(value));
             let help = format!("--{name} takes {}", describe_flag_value(shape));
             let finding = Finding::error(Rule::InvalidArgument, message).help(help);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::finding::{self, Finding, Fix, Rule, choices, message};
 use crate::syntax::json::{self, Table};
-use crate::syntax::{spelling, text};
+use crate::syntax::{spelling, text, unknown};
 
 /// Karpenter expects a taint with this key on a new node, and removes it once the node is ready.
 pub const UNREGISTERED: &str = "karpenter.sh/unregistered";
@@ -136,7 +136,7 @@ fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
         Some((prefix, name)) => (Some(prefix), name),
         None => (None, key),
     };
-    if prefix.is_some_and(|prefix| !is_subdomain(prefix)) {
+    if prefix.is_some_and(|prefix| !is_subdomain(&with_sample_values(prefix))) {
         return Err(syntax_fault(rule, key, "prefix").help(PREFIX_HELP));
     }
     if !is_label_name(name) {
@@ -163,8 +163,14 @@ fn syntax_fault(rule: Rule, typed: &str, part: &str) -> Finding {
     Finding::error(rule, message).pointing_at(typed)
 }
 
+/// Puts a letter in place of each unknown, so that the text around the unknowns can be checked.
+fn with_sample_values(text: &str) -> String {
+    unknown::replace(text, |_| "x".to_owned())
+}
+
 /// Says whether `name` can be a label's value, or the part of its key after the prefix.
 fn is_label_name(name: &str) -> bool {
+    let name = with_sample_values(name);
     name.len() <= 63
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.ends_with(|c: char| c.is_ascii_alphanumeric())
@@ -331,6 +337,13 @@ fn pair_and_effect(taint: &str) -> (&str, &str) {
 /// Builds the finding for a taint whose effect is missing or misspelt.
 fn unknown_effect(taint: &str) -> Finding {
     let (pair, effect) = pair_and_effect(taint);
+    if unknown::is_in(effect) || unknown::is_whole(taint) {
+        let message =
+            "nodesmith has to know a taint's effect, because each tool spells it in its own way";
+        return Finding::error(Rule::InvalidTaint, message)
+            .help("write the effect out, as in { template = \"team=${var.team}:NoSchedule\" }");
+    }
+
     let nearest = spelling::nearest(effect, TaintEffect::ALL.iter().map(|known| known.id()));
 
     let message = message![

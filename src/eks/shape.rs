@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::finding::{self, Finding, Fix, KeyPath, Message, Rule, Severity, message};
 use crate::syntax::json::{self, Table};
-use crate::syntax::{duration, encoding, spelling, text};
+use crate::syntax::unknown::Spelling;
+use crate::syntax::{duration, encoding, spelling, text, unknown};
 
 /// The type and the range of a value that a program accepts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,6 +103,10 @@ impl ShapeChecker<'_> {
     /// entries. Each of those gets a finding below `path`. Returns `None`, with a finding, if the
     /// value itself is invalid.
     pub fn check(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
+        if let Some(accepted) = shape.accept_unknown(value) {
+            return Some(accepted);
+        }
+
         match (shape, value) {
             (Shape::Required(inner), _) => self.check(*inner, value, path),
             (Shape::Either(first, _), _) if first.fits(value) => self.check(*first, value, path),
@@ -280,6 +285,26 @@ impl Shape {
         }
     }
 
+    /// Accepts a value that Terraform fills in, and spells its placeholder as a document needs it
+    /// for this shape. Returns `None` for a known value, and for a shape that no placeholder can fill.
+    fn accept_unknown(self, value: &Value) -> Option<Value> {
+        if self == Self::Any {
+            return Some(with_unknowns_as_json(value)).filter(|respelt| respelt != value);
+        }
+
+        let text = value.as_str().filter(|text| unknown::is_in(text))?;
+        let spelt = match self {
+            Self::Bool | Self::Integer(..) | Self::Fraction => {
+                unknown::respelt(text, Spelling::Unquoted)?
+            }
+            Self::List(Self::Record(_)) | Self::Map(..) | Self::Record(_) => return None,
+            Self::List(_) => unknown::respelt(text, Spelling::Json)?,
+            Self::Required(inner) | Self::Either(inner, _) => return inner.accept_unknown(value),
+            _ => as_quoted(text),
+        };
+        Some(spelt.into())
+    }
+
     /// Returns a looser shape that checks only the value's type, such as any string in place of a
     /// quantity. It is for a config value that is parsed but never validated, because a flag
     /// overrides it.
@@ -296,6 +321,13 @@ impl Shape {
     /// Reads the value of a command-line flag, where `a,b` is a list and `a=b` or `a<b` is a map.
     /// Returns `None` if the value does not have this shape.
     pub fn read(self, typed: &str) -> Option<Value> {
+        // A flag is text, so there a placeholder is one item of a list, and has no other type.
+        if !matches!(self, Self::Any | Self::List(_))
+            && let Some(accepted) = self.accept_unknown(&typed.into())
+        {
+            return Some(accepted);
+        }
+
         let value = match self {
             Self::Bool => match typed {
                 "true" | "True" | "TRUE" | "t" | "T" | "1" => true.into(),
@@ -320,12 +352,19 @@ impl Shape {
             (Self::Map(_, value_shape), Value::Object(table)) => {
                 let separator = value_shape.separator();
                 let pairs = table.iter().map(|(key, value)| {
-                    format!("{key}{separator}{}", json::to_unquoted_string(value))
+                    // Such a key stands for any number of pairs.
+                    if unknown::is_whole(key) && value == "" {
+                        return key.clone();
+                    }
+                    format!(
+                        "{key}{separator}{}",
+                        as_quoted(&json::to_unquoted_string(value))
+                    )
                 });
                 text::join(pairs, ",")
             }
             (_, Value::Array(items)) => text::join(items.iter().map(json::to_unquoted_string), ","),
-            _ => json::to_unquoted_string(value),
+            _ => as_quoted(&json::to_unquoted_string(value)),
         }
     }
 
@@ -389,6 +428,26 @@ fn read_map(key_shape: Shape, value_shape: Shape, typed: &str) -> Option<Table> 
         table.insert(key.to_owned(), value_shape.read(value.trim())?);
     }
     Some(table)
+}
+
+/// Returns `text`, and spells it as text if it is one placeholder.
+fn as_quoted(text: &str) -> String {
+    unknown::respelt(text, Spelling::Quoted).unwrap_or_else(|| text.to_owned())
+}
+
+/// Spells each placeholder that is a whole value as JSON, at any depth, so that it keeps its type.
+fn with_unknowns_as_json(value: &Value) -> Value {
+    match value {
+        Value::String(text) if let Some(word) = unknown::respelt(text, Spelling::Json) => {
+            word.into()
+        }
+        Value::Array(items) => items.iter().map(with_unknowns_as_json).collect(),
+        Value::Object(table) => table
+            .iter()
+            .map(|(key, inner)| (key, with_unknowns_as_json(inner)))
+            .collect(),
+        known => known.clone(),
+    }
 }
 
 fn is_duration(text: &str) -> bool {

@@ -3,7 +3,7 @@
 use super::Export;
 use super::cloudformation::INLINE_LIMIT;
 use crate::eks::{AmiMode, Target};
-use crate::preset::{Preset, Sizes};
+use crate::preset::{Key, Preset, Sizes};
 use crate::syntax::shell::quote;
 use crate::syntax::text;
 
@@ -219,6 +219,17 @@ fn group_in_words(preset: &Preset) -> String {
     } else {
         "self-managed"
     };
+    let sizes = [Key::MinSize, Key::DesiredSize, Key::MaxSize];
+    if sizes
+        .iter()
+        .any(|key| preset.terraform.stand_in(*key).is_some())
+    {
+        return format!(
+            "the {kind} node group {}, whose size Terraform works out",
+            preset.group.name
+        );
+    }
+
     // instance-manager's InstanceGroup has no desired size, and starts at its minimum.
     let initial_size = if preset.export.to == Target::InstanceManager {
         min

@@ -15,6 +15,7 @@ use crate::tools::cloudposse::{
     self as keys, CAPACITY, CLUSTER, MACHINE, POLICIES, USERDATA_OVERRIDE,
 };
 use crate::tools::modules::Interface;
+use crate::tools::values;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
@@ -166,7 +167,7 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
     if let Some(ami_type) = preset.image().ami_type() {
         call.set(keys::AMI_TYPE_KEY, hcl::string(&ami_type));
     }
-    if let Some(version) = preset.cluster.kubernetes {
+    if let Some(version) = values::kubernetes(preset).as_str() {
         call.set(keys::KUBERNETES, format!("[\"{version}\"]"));
     }
     if let Some(release) = root.release_version() {

@@ -6,6 +6,7 @@ use super::job::ExportJob;
 use crate::eks::{AmiMode, Target, label};
 use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::preset::{Key, Preset};
+use crate::syntax::hcl;
 
 /// These fields go on the group's resource, and not in its launch template.
 pub const KEYS: [Key; 8] = [
@@ -145,6 +146,11 @@ impl ExportJob<'_> {
             AmiMode::SelfManaged
         ];
         for (key, value) in &fields.labels {
+            // Only Terraform knows the labels of a map that it gives whole.
+            if hcl::is_a_whole_collection(key) {
+                continue;
+            }
+
             let path = Key::Labels.path().key(key);
             if key.len() > LONGEST_KEY {
                 let reason = format!(
@@ -168,7 +174,7 @@ impl ExportJob<'_> {
         let has_long_taint_key = fields
             .taints
             .iter()
-            .any(|taint| taint.key.len() > LONGEST_KEY);
+            .any(|taint| self.plan.expressions.split(&taint.key).concat().len() > LONGEST_KEY);
         if has_too_many_taints || has_long_taint_key {
             let reason = format!(
                 "a managed node group allows at most {MOST_TAINTS} taints, with keys of at most {LONGEST_KEY} characters"

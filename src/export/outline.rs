@@ -11,7 +11,7 @@ mod page;
 
 pub(super) use meaning::{EntryContext, Meaning};
 
-use super::{Export, exporter_for, sketch_and_extract};
+use super::{Body, Export, exporter_for, sketch_and_extract};
 use crate::finding::KeyPath;
 use crate::preset::Document;
 
@@ -39,6 +39,8 @@ pub enum OutlineLine {
         line: Option<usize>,
         /// The export holds this line encoded, and it is shown decoded.
         is_decoded: bool,
+        /// Terraform fills in a part of this line, from code that the operator typed.
+        has_code: bool,
     },
     /// A run of nodesmith's boilerplate, collapsed to one line.
     Folded {
@@ -60,9 +62,16 @@ pub enum OutlineLine {
 pub fn sketch_with_outline(document: &Document) -> (Export, ExportOutline) {
     sketch_and_extract(document, exporter_for, |output, job| {
         let preset = job.preset;
+        let expressions = &job.plan.expressions;
+        let is_hcl = matches!(output.body, Body::Hcl(_));
         let marked = origins::mark(output, job);
         ExportOutline {
-            lines: page::lines(&marked, &|hole| origins::hole_as_shown(hole, preset)),
+            lines: page::lines(
+                &marked,
+                &|hole| origins::hole_as_shown(hole, preset),
+                expressions,
+                is_hcl,
+            ),
         }
     })
 }

@@ -1,6 +1,7 @@
 //! What an exporter returns: the text, and the entries that it was made from.
 
 use crate::syntax::entry::{self, EntryPart};
+use crate::syntax::hcl::Expressions;
 use crate::syntax::hcl::HclWriter;
 use crate::syntax::json::Table;
 use crate::syntax::yaml;
@@ -26,6 +27,24 @@ pub enum Body {
 }
 
 impl Output {
+    /// Returns the text with the operator's Terraform code in place of its placeholders.
+    pub fn restored_text(&self, expressions: &Expressions) -> String {
+        let Body::Hcl(parts) = &self.body else {
+            return expressions.restore_in_template(&self.text);
+        };
+
+        let mut parts = parts.clone();
+        expressions.restore_in_parts(&mut parts);
+
+        // The header may quote declarations, and all their lines have to stay comments.
+        let mut header = String::new();
+        for line in self.header.lines() {
+            header += &expressions.restore_in_line(line).replace('\n', "\n# ");
+            header.push('\n');
+        }
+        header + &entry::text_of(&parts)
+    }
+
     pub fn raw(text: String) -> Self {
         Self {
             text,

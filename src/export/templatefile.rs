@@ -6,9 +6,12 @@ use super::job::ExportJob;
 use super::output::Output;
 use super::terraform::ExportedRoot;
 use super::{Exporter, userdata};
-use crate::finding::{Finding, Rule};
+use crate::eks::Target;
+use crate::finding::{Finding, Remedy, Rule};
 use crate::plan::Hole;
-use crate::syntax::{hcl, text};
+use crate::syntax::hcl::Expressions;
+use crate::syntax::unknown::{self, Until};
+use crate::syntax::{hcl, json, text};
 
 pub const EXPORTER: Exporter = Exporter {
     delivery: userdata::delivery,
@@ -71,6 +74,7 @@ fn write(job: &mut ExportJob) -> Output {
         job.preset.group.name,
         job.delivery.target.extension()
     );
+    variables.extend(objects_for_references(job, &template));
     let call = example_call(&file, &variables, root);
     let needs = job
         .needed_version()
@@ -82,6 +86,39 @@ fn write(job: &mut ExportJob) -> Output {
         .report(Finding::note(Rule::Advice, message).help(call));
 
     Output::raw(template)
+}
+
+/// Returns the variables that let the operator's code stay as it was typed. A template file sees
+/// nothing of its module, so `var.zone` there needs `var = { zone = var.zone }` in the call.
+fn objects_for_references(job: &mut ExportJob, template: &str) -> Vec<(String, String)> {
+    for (path, value) in &job.preset.terraform.typed {
+        // https://developer.hashicorp.com/terraform/language/functions/templatefile
+        if unknown::reveal(value).contains("templatefile(") && job.plan.expressions.are_in(template)
+        {
+            let reason = "Terraform does not allow a call of templatefile() inside a template file";
+            job.ledger
+                .refuse(path, reason, Remedy::export_to([Target::Terraform]));
+        }
+    }
+
+    let mut objects = json::Table::new();
+    for unknown in job.plan.expressions.found_in(template) {
+        for address in hcl::references(&unknown::reveal(&template[unknown.span])) {
+            let address = address.join(".");
+            json::put(
+                &mut objects,
+                &address,
+                unknown::word(Until::Deploy, &address),
+            );
+        }
+    }
+
+    let mut variables = Vec::new();
+    for (name, object) in objects {
+        let code = hcl::literal(&object);
+        variables.push((name, Expressions::of(&code).restore_in_line(&code)));
+    }
+    variables
 }
 
 /// Returns example Terraform that calls `templatefile()` on `file` with `variables`, followed by

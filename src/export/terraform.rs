@@ -196,7 +196,11 @@ fn write_auto_scaling_group(
         let cluster_tag = format!("\"kubernetes.io/cluster/{cluster_name}\"");
         write_propagated_tag(resource, cluster_tag, "owned");
         for (key, value) in &group.tags {
-            write_propagated_tag(resource, hcl::string(key), value);
+            if hcl::is_a_whole_collection(key) {
+                write_propagated_tags(resource, &hcl::string(key));
+            } else {
+                write_propagated_tag(resource, hcl::string(key), value);
+            }
         }
 
         leave_size_to_the_autoscaler(resource, keys::DESIRED_CAPACITY);
@@ -228,6 +232,18 @@ fn write_propagated_tag(resource: &mut HclWriter, key_expression: String, value:
         tag.set("key", key_expression);
         tag.set_text("value", value);
         tag.set("propagate_at_launch", true);
+    });
+}
+
+/// Writes a `tag` block for each entry of the map that the expression `tags` gives.
+fn write_propagated_tags(resource: &mut HclWriter, tags: &str) {
+    resource.labelled("dynamic", keys::TAG, |dynamic| {
+        dynamic.set("for_each", tags);
+        dynamic.block("content", |tag| {
+            tag.set("key", "tag.key");
+            tag.set("value", "tag.value");
+            tag.set("propagate_at_launch", true);
+        });
     });
 }
 

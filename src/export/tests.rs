@@ -1,5 +1,6 @@
 //! The guarantees of every export, over every cell and target.
 
+mod expressions;
 mod findings;
 mod format_1;
 mod labels;

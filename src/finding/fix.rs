@@ -16,6 +16,8 @@ pub enum Fix {
     Move(KeyPath),
     /// Removes the finding's key, or its item of a list.
     Remove,
+    /// Turns the finding's script into a Terraform template, and escapes what is the shell's.
+    MakeTemplate,
     /// Sets a field to a value, which is spelt as it would be typed in the wizard's form.
     Set { field: KeyPath, value: String },
 }

@@ -85,7 +85,7 @@ fn register_raw_config(job: &mut Job, spec: &Table) {
     let mut effective = spec.clone();
     if job.delivery.caller.is_ours() {
         for (name, hole) in CLUSTER_KEYS {
-            if hole.value_in(&job.preset.cluster).is_some() {
+            if hole.value_in(job.preset).is_some() {
                 json::take(&mut effective, &format!("cluster.{name}"));
             }
         }

@@ -3,6 +3,7 @@
 use super::{Job, Text};
 use crate::eks::bootstrap::OptionValue;
 use crate::finding::{Finding, KeyPath, Message, Rule, message};
+use crate::syntax::unknown;
 
 /// An option of a bootstrap script, with a value that is already quoted for the node's shell.
 pub struct QuotedOption {
@@ -18,13 +19,21 @@ impl QuotedOption {
             value: value.into(),
         }
     }
+
+    fn into_text(self) -> Text {
+        // The placeholder of options that Terraform fills in has no value after it.
+        let separator = if unknown::is_whole(&self.name) {
+            ""
+        } else {
+            " "
+        };
+        self.value.between(&format!("{}{separator}", self.name), "")
+    }
 }
 
 /// Writes each option as `name value`, with `separator` between the options.
 pub fn join_options(options: Vec<QuotedOption>, separator: &str) -> Text {
-    let written = options
-        .into_iter()
-        .map(|QuotedOption { name, value }| value.between(&format!("{name} "), ""));
+    let written = options.into_iter().map(QuotedOption::into_text);
     Text::join(written, separator)
 }
 
@@ -50,7 +59,11 @@ impl Job<'_> {
 
         // The arguments are read from the last, so the winner of a repeat is always added first.
         for (path, argument) in self.preset.bootstrap.arguments.iter().rev() {
-            let value = Text::from(quote(self, argument, path)).value_of(vec![path.clone()]);
+            let value = if unknown::is_whole(&argument.option) {
+                Text::default().also_value_of(path)
+            } else {
+                Text::from(quote(self, argument, path)).value_of(vec![path.clone()])
+            };
             let existing = options
                 .iter()
                 .position(|option| option.name == argument.option);

@@ -25,6 +25,7 @@ use crate::preset::{Key, LocalStorage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::text;
 use crate::syntax::toml;
+use crate::syntax::unknown;
 use container::{add_container, refuse_post_stage};
 use document::write_settings;
 
@@ -88,7 +89,7 @@ fn register_raw_config(job: &mut Job, settings: &Table) {
     // Leave out the keys that a dedicated preset field overrides, since they never reach the node.
     let mut effective = settings.clone();
     for (name, hole) in CLUSTER_KEYS {
-        if job.delivery.caller.is_ours() && hole.value_in(&job.preset.cluster).is_some() {
+        if job.delivery.caller.is_ours() && hole.value_in(job.preset).is_some() {
             json::take(&mut effective, &format!("kubernetes.{name}"));
         }
     }
@@ -148,6 +149,16 @@ fn raw_config_path(key: &str) -> KeyPath {
 /// Adds a kubelet setting to `kubernetes`, Bottlerocket's `settings.kubernetes` table, under its
 /// Bottlerocket name. Reports an error if Bottlerocket has no such setting or rejects the value.
 fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
+    if has_keys_from_terraform(job, setting) {
+        let reason = "Bottlerocket's settings need a line for each name, and only Terraform knows these names";
+        job.ledger.refuse(
+            setting.source(),
+            reason,
+            "write each name, with { expr = \"...\" } as its value",
+        );
+        return;
+    }
+
     let Some(key) = setting.names.bottlerocket else {
         let reason = format!(
             "Bottlerocket has no setting for {}, and does not take raw kubelet flags or config",
@@ -190,6 +201,11 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
     };
     job.ledger.record_setting_destination(setting, &destination);
     kubernetes.extend(json::take_table(&mut accepted, "kubernetes"));
+}
+
+fn has_keys_from_terraform(job: &Job, setting: &Setting) -> bool {
+    let mut keys = setting.data().as_object().into_iter().flat_map(Table::keys);
+    keys.any(|key| job.plan.expressions.are_in(key))
 }
 
 /// Converts a kubelet setting's value to the format of Bottlerocket's `settings.kubernetes.<key>`.
@@ -280,7 +296,7 @@ fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table
 fn is_ip_address(value: &Value) -> bool {
     value
         .as_str()
-        .is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok())
+        .is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok() || unknown::is_in(text))
 }
 
 /// Reports an error for the Bottlerocket settings listed in `names`. They could be set only by an

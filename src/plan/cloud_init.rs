@@ -59,6 +59,10 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
         return;
     }
 
+    if part.kind == PartKind::CloudConfig && job.refuse_encoded_code(&part.text, &part.path) {
+        return;
+    }
+
     let content_type = content_type(part.kind);
     let part_text = Text::script(&part.text, &part.path);
     // A script can decode itself on the node. A cloud-config cannot, so it needs MIME's base64
@@ -71,7 +75,7 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
             part_text,
             Packing::Encoded,
         );
-        let stub = Text::from(stub_for_part(part)).with_origin(origin);
+        let stub = Text::from(stub_for_part(job, part)).with_origin(origin);
         OutgoingPart::plain(content_type, stub)
     } else if job.delivery.part_support == PartSupport::Any {
         OutgoingPart::encoded(content_type, part_text)
@@ -121,18 +125,18 @@ fn content_type(kind: PartKind) -> &'static str {
 
 /// Returns an ASCII script that contains a script part or boothook in base64, and decodes and runs
 /// it on the node.
-fn stub_for_part(part: &ExtraPart) -> String {
+fn stub_for_part(job: &mut Job, part: &ExtraPart) -> String {
     if part.kind != PartKind::Boothook {
-        return decoding_stub(&part.text);
+        return decoding_stub(job, &part.text);
     }
 
     // The first line of a boothook is the header that cloud-init looks for, so it stays readable.
     let (_header, script) = part.text.split_once('\n').unwrap_or_default();
-    format!("#cloud-boothook\n{}", decoding_stub(script))
+    format!("#cloud-boothook\n{}", decoding_stub(job, script))
 }
 
 /// Returns an ASCII script that writes `script` to a file and runs it.
-fn decoding_stub(script: &str) -> String {
-    let write = shell::write_encoded_file("\"$file\"", script);
+fn decoding_stub(job: &mut Job, script: &str) -> String {
+    let write = shell::write_base64("\"$file\"", &job.base64_lines(script));
     format!("#!/bin/bash\n{DECODING_STUB}\n{write}chmod 700 \"$file\"\nexec \"$file\"\n")
 }

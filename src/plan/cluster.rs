@@ -12,7 +12,7 @@ impl Job<'_> {
     /// Returns a cluster detail, such as the endpoint: the preset's value if it has one, or else a
     /// placeholder if the target tool can look it up. Otherwise returns `None`.
     pub(super) fn optional_cluster_value(&mut self, hole: Hole) -> Option<Text> {
-        if let Some(value) = hole.value_in(&self.preset.cluster) {
+        if let Some(value) = hole.value_in(self.preset) {
             self.ledger.carried(hole.key(), self.slots().call);
             return Some(Text::from(value).value_of(vec![hole.key().path()]));
         }
@@ -88,7 +88,7 @@ impl Job<'_> {
         if let Some(raw_value) = table.shift_remove(name) {
             let raw_value = json::to_unquoted_string(&raw_value);
             let raw_path = table_path.key(name);
-            let Some(from_field) = hole.value_in(&self.preset.cluster) else {
+            let Some(from_field) = hole.value_in(self.preset) else {
                 return Text::from(toml::basic_string(&raw_value)).value_of(vec![raw_path]);
             };
             if raw_value != from_field {

@@ -1,7 +1,7 @@
 //! Defines rendered text, and the gaps in it that a tool fills in.
 
 use crate::eks::ids;
-use crate::preset::{Cluster, Key};
+use crate::preset::{Key, Preset};
 use crate::syntax::template::Template;
 
 /// Rendered text that may have holes.
@@ -51,8 +51,15 @@ impl Hole {
     }
 
     /// Returns this placeholder's value, if it can be worked out from the preset's `cluster` table.
-    pub fn value_in(&self, cluster: &Cluster) -> Option<String> {
+    pub fn value_in(&self, preset: &Preset) -> Option<String> {
+        let Preset {
+            cluster, terraform, ..
+        } = preset;
         match self {
+            Self::ServiceCidr if let Some(word) = terraform.stand_in(Key::ServiceCidr) => {
+                Some(word.to_owned())
+            }
+            Self::DnsAddress if let Some(word) = terraform.dns_address() => Some(word),
             Self::ClusterName => cluster.name.clone(),
             Self::Endpoint => cluster.endpoint.clone(),
             Self::CertificateAuthority => cluster.certificate_authority.clone(),

@@ -7,6 +7,7 @@ use crate::eks::Os;
 use crate::finding::{KeyPath, StaticMessage, message, short, static_message};
 use crate::node::Node;
 use crate::preset::{Key, Preset};
+use crate::syntax::hcl::Expressions;
 use crate::syntax::json::Table;
 use crate::syntax::mime::OutgoingPart;
 use crate::syntax::template::Purpose;
@@ -26,6 +27,9 @@ pub struct Plan {
     pub settings: Table,
     pub tool_settings: SettingsInToolKeys,
     pub kubelet_sources: KubeletSources,
+    /// The plan's texts have placeholders for this Terraform code: the preset's, and the calls that
+    /// encode it.
+    pub expressions: Expressions,
     /// Plain user data has no comment that names nodesmith.
     pub(super) is_plain: bool,
     pub(super) generated_settings: GeneratedSettings,

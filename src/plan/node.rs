@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::kubelet::Kubelet;
-use super::{Caller, Delivery, Job};
+use super::{Caller, Delivery, Hole, Job};
 use crate::boot::Actor;
 use crate::eks::{AmiMode, Os, Target, ids};
 use crate::finding::KeyPath;
@@ -22,9 +22,9 @@ use crate::node::{ClusterFacts, Machine, Node, Piece, PieceKind};
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
 use crate::syntax::source::{Place, SourceFile};
-use crate::syntax::text;
 use crate::syntax::tree::Tree;
 use crate::syntax::truth::Truth;
+use crate::syntax::{text, unknown};
 
 /// Builds the model of the node that the lint rules check, with its cluster, machine and kubelet
 /// settings. Scripts are slow to parse and are added separately, as are the NodeConfig and
@@ -48,6 +48,10 @@ pub(super) fn without_scripts(
         node.kubelet.push(taints.given_by(Actor::Nodesmith));
     }
     for setting in &kubelet.settings {
+        if unknown::is_whole(&setting.name) {
+            node.has_unknown_settings = true;
+            continue;
+        }
         let place = Place::of_key(setting.source());
         node.kubelet.push(setting.clone().typed_at(Some(place)));
     }
@@ -85,7 +89,7 @@ fn cluster_facts(preset: &Preset) -> ClusterFacts {
             Key::CertificateAuthority,
             cluster.certificate_authority.as_ref(),
         ),
-        service_cidr: field_value(Key::ServiceCidr, cluster.service_cidr),
+        service_cidr: field_value(Key::ServiceCidr, Hole::ServiceCidr.value_in(preset)),
         ip_family: field_value(Key::IpFamily, cluster.ip_family),
     }
 }
@@ -126,7 +130,10 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
             &group.instance_types.clone().into(),
             &Key::InstanceTypes.path(),
         ),
-        disk_size: field_value(Key::DiskSize, Some(group.disk_size)),
+        disk_size: match preset.terraform.stand_in(Key::DiskSize) {
+            Some(word) => field_value(Key::DiskSize, Some(word)),
+            None => field_value(Key::DiskSize, Some(group.disk_size)),
+        },
         local_storage: field_value(Key::LocalStorage, preset.bootstrap.local_storage),
         // Each launch template that nodesmith writes requires IMDSv2. The user's own is unknown.
         requires_metadata_token: if writes_launch_template {

@@ -1,9 +1,12 @@
 //! Refuses presets whose fields contradict each other, so that there is no group to write.
 
 use super::Ledger;
+use crate::eks::Target;
 use crate::eks::{AmiMode, Image, ids};
 use crate::finding::{Finding, Fix, Rule, message, short};
+use crate::finding::{Remedy, one_of};
 use crate::preset::{Key, Preset};
+use crate::syntax::unknown;
 
 /// Reports errors for preset fields that contradict each other, such as an AMI id in the `managed`
 /// AMI mode. Also adds a note listing the settings that `allow-unknown` exempts from checks.
@@ -89,7 +92,7 @@ fn check_partition(preset: &Preset, key: Key, arn: Option<&str>) -> Option<Findi
     let region = preset.cluster.region.as_deref()?;
     let actual = arn?.strip_prefix("arn:")?.split(':').next()?;
     let expected = ids::partition(region);
-    if actual == expected {
+    if actual == expected || unknown::is_in(actual) || unknown::is_in(region) {
         return None;
     }
 
@@ -115,4 +118,26 @@ fn note_unchecked_settings(preset: &Preset) -> Option<Finding> {
     let note = Finding::note(Rule::Advice, message)
         .help("make sure that your AMI supports these settings");
     Some(note.at_key(Key::AllowUnknown))
+}
+
+/// Reports an error for each value that the preset takes from Terraform, if `target` is another tool.
+pub fn report_values_from_terraform(preset: &Preset, target: Target, ledger: &mut Ledger) {
+    if target.is_terraform() {
+        return;
+    }
+
+    for (path, _) in &preset.terraform.typed {
+        // The extra inputs of a module are read only by that module's export.
+        if Key::holding(path).is_some_and(|key| key.target().is_some()) {
+            continue;
+        }
+
+        let reason =
+            format!("only Terraform can work this value out, and the export is for {target}");
+        let instead = one_of![
+            "write the value itself",
+            Remedy::export_to([Target::Terraform])
+        ];
+        ledger.refuse(path, reason, instead);
+    }
 }

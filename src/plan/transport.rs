@@ -5,7 +5,7 @@ use super::{Job, Text, purposes};
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::template::{Packing, TextOrigin};
-use crate::syntax::{powershell, shell, text};
+use crate::syntax::{encoding, powershell, shell, text, unknown};
 
 /// These are our MIME boundary, and those of the tools that wrap our script.
 const BOUNDARIES: [&str; 5] = [
@@ -36,6 +36,22 @@ impl TransportHazard {
 /// Finds something in `body` that would be altered or misread on its way to the node as plain user
 /// data, such as a non-ASCII character or a MIME boundary. Returns `None` if the text is safe.
 pub fn transport_hazard(body: &str, os: Os) -> Option<TransportHazard> {
+    hazard_in_text(body, os).or_else(|| hazard_in_a_directive(body, os))
+}
+
+/// Finds a hazard in the lines that the placeholder of a template's directive stands for.
+fn hazard_in_a_directive(body: &str, os: Os) -> Option<TransportHazard> {
+    let mut directives = unknown::all(body).filter(|unknown| unknown.is_directive());
+    directives.find_map(|directive| {
+        let hazard = hazard_in_text(&directive.expression, os)?;
+        Some(TransportHazard::new(
+            directive.span.start,
+            hazard.description,
+        ))
+    })
+}
+
+fn hazard_in_text(body: &str, os: Os) -> Option<TransportHazard> {
     if !text::is_all_plain(body) {
         let (offset, character) = body
             .char_indices()
@@ -131,7 +147,10 @@ impl Job<'_> {
         purpose: &str,
     ) -> Text {
         let text = without_holes(&body);
-        let packing = if self.must_encode(&text, source) {
+        // A whole script from Terraform could hold anything, even the end of our heredoc.
+        let is_unseen = self.plan.expressions.whole_of(&text).is_some();
+        let has_code = self.plan.expressions.are_in(&text);
+        let packing = if is_unseen || self.must_encode(&text, source) {
             Packing::Encoded
         } else {
             Packing::Readable
@@ -139,11 +158,56 @@ impl Job<'_> {
 
         let command = match (self.preset.os, packing) {
             (Os::Windows, Packing::Readable) => powershell::write_file(path, &text),
+            (Os::Windows, Packing::Encoded) if has_code => {
+                let encoded =
+                    powershell::ENCODED_BYTE_ORDER_MARK.to_owned() + &self.base64_lines(&text);
+                powershell::write_base64(path, &encoded)
+            }
             (Os::Windows, Packing::Encoded) => powershell::write_encoded_file(path, &text),
+            // What Terraform fills in may be lines of bash, with an `EOF` of their own.
+            (_, Packing::Readable) if has_code => {
+                shell::write_file_until("END_OF_TEMPLATE", path, &text)
+            }
             (_, Packing::Readable) => shell::write_file(path, &text),
-            (_, Packing::Encoded) => shell::write_encoded_file(path, &text),
+            (_, Packing::Encoded) => shell::write_base64(path, &self.base64_lines(&text)),
         };
         Text::from(command).with_origin(TextOrigin::wrapper(purpose, body, packing))
+    }
+
+    /// Returns `text` in base64 on one line. If Terraform fills in a part of the text, it has to do the
+    /// encoding too, and the result is a placeholder.
+    pub(super) fn base64(&mut self, text: &str) -> String {
+        if self.plan.expressions.are_in(text) {
+            return self.plan.expressions.add_base64_of(text);
+        }
+        encoding::base64(text)
+    }
+
+    /// Like [`Self::base64`], but returns whole lines.
+    pub(super) fn base64_lines(&mut self, text: &str) -> String {
+        if self.plan.expressions.are_in(text) {
+            return self.base64(text) + "\n";
+        }
+        encoding::base64_lines(text.as_bytes())
+    }
+
+    /// Reports an error if `text` has a value from Terraform and would have to be encoded, in a place
+    /// where Terraform cannot do that. Returns true if it has reported one.
+    pub(super) fn refuse_encoded_code(&mut self, text: &str, source: &KeyPath) -> bool {
+        if !self.plan.expressions.are_in(text) {
+            return false;
+        }
+        let Some(TransportHazard { description, .. }) = transport_hazard(text, self.preset.os)
+        else {
+            return false;
+        };
+
+        let reason = format!(
+            "{description} makes nodesmith encode this text, and Terraform cannot fill a value into encoded text"
+        );
+        self.ledger
+            .refuse(source, reason, format!("remove {description}"));
+        true
     }
 
     /// Returns a command that writes the operator's `script`, from `source` in the preset, to
@@ -155,7 +219,8 @@ impl Job<'_> {
     /// Quotes `value` as one word for the node's shell, which is bash or PowerShell. If plain text
     /// would be altered on the way, it is encoded, and a note points at `source` in the preset.
     pub(super) fn quote(&mut self, value: &str, source: &KeyPath) -> String {
-        let must_encode = self.must_encode(value, source);
+        let must_encode =
+            !self.refuse_encoded_code(value, source) && self.must_encode(value, source);
         let is_powershell = self.preset.os == Os::Windows;
         if is_powershell && must_encode {
             powershell::encode(value)
@@ -163,6 +228,9 @@ impl Job<'_> {
             powershell::quote(value)
         } else if must_encode {
             shell::escape(value)
+        } else if self.plan.expressions.are_in(value) && shell::quote(value) == value {
+            // A placeholder needs no quotes, but the value that replaces it may.
+            format!("'{value}'")
         } else {
             shell::quote(value)
         }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::comments::{comment_above, replace};
+use super::expression::Code;
 use super::suggestion::Suggestion;
 use super::{FORMAT, FieldAddress, FieldKind, Key, OnFailure, SetupItem, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
@@ -164,6 +165,12 @@ impl Document {
         };
         match (key.kind(), item.as_str()) {
             (FieldKind::Table, Some(typed)) => form::read_data(typed).unwrap_or_default().into(),
+            // Text that only looks like a table of code is text.
+            (FieldKind::Text | FieldKind::Script, Some(typed))
+                if form::read_code(typed).is_some() =>
+            {
+                typed.into()
+            }
             (kind, Some(typed)) => to_json(&kind.read(typed)),
             _ => to_json(item),
         }
@@ -172,8 +179,29 @@ impl Document {
     /// Sets a field from the text that a user entered in the wizard or after `--set`. The text is
     /// converted to the field's TOML type, so `a, b` becomes `["a", "b"]` in a list field. Blank
     /// text removes the field.
+    ///
+    /// A script that is a template stays one, since [`Self::text`] shows only the template's text.
     pub fn set_text(&mut self, address: impl Into<FieldAddress>, typed: &str) {
         let address = address.into();
+        if let FieldAddress::Key(key) = address
+            && self.is_a_template(key)
+            && !typed.trim().is_empty()
+            && address.kind().read(typed).is_str()
+        {
+            self.set_data(key, &Code::Template(typed).to_data());
+        } else {
+            self.replace_text(address, typed);
+        }
+    }
+
+    /// Says whether the field is a script that is written as `{ template = "..." }`.
+    pub fn is_a_template(&self, key: Key) -> bool {
+        let code = self.get(&key.path()).and_then(Code::in_item);
+        key.kind() == FieldKind::Script && matches!(code, Some(Code::Template(_)))
+    }
+
+    /// Sets a field from typed text, whatever form its value had before.
+    fn replace_text(&mut self, address: FieldAddress, typed: &str) {
         if !self.ensure_setup_item_exists(address) {
             // The address is in, say, `setup[5]` of a list of two blocks, so there is nowhere to
             // write. `assign` reports this case to users before it calls this function.
@@ -226,8 +254,22 @@ impl Document {
 
         let field = address.path();
         if field == *path {
-            self.set_text(address, typed);
+            self.replace_text(address, typed);
             return Ok(());
+        }
+
+        // `max-pods.expr=var.pods` replaces the value at `max-pods`. In a map, `expr` may be a name.
+        let names_an_entry = path.parent() == field
+            && matches!(
+                address.kind(),
+                FieldKind::Map | FieldKind::Env | FieldKind::Table
+            );
+        if !names_an_entry
+            && address.kind() != FieldKind::Blocks
+            && let Some(Segment::Key(name)) = path.segments().last()
+            && let Some(code) = Code::named(name, typed)
+        {
+            return self.assign(&path.parent(), &super::expression::on_one_line(code));
         }
 
         let value = value_inside_field(address, path, typed)?;
@@ -382,6 +424,12 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
     let inside = &path.segments()[field.segments().len()..];
 
     match (address.kind(), inside) {
+        (FieldKind::Map, [Segment::Key(_)])
+        | (FieldKind::List | FieldKind::Args | FieldKind::Parts, [Segment::Index(_)])
+            if let Some(code) = form::read_code(typed) =>
+        {
+            Ok(code)
+        }
         // A variable may be a reference, such as `{ ssm = "/path" }`.
         (FieldKind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
             Ok(form::read_entry(typed))

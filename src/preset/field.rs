@@ -290,9 +290,9 @@ fields! {
     EksctlExtra = "export.eksctl.extra", "Other keys", FieldKind::Table, "", "efaEnabled = true",
         "eksctl: more keys for the node group, passed on as they are.";
     ModuleExtra = "export.terraform-aws-eks.extra", "Other inputs", FieldKind::Table, "", "enable_monitoring = true",
-        "terraform-aws-eks: more inputs for the module. They are written as literal values, not as expressions.";
+        "terraform-aws-eks: more inputs for the module. Text stays text, so write { expr = \"var.name\" } for an expression.";
     CloudposseExtra = "export.cloudposse.extra", "Other inputs", FieldKind::Table, "", "detailed_monitoring_enabled = true",
-        "cloudposse: more inputs for the module. They are written as literal values, not as expressions.";
+        "cloudposse: more inputs for the module. Text stays text, so write { expr = \"var.name\" } for an expression.";
     KarpenterExtra = "export.karpenter.extra", "Other keys", FieldKind::Table, "", "limits.cpu = 100",
         "Karpenter: more keys for the EC2NodeClass spec. NodePool keys, such as `limits`, go to the NodePool.";
     Namespace = "export.instance-manager.namespace", "Namespace", FieldKind::Text, "instance-manager", "nodes",

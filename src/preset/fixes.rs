@@ -2,8 +2,11 @@
 
 use toml_edit::{Item, TableLike, Value};
 
+use super::FieldKind;
+use super::expression::Code;
 use super::{Document, FieldAddress, Lineage, form};
 use crate::finding::{Finding, Fix, KeyPath, Segment};
+use crate::syntax::hcl;
 use crate::syntax::source::Place;
 use crate::syntax::spelling;
 
@@ -30,6 +33,7 @@ impl Document {
             Fix::Rename(name) => fixed.rename(&path, name)?,
             Fix::Move(field) => fixed.move_value(&path, field)?,
             Fix::Remove => fixed.remove_value(&path)?,
+            Fix::MakeTemplate => fixed.make_template(&path)?,
             Fix::Set { field, value } => fixed.assign(&path_to_set(field, lineage)?, value).ok()?,
         }
         (fixed.to_string() != self.to_string()).then_some(fixed)
@@ -140,6 +144,26 @@ impl Document {
         let table = self.get_mut(&field.parent())?.as_table_like_mut()?;
         *table.key_mut(field.last_key())?.leaf_decor_mut() = comment;
         Some(())
+    }
+
+    /// Turns the script at `path` into a template. Returns `None` if the script is in a file or is a
+    /// template already, or if Terraform would refuse the result.
+    fn make_template(&mut self, path: &KeyPath) -> Option<()> {
+        let item = self.get(path)?;
+        let script = match item.as_array() {
+            Some(lines) => lines
+                .iter()
+                .map(Value::as_str)
+                .collect::<Option<Vec<_>>>()?
+                .join("\n"),
+            None => item.as_str()?.to_owned(),
+        };
+
+        let template = hcl::typed::template_from_script(&script);
+        let code = Code::Template(&template);
+        code.to_text().ok()?;
+        self.put(path, FieldKind::Script.item_for(&code.to_data())?)
+            .then_some(())
     }
 
     /// Removes the key or list item at `path`, or returns `None` if there is none.

@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
 use super::FieldKind;
+use super::expression::{self, Code};
 use crate::finding::pick;
 use crate::syntax::{json, text, toml, yaml};
 
@@ -47,6 +48,10 @@ impl FieldKind {
         }
 
         let value = typed.parse::<Value>().ok()?;
+        if self != Self::Blocks && is_code(&value) {
+            return Some(value);
+        }
+
         let fits = match self {
             Self::List | Self::Args | Self::Parts | Self::Blocks => value.is_array(),
             Self::Map | Self::Env | Self::Table => value.is_inline_table(),
@@ -69,7 +74,10 @@ impl FieldKind {
             // A backslash at the end of a line continues the line, as in a shell.
             Self::Args => Some(list_of_strings(typed.replace("\\\n", " ").lines())),
             Self::Parts => {
-                let parts: Array = typed.split(NEXT_PART).map(block_string).collect();
+                let parts: Array = typed
+                    .split(NEXT_PART)
+                    .map(|part| read_code(part).unwrap_or_else(|| block_string(part)))
+                    .collect();
                 Some(toml_edit::value(parts))
             }
             Self::Map | Self::Env => self.read_entries(typed).map(toml_edit::value),
@@ -84,13 +92,17 @@ impl FieldKind {
         let item = match (self, data) {
             (_, Json::Null) => return None,
             (Self::Script, Json::String(text)) => Item::Value(block_string(text)),
-            (Self::Table, Json::Object(table)) => {
+            (Self::Table, Json::Object(table)) if Code::in_data(data).is_none() => {
                 let mut text = toml::write("", table, toml::TableLayout::BareHeaders);
                 // A header gets an empty line above it.
                 if text.starts_with('[') {
                     text.insert(0, '\n');
                 }
-                self.read(&text)
+                let mut item = self.read(&text);
+                if let Some(table) = item.as_table_mut() {
+                    inline_code(table);
+                }
+                item
             }
             (Self::Blocks, Json::Array(blocks)) => {
                 Item::ArrayOfTables(blocks.iter().filter_map(toml_table).collect())
@@ -132,6 +144,17 @@ impl FieldKind {
     /// Converts a field's TOML value to the text that the wizard shows, such as `a, b` for
     /// `["a", "b"]`. This is the reverse of [`Self::read`].
     pub(super) fn show(self, item: &Item) -> String {
+        match Code::in_item(item) {
+            // A template is edited as the script that it is. `Document::set_text` keeps it a template.
+            Some(Code::Template(script)) if self == Self::Script => {
+                return text::unix_lines(script);
+            }
+            Some(code) if expression::is_whole_field(self, item) => {
+                return expression::on_one_line(code);
+            }
+            _ => {}
+        }
+
         if matches!(self, Self::Map | Self::Env)
             && let Some(table) = item.as_table_like()
         {
@@ -142,9 +165,24 @@ impl FieldKind {
         }
 
         match (self, item) {
+            // Code has commas and spaces of its own, so such a list is shown as TOML.
+            (Self::List, Item::Value(Value::Array(items))) if items.iter().any(is_code) => {
+                format!(
+                    "[{}]",
+                    text::join(
+                        items.iter().map(|item| match item.as_str() {
+                            Some(text) => toml::string(text),
+                            None => show_item(item),
+                        }),
+                        ", "
+                    )
+                )
+            }
             (Self::List, Item::Value(Value::Array(items))) => show_list(items, ", "),
             (Self::Args, Item::Value(Value::Array(items))) => show_list(items, "\n"),
-            (Self::Parts, Item::Value(Value::Array(items))) => show_list(items, NEXT_PART),
+            (Self::Parts, Item::Value(Value::Array(items))) => {
+                text::join(items.iter().map(show_scalar), NEXT_PART)
+            }
             (Self::Table, Item::Table(table)) => show_table(table.clone()),
             (Self::Table, Item::Value(Value::InlineTable(table))) => {
                 show_table(table.clone().into_table())
@@ -179,7 +217,7 @@ impl FieldKind {
 /// Says whether the line can be split into entries at its commas. `a=1,b=2` can, but in `a=1,2` or
 /// `a="1,b=2"` the comma is part of the value.
 fn is_comma_separated(line: &str) -> bool {
-    !line.contains('"')
+    !line.contains(['"', '{'])
         && line
             .split(',')
             .all(|entry| entry.contains('=') || entry.trim().is_empty())
@@ -219,7 +257,15 @@ fn toml_table(data: &Json) -> Option<Table> {
 }
 
 fn show_list(items: &Array, separator: &str) -> String {
-    text::join(items.iter().map(show_scalar), separator)
+    text::join(items.iter().map(show_item), separator)
+}
+
+/// Returns one item of a list on one line.
+fn show_item(value: &Value) -> String {
+    match Code::in_item(&Item::Value(value.clone())) {
+        Some(code) => expression::on_one_line(code),
+        None => show_scalar(value),
+    }
 }
 
 /// Returns a string without its quotes, and any other value exactly as the TOML file spells it. So
@@ -266,11 +312,37 @@ fn between_quotes(text: &str, quote: char) -> Option<&str> {
         .filter(|inner| !inner.contains(quote))
 }
 
+/// Parses `typed` if it is `{ expr = "..." }` or `{ template = "..." }`.
+pub(super) fn read_code(typed: &str) -> Option<Value> {
+    let typed = typed.trim();
+    if !typed.starts_with('{') {
+        return None;
+    }
+    typed.parse().ok().filter(is_code)
+}
+
+fn is_code(value: &Value) -> bool {
+    Code::in_item(&Item::Value(value.clone())).is_some()
+}
+
+/// Writes each table of code inside `table` on the line of its key, and not under a header.
+fn inline_code(table: &mut Table) {
+    for (mut key, item) in table.iter_mut() {
+        if let Some(code) = Code::in_item(item) {
+            *item = Item::Value(toml_value(&code.to_data()));
+            key.fmt();
+        } else if let Some(inner) = item.as_table_mut() {
+            inline_code(inner);
+        }
+    }
+}
+
 /// Returns a TOML list of the items, trimmed and without the empty ones.
 fn list_of_strings<'a>(items: impl Iterator<Item = &'a str>) -> Item {
     let list: Array = items
         .map(str::trim)
         .filter(|item| !item.is_empty())
+        .map(|item| read_code(item).unwrap_or_else(|| item.into()))
         .collect();
     toml_edit::value(list)
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use toml_edit::Item;
 
+use super::expression::{Code, EXPR, TEMPLATE};
 use super::{Lineage, Source};
 use crate::finding::{Finding, Identity, KeyPath, Rule, Segment};
 use crate::syntax::source::{Place, SourceFile};
-use crate::syntax::text;
+use crate::syntax::{text, unknown};
 use crate::system::files;
 
 /// This is a finding whose place, if it has one, is in a saved file.
@@ -282,6 +283,8 @@ fn place_in_value(
         script
             .at(0)
             .lines_below(line_as_written(place, &script.text))
+    } else if Code::in_item(item).is_some() {
+        line_in_string(place, item.get(TEMPLATE).or(item.get(EXPR))?, preset)?
     } else if let Some(lines) = item.as_array() {
         preset.at_span(lines.get(place.line)?.span()?)
     } else {
@@ -323,7 +326,18 @@ fn line_in_string(place: &Place, string: &Item, preset: &Arc<SourceFile>) -> Opt
 /// may refer to a copy whose leading empty lines were trimmed, so those are added back.
 fn line_as_written(place: &Place, written: &str) -> usize {
     let lost = leading_empty_lines(written).saturating_sub(leading_empty_lines(&place.file.text));
-    place.line + lost
+
+    // The placeholder of a directive may stand for several lines.
+    let lines_above: String = place
+        .file
+        .text
+        .split_inclusive('\n')
+        .take(place.line)
+        .collect();
+    let hidden_lines: usize = unknown::all(&lines_above)
+        .map(|unknown| unknown.expression.matches('\n').count())
+        .sum();
+    place.line + lost + hidden_lines
 }
 
 fn leading_empty_lines(text: &str) -> usize {

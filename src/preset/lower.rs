@@ -4,7 +4,8 @@
 //! This file reads the `cluster`, `group` and `export` tables, and `bootstrap`, `commands` and
 //! `stack` each read one more. `setup` reads the set-up blocks, with `elements`, `attributes` and
 //! `unit` for what is in them. `recipes` turns each recipe into blocks and settings.
-//! `plain` refuses what cannot stand beside `commands.plain`.
+//! `plain` refuses what cannot stand beside `commands.plain`. Before any of them, `terraform` turns the
+//! values that come from Terraform into text.
 
 mod attributes;
 mod bootstrap;
@@ -14,9 +15,11 @@ mod plain;
 mod recipes;
 mod setup;
 mod stack;
+pub(super) mod terraform;
 mod unit;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::reader::{FieldReader, scalar};
 use super::{
@@ -25,7 +28,7 @@ use super::{
 };
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Fix, KeyPath, Remedy, Rule, invalid, message, one_of};
-use crate::syntax::{hcl, text};
+use crate::syntax::{hcl, text, unknown};
 use crate::system::files;
 use crate::system::files::FileReach;
 
@@ -33,7 +36,11 @@ use crate::system::files::FileReach;
 /// invalid value is left out or replaced by its default, and is reported in the findings.
 pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     let document = &*document.merged();
-    let mut reader = FieldReader::new(document);
+    let resolved = terraform::resolve(document);
+    let mut reader = FieldReader::new(&resolved.document);
+    reader.given.extend(resolved.values.stand_ins.keys());
+    reader.terraform = Arc::new(resolved.values);
+    reader.findings.extend(resolved.findings);
     reader
         .findings
         .extend_from_slice(document.lineage.findings());
@@ -55,6 +62,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         commands: commands::lower(&mut reader, os),
         export: export(&mut reader),
         cluster,
+        terraform: Arc::clone(&reader.terraform),
         setup: Vec::new(),
         given_fields: Default::default(),
         waivable_errors: Vec::new(),
@@ -81,6 +89,8 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         .extract_if(.., |finding| finding.rule == Rule::SettingLost);
     preset.waivable_errors.extend(lost_settings);
 
+    fill_in_missing_sizes(&mut preset, &reader);
+    terraform::explain_misplaced_code(document, &mut reader.findings);
     preset.given_fields = reader.given;
     (preset, reader.findings)
 }
@@ -116,23 +126,22 @@ fn required_choice<T: std::str::FromStr<Err = Finding>>(
 /// Reads the `cluster` table.
 fn cluster(reader: &mut FieldReader) -> Cluster {
     Cluster {
-        name: reader.parse_value(Key::ClusterName, ids::cluster_name),
-        region: reader.parse_value(Key::Region, ids::region),
+        name: reader.id(Key::ClusterName, ids::cluster_name),
+        region: reader.id(Key::Region, ids::region),
         kubernetes: reader.parse_value(Key::Kubernetes, str::parse),
-        endpoint: reader.parse_value(Key::Endpoint, ids::endpoint),
-        certificate_authority: reader
-            .parse_value(Key::CertificateAuthority, ids::certificate_authority),
+        endpoint: reader.id(Key::Endpoint, ids::endpoint),
+        certificate_authority: reader.id(Key::CertificateAuthority, ids::certificate_authority),
         service_cidr: reader.parse_value(Key::ServiceCidr, ids::service_cidr),
         ip_family: reader.choice(Key::IpFamily),
-        vpc_id: reader.parse_value(Key::VpcId, ids::resource("vpc")),
-        security_group: reader.parse_value(Key::ClusterSecurityGroup, ids::resource("sg")),
+        vpc_id: reader.id(Key::VpcId, ids::resource("vpc")),
+        security_group: reader.id(Key::ClusterSecurityGroup, ids::resource("sg")),
     }
 }
 
 /// Reads the `group` table.
 fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> GroupOptions {
     GroupOptions {
-        ami_id: reader.parse_value(Key::AmiId, ids::resource("ami")),
+        ami_id: reader.id(Key::AmiId, ids::resource("ami")),
         ami_release: reader.parse_value(Key::AmiRelease, |typed| AmiRelease::parse(typed, os)),
         release: release(reader, os),
         variant: reader.choice(Key::Variant),
@@ -140,19 +149,19 @@ fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> GroupOptions {
         name: reader
             .parse_value(Key::GroupName, ids::group_name)
             .unwrap_or_else(|| group_name_from(preset_name)),
-        instance_types: reader.list(Key::InstanceTypes, ids::instance_type),
+        instance_types: reader.ids(Key::InstanceTypes, ids::instance_type),
         capacity_type: reader.choice(Key::CapacityType).unwrap_or_default(),
         sizes: sizes(reader),
-        subnets: reader.list(Key::Subnets, ids::resource("subnet")),
-        security_groups: reader.list(Key::SecurityGroups, ids::resource("sg")),
+        subnets: reader.ids(Key::Subnets, ids::resource("subnet")),
+        security_groups: reader.ids(Key::SecurityGroups, ids::resource("sg")),
         private_networking: reader.boolean(Key::PrivateNetworking).unwrap_or(true),
-        role: reader.parse_value(Key::Role, ids::role),
+        role: reader.id(Key::Role, ids::role),
         policies: reader.list(Key::Policies, ids::policy),
         access_entry: reader.boolean(Key::AccessEntry),
         disk_size: reader
             .integer(Key::DiskSize)
             .unwrap_or(os.default_disk_size()),
-        kms_key: reader.parse_value(Key::DiskKms, ids::kms_key),
+        kms_key: reader.id(Key::DiskKms, ids::kms_key),
         // Karpenter's default, for Windows too:
         // https://github.com/aws/karpenter-provider-aws/blob/main/pkg/apis/v1/ec2nodeclass.go
         imds_hop_limit: reader.integer(Key::ImdsHopLimit).unwrap_or(1),
@@ -163,7 +172,10 @@ fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> GroupOptions {
 /// Checks one tag, and returns its value.
 fn tag_value(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     let value = scalar(item, Key::Tags)?;
-    ids::tag(key, &value)?;
+    // Such a key stands for a whole map of tags.
+    if !hcl::is_a_whole_collection(key) {
+        ids::tag(key, &value)?;
+    }
     Ok(value)
 }
 
@@ -227,7 +239,11 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
     let desired = given_desired.unwrap_or(default_desired);
     let max = given_max.unwrap_or(desired.max(min).max(1));
 
-    if min > desired || desired > max {
+    // The order is Terraform's to keep if it gives a size.
+    let are_all_known = [Key::MinSize, Key::DesiredSize, Key::MaxSize]
+        .iter()
+        .all(|key| reader.terraform.stand_in(*key).is_none());
+    if are_all_known && (min > desired || desired > max) {
         let message = format!(
             "the sizes are out of order (minimum {min}, desired {desired}, maximum {max}), so AWS would refuse the group"
         );
@@ -241,6 +257,34 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
         reader.findings.push(finding.at_key(key));
     }
     Sizes { min, desired, max }
+}
+
+/// Makes each size that the preset leaves out follow one that Terraform gives, since no fixed
+/// default is sure to be in order with that.
+fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
+    let stand_ins = &mut Arc::make_mut(&mut preset.terraform).stand_ins;
+
+    if !reader.given.contains(&Key::DesiredSize) {
+        if let Some(min) = stand_ins.get(&Key::MinSize) {
+            stand_ins.insert(Key::DesiredSize, min.clone());
+        } else if stand_ins.contains_key(&Key::MaxSize) {
+            preset.group.sizes.desired = preset.group.sizes.min;
+        }
+    }
+
+    // AWS refuses a maximum of 0.
+    if !reader.given.contains(&Key::MaxSize)
+        && let Some(desired) = stand_ins
+            .get(&Key::DesiredSize)
+            .and_then(|word| unknown::whole(word))
+    {
+        let max = unknown::word(
+            unknown::Until::Deploy,
+            &format!("max({}, 1)", desired.expression),
+        );
+        stand_ins.insert(Key::MaxSize, max.clone());
+        Arc::make_mut(&mut preset.terraform).expressions.add(&max);
+    }
 }
 
 /// Returns where the preset's export is written, if the preset says so.

@@ -11,6 +11,7 @@ use serde_json::Value;
 pub use crate::boot::{OnFailure, Stage};
 
 use super::choices::{CapacityType, Console, IpFamily, JoinTest, LocalStorage, Signals, Update};
+use super::expression::TerraformValues;
 use super::setup::{Download, SetupBlock};
 use super::{Key, Lineage};
 use crate::eks::bootstrap::OptionValue;
@@ -36,6 +37,8 @@ pub struct Preset {
     /// The blocks that recipes made come first, and then the operator's own.
     pub setup: Vec<SetupBlock>,
     pub export: ExportOptions,
+    /// The texts of the other members have placeholders for these values.
+    pub terraform: Arc<TerraformValues>,
     /// These are the fields that hold a value. An export has to record where each of them went.
     pub given_fields: BTreeSet<Key>,
     /// Errors that a comment may waive, such as an unresolved `NEEDS YOU` comment. Other errors

@@ -3,11 +3,15 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use toml_edit::{Item, TableLike, Value};
 
+use super::expression::TerraformValues;
+use super::lower::terraform::refuse_placeholders;
 use super::suggestion::Suggestion;
 use super::{Document, FieldAddress, FieldKind, Key, form};
+use crate::eks::ids;
 use crate::finding::{Finding, KeyPath, Remedy, Rule, invalid, message, one_of, typed};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
@@ -29,6 +33,8 @@ pub(super) struct FieldReader<'a> {
     pub findings: Vec<Finding>,
     /// These are the fields from which a valid value has been read.
     pub given: BTreeSet<Key>,
+    /// The document's texts may have placeholders for these values.
+    pub terraform: Arc<TerraformValues>,
 }
 
 impl<'a> FieldReader<'a> {
@@ -38,6 +44,7 @@ impl<'a> FieldReader<'a> {
             document,
             findings: Vec::new(),
             given: BTreeSet::new(),
+            terraform: Arc::default(),
         };
         reader.check_keys(document.root(), &KeyPath::default());
         reader
@@ -116,6 +123,18 @@ impl<'a> FieldReader<'a> {
         let read =
             scalar(self.item(address)?.as_ref(), address).and_then(|typed| parse(typed.trim()));
         self.keep_or_report(&address.path(), read)
+    }
+
+    /// Reads a field that holds a name or an id, which `check` judges unless Terraform gives it.
+    pub fn id(&mut self, key: Key, check: impl Fn(&str) -> ids::Checked) -> Option<String> {
+        let terraform = Arc::clone(&self.terraform);
+        self.parse_value(key, |typed| check_id(typed, &terraform, &check))
+    }
+
+    /// Reads a list of names or ids, as [`Self::id`] reads one.
+    pub fn ids(&mut self, key: Key, check: impl Fn(&str) -> ids::Checked) -> Vec<String> {
+        let terraform = Arc::clone(&self.terraform);
+        self.list(key, |typed| check_id(typed, &terraform, &check))
     }
 
     /// Reads a field whose value is one of a fixed set of words, such as `os`. Synonyms such as
@@ -277,6 +296,10 @@ impl<'a> FieldReader<'a> {
             && let Some(file) = table.get("file").and_then(Item::as_str)
         {
             let bytes = self.read_file(file)?;
+            refuse_placeholders(
+                &String::from_utf8_lossy(&bytes),
+                &self.terraform.expressions,
+            )?;
             return encoding::decode(&bytes).map_err(|cause| {
                 Finding::error(Rule::UnreadableFile, format!("{file}: {cause}"))
                     .help("save the file as UTF-8")
@@ -351,6 +374,26 @@ impl<'a> FieldReader<'a> {
             None => (path, table),
         }
     }
+}
+
+/// Judges a name or an id with `check`. Where Terraform gives a part of it, the rest only has to be
+/// safe between quotes.
+fn check_id(
+    typed: &str,
+    terraform: &TerraformValues,
+    check: impl Fn(&str) -> ids::Checked,
+) -> ids::Checked {
+    if !terraform.expressions.are_in(typed) {
+        return check(typed);
+    }
+
+    let help = "outside ${...}, use only letters, digits and the characters -_.:/+=,@";
+    ids::checked(
+        typed,
+        ids::is_alphanumeric_or(typed, "-_.:/+=,@"),
+        "a name or an id that AWS accepts",
+        help,
+    )
 }
 
 /// Returns the error for a key that presets do not have, with a fix if a real key is close to it.

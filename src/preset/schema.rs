@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::attributes::BLOCK;
+use super::expression::{EXPR, TEMPLATE};
 use super::{ElementKind, Field, FieldKind, Key};
 use crate::syntax::json::{self, Table};
 
@@ -34,13 +35,28 @@ pub fn schema() -> Value {
             &format!("{path}description"),
             key.field().help.message().to_string(),
         );
-        json::put(
-            &mut root,
-            path.trim_end_matches('.'),
-            schema_of_kind(key.kind()),
-        );
+        json::put(&mut root, path.trim_end_matches('.'), schema_of_field(*key));
     }
     root.into()
+}
+
+/// Returns the schema of a field's value, with the forms that take it from Terraform.
+fn schema_of_field(key: Key) -> Value {
+    let mut schema = schema_of_kind(key.kind());
+    if !key.takes_code() || key.kind() == FieldKind::Table {
+        return schema;
+    }
+
+    for inner in ["items", "additionalProperties"] {
+        if let Some(inner) = schema.get_mut(inner) {
+            *inner = or_code(inner.take());
+        }
+    }
+    or_code(schema)
+}
+
+fn or_code(schema: Value) -> Value {
+    json!({"anyOf": [schema, object_with_one_key(EXPR), object_with_one_key(TEMPLATE)]})
 }
 
 /// Returns the schema of a table that has these fields and no others.

@@ -8,8 +8,9 @@ mod references;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{self, Finding, Rule, Severity, message};
+use crate::finding::{self, Finding, Fix, Rule, Severity, command_line_only, message};
 use crate::node::{Node, PieceKind};
+use crate::preset::Key;
 use crate::syntax::tree::Tree;
 use crate::syntax::{script, text};
 
@@ -59,6 +60,7 @@ fn terraform_references(node: &Node) -> Vec<Finding> {
     node.typed_scripts()
         .filter(|piece| !piece.is_ours())
         .flat_map(references::unfilled_expressions)
+        .map(|finding| offering_a_template(finding, node))
         .collect()
 }
 
@@ -67,7 +69,23 @@ fn terraform_directives(node: &Node) -> Vec<Finding> {
     node.typed_scripts()
         .filter(|piece| !piece.is_ours())
         .filter_map(directives::first_directive)
+        .map(|finding| offering_a_template(finding, node))
         .collect()
+}
+
+/// Adds the offer to make the script a template, if it is a preset's script for a Terraform target.
+fn offering_a_template(finding: Finding, node: &Node) -> Finding {
+    let field = finding.key().and_then(Key::holding);
+    if !node.tool.is_terraform() || !field.is_some_and(Key::holds_scripts) {
+        return finding;
+    }
+
+    let help = message![
+        "make the script a template",
+        command_line_only(" with { template = '''...''' }"),
+        ", which Terraform fills in; the shell's ${NAME} is then written $${NAME}"
+    ];
+    finding.help(help).fix(Fix::MakeTemplate)
 }
 
 /// Reports the first `$${` in each of the user's bash scripts. That is Terraform's escape for `${`,

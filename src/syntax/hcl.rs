@@ -2,17 +2,25 @@
 //!
 //! This file writes single expressions and names. `writer` builds blocks and whole files of them, and
 //! `lines` lines up text that is put into a file which someone else wrote.
+//!
+//! `typed` turns Terraform code that the operator typed into placeholders, `references` says what
+//! that code refers to, and `expressions` turns the placeholders back into code.
 
+mod expressions;
 mod lines;
+mod references;
+pub mod typed;
 mod writer;
 
+pub use expressions::Expressions;
 pub use lines::{align, in_heredocs, is_lined_up, opened_heredoc};
+pub use references::references;
 pub use writer::{Expression, HclWriter, TableStyle};
 
 use serde_json::Value;
 
 use super::template::Template;
-use super::{text, toml};
+use super::{json, text, toml, unknown};
 
 /// Escapes `${` and `%{`, so that Terraform does not interpolate anything in `text`.
 pub fn escape_template(text: &str) -> String {
@@ -41,9 +49,55 @@ pub fn string(text: &str) -> String {
     format!("\"{}\"", escape_quoted(text))
 }
 
-/// Writes a list of `expressions`, which are HCL already, on one line.
+/// Writes a list of `expressions`, which are HCL already, on one line. An item that stands for a
+/// whole list is joined with the others.
 pub fn list(expressions: impl IntoIterator<Item = String>) -> String {
-    format!("[{}]", text::join(expressions, ", "))
+    let expressions: Vec<_> = expressions.into_iter().collect();
+    if !expressions.iter().any(|item| is_a_whole_collection(item)) {
+        return format!("[{}]", expressions.join(", "));
+    }
+
+    let mut lists = Vec::new();
+    for run in expressions
+        .chunk_by(|left, right| !is_a_whole_collection(left) && !is_a_whole_collection(right))
+    {
+        match run {
+            [whole] if is_a_whole_collection(whole) => lists.push(whole.clone()),
+            items => lists.push(format!("[{}]", items.join(", "))),
+        }
+    }
+    call_unless_alone("concat", lists)
+}
+
+/// Says whether `code` is the placeholder, perhaps quoted, of an expression for a whole list or map.
+pub fn is_a_whole_collection(code: &str) -> bool {
+    unknown::whole(code.trim_matches('"')).is_some_and(|unknown| unknown.is_more_items())
+}
+
+/// Writes a map that an expression gives whole, merged with any other entries of `table`. Returns
+/// `None` if no key of `table` stands for such an expression.
+fn merged_map(table: &json::Table) -> Option<String> {
+    let (wholes, entries): (json::Table, json::Table) = table
+        .clone()
+        .into_iter()
+        .partition(|(key, _)| is_a_whole_collection(key));
+    if wholes.is_empty() {
+        return None;
+    }
+
+    let mut maps: Vec<_> = wholes.keys().map(|whole| string(whole)).collect();
+    if !entries.is_empty() {
+        maps.push(literal(&entries.into()));
+    }
+    Some(call_unless_alone("merge", maps))
+}
+
+/// Writes a call of a `function` that combines its arguments, or the argument if there is only one.
+fn call_unless_alone(function: &str, mut arguments: Vec<String>) -> String {
+    if arguments.len() == 1 {
+        return arguments.remove(0);
+    }
+    format!("{function}({})", arguments.join(", "))
 }
 
 /// Writes a list of quoted strings on one line.
@@ -116,6 +170,7 @@ pub fn literal(value: &Value) -> String {
         Value::String(text) => string(text),
         Value::Array(items) => list(items.iter().map(literal)),
         Value::Object(table) if table.is_empty() => "{}".to_owned(),
+        Value::Object(table) if let Some(merged) = merged_map(table) => merged,
         Value::Object(table) => {
             let entries = table
                 .iter()

@@ -76,7 +76,17 @@ pub fn write_file(path: &str, body: &str) -> String {
 /// Returns a PowerShell command that writes `body` to `path`, with the body embedded as base64. The
 /// file gets a byte order mark, without which PowerShell 5.1 reads it as ANSI.
 pub fn write_encoded_file(path: &str, body: &str) -> String {
-    let encoded = encoding::base64_lines(format!("\u{feff}{body}").as_bytes());
+    write_base64(
+        path,
+        &encoding::base64_lines(format!("\u{feff}{body}").as_bytes()),
+    )
+}
+
+/// A byte order mark has three bytes, so this base64 of it can stand before any other base64.
+pub const ENCODED_BYTE_ORDER_MARK: &str = "77u/";
+
+/// Returns a command that decodes the lines of base64 in `encoded`, and writes the result to `path`.
+pub fn write_base64(path: &str, encoded: &str) -> String {
     format!(
         "[IO.File]::WriteAllBytes((New-Item -Force \"{path}\").FullName, \
          [Convert]::FromBase64String(@'\n{encoded}'@))\n"

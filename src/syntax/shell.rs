@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::encoding;
+use super::{encoding, unknown};
 
 /// Quotes `word` so that bash reads it back as one word. The result is plain ASCII on one line.
 pub fn quote(word: &str) -> String {
@@ -55,6 +55,8 @@ pub fn escape(word: &str) -> String {
 /// Returns a heredoc marker that is not also a line of `body`: `stem` itself, or else `stem` with a
 /// number, such as `EOF2`.
 pub fn heredoc_marker(stem: &str, body: &str) -> String {
+    // A template directive hides lines of its own in a placeholder.
+    let body = unknown::reveal(body);
     let taken: HashSet<_> = body
         .lines()
         .map(str::trim)
@@ -72,16 +74,23 @@ pub fn heredoc_marker(stem: &str, body: &str) -> String {
 
 /// Returns a command that writes `body`, which ends in a newline, to `path`.
 pub fn write_file(path: &str, body: &str) -> String {
-    let end = heredoc_marker("EOF", body);
+    write_file_until("EOF", path, body)
+}
+
+/// Like [`write_file`], but the heredoc's marker starts with `stem`.
+pub fn write_file_until(stem: &str, path: &str, body: &str) -> String {
+    let end = heredoc_marker(stem, body);
     format!("cat >{path} <<'{end}'\n{body}{end}\n")
 }
 
 /// Returns a command that writes `body` to `path`. The script holds the body in base64.
 pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
-    format!(
-        "base64 -d >{path} <<'EOF'\n{}EOF\n",
-        encoding::base64_lines(body.as_ref())
-    )
+    write_base64(path, &encoding::base64_lines(body.as_ref()))
+}
+
+/// Returns a command that decodes the lines of base64 in `encoded`, and writes the result to `path`.
+pub fn write_base64(path: &str, encoded: &str) -> String {
+    format!("base64 -d >{path} <<'EOF'\n{encoded}EOF\n")
 }
 
 /// What a backslash means in a line that is split into words.

@@ -10,7 +10,7 @@ pub use fault::TomlFault;
 use serde_json::Value;
 
 use super::json::Table;
-use super::text;
+use super::{text, unknown};
 
 /// Says whether TOML allows this key without quotes.
 fn is_bare(key: &str) -> bool {
@@ -66,7 +66,7 @@ pub fn unicode_escape(character: char) -> String {
 /// Writes any value on one line.
 fn inline(value: &Value) -> String {
     match value {
-        Value::String(text) => string(text),
+        Value::String(text) => unknown::without_needless_quotes(&string(text)),
         Value::Array(items) => format!("[{}]", text::join(items.iter().map(inline), ", ")),
         Value::Object(table) if table.is_empty() => "{}".to_owned(),
         Value::Object(table) => {

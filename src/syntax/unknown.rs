@@ -26,6 +26,8 @@ enum UnknownKind {
     MoreItems = 3,
     CommandOutput = 4,
     Branch = 5,
+    Unquoted = 6,
+    Json = 7,
 }
 
 impl UnknownKind {
@@ -38,6 +40,8 @@ impl UnknownKind {
             "3" => Self::MoreItems,
             "4" => Self::CommandOutput,
             "5" => Self::Branch,
+            "6" => Self::Unquoted,
+            "7" => Self::Json,
             _ => Self::ValueUntilBoot,
         }
     }
@@ -46,11 +50,25 @@ impl UnknownKind {
     fn until(self) -> Until {
         match self {
             Self::ValueUntilBoot | Self::CommandOutput => Until::Boot,
-            Self::ValueUntilDeploy | Self::Directive | Self::MoreItems | Self::Branch => {
-                Until::Deploy
-            }
+            Self::ValueUntilDeploy
+            | Self::Directive
+            | Self::MoreItems
+            | Self::Branch
+            | Self::Unquoted
+            | Self::Json => Until::Deploy,
         }
     }
+}
+
+/// How a value that Terraform fills in is written in a YAML, JSON or TOML document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spelling {
+    /// The value is text, and stands between quotes.
+    Quoted,
+    /// The value is a number or a switch, and stands without quotes.
+    Unquoted,
+    /// The value is a list, or may have any type, so Terraform writes it as JSON.
+    Json,
 }
 
 /// An unknown that was found in a text.
@@ -111,6 +129,16 @@ impl Unknown {
     /// [`more_items`].
     pub fn is_more_items(&self) -> bool {
         self.kind == UnknownKind::MoreItems
+    }
+
+    /// Says whether the value goes into a document as JSON. See [`Spelling::Json`].
+    pub fn is_json(&self) -> bool {
+        self.kind == UnknownKind::Json
+    }
+
+    /// Says whether a document holds the value without quotes. See [`Spelling`].
+    pub fn is_unquoted(&self) -> bool {
+        matches!(self.kind, UnknownKind::Unquoted | UnknownKind::Json)
     }
 }
 
@@ -232,6 +260,45 @@ pub fn reveal(text: &str) -> String {
         Until::Deploy => format!("${{{}}}", unknown.expression),
         Until::Boot => unknown.expression.clone(),
     })
+}
+
+/// Returns the unknown that is the whole of `text`, if there is one.
+pub fn whole(text: &str) -> Option<Unknown> {
+    all(text)
+        .next()
+        .filter(|first| first.span == (0..text.len()))
+}
+
+/// Returns `text`, which is the placeholder of one deploy-time value, in another `spelling`.
+/// Returns `None` for any other text.
+pub fn respelt(text: &str, spelling: Spelling) -> Option<String> {
+    let unknown = whole(text)?;
+    if unknown.kind != UnknownKind::ValueUntilDeploy && !unknown.is_unquoted() {
+        return None;
+    }
+
+    let kind = match spelling {
+        Spelling::Quoted => UnknownKind::ValueUntilDeploy,
+        Spelling::Unquoted => UnknownKind::Unquoted,
+        Spelling::Json => UnknownKind::Json,
+    };
+    Some(encode(kind, &unknown.expression))
+}
+
+/// Takes the double quotes off each placeholder in a JSON or TOML `document` that is not text.
+pub fn without_needless_quotes(document: &str) -> String {
+    let mut result = String::new();
+    let mut copied_to = 0;
+    for Unknown { span, .. } in all(document).filter(Unknown::is_unquoted) {
+        if let Some(before) = document[copied_to..span.start].strip_suffix('"')
+            && document[span.end..].starts_with('"')
+        {
+            result += before;
+            result += &document[span.clone()];
+            copied_to = span.end + 1;
+        }
+    }
+    result + &document[copied_to..]
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_saphyr::{DoubleQuoted, LitStr};
 
 use super::json::Table;
-use super::{text, toml};
+use super::{text, toml, unknown};
 
 /// Writes `table` as a YAML document in ASCII, with no line wrapped.
 pub fn write(table: &Table) -> String {
@@ -137,7 +137,9 @@ impl Serialize for AnyValue<'_> {
 
 impl Serialize for Scalar<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if needs_quotes(self.0) {
+        // What Terraform fills in could otherwise be read as a number, or end the value.
+        let has_unknown_text = unknown::all(self.0).any(|unknown| !unknown.is_unquoted());
+        if has_unknown_text || needs_quotes(self.0) {
             DoubleQuoted(self.0).serialize(serializer)
         } else {
             serializer.serialize_str(self.0)

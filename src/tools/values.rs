@@ -61,12 +61,21 @@ pub fn off(_: &Preset) -> Value {
     json!(false)
 }
 
+/// Returns the placeholder of the field `key` if Terraform gives its value, and otherwise `known`.
+fn stand_in_or(preset: &Preset, key: Key, known: Value) -> Value {
+    preset.terraform.stand_in(key).map_or(known, Value::from)
+}
+
 pub fn group_name(preset: &Preset) -> Value {
     json!(preset.group.name)
 }
 
 pub fn kubernetes(preset: &Preset) -> Value {
-    json!(preset.cluster.kubernetes.map(|version| version.to_string()))
+    stand_in_or(
+        preset,
+        Key::Kubernetes,
+        json!(preset.cluster.kubernetes.map(|version| version.to_string())),
+    )
 }
 
 pub fn ami_id(preset: &Preset) -> Value {
@@ -113,15 +122,15 @@ pub fn spot_strategy(preset: &Preset) -> Value {
 }
 
 pub fn min_size(preset: &Preset) -> Value {
-    json!(preset.group.sizes.min)
+    stand_in_or(preset, Key::MinSize, json!(preset.group.sizes.min))
 }
 
 pub fn desired_size(preset: &Preset) -> Value {
-    json!(preset.group.sizes.desired)
+    stand_in_or(preset, Key::DesiredSize, json!(preset.group.sizes.desired))
 }
 
 pub fn max_size(preset: &Preset) -> Value {
-    json!(preset.group.sizes.max)
+    stand_in_or(preset, Key::MaxSize, json!(preset.group.sizes.max))
 }
 
 pub fn subnets(preset: &Preset) -> Value {
@@ -139,7 +148,7 @@ pub fn private_networking(preset: &Preset) -> Value {
 /// Returns the ARN of the nodes' role, or null if the preset has no role or only its name.
 pub fn role_arn(preset: &Preset) -> Value {
     let role = preset.group.role.as_deref();
-    json!(role.filter(|role| role.starts_with("arn:")))
+    json!(role.filter(|role| ids::is_role_arn(role)))
 }
 
 pub fn role_name(preset: &Preset) -> Value {
@@ -147,7 +156,7 @@ pub fn role_name(preset: &Preset) -> Value {
 }
 
 pub fn disk_size(preset: &Preset) -> Value {
-    json!(preset.group.disk_size)
+    stand_in_or(preset, Key::DiskSize, json!(preset.group.disk_size))
 }
 
 pub fn kms_key(preset: &Preset) -> Value {
@@ -155,7 +164,11 @@ pub fn kms_key(preset: &Preset) -> Value {
 }
 
 pub fn hop_limit(preset: &Preset) -> Value {
-    json!(preset.group.imds_hop_limit)
+    stand_in_or(
+        preset,
+        Key::ImdsHopLimit,
+        json!(preset.group.imds_hop_limit),
+    )
 }
 
 pub fn tags(preset: &Preset) -> Value {

@@ -105,7 +105,7 @@ impl<'a> StackTemplate<'a> {
     /// Returns the CloudFormation expression for a placeholder such as the cluster's endpoint: the
     /// preset's value if it has one, or else a parameter (declared here) or an intrinsic function.
     pub fn value(&mut self, hole: &Hole) -> Value {
-        if let Some(known) = hole.value_in(&self.preset.cluster) {
+        if let Some(known) = hole.value_in(self.preset) {
             return known.into();
         }
 

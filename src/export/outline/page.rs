@@ -7,11 +7,13 @@ use crate::finding::KeyPath;
 use crate::plan::{Hole, Text};
 use crate::preset::SetupItem;
 use crate::syntax::entry::indent_of;
+use crate::syntax::hcl::Expressions;
 use crate::syntax::template::{Packing, Purpose, TemplatePiece, TextOrigin, Wrapper};
 
 struct OutlinePage<'a> {
     lines: Vec<OutlineLine>,
     show_hole: &'a dyn Fn(&Hole) -> String,
+    expressions: &'a Expressions,
     /// The last fold, while nothing but the operator's lines has followed it. More scaffolding
     /// with its purpose joins it, so that the end of a here-document needs no line of its own.
     open_fold: Option<usize>,
@@ -25,6 +27,8 @@ struct OutlinePage<'a> {
 struct TextNesting {
     indent: usize,
     packing: Packing,
+    /// The text is HCL, and not something that HCL holds.
+    is_hcl: bool,
 }
 
 /// A line that is being put together from pieces.
@@ -37,11 +41,18 @@ struct PendingLine<'a> {
 }
 
 /// Turns `text`, whose pieces are labelled with their origins, into the lines of the wizard's
-/// preview. `show_hole` renders each value that the tool fills in later.
-pub fn lines(text: &Text, show_hole: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
+/// preview. `show_hole` renders each value that the tool fills in later, and `expressions` has the
+/// code of the placeholders. `is_hcl` says whether the text is a Terraform file.
+pub fn lines(
+    text: &Text,
+    show_hole: &dyn Fn(&Hole) -> String,
+    expressions: &Expressions,
+    is_hcl: bool,
+) -> Vec<OutlineLine> {
     let mut page = OutlinePage {
         lines: Vec::new(),
         show_hole,
+        expressions,
         open_fold: None,
         folds: HashMap::new(),
     };
@@ -50,6 +61,7 @@ pub fn lines(text: &Text, show_hole: &dyn Fn(&Hole) -> String) -> Vec<OutlineLin
         TextNesting {
             indent: 0,
             packing: Packing::Readable,
+            is_hcl,
         },
     );
     page.lines
@@ -90,14 +102,20 @@ impl OutlinePage<'_> {
 
     /// Adds each line of a script that the operator typed into the field `key`.
     fn add_script(&mut self, script: &str, key: &KeyPath, nesting: TextNesting) {
-        for (number, line) in script.lines().enumerate() {
-            self.lines.push(OutlineLine::Typed {
-                text: nesting.indented(line),
-                key: key.clone(),
-                other_keys: Vec::new(),
-                line: Some(number),
-                is_decoded: nesting.packing == Packing::Encoded,
-            });
+        let mut number = 0;
+        for typed in script.lines() {
+            // The placeholder of a directive may stand for several lines.
+            for line in self.expressions.restore_in_template(typed).split('\n') {
+                self.lines.push(OutlineLine::Typed {
+                    text: nesting.indented(line),
+                    key: key.clone(),
+                    other_keys: Vec::new(),
+                    line: Some(number),
+                    is_decoded: nesting.packing == Packing::Encoded,
+                    has_code: self.expressions.are_in(typed),
+                });
+                number += 1;
+            }
         }
     }
 
@@ -108,6 +126,7 @@ impl OutlinePage<'_> {
         let mut inner_nesting = TextNesting {
             indent: nesting.indent + wrapper.indent,
             packing: nesting.packing,
+            is_hcl: false,
         };
         let mut folded_lines = count_non_blank_lines(outer);
         // Readable content is shown below, so the fold does not count it. Encoded lines all count.
@@ -139,12 +158,21 @@ impl OutlinePage<'_> {
         if text.trim().is_empty() {
             return;
         }
+
+        let has_code = self.expressions.are_in(&text);
+        let restored = if nesting.is_hcl {
+            self.expressions.restore_in_line(&text)
+        } else {
+            self.expressions.restore_in_template(&text)
+        };
+        let text = restored.replace('\n', " ");
         match (keys.split_first(), purpose) {
             (Some((key, other_keys)), _) => self.lines.push(OutlineLine::Typed {
                 text: nesting.indented(&text),
                 key: key.clone(),
                 other_keys: other_keys.to_vec(),
                 line: None,
+                has_code,
                 is_decoded: nesting.packing == Packing::Encoded,
             }),
             (None, Some(purpose)) => self.fold(nesting.indent + indent_of(&text), purpose, 1),

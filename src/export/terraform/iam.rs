@@ -82,20 +82,25 @@ impl RoleExpressions {
         job.report_needed_rights();
         job.ledger.carried(Key::Role, "the nodes' role");
 
-        let name = ids::role_name(existing);
+        // The name is the last part of an ARN, which may be known only to Terraform.
+        let name = if job.plan.expressions.are_in(existing) && ids::is_role_arn(existing) {
+            format!("basename({})", hcl::string(existing))
+        } else {
+            hcl::string(ids::role_name(existing))
+        };
         let mut role = Self {
             arn: hcl::string(existing),
             ..Self::default()
         };
-        if !existing.starts_with("arn:") {
-            out.data_source("aws_iam_role", id, |source| source.set_text("name", name));
+        if !ids::is_role_arn(existing) {
+            out.data_source("aws_iam_role", id, |source| source.set("name", &name));
             role.arn = format!("data.aws_iam_role.{id}.arn");
         }
 
         // A self-managed group's launch template needs the role's instance profile too.
         if !job.preset.mode.is_managed_group() {
             out.data_source("aws_iam_instance_profiles", id, |source| {
-                source.set_text("role_name", name);
+                source.set("role_name", &name);
                 source.block("lifecycle", |lifecycle| {
                     lifecycle.block("postcondition", |check| {
                         check.set("condition", "length(self.arns) > 0");

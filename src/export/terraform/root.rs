@@ -96,7 +96,7 @@ impl<'a> ExportedRoot<'a> {
     /// preset's value if it has one, or else a reference to the cluster or to an input variable.
     /// Any data source or variable that this needs is remembered, to be declared later.
     pub fn value(&mut self, hole: &Hole) -> String {
-        if let Some(known) = hole.value_in(&self.preset.cluster) {
+        if let Some(known) = hole.value_in(self.preset) {
             return hcl::string(&known);
         }
 
@@ -155,6 +155,9 @@ impl<'a> ExportedRoot<'a> {
 
     /// Returns the expression for the cluster's Kubernetes version.
     fn kubernetes(&mut self) -> String {
+        if let Some(word) = self.preset.terraform.stand_in(Key::Kubernetes) {
+            return hcl::string(word);
+        }
         match self.preset.cluster.kubernetes {
             Some(version) => hcl::string(&version.to_string()),
             None => self.cluster_value("cluster_version", "version"),
@@ -278,7 +281,13 @@ impl<'a> ExportedRoot<'a> {
     /// is also remembered for the wizard's preview.
     pub fn heredoc(&mut self, text: &Text) -> Expression {
         self.heredoc_texts.push(text.clone());
-        Expression::heredoc(hcl::template(text, |hole| self.value(hole)))
+
+        let body = hcl::template(text, |hole| self.value(hole));
+        // A text that is only an expression needs no heredoc.
+        if self.preset.terraform.expressions.whole_of(&body).is_some() {
+            return Expression::OneLine(hcl::string(body.trim_end()));
+        }
+        Expression::heredoc(body)
     }
 
     /// Returns the name of the local that holds the user data.

@@ -9,7 +9,7 @@ use crate::plan::hole::without_holes;
 use crate::plan::runner::Runner;
 use crate::plan::{Job, Text, plain, purposes, scaffolding};
 use crate::preset::{Key, Preset, Stage};
-use crate::syntax::encoding;
+
 use crate::syntax::json::{self, Table};
 
 /// This folder belongs to our bootstrap container, and outlives a reboot.
@@ -75,7 +75,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
         "once"
     };
     // No placeholder is lost here: variables that the tool fills in are refused on Bottlerocket.
-    let user_data = encoding::base64(without_holes(&script));
+    let user_data = job.base64(&without_holes(&script));
     let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
 
     job.plan.generated_settings.container_script = script;

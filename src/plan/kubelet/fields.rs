@@ -12,6 +12,7 @@ use crate::finding::{KeyPath, Remedy, message};
 use crate::node::kubelet::{Setting, Via};
 use crate::plan::{Carrier, Delivery, Ledger};
 use crate::syntax::json::{self, Table};
+use crate::syntax::unknown;
 
 /// The kubelet settings that an exporter has to write in the tool's keys.
 #[derive(Debug, Default)]
@@ -89,9 +90,9 @@ impl Kubelet {
 
         let position = self.position(LABELS)?;
         let labels = self.settings[position].data().as_object()?.clone();
-        let (refused, accepted): (Table, Table) = labels
-            .into_iter()
-            .partition(|(key, _)| label::is_refused_by_the_eks_api(key));
+        let (refused, accepted): (Table, Table) = labels.into_iter().partition(|(key, value)| {
+            label::is_refused_by_the_eks_api(key) || is_text_of_a_flag(key, value)
+        });
         if refused.is_empty() {
             return None;
         }
@@ -150,4 +151,13 @@ fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
     for source in &setting.sources {
         ledger.up_to_you(source, &reason, &task);
     }
+}
+
+/// Says whether Terraform fills in a label in a way that may give several, as it may in
+/// `--node-labels=${var.labels}`. Only the kubelet can take that apart.
+fn is_text_of_a_flag(key: &str, value: &Value) -> bool {
+    let value = value.as_str().unwrap_or_default();
+    unknown::all(key).any(|unknown| !unknown.is_more_items())
+        || unknown::all(value)
+            .any(|unknown| unknown.is_directive() && unknown.expression.contains(','))
 }

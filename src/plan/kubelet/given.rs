@@ -14,6 +14,7 @@ use crate::node::kubelet::{Setting, Via};
 use crate::plan::Ledger;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{self, Table};
+use crate::syntax::unknown::{self, Spelling};
 
 /// Collects the kubelet settings from all parts of the preset, without merging them. They are
 /// ordered from lowest to highest priority: Bottlerocket settings, config keys, flags, and
@@ -43,7 +44,27 @@ pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
     }
 
     given.extend(from_fields(preset));
+
+    for setting in given.extract_if(.., |setting| is_a_whole_list_from_terraform(setting)) {
+        let reason = format!(
+            "nodesmith has to know the items of {}, to merge them and to write them as a flag",
+            setting.typed_name()
+        );
+        ledger.refuse(
+            setting.source(),
+            reason,
+            "write a list, with { expr = \"...\" } for each item",
+        );
+    }
     given
+}
+
+fn is_a_whole_list_from_terraform(setting: &Setting) -> bool {
+    let mut words = json::as_items(setting.data())
+        .iter()
+        .filter_map(Value::as_str);
+    setting.is_a_list()
+        && words.any(|word| unknown::whole(word).is_some_and(|unknown| unknown.is_json()))
 }
 
 /// Returns the kubelet settings that have fields of their own in the preset.
@@ -51,15 +72,29 @@ fn from_fields(preset: &Preset) -> Vec<Setting> {
     let bootstrap = &preset.bootstrap;
     let mut settings = Vec::new();
 
-    if let Some(pods) = bootstrap.max_pods {
-        let setting = Setting::of_data(KubeletNames::of_flag(MAX_PODS), pods.into(), Via::Flag);
+    let pods = match preset.terraform.stand_in(Key::MaxPods) {
+        Some(word) => unknown::respelt(word, Spelling::Unquoted).map(Value::from),
+        None => bootstrap.max_pods.map(Value::from),
+    };
+    if let Some(pods) = pods {
+        let setting = Setting::of_data(KubeletNames::of_flag(MAX_PODS), pods, Via::Flag);
         settings.push(setting.held_by(&Key::MaxPods.path()));
     }
-    if !bootstrap.cluster_dns.is_empty() {
-        let addresses = bootstrap.cluster_dns.iter().map(ToString::to_string);
+    let mut addresses: Vec<_> = bootstrap
+        .cluster_dns
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    addresses.extend(
+        preset
+            .terraform
+            .stand_in(Key::ClusterDnsIp)
+            .map(str::to_owned),
+    );
+    if !addresses.is_empty() {
         let setting = Setting::of_data(
             KubeletNames::of_flag(CLUSTER_DNS),
-            addresses.collect(),
+            addresses.into(),
             Via::Flag,
         );
         settings.push(setting.held_by(&Key::ClusterDnsIp.path()));

@@ -6,6 +6,7 @@ use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
 use super::{Provenance, point_at_key_in_base};
 use crate::finding::{self, Finding, Fix, KeyPath, Remedy, Rule, Segment, invalid, message};
+use crate::preset::expression::{self, Code};
 use crate::preset::suggestion::Suggestion;
 use crate::preset::{Document, FieldKind, Key, Origin, SetupItem, Stage, form};
 
@@ -151,6 +152,8 @@ impl Merger {
             if is_deep
                 && let Some(inner) = item.as_table_like()
                 && let Some(inherited) = self.document.get(&path)
+                && Code::in_item(item).is_none()
+                && Code::in_item(inherited).is_none()
                 && let Ok(inherited) = inherited.clone().into_table()
             {
                 self.document.put(&path, Item::Table(inherited));
@@ -384,6 +387,9 @@ pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
         (FieldKind::Map | FieldKind::Env | FieldKind::Table, None) => item.clone(),
         _ => return None,
     };
+    if expression::is_whole_field(kind, &item) {
+        return None;
+    }
     item.into_table().ok()
 }
 
@@ -391,6 +397,7 @@ pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
 fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
     match item.as_str() {
         Some(typed) => kind.read(typed).as_array().cloned(),
+        None if Code::in_item(item).is_some() => Some(Array::from_iter(item.clone().into_value())),
         None => item.as_array().cloned(),
     }
 }

@@ -5,6 +5,7 @@ use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
 use super::merge::{as_table, blocks_of, name_of, unset_path};
 use crate::finding::KeyPath;
+use crate::preset::expression::Code;
 use crate::preset::{Document, FieldKind, Key, Recipe, SetupItem, Stage, form};
 use crate::syntax::toml::{to_json, to_table, value_to_json};
 
@@ -202,7 +203,11 @@ fn difference(
             continue;
         }
 
+        let is_code = Code::in_item(item)
+            .or(inherited.and_then(Code::in_item))
+            .is_some();
         if is_deep
+            && !is_code
             && let Some(inner_base) = inherited.and_then(Item::as_table_like)
             && let Some(inner_new) = item.as_table_like()
         {

@@ -12,7 +12,7 @@ use crate::preset::{BootstrapSettings, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::Backslash;
 use crate::syntax::source::SourceFile;
-use crate::syntax::{toml, yaml};
+use crate::syntax::{toml, unknown, yaml};
 
 /// These are the words of a command line, each with the path at which it was typed.
 type KeyedWords = Vec<(KeyPath, String)>;
@@ -103,7 +103,7 @@ pub fn lower(
 /// Reads `max-pods`, where 0 means the same as leaving the field out.
 fn max_pods(reader: &mut FieldReader) -> Option<u32> {
     let max_pods = reader.integer(Key::MaxPods).filter(|&pods| pods > 0);
-    if max_pods.is_none() {
+    if max_pods.is_none() && reader.terraform.stand_in(Key::MaxPods).is_none() {
         // Reading a 0 marked the field as set, and an export must account for every field that is.
         reader.given.remove(&Key::MaxPods);
     }
@@ -251,14 +251,17 @@ fn extra_parts(reader: &mut FieldReader) -> Vec<ExtraPart> {
 /// Tells the kind of a cloud-init part from its first line, as cloud-init does.
 fn part_kind(part: &str) -> Result<PartKind, Finding> {
     let first_line = part.lines().next().unwrap_or_default().trim_end();
-    if first_line.starts_with("#!") {
+    // What Terraform gives whole has to bring its own shebang.
+    if first_line.starts_with("#!") || unknown::is_whole(part.trim_end()) {
         return Ok(PartKind::Script);
     }
     if first_line == "#cloud-boothook" {
         return Ok(PartKind::Boothook);
     }
     if first_line == "#cloud-config" {
-        if let Err(cause) = yaml::read(part) {
+        // A directive may stand for any lines, so the text around it need not parse.
+        let has_a_directive = unknown::all(part).any(|unknown| unknown.is_directive());
+        if !has_a_directive && let Err(cause) = yaml::read(part) {
             let message = format!(
                 "this #cloud-config part is not valid YAML ({cause}), so cloud-init would skip it"
             );

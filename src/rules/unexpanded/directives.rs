@@ -4,6 +4,7 @@
 use super::references::{is_escaped_or_a_comment, is_in_a_preset};
 use crate::finding::{Finding, Rule, Severity, message, typed};
 use crate::node::Piece;
+use crate::syntax::hcl::typed::is_directive_tag;
 
 /// At most this many bytes are searched for the end of a directive.
 const LONGEST_DIRECTIVE: usize = 256;
@@ -49,7 +50,7 @@ fn directive_at(script: &str, offset: usize) -> Option<&str> {
         .lines()
         .next()?;
     let end = line.find('}')?;
-    if !is_directive(line["%{".len()..end].trim_matches(['~', ' '])) {
+    if !is_directive_tag(line["%{".len()..end].trim_matches(['~', ' '])) {
         return None;
     }
 
@@ -58,16 +59,4 @@ fn directive_at(script: &str, offset: usize) -> Option<&str> {
         return None;
     }
     Some(&line[..=end])
-}
-
-/// Says whether the text between `%{` and `}` is a Terraform directive, and not curl's
-/// `%{http_code}`, rpm's `%{NAME}` or PowerShell's `%{ if (...) }`. A Terraform `if (...)` is
-/// missed here, but its `endif` is still found.
-fn is_directive(inside: &str) -> bool {
-    match inside.split_once(' ') {
-        Some(("if", condition)) => !condition.trim_start().starts_with('('),
-        Some(("for", header)) => !header.trim_start().starts_with('(') && header.contains(" in "),
-        Some(_) => false,
-        None => ["else", "endif", "endfor"].contains(&inside),
-    }
 }

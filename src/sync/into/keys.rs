@@ -16,6 +16,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::export::Body;
 use crate::preset::{Key, Scope};
 use crate::read::NodeGroup;
+use crate::syntax::entry::text_of;
 use crate::syntax::entry::{self, EntryPart};
 use crate::syntax::hcl::{HclWriter, TableStyle};
 use crate::syntax::json::{self, Table};
@@ -574,7 +575,15 @@ impl KeyChooser<'_> {
         };
         let mut writer = HclWriter::default();
         writer.set_nested(name, value, nesting, &HashMap::new());
-        writer.finish()
+
+        let mut parts = writer.into_parts();
+        self.fragment
+            .export
+            .preset
+            .terraform
+            .expressions
+            .restore_in_parts(&mut parts);
+        text_of(&parts)
     }
 }
 

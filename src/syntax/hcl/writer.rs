@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 use unicode_width::UnicodeWidthChar;
 
-use super::{literal, object_key, string};
+use super::{literal, merged_map, object_key, string};
 use crate::syntax::entry::{self, Entry, EntryPart};
 use crate::syntax::{shell, yaml};
 
@@ -165,6 +165,7 @@ impl HclWriter {
                     }
                 }
             }
+            Value::Object(table) if let Some(merged) = merged_map(table) => self.set(name, merged),
             Value::Object(_) => match style {
                 TableStyle::Objects => self.object(name, |inner| write_keys(value, inner)),
                 TableStyle::Blocks => self.block(name, |inner| write_keys(value, inner)),
@@ -181,6 +182,14 @@ impl HclWriter {
         if entries.is_empty() {
             return;
         }
+        let table = entries
+            .iter()
+            .map(|(key, value)| (key.clone(), value.as_str().into()));
+        if let Some(merged) = merged_map(&table.collect()) {
+            self.set(name, merged);
+            return;
+        }
+
         self.object(name, |map| {
             for (key, value) in entries {
                 map.set_text(&object_key(key), value);

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{Table, ascii};
 use crate::syntax::entry::{Entry, EntryPart};
+use crate::syntax::unknown;
 
 /// Writes `table` as indented JSON in ASCII. The lines are grouped by top-level key, so that
 /// callers can tell which lines belong to which key.
@@ -13,6 +14,7 @@ pub fn parts(table: &Table) -> Vec<EntryPart> {
         let is_last = position + 1 == table.len();
         let comma = if is_last { "" } else { "," };
         let text = ascii(&format!("{}: {value:#}{comma}", Value::from(key.as_str())));
+        let text = unknown::without_needless_quotes(&text);
 
         let lines = text
             .lines()

@@ -217,7 +217,14 @@ fn script_title(app: &App, key: Key, has_focus: bool) -> String {
         Some(files) => format!("runs after {files}"),
         None => failure_policy(app, key).to_owned(),
     };
-    format!("{pointer}{label} ({}) · {remark}", path.last_key())
+    let form = if app.session.document().is_a_template(key) {
+        " · template"
+    } else if app.session.export().preset.terraform.are_at(&path) {
+        " · from Terraform"
+    } else {
+        ""
+    };
+    format!("{pointer}{label} ({}){form} · {remark}", path.last_key())
 }
 
 /// Says in a few words what happens when a command of the script at `key` fails.

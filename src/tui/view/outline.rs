@@ -143,6 +143,7 @@ fn preview_line<'a>(
             key,
             line: script_line,
             is_decoded,
+            has_code,
             ..
         } => {
             let mut line = PreviewLine::unlabelled(text, Paint::BrightSyntax);
@@ -150,6 +151,16 @@ fn preview_line<'a>(
                 line.label = Some(FieldLabel {
                     text: label_text(key, *is_decoded),
                     is_required: script_line.is_some() || *is_decoded,
+                });
+            }
+            if *has_code {
+                let text = match line.label {
+                    Some(label) => format!("{}, from Terraform", label.text),
+                    None => "from Terraform".to_owned(),
+                };
+                line.label = Some(FieldLabel {
+                    text,
+                    is_required: true,
                 });
             }
             line

@@ -10,6 +10,7 @@ use crate::eks::{Os, host, ids};
 use crate::finding::Finding;
 use crate::preset::setup::Work;
 use crate::preset::{Cluster, Key, Stage};
+use crate::syntax::unknown;
 use crate::syntax::{powershell, systemd, text};
 
 /// Requests to these bypass the proxy: the node itself, instance metadata, and every range that a
@@ -46,7 +47,10 @@ fn exemptions(cluster: &Cluster, no_proxy: Vec<String>) -> Vec<String> {
     }
 
     let mut of_cluster = Vec::new();
-    if let Some(url) = &cluster.endpoint {
+    // An endpoint that Terraform gives is exempt by its domain, like one that it looks up.
+    if let Some(url) = &cluster.endpoint
+        && !unknown::is_in(url)
+    {
         let api_server = url.trim_start_matches("https://").trim_end_matches('/');
         if !api_server.ends_with(eks_domain) {
             of_cluster.push(api_server.to_owned());

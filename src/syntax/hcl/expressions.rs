@@ -1,0 +1,213 @@
+//! Turns the placeholders of an operator's Terraform code back into that code.
+
+use std::collections::HashSet;
+
+use super::{align, escape_template, in_heredocs};
+use crate::syntax::entry::{self, EntryPart};
+use crate::syntax::shell;
+use crate::syntax::unknown::{self, Unknown, Until};
+
+/// The pieces of Terraform code that placeholders may stand for. Any other text that has the form
+/// of a placeholder is only text, and is left alone.
+#[derive(Clone, Debug, Default)]
+pub struct Expressions(HashSet<String>);
+
+impl Expressions {
+    /// Collects the code of every deploy-time placeholder in `text`.
+    pub fn of(text: &str) -> Self {
+        let mut expressions = Self::default();
+        expressions.add(text);
+        expressions
+    }
+
+    /// Adds the code of every deploy-time placeholder in `text`.
+    pub fn add(&mut self, text: &str) {
+        let unknowns = unknown::all(text).filter(|unknown| unknown.until == Until::Deploy);
+        self.0.extend(unknowns.map(|unknown| unknown.expression));
+    }
+
+    /// Returns the placeholders in `text` that stand for code, in their order.
+    pub fn found_in(&self, text: &str) -> impl Iterator<Item = Unknown> {
+        unknown::all(text).filter(|unknown| {
+            unknown.until == Until::Deploy && self.0.contains(&unknown.expression)
+        })
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.found_in(text).next().is_some()
+    }
+
+    /// Returns the expression that gives the whole of `text`, apart from a final newline.
+    pub fn whole_of(&self, text: &str) -> Option<String> {
+        let text = text.strip_suffix('\n').unwrap_or(text);
+        let unknown = self.found_in(text).next()?;
+        let is_whole = unknown.span == (0..text.len()) && !unknown.is_directive();
+        is_whole.then(|| bare_code(&unknown).to_owned())
+    }
+
+    /// Splits `text` at its placeholders, and returns the literal pieces.
+    pub fn split<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        let mut pieces = Vec::new();
+        let mut start = 0;
+        for unknown in self.found_in(text) {
+            pieces.push(&text[start..unknown.span.start]);
+            start = unknown.span.end;
+        }
+        pieces.push(&text[start..]);
+        pieces
+    }
+
+    /// Returns a placeholder for the base64 of `text`, which Terraform works out once it has filled
+    /// the text in. `text` ends in a newline.
+    pub fn add_base64_of(&mut self, text: &str) -> String {
+        let argument = self.whole_of(text).unwrap_or_else(|| {
+            let marker = shell::heredoc_marker("SCRIPT", text);
+            format!("<<{marker}\n{}{marker}\n", self.to_template(text))
+        });
+
+        let word = unknown::word(Until::Deploy, &format!("base64encode({argument})"));
+        self.add(&word);
+        word
+    }
+
+    /// Writes `text` in Terraform's template syntax, with its literal text escaped.
+    pub fn to_template(&self, text: &str) -> String {
+        self.restore_in_template(&escape_template(text))
+    }
+
+    /// Puts the code back into a template whose literal text is escaped already.
+    pub fn restore_in_template(&self, template: &str) -> String {
+        let mut restored = String::new();
+        let mut copied_to = 0;
+        for unknown in self.found_in(template) {
+            restored += &template[copied_to..unknown.span.start];
+            push_into_template(&mut restored, &unknown);
+            copied_to = unknown.span.end;
+        }
+        restored + &template[copied_to..]
+    }
+
+    /// Puts the code back into one line of HCL. A string that is only an expression loses its quotes.
+    pub fn restore_in_line(&self, line: &str) -> String {
+        let mut restored = String::new();
+        let mut copied_to = 0;
+        for unknown in self.found_in(line) {
+            restored += &line[copied_to..unknown.span.start];
+            copied_to = unknown.span.end;
+
+            let fills_its_string = restored.ends_with('"')
+                && !restored.ends_with("\\\"")
+                && line[copied_to..].starts_with('"');
+            if fills_its_string && !unknown.is_directive() {
+                restored.pop();
+                restored += &indented(bare_code(&unknown), entry::indent_of(line));
+                copied_to += 1;
+            } else {
+                push_into_template(&mut restored, &unknown);
+            }
+        }
+        restored + &line[copied_to..]
+    }
+
+    /// Puts the code back into the lines of an HCL file, and lines those up again.
+    pub fn restore_in_parts(&self, parts: &mut Vec<EntryPart>) {
+        if self.0.is_empty() {
+            return;
+        }
+        self.restore_lines(parts);
+
+        // An expression of several lines takes its `=` out of the line-up.
+        let mut lines = lines_of(parts);
+        let mut texts: Vec<_> = lines.iter().map(|line| line.to_string()).collect();
+        align(&mut texts);
+        for (line, text) in lines.iter_mut().zip(texts) {
+            **line = text;
+        }
+    }
+
+    fn restore_lines(&self, parts: &mut Vec<EntryPart>) {
+        for part in std::mem::take(parts) {
+            match part {
+                EntryPart::Line(line) => {
+                    let restored = self.restore_in_line(&line);
+                    parts.extend(
+                        restored
+                            .split_inclusive('\n')
+                            .map(|line| EntryPart::Line(line.to_owned())),
+                    );
+                }
+                EntryPart::TextLine(line) => {
+                    let restored = self.restore_in_template(&line);
+                    parts.extend(
+                        restored
+                            .split_inclusive('\n')
+                            .map(|line| EntryPart::TextLine(line.to_owned())),
+                    );
+                }
+                EntryPart::Entry(mut entry) => {
+                    self.restore_lines(&mut entry.parts);
+                    parts.push(EntryPart::Entry(entry));
+                }
+            }
+        }
+    }
+}
+
+/// Returns every line of `parts` and of the entries inside them, for editing.
+fn lines_of(parts: &mut [EntryPart]) -> Vec<&mut String> {
+    let mut lines = Vec::new();
+    for part in parts {
+        match part {
+            EntryPart::Line(line) | EntryPart::TextLine(line) => lines.push(line),
+            EntryPart::Entry(entry) => lines.extend(lines_of(&mut entry.parts)),
+        }
+    }
+    lines
+}
+
+/// Returns an interpolation's expression, without the marks that trim the text around it.
+fn bare_code(unknown: &Unknown) -> &str {
+    unknown.expression.trim_matches('~').trim()
+}
+
+/// Indents the later lines of an expression, apart from those of its heredocs.
+fn indented(code: &str, indent: usize) -> String {
+    let lines: Vec<_> = code.split('\n').collect();
+    let mut result = String::new();
+    for (number, (line, is_in_a_heredoc)) in lines.iter().zip(in_heredocs(&lines)).enumerate() {
+        if number > 0 {
+            result.push('\n');
+            if !is_in_a_heredoc && !line.is_empty() {
+                result += &" ".repeat(indent);
+            }
+        }
+        result += line;
+    }
+    result
+}
+
+/// Appends the interpolation or the directive that `unknown` stands for.
+fn push_into_template(template: &mut String, unknown: &Unknown) {
+    let code = if unknown.is_directive() {
+        unknown.expression.clone()
+    } else if unknown.is_json() {
+        format!("${{jsonencode({})}}", bare_code(unknown))
+    } else if unknown.is_more_items() {
+        // The only collection that goes into a text is the map of labels, in a kubelet flag.
+        let pairs = format!(
+            "[for key, value in {} : \"${{key}}=${{value}}\"]",
+            bare_code(unknown)
+        );
+        format!("${{join(\",\", {pairs})}}")
+    } else {
+        format!("${{{}}}", unknown.expression)
+    };
+
+    // A `$` straight before `${` would turn it into an escape, and so would a `%` before `%{`.
+    let sign = if unknown.is_directive() { '%' } else { '$' };
+    let signs = template.split_off(template.trim_end_matches(sign).len());
+    if !signs.is_empty() {
+        *template += &format!("${{\"{signs}\"}}");
+    }
+    *template += &code;
+}

@@ -1,0 +1,276 @@
+//! Reads the Terraform code that an operator types, and turns it into text with placeholders: one
+//! for each `${...}`, and one for each whole `%{ if }` or `%{ for }`.
+//! <https://developer.hashicorp.com/terraform/language/expressions/strings>
+
+use hcl_edit::Span;
+use hcl_edit::template::{Element, Template};
+
+use super::references::Contents;
+use crate::syntax::unknown::{self, Until};
+
+/// A reference starts with one of these names, unless it is to a resource.
+const NAMED_VALUES: [&str; 8] = [
+    "var",
+    "local",
+    "module",
+    "data",
+    "each",
+    "count",
+    "path",
+    "terraform",
+];
+
+/// What is wrong with a piece of Terraform code.
+#[derive(Debug)]
+pub struct CodeFault {
+    pub cause: CodeFaultCause,
+    /// The fault is at this byte of the code.
+    pub offset: usize,
+}
+
+#[derive(Debug)]
+pub enum CodeFaultCause {
+    /// The code does not parse, for the reason that the parser gives.
+    Syntax(String),
+    /// The code uses this name alone, as a shell would. Terraform knows no such name.
+    BareName(String),
+}
+
+/// Parses a template. The escapes are hidden first, because the parser misreads `$$${`.
+pub(super) fn parse(template: &str) -> Result<Template, CodeFault> {
+    let hidden = template.replace("$${", "___").replace("%%{", "___");
+    hcl_edit::parser::parse_template(&hidden).map_err(|error| syntax_fault(&error, 0))
+}
+
+/// `prefix_length` is the number of bytes that the parser was given before the operator's code.
+fn syntax_fault(error: &hcl_edit::parser::Error, prefix_length: usize) -> CodeFault {
+    CodeFault {
+        cause: CodeFaultCause::Syntax(error.message().to_owned()),
+        offset: error.location().offset().saturating_sub(prefix_length),
+    }
+}
+
+/// Checks an expression, and returns its placeholder.
+pub fn read_expression(code: &str) -> Result<String, CodeFault> {
+    const ASSIGNMENT: &str = "value = ";
+
+    // A heredoc needs the end of its last line. The brackets keep the two together.
+    let code = code.trim();
+    let ends_in_a_heredoc =
+        super::in_heredocs(&code.lines().collect::<Vec<_>>()).last() == Some(&true);
+    let code = &if ends_in_a_heredoc {
+        format!("({code}\n)")
+    } else {
+        code.to_owned()
+    };
+
+    // The code may be written both as an attribute's value and inside `${...}`, and each place
+    // refuses something that the other takes: a line break, and a comment at the end.
+    let hidden = code.replace("$${", "___").replace("%%{", "___");
+    hcl_edit::parser::parse_body(&format!("{ASSIGNMENT}{hidden}\n"))
+        .map_err(|error| syntax_fault(&error, ASSIGNMENT.len()))?;
+    let word = read_template(&format!("${{{code}}}")).map_err(|fault| CodeFault {
+        offset: fault.offset.saturating_sub("${".len()),
+        ..fault
+    })?;
+    Ok(word)
+}
+
+/// Checks a template, and returns its text with placeholders. `$${` becomes `${`, and `%%{`
+/// becomes `%{`.
+pub fn read_template(template: &str) -> Result<String, CodeFault> {
+    let parsed = parse(template)?;
+
+    let mut text = String::new();
+    let mut copied_to = 0;
+    for element in parsed.iter() {
+        let span = match element {
+            Element::Literal(_) => continue,
+            Element::Interpolation(_) | Element::Directive(_) => element.span().unwrap_or_default(),
+        };
+        let code = &template[span.clone()];
+        refuse_bare_names(code, span.start)?;
+
+        text += &unescape(&template[copied_to..span.start]);
+        text += &match code
+            .strip_prefix("${")
+            .and_then(|rest| rest.strip_suffix('}'))
+        {
+            Some(expression) => unknown::word(Until::Deploy, expression),
+            None => unknown::directive(code),
+        };
+        copied_to = span.end;
+    }
+    Ok(text + &unescape(&template[copied_to..]))
+}
+
+fn unescape(literal: &str) -> String {
+    literal.replace("$${", "${").replace("%%{", "%{")
+}
+
+/// Fails if `code`, which starts at the byte `start` of its template, uses a name such as `HOME`.
+fn refuse_bare_names(code: &str, start: usize) -> Result<(), CodeFault> {
+    let contents = Contents::of(&parse(code)?);
+    let Some(reference) = contents
+        .outside_references()
+        .find(|reference| reference.len() == 1)
+    else {
+        return Ok(());
+    };
+
+    let name = &reference[0];
+    Err(CodeFault {
+        cause: CodeFaultCause::BareName(name.clone()),
+        offset: start + code.find(name.as_str()).unwrap_or_default(),
+    })
+}
+
+/// Returns the text that a directive may put out by itself, without its tags and interpolations.
+pub fn literal_text_of(directive: &str) -> String {
+    parse(directive)
+        .map(|parsed| Contents::of(&parsed).literal_text)
+        .unwrap_or_default()
+}
+
+/// Says whether `code` is an expression that refers to something outside itself.
+pub fn has_a_reference(code: &str) -> bool {
+    read_expression(code).is_ok() && !super::references(&format!("${{{code}}}")).is_empty()
+}
+
+/// Makes a template of a script that was typed as plain text. What can only be Terraform's stays
+/// as it is, and every other `${` and `%{` is escaped, so that the shell still gets `${HOME}`.
+pub fn template_from_script(script: &str) -> String {
+    let loop_variables = loop_variables_in(script);
+
+    let mut template = String::new();
+    let mut rest = script;
+    while let Some(brace) = rest.find('{') {
+        let (before, from_brace) = rest.split_at(brace);
+        template += before;
+
+        let mut length = "{".len();
+        if let Some(sign @ ('$' | '%')) = before.chars().next_back() {
+            let before_sign = &before[..before.len() - 1];
+            let is_escaped_for_terraform = before_sign.ends_with(sign);
+            let is_escaped_for_the_shell = before_sign.ends_with(['\\', '`']);
+
+            if is_escaped_for_terraform {
+                // The operator has pasted this from a template, where it already means `${`.
+            } else if !is_escaped_for_the_shell
+                && let Some(code_length) = length_of_code(sign, from_brace, &loop_variables)
+            {
+                length = code_length;
+            } else {
+                template.push(sign);
+            }
+        }
+        template += &from_brace[..length];
+        rest = &from_brace[length..];
+    }
+    template + rest
+}
+
+/// Returns the length of the `{...}` that `text` starts with, if Terraform's code is between those
+/// braces. `sign` is the `$` or the `%` before them.
+fn length_of_code(sign: char, text: &str, loop_variables: &[&str]) -> Option<usize> {
+    /// Code is looked for in this many bytes, so that many open braces cost no more than a few.
+    const LONGEST_CODE: usize = 1024;
+
+    let nearby = &text[..text.floor_char_boundary(LONGEST_CODE)];
+    for (end, _) in nearby.match_indices('}') {
+        let inside = nearby[1..end].trim_matches(['~', ' ']);
+        if sign == '%' {
+            return is_directive_tag(inside).then_some(end + 1);
+        }
+
+        // The first brace may close an object or a string inside the expression.
+        if let Ok(parsed) = parse(&format!("${{{inside}}}")) {
+            let contents = Contents::of(&parsed);
+            let mut references = contents.outside_references().peekable();
+            let is_code = (references.peek().is_some() || inside.ends_with(')'))
+                && references.all(|reference| {
+                    loop_variables.contains(&reference[0].as_str()) || is_an_address(reference)
+                });
+            return is_code.then_some(end + 1);
+        }
+    }
+    None
+}
+
+/// Says whether a reference names one of Terraform's values, or a resource such as `aws_vpc.main`.
+fn is_an_address(reference: &[String]) -> bool {
+    let [root, _, ..] = reference else {
+        return false;
+    };
+    let is_a_resource_type =
+        root.contains('_') && !root.contains(|c: char| c == '-' || c.is_ascii_uppercase());
+    NAMED_VALUES.contains(&root.as_str()) || is_a_resource_type
+}
+
+/// Says whether the text between `%{` and `}` is a Terraform directive, and not curl's
+/// `%{http_code}`, rpm's `%{NAME}` or PowerShell's `%{ if (...) }`. A Terraform `if (...)` is
+/// missed here, but its `endif` is still found.
+pub fn is_directive_tag(inside: &str) -> bool {
+    match inside.split_once(' ') {
+        Some(("if", condition)) => !condition.trim_start().starts_with('('),
+        Some(("for", header)) => !header.trim_start().starts_with('(') && header.contains(" in "),
+        Some(_) => false,
+        None => ["else", "endif", "endfor"].contains(&inside),
+    }
+}
+
+/// Returns the names that the script's `%{ for NAME in ... }` tags bind.
+fn loop_variables_in(script: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for tag in script.split("%{").skip(1) {
+        if let Some(header) = tag.trim_start_matches(['~', ' ']).strip_prefix("for ")
+            && let Some((variables, _)) = header.split_once(" in ")
+        {
+            names.extend(variables.split(',').map(str::trim));
+        }
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::hcl::Expressions;
+
+    #[test]
+    fn a_template_comes_back_as_it_was_typed() {
+        for template in [
+            "a ${var.x} $${HOME} $$${b} %%{c} 5%${ local.y }",
+            "%{ for k, v in var.m ~}\n${k}=${v} $${k}\n%{ endfor ~}\nend ${~ var.z ~}\n",
+            "${join(\"}\", [for a in var.l : \"${a}\"])} \u{e9}",
+        ] {
+            let text = read_template(template).unwrap();
+            assert_eq!(Expressions::of(&text).to_template(&text), template);
+        }
+    }
+
+    #[test]
+    fn code_that_terraform_would_refuse_is_a_fault() {
+        for code in [
+            "",
+            "var.",
+            "var.a var.b",
+            "var.a # why",
+            "var.a ?\n1 : 2",
+            "name",
+            "1\nb = 2",
+        ] {
+            assert!(read_expression(code).is_err(), "{code}");
+        }
+        for template in ["${", "${HOME}", "${a:-b}", "%{ if var.a }", "%{ endif }"] {
+            assert!(read_template(template).is_err(), "{template}");
+        }
+    }
+
+    #[test]
+    fn making_a_template_escapes_what_is_the_shells() {
+        let script = r#"${var.a} ${HOME} ${f%.txt} ${my_x-a.b} \${var.b} $${X} %{http_code} ${aws_vpc.v.id} %{ for z in var.z }${z}%{ endfor }"#;
+        let expected = r#"${var.a} $${HOME} $${f%.txt} $${my_x-a.b} \$${var.b} $${X} %%{http_code} ${aws_vpc.v.id} %{ for z in var.z }${z}%{ endfor }"#;
+        assert_eq!(template_from_script(script), expected);
+    }
+}
