@@ -61,6 +61,10 @@ fn no_placeholder_is_left_in_any_export_and_only_terraform_takes_one() {
 
             assert!(!unknown::is_in(&export.text), "{context}\n{}", export.text);
             let literal = super::routes::other_value(key, cell.0);
+            // EKS takes only two of the options of Windows, so it cannot be given unknown ones.
+            if key == Key::BootstrapArgs && cell == (Os::Windows, AmiMode::Managed) {
+                continue;
+            }
             let takes_a_literal =
                 !crate::export::export(&with(&base, &[(key, literal)])).has_errors();
             assert!(!takes_a_literal || !export.has_errors(), "{context}");

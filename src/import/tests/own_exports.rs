@@ -62,7 +62,7 @@ fn imported_again(first: &Export) -> Document {
     let read = contents(&name, first.text.as_bytes(), hints);
     let group = Reader::new(hints)
         .read_as_typed(&name, None, &read.text)
-        .and_then(|typed| typed.counterpart(&read.groups[0]))
+        .map(|typed| typed.counterpart(&read.groups[0]))
         .unwrap();
 
     let back = import(&group).unwrap().document.to_string();
