@@ -119,7 +119,7 @@ pub fn export_without_scripts(document: &Document) -> Export {
 /// Exports a preset without running the lint rules, which take most of the time. Any error in the
 /// result means that the preset is invalid, or that the text is missing something it asks for.
 pub fn sketch(document: &Document) -> Export {
-    let (sketch, ()) = sketch_and_extract(document, exporter_for, |_, _| ());
+    let (sketch, ()) = sketch_and_extract(document, exporter_for, CallAuthor::Export, |_, _| ());
     sketch
 }
 
@@ -134,6 +134,21 @@ pub struct FragmentParts {
     pub texts: Vec<Vec<String>>,
     /// The addresses of the Terraform variables and data sources that the fragment refers to.
     pub outside_references: Vec<String>,
+    /// The script that runs before the bootstrap. It is `None` if the tool has to fill in a hole.
+    pub script: Option<String>,
+    /// The NodeConfig or Bottlerocket's TOML. It is `None` if the tool has to fill in a hole.
+    pub settings: Option<String>,
+    /// The placeholders in the script and the settings stand for this Terraform code.
+    pub expressions: Expressions,
+}
+
+/// Who writes the call of the bootstrap, or its arguments, for the group that a fragment goes into.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CallAuthor {
+    /// The export does, if the group needs one.
+    Export,
+    /// The group's hand-written user data does, so the export adds to a call that it cannot see.
+    User,
 }
 
 /// Who bootstraps the nodes of the group that a fragment goes into.
@@ -156,6 +171,7 @@ pub fn export_with_parts(
     document: &Document,
     ignored: &[Rule],
     bootstrapper: Bootstrapper,
+    call_author: CallAuthor,
 ) -> (Export, FragmentParts) {
     let document = &*document.merged();
     // The existing group decides who bootstraps, so it can override the target's usual exporter.
@@ -168,7 +184,8 @@ pub fn export_with_parts(
             ..exporter_for(target)
         },
     };
-    let (sketch, parts) = sketch_and_extract(document, choose_exporter, fragment_parts);
+    let (sketch, parts) =
+        sketch_and_extract(document, choose_exporter, call_author, fragment_parts);
 
     let verdict = rules::review(&sketch.node(), AskBash::InDoubt);
     let export = sketch.with_verdict(verdict, &Waivers::of_preset(document, ignored));
@@ -193,7 +210,20 @@ fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
         body,
         texts: texts.collect(),
         outside_references: job.outside_references,
+        script: without_any_hole(&job.plan.script),
+        settings: without_any_hole(&job.plan.config),
+        expressions: expressions.clone(),
     }
+}
+
+/// Returns `text` as a string, or `None` if it has a hole.
+fn without_any_hole(text: &plan::Text) -> Option<String> {
+    let mut has_a_hole = false;
+    let filled = text.fill(|_| {
+        has_a_hole = true;
+        String::new()
+    });
+    (!has_a_hole).then_some(filled)
 }
 
 /// Splits `text` at each placeholder that the tool fills in later, and returns the literal pieces:
@@ -227,6 +257,7 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
 fn sketch_and_extract<T: Default>(
     document: &Document,
     choose_exporter: fn(Target) -> Exporter,
+    call_author: CallAuthor,
     extract: impl FnOnce(Output, ExportJob) -> T,
 ) -> (Export, T) {
     // `lower` turns the TOML into a typed `Preset`. The ledger collects the findings, and a record
@@ -241,6 +272,7 @@ fn sketch_and_extract<T: Default>(
     // other problems in the same run.
     let exporter = choose_exporter(preset.export.to);
     let (delivery, refusal) = match (exporter.delivery)(&preset) {
+        Ok(delivery) if call_author == CallAuthor::User => (delivery.without_our_call(), None),
         Ok(delivery) => (delivery, None),
         Err(refusal) => {
             // The names of the label and taint keys can be empty, since this plan is never written.

@@ -49,7 +49,7 @@ pub use coverage::{Completeness, Coverage};
 pub use evaluator::launch_templates::templates_named_in;
 pub use evaluator::parsed_file::ParsedFile;
 pub use evaluator::variables::TerraformValues;
-pub use group::{Cell, NodeGroup};
+pub use group::{Cell, NodeGroup, UserDataKey};
 pub use hints::Hints;
 pub use presets::is_preset;
 pub use selectors::is_printed_as;

@@ -25,7 +25,7 @@ mod write;
 
 pub use clashes::{report_clashes, warn_of_clashes};
 pub use effect::{Verdict, verdict_between_exports};
-pub use into::{WriteBack, check_write_back, has_markers};
+pub use into::{WriteBack, WriteBacks, has_markers};
 pub use leftovers::Leftovers;
 pub use whole::{difference_from, is_an_export};
 pub use write::{FileChangedMeanwhile, FileWriter};
@@ -64,6 +64,8 @@ pub struct WriteRequest {
     pub destination: Destination,
     /// Other presets extend this one, so it may be meant only for them.
     pub may_be_only_a_base: bool,
+    /// No preset will keep the group up to date, so the write adds no marker comments.
+    pub leaves_no_marker: bool,
 }
 
 /// A planned write: what one file holds now, and what it would hold afterwards.
@@ -71,6 +73,8 @@ pub struct FileChange {
     pub path: PathBuf,
     pub before: String,
     pub after: String,
+    /// The groups of the file take text from these files, such as templates, which change too.
+    pub other_files: Vec<OtherFile>,
     /// Each request has one group here, in the order of the requests.
     pub groups: Vec<GroupChange>,
     /// The file holds one export and nothing else.
@@ -79,6 +83,13 @@ pub struct FileChange {
     saved_bytes: Option<Vec<u8>>,
     /// This stamp goes into `.nodesmith.lock`, because raw user data cannot hold a comment for it.
     recorded_stamp: Option<Stamp>,
+}
+
+/// A further file that a [`FileChange`] edits, with its text before and after.
+pub struct OtherFile {
+    pub path: PathBuf,
+    pub before: String,
+    pub after: String,
 }
 
 /// The part of a [`FileChange`] that one preset makes.
@@ -118,6 +129,7 @@ pub struct TakenKey {
 pub struct Planner<'a> {
     options: &'a WriteOptions,
     roots: into::RootCache,
+    sections: into::PlannedSections,
     records: Records,
 }
 
@@ -126,6 +138,7 @@ impl<'a> Planner<'a> {
         Self {
             options,
             roots: into::RootCache::new(&options.inputs),
+            sections: into::PlannedSections::default(),
             records: Records::new(options.home.as_ref()),
         }
     }
@@ -135,7 +148,13 @@ impl<'a> Planner<'a> {
     pub fn plan(&mut self, path: &Path, requests: &[WriteRequest]) -> FileChange {
         // If each preset only updates one group (`into`), several presets can share the file.
         if !requests.iter().any(WriteRequest::wants_the_whole_file) {
-            return into::plan(path, requests, self.options, &mut self.roots);
+            return into::plan(
+                path,
+                requests,
+                self.options,
+                &mut self.roots,
+                &mut self.sections,
+            );
         }
         // A preset that replaces the whole file has to be the only one that writes to it.
         let [request] = requests else {
@@ -175,6 +194,7 @@ impl WriteRequest {
             document,
             destination,
             may_be_only_a_base: false,
+            leaves_no_marker: false,
         }
     }
 
@@ -278,6 +298,7 @@ impl FileChange {
             path: path.to_owned(),
             before: String::new(),
             after: String::new(),
+            other_files: Vec::new(),
             groups: groups.collect(),
             is_whole: false,
             saved_bytes: None,
@@ -301,22 +322,48 @@ impl FileChange {
         !self.is_stale() && self.before != self.after && !files::is_read_only(&self.path)
     }
 
-    /// Returns the change as a unified diff, with its `---` and `+++` header.
-    pub fn unified_diff(&self) -> String {
-        let before = self.before.replace("\r\n", "\n");
-        let after = self.after.replace("\r\n", "\n");
-        let path = self.path.display();
-        format!("--- {path}\n+++ {path}\n{}", diff::unified(&before, &after))
+    /// Returns the path of each file whose text changes.
+    pub fn changed_paths(&self) -> Vec<&Path> {
+        let mut paths = Vec::new();
+        if self.before != self.after || self.other_files.is_empty() {
+            paths.push(self.path.as_path());
+        }
+        paths.extend(self.other_files.iter().map(|other| other.path.as_path()));
+        paths
     }
 
-    /// Fails if the file has to change but is read-only, unless the write is forced.
+    /// Returns the change as a unified diff, with a `---` and `+++` header for each file.
+    pub fn unified_diff(&self) -> String {
+        let mut diff = String::new();
+        if self.changed_paths().contains(&self.path.as_path()) {
+            diff += &diff_of_file(&self.path, &self.before, &self.after);
+        }
+        for other in &self.other_files {
+            diff += &diff_of_file(&other.path, &other.before, &other.after);
+        }
+        diff
+    }
+
+    /// Fails if a file has to change but is read-only, unless the write is forced.
     pub fn ensure_writable(&self, force: bool) -> Result<()> {
-        let is_refused = self.is_stale() && !force && files::is_read_only(&self.path);
-        ensure!(
-            !is_refused,
-            "{} is read-only, so nothing was written; make it writable, or pass --force",
-            self.path.display()
-        );
+        if force || !self.is_stale() {
+            return Ok(());
+        }
+        for path in self.changed_paths() {
+            ensure!(
+                !files::is_read_only(path),
+                "{} is read-only, so nothing was written; make it writable, or pass --force",
+                path.display()
+            );
+        }
         Ok(())
     }
+}
+
+/// Returns the unified diff of one file, with its `---` and `+++` header.
+fn diff_of_file(path: &Path, before: &str, after: &str) -> String {
+    let before = before.replace("\r\n", "\n");
+    let after = after.replace("\r\n", "\n");
+    let path = path.display();
+    format!("--- {path}\n+++ {path}\n{}", diff::unified(&before, &after))
 }

@@ -11,7 +11,7 @@ mod page;
 
 pub(super) use meaning::{EntryContext, Meaning};
 
-use super::{Body, Export, exporter_for, sketch_and_extract};
+use super::{Body, CallAuthor, Export, exporter_for, sketch_and_extract};
 use crate::finding::KeyPath;
 use crate::preset::Document;
 
@@ -60,7 +60,7 @@ pub enum OutlineLine {
 /// Exports a preset without running the lint rules, and also returns the folded view of the text
 /// for the wizard's preview. That view is empty if the export is.
 pub fn sketch_with_outline(document: &Document) -> (Export, ExportOutline) {
-    sketch_and_extract(document, exporter_for, |output, job| {
+    sketch_and_extract(document, exporter_for, CallAuthor::Export, |output, job| {
         let preset = job.preset;
         let expressions = &job.plan.expressions;
         let is_hcl = matches!(output.body, Body::Hcl(_));

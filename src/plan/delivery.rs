@@ -154,6 +154,21 @@ impl Delivery {
         }
     }
 
+    /// Adjusts the delivery for user data that is added to hand-written text, which bootstraps the
+    /// node itself. The settings then have to reach a call that nodesmith does not write.
+    pub fn without_our_call(self) -> Self {
+        let caller = match self.caller {
+            Caller::EksOrTool(actor) => Caller::EksOrTool(actor),
+            _ => Caller::EksOrTool(Actor::Tool("Your user data")),
+        };
+        Self {
+            caller,
+            opens_kubernetes_table: false,
+            startup_taint: None,
+            ..self
+        }
+    }
+
     /// Returns true if the tool sets labels through the EKS API for managed node groups. Karpenter
     /// never does, whatever the preset's AMI mode.
     pub fn sends_labels_to_eks(&self) -> bool {

@@ -20,7 +20,7 @@ use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 use crate::tools::key::{Circumstances, ReadBy, ToolKey};
 use crate::tools::modules::ModuleVersion;
-use crate::tools::terraform_aws_eks::NEWEST_RELEASE;
+use crate::tools::terraform_aws_eks::{NEWEST_RELEASE, TEMPLATE_PATH};
 use crate::tools::{Handling, Input, karpenter, terraform};
 
 /// One OS in one AMI mode.
@@ -103,6 +103,8 @@ pub struct UserDataKey {
     /// The key is written on this line.
     pub at: Option<Place>,
     pub is_null: bool,
+    /// The value is neither null nor empty.
+    pub is_set: bool,
 }
 
 impl NodeGroup {
@@ -166,11 +168,19 @@ impl NodeGroup {
 
         for (name, value) in source.entries() {
             // Keys that go into the user data are handled by each tool's own reader.
-            if Input::named(name).is_some() || name == terraform::USER_DATA {
+            if Input::named(name).is_some()
+                || [
+                    terraform::USER_DATA,
+                    terraform::ENCODED_USER_DATA,
+                    TEMPLATE_PATH,
+                ]
+                .contains(&name.as_str())
+            {
                 self.user_data_keys.push(UserDataKey {
                     name: name.clone(),
                     at: value.at.clone(),
                     is_null: value.is_null(),
+                    is_set: value.is_set(),
                 });
             }
             if Input::named(name).is_some() {

@@ -24,13 +24,14 @@ use crate::finding::{Finding, Rule};
 use crate::import::{self, Imported};
 use crate::read::candidate::is_native_configuration;
 use crate::read::{Contents, FileReading, Hints, NodeGroup, Reader, TypedGroups};
-use crate::sync::{self, WriteBack, WriteOptions};
+use crate::sync::{WriteBack, WriteBacks, WriteOptions};
 use crate::system::files;
 
 /// Imports groups. It reads each file once, however many of its groups are asked for.
 pub struct GroupImporter<'a> {
     reader: Reader,
     options: &'a WriteOptions,
+    write_backs: WriteBacks,
     /// The key is a file's resolved path.
     files: HashMap<PathBuf, Rc<SourceOfGroups>>,
 }
@@ -69,6 +70,7 @@ impl<'a> GroupImporter<'a> {
         Self {
             reader: Reader::new(hints).with_inputs(options.inputs.clone()),
             options,
+            write_backs: WriteBacks::new(options),
             files: HashMap::new(),
         }
     }
@@ -212,12 +214,8 @@ impl<'a> GroupImporter<'a> {
     /// Says whether a preset in `folder` could write the group back.
     fn check_write_back(&mut self, adoptable: &AdoptableGroup, folder: &Path) -> WriteBack {
         let path = &adoptable.found.source.path;
-        let write_back = sync::check_write_back(
-            path,
-            &adoptable.typed,
-            self.reader.hints.reach,
-            self.options,
-        );
+        let reach = self.reader.hints.reach;
+        let write_back = self.write_backs.check(path, &adoptable.typed, reach);
 
         let is_within_reach = files::is_within_reach(&files::relative(path, folder), folder);
         if is_within_reach || !matches!(write_back, WriteBack::Possible) {

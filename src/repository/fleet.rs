@@ -118,6 +118,7 @@ impl Fleet {
                 document,
                 destination,
                 may_be_only_a_base,
+                leaves_no_marker: false,
             };
             return Some((source, request));
         }

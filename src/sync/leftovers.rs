@@ -56,7 +56,8 @@ impl Leftovers {
     /// the file at `path`.
     pub fn find_in(&mut self, path: &Path, text: &str) -> Vec<Finding> {
         let stamps = self.stamps_by_line(path, text);
-        if stamps.is_empty() {
+        let section_stamps = into::section_stamps_in(text);
+        if stamps.is_empty() && section_stamps.is_empty() {
             return Vec::new();
         }
 
@@ -80,6 +81,21 @@ impl Leftovers {
                 None => unmatched_names.remove(&stamp.preset),
             };
             if !has_a_preset && let Some(cause) = self.why_left_over(&stamp, path, presets) {
+                findings
+                    .push(leftover_warning(&cause).at_place(Some(file.at(0).lines_below(line))));
+            }
+        }
+
+        // A section may be in a template, which no preset names, so its preset only has to exist.
+        for (line, stamp) in section_stamps {
+            if stamp
+                .preset_file(path)
+                .is_some_and(|preset| !preset.exists())
+            {
+                let cause = format!(
+                    "the preset {} was moved or deleted",
+                    text::excerpt(&stamp.preset)
+                );
                 findings
                     .push(leftover_warning(&cause).at_place(Some(file.at(0).lines_below(line))));
             }

@@ -201,6 +201,7 @@ pub fn plan(
         path: path.to_owned(),
         before,
         after,
+        other_files: Vec::new(),
         groups: vec![group],
         is_whole: true,
         saved_bytes,

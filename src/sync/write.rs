@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::record::{self, Records};
 use super::stamp::Stamp;
-use super::{FileChange, WriteOptions, read_regular_file};
+use super::{FileChange, OtherFile, WriteOptions, read_regular_file};
 use crate::system::files::{self, LockedFolder};
 
 /// This error means that someone else wrote the file after the change to it was planned.
@@ -74,7 +74,15 @@ impl FileWriter {
             if read_regular_file(path) != change.saved_bytes {
                 return Err(FileChangedMeanwhile(path.clone()).into());
             }
-            locked.write(path, &change.after)?;
+            let other_files = unwritten_other_files(change)?;
+
+            if change.changed_paths().contains(&path.as_path()) {
+                locked.write(path, &change.after)?;
+            }
+            // Each of these files is in the locked folder or below it.
+            for other in other_files {
+                locked.write(&other.path, &other.after)?;
+            }
         }
 
         // Raw user data has its checksum saved in a lock file, unless it went to a pipe or a
@@ -130,6 +138,21 @@ impl FileWriter {
         }
         Ok(())
     }
+}
+
+/// Returns the further files of `change` that still have to be written. The change for another file
+/// may have given one its new text already. Fails if one has any third text.
+fn unwritten_other_files(change: &FileChange) -> Result<Vec<&OtherFile>, FileChangedMeanwhile> {
+    let mut unwritten = Vec::new();
+    for other in &change.other_files {
+        let saved = read_regular_file(&other.path).unwrap_or_default();
+        if saved == other.before.as_bytes() {
+            unwritten.push(other);
+        } else if saved != other.after.as_bytes() {
+            return Err(FileChangedMeanwhile(other.path.clone()));
+        }
+    }
+    Ok(unwritten)
 }
 
 impl fmt::Display for FileChangedMeanwhile {

@@ -1,10 +1,12 @@
 //! Describes the lines of one group in a file, and finds the two marker comments among them.
 
 use std::ops::Range;
+use std::rc::Rc;
 
+use super::text_file::{LineEdit, TextFile};
 use crate::finding::{Finding, Message, Rule};
 use crate::sync::stamp::{Stamp, Wording};
-use crate::syntax::source::SourceFile;
+use crate::syntax::source::Place;
 use crate::syntax::{hcl, text};
 
 const BEGIN: &str = "# BEGIN nodesmith";
@@ -14,15 +16,19 @@ const FIRST_MARKER: Wording = Wording {
     after: " writes these keys. Edit it, not them.",
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FileLanguage {
     Hcl,
+    #[default]
     Yaml,
 }
 
 /// Describes the lines of one node group in the user's file. Lines are counted from 0.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct GroupBlock {
+    /// The lines are in this file.
+    pub file: Rc<TextFile>,
+    pub language: FileLanguage,
     /// These lines hold the group's keys and comments. For `{}`, this is the line of the braces.
     pub lines: Range<usize>,
     pub is_empty_braces: bool,
@@ -156,11 +162,36 @@ impl GroupBlock {
         }
     }
 
+    /// Returns whether the block is a part of a Terraform file.
+    pub fn is_in_terraform(&self) -> bool {
+        self.file.is_hcl()
+    }
+
+    /// Renumbers the block's lines for an `edit` that has been made inside one of its values.
+    pub fn move_lines(&mut self, edit: &LineEdit) {
+        for lines in [&mut self.lines].into_iter().chain(&mut self.marked) {
+            *lines = edit.moved_lines(lines);
+        }
+        for entry in &mut self.entries {
+            entry.lines = edit.moved_lines(&entry.lines);
+        }
+        for comment in &mut self.comments {
+            comment.line = edit.moved_line(comment.line);
+        }
+    }
+
     /// Returns whether the line is between `# BEGIN nodesmith` and `# END nodesmith`, inclusive.
     pub fn is_marked(&self, line: usize) -> bool {
         self.marked
             .as_ref()
             .is_some_and(|marked| marked.contains(&line))
+    }
+
+    /// Returns whether `place` is on a line between `# BEGIN nodesmith` and `# END nodesmith`.
+    pub fn is_generated_place(&self, place: &Place) -> bool {
+        self.file
+            .line_of(place)
+            .is_some_and(|line| self.is_marked(line))
     }
 
     /// Returns whether the entry is between `# BEGIN nodesmith` and `# END nodesmith`.
@@ -197,22 +228,22 @@ impl GroupBlock {
 
     /// Returns the text between `# BEGIN nodesmith` and `# END nodesmith`, without indent or
     /// padding. Returns `None` if the group does not have those comments.
-    pub fn marked_content(&self, file: &SourceFile, language: FileLanguage) -> Option<String> {
+    pub fn marked_content(&self) -> Option<String> {
         let lines: Vec<_> = self
             .between_markers()?
-            .map(|line| file.line(line))
+            .map(|line| self.file.line(line))
             .collect();
-        Some(self.normalised_content(&lines, language))
+        Some(self.normalised_content(&lines))
     }
 
     /// Joins `lines` without the whitespace that a formatter may change, so that reformatting does
     /// not look like an edit. YAML loses the group's indent. In HCL, `  a   = 1` becomes `a=1`, but
     /// heredoc text is kept as it is. The result has one line for each input line.
-    pub fn normalised_content(&self, lines: &[impl AsRef<str>], language: FileLanguage) -> String {
+    pub fn normalised_content(&self, lines: &[impl AsRef<str>]) -> String {
         let mut content = String::new();
         for (line, is_in_a_heredoc) in lines.iter().zip(hcl::in_heredocs(lines)) {
             let line = line.as_ref();
-            if language == FileLanguage::Yaml {
+            if self.language == FileLanguage::Yaml {
                 content += line.strip_prefix(&self.indent).unwrap_or(line);
             } else if is_in_a_heredoc {
                 content += line;

@@ -3,12 +3,14 @@
 
 use std::collections::BTreeSet;
 
+use super::additions::Additions;
 use super::block::GroupBlock;
+use super::keys;
 use super::user_file::UserFile;
 use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::label::TaintText;
 use crate::eks::{AmiMode, Target, ids};
-use crate::export::{self, Bootstrapper, Export, FragmentParts};
+use crate::export::{self, Body, Bootstrapper, CallAuthor, Export, FragmentParts};
 use crate::finding::{Finding, Fix, Rule, message};
 use crate::import;
 use crate::node::kubelet::Via;
@@ -17,8 +19,9 @@ use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, text};
 use crate::tools::Tool;
+use crate::tools::eksctl::OVERRIDE_COMMAND;
 use crate::tools::existing_group::{ExistingGroup, SpotUse};
-use crate::tools::terraform_aws_eks::BOOTSTRAP_SWITCH;
+use crate::tools::terraform_aws_eks::{BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH, TEMPLATE_PATH};
 
 /// These fields are taken from the file if the preset does not set them. The checks need them, and
 /// so does the choice of the tool's keys.
@@ -44,8 +47,10 @@ pub struct Fragment<'a> {
     /// only what the operator set.
     pub export: Export,
     pub parts: FragmentParts,
-    /// This is the preset as the operator wrote it.
+    /// This is the preset as the operator wrote it, or else only its additions.
     pub document: &'a Document,
+    /// This is `None` if the whole preset was rendered.
+    pub additions: Option<&'a Additions>,
     pub bootstrap: Bootstrapper,
     /// These are the group's current settings in the file, converted to a preset.
     file_settings: Document,
@@ -60,12 +65,13 @@ pub struct Fragment<'a> {
 
 /// Renders the preset `document` as keys for `group`, whose lines in the user's file are `block`.
 /// Settings that the preset leaves out, such as the Kubernetes version, are copied from the file.
-/// Fails if the preset is for another tool.
+/// With `additions`, `document` is only those. Fails if the preset is for another tool.
 pub fn render<'a>(
     file: &UserFile,
     group: &'a NodeGroup,
     block: &GroupBlock,
     document: &'a Document,
+    additions: Option<&'a Additions>,
     ignored: &[Rule],
 ) -> Result<Fragment<'a>, Finding> {
     expect_the_same_tool(file, group, document)?;
@@ -90,8 +96,8 @@ pub fn render<'a>(
     for key in inherited_fields {
         // A generated value came from an earlier version of the preset, so it is not copied. Nor is
         // an invalid value.
-        let line = group.field(key).at.as_ref().and_then(|at| file.line_of(at));
-        let is_generated = line.is_some_and(|line| block.is_marked(line));
+        let place = group.field(key).at.as_ref();
+        let is_generated = place.is_some_and(|place| block.is_generated_place(place));
         let is_faulty = faults_of_the_file
             .iter()
             .any(|fault| fault.is_about(&key.path()));
@@ -101,10 +107,17 @@ pub fn render<'a>(
     }
 
     let bootstrap = bootstrap_of(group, block);
+    let caller = if additions.is_some() && is_bootstrapped_by_hand(group, block) {
+        CallAuthor::User
+    } else {
+        CallAuthor::Export
+    };
+
     // The first export shows which cluster details are missing. If any can be added, export again.
-    let (mut export, mut parts) = export::export_with_parts(&layered.document, ignored, bootstrap);
+    let (mut export, mut parts) =
+        export::export_with_parts(&layered.document, ignored, bootstrap, caller);
     if layered.add_missing_cluster_fields(file, &export, &parts) {
-        (export, parts) = export::export_with_parts(&layered.document, ignored, bootstrap);
+        (export, parts) = export::export_with_parts(&layered.document, ignored, bootstrap, caller);
     }
 
     // If the keys refer to a cluster that the Terraform root module does not declare, try to render
@@ -120,10 +133,18 @@ pub fn render<'a>(
     }
 
     layered.remove_reports_on_copied_fields(&mut export);
+    if let Some(additions) = additions {
+        // An option such as `on-failure` is not idle if it describes the hand-written commands.
+        export.findings.retain(|finding| {
+            let mut unchanged = additions.unchanged_fields.iter();
+            finding.rule != Rule::Unused || !unchanged.any(|key| finding.is_about(&key.path()))
+        });
+    }
     Ok(Fragment {
         export,
         parts,
         document,
+        additions,
         bootstrap,
         file_settings,
         file_preset,
@@ -176,6 +197,21 @@ fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
         return Bootstrapper::TerraformModule;
     }
     Bootstrapper::AsInAWholeExport
+}
+
+/// Returns whether the bootstrap is left to what the user wrote, so that a preset's additions must not
+/// bring a bootstrap call, or arguments for one, of their own.
+fn is_bootstrapped_by_hand(group: &NodeGroup, block: &GroupBlock) -> bool {
+    let handwritten = keys::handwritten_text_keys(group, block);
+
+    // Two tools keep the commands before the bootstrap apart from the bootstrap itself.
+    match group.tool {
+        Target::TerraformAwsEks => {
+            handwritten.contains(&BOOTSTRAP_EXTRA_ARGS) || handwritten.contains(&TEMPLATE_PATH)
+        }
+        Target::Eksctl => handwritten.contains(&OVERRIDE_COMMAND),
+        _ => !handwritten.is_empty(),
+    }
 }
 
 /// Returns an error if the preset names a target other than the tool that the group is written for.
@@ -312,8 +348,12 @@ impl LayeredPreset<'_> {
             self.copy_from_the_file(Key::ClusterName);
         }
 
-        let (export, parts) =
-            export::export_with_parts(&self.document, ignored, Bootstrapper::WithoutLookUps);
+        let (export, parts) = export::export_with_parts(
+            &self.document,
+            ignored,
+            Bootstrapper::WithoutLookUps,
+            CallAuthor::Export,
+        );
         if export.has_errors() {
             return None;
         }
@@ -362,6 +402,16 @@ fn items_of_field(document: &Document, key: Key) -> Vec<String> {
 }
 
 impl Fragment<'_> {
+    /// Returns whether the rendered preset has a YAML key of this name.
+    pub fn renders_key(&self, name: &str) -> bool {
+        match &self.parts.body {
+            Body::Yaml(documents) => documents
+                .first()
+                .is_some_and(|keys| keys.contains_key(name)),
+            Body::Hcl(_) | Body::Raw => false,
+        }
+    }
+
     /// Returns the preset together with the group's existing keys, region and module version. Some
     /// keys of a tool need those to work out the value to write.
     pub fn existing_group(&self) -> ExistingGroup<'_> {

@@ -9,6 +9,7 @@ use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorate, Span};
 
 use super::block::{Comment, GroupBlock, KeyInFile, cannot_edit_error};
+use super::text_file::indent_of;
 use crate::eks::Target;
 use crate::finding::{Finding, StaticMessage, static_message};
 use crate::preset::Key;
@@ -302,10 +303,6 @@ fn is_a_launch_template(block: &structure::Block) -> bool {
         .labels
         .first()
         .is_some_and(|label| label.as_str() == TEMPLATE_TYPE)
-}
-
-fn indent_of(line: &str) -> &str {
-    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
 /// Returns whether all `entries` lie within `lines`, and no two of them share a line.

@@ -1,8 +1,9 @@
 //! Chooses the keys to generate between `# BEGIN nodesmith` and `# END nodesmith`, and the
 //! hand-written keys that they replace.
 //!
-//! The keys that make the user data are always generated, and so are literal labels and taints. Any
-//! other hand-written key stays where it is, as long as it agrees with the preset.
+//! When the whole preset is written, the keys that make the user data are all generated, and so are
+//! literal labels and taints. When only its additions are, a hand-written key that holds a script
+//! stays, and `sections` adds to it. Any other key stays as long as it agrees with the preset.
 
 use std::collections::HashMap;
 
@@ -11,7 +12,6 @@ use serde_json::Value;
 use super::block::{FileLanguage, GroupBlock, KeyInFile};
 use super::fragment::Fragment;
 use super::nested::GroupTables;
-use super::user_file::UserFile;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Body;
 use crate::preset::{Key, Scope};
@@ -26,13 +26,22 @@ use crate::tools::instance_manager::MAX_PODS_OPTION;
 use crate::tools::key::{TemplateRelation, ToolKey};
 use crate::tools::modules::{Availability, Interface};
 use crate::tools::terraform_aws_eks::{
-    AMI_ID, AMI_TYPE_KEY, NEWEST_RELEASE, PLATFORM, TEMPLATE_PATH,
+    AMI_ID, AMI_TYPE_KEY, BOOTSTRAP_SWITCH, NEWEST_RELEASE, PLATFORM, TEMPLATE_PATH,
 };
-use crate::tools::{Input, Tool, eksctl, terraform};
+use crate::tools::{Input, Tool, eksctl, karpenter, terraform};
 
 /// Each path names the one key that nodesmith generates in a table. The user's other keys in that
 /// table are kept.
 const SHARED_TABLE_PATHS: [&str; 2] = [eksctl::SETTINGS, MAX_PODS_OPTION];
+
+/// These keys end up in user data, but hold plain settings and no text.
+const SETTINGS_KEYS: [&str; 5] = [
+    eksctl::MAX_PODS_PER_NODE,
+    eksctl::KUBELET_EXTRA_CONFIG,
+    eksctl::DNS_ADDRESS,
+    karpenter::CLASS_KUBELET,
+    karpenter::INSTANCE_STORE_POLICY,
+];
 
 /// If the group names an existing launch template, that template decides these fields.
 const LAUNCH_TEMPLATE_FIELDS: [Key; 3] = [Key::DiskKms, Key::ImdsHopLimit, Key::SecurityGroups];
@@ -45,12 +54,15 @@ enum KeyValue {
 }
 
 /// Holds the keys that go between the markers of one group.
+#[derive(Clone)]
 pub struct KeysToWrite {
     pub names: Vec<String>,
     /// This text has the keys with their values, and no indent.
     pub text: String,
     /// The generated keys replace these hand-written entries. They are in the order of the file.
     pub replaced: Vec<KeyInFile>,
+    /// These keys are not generated, because they would replace hand-written user data.
+    pub left_to_sections: Vec<String>,
     /// These fields of the preset are written, each to the tool's key of that name.
     fields: Vec<(Key, &'static str)>,
     /// These fields of the preset cannot be written, each for that reason.
@@ -59,7 +71,6 @@ pub struct KeysToWrite {
 
 /// Holds the state of [`KeysToWrite::choose`] while it works.
 struct KeyChooser<'a> {
-    file: &'a UserFile,
     group: &'a NodeGroup,
     block: &'a GroupBlock,
     fragment: &'a Fragment<'a>,
@@ -74,23 +85,19 @@ struct KeyChooser<'a> {
 impl KeysToWrite {
     /// Chooses the keys to generate for a node group from the rendered preset (`fragment`), and the
     /// hand-written keys in the group's `block` that they replace.
-    pub fn choose(
-        file: &UserFile,
-        group: &NodeGroup,
-        block: &GroupBlock,
-        fragment: &Fragment,
-    ) -> Self {
+    pub fn choose(group: &NodeGroup, block: &GroupBlock, fragment: &Fragment) -> Self {
         let export = &fragment.export;
         let chosen_keys = match &fragment.parts.body {
             Body::Hcl(parts) => hcl_entries(parts),
-            Body::Yaml(documents) => {
-                yaml_entries(file, block, documents.first().cloned().unwrap_or_default())
-            }
+            Body::Yaml(documents) => yaml_entries(
+                block,
+                fragment,
+                documents.first().cloned().unwrap_or_default(),
+            ),
             Body::Raw => Vec::new(),
         };
 
         let mut chooser = KeyChooser {
-            file,
             group,
             block,
             fragment,
@@ -103,11 +110,15 @@ impl KeysToWrite {
 
         chooser.drop_redundant_keys();
         chooser.leave_the_ami_type_to_the_file();
+        let left_to_sections = chooser.keep_handwritten_texts();
         chooser.replace_handwritten_user_data();
         for &field in &export.preset.given_fields {
             // The fragment covers the user data. Only the OS and group settings, such as sizes, are
             // left.
             if field.scope() != Scope::Group && field != Key::Os {
+                continue;
+            }
+            if field == Key::Os && !chooser.may_change_the_image() {
                 continue;
             }
             if let Err(obstacle) = chooser.add_field(field) {
@@ -134,8 +145,9 @@ impl KeysToWrite {
         replaced.sort_by_key(|entry| entry.lines.start);
         Self {
             names,
-            text: joined(&texts, file.language),
+            text: joined(&texts, block.language),
             replaced,
+            left_to_sections,
             fields,
             obstacles,
         }
@@ -192,9 +204,16 @@ impl KeyChooser<'_> {
         if label_field(name, self.group.tool).is_some() && self.group.is_only_user_data() {
             return true;
         }
-        // A key that is generated today stays generated, and user data always is.
-        if self.block.has_generated_key(name) || is_user_data_key(name, self.group.tool) {
+        // A key that is generated today stays generated. In a whole preset, user data always is.
+        let is_whole = self.fragment.additions.is_none();
+        if self.block.has_generated_key(name)
+            || (is_whole && is_user_data_key(name, self.group.tool))
+        {
             return false;
+        }
+        // The group has its OS and its way to bootstrap already, which additions do not change.
+        if [AMI_TYPE_KEY, BOOTSTRAP_SWITCH].contains(&name) && !self.may_change_the_image() {
+            return true;
         }
 
         let user_entry = self
@@ -217,7 +236,7 @@ impl KeyChooser<'_> {
             return false;
         };
         let generated_text = self.render_key(name, content);
-        let user_text = text_without_comments(self.file, self.block, user_entry);
+        let user_text = text_without_comments(self.block, user_entry);
         without_punctuation(&generated_text) == without_punctuation(&user_text)
     }
 
@@ -266,6 +285,44 @@ impl KeyChooser<'_> {
                 != Availability::Present
     }
 
+    /// Returns whether the write may set the keys that choose the group's AMI. A preset that only
+    /// adds to a group may do so if it asks for a particular image, or has set them before.
+    fn may_change_the_image(&self) -> bool {
+        let given_fields = &self.fragment.export.preset.given_fields;
+        let os_keys = self.keys_that_can_hold(Key::Os);
+
+        self.fragment.additions.is_none()
+            || given_fields
+                .iter()
+                .any(|key| key.picks_the_ami() && *key != Key::Os)
+            || os_keys
+                .iter()
+                .any(|key| self.block.has_generated_key(key.outermost_name()))
+    }
+
+    /// Drops each chosen key that would replace or override hand-written text of the user data, if
+    /// only the preset's additions are written. Returns the names of those keys.
+    fn keep_handwritten_texts(&mut self) -> Vec<String> {
+        if self.fragment.additions.is_none() {
+            return Vec::new();
+        }
+        let handwritten = handwritten_text_keys(self.group, self.block);
+        // A custom template, or Cloud Posse's override, decides what becomes of the other inputs.
+        let takes_every_key = handwritten.contains(&TEMPLATE_PATH)
+            || (self.group.tool == Target::Cloudposse && !handwritten.is_empty());
+
+        let mut dropped = Vec::new();
+        self.chosen_keys.retain(|(name, _)| {
+            let is_taken = holds_text(name, self.group.tool)
+                && (takes_every_key || handwritten.contains(&name.as_str()));
+            if is_taken {
+                dropped.push(name.clone());
+            }
+            !is_taken
+        });
+        dropped
+    }
+
     /// Marks a hand-written key for replacement if it holds user data, or has the same name as a
     /// key that will be generated.
     fn replace_handwritten_user_data(&mut self) {
@@ -276,11 +333,21 @@ impl KeyChooser<'_> {
                 .iter()
                 .find_map(|path| path.strip_prefix(&format!("{}.", entry.key)));
             let holds_user_data = match generated_inner_key {
-                Some(inner) => text_without_comments(self.file, self.block, entry)
-                    .contains(&format!("{inner}:")),
+                Some(inner) => {
+                    text_without_comments(self.block, entry).contains(&format!("{inner}:"))
+                }
                 None => is_user_data_key(&entry.key, self.group.tool),
             };
-            if holds_user_data || self.is_chosen(&entry.key) {
+            // Additions replace only a key of settings, and only if the preset has dropped it.
+            let is_outdated = match self.fragment.additions {
+                None => holds_user_data,
+                Some(additions) => {
+                    additions.changes_settings
+                        && SETTINGS_KEYS.contains(&entry.key.as_str())
+                        && !self.fragment.renders_key(&entry.key)
+                }
+            };
+            if is_outdated || self.is_chosen(&entry.key) {
                 self.replaced.push(entry.clone());
             }
         }
@@ -564,7 +631,7 @@ impl KeyChooser<'_> {
             KeyValue::Hcl(text) => return text.clone(),
             KeyValue::Data(value) => value,
         };
-        if self.file.language == FileLanguage::Yaml {
+        if self.block.language == FileLanguage::Yaml {
             return yaml::write(&Table::from_iter([(name.to_owned(), value.clone())]));
         }
 
@@ -596,6 +663,28 @@ pub fn is_user_data_key(key: &str, tool: Target) -> bool {
         || key == TEMPLATE_PATH
 }
 
+/// Returns whether the key of this name holds a script, a document or all of the user data.
+fn holds_text(key: &str, tool: Target) -> bool {
+    is_user_data_key(key, tool) && !SETTINGS_KEYS.contains(&key)
+}
+
+/// Returns the names of the keys through which `group` gets hand-written text for its user data,
+/// whether they are in its `block` or inherited.
+pub fn handwritten_text_keys<'g>(group: &'g NodeGroup, block: &GroupBlock) -> Vec<&'g str> {
+    let mut names = Vec::new();
+    for key in &group.user_data_keys {
+        // A reference that is empty today may be given a text later.
+        let is_computed = block
+            .handwritten_entries()
+            .any(|entry| entry.key == key.name && entry.is_computed());
+        let is_handwritten = (key.is_set || is_computed) && !block.has_generated_key(&key.name);
+        if is_handwritten && holds_text(&key.name, group.tool) {
+            names.push(key.name.as_str());
+        }
+    }
+    names
+}
+
 /// Returns `Key::Labels` or `Key::Taints` if the tool's `key` holds node labels or taints, and
 /// `None` for any other key.
 pub fn label_field(key: &str, tool: Target) -> Option<Key> {
@@ -604,10 +693,10 @@ pub fn label_field(key: &str, tool: Target) -> Option<Key> {
 }
 
 /// Returns the lines of an entry, without the comments at their ends.
-fn text_without_comments(file: &UserFile, block: &GroupBlock, entry: &KeyInFile) -> String {
+fn text_without_comments(block: &GroupBlock, entry: &KeyInFile) -> String {
     let mut text = String::new();
     for number in entry.lines.clone() {
-        let line = file.text.line(number);
+        let line = block.file.line(number);
         let comment = block.comments.iter().find(|comment| comment.line == number);
         let code = comment.and_then(|comment| line.trim_end().strip_suffix(&comment.text));
         text += code.unwrap_or(line);
@@ -643,8 +732,8 @@ fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
 /// one key of a table, such as `bottlerocket.settings`, the table's other keys are copied in from
 /// the user's file.
 fn yaml_entries(
-    file: &UserFile,
     block: &GroupBlock,
+    fragment: &Fragment,
     mut chosen_keys: Table,
 ) -> Vec<(String, KeyValue)> {
     for path in SHARED_TABLE_PATHS {
@@ -653,11 +742,11 @@ fn yaml_entries(
             continue;
         };
 
-        let mut from_the_file = read_yaml_entry(file, block, entry);
+        let mut from_the_file = read_yaml_entry(block, entry);
         // The old value of the generated key is dropped, so that only the user's keys remain.
         let had_generated_inner_key = json::take(&mut from_the_file, path).is_some();
         // A hand-written table that the write does not touch stays where it is.
-        if had_generated_inner_key
+        if (had_generated_inner_key && fragment.additions.is_none())
             || chosen_keys.contains_key(table_name)
             || block.is_generated(entry)
         {
@@ -675,8 +764,8 @@ fn yaml_entries(
 
 /// Parses one key of the user's YAML file, with its value, as a one-entry map. The map is empty if
 /// that fails.
-fn read_yaml_entry(file: &UserFile, block: &GroupBlock, entry: &KeyInFile) -> Table {
-    let text = text_without_comments(file, block, entry);
+fn read_yaml_entry(block: &GroupBlock, entry: &KeyInFile) -> Table {
+    let text = text_without_comments(block, entry);
     // The entry may start with the dash of its list item, which is replaced by spaces.
     let text = format!("{}{}", block.indent, text.trim_start_matches([' ', '-']));
     match yaml::read(&text) {

@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::block::{GroupBlock, KeyInFile};
 use super::meaning::{self, Cause, LostLine};
+use super::text_file::TextFile;
 use super::user_file::UserFile;
-use super::{Edit, keys};
+use super::{Edit, keys, sections};
 use crate::eks::Target;
 use crate::finding::{Finding, Remedy, Rule, message};
 use crate::preset::Key;
@@ -33,30 +34,38 @@ const INHERITABLE_FIELDS: [Key; 6] = [
 ];
 
 /// Returns an error for each thing in the user's file that the edit would remove or override, such
-/// as a hand edit, a variable or a command. `new` and `new_block` are the group and its lines,
-/// parsed from the text after the edit.
-pub fn find(file: &UserFile, edit: &Edit, new: &NodeGroup, new_block: &GroupBlock) -> Vec<Finding> {
-    let mut losses = Vec::from_iter(overwritten_between_markers(file, edit));
+/// as a hand edit, a variable or a command. `new_file` and `new` are the file and the group after
+/// the edit.
+pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) -> Vec<Finding> {
+    let sections = edit.sections.edits.iter();
+    let mut losses: Vec<_> = sections
+        .filter_map(|section| section.loss.clone())
+        .collect();
+    if edit.keys_are_current || edit.keys_are_written_by_another {
+        return losses;
+    }
+    losses.extend(overwritten_between_markers(edit));
+    losses.extend(edited_sections(file, edit));
 
     // Losing a reference also loses the values behind it, so further errors would only repeat this.
-    let references = lost_references(file, edit, new_block);
+    let references = lost_references(edit, &new_file.block(new).unwrap_or_default());
     if !references.is_empty() {
         losses.extend(references);
         return losses;
     }
 
-    losses.extend(overridden_inherited_values(file, edit, new));
-    losses.extend(changed_values(file, edit, new));
+    losses.extend(overridden_inherited_values(edit, new));
+    losses.extend(changed_values(edit, new));
     losses.extend(lost_meaning(file, edit, new));
     losses
 }
 
 /// Returns an error if the edit would overwrite text between `# BEGIN nodesmith` and
 /// `# END nodesmith` that this preset did not write, such as a hand edit.
-fn overwritten_between_markers(file: &UserFile, edit: &Edit) -> Option<Finding> {
+fn overwritten_between_markers(edit: &Edit) -> Option<Finding> {
     let Edit { block, .. } = edit;
-    let old = block.marked_content(&file.text, file.language)?;
-    let new = block.normalised_content(&edit.body, file.language);
+    let old = block.marked_content()?;
+    let new = block.normalised_content(&edit.body);
     if old == new {
         return None;
     }
@@ -64,7 +73,7 @@ fn overwritten_between_markers(file: &UserFile, edit: &Edit) -> Option<Finding> 
     let first_line = block.between_markers()?.start;
     let mut removed = Vec::new();
     for offset in loss::removed_lines(&old, &new) {
-        let place = file.place_of_line(first_line + offset);
+        let place = block.file.place_of_line(first_line + offset);
         let text = place.text().trim();
         // A comment is moved above the markers, so it is not lost.
         let is_a_comment = block
@@ -83,19 +92,48 @@ fn overwritten_between_markers(file: &UserFile, edit: &Edit) -> Option<Finding> 
     let finding = loss::overwrite_error(&subject, edit.author.as_ref()?, &removed)?;
     // With no removed line to point at, the error points at the BEGIN comment.
     if removed.is_empty() {
-        let first_marker = file.place_of_line(first_line - 1);
+        let first_marker = block.file.place_of_line(first_line - 1);
         return Some(finding.at_place(Some(first_marker)));
     }
     Some(finding)
 }
 
+/// Returns an error for each section inside the group's user data that someone else has edited or
+/// written, if the edit replaces all of that user data.
+fn edited_sections(file: &UserFile, edit: &Edit) -> Vec<Finding> {
+    if edit.only_adds {
+        return Vec::new();
+    }
+    let sections = sections::find(file, edit.group);
+    let losses = sections
+        .iter()
+        .map(|section| section.loss_from("", &edit.document.origin));
+    losses.flatten().collect()
+}
+
+/// Returns the edited group in the form to compare with the preset: as it was typed, so that a
+/// reference is compared with a reference. Where that form hides some of the user data, it is the
+/// group with today's values.
+fn as_written(file: &UserFile, edit: &Edit) -> NodeGroup {
+    let piece_count = edit.group.user_data.pieces.len();
+    let has_generated_text =
+        edit.block.marked.is_some() || !sections::find(file, edit.group).is_empty();
+    file.handwritten_part_of(edit.group)
+        .filter(|typed| {
+            let count = typed.user_data.pieces.len();
+            let shows_every_piece = count == piece_count || (has_generated_text && count > 0);
+            typed.unread.is_none() && shows_every_piece
+        })
+        .unwrap_or_else(|| edit.group.clone())
+}
+
 /// Returns an error for each replaced hand-written key that uses a reference, such as `var.env`,
 /// which no generated key uses. Writing out today's value would not keep the reference.
-fn lost_references(file: &UserFile, edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
+fn lost_references(edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
     let generated_entries = new_block
         .entries
         .iter()
-        .filter(|entry| new_block.is_generated(entry));
+        .filter(|entry| edit.keys.has(&entry.key));
     let kept: HashSet<_> = generated_entries
         .flat_map(|entry| &entry.references)
         .collect();
@@ -115,7 +153,7 @@ fn lost_references(file: &UserFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
 
         // Only the lines that show a lost reference are listed, if any line does. A call is
         // recorded as `file()`, so it is searched for as `file(`.
-        let mut lines = lines_of(file, entry);
+        let mut lines = lines_of(&edit.block.file, entry);
         let shows_a_lost_reference = |place: &Place| {
             lost.iter()
                 .any(|name| place.text().contains(name.trim_end_matches(')')))
@@ -130,7 +168,7 @@ fn lost_references(file: &UserFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
             text::join(lost, ", ")
         );
         let help = message![
-            "a preset cannot hold this kind of reference yet; keep editing this group by hand, or ",
+            "keep the reference in the preset as `{ expr = \"…\" }`, make this change in the file by hand, or ",
             Remedy::Force,
             " to remove the reference"
         ];
@@ -142,7 +180,7 @@ fn lost_references(file: &UserFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
 /// Returns an error if a newly generated key would override user data, labels, taints or kubelet
 /// settings that the group inherits, such as from the module's defaults. The group would then no
 /// longer follow a change there.
-fn overridden_inherited_values(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Option<Finding> {
+fn overridden_inherited_values(edit: &Edit, new: &NodeGroup) -> Option<Finding> {
     let Edit { block, keys, .. } = edit;
     let adds_a_key = keys.names.iter().any(|name| !block.has_key(name));
     if !adds_a_key {
@@ -160,7 +198,8 @@ fn overridden_inherited_values(file: &UserFile, edit: &Edit, new: &NodeGroup) ->
     let hidden = lines_that_configure_nodes(edit.group)
         .into_iter()
         .find(|place| {
-            let is_in_the_block = file
+            let is_in_the_block = block
+                .file
                 .line_of(place)
                 .is_some_and(|line| block.lines.contains(&line));
             !is_in_the_block
@@ -205,7 +244,7 @@ fn lines_that_configure_nodes(group: &NodeGroup) -> Vec<Place> {
 
 /// Returns an error for each key, such as a size, whose hand-written or inherited value the preset
 /// would change. Keys for user data, labels and taints are checked elsewhere.
-fn changed_values(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
+fn changed_values(edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit {
         group, keys, block, ..
     } = edit;
@@ -228,7 +267,7 @@ fn changed_values(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
         );
         losses.push(loss::error_listing_lines(
             &headline,
-            &lines_of(file, entry),
+            &lines_of(&edit.block.file, entry),
             &help,
         ));
     }
@@ -313,8 +352,10 @@ fn lost_meaning(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     }
 
     let mut by_key_and_cause: BTreeMap<(&str, Cause), Vec<Place>> = BTreeMap::new();
-    for LostLine { at: place, cause } in meaning::lost_lines(group, new, edit.document) {
-        if let Some(entry) = entry_holding(&place, &entries, file, group.tool) {
+    for LostLine { at: place, cause } in
+        meaning::lost_lines(group, &as_written(file, edit), new, edit.document)
+    {
+        if let Some(entry) = entry_holding(&place, &entries, &edit.block.file, group.tool) {
             by_key_and_cause
                 .entry((&entry.key, cause))
                 .or_default()
@@ -339,7 +380,7 @@ fn lost_meaning(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
 fn entry_holding<'a>(
     place: &Place,
     entries: &[&'a KeyInFile],
-    file: &UserFile,
+    file: &TextFile,
     tool: Target,
 ) -> Option<&'a KeyInFile> {
     let mut entries = entries.iter().copied();
@@ -351,7 +392,7 @@ fn entry_holding<'a>(
     entries.find(|entry| entry.lines.contains(&line))
 }
 
-fn lines_of(file: &UserFile, entry: &KeyInFile) -> Vec<Place> {
+fn lines_of(file: &TextFile, entry: &KeyInFile) -> Vec<Place> {
     entry
         .lines
         .clone()

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::sections;
 use crate::boot::{OnFailure, Stage};
 use crate::eks::label::{TaintText, UNREGISTERED};
 use crate::export;
@@ -54,6 +55,8 @@ pub enum Cause {
     WouldGoOn,
     /// Today the script goes on after a failure, and under the preset it would not.
     WouldStop,
+    /// The preset has the line, but it relies on sharing a shell with the bootstrap call.
+    WorksDifferently,
 }
 
 impl Cause {
@@ -78,6 +81,9 @@ impl Cause {
             Self::WouldStop => format!(
                 "today the script in `{key}` continues if one of these commands fails, but with the preset it would stop"
             ),
+            Self::WorksDifferently => format!(
+                "this change makes nodesmith write `{key}` anew, and these lines may then work differently"
+            ),
         }
     }
 
@@ -100,6 +106,14 @@ impl Cause {
                     " would, or ",
                     Remedy::Force,
                     " if you intend to move them"
+                ]
+            }
+            Self::WorksDifferently => {
+                message![
+                    "make the change in the file by hand and run ",
+                    Term::Import,
+                    " again, or check these lines and ",
+                    Remedy::Force
                 ]
             }
             Self::WouldGoOn => {
@@ -126,8 +140,13 @@ impl Cause {
 
 /// Returns the lines of the `old` group's user data that the preset `document` would drop or run
 /// differently. It imports the old group as a preset, and compares the two presets. `new` is the
-/// group after the write.
-pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<LostLine> {
+/// group after the write, and `as_written` the old one with its references unresolved.
+pub fn lost_lines(
+    old: &NodeGroup,
+    as_written: &NodeGroup,
+    new: &NodeGroup,
+    document: &Document,
+) -> Vec<LostLine> {
     // The flat form has the base presets and the script files written into it.
     let flat_document = document.flat().unwrap_or_else(|_| document.clone());
     let preset = preset::lower(&flat_document).0;
@@ -141,7 +160,7 @@ pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<
     };
 
     // If the file does not settle the OS or the AMI mode (together a `Cell`), use the preset's.
-    let mut settled = old.clone();
+    let mut settled = as_written.clone();
     if old.cells().contains(&cell) {
         settled.os = Some(preset.os);
         settled.mode = Some(preset.mode);
@@ -152,13 +171,18 @@ pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<
         Ok(imported) => {
             comparison.compare_commands(&imported);
             comparison.compare_fields(&imported, &flat_document);
-            comparison.compare_unimported_lines(&imported, old, &flat_document);
+            comparison.compare_unimported_lines(
+                &imported,
+                as_written,
+                &flat_document,
+                import::needs_rewriting(old),
+            );
         }
         // If the group cannot be imported, no line is known to be kept.
         Err(_) => comparison.record_missing(user_data_lines(old)),
     }
     comparison.compare_kubelet_settings(old, old_cell, new, cell);
-    comparison.compare_comments(old, document, &flat_document);
+    comparison.compare_comments(as_written, document, &flat_document);
     comparison.lost
 }
 
@@ -298,12 +322,14 @@ impl<'a> MeaningComparison<'a> {
     }
 
     /// Records the lines of the old user data, labels and kubelet settings that the import could
-    /// not convert, unless the preset or its rendered text contains the same line.
+    /// not convert, unless the preset or its rendered text contains the same line. That is
+    /// only enough if the import `told_the_operator` of each such line, with a `NEEDS YOU` comment.
     fn compare_unimported_lines(
         &mut self,
         imported: &Imported,
         old: &NodeGroup,
         flat_document: &Document,
+        told_the_operator: bool,
     ) {
         let rendered = export::sketch(flat_document).text;
         let mut new_lines: HashSet<_> = rendered.lines().map(str::trim).collect();
@@ -321,8 +347,13 @@ impl<'a> MeaningComparison<'a> {
         }
 
         for place in imported.report.lines_needing_operator() {
-            if lines_about_the_node.contains(place) && !new_lines.contains(place.text().trim()) {
+            if !lines_about_the_node.contains(place) {
+                continue;
+            }
+            if !new_lines.contains(place.text().trim()) {
                 self.record_missing([place.clone()]);
+            } else if !told_the_operator {
+                self.record_lost([place.clone()], Cause::WorksDifferently);
             }
         }
     }
@@ -371,7 +402,11 @@ impl<'a> MeaningComparison<'a> {
         preset_text.extend(self.preset_lines(None));
 
         for piece in old.user_data.pieces.iter().chain(&old.dropped) {
-            for row in piece.text.rows().filter(|row| is_a_comment(row.trim())) {
+            for row in piece
+                .text
+                .rows()
+                .filter(|row| is_a_comment(row.trim()) && !sections::is_a_marker(row))
+            {
                 let comment = row.trim().trim_start_matches('#').trim();
                 if !preset_text.contains(comment) {
                     self.record_missing(row.place_at(0));

@@ -33,10 +33,10 @@ pub fn find(
     keys: &KeysToWrite,
 ) -> Option<Override> {
     // A write into an override file itself is not checked.
-    if root::is_an_override(&file.path) || file.root.overrides().is_empty() {
+    if root::is_an_override(&block.file.path) || file.root.overrides().is_empty() {
         return None;
     }
-    let parsed = file.root.parsed(&file.text, &file.path)?;
+    let parsed = file.root.parsed(&block.file.source, &block.file.path)?;
     let enclosing = HclLayout::without_objects(&parsed).enclosing_block(block)?;
     let address = address_of(enclosing.block);
     // These blocks, such as a node group, refer to the edited launch template.

@@ -10,9 +10,14 @@ use anyhow::Result;
 use hcl_edit::Span;
 use hcl_edit::structure::Block;
 
+use super::splice::NewText;
+use super::text_file::TextFile;
 use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::Key;
-use crate::read::{FileReading, Hints, ParsedFile, Reader, TerraformValues, templates_named_in};
+use crate::read::{
+    FileReading, Hints, NodeGroup, ParsedFile, Reader, TerraformValues, TypedGroups,
+    templates_named_in,
+};
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files;
@@ -30,6 +35,10 @@ pub struct TerraformRoot {
     /// The reader keeps the root's files, so that none is parsed twice.
     reader: RefCell<Reader>,
     declarations: OnceCell<RootDeclarations>,
+    /// These texts stand in for the saved files. Each key is a resolved path.
+    unsaved: HashMap<PathBuf, String>,
+    /// These groups were read from the root's files, to see whether a write changes them.
+    groups_by_file: RefCell<HashMap<PathBuf, Rc<[NodeGroup]>>>,
 }
 
 #[derive(Default)]
@@ -62,11 +71,7 @@ impl RootCache {
 
         let root = self.last.get_or_insert_with(|| {
             let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
-            Rc::new(TerraformRoot {
-                folder: folder.to_owned(),
-                reader: reader.into(),
-                declarations: OnceCell::new(),
-            })
+            Rc::new(TerraformRoot::new(folder, reader, HashMap::new()))
         });
         root.reader.borrow_mut().hints.reach = reach;
         root.clone()
@@ -74,6 +79,74 @@ impl RootCache {
 }
 
 impl TerraformRoot {
+    fn new(folder: &Path, reader: Reader, unsaved: HashMap<PathBuf, String>) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            reader: reader.into(),
+            declarations: OnceCell::new(),
+            unsaved,
+            groups_by_file: RefCell::default(),
+        }
+    }
+
+    /// Returns this root module as it would be if the `new_texts` were saved.
+    pub fn with_unsaved(&self, new_texts: &[NewText]) -> Self {
+        let mut unsaved = self.unsaved.clone();
+        for new in new_texts {
+            unsaved.insert(files::resolved(&new.file.path), new.text.clone());
+        }
+        let reader = self.reader.borrow().with_unsaved(unsaved.clone());
+        Self::new(&self.folder, reader, unsaved)
+    }
+
+    /// Opens a file for editing, with its unsaved text if it has one.
+    pub fn text_file(&self, path: &Path) -> Result<TextFile, Finding> {
+        match self.unsaved.get(&files::resolved(path)) {
+            Some(text) => TextFile::with_text(path, text.clone()),
+            None => TextFile::open(path),
+        }
+    }
+
+    /// Reads the groups of `file` with their references unresolved, as if the `new_texts` were
+    /// saved. Returns `None` if the file cannot be read that way.
+    pub fn read_as_typed(&self, file: &TextFile, new_texts: &[NewText]) -> Option<TypedGroups> {
+        let new_text = new_texts.iter().find(|new| new.file.path == file.path);
+        let text = new_text.map_or(&file.saved, |new| &new.text);
+
+        // A reader with unsaved files parses the whole root again, so it is used only if need be.
+        let edits_other_files = new_texts.iter().any(|new| new.file.path != file.path);
+        let reader = if edits_other_files {
+            self.with_unsaved(new_texts).reader.into_inner()
+        } else {
+            self.reader.borrow().clone()
+        };
+        reader
+            .read_as_typed(file.name(), Some(&file.path), text)
+            .ok()
+    }
+
+    /// Returns the paths of the root module's Terraform files, apart from `file`.
+    pub fn other_files_than(&self, file: &Path) -> Vec<PathBuf> {
+        let mut paths = files::files_named(&self.folder, |name| stem_of(name).is_some());
+        paths.retain(|path| path.file_name() != file.file_name());
+        paths
+    }
+
+    /// Returns the node groups of one of the root's files. A file that cannot be read has none.
+    pub fn groups_in(&self, path: &Path) -> Rc<[NodeGroup]> {
+        let mut groups_by_file = self.groups_by_file.borrow_mut();
+        let groups = groups_by_file.entry(path.to_owned()).or_insert_with(|| {
+            let Ok(file) = self.text_file(path) else {
+                return Rc::default();
+            };
+            match self.read(file.name(), path, &file.saved) {
+                Ok(FileReading::Groups(contents)) => contents.groups.into(),
+                Ok(FileReading::Preset(_)) | Err(_) => Rc::default(),
+            }
+        });
+        groups.clone()
+    }
+
     /// Reads one of the root's files as if it held `text`.
     pub fn read(&self, name: &str, path: &Path, text: &str) -> Result<FileReading> {
         self.reader

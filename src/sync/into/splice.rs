@@ -2,46 +2,222 @@
 //! that they replace.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
 
 use super::Edit;
 use super::block::{self, Comment, END, FileLanguage, GroupBlock, KeyInFile};
 use super::keys::KeysToWrite;
-use super::user_file::{UserFile, line_ending_of};
+use super::text_file::{LineEdit, TextFile, indent_of, line_ending_of};
+use crate::sync::stamp::Stamp;
 use crate::syntax::hcl;
 
 /// This ends a `replace(` call around a heredoc. Terraform keeps the CR of a heredoc's lines, and a
 /// script with those fails on Linux.
 const TO_UNIX_LINES: &str = r#", "\r\n", "\n")"#;
 
-/// Returns the file's text after the edits.
-pub fn apply(file: &UserFile, mut edits: Vec<&Edit>) -> String {
-    let mut lines = file.lines();
+/// The text that one file has after a write.
+pub struct NewText {
+    pub file: Rc<TextFile>,
+    pub text: String,
+}
 
-    // The edits are made from the bottom up, so that the other blocks keep their line numbers.
-    edits.sort_by_key(|edit| Reverse(edit.block.lines.start));
-    for edit in edits {
-        match &edit.block.marked {
-            // If the generated keys are up to date, only the BEGIN comment may need a refresh.
-            Some(marked) if edit.is_current => restamp(&mut lines[marked.start], edit),
-            _ => rewrite(&mut lines, edit, file.language),
+/// One step of making a file's new text.
+enum Splice<'e> {
+    /// The step writes the keys of a group.
+    Keys(&'e Edit<'e>),
+    Lines(&'e LineEdit),
+}
+
+/// The keys of one group, and the lines of its block at the moment when they are written.
+struct KeyEdit<'e> {
+    block: GroupBlock,
+    keys: KeysToWrite,
+    body: &'e [String],
+    stamp: Option<&'e Stamp>,
+}
+
+impl NewText {
+    /// Returns the text of each of the files with the given lines left empty, so that all other
+    /// lines keep their numbers.
+    pub fn without_lines(ranges: &[(Rc<TextFile>, Range<usize>)]) -> Vec<Self> {
+        let mut by_path = BTreeMap::new();
+        for (file, range) in ranges {
+            let (_, lines) = by_path
+                .entry(&file.path)
+                .or_insert_with(|| (file, file.saved_lines()));
+            for number in range.clone() {
+                // A marker may follow the dash that starts its group's YAML list item.
+                let line = &lines[number];
+                let starts_an_item = number == range.start && line.trim_start().starts_with('-');
+                let kept = if starts_an_item {
+                    line.split('#').next()
+                } else {
+                    None
+                };
+                lines[number] = format!("{}\n", kept.unwrap_or_default());
+            }
+        }
+
+        let texts = by_path.into_values().map(|(file, lines)| Self {
+            file: file.clone(),
+            text: lines.concat(),
+        });
+        texts.collect()
+    }
+}
+
+impl Splice<'_> {
+    fn file(&self) -> &Rc<TextFile> {
+        match self {
+            Self::Keys(edit) => &edit.block.file,
+            Self::Lines(edit) => &edit.file,
         }
     }
-    lines.concat()
+
+    fn first_line(&self) -> usize {
+        match self {
+            Self::Keys(edit) => edit.block.lines.start,
+            Self::Lines(edit) => edit.lines.start,
+        }
+    }
+}
+
+/// Returns the new text of each file that the edits touch.
+pub fn apply(edits: &[&Edit]) -> Vec<NewText> {
+    let mut splices = Vec::new();
+    for edit in edits {
+        let has_keys_to_write = edit.block.marked.is_some() || !edit.keys_are_current;
+        if has_keys_to_write && !edit.keys_are_written_by_another {
+            splices.push(Splice::Keys(edit));
+        }
+        splices.extend(
+            edit.sections
+                .edits
+                .iter()
+                .map(|section| Splice::Lines(&section.edit)),
+        );
+    }
+    apply_splices(splices)
+}
+
+/// Returns the new text of each file that the `splices` touch.
+fn apply_splices(splices: Vec<Splice>) -> Vec<NewText> {
+    let mut by_path: BTreeMap<Box<Path>, Vec<Splice>> = BTreeMap::new();
+    for splice in splices {
+        by_path
+            .entry(splice.file().path.as_path().into())
+            .or_default()
+            .push(splice);
+    }
+    by_path.into_values().map(apply_to_one_file).collect()
+}
+
+/// Makes the `splices`, of which there is at least one, in the file that they share.
+fn apply_to_one_file(mut splices: Vec<Splice>) -> NewText {
+    let file = splices[0].file().clone();
+    let mut lines = file.saved_lines();
+
+    // The edits are made from the bottom up, so that the lines above keep their numbers.
+    splices.sort_by_key(|splice| {
+        (
+            Reverse(splice.first_line()),
+            matches!(splice, Splice::Keys(_)),
+        )
+    });
+    let mut done: Vec<&LineEdit> = Vec::new();
+    for splice in splices {
+        match splice {
+            Splice::Lines(edit) => {
+                // Several presets may want the same edit of a text that their groups share.
+                let is_a_repeat = done.last().is_some_and(|last| {
+                    last.lines == edit.lines && last.new_lines == edit.new_lines
+                });
+                if !is_a_repeat {
+                    replace_lines(&mut lines, edit);
+                    done.push(edit);
+                }
+            }
+            Splice::Keys(edit) => write_keys(&mut lines, edit, &done),
+        }
+    }
+    NewText {
+        file,
+        text: lines.concat(),
+    }
+}
+
+/// Makes one edit in the file's `lines`, each of which has its line ending.
+fn replace_lines(lines: &mut Vec<String>, edit: &LineEdit) {
+    let ending = edit.file.line_ending_at(edit.lines.start);
+    // Text that goes below the last line of a file needs that line to have an ending.
+    if let Some(above) = lines[..edit.lines.start].last_mut()
+        && !above.ends_with('\n')
+    {
+        above.push_str(ending);
+    }
+
+    // Replacing a key's line may change how `terraform fmt` pads the `=` of its neighbours.
+    let mut paragraph = paragraph_around(lines, &edit.lines);
+    let replaces_an_hcl_key =
+        !edit.lines.is_empty() && edit.file.is_hcl() && is_a_key(&lines[edit.lines.start]);
+    let was_aligned = replaces_an_hcl_key && is_aligned(&lines[paragraph.clone()]);
+
+    let new_lines = edit.new_lines.iter().map(|line| format!("{line}{ending}"));
+    lines.splice(edit.lines.clone(), new_lines);
+
+    if was_aligned {
+        paragraph.end = edit.moved_line(paragraph.end);
+        hcl::align(&mut lines[paragraph]);
+    }
+}
+
+/// Returns whether a line of HCL starts with a key and its `=`.
+fn is_a_key(line: &str) -> bool {
+    line.split_once('=')
+        .is_some_and(|(key, _)| hcl::is_name(key.trim().trim_matches('"')))
+}
+
+/// Writes the keys of `edit` into the file's `lines`. The edits in `done` have been made, all below
+/// the start of the group's block, and the last of them is the highest.
+fn write_keys(lines: &mut Vec<String>, edit: &Edit, done: &[&LineEdit]) {
+    let mut key_edit = KeyEdit {
+        block: edit.block.clone(),
+        keys: edit.keys.clone(),
+        body: &edit.body,
+        stamp: edit.stamp.as_ref(),
+    };
+
+    // Sections inside the group's values have moved the lines below them.
+    let first_inside = done.partition_point(|other| other.lines.start > edit.block.lines.end);
+    for inside in &done[first_inside..] {
+        key_edit.block.move_lines(inside);
+        for entry in &mut key_edit.keys.replaced {
+            entry.lines = inside.moved_lines(&entry.lines);
+        }
+    }
+
+    if !edit.keys_are_current {
+        rewrite(lines, &key_edit);
+    } else if let (Some(marked), Some(stamp)) = (&key_edit.block.marked, key_edit.stamp) {
+        restamp(&mut lines[marked.start], stamp);
+    }
 }
 
 /// Returns the lines to put between `# BEGIN nodesmith` and `# END nodesmith`, indented for the
 /// group and without line endings. HCL is aligned as `terraform fmt` would align it.
-pub fn body(file: &UserFile, block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
+pub fn body(block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
     let mut lines: Vec<_> = keys.text.lines().map(str::to_owned).collect();
     let mut is_heredoc_text = vec![false; lines.len()];
 
-    if file.language == FileLanguage::Hcl {
+    if block.language == FileLanguage::Hcl {
         // In a CRLF file, heredocs are wrapped in a `replace` call that removes the CRs. An
         // existing wrapper is kept, so that a checkout with other line endings causes no change.
         let mut marked = block.marked.clone().into_iter().flatten();
-        let removed_crs_before = marked.any(|line| file.text.line(line).contains(TO_UNIX_LINES));
-        if removed_crs_before || file.line_ending_at(block) == "\r\n" {
+        let removed_crs_before = marked.any(|line| block.file.line(line).contains(TO_UNIX_LINES));
+        if removed_crs_before || block.file.line_ending_at(block.lines.start) == "\r\n" {
             lines = with_crs_removed_from_heredocs(&lines);
         }
         hcl::align(&mut lines);
@@ -56,31 +232,32 @@ pub fn body(file: &UserFile, block: &GroupBlock, keys: &KeysToWrite) -> Vec<Stri
     lines
 }
 
-/// Rewrites the `# BEGIN nodesmith` comment on `line` with the edit's preset path and checksum. The
+/// Rewrites the `# BEGIN nodesmith` comment on `line` with the preset path and checksum of `stamp`. The
 /// indent, any remark that the user added and the line ending are kept.
-fn restamp(line: &mut String, edit: &Edit) {
+fn restamp(line: &mut String, stamp: &Stamp) {
     let start = line.find('#').unwrap_or_default();
     let end = line.trim_end_matches(['\r', '\n']).len();
-    let marker = block::first_marker(&edit.stamp) + block::remark_after_the_stamp(line);
+    let marker = block::first_marker(stamp) + block::remark_after_the_stamp(line);
     line.replace_range(start..end, &marker);
 }
 
 /// Applies one edit to the file's `lines`, each of which has its line ending. No line above the
 /// edited block moves.
-fn rewrite(lines: &mut Vec<String>, edit: &Edit, language: FileLanguage) {
+fn rewrite(lines: &mut Vec<String>, edit: &KeyEdit) {
     let mut block_lines = edit.block.lines.clone();
     let line_ending = line_ending_of(&lines[block_lines.start.saturating_sub(1)]);
 
     // Removing a key changes how `terraform fmt` pads the `=` of its neighbours. If they were
     // aligned before the edit, they are aligned again after it.
     let mut paragraph = paragraph_around(lines, &block_lines);
-    let was_aligned = language == FileLanguage::Hcl && is_aligned(&lines[paragraph.clone()]);
+    let was_aligned =
+        edit.block.language == FileLanguage::Hcl && is_aligned(&lines[paragraph.clone()]);
     let old_length = lines.len();
 
     if edit.block.is_empty_braces {
         block_lines = open_braces(lines, block_lines.start, line_ending);
     }
-    let new_lines = rebuilt_block(lines, block_lines.clone(), edit, language, line_ending);
+    let new_lines = rebuilt_block(lines, block_lines.clone(), edit, line_ending);
     lines.splice(block_lines, new_lines);
 
     paragraph.end = paragraph.end + lines.len() - old_length;
@@ -126,14 +303,10 @@ fn open_braces(lines: &mut Vec<String>, number: usize, line_ending: &str) -> Ran
     number + 1..number + 1
 }
 
-fn indent_of(line: &str) -> &str {
-    &line[..line.len() - line.trim_start().len()]
-}
-
 /// Returns the lines that an edit inserts: the user's comments from the lines that it removes, and
 /// then the generated keys between `# BEGIN nodesmith` and `# END nodesmith`.
-fn inserted_lines(lines: &[String], edit: &Edit, line_ending: &str) -> Vec<String> {
-    let Edit { block, keys, .. } = edit;
+fn inserted_lines(lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<String> {
+    let KeyEdit { block, keys, .. } = edit;
     let indent = &block.indent;
 
     let mut inserted = Vec::new();
@@ -147,9 +320,15 @@ fn inserted_lines(lines: &[String], edit: &Edit, line_ending: &str) -> Vec<Strin
         }
     }
 
-    inserted.push(format!("{indent}{}", block::first_marker(&edit.stamp)));
-    inserted.extend(edit.body.iter().cloned());
-    inserted.push(format!("{indent}{END}"));
+    // Markers around nothing would only be clutter.
+    match edit.stamp {
+        Some(stamp) if !edit.body.is_empty() => {
+            inserted.push(format!("{indent}{}", block::first_marker(stamp)));
+            inserted.extend(edit.body.iter().cloned());
+            inserted.push(format!("{indent}{END}"));
+        }
+        _ => inserted.extend(edit.body.iter().cloned()),
+    }
     inserted
         .into_iter()
         .map(|line| line + line_ending)
@@ -211,13 +390,12 @@ fn with_crs_removed_from_heredocs(lines: &[String]) -> Vec<String> {
 fn rebuilt_block(
     lines: &[String],
     block_lines: Range<usize>,
-    edit: &Edit,
-    language: FileLanguage,
+    edit: &KeyEdit,
     line_ending: &str,
 ) -> Vec<String> {
-    let Edit { block, keys, .. } = edit;
+    let KeyEdit { block, keys, .. } = edit;
     let mut to_insert = inserted_lines(lines, edit, line_ending);
-    let insert_at = insertion_line(lines, edit, language).unwrap_or(block_lines.end);
+    let insert_at = insertion_line(lines, edit).unwrap_or(block_lines.end);
 
     let mut new_lines = Vec::new();
     for number in block_lines.clone() {
@@ -229,7 +407,7 @@ fn rebuilt_block(
         // `terraform fmt` would then realign them. An empty line keeps them apart.
         let needs_a_gap = replaced.is_some_and(|entry| {
             entry.lines.start == number
-                && is_between_aligned_keys(entry, lines, edit, language)
+                && is_between_aligned_keys(entry, lines, edit)
                 && !hcl::is_lined_up(line)
         });
         if number == insert_at {
@@ -244,7 +422,8 @@ fn rebuilt_block(
         }
 
         // The line is removed, but the dash that starts the group's list item has to stay.
-        let starts_a_yaml_block = language == FileLanguage::Yaml && number == block_lines.start;
+        let starts_a_yaml_block =
+            edit.block.language == FileLanguage::Yaml && number == block_lines.start;
         if starts_a_yaml_block && let Some(dash) = dash_of(line, block) {
             match new_lines.get_mut(first_new_line) {
                 Some(first) => first.replace_range(..dash.len(), dash),
@@ -267,13 +446,13 @@ fn rebuilt_block(
 /// Returns the line at which the generated section goes: where it is now, or else at the first
 /// replaced key where it would not split a run of aligned HCL keys. `None` means the end of the
 /// group.
-fn insertion_line(lines: &[String], edit: &Edit, language: FileLanguage) -> Option<usize> {
+fn insertion_line(lines: &[String], edit: &KeyEdit) -> Option<usize> {
     if let Some(marked) = &edit.block.marked {
         return Some(marked.start);
     }
 
     for entry in &edit.keys.replaced {
-        let would_split_aligned_keys = is_between_aligned_keys(entry, lines, edit, language)
+        let would_split_aligned_keys = is_between_aligned_keys(entry, lines, edit)
             && hcl::is_lined_up(&lines[entry.lines.start]);
         if !would_split_aligned_keys {
             return Some(entry.lines.start);
@@ -284,22 +463,17 @@ fn insertion_line(lines: &[String], edit: &Edit, language: FileLanguage) -> Opti
 
 /// Returns whether the HCL keys directly above and below `entry` both survive the edit, and both
 /// have an `=` that `terraform fmt` aligns. Always returns false for YAML.
-fn is_between_aligned_keys(
-    entry: &KeyInFile,
-    lines: &[String],
-    edit: &Edit,
-    language: FileLanguage,
-) -> bool {
+fn is_between_aligned_keys(entry: &KeyInFile, lines: &[String], edit: &KeyEdit) -> bool {
     let line_above = entry.lines.start.wrapping_sub(1);
     let line_below = entry.lines.end;
-    language == FileLanguage::Hcl
+    edit.block.language == FileLanguage::Hcl
         && is_in_a_kept_aligned_key(line_above, lines, edit)
         && is_in_a_kept_aligned_key(line_below, lines, edit)
 }
 
 /// Returns whether line `number` is part of a hand-written key that survives the edit, and whose
 /// `=` is one that `terraform fmt` aligns with its neighbours.
-fn is_in_a_kept_aligned_key(number: usize, lines: &[String], edit: &Edit) -> bool {
+fn is_in_a_kept_aligned_key(number: usize, lines: &[String], edit: &KeyEdit) -> bool {
     for entry in edit.block.handwritten_entries() {
         let is_replaced = edit
             .keys

@@ -197,7 +197,7 @@ const HCL_KEYS: [SampleKey; 9] = [
     SampleKey { is_replaced: false, text: "/* labels = {} */\n" },
     SampleKey { is_replaced: true, text: "labels = {\n  team = \"data\"\n}\n" },
     SampleKey { is_replaced: true, text: "post_bootstrap_user_data = <<-E\n  # END nodesmith\n  date }\nE\n" },
-    SampleKey { is_replaced: true, text: "bootstrap_extra_args = \"\",\n" },
+    SampleKey { is_replaced: true, text: "bootstrap_extra_args = \"-x\",\n" },
 ];
 
 /// Describes a sample file: the keys that its group may have, and the text around them.

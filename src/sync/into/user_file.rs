@@ -1,37 +1,41 @@
 //! Reads the user's file: its bytes, the groups that it declares, and the lines of each group.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::block::{FileLanguage, GroupBlock, cannot_edit_error};
+use super::dialect::Dialect;
 use super::root::{TerraformRoot, address_of};
+use super::sections::{self, HclOutline};
+use super::splice::NewText;
+use super::text_file::{TextFile, is_hcl};
 use super::{hcl, yaml};
 use crate::eks::Target;
-use crate::finding::{Finding, Message, Rule, Term, command_line_only, message};
+use crate::finding::{Finding, Rule, Term, command_line_only, message};
 use crate::preset::Key;
-use crate::read::candidate::is_native_configuration;
-use crate::read::{Contents, FileReading, NodeGroup};
-use crate::syntax::source::{Place, SourceFile};
+use crate::read::{Contents, FileReading, NodeGroup, TypedGroups};
+use crate::syntax::source::Place;
+use crate::syntax::text;
 use crate::syntax::tree::{self, Tree};
-use crate::syntax::{encoding, text};
 use crate::system::files;
 
-/// A Terraform or YAML file that the user maintains, and that nodesmith writes keys into.
+/// A Terraform or YAML file that the user maintains, with the node groups that it declares.
 pub struct UserFile {
-    pub path: PathBuf,
-    /// This is the text as it was saved, with its byte order mark and its line endings.
-    pub saved: String,
-    line_endings: Vec<&'static str>,
-    pub text: Arc<SourceFile>,
+    pub main: Rc<TextFile>,
     pub language: FileLanguage,
     pub contents: Contents,
     /// These are the file's YAML documents. They are not read for eksctl or for HCL.
     documents: Vec<Tree>,
     /// Each group's block is kept under the line that declares the group.
     blocks: OnceCell<HashMap<usize, Result<GroupBlock, Finding>>>,
+    /// The groups take text from these files. A file that cannot be edited has `None`.
+    other_files: RefCell<HashMap<String, Option<Rc<TextFile>>>>,
+    outlines: RefCell<HashMap<PathBuf, Rc<HclOutline>>>,
+    /// These are the groups as they were typed, without any generated lines.
+    handwritten: OnceCell<Option<TypedGroups>>,
     pub root: Rc<TerraformRoot>,
 }
 
@@ -39,46 +43,41 @@ impl UserFile {
     /// Reads the file at `path`. It is an error if the file cannot be read, or cannot be edited
     /// safely.
     pub fn open(path: &Path, root: Rc<TerraformRoot>) -> Result<Self, Finding> {
-        let help = message![
-            "name the file that declares the group; to write a new file, use ",
-            Key::Output
-        ];
-        if path.exists() && !path.is_file() {
-            return Err(unreadable(
-                format!("{} is not a file", path.display()),
-                help,
-            ));
-        }
-        let bytes = files::read(path).map_err(|error| unreadable(format!("{error:#}"), help))?;
-        let saved = editable_text(bytes).map_err(|cause| {
-            let message = format!("{} cannot be edited: {cause}", path.display());
-            unreadable(
-                message,
-                "save the file as UTF-8, with LF or CRLF line endings",
-            )
-        })?;
-        Self::read(path, saved, root)
+        Self::read(TextFile::open(path)?, root)
     }
 
-    /// Parses `text` as the new content of this file, without saving it. The error tells the
+    /// Reads this file as it would be if the `new_texts` were saved. If the edits are `shared`, the
+    /// other files of its Terraform root see them too, which takes longer. The error tells the
     /// operator that the change would make the file invalid.
-    pub fn with_text(&self, text: &str) -> Result<Self, Finding> {
-        Self::read(&self.path, text.to_owned(), self.root.clone()).map_err(|fault| {
-            let message = message![
-                "nodesmith left the file unchanged, because the change would make it invalid: ",
-                fault.message
-            ];
-            Finding::error(Rule::Unsupported, message).help(
+    pub fn with_texts(&self, new_texts: &[NewText], shared: bool) -> Result<Self, Finding> {
+        let new_main = new_texts.iter().find(|new| new.file.path == self.main.path);
+        let main_text = new_main.map_or(&self.main.saved, |new| &new.text);
+
+        let edits_other_files = new_texts.iter().any(|new| new.file.path != self.main.path);
+        let root = if shared || edits_other_files {
+            Rc::new(self.root.with_unsaved(new_texts))
+        } else {
+            self.root.clone()
+        };
+
+        let main = TextFile::with_text(&self.main.path, main_text.clone());
+        main.and_then(|main| Self::read(main, root))
+            .map_err(|fault| {
+                let message = message![
+                    "nodesmith left the file unchanged, because the change would make it invalid: ",
+                    fault.message
+                ];
+                Finding::error(Rule::Unsupported, message).help(
                 "check whether something in the file refers to a key that nodesmith would replace",
             )
-        })
+            })
     }
 
-    /// Parses `saved`, the text of the file at `path`, and finds its node groups. Fails if the file
-    /// has a syntax error, or is not a kind of file that declares groups.
-    fn read(path: &Path, saved: String, root: Rc<TerraformRoot>) -> Result<Self, Finding> {
-        let name = path.display().to_string();
-        let contents = match root.read(&name, path, &saved) {
+    /// Finds the node groups in `main`. Fails if the file has a syntax error, or is not a kind of
+    /// file that declares groups.
+    fn read(main: TextFile, root: Rc<TerraformRoot>) -> Result<Self, Finding> {
+        let name = main.name();
+        let contents = match root.read(name, &main.path, &main.saved) {
             Ok(FileReading::Groups(contents)) => contents,
             Ok(FileReading::Preset(_)) => {
                 return Err(not_a_file_of_groups(format!(
@@ -93,8 +92,7 @@ impl UserFile {
             }
         }
 
-        let text = SourceFile::from_bytes(&name, saved.as_bytes()).map_err(not_a_file_of_groups)?;
-        let language = if is_native_configuration(&name) || name.ends_with(".hcl") {
+        let language = if is_hcl(name) {
             FileLanguage::Hcl
         } else {
             FileLanguage::Yaml
@@ -106,60 +104,135 @@ impl UserFile {
             .any(|group| group.tool != Target::Eksctl)
             && language == FileLanguage::Yaml;
         let documents = if has_kubernetes_objects {
-            tree::from_yaml(&text.mapped()).unwrap_or_default()
+            tree::from_yaml(&main.source.mapped()).unwrap_or_default()
         } else {
             Vec::new()
         };
 
         Ok(Self {
-            path: path.to_owned(),
-            line_endings: saved.split_inclusive('\n').map(line_ending_of).collect(),
-            saved,
-            text,
+            main: Rc::new(main),
             language,
             contents,
             documents,
             blocks: OnceCell::new(),
+            other_files: RefCell::default(),
+            outlines: RefCell::default(),
+            handwritten: OnceCell::new(),
             root,
         })
     }
 
     pub fn name(&self) -> &str {
-        &self.text.name
+        self.main.name()
     }
 
     /// Returns whether the file is a shell script. Any node group in it is then inside a heredoc.
     pub fn is_a_script(&self) -> bool {
-        self.name().ends_with(".sh") || self.text.text.starts_with("#!")
+        self.name().ends_with(".sh") || self.main.source.text.starts_with("#!")
     }
 
-    /// Returns the saved lines, each with its line ending.
-    pub fn lines(&self) -> Vec<String> {
-        self.saved
-            .split_inclusive('\n')
-            .map(str::to_owned)
-            .collect()
+    /// Returns the file that has `place`, if a write for this file's groups may edit that line.
+    pub fn editable_file_of(&self, place: &Place) -> Option<Rc<TextFile>> {
+        if place.file.is_decoded() {
+            return None;
+        }
+        let file = if self.main.line_of(place).is_some() {
+            self.main.clone()
+        } else {
+            let mut other_files = self.other_files.borrow_mut();
+            let entry = other_files.entry(place.file.name.clone());
+            entry
+                .or_insert_with(|| self.open_other_file(&place.file.name))
+                .clone()?
+        };
+
+        // A variable's default gives way to any value that a caller passes.
+        let is_a_default = self.outline_of(&file).keyword_at(place.line) == "variable";
+        (!is_a_default).then_some(file)
     }
 
-    /// Returns the line ending that the file uses where `block` starts.
-    pub fn line_ending_at(&self, block: &GroupBlock) -> &'static str {
-        self.line_endings
-            .get(block.lines.start.saturating_sub(1))
-            .copied()
-            .unwrap_or("\n")
+    /// Opens a file that this one takes text from. Returns `None` if a write must not edit it.
+    fn open_other_file(&self, name: &str) -> Option<Rc<TextFile>> {
+        // Values, in `.tfvars` or in a chart's `values.yaml`, differ from one deployment to the next.
+        let holds_values = self.language == FileLanguage::Yaml || name.contains(".tfvars");
+        // Other root modules may use a file outside this one, and nodesmith does not see those.
+        let folder = files::resolved(files::folder_of(&self.main.path));
+        let is_outside = !files::resolved(Path::new(name)).starts_with(folder);
+        if holds_values || is_outside || name.ends_with(".json") {
+            return None;
+        }
+        self.root.text_file(Path::new(name)).ok().map(Rc::new)
     }
 
-    /// Returns the place at which a line starts. Lines are counted from 0.
-    pub fn place_of_line(&self, line: usize) -> Place {
-        self.text.at(0).lines_below(line)
+    /// Returns where `file` has its blocks and its user data inputs. It is empty unless the file is
+    /// Terraform code.
+    pub fn outline_of(&self, file: &TextFile) -> Rc<HclOutline> {
+        let mut outlines = self.outlines.borrow_mut();
+        let outline = outlines.entry(file.path.clone()).or_insert_with(|| {
+            if !is_hcl(file.name()) {
+                return Rc::default();
+            }
+            let parsed = self.root.parsed(&file.source, &file.path);
+            Rc::new(parsed.as_deref().map(HclOutline::of).unwrap_or_default())
+        });
+        outline.clone()
     }
 
-    /// Returns the line number of `at` in this file, or `None` if `at` is in another file or in
-    /// text that was decoded from base64.
-    pub fn line_of(&self, at: &Place) -> Option<usize> {
-        let is_here = !at.file.is_decoded()
-            && files::for_display(Path::new(&at.file.name)) == files::for_display(&self.path);
-        is_here.then_some(at.line)
+    /// Returns whether groups in other files of the Terraform root could use this line of `file`.
+    pub fn may_be_shared(&self, file: &TextFile, line: usize) -> bool {
+        file.path != self.main.path
+            || ["locals", "data"].contains(&self.outline_of(file).keyword_at(line))
+    }
+
+    /// Returns how text has to be escaped at `place`, which is a line of text that `group` has.
+    pub fn dialect_at(&self, place: &Place, group: &NodeGroup) -> Dialect {
+        if let Some(file) = self.editable_file_of(place)
+            && file.is_hcl()
+        {
+            let end = self.outline_of(&file).heredoc_end_at(place.line).to_owned();
+            return Dialect::TerraformHeredoc { end };
+        }
+        if self.language == FileLanguage::Yaml {
+            return Dialect::of_yaml_file(
+                &self.main.path,
+                group.is_in_a_template || self.is_a_script(),
+            );
+        }
+
+        // Terraform reads the other file, either with `templatefile()` or with `file()`.
+        if place.is_rendered {
+            Dialect::TerraformTemplate
+        } else {
+            Dialect::Verbatim
+        }
+    }
+
+    /// Returns `group` as it was typed, with its references unresolved and without anything that
+    /// nodesmith generated. Returns `None` if the group cannot be read that way.
+    pub fn handwritten_part_of(&self, group: &NodeGroup) -> Option<NodeGroup> {
+        let groups = self
+            .handwritten
+            .get_or_init(|| self.read_handwritten_parts());
+        Some(groups.as_ref()?.counterpart(group))
+    }
+
+    /// Reads the file once more for all its groups, with every generated line left empty.
+    fn read_handwritten_parts(&self) -> Option<TypedGroups> {
+        let mut generated: Vec<(Rc<TextFile>, Range<usize>)> = Vec::new();
+        for group in &self.contents.groups {
+            if let Ok(GroupBlock {
+                file,
+                marked: Some(lines),
+                ..
+            }) = self.block(group)
+            {
+                generated.push((file, lines));
+            }
+            let sections = sections::find(self, group).into_iter();
+            generated.extend(sections.map(|section| (section.file, section.lines)));
+        }
+        self.root
+            .read_as_typed(&self.main, &NewText::without_lines(&generated))
     }
 
     /// Returns the Kubernetes object that declares a group.
@@ -169,7 +242,7 @@ impl UserFile {
 
     /// Returns the address of the top-level Terraform block that holds a group's lines.
     pub fn address_around(&self, block: &GroupBlock) -> Option<String> {
-        let parsed = self.root.parsed(&self.text, &self.path)?;
+        let parsed = self.root.parsed(&block.file.source, &block.file.path)?;
         let enclosing = hcl::HclLayout::without_objects(&parsed).enclosing_block(block)?;
         Some(address_of(enclosing.block))
     }
@@ -301,7 +374,11 @@ impl UserFile {
                 "write the group with one key on each line",
             ));
         };
-        let block = block.clone()?;
+        let block = GroupBlock {
+            file: self.main.clone(),
+            language: self.language,
+            ..block.clone()?
+        };
 
         // A Helm or Jinja template is refused, unless nodesmith has already written into this
         // group.
@@ -318,7 +395,7 @@ impl UserFile {
 
     /// Returns the line that declares `group`, or `None` if another file declares it.
     fn line_of_group(&self, group: &NodeGroup) -> Option<usize> {
-        self.line_of(group.at.as_ref()?)
+        self.main.line_of(group.at.as_ref()?)
     }
 
     /// Returns whether the lines that declare `group` declare another group too.
@@ -334,11 +411,16 @@ impl UserFile {
         let groups = groups.filter_map(|group| Some((self.line_of_group(group)?, group)));
         if self.language == FileLanguage::Yaml {
             return groups
-                .map(|(line, group)| (line, yaml::block(&self.text, &self.documents, group, line)))
+                .map(|(line, group)| {
+                    (
+                        line,
+                        yaml::block(&self.main.source, &self.documents, group, line),
+                    )
+                })
                 .collect();
         }
 
-        let Some(parsed) = self.root.parsed(&self.text, &self.path) else {
+        let Some(parsed) = self.root.parsed(&self.main.source, &self.main.path) else {
             return HashMap::new();
         };
         let layout = hcl::HclLayout::new(&parsed);
@@ -355,16 +437,11 @@ fn not_a_file_of_groups(message: String) -> Finding {
         Term::Groups,
         " lists those files"
     ];
-    unreadable(message, help)
-}
-
-/// Makes an error of the `UnreadableFile` rule.
-fn unreadable(message: String, help: impl Into<Message>) -> Finding {
     Finding::error(Rule::UnreadableFile, message).help(help)
 }
 
 /// Returns an error if the group could not be read, or is for a tool whose files are not edited.
-fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
+pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
     if let Some(unread) = &group.unread {
         let message = format!("nodesmith cannot read this group: {}", unread.reason);
         let help = message![
@@ -384,45 +461,4 @@ fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
         return Err(Finding::error(Rule::Unsupported, message).help(help));
     }
     Ok(())
-}
-
-pub fn line_ending_of(line: &str) -> &'static str {
-    if line.ends_with("\r\n") { "\r\n" } else { "\n" }
-}
-
-/// Turns a file's bytes into text without changing any of them. The error says why the file could
-/// not be written back byte for byte.
-fn editable_text(bytes: Vec<u8>) -> Result<String, String> {
-    let decoded = encoding::decode(&bytes)?;
-    // UTF-16 can also be valid UTF-8, but then differs from `decoded` by more than a byte order
-    // mark.
-    let text = String::from_utf8(bytes)
-        .ok()
-        .filter(|text| text.ends_with(&decoded));
-    let text = text.ok_or("the file is encoded as UTF-16")?;
-
-    let has_bare_cr = text.replace("\r\n", "").contains('\r');
-    if has_bare_cr {
-        Err("a line ends in CR without LF".to_owned())
-    } else {
-        Ok(text)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn bad_encodings_and_bare_crs_are_refused_with_a_specific_reason() {
-        let cause = |bytes: &[u8]| editable_text(bytes.to_vec()).unwrap_err();
-        assert!(cause(b"a\0=\0").contains("UTF-16 with no byte order mark"));
-        assert_eq!(cause(b"\xff\xfea\0"), "the file is encoded as UTF-16");
-        assert_eq!(cause(b"a\rb\r\n"), "a line ends in CR without LF");
-        assert!(cause(b"a\n\xe9").starts_with("line 2 is not UTF-8"));
-        assert_eq!(
-            editable_text("\u{feff}é\r\n".into()).unwrap(),
-            "\u{feff}é\r\n"
-        );
-    }
 }

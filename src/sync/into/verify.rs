@@ -6,6 +6,8 @@ use super::Edit;
 use super::block::{FileLanguage, GroupBlock};
 use super::keys::{self, KeysToWrite};
 use super::overrides::{self, Override};
+use super::sections;
+use super::sharing;
 use super::user_file::UserFile;
 use crate::check::check_group;
 use crate::eks::{AmiMode, Os, Target};
@@ -51,7 +53,7 @@ pub fn check_before_writing(
 
 /// Returns an error if OpenTofu reads a `.tofu` file of the same name in place of this file.
 fn hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
-    let twin = hidden_by(&file.path)?;
+    let twin = hidden_by(&file.main.path)?;
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
     Some(refusal(
         why,
@@ -144,12 +146,7 @@ pub fn check_edited_group<'a>(
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
     let old = edit.group;
-    let new = group_after_the_write(file, new_file, old).ok_or_else(|| {
-        refusal(
-            "after the change, nodesmith would no longer find the group in the file",
-            BY_HAND,
-        )
-    })?;
+    let new = group_after_the_write(file, new_file, old)?;
 
     // Two causes of altered user data get a specific message, so they come before the general
     // check.
@@ -169,7 +166,11 @@ pub fn check_edited_group<'a>(
 
     expect_no_fault_in_generated_keys(file, new_file, old, new, &edit.keys)?;
     expect_the_same_os_and_mode(new, &export.preset)?;
-    expect_no_user_data_from_elsewhere(new, &edit.keys)?;
+    if edit.only_adds {
+        expect_only_additions(new_file, new, edit)?;
+    } else {
+        expect_no_user_data_from_elsewhere(new, &edit.keys)?;
+    }
     expect_the_presets_user_data(new, edit)?;
     expect_no_new_error(old, new, export)?;
     expect_the_markers(new_file, new, edit)?;
@@ -180,39 +181,21 @@ pub fn check_edited_group<'a>(
     }
 }
 
-/// Checks that `old`, another group that uses the edited launch template or EC2NodeClass, still
-/// works after the write. Returns that group as parsed from `new_file`. The error names the group.
-pub fn check_sharer<'a>(
-    file: &UserFile,
-    new_file: &'a UserFile,
-    old: &NodeGroup,
-    export: &Export,
-) -> Result<&'a NodeGroup, Finding> {
-    verify_sharer(file, new_file, old, export).map_err(|mut fault| {
+/// Checks that another group, which shares the edited text and so changes from `old` to `new`,
+/// still works after the write. The error names that group.
+pub fn check_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
+    verify_sharer(old, new, export).map_err(|mut fault| {
         fault.append(format!(
-            " (this concerns the group {}, which uses the same launch template or node class)",
+            " (this concerns the group {}, which uses the same launch template, node class or text)",
             old.name
         ));
         fault
     })
 }
 
-/// Checks that the preset's user data suits the OS and AMI mode of `old`, another group that uses
-/// the edited launch template or EC2NodeClass, and gives it no new error. Returns that group as
-/// parsed from `new_file`.
-fn verify_sharer<'a>(
-    file: &UserFile,
-    new_file: &'a UserFile,
-    old: &NodeGroup,
-    export: &Export,
-) -> Result<&'a NodeGroup, Finding> {
-    let new = group_after_the_write(file, new_file, old).ok_or_else(|| {
-        refusal(
-            "after the change, nodesmith would no longer find the group in the file",
-            BY_HAND,
-        )
-    })?;
-
+/// Checks that the preset's user data suits the OS and AMI mode of another group that shares it,
+/// and gives that group no new error.
+fn verify_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
     // An Auto Scaling group and a managed group on a custom AMI use the same user data, so all that
     // matters about the AMI mode is whether it is `managed`. Karpenter needs no check, because the
     // OS comes from the shared EC2NodeClass.
@@ -223,67 +206,32 @@ fn verify_sharer<'a>(
             use_the_same_user_data(*os, export.preset.os) && group_is_managed == preset_is_managed
         });
     if !user_data_fits {
-        let why = "another group's nodes need user data for a different OS or AMI mode";
-        return Err(refusal(why, "give each group a launch template of its own"));
+        let why = "a second group would get the same user data, but runs another OS, or differs in whether EKS bootstraps its nodes";
+        return Err(refusal(why, "give each group user data of its own"));
     }
 
-    expect_no_new_error(old, new, export)?;
-    Ok(new)
-}
-
-/// Returns an error if the write also changes a group that was not edited, as through a YAML
-/// anchor.
-pub fn expect_other_groups_unchanged(
-    file: &UserFile,
-    new_file: &UserFile,
-    edited: &[&NodeGroup],
-) -> Result<(), Finding> {
-    let edited_lines: HashSet<_> = edited.iter().map(|group| file_and_line_of(group)).collect();
-
-    for (position, old) in file.contents.groups.iter().enumerate() {
-        if edited_lines.contains(&file_and_line_of(old)) {
-            continue;
-        }
-
-        let is_unchanged = match new_file.contents.groups.get(position) {
-            Some(new) => new.name == old.name && effect::differences(old, new).is_empty(),
-            None => false,
-        };
-        if !is_unchanged {
-            let message = format!(
-                "writing this group would also change the group {}, which reuses its keys",
-                old.name
-            );
-            let finding = Finding::error(Rule::Conflict, message);
-            return Err(finding.help("first give each group its own copy of the keys, without a shared YAML anchor or other reference"));
-        }
-    }
-    Ok(())
-}
-
-fn file_and_line_of(group: &NodeGroup) -> Option<(&str, usize)> {
-    let place = group.at.as_ref()?;
-    Some((&place.file.name, place.line))
+    expect_no_new_error(old, new, export)
 }
 
 /// Finds the group `old` of `file` again in `new_file`. It has the same position there, since no
 /// edit adds or moves a group.
-fn group_after_the_write<'a>(
+pub fn group_after_the_write<'a>(
     file: &UserFile,
     new_file: &'a UserFile,
     old: &NodeGroup,
-) -> Option<&'a NodeGroup> {
-    let mut old_groups = file.contents.groups.iter();
-    let position = old_groups.position(|group| std::ptr::eq(group, old))?;
-    new_file
-        .contents
-        .groups
-        .get(position)
-        .filter(|new| new.name == old.name)
+) -> Result<&'a NodeGroup, Finding> {
+    let position = file.contents.groups.element_offset(old);
+    let new = position.and_then(|position| new_file.contents.groups.get(position));
+    new.filter(|new| new.name == old.name).ok_or_else(|| {
+        refusal(
+            "after the change, nodesmith would no longer find the group in the file",
+            BY_HAND,
+        )
+    })
 }
 
 /// Returns the error "the preset cannot be written into this group", followed by the reason `why`.
-fn refusal(why: impl Into<Message>, help: impl Into<Message>) -> Finding {
+pub fn refusal(why: impl Into<Message>, help: impl Into<Message>) -> Finding {
     let message = message!["the preset cannot be written into this group: ", why];
     Finding::error(Rule::Unsupported, message).help(help)
 }
@@ -334,7 +282,7 @@ fn use_the_same_user_data(one: Os, other: Os) -> bool {
 
 /// Fails unless the group, after the write, can have an OS and an AMI mode that the preset's user
 /// data suits. The AMI mode does not matter for Karpenter.
-fn expect_the_same_os_and_mode(new: &NodeGroup, preset: &Preset) -> Result<(), Finding> {
+pub fn expect_the_same_os_and_mode(new: &NodeGroup, preset: &Preset) -> Result<(), Finding> {
     let cells = new.cells();
     let fits = cells.iter().any(|Cell { os, mode }| {
         use_the_same_user_data(*os, preset.os)
@@ -397,17 +345,65 @@ fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Re
 /// Fails unless each script and setting that the preset rendered appears, unchanged, in the user
 /// data that the tool would build for the `new` group.
 fn expect_the_presets_user_data(new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
-    let pieces = new.user_data.pieces.iter().map(|piece| piece.text.as_str());
-    let user_data = text::join(pieces.chain([new.user_data.text.as_str()]), "\n");
-
-    let mut exported_texts = edit.parts.texts.iter().flatten();
-    if exported_texts.all(|text| user_data.contains(text.trim())) {
+    if has_the_texts(new, &edit.expected_texts) {
         return Ok(());
     }
     Err(refusal(
         "the nodes would not get the preset's user data, because a key is dropped or changed before it reaches them",
         "if a wrapper module creates the group, make it pass on every key, or write into the module call inside the wrapper",
     ))
+}
+
+/// Returns whether each of `texts` is in the user data of `group`.
+pub fn has_the_texts(group: &NodeGroup, texts: &[String]) -> bool {
+    let pieces = group
+        .user_data
+        .pieces
+        .iter()
+        .map(|piece| piece.text.as_str());
+    let user_data = text::join(pieces.chain([group.user_data.text.as_str()]), "\n");
+    texts.iter().all(|text| user_data.contains(text.trim()))
+}
+
+/// Fails unless the `new` group's user data is the old one with the edit's sections in it, under
+/// every condition of its templates.
+fn expect_only_additions(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
+    if edit.sections.edits.is_empty() {
+        return Ok(());
+    }
+
+    // Another preset of this run may have put a section of its own into the same text.
+    let sections = sections::find(new_file, new);
+    if sections.len() > edit.sections.expected_texts.len() {
+        return Err(sharing::disagreement(edit.group));
+    }
+
+    // A version with another OS has other user data, which the preset is not for.
+    let mut versions = new
+        .other_versions
+        .iter()
+        .filter(|version| version.os == new.os);
+    if versions.any(|version| !has_the_texts(version, &edit.expected_texts)) {
+        return Err(refusal(
+            "the added lines would stand under a condition of the template, and so would not always reach the nodes",
+            "make the first line of the user data independent of any condition, or add the commands to each branch by hand",
+        ));
+    }
+
+    let is_broken = |group: &NodeGroup| {
+        group
+            .user_data
+            .pieces
+            .iter()
+            .any(|piece| piece.fault.is_some())
+    };
+    if is_broken(new) && !is_broken(edit.group) {
+        return Err(refusal(
+            "the added settings would repeat a table or a key of the hand-written ones",
+            "add those settings to the hand-written user data, and remove them from the preset",
+        ));
+    }
+    Ok(())
 }
 
 /// Fails if `nodesmith check` finds an error or a missing bootstrap in the `new` group that the
@@ -441,9 +437,15 @@ fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Res
 /// Fails unless parsing the new file finds exactly the generated text between `# BEGIN nodesmith`
 /// and `# END nodesmith`. The next run would otherwise mistake it for a hand edit.
 fn expect_the_markers(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
-    let block = new_file.block(new).ok();
-    let content = block.and_then(|block| block.marked_content(&new_file.text, new_file.language));
-    if content.is_some_and(|content| edit.stamp.matches_content(&content)) {
+    let Some(stamp) = &edit.stamp else {
+        return Ok(());
+    };
+
+    let content = new_file
+        .block(new)
+        .ok()
+        .and_then(|block| block.marked_content());
+    if stamp.matches_content(&content.unwrap_or_default()) {
         return Ok(());
     }
     Err(refusal(

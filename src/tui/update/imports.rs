@@ -136,7 +136,8 @@ fn import_group(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Res
         return import::import(group);
     };
 
-    let write_back = sync::check_write_back(path, group, reach, &sync::WriteOptions::default());
+    let write_back =
+        sync::WriteBacks::new(&sync::WriteOptions::default()).check(path, group, reach);
     if matches!(write_back, sync::WriteBack::Possible) {
         let file = relative(path, Path::new("."));
         return import::import_in_place(group, &file.to_string_lossy());

@@ -1,0 +1,325 @@
+//! Works out what a preset has beyond the hand-written parts of its group.
+//!
+//! The hand-written parts are imported as a preset of their own, the *baseline*. If the preset
+//! includes all of the baseline, the hand-written text can stay as it is, and only the rest of the
+//! preset has to be written.
+
+use serde_json::{Map, Value};
+
+use crate::boot::{OnFailure, Stage};
+use crate::import;
+use crate::preset::{self, Document, FieldKind, Key, Preset, Scope};
+use crate::read::{Cell, NodeGroup};
+use crate::syntax::json;
+use crate::syntax::source::Place;
+
+/// These fields change how every script of a preset runs, and cannot reach a hand-written one.
+const OPTIONS_OF_ALL_SCRIPTS: [Key; 5] = [
+    Key::Env,
+    Key::Console,
+    Key::PreTimeout,
+    Key::PostTimeout,
+    Key::PostWaitsFor,
+];
+
+/// Holds the part of a preset that its group does not have yet.
+pub struct Additions {
+    /// This is the preset, less everything that the hand-written parts of the group already do.
+    pub document: Document,
+    /// The preset has these fields exactly as the hand-written parts do.
+    pub unchanged_fields: Vec<Key>,
+    /// The preset changes some setting of the kubelet or the OS, other than labels and taints.
+    pub changes_settings: bool,
+    /// New scripts have to run just before the hand-written script that has this line. If there is
+    /// no such line, they run before every script.
+    pub first_handwritten_command: Option<Place>,
+}
+
+/// Holds a preset and its baseline while they are compared.
+struct BaselineComparison<'a> {
+    /// This is the preset with its script files read in.
+    wanted: Document,
+    baseline: &'a Document,
+    /// This is the part of the baseline that stands in keys of the tool, such as `labels`, and not
+    /// in the text of the user data.
+    in_tool_keys: Document,
+}
+
+impl Additions {
+    /// Subtracts from the preset `document` what `handwritten` already does. That is the preset's
+    /// group as it was typed, without any generated lines. Returns `None` if the preset changes or
+    /// leaves out something in the group's user data, which then has to be written anew.
+    pub fn of(document: &Document, handwritten: &NodeGroup) -> Option<Self> {
+        let wanted = document.flat().ok()?;
+        let (preset, _) = preset::lower(&wanted);
+        let handwritten = with_the_presets_os(handwritten, &preset)?;
+        let imported = import::import_in_place(&handwritten, "").ok()?;
+
+        let comparison = BaselineComparison {
+            wanted,
+            baseline: &imported.document,
+            in_tool_keys: import::group_settings_as_preset(&handwritten),
+        };
+        let mut additions = Self {
+            document: document.clone(),
+            unchanged_fields: comparison.unchanged_fields(),
+            changes_settings: comparison.changes_settings(),
+            first_handwritten_command: None,
+        };
+        comparison.subtract_scripts(&mut additions.document)?;
+        comparison.subtract_values(&mut additions)?;
+
+        let (baseline, _) = preset::lower(comparison.baseline);
+        let (added, _) = preset::lower(&additions.document);
+        if !comparison.scripts_run_as_the_preset_says(&baseline, &added) {
+            return None;
+        }
+
+        // Extra parts run before `pre`, so new `pre` scripts cannot simply come first.
+        if !baseline.bootstrap.extra_parts.is_empty() && added.runs_anything() {
+            let script = imported.values.get(Key::Pre.field().path).text();
+            additions.first_handwritten_command = Some(script.place_near(0)?);
+        }
+        Some(additions)
+    }
+}
+
+/// Returns the group with the preset's OS and AMI mode, where the file leaves those open. Returns
+/// `None` if the file rules them out.
+fn with_the_presets_os(group: &NodeGroup, preset: &Preset) -> Option<NodeGroup> {
+    let cell = Cell {
+        os: preset.os,
+        mode: preset.mode,
+    };
+    if !group.cells().contains(&cell) {
+        return None;
+    }
+
+    let mut settled = group.clone();
+    settled.os = Some(cell.os);
+    settled.mode = Some(cell.mode);
+    Some(settled)
+}
+
+impl BaselineComparison<'_> {
+    fn is_unchanged(&self, key: Key) -> bool {
+        is_the_same(&self.wanted.data(key), &self.baseline.data(key))
+    }
+
+    /// Returns the fields that the baseline sets, and that the preset sets to the same value.
+    fn unchanged_fields(&self) -> Vec<Key> {
+        let mut fields = Key::ALL.to_vec();
+        fields.retain(|key| !self.baseline.data(*key).is_null() && self.is_unchanged(*key));
+        fields
+    }
+
+    /// Returns whether the preset and the baseline differ in any setting of the kubelet or the OS.
+    fn changes_settings(&self) -> bool {
+        let mut settings = Key::ALL.iter().filter(|key| is_a_setting(**key));
+        settings.any(|key| !self.is_unchanged(*key))
+    }
+
+    /// Removes the baseline's scripts from `document`. Returns `None` unless they are the last
+    /// scripts of their stages there, since new scripts can only go in front of them.
+    fn subtract_scripts(&self, document: &mut Document) -> Option<()> {
+        for &stage in Stage::ALL {
+            let handwritten = scripts_of(self.baseline, stage);
+            let wanted = scripts_of(&self.wanted, stage);
+            if handwritten.is_empty() {
+                continue;
+            }
+
+            let new_count = wanted.len().checked_sub(handwritten.len())?;
+            let mut pairs = wanted[new_count..].iter().zip(&handwritten);
+            if !pairs.all(|(wanted, handwritten)| is_the_same(wanted, handwritten)) {
+                return None;
+            }
+
+            let mut new_scripts = scripts_of(document, stage);
+            new_scripts.truncate(new_count);
+            document.set_data(stage.key(), &Value::Null);
+            document.set_data(stage.earlier_key(), &list_or_null(new_scripts));
+        }
+        Some(())
+    }
+
+    /// Removes the baseline's other values from `additions`. Returns `None` if the preset lacks or
+    /// changes a value that stands in the text of the user data.
+    fn subtract_values(&self, additions: &mut Additions) -> Option<()> {
+        for &key in Key::ALL {
+            let baseline = self.baseline.data(key);
+            if baseline.is_null() || key.scope() == Scope::Meta || key.table() == "commands" {
+                continue;
+            }
+
+            // One key of a tool may hold several settings, as Karpenter's `kubelet` does. So if any
+            // setting changes, all those in tool keys are written again.
+            let is_written_again = is_a_setting(key) && additions.changes_settings;
+            if self.is_unchanged(key) && !is_written_again {
+                additions.document.set_data(key, &Value::Null);
+                continue;
+            }
+            // Whether the file has the preset's cluster and group values is checked later.
+            if key.scope() != Scope::Node {
+                continue;
+            }
+
+            let in_the_text = without(&baseline, &self.in_tool_keys.data(key)).unwrap_or(baseline);
+            let rest = without(&self.wanted.data(key), &in_the_text)?;
+            additions.document.set_data(key, &rest);
+        }
+        Some(())
+    }
+
+    /// Returns whether the hand-written scripts and the `added` ones, run side by side, behave as
+    /// one export of the whole preset would.
+    fn scripts_run_as_the_preset_says(&self, baseline: &Preset, added: &Preset) -> bool {
+        // A cloud-init part cannot be added beside the hand-written text.
+        if !added.bootstrap.extra_parts.is_empty() {
+            return false;
+        }
+        if baseline.commands.scripts.is_empty() {
+            return true;
+        }
+
+        // The added scripts are installed first, so their every-boot stage would run before a
+        // hand-written `pre`. Their post stage waits for the join, so it would run last.
+        let would_be_out_of_order = (added.runs(Stage::EveryBoot) && baseline.runs(Stage::Pre))
+            || (added.runs(Stage::Post) && baseline.runs(Stage::Post));
+        let keeps_the_options = OPTIONS_OF_ALL_SCRIPTS
+            .iter()
+            .all(|key| self.is_unchanged(*key));
+
+        !would_be_out_of_order
+            && keeps_the_options
+            && added.commands.shared_env == baseline.commands.shared_env
+            && has_a_gate(added) == has_a_gate(baseline)
+    }
+}
+
+/// Returns whether a failed `pre` script of the preset keeps the node from joining.
+fn has_a_gate(preset: &Preset) -> bool {
+    !preset.commands.is_plain && preset.commands.on_failure == OnFailure::Stop
+}
+
+/// Returns whether the field is a setting of the kubelet or the OS, other than labels and taints.
+fn is_a_setting(key: Key) -> bool {
+    key.scope() == Scope::Node
+        && key.table() == "bootstrap"
+        && key.kind() != FieldKind::Parts
+        && !matches!(key, Key::Labels | Key::Taints)
+}
+
+/// Returns the scripts of one stage as a preset has them, in the order in which they run.
+fn scripts_of(document: &Document, stage: Stage) -> Vec<Value> {
+    let mut scripts = json::as_items(&document.data(stage.earlier_key())).to_vec();
+    scripts.push(document.data(stage.key()));
+    scripts.retain(|script| !script.is_null() && script != "");
+    scripts
+}
+
+fn list_or_null(items: Vec<Value>) -> Value {
+    if items.is_empty() {
+        Value::Null
+    } else {
+        Value::Array(items)
+    }
+}
+
+/// Returns whether two values of a preset mean the same. Blank lines in a text do not count, and
+/// neither does the difference between `17` and `"17"`.
+fn is_the_same(first: &Value, second: &Value) -> bool {
+    match (first, second) {
+        (Value::Object(first), Value::Object(second)) => {
+            first.len() == second.len()
+                && first.iter().all(|(key, value)| {
+                    second
+                        .get(key)
+                        .is_some_and(|other| is_the_same(value, other))
+                })
+        }
+        (Value::Array(first), Value::Array(second)) => {
+            first.len() == second.len()
+                && first
+                    .iter()
+                    .zip(second)
+                    .all(|(one, other)| is_the_same(one, other))
+        }
+        (Value::Null, _) | (_, Value::Null) => first == second,
+        _ => {
+            let first = json::to_unquoted_string(first);
+            let second = json::to_unquoted_string(second);
+            filled_lines(&first).eq(filled_lines(&second))
+        }
+    }
+}
+
+fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.trim().is_empty())
+}
+
+/// Returns `whole` without the entries and items of `part`, or null if nothing is left. Returns
+/// `None` if `part` has a value that `whole` lacks or has differently.
+fn without(whole: &Value, part: &Value) -> Option<Value> {
+    if part.is_null() {
+        return Some(whole.clone());
+    }
+    if is_the_same(whole, part) {
+        return Some(Value::Null);
+    }
+
+    match (whole, part) {
+        (Value::Object(whole), Value::Object(part)) => table_without(whole, part),
+        (Value::Array(whole), Value::Array(part)) => {
+            let mut rest = whole.clone();
+            for item in part {
+                let position = rest.iter().position(|other| is_the_same(other, item))?;
+                rest.remove(position);
+            }
+            Some(list_or_null(rest))
+        }
+        _ => None,
+    }
+}
+
+/// Does for two tables what [`without`] does for any values.
+fn table_without(whole: &Map<String, Value>, part: &Map<String, Value>) -> Option<Value> {
+    let mut rest = whole.clone();
+    for (key, value) in part {
+        match without(whole.get(key)?, value)? {
+            Value::Null => rest.shift_remove(key),
+            left => rest.insert(key.clone(), left),
+        };
+    }
+
+    if rest.is_empty() {
+        return Some(Value::Null);
+    }
+    Some(Value::Object(rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn subtracting_leaves_the_new_entries_and_items() {
+        let whole = json!({"a": {"b": 1, "c": 2}, "flags": ["-x", "-y"], "d": "3"});
+        let part = json!({"a": {"b": 1}, "flags": ["-y"], "d": 3});
+
+        let rest = json!({"a": {"c": 2}, "flags": ["-x"]});
+        assert_eq!(without(&whole, &part), Some(rest));
+        assert_eq!(without(&whole, &whole), Some(Value::Null));
+    }
+
+    #[test]
+    fn subtracting_fails_if_a_value_is_changed_or_missing() {
+        let whole = json!({"a": 1, "flags": ["-x"]});
+
+        assert_eq!(without(&whole, &json!({"a": 2})), None);
+        assert_eq!(without(&whole, &json!({"b": 1})), None);
+        assert_eq!(without(&whole, &json!({"flags": ["-y"]})), None);
+    }
+}

@@ -1,0 +1,142 @@
+//! Escapes generated text for the template engine that will render the user's file, so that the
+//! operator's commands reach the node as they were typed.
+
+use std::path::Path;
+
+use crate::finding::Finding;
+use crate::syntax::hcl::Expressions;
+
+use super::verify::refusal;
+
+/// Some template engine or shell acts on each of these.
+const TEMPLATE_SYNTAX: [&str; 6] = ["$", "{{", "{%", "%{", "`", "\\"];
+
+/// Says what renders a piece of the user's file before the tool reads it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// The text is taken as it stands.
+    #[default]
+    Verbatim,
+    /// The text is a heredoc in a Terraform file, where it can refer to variables and resources.
+    TerraformHeredoc {
+        /// A line with only this word ends the heredoc. It is empty if the word is yet to be chosen.
+        end: String,
+    },
+    /// The text is in a file for `templatefile()`, which sees only the variables that it is given.
+    TerraformTemplate,
+    Helm,
+    /// Something fills the file in, such as envsubst, Jinja or a shell, and it is not known what.
+    UnknownEngine,
+}
+
+impl Dialect {
+    /// Text in this dialect goes into a heredoc that nodesmith writes around it.
+    pub const NEW_HEREDOC: Self = Self::TerraformHeredoc { end: String::new() };
+
+    /// Returns the dialect of the YAML file at `path`. `is_filled_in` says whether its text shows
+    /// that it is a template or a script. Helm renders a file of a chart even if it does not.
+    pub fn of_yaml_file(path: &Path, is_filled_in: bool) -> Self {
+        let templates_folder = path
+            .ancestors()
+            .find(|folder| folder.ends_with("templates"));
+        let is_in_a_chart =
+            templates_folder.is_some_and(|folder| folder.with_file_name("Chart.yaml").is_file());
+        if is_in_a_chart {
+            Self::Helm
+        } else if is_filled_in {
+            Self::UnknownEngine
+        } else {
+            Self::Verbatim
+        }
+    }
+
+    /// Escapes `text` so that rendering gives it back. Each placeholder in it for one of the
+    /// preset's Terraform `expressions` is written as `${…}`. Fails if this dialect cannot do that.
+    pub fn escape(&self, text: &str, expressions: &Expressions) -> Result<String, Finding> {
+        if !matches!(self, Self::TerraformHeredoc { .. }) && expressions.are_in(text) {
+            return Err(refusal(
+                "the preset has a Terraform expression, but this group's user data is in a file that cannot refer to Terraform's values",
+                "pass the value to the template as a variable, and use it there by hand",
+            ));
+        }
+
+        match self {
+            Self::Verbatim => Ok(text.to_owned()),
+            Self::TerraformHeredoc { end } => {
+                Ok(without_heredoc_end(&expressions.to_template(text), end))
+            }
+            Self::TerraformTemplate => Ok(expressions.to_template(text)),
+            // Go's templates have no escape, but an action can print the braces.
+            // https://pkg.go.dev/text/template#hdr-Examples
+            Self::Helm => Ok(text.replace("{{", "{{ \"{{\" }}")),
+            Self::UnknownEngine => {
+                match TEMPLATE_SYNTAX
+                    .iter()
+                    .find(|syntax| text.contains(**syntax))
+                {
+                    Some(syntax) => Err(unknown_engine_error(syntax)),
+                    None => Ok(text.to_owned()),
+                }
+            }
+        }
+    }
+}
+
+/// Writes each line of `template` that would end its heredoc as an expression, such as `${"EOT"}`.
+fn without_heredoc_end(template: &str, end: &str) -> String {
+    let mut escaped = String::new();
+    for line in template.split_inclusive('\n') {
+        if !end.is_empty() && line.trim() == end {
+            escaped += &line.replace(end, &format!("${{\"{end}\"}}"));
+        } else {
+            escaped += line;
+        }
+    }
+    escaped
+}
+
+fn unknown_engine_error(syntax: &str) -> Finding {
+    let why = format!(
+        "the file is a template or a script, and whatever renders it may alter the `{syntax}` in the preset's text"
+    );
+    let help = format!(
+        "write the commands without `{syntax}`, for example by downloading and running a script, or write into the rendered file"
+    );
+    refusal(why, help)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::unknown::{self, Until};
+
+    #[test]
+    fn each_engine_gets_its_own_escapes() {
+        let script = "echo ${HOME} %{a} {{ .Id }}";
+        let escaped = |dialect: Dialect| dialect.escape(script, &Expressions::default()).ok();
+
+        assert_eq!(escaped(Dialect::Verbatim).unwrap(), script);
+        assert_eq!(
+            escaped(Dialect::TerraformTemplate).unwrap(),
+            "echo $${HOME} %%{a} {{ .Id }}"
+        );
+        assert_eq!(
+            escaped(Dialect::Helm).unwrap(),
+            "echo ${HOME} %{a} {{ \"{{\" }} .Id }}"
+        );
+        assert_eq!(escaped(Dialect::UnknownEngine), None);
+    }
+
+    #[test]
+    fn only_a_terraform_file_takes_an_expression() {
+        let script = format!("echo {}", unknown::word(Until::Deploy, "var.team"));
+
+        let in_a_heredoc = Dialect::NEW_HEREDOC.escape(&script, &Expressions::of(&script));
+        assert_eq!(in_a_heredoc.unwrap(), "echo ${var.team}");
+        assert!(
+            Dialect::TerraformTemplate
+                .escape(&script, &Expressions::of(&script))
+                .is_err()
+        );
+    }
+}

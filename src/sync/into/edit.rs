@@ -1,0 +1,413 @@
+//! Works out what one preset changes in its group: which keys it generates, and which sections it
+//! keeps inside hand-written user data.
+
+use std::collections::HashSet;
+
+use super::additions::Additions;
+use super::block::GroupBlock;
+use super::fragment::{self, Fragment};
+use super::keys::KeysToWrite;
+use super::sections::{self, SectionChanges, SectionKind, SectionWriter, WantedSection};
+use super::user_file::UserFile;
+use super::{fields, splice, verify};
+use crate::eks::{Os, Target, is_signed};
+use crate::export::FragmentParts;
+use crate::finding::{Finding, Rule};
+use crate::import;
+use crate::preset::Document;
+use crate::read::NodeGroup;
+use crate::sync::stamp::{Author, Stamp};
+use crate::sync::{GroupChange, Sharer, TakenKey, WriteOptions, WriteRequest, effect};
+use crate::tools::eksctl::OVERRIDE_COMMAND;
+
+/// Describes what one preset does to its group.
+pub struct Edit<'a> {
+    pub group: &'a NodeGroup,
+    pub document: &'a Document,
+    /// The block is empty if the group's keys cannot be edited, and none has to be.
+    pub block: GroupBlock,
+    pub keys: KeysToWrite,
+    /// These are the new lines between the two markers, with their indent and no line endings.
+    pub body: Vec<String>,
+    /// This is `None` if the keys are written without markers.
+    pub stamp: Option<Stamp>,
+    /// This says who wrote the text between the markers. It is `None` if there are no markers yet.
+    pub author: Option<Author>,
+    /// The block holds the body already, so at most its stamp changes.
+    pub keys_are_current: bool,
+    /// Another preset writes the same body into the same block, so this edit need not.
+    pub keys_are_written_by_another: bool,
+    pub sections: SectionChanges,
+    /// The group's user data has to hold each of these texts after the write.
+    pub expected_texts: Vec<String>,
+    /// The hand-written user data stays, and the preset only adds to it.
+    pub only_adds: bool,
+}
+
+/// The report for the operator, and the edit behind it. The edit is `None` if there is an error.
+type Prepared<'a> = (GroupChange, Option<Edit<'a>>);
+
+/// Holds what is needed to write one preset into one group.
+struct GroupWriter<'a, 'o> {
+    file: &'a UserFile,
+    request: &'a WriteRequest,
+    group: &'a NodeGroup,
+    block: GroupBlock,
+    /// This error says why the group's keys cannot be edited. `block` is then empty.
+    block_fault: Option<Finding>,
+    options: &'o WriteOptions,
+}
+
+/// Works out the smallest edit that gives `group` what the preset of `request` describes.
+pub fn prepare<'a>(
+    file: &'a UserFile,
+    request: &'a WriteRequest,
+    group: &'a NodeGroup,
+    options: &WriteOptions,
+) -> Prepared<'a> {
+    let (block, block_fault) = match file.block(group) {
+        Ok(block) => (block, None),
+        // With broken markers it is not known which keys are hand-written.
+        Err(fault) if fault.rule == Rule::Conflict => {
+            return (GroupChange::refused(request, fault), None);
+        }
+        Err(fault) => (GroupBlock::default(), Some(fault)),
+    };
+    let writer = GroupWriter {
+        file,
+        request,
+        group,
+        block,
+        block_fault,
+        options,
+    };
+
+    // Keys that already hold the whole preset stay as they are, since other bytes replace nodes.
+    let mut whole = None;
+    if writer.block.marked.is_some() {
+        let (change, edit) = writer.write_the_whole_preset();
+        if edit.as_ref().is_some_and(Edit::is_current) {
+            return (change, edit);
+        }
+        whole = Some((change, edit));
+    }
+
+    writer
+        .write_only_the_additions()
+        .or(whole)
+        .unwrap_or_else(|| writer.write_the_whole_preset())
+}
+
+impl<'a> GroupWriter<'a, '_> {
+    /// Generates all the keys that make the group's user data, in place of any hand-written ones.
+    fn write_the_whole_preset(&self) -> Prepared<'a> {
+        if let Some(fault) = &self.block_fault {
+            return self.refused(fault.clone());
+        }
+
+        let fragment = match self.render(&self.request.document, None) {
+            Ok(fragment) => fragment,
+            Err(fault) => return self.refused(fault),
+        };
+        let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
+        self.finish(fragment, keys, SectionChanges::default())
+    }
+
+    /// Leaves the hand-written user data as it is, and writes what the preset has beyond it. Returns
+    /// `None` if that is not possible, or would leave a fault that the whole preset mends.
+    fn write_only_the_additions(&self) -> Option<Prepared<'a>> {
+        let handwritten = self.file.handwritten_part_of(self.group)?;
+        // A second copy of nodesmith's runner would overwrite the files of the first on the node.
+        let has_our_runner = handwritten
+            .user_data
+            .pieces
+            .iter()
+            .any(|piece| is_signed(&piece.text));
+        if has_our_runner || import::needs_rewriting(self.group) {
+            return None;
+        }
+
+        let additions = Additions::of(&self.request.document, &handwritten)?;
+        let fragment = match self.render(&additions.document, Some(&additions)) {
+            Ok(fragment) => fragment,
+            Err(fault) => return Some(self.refused(fault)),
+        };
+        // Some settings can only go into a bootstrap call that nodesmith writes itself.
+        let needs_our_call = fragment
+            .export
+            .errors()
+            .any(|error| error.rule == Rule::Unsupported);
+        if needs_our_call || self.already_runs_an_added_script(&fragment) {
+            return None;
+        }
+
+        let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
+        if !keys.names.is_empty() && self.block_fault.is_some() {
+            return None;
+        }
+        if fragment.export.has_errors() {
+            return Some(self.finish(fragment, keys, SectionChanges::default()));
+        }
+
+        let section_writer = SectionWriter {
+            file: self.file,
+            group: self.group,
+            os: fragment.export.preset.os,
+            expressions: &fragment.parts.expressions,
+            origin: &self.request.document.origin,
+            home: self.options.home.as_ref(),
+            leaves_no_marker: self.request.leaves_no_marker,
+            first_handwritten_command: additions.first_handwritten_command.as_ref(),
+        };
+        match section_writer.changes_for(&wanted_sections(&fragment, &keys)?) {
+            Ok(sections) => Some(self.finish(fragment, keys, sections?)),
+            Err(fault) => Some(self.refused(fault.at_place(self.group.at.clone()))),
+        }
+    }
+
+    fn render<'d>(
+        &self,
+        document: &'d Document,
+        additions: Option<&'d Additions>,
+    ) -> Result<Fragment<'d>, Finding>
+    where
+        'a: 'd,
+    {
+        let ignored = &self.options.ignored;
+        fragment::render(
+            self.file,
+            self.group,
+            &self.block,
+            document,
+            additions,
+            ignored,
+        )
+    }
+
+    fn refused(&self, fault: Finding) -> Prepared<'a> {
+        (GroupChange::refused(self.request, fault), None)
+    }
+
+    /// Returns whether the hand-written user data already has all of a script that the preset would
+    /// add, as when the preset holds a copy of what `file()` reads. It would then run twice.
+    fn already_runs_an_added_script(&self, fragment: &Fragment) -> bool {
+        let mut rows = sections::rows_outside_sections(self.group);
+        rows.retain(|row| {
+            row.place_at(0)
+                .is_some_and(|place| !self.block.is_generated_place(&place))
+        });
+        let handwritten: HashSet<_> = rows.iter().map(|row| row.trim()).collect();
+
+        for script in &fragment.export.preset.commands.scripts {
+            let mut commands: Vec<_> = script.text.lines().map(str::trim).collect();
+            commands.retain(|line| is_a_command(line));
+            if !commands.is_empty() && commands.iter().all(|line| handwritten.contains(line)) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Checks the chosen `keys` and `sections`, and makes the edit and the report on it.
+    fn finish(
+        &self,
+        mut fragment: Fragment,
+        keys: KeysToWrite,
+        sections: SectionChanges,
+    ) -> Prepared<'a> {
+        let Self {
+            file, group, block, ..
+        } = self;
+        fields::check_each_field_is_written(&mut fragment, file, group, &keys);
+
+        let only_adds = fragment.additions.is_some();
+        let Fragment {
+            mut export, parts, ..
+        } = fragment;
+        let undeclared = file
+            .root
+            .undeclared_address_errors(&parts.outside_references, &keys.text);
+        export.findings.extend(undeclared);
+
+        let mut edit = self.edit_with(keys, sections, parts);
+        edit.only_adds = only_adds;
+        // A group that was never written to, and need not be, only has to be the one that is meant.
+        if !edit.is_current() || block.marked.is_some() {
+            let obstacle = verify::check_before_writing(file, group, block, &edit.keys);
+            export.findings.extend(obstacle);
+        } else if let Err(fault) = verify::expect_the_same_os_and_mode(group, &export.preset) {
+            export.findings.push(fault.at_place(group.at.clone()));
+        }
+
+        let mut change = GroupChange::unchanged(export, group.name.clone());
+        // Other groups and module calls may use the same launch template or class, and so change too.
+        let names = sharers_of(file, group).map(|sharer| sharer.name.clone());
+        let names = names.chain(modules_with_the_template(file, group, block));
+        change.sharers = names.map(Sharer::unchanged).collect();
+        if change.export.has_errors() {
+            return (change, None);
+        }
+
+        change.is_stale = !edit.is_current();
+        for entry in &edit.keys.replaced {
+            change.taken_over.push(TakenKey {
+                key: entry.key.clone(),
+                line: entry.lines.start + 1,
+            });
+        }
+        (change, Some(edit))
+    }
+
+    /// Builds the edit that puts `keys` between the group's marker comments. Also works out who
+    /// wrote the text that is there now, and whether it is up to date.
+    fn edit_with(
+        &self,
+        keys: KeysToWrite,
+        sections: SectionChanges,
+        parts: FragmentParts,
+    ) -> Edit<'a> {
+        let block = &self.block;
+        let origin = &self.request.document.origin;
+        let path = &block.file.path;
+
+        let body = splice::body(block, &keys);
+        let new_content = block.normalised_content(&body);
+        let old_content = block.marked_content();
+        let author = old_content.as_ref().map(|content| match &block.stamp {
+            Some(old_stamp) => old_stamp.author(content, origin, path),
+            None => Author::NotKnown,
+        });
+        // A group with no markers is up to date if there is nothing to put between them.
+        let keys_are_current =
+            keys.replaced.is_empty() && old_content.unwrap_or_default() == new_content;
+
+        let has_markers =
+            !self.request.leaves_no_marker && (block.marked.is_some() || !body.is_empty());
+        let stamp = match &block.stamp {
+            _ if !has_markers => None,
+            // If another existing preset wrote exactly this text, the BEGIN comment keeps naming it.
+            Some(old) if keys_are_current && old.belongs_to_another_live_preset(origin, path) => {
+                Some(old.clone())
+            }
+            _ => Some(Stamp::new(
+                origin,
+                path,
+                &new_content,
+                self.options.home.as_ref(),
+            )),
+        };
+
+        // The export's own wrapping, such as MIME, is not written if its texts go into sections.
+        let expected_texts = if keys.left_to_sections.is_empty() {
+            parts.texts.into_iter().flatten().collect()
+        } else {
+            let texts = sections.expected_texts.iter();
+            let stretches = texts.flat_map(|text| parts.expressions.split(text));
+            stretches.map(str::to_owned).collect()
+        };
+        Edit {
+            group: self.group,
+            document: &self.request.document,
+            block: block.clone(),
+            keys,
+            body,
+            stamp,
+            author,
+            keys_are_current,
+            keys_are_written_by_another: false,
+            sections,
+            expected_texts,
+            only_adds: false,
+        }
+    }
+}
+
+impl Edit<'_> {
+    /// Returns whether the files already have all that the preset describes.
+    pub fn is_current(&self) -> bool {
+        self.keys_are_current && self.sections.edits.is_empty()
+    }
+}
+
+/// Returns the texts of `fragment` that have to go inside hand-written user data, because the key
+/// that would hold them is taken. Returns `None` if such a text cannot be a section.
+fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<WantedSection>> {
+    let preset = &fragment.export.preset;
+    let mut wanted = Vec::new();
+    if keys.left_to_sections.is_empty() {
+        return Some(wanted);
+    }
+
+    // eksctl has one key for scripts and others for settings. Two of those cannot be merged.
+    let is_eksctl = preset.export.to == Target::Eksctl;
+    let settings_are_taken = preset.os == Os::Bottlerocket
+        || keys
+            .left_to_sections
+            .iter()
+            .any(|key| key == OVERRIDE_COMMAND);
+    if is_eksctl && settings_are_taken {
+        return None;
+    }
+
+    let script = fragment.parts.script.as_ref()?;
+    if !script.is_empty() {
+        wanted.push(WantedSection {
+            kind: SectionKind::Script,
+            text: script.clone(),
+        });
+    }
+    let settings = fragment.parts.settings.as_ref()?;
+    if !settings.is_empty() && !is_eksctl {
+        wanted.push(WantedSection {
+            kind: SectionKind::Settings,
+            text: settings.clone(),
+        });
+    }
+    Some(wanted)
+}
+
+/// Returns whether a trimmed line of a script does something, other than set a shell option.
+fn is_a_command(line: &str) -> bool {
+    !line.is_empty() && !line.starts_with('#') && !line.starts_with("set ")
+}
+
+/// Returns the other groups in the file that use the same launch template or EC2NodeClass as
+/// `group`. Such groups have the same source position (`at`), which is the shared definition.
+pub fn sharers_of<'a>(
+    file: &'a UserFile,
+    group: &'a NodeGroup,
+) -> impl Iterator<Item = &'a NodeGroup> {
+    let groups = file.contents.groups.iter();
+    groups.filter(move |other| other.at == group.at && !std::ptr::eq(*other, group))
+}
+
+/// Returns the addresses of the Terraform module calls, such as `module.web`, that refer to the
+/// `aws_launch_template` whose lines are `block`.
+fn modules_with_the_template(
+    file: &UserFile,
+    group: &NodeGroup,
+    block: &GroupBlock,
+) -> Vec<String> {
+    // Only plain Terraform has a launch template resource that a module could refer to.
+    if group.tool != Target::Terraform {
+        return Vec::new();
+    }
+    let Some(template) = file.address_around(block) else {
+        return Vec::new();
+    };
+
+    let users = file.root.users_of(&template).iter();
+    users
+        .filter(|address| address.starts_with("module."))
+        .cloned()
+        .collect()
+}
+
+impl Sharer {
+    pub(super) fn unchanged(name: String) -> Self {
+        Self {
+            name,
+            verdict: effect::Verdict::up_to_date(),
+        }
+    }
+}

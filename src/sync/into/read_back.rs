@@ -1,0 +1,219 @@
+//! Reads the edited texts as the tool would, checks every group that they change, and records what
+//! the change does to each group's nodes.
+
+use std::collections::HashSet;
+
+use super::edit::{Edit, sharers_of};
+use super::splice::NewText;
+use super::user_file::UserFile;
+use super::{losses, sharing, verify};
+use crate::finding::{Finding, Rule};
+use crate::read::NodeGroup;
+use crate::sync::{GroupChange, Sharer, WriteOptions, effect};
+
+/// Checks the groups of `file` as they are with the `new_texts`. The entry in `changes` of each
+/// edited group gets either the effect on its nodes, or an error that stops the write. `edits` and
+/// `changes` are in the same order.
+pub fn check(
+    file: &UserFile,
+    new_texts: &[NewText],
+    edits: &[Option<Edit>],
+    changes: &mut [GroupChange],
+    options: &WriteOptions,
+) {
+    let may_reach_other_files = edits
+        .iter()
+        .flatten()
+        .any(|edit| edits_a_shared_text(file, edit));
+    let new_file = file.with_texts(new_texts, may_reach_other_files);
+
+    for (edit, change) in edits.iter().zip(changes.iter_mut()) {
+        // A preset that has an error, or is only a base, has no edit.
+        let Some(edit) = edit.as_ref().filter(|edit| !edit.is_current()) else {
+            continue;
+        };
+        let outcome = match &new_file {
+            Ok(new_file) => verify_and_record_effects(file, new_file, edit, change, options),
+            Err(fault) => Err(fault.clone()),
+        };
+        if let Err(fault) = outcome {
+            change.refuse(in_a_saved_file(fault, new_texts, edit.group));
+        }
+    }
+
+    let Ok(new_file) = &new_file else {
+        return;
+    };
+    let mut bystanders = Bystanders::new(edits, changes, new_texts);
+    bystanders.account_for(&file.contents.groups, &new_file.contents.groups);
+    if may_reach_other_files {
+        for path in file.root.other_files_than(&file.main.path) {
+            bystanders.account_for(&file.root.groups_in(&path), &new_file.root.groups_in(&path));
+        }
+    }
+}
+
+/// Returns whether an edit changes lines that groups of other Terraform files could use too.
+fn edits_a_shared_text(file: &UserFile, edit: &Edit) -> bool {
+    let block = &edit.block;
+    let edits_shared_keys =
+        !edit.keys_are_current && file.may_be_shared(&block.file, block.lines.start);
+    let mut sections = edit.sections.edits.iter().map(|section| &section.edit);
+    edits_shared_keys || sections.any(|edit| file.may_be_shared(&edit.file, edit.lines.start))
+}
+
+/// Moves a fault that lies in one of the `new_texts` to `group`, since the operator cannot look at
+/// text that is not saved.
+fn in_a_saved_file(fault: Finding, new_texts: &[NewText], group: &NodeGroup) -> Finding {
+    let is_saved = fault.place().is_some_and(|place| {
+        let mut edited_files = new_texts.iter().map(|new| &new.file);
+        !edited_files
+            .any(|file| file.line_of(place).is_some() && file.source.text != place.file.text)
+    });
+    if is_saved {
+        return fault;
+    }
+    fault.at_place(group.at.clone())
+}
+
+/// Checks the edited group in `new_file`, which is `file` after the write. Records in `change` the
+/// effect on running nodes, and errors for any hand-written lines that would be lost. An `Err`
+/// stops the write even with `--force`.
+fn verify_and_record_effects(
+    file: &UserFile,
+    new_file: &UserFile,
+    edit: &Edit,
+    change: &mut GroupChange,
+    options: &WriteOptions,
+) -> Result<(), Finding> {
+    let new_group = verify::check_edited_group(file, new_file, edit, &change.export)?;
+    change.verdict = effect::verdict_on_group(edit.group, new_group, &change.export);
+
+    // `change.sharers` lists what else uses the launch template: node groups, then module calls.
+    let mut sharers = change.sharers.iter_mut();
+    for (old, sharer) in sharers_of(file, edit.group).zip(&mut sharers) {
+        let new = verify::group_after_the_write(file, new_file, old)?;
+        verify::check_sharer(old, new, &change.export)?;
+        sharer.verdict = effect::verdict_on_group(old, new, &change.export);
+    }
+    for module in sharers {
+        module.verdict = effect::Verdict::for_module_sharing_the_template();
+    }
+
+    if !options.force {
+        let losses = losses::find(file, edit, new_file, new_group);
+        change.add_loss_errors(losses, options);
+    }
+    Ok(())
+}
+
+/// Gives a row, or an error, to each group that changes although no preset edits it.
+struct Bystanders<'r, 'a> {
+    edits: &'r [Option<Edit<'a>>],
+    changes: &'r mut [GroupChange],
+    new_texts: &'r [NewText],
+    /// The edited groups are declared on these lines. Their sharers, there too, have been checked.
+    checked_lines: HashSet<Option<DeclarationLine<'a>>>,
+}
+
+/// The name of a file, and a line in it.
+type DeclarationLine<'a> = (&'a str, usize);
+
+fn declaration_of(group: &NodeGroup) -> Option<DeclarationLine<'_>> {
+    let place = group.at.as_ref()?;
+    Some((&place.file.name, place.line))
+}
+
+impl<'r, 'a> Bystanders<'r, 'a> {
+    fn new(
+        edits: &'r [Option<Edit<'a>>],
+        changes: &'r mut [GroupChange],
+        new_texts: &'r [NewText],
+    ) -> Self {
+        let stale_edits = edits.iter().flatten().filter(|edit| !edit.is_current());
+        Self {
+            checked_lines: stale_edits.map(|edit| declaration_of(edit.group)).collect(),
+            edits,
+            changes,
+            new_texts,
+        }
+    }
+
+    /// Compares the groups of one file before and after the write. No edit adds or moves a group,
+    /// so each has the same position in both lists.
+    fn account_for(&mut self, old_groups: &[NodeGroup], new_groups: &[NodeGroup]) {
+        for (position, old) in old_groups.iter().enumerate() {
+            let new = new_groups.get(position).filter(|new| new.name == old.name);
+            let is_checked = self.checked_lines.contains(&declaration_of(old));
+            if is_checked && !self.has_a_current_preset(old) {
+                continue;
+            }
+            if new.is_some_and(|new| effect::differences(old, new).is_empty()) {
+                continue;
+            }
+
+            let Some((cause, edit)) = self.edit_that_changes(new.unwrap_or(old)) else {
+                continue;
+            };
+            match self.row_for(old, new, edit, &self.changes[cause]) {
+                Ok(sharer) => self.changes[cause].sharers.push(sharer),
+                Err(fault) => {
+                    self.changes[cause].refuse(in_a_saved_file(fault, self.new_texts, edit.group));
+                }
+            }
+        }
+    }
+
+    /// Returns whether a preset of this run wants `group` to stay exactly as it is.
+    fn has_a_current_preset(&self, group: &NodeGroup) -> bool {
+        let mut edits = self.edits.iter().flatten();
+        edits.any(|edit| std::ptr::eq(edit.group, group) && edit.is_current())
+    }
+
+    /// Returns the edit that changes `group`, with its position: one whose texts the group now has,
+    /// or else the first that changes anything.
+    fn edit_that_changes(&self, group: &NodeGroup) -> Option<(usize, &'r Edit<'a>)> {
+        let mut stale_edits = Vec::new();
+        for (position, edit) in self.edits.iter().enumerate() {
+            if let Some(edit) = edit.as_ref().filter(|edit| !edit.is_current()) {
+                stale_edits.push((position, edit));
+            }
+        }
+
+        let has_its_texts = stale_edits.iter().find(|(_, edit)| {
+            !edit.expected_texts.is_empty() && verify::has_the_texts(group, &edit.expected_texts)
+        });
+        has_its_texts.or(stale_edits.first()).copied()
+    }
+
+    /// Returns the row for the group `old`, which `edit` turns into `new`. Fails if that group must
+    /// not change, or would no longer work. `change` is the report on `edit`.
+    fn row_for(
+        &self,
+        old: &NodeGroup,
+        new: Option<&NodeGroup>,
+        edit: &Edit,
+        change: &GroupChange,
+    ) -> Result<Sharer, Finding> {
+        if self.has_a_current_preset(old) {
+            return Err(sharing::disagreement(old));
+        }
+
+        // A YAML anchor on a whole group only saves typing. Keys for one group do not belong in it.
+        let is_through_an_anchor = !edit.keys_are_current && !edit.block.is_in_terraform();
+        let (Some(new), false) = (new, is_through_an_anchor) else {
+            let message = format!(
+                "writing this group would also change the group {}, which reuses its keys",
+                old.name
+            );
+            let help = "first give each group its own copy of the keys, without a shared YAML anchor or other reference";
+            return Err(Finding::error(Rule::Conflict, message).help(help));
+        };
+
+        verify::check_sharer(old, new, &change.export)?;
+        Ok(Sharer {
+            name: old.name.clone(),
+            verdict: effect::verdict_on_group(old, new, &change.export),
+        })
+    }
+}

@@ -1,0 +1,437 @@
+//! Keeps generated text inside user data that the user wrote by hand.
+//!
+//! Such a *section* holds the preset's added scripts, or its added settings. It stands between two
+//! comments, which are comments of the script, the NodeConfig or the TOML, and so reach the node.
+//! This file finds, updates and removes sections. `placement` chooses where a new one goes, with
+//! `terraform_value` for the inputs of a module. `frames` has the lines that make a section a list
+//! item or a MIME part.
+
+mod frames;
+mod placement;
+mod terraform_value;
+
+pub use terraform_value::HclOutline;
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::block::END;
+use super::dialect::Dialect;
+use super::text_file::{LineEdit, TextFile, indent_of};
+use super::user_file::UserFile;
+use crate::eks::{Os, is_signed, nodeconfig};
+use crate::finding::Finding;
+use crate::node::{Piece, PieceKind};
+use crate::preset::Origin;
+use crate::read::NodeGroup;
+use crate::sync::loss;
+use crate::sync::stamp::{Stamp, Wording};
+use crate::syntax::hcl::Expressions;
+use crate::syntax::script::isolation;
+use crate::syntax::shell;
+use crate::syntax::source::{MappedText, Place};
+use crate::system::home::Home;
+
+const FIRST_MARKER: Wording = Wording {
+    before: "# BEGIN nodesmith: the preset ",
+    after: " writes these lines. Edit it, not them.",
+};
+
+/// This stands in for commands that may come to follow a section, and are not known yet.
+const SOME_COMMAND: &str = "true\n";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SectionKind {
+    Script,
+    /// The section holds the `spec` of a NodeConfig, or Bottlerocket's settings.
+    Settings,
+}
+
+/// Generated text that has to go inside the hand-written user data.
+#[derive(Clone)]
+pub struct WantedSection {
+    pub kind: SectionKind,
+    /// This is the text as an export has it, with its shebang or its NodeConfig header.
+    pub text: String,
+}
+
+/// A section that is in the user's files already.
+pub struct ExistingSection<'a> {
+    kind: SectionKind,
+    /// The section is a part of this script or document.
+    host: &'a Piece,
+    /// The text of `host` has the section in these bytes.
+    span: Range<usize>,
+    first_marker: Place,
+    stamp: Stamp,
+    pub file: Rc<TextFile>,
+    /// These lines of the file run from the first marker to the last, and include both.
+    pub lines: Range<usize>,
+}
+
+/// Holds the edits that bring a group's sections up to date.
+#[derive(Default)]
+pub struct SectionChanges {
+    pub edits: Vec<SectionEdit>,
+    /// The group's user data has to hold each of these texts after the write.
+    pub expected_texts: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct SectionEdit {
+    pub edit: LineEdit,
+    /// The edit overwrites lines that this preset did not write, as this error says.
+    pub loss: Option<Finding>,
+}
+
+/// Writes the sections of one preset into the user data of one group.
+pub struct SectionWriter<'a> {
+    pub file: &'a UserFile,
+    pub group: &'a NodeGroup,
+    pub os: Os,
+    /// The placeholders in the sections stand for this Terraform code.
+    pub expressions: &'a Expressions,
+    pub origin: &'a Origin,
+    pub home: Option<&'a Home>,
+    /// New sections get no marker comments, because no preset will keep them up to date.
+    pub leaves_no_marker: bool,
+    /// A new script goes just before the hand-written script that has this line, or else first.
+    pub first_handwritten_command: Option<&'a Place>,
+}
+
+/// Parses the preset's path and the checksum from the comment that opens a section. Returns `None`
+/// for any other line.
+pub fn stamp_on(line: &str) -> Option<Stamp> {
+    Stamp::read(line.trim(), &FIRST_MARKER)
+}
+
+/// Returns whether the line is one of the two comments around a section.
+pub fn is_a_marker(line: &str) -> bool {
+    line.trim() == END || stamp_on(line).is_some()
+}
+
+/// Returns the stamp of each section in the text of a file, with its line, counted from 0.
+pub fn section_stamps_in(text: &str) -> Vec<(usize, Stamp)> {
+    let lines = text.lines().enumerate();
+    lines
+        .filter_map(|(number, line)| Some((number, stamp_on(line)?)))
+        .collect()
+}
+
+/// Returns the rows of a group's user data that are in no section.
+pub fn rows_outside_sections(group: &NodeGroup) -> Vec<MappedText> {
+    let mut rows = Vec::new();
+    for piece in &group.user_data.pieces {
+        let mut start = 0;
+        for span in marked_spans(&piece.text) {
+            rows.extend(piece.text.slice(start..span.start).rows());
+            start = span.end;
+        }
+        rows.extend(piece.text.after(start).rows());
+    }
+    rows
+}
+
+/// Returns the sections in the user data of `group`.
+pub fn find<'a>(file: &UserFile, group: &'a NodeGroup) -> Vec<ExistingSection<'a>> {
+    let mut sections = Vec::new();
+    for piece in group
+        .user_data
+        .pieces
+        .iter()
+        .filter(|piece| !piece.is_inner)
+    {
+        for span in marked_spans(&piece.text) {
+            sections.extend(ExistingSection::at(file, piece, span));
+        }
+    }
+    sections
+}
+
+/// Returns the bytes of each section in `text`, from its first marker to the end of its last.
+fn marked_spans(text: &str) -> Vec<Range<usize>> {
+    let mut spans: Vec<Range<usize>> = Vec::new();
+    let mut offset = 0;
+    for line in text.split_inclusive('\n') {
+        let end = offset + line.len();
+        if stamp_on(line).is_some() {
+            spans.push(offset..offset);
+        } else if line.trim() == END
+            && let Some(open) = spans.last_mut()
+        {
+            // The operator's own script may have such a line too, so the last one counts.
+            open.end = end;
+        }
+        offset = end;
+    }
+
+    // A section that has lost its last marker counts as hand-written text.
+    spans.retain(|span| !span.is_empty());
+    spans
+}
+
+impl<'a> ExistingSection<'a> {
+    /// Returns the section in the bytes `span` of `host`, or `None` if its lines are not lines of
+    /// a file that can be edited, as when they are in base64.
+    fn at(file: &UserFile, host: &'a Piece, span: Range<usize>) -> Option<Self> {
+        let first_marker = host.text.place_at(span.start)?;
+        let last_marker = host.text.place_at(span.end - 1)?;
+        let stamp = stamp_on(first_marker.text())?;
+
+        let text_file = file.editable_file_of(&first_marker)?;
+        let lines = first_marker.line..text_file.line_of(&last_marker)? + 1;
+        let kind = if host.is_script() {
+            SectionKind::Script
+        } else {
+            SectionKind::Settings
+        };
+        Some(Self {
+            kind,
+            host,
+            span,
+            first_marker,
+            stamp,
+            file: text_file,
+            lines,
+        })
+    }
+
+    fn indent(&self) -> &str {
+        indent_of(self.file.line(self.lines.start))
+    }
+
+    /// Returns the lines between the markers as the file has them, without their common indent.
+    pub fn content(&self) -> String {
+        let mut content = String::new();
+        for number in self.lines.start + 1..self.lines.end - 1 {
+            let line = self.file.line(number);
+            content += line
+                .strip_prefix(self.indent())
+                .unwrap_or(line.trim_start());
+            content.push('\n');
+        }
+        content
+    }
+
+    /// Returns the text of the script or document before the section, and the text after it.
+    fn surroundings(&self) -> Surroundings<'_> {
+        Surroundings {
+            before: &self.host.text[..self.span.start],
+            after: &self.host.text[self.span.end..],
+        }
+    }
+
+    /// Returns an error if replacing the section by `new_content` would overwrite lines that the
+    /// preset at `origin` did not write, such as a hand edit.
+    pub fn loss_from(&self, new_content: &str, origin: &Origin) -> Option<Finding> {
+        let content = self.content();
+        let mut removed = Vec::new();
+        for offset in loss::removed_lines(&content, new_content) {
+            removed.push(self.file.place_of_line(self.lines.start + 1 + offset));
+        }
+        removed.retain(|place| !place.text().trim().is_empty());
+
+        let subject =
+            "the section between `# BEGIN nodesmith` and `# END nodesmith` in this user data";
+        let author = self.stamp.author(&content, origin, &self.file.path);
+        let error = loss::overwrite_error(subject, &author, &removed)?;
+        // With no removed line to point at, the error points at the BEGIN comment.
+        if removed.is_empty() {
+            return Some(error.at_place(Some(self.first_marker.clone())));
+        }
+        Some(error)
+    }
+}
+
+/// The hand-written text on either side of a section, in the script or document that they share.
+#[derive(Clone, Copy, Default)]
+struct Surroundings<'a> {
+    before: &'a str,
+    after: &'a str,
+}
+
+impl SectionWriter<'_> {
+    /// Works out the edits after which the group's user data has the `wanted` sections and no
+    /// others. Returns `Ok(None)` if the user data has no room for one of them, as when it is a
+    /// string on one line. Fails if a text cannot be escaped for its file.
+    pub fn changes_for(&self, wanted: &[WantedSection]) -> Result<Option<SectionChanges>, Finding> {
+        let mut changes = SectionChanges::default();
+        let mut unplaced = wanted.to_vec();
+
+        for existing in find(self.file, self.group) {
+            match unplaced.iter().position(|new| new.kind == existing.kind) {
+                Some(position) => {
+                    self.update(&existing, &unplaced.remove(position), &mut changes)?
+                }
+                None => changes.edits.push(SectionEdit {
+                    edit: frames::removal_with_frame(&existing.file, existing.lines.clone()),
+                    loss: existing.loss_from("", self.origin),
+                }),
+            }
+        }
+
+        if !unplaced.is_empty() && !self.place(&unplaced, &mut changes)? {
+            return Ok(None);
+        }
+        Ok(Some(changes))
+    }
+
+    /// Adds to `changes` the edit that gives an `existing` section the `wanted` text, if it differs.
+    fn update(
+        &self,
+        existing: &ExistingSection,
+        wanted: &WantedSection,
+        changes: &mut SectionChanges,
+    ) -> Result<(), Finding> {
+        let around = existing.surroundings();
+        let dialect = self.file.dialect_at(&existing.first_marker, self.group);
+
+        // A section keeps the subshell that it was given for commands that may follow it.
+        let is_last = around.after.trim().is_empty();
+        let is_before_a_reference = existing
+            .file
+            .line(existing.lines.end)
+            .trim_start()
+            .starts_with("${");
+        let after = if is_last && is_before_a_reference {
+            SOME_COMMAND
+        } else {
+            around.after
+        };
+
+        let text = self.text_between(wanted, Surroundings { after, ..around });
+        let content = dialect.escape(&text, self.expressions)?;
+        changes.expected_texts.push(text);
+
+        // The marker reaches the node, so even an outdated path in it is no reason to write.
+        if content == existing.content() {
+            return Ok(());
+        }
+        changes.edits.push(SectionEdit {
+            edit: LineEdit {
+                file: existing.file.clone(),
+                lines: existing.lines.clone(),
+                new_lines: indented(existing.indent(), &self.marked(&content, &existing.file)),
+            },
+            loss: existing.loss_from(&content, self.origin),
+        });
+        Ok(())
+    }
+
+    /// Returns the lines of a new section in `file`, without indent, and notes in `changes` that
+    /// its text has to reach the node.
+    fn new_section(
+        &self,
+        text: String,
+        file: &TextFile,
+        dialect: &Dialect,
+        changes: &mut SectionChanges,
+    ) -> Result<Vec<String>, Finding> {
+        let content = dialect.escape(&text, self.expressions)?;
+        changes.expected_texts.push(text);
+        Ok(self.marked(&content, file))
+    }
+
+    /// Returns the lines of `content` between the two marker comments for `file`.
+    fn marked(&self, content: &str, file: &TextFile) -> Vec<String> {
+        let mut lines: Vec<_> = content.lines().map(str::to_owned).collect();
+        if !self.leaves_no_marker {
+            let stamp = Stamp::new(self.origin, &file.path, content, self.home);
+            lines.insert(0, stamp.comment(&FIRST_MARKER));
+            lines.push(END.to_owned());
+        }
+        lines
+    }
+
+    /// Adapts the `wanted` text to the script or document that it is put into.
+    fn text_between(&self, wanted: &WantedSection, around: Surroundings) -> String {
+        let text = match (wanted.kind, self.os) {
+            (SectionKind::Settings, Os::Bottlerocket) => toml_between(&wanted.text, around),
+            // The frame of the section has the header.
+            (SectionKind::Settings, _) => wanted.text.replacen(nodeconfig::HEADER, "", 1),
+            // A script block keeps its variables and preferences from the commands after it.
+            (SectionKind::Script, Os::Windows) => format!("& {{\n{}}}\n", wanted.text),
+            (SectionKind::Script, _) => script_between(&wanted.text, around),
+        };
+
+        // Editors and formatters strip a line of only white space, which would look like an edit.
+        let mut tidied = String::new();
+        for line in text.trim_end().lines() {
+            if !line.trim().is_empty() {
+                tidied += line;
+            }
+            tidied.push('\n');
+        }
+        tidied
+    }
+}
+
+/// Adapts a generated script to run inside a hand-written one, so that neither disturbs the other.
+fn script_between(script: &str, around: Surroundings) -> String {
+    let body = script.strip_prefix("#!/bin/bash\n").unwrap_or(script);
+    let is_alone = around.after.trim().is_empty() && shell::shebang(body).is_none();
+    let text = if is_alone {
+        body.to_owned()
+    } else {
+        isolation::isolated(MappedText::from(body), around.after).to_string()
+    };
+
+    // nodesmith's own runner sets its options itself, and may need `-e` to stop the bootstrap.
+    let options = shell_options_after(around.before);
+    if options.is_empty() || is_signed(script) {
+        return text;
+    }
+    format!("set +{options}\n{text}set -{options}\n")
+}
+
+/// Returns the letters of the shell options that are on after `start`, the first lines of a script.
+/// Only those that change how commands run or what they log are looked for.
+fn shell_options_after(start: &str) -> String {
+    let mut letters = String::new();
+    for line in start.lines() {
+        if !line.starts_with("#!") && !line.starts_with("set ") {
+            continue;
+        }
+        for word in line
+            .split_whitespace()
+            .filter(|word| !word.starts_with("--"))
+        {
+            letters += word.strip_prefix('-').unwrap_or_default();
+        }
+    }
+    "eux"
+        .chars()
+        .filter(|letter| letters.contains(*letter))
+        .collect()
+}
+
+/// Adapts generated Bottlerocket settings to follow the TOML `around.before`. TOML forbids a second
+/// header for a table, so a first header is left out if that table is the open one.
+fn toml_between(settings: &str, around: Surroundings) -> String {
+    let open_table = around.before.lines().rfind(|line| is_a_toml_header(line));
+    match settings.split_once('\n') {
+        Some((header, rest)) if open_table.map(str::trim) == Some(header) => rest.to_owned(),
+        _ => settings.to_owned(),
+    }
+}
+
+fn is_a_toml_header(line: &str) -> bool {
+    line.trim_start().starts_with("[settings")
+}
+
+/// Puts `indent` in front of each line that is not empty.
+fn indented(indent: &str, lines: &[String]) -> Vec<String> {
+    let with_indent = lines.iter().map(|line| {
+        if line.is_empty() {
+            String::new()
+        } else {
+            format!("{indent}{line}")
+        }
+    });
+    with_indent.collect()
+}
+
+/// Returns whether a piece of user data is a script that runs once, at the first boot.
+fn runs_once(piece: &Piece) -> bool {
+    piece.is_script() && piece.kind != PieceKind::Batch && !piece.is_every_boot()
+}

@@ -1,0 +1,497 @@
+//! Chooses where new sections go in hand-written user data.
+//!
+//! A script gets a list item or a MIME part to itself wherever the user data has those. Otherwise it
+//! goes to the top of the first hand-written script. Settings go last, where they win.
+
+use std::rc::Rc;
+
+use super::frames::{self, Frame};
+use super::terraform_value::{InputValue, ValueForm};
+use super::{
+    SOME_COMMAND, SectionChanges, SectionEdit, SectionKind, SectionWriter, Surroundings,
+    WantedSection, indented, is_a_toml_header, runs_once,
+};
+use crate::eks::{Os, Target};
+use crate::finding::Finding;
+use crate::node::{Piece, PieceKind};
+use crate::read::{UserDataForm, UserDataKey};
+use crate::sync::into::dialect::Dialect;
+use crate::sync::into::text_file::{LineEdit, TextFile, indent_of};
+use crate::syntax::source::MappedText;
+use crate::syntax::unknown;
+use crate::tools::eksctl::PRE_COMMANDS;
+use crate::tools::terraform_aws_eks::{PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, TEMPLATE_PATH};
+
+/// nodesmith uses this boundary when it turns one bare script or NodeConfig into MIME.
+const BOUNDARY: &str = "//";
+
+/// The edits that place some sections. `Ok(None)` means that this way of placing them does not fit
+/// the user data, and an error that their text cannot be escaped.
+type Placement = Result<Option<Vec<LineEdit>>, Finding>;
+
+/// A line of the user data that is also a whole line of a file, so that lines can go beside it.
+struct TypedLine {
+    file: Rc<TextFile>,
+    number: usize,
+    /// The file indents all lines of this user data by this much.
+    indent: String,
+    dialect: Dialect,
+}
+
+impl TypedLine {
+    fn insert_above(&self, lines: &[String]) -> LineEdit {
+        LineEdit::insertion(&self.file, self.number, indented(&self.indent, lines))
+    }
+
+    fn insert_below(&self, lines: &[String]) -> LineEdit {
+        LineEdit::insertion(&self.file, self.number + 1, indented(&self.indent, lines))
+    }
+}
+
+impl SectionWriter<'_> {
+    /// Adds to `changes` the edits that put the `new` sections into the group's user data. Returns
+    /// false if it has no room for them.
+    pub(super) fn place(
+        &self,
+        new: &[WantedSection],
+        changes: &mut SectionChanges,
+    ) -> Result<bool, Finding> {
+        let uses_the_modules_templates =
+            self.group.tool == Target::TerraformAwsEks && self.key_named(TEMPLATE_PATH).is_none();
+
+        let edits = match (self.group.tool, self.os) {
+            (Target::InstanceManager, _) => None,
+            (Target::Eksctl, _) => self.as_an_eksctl_command(new, changes)?,
+            (_, Os::Bottlerocket) => self.in_toml(new, changes)?,
+            (_, Os::Al2023) if uses_the_modules_templates => self.as_module_parts(new, changes)?,
+            _ if uses_the_modules_templates => self.in_the_modules_script(new, changes)?,
+            _ => self.in_whole_user_data(new, changes)?,
+        };
+        let Some(edits) = edits else {
+            return Ok(false);
+        };
+
+        // A new section overwrites nothing.
+        let edits = edits
+            .into_iter()
+            .map(|edit| SectionEdit { edit, loss: None });
+        changes.edits.extend(edits);
+        Ok(true)
+    }
+
+    /// Makes the script the first item of eksctl's `preBootstrapCommands`.
+    fn as_an_eksctl_command(
+        &self,
+        new: &[WantedSection],
+        changes: &mut SectionChanges,
+    ) -> Placement {
+        let (Some(script), Some(first_item)) = (only_script(new), self.first_eksctl_command())
+        else {
+            return Ok(None);
+        };
+
+        let text = self.text_between(script, Surroundings::default());
+        let section = self.new_section(text, &first_item.file, &first_item.dialect, changes)?;
+        Ok(Some(vec![
+            first_item.insert_above(&Frame::yaml_item().around(&section)),
+        ]))
+    }
+
+    /// Returns the line above which a new first item of `preBootstrapCommands` goes, with the
+    /// indent of the list's dashes. Returns `None` if the list is written between brackets.
+    fn first_eksctl_command(&self) -> Option<TypedLine> {
+        let key = self.key_named(PRE_COMMANDS)?.at.as_ref()?;
+        let file = self.file.editable_file_of(key)?;
+
+        // The items of an alias such as `*commands` are below its anchor, `&commands`.
+        let mut key_line = key.line;
+        if let Some((_, alias)) = key.text().split_once(": *") {
+            let anchor = format!("&{}", alias.split_whitespace().next()?);
+            key_line = (0..key.line).rfind(|line| {
+                file.line(*line)
+                    .split_whitespace()
+                    .any(|word| word == anchor)
+            })?;
+        }
+
+        let first_item = (key_line + 1..file.line_count())
+            .map(|line| file.line(line))
+            .find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))?;
+        let is_between_brackets = file.line(key_line).contains('[');
+        if is_between_brackets || !first_item.trim_start().starts_with('-') {
+            return None;
+        }
+        Some(TypedLine {
+            number: key_line + 1,
+            indent: indent_of(first_item).to_owned(),
+            dialect: self.file.dialect_at(key, self.group),
+            file,
+        })
+    }
+
+    /// Makes each section a part in the `cloudinit_pre_nodeadm` input of terraform-aws-eks.
+    fn as_module_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+        let Some(list) = self.input_value(PRE_NODEADM) else {
+            return Ok(None);
+        };
+        // A part at the front of the list would run before the hand-written extra parts.
+        if self.first_handwritten_command.is_some() {
+            return self.at_the_top_of_a_script(new, changes);
+        }
+
+        let mut script = None;
+        let mut settings = None;
+        for wanted in new {
+            let text = self.text_between(wanted, Surroundings::default());
+            let section = self.new_section(text, &list.file, &Dialect::NEW_HEREDOC, changes)?;
+            match wanted.kind {
+                SectionKind::Script => script = Some(section),
+                SectionKind::Settings => settings = Some(section),
+            }
+        }
+        Ok(Some(list.edits_for_parts(script, settings)))
+    }
+
+    /// Puts the script at the top of the `pre_bootstrap_user_data` input of terraform-aws-eks.
+    fn in_the_modules_script(
+        &self,
+        new: &[WantedSection],
+        changes: &mut SectionChanges,
+    ) -> Placement {
+        let value = self.input_value(PRE_BOOTSTRAP_USER_DATA);
+        let computed = value.filter(|value| value.extent.form == ValueForm::Computed);
+        // On Windows the text may bring its own tags, which nothing can go in front of.
+        let (Some(value), Some(script), false) =
+            (computed, only_script(new), self.os == Os::Windows)
+        else {
+            return self.at_the_top_of_a_script(new, changes);
+        };
+
+        // Other groups may use the same local or file, so only this group's key is changed.
+        let empty = Piece::default();
+        let host = self.group.user_data.pieces.first().unwrap_or(&empty);
+        let (before, after) = host.text.split_at(top_of(host));
+        // A value that is empty today may hold commands later.
+        let after = if after.trim().is_empty() {
+            SOME_COMMAND
+        } else {
+            after
+        };
+        let text = self.text_between(script, Surroundings { before, after });
+        let mut lines = self.new_section(text, &value.file, &Dialect::NEW_HEREDOC, changes)?;
+
+        // A shebang that the text brings with it only counts on the first line.
+        let is_typed_shebang = host.text.starts_with("#!") && host.text.place_at(0).is_some();
+        if is_typed_shebang {
+            lines.insert(0, host.text.lines().next().unwrap_or_default().to_owned());
+        }
+        Ok(value.edit_for_a_heredoc(&lines).map(|edit| vec![edit]))
+    }
+
+    /// Puts the sections into user data that the user wrote in whole, as in a launch template.
+    fn in_whole_user_data(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+        let user_data = &self.group.user_data;
+        if user_data.form == UserDataForm::Mime
+            && let Some(edits) = self.as_mime_parts(new, changes)?
+        {
+            return Ok(Some(edits));
+        }
+        if let Some(edits) = self.at_the_top_of_a_script(new, changes)? {
+            return Ok(Some(edits));
+        }
+        if user_data.form == UserDataForm::Bare && self.os.has_cloud_init() {
+            return self.in_new_mime(new, changes);
+        }
+        Ok(None)
+    }
+
+    /// Makes each section a part of the MIME message that the user typed.
+    fn as_mime_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+        let rows: Vec<_> = self.group.user_data.text.rows().collect();
+        let Some(boundary) = rows
+            .iter()
+            .map(|row| row.trim())
+            .find(|row| row.starts_with("--"))
+        else {
+            return Ok(None);
+        };
+
+        let mut boundary_lines = Vec::new();
+        for wanted in new {
+            let row = match wanted.kind {
+                SectionKind::Script => self.boundary_for_a_script(&rows, boundary),
+                SectionKind::Settings => {
+                    let closing = format!("{boundary}--");
+                    rows.iter().rfind(|row| row.trim() == closing)
+                }
+            };
+            let Some(line) = row.and_then(|row| self.typed_line(row)) else {
+                return Ok(None);
+            };
+            boundary_lines.push(line);
+        }
+
+        let mut edits = Vec::new();
+        for (wanted, line) in new.iter().zip(boundary_lines) {
+            let text = self.text_between(wanted, Surroundings::default());
+            let section = self.new_section(text, &line.file, &line.dialect, changes)?;
+            edits
+                .push(line.insert_above(&Frame::mime_part(wanted.kind, boundary).around(&section)));
+        }
+        Ok(Some(edits))
+    }
+
+    /// Returns the boundary among the `rows` of the MIME message above which a new script's part
+    /// goes. Returns `None` if the position of a part does not decide when it runs.
+    fn boundary_for_a_script<'r>(
+        &self,
+        rows: &'r [MappedText],
+        boundary: &str,
+    ) -> Option<&'r MappedText> {
+        // cloud-init runs scripts in the order of their file names, and numbers only unnamed ones.
+        let mut scripts = self
+            .group
+            .user_data
+            .pieces
+            .iter()
+            .filter(|piece| runs_once(piece));
+        if scripts.any(|piece| {
+            piece
+                .part
+                .as_ref()
+                .is_some_and(|part| part.file_name.is_some())
+        }) {
+            return None;
+        }
+
+        let Some(command) = self.first_handwritten_command else {
+            return rows.iter().find(|row| row.trim() == boundary);
+        };
+        let position = rows
+            .iter()
+            .position(|row| row.places().any(|at| at.line_id() == command.line_id()))?;
+        rows[..position].iter().rfind(|row| row.trim() == boundary)
+    }
+
+    /// Puts the script at the top of a hand-written one, below its shebang.
+    fn at_the_top_of_a_script(
+        &self,
+        new: &[WantedSection],
+        changes: &mut SectionChanges,
+    ) -> Placement {
+        let (Some(script), Some(host)) = (only_script(new), self.host_script()) else {
+            return Ok(None);
+        };
+        if !matches!(host.kind, PieceKind::Shell | PieceKind::PowerShell) || host.is_inner {
+            return Ok(None);
+        }
+
+        // A typed shebang is the surest line to go by, since no condition of a template hides it.
+        let top = top_of(host);
+        let shebang = host.text.slice(0..top).rows().last();
+        let below_shebang = shebang.and_then(|row| self.typed_line(&row));
+        let first_command = host
+            .text
+            .after(top)
+            .rows()
+            .find(|row| !row.trim().is_empty());
+        let above_command = first_command.and_then(|row| self.typed_line(&row));
+        let Some(line) = below_shebang.as_ref().or(above_command.as_ref()) else {
+            return Ok(None);
+        };
+
+        let (before, after) = host.text.split_at(top);
+        let text = self.text_between(script, Surroundings { before, after });
+        let section = self.new_section(text, &line.file, &line.dialect, changes)?;
+        let edit = if below_shebang.is_some() {
+            line.insert_below(&section)
+        } else {
+            line.insert_above(&section)
+        };
+        Ok(Some(vec![edit]))
+    }
+
+    /// Turns one bare script, NodeConfig or cloud-config into a MIME message, with a further part
+    /// for each section.
+    fn in_new_mime(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+        let Some(piece) = self.group.user_data.pieces.first() else {
+            return Ok(None);
+        };
+        let content_type = match piece.kind {
+            PieceKind::Shell | PieceKind::Program => frames::content_type(SectionKind::Script),
+            PieceKind::NodeConfig => frames::content_type(SectionKind::Settings),
+            PieceKind::CloudConfig => "text/cloud-config",
+            _ => return Ok(None),
+        };
+        let (Some(first), Some(last)) = self.first_and_last_lines(&piece.text) else {
+            return Ok(None);
+        };
+
+        let boundary = format!("--{BOUNDARY}");
+        let mut above = vec![
+            "MIME-Version: 1.0".to_owned(),
+            format!("Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\""),
+            String::new(),
+        ];
+        let mut below = vec![String::new()];
+        for wanted in new {
+            let text = self.text_between(wanted, Surroundings::default());
+            let section = self.new_section(text, &first.file, &first.dialect, changes)?;
+            let part = Frame::mime_part(wanted.kind, &boundary).around(&section);
+            match wanted.kind {
+                SectionKind::Script => above.extend(part),
+                SectionKind::Settings => below.extend(part),
+            }
+        }
+        above.extend(frames::part_headers(content_type, &boundary));
+        below.push(format!("{boundary}--"));
+
+        Ok(Some(vec![
+            first.insert_above(&above),
+            last.insert_below(&below),
+        ]))
+    }
+
+    /// Adds Bottlerocket settings to hand-written TOML: below the header of their table if the TOML
+    /// has that header, and else at the end.
+    fn in_toml(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
+        let ([settings], Some(host)) = (new, self.group.user_data.pieces.first()) else {
+            return Ok(None);
+        };
+        let headers: Vec<_> = settings
+            .text
+            .lines()
+            .filter(|line| is_a_toml_header(line))
+            .collect();
+        let shared_header = host.text.rows().find(|row| headers.contains(&row.trim()));
+
+        let line = match &shared_header {
+            // A second table would take the hand-written keys that follow the section.
+            Some(row) if headers.len() == 1 && row.place_at(0).is_some() => self.typed_line(row),
+            _ => self.first_and_last_lines(&host.text).1,
+        };
+        let Some(line) = line else {
+            return Ok(None);
+        };
+
+        let around = Surroundings {
+            before: text_through_line(&host.text, &line),
+            after: "",
+        };
+        let text = self.text_between(settings, around);
+        let section = self.new_section(text, &line.file, &line.dialect, changes)?;
+        Ok(Some(vec![line.insert_below(&section)]))
+    }
+
+    /// Returns the hand-written script that new scripts have to run just before.
+    fn host_script(&self) -> Option<&Piece> {
+        let mut scripts = self.group.user_data.scripts();
+        scripts.retain(|piece| runs_once(piece) && piece.is_typed());
+
+        let Some(command) = self.first_handwritten_command else {
+            return scripts.first().copied();
+        };
+        scripts.into_iter().find(|piece| {
+            piece
+                .text
+                .places()
+                .any(|at| at.line_id() == command.line_id())
+        })
+    }
+
+    fn key_named(&self, name: &str) -> Option<&UserDataKey> {
+        let mut keys = self.group.user_data_keys.iter();
+        keys.rfind(|key| key.name == name && !key.is_null)
+    }
+
+    /// Returns the value of the group's input `name`, or `None` if a heredoc cannot be added to it.
+    fn input_value(&self, name: &str) -> Option<InputValue> {
+        let key = self.key_named(name)?.at.as_ref()?;
+        let file = self.file.editable_file_of(key)?;
+        // Terraform keeps the CR of each line in a heredoc, and a script with those fails on Linux.
+        if file.line_ending_at(key.line) == "\r\n" {
+            return None;
+        }
+
+        let extent = self.file.outline_of(&file).value_on(key.line)?;
+        Some(InputValue { file, extent })
+    }
+
+    /// Returns the first and the last line of `text` that are not blank, each only if it is a whole
+    /// line of a file.
+    fn first_and_last_lines(&self, text: &MappedText) -> (Option<TypedLine>, Option<TypedLine>) {
+        let rows: Vec<_> = text.rows().filter(|row| !row.trim().is_empty()).collect();
+        let first = rows.first().and_then(|row| self.typed_line(row));
+        let last = rows.last().and_then(|row| self.typed_line(row));
+        (first, last)
+    }
+
+    /// Returns where a `row` of the user data was typed. Returns `None` unless it starts a line of a
+    /// file that can be edited, as it does in a heredoc but not in a quoted string.
+    fn typed_line(&self, row: &MappedText) -> Option<TypedLine> {
+        let place = row.place_at(0)?;
+        let file = self.file.editable_file_of(&place)?;
+        let in_the_file = file.line(place.line);
+
+        // A template may fill in the rest of the line, so only the first word is compared.
+        let first_word = row.split_whitespace().next()?;
+        let known_start = unknown::all(first_word)
+            .next()
+            .map_or(first_word, |unknown| &first_word[..unknown.span.start]);
+        let is_a_line_of_the_file = if known_start.is_empty() {
+            in_the_file.trim_start().starts_with(['$', '{'])
+        } else {
+            in_the_file.trim_start().starts_with(known_start)
+        };
+        if !is_a_line_of_the_file {
+            return None;
+        }
+
+        Some(TypedLine {
+            number: place.line,
+            indent: indent_of(in_the_file)
+                .strip_suffix(indent_of(row))?
+                .to_owned(),
+            dialect: self.file.dialect_at(&place, self.group),
+            file,
+        })
+    }
+}
+
+/// Returns the script among the `new` sections, if there is nothing else.
+fn only_script(new: &[WantedSection]) -> Option<&WantedSection> {
+    match new {
+        [only] if only.kind == SectionKind::Script => Some(only),
+        _ => None,
+    }
+}
+
+/// Returns the offset in a script at which its commands start: below its shebang, and below the
+/// lines that a tool has put in front of the user's.
+fn top_of(script: &Piece) -> usize {
+    let mut offset = 0;
+    for row in script.text.rows() {
+        let is_a_shebang = offset == 0 && row.starts_with("#!");
+        // The tool's own lines have no place. Its bootstrap call, if nothing is typed before it,
+        // must stay below.
+        let is_the_tools_opening = row.place_at(0).is_none() && row.starts_with("set ");
+        if !is_a_shebang && !is_the_tools_opening {
+            break;
+        }
+        offset += row.len();
+    }
+    offset
+}
+
+/// Returns `text` from its start to the end of the row that was typed on `line`.
+fn text_through_line<'t>(text: &'t MappedText, line: &TypedLine) -> &'t str {
+    let mut end = 0;
+    for row in text.rows() {
+        end += row.len();
+        let typed_on = row.place_at(0).and_then(|at| line.file.line_of(&at));
+        if typed_on == Some(line.number) {
+            break;
+        }
+    }
+    &text.as_str()[..end]
+}

@@ -1,0 +1,172 @@
+//! Reconciles presets whose groups share one text, such as the body of a loop or a template file.
+//!
+//! If they all want the same change, it is made once. If they disagree, nothing is written.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use super::edit::Edit;
+use super::sections::{self, SectionEdit};
+use crate::finding::{Finding, Rule};
+use crate::read::NodeGroup;
+use crate::sync::GroupChange;
+use crate::sync::stamp::Author;
+use crate::system::files;
+
+/// Remembers the edits of sections that one run has planned, since groups of several files may
+/// share a template.
+#[derive(Default)]
+pub struct PlannedSections {
+    by_position: HashMap<EditPosition, SectionEdit>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct EditPosition {
+    resolved_path: PathBuf,
+    line: usize,
+}
+
+/// Makes sure that no line is edited twice. An edit that disagrees with another is dropped, and its
+/// entry in `changes` gets an error. `edits` and `changes` are in the same order.
+pub fn reconcile(
+    edits: &mut [Option<Edit>],
+    changes: &mut [GroupChange],
+    planned: &mut PlannedSections,
+) {
+    let writers = writers_of_blocks(edits);
+    for position in 0..edits.len() {
+        let agrees_on_keys = follow_the_writer(edits, position, writers[position]);
+        let Some(edit) = &edits[position] else {
+            continue;
+        };
+
+        let agrees = agrees_on_keys
+            && edit
+                .sections
+                .edits
+                .iter()
+                .all(|section| planned.add(section));
+        if !agrees {
+            changes[position].refuse(disagreement(edit.group));
+            edits[position] = None;
+        }
+    }
+
+    // Only now is it known whether any of the presets that share a section may overwrite it.
+    for edit in edits.iter_mut().flatten() {
+        for section in &mut edit.sections.edits {
+            planned.align(section);
+        }
+    }
+}
+
+/// Returns, for each edit, the position of the edit that writes its block. Among the edits of one
+/// block, that is the one whose preset wrote it last time, or else the first.
+fn writers_of_blocks(edits: &[Option<Edit>]) -> Vec<usize> {
+    let mut writer_by_block = HashMap::new();
+    for (position, edit) in edits.iter().enumerate() {
+        let Some(block) = edit.as_ref().and_then(block_id) else {
+            continue;
+        };
+        let is_the_author = edit
+            .as_ref()
+            .is_some_and(|edit| edit.author == Some(Author::ThisPreset));
+        if is_the_author || !writer_by_block.contains_key(&block) {
+            writer_by_block.insert(block, position);
+        }
+    }
+
+    let writers = edits.iter().enumerate().map(|(position, edit)| {
+        let block = edit.as_ref().and_then(block_id);
+        block.map_or(position, |block| writer_by_block[&block])
+    });
+    writers.collect()
+}
+
+/// Returns the file and the first line of an edit's block, or `None` if its group has no block.
+fn block_id<'e>(edit: &'e Edit) -> Option<(&'e str, usize)> {
+    let name = edit.block.file.name();
+    (!name.is_empty()).then_some((name, edit.block.lines.start))
+}
+
+/// Leaves the keys of the edit at `position` to the edit at `writer`, which has the same block.
+/// Returns false if the two want different keys there.
+fn follow_the_writer(edits: &mut [Option<Edit>], position: usize, writer: usize) -> bool {
+    // The positions are equal for an edit that writes its own block.
+    let Ok([Some(edit), Some(writer)]) = edits.get_disjoint_mut([position, writer]) else {
+        return true;
+    };
+    edit.keys_are_written_by_another = true;
+    edit.stamp.clone_from(&writer.stamp);
+    edit.body == writer.body && edit.keys_are_current == writer.keys_are_current
+}
+
+impl PlannedSections {
+    /// Records an edit of a section. Returns false if a different one is planned for the same line.
+    fn add(&mut self, section: &SectionEdit) -> bool {
+        let planned = self
+            .by_position
+            .entry(position_of(section))
+            .or_insert_with(|| section.clone());
+        if !is_the_same_change(planned, section) {
+            return false;
+        }
+
+        // A preset that may overwrite the section speaks for all that want the same.
+        if planned.loss.is_some() && section.loss.is_none() {
+            *planned = section.clone();
+        }
+        true
+    }
+
+    /// Gives `section` the marker and the verdict on losses that were planned for its line.
+    fn align(&self, section: &mut SectionEdit) {
+        if let Some(planned) = self.by_position.get(&position_of(section)) {
+            section.edit.new_lines.clone_from(&planned.edit.new_lines);
+            section.loss.clone_from(&planned.loss);
+        }
+    }
+}
+
+fn position_of(section: &SectionEdit) -> EditPosition {
+    EditPosition {
+        resolved_path: files::resolved(&section.edit.file.path),
+        line: section.edit.lines.start,
+    }
+}
+
+/// Returns whether two edits differ at most in the preset that their markers name.
+fn is_the_same_change(first: &SectionEdit, second: &SectionEdit) -> bool {
+    first.edit.lines == second.edit.lines
+        && lines_without_stamps(first).eq(lines_without_stamps(second))
+}
+
+fn lines_without_stamps(section: &SectionEdit) -> impl Iterator<Item = &String> {
+    let lines = section.edit.new_lines.iter();
+    lines.filter(|line| sections::stamp_on(line).is_none())
+}
+
+/// Returns the error for the preset of `group`, which wants something else in a shared text than
+/// the preset of another group does.
+pub fn disagreement(group: &NodeGroup) -> Finding {
+    let message = format!(
+        "the group {} shares its text with another group, and their two presets want different things there",
+        group.name
+    );
+    let help = "make the same change in both presets, such as by extending one base; or keep only one of the presets, which then changes both groups";
+    Finding::error(Rule::Conflict, message)
+        .help(help)
+        .at_place(group.at.clone())
+}
+
+/// Removes a group from the sharers of other groups if it has a preset, and so a row, of its own.
+pub fn drop_rows_of_claimed_groups(changes: &mut [GroupChange]) {
+    let claimed: HashSet<_> = changes.iter().map(|change| change.name.clone()).collect();
+    for change in changes {
+        // Two groups that share a text may also share their name.
+        let own_name = &change.name;
+        change
+            .sharers
+            .retain(|sharer| sharer.name == *own_name || !claimed.contains(&sharer.name));
+    }
+}

@@ -1,0 +1,105 @@
+//! Tells an import whether `sync` could write the new preset back into the group that it came from.
+
+use std::path::Path;
+
+use super::root::RootCache;
+use super::user_file::{UserFile, expect_a_supported_group};
+use crate::finding::{Finding, Rule, Term, message};
+use crate::preset::Key;
+use crate::read::NodeGroup;
+use crate::sync::{WriteOptions, is_an_export};
+use crate::system::files::FileReach;
+
+/// Says whether a preset that is imported from a group can be written back into that group.
+pub enum WriteBack {
+    /// The preset can be written back.
+    Possible,
+    /// The source is raw user data, a file that nodesmith generated, or not a file at all.
+    NotExpected,
+    /// The preset cannot be written back, and the note says why.
+    Impossible(Finding),
+}
+
+impl WriteBack {
+    /// Returns the note that says why the preset cannot be written back, if there is one.
+    pub fn note(self) -> Option<Finding> {
+        match self {
+            Self::Impossible(note) => Some(note),
+            Self::Possible | Self::NotExpected => None,
+        }
+    }
+}
+
+/// Answers for one group after another. It keeps the last file that it read, so callers should give
+/// it the groups of one file together.
+pub struct WriteBacks {
+    roots: RootCache,
+    last_file: Option<UserFile>,
+}
+
+impl WriteBacks {
+    pub fn new(options: &WriteOptions) -> Self {
+        Self {
+            roots: RootCache::new(&options.inputs),
+            last_file: None,
+        }
+    }
+
+    /// Checks whether `nodesmith sync` could write a preset that is imported from `group` back into
+    /// the file at `path`, which the group was read from.
+    pub fn check(&mut self, path: &Path, group: &NodeGroup, reach: FileReach) -> WriteBack {
+        let is_the_last_file = self
+            .last_file
+            .as_ref()
+            .is_some_and(|file| file.main.path == path);
+        let is_a_users_file = is_the_last_file || (path.is_file() && !is_an_export(path));
+        if !is_a_users_file || !group.tool.can_share_a_file() {
+            return WriteBack::NotExpected;
+        }
+
+        let Err(fault) = self.expect_an_editable_group(path, group, reach) else {
+            return WriteBack::Possible;
+        };
+        let message = message![
+            "the imported preset does not set ",
+            Key::Into,
+            ", because ",
+            Term::Sync,
+            " could not write the preset back into this file: ",
+            fault.message
+        ];
+        WriteBack::Impossible(
+            Finding::note(Rule::Advice, message)
+                .help(fault.help)
+                .at_place(group.at.clone()),
+        )
+    }
+
+    /// Fails if neither the keys nor the user data of `group` can be edited in the file at `path`.
+    fn expect_an_editable_group(
+        &mut self,
+        path: &Path,
+        group: &NodeGroup,
+        reach: FileReach,
+    ) -> Result<(), Finding> {
+        let file = match self.last_file.take() {
+            Some(file) if file.main.path == path => file,
+            _ => UserFile::open(path, self.roots.root_of(path, reach))?,
+        };
+        let file = self.last_file.insert(file);
+
+        let group = file.find_group(Some(&group.name), "")?;
+        expect_a_supported_group(group)?;
+
+        // Commands can be added to user data in an editable file, wherever the group's keys are.
+        let mut places = group
+            .user_data
+            .pieces
+            .iter()
+            .flat_map(|piece| piece.text.places());
+        if places.any(|place| file.editable_file_of(place).is_some()) {
+            return Ok(());
+        }
+        file.block(group).map(|_| ())
+    }
+}
