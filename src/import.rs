@@ -9,7 +9,8 @@
 //! `environment`, `exits` and `post` keep the meaning of the commands around it.
 //!
 //! `mending` decides whether a preset that is written back leaves its group's text as it is, and
-//! `sections` finds what `sync` has added to such a text.
+//! `sections` finds what `sync` has added to such a text. `plain` keeps its scripts as they were
+//! typed, and `references` keeps Terraform's expressions.
 //!
 //! All of them write into one `PresetBuilder`, whose [`ImportReport`] records what became of each
 //! line. `migrate` may then change the builder's OS, and `finish` writes the preset.
@@ -36,6 +37,7 @@ mod plain;
 mod post;
 mod precedence;
 mod recipes;
+mod references;
 mod removals;
 mod report;
 mod script_text;

@@ -70,78 +70,116 @@ fn needs_you(preset: &str) -> &str {
         .map_or("", |(_, comments)| comments)
 }
 
+/// Returns the `commands.pre` of a preset.
+fn pre_of(preset: &str) -> toml::Value {
+    let data: toml::Table = preset.parse().unwrap();
+    let pre = data.get("commands").and_then(|table| table.get("pre"));
+    pre.cloned().unwrap_or_else(|| panic!("{preset}"))
+}
+
 #[test]
-fn a_reference_in_the_user_data_is_left_to_the_operator_and_never_filled_in() {
-    let script = |text: &str| format!("pre_bootstrap_user_data = {text}");
-    let cases = [
-        (script(r#""echo ${var.given}""#), "var.given"),
-        (script(r#""echo '${var.defaulted}'""#), "var.defaulted"),
-        (script(r#""cat <<'EOF'\n${local.word}\nEOF""#), "local.word"),
-        (
-            script(r#""echo ${upper(local.word)}""#),
-            "upper(local.word)",
-        ),
-        (
-            script(r#""echo ${coalesce(var.empty, "b")}""#),
-            "coalesce(var.empty",
-        ),
-        (
-            script(r#""mount ${aws_efs_file_system.a.id}:/ /mnt""#),
-            "aws_efs_file_system.a.id",
-        ),
-        (
-            script(r#""%{ if var.empty == "" }echo a%{ endif }""#),
-            "var.empty",
-        ),
-        (
-            script(r#"var.empty == "" ? "echo a" : "echo b""#),
-            "var.empty",
-        ),
-        (
-            script(r#"join("\n", [for word in local.words : "echo ${word}"])"#),
-            "local.words",
-        ),
-        (script("var.empty"), "var.empty"),
-        (script(r#"file("${path.module}/boot.sh")"#), "boot.sh"),
-        (script(r#"templatefile("boot.sh", {})"#), "boot.sh"),
-        (
-            r#"user_data_template_path = "boot.sh""#.to_owned(),
-            "user_data_template_path",
-        ),
-        (
-            r#"bootstrap_extra_args = "--kubelet-extra-args '--max-pods=${var.size}'""#.to_owned(),
-            "var.size",
-        ),
+fn a_reference_in_a_script_stays_a_reference() {
+    let templates = [
+        "echo ${var.given}",
+        "echo '${var.defaulted}' $${HOME} %%{http_code}",
+        r#"echo ${coalesce(var.empty, "two  spaces")} ${upper(local.word)}"#,
+        "mount ${aws_efs_file_system.a.id}:/ /mnt",
+        r#"%{ if var.empty == "" }echo a%{ endif }"#,
     ];
-    for (keys, reference) in cases {
-        let folder = root_with_keys(&keys);
+    let expressions = [
+        r#"var.empty == "" ? "echo a" : "echo b""#,
+        r#"join("\n", [for word in local.words : "echo ${word}"])"#,
+        "var.empty",
+        r#"file("${path.module}/boot.sh")"#,
+        "templatefile(\"boot.sh\", {\n        a = 1\n        b = var.given\n      })",
+    ];
+    let cases = templates
+        .map(|code| ("template", code, format!("\"{code}\"")))
+        .into_iter()
+        .chain(expressions.map(|code| ("expr", code, code.to_owned())));
+
+    for (form, code, typed) in cases {
+        let folder = root_with_keys(&format!("pre_bootstrap_user_data = {typed}"));
         for command in [
             "import eks.tf",
             "import eks.tf -o web.toml",
             "import eks.tf --var given=other-4711",
-            "migrate eks.tf --to-os al2023",
         ] {
             let preset = preset_of(&folder, command);
-            assert!(
-                needs_you(&preset).contains(reference),
-                "{keys}, {command}:\n{preset}"
+            let kept = pre_of(&preset).get(form).cloned();
+            assert_eq!(
+                kept.as_ref().and_then(|code| code.as_str()).map(str::trim),
+                Some(code),
+                "{command}:\n{preset}"
             );
+            assert_eq!(needs_you(&preset), "", "{command}:\n{preset}");
         }
     }
 }
 
 #[test]
-fn a_variable_goes_through_env_only_where_the_shell_can_stand_in() {
-    for (line, goes_through_env) in [
-        (r#"echo \"${var.given}\""#, true),
-        ("echo '${var.given}'", false),
-        (r"echo a\n${var.given}", false),
-        (r"given=a; echo ${var.given}", false),
-        (r"echo ${var.https_proxy}", false),
+fn a_heredoc_comes_back_as_it_was_typed() {
+    let script = "set -e\n\n%{~ for word in local.words ~}\n  echo ${word} $${HOME}\n%{ endfor ~}\n\necho done\n";
+    let indented: String = script
+        .lines()
+        .map(|line| format!("        {line}").trim_end().to_owned() + "\n")
+        .collect();
+    let folder = root_with_keys(&format!(
+        "pre_bootstrap_user_data = <<-EOT\n{indented}      EOT"
+    ));
+
+    let preset = preset_of(&folder, "import eks.tf -o web.toml");
+    assert_eq!(pre_of(&preset)["template"].as_str(), Some(script));
+    assert!(
+        preset.contains("plain = true") && !preset.contains("on-failure"),
+        "{preset}"
+    );
+}
+
+#[test]
+fn a_reference_in_a_setting_stays_a_reference() {
+    let folder = root_with_keys(
+        r#"enable_bootstrap_user_data = true
+      ami_id = "ami-0123456789abcdef0"
+      labels = { team = local.word, pool = "pool-${var.given}" }
+      taints = [{ key = "team", value = var.given, effect = "NO_SCHEDULE" }]
+      bootstrap_extra_args = "--kubelet-extra-args '--max-pods=${var.size} --v=${var.size}'""#,
+    );
+    for command in ["import eks.tf", "import eks.tf -o web.toml"] {
+        let preset = preset_of(&folder, command);
+        let expected: toml::Table = r#"
+            max-pods = { expr = "var.size" }
+            labels = { team = { expr = "local.word" }, pool = { template = "pool-${var.given}" } }
+            taints = [{ template = "team=${var.given}:NoSchedule" }]
+            kubelet-args = [{ template = "--v=${var.size}" }]"#
+            .parse()
+            .unwrap();
+        let data: toml::Table = preset.parse().unwrap();
+        assert_eq!(data["bootstrap"].as_table(), Some(&expected), "{preset}");
+    }
+}
+
+#[test]
+fn a_reference_that_means_nothing_elsewhere_is_left_to_the_operator() {
+    let in_a_loop = root(
+        r#"{ for name, group in var.groups : name => { ami_type = "AL2_x86_64", pre_bootstrap_user_data = "echo ${group.max_size}" } }"#,
+    );
+    let in_a_value = root_with_keys(
+        r#"pre_bootstrap_user_data = join("\n", [for item in [var.given] : "echo ${item.name}"])"#,
+    );
+    let of_the_module = root_with_keys(r#"user_data_template_path = "boot.sh""#);
+
+    for (folder, reference) in [
+        (in_a_loop, "group.max_size"),
+        (in_a_value, "item.name"),
+        (of_the_module, "user_data_template_path"),
     ] {
-        let folder = root_with_keys(&format!("pre_bootstrap_user_data = \"{line}\""));
         let preset = preset_of(&folder, "import eks.tf");
-        assert_eq!(preset.contains("var = "), goes_through_env, "{preset}");
+        assert!(needs_you(&preset).contains(reference), "{preset}");
+        assert!(
+            !preset.contains("template =") && !preset.contains("expr ="),
+            "{preset}"
+        );
     }
 }
 
@@ -153,7 +191,7 @@ fn a_group_in_a_file_of_values_gives_its_name_and_its_os_and_nothing_else() {
         "var.groups.web.pre_bootstrap_user_data",
         "var.groups.web.max_size",
     ] {
-        assert!(needs_you(&preset).contains(reference), "{preset}");
+        assert!(preset.contains(reference), "{preset}");
     }
 }
 
@@ -167,7 +205,7 @@ fn text_that_is_written_out_is_imported_wherever_its_group_stands() {
     ] {
         let preset = preset_of(&root(groups), "import eks.tf");
         assert!(
-            preset.contains("os = \"al2\"") && preset.contains("echo written-out ${given}"),
+            preset.contains("os = \"al2\"") && preset.contains("echo written-out ${var.given}"),
             "{preset}"
         );
     }
@@ -182,7 +220,7 @@ fn a_local_module_is_followed_with_what_its_caller_typed() {
         "variable \"key\" {}\nmodule \"nodes\" {\n  source = \"../\"\n  type = \"AL2_x86_64\"\n  empty = \"agent\"\n  given = var.key\n}\n",
     );
     let preset = preset_of(&folder, "import root/main.tf --allow-outside");
-    assert!(preset.contains("install agent ${key}"), "{preset}");
+    assert!(preset.contains("install agent ${var.key}"), "{preset}");
 }
 
 #[test]
@@ -210,7 +248,7 @@ fn a_preset_that_writes_back_holds_only_what_makes_the_user_data() {
         ],
         "{preset}"
     );
-    assert_eq!(data["bootstrap"]["labels"].as_table().unwrap().len(), 1);
+    assert_eq!(data["bootstrap"]["labels"].as_table().unwrap().len(), 2);
     assert!(
         !preset.contains("NEEDS YOU") && !preset.contains("200"),
         "{preset}"
@@ -367,8 +405,12 @@ fn a_disk_moves_to_the_device_of_the_new_os_or_is_left_to_the_operator() {
 
 #[test]
 fn an_import_says_why_its_preset_cannot_write_back() {
-    let run =
-        root("{ for name in [\"web\"] : name => local.web }").run("import eks.tf -o web.toml");
+    let folder = Folder::new();
+    folder.write(
+        "eks.tf",
+        "resource \"aws_eks_node_group\" \"web\" {\n  ami_type = \"AL2_x86_64\"\n}\n",
+    );
+    let run = folder.run("import eks.tf -o web.toml");
     assert!(
         run.code == 0
             && run

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::kubelet_origins::KubeletOrigins;
 use super::report::{Disposition, ImportReport};
-use super::sections;
+use super::{references, sections};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath, Message};
 use crate::preset::{Document, FieldKind, Key, NEEDS_YOU, Scope, SetupItem};
@@ -137,7 +137,12 @@ impl PresetBuilder {
             return;
         };
 
-        self.report_overwritten(replaced_values(&key.path(), self.get(key), &value));
+        // A group has one cluster, so a reference to it and a fixed value say the same.
+        let replaces_a_reference =
+            key.scope() == Scope::Cluster && unknown::is_in(self.get(key).str());
+        if !replaces_a_reference {
+            self.report_overwritten(replaced_values(&key.path(), self.get(key), &value));
+        }
         self.changed.insert(key);
         self.tree.merge(value.wrapped_in_path(key.field().path));
     }
@@ -193,15 +198,15 @@ impl PresetBuilder {
         self.put(key, Tree::list(kept.cloned(), list.at.clone()));
     }
 
-    /// Returns `value` without the parts that are only known at deploy or boot time, such as
-    /// `var.name`, and reports those parts. Returns `None` if the value is null, or unknown as a
-    /// whole.
+    /// Returns `value` without the parts that are only known at deploy or boot time and that the
+    /// preset cannot refer to, and reports those parts. Returns `None` if nothing is left.
     fn without_unknowns(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
         // This placeholder is on no line of the input, so there is nothing to report.
         if value.at.is_none() && value.is_unknown() {
             return None;
         }
-        if unknown::is_in(&value.text()) {
+        let text = value.text();
+        if unknown::is_in(&text) && !self.can_keep_value(key, path, &text) {
             self.leave_unset(key, path, &value);
             return None;
         }
@@ -407,10 +412,17 @@ impl PresetBuilder {
     /// Returns a copy of `base` in which the fields that have changed have their new values.
     pub fn to_document(&self, base: &Document) -> Document {
         let mut document = base.clone();
+        // A new preset starts with `on-failure = "stop"`, which a plain one refuses. The switch
+        // takes its place, above the scripts.
+        if self.has_changed(Key::Plain) && self.get(Key::Plain).is_true() {
+            document.set_data(Key::Plain, &true.into());
+            document.set_data(Key::OnFailure, &Value::Null);
+        }
+
         for &key in &self.changed {
             let value = self.get(key);
             let data = if value.is_set() {
-                value.to_json()
+                references::as_code(value.to_json())
             } else {
                 Value::Null
             };

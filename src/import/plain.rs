@@ -1,7 +1,7 @@
 //! Imports hand-written scripts as they were typed, for a preset with `commands.plain`.
 
 use super::builder::PresetBuilder;
-use super::script_text::{ScriptDestination, replace_deploy_time_values};
+use super::script_text::replace_deploy_time_values;
 use super::split::Chunk;
 use crate::preset::{Key, Stage};
 use crate::read::NodeGroup;
@@ -34,7 +34,7 @@ pub fn put_scripts(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
         let blank_start = chunk.text.len() - chunk.text.trim_start_matches('\n').len();
         let end = chunk.text.trim_end_matches('\n').len();
         let text = chunk.text.slice(blank_start..end).with_final_newline();
-        let text = replace_deploy_time_values(builder, text, ScriptDestination::ExtraPart);
+        let text = replace_deploy_time_values(builder, text);
 
         if number == count && !chunk.is_our_section {
             builder.put(Key::Pre, text.into());

@@ -4,19 +4,9 @@ use std::ops::Range;
 
 use super::builder::PresetBuilder;
 use super::sections;
-use crate::finding::message;
 use crate::preset::Key;
-use crate::syntax::source::{MappedText, Place};
-use crate::syntax::tree::Tree;
+use crate::syntax::source::MappedText;
 use crate::syntax::unknown::{self, Unknown};
-use crate::syntax::{hcl, script, shell};
-
-/// Says where a script goes. Only a stage gets the variables of `commands.env`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ScriptDestination {
-    Stage,
-    ExtraPart,
-}
 
 /// Says whether a script line does no work of its own: it is blank, a comment, or only sets a shell
 /// option, as `set -e` does.
@@ -45,7 +35,7 @@ pub fn keep_comments_of(builder: &mut PresetBuilder, script: &str) {
 
 /// Adds `text` to the preset's extra MIME parts.
 pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
-    if builder.leaves_the_file_alone() && unknown::is_in(&text) {
+    if builder.leaves_the_file_alone() && !builder.can_keep_all(&text) {
         builder.leave_text_in_the_file(text.places(), &text);
         return;
     }
@@ -54,7 +44,6 @@ pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
     let text = replace_deploy_time_values(
         builder,
         sections::without_markers(&text).with_final_newline(),
-        ScriptDestination::ExtraPart,
     );
     builder.push(Key::ExtraParts, text.into());
 }
@@ -102,92 +91,23 @@ fn end_of_removal(text: &str, span: &Range<usize>) -> usize {
     text.len() - after.len()
 }
 
-/// Rewrites the deploy-time values in a script, such as Terraform's `${var.name}`, which a preset's
-/// script cannot contain. Where possible, each becomes a shell variable that is set through
-/// `commands.env`. Otherwise its expression stays as plain text. Both get a `NEEDS YOU` comment.
-pub fn replace_deploy_time_values(
-    builder: &mut PresetBuilder,
-    text: MappedText,
-    destination: ScriptDestination,
-) -> MappedText {
-    let unknowns: Vec<_> = unknown::all(&text).collect();
-    if unknowns.is_empty() {
-        return text;
-    }
-
-    let can_use_env = destination == ScriptDestination::Stage
-        && builder.tool.is_terraform()
-        && builder.os.has_cloud_init()
-        && shell::is_shell(&text);
-    let offsets: Vec<_> = unknowns.iter().map(|unknown| unknown.span.start).collect();
-
+/// Turns each deploy-time value in a script that the preset cannot refer to, such as Helm's
+/// `{{ .Values.name }}`, into plain text, with a `NEEDS YOU` comment.
+pub fn replace_deploy_time_values(builder: &mut PresetBuilder, text: MappedText) -> MappedText {
     let mut result = MappedText::default();
     let mut copied_until = 0;
-    for (unknown, is_expanded) in unknowns.iter().zip(script::is_expanded(&text, &offsets)) {
+    for unknown in unknown::all(&text) {
+        if builder.can_keep(&unknown) {
+            continue;
+        }
         let at = text.place_near(unknown.span.start);
-        let variable = if can_use_env && is_expanded {
-            usable_shell_variable(&text, unknown)
-        } else {
-            None
-        };
-        let written = match variable {
-            Some(name) => through_env(builder, name, at.clone()),
-            None => as_plain_text(builder, unknown, &text),
-        };
+        let written = as_plain_text(builder, &unknown, &text);
 
         result.push(text.slice(copied_until..unknown.span.start));
         result.push(MappedText::with_place(written, at));
         copied_until = unknown.span.end;
     }
     result.then(text.after(copied_until))
-}
-
-/// Returns `name` if `unknown` is Terraform's `var.name`, and the shell variable `$name` can safely
-/// replace it in `script`.
-fn usable_shell_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
-    let name = unknown.terraform_variable()?;
-    let is_a_shell_name = hcl::is_name(name) && !name.contains('-');
-
-    // At the start of a line the value is a command, or a whole script.
-    let before = script[..unknown.span.start]
-        .rsplit('\n')
-        .next()
-        .unwrap_or_default();
-    let is_a_value = !before.trim().is_empty();
-
-    // The variable would be exported, and programs act on upper-case names and on `*_proxy`.
-    let is_read_by_programs = name.ends_with("_proxy") || name == name.to_uppercase();
-    let is_used_by_the_script = script::variable_names_in(script).any(|used| used == name)
-        || script::from_bash(script)
-            .assignments
-            .iter()
-            .any(|assignment| assignment.name == name);
-
-    if !is_a_shell_name || !is_a_value || is_read_by_programs || is_used_by_the_script {
-        return None;
-    }
-    Some(name)
-}
-
-/// Passes the Terraform variable `name` through `commands.env`, and returns the text that reads it.
-///
-/// Terraform pastes a value into the script before the shell reads it, whereas the shell does not
-/// read the value of a variable again. Only the operator knows whether every value is plain text.
-fn through_env(builder: &mut PresetBuilder, name: &str, at: Option<Place>) -> String {
-    builder.put(
-        Key::Env,
-        Tree::string(name, at.clone())
-            .wrapped_in_key("var")
-            .wrapped_in_key(name),
-    );
-
-    let why = message![
-        "this Terraform variable now reaches the script through ",
-        Key::Env,
-        ", so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text"
-    ];
-    builder.leave_to_operator(&MappedText::with_place(format!("var.{name}"), at), why);
-    format!("${{{name}}}")
 }
 
 /// Adds a `NEEDS YOU` comment for a deploy-time value in `script`, such as `${local.name}`, and

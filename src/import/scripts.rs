@@ -2,8 +2,7 @@
 
 use super::builder::PresetBuilder;
 use super::script_text::{
-    ScriptDestination, does_no_work, drop_empty_script, keep_comments_of, push_extra_part,
-    replace_deploy_time_values,
+    does_no_work, drop_empty_script, keep_comments_of, push_extra_part, replace_deploy_time_values,
 };
 use super::split::{Chunk, ScriptStart, split};
 use super::{configs, options, our_export, plain, sections, shell_options};
@@ -122,7 +121,7 @@ fn import_piece(
     let inexact_before = builder.inexact_count;
     let chunks = split(builder, group, piece, start);
     let is_exact = builder.inexact_count == inexact_before
-        && !chunks.iter().any(|chunk| unknown::is_in(&chunk.text));
+        && chunks.iter().all(|chunk| builder.can_keep_all(&chunk.text));
 
     let mut separated = Vec::new();
     for chunk in chunks {
@@ -200,10 +199,10 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure:
         let would_newly_block_bootstrap =
             stops_on_failure && !chunk.failure_skips_bootstrap && chunk.stage == Stage::Pre;
         if chunk.is_our_section {
-            let text = replace_deploy_time_values(builder, chunk.text, ScriptDestination::Stage);
+            let text = replace_deploy_time_values(builder, chunk.text);
             builder.push(chunk.stage.earlier_key(), text.into());
         } else if would_newly_block_bootstrap && builder.os.has_cloud_init() {
-            let shebang = if chunk.text.starts_with("#!") {
+            let shebang = if chunk.text.starts_with("#!") || is_one_expression(&chunk) {
                 ""
             } else {
                 "#!/bin/bash\n"
@@ -215,12 +214,27 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure:
     }
 
     for &stage in Stage::ALL {
-        let stage_chunks: Vec<_> = staged.iter().filter(|chunk| chunk.stage == stage).collect();
+        let mut stage_chunks: Vec<_> = staged.iter().filter(|chunk| chunk.stage == stage).collect();
+
+        // A script that Terraform gives whole could disturb any other, so none shares its shell.
+        if stage_chunks.iter().any(|chunk| is_one_expression(chunk)) {
+            for chunk in stage_chunks.drain(..stage_chunks.len() - 1) {
+                let text = stage_text(builder, &[chunk], stops_on_failure);
+                let text = replace_deploy_time_values(builder, text);
+                builder.push(stage.earlier_key(), text.into());
+            }
+        }
+
         let text = stage_text(builder, &stage_chunks, stops_on_failure);
-        let text = replace_deploy_time_values(builder, text, ScriptDestination::Stage);
+        let text = replace_deploy_time_values(builder, text);
         let earlier = builder.take(stage.key()).text();
         builder.put(stage.key(), earlier.then(text).into());
     }
+}
+
+/// Says whether the whole script is one of Terraform's expressions, such as `file("boot.sh")`.
+fn is_one_expression(chunk: &Chunk) -> bool {
+    unknown::is_whole(chunk.text.trim())
 }
 
 /// Joins the scripts of one stage into a single script, in which each behaves as it did in its own

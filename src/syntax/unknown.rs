@@ -1,12 +1,37 @@
 //! Values that cannot be known from a file. Each stands in the text as one word of letters and
 //! digits, which every language that we read takes wherever a value may be.
 //!
-//! The word is `Unknown0x`, one digit for its kind, its expression in hexadecimal, and `Z`.
+//! The word is `Unknown0x`, one digit for its kind, its expression in hexadecimal, and `Z`. In
+//! the reading for an import, another last letter tells that the code may be copied.
 
 use std::ops::Range;
 
 const START: &str = "Unknown0x";
-const END: char = 'Z';
+
+/// Says where the code of an unknown keeps its meaning, so that an import may copy it there. The
+/// narrowest scope comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CodeScope {
+    /// The code may be cut short, or use names that exist only at its own place.
+    Nowhere,
+    /// The code uses a variable of the loop that makes its node group, such as `each.key`.
+    Group,
+    /// The code means the same anywhere in its Terraform module.
+    Module,
+}
+
+impl CodeScope {
+    const ALL: [Self; 3] = [Self::Nowhere, Self::Group, Self::Module];
+
+    /// Returns the letter that ends the word of an unknown with this scope.
+    fn last_letter(self) -> char {
+        match self {
+            Self::Nowhere => 'Z',
+            Self::Group => 'G',
+            Self::Module => 'M',
+        }
+    }
+}
 
 /// The time at which an unknown gets its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +104,7 @@ pub struct Unknown {
     pub expression: String,
     /// The bytes of the unknown's word in the text.
     pub span: Range<usize>,
+    pub scope: CodeScope,
     kind: UnknownKind,
 }
 
@@ -92,19 +118,6 @@ impl Unknown {
     /// Says whether the node gets the value by running a command, and not from a variable.
     pub fn is_command_output(&self) -> bool {
         self.kind == UnknownKind::CommandOutput
-    }
-
-    /// Returns `name` if this unknown value is exactly the Terraform expression `var.name`.
-    pub fn terraform_variable(&self) -> Option<&str> {
-        if self.kind != UnknownKind::ValueUntilDeploy {
-            return None;
-        }
-
-        let (root, name) = self.expression.split_once('.')?;
-        let is_one_name = name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-        (root == "var" && is_one_name).then_some(name)
     }
 
     /// Returns the path after `data.`, if a Terraform expression reads a data source anywhere in it.
@@ -189,7 +202,16 @@ fn encode(kind: UnknownKind, expression: &str) -> String {
         hex.push(char::from(HEX_DIGITS[usize::from(byte / 16)]));
         hex.push(char::from(HEX_DIGITS[usize::from(byte % 16)]));
     }
-    format!("{START}{}{hex}{END}", kind as u8)
+    let end = CodeScope::Nowhere.last_letter();
+    format!("{START}{}{hex}{end}", kind as u8)
+}
+
+/// Returns the placeholder `word`, marked with the `scope` in which its code keeps its meaning.
+pub fn with_scope(word: &str, scope: CodeScope) -> String {
+    let mut word = word.to_owned();
+    word.pop();
+    word.push(scope.last_letter());
+    word
 }
 
 /// Says whether `text` contains a placeholder for a value that is known only at deploy or boot
@@ -213,21 +235,22 @@ pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
 }
 
 /// Decodes the placeholder at `start`, which is `Unknown0x`, a digit for its kind, an expression in
-/// hexadecimal, and `Z`. Returns `None` if the text there does not have that form.
+/// hexadecimal, and a last letter. Returns `None` if the text there does not have that form.
 fn decode_at(text: &str, start: usize) -> Option<Unknown> {
     let rest = &text[start + START.len()..];
     let (digits, after_digits) = rest.split_at(rest.find(|c: char| !c.is_ascii_hexdigit())?);
-    if !after_digits.starts_with(END) {
-        return None;
-    }
+    let scope = CodeScope::ALL
+        .into_iter()
+        .find(|scope| after_digits.starts_with(scope.last_letter()))?;
 
     let (kind_digit, hex) = digits.split_at_checked(1)?;
     let kind = UnknownKind::from_digit(kind_digit);
     Some(Unknown {
         until: kind.until(),
         kind,
+        scope,
         expression: text_from_hex(hex)?,
-        span: start..start + START.len() + digits.len() + END.len_utf8(),
+        span: start..start + START.len() + digits.len() + scope.last_letter().len_utf8(),
     })
 }
 

@@ -1,6 +1,7 @@
 //! Works out what is static in an expression. Anything else becomes an unknown that names it.
 
 mod as_typed;
+mod scope;
 
 pub use as_typed::{DECIDING_KEYS, is_a_list_of_groups};
 
@@ -101,6 +102,14 @@ impl<'a> Evaluator<'a> {
     /// expression's source text, shortened and on one line, for use in messages.
     pub fn unknown_for(&self, expression: &dyn Span) -> Tree {
         let code = self.code_of(expression).unwrap_or("...");
+        // An import may copy the code into a preset, so it needs all of it.
+        if self.copies_code() {
+            return Tree::string(
+                self.word_for_expression(code.trim()),
+                self.place_of(expression),
+            );
+        }
+
         let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
         let words: Vec<_> = shortened.split_whitespace().collect();
         Tree::unknown(&words.join(" "), self.place_of(expression))

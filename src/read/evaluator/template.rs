@@ -156,12 +156,15 @@ fn trims_text_after(element: &Element) -> bool {
 
 /// Returns which ends of the template element at `position` are trimmed by a `~` in its neighbours.
 /// `outer` gives the answer for the start of the first element and the end of the last.
-fn trim_at(elements: &[&Element], position: usize, outer: Trim) -> Trim {
+/// If an import `keeps_directives` as they were typed, the white space around those stays too.
+fn trim_at(elements: &[&Element], position: usize, outer: Trim, keeps_directives: bool) -> Trim {
     let start = match elements[..position].last() {
+        Some(Element::Directive(_)) if keeps_directives => false,
         Some(previous) => trims_text_after(previous),
         None => outer.start,
     };
     let end = match elements.get(position + 1) {
+        Some(Element::Directive(_)) if keeps_directives => false,
         Some(next) => trims_text_before(next),
         None => outer.end,
     };
@@ -203,11 +206,16 @@ impl Evaluator<'_> {
         outer: Trim,
     ) -> MappedText {
         let elements: Vec<_> = elements.collect();
+        let keeps_directives = self.copies_code();
         elements
             .iter()
             .enumerate()
             .map(|(position, element)| {
-                self.render_element(element, layout, trim_at(&elements, position, outer))
+                self.render_element(
+                    element,
+                    layout,
+                    trim_at(&elements, position, outer, keeps_directives),
+                )
             })
             .collect()
     }
@@ -225,6 +233,7 @@ impl Evaluator<'_> {
                 }
             }
             Element::Interpolation(interpolation) => self.evaluate(&interpolation.expr).text(),
+            Element::Directive(_) if self.copies_code() => self.directive_as_typed(element, layout),
             Element::Directive(directive) => {
                 let inner_layout = layout.inside_a_directive();
                 let rendered = match directive.as_ref() {
@@ -250,6 +259,20 @@ impl Evaluator<'_> {
             };
             start.as_ref().map(|start| start.lines_below(lines_down))
         })
+    }
+
+    /// Returns the placeholder text for an `%{ if }` or `%{ for }` that an import keeps as it was typed.
+    fn directive_as_typed(&self, directive: &Element, layout: TextLayout) -> MappedText {
+        let code = self.code_of(directive).unwrap_or_default();
+        let code = layout.inside_a_directive().remove_indent(code);
+
+        // The escapes of a quoted string would be plain backslashes in a preset's template.
+        let word = if layout == TextLayout::Quoted && code.contains('\\') {
+            unknown::directive(&code)
+        } else {
+            self.word_for_directive(&code)
+        };
+        MappedText::with_place(word, self.place_of(directive))
     }
 
     /// Returns the "unknown" placeholder text for an `%{ if }` or `%{ for }` that cannot be

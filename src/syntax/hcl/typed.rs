@@ -198,7 +198,7 @@ fn length_of_code(sign: char, text: &str, loop_variables: &[&str]) -> Option<usi
 }
 
 /// Says whether a reference names one of Terraform's values, or a resource such as `aws_vpc.main`.
-fn is_an_address(reference: &[String]) -> bool {
+pub fn is_an_address(reference: &[String]) -> bool {
     let [root, _, ..] = reference else {
         return false;
     };

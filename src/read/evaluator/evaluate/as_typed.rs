@@ -14,7 +14,7 @@ use crate::eks::has_our_header;
 use crate::read::assumptions::Treatment;
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
-use crate::syntax::unknown;
+use crate::syntax::unknown::{self, CodeScope};
 use crate::tools::modules::{Availability, Interface};
 use crate::tools::terraform_aws_eks as keys;
 
@@ -36,6 +36,12 @@ const LINKING_KEYS: [&str; 8] = [
 
 /// A `variable` and Terragrunt's `include` find their values with these arguments.
 const SETTING_UP_KEYS: [&str; 4] = ["default", "nullable", "path", "merge_strategy"];
+
+/// These inputs of cloudposse's module are lists of strings.
+const LISTS_OF_SCRIPTS: [&str; 2] = [
+    "before_cluster_joining_userdata",
+    "after_cluster_joining_userdata",
+];
 
 /// These functions read something outside the file.
 const READING_FUNCTIONS: [&str; 6] = [
@@ -158,7 +164,13 @@ impl Evaluator<'_> {
             }
         }
 
-        self.evaluate_with(Treatment::AsTyped, expression)
+        let value = self.evaluate_with(Treatment::AsTyped, expression);
+        // The readers take an unknown list for its only item, so its code must not be copied as one.
+        if value.is_unknown() && LISTS_OF_SCRIPTS.contains(&key) {
+            let word = unknown::with_scope(value.str(), CodeScope::Nowhere);
+            return Tree::string(word, value.at);
+        }
+        value
     }
 
     /// Evaluates the entry `key = expression` of an object. When an import is reading a map of node
@@ -186,7 +198,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn is_in_the_root(&self) -> bool {
+    pub(super) fn is_in_the_root(&self) -> bool {
         self.module.caller.is_none()
     }
 

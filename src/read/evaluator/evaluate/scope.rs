@@ -1,0 +1,72 @@
+//! Works out, for an import, where the code of a reference would mean what it means in its file.
+//! <https://developer.hashicorp.com/terraform/language/expressions/references>
+
+use super::Evaluator;
+use crate::read::assumptions::Treatment;
+use crate::syntax::hcl::{self, typed};
+use crate::syntax::unknown::{self, CodeScope, Until};
+
+/// These names stand for the current instance of a block with `for_each` or `count`.
+const INSTANCE_NAMES: [&str; 2] = ["each", "count"];
+
+impl Evaluator<'_> {
+    /// Says whether an import is reading a value in the root module. The code of its references can
+    /// then be copied into a preset.
+    pub fn copies_code(&self) -> bool {
+        self.treatment() == Treatment::AsTyped && self.is_in_the_root()
+    }
+
+    /// Returns the placeholder word for the expression `code`, which holds all of it as it was typed.
+    pub(super) fn word_for_expression(&self, code: &str) -> String {
+        let word = unknown::word(Until::Deploy, code);
+        if typed::read_expression(code).is_err() {
+            return word;
+        }
+        // A heredoc has to end with a line break.
+        unknown::with_scope(&word, self.scope_of(&format!("${{{code}\n}}")))
+    }
+
+    /// Returns the placeholder word for `code`, a whole `%{ if }` or `%{ for }` as it was typed.
+    pub fn word_for_directive(&self, code: &str) -> String {
+        let word = unknown::directive(code);
+        if typed::read_template(code).is_err() {
+            return word;
+        }
+        unknown::with_scope(&word, self.scope_of(code))
+    }
+
+    /// Returns where all the references in the code of a `template` keep their meaning.
+    fn scope_of(&self, template: &str) -> CodeScope {
+        let addresses = hcl::references(template);
+        let scopes = addresses
+            .iter()
+            .map(|address| self.scope_of_address(address));
+        scopes.min().unwrap_or(CodeScope::Module)
+    }
+
+    /// Returns where a reference, such as `["var", "zone"]`, keeps its meaning.
+    fn scope_of_address(&self, address: &[String]) -> CodeScope {
+        let [name, key, ..] = address else {
+            return CodeScope::Nowhere;
+        };
+
+        if let Some(binding) = self.binding(name) {
+            // Such a name belongs to a loop inside one value. Any other loop makes the groups.
+            if binding.keeps_references {
+                return CodeScope::Nowhere;
+            }
+            return CodeScope::Group;
+        }
+        if INSTANCE_NAMES.contains(&name.as_str()) {
+            return CodeScope::Group;
+        }
+
+        // The iterator of a `dynamic` block may look like a resource, as in `node_taint.value`.
+        let may_be_an_iterator = name.contains('_') && (key == "key" || key == "value");
+        if typed::is_an_address(address) && !may_be_an_iterator {
+            CodeScope::Module
+        } else {
+            CodeScope::Nowhere
+        }
+    }
+}
