@@ -16,8 +16,12 @@ pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[Chunk])
     let has_our_runner = group.user_data.pieces.iter().any(|piece| piece.is_ours());
     let needs_the_runner = chunks.iter().any(|chunk| chunk.stage != Stage::Pre)
         || FOR_THE_RUNNER.iter().any(|key| builder.get(*key).is_set());
+    // Only the runner's encoding carries such text safely, and a group that is rewritten needs that.
+    let needs_encoding =
+        !builder.leaves_the_file_alone() && chunks.iter().any(|chunk| !chunk.text.is_ascii());
 
     builder.stays_in_its_file()
+        && !needs_encoding
         && !has_our_runner
         && !builder.get(Key::OnFailure).is_set()
         && !needs_the_runner

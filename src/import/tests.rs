@@ -19,14 +19,17 @@ use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::finding::{Finding, Severity};
 use crate::preset::{self, Origin, Scope};
-use crate::read::Hints;
+use crate::read::{Hints, Reader};
 use crate::rules::AskBash;
 use crate::syntax::unknown;
 
 /// Imports the only group of a file that holds `text`.
 fn imported(text: &str, hints: Hints) -> Imported {
     let file = contents("file", text.as_bytes(), hints);
-    import(choose_group(&file, None).unwrap()).unwrap()
+    let typed = Reader::new(hints)
+        .read_as_typed("file", None, &file.text)
+        .unwrap();
+    import(&typed.counterpart(choose_group(&file, None).unwrap())).unwrap()
 }
 
 /// Migrates the only group of a file that holds `text`, from AL2 to the OS `to`.

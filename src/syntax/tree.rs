@@ -246,11 +246,15 @@ impl Tree {
         match &self.data {
             Data::Text(text) => text.clone(),
             Data::Encoded { text, is_gzipped } if *is_gzipped || unknown::is_in(text) => {
-                let argument = match unknown::all(text).next() {
-                    Some(first) if unknown::is_whole(text) => first.expression,
-                    _ => "...".to_owned(),
-                };
-                let word = unknown::word(Until::Deploy, &format!("base64encode({argument})"));
+                let whole = unknown::whole(text);
+                let argument = whole.as_ref().map_or("...", |whole| &whole.expression);
+                let mut word = unknown::word(Until::Deploy, &format!("base64encode({argument})"));
+                // Only then is the placeholder's code the call as it was typed.
+                if let Some(whole) = whole
+                    && !is_gzipped
+                {
+                    word = unknown::with_scope(&word, whole.scope);
+                }
                 MappedText::with_place(word, self.at.clone())
             }
             Data::Encoded { text, .. } => {
