@@ -65,7 +65,9 @@ impl Resource {
         // A launch template's id is only known after the apply, so references to it are still
         // unresolved.
         let mut used_templates = BTreeSet::new();
-        for value in body.walk() {
+        // `depends_on` only orders the apply. A group does not launch from a template named there.
+        let arguments = body.entries().iter().filter(|(key, _)| key != "depends_on");
+        for value in arguments.flat_map(|(_, value)| value.walk()) {
             for reference in unknown::all(value.str()) {
                 used_templates.extend(templates_named_in(&reference.expression));
             }

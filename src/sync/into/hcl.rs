@@ -122,7 +122,7 @@ impl<'a> HclLayout<'a> {
         let brace_line = if inner.is_empty_braces {
             inner.lines.start
         } else {
-            inner.lines.start - 1
+            inner.lines.start.saturating_sub(1)
         };
 
         let block = self.top_level_block_at(brace_line)?;
