@@ -133,6 +133,13 @@ pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
     Ok(imported)
 }
 
+/// Converts a node group into the preset that would replace all of its user data. Its report lists
+/// each line that such a preset cannot hold exactly.
+pub fn import_for_rewriting(group: &NodeGroup) -> Result<Imported> {
+    let builder = from_group::builder_for(group, ImportPurpose::Rewriting)?;
+    Ok(finish(builder, Document::blank(), &group.name))
+}
+
 /// Returns a preset that holds the node group's settings other than its user data, such as its
 /// sizes and labels. Unset ones get the defaults of the group's tool (eksctl, Terraform, ...).
 pub fn group_settings_as_preset(group: &NodeGroup) -> Document {

@@ -112,7 +112,7 @@ fn adoption_changes_nothing_and_a_shared_script_is_added_beside_the_handwritten_
         must(&folder, "sync");
         assert!(case.is_untouched_in(&folder), "{title}");
 
-        let agent = if title.contains("Windows") {
+        let agent = if title.contains("Windows") || title.contains("Helm") {
             "Write-Output agent"
         } else {
             AGENT

@@ -20,9 +20,15 @@ impl Fleet {
     /// Works out what `nodesmith sync` would change in each file that the presets write, and
     /// gathers the findings. Nothing is written.
     pub fn compare(&self, options: &WriteOptions) -> Result<FleetComparison> {
-        let mut changes = cores::map_in_chunks(&self.files, |files| {
+        // The files of one Terraform root may share a template, so one planner has to see them all.
+        let batches: Vec<_> = self
+            .files
+            .chunk_by(FleetFile::is_in_one_root_with)
+            .collect();
+        let mut changes = cores::map_in_chunks(&batches, |batches| {
             let mut planner = Planner::new(options);
-            files.iter().map(|file| file.plan(&mut planner)).collect()
+            let files = batches.iter().copied().flatten();
+            files.map(|file| file.plan(&mut planner)).collect()
         })?;
         sync::report_clashes(&mut changes, &options.ignored);
 

@@ -9,6 +9,7 @@ use super::{FoundPreset, Repository};
 use crate::finding::{Finding, Rule, message};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{self, Destination, Document, Key, Origin, Source};
+use crate::read::candidate::is_native_configuration;
 use crate::sync::{FileChange, Planner, WriteRequest};
 use crate::system::files;
 
@@ -34,6 +35,21 @@ pub struct FleetFile {
 }
 
 impl FleetFile {
+    /// Returns whether this file and `other` are hand-written Terraform files of one folder.
+    pub fn is_in_one_root_with(&self, other: &Self) -> bool {
+        let root = self.terraform_root();
+        root.is_some() && root == other.terraform_root()
+    }
+
+    /// Returns the resolved folder of the file, if presets write into hand-written Terraform there.
+    fn terraform_root(&self) -> Option<PathBuf> {
+        let Destination::Into { file, .. } = &self.requests[0].destination else {
+            return None;
+        };
+        is_native_configuration(&file.to_string_lossy())
+            .then(|| files::resolved(files::folder_of(file)))
+    }
+
     /// Plans the change that the presets make to their file. Nothing is written.
     pub fn plan(&self, planner: &mut Planner) -> FileChange {
         planner.plan(self.requests[0].destination.file(), &self.requests)

@@ -6,7 +6,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::boot::{OnFailure, Stage};
+use crate::boot::Stage;
 use crate::import;
 use crate::preset::{self, Document, FieldKind, Key, Preset, Scope};
 use crate::read::{Cell, NodeGroup};
@@ -193,13 +193,8 @@ impl BaselineComparison<'_> {
         !would_be_out_of_order
             && keeps_the_options
             && added.commands.shared_env == baseline.commands.shared_env
-            && has_a_gate(added) == has_a_gate(baseline)
+            && added.commands.on_failure == baseline.commands.on_failure
     }
-}
-
-/// Returns whether a failed `pre` script of the preset keeps the node from joining.
-fn has_a_gate(preset: &Preset) -> bool {
-    !preset.commands.is_plain && preset.commands.on_failure == OnFailure::Stop
 }
 
 /// Returns whether the field is a setting of the kubelet or the OS, other than labels and taints.

@@ -10,13 +10,13 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::sections;
-use crate::boot::{OnFailure, Stage};
+use crate::boot::Stage;
 use crate::eks::label::{TaintText, UNREGISTERED};
 use crate::export;
 use crate::finding::{Message, Remedy, Term, message};
 use crate::import::{self, Imported};
 use crate::node::kubelet::{self, Setting};
-use crate::preset::{self, Document, FieldKind, Key, Preset, Scope};
+use crate::preset::{self, Document, FieldKind, Key, Preset, Scope, expression};
 use crate::read::{Cell, NodeGroup};
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
@@ -167,7 +167,7 @@ pub fn lost_lines(
     }
     let old_cell = settled.cells().first().copied().unwrap_or(cell);
 
-    match import::import(&settled) {
+    match import::import_for_rewriting(&settled) {
         Ok(imported) => {
             comparison.compare_commands(&imported);
             comparison.compare_fields(&imported, &flat_document);
@@ -213,19 +213,23 @@ impl<'a> MeaningComparison<'a> {
 
     /// Returns the trimmed lines that the preset runs in `stage`, or in all stages if that is
     /// `None`.
-    fn preset_lines(&self, stage: Option<Stage>) -> Vec<&'a str> {
+    fn preset_lines(&self, stage: Option<Stage>) -> Vec<String> {
         let scripts = self.preset.commands.scripts.iter();
         let scripts = scripts.filter(|script| stage.is_none_or(|stage| script.stage == stage));
         scripts
-            .flat_map(|script| script.text.lines().map(str::trim))
+            .flat_map(|script| script.text.lines())
+            .map(|line| unknown::reveal(line.trim()))
             .collect()
     }
 
     /// Records each command of the old user data (`imported`) that the preset does not run in the
     /// same boot stage, in the same order, and with the same consequence if it fails.
     fn compare_commands(&mut self, imported: &Imported) {
-        let import_stops = imported.document.text(Key::OnFailure) != OnFailure::Continue.id();
-        let preset_stops = self.preset.commands.on_failure == OnFailure::Stop;
+        let import_stops = preset::lower(&imported.document)
+            .0
+            .commands
+            .stops_on_failure();
+        let preset_stops = self.preset.commands.stops_on_failure();
         let in_any_stage: HashSet<_> = self.preset_lines(None).into_iter().collect();
 
         for (stage, keys) in STAGES {
@@ -254,8 +258,8 @@ impl<'a> MeaningComparison<'a> {
     fn compare_stage(
         &mut self,
         old_lines: &[ScriptLine],
-        new_lines: &[&str],
-        in_any_stage: &HashSet<&str>,
+        new_lines: &[String],
+        in_any_stage: &HashSet<String>,
     ) -> Vec<Place> {
         let mut unmatched = new_lines;
         let mut kept = Vec::new();
@@ -266,16 +270,16 @@ impl<'a> MeaningComparison<'a> {
             if only_stops_at_failures(code) {
                 continue;
             }
-            if let Some(position) = unmatched.iter().position(|new| *new == code) {
+            if let Some(position) = unmatched.iter().position(|new| new == code) {
                 unmatched = &unmatched[position + 1..];
                 kept.extend(line.at.clone());
                 continue;
             }
 
             // A line that is still in this stage was either reordered, or lost one of its repeats.
-            let cause = if new_lines.contains(&code) {
+            let cause = if new_lines.contains(&line.code) {
                 let old_count = old_lines.iter().filter(|old| old.code == code).count();
-                let new_count = new_lines.iter().filter(|new| **new == code).count();
+                let new_count = new_lines.iter().filter(|new| *new == code).count();
                 if new_count >= old_count {
                     Cause::OtherOrder
                 } else {
@@ -301,14 +305,17 @@ impl<'a> MeaningComparison<'a> {
             .filter(|key| key.scope() == Scope::Node);
 
         for key in node_fields.chain(CLUSTER_FIELDS) {
-            let is_compared_with_the_commands =
-                key == Key::OnFailure || STAGES.iter().any(|(_, keys)| keys.contains(&key));
+            let is_compared_with_the_commands = matches!(key, Key::OnFailure | Key::Plain)
+                || STAGES.iter().any(|(_, keys)| keys.contains(&key));
             if is_compared_with_the_commands {
                 continue;
             }
 
             let old_value = imported_value(imported, key);
             let new_value = flat_document.data(key);
+            if new_value == imported.document.data(key) {
+                continue;
+            }
             let holds_scripts = matches!(
                 key.kind(),
                 FieldKind::Script | FieldKind::Parts | FieldKind::Blocks
@@ -332,7 +339,10 @@ impl<'a> MeaningComparison<'a> {
         told_the_operator: bool,
     ) {
         let rendered = export::sketch(flat_document).text;
-        let mut new_lines: HashSet<_> = rendered.lines().map(str::trim).collect();
+        let mut new_lines: HashSet<_> = rendered
+            .lines()
+            .map(|line| line.trim().to_owned())
+            .collect();
         new_lines.extend(self.preset_lines(None));
 
         let mut lines_about_the_node = user_data_lines(old);
@@ -451,7 +461,7 @@ fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
                 ["#!/bin/bash", "#!/bin/sh", "#!/usr/bin/env bash"].contains(&code);
             if !code.is_empty() && !is_a_comment(code) && !is_the_usual_shell {
                 lines.push(ScriptLine {
-                    code: code.to_owned(),
+                    code: unknown::reveal(code),
                     at: row.place_near(0),
                 });
             }
@@ -536,7 +546,11 @@ fn item_includes(item: &str, wanted: &str) -> bool {
 /// For example, Karpenter's `RAID0` becomes `raid0`, and a taint with no value may or may not have
 /// its `=`.
 fn normalised_value(value: &Value) -> String {
-    let text = TaintText::new(&json::to_unquoted_string(value)).normalised();
+    // An import has a placeholder in its text where a preset has `{ expr }` or `{ template }`.
+    let value = value
+        .as_str()
+        .map_or_else(|| value.clone(), expression::to_data);
+    let text = TaintText::new(&json::to_unquoted_string(&value)).normalised();
     // Karpenter removes its `unregistered` taint whatever the value, so the value is ignored.
     if text.starts_with(UNREGISTERED) {
         return UNREGISTERED.to_owned();
