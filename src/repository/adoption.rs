@@ -89,18 +89,16 @@ impl<'a> GroupImporter<'a> {
             return import_in_place(&adoptable, folder);
         }
 
-        let note = write_back.note();
-        match (self.import_alone(found), note) {
-            (Ok(mut imported), note) => {
-                imported.findings.extend(note);
-                Ok(imported)
-            }
-            // The advice to import with -o is no help here, but the reason why that failed is.
-            (Err(_), Some(note)) if adoptable.is_only_adoptable() => {
-                bail!("{}; {}", note.message, note.help)
-            }
-            (Err(error), _) => Err(error),
+        // The usual advice is to import such a group with -o, so the reason why that failed is given.
+        if let WriteBack::Impossible(fault) = &write_back
+            && adoptable.is_only_adoptable()
+        {
+            bail!("{}; {}", fault.message, fault.help);
         }
+
+        let mut imported = self.import_alone(found)?;
+        imported.findings.extend(write_back.note());
+        Ok(imported)
     }
 
     /// Returns a search of this `scope` that reads files as this importer does.
@@ -221,10 +219,10 @@ impl<'a> GroupImporter<'a> {
         if is_within_reach || !matches!(write_back, WriteBack::Possible) {
             return write_back;
         }
-        let message = "the preset cannot write back into this file, because the file is outside the preset's repository";
-        let note = Finding::note(Rule::Advice, message)
+        let message = "the file is outside the preset's repository";
+        let fault = Finding::error(Rule::Unsupported, message)
             .help("choose a place in the file's repository with -o");
-        WriteBack::Impossible(note)
+        WriteBack::Impossible(fault)
     }
 }
 

@@ -217,6 +217,7 @@ fn a_fragments_texts_are_split_at_its_code() {
         &preset(Os::Al2023, Target::Terraform, &fields),
         &[],
         Bootstrapper::AsInAWholeExport,
+        crate::export::CallAuthor::Export,
     );
     assert!(parts.texts[0][0].ends_with("echo ") && parts.texts[0][1].starts_with(" done"));
 }

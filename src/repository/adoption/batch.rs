@@ -158,7 +158,7 @@ impl GroupImporter<'_> {
         }
         match self.check_write_back(&adoptable, state.folder) {
             WriteBack::Possible => state.add_preset(&adoptable).map(AdoptionResult::Adopted),
-            WriteBack::Impossible(note) => Err(anyhow!("{}; {}", note.message, note.help)),
+            WriteBack::Impossible(fault) => Err(anyhow!("{}; {}", fault.message, fault.help)),
             WriteBack::NotExpected => Err(anyhow!(
                 "nodesmith does not write into this kind of file; import it without --all, and set `export.output` in that preset"
             )),

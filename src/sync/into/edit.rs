@@ -123,7 +123,10 @@ impl<'a> GroupWriter<'a, '_> {
             .pieces
             .iter()
             .any(|piece| is_signed(&piece.text));
-        if has_our_runner || import::needs_rewriting(self.group) {
+        // A fault that only today's values show is in a variable or a file, which no preset mends.
+        let mends_a_fault =
+            import::needs_rewriting(self.group) && import::needs_rewriting(&handwritten);
+        if has_our_runner || mends_a_fault {
             return None;
         }
 

@@ -16,17 +16,31 @@ pub enum WriteBack {
     Possible,
     /// The source is raw user data, a file that nodesmith generated, or not a file at all.
     NotExpected,
-    /// The preset cannot be written back, and the note says why.
+    /// The preset cannot be written back, and the error says why.
     Impossible(Finding),
 }
 
 impl WriteBack {
     /// Returns the note that says why the preset cannot be written back, if there is one.
     pub fn note(self) -> Option<Finding> {
-        match self {
-            Self::Impossible(note) => Some(note),
-            Self::Possible | Self::NotExpected => None,
-        }
+        let Self::Impossible(fault) = self else {
+            return None;
+        };
+
+        let message = message![
+            "the imported preset does not set ",
+            Key::Into,
+            ", because ",
+            Term::Sync,
+            " could not write the preset back into this file: ",
+            &fault.message
+        ];
+        let at = fault.place().cloned();
+        Some(
+            Finding::note(Rule::Advice, message)
+                .help(fault.help)
+                .at_place(at),
+        )
     }
 }
 
@@ -57,22 +71,10 @@ impl WriteBacks {
             return WriteBack::NotExpected;
         }
 
-        let Err(fault) = self.expect_an_editable_group(path, group, reach) else {
-            return WriteBack::Possible;
-        };
-        let message = message![
-            "the imported preset does not set ",
-            Key::Into,
-            ", because ",
-            Term::Sync,
-            " could not write the preset back into this file: ",
-            fault.message
-        ];
-        WriteBack::Impossible(
-            Finding::note(Rule::Advice, message)
-                .help(fault.help)
-                .at_place(group.at.clone()),
-        )
+        match self.expect_an_editable_group(path, group, reach) {
+            Ok(()) => WriteBack::Possible,
+            Err(fault) => WriteBack::Impossible(fault.at_place(group.at.clone())),
+        }
     }
 
     /// Fails if neither the keys nor the user data of `group` can be edited in the file at `path`.
