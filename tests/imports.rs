@@ -119,7 +119,7 @@ fn a_reference_in_a_script_stays_a_reference() {
 
 #[test]
 fn a_heredoc_comes_back_as_it_was_typed() {
-    let script = "set -e\n\n%{~ for word in local.words ~}\n  echo ${word} $${HOME}\n%{ endfor ~}\n\necho done\n";
+    let script = "set -e\n\n%{ for word in local.words ~}\n  echo ${word} $${HOME}\n%{ endfor ~}\n\necho done\n";
     let indented: String = script
         .lines()
         .map(|line| format!("        {line}").trim_end().to_owned() + "\n")

@@ -20,6 +20,7 @@ use crate::syntax::{text, unknown};
 /// Reports the kubelet settings, labels and taints of the group that a node would refuse.
 pub fn review(review: &mut Review) {
     check_kubelet_settings(review);
+    check_lost_zero_of_version(review);
 
     let group = review.group;
     // Karpenter gives a node its labels through the API, where the kubelet's limits do not hold.
@@ -39,6 +40,21 @@ pub fn review(review: &mut Review) {
         let taints = piece.body().get("kubernetes.node-taints");
         check_taints(review, taints_of_bottlerocket(taints));
     }
+}
+
+/// Reports a Kubernetes version such as 1.3, which is what the number 1.30 becomes in Terraform.
+fn check_lost_zero_of_version(review: &mut Review) {
+    let version = review.group.field(Key::Kubernetes);
+    let typed = version.str();
+    let has_one_digit_minor = matches!(typed.as_bytes(), [b'1', b'.', b'1'..=b'9']);
+    if !has_one_digit_minor {
+        return;
+    }
+
+    let message = format!("the Kubernetes version comes out as {typed}, which EKS does not run");
+    let help = format!("write \"{typed}0\" with the quotes, since a number loses its final zero");
+    let finding = Finding::error(Rule::InvalidValue, message).help(help);
+    review.add(finding, version.at.clone());
 }
 
 /// Returns the group's scripts or documents of this kind, without those that a tool or EKS

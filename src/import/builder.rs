@@ -493,10 +493,7 @@ fn in_shape_of(kind: FieldKind, value: Tree) -> Tree {
 
 /// Converts a scalar, such as a number, to text, and keeps its position in the input file.
 fn as_text(scalar: &Tree) -> Tree {
-    Tree {
-        at: scalar.at.clone(),
-        ..scalar.text().into()
-    }
+    Tree::from(scalar.text()).with_place(scalar.at.clone())
 }
 
 /// Returns each value in `earlier` that merging `later` over it would overwrite, with its key path

@@ -4,13 +4,16 @@
 //! their names. A `configuration` is one instance of a module, with the `variables` that it was given.
 //!
 //! `evaluate` works out one expression. It hands the parts to `references`, `operators`, `loops`,
-//! `functions` and `template`, and these call it back as expressions nest. `blocks` uses it to work out
-//! each instance of a resource or a module call. A value that cannot be worked out becomes an *unknown*:
-//! a special word that holds the text of its expression.
+//! `conditional`, `functions` and `template`, and these call it back as expressions nest. `blocks` uses it
+//! to work out each instance of a resource or a module call. A value that cannot be worked out becomes an
+//! *unknown*: a special word that holds the text of its expression.
+//!
+//! `types` and `numbers` convert values as Terraform does, and `outcome` tracks what would fail there.
 //!
 //! The sibling module `terraform` reads node groups out of the resulting values.
 
 pub mod blocks;
+mod conditional;
 pub mod configuration;
 pub mod evaluate;
 pub mod folder;
@@ -20,11 +23,14 @@ mod json;
 pub mod launch_templates;
 mod limits;
 mod loops;
+mod numbers;
 mod operators;
+mod outcome;
 pub mod parsed_file;
 mod references;
 mod template;
 pub mod terragrunt;
+mod types;
 pub mod variables;
 
 use super::assumptions::Assumptions;

@@ -3,11 +3,16 @@
 //! `yaml` and `toml` parse text into a [`Tree`], and the Terraform reader builds its own. A lookup
 //! never fails: a missing key gives a null tree, so that lookups can be chained.
 
+mod terraform_type;
 mod toml;
+
 mod yaml;
 
+pub use terraform_type::TerraformType;
 pub use toml::read as from_toml;
 pub use yaml::{read as from_yaml, write as to_yaml};
+
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -25,6 +30,8 @@ pub struct Tree {
     /// The span of the value. An entry of a map is always on the line of its key, and spans that key
     /// if the value goes on below it.
     pub at: Option<Place>,
+    /// The type that Terraform gave the value, where the data alone does not show it.
+    value_type: Option<Arc<TerraformType>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,10 +64,31 @@ impl Tree {
     pub const NULL: &'static Self = &Self {
         data: Data::Null,
         at: None,
+        value_type: None,
     };
 
     pub fn new(data: Data, at: Option<Place>) -> Self {
-        Self { data, at }
+        Self {
+            data,
+            at,
+            value_type: None,
+        }
+    }
+
+    pub fn with_place(self, at: Option<Place>) -> Self {
+        Self { at, ..self }
+    }
+
+    pub fn with_type(self, value_type: TerraformType) -> Self {
+        Self {
+            value_type: Some(Arc::new(value_type)),
+            ..self
+        }
+    }
+
+    /// Returns the type that was set with [`Self::with_type`], if any.
+    pub fn value_type(&self) -> Option<&TerraformType> {
+        self.value_type.as_deref()
     }
 
     /// Makes a string value, all of whose lines have the source location `at`.
@@ -286,9 +314,18 @@ impl Tree {
     }
 
     /// Returns the items of a list or the values of a map.
-    fn children(&self) -> impl Iterator<Item = &Self> {
+    pub fn children(&self) -> impl Iterator<Item = &Self> {
         let values = self.entries().iter().map(|(_, value)| value);
         self.items().iter().chain(values)
+    }
+
+    /// Returns the items of a list or the values of a map, to be changed.
+    pub fn children_mut(&mut self) -> Vec<&mut Self> {
+        match &mut self.data {
+            Data::List(items) => items.iter_mut().collect(),
+            Data::Map(entries) => entries.iter_mut().map(|(_, value)| value).collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// Returns this tree, and then every tree inside it at any depth.

@@ -55,7 +55,7 @@ impl<'a> Evaluator<'a> {
 
         self.with_treatment(treatment, || match block.body.get_attribute("for_each") {
             Some(for_each) => {
-                let items = self.items_of(&for_each.value)?;
+                let items = self.items_of(&for_each.value).ok()?;
                 Some(self.for_each_iterations(items, iterator_name))
             }
             None => self.count_iterations(block),
@@ -85,14 +85,14 @@ impl<'a> Evaluator<'a> {
             .any(|item| collections::is_sample_key(item.key.str()));
 
         let mut iterations = Vec::new();
-        for LoopItem { key, value } in items {
+        for LoopItem { key, value, .. } in items {
             // A loop over an unknown collection yields a sample entry and a "more items"
             // placeholder. The sample already represents those items.
             if has_a_sample && collections::is_more_items_placeholder(&key) {
                 continue;
             }
 
-            // A set is read as a list, whose keys are numbers. In a set, `each.key` is the value.
+            // A resource takes no list for `for_each`, so this is a set whose type was not seen.
             let is_in_a_set = matches!(key.data, Data::Literal(..)) && iterator_name == "each";
             let key = if is_in_a_set { value.clone() } else { key };
 

@@ -11,6 +11,7 @@ use hcl_edit::structure::Block;
 use super::evaluate::Evaluator;
 use super::folder::{self, Folder};
 use super::folders::{self, Folders};
+use super::outcome::Outcome;
 use super::parsed_file::ParsedFile;
 use super::variables::TerraformValues;
 use crate::eks::PublishedAmi;
@@ -43,6 +44,10 @@ pub struct EvaluationContext<'a> {
     pub expression_depth: Cell<usize>,
     /// This is the place of the first expression that went past the limit on depth.
     pub first_too_deep: RefCell<Option<Place>>,
+    /// This is the worst outcome so far in the innermost `try`, and `None` outside any.
+    pub outcome_so_far: Cell<Option<Outcome>>,
+    /// This is true while code is evaluated whose value is not used. See `Evaluator::peek`.
+    pub is_peeking: Cell<bool>,
     budget: Budget,
 }
 
@@ -63,6 +68,8 @@ impl<'a> EvaluationContext<'a> {
             unread_file_warnings: RefCell::default(),
             expression_depth: Cell::default(),
             first_too_deep: RefCell::default(),
+            outcome_so_far: Cell::default(),
+            is_peeking: Cell::default(),
             budget: Budget::default(),
         }
     }
@@ -80,7 +87,9 @@ impl<'a> EvaluationContext<'a> {
     }
 
     pub fn report(&self, finding: Finding) {
-        self.findings.borrow_mut().push(finding);
+        if !self.is_peeking.get() {
+            self.findings.borrow_mut().push(finding);
+        }
     }
 
     /// Returns a warning for each limit, on size or on depth, that cut the evaluation short.
@@ -137,6 +146,8 @@ pub struct Configuration<'a> {
     pub caller: Option<&'a Configuration<'a>>,
     /// A value is `None` while it is being worked out, so that a cycle of references ends.
     cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
+    /// The values that were worked out while peeking are kept apart, since less of them is known.
+    peeked_cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
 }
 
 /// A top-level block of a module, with an evaluator for the file that contains it.
@@ -166,6 +177,7 @@ impl<'a> Configuration<'a> {
             variable_values: Tree::default(),
             caller: None,
             cache: RefCell::default(),
+            peeked_cache: RefCell::default(),
         }
     }
 
@@ -202,6 +214,7 @@ impl<'a> Configuration<'a> {
             variable_values: arguments,
             caller: Some(self),
             cache: RefCell::default(),
+            peeked_cache: RefCell::default(),
         })
     }
 
@@ -303,14 +316,19 @@ impl<'a> Configuration<'a> {
         key: CachedValue,
         work_out: impl FnOnce() -> Option<Tree>,
     ) -> Option<Rc<Tree>> {
-        if let Some(known) = self.cache.borrow().get(&key) {
+        let cache = if self.context.is_peeking.get() {
+            &self.peeked_cache
+        } else {
+            &self.cache
+        };
+        if let Some(known) = cache.borrow().get(&key) {
             return known.clone();
         }
 
         // A value that refers to itself finds this `None`, and becomes an unknown.
-        self.cache.borrow_mut().insert(key.clone(), None);
-        let value = work_out().map(Rc::new);
-        self.cache.borrow_mut().insert(key, value.clone());
+        cache.borrow_mut().insert(key.clone(), None);
+        let value = self.context.outside_attempts(work_out).map(Rc::new);
+        cache.borrow_mut().insert(key, value.clone());
         value
     }
 

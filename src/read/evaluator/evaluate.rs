@@ -9,12 +9,14 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use hcl_edit::Span;
-use hcl_edit::expr::{Array, Conditional, Expression, FuncCall, Object, ObjectKey};
+use hcl_edit::expr::{Array, Expression, Object, ObjectKey};
 use serde_json::Value;
 
 use super::configuration::Configuration;
-use super::functions::{self, collections};
+use super::functions::collections;
+use super::outcome::{Evaluated, NoValue, Outcome};
 use super::template::{self, TextLayout};
+use super::{numbers, types};
 use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP_COST;
 use crate::syntax::source::{MappedText, Place};
@@ -126,7 +128,7 @@ impl<'a> Evaluator<'a> {
             return value;
         }
 
-        Tree::new(value.data, entry_at)
+        value.with_place(entry_at)
     }
 
     /// Says whether `at` is outside the file that this evaluator is working on.
@@ -148,19 +150,42 @@ impl<'a> Evaluator<'a> {
     pub fn evaluate_key_expression(&self, expression: &Expression) -> String {
         // An import resolves references here too if the key may name a node group.
         let key = self.while_deciding(|| self.evaluate(expression));
-        key.str().to_owned()
+        self.text_of(&key).as_str().to_owned()
+    }
+
+    /// Returns a value where Terraform needs a string, and records whether that may fail.
+    pub fn text_of(&self, value: &Tree) -> MappedText {
+        match types::string_of(value) {
+            // An unknown may turn out to be null.
+            Ok(text) if value.is_unknown() => {
+                self.record(Outcome::MayFail);
+                text
+            }
+            Ok(text) => text,
+            Err(reason) => {
+                self.record(reason.into());
+                MappedText::default()
+            }
+        }
     }
 
     /// Evaluates an HCL expression. Returns an "unknown" placeholder if the value depends on the
-    /// deployment, or if a size or depth limit is reached. A missing key or index gives a null with
-    /// no location: see [`is_absent`].
+    /// deployment, if Terraform would fail on it, or if a size or depth limit is reached.
     pub fn evaluate(&self, expression: &Expression) -> Tree {
+        self.evaluate_within_limits(expression).unwrap_or_else(|| {
+            self.record(Outcome::MayFail);
+            self.unknown_for(expression)
+        })
+    }
+
+    fn evaluate_within_limits(&self, expression: &Expression) -> Option<Tree> {
         let depth = &self.module.context.expression_depth;
-        if !self.module.spend(STEP_COST) {
-            return self.unknown_for(expression);
+        if self.has_failed() || !self.module.spend(STEP_COST) {
+            return None;
         }
         if depth.get() >= MAX_DEPTH {
-            return self.give_up_as_too_deep(expression);
+            self.note_as_too_deep(expression);
+            return None;
         }
 
         depth.update(|depth| depth + 1);
@@ -168,39 +193,43 @@ impl<'a> Evaluator<'a> {
         let value = self.evaluate_under_treatment(expression);
         depth.update(|depth| depth - 1);
 
-        let Some(value) = value else {
-            return self.unknown_for(expression);
-        };
+        let value = value?;
         if !self.module.spend(value.weight()) {
-            return self.unknown_for(expression);
+            return None;
         }
         if value.depth() > MAX_DEPTH {
-            return self.give_up_as_too_deep(expression);
+            self.note_as_too_deep(expression);
+            return None;
         }
-        value
+        Some(value)
     }
 
-    /// Returns an "unknown" placeholder for an expression that is nested too deeply. The location
-    /// of the first such expression is saved for a warning.
-    fn give_up_as_too_deep(&self, expression: &Expression) -> Tree {
+    /// Saves the location of the first expression that is nested too deeply, for a warning.
+    fn note_as_too_deep(&self, expression: &Expression) {
         let mut first_too_deep = self.module.context.first_too_deep.borrow_mut();
-        if first_too_deep.is_none() {
+        if first_too_deep.is_none() && !self.is_peeking() {
             *first_too_deep = self.place_of(expression);
         }
-        self.unknown_for(expression)
     }
 
     /// Evaluates an expression according to its kind. Returns `None` if it cannot be known.
     fn evaluate_by_kind(&self, expression: &Expression) -> Option<Tree> {
+        self.value_of(expression)
+            .inspect_err(|reason| self.record((*reason).into()))
+            .ok()
+    }
+
+    fn value_of(&self, expression: &Expression) -> Evaluated {
         let at = self.place_of(expression);
 
         let data = match expression {
             Expression::Null(_) => Data::Null,
             Expression::Bool(flag) => data_from_json(*flag.value(), &at),
-            Expression::Number(number) => {
-                let value = number.value().to_string().parse().ok()?;
-                let spelling = self.code_of(expression)?.to_owned();
-                Data::Literal(value, spelling)
+            Expression::Number(_) => {
+                // The parser has rounded a long number, so it is read from the code again.
+                let spelling = self.code_of(expression).ok_or(NoValue::Unknown)?;
+                let number = numbers::parse(&spelling.replace(' ', ""));
+                numbers::to_data(number.or(Err(NoValue::Unknown))?)?
             }
             Expression::String(text) => Data::Text(MappedText::with_place(
                 // `$${` and `%%{` were swapped for stand-in characters before parsing.
@@ -212,31 +241,33 @@ impl<'a> Evaluator<'a> {
                 if let Some(element) = elements.as_single_element()
                     && let Some(interpolation) = element.as_interpolation()
                 {
-                    return Some(self.evaluate(&interpolation.expr));
+                    return Ok(self.evaluate(&interpolation.expr));
                 }
                 Data::Text(self.render(elements.iter(), TextLayout::Quoted))
             }
             Expression::HeredocTemplate(heredoc) => {
-                let layout = match heredoc.indent() {
-                    Some(indent) => TextLayout::IndentedHeredoc(indent),
-                    None => TextLayout::Lines,
+                let code = self.code_of(expression).unwrap_or_default();
+                let layout = if code.starts_with("<<-") {
+                    TextLayout::IndentedHeredoc(self.indent_of_heredoc(&heredoc.template))
+                } else {
+                    TextLayout::Lines
                 };
                 Data::Text(self.render(heredoc.template.iter(), layout))
             }
             Expression::Array(array) => self.evaluate_array(array),
             Expression::Object(object) => self.evaluate_object(object),
-            Expression::Parenthesis(inner) => return Some(self.evaluate(inner.inner())),
+            Expression::Parenthesis(inner) => return Ok(self.evaluate(inner.inner())),
             Expression::Variable(name) => return self.resolve_reference(name.as_str(), &[], at),
             Expression::Conditional(conditional) => return self.evaluate_conditional(conditional),
-            Expression::FuncCall(call) => return self.evaluate_call(call, &at),
+            Expression::FuncCall(call) => return self.evaluate_call(call, at),
             Expression::Traversal(traversal) => return self.evaluate_traversal(traversal),
-            Expression::UnaryOp(operation) => data_from_json(self.evaluate_unary(operation)?, &at),
-            Expression::BinaryOp(operation) => {
-                data_from_json(self.evaluate_binary(operation)?, &at)
+            Expression::UnaryOp(operation) => self.evaluate_unary(operation)?,
+            Expression::BinaryOp(operation) => self.evaluate_binary(operation)?,
+            Expression::ForExpr(for_expression) => {
+                return Ok(self.evaluate_for(for_expression)?.with_place(at));
             }
-            Expression::ForExpr(for_expression) => self.evaluate_for(for_expression)?,
         };
-        Some(Tree::new(data, at))
+        Ok(Tree::new(data, at))
     }
 
     fn evaluate_array(&self, array: &Array) -> Data {
@@ -264,38 +295,7 @@ impl<'a> Evaluator<'a> {
             let value = self.evaluate_member(&name, value.expr());
             entries.push((name, self.placed_at_entry(value, entry_at)));
         }
-        Data::Map(entries)
-    }
-
-    /// Evaluates `condition ? a : b`. Returns `None` if the condition cannot be known.
-    fn evaluate_conditional(&self, conditional: &Conditional) -> Option<Tree> {
-        // An import resolves references in a condition that decides which node groups exist.
-        let holds = self
-            .while_deciding(|| self.evaluate_condition(&conditional.cond_expr))
-            .known()?;
-        let branch = if holds {
-            &conditional.true_expr
-        } else {
-            &conditional.false_expr
-        };
-        Some(self.evaluate(branch))
-    }
-
-    /// Evaluates a call of a function. Returns `None` if the result cannot be known.
-    fn evaluate_call(&self, call: &FuncCall, at: &Option<Place>) -> Option<Tree> {
-        let mut arguments: Vec<_> = call
-            .args
-            .iter()
-            .map(|argument| self.evaluate(argument))
-            .collect();
-
-        // In `f(list...)`, each item of the last argument is an argument of its own.
-        if call.args.expand_final() {
-            let last = arguments.pop()?;
-            arguments.extend_from_slice(collections::complete_items(&last)?);
-        }
-
-        functions::call(self, call.name.name.as_str(), &arguments, at)
+        Data::Map(collections::last_of_each_key(entries))
     }
 }
 
@@ -304,20 +304,10 @@ pub fn data_from_json(value: impl Into<Value>, at: &Option<Place>) -> Data {
     Tree::from_json(&value.into(), at).data
 }
 
-/// Says whether a value is the result of a missing key or index, which `try()` would skip. That is
-/// a null with no source location, whereas a `null` written in the file has one.
-pub fn is_absent(value: &Tree) -> bool {
-    value.is_null() && value.at.is_none()
-}
-
 /// Says whether a value has no unresolved expression anywhere in it, not even in a key.
 pub fn is_fully_known(value: &Tree) -> bool {
     value
         .walk()
         .into_iter()
-        .all(|part| !unknown::is_in(&part.text()) && !has_an_unknown_key(part))
-}
-
-fn has_an_unknown_key(map: &Tree) -> bool {
-    map.entries().iter().any(|(key, _)| unknown::is_in(key))
+        .all(|part| !unknown::is_in(&part.text()) && !collections::has_an_unknown_key(part))
 }

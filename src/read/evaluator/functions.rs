@@ -1,157 +1,174 @@
 //! The Terraform functions that people build user data and node groups with.
 //! <https://developer.hashicorp.com/terraform/language/functions>
 //!
-//! This file has the functions that choose one of their arguments, and those that convert a value.
-//! For any other name it asks `paths`, `strings`, `collections` and Terragrunt in turn. `providers`
-//! holds no functions, but renders the data sources that do the same job as `templatefile`.
+//! This file evaluates the arguments of a call, and asks each family of functions in turn. A family
+//! answers `NoValue::Unknown` for a name that is not one of its own. `providers` holds no functions,
+//! but renders the data sources that do the same job as `templatefile`.
 
+mod choices;
 pub mod collections;
+mod conversions;
+mod format;
+mod lists;
+mod maps;
 pub mod paths;
 pub mod providers;
 mod strings;
+mod yamlencode;
 
-use super::evaluate::{Evaluator, data_from_json, is_absent, is_fully_known};
-use super::{operators, terragrunt};
-use crate::read::user_data;
-use crate::syntax::encoding;
-use crate::syntax::source::{MappedText, Place};
-use crate::syntax::tree::{self, Data, Tree};
+use hcl_edit::expr::FuncCall;
 
-/// Calls the Terraform function `name`. Returns `None` if the result cannot be known.
-pub fn call(
-    evaluator: &Evaluator,
-    name: &str,
-    arguments: &[Tree],
-    at: &Option<Place>,
-) -> Option<Tree> {
-    // Most of these return one of their arguments, which keeps its source location.
-    let chosen = match (name, arguments) {
-        ("try", options) => options
-            .iter()
-            .find(|option| !is_absent(option))
-            .or(options.last()),
-        // The only failure that this evaluator models is a missing key or index.
-        ("can", [value]) if !value.is_unknown() => {
-            let is_present = !is_absent(value);
-            return Some(Tree::from_json(&is_present.into(), at));
+use super::evaluate::Evaluator;
+use super::outcome::{Evaluated, NoValue, Outcome};
+use super::{terragrunt, types};
+use crate::syntax::source::Place;
+use crate::syntax::tree::{Data, TerraformType, Tree};
+
+/// One call of a function, with its arguments worked out.
+pub struct Call<'a> {
+    evaluator: &'a Evaluator<'a>,
+    name: &'a str,
+    arguments: &'a [Tree],
+    at: Option<Place>,
+}
+
+type FunctionFamily = fn(&Call) -> Evaluated;
+
+const FAMILIES: [FunctionFamily; 8] = [
+    choices::call,
+    conversions::call,
+    lists::call,
+    maps::call,
+    strings::call,
+    format::call,
+    paths::call,
+    call_terragrunt,
+];
+
+impl Call<'_> {
+    /// Makes the result of the call, which has the call's place.
+    fn result(&self, data: Data) -> Tree {
+        Tree::new(data, self.at.clone())
+    }
+
+    /// Makes a result of a boolean, a number or any other plain data.
+    fn plain_result(&self, value: impl Into<serde_json::Value>) -> Tree {
+        Tree::from_json(&value.into(), &self.at)
+    }
+
+    /// Converts an argument to the type that the function takes.
+    fn convert(&self, argument: &Tree, wanted: &TerraformType) -> Evaluated {
+        let converted = types::convert(argument.clone(), wanted);
+        self.evaluator.record(converted.outcome);
+        converted.unless_failed()
+    }
+
+    /// Converts an argument to a list with this type of `element`. It must not be null.
+    fn convert_to_list(&self, argument: &Tree, element: TerraformType) -> Evaluated {
+        collections::items_so_far(argument)?;
+        self.convert(argument, &TerraformType::list_of(element))
+    }
+
+    /// Counts `count` copies of a text against the limit on work, and gives up if they do not fit.
+    fn spend_on_copies(&self, count: usize, text: &str) -> Evaluated<()> {
+        let fits = self
+            .evaluator
+            .module
+            .spend(count.saturating_mul(text.len()));
+        if fits { Ok(()) } else { Err(NoValue::Unknown) }
+    }
+}
+
+impl Evaluator<'_> {
+    /// Evaluates a call of a function.
+    pub fn evaluate_call(&self, syntax: &FuncCall, at: Option<Place>) -> Evaluated {
+        let name = syntax.name.name.as_str();
+        // A provider's function may have the name of one that is built in.
+        if syntax.name.is_namespaced() {
+            return Err(NoValue::Unknown);
         }
-        ("lookup", [map, key, default @ ..]) if !is_absent(map) => {
-            let value = map.key(key.known_str()?);
-            if is_absent(value) {
-                default.first()
-            } else {
-                Some(value)
+        match name {
+            "try" => return self.evaluate_try(syntax),
+            "can" => return self.evaluate_can(syntax, &at),
+            _ => {}
+        }
+
+        let arguments = self.evaluate_arguments(syntax)?;
+        let call = Call {
+            evaluator: self,
+            name,
+            arguments: &arguments,
+            at,
+        };
+        for family in FAMILIES {
+            match family(&call) {
+                Err(NoValue::Unknown) => {}
+                settled => return settled,
             }
         }
-        // Terraform fails any other call on a missing key or index. The result is marked as missing
-        // too, so that an enclosing `try()` skips it.
-        _ if arguments.iter().any(is_absent) => Some(Tree::NULL),
-        ("coalesce", options) => options
+        Err(NoValue::Unknown)
+    }
+
+    fn evaluate_arguments(&self, syntax: &FuncCall) -> Evaluated<Vec<Tree>> {
+        let mut arguments: Vec<_> = syntax
+            .args
             .iter()
-            .find(|option| option.is_set() || option.is_a_collection()),
-        ("coalescelist", options) => options.iter().find(|option| option.is_set()),
-        ("one", [list]) => collections::complete_items(list)?.first(),
-        ("element", [list, index]) => {
-            let items = collections::complete_items(list)?;
-            let index: usize = index.str().parse().ok()?;
-            // The index wraps around at the end of the list.
-            items.get(index.checked_rem(items.len())?)
+            .map(|argument| self.evaluate(argument))
+            .collect();
+        if self.has_failed() {
+            return Err(NoValue::Fails);
         }
-        (
-            // These are approximated by returning the argument unchanged.
-            "tostring" | "tolist" | "toset" | "tomap" | "nonsensitive" | "sensitive" | "distinct"
-            | "sort",
-            [value],
-        ) => Some(value),
-        _ => {
-            let data = compute_new_value(evaluator, name, arguments, at)?;
-            return Some(Tree::new(data, at.clone()));
+
+        // In `f(list...)`, each item of the last argument is an argument of its own.
+        if syntax.args.expand_final()
+            && let Some(last) = arguments.pop()
+        {
+            arguments.extend_from_slice(collections::all_items(&last)?);
         }
-    };
 
-    match chosen {
-        Some(value) => Some(value.clone()),
-        // Nothing was there to choose. With a source location, this is a real `null` and not a
-        // missing key.
-        None => Some(Tree::new(Data::Null, at.clone())),
-    }
-}
-
-/// Calls a function that makes a new value, by asking each family of functions in turn.
-/// Returns `None` if none of them can work the result out.
-fn compute_new_value(
-    evaluator: &Evaluator,
-    name: &str,
-    arguments: &[Tree],
-    at: &Option<Place>,
-) -> Option<Data> {
-    if let Some(data) = call_conversion(name, arguments, at) {
-        return Some(data);
-    }
-    if let Some(data) = paths::call(evaluator, name, arguments) {
-        return Some(data);
-    }
-    if let Some(data) = strings::call(evaluator, name, arguments, at) {
-        return Some(data);
-    }
-    if let Some(data) = collections::call(name, arguments, at) {
-        return Some(data);
-    }
-    terragrunt::call(evaluator, name, arguments)
-}
-
-/// Calls a function that encodes, decodes or converts a value, or `min` or `max`.
-/// Returns `None` for any other function, or if the result cannot be known.
-fn call_conversion(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> {
-    let data = match (name, arguments) {
-        ("base64encode" | "base64gzip", [text]) => Data::Encoded {
-            text: text.text(),
-            is_gzipped: name == "base64gzip",
-        },
-        ("base64decode", [encoded]) => Data::Text(decode_base64(encoded, at)?),
-        ("jsonencode", [value]) if !value.is_unknown() => Data::Text(MappedText::with_place(
-            value.to_json().to_string(),
-            at.clone(),
-        )),
-        ("yamlencode", [value]) if value.is_a_collection() => Data::Text(tree::to_yaml(value)),
-        ("yamldecode" | "jsondecode", [text]) if !text.is_unknown() => {
-            // JSON is valid YAML, so one parser serves both functions.
-            let documents = tree::from_yaml(&text.text()).ok()?;
-            documents.into_iter().next().unwrap_or_default().data
+        // An unknown argument may turn out to be null, which most functions fail on.
+        if arguments.iter().any(Tree::is_unknown) {
+            self.record(Outcome::MayFail);
         }
-        ("tobool", [value]) => data_from_json(value.str().parse::<bool>().ok()?, at),
-        ("tonumber", [value]) if is_fully_known(value) => {
-            number_data(value.str().parse().ok()?, at)
-        }
-        ("max", _) => number_data(parse_numbers(arguments)?.into_iter().reduce(f64::max)?, at),
-        ("min", _) => number_data(parse_numbers(arguments)?.into_iter().reduce(f64::min)?, at),
-        _ => return None,
-    };
-    Some(data)
-}
-
-/// Evaluates `base64decode()`. Returns `None` if the value is unknown, or does not decode to text.
-fn decode_base64(encoded: &Tree, at: &Option<Place>) -> Option<MappedText> {
-    // `base64encode()` only tags its text as encoded, so the original text is still at hand.
-    if let Data::Encoded { text, is_gzipped } = &encoded.data
-        && !is_gzipped
-    {
-        return Some(text.clone());
+        Ok(arguments)
     }
 
-    let bytes = encoding::from_base64(encoded.known_str()?)?;
-    let text = String::from_utf8(bytes).ok()?;
-    Some(user_data::place_decoded_text(text, at.as_ref()))
+    /// Evaluates `try()`, which gives the first of its arguments that does not fail.
+    fn evaluate_try(&self, syntax: &FuncCall) -> Evaluated {
+        if syntax.args.expand_final() {
+            return Err(NoValue::Unknown);
+        }
+
+        for (position, argument) in syntax.args.iter().enumerate() {
+            let attempt = self.attempt(|| self.evaluate(argument));
+            let has_a_fallback = position + 1 < syntax.args.len();
+            match attempt.outcome {
+                Outcome::Fails => {}
+                // An unknown is passed on, since it names what the value is likely to come from.
+                Outcome::MayFail if has_a_fallback && attempt.value.is_unknown() => {
+                    return Ok(self.accept(attempt).with_type(TerraformType::Unknown));
+                }
+                Outcome::MayFail if has_a_fallback => return Err(NoValue::Unknown),
+                Outcome::MayFail | Outcome::Succeeds => return Ok(self.accept(attempt)),
+            }
+        }
+        Err(NoValue::Fails)
+    }
+
+    /// Evaluates `can()`, which says whether its argument does not fail.
+    fn evaluate_can(&self, syntax: &FuncCall, at: &Option<Place>) -> Evaluated {
+        let argument = syntax.args.get(0).ok_or(NoValue::Fails)?;
+
+        let succeeds = match self.attempt(|| self.evaluate(argument)).outcome {
+            Outcome::Succeeds => true,
+            Outcome::MayFail => return Err(NoValue::Unknown),
+            Outcome::Fails => false,
+        };
+        Ok(Tree::from_json(&succeeds.into(), at))
+    }
 }
 
-/// Returns the values as numbers, or `None` if any of them is not a known number.
-fn parse_numbers(values: &[Tree]) -> Option<Vec<f64>> {
-    values
-        .iter()
-        .map(|value| value.str().parse().ok())
-        .collect()
-}
-
-fn number_data(number: f64, at: &Option<Place>) -> Data {
-    data_from_json(operators::json_number(number), at)
+fn call_terragrunt(call: &Call) -> Evaluated {
+    let data = terragrunt::call(call.evaluator, call.name, call.arguments);
+    Ok(call.result(data.ok_or(NoValue::Unknown)?))
 }

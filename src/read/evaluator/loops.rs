@@ -1,56 +1,83 @@
 //! Works out `for` expressions, and lists the items that any kind of loop goes through.
 
+use std::collections::{BTreeMap, HashSet};
+
 use hcl_edit::expr::{Expression, ForExpr};
 
 use super::evaluate::Evaluator;
 use super::functions::collections;
+use super::outcome::{Evaluated, NoValue, Outcome};
+use super::types;
 use crate::read::budget::STEP_COST;
-use crate::syntax::tree::{Data, Tree};
+use crate::syntax::tree::{Data, TerraformType, Tree};
+use crate::syntax::unknown;
 
 /// One item of the collection that a loop goes through.
 pub struct LoopItem {
-    /// The key in a map, or the index in a list. It is unknown for the "more items" placeholder.
+    /// This is the key in a map, the index in a list, or the value itself in a set.
     pub key: Tree,
     pub value: Tree,
+    /// This is true for the placeholder that stands for the unknown rest of the collection.
+    pub is_the_rest: bool,
 }
 
 impl LoopItem {
     fn in_map(key: String, value: Tree) -> Self {
-        let key = Tree::string(key, value.at.clone());
-        Self { key, value }
+        Self {
+            is_the_rest: unknown::is_whole(&key),
+            key: Tree::string(key, value.at.clone()),
+            value,
+        }
+    }
+
+    fn in_set(value: Tree) -> Self {
+        Self {
+            is_the_rest: collections::is_more_items_placeholder(&value),
+            key: value.clone(),
+            value,
+        }
     }
 
     /// Makes the loop item for a list element, keyed by its index. The placeholder for the unknown
     /// rest of a list has no known index, so it is its own key.
     fn in_list(index: usize, value: Tree) -> Self {
-        let key = if collections::is_more_items_placeholder(&value) {
-            value.clone()
-        } else {
-            Tree::from_json(&index.into(), &None)
-        };
-        Self { key, value }
+        if collections::is_more_items_placeholder(&value) {
+            return Self::in_set(value);
+        }
+        Self {
+            key: Tree::from_json(&index.into(), &None),
+            value,
+            is_the_rest: false,
+        }
     }
 }
 
-impl Evaluator<'_> {
-    /// Evaluates the collection of a loop, and returns its items. Returns `None` unless it is a
-    /// known list or map.
-    pub fn items_of(&self, collection: &Expression) -> Option<Vec<LoopItem>> {
-        let collection = self.while_deciding(|| self.evaluate(collection));
+/// Returns the items of a collection in the order in which Terraform walks them.
+fn loop_items(collection: Tree) -> Evaluated<Vec<LoopItem>> {
+    if collection.is_unknown() {
+        return Err(NoValue::Unknown);
+    }
 
-        let items = match collection.data {
-            Data::Map(entries) => entries
-                .into_iter()
-                .map(|(key, value)| LoopItem::in_map(key, value))
-                .collect(),
-            Data::List(values) => values
-                .into_iter()
-                .enumerate()
-                .map(|(index, value)| LoopItem::in_list(index, value))
-                .collect(),
-            _ => return None,
-        };
-        Some(items)
+    let is_a_set = types::is_a_set(&collection);
+    let items = match collection.data {
+        Data::Map(entries) => collections::in_key_order(&entries)
+            .map(|(key, value)| LoopItem::in_map(key.clone(), value.clone()))
+            .collect(),
+        Data::List(values) if is_a_set => values.into_iter().map(LoopItem::in_set).collect(),
+        Data::List(values) => values
+            .into_iter()
+            .enumerate()
+            .map(|(index, value)| LoopItem::in_list(index, value))
+            .collect(),
+        _ => return Err(NoValue::Fails),
+    };
+    Ok(items)
+}
+
+impl Evaluator<'_> {
+    /// Evaluates the collection of a loop, and returns its items.
+    pub fn items_of(&self, collection: &Expression) -> Evaluated<Vec<LoopItem>> {
+        loop_items(self.while_deciding(|| self.evaluate(collection)))
     }
 
     /// Returns a copy of this evaluator in which the variables of `for key, value in` hold `item`.
@@ -68,58 +95,98 @@ impl Evaluator<'_> {
         self.with_loop_item(key_name, intro.value_var.as_str(), item)
     }
 
-    /// Evaluates `[for ...]` or `{for ...}`. Returns `None` if the result cannot be known.
-    pub fn evaluate_for(&self, for_expression: &ForExpr) -> Option<Data> {
-        let Some(collection) = self.items_of(&for_expression.intro.collection_expr) else {
-            return self.sample_of_unknown_loop(for_expression);
+    /// Returns an evaluator in which the variables of a `for` expression are unknown.
+    fn for_any_round(&self, for_expression: &ForExpr) -> Self {
+        let intro = &for_expression.intro;
+        let value_variable = &intro.value_var;
+        // With no key variable the key is never used, so any name will do for its placeholder.
+        let key_variable = intro.key_var.as_ref().unwrap_or(value_variable);
+        let any_item = LoopItem {
+            key: Tree::unknown(key_variable.as_str(), self.place_of(key_variable)),
+            value: Tree::unknown(value_variable.as_str(), self.place_of(value_variable)),
+            is_the_rest: false,
         };
-        // Grouping, which is written `key => value...`, is not supported.
-        if for_expression.grouping {
-            return None;
+
+        self.for_round(for_expression, any_item)
+    }
+
+    /// Says whether the `if` of a `for` expression fails whatever the item. Terraform tries it once
+    /// before the loop, so that counts even for an empty collection.
+    fn filter_fails(&self, for_expression: &ForExpr) -> bool {
+        let Some(filter) = &for_expression.cond else {
+            return false;
+        };
+        let evaluator = self.for_any_round(for_expression);
+        self.peek(|| evaluator.evaluate_condition(&filter.expr))
+            .outcome
+            == Outcome::Fails
+    }
+
+    /// Evaluates `[for ...]` or `{for ...}`.
+    pub fn evaluate_for(&self, for_expression: &ForExpr) -> Evaluated {
+        let collection = &for_expression.intro.collection_expr;
+        let collection = self.while_deciding(|| self.evaluate(collection));
+        if collection.is_unknown() && !self.has_failed() {
+            self.record(Outcome::MayFail);
+            // The collection may be empty, so a failure of the sample is not one of the loop.
+            let context = self.module.context;
+            let sample = context.outside_attempts(|| self.sample_of_unknown_loop(for_expression));
+            return Ok(Tree::new(sample.ok_or(NoValue::Unknown)?, None));
         }
 
-        let makes_a_map = for_expression.key_expr.is_some();
-        let mut list_items = Vec::new();
-        let mut map_entries = Vec::new();
-        for item in collection {
+        if !collection.is_set() && self.is_in_an_attempt() && self.filter_fails(for_expression) {
+            return Err(NoValue::Fails);
+        }
+
+        let has_unknown_length = collections::length(&collection).is_none();
+        let mut results = Vec::new();
+        for item in loop_items(collection)? {
             if !self.module.spend(STEP_COST) {
-                return None;
+                return Err(NoValue::Unknown);
             }
+            results.extend(self.evaluate_round(for_expression, item)?);
+        }
 
-            // This item is a placeholder for the unknown rest of the collection, so the result gets
-            // one too.
-            if item.key.is_unknown() {
-                if makes_a_map {
-                    map_entries.push((item.key.str().to_owned(), item.key));
-                } else {
-                    list_items.push(collections::more_items_of(&item.key));
-                }
-                continue;
-            }
+        if for_expression.key_expr.is_some() {
+            return map_of_results(results, for_expression.grouping);
+        }
+        let list = Tree::list(results.into_iter().map(|(_, value)| value), None);
+        if has_unknown_length {
+            return Ok(list.with_type(TerraformType::ListOfUnknownLength));
+        }
+        Ok(list)
+    }
 
-            let evaluator = self.for_round(for_expression, item);
-            if let Some(filter) = &for_expression.cond {
-                let is_kept = self
-                    .while_deciding(|| evaluator.evaluate_condition(&filter.expr))
-                    .known()?;
-                if !is_kept {
-                    continue;
-                }
-            }
+    /// Returns the key and the value that a `for` expression makes of one item, or `None` if its
+    /// `if` leaves the item out. The key is empty in `[for ...]`.
+    fn evaluate_round(
+        &self,
+        for_expression: &ForExpr,
+        item: LoopItem,
+    ) -> Evaluated<Option<(String, Tree)>> {
+        // The collection has an unknown rest, so the result gets one too.
+        if item.is_the_rest {
+            let key = item.key.str().to_owned();
+            let rest = match for_expression.key_expr {
+                Some(_) => item.key,
+                None => collections::more_items_of(&item.key),
+            };
+            return Ok(Some((key, rest)));
+        }
 
-            if let Some(key_expression) = &for_expression.key_expr {
-                let key = evaluator.evaluate_key_expression(key_expression);
-                map_entries.push((key, evaluator.evaluate(&for_expression.value_expr)));
-            } else {
-                list_items.push(evaluator.evaluate(&for_expression.value_expr));
+        let evaluator = self.for_round(for_expression, item);
+        if let Some(filter) = &for_expression.cond {
+            let is_kept = self.while_deciding(|| evaluator.evaluate_condition(&filter.expr));
+            if !is_kept.known().ok_or(NoValue::Unknown)? {
+                return Ok(None);
             }
         }
 
-        if makes_a_map {
-            Some(Data::Map(map_entries))
-        } else {
-            Some(Data::List(list_items))
-        }
+        let key = match &for_expression.key_expr {
+            Some(key_expression) => evaluator.evaluate_key_expression(key_expression),
+            None => String::new(),
+        };
+        Ok(Some((key, evaluator.evaluate(&for_expression.value_expr))))
     }
 
     /// Approximates `{for k, v in ... : key => {...}}` when the collection is unknown, so that the
@@ -133,16 +200,7 @@ impl Evaluator<'_> {
         }
         let key_expression = for_expression.key_expr.as_ref()?;
 
-        let intro = &for_expression.intro;
-        let value_variable = &intro.value_var;
-        // With no key variable the key is never used, so any name will do for its placeholder.
-        let key_variable = intro.key_var.as_ref().unwrap_or(value_variable);
-        let any_item = LoopItem {
-            key: Tree::unknown(key_variable.as_str(), self.place_of(key_variable)),
-            value: Tree::unknown(value_variable.as_str(), self.place_of(value_variable)),
-        };
-
-        let evaluator = self.for_round(for_expression, any_item);
+        let evaluator = self.for_any_round(for_expression);
         let key = evaluator.evaluate(key_expression);
         let sample = evaluator.evaluate(&for_expression.value_expr);
         if sample.entries().is_empty() {
@@ -155,8 +213,38 @@ impl Evaluator<'_> {
         } else {
             key.str().to_owned()
         };
-        let rest = collections::more_items_of(&self.unknown_for(&intro.collection_expr));
+        let rest =
+            collections::more_items_of(&self.unknown_for(&for_expression.intro.collection_expr));
         let rest_key = rest.str().to_owned();
         Some(Data::Map(vec![(sample_key, sample), (rest_key, rest)]))
     }
+}
+
+/// Makes the result of `{for ...}`. With grouping, which is written `key => value...`, each key
+/// gets a list of its values. Without it, Terraform fails on a key that comes twice.
+fn map_of_results(results: Vec<(String, Tree)>, is_grouping: bool) -> Evaluated {
+    if !is_grouping {
+        // Two unknown keys may differ even if they have one expression.
+        let mut seen_keys = HashSet::new();
+        for (key, _) in &results {
+            if !seen_keys.insert(key) && !unknown::is_in(key) {
+                return Err(NoValue::Fails);
+            }
+        }
+        return Ok(Tree::map(results, None));
+    }
+
+    let mut groups: BTreeMap<String, Vec<Tree>> = BTreeMap::new();
+    for (key, value) in results {
+        if unknown::is_in(&key) {
+            return Err(NoValue::Unknown);
+        }
+        groups.entry(key).or_default().push(value);
+    }
+
+    let entries = groups.into_iter().map(|(key, values)| {
+        let at = values.first().and_then(|first| first.at.clone());
+        (key, Tree::list(values, at))
+    });
+    Ok(Tree::map(entries, None))
 }

@@ -1,10 +1,12 @@
 //! Works out conditions, comparisons and arithmetic.
 
 use hcl_edit::expr::{BinaryOp, BinaryOperator, Expression, UnaryOp, UnaryOperator};
-use serde_json::Value;
 
-use super::evaluate::{Evaluator, is_fully_known};
-use crate::syntax::tree::Tree;
+use super::evaluate::{Evaluator, data_from_json, is_fully_known};
+use super::functions::collections;
+use super::outcome::{Evaluated, NoValue, Outcome};
+use super::{numbers, types};
+use crate::syntax::tree::{Data, TerraformType, Tree};
 use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 
@@ -13,33 +15,40 @@ impl Evaluator<'_> {
     /// this pass over the file, and returns `Unknown` if there is none.
     pub fn evaluate_condition(&self, expression: &Expression) -> Truth {
         let value = self.evaluate(expression);
+        match types::bool_of(&value) {
+            Ok(holds) => return Truth::from(holds),
+            Err(reason) => self.record(reason.into()),
+        }
+
         // An unknown value is a placeholder word in the text, and assumed answers are looked up by
         // the expression that it holds.
         match unknown::all(value.str()).next() {
-            Some(condition) => self.module.context.assumptions.holds(&condition.expression),
-            None => Truth::from_text(value.str()),
+            Some(condition) if self.may_assume() => {
+                self.module.context.assumptions.holds(&condition.expression)
+            }
+            _ => Truth::Unknown,
         }
     }
 
-    /// Evaluates `!x` or `-x`. Returns `None` if the result cannot be known.
-    pub fn evaluate_unary(&self, operation: &UnaryOp) -> Option<Value> {
+    /// Evaluates `!x` or `-x`.
+    pub fn evaluate_unary(&self, operation: &UnaryOp) -> Evaluated<Data> {
         let operand = &operation.expr;
         match operation.operator.value() {
-            UnaryOperator::Not => Some(Value::Bool(!self.evaluate_condition(operand).known()?)),
-            UnaryOperator::Neg => Some(json_number(-self.evaluate_number(operand)?)),
+            UnaryOperator::Not => truth_as_data(!self.evaluate_condition(operand)),
+            UnaryOperator::Neg => numbers::to_data(-self.evaluate_number(operand)?),
         }
     }
 
-    /// Evaluates an operator with two operands. Returns `None` if the result cannot be known.
-    pub fn evaluate_binary(&self, operation: &BinaryOp) -> Option<Value> {
+    /// Evaluates an operator with two operands.
+    pub fn evaluate_binary(&self, operation: &BinaryOp) -> Evaluated<Data> {
         let left = &operation.lhs_expr;
         let right = &operation.rhs_expr;
 
         let holds = match operation.operator.value() {
-            BinaryOperator::Eq => self.are_equal(left, right).known()?,
-            BinaryOperator::NotEq => !self.are_equal(left, right).known()?,
-            BinaryOperator::And => self.evaluate_and_or(left, right, Truth::No).known()?,
-            BinaryOperator::Or => self.evaluate_and_or(left, right, Truth::Yes).known()?,
+            BinaryOperator::Eq => self.evaluate_equality(left, right),
+            BinaryOperator::NotEq => !self.evaluate_equality(left, right),
+            BinaryOperator::And => self.evaluate_and_or(left, right, Truth::No),
+            BinaryOperator::Or => self.evaluate_and_or(left, right, Truth::Yes),
             operator => {
                 // Both sides are worked out first, so that the defaults that either uses are noted.
                 let left = self.evaluate_number(left);
@@ -47,18 +56,23 @@ impl Evaluator<'_> {
                 return apply_to_numbers(*operator, left?, right?);
             }
         };
-        Some(Value::Bool(holds))
+        truth_as_data(holds)
     }
 
     /// Evaluates `&&`, for which `decisive` is `No`, or `||`, for which it is `Yes`. One side with
     /// the decisive value settles the result, even if the other side cannot be known.
     fn evaluate_and_or(&self, left: &Expression, right: &Expression, decisive: Truth) -> Truth {
-        let left = self.evaluate_condition(left);
+        let left = self.evaluate_operand(left);
         if left == decisive {
+            // The right side cannot change the value, but a `try` has to know if it may fail.
+            if self.is_in_an_attempt() {
+                let peeked = self.peek(|| self.evaluate_operand(right));
+                self.accept(peeked);
+            }
             return decisive;
         }
 
-        let right = self.evaluate_condition(right);
+        let right = self.evaluate_operand(right);
         if right == decisive || left != Truth::Unknown {
             right
         } else {
@@ -66,17 +80,29 @@ impl Evaluator<'_> {
         }
     }
 
-    fn evaluate_number(&self, expression: &Expression) -> Option<f64> {
-        self.evaluate(expression).str().parse().ok()
+    /// Evaluates one side of `&&` or `||`. Its failure is never taken as certain, because since
+    /// version 1.12 Terraform ignores it if the other side is decisive.
+    fn evaluate_operand(&self, operand: &Expression) -> Truth {
+        if !self.is_in_an_attempt() {
+            return self.evaluate_condition(operand);
+        }
+
+        let attempt = self.attempt(|| self.evaluate_condition(operand));
+        self.record(attempt.outcome.min(Outcome::MayFail));
+        attempt.value
+    }
+
+    fn evaluate_number(&self, expression: &Expression) -> Evaluated<f64> {
+        numbers::number_of(&self.evaluate(expression))
     }
 
     /// Says whether two expressions have the same value. Returns `Unknown` if that cannot be known.
-    fn are_equal(&self, left: &Expression, right: &Expression) -> Truth {
+    fn evaluate_equality(&self, left: &Expression, right: &Expression) -> Truth {
         let left = self.evaluate(left);
         let right = self.evaluate(right);
 
         match (is_fully_known(&left), is_fully_known(&right)) {
-            (true, true) => Truth::from(left.to_json() == right.to_json()),
+            (true, true) => are_equal(&left, &right),
             (false, true) => self.uncertain_equals_known(&left, &right),
             (true, false) => self.uncertain_equals_known(&right, &left),
             (false, false) => Truth::Unknown,
@@ -89,10 +115,13 @@ impl Evaluator<'_> {
     fn uncertain_equals_known(&self, uncertain: &Tree, known: &Tree) -> Truth {
         let known_is_empty = !known.is_set();
 
-        // A partly known value, such as `"a-${var.x}"`, is certainly not empty. Nothing else is
-        // certain.
+        // A partly known value, such as `"a-${var.x}"`, is not empty. Nothing else is certain, and
+        // not even that of a collection such as `concat(var.a, var.b)`.
         if !uncertain.is_unknown() {
-            return if known_is_empty {
+            let may_be_empty = uncertain.is_a_collection()
+                && known.is_a_collection()
+                && collections::length(uncertain).is_none();
+            return if known_is_empty && !may_be_empty {
                 Truth::No
             } else {
                 Truth::Unknown
@@ -106,29 +135,82 @@ impl Evaluator<'_> {
         if known_is_empty && is_aws_attribute(&subject) {
             return Truth::No;
         }
+        if !self.may_assume() {
+            return Truth::Unknown;
+        }
 
         let assumptions = self.module.context.assumptions;
         assumptions.equals(&subject, &known.to_json().to_string())
     }
 }
 
-/// Compares two numbers, or calculates with them. Returns `None` for `==`, `!=`, `&&` and `||`.
-fn apply_to_numbers(operator: BinaryOperator, left: f64, right: f64) -> Option<Value> {
-    let result = match operator {
-        BinaryOperator::Less => Value::Bool(left < right),
-        BinaryOperator::LessEq => Value::Bool(left <= right),
-        BinaryOperator::Greater => Value::Bool(left > right),
-        BinaryOperator::GreaterEq => Value::Bool(left >= right),
-        BinaryOperator::Plus => json_number(left + right),
-        BinaryOperator::Minus => json_number(left - right),
-        BinaryOperator::Mul => json_number(left * right),
-        BinaryOperator::Div => json_number(left / right),
-        BinaryOperator::Mod => json_number(left % right),
-        BinaryOperator::Eq | BinaryOperator::NotEq | BinaryOperator::And | BinaryOperator::Or => {
-            return None;
+/// Says whether two fully known values are equal. Terraform converts neither, so `1` is not `"1"`,
+/// and an empty list is not the tuple `[]`. Only nulls are equal whatever their types.
+pub fn are_equal(left: &Tree, right: &Tree) -> Truth {
+    if left.is_null() || right.is_null() {
+        return Truth::from(left.is_null() && right.is_null());
+    }
+    if !read_the_same(left, right) {
+        return Truth::No;
+    }
+
+    let left_type = types::type_of(left);
+    let right_type = types::type_of(right);
+    if left_type.contains(&TerraformType::Unknown) || right_type.contains(&TerraformType::Unknown) {
+        return Truth::Unknown;
+    }
+    Truth::from(left_type == right_type)
+}
+
+/// Says whether two values have the same keys and the same texts, whatever their types.
+fn read_the_same(left: &Tree, right: &Tree) -> bool {
+    match (&left.data, &right.data) {
+        (Data::List(left), Data::List(right)) => {
+            let mut pairs = left.iter().zip(right);
+            left.len() == right.len() && pairs.all(|(left, right)| read_the_same(left, right))
         }
+        (Data::Map(left), Data::Map(right)) => {
+            let mut pairs = collections::in_key_order(left).zip(collections::in_key_order(right));
+            left.len() == right.len()
+                && pairs.all(|((left_key, left), (right_key, right))| {
+                    left_key == right_key && read_the_same(left, right)
+                })
+        }
+        (Data::Null, Data::Null) => true,
+        _ => match (types::string_of(left), types::string_of(right)) {
+            (Ok(left), Ok(right)) => left.as_str() == right.as_str(),
+            _ => false,
+        },
+    }
+}
+
+fn truth_as_data(truth: Truth) -> Evaluated<Data> {
+    let holds = truth.known().ok_or(NoValue::Unknown)?;
+    Ok(data_from_json(holds, &None))
+}
+
+/// Compares two numbers, or calculates with them.
+fn apply_to_numbers(operator: BinaryOperator, left: f64, right: f64) -> Evaluated<Data> {
+    let holds = match operator {
+        BinaryOperator::Less => left < right,
+        BinaryOperator::LessEq => left <= right,
+        BinaryOperator::Greater => left > right,
+        BinaryOperator::GreaterEq => left >= right,
+        _ => return calculate(operator, numbers::exact(left)?, numbers::exact(right)?),
     };
-    Some(result)
+    Ok(data_from_json(holds, &None))
+}
+
+fn calculate(operator: BinaryOperator, left: f64, right: f64) -> Evaluated<Data> {
+    let result = match operator {
+        BinaryOperator::Plus => left + right,
+        BinaryOperator::Minus => left - right,
+        BinaryOperator::Mul => left * right,
+        BinaryOperator::Div => left / right,
+        BinaryOperator::Mod => left % right,
+        _ => return Err(NoValue::Unknown),
+    };
+    numbers::to_data(numbers::exact(result)?)
 }
 
 /// Says whether an expression is an attribute of an AWS resource or data source, such as its id.
@@ -136,10 +218,4 @@ fn apply_to_numbers(operator: BinaryOperator, left: f64, right: f64) -> Option<V
 fn is_aws_attribute(expression: &str) -> bool {
     let reference = expression.strip_prefix("data.").unwrap_or(expression);
     reference.starts_with("aws_") && !reference.contains([' ', '('])
-}
-
-/// Turns a number into JSON by way of its text, so that a whole number gets no decimal point.
-pub fn json_number(number: f64) -> Value {
-    // JSON has no infinity or NaN, so those become null.
-    number.to_string().parse().unwrap_or_default()
 }

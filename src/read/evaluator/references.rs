@@ -2,27 +2,44 @@
 //!
 //! A reference is a name followed by *steps*, each of which is a key, an index or `[*]`.
 
+use std::rc::Rc;
+
 use hcl_edit::expr::{Traversal, TraversalOperator};
 
 use super::configuration::ModuleBlock;
 use super::evaluate::Evaluator;
 use super::functions::{collections, providers};
+use super::outcome::{Evaluated, NoValue};
+use super::{numbers, types};
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::Place;
-use crate::syntax::tree::{Data, Tree};
+use crate::syntax::tree::{Data, TerraformType, Tree};
 use crate::syntax::unknown;
 
 /// The marker for the step `[*]`. The NUL keeps it from matching a real key.
 const EVERY_ITEM: &str = "\0*";
 
+/// The marker for the end of what the older splat `.*` applies to each item.
+const END_OF_SPLAT: &str = "\0]";
+
 impl Evaluator<'_> {
-    /// Evaluates an expression with keys or indexes after it. Returns `None` if it cannot be known.
-    pub fn evaluate_traversal(&self, traversal: &Traversal) -> Option<Tree> {
-        let steps: Vec<_> = traversal
-            .operators
-            .iter()
-            .map(|operator| self.evaluate_step(operator))
-            .collect();
+    /// Evaluates an expression with keys or indexes after it.
+    pub fn evaluate_traversal(&self, traversal: &Traversal) -> Evaluated {
+        let mut steps = Vec::new();
+        let mut is_in_older_splat = false;
+        for operator in &traversal.operators {
+            // `a.*.b[0]` is the first `b`, whereas `a[*].b[0]` is the first item of each `b`.
+            let has_brackets = matches!(
+                operator.value(),
+                TraversalOperator::Index(_) | TraversalOperator::FullSplat(_)
+            );
+            if is_in_older_splat && has_brackets {
+                steps.push(END_OF_SPLAT.to_owned());
+                is_in_older_splat = false;
+            }
+            is_in_older_splat |= matches!(operator.value(), TraversalOperator::AttrSplat(_));
+            steps.push(self.evaluate_step(operator));
+        }
         let steps: Vec<_> = steps.iter().map(String::as_str).collect();
 
         match traversal.expr.as_variable() {
@@ -44,9 +61,9 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Returns the value of a Terraform reference, or `None` if it cannot be known. For
-    /// `var.groups["a"]`, `name` is `var` and `steps` is `["groups", "a"]`.
-    pub fn resolve_reference(&self, name: &str, steps: &[&str], at: Option<Place>) -> Option<Tree> {
+    /// Returns the value of a Terraform reference. For `var.groups["a"]`, `name` is `var` and
+    /// `steps` is `["groups", "a"]`.
+    pub fn resolve_reference(&self, name: &str, steps: &[&str], at: Option<Place>) -> Evaluated {
         if let Some(value) = self.bound_value(name) {
             return follow_steps(&value, steps);
         }
@@ -56,33 +73,58 @@ impl Evaluator<'_> {
         if self.knows_every_variable {
             let finding = missing_template_variable(name).at_place(at);
             module.context.report(finding);
-            return None;
+            return Err(NoValue::Unknown);
         }
 
         let (value, remaining_steps) = match (name, steps) {
-            ("local", [local, rest @ ..]) => (module.local(local, self.treatment())?, rest),
-            ("var", [variable, rest @ ..]) => (module.variable(variable)?, rest),
-            ("include", [label, rest @ ..]) => (module.terragrunt_include(label)?, rest),
+            ("local", [local, rest @ ..]) => (module.local(local, self.treatment()), rest),
+            ("var", [variable, rest @ ..]) => (module.variable(variable), rest),
+            ("include", [label, rest @ ..]) => (module.terragrunt_include(label), rest),
             ("path", ["module"]) => {
-                return Some(Tree::string(module.module_path.to_string_lossy(), at));
+                return Ok(Tree::string(module.module_path.to_string_lossy(), at));
             }
             // Paths are kept relative to the root module's folder.
-            ("path", ["root" | "cwd"]) => return Some(Tree::string(".", at)),
-            ("terraform", ["workspace"]) => return Some(Tree::string(self.workspace()?, at)),
-            ("module", [call, key, output, rest @ ..]) if self.has_count_or_for_each(call) => {
-                let instance_key = if *key == EVERY_ITEM { None } else { Some(*key) };
-                (module.output_of(call, instance_key, output)?, rest)
+            ("path", ["root" | "cwd"]) => return Ok(Tree::string(".", at)),
+            ("module", [call, rest @ ..]) => return self.module_output(call, rest),
+            // What follows asks for a default or renders a template, which a type is not worth.
+            _ if self.is_peeking() => return Err(NoValue::Unknown),
+            ("terraform", ["workspace"]) => {
+                return Ok(Tree::string(self.workspace().ok_or(NoValue::Unknown)?, at));
             }
-            ("module", [call, output, rest @ ..]) => (module.output_of(call, None, output)?, rest),
             ("data", [source_type, label, rest @ ..]) => {
-                return self.rendered_attribute("data", source_type, label, rest);
+                let rendered = self.rendered_attribute("data", source_type, label, rest);
+                return rendered.ok_or(NoValue::Unknown);
             }
             (resource_type, [label, rest @ ..]) => {
-                return self.rendered_attribute("resource", resource_type, label, rest);
+                let rendered = self.rendered_attribute("resource", resource_type, label, rest);
+                return rendered.ok_or(NoValue::Unknown);
             }
-            _ => return None,
+            _ => return Err(NoValue::Unknown),
         };
-        follow_steps(&value, remaining_steps)
+        follow_steps(&*value.ok_or(NoValue::Unknown)?, remaining_steps)
+    }
+
+    /// Returns the value of a reference that starts with `module.<call>` and goes on with `steps`.
+    fn module_output(&self, call: &str, steps: &[&str]) -> Evaluated {
+        let (instance_key, output, remaining_steps) = match steps {
+            // Only one instance is worked out, so a splat gives a list of one.
+            [EVERY_ITEM, output, rest @ ..] => {
+                let value = self.module.output_of(call, None, output);
+                let value = Rc::unwrap_or_clone(value.ok_or(NoValue::Unknown)?);
+                let at = value.at.clone();
+                let instances =
+                    Tree::list([value], at).with_type(TerraformType::ListOfUnknownLength);
+                return follow_splat(&instances, rest);
+            }
+            [key, output, rest @ ..] if self.has_count_or_for_each(call) => {
+                (Some(*key), output, rest)
+            }
+            [output, rest @ ..] => (None, output, rest),
+            [] => return Err(NoValue::Unknown),
+        };
+
+        let value = self.module.output_of(call, instance_key, output);
+        follow_steps(&*value.ok_or(NoValue::Unknown)?, remaining_steps)
     }
 
     /// Returns the value of `terraform.workspace`: the one given on the command line, or else
@@ -116,7 +158,9 @@ impl Evaluator<'_> {
     ) -> Option<Tree> {
         let instance_key = match steps {
             ["rendered"] | [EVERY_ITEM, "rendered"] => None,
-            [EVERY_ITEM, "rendered", key] | [key, "rendered"] => Some(*key),
+            [EVERY_ITEM, "rendered", key]
+            | [EVERY_ITEM, "rendered", END_OF_SPLAT, key]
+            | [key, "rendered"] => Some(*key),
             _ => return None,
         };
 
@@ -143,32 +187,87 @@ fn missing_template_variable(name: &str) -> Finding {
     Finding::error(Rule::Unexpanded, message).help(help)
 }
 
-/// Looks up a path of keys and indexes, such as `["groups", "0"]`, in `value`. Returns null for a
-/// missing key, and `None` if a step or a value on the way is unknown.
-fn follow_steps(value: &Tree, steps: &[&str]) -> Option<Tree> {
+/// Looks up a path of keys and indexes, such as `["groups", "0"]`, in `value`.
+fn follow_steps(value: &Tree, steps: &[&str]) -> Evaluated {
     let Some((&step, remaining_steps)) = steps.split_first() else {
-        return Some(value.clone());
+        return Ok(value.clone());
     };
     if unknown::is_in(step) || value.is_unknown() {
-        return None;
+        return Err(NoValue::Unknown);
     }
-
     if step == EVERY_ITEM {
-        let mut results = Vec::new();
-        for item in value.as_items() {
-            results.push(follow_steps(item, remaining_steps)?);
-        }
-        return Some(Tree::list(results, value.at.clone()));
+        return follow_splat(value, remaining_steps);
     }
 
-    let next = if matches!(value.data, Data::List(_)) {
-        let items = collections::complete_items(value)?;
-        let index = step.parse::<usize>().ok();
-        index
-            .and_then(|index| items.get(index))
-            .unwrap_or(Tree::NULL)
-    } else {
-        value.key(step)
+    let next = match value.data {
+        Data::List(_) => {
+            let items = collections::indexed_items(value)?;
+            let index = numbers::index_of(&Tree::string(step, None))?;
+            items.get(index).ok_or(NoValue::Fails)?
+        }
+        _ => collections::value_under(value, step)?,
     };
     follow_steps(next, remaining_steps)
+}
+
+/// Looks up the `steps` that follow a splat in each item of `value`. A value that is not a list
+/// counts as its only item, and a null as having none.
+fn follow_splat(value: &Tree, steps: &[&str]) -> Evaluated {
+    let (steps_in_each, later_steps) = match steps.iter().position(|step| *step == END_OF_SPLAT) {
+        Some(end) => (&steps[..end], &steps[end + 1..]),
+        None => (steps, &[][..]),
+    };
+    if value.is_null() {
+        match types::type_of(value) {
+            TerraformType::List(_) | TerraformType::Set(_) | TerraformType::Tuple(_) => {
+                return Err(NoValue::Fails);
+            }
+            TerraformType::Unknown => return Err(NoValue::Unknown),
+            _ => {}
+        }
+    }
+
+    let mut results = Vec::new();
+    for item in value.as_items() {
+        results.push(follow_steps(item, steps_in_each)?);
+    }
+
+    let mut results = Tree::list(results, value.at.clone());
+    if let Some(results_type) = type_of_splat(value, &results, steps_in_each)? {
+        results = results.with_type(results_type);
+    }
+    follow_steps(&results, later_steps)
+}
+
+/// Returns the type of the `results` of a splat that follows `steps` in each item of `source`. It is
+/// a list if `source` is a list or a set, and `None` stands for a tuple.
+fn type_of_splat(
+    source: &Tree,
+    results: &Tree,
+    steps: &[&str],
+) -> Evaluated<Option<TerraformType>> {
+    if !matches!(source.data, Data::List(_)) {
+        return Ok(None);
+    }
+    if collections::complete_items(source).is_none() {
+        return Ok(Some(TerraformType::ListOfUnknownLength));
+    }
+    let Some(mut element) = collections::element_type(source) else {
+        return Ok(None);
+    };
+    if element == TerraformType::Unknown {
+        return Ok(Some(TerraformType::Unknown));
+    }
+    if let Some(first) = results.items().first() {
+        return Ok(Some(TerraformType::list_of(types::type_of(first))));
+    }
+
+    // With no items, Terraform follows the steps in their type, and may fail there.
+    for step in steps {
+        let TerraformType::Object(mut attributes) = element else {
+            return Err(NoValue::Unknown);
+        };
+        element = attributes.remove(*step).ok_or(NoValue::Unknown)?;
+    }
+    Ok(Some(TerraformType::list_of(element)))
 }

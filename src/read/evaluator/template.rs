@@ -1,17 +1,21 @@
 //! Renders Terraform's template language, in strings, heredocs and files.
 
+mod white_space;
+
 use std::rc::Rc;
 
-use hcl_edit::template::{Directive, Element, ForDirective, IfDirective, Strip, Template};
+use hcl_edit::template::{Directive, Element, ForDirective, IfDirective};
 use hcl_edit::{Span, Spanned};
 
 use super::configuration::Configuration;
 use super::evaluate::Evaluator;
 use super::functions::collections;
+use super::outcome::Outcome;
 use crate::read::budget::STEP_COST;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
+use white_space::{Body, Trim, trim_at, trims_text_after};
 
 /// Each byte of a template's literal text counts this many times against the work budget.
 const LITERAL_COST_PER_BYTE: usize = 4;
@@ -63,112 +67,8 @@ pub enum TextLayout {
     Lines,
     /// The text is a quoted string on one line, whose newlines are escapes.
     Quoted,
-    /// The text is a `<<-` heredoc. The parser has taken this indent off its lines.
+    /// The text is a `<<-` heredoc, whose lines lose this many characters of indent.
     IndentedHeredoc(usize),
-    /// The text is inside a directive of a `<<-` heredoc, where the parser leaves the indent on.
-    DirectiveInIndentedHeredoc(usize),
-}
-
-impl TextLayout {
-    /// Returns the layout for the body of an `%{ if }` or `%{ for }` that appears in text with this
-    /// layout.
-    fn inside_a_directive(self) -> Self {
-        match self {
-            Self::IndentedHeredoc(indent) => Self::DirectiveInIndentedHeredoc(indent),
-            other => other,
-        }
-    }
-
-    /// Takes the indent of a `<<-` heredoc off a literal text, where the parser has not done so.
-    fn remove_indent(self, literal: &str) -> String {
-        let Self::DirectiveInIndentedHeredoc(indent) = self else {
-            return literal.to_owned();
-        };
-
-        // The first line follows a `%{ }` or `${ }` on the same line, so it has no indent.
-        let mut lines = literal.split_inclusive('\n');
-        let mut unindented = lines.next().unwrap_or_default().to_owned();
-        for line in lines {
-            let leading_blanks = line.len() - line.trim_start_matches([' ', '\t']).len();
-            unindented.push_str(&line[leading_blanks.min(indent)..]);
-        }
-        unindented
-    }
-}
-
-/// Says at which ends of a text a neighbouring `~` takes white space away.
-#[derive(Clone, Copy, Default)]
-struct Trim {
-    start: bool,
-    end: bool,
-}
-
-impl Trim {
-    /// Returns what the `~` marks of two tags, such as `if` and `endif`, do to the text between them.
-    fn between_tags(opening: Strip, closing: Strip) -> Self {
-        Self {
-            start: opening.strip_end(),
-            end: closing.strip_start(),
-        }
-    }
-
-    /// Trims a text. A `~` reaches only the neighbouring line, with its newline.
-    fn apply(self, text: &MappedText) -> MappedText {
-        let mut start = 0;
-        if self.start {
-            let first_line = text.split_inclusive('\n').next().unwrap_or_default();
-            start = first_line.len() - first_line.trim_start().len();
-        }
-        let text = text.after(start);
-
-        let mut end = text.len();
-        if self.end {
-            let last_line = text.split_inclusive('\n').next_back().unwrap_or_default();
-            end -= last_line.len() - last_line.trim_end().len();
-        }
-        text.slice(0..end)
-    }
-}
-
-/// Says whether an element starts with `${~` or `%{~`, which trims the text before it.
-fn trims_text_before(element: &Element) -> bool {
-    match element {
-        Element::Literal(_) => false,
-        Element::Interpolation(interpolation) => interpolation.strip.strip_start(),
-        Element::Directive(directive) => match directive.as_ref() {
-            Directive::If(directive) => directive.if_expr.strip.strip_start(),
-            Directive::For(directive) => directive.for_expr.strip.strip_start(),
-        },
-    }
-}
-
-/// Says whether an element ends with `~}`, which trims the text after it.
-fn trims_text_after(element: &Element) -> bool {
-    match element {
-        Element::Literal(_) => false,
-        Element::Interpolation(interpolation) => interpolation.strip.strip_end(),
-        Element::Directive(directive) => match directive.as_ref() {
-            Directive::If(directive) => directive.endif_expr.strip.strip_end(),
-            Directive::For(directive) => directive.endfor_expr.strip.strip_end(),
-        },
-    }
-}
-
-/// Returns which ends of the template element at `position` are trimmed by a `~` in its neighbours.
-/// `outer` gives the answer for the start of the first element and the end of the last.
-/// If an import `keeps_directives` as they were typed, the white space around those stays too.
-fn trim_at(elements: &[&Element], position: usize, outer: Trim, keeps_directives: bool) -> Trim {
-    let start = match elements[..position].last() {
-        Some(Element::Directive(_)) if keeps_directives => false,
-        Some(previous) => trims_text_after(previous),
-        None => outer.start,
-    };
-    let end = match elements.get(position + 1) {
-        Some(Element::Directive(_)) if keeps_directives => false,
-        Some(next) => trims_text_before(next),
-        None => outer.end,
-    };
-    Trim { start, end }
 }
 
 impl Configuration<'_> {
@@ -224,33 +124,52 @@ impl Evaluator<'_> {
     fn render_element(&self, element: &Element, layout: TextLayout, trim: Trim) -> MappedText {
         match element {
             Element::Literal(literal) => {
-                let text = self.render_literal(literal, layout);
+                let text = self.render_literal(literal, layout, trim);
                 // Past the limit on evaluation work, the text becomes an "unknown" placeholder.
                 if self.module.spend(LITERAL_COST_PER_BYTE * text.len()) {
-                    trim.apply(&text)
+                    text
                 } else {
-                    self.unknown_for(element).text()
+                    self.text_of(&self.unknown_for(element))
                 }
             }
-            Element::Interpolation(interpolation) => self.evaluate(&interpolation.expr).text(),
+            Element::Interpolation(interpolation) => {
+                self.text_of(&self.evaluate(&interpolation.expr))
+            }
             Element::Directive(_) if self.copies_code() => self.directive_as_typed(element, layout),
             Element::Directive(directive) => {
-                let inner_layout = layout.inside_a_directive();
                 let rendered = match directive.as_ref() {
-                    Directive::If(directive) => self.render_if(directive, inner_layout),
-                    Directive::For(directive) => self.render_for(directive, inner_layout),
+                    Directive::If(directive) => self.render_if(directive, layout),
+                    Directive::For(directive) => self.render_for(directive, layout),
                 };
                 rendered.unwrap_or_else(|| self.unknown_for_directive(directive, element, layout))
             }
         }
     }
 
-    /// Renders the literal text of a template, recording the source location of each line.
-    fn render_literal(&self, literal: &Spanned<String>, layout: TextLayout) -> MappedText {
-        let start = self.place_of(literal);
-        let text = show_escapes(&layout.remove_indent(literal));
+    /// Renders the literal text of a template, without the white space that Terraform takes off.
+    fn render_literal(
+        &self,
+        literal: &Spanned<String>,
+        layout: TextLayout,
+        trim: Trim,
+    ) -> MappedText {
+        let TextLayout::IndentedHeredoc(indent) = layout else {
+            return trim.apply(&self.with_places(literal, literal, layout), layout);
+        };
 
-        MappedText::from_lines(text, |line_index| {
+        let text = self.with_places(&self.typed_text_of(literal), literal, layout);
+        white_space::unindent(
+            &trim.apply(&text, layout),
+            indent,
+            self.starts_a_line(literal),
+        )
+    }
+
+    /// Gives each line of the `text` of a `literal` its source location.
+    fn with_places(&self, text: &str, literal: &Spanned<String>, layout: TextLayout) -> MappedText {
+        let start = self.place_of(literal);
+
+        MappedText::from_lines(show_escapes(text), |line_index| {
             // All the lines of a quoted string were typed on one line of the file.
             let lines_down = if layout == TextLayout::Quoted {
                 0
@@ -263,8 +182,12 @@ impl Evaluator<'_> {
 
     /// Returns the placeholder text for an `%{ if }` or `%{ for }` that an import keeps as it was typed.
     fn directive_as_typed(&self, directive: &Element, layout: TextLayout) -> MappedText {
-        let code = self.code_of(directive).unwrap_or_default();
-        let code = layout.inside_a_directive().remove_indent(code);
+        self.record(Outcome::MayFail);
+
+        let mut code = MappedText::from(self.code_of(directive).unwrap_or_default());
+        if let TextLayout::IndentedHeredoc(indent) = layout {
+            code = white_space::unindent(&code, indent, false);
+        }
 
         // The escapes of a quoted string would be plain backslashes in a preset's template.
         let word = if layout == TextLayout::Quoted && code.contains('\\') {
@@ -283,6 +206,8 @@ impl Evaluator<'_> {
         element: &Element,
         layout: TextLayout,
     ) -> MappedText {
+        self.record(Outcome::MayFail);
+
         let span = directive.span().or(element.span());
         let code = span.and_then(|span| self.code.get(span));
         let word = unknown::directive(code.unwrap_or("%{ if }"));
@@ -298,37 +223,37 @@ impl Evaluator<'_> {
 
     /// Renders `%{ if }`. Returns `None` if its condition cannot be known.
     fn render_if(&self, directive: &IfDirective, layout: TextLayout) -> Option<MappedText> {
-        let if_branch = &directive.if_expr;
-        let else_branch = directive.else_expr.as_ref();
-        let endif_strip = directive.endif_expr.strip;
-
-        if self.evaluate_condition(&if_branch.cond_expr).known()? {
-            let closing_strip = else_branch.map_or(endif_strip, |branch| branch.strip);
-            let trim = Trim::between_tags(if_branch.strip, closing_strip);
-            return Some(self.render_trimmed(if_branch.template.iter(), layout, trim));
-        }
-
-        let Some(else_branch) = else_branch else {
+        let body = if self
+            .evaluate_condition(&directive.if_expr.cond_expr)
+            .known()?
+        {
+            Body::of_if(directive)
+        } else if let Some(body) = Body::of_else(directive) {
+            body
+        } else {
             return Some(MappedText::default());
         };
-        let trim = Trim::between_tags(else_branch.strip, endif_strip);
-        Some(self.render_trimmed(else_branch.template.iter(), layout, trim))
+        Some(self.render_trimmed(body.template.iter(), layout, body.trim))
     }
 
     /// Renders `%{ for }`. Returns `None` if its collection cannot be known, or the budget runs out.
     fn render_for(&self, directive: &ForDirective, layout: TextLayout) -> Option<MappedText> {
         let header = &directive.for_expr;
-        let body: &Template = &header.template;
+        let body = Body::of_for(directive);
         let key_name = header.key_var.as_ref().map(|name| name.as_str());
-        let trim = Trim::between_tags(header.strip, directive.endfor_expr.strip);
+
+        let items = self
+            .items_of(&header.collection_expr)
+            .inspect_err(|reason| self.record((*reason).into()))
+            .ok()?;
 
         let mut rounds = Vec::new();
-        for item in self.items_of(&header.collection_expr)? {
+        for item in items {
             if !self.module.spend(STEP_COST) {
                 return None;
             }
             let evaluator = self.with_loop_item(key_name, header.value_var.as_str(), item);
-            rounds.push(evaluator.render_trimmed(body.iter(), layout, trim));
+            rounds.push(evaluator.render_trimmed(body.template.iter(), layout, body.trim));
         }
         Some(rounds.into_iter().collect())
     }

@@ -1,27 +1,31 @@
 //! Finds the values of variables: in a call, in `.tfvars` files, on the command line, or in a default.
 //! <https://developer.hashicorp.com/terraform/language/values/variables>
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use hcl_edit::expr::{Expression, Object};
+use hcl_edit::expr::Expression;
 
 use super::configuration::{CachedValue, Configuration, EvaluationContext, ModuleBlock};
 use super::evaluate::Evaluator;
-use super::folders;
 use super::parsed_file::ParsedFile;
+use super::{folders, types};
 use crate::finding::{Finding, Rule};
 use crate::read::assumptions::Assumptions;
-use crate::syntax::source::{Place, SourceFile};
-use crate::syntax::tree::{Data, Tree};
+use crate::syntax::source::{MappedText, Place, SourceFile};
+use crate::syntax::tree::{Data, TerraformType, Tree};
 use crate::system::files;
 
 /// The variables and the workspace that the operator would pass to `terraform plan`.
 #[derive(Clone, Default)]
 pub struct TerraformValues {
     values: Vec<(String, Tree)>,
+    /// These are the values of `--var` as they were typed, by the names of their variables.
+    typed_values: HashMap<String, String>,
     pub workspace: Option<String>,
     /// If this is true, the values only decide which groups there are. In the keys of a group, a
     /// reference stays an unknown. An import reads this way.
@@ -57,18 +61,28 @@ impl TerraformValues {
         self.add_values_in(&file)
     }
 
-    /// Adds a value that was given with `--var`. As in Terraform, a list or a map is written in HCL,
-    /// and anything else is plain text.
+    /// Adds a value that was given with `--var`. Until the type of its variable is known, a list
+    /// or a map is taken for HCL, and anything else for plain text.
     pub fn add_value(&mut self, name: &str, value: &str) -> Result<()> {
-        let origin = format!("--var {name}");
+        self.typed_values.insert(name.to_owned(), value.to_owned());
+
         let is_a_collection = value.trim_start().starts_with(['[', '{']);
         if is_a_collection {
-            return self.add_values_in(&SourceFile::new(&origin, format!("{name} = {value}\n")));
+            return self.add_values_in(&option_as_hcl(name, value));
         }
-
-        let text = SourceFile::new(&origin, value.to_owned()).mapped();
-        self.values.push((name.to_owned(), text.into()));
+        self.values
+            .push((name.to_owned(), option_as_text(name, value)));
         Ok(())
+    }
+
+    /// Returns what was typed for the variable `name`, if its value `given` is from a `--var`.
+    fn typed_value(&self, name: &str, given: &Tree) -> Option<&str> {
+        let typed = self.typed_values.get(name)?;
+        let is_from_the_option = given
+            .at
+            .as_ref()
+            .is_some_and(|at| at.file.name == option_name(name));
+        is_from_the_option.then_some(typed)
     }
 
     fn add_values_in(&mut self, file: &Arc<SourceFile>) -> Result<()> {
@@ -83,6 +97,82 @@ impl TerraformValues {
 
         self.values.extend(values_in(&parsed));
         Ok(())
+    }
+}
+
+/// Returns the name of the pretend file that holds the value of a `--var`.
+fn option_name(variable: &str) -> String {
+    format!("--var {variable}")
+}
+
+fn option_as_text(name: &str, value: &str) -> Tree {
+    let file = SourceFile::new(&option_name(name), value.to_owned());
+    Tree::from(file.mapped()).with_place(Some(file.at(0)))
+}
+
+fn option_as_hcl(name: &str, value: &str) -> Arc<SourceFile> {
+    SourceFile::new(&option_name(name), format!("{name} = {value}\n"))
+}
+
+/// Reads the value of a `--var` as Terraform does: as plain text if its variable has a primitive
+/// type or none, and otherwise as HCL. Returns `None` if it is not valid HCL.
+fn read_option(name: &str, typed: &str, declared: Option<&TerraformType>) -> Option<Tree> {
+    if declared.is_none_or(TerraformType::is_primitive) {
+        return Some(option_as_text(name, typed));
+    }
+
+    let file = ParsedFile::new(&option_as_hcl(name, typed)).ok()?;
+    let (_, value) = values_in(&file).into_iter().next()?;
+    Some(value)
+}
+
+/// The `type` of a variable.
+struct TypeDeclaration<'a> {
+    expression: Cow<'a, Expression>,
+    /// This evaluates the defaults of optional attributes.
+    evaluator: Evaluator<'a>,
+}
+
+impl<'a> TypeDeclaration<'a> {
+    /// Returns the `type` of a `variable` block, if it has one.
+    fn of(variable: &ModuleBlock<'a>) -> Option<Self> {
+        let expression = &variable.block.body.get_attribute("type")?.value;
+        let Expression::String(code) = expression else {
+            return Some(Self {
+                expression: Cow::Borrowed(expression),
+                evaluator: variable.evaluator.clone(),
+            });
+        };
+
+        // In a JSON file the type is a string that holds its code.
+        let code = MappedText::with_place(code.as_str(), variable.evaluator.place_of(expression));
+        Some(Self {
+            expression: Cow::Owned(hcl_edit::parser::parse_expr(&code).ok()?),
+            evaluator: Evaluator::new(variable.evaluator.module, Rc::new(code)),
+        })
+    }
+
+    fn value_type(&self) -> TerraformType {
+        types::declared_type(&self.evaluator, &self.expression)
+    }
+
+    /// Converts a value to this type. What does not fit is left as it is, and is still checked.
+    fn convert(&self, value: Tree) -> Tree {
+        let complete = types::with_defaults(&self.evaluator, value, &self.expression);
+        types::convert(complete, &self.value_type()).value
+    }
+
+    /// Moves the numbers and booleans that a `map(string)` turns into text to the place of this type.
+    /// If one of them has to stay a number, no edit of the `.tfvars` file can mend that.
+    fn take_blame_for_strings(&self, value: &mut Tree) {
+        if self.value_type() != TerraformType::map_of(TerraformType::String) {
+            return;
+        }
+        for entry in value.children_mut() {
+            if matches!(entry.data, Data::Literal(..)) {
+                entry.at = self.evaluator.place_of(self.expression.as_ref());
+            }
+        }
     }
 }
 
@@ -138,30 +228,48 @@ impl Configuration<'_> {
             return is_given.then(|| given.clone());
         };
 
+        let declared = TypeDeclaration::of(&declaration);
+        let mut given = match self.context.inputs.typed_value(name, given) {
+            Some(typed) if self.caller.is_none() => {
+                let value_type = declared.as_ref().map(TypeDeclaration::value_type);
+                read_option(name, typed, value_type.as_ref())?
+            }
+            _ => given.clone(),
+        };
+
+        if let Some(declared) = &declared
+            && self.caller.is_none()
+        {
+            declared.take_blame_for_strings(&mut given);
+        }
+
         let is_nullable = declaration
             .attribute("nullable")
             .is_none_or(|nullable| nullable.is_true());
         // With `nullable = false`, Terraform replaces a `null` by the default.
         let value = if is_given && (is_nullable || !given.is_null()) {
-            given.clone()
+            given
         } else {
             self.default_of_variable(name, &declaration)?
         };
 
-        let Some(declared_type) = declaration.block.body.get_attribute("type") else {
-            return Some(value);
-        };
-        let evaluator = &declaration.evaluator;
-        Some(evaluator.convert_to_type(value, &declared_type.value))
+        match declared {
+            Some(declared) => Some(declared.convert(value)),
+            None => Some(value),
+        }
     }
 
     /// Returns a variable's default. Returns `None` if it has none, or if it belongs to the root
     /// module and this pass over the file does not assume defaults.
     fn default_of_variable(&self, name: &str, declaration: &ModuleBlock) -> Option<Tree> {
+        // Asking for a root's default has the file read once more, which a type is not worth.
+        let is_root = self.caller.is_none();
+        if is_root && self.context.is_peeking.get() {
+            return Some(Tree::unknown(&format!("var.{name}"), None));
+        }
         let default = declaration.attribute("default")?;
 
         // A root variable may be set at deploy time, so its default is only a guess.
-        let is_root = self.caller.is_none();
         let assumptions = self.context.assumptions;
         if is_root && !assumptions.uses_default(&format!("var.{name}")) {
             return None;
@@ -183,71 +291,4 @@ impl Configuration<'_> {
             .flat_map(|caller| caller.files.files())
             .any(|parsed| Arc::ptr_eq(&parsed.file, &at.file))
     }
-}
-
-impl Evaluator<'_> {
-    /// Converts a value to a type such as `map(object({...}))`. Only the objects in it change.
-    fn convert_to_type(&self, value: Tree, wanted_type: &Expression) -> Tree {
-        // HCL parses `list(string)` as a function call. A plain type such as `string` needs no
-        // conversion.
-        let Some(constructor) = wanted_type.as_func_call() else {
-            return value;
-        };
-        let Some(inner_type) = constructor.args.get(0) else {
-            return value;
-        };
-
-        let Tree { data, at } = value;
-        let data = match (constructor.name.name.as_str(), data) {
-            ("optional", data) => return self.convert_to_type(Tree::new(data, at), inner_type),
-            ("list" | "set", Data::List(items)) => {
-                let converted = items
-                    .into_iter()
-                    .map(|item| self.convert_to_type(item, inner_type));
-                Data::List(converted.collect())
-            }
-            ("map", Data::Map(entries)) => {
-                let converted = entries
-                    .into_iter()
-                    .map(|(key, value)| (key, self.convert_to_type(value, inner_type)));
-                Data::Map(converted.collect())
-            }
-            ("object", Data::Map(entries)) if let Some(attributes) = inner_type.as_object() => {
-                let object = Tree::new(Data::Map(entries), at.clone());
-                self.convert_object(&object, attributes)
-            }
-            (_, data) => data,
-        };
-        Tree::new(data, at)
-    }
-
-    /// Gives an object exactly the attributes of its type: it gains the optional ones that it leaves
-    /// out, and loses those that the type does not have.
-    fn convert_object(&self, object: &Tree, attribute_types: &Object) -> Data {
-        let mut entries = Vec::new();
-        for (key, attribute_type) in attribute_types.iter() {
-            let name = self.evaluate_key(key);
-            let attribute_type = attribute_type.expr();
-
-            let given = object.key(&name);
-            let value = if !given.is_null() {
-                given.clone()
-            } else if let Some(default) = default_of_optional(attribute_type) {
-                self.evaluate(default)
-            } else {
-                Tree::new(Data::Null, object.at.clone())
-            };
-            entries.push((name, self.convert_to_type(value, attribute_type)));
-        }
-        Data::Map(entries)
-    }
-}
-
-/// Returns the default in a type of the form `optional(type, default)`.
-fn default_of_optional(attribute_type: &Expression) -> Option<&Expression> {
-    let call = attribute_type.as_func_call()?;
-    if call.name.name.as_str() != "optional" {
-        return None;
-    }
-    call.args.get(1)
 }

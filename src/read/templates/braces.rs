@@ -195,10 +195,15 @@ impl Filler<'_> {
         if !self.is_printing() {
             return Truth::No;
         }
-        if let Some(opposite) = condition.strip_prefix("not ") {
-            // This is an approximation that bounds the recursion: several `not`s in a row count as
-            // one.
-            return !self.holds(opposite.trim_start_matches("not "));
+        let subject = condition.trim_start_matches("not ");
+        if subject != condition {
+            let not_count = (condition.len() - subject.len()) / "not ".len();
+            let holds = self.holds(subject);
+            return if not_count.is_multiple_of(2) {
+                holds
+            } else {
+                !holds
+            };
         }
 
         // A block that `values.yaml` turns off may be turned on at install time, so it is still

@@ -206,11 +206,19 @@ impl YamlReader<'_> {
     fn read_scalar(&self, value: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Tree {
         let first_line = span.start.line();
         let bytes = span.byte_range().unwrap_or_default();
-        let place = self.source.narrow(self.place_of_line(first_line), bytes);
+        let place = self
+            .source
+            .narrow(self.place_of_line(first_line), bytes.clone());
 
         let is_bare = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
         if is_bare && let Some(data) = non_string_scalar(value) {
             return Tree::new(data, place);
+        }
+        if matches!(style, ScalarStyle::DoubleQuoted { .. })
+            && value.contains('\n')
+            && let Some(text) = with_places_of_encoded_lines(value, &self.source.slice(bytes))
+        {
+            return Tree::new(Data::Text(text), place);
         }
         if !matches!(style, ScalarStyle::Literal { .. }) {
             return Tree::string(value, place);
@@ -223,6 +231,29 @@ impl YamlReader<'_> {
         });
         Tree::new(Data::Text(text), place)
     }
+}
+
+/// Gives each line of a `value` the place that it had before Terraform's `yamlencode` made the
+/// `quoted` string of it. Returns `None` for a string that was typed with its quotes.
+fn with_places_of_encoded_lines(value: &str, quoted: &MappedText) -> Option<MappedText> {
+    if quoted.places().count() <= quoted.lines().count() {
+        return None;
+    }
+
+    // The first line starts after the opening quote, and each other one after a `\n`.
+    let mut line_starts = vec![1];
+    let mut bytes = quoted.bytes().enumerate();
+    while let Some((_, byte)) = bytes.next() {
+        if byte == b'\\'
+            && let Some((offset, b'n')) = bytes.next()
+        {
+            line_starts.push(offset + 1);
+        }
+    }
+
+    Some(MappedText::from_lines(value.to_owned(), |line| {
+        quoted.place_near(line_starts.get(line).copied().unwrap_or_default())
+    }))
 }
 
 /// Converts an error of the YAML parser. One that only means that a size or depth limit was hit is

@@ -1,13 +1,14 @@
-//! Terraform's functions of lists and maps.
+//! Looks into lists and maps, which may be only partly known.
 //!
-//! A collection may be only partly known, as in `concat(["a"], var.rest)`. It then holds one special
-//! unknown that stands for any number of further items.
+//! A collection such as `concat(["a"], var.rest)` holds one special unknown that stands for any
+//! number of further items.
 
 use std::collections::HashSet;
 
-use crate::read::evaluator::evaluate::{data_from_json, is_fully_known};
-use crate::syntax::source::Place;
-use crate::syntax::tree::{Data, Tree};
+use crate::read::evaluator::evaluate::is_fully_known;
+use crate::read::evaluator::outcome::{Evaluated, NoValue};
+use crate::read::evaluator::types;
+use crate::syntax::tree::{Data, TerraformType, Tree};
 use crate::syntax::unknown;
 
 /// Says whether an item is the placeholder for the unknown rest of a collection, such as the items
@@ -32,16 +33,65 @@ pub fn more_items_of(collection: &Tree) -> Tree {
     Tree::string(unknown::more_items(&description), collection.at.clone())
 }
 
-/// Returns the items of a list. Returns `None` if the value is not a list, or if part of the list
-/// is unknown, as in `concat(["a"], var.rest)`.
+/// Returns the items of a list. Returns `None` if the value is not a list, or if their number is
+/// unknown, as in `concat(["a"], var.rest)`.
 pub fn complete_items(list: &Tree) -> Option<&[Tree]> {
     let Data::List(items) = &list.data else {
         return None;
     };
-    if items.iter().any(is_more_items_placeholder) {
+
+    let has_unknown_length = match list.value_type() {
+        Some(TerraformType::ListOfUnknownLength) => true,
+        // An unknown member may turn out to equal another.
+        Some(TerraformType::Set(_)) if items.len() > 1 => !items.iter().all(is_fully_known),
+        _ => items.iter().any(is_more_items_placeholder),
+    };
+    if has_unknown_length {
         return None;
     }
     Some(items)
+}
+
+/// Returns the items of a value that has to be a list, a set or a tuple. There may be more.
+pub fn items_so_far(list: &Tree) -> Evaluated<&[Tree]> {
+    match &list.data {
+        Data::List(items) => Ok(items),
+        _ if list.is_unknown() => Err(NoValue::Unknown),
+        _ => Err(NoValue::Fails),
+    }
+}
+
+/// Returns all the items of a value that has to be a list, a set or a tuple.
+pub fn all_items(list: &Tree) -> Evaluated<&[Tree]> {
+    items_so_far(list)?;
+    complete_items(list).ok_or(NoValue::Unknown)
+}
+
+/// Returns all the items of a value that has to be a list or a tuple. A set has no indexes.
+pub fn indexed_items(list: &Tree) -> Evaluated<&[Tree]> {
+    types::refuse_a_set(list)?;
+    all_items(list)
+}
+
+/// Returns the one type that the values in a list, a set or a map have. A tuple or an object has
+/// no such type.
+pub fn element_type(collection: &Tree) -> Option<TerraformType> {
+    match collection.value_type()? {
+        TerraformType::List(element)
+        | TerraformType::Set(element)
+        | TerraformType::Map(element) => Some(element.as_ref().clone()),
+        TerraformType::Unknown | TerraformType::ListOfUnknownLength => Some(TerraformType::Unknown),
+        _ => None,
+    }
+}
+
+/// Gives a new list that was made of the values in `source` its type: a list if `source` is a list,
+/// a set or a map, and a tuple if it is a tuple or an object.
+pub fn typed_like(list: Tree, source: &Tree) -> Tree {
+    match element_type(source) {
+        Some(element) => list.with_type(TerraformType::list_of(element)),
+        None => list,
+    }
 }
 
 /// Returns the entries of a map. Returns `None` if the value is not a map, or if it may have more
@@ -57,90 +107,41 @@ pub fn complete_entries(map: &Tree) -> Option<&[(String, Tree)]> {
     Some(entries)
 }
 
-/// Evaluates a Terraform list or map function, such as `concat` or `merge`. Returns `None` for any
-/// other function, or if the result cannot be known.
-pub fn call(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> {
-    let data = match (name, arguments) {
-        ("concat", lists) => Data::List(concat(lists)),
-        ("flatten", [list]) if !list.is_unknown() => Data::List(flatten(list)),
-        ("compact", [list]) if !list.is_unknown() => {
-            let kept = list.items().iter().filter(|item| item.is_set());
-            Data::List(kept.cloned().collect())
-        }
-        ("merge", maps) => Data::Map(merge_maps(maps)),
-        ("length", [collection]) => data_from_json(length(collection)?, at),
-        ("keys", [map]) => {
-            let keys = sorted_entries(map)?.map(|(key, value)| Tree::string(key, value.at.clone()));
-            Data::List(keys.collect())
-        }
-        ("values", [map]) => {
-            let values = sorted_entries(map)?.map(|(_, value)| value.clone());
-            Data::List(values.collect())
-        }
-        ("zipmap", [keys, values]) => {
-            let keys = complete_items(keys)?.iter().map(|key| key.str().to_owned());
-            let values = complete_items(values)?.iter().cloned();
-            Data::Map(keys.zip(values).collect())
-        }
-        ("contains", [list, value]) if is_fully_known(list) && is_fully_known(value) => {
-            let wanted = value.to_json();
-            let is_in_list = list.items().iter().any(|item| item.to_json() == wanted);
-            data_from_json(is_in_list, at)
-        }
-        ("anytrue", [list]) => data_from_json(parse_booleans(list)?.contains(&true), at),
-        ("alltrue", [list]) => data_from_json(!parse_booleans(list)?.contains(&false), at),
-        ("slice", [list, start, end]) => {
-            let start: usize = start.str().parse().ok()?;
-            let end: usize = end.str().parse().ok()?;
-            Data::List(complete_items(list)?.get(start..end)?.to_vec())
-        }
-        _ => return None,
-    };
-    Some(data)
+pub fn has_an_unknown_key(map: &Tree) -> bool {
+    map.entries().iter().any(|(key, _)| unknown::is_in(key))
 }
 
-/// Evaluates `concat()`. An unknown list adds a single placeholder for all of its items.
-fn concat(lists: &[Tree]) -> Vec<Tree> {
-    let mut items = Vec::new();
-    for list in lists {
-        // An unknown list is stored as a placeholder word, whereas a real list has no text.
-        if unknown::is_in(list.str()) {
-            items.push(more_items_of(list));
-        } else {
-            items.extend_from_slice(list.items());
-        }
+/// Returns the value under `key` in a map. Terraform fails on a key that the map does not have.
+pub fn value_under<'a>(map: &'a Tree, key: &str) -> Evaluated<&'a Tree> {
+    if let Some((_, value)) = map.entries().iter().rfind(|(name, _)| name == key) {
+        return Ok(value);
     }
-    items
+    if !has_an_unknown_key(map) {
+        return Err(NoValue::Fails);
+    }
+
+    // The placeholder for the rest of the map names where the value would come from.
+    let rest = map.key(key);
+    if rest.is_unknown() && rest.value_type().is_none() {
+        return Ok(rest);
+    }
+    Err(NoValue::Unknown)
 }
 
-fn flatten(value: &Tree) -> Vec<Tree> {
-    match &value.data {
-        Data::List(items) => items.iter().flat_map(flatten).collect(),
-        _ => vec![value.clone()],
-    }
+/// Returns the entries of a map in the order in which Terraform walks them, which is that of the
+/// bytes of their keys. A placeholder for more entries comes last.
+pub fn in_key_order(entries: &[(String, Tree)]) -> impl Iterator<Item = &(String, Tree)> {
+    let mut sorted: Vec<_> = entries.iter().collect();
+    sorted.sort_by_key(|(key, _)| (unknown::is_whole(key), key));
+    sorted.into_iter()
 }
 
 /// Returns the length of a list or a map, if that is known.
-fn length(collection: &Tree) -> Option<usize> {
+pub fn length(collection: &Tree) -> Option<usize> {
     if let Some(items) = complete_items(collection) {
         return Some(items.len());
     }
     Some(complete_entries(collection)?.len())
-}
-
-/// Returns the items of a list as booleans, or `None` if any of them is not a known boolean.
-fn parse_booleans(list: &Tree) -> Option<Vec<bool>> {
-    complete_items(list)?
-        .iter()
-        .map(|item| item.str().parse().ok())
-        .collect()
-}
-
-/// Returns the entries of a map in the order of their keys, if all the keys are known.
-fn sorted_entries(map: &Tree) -> Option<impl Iterator<Item = &(String, Tree)>> {
-    let mut entries: Vec<_> = complete_entries(map)?.iter().collect();
-    entries.sort_by_key(|(key, _)| key);
-    Some(entries.into_iter())
 }
 
 /// Merges maps as Terraform's `merge()` does. An unknown map adds a single placeholder entry for
@@ -150,14 +151,22 @@ pub fn merge_maps(maps: &[Tree]) -> Vec<(String, Tree)> {
     for map in maps {
         entries.extend_from_slice(map.entries());
         if map.is_unknown() {
-            entries.push((map.str().to_owned(), map.clone()));
+            let placeholder = Tree::new(map.data.clone(), map.at.clone());
+            entries.push((map.str().to_owned(), placeholder));
         }
     }
+    last_of_each_key(entries)
+}
 
-    // The last entry with each key wins, so repeats are removed from the end backwards.
+/// Removes each entry whose key comes again later.
+pub fn last_of_each_key(mut entries: Vec<(String, Tree)>) -> Vec<(String, Tree)> {
     let mut seen_keys = HashSet::new();
-    entries.reverse();
-    entries.retain(|(key, _)| seen_keys.insert(key.clone()));
-    entries.reverse();
+    let mut is_last: Vec<_> = entries
+        .iter()
+        .rev()
+        .map(|(key, _)| seen_keys.insert(key.as_str()))
+        .collect();
+
+    entries.retain(|_| is_last.pop().unwrap_or(true));
     entries
 }

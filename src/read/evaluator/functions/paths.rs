@@ -1,20 +1,67 @@
 //! Terraform's functions of files and their paths.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf, is_separator};
 
+use super::Call;
 use crate::finding::{Finding, Message, Remedy, Rule, one_of};
 use crate::read::evaluator::configuration::Configuration;
-use crate::read::evaluator::evaluate::{Evaluator, data_from_json};
-use crate::read::evaluator::folders;
+use crate::read::evaluator::evaluate::data_from_json;
+use crate::read::evaluator::outcome::{Evaluated, NoValue};
+use crate::read::evaluator::{folders, types};
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;
 
-/// Evaluates a Terraform file or path function, such as `templatefile`. Returns `None` for any
-/// other function, or if the result cannot be known.
-pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Data> {
-    let module = evaluator.module;
+pub fn call(call: &Call) -> Evaluated {
+    let data = match (call.name, call.arguments) {
+        ("dirname", [path]) => path_as_text(&dirname(&types::known_string_of(path)?), path),
+        ("basename", [path]) => {
+            let text = types::known_string_of(path)?;
+            path_as_text(Path::new(basename(&text)), path)
+        }
+        // A file that is read counts as checked, so none is read for a value that is not used.
+        _ if call.evaluator.is_peeking() => return Err(NoValue::Unknown),
+        _ => call_on_files(call.evaluator.module, call.name, call.arguments)
+            .ok_or(NoValue::Unknown)?,
+    };
+    Ok(call.result(data))
+}
 
+/// Returns all but the last part of a path, tidied up as Go's `filepath.Dir` does.
+fn dirname(path: &str) -> PathBuf {
+    let end = path
+        .rfind(is_separator)
+        .map_or(0, |separator| separator + 1);
+
+    let mut folder = PathBuf::new();
+    for part in Path::new(&path[..end]).components() {
+        match (part, folder.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => {
+                folder.pop();
+            }
+            _ => folder.push(part),
+        }
+    }
+
+    if folder.as_os_str().is_empty() {
+        folder.push(".");
+    }
+    folder
+}
+
+/// Returns the last part of a path, as Go's `filepath.Base` does.
+fn basename(path: &str) -> &str {
+    match path.rsplit(is_separator).find(|part| !part.is_empty()) {
+        Some(last) => last,
+        None if path.is_empty() => ".",
+        None => "/",
+    }
+}
+
+/// Evaluates a function that looks at files, such as `templatefile`. Returns `None` for any other
+/// function, or if the result cannot be known.
+fn call_on_files(module: &Configuration, name: &str, arguments: &[Tree]) -> Option<Data> {
     let data = match (name, arguments) {
         ("file", [path]) => Data::Text(read_file(module, path)?),
         ("filebase64", [path]) => Data::Encoded {
@@ -37,11 +84,6 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
         ("abspath", [path]) => {
             let absolute = std::path::absolute(full_path(module, path)?).ok()?;
             path_as_text(&absolute, path)
-        }
-        ("dirname", [path]) => path_as_text(files::folder_of(Path::new(path.known_str()?)), path),
-        ("basename", [path]) => {
-            let file_name = Path::new(path.known_str()?).file_name()?;
-            path_as_text(Path::new(file_name), path)
         }
         _ => return None,
     };

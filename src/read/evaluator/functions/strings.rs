@@ -2,78 +2,65 @@
 
 use regex::Regex;
 use serde_json::Value;
+use unicode_segmentation::UnicodeSegmentation;
 
-use super::collections::complete_items;
-use crate::read::evaluator::evaluate::{Evaluator, data_from_json, is_fully_known};
-use crate::syntax::source::{MappedText, Place};
-use crate::syntax::tree::{Data, Tree};
+use super::Call;
+use crate::read::evaluator::numbers;
+use crate::read::evaluator::outcome::{Evaluated, NoValue};
+use crate::read::evaluator::types::{self, known_string_of, string_of};
+use crate::syntax::source::MappedText;
+use crate::syntax::tree::{Data, TerraformType, Tree};
 use crate::syntax::unknown;
 
-/// Evaluates a Terraform string function, such as `join` or `format`. Returns `None` for any other
-/// function, or if the result cannot be known.
-pub fn call(
-    evaluator: &Evaluator,
-    name: &str,
-    arguments: &[Tree],
-    at: &Option<Place>,
-) -> Option<Data> {
+const FUNCTIONS_OF_KNOWN_TEXTS: [&str; 10] = [
+    "lower",
+    "upper",
+    "startswith",
+    "endswith",
+    "strcontains",
+    "trimprefix",
+    "trimsuffix",
+    "trim",
+    "split",
+    "regexall",
+];
+
+pub fn call(call: &Call) -> Evaluated {
     // These functions work on partly unknown text too, and keep each line's source location.
-    let text = match (name, arguments) {
-        ("trimspace", [text]) => text.text().trimmed(),
+    let text = match (call.name, call.arguments) {
+        ("trimspace", [text]) => string_of(text)?.trimmed(),
         ("chomp", [text]) => {
-            let length = text.str().trim_end_matches('\n').len();
-            text.text().slice(0..length)
+            let text = string_of(text)?;
+            text.slice(0..text.trim_end_matches(['\r', '\n']).len())
         }
-        ("indent", [width, text]) => {
-            let width: u8 = width.str().parse().ok()?;
-            let spaces = " ".repeat(width.into());
-            if !spend_on_copies(evaluator, text.str().lines().count(), &spaces) {
-                return None;
-            }
-            // Each row keeps its newline, so this indents every line but the first, as Terraform
-            // does.
-            MappedText::join(text.text().rows(), &spaces)
-        }
+        ("indent", [width, text]) => indent(call, width, &string_of(text)?)?,
         ("replace", [text, old, new]) => {
-            // At worst, every byte of the text is replaced.
-            if !spend_on_copies(evaluator, text.str().len(), new.str()) {
-                return None;
-            }
-            replace(&text.text(), old.known_str()?, new.str())?
+            let text = string_of(text)?;
+            replace(call, &text, &known_string_of(old)?, &string_of(new)?)?
         }
-        ("join", [separator, list]) if !list.is_unknown() => {
-            if !spend_on_copies(evaluator, list.items().len(), separator.str()) {
-                return None;
-            }
-            MappedText::join(list.items().iter().map(Tree::text), separator.str())
+        ("join", [separator, lists @ ..]) => join(call, &string_of(separator)?, lists)?,
+        ("length", [text]) if !text.is_a_collection() => return length(call, text),
+        ("substr", [text, start, length]) => {
+            let part = substring(&known_string_of(text)?, start, length)?;
+            return Ok(call.plain_result(part));
         }
-        ("format", [pattern, values @ ..]) => format(&pattern.text(), values)?,
-        ("formatlist", [pattern, lists @ ..]) => return format_list(&pattern.text(), lists),
-        _ => return Some(data_from_json(call_on_known_texts(name, arguments)?, at)),
+        _ if FUNCTIONS_OF_KNOWN_TEXTS.contains(&call.name) => return call_on_known_texts(call),
+        _ => return Err(NoValue::Unknown),
     };
-    Some(Data::Text(text))
+    Ok(call.result(Data::Text(text)))
 }
 
-/// Counts `count` copies of a text against the limit on work, and says whether they fit.
-fn spend_on_copies(evaluator: &Evaluator, count: usize, text: &str) -> bool {
-    evaluator.module.spend(count.saturating_mul(text.len()))
-}
-
-/// Evaluates a Terraform string function that needs fully known arguments, such as `lower`. Returns
-/// `None` for any other function, or if an argument is a collection or is partly unknown.
-fn call_on_known_texts(name: &str, arguments: &[Tree]) -> Option<Value> {
+/// Evaluates a function whose arguments are all strings that have to be fully known.
+fn call_on_known_texts(call: &Call) -> Evaluated {
     let mut texts = Vec::new();
-    for argument in arguments {
-        if argument.is_a_collection() || !is_fully_known(argument) {
-            return None;
-        }
-        texts.push(argument.str());
+    for argument in call.arguments {
+        texts.push(known_string_of(argument)?);
     }
+    let texts: Vec<_> = texts.iter().map(String::as_str).collect();
 
-    let result = match (name, texts.as_slice()) {
-        ("lower", [text]) => text.to_lowercase().into(),
-        ("upper", [text]) => text.to_uppercase().into(),
-        ("length", [text]) => text.chars().count().into(),
+    let result: Value = match (call.name, texts.as_slice()) {
+        ("lower", [text]) => change_case(text, char::to_lowercase)?.into(),
+        ("upper", [text]) => change_case(text, char::to_uppercase)?.into(),
         ("startswith", [text, prefix]) => text.starts_with(prefix).into(),
         ("endswith", [text, suffix]) => text.ends_with(suffix).into(),
         ("strcontains", [text, part]) => text.contains(part).into(),
@@ -82,21 +69,69 @@ fn call_on_known_texts(name: &str, arguments: &[Tree]) -> Option<Value> {
         ("trim", [text, unwanted]) => text
             .trim_matches(|character| unwanted.contains(character))
             .into(),
-        ("split", [separator, text]) if !separator.is_empty() => text.split(separator).collect(),
-        ("substr", [text, start, length]) => {
-            let start = start.parse().ok()?;
-            // A length of -1 takes the rest of the text.
-            let length = length.parse().unwrap_or(usize::MAX);
-            Value::String(text.chars().skip(start).take(length).collect())
-        }
-        ("regexall", [pattern, text]) => all_matches(pattern, text)?,
-        _ => return None,
+        ("split", ["", text]) => text.chars().map(String::from).collect(),
+        ("split", [separator, text]) => text.split(separator).collect(),
+        ("regexall", [pattern, text]) => all_matches(pattern, text).ok_or(NoValue::Unknown)?,
+        _ => return Err(NoValue::Unknown),
     };
-    Some(result)
+
+    let result = call.plain_result(result);
+    if result.is_a_collection() {
+        return Ok(result.with_type(TerraformType::list_of(TerraformType::String)));
+    }
+    Ok(result)
+}
+
+/// Changes the case of each character. Go never turns one character into several, as `ß` into `SS`,
+/// so such a text is left unknown.
+fn change_case<Changed: ExactSizeIterator<Item = char>>(
+    text: &str,
+    change: fn(char) -> Changed,
+) -> Evaluated<String> {
+    if text.chars().any(|character| change(character).len() > 1) {
+        return Err(NoValue::Unknown);
+    }
+    Ok(text.chars().flat_map(change).collect())
+}
+
+/// Evaluates `length()` of a string, which counts characters as a reader sees them.
+fn length(call: &Call, text: &Tree) -> Evaluated {
+    match types::type_of(text) {
+        TerraformType::String => {
+            Ok(call.plain_result(known_string_of(text)?.graphemes(true).count()))
+        }
+        TerraformType::Number | TerraformType::Bool | TerraformType::Any => Err(NoValue::Fails),
+        _ if text.is_null() => Err(NoValue::Fails),
+        _ => Err(NoValue::Unknown),
+    }
+}
+
+/// Evaluates `substr()`. A negative `start` counts from the end, and a negative `length` takes all.
+fn substring(text: &str, start: &Tree, length: &Tree) -> Evaluated<String> {
+    let start = numbers::integer_of(start)?;
+    let length = numbers::integer_of(length)?;
+
+    let distance = usize::try_from(start.unsigned_abs()).or(Err(NoValue::Unknown))?;
+    let skipped = if start < 0 {
+        text.graphemes(true).count().saturating_sub(distance)
+    } else {
+        distance
+    };
+    // go-cty takes a length of 0 for "all" after a negative start, which it may one day mend.
+    if start < 0 && length == 0 {
+        return Err(NoValue::Unknown);
+    }
+
+    let taken = usize::try_from(length).unwrap_or(usize::MAX);
+    Ok(text.graphemes(true).skip(skipped).take(taken).collect())
 }
 
 /// Evaluates `regexall()`. Returns `None` if the pattern is invalid or has capture groups.
 fn all_matches(pattern: &str, text: &str) -> Option<Value> {
+    // Classes such as `\w` cover only ASCII in Go, and all of Unicode here.
+    if pattern.contains('\\') && !text.is_ascii() {
+        return None;
+    }
     let regex = Regex::new(pattern).ok()?;
     // The whole match counts as the first group.
     if regex.captures_len() != 1 {
@@ -107,59 +142,53 @@ fn all_matches(pattern: &str, text: &str) -> Option<Value> {
     Some(matches.collect())
 }
 
-/// Evaluates `replace()`, line by line. Returns `None` if `old` is a regular expression, spans lines,
-/// or could match inside an unknown.
-fn replace(text: &MappedText, old: &str, new: &str) -> Option<MappedText> {
+/// Evaluates `indent()`, which adds spaces after every newline, even after one that ends the text.
+fn indent(call: &Call, width: &Tree, text: &MappedText) -> Evaluated<MappedText> {
+    let width = u8::try_from(numbers::index_of(width)?).or(Err(NoValue::Unknown))?;
+    let spaces = " ".repeat(width.into());
+    call.spend_on_copies(text.lines().count(), &spaces)?;
+
+    let mut rows: Vec<_> = text.rows().collect();
+    if text.ends_with('\n') {
+        rows.push(MappedText::default());
+    }
+    Ok(MappedText::join(rows, &spaces))
+}
+
+fn join(call: &Call, separator: &str, lists: &[Tree]) -> Evaluated<MappedText> {
+    if lists.is_empty() {
+        return Err(NoValue::Fails);
+    }
+
+    let mut texts = Vec::new();
+    for list in lists {
+        for item in call.convert_to_list(list, TerraformType::String)?.items() {
+            texts.push(string_of(item)?);
+        }
+    }
+    call.spend_on_copies(texts.len(), separator)?;
+    Ok(MappedText::join(texts, separator))
+}
+
+/// Evaluates `replace()`. The result is unknown if `old` is a regular expression, or could match
+/// inside an unknown.
+fn replace(call: &Call, text: &MappedText, old: &str, new: &str) -> Evaluated<MappedText> {
     let is_a_regex = old.len() > 1 && old.starts_with('/') && old.ends_with('/');
-    let spans_lines = old.trim_end_matches('\n').contains('\n');
     // An unresolved expression is stored in the text as a token of letters and digits, and
     // replacing part of the token would corrupt it.
     let may_hit_an_unknown = unknown::is_whole(text)
         || unknown::all(text).any(|unknown| text[unknown.span].contains(old));
-    if is_a_regex || spans_lines || may_hit_an_unknown {
-        return None;
+    if is_a_regex || may_hit_an_unknown {
+        return Err(NoValue::Unknown);
     }
+    call.spend_on_copies(text.matches(old).count(), new)?;
 
-    Some(text.map_rows(|line| line.replace(old, new)))
-}
-
-/// Evaluates `format()`. Returns `None` if there are too few values, or if the pattern has a verb
-/// other than `%s`, `%d`, `%v` and `%%`.
-fn format(pattern: &MappedText, values: &[Tree]) -> Option<MappedText> {
-    let mut values = values.iter();
     let mut result = MappedText::default();
     let mut position = 0;
-
-    while let Some(distance) = pattern[position..].find('%') {
-        let percent = position + distance;
-        let replacement = match pattern.get(percent + 1..percent + 2)? {
-            "%" => pattern.slice(percent..percent + 1),
-            "s" | "d" | "v" => values.next()?.text(),
-            _ => return None,
-        };
-
-        result.push(pattern.slice(position..percent));
-        result.push(replacement);
-        position = percent + 2;
+    for (start, _) in text.match_indices(old) {
+        result.push(text.slice(position..start));
+        result.push(MappedText::with_place(new, text.place_near(start)));
+        position = start + old.len();
     }
-    Some(result.then(pattern.after(position)))
-}
-
-/// Evaluates `formatlist()`, which formats the pattern once for each item of its lists. An argument
-/// that is not a list is repeated for every item.
-fn format_list(pattern: &MappedText, arguments: &[Tree]) -> Option<Data> {
-    let first_list = arguments
-        .iter()
-        .find(|argument| argument.is_a_collection())?;
-    let count = complete_items(first_list)?.len();
-
-    let mut results = Vec::new();
-    for index in 0..count {
-        let values: Vec<_> = arguments
-            .iter()
-            .map(|argument| argument.items().get(index).unwrap_or(argument).clone())
-            .collect();
-        results.push(Tree::from(format(pattern, &values)?));
-    }
-    Some(Data::List(results))
+    Ok(result.then(text.after(position)))
 }

@@ -46,27 +46,25 @@ impl Resolver<'_> {
         match (function.as_str(), argument.items()) {
             ("Condition", _) => self.named_condition(argument.str(), depth_left),
             ("Fn::Not", [operand, ..]) => !self.evaluate(operand, depth_left),
-            // One unknown operand makes `And` and `Or` unknown, even if another would decide them.
-            // `named_condition` then assumes an answer for the whole condition.
-            ("Fn::And", operands) => match self.evaluate_all(operands, depth_left) {
-                Some(results) => Truth::from(!results.contains(&false)),
-                None => Truth::Unknown,
-            },
-            ("Fn::Or", operands) => match self.evaluate_all(operands, depth_left) {
-                Some(results) => Truth::from(results.contains(&true)),
-                None => Truth::Unknown,
-            },
+            ("Fn::And", operands) => self.evaluate_and_or(operands, Truth::No, depth_left),
+            ("Fn::Or", operands) => self.evaluate_and_or(operands, Truth::Yes, depth_left),
             ("Fn::Equals", [left, right]) => self.are_equal(left, right),
             _ => Truth::Unknown,
         }
     }
 
-    /// Evaluates each condition. Returns `None` as soon as the result of one is unknown.
-    fn evaluate_all(&self, conditions: &[Tree], depth_left: usize) -> Option<Vec<bool>> {
-        conditions
-            .iter()
-            .map(|condition| self.evaluate(condition, depth_left).known())
-            .collect()
+    /// Evaluates `Fn::And`, for which `decisive` is `No`, or `Fn::Or`, for which it is `Yes`. One
+    /// operand with the decisive value settles the result, even if another cannot be known.
+    fn evaluate_and_or(&self, operands: &[Tree], decisive: Truth, depth_left: usize) -> Truth {
+        let mut result = !decisive;
+        for operand in operands {
+            match self.evaluate(operand, depth_left) {
+                Truth::Unknown => result = Truth::Unknown,
+                truth if truth == decisive => return decisive,
+                _ => {}
+            }
+        }
+        result
     }
 
     /// Evaluates `Fn::Equals` of two literals, or of a parameter and a literal. Returns `Unknown` for

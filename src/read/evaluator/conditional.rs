@@ -1,0 +1,69 @@
+//! Works out `condition ? a : b`, whose result has the type that both branches share.
+
+use hcl_edit::expr::{Conditional, Expression, TraversalOperator};
+
+use super::evaluate::Evaluator;
+use super::outcome::{Evaluated, NoValue, Outcome};
+use super::types;
+use crate::syntax::tree::TerraformType;
+
+impl Evaluator<'_> {
+    pub fn evaluate_conditional(&self, conditional: &Conditional) -> Evaluated {
+        // An import resolves references in a condition that decides which node groups exist.
+        let holds = self
+            .while_deciding(|| self.evaluate_condition(&conditional.cond_expr))
+            .known()
+            .ok_or(NoValue::Unknown)?;
+        let (taken, other) = if holds {
+            (&conditional.true_expr, &conditional.false_expr)
+        } else {
+            (&conditional.false_expr, &conditional.true_expr)
+        };
+
+        let value = self.evaluate(taken);
+        let own_type = types::type_of(&value);
+        // The other branch cannot change a string. It can only make the whole expression fail.
+        let is_settled = own_type == TerraformType::String && !self.is_in_an_attempt();
+        if is_settled || value.is_unknown() {
+            return Ok(value);
+        }
+
+        // A bare `null` takes on the type of the other branch, whatever that is.
+        let converted = match (own_type, self.type_of_untaken_branch(other)) {
+            (_, TerraformType::Any) => return Ok(value),
+            (TerraformType::Any, other_type) => return Ok(value.with_type(other_type)),
+            (own_type, other_type) => types::convert_to_common_type(value, &[own_type, other_type]),
+        };
+        Ok(self.accept(converted))
+    }
+
+    /// Returns the type of the branch that the condition does not take. Terraform ignores a failure
+    /// in it.
+    fn type_of_untaken_branch(&self, branch: &Expression) -> TerraformType {
+        let peeked = self.peek(|| self.evaluate(branch));
+
+        match branch {
+            Expression::StringTemplate(elements) if elements.len() > 1 => TerraformType::String,
+            _ if peeked.outcome == Outcome::Fails && fails_without_a_type(branch) => {
+                TerraformType::Any
+            }
+            _ if peeked.outcome == Outcome::Fails => TerraformType::Unknown,
+            // If the call fails, it has no type to give.
+            Expression::FuncCall(_) if peeked.outcome == Outcome::MayFail => TerraformType::Unknown,
+            _ => types::type_of(&peeked.value),
+        }
+    }
+}
+
+/// Says whether HCL gives this expression no type if it fails. A sum that fails is still a number.
+fn fails_without_a_type(expression: &Expression) -> bool {
+    let Expression::Traversal(traversal) = expression else {
+        return expression.is_func_call();
+    };
+
+    let has_only_attributes = traversal
+        .operators
+        .iter()
+        .all(|operator| matches!(operator.value(), TraversalOperator::GetAttr(_)));
+    traversal.expr.is_variable() && has_only_attributes
+}

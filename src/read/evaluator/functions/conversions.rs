@@ -1,0 +1,189 @@
+//! Terraform's functions that convert, encode or decode a value.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::{Call, collections, yamlencode};
+use crate::read::evaluator::outcome::{Evaluated, NoValue};
+use crate::read::evaluator::{numbers, types};
+use crate::read::user_data;
+use crate::syntax::source::MappedText;
+use crate::syntax::tree::{self, Data, TerraformType, Tree};
+use crate::syntax::{encoding, unknown};
+
+/// These unquoted scalars are strings or decimal numbers to nodesmith's reader of YAML, and may be
+/// something else to Terraform's: a boolean, a number in another base, an infinity or a time.
+static AMBIGUOUS_SCALAR: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let pattern = r"^([yYnN]|[-+]?(0[0-9xob][0-9a-fA-F_]*|[0-9][0-9.]*_[0-9_.]*|\.(?i:inf|nan))|[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}([Tt ].*)?)$";
+    Regex::new(pattern).ok()
+});
+
+pub fn call(call: &Call) -> Evaluated {
+    let [value] = call.arguments else {
+        return Err(NoValue::Unknown);
+    };
+
+    let data = match call.name {
+        "tostring" => return call.convert(value, &TerraformType::String),
+        "tonumber" => return call.convert(value, &TerraformType::Number),
+        "tobool" => return call.convert(value, &TerraformType::Bool),
+        "tolist" => return call.convert(value, &TerraformType::list_of(TerraformType::Any)),
+        "toset" => return call.convert(value, &TerraformType::set_of(TerraformType::Any)),
+        "tomap" => return call.convert(value, &TerraformType::map_of(TerraformType::Any)),
+        "base64encode" | "base64gzip" => Data::Encoded {
+            text: types::string_of(value)?,
+            is_gzipped: call.name == "base64gzip",
+        },
+        "base64decode" => Data::Text(decode_base64(call, value)?),
+        _ if value.is_unknown() => return Err(NoValue::Unknown),
+        "jsonencode" => Data::Text(MappedText::with_place(to_json(value), call.at.clone())),
+        "yamlencode" => Data::Text(yamlencode::write(value)?),
+        "jsondecode" => decode_json(&types::string_of(value)?)?.data,
+        "yamldecode" => decode_yaml(&types::string_of(value)?)?.data,
+        _ => return Err(NoValue::Unknown),
+    };
+    Ok(call.result(data))
+}
+
+fn decode_base64(call: &Call, encoded: &Tree) -> Evaluated<MappedText> {
+    // `base64encode()` only tags its text as encoded, so the original text is still at hand.
+    if let Data::Encoded { text, is_gzipped } = &encoded.data
+        && !is_gzipped
+    {
+        return Ok(text.clone());
+    }
+
+    // Go's decoder passes over line ends.
+    let digits = types::known_string_of(encoded)?.replace(['\r', '\n'], "");
+    let Some(bytes) = encoding::from_base64(&digits) else {
+        // It also allows stray bits before the padding, which ours does not.
+        let may_be_valid = digits.ends_with('=') && digits.len().is_multiple_of(4);
+        return Err(if may_be_valid {
+            NoValue::Unknown
+        } else {
+            NoValue::Fails
+        });
+    };
+
+    let text = String::from_utf8(bytes).or(Err(NoValue::Fails))?;
+    Ok(user_data::place_decoded_text(text, call.at.as_ref()))
+}
+
+/// Writes a value as `jsonencode()` does.
+pub fn to_json(value: &Tree) -> String {
+    match &value.data {
+        Data::Null => "null".to_owned(),
+        Data::Literal(..) => spelling_of_literal(value),
+        Data::Text(_) | Data::Encoded { .. } => json_string(&value.text()),
+        Data::List(items) => {
+            let items: Vec<_> = items.iter().map(to_json).collect();
+            format!("[{}]", items.join(","))
+        }
+        Data::Map(entries) => {
+            let entries: Vec<_> = collections::in_key_order(entries)
+                .map(|(key, value)| format!("{}:{}", json_string(key), to_json(value)))
+                .collect();
+            format!("{{{}}}", entries.join(","))
+        }
+    }
+}
+
+/// Returns a number or a boolean as JSON and YAML spell it. The result is an unknown if Terraform
+/// may have turned the value into a string, which would get quotes.
+pub fn spelling_of_literal(literal: &Tree) -> String {
+    if literal.value_type() == Some(&TerraformType::Unknown) {
+        let word = unknown::word(unknown::Until::Deploy, literal.str());
+        return format!("\"{word}\"");
+    }
+    literal.str().to_owned()
+}
+
+/// Quotes a string as Go does, which also escapes what has a meaning in HTML or JavaScript.
+fn json_string(text: &str) -> String {
+    let mut quoted = String::new();
+    for character in Value::from(text).to_string().chars() {
+        if matches!(character, '<' | '>' | '&' | '\u{2028}' | '\u{2029}') {
+            quoted += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            quoted.push(character);
+        }
+    }
+    quoted
+}
+
+fn decode_json(text: &MappedText) -> Evaluated {
+    if !unknown::is_in(text) && serde_json::from_str::<IgnoredAny>(text).is_err() {
+        // Terraform ignores some of what may follow the first value.
+        let has_a_first_value = serde_json::Deserializer::from_str(text)
+            .into_iter::<IgnoredAny>()
+            .next()
+            .is_some_and(|first| first.is_ok());
+        return Err(if has_a_first_value {
+            NoValue::Unknown
+        } else {
+            NoValue::Fails
+        });
+    }
+
+    // JSON is valid YAML, and the YAML parser keeps the places.
+    decode_yaml(text)
+}
+
+fn decode_yaml(text: &MappedText) -> Evaluated {
+    let mut documents = tree::from_yaml(text).or(Err(NoValue::Unknown))?;
+    if documents.len() > 1 {
+        return Err(NoValue::Unknown);
+    }
+    if let Some(document) = documents.pop() {
+        return Ok(as_terraform_reads(document));
+    }
+
+    // The parser leaves out a document that is empty, such as `[]`.
+    let empty: Value = serde_json::from_str(text).or(Err(NoValue::Unknown))?;
+    Ok(Tree::from_json(&empty, &text.place_near(0)))
+}
+
+/// Gives the scalars of a YAML document the values that they have in Terraform.
+fn as_terraform_reads(mut value: Tree) -> Tree {
+    for child in value.children_mut() {
+        *child = as_terraform_reads(std::mem::take(child));
+    }
+    if is_ambiguous(&value) {
+        return Tree::unknown(value.str(), value.at.clone());
+    }
+
+    let data = match value.data {
+        Data::Map(entries) => Data::Map(collections::last_of_each_key(entries)),
+        Data::Literal(Value::Bool(flag), _) => Data::Literal(flag.into(), flag.to_string()),
+        Data::Literal(_, spelling) => match numbers::parse(&spelling).and_then(numbers::to_data) {
+            Ok(number) => number,
+            Err(_) => return Tree::unknown(&spelling, value.at),
+        },
+        data => data,
+    };
+    Tree::new(data, value.at)
+}
+
+/// Says whether Terraform may read a scalar differently from nodesmith.
+fn is_ambiguous(scalar: &Tree) -> bool {
+    let text = scalar.str();
+    let has_the_form = AMBIGUOUS_SCALAR
+        .as_ref()
+        .is_none_or(|pattern| pattern.is_match(text));
+    if !has_the_form {
+        return false;
+    }
+
+    // The tree does not say whether a string had quotes, but the code that it was typed as does.
+    let typed = scalar
+        .at
+        .as_ref()
+        .and_then(|at| at.text().get(at.columns()));
+    let is_quoted = typed.is_some_and(|typed| {
+        typed.starts_with(['"', '\'']) && typed.trim_matches(['"', '\'']) == text
+    });
+    !is_quoted || matches!(scalar.data, Data::Literal(..))
+}

@@ -1,0 +1,117 @@
+//! Terraform's `format()` and `formatlist()`, with the verbs `%s`, `%d`, `%v`, `%q` and `%%`.
+
+use super::{Call, collections, conversions};
+use crate::read::evaluator::outcome::{Evaluated, NoValue, Outcome};
+use crate::read::evaluator::{numbers, types};
+use crate::syntax::source::MappedText;
+use crate::syntax::tree::{Data, TerraformType, Tree};
+use crate::syntax::unknown;
+
+/// `%v` writes a number outside this range with an exponent.
+const PLAIN_NUMBERS: std::ops::Range<f64> = 1e-4..1e6;
+
+pub fn call(call: &Call) -> Evaluated {
+    match (call.name, call.arguments) {
+        ("format", [pattern, values @ ..]) => {
+            let text = format(call, &types::string_of(pattern)?, values)?;
+            Ok(call.result(Data::Text(text)))
+        }
+        ("formatlist", [pattern, values @ ..]) => {
+            format_list(call, &types::string_of(pattern)?, values)
+        }
+        _ => Err(NoValue::Unknown),
+    }
+}
+
+fn format(call: &Call, pattern: &MappedText, values: &[Tree]) -> Evaluated<MappedText> {
+    // The unknown part of a pattern may have verbs of its own.
+    let miscount = if unknown::is_in(pattern) {
+        call.evaluator.record(Outcome::MayFail);
+        NoValue::Unknown
+    } else {
+        NoValue::Fails
+    };
+
+    let mut values = values.iter();
+    let mut result = MappedText::default();
+    let mut position = 0;
+    while let Some(distance) = pattern[position..].find('%') {
+        let percent = position + distance;
+        let replacement = match pattern[percent + 1..].chars().next() {
+            Some('%') => pattern.slice(percent..percent + 1),
+            Some(verb @ ('s' | 'd' | 'v' | 'q')) => {
+                format_value(verb, values.next().ok_or(miscount)?)?
+            }
+            _ => return Err(NoValue::Unknown),
+        };
+
+        result.push(pattern.slice(position..percent));
+        result.push(replacement);
+        position = percent + 2;
+    }
+
+    if values.next().is_some() {
+        return Err(miscount);
+    }
+    Ok(result.then(pattern.after(position)))
+}
+
+fn format_value(verb: char, value: &Tree) -> Evaluated<MappedText> {
+    // Terraform's answer for a bare `null` depends on the other arguments.
+    if types::type_of(value) == TerraformType::Any {
+        return Err(NoValue::Unknown);
+    }
+
+    let text = match verb {
+        'd' if !value.is_unknown() => numbers::integer_of(value)?.to_string(),
+        'q' => conversions::to_json(&types::string_of(value)?.into()),
+        'v' if value.is_null() || value.is_a_collection() => conversions::to_json(value),
+        'v' if needs_an_exponent(value) => return Err(NoValue::Unknown),
+        _ => return types::string_of(value),
+    };
+    Ok(MappedText::with_place(text, value.at.clone()))
+}
+
+fn needs_an_exponent(value: &Tree) -> bool {
+    let Data::Literal(literal, _) = &value.data else {
+        return false;
+    };
+    literal
+        .as_f64()
+        .is_some_and(|number| number != 0.0 && !PLAIN_NUMBERS.contains(&number.abs()))
+}
+
+/// Evaluates `formatlist()`, which formats the pattern once for each item of its lists. An argument
+/// that is not a list is repeated for every item.
+fn format_list(call: &Call, pattern: &MappedText, arguments: &[Tree]) -> Evaluated {
+    let mut lengths = Vec::new();
+    for argument in arguments {
+        if types::type_of(argument) == TerraformType::Any {
+            return Err(NoValue::Unknown);
+        }
+        if matches!(argument.data, Data::List(_)) {
+            lengths.push(collections::all_items(argument)?.len());
+        }
+    }
+    if lengths.iter().any(|length| *length != lengths[0]) {
+        return Err(NoValue::Fails);
+    }
+    // An unknown argument may be the list that sets the number of results.
+    if lengths.is_empty() && arguments.iter().any(Tree::is_unknown) {
+        return Err(NoValue::Unknown);
+    }
+
+    let count = lengths.first().copied().unwrap_or(1);
+    call.spend_on_copies(count, pattern)?;
+    let mut results = Vec::new();
+    for index in 0..count {
+        let values: Vec<_> = arguments
+            .iter()
+            .map(|argument| argument.items().get(index).unwrap_or(argument).clone())
+            .collect();
+        results.push(Tree::from(format(call, pattern, &values)?));
+    }
+
+    let results = call.result(Data::List(results));
+    Ok(results.with_type(TerraformType::list_of(TerraformType::String)))
+}

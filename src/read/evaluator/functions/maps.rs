@@ -1,0 +1,101 @@
+//! Terraform's functions of maps.
+
+use super::{Call, collections};
+use crate::read::evaluator::outcome::{Evaluated, NoValue, Outcome};
+use crate::read::evaluator::types;
+use crate::syntax::tree::{Data, TerraformType, Tree};
+
+pub fn call(call: &Call) -> Evaluated {
+    match (call.name, call.arguments) {
+        ("merge", maps) => merge(call, maps),
+        ("keys", [map]) => keys(call, map),
+        ("values", [map]) => {
+            let values = sorted_entries(map)?.map(|(_, value)| value.clone());
+            let values = call.result(Data::List(values.collect()));
+            Ok(collections::typed_like(values, map))
+        }
+        ("zipmap", [keys, values]) => zipmap(call, keys, values),
+        _ => Err(NoValue::Unknown),
+    }
+}
+
+/// Evaluates `merge()`, which passes over nulls. The result is an object, unless all the arguments
+/// are maps of one type.
+fn merge(call: &Call, maps: &[Tree]) -> Evaluated {
+    for map in maps {
+        let is_a_map = match types::type_of(map) {
+            TerraformType::Any | TerraformType::Map(_) | TerraformType::Object(_) => true,
+            _ => map.is_unknown() || matches!(map.data, Data::Map(_)),
+        };
+        if !is_a_map && !map.is_null() {
+            return Err(NoValue::Fails);
+        }
+
+        // go-cty fails on some nulls that have a type, depending on the other arguments.
+        let is_a_typed_null = map.is_null() && map.value_type().is_some();
+        if is_a_typed_null && (!is_a_map || maps.iter().all(Tree::is_null)) {
+            call.evaluator.record(Outcome::MayFail);
+        }
+    }
+
+    let merged = call.result(Data::Map(collections::merge_maps(maps)));
+    let map_types: Vec<_> = maps.iter().map(Tree::value_type).collect();
+    if map_types.contains(&Some(&TerraformType::Unknown)) {
+        return Ok(merged.with_type(TerraformType::Unknown));
+    }
+    if let Some(&first @ Some(map_type @ TerraformType::Map(_))) = map_types.first()
+        && map_types.iter().all(|other| *other == first)
+    {
+        return Ok(merged.with_type(map_type.clone()));
+    }
+    Ok(merged)
+}
+
+/// Evaluates `keys()`, which gives a list for a map and a tuple for an object.
+fn keys(call: &Call, map: &Tree) -> Evaluated {
+    let keys = sorted_entries(map)?.map(|(key, value)| Tree::string(key, value.at.clone()));
+    let keys = call.result(Data::List(keys.collect()));
+
+    match map.value_type() {
+        Some(TerraformType::Map(_)) => {
+            Ok(keys.with_type(TerraformType::list_of(TerraformType::String)))
+        }
+        Some(_) => Ok(keys.with_type(TerraformType::Unknown)),
+        None => Ok(keys),
+    }
+}
+
+/// Returns the entries of a value that has to be a map, in the order of their keys.
+fn sorted_entries(map: &Tree) -> Evaluated<impl Iterator<Item = &(String, Tree)>> {
+    if !map.is_unknown() && !matches!(map.data, Data::Map(_)) {
+        return Err(NoValue::Fails);
+    }
+
+    let entries = collections::complete_entries(map).ok_or(NoValue::Unknown)?;
+    // A key that is partly unknown has no certain place among the others.
+    if entries.len() > 1 && collections::has_an_unknown_key(map) {
+        return Err(NoValue::Unknown);
+    }
+    Ok(collections::in_key_order(entries))
+}
+
+/// Evaluates `zipmap()`, which gives a map for a list of values and an object for a tuple.
+fn zipmap(call: &Call, keys: &Tree, values: &Tree) -> Evaluated {
+    let key_items = collections::all_items(keys)?;
+    let value_items = collections::indexed_items(values)?;
+    if key_items.len() != value_items.len() {
+        return Err(NoValue::Fails);
+    }
+    call.convert_to_list(keys, TerraformType::String)?;
+
+    let mut entries = Vec::new();
+    for (key, value) in key_items.iter().zip(value_items) {
+        entries.push((types::string_of(key)?.as_str().to_owned(), value.clone()));
+    }
+
+    let map = call.result(Data::Map(collections::last_of_each_key(entries)));
+    match collections::element_type(values) {
+        Some(element) => Ok(map.with_type(TerraformType::map_of(element))),
+        None => Ok(map),
+    }
+}

@@ -1,0 +1,228 @@
+//! Writes a value as Terraform's `yamlencode()` does, byte for byte. Each line keeps its place.
+//!
+//! Terraform uses go-cty-yaml, whose `emitterc.go` is a port of libyaml's emitter.
+//! <https://github.com/zclconf/go-cty-yaml>
+
+use super::{collections, conversions};
+use crate::read::evaluator::outcome::{Evaluated, NoValue};
+use crate::syntax::source::{MappedText, Place};
+use crate::syntax::tree::{Data, Tree};
+use crate::syntax::unknown;
+
+const INDENT: usize = 2;
+
+/// A quoted string goes on in the next line at its first space past this column.
+const FOLDING_COLUMN: usize = 80;
+
+/// A longer key is written in the form `? key`.
+const LONGEST_SIMPLE_KEY: usize = 128;
+
+/// YAML 1.1 takes these characters for line breaks, besides the newline.
+const OTHER_LINE_BREAKS: [char; 4] = ['\r', '\u{85}', '\u{2028}', '\u{2029}'];
+
+/// Writes a list or a map. A lone scalar is not written, since it may get a mark that ends the
+/// document.
+pub fn write(value: &Tree) -> Evaluated<MappedText> {
+    if !value.is_a_collection() {
+        return Err(NoValue::Unknown);
+    }
+
+    let mut writer = YamlWriter::default();
+    writer.write_value(value, 0)?;
+    writer.start_line(0, &value.at);
+    Ok(writer.yaml)
+}
+
+#[derive(Default)]
+struct YamlWriter {
+    yaml: MappedText,
+    /// This counts the characters on the last line of `yaml`.
+    column: usize,
+}
+
+impl YamlWriter {
+    /// Adds a `text` that has no newline, except perhaps at its end.
+    fn push(&mut self, text: &str, at: &Option<Place>) {
+        if text.ends_with('\n') {
+            self.column = 0;
+        } else {
+            self.column += text.chars().count();
+        }
+        self.yaml.push(MappedText::with_place(text, at.clone()));
+    }
+
+    /// Ends the current line unless it is empty, and indents the next one.
+    fn start_line(&mut self, indent: usize, at: &Option<Place>) {
+        if self.column > 0 {
+            let end_of_line = self.yaml.place_at(self.yaml.len());
+            self.push("\n", &end_of_line);
+        }
+        self.push(&" ".repeat(indent), at);
+    }
+
+    /// Writes a value from the current column on. Its further lines get this `indent`.
+    fn write_value(&mut self, value: &Tree, indent: usize) -> Evaluated<()> {
+        match &value.data {
+            Data::Null => self.push("null", &value.at),
+            Data::Literal(..) => self.push(&conversions::spelling_of_literal(value), &value.at),
+            Data::Text(_) | Data::Encoded { .. } => self.write_string(value, indent)?,
+            Data::List(items) if items.is_empty() => self.push("[]", &value.at),
+            Data::Map(entries) if entries.is_empty() => self.push("{}", &value.at),
+            Data::List(items) => self.write_items(items, indent)?,
+            Data::Map(entries) => self.write_entries(entries, indent)?,
+        }
+        Ok(())
+    }
+
+    fn write_items(&mut self, items: &[Tree], indent: usize) -> Evaluated<()> {
+        for (position, item) in items.iter().enumerate() {
+            if position > 0 {
+                self.start_line(indent, &item.at);
+            }
+            self.push("- ", &item.at);
+            self.write_value(item, indent + INDENT)?;
+        }
+        Ok(())
+    }
+
+    fn write_entries(&mut self, entries: &[(String, Tree)], indent: usize) -> Evaluated<()> {
+        for (position, (key, value)) in collections::in_key_order(entries).enumerate() {
+            let is_too_long = key.len() > LONGEST_SIMPLE_KEY && !unknown::is_in(key);
+            if is_too_long || key.contains('\n') || key.contains(OTHER_LINE_BREAKS) {
+                return Err(NoValue::Unknown);
+            }
+
+            if position > 0 {
+                self.start_line(indent, &value.at);
+            }
+            let escaped_key: String = key.chars().map(escape).collect();
+            self.push(&format!("\"{escaped_key}\":"), &value.at);
+
+            // The dashes of a list stand right below its key.
+            let is_a_list = !value.items().is_empty();
+            let inner_indent = if is_a_list { indent } else { indent + INDENT };
+            match value.children().next() {
+                Some(_) => self.start_line(inner_indent, &first_inside(value).at),
+                None => self.push(" ", &value.at),
+            }
+            self.write_value(value, inner_indent)?;
+        }
+        Ok(())
+    }
+
+    fn write_string(&mut self, value: &Tree, indent: usize) -> Evaluated<()> {
+        let text = value.text();
+        if text.contains(['\u{2028}', '\u{2029}', '\u{85}', '\u{feff}']) {
+            return Err(NoValue::Unknown);
+        }
+
+        if fits_a_block(&text) {
+            self.write_block(&text, indent, &value.at);
+        } else {
+            self.write_quoted(&text, indent, &value.at);
+        }
+        Ok(())
+    }
+
+    /// Writes a text of several lines after `|`.
+    fn write_block(&mut self, text: &MappedText, indent: usize, at: &Option<Place>) {
+        let indent_hint = if text.starts_with([' ', '\n']) {
+            "2"
+        } else {
+            ""
+        };
+        let final_newlines_hint = if !text.ends_with('\n') {
+            "-"
+        } else if text.ends_with("\n\n") || text.len() == 1 {
+            "+"
+        } else {
+            ""
+        };
+        self.push(&format!("|{indent_hint}{final_newlines_hint}\n"), at);
+
+        for row in text.rows() {
+            let row_at = row.place_near(0);
+            if row.as_str() != "\n" {
+                self.push(&" ".repeat(indent), &row_at);
+            }
+            self.column = usize::from(!row.ends_with('\n'));
+            self.yaml.push(row);
+        }
+    }
+
+    /// Writes a text between double quotes, and folds it at spaces.
+    fn write_quoted(&mut self, text: &MappedText, indent: usize, at: &Option<Place>) {
+        let has_lines = text.contains('\n');
+        let mut line_at = at.clone();
+        let mut pending = String::from('"');
+        let mut column = self.column + 1;
+
+        for (offset, character) in text.char_indices() {
+            if has_lines && (offset == 0 || text[..offset].ends_with('\n')) {
+                self.push(&std::mem::take(&mut pending), &line_at);
+                line_at = text.place_near(offset);
+            }
+
+            if column > FOLDING_COLUMN && may_fold_at(text, offset) {
+                self.push(&std::mem::take(&mut pending), &line_at);
+                self.start_line(indent, &line_at);
+                // A space at the start of a line would be taken for indentation.
+                if text[offset + 1..].starts_with(' ') {
+                    pending.push('\\');
+                }
+                column = indent + pending.len();
+            } else {
+                let escaped = escape(character);
+                column += escaped.chars().count();
+                pending += &escaped;
+            }
+        }
+        self.push(&(pending + "\""), &line_at);
+    }
+}
+
+/// Returns the value that is written first inside a collection.
+fn first_inside(collection: &Tree) -> &Tree {
+    let first_entry = collections::in_key_order(collection.entries()).next();
+    let first_value = first_entry.map(|(_, value)| value);
+    first_value
+        .or(collection.items().first())
+        .unwrap_or(collection)
+}
+
+/// Says whether `offset` is at the first of some spaces, and is at neither end of the text.
+fn may_fold_at(text: &str, offset: usize) -> bool {
+    let (before, rest) = text.split_at(offset);
+    rest.starts_with(' ') && rest.len() > 1 && !before.is_empty() && !before.ends_with(' ')
+}
+
+/// Says whether a text has a newline, and nothing that only quotes can hold.
+fn fits_a_block(text: &str) -> bool {
+    let has_a_trailing_space = text.ends_with(' ') || text.contains(" \n");
+    text.contains('\n') && !has_a_trailing_space && text.chars().all(is_printable)
+}
+
+fn is_printable(character: char) -> bool {
+    matches!(character, '\n' | ' '..='~' | '\u{a0}'..='\u{d7ff}' | '\u{e000}'..='\u{fffd}')
+}
+
+/// Returns a character as it is written between double quotes.
+fn escape(character: char) -> String {
+    let letter = match character {
+        '"' | '\\' => character,
+        '\0' => '0',
+        '\u{7}' => 'a',
+        '\u{8}' => 'b',
+        '\t' => 't',
+        '\n' => 'n',
+        '\u{b}' => 'v',
+        '\u{c}' => 'f',
+        '\r' => 'r',
+        '\u{1b}' => 'e',
+        _ if is_printable(character) => return character.to_string(),
+        ..='\u{ff}' => return format!("\\x{:02X}", u32::from(character)),
+        ..='\u{ffff}' => return format!("\\u{:04X}", u32::from(character)),
+        _ => return format!("\\U{:08X}", u32::from(character)),
+    };
+    format!("\\{letter}")
+}

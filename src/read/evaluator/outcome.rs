@@ -1,0 +1,118 @@
+//! Tracks whether Terraform would fail on an expression, which `try` and `can` have to know.
+//!
+//! An expression that fails becomes an unknown, so that the rest of the file is still checked. The
+//! failure itself is recorded beside the value, because it fails everything around it too.
+
+use super::configuration::EvaluationContext;
+use super::evaluate::Evaluator;
+use crate::syntax::tree::Tree;
+
+/// The reason why an operation gives no value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoValue {
+    /// The files do not settle the value, or nodesmith cannot be sure to get Terraform's.
+    Unknown,
+    /// Terraform stops with an error.
+    Fails,
+}
+
+pub type Evaluated<T = Tree> = Result<T, NoValue>;
+
+/// What Terraform would make of an expression. The best case comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    #[default]
+    Succeeds,
+    MayFail,
+    Fails,
+}
+
+impl From<NoValue> for Outcome {
+    fn from(reason: NoValue) -> Self {
+        match reason {
+            NoValue::Unknown => Self::MayFail,
+            NoValue::Fails => Self::Fails,
+        }
+    }
+}
+
+/// A value, with what Terraform would make of the work that gave it.
+pub struct Attempt<T = Tree> {
+    pub value: T,
+    pub outcome: Outcome,
+}
+
+impl<T> Attempt<T> {
+    /// Returns the value, unless Terraform is sure to fail.
+    pub fn unless_failed(self) -> Evaluated<T> {
+        if self.outcome == Outcome::Fails {
+            return Err(NoValue::Fails);
+        }
+        Ok(self.value)
+    }
+}
+
+impl EvaluationContext<'_> {
+    /// Runs `work` outside any attempt. A `try` does not catch the failure of a local or a variable
+    /// that it refers to, since Terraform works those out beforehand.
+    pub fn outside_attempts<T>(&self, work: impl FnOnce() -> T) -> T {
+        let outer = self.outcome_so_far.take();
+        let value = work();
+        self.outcome_so_far.set(outer);
+        value
+    }
+}
+
+impl Evaluator<'_> {
+    /// Runs `work`, and catches its failures as `try` does.
+    pub fn attempt<T>(&self, work: impl FnOnce() -> T) -> Attempt<T> {
+        let outcome_so_far = &self.module.context.outcome_so_far;
+
+        let outer = outcome_so_far.replace(Some(Outcome::Succeeds));
+        let value = work();
+        let outcome = outcome_so_far.replace(outer).unwrap_or_default();
+        Attempt { value, outcome }
+    }
+
+    /// Runs `work` on code whose value is not used, such as the branch that a condition does not
+    /// take, to learn its type and whether it fails. It reads no file, and assumes nothing.
+    pub fn peek<T>(&self, work: impl FnOnce() -> T) -> Attempt<T> {
+        let is_peeking = &self.module.context.is_peeking;
+
+        let was_peeking = is_peeking.replace(true);
+        let attempt = self.attempt(work);
+        is_peeking.set(was_peeking);
+        attempt
+    }
+
+    pub fn is_peeking(&self) -> bool {
+        self.module.context.is_peeking.get()
+    }
+
+    /// Records the outcome of one step in the innermost attempt, if there is one.
+    pub fn record(&self, outcome: Outcome) {
+        let outcome_so_far = &self.module.context.outcome_so_far;
+        outcome_so_far.update(|so_far| so_far.map(|so_far| so_far.max(outcome)));
+    }
+
+    /// Records the outcome of `attempt` in the attempt around it, and returns its value.
+    pub fn accept<T>(&self, attempt: Attempt<T>) -> T {
+        self.record(attempt.outcome);
+        attempt.value
+    }
+
+    pub fn is_in_an_attempt(&self) -> bool {
+        self.module.context.outcome_so_far.get().is_some()
+    }
+
+    /// Says whether the innermost attempt has failed, so that its value no longer matters.
+    pub fn has_failed(&self) -> bool {
+        self.module.context.outcome_so_far.get() == Some(Outcome::Fails)
+    }
+
+    /// Says whether an open condition may be given an assumed answer at this point. Each such
+    /// condition costs another reading of the file, which is wasted on a value that is not used.
+    pub fn may_assume(&self) -> bool {
+        !self.is_peeking() && !self.has_failed()
+    }
+}

@@ -1,0 +1,237 @@
+//! Takes off the white space that a `~` or a `<<-` heredoc asks for.
+//!
+//! HCL applies each `~` first, and measures a heredoc's indent on what is left. So a line keeps its
+//! indent if a `~}` took the newline before it. See `flushHeredocTemplateParts` in
+//! <https://github.com/hashicorp/hcl/blob/main/hclsyntax/parser_template.go>.
+
+use hcl_edit::template::{Directive, Element, ForDirective, IfDirective, Strip, Template};
+use hcl_edit::{Span, Spanned};
+
+use super::{TextLayout, hide_escapes};
+use crate::read::evaluator::evaluate::Evaluator;
+use crate::syntax::source::MappedText;
+
+/// Says at which ends of a text a neighbouring `~` takes white space away.
+#[derive(Clone, Copy, Default)]
+pub struct Trim {
+    start: bool,
+    end: bool,
+}
+
+impl Trim {
+    /// Returns what the `~` marks of two tags, such as `if` and `endif`, do to the text between them.
+    fn between_tags(opening: Strip, closing: Strip) -> Self {
+        Self {
+            start: opening.strip_end(),
+            end: closing.strip_start(),
+        }
+    }
+
+    /// Trims a text. Outside a quoted string, a `~` reaches only the neighbouring line, with its
+    /// newline.
+    pub fn apply(self, text: &MappedText, layout: TextLayout) -> MappedText {
+        let ends_a_line = |character| character == '\n' && layout != TextLayout::Quoted;
+
+        let mut start = 0;
+        if self.start {
+            let first_line = text.split_inclusive(ends_a_line).next().unwrap_or_default();
+            start = first_line.len() - first_line.trim_start().len();
+        }
+        let text = text.after(start);
+
+        let mut end = text.len();
+        if self.end {
+            let last_line = text
+                .split_inclusive(ends_a_line)
+                .next_back()
+                .unwrap_or_default();
+            end -= last_line.len() - last_line.trim_end().len();
+        }
+        text.slice(0..end)
+    }
+}
+
+/// Says whether an element starts with `${~` or `%{~`, which trims the text before it.
+fn trims_text_before(element: &Element) -> bool {
+    match element {
+        Element::Literal(_) => false,
+        Element::Interpolation(interpolation) => interpolation.strip.strip_start(),
+        Element::Directive(directive) => match directive.as_ref() {
+            Directive::If(directive) => directive.if_expr.strip.strip_start(),
+            Directive::For(directive) => directive.for_expr.strip.strip_start(),
+        },
+    }
+}
+
+/// Says whether an element ends with `~}`, which trims the text after it.
+pub fn trims_text_after(element: &Element) -> bool {
+    match element {
+        Element::Literal(_) => false,
+        Element::Interpolation(interpolation) => interpolation.strip.strip_end(),
+        Element::Directive(directive) => match directive.as_ref() {
+            Directive::If(directive) => directive.endif_expr.strip.strip_end(),
+            Directive::For(directive) => directive.endfor_expr.strip.strip_end(),
+        },
+    }
+}
+
+/// Returns which ends of the template element at `position` are trimmed by a `~` in its neighbours.
+/// `outer` gives the answer for the start of the first element and the end of the last.
+/// If an import `keeps_directives` as they were typed, the white space around those stays too.
+pub fn trim_at(
+    elements: &[&Element],
+    position: usize,
+    outer: Trim,
+    keeps_directives: bool,
+) -> Trim {
+    let start = match elements[..position].last() {
+        Some(Element::Directive(_)) if keeps_directives => false,
+        Some(previous) => trims_text_after(previous),
+        None => outer.start,
+    };
+    let end = match elements.get(position + 1) {
+        Some(Element::Directive(_)) if keeps_directives => false,
+        Some(next) => trims_text_before(next),
+        None => outer.end,
+    };
+    Trim { start, end }
+}
+
+/// The text between two tags of a directive.
+pub struct Body<'a> {
+    pub template: &'a Template,
+    pub trim: Trim,
+}
+
+impl<'a> Body<'a> {
+    pub fn of_if(directive: &'a IfDirective) -> Self {
+        let closing = match &directive.else_expr {
+            Some(else_branch) => else_branch.strip,
+            None => directive.endif_expr.strip,
+        };
+        Self {
+            template: &directive.if_expr.template,
+            trim: Trim::between_tags(directive.if_expr.strip, closing),
+        }
+    }
+
+    pub fn of_else(directive: &'a IfDirective) -> Option<Self> {
+        let else_branch = directive.else_expr.as_ref()?;
+        Some(Self {
+            template: &else_branch.template,
+            trim: Trim::between_tags(else_branch.strip, directive.endif_expr.strip),
+        })
+    }
+
+    pub fn of_for(directive: &'a ForDirective) -> Self {
+        Self {
+            template: &directive.for_expr.template,
+            trim: Trim::between_tags(directive.for_expr.strip, directive.endfor_expr.strip),
+        }
+    }
+
+    fn all_of(directive: &'a Directive) -> Vec<Self> {
+        match directive {
+            Directive::For(directive) => vec![Self::of_for(directive)],
+            Directive::If(directive) => {
+                let mut bodies = vec![Self::of_if(directive)];
+                bodies.extend(Self::of_else(directive));
+                bodies
+            }
+        }
+    }
+}
+
+/// A literal text of a heredoc, after the `~` marks beside it were applied.
+struct TrimmedLiteral {
+    text: MappedText,
+    starts_a_line: bool,
+}
+
+impl Evaluator<'_> {
+    /// Returns the number of characters that each line of a `<<-` heredoc loses.
+    pub fn indent_of_heredoc(&self, template: &Template) -> usize {
+        // A tag at the start of a line has no indent.
+        if !template.iter().next().is_some_and(Element::is_literal) {
+            return 0;
+        }
+
+        let mut literals = Vec::new();
+        self.collect_literals(template, Trim::default(), &mut literals);
+
+        let mut indents = Vec::new();
+        for (position, literal) in literals.iter().enumerate() {
+            let lines = literal.text.split_inclusive('\n');
+            let whole_lines = lines.skip(usize::from(!literal.starts_a_line));
+            indents.extend(whole_lines.filter_map(indent_of_line));
+
+            let is_before_a_tag = position + 1 < literals.len();
+            let ends_at_a_line_start =
+                literal.text.ends_with('\n') || (literal.text.is_empty() && literal.starts_a_line);
+            if is_before_a_tag && ends_at_a_line_start {
+                return 0;
+            }
+        }
+        indents.into_iter().min().unwrap_or(0)
+    }
+
+    /// Adds the literal texts of a template to `literals`, with those inside its directives.
+    fn collect_literals(
+        &self,
+        template: &Template,
+        outer: Trim,
+        literals: &mut Vec<TrimmedLiteral>,
+    ) {
+        let elements: Vec<_> = template.iter().collect();
+        for (position, element) in elements.iter().enumerate() {
+            if let Element::Literal(literal) = element {
+                let typed = MappedText::from(self.typed_text_of(literal));
+                literals.push(TrimmedLiteral {
+                    text: trim_at(&elements, position, outer, false)
+                        .apply(&typed, TextLayout::Lines),
+                    starts_a_line: self.starts_a_line(literal),
+                });
+            } else if let Element::Directive(directive) = element {
+                for body in Body::all_of(directive) {
+                    self.collect_literals(body.template, body.trim, literals);
+                }
+            }
+        }
+    }
+
+    /// Returns a literal text of a heredoc with the indent that the parser has taken off it.
+    pub(super) fn typed_text_of(&self, literal: &Spanned<String>) -> String {
+        hide_escapes(self.code_of(literal).unwrap_or(literal))
+    }
+
+    /// Says whether a literal text has no tag before it on its first line.
+    pub(super) fn starts_a_line(&self, literal: &Spanned<String>) -> bool {
+        let before = literal.span().and_then(|span| self.code.get(..span.start));
+        before.is_some_and(|before| before.ends_with('\n'))
+    }
+}
+
+/// Counts the white space at the start of a line. A blank line has no indent, and keeps its spaces.
+fn indent_of_line(line: &str) -> Option<usize> {
+    if line.ends_with('\n') && line.trim().is_empty() {
+        return None;
+    }
+    Some(line.chars().take_while(|c| c.is_whitespace()).count())
+}
+
+/// Takes `indent` characters off each line of a literal text. Its first line loses none, unless the
+/// text `starts_a_line`.
+pub fn unindent(text: &MappedText, indent: usize, starts_a_line: bool) -> MappedText {
+    let mut unindented = MappedText::default();
+    for (position, row) in text.rows().enumerate() {
+        let is_a_whole_line = position > 0 || starts_a_line;
+        if is_a_whole_line && indent_of_line(&row).is_some() {
+            let spaces = row.chars().take(indent).take_while(|c| c.is_whitespace());
+            let length = spaces.map(char::len_utf8).sum();
+            unindented.push(row.after(length));
+        } else {
+            unindented.push(row);
+        }
+    }
+    unindented
+}

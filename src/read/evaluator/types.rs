@@ -1,0 +1,252 @@
+//! Finds the type of a value, and the type that several values have in common.
+//!
+//! `constraint` reads a declared type, `convert` converts a value to one, and `sets` puts a set in
+//! order. They follow go-cty, the library that holds Terraform's values.
+//! <https://github.com/zclconf/go-cty/blob/main/docs/convert.md>
+
+mod constraint;
+mod convert;
+mod sets;
+
+pub use constraint::{declared_type, with_defaults};
+pub use convert::{convert, convert_to_common_type};
+pub use sets::without_repeats;
+
+use std::collections::{BTreeMap, HashSet};
+use std::mem::discriminant;
+
+use serde_json::Value;
+
+use super::functions::collections;
+use super::outcome::{Evaluated, NoValue};
+use crate::syntax::source::MappedText;
+use crate::syntax::tree::{Data, TerraformType, Tree};
+use crate::syntax::unknown;
+
+/// Returns the type that Terraform gives a value. A list that was never converted is a tuple, and
+/// such a map is an object.
+pub fn type_of(value: &Tree) -> TerraformType {
+    match value.value_type() {
+        Some(TerraformType::ListOfUnknownLength) => return TerraformType::Unknown,
+        Some(value_type) => return value_type.clone(),
+        None => {}
+    }
+
+    match &value.data {
+        Data::Null => TerraformType::Any,
+        Data::Text(_) if value.is_unknown() => TerraformType::Unknown,
+        Data::Text(_) | Data::Encoded { .. } => TerraformType::String,
+        Data::Literal(Value::Bool(_), _) => TerraformType::Bool,
+        Data::Literal(..) => TerraformType::Number,
+        Data::List(_) => match collections::complete_items(value) {
+            Some(items) => TerraformType::Tuple(items.iter().map(type_of).collect()),
+            None => TerraformType::Unknown,
+        },
+        Data::Map(_) if collections::has_an_unknown_key(value) => TerraformType::Unknown,
+        Data::Map(entries) => {
+            let attributes = entries
+                .iter()
+                .map(|(key, value)| (key.clone(), type_of(value)));
+            TerraformType::Object(attributes.collect())
+        }
+    }
+}
+
+pub fn is_a_set(value: &Tree) -> bool {
+    matches!(value.value_type(), Some(TerraformType::Set(_)))
+}
+
+/// Fails on a set, where Terraform needs a list or a tuple.
+pub fn refuse_a_set(value: &Tree) -> Evaluated<()> {
+    match value.value_type() {
+        // The set may have been converted to a list that the files do not show.
+        Some(TerraformType::Set(element)) if **element == TerraformType::Unknown => {
+            Err(NoValue::Unknown)
+        }
+        Some(TerraformType::Set(_)) => Err(NoValue::Fails),
+        _ => Ok(()),
+    }
+}
+
+/// Returns a value where Terraform needs a string. The text may be partly or wholly unknown.
+pub fn string_of(value: &Tree) -> Evaluated<MappedText> {
+    if value.is_null() || value.is_a_collection() {
+        return Err(NoValue::Fails);
+    }
+    Ok(value.text())
+}
+
+/// Returns a value where Terraform needs a string, if all of that string is known.
+pub fn known_string_of(value: &Tree) -> Evaluated<String> {
+    let text = string_of(value)?;
+    if unknown::is_in(&text) {
+        return Err(NoValue::Unknown);
+    }
+    Ok(text.as_str().to_owned())
+}
+
+/// Returns a value where Terraform needs a boolean.
+pub fn bool_of(value: &Tree) -> Evaluated<bool> {
+    let text = known_string_of(value)?;
+    match (text.as_str(), type_of(value)) {
+        // The strings "1" and "0" convert to booleans, and the numbers do not.
+        ("true", _) | ("1", TerraformType::String) => Ok(true),
+        ("false", _) | ("0", TerraformType::String) => Ok(false),
+        ("0" | "1", TerraformType::Unknown) => Err(NoValue::Unknown),
+        _ => Err(NoValue::Fails),
+    }
+}
+
+/// Returns the type that Terraform converts values of these types to, where they have to share one.
+/// Returns `None` if there is none. The result is `Unknown` in those parts where that is not sure.
+pub fn common_type(types: &[&TerraformType]) -> Option<TerraformType> {
+    let Some(&first) = types.first() else {
+        return Some(TerraformType::Any);
+    };
+    if types.iter().all(|other| *other == first) {
+        return Some(first.clone());
+    }
+
+    // A string wins over any other type that it can be paired with.
+    let has_a_string = types.contains(&&TerraformType::String);
+    let has_a_collection = types
+        .iter()
+        .any(|other| is_a_sequence(other) || has_keys(other));
+    if has_a_string && !has_a_collection {
+        return Some(TerraformType::String);
+    }
+    if types.contains(&&TerraformType::Unknown) {
+        return Some(TerraformType::Unknown);
+    }
+    if types.contains(&&TerraformType::Any) {
+        return Some(common_type_beside_null(types));
+    }
+
+    if types.iter().all(|other| is_a_sequence(other)) {
+        return common_sequence_type(types).or_else(|| type_of_last_resort(types));
+    }
+    if types.iter().all(|other| has_keys(other)) {
+        return common_map_type(types).or_else(|| type_of_last_resort(types));
+    }
+    None
+}
+
+/// Returns `Unknown` if some of these collection `types` are of different kinds, such as a list and a
+/// tuple. go-cty then tries each type as it is, and may drop attributes to make a value fit.
+fn type_of_last_resort(types: &[&TerraformType]) -> Option<TerraformType> {
+    let kinds: HashSet<_> = types.iter().map(|one| discriminant(*one)).collect();
+    (kinds.len() > 1).then_some(TerraformType::Unknown)
+}
+
+fn is_a_sequence(value_type: &TerraformType) -> bool {
+    matches!(
+        value_type,
+        TerraformType::List(_) | TerraformType::Set(_) | TerraformType::Tuple(_)
+    )
+}
+
+fn has_keys(value_type: &TerraformType) -> bool {
+    matches!(value_type, TerraformType::Map(_) | TerraformType::Object(_))
+}
+
+/// Returns the common type where one of the `types` is that of a bare `null`, and none is a string.
+fn common_type_beside_null(types: &[&TerraformType]) -> TerraformType {
+    let mut others = types.iter().filter(|other| ***other != TerraformType::Any);
+    let Some(&first) = others.next() else {
+        return TerraformType::Any;
+    };
+
+    // Beside a collection, go-cty puts the choice off until it converts the values.
+    if first.is_primitive() && others.all(|other| *other == first) {
+        first.clone()
+    } else {
+        TerraformType::Unknown
+    }
+}
+
+/// Returns the common type of everything directly inside these `types`.
+fn common_element_type(types: &[&TerraformType]) -> Option<TerraformType> {
+    let elements: Vec<_> = types.iter().flat_map(|outer| outer.inner_types()).collect();
+    common_type(&elements)
+}
+
+/// Returns the common type of the first inner type of each of the `types`, then that of the second,
+/// and so on. All of them must have the same number.
+fn common_type_of_each_member(types: &[&TerraformType]) -> Option<Vec<TerraformType>> {
+    let rows: Vec<_> = types.iter().map(|outer| outer.inner_types()).collect();
+
+    let mut members = Vec::new();
+    for position in 0..rows.first()?.len() {
+        let column: Vec<_> = rows.iter().map(|row| row[position]).collect();
+        members.push(common_type(&column)?);
+    }
+    Some(members)
+}
+
+/// Returns the common type of lists, sets and tuples.
+fn common_sequence_type(types: &[&TerraformType]) -> Option<TerraformType> {
+    let length = types[0].inner_types().len();
+    let are_tuples_of_one_length = types
+        .iter()
+        .all(|other| matches!(other, TerraformType::Tuple(elements) if elements.len() == length));
+    if are_tuples_of_one_length {
+        return Some(TerraformType::Tuple(common_type_of_each_member(types)?));
+    }
+
+    let is_a_set = |other: &&TerraformType| matches!(other, TerraformType::Set(_));
+    if !types.iter().any(is_a_set) {
+        return Some(TerraformType::list_of(common_element_type(types)?));
+    }
+    if types.iter().all(is_a_set) {
+        return Some(TerraformType::set_of(common_element_type(types)?));
+    }
+    Some(common_type_beside_a_set(types))
+}
+
+/// Returns the common type of a set and of lists or tuples. go-cty makes no new type for those, but
+/// takes one of the `types` as it is, and prefers a list to a set.
+fn common_type_beside_a_set(types: &[&TerraformType]) -> TerraformType {
+    let list = types
+        .iter()
+        .find(|one| matches!(one, TerraformType::List(_)));
+    let set = types
+        .iter()
+        .find(|one| matches!(one, TerraformType::Set(_)));
+    let Some(&preferred) = list.or(set) else {
+        return TerraformType::Unknown;
+    };
+
+    // A string may be converted to any primitive, and a number not to a boolean.
+    let element = preferred.inner_types()[0];
+    let mut elements = types.iter().flat_map(|outer| outer.inner_types());
+    let all_convert = match common_element_type(types) {
+        Some(common) if common == *element || *element == TerraformType::Any => true,
+        Some(_) => elements.all(|other| other == element || *other == TerraformType::String),
+        None => false,
+    };
+    if all_convert {
+        preferred.clone()
+    } else {
+        TerraformType::Unknown
+    }
+}
+
+/// Returns the common type of maps and objects.
+fn common_map_type(types: &[&TerraformType]) -> Option<TerraformType> {
+    if let TerraformType::Object(first) = types[0]
+        && types.iter().all(|other| is_an_object_like(other, first))
+    {
+        let names = first.keys().cloned();
+        let members = common_type_of_each_member(types)?;
+        return Some(TerraformType::Object(names.zip(members).collect()));
+    }
+    Some(TerraformType::map_of(common_element_type(types)?))
+}
+
+/// Says whether `value_type` is an object with the same names as these `attributes`.
+fn is_an_object_like(
+    value_type: &TerraformType,
+    attributes: &BTreeMap<String, TerraformType>,
+) -> bool {
+    matches!(value_type, TerraformType::Object(others) if others.keys().eq(attributes.keys()))
+}

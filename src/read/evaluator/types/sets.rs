@@ -1,0 +1,70 @@
+//! Gives a set its members and their order.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::read::evaluator::functions::collections;
+use crate::syntax::tree::{Data, TerraformType, Tree};
+
+/// Returns the first of each group of equal `items`. They must all have one type.
+pub fn without_repeats(mut items: Vec<Tree>) -> Vec<Tree> {
+    let mut seen = HashSet::new();
+    items.retain(|item| seen.insert(sort_key(item)));
+    items
+}
+
+/// Returns the members of the set of these `items`, in the order in which Terraform walks them. The
+/// order is that of `setRules.Less` in go-cty.
+pub fn members(items: Vec<Tree>) -> Vec<Tree> {
+    let mut members = without_repeats(items);
+
+    if members.iter().any(Tree::is_a_collection) {
+        members.sort_by_cached_key(sort_key);
+    } else if members.iter().any(|member| number_in(member).is_some()) {
+        members.sort_by(|left, right| {
+            let left = number_in(left).unwrap_or_default();
+            left.total_cmp(&number_in(right).unwrap_or_default())
+        });
+    } else {
+        members.sort_by_cached_key(|member| member.text().as_str().to_owned());
+    }
+
+    // The sort is stable, so this only moves what is unknown, and then a null, to the end.
+    members.sort_by_key(|member| (member.is_null(), member.is_unknown()));
+    members
+}
+
+fn number_in(member: &Tree) -> Option<f64> {
+    match &member.data {
+        Data::Literal(value, _) => value.as_f64(),
+        _ => None,
+    }
+}
+
+/// Returns the text that go-cty orders the collections in a set by, in `appendSetHashBytes`.
+fn sort_key(value: &Tree) -> String {
+    let is_a_map = matches!(value.value_type(), Some(TerraformType::Map(_)));
+
+    let mut members = String::new();
+    for item in value.items() {
+        members += &format!("{};", sort_key(item));
+    }
+    for (key, entry) in collections::in_key_order(value.entries()) {
+        if is_a_map {
+            members += &format!("{}:", Value::from(key.as_str()));
+        }
+        members += &format!("{};", sort_key(entry));
+    }
+
+    match &value.data {
+        Data::Null => "~".to_owned(),
+        Data::Literal(Value::Bool(true), _) => "T".to_owned(),
+        Data::Literal(Value::Bool(false), _) => "F".to_owned(),
+        Data::Literal(_, spelling) => spelling.clone(),
+        Data::Text(_) | Data::Encoded { .. } => value.to_json().to_string(),
+        Data::Map(_) if is_a_map => format!("{{{members}}}"),
+        Data::List(_) if value.value_type().is_some() => format!("[{members}]"),
+        Data::List(_) | Data::Map(_) => format!("<{members}>"),
+    }
+}
