@@ -1,19 +1,26 @@
 //! Holds a preset while it is built, as a tree that remembers where each value was typed.
 
+mod leaving;
+mod shapes;
+
+pub use shapes::is_scalar;
+
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::kubelet_origins::KubeletOrigins;
-use super::report::{Disposition, ImportReport};
-use super::{references, sections};
+use super::references;
+use super::report::ImportReport;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath, Message};
-use crate::preset::{Document, FieldKind, Key, NEEDS_YOU, Scope, SetupItem};
+use crate::preset::{Document, FieldKind, Key, Scope, SetupItem};
 use crate::read::Cell;
-use crate::syntax::source::{MappedText, Place};
+use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
-use crate::syntax::{json, text, unknown, yaml};
+use crate::syntax::unknown;
+use leaving::{KeptText, as_assignment};
+use shapes::{can_hold, in_shape_of, replaced_values};
 
 pub const WRONG_SHAPE: &str = "this value was left out, because the preset's field cannot hold such a list or table; set the field by hand";
 
@@ -49,12 +56,6 @@ pub struct PresetBuilder {
     /// These fields were given a value which is not known from the file.
     unresolved: BTreeSet<Key>,
     comments: Vec<KeptText>,
-}
-
-/// Text from the input file that the preset keeps only as a comment, under a heading.
-struct KeptText {
-    heading: String,
-    text: String,
 }
 
 impl PresetBuilder {
@@ -279,104 +280,6 @@ impl PresetBuilder {
         }
     }
 
-    /// Reports that the lines of `text` have another form in the preset, and says why.
-    pub fn mark_rewritten(&mut self, text: &MappedText, why: impl Into<Message>) {
-        self.report.mark_rewritten(text.places(), why);
-    }
-
-    /// Flags input `text` for the user to handle by hand. The text is copied below the preset as a
-    /// `NEEDS YOU` comment headed by `why`, and the report lists its lines under "Needs you".
-    pub fn leave_to_operator(&mut self, text: &MappedText, why: impl Into<Message>) {
-        self.leave_out(text.places(), text, why.into());
-    }
-
-    /// Flags a setting for the user to handle by hand. It is copied below the preset as
-    /// `name = value`, in a `NEEDS YOU` comment headed by `why`, and the report lists its lines
-    /// under "Needs you".
-    pub fn leave_value_to_operator(
-        &mut self,
-        name: &impl ToString,
-        value: &Tree,
-        why: impl Into<Message>,
-    ) {
-        self.leave_out(&value.places(), &as_assignment(name, value), why.into());
-    }
-
-    /// Reports that the preset does not hold `text`, which is on the lines `places`. In an adoption
-    /// the text stays in its file and goes on working, so the operator has nothing to do.
-    fn leave_out<'a>(
-        &mut self,
-        places: impl IntoIterator<Item = &'a Place>,
-        text: &str,
-        why: Message,
-    ) {
-        if !text.trim().is_empty() {
-            self.inexact_count += 1;
-        }
-
-        if self.leaves_the_file_alone() {
-            self.leave_text_in_the_file(places, text);
-        } else {
-            self.report.mark(places, Disposition::NeedsYou, &why);
-            self.keep_as_comment(text, &format!("{NEEDS_YOU}: {why}."));
-        }
-    }
-
-    /// Adds `text` to the comments below the preset. Texts with the same `heading` share one block.
-    pub fn keep_as_comment(&mut self, text: &str, heading: &str) {
-        if text.trim().is_empty() {
-            return;
-        }
-
-        let text = text::with_final_newline(&unknown::reveal(text.trim_matches('\n')));
-        let heading = unknown::reveal(heading);
-        match self
-            .comments
-            .iter_mut()
-            .find(|comment| comment.heading == heading)
-        {
-            Some(comment) => comment.text += &text,
-            None => self.comments.push(KeptText { heading, text }),
-        }
-    }
-
-    /// Copies comments from the input file into the comment block below the preset. The markers
-    /// that `sync` writes are not the operator's comments.
-    pub fn keep_comments(&mut self, comments: &str) {
-        let typed = comments.lines().filter(|line| !sections::is_a_marker(line));
-        self.keep_as_comment(
-            &text::join(typed, "\n"),
-            "These comments were in the original file:",
-        );
-    }
-
-    /// Reports that `text`, which is on the lines `places`, stays in the group's file. A comment
-    /// below the preset names it. A full copy would only go out of date.
-    pub fn leave_text_in_the_file<'a>(
-        &mut self,
-        places: impl IntoIterator<Item = &'a Place>,
-        text: &str,
-    ) {
-        self.report.mark_as_staying(places);
-        self.keep_as_comment(
-            &opening_of(text),
-            "The preset does not hold these, so they stay in the original file. Edit them there:",
-        );
-    }
-
-    /// Reports that a value is left out of the preset because EKS adds it to a managed node group
-    /// itself, and lists it in a comment below the preset. An unset value is ignored.
-    pub fn leave_to_eks(&mut self, name: &impl ToString, value: &Tree) {
-        if value.is_set() {
-            self.report
-                .mark_rewritten(&value.places(), "this value is not in the preset, because EKS adds it to a managed node group itself");
-            self.keep_as_comment(
-                &as_assignment(name, value),
-                "These values are left out, because EKS adds them itself:",
-            );
-        }
-    }
-
     /// Removes the value at `path` from the preset, and keeps it as a `NEEDS YOU` comment headed by
     /// `why`. Returns whether there was a value.
     pub fn set_aside(&mut self, path: &KeyPath, why: impl Into<Message>) -> bool {
@@ -394,19 +297,6 @@ impl PresetBuilder {
         }
         self.leave_value_to_operator(path, &value, why);
         true
-    }
-
-    /// Returns the comment lines that go below the preset.
-    pub fn comment(&self) -> String {
-        let mut comment = String::new();
-        for KeptText { heading, text } in &self.comments {
-            let mut block = format!("{heading}\n");
-            for line in text.lines() {
-                block += &format!("  {}\n", text::printable(line).replace('\t', "    "));
-            }
-            comment += &format!("\n{}", yaml::comment(&block));
-        }
-        comment
     }
 
     /// Returns a copy of `base` in which the fields that have changed have their new values.
@@ -437,109 +327,4 @@ impl PresetBuilder {
         }
         document
     }
-}
-
-/// Says whether `value` holds no other values. An empty list or table counts as a scalar.
-pub fn is_scalar(value: &Tree) -> bool {
-    value.entries().is_empty() && value.items().is_empty()
-}
-
-/// Says whether a preset field of this kind can store `value` without losing any of it. A text
-/// field cannot store a table, for example.
-fn can_hold(kind: FieldKind, value: &Tree) -> bool {
-    // An empty or unknown value has no shape to check.
-    if !value.is_set() || value.is_unknown() {
-        return true;
-    }
-    match kind {
-        FieldKind::Text | FieldKind::Choice(_) => value.as_items().iter().all(is_scalar),
-        FieldKind::Map | FieldKind::Env => {
-            let entries = value.entries();
-            !entries.is_empty() && entries.iter().all(|(_, entry)| entry.items().is_empty())
-        }
-        // The other kinds are checked when the finished preset is validated.
-        _ => true,
-    }
-}
-
-/// Converts `value` to the shape that a preset field of this kind stores. A lone item becomes a
-/// list in a list field, `["a", "b"]` becomes `"a,b"` in a text field, and a map's numbers become
-/// text.
-fn in_shape_of(kind: FieldKind, value: Tree) -> Tree {
-    match kind {
-        FieldKind::List | FieldKind::Args | FieldKind::Parts | FieldKind::Blocks => {
-            Tree::list(value.as_items().to_vec(), value.at)
-        }
-        FieldKind::Text | FieldKind::Choice(_) if value.items().is_empty() => as_text(&value),
-        FieldKind::Text => Tree::string(
-            text::join(value.items().iter().map(Tree::str), ","),
-            value.at,
-        ),
-        FieldKind::Map | FieldKind::Env if !value.is_unknown() => {
-            let mut entries = Vec::new();
-            for (name, entry) in value.entries() {
-                let entry = if is_scalar(entry) {
-                    as_text(entry)
-                } else {
-                    entry.clone()
-                };
-                entries.push((name, entry));
-            }
-            Tree::map(entries, value.at.clone())
-        }
-        _ => value,
-    }
-}
-
-/// Converts a scalar, such as a number, to text, and keeps its position in the input file.
-fn as_text(scalar: &Tree) -> Tree {
-    Tree::from(scalar.text()).with_place(scalar.at.clone())
-}
-
-/// Returns each value in `earlier` that merging `later` over it would overwrite, with its key path
-/// below `path`.
-fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)> {
-    if !earlier.entries().is_empty() && matches!(later.data, Data::Map(_)) {
-        let entries = later.entries().iter();
-        return entries
-            .flat_map(|(name, value)| replaced_values(&path.key(name), earlier.key(name), value))
-            .collect();
-    }
-
-    // A value with no position is not from the input file, so overwriting it loses nothing.
-    let is_changed = earlier.is_set()
-        && earlier.at.is_some()
-        && !as_unquoted_json(earlier).eq_ignore_ascii_case(&as_unquoted_json(later));
-    if is_changed {
-        vec![(path.clone(), earlier.clone())]
-    } else {
-        Vec::new()
-    }
-}
-
-/// Returns `value` as JSON, without quotes around a lone string.
-fn as_unquoted_json(value: &Tree) -> String {
-    json::to_unquoted_string(&value.to_json())
-}
-
-/// Returns a text of one line as it is. Of a longer one, returns the first line that is not a
-/// comment, with the number of lines.
-fn opening_of(text: &str) -> String {
-    let lines: Vec<_> = text.trim().lines().map(str::trim).collect();
-    if lines.len() < 2 {
-        return lines.concat();
-    }
-
-    let telling_line = lines
-        .iter()
-        .find(|line| !line.is_empty() && !line.starts_with(['#', '-']));
-    let opening = telling_line.unwrap_or(&lines[0]);
-    format!("{opening} ... ({} lines)", lines.len())
-}
-
-/// Writes `name = value` for a comment. A value of several lines starts on a new line.
-fn as_assignment(name: &impl ToString, value: &Tree) -> String {
-    let value = as_unquoted_json(value);
-    let separator = if value.contains('\n') { '\n' } else { ' ' };
-    format!("{} ={separator}{value}", name.to_string())
 }
