@@ -133,6 +133,13 @@ pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
     Ok(imported)
 }
 
+/// Converts a node group into the preset that adopting it gives, which holds only what it can hold
+/// exactly.
+pub fn import_for_adoption(group: &NodeGroup) -> Result<Imported> {
+    let builder = from_group::builder_for(group, ImportPurpose::Adoption)?;
+    Ok(finish(builder, Document::blank(), &group.name))
+}
+
 /// Converts a node group into the preset that would replace all of its user data. Its report lists
 /// each line that such a preset cannot hold exactly.
 pub fn import_for_rewriting(group: &NodeGroup) -> Result<Imported> {

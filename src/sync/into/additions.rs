@@ -53,7 +53,7 @@ impl Additions {
         let wanted = document.flat().ok()?;
         let (preset, _) = preset::lower(&wanted);
         let handwritten = with_the_presets_os(handwritten, &preset)?;
-        let imported = import::import_in_place(&handwritten, "").ok()?;
+        let imported = import::import_for_adoption(&handwritten).ok()?;
 
         let comparison = BaselineComparison {
             wanted,

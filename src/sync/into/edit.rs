@@ -42,10 +42,21 @@ pub struct Edit<'a> {
     pub expected_texts: Vec<String>,
     /// The hand-written user data stays, and the preset only adds to it.
     pub only_adds: bool,
+    /// The preset only adds to the hand-written user data, but that has no room for new lines.
+    pub found_no_room: bool,
 }
 
 /// The report for the operator, and the edit behind it. The edit is `None` if there is an error.
 type Prepared<'a> = (GroupChange, Option<Edit<'a>>);
+
+/// Says why a preset cannot be written as additions to its group's hand-written user data.
+#[derive(PartialEq, Eq)]
+enum Obstacle {
+    /// The preset changes that user data, or mends a fault in it.
+    NotOnlyAdditions,
+    /// The user data is in a form or a file that no lines can be added to.
+    NoRoom,
+}
 
 /// Holds what is needed to write one preset into one group.
 struct GroupWriter<'a, 'o> {
@@ -92,10 +103,15 @@ pub fn prepare<'a>(
         whole = Some((change, edit));
     }
 
-    writer
-        .write_only_the_additions()
-        .or(whole)
-        .unwrap_or_else(|| writer.write_the_whole_preset())
+    let found_no_room = match writer.write_only_the_additions() {
+        Ok(prepared) => return prepared,
+        Err(obstacle) => obstacle == Obstacle::NoRoom,
+    };
+    let (change, mut edit) = whole.unwrap_or_else(|| writer.write_the_whole_preset());
+    if let Some(edit) = &mut edit {
+        edit.found_no_room = found_no_room;
+    }
+    (change, edit)
 }
 
 impl<'a> GroupWriter<'a, '_> {
@@ -113,10 +129,12 @@ impl<'a> GroupWriter<'a, '_> {
         self.finish(fragment, keys, SectionChanges::default())
     }
 
-    /// Leaves the hand-written user data as it is, and writes what the preset has beyond it. Returns
-    /// `None` if that is not possible, or would leave a fault that the whole preset mends.
-    fn write_only_the_additions(&self) -> Option<Prepared<'a>> {
-        let handwritten = self.file.handwritten_part_of(self.group)?;
+    /// Leaves the hand-written user data as it is, and writes what the preset has beyond it.
+    fn write_only_the_additions(&self) -> Result<Prepared<'a>, Obstacle> {
+        let handwritten = self
+            .file
+            .handwritten_part_of(self.group)
+            .ok_or(Obstacle::NotOnlyAdditions)?;
         // A second copy of nodesmith's runner would overwrite the files of the first on the node.
         let has_our_runner = handwritten
             .user_data
@@ -127,13 +145,14 @@ impl<'a> GroupWriter<'a, '_> {
         let mends_a_fault =
             import::needs_rewriting(self.group) && import::needs_rewriting(&handwritten);
         if has_our_runner || mends_a_fault {
-            return None;
+            return Err(Obstacle::NotOnlyAdditions);
         }
 
-        let additions = Additions::of(&self.request.document, &handwritten)?;
+        let additions = Additions::of(&self.request.document, &handwritten)
+            .ok_or(Obstacle::NotOnlyAdditions)?;
         let fragment = match self.render(&additions.document, Some(&additions)) {
             Ok(fragment) => fragment,
-            Err(fault) => return Some(self.refused(fault)),
+            Err(fault) => return Ok(self.refused(fault)),
         };
         // Some settings can only go into a bootstrap call that nodesmith writes itself.
         let needs_our_call = fragment
@@ -141,15 +160,15 @@ impl<'a> GroupWriter<'a, '_> {
             .errors()
             .any(|error| error.rule == Rule::Unsupported);
         if needs_our_call || self.already_runs_an_added_script(&fragment) {
-            return None;
+            return Err(Obstacle::NotOnlyAdditions);
         }
 
         let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
         if !keys.names.is_empty() && self.block_fault.is_some() {
-            return None;
+            return Err(Obstacle::NotOnlyAdditions);
         }
         if fragment.export.has_errors() {
-            return Some(self.finish(fragment, keys, SectionChanges::default()));
+            return Ok(self.finish(fragment, keys, SectionChanges::default()));
         }
 
         let section_writer = SectionWriter {
@@ -162,9 +181,10 @@ impl<'a> GroupWriter<'a, '_> {
             leaves_no_marker: self.request.leaves_no_marker,
             first_handwritten_command: additions.first_handwritten_command.as_ref(),
         };
-        match section_writer.changes_for(&wanted_sections(&fragment, &keys)?) {
-            Ok(sections) => Some(self.finish(fragment, keys, sections?)),
-            Err(fault) => Some(self.refused(fault.at_place(self.group.at.clone()))),
+        let wanted = wanted_sections(&fragment, &keys).ok_or(Obstacle::NoRoom)?;
+        match section_writer.changes_for(&wanted) {
+            Ok(sections) => Ok(self.finish(fragment, keys, sections.ok_or(Obstacle::NoRoom)?)),
+            Err(fault) => Ok(self.refused(fault.at_place(self.group.at.clone()))),
         }
     }
 
@@ -321,6 +341,7 @@ impl<'a> GroupWriter<'a, '_> {
             sections,
             expected_texts,
             only_adds: false,
+            found_no_room: false,
         }
     }
 }

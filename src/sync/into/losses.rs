@@ -50,6 +50,9 @@ pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) 
     // Losing a reference also loses the values behind it, so further errors would only repeat this.
     let references = lost_references(edit, &new_file.block(new).unwrap_or_default());
     if !references.is_empty() {
+        if edit.found_no_room {
+            losses.push(no_room_error(edit.group));
+        }
         losses.extend(references);
         return losses;
     }
@@ -96,6 +99,21 @@ fn overwritten_between_markers(edit: &Edit) -> Option<Finding> {
         return Some(finding.at_place(Some(first_marker)));
     }
     Some(finding)
+}
+
+/// Returns the error which explains why a preset that only adds to `group` would replace its user
+/// data.
+fn no_room_error(group: &NodeGroup) -> Finding {
+    let mut places = group
+        .user_data
+        .pieces
+        .iter()
+        .flat_map(|piece| piece.text.places());
+    let message = "nodesmith cannot add lines beside this group's user data, because it is computed, encoded, on one line, a variable's value, or in a file that other folders use";
+    let help = "write the user data as a heredoc or in a template file of this folder, or add the preset's commands to it by hand";
+    Finding::error(Rule::Conflict, message)
+        .help(help)
+        .at_place(places.next().or(group.at.as_ref()).cloned())
 }
 
 /// Returns an error for each section inside the group's user data that someone else has edited or

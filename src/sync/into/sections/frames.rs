@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::{SectionKind, indented};
 use crate::eks::nodeconfig;
-use crate::sync::into::text_file::{LineEdit, TextFile};
+use crate::sync::into::text_file::{LineEdit, TextFile, indent_of};
 use crate::syntax::shell;
 
 const SCRIPT_TYPE: &str = "text/x-shellscript";
@@ -140,7 +140,12 @@ pub fn removal_with_frame(file: &Rc<TextFile>, section: Range<usize>) -> LineEdi
 /// would hold nothing else.
 fn frames_that_may_surround(file: &TextFile, section: &Range<usize>) -> Vec<Frame> {
     let mut frames = Vec::new();
-    if file.line(section.end).trim_start().starts_with("- ") {
+    // A line with the section's indent would still belong to the same list item.
+    let next_line = (section.end..file.line_count())
+        .map(|line| file.line(line))
+        .find(|line| !line.trim().is_empty());
+    let section_indent = indent_of(file.line(section.start)).len();
+    if next_line.is_none_or(|line| indent_of(line).len() < section_indent) {
         frames.push(Frame::yaml_item());
     }
 

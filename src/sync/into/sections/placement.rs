@@ -14,11 +14,11 @@ use super::{
 use crate::eks::{Os, Target};
 use crate::finding::Finding;
 use crate::node::{Piece, PieceKind};
-use crate::read::{UserDataForm, UserDataKey};
+use crate::read::UserDataKey;
 use crate::sync::into::dialect::Dialect;
 use crate::sync::into::text_file::{LineEdit, TextFile, indent_of};
 use crate::syntax::source::MappedText;
-use crate::syntax::unknown;
+use crate::syntax::{multipart, unknown};
 use crate::tools::eksctl::PRE_COMMANDS;
 use crate::tools::terraform_aws_eks::{PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, TEMPLATE_PATH};
 
@@ -190,16 +190,14 @@ impl SectionWriter<'_> {
 
     /// Puts the sections into user data that the user wrote in whole, as in a launch template.
     fn in_whole_user_data(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
-        let user_data = &self.group.user_data;
-        if user_data.form == UserDataForm::Mime
-            && let Some(edits) = self.as_mime_parts(new, changes)?
-        {
+        let is_mime = multipart::is_multipart(&self.group.user_data.text);
+        if is_mime && let Some(edits) = self.as_mime_parts(new, changes)? {
             return Ok(Some(edits));
         }
         if let Some(edits) = self.at_the_top_of_a_script(new, changes)? {
             return Ok(Some(edits));
         }
-        if user_data.form == UserDataForm::Bare && self.os.has_cloud_init() {
+        if !is_mime && self.os.has_cloud_init() {
             return self.in_new_mime(new, changes);
         }
         Ok(None)
