@@ -76,6 +76,7 @@ fn write(job: &mut ExportJob) -> Output {
     );
     variables.extend(objects_for_references(job, &template));
     let call = example_call(&file, &variables, root);
+    let call = job.plan.expressions.restore_in_line(&call);
     let needs = job
         .needed_version()
         .map(|version| version.to_string())

@@ -77,7 +77,10 @@ fn field_value(key: Key, value: Option<impl ToString>) -> Tree {
 fn cluster_facts(preset: &Preset) -> ClusterFacts {
     let cluster = &preset.cluster;
     // An unset version becomes an empty string, so that a finding can still point at its field.
-    let version = text::join(cluster.kubernetes, "");
+    let version = match preset.terraform.stand_in(Key::Kubernetes) {
+        Some(word) => word.to_owned(),
+        None => text::join(cluster.kubernetes, ""),
+    };
 
     ClusterFacts {
         is_named_by_a_tag: false,

@@ -7,6 +7,7 @@ use crate::finding::{Finding, Remedy, Rule, one_of};
 use crate::node::Node;
 use crate::node::kubelet::Via;
 use crate::preset::Key;
+use crate::syntax::tree::Tree;
 
 pub const RULE: Definition = Definition {
     rule: Rule::VersionUnknown,
@@ -37,7 +38,11 @@ const FLAGS_IN_EVERY_VERSION: [&str; 4] = [LABELS, TAINTS, MAX_PODS, CLUSTER_DNS
 fn missing_or_newer_version(node: &Node) -> Vec<Finding> {
     let newest = Kubernetes::NEWEST_KNOWN;
     let (message, help) = match node.kubernetes {
-        None if depends_on_version(node) => (
+        None if depends_on_version(node) && is_a_presets_expression(&node.cluster.version) => (
+"only Terraform knows the Kubernetes version, so kubelet flags and AMI releases are not checked against it".to_owned(),
+"write the version itself to have them checked".into(),
+),
+None if depends_on_version(node) => (
             "no Kubernetes version is given, so kubelet flags and AMI releases are not checked against your version"
                 .to_owned(),
             one_of![Remedy::Set(Key::Kubernetes.path()), Remedy::StateVersion],
@@ -55,6 +60,14 @@ fn missing_or_newer_version(node: &Node) -> Vec<Finding> {
             .help(help)
             .at_place(node.cluster.version.at.clone()),
     ]
+}
+
+fn is_a_presets_expression(version: &Tree) -> bool {
+    let is_in_a_preset = version
+        .at
+        .as_ref()
+        .is_some_and(|at| at.file.key().is_some());
+    is_in_a_preset && version.is_set() && version.known_str().is_none()
 }
 
 /// Says whether the node has anything that is valid on some Kubernetes versions only.

@@ -7,7 +7,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::export::{Bootstrapper, Export, export, export_with_parts};
 use crate::finding::{Fix, KeyPath};
 use crate::preset::expression::{self, Code};
-use crate::preset::{Document, FieldKind, Key};
+use crate::preset::{Document, FieldKind, Key, Origin};
 use crate::syntax::unknown::{self, Until};
 
 fn preset(os: Os, target: Target, fields: &[(Key, &str)]) -> Document {
@@ -238,4 +238,22 @@ fn a_reference_in_a_script_offers_a_template_only_for_terraform() {
 
     let eksctl = export(&preset(Os::Al2023, Target::Eksctl, &fields));
     assert!(eksctl.errors().all(|error| error.fix.is_none()));
+}
+
+#[test]
+fn code_replaces_an_inherited_value_and_is_never_merged_with_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let base = "[bootstrap.kubelet-config]\na = { expr = 'var.a' }\nb = { cpu = '1' }\nc = { expr = 'var.c' }\n";
+    std::fs::write(folder.path().join("base.toml"), base).unwrap();
+    let own = "extends = ['base.toml']\n[bootstrap.kubelet-config]\na = { template = 'x' }\nb = { expr = 'var.b' }\nc = { cpu = '2' }\n";
+    let origin = Origin::of_file(&folder.path().join("own.toml"));
+
+    let merged = Document::parse(own, origin)
+        .unwrap()
+        .merged()
+        .data(Key::KubeletConfig);
+    assert_eq!(
+        merged,
+        json!({"a": {"template": "x"}, "b": {"expr": "var.b"}, "c": {"cpu": "2"}})
+    );
 }

@@ -393,7 +393,8 @@ pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
     item.into_table().ok()
 }
 
-/// Returns the value of a list field as a TOML array, parsing it if it is written as a string.
+/// Returns the value of a list field as a TOML array, parsing it if it is written as a string. Code
+/// that stands for the whole field is its only item.
 fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
     match item.as_str() {
         Some(typed) => kind.read(typed).as_array().cloned(),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{align, escape_template, in_heredocs};
+use super::{align, escape_template, in_heredocs, is_lined_up};
 use crate::syntax::entry::{self, EntryPart};
 use crate::syntax::shell;
 use crate::syntax::unknown::{self, Unknown, Until};
@@ -129,7 +129,7 @@ impl Expressions {
         for part in std::mem::take(parts) {
             match part {
                 EntryPart::Line(line) => {
-                    let restored = self.restore_in_line(&line);
+                    let restored = without_idle_padding(self.restore_in_line(&line));
                     parts.extend(
                         restored
                             .split_inclusive('\n')
@@ -151,6 +151,19 @@ impl Expressions {
             }
         }
     }
+}
+
+/// Removes the padding before the `=` of an attribute whose value has come to span several lines,
+/// as `terraform fmt` does.
+fn without_idle_padding(attribute: String) -> String {
+    let first_line = attribute.lines().next().unwrap_or_default();
+    if attribute.lines().count() > 1
+        && !is_lined_up(first_line)
+        && let Some((name, value)) = attribute.split_once(" = ")
+    {
+        return format!("{} = {value}", name.trim_end());
+    }
+    attribute
 }
 
 /// Returns every line of `parts` and of the entries inside them, for editing.

@@ -91,6 +91,8 @@ impl Visit for Contents {
 
     fn visit_for_template_expr(&mut self, tag: &ForTemplateExpr) {
         self.add_loop_variables(tag.key_var.as_ref(), &tag.value_var);
+        // hcl-edit 0.10's own walk leaves the collection out.
+        self.visit_expr(&tag.collection_expr);
         visit::visit_for_template_expr(self, tag);
     }
 
