@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use toml_edit::Item;
 
+use super::expression::Code;
 use super::needs_you::is_heading;
 use super::{Document, Stage};
 use crate::finding::{Finding, Rule};
@@ -164,9 +165,12 @@ fn stage_of(finding: &Finding) -> Option<Stage> {
     finding.key().and_then(Stage::holding)
 }
 
-/// Returns the text of a script that is written in the preset as a string or a list of lines.
-/// Returns `None` for `{ file = "..." }`.
+/// Returns the text of a script that is written in the preset as a string, a template or a list of
+/// lines. Returns `None` for `{ file = "..." }`.
 fn inline_script(item: &Item) -> Option<String> {
+    if let Some(Code::Template(script)) = Code::in_item(item) {
+        return Some(script.to_owned());
+    }
     let Some(lines) = item.as_array() else {
         return item.as_str().map(str::to_owned);
     };

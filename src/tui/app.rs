@@ -27,6 +27,7 @@ use super::{menus, vocabulary};
 use crate::finding;
 use crate::preset::{Console, Document, FieldAddress, Key, Source};
 use crate::syntax::secrets;
+use crate::syntax::unknown;
 use crate::system::aws::AwsRequest;
 use crate::system::files::FileReach;
 use crate::system::home::Home;
@@ -232,7 +233,13 @@ impl App {
             PromptTopic::SaveAs => export.preset.name.clone(),
             PromptTopic::ExportFile => export.applying().file,
             PromptTopic::ClusterFile => "cluster.json".to_owned(),
-            PromptTopic::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
+            PromptTopic::ClusterName => export
+                .preset
+                .cluster
+                .name
+                .clone()
+                .filter(|name| !unknown::is_in(name))
+                .unwrap_or_default(),
             PromptTopic::Open | PromptTopic::Find | PromptTopic::Line => String::new(),
         }
     }

@@ -102,10 +102,17 @@ impl OutlinePage<'_> {
 
     /// Adds each line of a script that the operator typed into the field `key`.
     fn add_script(&mut self, script: &str, key: &KeyPath, nesting: TextNesting) {
+        let is_a_template = self.expressions.are_in(script);
         let mut number = 0;
         for typed in script.lines() {
+            let shown = if is_a_template {
+                self.expressions.to_template(typed)
+            } else {
+                typed.to_owned()
+            };
+
             // The placeholder of a directive may stand for several lines.
-            for line in self.expressions.restore_in_template(typed).split('\n') {
+            for line in shown.split('\n') {
                 self.lines.push(OutlineLine::Typed {
                     text: nesting.indented(line),
                     key: key.clone(),

@@ -120,3 +120,23 @@ fn a_script_too_long_for_the_built_in_editor_is_kept_and_a_notice_says_so() {
             .contains("too long to edit here")
     );
 }
+
+#[test]
+fn a_reference_offers_a_template_which_stays_one_until_undo() {
+    let mut wizard = Wizard::for_user_data();
+    wizard.app.session.set(Key::To.into(), "terraform");
+    wizard.press("5").paste("cp ${var.source} \"${HOME}\"");
+
+    let screen = wizard.press("F6").screen(140, 40);
+    assert!(screen.contains("(pre) · template"), "{screen}");
+    assert!(screen.contains("pre commands, from Terraform"), "{screen}");
+    assert_eq!(wizard.text(Key::Pre), "cp ${var.source} \"$${HOME}\"");
+
+    wizard.press("Space End").type_text("/a");
+    assert!(wizard.text(Key::Pre).contains("/a"));
+    assert!(wizard.app.session.document().is_a_template(Key::Pre));
+
+    wizard.press("^Z ^Z");
+    assert!(!wizard.app.session.document().is_a_template(Key::Pre));
+    assert_eq!(wizard.text(Key::Pre), "cp ${var.source} \"${HOME}\"");
+}

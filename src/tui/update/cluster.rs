@@ -7,6 +7,7 @@ use crate::finding::Rule;
 use crate::preset::cluster_file::{self, LoadedCluster};
 use crate::preset::{Document, Key, Scope};
 use crate::syntax::text;
+use crate::syntax::unknown;
 use crate::system::aws::{self, AwsRequest};
 use crate::system::files;
 use crate::tui::app::{App, AwsQuestion, PendingAwsRequest, describe_error};
@@ -94,7 +95,7 @@ fn fill_in_subnets(app: &mut App, subnets: &[String]) -> bool {
 
 /// Opens the menu of the clusters in the preset's region.
 pub fn offer_clusters(app: &mut App) {
-    let region = app.session.export().preset.cluster.region.clone();
+    let region = known_region(app);
     if let Err(error) = request_names(app, region) {
         app.report_error(&error);
     }
@@ -125,7 +126,7 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     let name = valid_or_error(ids::cluster_name(words.next().unwrap_or_default()))?;
     let region = match words.next() {
         Some(word) => Some(valid_or_error(ids::region(word))?),
-        None => app.session.export().preset.cluster.region.clone(),
+        None => known_region(app),
     };
 
     let request = AwsRequest::describe_cluster(&name, region.as_deref())?;
@@ -185,4 +186,10 @@ fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
             }
         }
     }
+}
+
+/// Returns the preset's region, unless only Terraform knows it.
+fn known_region(app: &App) -> Option<String> {
+    let region = app.session.export().preset.cluster.region.clone();
+    region.filter(|region| !unknown::is_in(region))
 }

@@ -6,6 +6,7 @@ use super::{cluster, destination, editing, files, imports, moves, prompts, setup
 use crate::preset::{Document, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
+use crate::tui::app::Notice;
 use crate::tui::app::{App, AwsQuestion};
 use crate::tui::dialog::{Dialog, Pick, PromptTopic};
 use crate::tui::menus;
@@ -98,6 +99,18 @@ fn switch_theme(app: &mut App, name: &str) -> Result<()> {
 
 /// Adds an instance type to the preset, or removes it if the preset has it, and shows the field.
 fn toggle_instance_type(app: &mut App, name: &str) {
+    if app
+        .session
+        .export()
+        .preset
+        .terraform
+        .are_at(&Key::InstanceTypes.path())
+    {
+        let hint = "Terraform gives some of the instance types, so type the change into the field.";
+        app.show_notice(Notice::Hint(hint.to_owned()));
+        return;
+    }
+
     let typed = app.session.document().text(Key::InstanceTypes);
     let mut names: Vec<_> = typed
         .split([',', ' '])

@@ -230,7 +230,7 @@ fn script_title(app: &App, key: Key, has_focus: bool) -> String {
 /// Says in a few words what happens when a command of the script at `key` fails.
 fn failure_policy(app: &App, key: Key) -> &'static str {
     let commands = &app.session.export().preset.commands;
-    if commands.is_plain {
+    if commands.is_plain && key == Key::Pre {
         "plain, as typed"
     } else if !commands.stops_on_failure() {
         "continues on failure"

@@ -9,6 +9,7 @@ use super::draw::{draw_lines, to_u16, truncated, with_side_margins};
 use crate::finding::{Finding, Severity};
 use crate::preset::Preset;
 use crate::syntax::text;
+use crate::syntax::unknown;
 use crate::tui::app::App;
 use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::step::WizardStep;
@@ -63,6 +64,8 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
 fn details_after_target(preset: &Preset) -> String {
     let version = preset.cluster.kubernetes.map(|version| version.to_string());
     let cluster = text::join(preset.cluster.name.iter().chain(&version), " ");
+
+    let cluster = unknown::reveal(&cluster);
 
     [preset.os.name(), preset.mode.id(), &cluster]
         .iter()
