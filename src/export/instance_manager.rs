@@ -474,7 +474,7 @@ fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
 /// instance-manager's managed groups have no user data to deliver it in.
 fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
     for key in lost_fields {
-        // `on-failure` does nothing without commands, so it is only marked as not needed.
+        // `on-failure` and `plain` do nothing without commands, so they are only marked as not needed.
         if key.scope() == Scope::Node && !matches!(key, Key::OnFailure | Key::Plain) {
             let reason = message![
                 key,
@@ -483,9 +483,11 @@ fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
             job.ledger.refuse(key, reason, USE_SELF_MANAGED);
         }
     }
-    job.ledger.route(
-        Key::OnFailure,
-        Fate::NotNeeded,
-        "instance-manager's managed node groups run no commands",
-    );
+    for key in [Key::OnFailure, Key::Plain] {
+        job.ledger.route(
+            key,
+            Fate::NotNeeded,
+            "instance-manager's managed node groups run no commands",
+        );
+    }
 }

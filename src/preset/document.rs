@@ -107,10 +107,15 @@ impl Document {
         // any value that one of its bases sets.
         let has_bases = !self.text(Key::Extends).is_empty();
         // A plain script has nothing that could stop the join, so `stop` would be refused.
-        let is_plain = form::read_bool(&self.text(Key::Plain)) == Some(true);
-        if self.text(Key::OnFailure).is_empty() && !has_bases && !is_plain {
+
+        if self.text(Key::OnFailure).is_empty() && !has_bases && !self.is_plain() {
             self.set_text(Key::OnFailure, &OnFailure::default().to_string());
         }
+    }
+
+    /// Says whether `commands.plain` is on.
+    pub fn is_plain(&self) -> bool {
+        form::read_bool(&self.text(Key::Plain)) == Some(true)
     }
 
     pub(super) fn root(&self) -> &Table {

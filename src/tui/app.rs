@@ -366,7 +366,10 @@ fn with_wizard_defaults(mut document: Document) -> Document {
     if has_no_target {
         document.set_text(Key::To, TARGETS[0].id());
     }
-    if (has_no_target || is_built_in) && document.text(Key::Console).is_empty() {
+    if (has_no_target || is_built_in)
+        && document.text(Key::Console).is_empty()
+        && !document.merged().is_plain()
+    {
         document.set_text(Key::Console, Console::Line.id());
     }
     document

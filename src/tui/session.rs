@@ -11,6 +11,7 @@ use crate::eks::Target;
 use crate::export::{self, Export, ExportOutline};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::Waivers;
+use crate::preset::{Console, OnFailure};
 use crate::preset::{Document, FieldAddress, Key, library, lower};
 use crate::rules::{self, AskBash};
 use crate::sync;
@@ -389,7 +390,7 @@ impl Session {
     /// Sets a field to the typed text, as one undo step.
     pub fn set(&mut self, address: FieldAddress, typed: &str) {
         self.record_undo_step(address, None, |session| {
-            session.edit_merged(|document| document.set_text(address, typed))
+            session.edit_merged(|document| set_field(document, address, typed))
         });
     }
 
@@ -401,7 +402,7 @@ impl Session {
         });
 
         if last_step_set_this_field && self.redo_steps.is_empty() {
-            self.edit_merged(|document| document.set_text(address, typed));
+            self.edit_merged(|document| set_field(document, address, typed));
             self.mark_changed();
         } else {
             self.set(address, typed);
@@ -517,5 +518,23 @@ impl Session {
 
     pub fn draft_path(&self) -> &Path {
         &self.draft_path
+    }
+}
+
+/// Sets a field as the form does. Turning `plain` on also takes out the two values that the wizard
+/// writes into every new preset, because a plain script refuses them.
+fn set_field(document: &mut Document, address: FieldAddress, typed: &str) {
+    document.set_text(address, typed);
+    if address != Key::Plain.into() || !document.is_plain() {
+        return;
+    }
+
+    for (key, default) in [
+        (Key::OnFailure, OnFailure::Stop.id()),
+        (Key::Console, Console::Line.id()),
+    ] {
+        if document.text(key) == default {
+            document.set_text(key, "");
+        }
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{complete, errors, every_export, with};
 use crate::eks::{AmiMode, Os, Target};
-use crate::export::{Bootstrapper, Export, export, export_with_parts};
+use crate::export::{Bootstrapper, CallAuthor, Export, export, export_with_parts};
 use crate::finding::{Fix, KeyPath};
 use crate::preset::expression::{self, Code};
 use crate::preset::{Document, FieldKind, Key, Origin};
@@ -217,7 +217,7 @@ fn a_fragments_texts_are_split_at_its_code() {
         &preset(Os::Al2023, Target::Terraform, &fields),
         &[],
         Bootstrapper::AsInAWholeExport,
-        crate::export::CallAuthor::Export,
+        CallAuthor::Export,
     );
     assert!(parts.texts[0][0].ends_with("echo ") && parts.texts[0][1].starts_with(" done"));
 }

@@ -110,7 +110,7 @@ fn what_needs_the_runner_or_an_encoding_is_refused() {
     #[rustfmt::skip]
     let refused = [
         (Key::Post, "true"), (Key::EveryBoot, "true"), (Key::Env, "A=b"), (Key::PreTimeout, "5m"),
-        (Key::Console, "line"), (Key::OnFailure, "stop"), (Key::Modules, "ip_vs"),
+        (Key::Console, "line"), (Key::OnFailure, "stop"), (Key::Modules, "ip_vs"), (Key::ProxyUrl, "http://proxy:3128"),
         (Key::Setup, Key::Setup.field().example), (Key::Pre, "echo \u{e9}"),
     ];
     for (key, typed) in refused {

@@ -35,6 +35,17 @@ pub fn refuse_what_needs_the_runner(reader: &mut FieldReader, preset: &mut Prese
             .push(refusal(&script.source, subject, instead));
     }
 
+    // On some systems the proxy needs no set-up, but it is the runner that gives commands its variables.
+    let needs_variables = !commands.shared_env.is_empty() && !commands.scripts.is_empty();
+    if needs_variables && preset.setup.is_empty() {
+        let instead = "set the proxy yourself, in the script and in the node's settings";
+        reader.findings.push(refusal(
+            &Key::ProxyUrl.path(),
+            "giving your commands the proxy",
+            instead,
+        ));
+    }
+
     for block in preset.setup.drain(..) {
         let subject = if block.source.starts_with(&Key::Setup.path()) {
             "a set-up block"

@@ -130,7 +130,7 @@ fn a_reference_offers_a_template_which_stays_one_until_undo() {
     let screen = wizard.press("F6").screen(140, 40);
     assert!(screen.contains("(pre) · template"), "{screen}");
     assert!(screen.contains("pre commands, from Terraform"), "{screen}");
-    assert_eq!(wizard.text(Key::Pre), "cp ${var.source} \"$${HOME}\"");
+    assert_eq!(wizard.text(Key::Pre), "cp ${var.source} \"$${HOME}\"\n");
 
     wizard.press("Space End").type_text("/a");
     assert!(wizard.text(Key::Pre).contains("/a"));
@@ -138,5 +138,12 @@ fn a_reference_offers_a_template_which_stays_one_until_undo() {
 
     wizard.press("^Z ^Z");
     assert!(!wizard.app.session.document().is_a_template(Key::Pre));
-    assert_eq!(wizard.text(Key::Pre), "cp ${var.source} \"${HOME}\"");
+    assert_eq!(wizard.text(Key::Pre), "cp ${var.source} \"${HOME}\"\n");
+}
+
+#[test]
+fn turning_plain_on_leaves_no_error_about_the_wizards_own_defaults() {
+    let mut wizard = editing("echo agent");
+    wizard.app.session.set(Key::Plain.into(), "true");
+    assert!(!wizard.app.session.export().has_errors());
 }
