@@ -211,6 +211,7 @@ fn a_value_that_is_not_certain_is_unknown() {
     let expressions = [
         "0.1 + 0.2",
         "true ? 1 : var.open",
+        "merge({ a = 1 }, var.open).a",
         r#"try(length([var.open.name]), 0)"#,
         r#"length(toset(["a", var.open]))"#,
         r#"length(compact([var.open]))"#,

@@ -113,19 +113,19 @@ pub fn has_an_unknown_key(map: &Tree) -> bool {
 
 /// Returns the value under `key` in a map. Terraform fails on a key that the map does not have.
 pub fn value_under<'a>(map: &'a Tree, key: &str) -> Evaluated<&'a Tree> {
-    if let Some((_, value)) = map.entries().iter().rfind(|(name, _)| name == key) {
-        return Ok(value);
-    }
-    if !has_an_unknown_key(map) {
-        return Err(NoValue::Fails);
-    }
+    // The unknown rest of a map may override any key before it, as in `merge({ a = 1 }, var.rest)`.
+    let last_candidate = map
+        .entries()
+        .iter()
+        .rfind(|(name, _)| name == key || unknown::is_whole(name));
 
-    // The placeholder for the rest of the map names where the value would come from.
-    let rest = map.key(key);
-    if rest.is_unknown() && rest.value_type().is_none() {
-        return Ok(rest);
+    match last_candidate {
+        Some((name, value)) if name == key => Ok(value),
+        // The placeholder for the rest names where the value would come from.
+        Some((_, rest)) if rest.is_unknown() && rest.value_type().is_none() => Ok(rest),
+        _ if has_an_unknown_key(map) => Err(NoValue::Unknown),
+        _ => Err(NoValue::Fails),
     }
-    Err(NoValue::Unknown)
 }
 
 /// Returns the entries of a map in the order in which Terraform walks them, which is that of the
