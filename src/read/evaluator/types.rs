@@ -220,7 +220,9 @@ fn common_type_beside_a_set(types: &[&TerraformType]) -> TerraformType {
     let element = preferred.inner_types()[0];
     let mut elements = types.iter().flat_map(|outer| outer.inner_types());
     let all_convert = match common_element_type(types) {
-        Some(common) if common == *element || *element == TerraformType::Any => true,
+        // Beside an empty `list(any)`, go-cty converts a set in some places and fails in others.
+        Some(_) if *element == TerraformType::Any => list.is_none(),
+        Some(common) if common == *element => true,
         Some(_) => elements.all(|other| other == element || *other == TerraformType::String),
         None => false,
     };

@@ -1,7 +1,7 @@
 //! Terraform's functions that choose one of their arguments, or a part of one. It keeps its place.
 
 use super::{Call, collections};
-use crate::read::evaluator::outcome::{Evaluated, NoValue};
+use crate::read::evaluator::outcome::{Evaluated, NoValue, Outcome};
 use crate::read::evaluator::{numbers, types};
 use crate::syntax::tree::{Data, TerraformType, Tree};
 
@@ -54,6 +54,11 @@ fn coalesce(call: &Call, options: &[Tree]) -> Evaluated {
 
     let option_types: Vec<_> = options.iter().map(types::type_of).collect();
     let converted = types::convert_to_common_type(chosen.clone(), &option_types);
+    // Terraform passes over a collection whose items do not convert, and takes the next argument.
+    if converted.outcome == Outcome::Fails && chosen.is_a_collection() {
+        return Err(NoValue::Unknown);
+    }
+
     call.evaluator.record(converted.outcome);
     converted.unless_failed()
 }
