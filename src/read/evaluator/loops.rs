@@ -110,16 +110,23 @@ impl Evaluator<'_> {
         self.for_round(for_expression, any_item)
     }
 
-    /// Says whether the `if` of a `for` expression fails whatever the item. Terraform tries it once
-    /// before the loop, so that counts even for an empty collection.
-    fn filter_fails(&self, for_expression: &ForExpr) -> bool {
+    /// Returns the outcome of the `if` of a `for` expression whatever the item. Terraform tries it
+    /// once before the loop, so it can fail even for an empty collection.
+    fn outcome_of_filter(&self, for_expression: &ForExpr) -> Outcome {
         let Some(filter) = &for_expression.cond else {
-            return false;
+            return Outcome::Succeeds;
         };
         let evaluator = self.for_any_round(for_expression);
-        self.peek(|| evaluator.evaluate_condition(&filter.expr))
-            .outcome
-            == Outcome::Fails
+        let peeked = self.peek(|| evaluator.evaluate_condition(&filter.expr));
+
+        // The unknown item is no cause for doubt, but a call that was not worked out is.
+        let may_have_a_call = self
+            .code_of(&filter.expr)
+            .is_none_or(|code| code.contains('('));
+        match peeked.outcome {
+            Outcome::MayFail if !may_have_a_call => Outcome::Succeeds,
+            outcome => outcome,
+        }
     }
 
     /// Evaluates `[for ...]` or `{for ...}`.
@@ -134,8 +141,8 @@ impl Evaluator<'_> {
             return Ok(Tree::new(sample.ok_or(NoValue::Unknown)?, None));
         }
 
-        if !collection.is_set() && self.is_in_an_attempt() && self.filter_fails(for_expression) {
-            return Err(NoValue::Fails);
+        if !collection.is_set() && self.is_in_an_attempt() {
+            self.record(self.outcome_of_filter(for_expression));
         }
 
         let has_unknown_length = collections::length(&collection).is_none();
