@@ -22,7 +22,9 @@ mod row;
 mod tests;
 mod walk;
 
-pub use adoption::{AdoptionResult, AdoptionRow, GroupImporter, GroupRequest, NewPreset};
+pub use adoption::{
+    AdoptionResult, AdoptionRow, FoundGroup, GroupImporter, GroupRequest, NewPreset,
+};
 pub use comparison::FleetComparison;
 pub use fleet::{Fleet, FleetFile};
 pub use judge::CheckOptions;

@@ -25,11 +25,12 @@ mod write;
 
 pub use clashes::{report_clashes, warn_of_clashes};
 pub use effect::{Verdict, verdict_between_exports};
-pub use into::{WriteBack, WriteBacks, has_markers};
+pub use into::{InPlaceGroup, WriteBack, WriteBacks, has_markers};
 pub use leftovers::Leftovers;
 pub use whole::{difference_from, is_an_export};
 pub use write::{FileChangedMeanwhile, FileWriter};
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -40,6 +41,7 @@ use crate::preset::{Destination, Document, Key, Origin};
 use crate::read::TerraformValues;
 use crate::rules::AskBash;
 use crate::syntax::diff;
+use crate::syntax::source::LineId;
 use crate::system::files;
 use crate::system::home::Home;
 use crate::tools::updates::Effect;
@@ -66,6 +68,8 @@ pub struct WriteRequest {
     pub may_be_only_a_base: bool,
     /// No preset will keep the group up to date, so the write adds no marker comments.
     pub leaves_no_marker: bool,
+    /// The operator has seen and changed what these lines hold, so replacing them needs no force.
+    pub lines_given_up: HashSet<LineId>,
 }
 
 /// A planned write: what one file holds now, and what it would hold afterwards.
@@ -195,6 +199,7 @@ impl WriteRequest {
             destination,
             may_be_only_a_base: false,
             leaves_no_marker: false,
+            lines_given_up: HashSet::new(),
         }
     }
 

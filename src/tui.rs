@@ -37,7 +37,7 @@ pub use app::App;
 pub use farewell::{DraftOutcome, Farewell};
 pub use settings::Settings;
 pub use theme::Theme;
-pub use update::open_file;
+pub use update::open_group_at;
 #[cfg(test)]
 pub use {action::Action, keys::works_anywhere};
 

@@ -9,13 +9,14 @@ use clap::Parser;
 use super::{Outcome, output};
 use crate::preset::Source;
 use crate::read;
+use crate::repository::GroupRequest;
 use crate::system::files::FileReach;
 use crate::system::home::Home;
 use crate::tui::{self, App, DraftOutcome, Farewell, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The path of a preset, the name of a saved or built-in one, or a file to import
+    /// The path of a preset, the name of a saved or built-in one, or a file with a node group, as FILE or FILE:LINE
     preset: Option<String>,
     #[command(flatten)]
     options: WizardOptions,
@@ -88,7 +89,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     if let Some(wanted) = &arguments.preset {
         let preset = Source::find(wanted, &home);
         if is_a_file_to_import(wanted, &preset) {
-            file_to_import = Some(Path::new(wanted));
+            file_to_import = Some(wanted);
         } else {
             match preset?.parse() {
                 Ok(parsed) => document = Some(parsed),
@@ -104,7 +105,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let theme = Theme::choose(options.theme.as_deref(), settings.theme.as_deref(), &home)?;
     let mut app = App::new(home, theme, settings, document, options.reach());
     if let Some(file) = file_to_import {
-        tui::open_file(&mut app, file)?;
+        tui::open_group_at(&mut app, file)?;
     }
 
     print_farewell(tui::run(app)?)?;
@@ -142,7 +143,8 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
 /// looking `wanted` up as one.
 fn is_a_file_to_import(wanted: &str, preset: &Result<Source>) -> bool {
     if !Path::new(wanted).is_file() {
-        return false;
+        // `nodesmith groups` shows a group's place as `FILE:LINE`.
+        return preset.is_err() && GroupRequest::new(wanted, None).file.is_file();
     }
     let Ok(source) = preset else {
         return true;

@@ -164,6 +164,12 @@ impl ImportReport {
         self.lines_of(&[Disposition::Unclaimed, Disposition::NeedsYou])
     }
 
+    /// Returns the lines that are not in the preset, and stay in their file.
+    pub fn lines_that_stay(&self) -> impl Iterator<Item = &Place> {
+        let lines = self.lines_of(&[Disposition::Stays]);
+        lines.into_iter().map(|line| &line.at)
+    }
+
     /// Returns the positions of the input lines that were marked as "Needs you". Unlike
     /// [`Self::lines_to_do`], this leaves out lines that were never marked at all.
     pub fn lines_needing_operator(&self) -> impl Iterator<Item = &Place> {

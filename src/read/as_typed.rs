@@ -40,6 +40,14 @@ struct DeclaredGroups {
 }
 
 impl Reader {
+    /// Returns a reader whose [`Self::read_as_typed`] follows a reference that leads to a script, such
+    /// as a call of `templatefile()`. The references inside that script still stay references.
+    pub fn opening_scripts(&self) -> Self {
+        let mut inputs = self.inputs.clone();
+        inputs.opens_scripts = true;
+        self.clone().with_inputs(inputs)
+    }
+
     /// Reads the `text` of a file for an import, so that the current values of its references are
     /// not copied into a preset. One such reading serves all the groups of the file.
     pub fn read_as_typed(

@@ -3,10 +3,11 @@
 //! `nodesmith groups` names a group as its Terraform root sees it, and shows the file that holds its
 //! text. That may be a module, a file of locals or a template. `choice` finds the group from such a
 //! name and file, and this file decides which file its preset writes into. `batch` adopts all the
-//! groups under a path, and `file_names` names their presets.
+//! groups under a path, and `file_names` names their presets. `editing` serves the wizard.
 
 mod batch;
 mod choice;
+mod editing;
 mod file_names;
 
 pub use batch::{AdoptionResult, AdoptionRow, NewPreset};
@@ -60,7 +61,7 @@ struct AdoptableGroup {
 }
 
 impl FoundGroup {
-    fn group(&self) -> &NodeGroup {
+    pub fn group(&self) -> &NodeGroup {
         &self.source.contents.groups[self.position]
     }
 }
@@ -112,8 +113,7 @@ impl<'a> GroupImporter<'a> {
 
     /// Reads the groups of the file at `path`, or of standard input if that is `-`.
     fn open(&mut self, path: &Path) -> Result<Rc<SourceOfGroups>> {
-        let resolved = files::resolved(path);
-        if let Some(source) = self.files.get(&resolved) {
+        if let Some(source) = self.files.get(&files::resolved(path)) {
             return Ok(source.clone());
         }
 
@@ -121,6 +121,16 @@ impl<'a> GroupImporter<'a> {
         let FileReading::Groups(contents) = self.reader.read(&name, on_disk(path), &bytes)? else {
             bail!("{name} is a preset already; open it with `nodesmith edit`");
         };
+        self.remember(path, &name, contents)
+    }
+
+    /// Keeps the `contents` of the file at `path`, which messages call `name`.
+    fn remember(
+        &mut self,
+        path: &Path,
+        name: &str,
+        contents: Contents,
+    ) -> Result<Rc<SourceOfGroups>> {
         ensure!(
             !contents.text.trim().is_empty(),
             "{name} is empty; did the command that wrote it fail?"
@@ -131,7 +141,7 @@ impl<'a> GroupImporter<'a> {
             contents,
             typed: OnceCell::new(),
         });
-        self.files.insert(resolved, source.clone());
+        self.files.insert(files::resolved(path), source.clone());
         Ok(source)
     }
 

@@ -135,6 +135,7 @@ impl Fleet {
                 destination,
                 may_be_only_a_base,
                 leaves_no_marker: false,
+                lines_given_up: Default::default(),
             };
             return Some((source, request));
         }

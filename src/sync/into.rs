@@ -17,6 +17,8 @@
 //! 4. `sharing` reconciles presets that write the same lines, and `splice` makes the new texts.
 //! 5. `read_back` reads those as the tool would. `verify`, with `overrides`, refuses a result that
 //!    would not work. `losses`, with `meaning`, objects to one that drops what the user wrote.
+//!
+//! `in_place` edits a group that no preset keeps. It takes these steps only for what it cannot retype.
 
 mod additions;
 mod block;
@@ -26,6 +28,7 @@ mod edit;
 mod fields;
 mod fragment;
 mod hcl;
+mod in_place;
 mod keys;
 mod losses;
 mod meaning;
@@ -45,6 +48,7 @@ mod write_back;
 mod yaml;
 
 pub use block::{has_markers, stamps_in};
+pub use in_place::InPlaceGroup;
 pub use root::RootCache;
 pub use sections::section_stamps_in;
 pub use sharing::PlannedSections;
@@ -73,16 +77,24 @@ pub fn plan(
         .map(|request| request.document.origin.reach)
         .max()
         .unwrap_or_default();
-    let file = match UserFile::open(path, roots.root_of(path, reach)) {
-        Ok(file) => file,
-        Err(fault) => return FileChange::refused(path, requests, &fault),
-    };
+    match UserFile::open(path, roots.root_of(path, reach)) {
+        Ok(file) => plan_in(&file, requests, options, planned),
+        Err(fault) => FileChange::refused(path, requests, &fault),
+    }
+}
 
+/// Does what [`plan`] does, for a file that has been read.
+fn plan_in(
+    file: &UserFile,
+    requests: &[WriteRequest],
+    options: &WriteOptions,
+    planned: &mut PlannedSections,
+) -> FileChange {
     let mut groups = Vec::new();
     let mut edits = Vec::new();
-    for (request, claim) in requests.iter().zip(claims::assign(&file, requests)) {
+    for (request, claim) in requests.iter().zip(claims::assign(file, requests)) {
         let (change, edit) = match claim {
-            Claim::Group(group) => edit::prepare(&file, request, group, options),
+            Claim::Group(group) => edit::prepare(file, request, group, options),
             Claim::Refused(fault) => (GroupChange::refused(request, fault), None),
             Claim::OnlyABase => (change_for_a_base(request), None),
         };
@@ -93,11 +105,11 @@ pub fn plan(
 
     let new_texts = splice::apply(&edits.iter().flatten().collect::<Vec<_>>());
     if groups.iter().any(|group| group.is_stale) {
-        read_back::check(&file, &new_texts, &edits, &mut groups, options);
+        read_back::check(file, &new_texts, &edits, &mut groups, options);
     }
     sharing::drop_rows_of_claimed_groups(&mut groups);
 
-    file_change(&file, new_texts, groups)
+    file_change(file, new_texts, groups)
 }
 
 /// Returns the change that gives `file`, and any other edited files, their `new_texts`.

@@ -1,11 +1,9 @@
 //! Makes the errors about lines that a write would remove. `--force` overrides only these.
 
-use imara_diff::{Algorithm, Diff, InternedInput};
-
 use super::stamp::Author;
 use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::syntax::source::Place;
-use crate::syntax::text;
+use crate::syntax::{diff, text};
 
 /// One error lists at most this many lines, and only counts the rest.
 const MOST_LINES: usize = 20;
@@ -34,10 +32,8 @@ pub fn error_listing_lines(headline: &str, lines: &[Place], help: impl Into<Mess
 /// Returns the numbers of the lines of `before` that `after` does not have, or has in another
 /// order. Lines are counted from 0.
 pub fn removed_lines(before: &str, after: &str) -> Vec<usize> {
-    let input = InternedInput::new(before, after);
-    let diff = Diff::compute(Algorithm::Histogram, &input);
-    let positions = diff.hunks().flat_map(|hunk| hunk.before);
-    positions.map(|position| position as usize).collect()
+    let hunks = diff::hunks(before, after).into_iter();
+    hunks.flat_map(|hunk| hunk.old).collect()
 }
 
 /// Returns the error for overwriting generated text that was edited by hand, was written by another

@@ -1,8 +1,27 @@
 //! Differences between two texts, by line.
 
+use std::ops::Range;
+
 use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDiffConfig};
 
 use super::secrets;
+
+/// Some lines of one text, and the lines that another has in their place. They are counted from 0.
+pub struct Hunk {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+/// Returns the stretches of lines in which two texts differ, from the top down.
+pub fn hunks(before: &str, after: &str) -> Vec<Hunk> {
+    let input = InternedInput::new(before, after);
+    let diff = Diff::compute(Algorithm::Histogram, &input);
+    let hunks = diff.hunks().map(|hunk| Hunk {
+        old: hunk.before.start as usize..hunk.before.end as usize,
+        new: hunk.after.start as usize..hunk.after.end as usize,
+    });
+    hunks.collect()
+}
 
 /// Returns the hunks of a unified diff, with no header. Secrets are masked after the texts are
 /// compared, so a line in which only a secret changed is still listed.

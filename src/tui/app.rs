@@ -224,6 +224,13 @@ impl App {
     fn suggested_answer(&self, topic: PromptTopic) -> String {
         let export = self.session.export();
         match topic {
+            // Beside the group's file, the team's `sync` finds the preset.
+            PromptTopic::SaveAs if let Some(group) = self.session.group_in_place() => {
+                let path = group
+                    .path()
+                    .with_file_name(format!("{}.toml", export.preset.name));
+                path.display().to_string()
+            }
             // The preset refers to files by relative paths, so the default keeps it in its folder.
             PromptTopic::SaveAs if self.session.depends_on_its_folder() => {
                 let folder = self.session.document().origin.folder();

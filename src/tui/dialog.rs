@@ -22,12 +22,17 @@ pub enum Dialog {
 /// A file or a paste that is being imported, with the operator's answers so far.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PendingImport {
-    /// A paste has no path.
-    pub path: Option<PathBuf>,
-    pub bytes: Rc<[u8]>,
+    pub source: ImportSource,
     /// This is the position of the chosen group among the file's groups.
     pub group_index: Option<usize>,
     pub os: Option<Os>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ImportSource {
+    /// This is a file, perhaps with the line that declares the group, as in `eks.tf:41`.
+    Location(String),
+    Paste(Rc<str>),
 }
 
 /// What choosing a menu item does.
@@ -59,6 +64,8 @@ pub enum Pick {
     WriteOver(PathBuf),
     /// Writes the export to the file that the preset names, though something there is lost.
     WriteToDestination,
+    /// Reads the group's file again, and keeps the operator's values where both have changed.
+    KeepMyChanges,
 }
 
 /// One row of a menu. Its texts may quote the operator's text, so secrets in them are masked.

@@ -1,7 +1,8 @@
 //! Drafts keep unsaved work on disk, so that no way of ending the wizard loses it.
 //!
 //! A draft is the preset's text under one or two comment lines. The first line says where the preset
-//! came from, and the second holds the digest of the preset's file when the work began.
+//! came from, and the second holds the digest of the preset's file when the work began. The draft
+//! of an edit in place has instead, in further comments, the group as it was before the edit.
 
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -16,11 +17,14 @@ use crate::system::home::Home;
 const FILE_PREFIX: &str = "# Draft of the file ";
 const NAME_PREFIX: &str = "# Draft of ";
 const DIGEST_PREFIX: &str = "# Based on the text with the SHA-256 ";
+const GROUP_PREFIX: &str = "# Before the edit: ";
 
 pub struct Draft {
     pub source: Source,
     /// This is the digest of the preset's file when the work began, if the draft recorded one.
     pub original_digest: Option<Digest>,
+    /// For an edit in place, this is the group as it was read from its file.
+    pub group_before: Option<Source>,
 }
 
 /// The SHA-256 of a text, which is kept to notice later that a file no longer holds the text.
@@ -82,6 +86,7 @@ pub fn write(
     path: &Path,
     origin: &Origin,
     original_digest: Option<&Digest>,
+    group_before: &str,
     preset_text: &str,
 ) -> Result<()> {
     let origin_line = match &origin.file {
@@ -95,7 +100,11 @@ pub fn write(
         None => String::new(),
     };
 
-    let text = format!("{origin_line}\n{digest_line}{preset_text}");
+    let mut text = format!("{origin_line}\n{digest_line}");
+    for line in group_before.lines() {
+        text += &format!("{GROUP_PREFIX}{line}\n");
+    }
+    text += preset_text;
     files::write_with_folder(path, &text, Access::Scratch)
 }
 
@@ -111,11 +120,24 @@ pub fn read(path: &Path) -> Result<Draft> {
                 text: whole_text,
             },
             original_digest: None,
+            group_before: None,
         });
     };
 
-    let (original_digest, preset_text) = split_off_digest(rest);
+    let (original_digest, mut preset_text) = split_off_digest(rest);
+    let mut group_text = String::new();
+    while let Some(commented) = preset_text.strip_prefix(GROUP_PREFIX)
+        && let Some((line, below)) = commented.split_once('\n')
+    {
+        group_text += &format!("{line}\n");
+        preset_text = below;
+    }
+
     Ok(Draft {
+        group_before: (!group_text.is_empty()).then(|| Source {
+            origin: origin.clone(),
+            text: group_text,
+        }),
         source: Source {
             origin,
             text: preset_text.to_owned(),

@@ -162,7 +162,7 @@ impl Form {
 
         // A heading is dropped if no row is left below it.
         rows.pop_if(|row| matches!(row, FormRow::Heading(_)));
-        rows.extend(self.closing_rows());
+        rows.extend(self.closing_rows(session));
         self.focus = self.focus_among(&rows);
         self.rows = rows;
     }
@@ -188,7 +188,7 @@ impl Form {
 
     /// Returns the rows at the bottom of the form: the toggle for the optional fields (and those
     /// fields, if shown), the toggle for the unavailable fields, and the buttons.
-    fn closing_rows(&self) -> Vec<FormRow> {
+    fn closing_rows(&self, session: &Session) -> Vec<FormRow> {
         let mut rows = Vec::new();
         if !self.optional_rows.is_empty() {
             rows.push(FormRow::OptionalFields);
@@ -200,7 +200,9 @@ impl Form {
             rows.push(FormRow::Unavailable);
         }
 
-        if self.step == WizardStep::Review {
+        if self.step == WizardStep::Review && session.group_in_place().is_some() {
+            rows.extend([Action::Write, Action::Save].map(FormRow::Deliver));
+        } else if self.step == WizardStep::Review {
             rows.extend([Action::Copy, Action::Write, Action::Save].map(FormRow::Deliver));
         } else {
             rows.push(FormRow::Continue);

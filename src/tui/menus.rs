@@ -8,7 +8,7 @@ mod instances;
 mod opening;
 
 pub use instances::instance_types;
-pub use opening::{nearby_files, offer_draft, start};
+pub use opening::{nearby_files, offer_draft, offer_unwritten_edit, start};
 
 use super::action::Action;
 use super::dialog::{Menu, MenuItem, Pick, PromptTopic};

@@ -64,6 +64,12 @@ impl Preview {
         self.changes.as_ref().map_or("", |changes| &changes.text)
     }
 
+    /// Says whether the preview shows the diff for this revision of the session.
+    pub fn shows_changes_of(&self, revision: u64) -> bool {
+        let cached_revision = self.changes.as_ref().map(|changes| changes.revision);
+        self.mode == PreviewMode::Changes && cached_revision == Some(revision)
+    }
+
     /// Switches to the mode `shown`, or back to the folded outline if that mode is already active,
     /// and scrolls to the top.
     pub fn toggle(&mut self, shown: PreviewMode) {
@@ -73,6 +79,7 @@ impl Preview {
             shown
         };
         self.marked_for = None;
+        self.changes = None;
         self.top.set(0);
         self.line_to_reveal = None;
     }
@@ -123,8 +130,11 @@ impl Preview {
 
     /// Recomputes the cached diff if the preset has changed since it was made.
     fn refresh_changes(&mut self, session: &Session, keys: KeysNow) {
-        let cached_revision = self.changes.as_ref().map(|changes| changes.revision);
-        if cached_revision != Some(session.revision) {
+        // Planning a write reads the group's files, which is too slow to do at each key.
+        let waits_for_a_pause = self.changes.is_some()
+            && session.awaits_syntax_check()
+            && session.export().preset.export.destination.is_some();
+        if !waits_for_a_pause && !self.shows_changes_of(session.revision) {
             self.changes = Some(CachedChanges {
                 revision: session.revision,
                 text: changes::describe(session, keys),

@@ -1,8 +1,12 @@
-//! One preset being edited: its document, its history, and its export.
+//! One preset being edited: its document, its history, and its export. `in_place` adds what a
+//! session needs that edits a group in its file, with no preset.
+
+mod in_place;
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -17,6 +21,7 @@ use crate::rules::{self, AskBash};
 use crate::sync;
 use crate::system::files;
 use crate::system::home::Home;
+use in_place::InPlaceEdit;
 
 const MOST_UNDO_STEPS: usize = 500;
 
@@ -44,6 +49,8 @@ pub struct Session {
     text_on_disk: Option<String>,
     /// This is the digest of the file when the unsaved work began. It reveals a change by others.
     original_digest: Option<Digest>,
+    /// This is set if the document was read from a group's file, and has not been saved as a preset.
+    in_place: Option<InPlaceEdit>,
     undo_steps: Vec<UndoStep>,
     redo_steps: Vec<UndoStep>,
     /// The revision grows with each change, so that caches elsewhere can tell that they are stale.
@@ -86,6 +93,7 @@ impl Session {
             saved_text,
             original_digest: text_on_disk.as_deref().map(Digest::of_text),
             text_on_disk,
+            in_place: None,
             undo_steps: Vec::new(),
             redo_steps: Vec::new(),
             revision: 0,
@@ -145,10 +153,14 @@ impl Session {
 
     /// Works out, without writing anything, how the export would change the destination file that
     /// the preset names. Returns `None` if the preset names no such file.
-    pub fn plan_write_to_destination(&self) -> Option<sync::FileChange> {
+    pub fn plan_write_to_destination(&self) -> Option<Rc<sync::FileChange>> {
+        if let Some(change) = self.plan_write_in_place() {
+            return Some(change);
+        }
+
         let destination = self.export().preset.export.destination.clone()?;
         let request = sync::WriteRequest::new(self.document().clone(), destination);
-        Some(sync::plan(request, &self.sync_options()))
+        Some(sync::plan(request, &self.sync_options()).into())
     }
 
     /// Works out, without writing anything, what overwriting the file at `path` with the export
@@ -188,7 +200,8 @@ impl Session {
     /// Renders the export and the folded outline for the preview, and attaches the lint findings.
     /// While the rules are paused for typing, their previous findings are reused.
     fn make_export(&self) -> (Export, ExportOutline) {
-        let (sketch, outline) = export::sketch_with_outline(&self.document_to_export());
+        let (mut sketch, outline) = export::sketch_with_outline(&self.document_to_export());
+        self.drop_findings_about_the_fragment(&mut sketch);
         if !self.are_rules_paused {
             let findings = rules::review(&sketch.node(), AskBash::Never);
             self.rule_findings.replace(findings);
@@ -299,6 +312,9 @@ impl Session {
     }
 
     pub fn is_unsaved(&self) -> bool {
+        if let Some(has_changes) = self.has_unwritten_changes() {
+            return has_changes;
+        }
         self.revision > 0 && self.text() != self.saved_text
     }
 
@@ -445,6 +461,9 @@ impl Session {
         self.text.take();
         self.export.take();
         self.syntax_findings = None;
+        if let Some(edit) = &mut self.in_place {
+            edit.forget_the_changes();
+        }
         self.revision += 1;
     }
 
@@ -486,9 +505,12 @@ impl Session {
         None
     }
 
-    /// Writes the preset to `path`, which is its file from then on.
-    pub fn save(&mut self, path: &Path) -> Result<()> {
-        self.saved_text = library::save(&mut self.document, path)?;
+    /// Writes `preset` to `path`, which is the session's file from then on. `preset` is the result of
+    /// [`Self::preset_to_save`].
+    pub fn save(&mut self, mut preset: Document, path: &Path) -> Result<()> {
+        self.saved_text = library::save(&mut preset, path)?;
+        self.document = preset;
+        self.stop_editing_in_place();
         self.text_on_disk = Some(self.saved_text.clone());
         self.original_digest = Some(Digest::of_text(&self.saved_text));
         self.mark_changed();
@@ -507,6 +529,7 @@ impl Session {
                 &self.draft_path,
                 &self.document.origin,
                 self.original_digest.as_ref(),
+                &self.text_of_the_group(),
                 self.text(),
             )?;
         } else if self.draft_path.exists() {

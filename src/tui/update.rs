@@ -6,7 +6,7 @@
 //! - `dialogs` and `prompts` work the menus and the prompts.
 //! - `moves` moves the focus, and `editing` works on the focused text.
 //! - `setup`, `cluster`, `fixes` and `history` change the preset.
-//! - `files` and `imports` open and save presets.
+//! - `files` and `imports` open and save presets, and `in_place` opens a group in its own file.
 //! - `review` sends the export out, `destination` writes it to the file that the preset names, and
 //!   `delivered` reports the result.
 
@@ -19,6 +19,7 @@ mod files;
 mod fixes;
 mod history;
 mod imports;
+mod in_place;
 mod moves;
 mod prompts;
 mod review;
@@ -28,7 +29,7 @@ pub use cluster::poll_aws;
 pub use delivered::report_delivery;
 pub use editing::paste;
 pub use files::edit_externally;
-pub use imports::open_file;
+pub use imports::open_group_at;
 pub use moves::{browse_to, go_to_bottom, go_to_top, set_choice};
 pub use prompts::answer_changed;
 

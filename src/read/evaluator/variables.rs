@@ -30,6 +30,8 @@ pub struct TerraformValues {
     /// If this is true, the values only decide which groups there are. In the keys of a group, a
     /// reference stays an unknown. An import reads this way.
     pub keeps_references: bool,
+    /// Even while references are kept, one that leads to a script in the repository is followed.
+    pub opens_scripts: bool,
 }
 
 impl TerraformValues {

@@ -54,7 +54,7 @@ impl<'a> GroupRequest<'a> {
     }
 
     /// Returns the positions of the groups of `source` that the request may mean.
-    fn positions_in(&self, source: &SourceOfGroups) -> Vec<usize> {
+    pub(super) fn positions_in(&self, source: &SourceOfGroups) -> Vec<usize> {
         let contents = &source.contents;
         let mut positions = match self.name {
             Some(name) => contents.positions_selected_by(name),
@@ -116,15 +116,20 @@ impl GroupImporter<'_> {
         if on_disk(&request.file).is_none() {
             return Ok(None);
         }
-        let search = self.search(SearchScope::Groups);
-        let mut rows = search.run(&[surroundings_of(&request.file)])?.groups;
-        rows.retain(|row| row.source.is_some() && request.fits(row));
-
+        let rows = self.rows_that_fit(request)?;
         if request.name.is_none() && request.line.is_none() && rows.len() > 1 {
             let names = text::join(rows.iter().map(|row| &row.name), ", ");
             bail!("the file has several node groups: {names}; choose one with --group NAME");
         }
         rows.first().map(|row| self.group_of(row)).transpose()
+    }
+
+    /// Searches around the request's file, and returns the rows of the groups that the request may mean.
+    pub(super) fn rows_that_fit(&self, request: &GroupRequest) -> Result<Vec<GroupRow>> {
+        let search = self.search(SearchScope::Groups);
+        let mut rows = search.run(&[surroundings_of(&request.file)])?.groups;
+        rows.retain(|row| row.source.is_some() && request.fits(row));
+        Ok(rows)
     }
 
     /// Returns the group that a row of a search stands for.

@@ -206,7 +206,7 @@ fn is_a_setting(key: Key) -> bool {
 }
 
 /// Returns the scripts of one stage as a preset has them, in the order in which they run.
-fn scripts_of(document: &Document, stage: Stage) -> Vec<Value> {
+pub fn scripts_of(document: &Document, stage: Stage) -> Vec<Value> {
     let mut scripts = json::as_items(&document.data(stage.earlier_key())).to_vec();
     scripts.push(document.data(stage.key()));
     scripts.retain(|script| !script.is_null() && script != "");
@@ -223,7 +223,7 @@ fn list_or_null(items: Vec<Value>) -> Value {
 
 /// Returns whether two values of a preset mean the same. Blank lines in a text do not count, and
 /// neither does the difference between `17` and `"17"`.
-fn is_the_same(first: &Value, second: &Value) -> bool {
+pub fn is_the_same(first: &Value, second: &Value) -> bool {
     match (first, second) {
         (Value::Object(first), Value::Object(second)) => {
             first.len() == second.len()
@@ -255,7 +255,7 @@ fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// Returns `whole` without the entries and items of `part`, or null if nothing is left. Returns
 /// `None` if `part` has a value that `whole` lacks or has differently.
-fn without(whole: &Value, part: &Value) -> Option<Value> {
+pub fn without(whole: &Value, part: &Value) -> Option<Value> {
     if part.is_null() {
         return Some(whole.clone());
     }

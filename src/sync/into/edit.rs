@@ -18,12 +18,14 @@ use crate::preset::Document;
 use crate::read::NodeGroup;
 use crate::sync::stamp::{Author, Stamp};
 use crate::sync::{GroupChange, Sharer, TakenKey, WriteOptions, WriteRequest, effect};
+use crate::syntax::source::LineId;
 use crate::tools::eksctl::OVERRIDE_COMMAND;
 
 /// Describes what one preset does to its group.
 pub struct Edit<'a> {
     pub group: &'a NodeGroup,
     pub document: &'a Document,
+    pub lines_given_up: &'a HashSet<LineId>,
     /// The block is empty if the group's keys cannot be edited, and none has to be.
     pub block: GroupBlock,
     pub keys: KeysToWrite,
@@ -331,6 +333,7 @@ impl<'a> GroupWriter<'a, '_> {
         Edit {
             group: self.group,
             document: &self.request.document,
+            lines_given_up: &self.request.lines_given_up,
             block: block.clone(),
             keys,
             body,
@@ -407,7 +410,7 @@ pub fn sharers_of<'a>(
 
 /// Returns the addresses of the Terraform module calls, such as `module.web`, that refer to the
 /// `aws_launch_template` whose lines are `block`.
-fn modules_with_the_template(
+pub fn modules_with_the_template(
     file: &UserFile,
     group: &NodeGroup,
     block: &GroupBlock,

@@ -179,6 +179,9 @@ fn lost_references(edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
         if lines.iter().any(shows_a_lost_reference) {
             lines.retain(shows_a_lost_reference);
         }
+        if lines.iter().all(|line| is_given_up(edit, line)) {
+            continue;
+        }
 
         let headline = format!(
             "`{}` refers to {}, but the preset does not, so writing would remove these lines",
@@ -277,6 +280,9 @@ fn changed_values(edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
         if holds_user_data_or_labels(name, group.tool)
             || keeps_its_value(name, group, new)
             || has_moved(name, group, new)
+            || lines_of(&block.file, entry)
+                .iter()
+                .any(|line| is_given_up(edit, line))
         {
             continue;
         }
@@ -373,7 +379,9 @@ fn lost_meaning(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     for LostLine { at: place, cause } in
         meaning::lost_lines(group, &as_written(file, edit), new, edit.document)
     {
-        if let Some(entry) = entry_holding(&place, &entries, &edit.block.file, group.tool) {
+        if !is_given_up(edit, &place)
+            && let Some(entry) = entry_holding(&place, &entries, &edit.block.file, group.tool)
+        {
             by_key_and_cause
                 .entry((&entry.key, cause))
                 .or_default()
@@ -408,6 +416,11 @@ fn entry_holding<'a>(
     }
     let line = file.line_of(place)?;
     entries.find(|entry| entry.lines.contains(&line))
+}
+
+/// Returns whether the operator has changed what this line holds, in an edit in place.
+fn is_given_up(edit: &Edit, line: &Place) -> bool {
+    edit.lines_given_up.contains(&line.line_id())
 }
 
 fn lines_of(file: &TextFile, entry: &KeyInFile) -> Vec<Place> {

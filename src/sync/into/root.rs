@@ -125,6 +125,14 @@ impl TerraformRoot {
             .ok()
     }
 
+    /// Reads the groups of `file` as typed, but with the scripts that they take from locals and files.
+    pub fn read_with_scripts_opened(&self, file: &TextFile) -> Option<TypedGroups> {
+        let reader = self.reader.borrow().opening_scripts();
+        reader
+            .read_as_typed(file.name(), Some(&file.path), &file.saved)
+            .ok()
+    }
+
     /// Returns the paths of the root module's Terraform files, apart from `file`.
     pub fn other_files_than(&self, file: &Path) -> Vec<PathBuf> {
         let mut paths = files::files_named(&self.folder, |name| stem_of(name).is_some());

@@ -268,7 +268,7 @@ fn rewrite(lines: &mut Vec<String>, edit: &KeyEdit) {
 
 /// Widens `block_lines` to include the HCL assignments directly above and below it, whose `=` signs
 /// `terraform fmt` aligns together.
-fn paragraph_around(lines: &[String], block_lines: &Range<usize>) -> Range<usize> {
+pub fn paragraph_around(lines: &[String], block_lines: &Range<usize>) -> Range<usize> {
     let is_an_assignment =
         |line: &&String| hcl::is_lined_up(line) && hcl::opened_heredoc(line).is_none();
     let lines_above = lines[..block_lines.start].iter().rev();
@@ -280,7 +280,7 @@ fn paragraph_around(lines: &[String], block_lines: &Range<usize>) -> Range<usize
 }
 
 /// Returns whether the `=` signs of these lines are padded as `terraform fmt` would pad them.
-fn is_aligned(lines: &[String]) -> bool {
+pub fn is_aligned(lines: &[String]) -> bool {
     let mut aligned = lines.to_vec();
     hcl::align(&mut aligned);
     aligned == lines

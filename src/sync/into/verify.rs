@@ -52,7 +52,7 @@ pub fn check_before_writing(
 }
 
 /// Returns an error if OpenTofu reads a `.tofu` file of the same name in place of this file.
-fn hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
+pub fn hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
     let twin = hidden_by(&file.main.path)?;
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
     Some(refusal(
@@ -408,7 +408,11 @@ fn expect_only_additions(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> R
 
 /// Fails if `nodesmith check` finds an error or a missing bootstrap in the `new` group that the
 /// `old` one did not have. Rules that the operator has waived in the preset do not count.
-fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
+pub fn expect_no_new_error(
+    old: &NodeGroup,
+    new: &NodeGroup,
+    export: &Export,
+) -> Result<(), Finding> {
     let stops_a_node = |finding: &Finding| finding.is_error() || finding.rule == Rule::NoBootstrap;
     let mut faults = check_group(new, AskBash::Never);
     faults.retain(stops_a_node);

@@ -143,7 +143,7 @@ impl SourceFile {
     }
 
     /// Returns the offset at which the line with this number starts, or the text's length past the end.
-    fn start_of(&self, line: usize) -> usize {
+    pub fn start_of(&self, line: usize) -> usize {
         // A file that keeps only one line has it first, whatever its number is.
         let is_one_line = matches!(self.storage, Storage::Line(_));
         let index = if is_one_line { 0 } else { line };

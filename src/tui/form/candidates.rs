@@ -105,9 +105,12 @@ fn review_rows(session: &Session) -> Vec<FormRow> {
         rows.push(FormRow::Button(Action::Migrate));
     }
 
-    let has_errors = findings.iter().any(|finding| finding.is_error());
-    if !has_errors {
-        rows.push(FormRow::Heading("How to apply the export"));
+    if !session.has_errors_that_block_a_write() {
+        let heading = match session.group_in_place() {
+            Some(_) => "Editing in place",
+            None => "How to apply the export",
+        };
+        rows.push(FormRow::Heading(heading));
         rows.push(FormRow::Applying);
     }
     rows

@@ -1,13 +1,15 @@
 //! The menus from which a preset is opened.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::eks::{Os, Target};
 use crate::finding::safe_to_show;
 use crate::preset::library::{self, ListedPreset};
 use crate::preset::{Document, Key};
 use crate::repository::{FileHolding, Repository, RepositorySearch, SearchScope};
+use crate::sync::InPlaceGroup;
 use crate::syntax::text;
+use crate::system::files;
 use crate::system::home::Home;
 use crate::tui::action::Action;
 use crate::tui::dialog::{Menu, MenuItem, Pick, PromptTopic};
@@ -140,10 +142,37 @@ fn file_kind(tool: Target) -> &'static str {
 /// Builds the menu that offers to resume the newest unsaved draft of the preset at `file`. Returns
 /// `None` if there is no such draft.
 pub fn offer_draft(home: &Home, file: &Path) -> Option<Menu> {
-    let draft_path = draft::list(home)
-        .into_iter()
-        .find(|draft_path| is_draft_of(draft_path, file))?;
+    let mut drafts = draft::list(home).into_iter();
+    let draft_path = drafts.find(|draft_path| is_draft_of(draft_path, file))?;
+    Some(draft_question(
+        "This preset has unsaved changes",
+        draft_path,
+    ))
+}
 
+/// Builds the menu that offers to resume the newest edit of `group` that was never written. Returns
+/// `None` if there is no such draft.
+pub fn offer_unwritten_edit(home: &Home, group: &InPlaceGroup) -> Option<Menu> {
+    let mut drafts = draft::list(home).into_iter();
+    let draft_path = drafts.find(|draft_path| is_edit_of(draft_path, group))?;
+    Some(draft_question(
+        "This group has changes that were never written",
+        draft_path,
+    ))
+}
+
+fn is_edit_of(draft_path: &Path, group: &InPlaceGroup) -> bool {
+    let before = draft::read(draft_path)
+        .ok()
+        .and_then(|draft| draft.group_before);
+    let Some(Ok(before)) = before.map(|source| source.parse()) else {
+        return false;
+    };
+    Path::new(&before.text(Key::Into)) == files::resolved(group.path())
+        && before.text(Key::IntoGroup) == group.document().text(Key::IntoGroup)
+}
+
+fn draft_question(title: &str, draft_path: PathBuf) -> Menu {
     let detail = format!("unsaved, {}", describe_age(&draft_path));
     let help = "The start screen offers the draft until you save or delete it.";
     let items = vec![
@@ -155,7 +184,7 @@ pub fn offer_draft(home: &Home, file: &Path) -> Option<Menu> {
         .with_help(help),
         MenuItem::new("Open the saved file", "", Pick::Nothing).with_help(help),
     ];
-    Some(Menu::new("This preset has unsaved changes", items))
+    Menu::new(title, items)
 }
 
 fn is_draft_of(draft_path: &Path, preset_file: &Path) -> bool {

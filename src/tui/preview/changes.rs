@@ -65,7 +65,7 @@ fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> String {
             let name = &other_group.name;
             let effect = render_message(&other_group.verdict.reason, keys);
             paragraphs.push(format!(
-                "The node group {name} uses the same keys. {effect}"
+                "The node group {name} uses the same text. {effect}"
             ));
         }
     }

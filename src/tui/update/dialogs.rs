@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{cluster, destination, editing, files, imports, moves, prompts, setup};
+use super::{cluster, destination, editing, files, imports, in_place, moves, prompts, setup};
 use crate::preset::{Document, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
@@ -86,6 +86,7 @@ fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
         Pick::DeleteDraft(path) => files::delete_draft(app, &path)?,
         Pick::SaveOver(path) => files::save_over(app, &path)?,
         Pick::WriteToDestination => destination::write_now(app)?,
+        Pick::KeepMyChanges => in_place::keep_my_changes(app)?,
         Pick::WriteOver(path) => files::write_export_over(app, &path)?,
     }
     Ok(())

@@ -9,6 +9,7 @@ use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin, Source, libr
 use crate::sync::{FileChange, FileWriter};
 use crate::syntax::text;
 use crate::system::{editor, files};
+use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 use crate::tui::dialog::{Pick, PromptTopic};
 use crate::tui::{draft, menus};
@@ -38,9 +39,13 @@ pub fn open_preset(app: &mut App, origin: &Origin) -> Result<()> {
 pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
     let draft = draft::read(path)?;
     let document = parse(&draft.source)?;
-    app.open_at_review(document, |session| {
-        session.resumed(draft.original_digest.clone())
-    });
+    if let Some(group_before) = &draft.group_before {
+        super::in_place::resume(app, parse(group_before)?, document);
+    } else {
+        app.open_at_review(document, |session| {
+            session.resumed(draft.original_digest.clone())
+        });
+    }
 
     if draft.has_file_changed() {
         let file = draft.source.origin.label();
@@ -102,13 +107,29 @@ fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
 /// Saves the preset without asking, and warns if its new name has renamed the node group.
 pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
     let old_name = app.session.export().preset.group.name.clone();
-    app.session.save(path)?;
+    let was_named_after_preset = app.session.is_group_named_after_preset();
+    let file_edited_in_place = app
+        .session
+        .group_in_place()
+        .map(|group| group.path().to_owned());
+    let preset = app.session.preset_to_save().map_err(|fault| {
+        let write_key = app.key_for(Action::Write);
+        anyhow!(
+            "the preset was not saved, because it cannot hold a change to a script or setting in {}. Press {write_key} to write the change first.",
+            fault.place().map_or("another file".to_owned(), ToString::to_string)
+        )
+    })?;
+    app.session.save(preset, path)?;
 
     let preset = &app.session.export().preset;
     let new_name = &preset.group.name;
     let saved = format!("Saved {}.", path.display());
-    // Raw user data names no group.
-    let notice = if old_name == *new_name || preset.export.to.is_raw() {
+    let notice = if let Some(file) = file_edited_in_place {
+        Notice::Done(format!(
+            "{saved} It keeps the group from now on, and marks the lines that it writes in {}.",
+            file.display()
+        ))
+    } else if old_name == *new_name || !was_named_after_preset {
         Notice::Done(saved)
     } else {
         Notice::Caution(format!(

@@ -1,95 +1,171 @@
-//! Imports a file or a paste as a preset, and migrates a preset to another OS.
+//! Opens a group of a file, imports a paste as a preset, and migrates a preset to another OS.
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::files;
+use super::{files, in_place};
 use crate::eks::Os;
 use crate::import::{self, Imported};
 use crate::preset::{Document, Key, Origin, Source};
 use crate::read::{FileReading, Hints, NodeGroup, Reader};
+use crate::repository::{FoundGroup, GroupImporter, GroupRequest};
 use crate::sync;
-use crate::system::files::FileReach;
-use crate::system::files::relative;
-use crate::tui::app::App;
-use crate::tui::dialog::{Menu, MenuItem, PendingImport, Pick};
+use crate::tui::app::{App, Notice};
+use crate::tui::dialog::{ImportSource, Menu, MenuItem, PendingImport, Pick};
 use crate::tui::menus;
 use crate::tui::session::Session;
 use crate::tui::step::WizardStep;
 
-/// Opens a preset's file, or imports any other file.
+/// Opens a preset's file, or a node group of any other file.
 pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
-    let pending = PendingImport {
-        path: Some(path.to_owned()),
-        bytes: crate::system::files::read(path)?.into(),
-        group_index: None,
-        os: None,
-    };
-    open_or_ask(app, pending)
+    open_group_at(app, &path.to_string_lossy())
+}
+
+/// Does what [`open_file`] does for a `location`, which is a file or `FILE:LINE`.
+pub fn open_group_at(app: &mut App, location: &str) -> Result<()> {
+    start_import(app, ImportSource::Location(location.to_owned()))
 }
 
 /// Opens a pasted preset, or imports any other pasted text.
 pub fn open_paste(app: &mut App, pasted: &str) -> Result<()> {
+    start_import(app, ImportSource::Paste(pasted.into()))
+}
+
+fn start_import(app: &mut App, source: ImportSource) -> Result<()> {
     let pending = PendingImport {
-        path: None,
-        bytes: pasted.as_bytes().into(),
+        source,
         group_index: None,
         os: None,
     };
     open_or_ask(app, pending)
 }
 
-/// Opens a file or a paste if it is a preset, and otherwise imports a node group from it.
+/// Opens a file or a paste if it is a preset, and otherwise a node group from it.
 ///
 /// If the operator first has to choose among several groups, or name the OS, this shows a menu and
 /// returns. Picking an entry calls this function again with the answer in `pending`.
 pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
-    let path = pending.path.as_deref();
-    let name = path.map_or("the paste".to_owned(), |path| path.display().to_string());
-    let mut reader = Reader::new(Hints {
+    let hints = Hints {
         os: pending.os,
         reach: app.reach,
         ..Hints::default()
-    });
+    };
+    match &pending.source {
+        ImportSource::Location(location) => open_location(app, location, hints, &pending),
+        ImportSource::Paste(text) => import_paste(app, text, hints, &pending),
+    }
+}
 
-    let contents = match reader.read(&name, path, &pending.bytes)? {
-        FileReading::Groups(contents) if !contents.may_be_a_preset(&name) => contents,
-        FileReading::Preset(text) if path.is_none() => return open_pasted_preset(app, text),
-        // This file is a preset, or a `.toml` file that may be an incomplete one.
-        _ => {
-            let origin = Origin::of_file(path.unwrap_or(Path::new("")));
-            return files::open_preset(app, &origin);
-        }
+fn open_location(
+    app: &mut App,
+    location: &str,
+    hints: Hints,
+    pending: &PendingImport,
+) -> Result<()> {
+    let options = app.session.sync_options();
+    let mut importer = GroupImporter::new(hints, &options);
+    let request = GroupRequest::new(location, None);
+    let Some(mut found) = importer.groups_to_edit(&request)? else {
+        return files::open_preset(app, &Origin::of_file(&request.file));
     };
 
-    let chosen_group = pending
-        .group_index
-        .and_then(|index| contents.groups.get(index));
-    let group = match chosen_group {
-        Some(group) => group,
-        None if contents.groups.len() > 1 => {
-            app.show_menu(group_question(&contents.groups, &pending));
-            return Ok(());
-        }
-        None => import::choose_group(&contents, None)?,
+    // One preset has written all of an export, so there is no group to choose.
+    let is_an_export = sync::is_an_export(&request.file);
+    if is_an_export && open_keeper(app, &mut importer, &found[0])? {
+        return Ok(());
+    }
+    let groups: Vec<_> = found.iter().map(FoundGroup::group).collect();
+    let Some(position) = choose_or_ask(app, &groups, pending) else {
+        return Ok(());
     };
-
-    let possible_systems = import::systems_to_choose_from(group);
-    if !possible_systems.is_empty() {
-        app.show_menu(os_question(&possible_systems, &pending));
+    let found = found.swap_remove(position);
+    if (!is_an_export && open_keeper(app, &mut importer, &found)?)
+        || asks_for_the_os(app, found.group(), pending)
+    {
         return Ok(());
     }
 
-    // The file is read again with references such as `var.name` left unresolved, so that the preset
-    // does not hard-code their current values.
-    let group = reader
-        .read_as_typed(&name, path, &contents.text)?
-        .counterpart(group);
-    let imported = import_group(path, &group, app.reach)?;
-    app.open_at_review(imported.document.clone(), Session::unsaved);
-    show_report(app, &format!("Imported {name}"), &imported);
+    let imported = importer.import_for_editing(&found)?;
+    if !imported.document.text(Key::Into).is_empty() {
+        return in_place::open(app, imported);
+    }
+    open_imported(app, &request.file.display().to_string(), &imported);
     Ok(())
+}
+
+/// Opens the preset that keeps the group, and says so. Returns false if no preset keeps it.
+fn open_keeper(app: &mut App, importer: &mut GroupImporter, found: &FoundGroup) -> Result<bool> {
+    let Some(keeper) = importer.preset_that_keeps(found)? else {
+        return Ok(false);
+    };
+
+    files::open_preset(app, &Origin::of_file(&keeper))?;
+    app.show_notice(Notice::Hint(format!(
+        "The preset {} keeps this group, so that preset is open.",
+        keeper.display()
+    )));
+    Ok(true)
+}
+
+fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport) -> Result<()> {
+    const NAME: &str = "the paste";
+
+    let mut reader = Reader::new(hints);
+    let contents = match reader.read(NAME, None, text.as_bytes())? {
+        FileReading::Groups(contents) => contents,
+        FileReading::Preset(text) => return open_pasted_preset(app, text),
+    };
+    if contents.groups.is_empty() {
+        // This fails with the reason why there is no group.
+        import::choose_group(&contents, None)?;
+    }
+
+    let groups: Vec<_> = contents.groups.iter().collect();
+    let Some(position) = choose_or_ask(app, &groups, pending) else {
+        return Ok(());
+    };
+    if asks_for_the_os(app, groups[position], pending) {
+        return Ok(());
+    }
+
+    // The text is read again with references such as `var.name` left unresolved, so that the preset
+    // does not hard-code their current values.
+    let typed = reader.read_as_typed(NAME, None, &contents.text)?;
+    open_imported(
+        app,
+        NAME,
+        &import::import(&typed.counterpart(groups[position]))?,
+    );
+    Ok(())
+}
+
+/// Returns the position of the group to open. Returns `None`, and asks, if that is still to be chosen.
+fn choose_or_ask(app: &mut App, groups: &[&NodeGroup], pending: &PendingImport) -> Option<usize> {
+    match pending.group_index {
+        Some(index) if index < groups.len() => Some(index),
+        _ if groups.len() == 1 => Some(0),
+        _ => {
+            app.show_menu(group_question(groups, pending));
+            None
+        }
+    }
+}
+
+/// Asks for the OS of the group if its file leaves that open, and says whether it has asked.
+fn asks_for_the_os(app: &mut App, group: &NodeGroup, pending: &PendingImport) -> bool {
+    let possible_systems = import::systems_to_choose_from(group);
+    if possible_systems.is_empty() {
+        return false;
+    }
+    app.show_menu(os_question(&possible_systems, pending));
+    true
+}
+
+/// Opens a preset that was imported from the file or paste called `name`, and shows the report.
+fn open_imported(app: &mut App, name: &str, imported: &Imported) {
+    app.open_at_review(imported.document.clone(), Session::unsaved);
+    show_report(app, &format!("Imported {name}"), imported);
 }
 
 fn open_pasted_preset(app: &mut App, text: String) -> Result<()> {
@@ -101,8 +177,8 @@ fn open_pasted_preset(app: &mut App, text: String) -> Result<()> {
     Ok(())
 }
 
-/// Returns the menu that asks which of a file's node groups to import.
-fn group_question(groups: &[NodeGroup], pending: &PendingImport) -> Menu {
+/// Returns the menu that asks which of a file's node groups to open.
+fn group_question(groups: &[&NodeGroup], pending: &PendingImport) -> Menu {
     let mut items = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         let answered = PendingImport {
@@ -129,25 +205,6 @@ fn os_question(possible_systems: &[Os], pending: &PendingImport) -> Menu {
     Menu::new("Which OS is this user data for?", items)
 }
 
-/// Converts a node group into a preset. If the group came from a file that nodesmith can update in
-/// place, the preset gets that file as its export destination. `path` is `None` for a paste.
-fn import_group(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Result<Imported> {
-    let Some(path) = path else {
-        return import::import(group);
-    };
-
-    let write_back =
-        sync::WriteBacks::new(&sync::WriteOptions::default()).check(path, group, reach);
-    if matches!(write_back, sync::WriteBack::Possible) {
-        let file = relative(path, Path::new("."));
-        return import::import_in_place(group, &file.to_string_lossy());
-    }
-
-    let mut imported = import::import(group)?;
-    imported.findings.extend(write_back.note());
-    Ok(imported)
-}
-
 /// Rewrites the preset for another OS as one undo step, and shows the report.
 pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
     if app.session.document().text(Key::Os).is_empty() {
@@ -168,6 +225,6 @@ pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
     Ok(())
 }
 
-fn show_report(app: &mut App, headline: &str, imported: &Imported) {
+pub fn show_report(app: &mut App, headline: &str, imported: &Imported) {
     app.show_menu(menus::import_report(headline, imported, app.keys_now()));
 }

@@ -47,11 +47,14 @@ pub fn tick_off(app: &mut App) {
 pub fn deliver(app: &mut App, action: Action) {
     // The syntax check normally waits for a pause in the typing, so it may not have run yet.
     app.session.check_syntax();
-    let has_errors = app
-        .session
-        .findings()
-        .iter()
-        .any(|finding| finding.is_error());
+    let has_errors = if action == Action::Write {
+        app.session.has_errors_that_block_a_write()
+    } else {
+        app.session
+            .findings()
+            .iter()
+            .any(|finding| finding.is_error())
+    };
     if has_errors {
         let mut menu = menus::findings(&app.session, app.keys_now());
         menu.title = "Fix the errors before you export".to_owned();

@@ -7,7 +7,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::columns::Columns;
-use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, with_side_margins};
+use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, truncated, with_side_margins};
 use super::rows::{self, Density};
 use super::{editor, field, help};
 use crate::preset::SetupItem;
@@ -204,7 +204,7 @@ fn border_buttons(app: &App, pane_area: Rect) -> Line<'static> {
     let mut buttons = Vec::new();
     for (row_index, row) in app.form.rows.iter().enumerate() {
         if let Some(label) = border_button_label(app, *row, pane_area.width) {
-            let line = border_button(app, label, row_index == app.form.focus);
+            let line = border_button(app, &label, row_index == app.form.focus);
             buttons.push(ClickableLine::new(line, ClickTarget::Row(row_index)));
         }
     }
@@ -221,7 +221,7 @@ fn border_buttons(app: &App, pane_area: Rect) -> Line<'static> {
 }
 
 /// Returns the label of a row that is a button in the pane's border, or `None` for any other row.
-fn border_button_label(app: &App, row: FormRow, pane_width: u16) -> Option<&'static str> {
+fn border_button_label(app: &App, row: FormRow, pane_width: u16) -> Option<String> {
     let is_wide = pane_width >= MIN_WIDTH_FOR_LONG_BUTTONS;
     let has_destination = app.session.export().preset.export.destination.is_some();
 
@@ -229,6 +229,22 @@ fn border_button_label(app: &App, row: FormRow, pane_width: u16) -> Option<&'sta
         FormRow::Continue if app.form.open_item.is_some() => "Done",
         FormRow::Continue => "Continue",
         FormRow::Deliver(Action::Copy) => "Copy",
+        FormRow::Deliver(Action::Write) if let Some(group) = app.session.group_in_place() => {
+            let file = group
+                .path()
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy();
+            let verb = if is_wide {
+                "Write the change into"
+            } else {
+                "Write"
+            };
+            return Some(format!("{verb} {}", truncated(&file, pane_width / 4)));
+        }
+        FormRow::Deliver(Action::Save) if is_wide && app.session.group_in_place().is_some() => {
+            "Save a preset"
+        }
         FormRow::Deliver(Action::Write) if has_destination => "Write back",
         FormRow::Deliver(Action::Write) if is_wide => "Write a file",
         FormRow::Deliver(Action::Write) => "Write",
@@ -236,7 +252,7 @@ fn border_button_label(app: &App, row: FormRow, pane_width: u16) -> Option<&'sta
         FormRow::Deliver(_) => "Save",
         _ => return None,
     };
-    Some(label)
+    Some(label.to_owned())
 }
 
 fn border_button(app: &App, label: &str, has_focus: bool) -> Line<'static> {

@@ -37,7 +37,11 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
         ""
     };
     let unsaved_mark = if app.session.is_unsaved() { "*" } else { "" };
-    let name = truncated(&preset.name, area.width / 3) + unsaved_mark;
+    let name = match app.session.group_in_place() {
+        Some(group) => format!("{} in {}", group.name(), group.path().display()),
+        None => preset.name.clone(),
+    };
+    let name = truncated(&name, area.width / 3) + unsaved_mark;
     let title = Span::styled(program, theme.get(StyleRole::Accent))
         + Span::styled(name, theme.get(StyleRole::Title));
 

@@ -7,7 +7,9 @@ use super::draw::{after_symbol, truncated, wrapped};
 use super::{columns, status};
 use crate::export::Applying;
 use crate::preset::{Document, Key, Scope, SetupItem, Stage};
+use crate::sync::InPlaceGroup;
 use crate::syntax::{secrets, text};
+use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::{Choices, is_set};
 use crate::tui::step::WizardStep;
@@ -113,6 +115,10 @@ pub fn finding_line(app: &App, row_index: usize, width: u16) -> Line<'static> {
 /// Builds the Review step's lines that explain what applying the export does, and which commands to
 /// run.
 pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
+    if let Some(group) = app.session.group_in_place() {
+        return about_the_edit(app, group, width);
+    }
+
     let theme = &app.theme;
     let Applying {
         effect,
@@ -132,6 +138,33 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
             theme.get(StyleRole::Title),
         );
         lines.extend(after_symbol("$", command_lines));
+    }
+    lines
+}
+
+/// Builds the Review step's lines for a group that is edited in place: whether there is anything to
+/// write, and what the wizard does not show of the group.
+fn about_the_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<Line<'static>> {
+    let file = group.path().display();
+    let write_key = app.key_for(Action::Write);
+    let state = if app.session.is_unsaved() {
+        format!(
+            "{write_key} shows what your change does to the nodes and to {file}, and then writes it."
+        )
+    } else if group.has_a_fault_to_mend() {
+        format!(
+            "{file} has a fault, so the nodes do not get all that is shown here. {write_key} shows how nodesmith mends it."
+        )
+    } else {
+        format!("{file} is up to date. Change something, and {write_key} writes only that.")
+    };
+    let mut lines = wrapped(&state, width, app.theme.get(StyleRole::Base));
+
+    if let [first, ..] = group.lines_not_shown() {
+        let count = text::count(group.lines_not_shown().len(), "line");
+        let remark =
+            format!("Not shown here, and left alone: {count} of the group, from {first} on.");
+        lines.extend(wrapped(&remark, width, app.theme.get(StyleRole::Muted)));
     }
     lines
 }

@@ -206,6 +206,10 @@ impl Evaluator<'_> {
     /// locals or reading the files that it names. Returns `None` if the expression is to stay
     /// unresolved.
     fn evaluate_as_typed(&self, expression: &Expression) -> Option<Tree> {
+        if self.module.context.inputs.opens_scripts && self.leads_to_a_script(expression) {
+            return self.evaluate_by_kind(expression);
+        }
+
         match expression {
             Expression::Variable(name) if !self.may_follow_name(name.as_str()) => None,
             Expression::Traversal(traversal) if !self.may_follow_traversal(traversal) => None,
@@ -225,6 +229,27 @@ impl Evaluator<'_> {
                 }
             }
             _ => self.evaluate_by_kind(expression),
+        }
+    }
+
+    /// Says whether the expression takes a text of several lines from a local, a data source or a
+    /// file, or is a part of the path to such a file.
+    fn leads_to_a_script(&self, expression: &Expression) -> bool {
+        let name = match expression {
+            Expression::FuncCall(call) => call.name.name.as_str(),
+            Expression::Traversal(traversal) => traversal
+                .expr
+                .as_variable()
+                .map_or("", |name| name.as_str()),
+            _ => return false,
+        };
+        if !["local", "data", "file", "filebase64", "templatefile"].contains(&name) {
+            return name == "path";
+        }
+
+        match self.evaluate_with(Treatment::Today, expression).data {
+            Data::Text(text) | Data::Encoded { text, .. } => text.trim().contains('\n'),
+            _ => false,
         }
     }
 

@@ -1,0 +1,264 @@
+//! Edits one group in its file, with no preset behind it and no marker left in it.
+//!
+//! The group is shown as a document, and the write is whatever the operator changed in that:
+//!
+//! 1. `snapshot` imports the group, and `field_values` finds the fields that were changed.
+//! 2. `retyping` changes each of them where it is typed: `scripts` line by line, and `collections`
+//!    value by value. `members` and `taints` know how a value stands among its neighbours, `tokens`
+//!    how it is spelt, and `layout` how lines nest. `text_edits` makes the new texts.
+//! 3. A retyped text counts only if importing it gives the operator's value, and changes no other.
+//! 4. `rendering` writes the fields that are left as `sync` would, without its markers.
+//! 5. `guard` refuses a result that would not work, and says what it does to each group's nodes.
+
+mod collections;
+mod field_values;
+mod guard;
+mod layout;
+mod members;
+mod rendering;
+mod retyping;
+mod scripts;
+mod snapshot;
+mod taints;
+#[cfg(test)]
+mod tests;
+mod text_edits;
+mod tokens;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::root::RootCache;
+use super::user_file::UserFile;
+use crate::export::{self, Export};
+use crate::finding::{Finding, Identity, Message, Rule, message};
+use crate::preset::{self, Destination, Document, Key};
+use crate::rules::AskBash;
+use crate::sync::{FileChange, GroupChange, WriteOptions, loss};
+use crate::syntax::source::Place;
+use field_values::{FieldValues, copy_field};
+use snapshot::{GroupSnapshot, Selection};
+
+/// If one of these fields changes, the user data has to be written anew.
+const FIELDS_THAT_SHAPE_THE_REST: [Key; 3] = [Key::To, Key::Os, Key::AmiMode];
+
+/// A node group that is edited in its own file, as the file was when the group was opened.
+pub struct InPlaceGroup {
+    opened: Rc<GroupSnapshot>,
+    options: WriteOptions,
+    /// The group had these errors before any change.
+    known_errors: HashSet<Identity>,
+}
+
+/// The operator's changes, made again on a group that has been read anew.
+pub struct CarriedChanges {
+    pub document: Document,
+    /// This error lists the lines that someone else has changed in the same fields.
+    pub conflict: Option<Finding>,
+}
+
+impl InPlaceGroup {
+    /// Opens the group that `adopted` writes into. That preset also says which OS the group has.
+    pub fn open(adopted: &Document, options: &WriteOptions) -> Result<Self, Finding> {
+        let Some(Destination::Into { file, group }) = preset::destination(adopted) else {
+            let message = message!["the preset names no group in ", Key::Into];
+            return Err(Finding::error(Rule::MissingValue, message).help("open the group's file"));
+        };
+
+        let root = RootCache::new(&options.inputs).root_of(&file, adopted.origin.reach);
+        let selection = Selection::new(group.unwrap_or_default(), adopted);
+        let opened = GroupSnapshot::read(UserFile::open(&file, root)?, selection)?;
+
+        let export = export_of(&opened.document, options, AskBash::Always);
+        Ok(Self {
+            known_errors: export.errors().map(identity_of).collect(),
+            opened: Rc::new(opened),
+            options: options.clone(),
+        })
+    }
+
+    /// Opens the same group again, as its files are now.
+    pub fn reopen(&self) -> Result<Self, Finding> {
+        Self::open(self.document(), &self.options)
+    }
+
+    /// Returns the group as a document, which the operator edits.
+    pub fn document(&self) -> &Document {
+        &self.opened.document
+    }
+
+    pub fn name(&self) -> &str {
+        &self.opened.group().name
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.opened.file.main.path
+    }
+
+    /// Says whether the group has a fault, such as a script that never runs, that a write mends.
+    pub fn has_a_fault_to_mend(&self) -> bool {
+        self.opened.needs_rewriting
+    }
+
+    /// Returns the group's lines that the document does not show, and that stay as they are.
+    pub fn lines_not_shown(&self) -> &[Place] {
+        &self.opened.lines_not_shown
+    }
+
+    /// Says whether the group had this error already. Such an error keeps no change from being written.
+    pub fn had_error(&self, error: &Finding) -> bool {
+        self.known_errors.contains(&identity_of(error))
+    }
+
+    /// Says whether `edited` has any other value than the group's document.
+    pub fn is_changed_by(&self, edited: &Document) -> bool {
+        let edited = FieldValues::of(edited);
+        !self.opened.values.fields_changed_in(&edited).is_empty()
+    }
+
+    /// Returns a file of the group that has been changed on disk since the group was opened.
+    pub fn file_changed_on_disk(&self) -> Option<PathBuf> {
+        self.opened.file_changed_on_disk()
+    }
+
+    /// Works out how the files change when the group gets the values of `edited`. Nothing is
+    /// written yet.
+    pub fn plan(&self, edited: &Document) -> FileChange {
+        let mut export = export_of(edited, &self.options, AskBash::InDoubt);
+        export
+            .findings
+            .retain(|finding| finding.is_error() && !self.had_error(finding));
+        let mut change = GroupChange::unchanged(export, self.name().to_owned());
+
+        let mut new_texts = Vec::new();
+        if !change.export.has_errors() {
+            match self.make_the_changes(&self_contained(edited), &mut change) {
+                Ok(result) => new_texts = result.new_texts(),
+                Err(fault) => change.refuse(fault),
+            }
+        }
+        change.is_stale = !new_texts.is_empty();
+        super::file_change(&self.opened.file, new_texts, vec![change])
+    }
+
+    /// Returns the group as it is with the values of `edited`. Records in `change` what that does
+    /// to the nodes, and what would be lost.
+    fn make_the_changes(
+        &self,
+        edited: &Document,
+        change: &mut GroupChange,
+    ) -> Result<Rc<GroupSnapshot>, Finding> {
+        let wanted = FieldValues::of(edited);
+        let changed = self.opened.values.fields_changed_in(&wanted);
+        // A script that the tool drops would not run however it is retyped.
+        let mends_a_fault = self.has_a_fault_to_mend()
+            && (changed.is_empty() || changed.iter().any(|key| key.holds_scripts()));
+        let is_written_anew = mends_a_fault
+            || FIELDS_THAT_SHAPE_THE_REST
+                .iter()
+                .any(|key| changed.contains(key));
+
+        let mut current = self.opened.clone();
+        let mut left_over = Vec::new();
+        for key in changed {
+            if !is_written_anew
+                && let Some(retyped) = retyping::retype(&self.opened, &current, key, &wanted)
+            {
+                current = Rc::new(retyped);
+            } else {
+                left_over.push(key);
+            }
+        }
+
+        if is_written_anew || !left_over.is_empty() {
+            let request = rendering::request_for(&current, edited, &left_over)?;
+            let rendered = rendering::render(&current, request, &self.options, change);
+            if change.export.has_errors() && !change.needs_force {
+                return Ok(self.opened.clone());
+            }
+
+            let result = self.opened.with_change(&current, &rendered)?;
+            rendering::expect_the_values(&current, &result, &wanted, &left_over)?;
+            current = Rc::new(result);
+        }
+
+        if !current.new_texts().is_empty() {
+            guard::check(&self.opened, &current, change)?;
+        }
+        Ok(current)
+    }
+
+    /// Returns the preset that keeps the group from now on, with the changes of `edited`. Whatever
+    /// is only shown from the file stays there.
+    pub fn to_preset(&self, edited: &Document) -> Result<Document, Finding> {
+        let changed = self
+            .opened
+            .values
+            .fields_changed_in(&FieldValues::of(edited));
+        rendering::adopted_with(&self.opened, edited, &changed)
+    }
+
+    /// Makes in this group's document the changes that lead from `before` to `edited`. `before` is
+    /// the document of an earlier reading of the group.
+    pub fn carry_over(&self, before: &Document, edited: &Document) -> CarriedChanges {
+        let old_values = FieldValues::of(before);
+        let wanted = FieldValues::of(edited);
+        let current = &self.opened.values;
+
+        let mut document = self.document().clone();
+        let mut contested = Vec::new();
+        for key in old_values.fields_changed_in(&wanted) {
+            copy_field(edited, &mut document, key);
+            if !current.agrees_with(&old_values, key) && !current.agrees_with(&wanted, key) {
+                contested.push(key);
+            }
+        }
+
+        let conflict = (!contested.is_empty()).then(|| self.conflict_in(&contested, edited));
+        CarriedChanges { document, conflict }
+    }
+
+    /// Returns the error for the `contested` fields, which both the file and `edited` have changed.
+    fn conflict_in(&self, contested: &[Key], edited: &Document) -> Finding {
+        let mut lines = Vec::new();
+        for &key in contested {
+            let typed = edited.text(key);
+            let places = self.opened.places_of(key).places().into_iter();
+            lines.extend(places.filter(|place| !typed.contains(place.text().trim())));
+        }
+
+        let help =
+            "keep your value to replace the new one, or open the file again to start from it";
+        let mut error =
+            loss::error_listing_lines("so your change would replace the new value", &lines, help);
+        error.message = message![
+            Message::join(contested.iter().copied(), ", "),
+            " also changed on disk, ",
+            error.message
+        ];
+        error
+    }
+}
+
+/// Exports `document` as the keys of one group.
+fn export_of(document: &Document, options: &WriteOptions, ask_bash: AskBash) -> Export {
+    let mut fragment = document.clone();
+    fragment.set_text(Key::Fragment, "true");
+    export::export_ignoring(&fragment, &options.ignored, ask_bash)
+}
+
+/// Returns what an error is known by, wherever a change moves it.
+fn identity_of(error: &Finding) -> Identity {
+    error.identity().at_any_place()
+}
+
+/// Returns `document` with the text of each script file that it names.
+fn self_contained(document: &Document) -> Document {
+    let Ok(mut flat) = document.flat() else {
+        return document.clone();
+    };
+    // A flat document states the group's name, which the operator has not changed by that.
+    copy_field(document, &mut flat, Key::GroupName);
+    flat
+}

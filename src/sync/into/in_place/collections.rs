@@ -1,0 +1,235 @@
+//! Works out the edits for a field that holds values: one value, a list or a map.
+
+use serde_json::Value;
+
+use super::members::{self, Member, Side, TypedMember};
+use super::snapshot::GroupSnapshot;
+use super::text_edits::TextEdit;
+use super::tokens::Site;
+use crate::eks::label::TaintText;
+use crate::preset::{FieldKind, Key};
+use crate::syntax::tree::Tree;
+use crate::syntax::{json, unknown};
+
+/// A member that the group has, with the tree that knows its place.
+struct OldMember<'a> {
+    member: Member<'a>,
+    typed: &'a Tree,
+}
+
+/// Collects the edits of one field.
+struct FieldEditor<'a> {
+    snapshot: &'a GroupSnapshot,
+    key: Key,
+    edits: Vec<TextEdit>,
+    removed: Vec<TypedMember<'a>>,
+}
+
+/// Returns the edits that turn the field `key` from `old` into `new`. `typed` has the places of `old`.
+pub fn edits<'a>(
+    snapshot: &'a GroupSnapshot,
+    key: Key,
+    typed: &'a Tree,
+    old: &'a Value,
+    new: &'a Value,
+) -> Option<Vec<TextEdit>> {
+    let mut editor = FieldEditor {
+        snapshot,
+        key,
+        edits: Vec::new(),
+        removed: Vec::new(),
+    };
+    if old.is_array() || old.is_object() {
+        editor.change_collection(typed, old, new)?;
+    } else {
+        editor.change_single_value(typed, old, new)?;
+    }
+
+    editor.edits.extend(members::removals(editor.removed));
+    Some(editor.edits)
+}
+
+impl<'a> FieldEditor<'a> {
+    fn site_of(&self, typed: &Tree) -> Option<Site> {
+        Site::at(self.snapshot, typed.at.as_ref()?)
+    }
+
+    fn locate(&self, old: &OldMember<'a>) -> Option<TypedMember<'a>> {
+        TypedMember::locate(old.member, self.site_of(old.typed)?)
+    }
+
+    fn change_single_value(&mut self, typed: &Tree, old: &'a Value, new: &Value) -> Option<()> {
+        let site = self.site_of(typed)?;
+        if new.is_null() {
+            let member = TypedMember::locate(Member::Item(old), site)?;
+            self.removed.push(member.with_its_key());
+            return Some(());
+        }
+
+        if let Some(token) = site.find(&json::to_unquoted_string(old)) {
+            self.edits.push(site.respell(&token, old, new)?);
+            return Some(());
+        }
+
+        // A tool may spell a choice such as `on-demand` as `ON_DEMAND`.
+        if !matches!(self.key.kind(), FieldKind::Choice(_)) {
+            return None;
+        }
+        let token = site.find(&in_capitals(old))?;
+        self.edits
+            .push(site.respell(&token, old, &in_capitals(new).into())?);
+        Some(())
+    }
+
+    /// Changes, removes and adds the members of a list or a map.
+    fn change_collection(&mut self, typed: &'a Tree, old: &'a Value, new: &'a Value) -> Option<()> {
+        let mut old_members = Vec::new();
+        for member in self.members_of(old) {
+            let typed = tree_of(member, typed)?;
+            old_members.push(OldMember { member, typed });
+        }
+        let new_members = self.members_of(new);
+        let sources = sources_of(&new_members, &old_members);
+
+        for (position, old) in old_members.iter().enumerate() {
+            match sources.iter().position(|source| *source == Some(position)) {
+                Some(successor) => self.change_member(old, new_members[successor])?,
+                None => self.removed.push(self.locate(old)?),
+            }
+        }
+
+        // Each run of new members goes after the member before it, or else before the one after it.
+        let mut start = 0;
+        for run in sources.chunk_by(|first, second| first.is_none() && second.is_none()) {
+            let added = start..start + run.len();
+            start = added.end;
+            if run[0].is_some() {
+                continue;
+            }
+
+            let earlier = sources[..added.start]
+                .iter()
+                .rev()
+                .map(|source| (source, Side::After));
+            let later = sources[added.end..]
+                .iter()
+                .map(|source| (source, Side::Before));
+            let insertion = earlier.chain(later).find_map(|(source, side)| {
+                let neighbour = self.locate(&old_members[(*source)?])?;
+                neighbour.insert(side, &new_members[added.clone()])
+            });
+            self.edits.extend(insertion?);
+        }
+        Some(())
+    }
+
+    fn change_member(&mut self, old: &OldMember<'a>, new: Member<'a>) -> Option<()> {
+        if old.member == new {
+            return Some(());
+        }
+        if let (
+            Member::Entry { key, value },
+            Member::Entry {
+                key: new_key,
+                value: new_value,
+            },
+        ) = (old.member, new)
+            && key == new_key
+        {
+            let are_both_maps = value.is_object() && new_value.is_object();
+            if are_both_maps || (value.is_array() && new_value.is_array()) {
+                return self.change_collection(old.typed, value, new_value);
+            }
+        }
+
+        self.edits.extend(self.locate(old)?.change_to(new)?);
+        Some(())
+    }
+
+    /// Returns the entries of a map, or the items of a list.
+    fn members_of(&self, collection: &'a Value) -> Vec<Member<'a>> {
+        if let Value::Object(table) = collection {
+            let entries = table.iter();
+            return entries
+                .map(|(key, value)| Member::Entry { key, value })
+                .collect();
+        }
+
+        let items = json::as_items(collection).iter().map(|item| match item {
+            Value::String(taint) if self.key == Key::Taints => Member::Taint(taint),
+            _ => Member::Item(item),
+        });
+        items.collect()
+    }
+}
+
+/// Returns the part of `collection` that holds `member`.
+fn tree_of<'t>(member: Member, collection: &'t Tree) -> Option<&'t Tree> {
+    let mut items = collection.as_items().iter();
+    match member {
+        Member::Entry { key, .. } => Some(collection.key(key)),
+        Member::Taint(taint) => {
+            items.find(|item| is_the_same_text(&TaintText::new(item.str()).normalised(), taint))
+        }
+        Member::Item(value) => {
+            let text = json::to_unquoted_string(value);
+            items.find(|item| is_the_same_text(&json::to_unquoted_string(&item.to_json()), &text))
+        }
+    }
+}
+
+/// Says whether two texts are equal, whatever placeholders stand for their references.
+fn is_the_same_text(first: &str, second: &str) -> bool {
+    unknown::reveal(first) == unknown::reveal(second)
+}
+
+/// Returns, for each `new` member, the position of the `old` one whose text it takes over.
+fn sources_of(new: &[Member], old: &[OldMember]) -> Vec<Option<usize>> {
+    let mut sources = Vec::new();
+    for member in new {
+        sources.push(
+            old.iter()
+                .position(|old| is_the_same_member(old.member, *member)),
+        );
+    }
+
+    // Items that have changed their order are typed over one another.
+    let is_a_list = matches!(new.first(), Some(Member::Item(_)));
+    if is_a_list && !sources.iter().flatten().is_sorted() {
+        return (0..new.len())
+            .map(|position| (position < old.len()).then_some(position))
+            .collect();
+    }
+
+    // An item that goes makes room for one that comes, unless that would change the order.
+    let mut leaving: Vec<_> = (0..old.len())
+        .filter(|position| !sources.contains(&Some(*position)))
+        .collect();
+    for position in 0..sources.len() {
+        if sources[position].is_some() || leaving.is_empty() {
+            continue;
+        }
+        sources[position] = Some(leaving[0]);
+        if is_a_list && !sources.iter().flatten().is_sorted() {
+            sources[position] = None;
+        } else {
+            leaving.remove(0);
+        }
+    }
+    sources
+}
+
+/// Says whether two members are one entry, whatever its value, or are equal items.
+fn is_the_same_member(first: Member, second: Member) -> bool {
+    match (first, second) {
+        (Member::Entry { key, .. }, Member::Entry { key: other_key, .. }) => key == other_key,
+        _ => first == second,
+    }
+}
+
+/// Spells a choice such as `on-demand` as `ON_DEMAND`.
+fn in_capitals(choice: &Value) -> String {
+    json::to_unquoted_string(choice)
+        .to_uppercase()
+        .replace('-', "_")
+}

@@ -1,0 +1,98 @@
+//! Compares the documents of a group field by field.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::boot::Stage;
+use crate::eks::label::TaintText;
+use crate::preset::expression::Code;
+use crate::preset::{Document, FieldKind, Key};
+use crate::sync::into::additions::{is_the_same, scripts_of};
+use crate::syntax::json;
+
+/// The values of a document, in a form that does not depend on how they were typed. Terraform code
+/// is text with placeholders, and the field of a stage has a list of all that stage's scripts.
+pub struct FieldValues(BTreeMap<Key, Value>);
+
+impl FieldValues {
+    pub fn of(document: &Document) -> Self {
+        let mut values = BTreeMap::new();
+        for &key in Key::ALL {
+            let data = match stage_of(key) {
+                Some(stage) => scripts_of(document, stage).into(),
+                None if Stage::is_earlier_key(key) => continue,
+                None => document.data(key),
+            };
+            if !json::as_items(&data).is_empty() {
+                values.insert(key, normalised(key, data));
+            }
+        }
+        Self(values)
+    }
+
+    /// Returns the value of a field, which is null if the field is not set.
+    pub fn get(&self, key: Key) -> &Value {
+        self.0.get(&key).unwrap_or(&Value::Null)
+    }
+
+    /// Says whether `other` has the same value in the field `key`.
+    pub fn agrees_with(&self, other: &Self, key: Key) -> bool {
+        // Blank lines count in a script, and types in the settings of another program.
+        if key.holds_scripts() || key.kind() == FieldKind::Table {
+            return self.get(key) == other.get(key);
+        }
+        is_the_same(self.get(key), other.get(key))
+    }
+
+    /// Returns the fields in which `other` has another value.
+    pub fn fields_changed_in(&self, other: &Self) -> Vec<Key> {
+        let mut keys = Key::ALL.to_vec();
+        keys.retain(|key| !self.agrees_with(other, *key));
+        keys
+    }
+}
+
+/// Returns the stage whose main script is the field `key`.
+pub fn stage_of(key: Key) -> Option<Stage> {
+    Stage::ALL.iter().copied().find(|stage| stage.key() == key)
+}
+
+/// Copies one field between documents. The field of a stage takes its earlier scripts with it.
+pub fn copy_field(source: &Document, target: &mut Document, key: Key) {
+    target.set_data(key, &source.data(key));
+    if let Some(stage) = stage_of(key) {
+        target.set_data(stage.earlier_key(), &source.data(stage.earlier_key()));
+    }
+}
+
+/// Returns the `data` of the field `key` in the form in which it is compared.
+fn normalised(key: Key, data: Value) -> Value {
+    if key != Key::Taints {
+        return as_text_with_placeholders(data);
+    }
+
+    // The order of taints means nothing.
+    let mut taints = Vec::new();
+    for taint in TaintText::in_data(&as_text_with_placeholders(data)) {
+        taints.push(taint.normalised());
+    }
+    taints.sort();
+    taints.into()
+}
+
+/// Turns each piece of Terraform code in `data` into text, and drops the line ends around texts.
+fn as_text_with_placeholders(data: Value) -> Value {
+    if let Some(Ok(text)) = Code::in_data(&data).map(Code::to_text) {
+        return text.trim_matches('\n').into();
+    }
+    match data {
+        Value::String(text) => text.trim_matches('\n').into(),
+        Value::Array(items) => items.into_iter().map(as_text_with_placeholders).collect(),
+        Value::Object(table) => table
+            .into_iter()
+            .map(|(name, value)| (name, as_text_with_placeholders(value)))
+            .collect(),
+        other => other,
+    }
+}

@@ -1,0 +1,108 @@
+//! Checks the result of an edit in place, and records what it does to each group's nodes.
+
+use super::snapshot::GroupSnapshot;
+use crate::finding::Finding;
+use crate::read::NodeGroup;
+use crate::sync::into::{edit, verify};
+use crate::sync::{GroupChange, Sharer, Verdict, effect};
+use crate::tools::updates::Aspect;
+
+/// Fails if any group would work worse in the `new` files than in the `old` ones. Otherwise gives
+/// `change` the effect on its group, and a row for each other group that changes.
+pub fn check(
+    old: &GroupSnapshot,
+    new: &GroupSnapshot,
+    change: &mut GroupChange,
+) -> Result<(), Finding> {
+    // A fault may lie in text that is not saved, which the operator cannot look at.
+    check_every_group(old, new, change).map_err(|fault| fault.at_place(old.group().at.clone()))
+}
+
+fn check_every_group(
+    old: &GroupSnapshot,
+    new: &GroupSnapshot,
+    change: &mut GroupChange,
+) -> Result<(), Finding> {
+    if let Some(fault) = verify::hidden_by_opentofu(&old.file) {
+        return Err(fault);
+    }
+    change.verdict = verdict_on(old.group(), new.group(), change)?;
+
+    change.sharers.clear();
+    add_rows(
+        &old.file.contents.groups,
+        &new.file.contents.groups,
+        old.group(),
+        change,
+    )?;
+    if new.reaches_other_files {
+        for path in old.file.root.other_files_than(&old.file.main.path) {
+            let old_groups = old.file.root.groups_in(&path);
+            add_rows(
+                &old_groups,
+                &new.file.root.groups_in(&path),
+                old.group(),
+                change,
+            )?;
+        }
+    }
+    add_rows_for_modules(old, new, change);
+    Ok(())
+}
+
+/// Returns what becomes of the nodes of a group that changes from `old` to `new`. Fails if the
+/// group gains an error, or if the change cannot reach its nodes.
+fn verdict_on(old: &NodeGroup, new: &NodeGroup, change: &GroupChange) -> Result<Verdict, Finding> {
+    verify::expect_no_new_error(old, new, &change.export)?;
+    match effect::blocked_rollout_error(old, new) {
+        Some(obstacle) => Err(obstacle),
+        None => Ok(effect::verdict_on_group(old, new, &change.export)),
+    }
+}
+
+/// Gives `change` a row for each group of one file that changes, apart from the `edited` one.
+fn add_rows(
+    old_groups: &[NodeGroup],
+    new_groups: &[NodeGroup],
+    edited: &NodeGroup,
+    change: &mut GroupChange,
+) -> Result<(), Finding> {
+    if old_groups.len() != new_groups.len() {
+        let why = "the change would add or remove a node group";
+        return Err(verify::refusal(why, "make this change in the file by hand"));
+    }
+
+    for (old, new) in old_groups.iter().zip(new_groups) {
+        if std::ptr::eq(old, edited) || effect::differences(old, new).is_empty() {
+            continue;
+        }
+        let verdict = verdict_on(old, new, change).map_err(|mut fault| {
+            fault.append(format!(
+                " (this concerns the group {}, which uses the same text)",
+                old.name
+            ));
+            fault
+        })?;
+        change.sharers.push(Sharer {
+            name: old.name.clone(),
+            verdict,
+        });
+    }
+    Ok(())
+}
+
+/// Gives `change` a row for each module call that uses the group's launch template, if that changes.
+fn add_rows_for_modules(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut GroupChange) {
+    let differences = effect::differences(old.group(), new.group());
+    if !differences.aspects().any(Aspect::is_in_the_launch_template) {
+        return;
+    }
+    let Ok(block) = old.file.block(old.group()) else {
+        return;
+    };
+
+    for name in edit::modules_with_the_template(&old.file, old.group(), &block) {
+        let verdict = Verdict::for_module_sharing_the_template();
+        change.sharers.push(Sharer { name, verdict });
+    }
+}

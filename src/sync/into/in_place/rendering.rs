@@ -1,0 +1,135 @@
+//! Writes the changed fields that cannot be retyped, by rendering their keys as `sync` does.
+
+use std::collections::HashSet;
+
+use super::field_values::{FieldValues, copy_field};
+use super::snapshot::GroupSnapshot;
+use crate::finding::{Finding, Rule, message};
+use crate::preset::{Destination, Document, Key, Scope};
+use crate::sync::into::additions::without;
+use crate::sync::into::{PlannedSections, meaning, plan_in};
+use crate::sync::{FileChange, GroupChange, WriteOptions, WriteRequest};
+use crate::syntax::source::{LineId, Place};
+
+/// Returns the preset that adopts the group, with the values that `edited` has in the fields `keys`.
+pub fn adopted_with(
+    snapshot: &GroupSnapshot,
+    edited: &Document,
+    keys: &[Key],
+) -> Result<Document, Finding> {
+    let adopted_values = FieldValues::of(&snapshot.adopted);
+    let mut document = snapshot.adopted.clone();
+
+    for &key in keys {
+        let is_held_by_the_preset =
+            snapshot.is_only_shown(key) || snapshot.values.agrees_with(&adopted_values, key);
+        if is_held_by_the_preset {
+            copy_field(edited, &mut document, key);
+            continue;
+        }
+
+        // The rest of the field is in a local or a template, and a copy of it would apply twice.
+        let shown = snapshot.document.data(key);
+        let can_be_added_to = !key.holds_scripts() && adopted_values.get(key).is_null();
+        match without(&edited.data(key), &shown) {
+            Some(added) if can_be_added_to => document.set_data(key, &added),
+            _ => return Err(by_hand_error(snapshot, key)),
+        }
+    }
+    Ok(document)
+}
+
+/// Returns the request that gives the group the values of `edited` in the fields `keys`.
+pub fn request_for(
+    snapshot: &GroupSnapshot,
+    edited: &Document,
+    keys: &[Key],
+) -> Result<WriteRequest, Finding> {
+    let destination = Destination::Into {
+        file: snapshot.file.main.path.clone(),
+        group: Some(snapshot.adopted.text(Key::IntoGroup)),
+    };
+    Ok(WriteRequest {
+        leaves_no_marker: true,
+        lines_given_up: lines_given_up(snapshot, keys),
+        ..WriteRequest::new(adopted_with(snapshot, edited, keys)?, destination)
+    })
+}
+
+/// Returns the lines that hold the fields `keys`, which the operator has seen and changed. A line
+/// that also holds something else, which the document does not show, is left out.
+fn lines_given_up(snapshot: &GroupSnapshot, keys: &[Key]) -> HashSet<LineId> {
+    let mut lines = HashSet::new();
+    for &key in keys {
+        if !snapshot.values.get(key).is_null() {
+            lines.extend(snapshot.places_of(key).places().iter().map(Place::line_id));
+        }
+    }
+
+    let group = snapshot.group();
+    for lost_anyway in meaning::lost_lines(group, &snapshot.typed, group, &snapshot.adopted) {
+        lines.remove(&lost_anyway.at.line_id());
+    }
+    lines
+}
+
+/// Plans the write of `request`, and moves its export and its errors into `change`.
+pub fn render(
+    snapshot: &GroupSnapshot,
+    request: WriteRequest,
+    options: &WriteOptions,
+    change: &mut GroupChange,
+) -> FileChange {
+    let mut sections = PlannedSections::default();
+    let mut rendered = plan_in(&snapshot.file, &[request], options, &mut sections);
+
+    if let Some(group) = rendered.groups.pop() {
+        change.export = group.export;
+        change.needs_force = group.needs_force;
+    }
+    rendered
+}
+
+/// Fails if the group still has, in one of the fields `keys`, a value that the operator has changed
+/// or removed. A preset leaves alone what it does not set, so rendering one may not be enough.
+pub fn expect_the_values(
+    before: &GroupSnapshot,
+    after: &GroupSnapshot,
+    wanted: &FieldValues,
+    keys: &[Key],
+) -> Result<(), Finding> {
+    for &key in keys {
+        let old_value = before.values.get(key);
+        // An addition may show in another field, and the options of a script only in the script.
+        let has_to_show = match key.scope() {
+            Scope::Meta => false,
+            Scope::Cluster | Scope::Group => before.is_only_shown(key) || !old_value.is_null(),
+            Scope::Node => {
+                key.table() == "bootstrap" && without(wanted.get(key), old_value).is_none()
+            }
+        };
+        if has_to_show && after.values.agrees_with(&before.values, key) {
+            return Err(by_hand_error(before, key));
+        }
+    }
+    Ok(())
+}
+
+/// Returns the error for a change of the field `key` that only the operator can make.
+fn by_hand_error(snapshot: &GroupSnapshot, key: Key) -> Finding {
+    let typed_at = snapshot.places_of(key).places().into_iter().next();
+    let place = typed_at.or_else(|| snapshot.group().at.clone());
+    let location = match &place {
+        Some(place) => place.to_string(),
+        None => snapshot.file.name().to_owned(),
+    };
+
+    let message = message![
+        "nodesmith cannot make this change to ",
+        key,
+        " in your file"
+    ];
+    Finding::error(Rule::Unsupported, message)
+        .help(format!("undo it here, and make it by hand in {location}"))
+        .at_place(place)
+}

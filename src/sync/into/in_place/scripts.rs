@@ -1,0 +1,345 @@
+//! Works out the edits that change scripts line by line, where those lines are typed.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::layout;
+use super::members::{self, Member, TypedMember};
+use super::snapshot::GroupSnapshot;
+use super::text_edits::TextEdit;
+use super::tokens::{Quoting, Site, for_double_quotes, yaml_scalar};
+use crate::sync::into::text_file::indent_of;
+use crate::syntax::source::MappedText;
+use crate::syntax::tree::Tree;
+use crate::syntax::{diff, unknown};
+
+/// A script of the group, with the place of each of its lines.
+struct TypedScript<'a> {
+    snapshot: &'a GroupSnapshot,
+    text: &'a str,
+    rows: Vec<MappedText>,
+}
+
+/// A line of a script that is also a whole line of a file.
+struct TypedRow {
+    site: Site,
+    /// The file indents the script by this much.
+    margin: String,
+}
+
+/// Returns the edits that turn the `old` scripts into the `new` ones. `typed` has the places of `old`.
+pub fn edits(
+    snapshot: &GroupSnapshot,
+    typed: &[Tree],
+    old: &[Value],
+    new: &[Value],
+) -> Option<Vec<TextEdit>> {
+    let mut scripts = Vec::new();
+    for (tree, text) in typed.iter().zip(old) {
+        let rows = tree.text().rows().collect::<Vec<_>>();
+        // The compared text has no blank lines at its start.
+        let rows = rows
+            .into_iter()
+            .skip_while(|row| row.as_str() == "\n")
+            .collect();
+        scripts.push(TypedScript {
+            snapshot,
+            text: text.as_str()?,
+            rows,
+        });
+    }
+    if scripts.len() != old.len() {
+        return None;
+    }
+
+    // A JSON string has no line break, so each script is one line to compare.
+    let old_list: String = old.iter().map(|script| format!("{script}\n")).collect();
+    let new_list: String = new.iter().map(|script| format!("{script}\n")).collect();
+
+    let mut edits = Vec::new();
+    for hunk in diff::hunks(&old_list, &new_list) {
+        let paired = hunk.old.len().min(hunk.new.len());
+        for (script, text) in scripts[hunk.old.clone()].iter().zip(&new[hunk.new.clone()]) {
+            edits.extend(script.change_to(text.as_str()?)?);
+        }
+        for script in &scripts[hunk.old.start + paired..hunk.old.end] {
+            edits.extend(script.removal()?);
+        }
+        for text in &new[hunk.new.start + paired..hunk.new.end] {
+            edits.push(new_list_item(&scripts, hunk.old.end, text.as_str()?)?);
+        }
+    }
+    Some(edits)
+}
+
+/// Returns the edit that makes `text` the item at `position` of the YAML list of `scripts`.
+fn new_list_item(scripts: &[TypedScript], position: usize, text: &str) -> Option<TextEdit> {
+    let neighbour = scripts.get(position).or(scripts.last())?;
+    let site = neighbour.site_of_row(0)?;
+    let dash_line = if neighbour.typed_row(0).is_some() {
+        layout::line_above(site.text(), site.line.start)?
+    } else {
+        site.line.clone()
+    };
+    let opening = &site.text()[dash_line.clone()];
+    if !layout::is_a_dashed_item(opening) {
+        return None;
+    }
+
+    let indent = indent_of(opening);
+    let lines = match yaml_scalar(text) {
+        Some(scalar) => vec![format!("{indent}- {}", site.escape(&scalar)?)],
+        None => [
+            vec![format!("{indent}- |")],
+            indented(&site, &format!("{indent}  "), text.lines())?,
+        ]
+        .concat(),
+    };
+    if position < scripts.len() {
+        return Some(site.insert_above(dash_line.start, &lines));
+    }
+    Some(site.insert_below(layout::end_of_block(site.text(), dash_line.start), &lines))
+}
+
+/// Escapes the `lines` of a script for `site`, and puts `margin` before each that is not empty.
+fn indented<'t>(
+    site: &Site,
+    margin: &str,
+    lines: impl IntoIterator<Item = &'t str>,
+) -> Option<Vec<String>> {
+    let mut indented = Vec::new();
+    for line in lines {
+        let margin = if line.is_empty() { "" } else { margin };
+        indented.push(format!("{margin}{}", site.escape(line)?));
+    }
+    Some(indented)
+}
+
+impl TypedScript<'_> {
+    fn site_of_row(&self, number: usize) -> Option<Site> {
+        Site::at(self.snapshot, &self.rows.get(number)?.place_at(0)?)
+    }
+
+    /// Returns where the script's line `number` is typed. Returns `None` unless it starts a line of
+    /// a file, as it does in a heredoc but not in a quoted string.
+    fn typed_row(&self, number: usize) -> Option<TypedRow> {
+        let site = self.site_of_row(number)?;
+        let row = &self.rows[number];
+        let line = site.line_text();
+
+        let Some(first_word) = row.split_whitespace().next() else {
+            // A blank line does not show the margin, so that of the nearest other line is taken.
+            let mut others = (0..number).rev().chain(number..self.rows.len());
+            let filled = others.find(|other| !self.rows[*other].trim().is_empty())?;
+            let margin = self.typed_row(filled)?.margin;
+            return line.trim().is_empty().then_some(TypedRow { site, margin });
+        };
+
+        // A template may fill in any part of the line, so only the start is compared.
+        let first_character = first_word.chars().next()?;
+        let is_filled_in = line.trim_start().starts_with("${");
+        let is_known = unknown::all(first_word)
+            .next()
+            .is_none_or(|unknown| unknown.span.start > 0);
+        if !(is_filled_in || (is_known && line.trim_start().starts_with(first_character))) {
+            return None;
+        }
+        let margin = indent_of(line).strip_suffix(indent_of(row))?.to_owned();
+        Some(TypedRow { site, margin })
+    }
+
+    /// Says whether the script is one string on one line of its file.
+    fn is_one_string(&self) -> bool {
+        (0..self.rows.len()).all(|number| self.typed_row(number).is_none())
+    }
+
+    /// Returns the edits that turn the script into `new`.
+    fn change_to(&self, new: &str) -> Option<Vec<TextEdit>> {
+        if self.is_one_string() {
+            return self.change_string_to(new);
+        }
+        let old_lines: Vec<_> = self.text.lines().collect();
+        let new_lines: Vec<_> = new.lines().collect();
+
+        let mut edits = Vec::new();
+        for hunk in diff::hunks(&format!("{}\n", self.text), &format!("{new}\n")) {
+            let paired = hunk.old.len().min(hunk.new.len());
+            for (number, new_number) in hunk.old.clone().zip(hunk.new.clone()) {
+                let row = self.typed_row(number)?;
+                edits.push(row.change(old_lines.get(number)?, new_lines.get(new_number)?)?);
+            }
+            for number in hunk.old.start + paired..hunk.old.end {
+                edits.push(self.typed_row(number)?.removal());
+            }
+
+            let added = new_lines.get(hunk.new.start + paired..hunk.new.end)?;
+            if !added.is_empty() {
+                edits.push(self.insertion(hunk.old.end, added)?);
+            }
+        }
+        Some(edits)
+    }
+
+    /// Returns the edit that puts `lines` before the script's line `number`.
+    fn insertion(&self, number: usize, lines: &[&str]) -> Option<TextEdit> {
+        if let Some(TypedRow { site, margin }) = number
+            .checked_sub(1)
+            .and_then(|above| self.typed_row(above))
+        {
+            let lines = indented(&site, &margin, lines.iter().copied())?;
+            return Some(site.insert_below(site.line.start, &lines));
+        }
+
+        let TypedRow { site, margin } = self.typed_row(number)?;
+        let lines = indented(&site, &margin, lines.iter().copied())?;
+        Some(site.insert_above(site.line.start, &lines))
+    }
+
+    /// Returns the edits that turn a script that is typed as one string into `new`.
+    fn change_string_to(&self, new: &str) -> Option<Vec<TextEdit>> {
+        let site = self.site_of_row(0)?;
+        let token = site.find_in(self.text, site.line.clone())?;
+        if token.quoting == Quoting::Embedded {
+            return Some(vec![
+                site.edit(token.span, site.escape(&for_double_quotes(new))?),
+            ]);
+        }
+
+        let span = token.outer_span();
+        let ends_a_line_of_yaml =
+            !site.is_terraform_code() && layout::without_comment(site.after(span.end)).is_empty();
+        let gains_lines = new.contains('\n') && !self.text.contains('\n');
+        if !(ends_a_line_of_yaml && gains_lines) {
+            return Some(vec![site.respell(
+                &token,
+                &self.text.into(),
+                &new.into(),
+            )?]);
+        }
+
+        let margin = format!("{}  ", indent_of(site.line_text()));
+        let block = site.insert_below(span.end, &indented(&site, &margin, new.lines())?);
+        Some(vec![site.edit(span, "|"), block])
+    }
+
+    /// Returns the edits that remove the whole script.
+    fn removal(&self) -> Option<Vec<TextEdit>> {
+        if self.is_one_string() {
+            let spellings = [Value::from(format!("{}\n", self.text)), self.text.into()];
+            let member = spellings
+                .iter()
+                .find_map(|text| TypedMember::locate(Member::Item(text), self.site_of_row(0)?))?;
+            return Some(members::removals(vec![member.with_its_key()]));
+        }
+
+        let mut edits = Vec::new();
+        for number in 0..self.rows.len() {
+            edits.push(self.typed_row(number)?.removal());
+        }
+        let is_in_one_piece = edits
+            .windows(2)
+            .all(|pair| pair[0].span.end == pair[1].span.start);
+        let site = self.site_of_row(0)?;
+        let lines = edits.first()?.span.start..edits.last()?.span.end;
+        if is_in_one_piece && let Some(part) = mime_part_around(site.text(), lines) {
+            return Some(vec![site.edit(part, "")]);
+        }
+        Some(edits)
+    }
+}
+
+impl TypedRow {
+    fn removal(&self) -> TextEdit {
+        self.site
+            .edit(layout::whole_lines(self.site.text(), &self.site.line), "")
+    }
+
+    /// Returns the edit that turns this line of the script from `old` into `new`.
+    ///
+    /// A template may spell a part of the line in another way, such as by the name of its variable.
+    /// So if the line is not in the file as it is, only its changed words are replaced.
+    fn change(&self, old: &str, new: &str) -> Option<TextEdit> {
+        let site = &self.site;
+        let typed = site
+            .line_text()
+            .strip_prefix(&self.margin)
+            .unwrap_or_default();
+        if old.trim().is_empty() || new.is_empty() || site.escape(old).as_deref() == Some(typed) {
+            return Some(site.edit(
+                site.line.clone(),
+                indented(site, &self.margin, [new])?.concat(),
+            ));
+        }
+
+        let old_words: Vec<_> = words_and_spaces(old).collect();
+        let new_words: Vec<_> = words_and_spaces(new).collect();
+        let same_at_start = old_words
+            .iter()
+            .zip(&new_words)
+            .take_while(|(old, new)| old == new)
+            .count();
+        let ends = old_words[same_at_start..]
+            .iter()
+            .rev()
+            .zip(new_words[same_at_start..].iter().rev());
+        let same_at_end = ends.take_while(|(old, new)| old == new).count();
+        let old_middle =
+            site.escape(&old_words[same_at_start..old_words.len() - same_at_end].concat())?;
+        let new_middle =
+            site.escape(&new_words[same_at_start..new_words.len() - same_at_end].concat())?;
+
+        // The changed words are found by the text before them, by the text after them, or alone.
+        let start = site.escape(&old_words[..same_at_start].concat());
+        let end = site.escape(&old_words[old_words.len() - same_at_end..].concat());
+        let offset = if let Some(start) = start
+            && typed.starts_with(&format!("{start}{old_middle}"))
+        {
+            start.len()
+        } else if let Some(end) = end
+            && let Some(rest) = typed.strip_suffix(&format!("{old_middle}{end}"))
+        {
+            rest.len()
+        } else if typed.matches(&old_middle).count() == 1 {
+            typed.find(&old_middle)?
+        } else {
+            return None;
+        };
+        let start = site.line.end - typed.len() + offset;
+        Some(site.edit(start..start + old_middle.len(), new_middle))
+    }
+}
+
+/// Cuts a line into words and the single characters between them. A placeholder stays in one word.
+fn words_and_spaces(line: &str) -> impl Iterator<Item = &str> {
+    const BETWEEN_WORDS: [char; 8] = [' ', '\t', '"', '\'', '/', ':', '=', ','];
+
+    line.split_inclusive(BETWEEN_WORDS).flat_map(|piece| {
+        let word = piece.strip_suffix(BETWEEN_WORDS).unwrap_or(piece);
+        [word, &piece[word.len()..]]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+    })
+}
+
+/// Widens the `lines` of a script to its MIME part, from its boundary up to the next. Returns `None`
+/// unless the script is all that such a part holds.
+fn mime_part_around(text: &str, lines: Range<usize>) -> Option<Range<usize>> {
+    let next_boundary = text.len() - text[lines.end..].trim_start().len();
+    if !text[next_boundary..].starts_with("--") {
+        return None;
+    }
+
+    let mut above = layout::line_above(text, lines.start)?;
+    loop {
+        let line = text[above.clone()].trim().to_lowercase();
+        if line.starts_with("--") {
+            return Some(above.start..layout::line_at(text, next_boundary).start);
+        }
+        let is_a_header = line.starts_with("content-") || line.starts_with("mime-");
+        if !line.is_empty() && !is_a_header {
+            return None;
+        }
+        above = layout::line_above(text, above.start)?;
+    }
+}

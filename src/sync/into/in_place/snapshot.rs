@@ -1,0 +1,264 @@
+//! Reads a group as a document, from its saved files or from texts that are not saved yet.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::field_values::{FieldValues, copy_field, stage_of};
+use crate::finding::{Finding, Rule};
+use crate::import::{self, Imported};
+use crate::preset::{self, Document, Key, Origin};
+use crate::read::{Cell, NodeGroup, TypedGroups};
+use crate::sync::FileChange;
+use crate::sync::into::splice::NewText;
+use crate::sync::into::user_file::UserFile;
+use crate::syntax::source::{Place, SourceFile};
+use crate::syntax::tree::Tree;
+use crate::system::files;
+
+/// A preset leaves these fields to the group's file. They are shown with the file's values.
+const SHOWN_FROM_THE_FILE: [Key; 10] = [
+    Key::ClusterName,
+    Key::Region,
+    Key::Kubernetes,
+    Key::AmiId,
+    Key::InstanceTypes,
+    Key::CapacityType,
+    Key::MinSize,
+    Key::DesiredSize,
+    Key::MaxSize,
+    Key::DiskSize,
+];
+
+/// Says which group of a file is meant.
+#[derive(Clone)]
+pub struct Selection {
+    name: String,
+    /// The group has this OS and AMI mode, if its file leaves those open.
+    cell: Cell,
+    origin: Origin,
+}
+
+/// One reading of a group.
+pub struct GroupSnapshot {
+    pub file: UserFile,
+    /// This is the group as the operator sees it.
+    pub document: Document,
+    pub values: FieldValues,
+    /// This is the preset that `import` makes. It refers to a script that has a file of its own.
+    pub adopted: Document,
+    /// This is the group with its references unresolved.
+    pub typed: NodeGroup,
+    pub needs_rewriting: bool,
+    pub lines_not_shown: Vec<Place>,
+    /// The unsaved texts may change groups in other files of the Terraform root.
+    pub reaches_other_files: bool,
+    selection: Selection,
+    /// This is the group's position in its file.
+    position: usize,
+    /// This tree has the place of each value that was imported into `document`.
+    places: Tree,
+    /// The group was read with these texts. Each belongs to a file as it was saved.
+    unsaved: Vec<NewText>,
+}
+
+impl Selection {
+    /// Selects the group called `name`, with the OS and the AMI mode of the preset `adopted`.
+    pub fn new(name: String, adopted: &Document) -> Self {
+        let (preset, _) = preset::lower(adopted);
+        Self {
+            name,
+            cell: Cell {
+                os: preset.os,
+                mode: preset.mode,
+            },
+            origin: adopted.origin.clone(),
+        }
+    }
+
+    /// Returns the counterpart of `today` among the `typed` groups, ready to be imported.
+    fn group_among(&self, typed: &TypedGroups, today: &NodeGroup) -> NodeGroup {
+        let mut group = typed.counterpart(today);
+        group.name.clone_from(&self.name);
+        if group.cells().contains(&self.cell) {
+            group.os = Some(self.cell.os);
+            group.mode = Some(self.cell.mode);
+        }
+        group
+    }
+
+    /// Imports `group` into a preset that writes into `file`.
+    fn import(&self, group: &NodeGroup, file: &UserFile) -> Result<Imported, Finding> {
+        let path = file.main.path.to_string_lossy().replace('\\', "/");
+        let mut imported = import::import_in_place(group, &path)
+            .map_err(|error| cannot_read(&format!("{error:#}")))?;
+        imported.document.origin = self.origin.clone();
+        Ok(imported)
+    }
+}
+
+impl GroupSnapshot {
+    /// Reads the selected group of `file`.
+    pub fn read(file: UserFile, selection: Selection) -> Result<Self, Finding> {
+        let today = file.find_group(Some(&selection.name), "")?;
+        let position = file.contents.groups.element_offset(today).unwrap_or(0);
+        let Some(typed_groups) = file.root.read_as_typed(&file.main, &[]) else {
+            return Err(cannot_read("its references could not be followed"));
+        };
+        let typed = selection.group_among(&typed_groups, today);
+        let needs_rewriting = import::needs_rewriting(&typed);
+
+        let mut shown = selection.import(&typed, &file)?;
+        let adopted = shown.document.clone();
+        if !needs_rewriting && let Some(opened) = with_scripts_opened(&file, today, &selection) {
+            shown = opened;
+        }
+        let lines_not_shown = shown.report.lines_that_stay().cloned().collect();
+
+        let mut document = shown.document;
+        let settings = import::group_settings_as_preset(&typed);
+        for key in SHOWN_FROM_THE_FILE {
+            if document.data(key).is_null() && typed.unread.is_none() {
+                copy_field(&settings, &mut document, key);
+            }
+        }
+
+        Ok(Self {
+            values: FieldValues::of(&document),
+            document,
+            adopted,
+            typed,
+            needs_rewriting,
+            lines_not_shown,
+            reaches_other_files: false,
+            selection,
+            position,
+            places: shown.values,
+            unsaved: Vec::new(),
+            file,
+        })
+    }
+
+    /// Returns the group with today's values.
+    pub fn group(&self) -> &NodeGroup {
+        &self.file.contents.groups[self.position]
+    }
+
+    /// Reads this saved group as it would be with the unsaved texts of `earlier`, and then with
+    /// `later_texts`. `are_shared` says that groups of other files may use the later changes.
+    pub fn with_texts(
+        &self,
+        earlier: &Self,
+        later_texts: Vec<NewText>,
+        are_shared: bool,
+    ) -> Result<Self, Finding> {
+        let mut unsaved = earlier.new_texts();
+        for later in later_texts {
+            let mut texts = unsaved.iter_mut();
+            match texts.find(|new| new.file.path == later.file.path) {
+                Some(new) => new.text = later.text,
+                None => unsaved.push(later),
+            }
+        }
+        unsaved.retain(|new| new.text != new.file.saved);
+
+        let reaches_other_files = earlier.reaches_other_files || are_shared;
+        let file = self.file.with_texts(&unsaved, reaches_other_files)?;
+        Ok(Self {
+            unsaved,
+            reaches_other_files,
+            ..Self::read(file, self.selection.clone())?
+        })
+    }
+
+    /// Reads this saved group as it would be after `change`, which was planned for `earlier`.
+    pub fn with_change(&self, earlier: &Self, change: &FileChange) -> Result<Self, Finding> {
+        let mut new_texts = vec![NewText {
+            file: earlier.file.main.clone(),
+            text: change.after.clone(),
+        }];
+        for other in &change.other_files {
+            new_texts.push(NewText {
+                file: earlier.file.root.text_file(&other.path)?.into(),
+                text: other.after.clone(),
+            });
+        }
+        // Any key may have gone into a local, so all files of the root are looked at.
+        self.with_texts(earlier, new_texts, true)
+    }
+
+    /// Returns the text of each file that differs from the saved one.
+    pub fn new_texts(&self) -> Vec<NewText> {
+        let texts = self.unsaved.iter().map(|new| NewText {
+            file: new.file.clone(),
+            text: new.text.clone(),
+        });
+        texts.collect()
+    }
+
+    /// Returns the value of a field with the places where it was typed. It has the shape of the
+    /// field in [`FieldValues`].
+    pub fn places_of(&self, key: Key) -> Tree {
+        let imported = self.places.get(key.field().path);
+        if let Some(stage) = stage_of(key) {
+            let earlier = self.places.get(stage.earlier_key().field().path).as_items();
+            let scripts = earlier.iter().chain([imported]);
+            return Tree::list(scripts.filter(|script| script.is_set()).cloned(), None);
+        }
+        if self.is_only_shown(key) {
+            return self.typed.field(key).clone();
+        }
+        imported.clone()
+    }
+
+    /// Says whether the field is one of the group's own keys, which a preset leaves to the file.
+    pub fn is_only_shown(&self, key: Key) -> bool {
+        SHOWN_FROM_THE_FILE.contains(&key) && !self.places.get(key.field().path).is_set()
+    }
+
+    /// Returns a file that the group was read from, and that no longer has the same text.
+    pub fn file_changed_on_disk(&self) -> Option<PathBuf> {
+        let mut sources = BTreeMap::from([(self.file.name(), &self.file.main.source)]);
+        let places = self.places.places();
+        for place in places.iter().filter(|place| !place.file.is_decoded()) {
+            sources.entry(&place.file.name).or_insert(&place.file);
+        }
+
+        let (name, _) = sources
+            .into_iter()
+            .find(|(_, source)| !is_on_disk(source))?;
+        Some(name.into())
+    }
+}
+
+/// Imports a Terraform group with the text of each script that it takes from a local or another
+/// file. Returns `None` if it has no such script, or if that shows no more of the group.
+fn with_scripts_opened(
+    file: &UserFile,
+    today: &NodeGroup,
+    selection: &Selection,
+) -> Option<Imported> {
+    if !file.main.is_hcl() || !today.user_data.pieces.iter().any(|piece| piece.is_typed()) {
+        return None;
+    }
+
+    let groups = file.root.read_with_scripts_opened(&file.main)?;
+    let group = selection.group_among(&groups, today);
+    // The import of a group with a fault shows what it will be, and not what is typed.
+    if group.unread.is_some() || import::needs_rewriting(&group) {
+        return None;
+    }
+    selection.import(&group, file).ok()
+}
+
+/// Says whether the file of this source still has the source's text.
+fn is_on_disk(source: &SourceFile) -> bool {
+    let Ok(bytes) = files::read(Path::new(&source.name)) else {
+        return false;
+    };
+    SourceFile::from_bytes(&source.name, &bytes).is_ok_and(|saved| saved.text == source.text)
+}
+
+fn cannot_read(cause: &str) -> Finding {
+    let message = format!("nodesmith cannot read this group: {cause}");
+    Finding::error(Rule::Unsupported, message).help("edit the file by hand")
+}

@@ -1,0 +1,141 @@
+//! Finds and changes a taint, which each tool spells in its own way.
+//!
+//! A flag has `key=value:Effect`. eksctl and Bottlerocket may have `value:Effect` under the key. The
+//! others have an object with `key`, `value` and `effect`.
+
+use std::ops::Range;
+
+use super::layout;
+use super::text_edits::TextEdit;
+use super::tokens::{Site, Token};
+use crate::eks::label::{Label, TaintEffect};
+
+/// The three parts of a taint. Its value may be empty.
+struct TaintParts<'a> {
+    key: &'a str,
+    value: &'a str,
+    effect: &'a str,
+}
+
+impl<'a> TaintParts<'a> {
+    fn of(taint: &'a str) -> Option<Self> {
+        let (pair, effect) = taint.rsplit_once(':')?;
+        let Label { key, value } = Label::read(pair);
+        Some(Self { key, value, effect })
+    }
+
+    /// Returns the effect as the EKS API spells it, such as `NO_SCHEDULE`.
+    fn effect_for_the_api(&self) -> Option<&'static str> {
+        let mut effects = TaintEffect::ALL.iter();
+        Some(
+            effects
+                .find(|effect| effect.id() == self.effect)?
+                .api_name(),
+        )
+    }
+}
+
+/// Finds a taint that is typed as the kubelet's flag has it.
+pub fn find_as_one_word(site: &Site, taint: &str) -> Option<Token> {
+    let with_empty_value = taint.replacen(':', "=:", 1);
+    site.find_in(taint, site.line.clone())
+        .or_else(|| site.find_in(&with_empty_value, site.line.clone()))
+}
+
+/// Returns the bytes of a taint that is typed as an object, a block or an entry.
+pub fn span_of_object(site: &Site) -> Option<Range<usize>> {
+    let text = site.text();
+    let start = site.part.start;
+    let before = site.before(start).trim();
+    let is_between_brackets = before.is_empty() || before.ends_with(['[', ',']);
+    if text[start..].starts_with('{') && is_between_brackets {
+        return Some(start..layout::end_of_braces(text, start)?);
+    }
+
+    let line = site.line_text().trim_start();
+    let after_dash = line.strip_prefix("- ").unwrap_or(line);
+    let start = site.line.end - after_dash.len();
+    Some(start..layout::end_of_block(text, start).max(start))
+}
+
+/// Returns the edits that turn the taint `old`, which has the bytes `span`, into `new`.
+pub fn edits(site: &Site, span: &Range<usize>, old: &str, new: &str) -> Option<Vec<TextEdit>> {
+    if let Some(token) = find_as_one_word(site, old) {
+        return Some(vec![site.respell(&token, &old.into(), &new.into())?]);
+    }
+
+    let old = TaintParts::of(old)?;
+    let new = TaintParts::of(new)?;
+    if site.find_key("effect", span.clone()).is_some() {
+        edits_of_an_object(site, span, &old, &new)
+    } else {
+        edits_of_an_entry(site, span, &old, &new)
+    }
+}
+
+fn edits_of_an_object(
+    site: &Site,
+    span: &Range<usize>,
+    old: &TaintParts,
+    new: &TaintParts,
+) -> Option<Vec<TextEdit>> {
+    let effect = edit_of_field(site, span, "effect", old.effect, new.effect).or_else(|| {
+        edit_of_field(
+            site,
+            span,
+            "effect",
+            old.effect_for_the_api()?,
+            new.effect_for_the_api()?,
+        )
+    })?;
+    let mut edits = vec![effect];
+    if old.value != new.value {
+        edits.push(edit_of_field(site, span, "value", old.value, new.value)?);
+    }
+    if old.key == new.key {
+        return Some(edits);
+    }
+    edits.push(edit_of_field(site, span, "key", old.key, new.key)?);
+
+    // In a map of taints each object has a name, which must not be used twice.
+    if let Some((name, value)) = site.after(span.start).split_once(" =")
+        && value.trim_start().starts_with('{')
+    {
+        let name = site.find_key(name.trim().trim_matches('"'), span.clone())?;
+        edits.push(site.respell_key(&name, new.key)?);
+    }
+    Some(edits)
+}
+
+/// Returns the edit that turns the field `name` of the object in `span` from `old` into `new`.
+fn edit_of_field(
+    site: &Site,
+    span: &Range<usize>,
+    name: &str,
+    old: &str,
+    new: &str,
+) -> Option<TextEdit> {
+    let start = site.find_key(name, span.clone())?.outer_span().end;
+    let token = site.find_in(old, start..start + site.after(start).len())?;
+    site.respell(&token, &old.into(), &new.into())
+}
+
+fn edits_of_an_entry(
+    site: &Site,
+    span: &Range<usize>,
+    old: &TaintParts,
+    new: &TaintParts,
+) -> Option<Vec<TextEdit>> {
+    let key = site.find_key(old.key, span.clone())?;
+    let rest = key.outer_span().end..span.end;
+
+    let old_text = format!("{}:{}", old.value, old.effect);
+    let token = site
+        .find_in(&old_text, rest.clone())
+        .or_else(|| site.find_in(old.effect, rest))?;
+    let new_text = format!("{}:{}", new.value, new.effect);
+    Some(vec![
+        site.respell_key(&key, new.key)?,
+        site.respell(&token, &old_text.into(), &new_text.into())?,
+    ])
+}

@@ -1,0 +1,104 @@
+//! Makes the new texts of files from edits of their bytes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::layout;
+use crate::sync::into::splice::{NewText, is_aligned, paragraph_around};
+use crate::sync::into::text_file::TextFile;
+use crate::syntax::{diff, hcl};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// Replaces some bytes of a file. They are counted in its text with LF line ends.
+pub struct TextEdit {
+    pub file: Rc<TextFile>,
+    pub span: Range<usize>,
+    pub text: String,
+}
+
+/// Says what becomes of a key whose last entry or line is removed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pruning {
+    RemovesEmptyKeys,
+    KeepsEmptyKeys,
+}
+
+impl TextEdit {
+    pub fn is_a_removal(&self) -> bool {
+        self.text.is_empty()
+    }
+}
+
+/// Returns the new text of each file that the `edits` touch, or `None` if two edits overlap.
+pub fn apply(edits: &[TextEdit], pruning: Pruning) -> Option<Vec<NewText>> {
+    let mut by_path: BTreeMap<_, Vec<&TextEdit>> = BTreeMap::new();
+    for edit in edits {
+        by_path.entry(&edit.file.path).or_default().push(edit);
+    }
+
+    let mut new_texts = Vec::new();
+    for mut edits in by_path.into_values() {
+        edits.sort_by_key(|edit| (edit.span.start, edit.span.end));
+        let file = edits[0].file.clone();
+        let edited = edited_text(&file.source.text, &edits, pruning)?;
+        let text = as_saved(&file, &edited);
+        new_texts.push(NewText { file, text });
+    }
+    Some(new_texts)
+}
+
+/// Makes the sorted `edits` in `text`.
+fn edited_text(text: &str, edits: &[&TextEdit], pruning: Pruning) -> Option<String> {
+    let mut edited = String::new();
+    let mut gaps = Vec::new();
+    let mut copied_until = 0;
+    for edit in edits {
+        edited += text.get(copied_until..edit.span.start)?;
+        if edit.is_a_removal() && pruning == Pruning::RemovesEmptyKeys {
+            gaps.push(edited.len());
+        }
+        edited += &edit.text;
+        copied_until = edit.span.end;
+    }
+    edited += text.get(copied_until..)?;
+
+    // The last gap comes first, so that the offsets of the others stay right.
+    while let Some(gap) = gaps.pop() {
+        if let Some(emptied) = layout::emptied_key_at(&edited, gap) {
+            edited.replace_range(emptied.clone(), "");
+            gaps.retain(|other| *other < emptied.start);
+            gaps.push(emptied.start);
+        }
+    }
+    Some(edited)
+}
+
+/// Returns `edited`, the new text of `file`, with the line ends that the file is saved with. Keys
+/// of Terraform code that were lined up are lined up again.
+fn as_saved(file: &TextFile, edited: &str) -> String {
+    let mut lines = file.saved_lines();
+    let new_lines: Vec<_> = edited.split_inclusive('\n').collect();
+    let is_heredoc_text = hcl::in_heredocs(&lines);
+
+    for hunk in diff::hunks(&file.source.text, edited).into_iter().rev() {
+        let is_code = file.is_hcl() && is_heredoc_text.get(hunk.old.start) == Some(&false);
+        let mut paragraph = paragraph_around(&lines, &hunk.old);
+        let was_aligned = is_code && is_aligned(&lines[paragraph.clone()]);
+        paragraph.end = paragraph.end + hunk.new.len() - hunk.old.len();
+
+        let ending = file.line_ending_at(hunk.old.start);
+        let replacement = new_lines[hunk.new].iter();
+        lines.splice(hunk.old, replacement.map(|line| line.replace('\n', ending)));
+        if was_aligned {
+            hcl::align(&mut lines[paragraph]);
+        }
+    }
+
+    let mut saved = lines.concat();
+    if file.saved.starts_with(BYTE_ORDER_MARK) && !saved.starts_with(BYTE_ORDER_MARK) {
+        saved.insert(0, BYTE_ORDER_MARK);
+    }
+    saved
+}

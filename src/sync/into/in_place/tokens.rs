@@ -1,0 +1,285 @@
+//! Finds one value in the text of a file, and spells another in the same way.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::layout;
+use super::snapshot::GroupSnapshot;
+use super::text_edits::TextEdit;
+use crate::sync::into::dialect::Dialect;
+use crate::sync::into::text_file::TextFile;
+use crate::syntax::hcl::{self, Expressions};
+use crate::syntax::json::{self, Table};
+use crate::syntax::source::Place;
+use crate::syntax::yaml;
+
+/// The place where a value was typed, in a file that can be edited.
+pub struct Site {
+    pub file: Rc<TextFile>,
+    /// These bytes of the file are the line of the place.
+    pub line: Range<usize>,
+    /// These bytes are the part of that line which the place means.
+    pub part: Range<usize>,
+    dialect: Dialect,
+}
+
+/// A value in the text of a file.
+#[derive(Clone)]
+pub struct Token {
+    /// These bytes are the value without its quotes.
+    pub span: Range<usize>,
+    pub quoting: Quoting,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    Double,
+    Single,
+    /// The token is a whole value without quotes.
+    Bare,
+    /// The token is a part of a longer text, such as the value of a flag.
+    Embedded,
+}
+
+impl Token {
+    /// Returns the bytes of the token with its quotes.
+    pub fn outer_span(&self) -> Range<usize> {
+        match self.quoting {
+            Quoting::Double | Quoting::Single => self.span.start - 1..self.span.end + 1,
+            Quoting::Bare | Quoting::Embedded => self.span.clone(),
+        }
+    }
+}
+
+impl Site {
+    /// Returns the site of `place`, unless its file must not be edited for this group.
+    pub fn at(snapshot: &GroupSnapshot, place: &Place) -> Option<Self> {
+        let file = snapshot.file.editable_file_of(place)?;
+        if file.line(place.line) != place.text() {
+            return None;
+        }
+
+        let start = file.source.start_of(place.line);
+        let columns = place.columns();
+        Some(Self {
+            line: start..start + place.text().len(),
+            part: start + columns.start..start + columns.end,
+            dialect: snapshot.file.dialect_at(place, snapshot.group()),
+            file,
+        })
+    }
+
+    /// Returns the text of the whole file.
+    pub fn text(&self) -> &str {
+        &self.file.source.text
+    }
+
+    pub fn line_text(&self) -> &str {
+        &self.text()[self.line.clone()]
+    }
+
+    /// Returns the text from the start of the line up to `offset`.
+    pub fn before(&self, offset: usize) -> &str {
+        &self.text()[layout::line_at(self.text(), offset).start..offset]
+    }
+
+    /// Returns the text from `offset` to the end of its line.
+    pub fn after(&self, offset: usize) -> &str {
+        &self.text()[offset..layout::line_at(self.text(), offset).end]
+    }
+
+    /// Says whether the line is Terraform code, and not the text of a heredoc or a template.
+    pub fn is_terraform_code(&self) -> bool {
+        self.dialect == Dialect::NEW_HEREDOC
+    }
+
+    /// Escapes `text` for whatever renders the file. Returns `None` if that is not possible.
+    pub fn escape(&self, text: &str) -> Option<String> {
+        self.dialect.escape(text, &Expressions::of(text)).ok()
+    }
+
+    pub fn edit(&self, span: Range<usize>, text: impl Into<String>) -> TextEdit {
+        TextEdit {
+            file: self.file.clone(),
+            span,
+            text: text.into(),
+        }
+    }
+
+    /// Returns the edit that puts `lines` below the line that has `offset`.
+    pub fn insert_below(&self, offset: usize, lines: &[String]) -> TextEdit {
+        let end = layout::line_at(self.text(), offset).end;
+        // The last line of a file may have no line end, and then the new last line gets none.
+        if end == self.text().len() {
+            return self.edit(end..end, format!("\n{}", lines.join("\n")));
+        }
+        self.edit(end + 1..end + 1, lines.join("\n") + "\n")
+    }
+
+    /// Returns the edit that puts `lines` above the line that has `offset`.
+    pub fn insert_above(&self, offset: usize, lines: &[String]) -> TextEdit {
+        let start = layout::line_at(self.text(), offset).start;
+        self.edit(start..start, lines.join("\n") + "\n")
+    }
+
+    /// Finds `wanted` in the site's part of its line, or else on that line or nested below it.
+    pub fn find(&self, wanted: &str) -> Option<Token> {
+        let block_end = layout::end_of_block(self.text(), self.line.start).max(self.line.end);
+        self.find_in(wanted, self.part.clone())
+            .or_else(|| self.find_in(wanted, self.line.start..block_end))
+    }
+
+    /// Finds the first token in `region` that has the value `wanted`.
+    pub fn find_in(&self, wanted: &str, region: Range<usize>) -> Option<Token> {
+        self.tokens_in(wanted, region).into_iter().next()
+    }
+
+    /// Finds `key` in `region`, where an `=` or a `:` follows it.
+    pub fn find_key(&self, key: &str, region: Range<usize>) -> Option<Token> {
+        let mut tokens = self.tokens_in(key, region).into_iter();
+        tokens.find(|token| {
+            let rest = self.after(token.outer_span().end);
+            rest.trim_start().starts_with(['=', ':'])
+        })
+    }
+
+    /// Returns the tokens in `region` that have the value `wanted`, in any of its spellings.
+    fn tokens_in(&self, wanted: &str, region: Range<usize>) -> Vec<Token> {
+        let text = self.text().get(region.clone()).unwrap_or_default();
+        let mut tokens = Vec::new();
+        for spelling in self.spellings_of(wanted) {
+            for (offset, _) in text.match_indices(&spelling) {
+                let start = region.start + offset;
+                tokens.extend(self.token_at(start..start + spelling.len()));
+            }
+        }
+        tokens
+    }
+
+    /// Returns the ways in which the value `text` may stand in the file, without its quotes.
+    fn spellings_of(&self, text: &str) -> Vec<String> {
+        let candidates = [
+            text.to_owned(),
+            for_double_quotes(text),
+            for_single_quotes(text),
+        ];
+        let mut spellings: Vec<_> = candidates
+            .iter()
+            .filter_map(|text| self.escape(text))
+            .collect();
+        spellings.extend(Expressions::of(text).whole_of(text));
+        spellings.dedup();
+        spellings
+    }
+
+    /// Returns the token that has these bytes, unless they are only a part of a word.
+    fn token_at(&self, span: Range<usize>) -> Option<Token> {
+        let before = self.before(span.start);
+        let after = self.after(span.end);
+
+        let quoting = if before.ends_with('"') && after.starts_with('"') {
+            Quoting::Double
+        } else if before.ends_with('\'') && after.starts_with('\'') {
+            Quoting::Single
+        } else if span.is_empty() {
+            return None;
+        } else if opens_a_value(before) && closes_a_value(after) {
+            Quoting::Bare
+        } else {
+            // Karpenter's disk sizes have their unit.
+            let goes_on = after.starts_with(is_in_a_word) && !after.starts_with("Gi");
+            if before.ends_with(is_in_a_word) || goes_on {
+                return None;
+            }
+            Quoting::Embedded
+        };
+        Some(Token { span, quoting })
+    }
+
+    /// Returns the edit that turns `token`, which has the value `old`, into `new`.
+    pub fn respell(&self, token: &Token, old: &Value, new: &Value) -> Option<TextEdit> {
+        if new.is_array() || new.is_object() {
+            return None;
+        }
+        let text = json::to_unquoted_string(new);
+
+        if token.quoting != Quoting::Embedded {
+            if self.is_terraform_code()
+                && let Some(code) = Expressions::of(&text).whole_of(&text)
+            {
+                return Some(self.edit(token.outer_span(), code));
+            }
+            if old.is_string() && !new.is_string() {
+                return Some(self.edit(token.outer_span(), text));
+            }
+        }
+
+        let follows_an_equals_sign = self.before(token.span.start).ends_with("= ");
+        let spelt = match token.quoting {
+            Quoting::Double => for_double_quotes(&text),
+            Quoting::Single => for_single_quotes(&text),
+            Quoting::Bare if !new.is_string() => text,
+            Quoting::Bare if follows_an_equals_sign || self.is_terraform_code() => new.to_string(),
+            Quoting::Bare => yaml_scalar(&text)?,
+            // It is not known which quotes stand around the longer text.
+            Quoting::Embedded if text.contains(['"', '\'', '\\', '`', '$', '\n']) => return None,
+            Quoting::Embedded => text,
+        };
+        Some(self.edit(token.span.clone(), self.escape(&spelt)?))
+    }
+
+    /// Returns the edit that turns the key `token` of an entry into `key`.
+    pub fn respell_key(&self, token: &Token, key: &str) -> Option<TextEdit> {
+        let rest = self.after(token.span.end);
+        let spelt = if matches!(token.quoting, Quoting::Double | Quoting::Single)
+            || rest.starts_with('=')
+        {
+            key.to_owned()
+        } else if rest.starts_with(':') && !self.is_terraform_code() {
+            yaml_scalar(key)?
+        } else {
+            // TOML reads such a key as HCL does.
+            hcl::object_key(key)
+        };
+        Some(self.edit(token.span.clone(), self.escape(&spelt)?))
+    }
+}
+
+/// Escapes `text` for double quotes. HCL, YAML, TOML and JSON all have these escapes.
+pub fn for_double_quotes(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// Escapes `text` for the single quotes of YAML.
+fn for_single_quotes(text: &str) -> String {
+    text.replace('\'', "''")
+}
+
+/// Writes `text` as a YAML value, with quotes if it needs them. Returns `None` if it needs several lines.
+pub fn yaml_scalar(text: &str) -> Option<String> {
+    let entry = yaml::write(&Table::from_iter([("k".to_owned(), text.into())]));
+    let scalar = entry.strip_prefix("k: ")?.trim_end_matches('\n');
+    (!scalar.contains('\n')).then(|| scalar.to_owned())
+}
+
+fn is_in_a_word(character: char) -> bool {
+    character.is_alphanumeric() || ['_', '-', '.', '/'].contains(&character)
+}
+
+/// Says whether a whole value can start after this beginning of a line.
+fn opens_a_value(before: &str) -> bool {
+    let marks = [": ", "- ", "= ", ", ", "[", "[ "];
+    before.trim().is_empty() || marks.iter().any(|mark| before.ends_with(mark))
+}
+
+/// Says whether a whole value can end before this rest of a line.
+fn closes_a_value(after: &str) -> bool {
+    let code = layout::without_comment(after);
+    code.is_empty()
+        || code == ","
+        || code.starts_with(", ")
+        || code.trim_start().starts_with([']', '}'])
+}

@@ -1,0 +1,154 @@
+//! Opens a group for an edit in place, and keeps that edit in step with the group's files.
+
+use anyhow::{Error, Result, anyhow};
+
+use super::{destination, imports};
+use crate::finding::{Finding, Rule};
+use crate::import::Imported;
+use crate::preset::{Document, Key};
+use crate::sync::InPlaceGroup;
+use crate::tui::action::Action;
+use crate::tui::app::{App, Notice};
+use crate::tui::dialog::Pick;
+use crate::tui::menus;
+use crate::tui::preview::PreviewMode;
+use crate::tui::session::Session;
+
+/// Opens the group that the `imported` preset writes into. Reports what the import had to assume
+/// or to convert, if anything.
+pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
+    let group = open_group(app, &mut imported.document)?;
+    let headline = format!("Imported {}", group.path().display());
+    let unwritten_edit = menus::offer_unwritten_edit(&app.home, &group);
+    let has_a_fault = group.has_a_fault_to_mend();
+    let document = group.document().clone();
+    start_session(app, group, document);
+
+    // The advice is about a preset that keeps the group, and there is none.
+    imported
+        .findings
+        .retain(|finding| finding.rule != Rule::Advice);
+    if let Some(menu) = unwritten_edit {
+        app.show_menu(menu);
+    } else if has_a_fault || !imported.findings.is_empty() {
+        imports::show_report(app, &headline, &imported);
+    }
+    Ok(())
+}
+
+/// Resumes a draft of an edit in place, which turned the group `before` into `edited`.
+pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
+    edited.set_text(Key::Into, &before.text(Key::Into));
+    let group = match open_group(app, &mut before) {
+        Ok(group) => group,
+        // The work can still be copied, or saved as a preset.
+        Err(error) => {
+            app.open_at_review(edited, Session::unsaved);
+            app.report_error(
+                &error.context("the draft is open as a preset, because its group cannot be read"),
+            );
+            return;
+        }
+    };
+
+    let carried = group.carry_over(&before, &edited);
+    start_session(app, group, carried.document);
+    if let Some(conflict) = carried.conflict {
+        app.show_notice(Notice::Caution(app.render_message(&conflict.message)));
+    }
+}
+
+/// Reads the group again if one of its files has changed on disk, and says whether one has.
+///
+/// The operator's changes are made again on top of the new text, and the diff is shown anew. If
+/// both have changed one field, the operator is asked first.
+pub fn catch_up_with_the_disk(app: &mut App) -> bool {
+    let Some(group) = app.session.group_in_place() else {
+        return false;
+    };
+    let Some(file) = group.file_changed_on_disk() else {
+        return false;
+    };
+    let reopened = match group.reopen() {
+        Ok(reopened) => reopened,
+        Err(fault) => {
+            let context = format!(
+                "nothing was written, because {} has changed on disk",
+                file.display()
+            );
+            app.report_error(&error_from(app, &fault).context(context));
+            return true;
+        }
+    };
+
+    let carried = reopened.carry_over(group.document(), app.session.document());
+    if let Some(conflict) = carried.conflict {
+        let title = format!("{} has changed on disk", file.display());
+        let reason = app.render_message(&conflict.message);
+        app.show_menu(menus::confirm(
+            &title,
+            reason,
+            "Keep my value",
+            Pick::KeepMyChanges,
+        ));
+    } else {
+        show_on_top_of(app, reopened, carried.document);
+    }
+    true
+}
+
+/// Reads the group again, and makes all the operator's changes on top of it.
+pub fn keep_my_changes(app: &mut App) -> Result<()> {
+    let Some(group) = app.session.group_in_place() else {
+        return Ok(());
+    };
+    let reopened = group.reopen().map_err(|fault| error_from(app, &fault))?;
+    let carried = reopened.carry_over(group.document(), app.session.document());
+    show_on_top_of(app, reopened, carried.document);
+    Ok(())
+}
+
+/// Goes on from the group's files as a write has left them. Does nothing for a preset.
+pub fn go_on_after_a_write(app: &mut App) -> Result<()> {
+    let Some(group) = app.session.group_in_place() else {
+        return Ok(());
+    };
+    let reopened = group.reopen().map_err(|fault| error_from(app, &fault))?;
+    let document = reopened.document().clone();
+
+    app.stop_typing();
+    app.session.edit_in_place(reopened, document);
+    app.preview.toggle(PreviewMode::Outline);
+    app.shows_preview_alone = false;
+    Ok(())
+}
+
+/// Goes on with `document` as the operator's version of the `reopened` group, and shows the diff.
+fn show_on_top_of(app: &mut App, reopened: InPlaceGroup, document: Document) {
+    let file = reopened.path().display().to_string();
+    app.stop_typing();
+    app.session.edit_in_place(reopened, document);
+    destination::show_the_diff(app);
+
+    let write_key = app.key_for(Action::Write);
+    app.show_notice(Notice::Caution(format!(
+        "Nothing was written yet, because the group in {file} was read again after a change on disk. Press {write_key} to write what the preview shows."
+    )));
+}
+
+fn open_group(app: &App, adopted: &mut Document) -> Result<InPlaceGroup> {
+    adopted.origin.reach = app.reach;
+    InPlaceGroup::open(adopted, &app.session.sync_options())
+        .map_err(|fault| error_from(app, &fault))
+}
+
+fn start_session(app: &mut App, group: InPlaceGroup, document: Document) {
+    app.open_at_review(document.clone(), |mut session| {
+        session.edit_in_place(group, document);
+        session
+    });
+}
+
+fn error_from(app: &App, fault: &Finding) -> Error {
+    anyhow!(destination::message_and_help(app, fault))
+}
