@@ -441,8 +441,11 @@ fn a_private_draft_survives_any_signal_and_the_terminal_is_restored_if_it_can_be
     }
 }
 
+const EKSCTL_GROUP: &str = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmetadata:\n  name: prod\n  region: eu-west-1\n\
+    managedNodeGroups:\n  - name: web\n    maxSize: 4 # the quota\n    labels:\n      team: web\n    preBootstrapCommands:\n      - mkdir /srv/cache\n";
+
 #[test]
-fn edit_opens_a_group_of_an_existing_file_and_writes_it_back() {
+fn edit_mends_a_script_that_the_module_drops_and_leaves_no_marker() {
     let folder = Folder::new();
     folder.write("eks.tf", include_str!("../examples/existing-root/eks.tf"));
     let mut wizard = Wizard::start_with(&folder, &[], &["edit", "eks.tf"]);
@@ -450,17 +453,81 @@ fn edit_opens_a_group_of_an_existing_file_and_writes_it_back() {
         .see("Which node group do you want to import?")
         .send("\x1b[B\r")
         .see("Imported eks.tf")
-        .send("\r");
+        .send("\r")
+        .see("eks.tf has a fault");
     wizard
         .send("w")
         .see("The preview shows what changes in eks.tf")
         .send("w")
         .see("Wrote training");
+
     let run = folder.run("check eks.tf");
+    assert_eq!(run.code, 0, "{}", run.out);
+    assert!(!folder.read("eks.tf").contains("# BEGIN nodesmith"));
+}
+
+#[test]
+fn edit_writes_one_change_after_another_and_leaves_nothing_else_behind() {
+    let folder = Folder::new();
+    folder.write("cluster.yaml", EKSCTL_GROUP);
+    let mut wizard = Wizard::start_with(&folder, &[], &["edit", "cluster.yaml"]);
+    wizard.see("cluster.yaml is up to date");
+
+    wizard
+        .fill("group.max-size", "9")
+        .send("w")
+        .see("+    maxSize: 9 # the quota")
+        .see("again to write it")
+        .send("w")
+        .see("Wrote web");
+    wizard
+        .fill("bootstrap.labels", "team=shop")
+        .send("w")
+        .see("+      team: shop")
+        .see("again to write it")
+        .send("w")
+        .see("Wrote web");
+    assert!(wizard.send("q").ended());
+
+    let expected = EKSCTL_GROUP
+        .replace("maxSize: 4", "maxSize: 9")
+        .replace("team: web", "team: shop");
+    assert_eq!(folder.read("cluster.yaml"), expected);
+    assert!(!String::from_utf8_lossy(&wizard.written).contains("draft"));
+    let drafts = std::fs::read_dir(folder.path("drafts"));
+    assert_eq!(drafts.map_or(0, Iterator::count), 0);
+}
+
+#[test]
+fn a_saved_preset_keeps_the_group_and_edit_opens_it_from_then_on() {
+    let folder = Folder::new();
+    folder.write("cluster.yaml", EKSCTL_GROUP);
+    let mut wizard = Wizard::start_with(&folder, &[], &["edit", "cluster.yaml"]);
+    wizard
+        .see("is up to date")
+        .send("s\r")
+        .see("Saved web.toml");
+    assert!(wizard.send("q").ended());
+
+    let preset = folder.read("web.toml");
     assert!(
-        run.code == 0 && folder.read("eks.tf").contains("# BEGIN nodesmith"),
-        "{}",
-        run.out
+        preset.contains("into = \"cluster.yaml\"") && !preset.contains("max-size"),
+        "{preset}"
+    );
+    assert_eq!(folder.read("cluster.yaml"), EKSCTL_GROUP);
+
+    let mut wizard = Wizard::start_with(&folder, &[], &["edit", "cluster.yaml:7"]);
+    wizard
+        .see("The preset web.toml keeps this group")
+        .fill("bootstrap.max-pods", "40")
+        .send("w")
+        .see("again to write it")
+        .send("w")
+        .see("Wrote web");
+    assert!(
+        folder
+            .read("cluster.yaml")
+            .contains("# BEGIN nodesmith: the preset web.toml")
     );
 }
 

@@ -7,6 +7,7 @@
 mod editing;
 mod fleets;
 mod guided;
+mod in_place;
 mod jobs;
 mod preview;
 mod review;

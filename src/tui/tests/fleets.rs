@@ -1,4 +1,4 @@
-//! Tests of presets with bases, and of node groups that are written back into the user's file.
+//! Tests of presets with bases.
 
 use std::fs;
 
@@ -7,7 +7,7 @@ use crate::system::files::FileReach;
 
 impl Wizard {
     /// Writes files, each given by its name and its text, and opens the last one in a new wizard.
-    fn with_files(files: &[(&str, &str)]) -> Self {
+    pub(super) fn with_files(files: &[(&str, &str)]) -> Self {
         let mut wizard = Self::new();
         for (name, text) in files {
             fs::write(wizard.folder.path().join(name), text).unwrap();
@@ -23,7 +23,7 @@ impl Wizard {
         wizard
     }
 
-    fn read_file(&self, name: &str) -> String {
+    pub(super) fn read_file(&self, name: &str) -> String {
         fs::read_to_string(self.folder.path().join(name)).unwrap()
     }
 }
@@ -85,30 +85,4 @@ fn an_inherited_value_shows_its_base_file_and_editing_it_saves_an_override() {
             .read_file("web.toml")
             .contains("unset = [\"bootstrap.max-pods\"]")
     );
-}
-
-#[test]
-fn an_imported_group_is_written_back_to_its_file_only_after_the_diff_is_shown() {
-    let cluster = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmanagedNodeGroups:\n  - name: web\n    efaEnabled: true # stays\n";
-    let mut wizard = Wizard::with_files(&[("cluster.yaml", cluster)]);
-
-    // The first `w` only shows the difference.
-    wizard
-        .press("Esc 5")
-        .paste("mkdir /srv/cache")
-        .press("Esc w");
-    let screen = wizard.screen(140, 90);
-    assert!(
-        screen.contains("eksctl skips a node") && screen.contains("+    # BEGIN nodesmith"),
-        "{screen}"
-    );
-    assert_eq!(wizard.read_file("cluster.yaml"), cluster);
-
-    // The second `w` writes it.
-    let written = wizard.press("w").read_file("cluster.yaml");
-    assert!(
-        written.starts_with(cluster) && written.contains("mkdir /srv/cache"),
-        "{written}"
-    );
-    assert!(wizard.press("w").words(200, 40).contains("is up to date"));
 }

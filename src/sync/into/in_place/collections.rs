@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::field_values::items_of;
 use super::members::{self, Member, Side, TypedMember};
 use super::snapshot::GroupSnapshot;
 use super::text_edits::TextEdit;
@@ -155,7 +156,7 @@ impl<'a> FieldEditor<'a> {
                 .collect();
         }
 
-        let items = json::as_items(collection).iter().map(|item| match item {
+        let items = items_of(collection).iter().map(|item| match item {
             Value::String(taint) if self.key == Key::Taints => Member::Taint(taint),
             _ => Member::Item(item),
         });
@@ -178,9 +179,10 @@ fn tree_of<'t>(member: Member, collection: &'t Tree) -> Option<&'t Tree> {
     }
 }
 
-/// Says whether two texts are equal, whatever placeholders stand for their references.
+/// Says whether two texts are equal, apart from the quotes around a flag and the placeholders that
+/// stand for their references.
 fn is_the_same_text(first: &str, second: &str) -> bool {
-    unknown::reveal(first) == unknown::reveal(second)
+    unknown::reveal(first.trim_matches('\'')) == unknown::reveal(second.trim_matches('\''))
 }
 
 /// Returns, for each `new` member, the position of the `old` one whose text it takes over.

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::boot::Stage;
+use crate::eks::kubelet::{self, KubeletArgument};
 use crate::eks::label::TaintText;
 use crate::preset::expression::Code;
 use crate::preset::{Document, FieldKind, Key};
 use crate::sync::into::additions::{is_the_same, scripts_of};
-use crate::syntax::json;
+use crate::syntax::{json, shell};
 
 /// The values of a document, in a form that does not depend on how they were typed. Terraform code
 /// is text with placeholders, and the field of a stage has a list of all that stage's scripts.
@@ -24,7 +25,7 @@ impl FieldValues {
                 None if Stage::is_earlier_key(key) => continue,
                 None => document.data(key),
             };
-            if !json::as_items(&data).is_empty() {
+            if !items_of(&data).is_empty() {
                 values.insert(key, normalised(key, data));
             }
         }
@@ -66,19 +67,50 @@ pub fn copy_field(source: &Document, target: &mut Document, key: Key) {
     }
 }
 
+/// Returns the items of a list, or any other value as the only item. Null has no items.
+pub fn items_of(value: &Value) -> &[Value] {
+    if value.is_null() {
+        &[]
+    } else {
+        json::as_items(value)
+    }
+}
+
 /// Returns the `data` of the field `key` in the form in which it is compared.
 fn normalised(key: Key, data: Value) -> Value {
-    if key != Key::Taints {
-        return as_text_with_placeholders(data);
+    let data = as_text_with_placeholders(data);
+    match key {
+        Key::Taints => {
+            // The order of taints means nothing.
+            let mut taints: Vec<_> = TaintText::in_data(&data)
+                .map(|taint| taint.normalised())
+                .collect();
+            taints.sort();
+            taints.into()
+        }
+        Key::KubeletArgs => one_flag_in_each_item(&data),
+        _ => data,
+    }
+}
+
+/// Splits lines of kubelet flags into a list of `--name=value`.
+fn one_flag_in_each_item(lines: &Value) -> Value {
+    let mut words = Vec::new();
+    for line in items_of(lines).iter().map(json::to_unquoted_string) {
+        let split = shell::split(&line, shell::Backslash::IsText).unwrap_or_else(|| vec![line]);
+        words.extend(split.into_iter().map(|word| ((), word)));
     }
 
-    // The order of taints means nothing.
-    let mut taints = Vec::new();
-    for taint in TaintText::in_data(&as_text_with_placeholders(data)) {
-        taints.push(taint.normalised());
+    let mut flags = Vec::new();
+    for argument in kubelet::pair_up(&words) {
+        flags.push(match argument {
+            KubeletArgument::Flag { name, value, .. } => {
+                format!("--{name}={}", value.unwrap_or_default())
+            }
+            KubeletArgument::StrayWord { word, .. } => word.to_owned(),
+        });
     }
-    taints.sort();
-    taints.into()
+    flags.into()
 }
 
 /// Turns each piece of Terraform code in `data` into text, and drops the line ends around texts.

@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use super::field_values::FieldValues;
+use super::field_values::{FieldValues, items_of};
 use super::snapshot::GroupSnapshot;
 use super::text_edits::{self, Pruning, TextEdit};
 use super::{collections, scripts};
 use crate::preset::{FieldKind, Key, Scope};
 use crate::sync::effect;
-use crate::syntax::json;
 
 /// An import works these fields out from the scripts, so they may change with those.
 const DERIVED_FROM_THE_SCRIPTS: [Key; 2] = [Key::Plain, Key::OnFailure];
@@ -62,12 +61,7 @@ fn edits_for(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<Vec<T
     }
 
     if matches!(key.kind(), FieldKind::Script | FieldKind::Parts) {
-        return scripts::edits(
-            snapshot,
-            typed.as_items(),
-            json::as_items(old),
-            json::as_items(wanted),
-        );
+        return scripts::edits(snapshot, typed.as_items(), items_of(old), items_of(wanted));
     }
     collections::edits(snapshot, key, &typed, old, wanted)
 }

@@ -416,7 +416,7 @@ fn what_cannot_be_retyped_is_written_as_keys_with_no_marker_and_no_force() {
 
     for line in [
         "-    instanceType: m6i.large",
-        "+    maxPodsPerNode: 40",
+        "--max-pods=40",
         "+      - \"echo final\"",
     ] {
         assert!(outcome.contains(line), "{outcome}");
