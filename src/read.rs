@@ -50,6 +50,7 @@ pub use evaluator::launch_templates::templates_named_in;
 pub use evaluator::parsed_file::ParsedFile;
 pub use evaluator::variables::TerraformValues;
 pub use group::{Cell, NodeGroup, UserDataKey};
+pub use heredocs::heredoc_expands_at;
 pub use hints::Hints;
 pub use presets::is_preset;
 pub use selectors::is_printed_as;

@@ -408,7 +408,7 @@ fn an_import_says_why_its_preset_cannot_write_back() {
     let folder = Folder::new();
     folder.write(
         "eks.tf",
-        "resource \"aws_eks_node_group\" \"web\" {\n  ami_type = \"AL2_x86_64\"\n}\n",
+        "resource \"aws_eks_node_group\" \"web\" {\n  ami_type = \"AL2_x86_64\"\n}\nresource \"aws_launch_template\" \"web\" {}\n",
     );
     let run = folder.run("import eks.tf -o web.toml");
     assert!(

@@ -66,6 +66,10 @@ pub struct NodeGroup {
     /// Another program fills the group's file in before use, so a variable in the file is no fault.
     pub is_in_a_template: bool,
     pub at: Option<Place>,
+    /// The Terraform resource, or the module call with a map of groups, that has the group starts here.
+    pub block_at: Option<Place>,
+    /// This Kubernetes object has the group's user data.
+    pub object: Option<KubernetesObject>,
     /// The OS, the AMI mode and the version are what the file states, or the operator says.
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
@@ -94,6 +98,32 @@ pub struct NodeGroup {
     pub is_merged: bool,
     /// Says whether the instance metadata service demands a token (IMDSv2).
     pub requires_metadata_token: Truth,
+}
+
+/// An EC2NodeClass or an InstanceGroup.
+#[derive(Clone, Debug)]
+pub struct KubernetesObject {
+    pub api_version: String,
+    pub name: String,
+    /// The key above the group's keys, such as `spec`, is here. It is `None` for Helm's values.
+    pub keys_at: Option<Place>,
+}
+
+impl KubernetesObject {
+    /// Describes the object `document`, which has the group's `keys`.
+    pub(super) fn new(document: &Tree, keys: &Tree) -> Self {
+        let api_version = document.key("apiVersion");
+        Self {
+            api_version: api_version.str().to_owned(),
+            name: document.get("metadata.name").str().to_owned(),
+            // The object that stands in for a chart's values has no version.
+            keys_at: if api_version.is_set() {
+                keys.at.clone()
+            } else {
+                None
+            },
+        }
+    }
 }
 
 /// A key of a tool whose value ends up in user data, such as `preBootstrapCommands`.
@@ -318,6 +348,14 @@ impl NodeGroup {
             value
         } else {
             value.get(inside)
+        }
+    }
+
+    /// Returns the place of the key above a Kubernetes object's settings, or else of the group itself.
+    pub fn place_of_keys(&self) -> Option<&Place> {
+        match &self.object {
+            Some(object) => object.keys_at.as_ref(),
+            None => self.at.as_ref(),
         }
     }
 

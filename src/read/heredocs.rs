@@ -48,19 +48,14 @@ pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
 /// Returns the body of each here-document in a shell script. Unless the delimiter is quoted, `$VAR`
 /// and `$(...)` become "unknown" placeholders. Returns `None` only if a regex does not compile.
 fn heredoc_bodies(script: &MappedText) -> Option<Vec<MappedText>> {
-    let opener = OPENER.as_ref()?;
     let expansion = EXPANSION.as_ref()?;
 
     let mut bodies = Vec::new();
     let mut rows = script.rows();
     while let Some(row) = rows.next() {
-        let Some(captures) = opener.captures(&row) else {
+        let Some(captures) = heredoc_opened_by(&row) else {
             continue;
         };
-        let is_a_here_string = row.contains("<<<");
-        if is_a_here_string {
-            continue;
-        }
 
         let (_, [dash, quote, delimiter]) = captures.extract();
         let strips_tabs = !dash.is_empty();
@@ -83,6 +78,28 @@ fn heredoc_bodies(script: &MappedText) -> Option<Vec<MappedText>> {
         }));
     }
     Some(bodies)
+}
+
+/// Says whether this `line` of a script is in a here-document whose delimiter has no quotes.
+pub fn heredoc_expands_at(script: &str, line: usize) -> bool {
+    let mut open: Option<Captures> = None;
+    for row in script.lines().take(line) {
+        match &open {
+            Some(opener) if row.trim() == &opener[3] => open = None,
+            Some(_) => {}
+            None => open = heredoc_opened_by(row),
+        }
+    }
+    open.is_some_and(|opener| opener[2].is_empty())
+}
+
+/// Returns the dash, the quote and the delimiter of the here-document that `row` opens, if any.
+fn heredoc_opened_by(row: &str) -> Option<Captures<'_>> {
+    let is_a_here_string = row.contains("<<<");
+    if is_a_here_string {
+        return None;
+    }
+    OPENER.as_ref()?.captures(row)
 }
 
 /// Returns the replacement for one shell expansion in a here-document: the character itself for an

@@ -26,6 +26,9 @@ pub enum TemplateLanguage {
     Words,
 }
 
+/// This action prints two braces, which would otherwise start an action.
+const ESCAPED_BRACES: &str = r#"{{ "{{" }}"#;
+
 /// The keys under which a manifest holds scripts, where `$` and `{{` are the node's own.
 const SCRIPT_KEYS: [&str; 4] = [
     "userData",
@@ -105,7 +108,9 @@ impl TemplateLanguage {
         // CloudFormation's dynamic references have braces too.
         let text = text.replace("{{resolve:", "");
 
-        if text.contains("{{") || text.contains("{% ") || file.text.contains(".Values.") {
+        // These two show a template even if only a script has them.
+        let has_helms_marks = file.text.contains(".Values.") || file.text.contains(ESCAPED_BRACES);
+        if text.contains("{{") || text.contains("{% ") || has_helms_marks {
             let values = path.and_then(chart_values).unwrap_or_default();
             return Some(Self::Braces(values));
         }

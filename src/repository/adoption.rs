@@ -97,6 +97,18 @@ impl<'a> GroupImporter<'a> {
             bail!("{}; {}", fault.message, fault.help);
         }
 
+        // A group that cannot be read can still take its user data from a preset.
+        if let WriteBack::Impossible(fault) = &write_back
+            && let Some(unread) = &found.group().unread
+        {
+            bail!(
+                "{}; {}\nTo go on without an import, {}",
+                unread.reason,
+                unread.help,
+                fault.help
+            );
+        }
+
         let mut imported = self.import_alone(found)?;
         imported.findings.extend(write_back.note());
         Ok(imported)

@@ -63,6 +63,16 @@ impl Verdict {
         }
     }
 
+    /// Returns the verdict for a managed group that is given its first launch template.
+    /// <https://docs.aws.amazon.com/eks/latest/userguide/launch-templates.html>
+    pub fn for_a_first_launch_template() -> Self {
+        let reason = "The group gets a launch template, which EKS cannot add to a group that exists: `terraform apply` will destroy this node group and create a new one.";
+        Self {
+            effect: Effect::ReplacesGroup,
+            reason: reason.into(),
+        }
+    }
+
     /// Returns the worst effect that `differences` have on running nodes, with a sentence that
     /// explains it. `target` is the file's format, and `manager` is the tool or service that
     /// applies the change.

@@ -8,7 +8,9 @@
 //! A write is planned in these steps:
 //!
 //! 1. `user_file` reads the file, and `root` the other files of its Terraform root. `claims` gives
-//!    each preset its group, and `hcl` or `yaml` finds the `block` of lines that the group has.
+//!    each preset its group, by `group_names`, unless that is `unsupported`. `location` finds the
+//!    `block` of lines that the group has, with `hcl_search` and `hcl`, or with `yaml`. Where keys
+//!    are to be written and have no room, a `rearrangement` makes it first.
 //! 2. `edit` works out what one preset changes. `additions` subtracts the hand-written parts from
 //!    the preset, and `fragment` renders the rest.
 //! 3. `keys` chooses the keys that go between the markers, and the keys that they replace. `nested`
@@ -27,21 +29,28 @@ mod dialect;
 mod edit;
 mod fields;
 mod fragment;
+mod group_names;
 mod hcl;
+mod hcl_file;
+mod hcl_search;
 mod in_place;
 mod keys;
+mod location;
 mod losses;
 mod meaning;
 mod nested;
 mod overrides;
 mod read_back;
+mod rearrangement;
 mod root;
 mod sections;
 mod sharing;
 mod splice;
+mod template_tags;
 #[cfg(test)]
 mod tests;
 mod text_file;
+mod unsupported;
 mod user_file;
 mod verify;
 mod write_back;
@@ -59,6 +68,7 @@ use std::path::Path;
 use super::{FileChange, GroupChange, OtherFile, WriteOptions, WriteRequest};
 use claims::Claim;
 use edit::Edit;
+use rearrangement::Rearranged;
 use user_file::UserFile;
 
 /// Works out how the user's file at `path` changes when each preset in `requests` is written into
@@ -85,21 +95,20 @@ pub fn plan(
 
 /// Does what [`plan`] does, for a file that has been read.
 fn plan_in(
-    file: &UserFile,
+    saved: &UserFile,
     requests: &[WriteRequest],
     options: &WriteOptions,
     planned: &mut PlannedSections,
 ) -> FileChange {
-    let mut groups = Vec::new();
-    let mut edits = Vec::new();
-    for (request, claim) in requests.iter().zip(claims::assign(file, requests)) {
-        let (change, edit) = match claim {
-            Claim::Group(group) => edit::prepare(file, request, group, options),
-            Claim::Refused(fault) => (GroupChange::refused(request, fault), None),
-            Claim::OnlyABase => (change_for_a_base(request), None),
-        };
-        groups.push(change);
-        edits.push(edit);
+    let mut rearranged = Rearranged::for_requests(saved, requests, options);
+    let settled = rearranged.take_settled();
+    let file = rearranged.file();
+
+    let (mut groups, mut edits) = prepare_all(file, requests, options);
+    for (position, change) in settled {
+        if edits[position].is_none() {
+            groups[position] = change;
+        }
     }
     sharing::reconcile(&mut edits, &mut groups, planned);
 
@@ -108,8 +117,30 @@ fn plan_in(
         read_back::check(file, &new_texts, &edits, &mut groups, options);
     }
     sharing::drop_rows_of_claimed_groups(&mut groups);
+    rearranged.report_effects(&mut groups, options);
 
-    file_change(file, new_texts, groups)
+    file_change(saved, rearranged.final_texts(new_texts), groups)
+}
+
+/// Works out what each of the `requests` changes in `file`. Returns a report for each, and an edit
+/// for each that has a group and no error.
+fn prepare_all<'a>(
+    file: &'a UserFile,
+    requests: &'a [WriteRequest],
+    options: &WriteOptions,
+) -> (Vec<GroupChange>, Vec<Option<Edit<'a>>>) {
+    let mut changes = Vec::new();
+    let mut edits = Vec::new();
+    for (request, claim) in requests.iter().zip(claims::assign(file, requests)) {
+        let (change, edit) = match claim {
+            Claim::Group(group) => edit::prepare(file, request, group, options),
+            Claim::Refused(fault) => (GroupChange::refused(request, fault), None),
+            Claim::OnlyABase => (change_for_a_base(request), None),
+        };
+        changes.push(change);
+        edits.push(edit);
+    }
+    (changes, edits)
 }
 
 /// Returns the change that gives `file`, and any other edited files, their `new_texts`.

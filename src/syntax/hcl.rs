@@ -13,7 +13,9 @@ pub mod typed;
 mod writer;
 
 pub use expressions::Expressions;
-pub use lines::{align, in_heredocs, is_lined_up, opened_heredoc};
+pub use lines::{
+    align, bracket_change, depths, formatted, in_heredocs, is_lined_up, opened_heredoc,
+};
 pub use references::references;
 pub use writer::{Expression, HclWriter, TableStyle};
 

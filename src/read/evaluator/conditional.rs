@@ -5,6 +5,7 @@ use hcl_edit::expr::{Conditional, Expression, TraversalOperator};
 use super::evaluate::Evaluator;
 use super::outcome::{Evaluated, NoValue, Outcome};
 use super::types;
+use crate::finding::{Finding, Rule};
 use crate::syntax::tree::TerraformType;
 
 impl Evaluator<'_> {
@@ -34,7 +35,20 @@ impl Evaluator<'_> {
             (TerraformType::Any, other_type) => return Ok(value.with_type(other_type)),
             (own_type, other_type) => types::convert_to_common_type(value, &[own_type, other_type]),
         };
+        if converted.outcome == Outcome::Fails && !self.is_in_an_attempt() {
+            self.report_inconsistent_branches(conditional);
+        }
         Ok(self.accept(converted))
+    }
+
+    /// Reports a conditional whose branches have no type in common.
+    fn report_inconsistent_branches(&self, conditional: &Conditional) {
+        let message = "Terraform cannot convert the two results of this condition to one type, so `terraform plan` fails";
+        let help = "give all objects in both results the same keys; or give each group a condition of its own, as in `merge(on ? { a = … } : {}, on ? { b = … } : {})`";
+        let finding = Finding::error(Rule::InvalidValue, message)
+            .help(help)
+            .at_place(self.place_of(&conditional.cond_expr));
+        self.module.context.report(finding);
     }
 
     /// Returns the type of the branch that the condition does not take. Terraform ignores a failure

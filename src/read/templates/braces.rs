@@ -64,9 +64,12 @@ pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Opti
     let mut filled = MappedText::default();
     let mut position = 0;
     let mut trims_start = false;
+    // In Helm the other marks are only text, which a script may well have.
+    let is_for_helm = text.contains(".Values") || text.contains(".Release");
+    let marks = if is_for_helm { &MARKS[..1] } else { &MARKS[..] };
 
     loop {
-        let action = next_action(text, position);
+        let action = next_action(text, position, marks);
 
         // The text up to the action is copied. `{{-` and `-}}` trim the white space beside them.
         if filler.is_printing() {
@@ -104,12 +107,16 @@ pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Opti
     }
 }
 
-/// Finds the next `{{ }}`, `{% %}` or `{# #}` tag at or after the offset `from`. Returns `None` if
+/// Finds the next tag between a pair of `marks` at or after the offset `from`. Returns `None` if
 /// there is none, or it is never closed.
-fn next_action(text: &str, from: usize) -> Option<TemplateAction<'_>> {
+fn next_action<'t>(
+    text: &'t str,
+    from: usize,
+    marks: &[(&str, &str)],
+) -> Option<TemplateAction<'t>> {
     for (offset, _) in text[from..].match_indices('{') {
         let start = from + offset;
-        for (open, close) in MARKS {
+        for (open, close) in marks {
             if let Some(rest) = text[start..].strip_prefix(open) {
                 let (inside, _) = rest.split_once(close)?;
                 let end = start + open.len() + inside.len() + close.len();
@@ -234,6 +241,11 @@ impl Filler<'_> {
     /// Returns what the action `code`, at `offset` in `text`, prints: the chart's value or else an
     /// unknown, indented and quoted as the action's filters say.
     fn print(&self, code: &str, text: &MappedText, offset: usize) -> MappedText {
+        // A string prints itself, which is how a template writes braces as text.
+        if let Ok(literal) = serde_json::from_str::<String>(code) {
+            return MappedText::with_place(literal, text.place_near(offset));
+        }
+
         let pipeline: Vec<Vec<&str>> = code
             .split('|')
             .map(|stage| stage.split_whitespace().collect())

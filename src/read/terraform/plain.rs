@@ -366,6 +366,7 @@ fn read_settings(
     // Findings about the group point at its user data, or else at one of the two resources.
     let main_value = template.key(keys::USER_DATA).or(template).or(owner_body);
     let mut group = NodeGroup::new(Target::Terraform, name, main_value.at.clone());
+    group.block_at = template.at.clone().or(owner_body.at.clone());
     group.mode = owner.and_then(|owner| ami_mode(owner, ami_id));
 
     let owner_section = if is_managed {

@@ -252,6 +252,7 @@ impl EksModule<'_> {
         // For a submodule, `name` is only the label of the `module` block.
         if self.is_top_level() {
             group.set_text(Key::GroupName, name, &written.at);
+            group.block_at = self.cluster_arguments.at.clone();
         }
         group.read_fields(self.cluster_arguments, ROOT_MODULE.keys);
         group.read_keys(written, TOOL.group_keys());

@@ -4,6 +4,7 @@ use crate::eks::{AmiMode, AmiNaming, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
+use crate::read::group::KubernetesObject;
 use crate::read::machine;
 use crate::read::{Cell, NodeGroup, image, user_data};
 use crate::syntax::encoding;
@@ -39,6 +40,7 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
     let configuration = spec.key("configuration");
     let at = document.key("kind").at.clone();
     let mut group = NodeGroup::new(Target::InstanceManager, name.str(), at);
+    group.object = Some(KubernetesObject::new(document, configuration));
     group.set(Key::GroupName, name);
     group.read_fields(spec, SPEC.keys);
     group.read_keys(configuration, CONFIGURATION.keys);

@@ -13,7 +13,7 @@ use crate::finding::{Rule, command_line_only, message};
 use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
 use crate::read::budget::Budget;
-use crate::read::group::NodeGroup;
+use crate::read::group::{KubernetesObject, NodeGroup};
 use crate::read::image;
 use crate::read::machine;
 use crate::read::user_data::{UserData, UserDataForm};
@@ -105,6 +105,7 @@ fn read_group(class: &Tree, pool: &Tree) -> NodeGroup {
     let spec = class.key("spec");
     let name = pool.get("metadata.name").or(class.get("metadata.name"));
     let mut group = NodeGroup::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
+    group.object = Some(KubernetesObject::new(class, spec));
     // Karpenter launches instances itself, and never through a managed node group.
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);

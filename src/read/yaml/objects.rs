@@ -246,12 +246,13 @@ fn read_standalone_group(name: &str, value: &Tree) -> Option<NodeGroup> {
     karpenter::group_in_helm_values(name, value)
 }
 
-/// Says whether the value is a string that may be the YAML of a Karpenter or eksctl object.
+/// Says whether the value is a string that may be the YAML of an object that declares nodes.
 fn may_hold_objects(value: &Tree) -> bool {
     let marks = [
         "karpenter.k8s.aws/",
         "karpenter.sh/v",
         "eksctl.io/v",
+        "instancemgr.keikoproj.io/v",
         AMI_TERMS,
         AMI_FAMILY,
     ];

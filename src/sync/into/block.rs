@@ -29,9 +29,12 @@ pub struct GroupBlock {
     /// The lines are in this file.
     pub file: Rc<TextFile>,
     pub language: FileLanguage,
-    /// These lines hold the group's keys and comments. For `{}`, this is the line of the braces.
+    /// These lines hold the group's keys and comments.
     pub lines: Range<usize>,
-    pub is_empty_braces: bool,
+    /// New keys have to go above this line, because a template's conditions may hide other lines.
+    pub insertion_line: Option<usize>,
+    /// The block is in a Terraform file, or in a file that Terraform loads.
+    pub is_read_by_terraform: bool,
     /// This whitespace stands before each key.
     pub indent: String,
     pub entries: Vec<KeyInFile>,
@@ -162,16 +165,12 @@ impl GroupBlock {
         }
     }
 
-    /// Returns whether the block is a part of a Terraform file.
-    pub fn is_in_terraform(&self) -> bool {
-        self.file.is_hcl()
-    }
-
     /// Renumbers the block's lines for an `edit` that has been made inside one of its values.
     pub fn move_lines(&mut self, edit: &LineEdit) {
         for lines in [&mut self.lines].into_iter().chain(&mut self.marked) {
             *lines = edit.moved_lines(lines);
         }
+        self.insertion_line = self.insertion_line.map(|line| edit.moved_line(line));
         for entry in &mut self.entries {
             entry.lines = edit.moved_lines(&entry.lines);
         }
@@ -257,7 +256,7 @@ impl GroupBlock {
 }
 
 /// Returns the error for a node group that is written in a form that nodesmith cannot edit, such as
-/// JSON or a `for_each`. `why` names that form.
+/// JSON. `why` names that form.
 pub fn cannot_edit_error(why: &str, help: impl Into<Message>) -> Finding {
     Finding::error(
         Rule::Unsupported,

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::user_file::{UserFile, expect_a_supported_group};
+use super::unsupported::expect_a_supported_group;
+use super::user_file::UserFile;
 use crate::finding::{Finding, Rule, message};
 use crate::preset::{Destination, Key};
 use crate::read::NodeGroup;

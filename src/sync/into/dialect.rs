@@ -3,7 +3,9 @@
 
 use std::path::Path;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, message};
+use crate::preset::Key;
+use crate::read::heredoc_expands_at;
 use crate::syntax::hcl::Expressions;
 
 use super::verify::refusal;
@@ -25,7 +27,9 @@ pub enum Dialect {
     /// The text is in a file for `templatefile()`, which sees only the variables that it is given.
     TerraformTemplate,
     Helm,
-    /// Something fills the file in, such as envsubst, Jinja or a shell, and it is not known what.
+    /// The text is in a here-document whose delimiter has no quotes, so the shell expands it.
+    ShellHeredoc,
+    /// Something fills the file in, such as envsubst or Jinja, and it is not known what.
     UnknownEngine,
 }
 
@@ -34,7 +38,7 @@ impl Dialect {
     pub const NEW_HEREDOC: Self = Self::TerraformHeredoc { end: String::new() };
 
     /// Returns the dialect of the YAML file at `path`. `is_filled_in` says whether its text shows
-    /// that it is a template or a script. Helm renders a file of a chart even if it does not.
+    /// that it is a template. Helm renders a file of a chart even if it does not.
     pub fn of_yaml_file(path: &Path, is_filled_in: bool) -> Self {
         let templates_folder = path
             .ancestors()
@@ -43,8 +47,26 @@ impl Dialect {
             templates_folder.is_some_and(|folder| folder.with_file_name("Chart.yaml").is_file());
         if is_in_a_chart {
             Self::Helm
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension == "tftpl")
+        {
+            Self::TerraformTemplate
         } else if is_filled_in {
             Self::UnknownEngine
+        } else {
+            Self::Verbatim
+        }
+    }
+
+    /// Returns the dialect of the here-document that has this `line` of a shell `script`.
+    pub fn of_shell_heredoc(script: &str, line: usize) -> Self {
+        // Such a script may put its own here-document through a second round of expansion.
+        if script.contains("envsubst") || script.contains("eval ") {
+            return Self::UnknownEngine;
+        }
+        if heredoc_expands_at(script, line) {
+            Self::ShellHeredoc
         } else {
             Self::Verbatim
         }
@@ -69,6 +91,11 @@ impl Dialect {
             // Go's templates have no escape, but an action can print the braces.
             // https://pkg.go.dev/text/template#hdr-Examples
             Self::Helm => Ok(text.replace("{{", "{{ \"{{\" }}")),
+            // https://pubs.opengroup.org/onlinepubs/9799919799/utilities/V3_chap02.html#tag_19_07_04
+            Self::ShellHeredoc => Ok(text
+                .replace('\\', "\\\\")
+                .replace('$', "\\$")
+                .replace('`', "\\`")),
             Self::UnknownEngine => {
                 match TEMPLATE_SYNTAX
                     .iter()
@@ -99,9 +126,13 @@ fn unknown_engine_error(syntax: &str) -> Finding {
     let why = format!(
         "the file is a template or a script, and whatever renders it may alter the `{syntax}` in the preset's text"
     );
-    let help = format!(
-        "write the commands without `{syntax}`, for example by downloading and running a script, or write into the rendered file"
-    );
+    let help = message![
+        "set ",
+        Key::Plain,
+        format!(
+            " to true, so that nodesmith adds no lines of its own, and write the commands without `{syntax}`; or write into the rendered file"
+        )
+    ];
     refusal(why, help)
 }
 

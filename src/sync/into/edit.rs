@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::additions::Additions;
-use super::block::GroupBlock;
+use super::block::{FileLanguage, GroupBlock};
 use super::fragment::{self, Fragment};
 use super::keys::KeysToWrite;
 use super::sections::{self, SectionChanges, SectionKind, SectionWriter, WantedSection};
@@ -237,7 +237,7 @@ impl<'a> GroupWriter<'a, '_> {
     fn finish(
         &self,
         mut fragment: Fragment,
-        keys: KeysToWrite,
+        mut keys: KeysToWrite,
         sections: SectionChanges,
     ) -> Prepared<'a> {
         let Self {
@@ -253,6 +253,18 @@ impl<'a> GroupWriter<'a, '_> {
             .root
             .undeclared_address_errors(&parts.outside_references, &keys.text);
         export.findings.extend(undeclared);
+
+        // HCL is escaped already. YAML may still pass through a template engine.
+        if block.language == FileLanguage::Yaml
+            && !keys.text.is_empty()
+            && let Some(place) = group.place_of_keys()
+        {
+            let dialect = file.dialect_at(place, group);
+            match dialect.escape(&keys.text, &parts.expressions) {
+                Ok(text) => keys.text = text,
+                Err(fault) => return self.refused(fault.at_place(group.at.clone())),
+            }
+        }
 
         let mut edit = self.edit_with(keys, sections, parts);
         edit.only_adds = only_adds;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::additions::Additions;
-use super::block::GroupBlock;
+use super::block::{GroupBlock, KeyInFile};
 use super::keys;
 use super::user_file::UserFile;
 use crate::eks::kubelet::{LABELS, TAINTS};
@@ -16,6 +16,7 @@ use crate::import;
 use crate::node::kubelet::Via;
 use crate::preset::{self, Document, FieldKind, Key, Preset};
 use crate::read::NodeGroup;
+use crate::syntax::json::Table;
 use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, text};
 use crate::tools::Tool;
@@ -410,6 +411,16 @@ impl Fragment<'_> {
                 .is_some_and(|keys| keys.contains_key(name)),
             Body::Hcl(_) | Body::Raw => false,
         }
+    }
+
+    /// Returns one key of the group with its value, as a one-entry table. The table is empty if the
+    /// value has a reference, whose result must not be copied.
+    pub fn literal_table(&self, entry: &KeyInFile) -> Table {
+        if entry.is_computed() {
+            return Table::new();
+        }
+        let value = self.group.written_value(&entry.key).to_json();
+        Table::from_iter([(entry.key.clone(), value)])
     }
 
     /// Returns the preset together with the group's existing keys, region and module version. Some

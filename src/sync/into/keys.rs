@@ -637,6 +637,8 @@ impl KeyChooser<'_> {
 
         let nesting = if self.tool.is_a_block(name) {
             TableStyle::Blocks
+        } else if !self.group.tool.is_terraform() {
+            TableStyle::Manifest
         } else {
             TableStyle::Objects
         };
@@ -742,7 +744,10 @@ fn yaml_entries(
             continue;
         };
 
-        let mut from_the_file = read_yaml_entry(block, entry);
+        let mut from_the_file = match block.language {
+            FileLanguage::Yaml => read_yaml_entry(block, entry),
+            FileLanguage::Hcl => fragment.literal_table(entry),
+        };
         // The old value of the generated key is dropped, so that only the user's keys remain.
         let had_generated_inner_key = json::take(&mut from_the_file, path).is_some();
         // A hand-written table that the write does not touch stays where it is.

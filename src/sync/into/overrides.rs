@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use hcl_edit::structure;
 
 use super::block::GroupBlock;
-use super::hcl::HclLayout;
 use super::keys::{self, KeysToWrite};
 use super::root::{self, address_of};
 use super::user_file::UserFile;
@@ -36,16 +35,20 @@ pub fn find(
     if root::is_an_override(&block.file.path) || file.root.overrides().is_empty() {
         return None;
     }
-    let parsed = file.root.parsed(&block.file.source, &block.file.path)?;
-    let enclosing = HclLayout::without_objects(&parsed).enclosing_block(block)?;
-    let address = address_of(enclosing.block);
+    let hcl_file = file.hcl_file(&block.file)?;
+    // The group's opening brace stands at the end of the line above its first key.
+    let brace = hcl_file.start_of_line(block.lines.start).checked_sub(1)?;
+    let address = address_of(hcl_file.block_at(brace)?);
+    let holder = hcl_file
+        .attribute_at(brace)
+        .map(|argument| argument.key.as_str());
     // These blocks, such as a node group, refer to the edited launch template.
     let users = file.root.users_of(&address);
 
     for (path, override_file) in file.root.overrides() {
         for overriding_block in override_file.body.blocks() {
             let key = if address_of(overriding_block) == address {
-                hiding_argument(overriding_block, enclosing.argument, group, keys)
+                hiding_argument(overriding_block, holder, group, keys)
                     .or_else(|| rollout_key(overriding_block))
             } else if users.contains(&address_of(overriding_block)) {
                 rollout_key(overriding_block)

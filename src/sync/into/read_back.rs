@@ -47,6 +47,8 @@ pub fn check(
     let mut bystanders = Bystanders::new(edits, changes, new_texts);
     bystanders.account_for(&file.contents.groups, &new_file.contents.groups);
     if may_reach_other_files {
+        // A group of another file may be declared in the same template, and has not been checked.
+        bystanders.checked_lines.clear();
         for path in file.root.other_files_than(&file.main.path) {
             bystanders.account_for(&file.root.groups_in(&path), &new_file.root.groups_in(&path));
         }
@@ -64,7 +66,7 @@ fn edits_a_shared_text(file: &UserFile, edit: &Edit) -> bool {
 
 /// Moves a fault that lies in one of the `new_texts` to `group`, since the operator cannot look at
 /// text that is not saved.
-fn in_a_saved_file(fault: Finding, new_texts: &[NewText], group: &NodeGroup) -> Finding {
+pub fn in_a_saved_file(fault: Finding, new_texts: &[NewText], group: &NodeGroup) -> Finding {
     let is_saved = fault.place().is_some_and(|place| {
         let mut edited_files = new_texts.iter().map(|new| &new.file);
         !edited_files
@@ -200,7 +202,7 @@ impl<'r, 'a> Bystanders<'r, 'a> {
         }
 
         // A YAML anchor on a whole group only saves typing. Keys for one group do not belong in it.
-        let is_through_an_anchor = !edit.keys_are_current && !edit.block.is_in_terraform();
+        let is_through_an_anchor = !edit.keys_are_current && !edit.block.is_read_by_terraform;
         let (Some(new), false) = (new, is_through_an_anchor) else {
             let message = format!(
                 "writing this group would also change the group {}, which reuses its keys",

@@ -45,6 +45,12 @@ pub struct TerraformRoot {
 struct RootDeclarations {
     /// These name each variable, resource, data source and module call that has one instance.
     addresses: HashSet<String>,
+    /// These name each block that has `count` or `for_each`.
+    repeated_addresses: HashSet<String>,
+    /// These name each variable whose default is `null`.
+    null_variables: HashSet<String>,
+    /// This maps the name of each local to that of the file which defines it.
+    files_of_locals: HashMap<String, String>,
     /// The root creates the EKS clusters at these addresses.
     clusters: Vec<String>,
     /// The root looks EKS clusters up with the data sources at these addresses.
@@ -194,6 +200,24 @@ impl TerraformRoot {
         self.declarations().addresses.contains(address)
     }
 
+    /// Returns whether the root module has a block at this address, with any number of instances.
+    pub fn has_block(&self, address: &str) -> bool {
+        self.declares(address) || self.declarations().repeated_addresses.contains(address)
+    }
+
+    /// Returns whether `address`, such as `var.groups`, is a variable whose default is `null`.
+    pub fn is_null_by_default(&self, address: &str) -> bool {
+        self.declarations().null_variables.contains(address)
+    }
+
+    /// Returns the name of the file that defines the local `name`.
+    pub fn file_with_local(&self, name: &str) -> Option<&str> {
+        self.declarations()
+            .files_of_locals
+            .get(name)
+            .map(String::as_str)
+    }
+
     /// Returns the addresses of the blocks that refer to the launch template at this address.
     pub fn users_of(&self, template: &str) -> &[String] {
         self.declarations()
@@ -258,9 +282,16 @@ impl TerraformRoot {
 }
 
 impl RootDeclarations {
-    /// Records the blocks that a Terraform file declares, which of them are EKS clusters, and the
-    /// launch templates that they refer to.
+    /// Records the locals and blocks that a Terraform file declares, which of them are EKS
+    /// clusters, and the launch templates that they refer to.
     fn add(&mut self, file: &ParsedFile) {
+        let locals = file.body.get_blocks("locals");
+        for local in locals.flat_map(|block| block.body.attributes()) {
+            // A `.tofu` file comes after the `.tf` file that it hides, and so wins.
+            self.files_of_locals
+                .insert(local.key.to_string(), file.file.name.clone());
+        }
+
         for block in file.body.blocks() {
             let address = address_of(block);
             let code = block.span().and_then(|span| file.code.get(span));
@@ -271,10 +302,16 @@ impl RootDeclarations {
                     .push(address.clone());
             }
 
+            let default = block.body.get_attribute("default");
+            if default.is_some_and(|default| default.value.is_null()) {
+                self.null_variables.insert(address.clone());
+            }
+
             // Generated code cannot refer to such a block, because that would need an index.
             let has_many_instances =
                 block.body.has_attribute("count") || block.body.has_attribute("for_each");
             if has_many_instances {
+                self.repeated_addresses.insert(address);
                 continue;
             }
 

@@ -18,6 +18,8 @@ use crate::syntax::hcl;
 /// script with those fails on Linux.
 const TO_UNIX_LINES: &str = r#", "\r\n", "\n")"#;
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
 /// The text that one file has after a write.
 pub struct NewText {
     pub file: Rc<TextFile>,
@@ -103,6 +105,11 @@ pub fn apply(edits: &[&Edit]) -> Vec<NewText> {
     apply_splices(splices)
 }
 
+/// Returns the new text of each file that these edits of lines touch.
+pub fn apply_line_edits(edits: &[LineEdit]) -> Vec<NewText> {
+    apply_splices(edits.iter().map(Splice::Lines).collect())
+}
+
 /// Returns the new text of each file that the `splices` touch.
 fn apply_splices(splices: Vec<Splice>) -> Vec<NewText> {
     let mut by_path: BTreeMap<Box<Path>, Vec<Splice>> = BTreeMap::new();
@@ -143,10 +150,13 @@ fn apply_to_one_file(mut splices: Vec<Splice>) -> NewText {
             Splice::Keys(edit) => write_keys(&mut lines, edit, &done),
         }
     }
-    NewText {
-        file,
-        text: lines.concat(),
+
+    let mut text = lines.concat();
+    // An edit of the first line does not know of the byte order mark in front of it.
+    if file.saved.starts_with(BYTE_ORDER_MARK) && !text.starts_with(BYTE_ORDER_MARK) {
+        text.insert(0, BYTE_ORDER_MARK);
     }
+    NewText { file, text }
 }
 
 /// Makes one edit in the file's `lines`, each of which has its line ending.
@@ -244,7 +254,7 @@ fn restamp(line: &mut String, stamp: &Stamp) {
 /// Applies one edit to the file's `lines`, each of which has its line ending. No line above the
 /// edited block moves.
 fn rewrite(lines: &mut Vec<String>, edit: &KeyEdit) {
-    let mut block_lines = edit.block.lines.clone();
+    let block_lines = edit.block.lines.clone();
     let line_ending = line_ending_of(&lines[block_lines.start.saturating_sub(1)]);
 
     // Removing a key changes how `terraform fmt` pads the `=` of its neighbours. If they were
@@ -254,9 +264,6 @@ fn rewrite(lines: &mut Vec<String>, edit: &KeyEdit) {
         edit.block.language == FileLanguage::Hcl && is_aligned(&lines[paragraph.clone()]);
     let old_length = lines.len();
 
-    if edit.block.is_empty_braces {
-        block_lines = open_braces(lines, block_lines.start, line_ending);
-    }
     let new_lines = rebuilt_block(lines, block_lines.clone(), edit, line_ending);
     lines.splice(block_lines, new_lines);
 
@@ -284,23 +291,6 @@ pub fn is_aligned(lines: &[String]) -> bool {
     let mut aligned = lines.to_vec();
     hcl::align(&mut aligned);
     aligned == lines
-}
-
-/// Splits the `{}` on line `number` over two lines. Returns the empty range of lines between them.
-fn open_braces(lines: &mut Vec<String>, number: usize, line_ending: &str) -> Range<usize> {
-    let line = lines[number].clone();
-    let (before, after) = line.split_once("{}").unwrap_or((&line, ""));
-
-    // `terraform fmt` does not pad the `=` of a value that has several lines.
-    let opening = match before.split_once('=') {
-        Some((key, rest)) => format!("{} ={rest}", key.trim_end()),
-        None => before.to_owned(),
-    };
-    let opening_line = format!("{opening}{{{line_ending}");
-    let closing_line = format!("{}}}{after}", indent_of(before));
-
-    lines.splice(number..=number, [opening_line, closing_line]);
-    number + 1..number + 1
 }
 
 /// Returns the lines that an edit inserts: the user's comments from the lines that it removes, and
@@ -449,6 +439,9 @@ fn rebuilt_block(
 fn insertion_line(lines: &[String], edit: &KeyEdit) -> Option<usize> {
     if let Some(marked) = &edit.block.marked {
         return Some(marked.start);
+    }
+    if edit.block.insertion_line.is_some() {
+        return edit.block.insertion_line;
     }
 
     for entry in &edit.keys.replaced {

@@ -129,6 +129,34 @@ impl LineEdit {
         }
     }
 
+    /// Returns the edit that turns `lines` into `new_lines`, and leaves alone those at either end
+    /// that stay the same.
+    pub fn of_the_lines_that_differ(
+        file: &Rc<TextFile>,
+        mut lines: Range<usize>,
+        mut new_lines: Vec<String>,
+    ) -> Self {
+        let pairs = lines.clone().zip(&new_lines);
+        let same_at_the_top = pairs
+            .take_while(|(old, new)| file.line(*old) == *new)
+            .count();
+        lines.start += same_at_the_top;
+        new_lines.drain(..same_at_the_top);
+
+        while !lines.is_empty()
+            && new_lines
+                .pop_if(|new| new == file.line(lines.end - 1))
+                .is_some()
+        {
+            lines.end -= 1;
+        }
+        Self {
+            file: file.clone(),
+            lines,
+            new_lines,
+        }
+    }
+
     /// Returns the number that the old line `number` has once this edit is made. A line that the
     /// edit replaces keeps its number.
     pub fn moved_line(&self, number: usize) -> usize {

@@ -1,4 +1,5 @@
-//! Reads the user's file: its bytes, the groups that it declares, and the lines of each group.
+//! Reads the user's file: its bytes, the groups that it declares, and the files that they take text
+//! from.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -6,20 +7,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::block::{FileLanguage, GroupBlock, cannot_edit_error};
+use super::block::{FileLanguage, GroupBlock};
 use super::dialect::Dialect;
+use super::hcl_file::HclFile;
+use super::hcl_search::local_in;
 use super::root::{TerraformRoot, address_of};
 use super::sections::{self, HclOutline};
 use super::splice::NewText;
 use super::text_file::{TextFile, is_hcl};
-use super::{hcl, yaml};
-use crate::eks::Target;
-use crate::finding::{Finding, Rule, Term, command_line_only, message};
-use crate::preset::Key;
-use crate::read::{Contents, FileReading, NodeGroup, TypedGroups};
+use crate::finding::{Finding, Rule, Term, message};
+use crate::read::{Contents, FileReading, NodeGroup, ParsedFile, TypedGroups};
 use crate::syntax::source::Place;
-use crate::syntax::text;
-use crate::syntax::tree::{self, Tree};
 use crate::system::files;
 
 /// A Terraform or YAML file that the user maintains, with the node groups that it declares.
@@ -27,12 +25,9 @@ pub struct UserFile {
     pub main: Rc<TextFile>,
     pub language: FileLanguage,
     pub contents: Contents,
-    /// These are the file's YAML documents. They are not read for eksctl or for HCL.
-    documents: Vec<Tree>,
-    /// Each group's block is kept under the line that declares the group.
-    blocks: OnceCell<HashMap<usize, Result<GroupBlock, Finding>>>,
     /// The groups take text from these files. A file that cannot be edited has `None`.
     other_files: RefCell<HashMap<String, Option<Rc<TextFile>>>>,
+    parsed_files: RefCell<HashMap<PathBuf, Option<Rc<ParsedFile>>>>,
     outlines: RefCell<HashMap<PathBuf, Rc<HclOutline>>>,
     /// These are the groups as they were typed, without any generated lines.
     handwritten: OnceCell<Option<TypedGroups>>,
@@ -97,25 +92,13 @@ impl UserFile {
         } else {
             FileLanguage::Yaml
         };
-        // Groups of Karpenter and instance-manager are later located through their YAML documents.
-        let has_kubernetes_objects = contents
-            .groups
-            .iter()
-            .any(|group| group.tool != Target::Eksctl)
-            && language == FileLanguage::Yaml;
-        let documents = if has_kubernetes_objects {
-            tree::from_yaml(&main.source.mapped()).unwrap_or_default()
-        } else {
-            Vec::new()
-        };
 
         Ok(Self {
             main: Rc::new(main),
             language,
             contents,
-            documents,
-            blocks: OnceCell::new(),
             other_files: RefCell::default(),
+            parsed_files: RefCell::default(),
             outlines: RefCell::default(),
             handwritten: OnceCell::new(),
             root,
@@ -139,16 +122,47 @@ impl UserFile {
         let file = if self.main.line_of(place).is_some() {
             self.main.clone()
         } else {
-            let mut other_files = self.other_files.borrow_mut();
-            let entry = other_files.entry(place.file.name.clone());
-            entry
-                .or_insert_with(|| self.open_other_file(&place.file.name))
-                .clone()?
+            self.other_file(&place.file.name)?
         };
 
         // A variable's default gives way to any value that a caller passes.
         let is_a_default = self.outline_of(&file).keyword_at(place.line) == "variable";
         (!is_a_default).then_some(file)
+    }
+
+    /// Returns the Terraform file of this module that defines the local `name`, if it can be edited.
+    pub fn file_with_local(&self, name: &str) -> Option<HclFile> {
+        let main = self.hcl_file(&self.main)?;
+        if local_in(&main, name).is_some() {
+            return Some(main);
+        }
+        self.hcl_file(&self.other_file(self.root.file_with_local(name)?)?)
+    }
+
+    /// Returns `file` with its syntax tree, or `None` unless it is valid Terraform code.
+    pub fn hcl_file(&self, file: &Rc<TextFile>) -> Option<HclFile> {
+        Some(HclFile {
+            text: file.clone(),
+            parsed: self.parsed(file)?,
+        })
+    }
+
+    fn parsed(&self, file: &TextFile) -> Option<Rc<ParsedFile>> {
+        if !file.is_hcl() {
+            return None;
+        }
+        let mut parsed_files = self.parsed_files.borrow_mut();
+        let entry = parsed_files.entry(file.path.clone());
+        entry
+            .or_insert_with(|| self.root.parsed(&file.source, &file.path))
+            .clone()
+    }
+
+    /// Returns a file that this one takes text from, which is opened only once.
+    fn other_file(&self, name: &str) -> Option<Rc<TextFile>> {
+        let mut other_files = self.other_files.borrow_mut();
+        let entry = other_files.entry(name.to_owned());
+        entry.or_insert_with(|| self.open_other_file(name)).clone()
     }
 
     /// Opens a file that this one takes text from. Returns `None` if a write must not edit it.
@@ -169,10 +183,7 @@ impl UserFile {
     pub fn outline_of(&self, file: &TextFile) -> Rc<HclOutline> {
         let mut outlines = self.outlines.borrow_mut();
         let outline = outlines.entry(file.path.clone()).or_insert_with(|| {
-            if !is_hcl(file.name()) {
-                return Rc::default();
-            }
-            let parsed = self.root.parsed(&file.source, &file.path);
+            let parsed = self.parsed(file);
             Rc::new(parsed.as_deref().map(HclOutline::of).unwrap_or_default())
         });
         outline.clone()
@@ -186,17 +197,31 @@ impl UserFile {
 
     /// Returns how text has to be escaped at `place`, which is a line of text that `group` has.
     pub fn dialect_at(&self, place: &Place, group: &NodeGroup) -> Dialect {
+        let dialect = self.dialect_as_it_stands(place, group);
+        if dialect != Dialect::UnknownEngine || self.is_a_script() {
+            return dialect;
+        }
+
+        // A generated script may make a plain file look like a template.
+        match self.handwritten_part_of(group) {
+            Some(typed) if typed.unread.is_none() && !typed.is_in_a_template => Dialect::Verbatim,
+            _ => dialect,
+        }
+    }
+
+    /// Returns what seems to render the text at `place`, going by all of the file's lines.
+    pub fn dialect_as_it_stands(&self, place: &Place, group: &NodeGroup) -> Dialect {
         if let Some(file) = self.editable_file_of(place)
             && file.is_hcl()
         {
             let end = self.outline_of(&file).heredoc_end_at(place.line).to_owned();
             return Dialect::TerraformHeredoc { end };
         }
+        if self.is_a_script() {
+            return Dialect::of_shell_heredoc(&self.main.source.text, place.line);
+        }
         if self.language == FileLanguage::Yaml {
-            return Dialect::of_yaml_file(
-                &self.main.path,
-                group.is_in_a_template || self.is_a_script(),
-            );
+            return Dialect::of_yaml_file(&self.main.path, group.is_in_a_template);
         }
 
         // Terraform reads the other file, either with `templatefile()` or with `file()`.
@@ -235,198 +260,11 @@ impl UserFile {
             .read_as_typed(&self.main, &NewText::without_lines(&generated))
     }
 
-    /// Returns the Kubernetes object that declares a group.
-    pub fn object_of(&self, group: &NodeGroup) -> Option<&Tree> {
-        yaml::document_at(&self.documents, group.at.as_ref()?.line)
-    }
-
     /// Returns the address of the top-level Terraform block that holds a group's lines.
     pub fn address_around(&self, block: &GroupBlock) -> Option<String> {
-        let parsed = self.root.parsed(&block.file.source, &block.file.path)?;
-        let enclosing = hcl::HclLayout::without_objects(&parsed).enclosing_block(block)?;
-        Some(address_of(enclosing.block))
-    }
-
-    /// Returns whether `name` is one of the names that the file gives to the group.
-    pub fn is_named(&self, group: &NodeGroup, name: &str) -> bool {
-        group.name == name
-            || group.field(Key::GroupName).str() == name
-            || self
-                .object_of(group)
-                .is_some_and(|object| object.get("metadata.name").str() == name)
-    }
-
-    /// Finds the group named `wanted`. If none is wanted, finds the group named `default_name`, or
-    /// else the file's only group.
-    pub fn find_group(
-        &self,
-        wanted: Option<&str>,
-        default_name: &str,
-    ) -> Result<&NodeGroup, Finding> {
-        let groups = &self.contents.groups;
-        let name = wanted.unwrap_or(default_name);
-
-        let mut matches: Vec<_> = groups.iter().filter(|group| group.name == name).collect();
-        if matches.is_empty()
-            && let Some(position) = self.contents.position_of_numbered(name)
-        {
-            return Ok(&groups[position]);
-        }
-        if matches.is_empty() {
-            matches.extend(groups.iter().filter(|group| self.is_named(group, name)));
-        }
-        if matches.is_empty() && wanted.is_none() && groups.len() == 1 {
-            matches.extend(groups);
-        }
-        // A group that could not be parsed may have no name. Returning it lets the caller explain
-        // why.
-        if matches.is_empty() {
-            matches.extend(
-                groups
-                    .iter()
-                    .find(|group| group.unread.is_some() && group.name.is_empty()),
-            );
-        }
-        // Groups that share a launch template or an EC2NodeClass are edited in the same lines.
-        matches.dedup_by_key(|group| group.at.clone());
-
-        match matches[..] {
-            [only] => Ok(only),
-            [] => Err(self.no_such_group(name)),
-            _ => {
-                let file = self.name();
-                let message = format!("{file} has several groups named `{}`", text::excerpt(name));
-                Err(Finding::error(Rule::MissingValue, message).help(format!(
-                    "add its number, as in `{}#2` for the second",
-                    text::excerpt(name)
-                )))
-            }
-        }
-    }
-
-    /// Returns the error for a name that none of the file's groups has.
-    fn no_such_group(&self, name: &str) -> Finding {
-        let file = self.name();
-        let groups = &self.contents.groups;
-        // A file of raw user data is parsed as a group too, but declares none.
-        if groups.iter().all(|group| group.tool.is_raw()) {
-            let message = format!("{file} declares no EKS node group");
-            return Finding::error(Rule::MissingValue, message)
-                .help("name the file that declares the group");
-        }
-
-        let names = groups.iter().map(|group| &group.name);
-        let names = text::join(names.filter(|name| !name.is_empty()), ", ");
-        let help = if names.is_empty() {
-            "give that name to the group in the file".into()
-        } else {
-            message![
-                "name one of the file's groups in ",
-                Key::IntoGroup,
-                command_line_only(", or with --group"),
-                ": ",
-                names
-            ]
-        };
-        let message = format!("{file} has no group named `{}`", text::excerpt(name));
-        Finding::error(Rule::MissingValue, message).help(help)
-    }
-
-    /// Returns the lines that `group` has in this file, or the reason why they cannot be edited.
-    pub fn block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
-        self.editable_block(group)
-            .map_err(|fault| fault.at_place(group.at.clone()))
-    }
-
-    /// Returns the lines, keys and comments that `group` has in this file, or an error that
-    /// explains why they cannot be edited. [`Self::block`] adds the group's location to the error.
-    fn editable_block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
-        expect_a_supported_group(group)?;
-
-        let Some(line) = self.line_of_group(group) else {
-            let help = message![
-                "write into the file that ",
-                Term::Groups,
-                " shows for the group"
-            ];
-            return Err(cannot_edit_error(
-                "the group is declared in another file",
-                help,
-            ));
-        };
-        if group.tool.is_terraform() != (self.language == FileLanguage::Hcl) {
-            let why = "the group is inside JSON or embedded in another language, or its Terraform file is not named *.tf or *.tofu";
-            return Err(cannot_edit_error(
-                why,
-                "move the group into a separate YAML or *.tf file",
-            ));
-        }
-        if group.tool == Target::TerraformAwsEks && self.shares_its_keys(group) {
-            let why = "one entry creates several groups";
-            return Err(cannot_edit_error(why, "give each group a separate entry"));
-        }
-
-        let blocks = self.blocks.get_or_init(|| self.find_blocks());
-        let Some(block) = blocks.get(&line) else {
-            let why = "the group's keys could not be located in the file";
-            return Err(cannot_edit_error(
-                why,
-                "write the group with one key on each line",
-            ));
-        };
-        let block = GroupBlock {
-            file: self.main.clone(),
-            language: self.language,
-            ..block.clone()?
-        };
-
-        // A Helm or Jinja template is refused, unless nodesmith has already written into this
-        // group.
-        if group.is_in_a_template && block.marked.is_none() {
-            let why =
-                "the file is a template, and rendering it would also alter the preset's commands";
-            return Err(cannot_edit_error(
-                why,
-                "write into a file that is not a template",
-            ));
-        }
-        Ok(block)
-    }
-
-    /// Returns the line that declares `group`, or `None` if another file declares it.
-    fn line_of_group(&self, group: &NodeGroup) -> Option<usize> {
-        self.main.line_of(group.at.as_ref()?)
-    }
-
-    /// Returns whether the lines that declare `group` declare another group too.
-    fn shares_its_keys(&self, group: &NodeGroup) -> bool {
-        let groups = self.contents.groups.iter();
-        groups.filter(|other| other.at == group.at).count() > 1
-    }
-
-    /// Finds the lines of each group in this file, or the reason why they cannot be edited. The
-    /// map's key is the line that declares the group.
-    fn find_blocks(&self) -> HashMap<usize, Result<GroupBlock, Finding>> {
-        let groups = self.contents.groups.iter();
-        let groups = groups.filter_map(|group| Some((self.line_of_group(group)?, group)));
-        if self.language == FileLanguage::Yaml {
-            return groups
-                .map(|(line, group)| {
-                    (
-                        line,
-                        yaml::block(&self.main.source, &self.documents, group, line),
-                    )
-                })
-                .collect();
-        }
-
-        let Some(parsed) = self.root.parsed(&self.main.source, &self.main.path) else {
-            return HashMap::new();
-        };
-        let layout = hcl::HclLayout::new(&parsed);
-        groups
-            .map(|(line, group)| (line, layout.block(group, line)))
-            .collect()
+        let file = self.hcl_file(&block.file)?;
+        file.block_at(file.start_of_line(block.lines.start))
+            .map(address_of)
     }
 }
 
@@ -438,27 +276,4 @@ fn not_a_file_of_groups(message: String) -> Finding {
         " lists those files"
     ];
     Finding::error(Rule::UnreadableFile, message).help(help)
-}
-
-/// Returns an error if the group could not be read, or is for a tool whose files are not edited.
-pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
-    if let Some(unread) = &group.unread {
-        let message = format!("nodesmith cannot read this group: {}", unread.reason);
-        let help = message![
-            "copy the keys from ",
-            Term::Fragment,
-            " into the group by hand"
-        ];
-        return Err(Finding::error(Rule::Unsupported, message).help(help));
-    }
-    // `maker` is set if the group comes from a tool that nodesmith does not export to.
-    if !group.tool.can_share_a_file() || group.maker.is_some() {
-        let message = "nodesmith cannot edit a group in this kind of file";
-        let help = message![
-            "nodesmith edits files for eksctl, Terraform (plain, terraform-aws-eks or Cloud Posse), Karpenter and instance-manager; for other tools, export a whole file with ",
-            Key::Output
-        ];
-        return Err(Finding::error(Rule::Unsupported, message).help(help));
-    }
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Edit;
-use super::block::{FileLanguage, GroupBlock};
+use super::block::GroupBlock;
 use super::keys::{self, KeysToWrite};
 use super::overrides::{self, Override};
 use super::sections;
@@ -38,12 +38,10 @@ pub fn check_before_writing(
     block: &GroupBlock,
     keys: &KeysToWrite,
 ) -> Option<Finding> {
-    let fault = match file.language {
-        FileLanguage::Hcl => {
-            hidden_by_opentofu(file).or_else(|| overridden(file, group, block, keys))
-        }
-        FileLanguage::Yaml => unsupported_by_old_karpenter(file, group, keys),
-    }?;
+    let fault = hidden_by_opentofu(file)
+        .or_else(|| overridden(file, group, block, keys))
+        .or_else(|| unsupported_by_old_karpenter(group, keys))
+        .or_else(|| without_a_launch_template(group, keys))?;
 
     if fault.place().is_some() {
         return Some(fault);
@@ -80,6 +78,33 @@ fn overridden(
     ))
 }
 
+/// Returns an error if terraform-aws-eks would drop the generated user data, because it is told to
+/// make no launch template for the group.
+fn without_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
+    let switch = group.written_value("use_custom_launch_template");
+    let writes_user_data = keys
+        .names
+        .iter()
+        .any(|name| keys::is_user_data_key(name, group.tool));
+    if switch.str() != "false" || !writes_user_data {
+        return None;
+    }
+
+    let why = "only a launch template can hold user data, and the group has `use_custom_launch_template = false`";
+    let mut help =
+        "set it to true for this group, which makes `terraform apply` replace the group".to_owned();
+    if group.written_value("disk_size").is_set() {
+        let device = group.os.unwrap_or(Os::Al2023).data_device();
+        help += &format!(
+            "; change `disk_size = SIZE` to `block_device_mappings = {{ data = {{ device_name = \"{device}\", ebs = {{ volume_size = SIZE }} }} }}`"
+        );
+    }
+    if group.written_value("remote_access").is_set() {
+        help += "; change `remote_access` to `key_name = KEY`, and open port 22 in the nodes' security group";
+    }
+    Some(refusal(why, help).at_place(switch.at.clone()))
+}
+
 /// Returns an error if the group is a Karpenter node class from before v1 that does not support the
 /// generated `keys`.
 ///
@@ -88,16 +113,9 @@ fn overridden(
 /// `unregistered` taint from a node.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v0.37.0/pkg/apis/v1beta1/ec2nodeclass.go>
 /// <https://karpenter.sh/v1.0/upgrading/v1-migration/>
-fn unsupported_by_old_karpenter(
-    file: &UserFile,
-    group: &NodeGroup,
-    keys: &KeysToWrite,
-) -> Option<Finding> {
-    let class = file.object_of(group)?;
-    let version = class
-        .key("apiVersion")
-        .str()
-        .strip_prefix("karpenter.k8s.aws/")?;
+fn unsupported_by_old_karpenter(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
+    let class = group.object.as_ref()?;
+    let version = class.api_version.strip_prefix("karpenter.k8s.aws/")?;
     let unknown_keys: &[&str] = match version {
         "v1beta1" => &[CLASS_KUBELET],
         "v1alpha1" => &[CLASS_KUBELET, INSTANCE_STORE_POLICY],
@@ -114,7 +132,7 @@ fn unsupported_by_old_karpenter(
 
     // Karpenter checks this in `validateUserData`, in
     // pkg/apis/v1alpha1/awsnodetemplate_validation.go.
-    let names_a_launch_template = class.key("spec").key(karpenter::LAUNCH_TEMPLATE).is_set();
+    let names_a_launch_template = group.written_value(karpenter::LAUNCH_TEMPLATE).is_set();
     if names_a_launch_template && keys.has(CLASS_USER_DATA) {
         let why = "Karpenter rejects a node class that has both `userData` and `launchTemplate`";
         return Some(refusal(
@@ -262,7 +280,12 @@ fn expect_no_fault_in_generated_keys(
         let is_new = !old_findings.contains(&identity_without_place(fault));
         let drops_generated_key = is_at_generated_key && fault.rule == Rule::DroppedInput;
 
-        if drops_generated_key || (fault.is_error() && (is_new || is_at_generated_key)) {
+        // A fault of the code itself is only a warning if it rests on a variable's default.
+        let breaks_the_code = is_new
+            && fault.rule == Rule::InvalidValue
+            && new_file.contents.findings.element_offset(fault).is_some();
+
+        if drops_generated_key || breaks_the_code || (fault.is_error() && (is_new || is_at_generated_key)) {
             return Err(refusal(&fault.message, &fault.help));
         }
     }

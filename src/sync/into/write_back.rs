@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::root::RootCache;
-use super::user_file::{UserFile, expect_a_supported_group};
+use super::unsupported::expect_a_supported_group;
+use super::user_file::UserFile;
 use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::Key;
 use crate::read::NodeGroup;
@@ -67,7 +68,8 @@ impl WriteBacks {
             .as_ref()
             .is_some_and(|file| file.main.path == path);
         let is_a_users_file = is_the_last_file || (path.is_file() && !is_an_export(path));
-        if !is_a_users_file || !group.tool.can_share_a_file() {
+        let is_raw_user_data = group.tool.is_raw() && group.maker.is_none();
+        if !is_a_users_file || is_raw_user_data {
             return WriteBack::NotExpected;
         }
 
@@ -102,6 +104,6 @@ impl WriteBacks {
         if places.any(|place| file.editable_file_of(place).is_some()) {
             return Ok(());
         }
-        file.block(group).map(|_| ())
+        file.location_of(group).map(|_| ())
     }
 }

@@ -1,95 +1,268 @@
-//! Finds the lines of one group in a YAML file. In block style, the indentation shows where they
-//! end.
+//! Finds the lines of one group in YAML, which may be a template, or a heredoc of another file. In
+//! block style, the indentation shows where the lines end.
 
-use super::block::{Comment, END, GroupBlock, KeyInFile, cannot_edit_error};
+mod lines;
+
+use std::rc::Rc;
+
+use super::block::{Comment, END, GroupBlock, cannot_edit_error};
+use super::dialect::Dialect;
+use super::location::Location;
+use super::rearrangement::flow_style;
+use super::template_tags::{Tag, TagRole, tags_in};
+use super::text_file::TextFile;
 use crate::eks::Target;
 use crate::finding::Finding;
 use crate::read::NodeGroup;
-use crate::syntax::source::SourceFile;
-use crate::syntax::tree::Tree;
+use crate::syntax::unknown;
+use lines::{BlockScalar, anchors_in, entry_starting_with, key_column, split_comment};
 
-/// Returns the lines, keys and comments of the YAML node group that is declared on `line`. The
-/// error explains why the group cannot be edited.
-pub fn block(
-    file: &SourceFile,
-    documents: &[Tree],
-    group: &NodeGroup,
+/// YAML in a file of the user's, with what renders it before the tool reads it.
+pub struct YamlText {
+    pub file: Rc<TextFile>,
+    pub dialect: Dialect,
+}
+
+/// Reads the lines of a YAML mapping one by one, and adds its keys and comments to a block.
+struct MappingScanner<'a> {
+    dialect: &'a Dialect,
+    block: GroupBlock,
+    first_key_line: usize,
+    open_scalar: Option<BlockScalar>,
+    /// These `if`s and loops of the template started inside the mapping, and have not ended.
+    open_tags: Vec<OpenTag>,
+    /// Some line among the keys is a tag of the template, and no YAML.
+    has_template_lines: bool,
+    /// No `# END nodesmith` has followed the last key, so further lines may belong to its value.
+    is_entry_open: bool,
+}
+
+struct OpenTag {
+    text: String,
     line: usize,
-) -> Result<GroupBlock, Finding> {
-    let start = if group.tool == Target::Eksctl {
-        start_of_list_item(file, line).ok_or_else(flow_style_error)?
-    } else {
-        start_of_object_keys(file, documents, group, line)?
-    };
+}
 
-    let (first_key_line, column) = file
-        .lines_from(start)
-        .find_map(|(number, text)| Some((number, key_column(text)?)))
-        .ok_or_else(flow_style_error)?;
-    // Flow style (`{…}` or `[…]`) and an alias (`*name`) do not have a line for each key.
-    if file.line(first_key_line)[column..].starts_with(['{', '[', '*']) {
-        return Err(flow_style_error());
+impl YamlText {
+    /// Returns where generated keys go for `group`. `line` has its list item if it is an eksctl
+    /// group, and otherwise the key above its keys, such as `spec`.
+    pub fn location_of(&self, group: &NodeGroup, line: usize) -> Result<Location, Finding> {
+        let mut keys = group.written_keys.iter();
+        if keys.any(|(name, _)| unknown::is_whole(name)) {
+            return Err(unknown_keys_error());
+        }
+
+        let start = if group.tool == Target::Eksctl {
+            self.start_of_list_item(line)
+        } else {
+            self.line_below_key(line)
+        };
+        if let Some(block) = start.and_then(|start| self.mapping_from(start)) {
+            return Location::of_lines(block);
+        }
+
+        let opened = flow_style::opened(&self.file, line).ok_or_else(flow_style_error)?;
+        Ok(Location::Rearranged(opened))
     }
 
-    let mut block = GroupBlock {
-        lines: start..first_key_line,
-        indent: " ".repeat(column),
-        ..GroupBlock::default()
-    };
-    // Comments may stand between the start of the mapping and its first key.
-    for line in start..first_key_line {
-        if let (_, Some(comment)) = split_comment(file.line(line)) {
-            block.comments.push(Comment {
-                line,
-                text: comment.to_owned(),
-            });
+    /// Returns the line of the dash that starts the list item whose first key is on `line`. Only
+    /// comments can stand between the two.
+    fn start_of_list_item(&self, line: usize) -> Option<usize> {
+        let start =
+            (0..=line).rfind(|number| self.file.line(*number).trim_start().starts_with('-'))?;
+        let has_an_earlier_key = (start..line).any(|number| self.key_column_on(number).is_some());
+        (!has_an_earlier_key).then_some(start)
+    }
+
+    /// Returns the line below a mapping's key, or `None` if the mapping is not in block style.
+    fn line_below_key(&self, key_line: usize) -> Option<usize> {
+        // In block style, only a comment or an anchor can follow the key on its line.
+        let (_, after_the_key) = self.file.line(key_line).split_once(':')?;
+        let after_the_key = after_the_key.trim();
+        (after_the_key.is_empty() || after_the_key.starts_with(['#', '&'])).then_some(key_line + 1)
+    }
+
+    /// Returns the column at which a line's key starts, or `None` if it has no key.
+    fn key_column_on(&self, number: usize) -> Option<usize> {
+        let line = self.file.line(number);
+        if starts_with_a_tag(line, &tags_in(line, &self.dialect)) {
+            return None;
+        }
+        key_column(line)
+    }
+
+    /// Returns the lines, keys and comments of the mapping that starts on line `start`. Returns
+    /// `None` if it does not have a line for each key.
+    fn mapping_from(&self, start: usize) -> Option<GroupBlock> {
+        let mut numbers = start..self.file.line_count();
+        let first_key_line = numbers.find(|number| self.key_column_on(*number).is_some())?;
+        let column = self.key_column_on(first_key_line)?;
+        // These start flow style (`{…}` or `[…]`), or an alias (`*name`).
+        if self.file.line(first_key_line)[column..].starts_with(['{', '[', '*']) {
+            return None;
+        }
+
+        let mut scanner = MappingScanner {
+            dialect: &self.dialect,
+            block: GroupBlock {
+                file: self.file.clone(),
+                lines: start..first_key_line,
+                indent: " ".repeat(column),
+                ..GroupBlock::default()
+            },
+            first_key_line,
+            open_scalar: None,
+            open_tags: Vec::new(),
+            has_template_lines: false,
+            is_entry_open: false,
+        };
+        for (number, line) in self.file.source.lines_from(start) {
+            if !line.trim().is_empty() && !scanner.read_line(number, line) {
+                break;
+            }
+        }
+        Some(scanner.finish())
+    }
+}
+
+impl MappingScanner<'_> {
+    /// Reads one line that is not empty. Returns false if it is past the end of the mapping.
+    fn read_line(&mut self, number: usize, line: &str) -> bool {
+        if matches!(self.dialect, Dialect::TerraformHeredoc { end } if line.trim() == end) {
+            return false;
+        }
+
+        // The first key may follow a dash, which counts as a part of its indent.
+        let indent = if number == self.first_key_line {
+            self.block.indent.len()
+        } else {
+            line.len() - line.trim_start_matches(' ').len()
+        };
+        let tags = tags_in(line, self.dialect);
+        let scalar = self.open_scalar.as_mut();
+
+        let is_in_the_mapping = if scalar.is_some_and(|scalar| scalar.continues_at(indent)) {
+            self.extend_the_last_entry(number, &tags);
+            true
+        } else if starts_with_a_tag(line, &tags) {
+            self.read_template_line(number, &tags)
+        } else {
+            self.read_yaml_line(number, line, indent, &tags)
+        };
+        self.follow_open_tags(number, &tags);
+        is_in_the_mapping
+    }
+
+    /// Reads a line of YAML outside any block scalar. Returns false if it is past the mapping.
+    fn read_yaml_line(&mut self, number: usize, line: &str, indent: usize, tags: &[Tag]) -> bool {
+        let column = self.block.indent.len();
+        let (code, comment) = split_comment(line);
+        self.open_scalar = BlockScalar::opened_by(code);
+        self.block.comments.extend(comment.map(|text| Comment {
+            line: number,
+            text: text.into(),
+        }));
+
+        // Only a dash, an anchor and comments can stand above the first key.
+        if code.trim().is_empty() || number < self.first_key_line {
+            // Of the comments after the last key, only `# END nodesmith` extends the block.
+            if indent == column && line[indent..].starts_with(END) {
+                self.block.lines.end = number + 1;
+                self.is_entry_open = false;
+            }
+            return true;
+        }
+        if indent < column || code.starts_with("---") {
+            return false;
+        }
+
+        // A list item or a closing bracket at this indent still belongs to the previous key.
+        if indent == column && !code[indent..].starts_with(['-', ']', '}']) {
+            let mut entry = entry_starting_with(&code[indent..], number);
+            // A key under a condition depends on it as much as on a reference in its value.
+            entry.references = self.open_tags.iter().map(|tag| tag.text.clone()).collect();
+            self.block.entries.push(entry);
+            self.is_entry_open = true;
+        }
+        if let Some(entry) = self.block.entries.last_mut() {
+            entry.references.extend(anchors_in(code));
+        }
+        self.extend_the_last_entry(number, tags);
+        true
+    }
+
+    /// Reads a line that starts with a tag of the template. Returns false if the tag ends a
+    /// condition or a loop that the whole mapping is in.
+    fn read_template_line(&mut self, number: usize, tags: &[Tag]) -> bool {
+        let belongs_to_the_last_entry = match tags[0].role() {
+            TagRole::Closes | TagRole::Continues => {
+                let Some(opening) = self.open_tags.last() else {
+                    return false;
+                };
+                let last_entry = self.block.entries.last();
+                last_entry.is_some_and(|entry| entry.lines.contains(&opening.line))
+            }
+            TagRole::Prints => true,
+            TagRole::Opens | TagRole::PrintsNothing => false,
+        };
+
+        self.has_template_lines = true;
+        if belongs_to_the_last_entry && self.is_entry_open {
+            self.extend_the_last_entry(number, tags);
+        }
+        true
+    }
+
+    /// Makes line `number`, which has these `tags`, the last line of the last key's value.
+    fn extend_the_last_entry(&mut self, number: usize, tags: &[Tag]) {
+        if let Some(entry) = self.block.entries.last_mut() {
+            entry.lines.end = number + 1;
+            entry
+                .references
+                .extend(tags.iter().map(|tag| tag.0.to_owned()));
+        }
+        self.block.lines.end = number + 1;
+    }
+
+    /// Notes the conditions and loops that the `tags` of line `number` start or end.
+    fn follow_open_tags(&mut self, number: usize, tags: &[Tag]) {
+        for tag in tags {
+            match tag.role() {
+                TagRole::Opens => self.open_tags.push(OpenTag {
+                    text: tag.0.to_owned(),
+                    line: number,
+                }),
+                TagRole::Closes => _ = self.open_tags.pop(),
+                TagRole::Continues | TagRole::PrintsNothing | TagRole::Prints => {}
+            }
         }
     }
-    read_entries(file, first_key_line, &mut block);
-    block.with_markers()
-}
 
-/// Returns the line of the dash that starts the list item at `line`. The dash may be on an earlier
-/// line than the item's first key.
-fn start_of_list_item(file: &SourceFile, line: usize) -> Option<usize> {
-    (0..=line)
-        .rev()
-        .find(|number| file.line(*number).trim_start().starts_with('-'))
-}
+    fn finish(self) -> GroupBlock {
+        let mut block = self.block;
+        let end = block.lines.end;
+        block.comments.retain(|comment| comment.line < end);
 
-/// Returns the first line of the mapping that holds a group's keys in a Kubernetes object. That is
-/// `spec` for Karpenter, and the provisioner's `configuration` for instance-manager.
-fn start_of_object_keys(
-    file: &SourceFile,
-    documents: &[Tree],
-    group: &NodeGroup,
-    kind_line: usize,
-) -> Result<usize, Finding> {
-    let Some(document) = document_at(documents, kind_line) else {
-        return Err(cannot_edit_error(
-            "the group is nested inside another object, or in a Helm chart's values",
-            "move the group into a separate YAML document",
-        ));
-    };
-
-    let spec = document.key("spec");
-    let mapping = if group.tool == Target::Karpenter {
-        spec
-    } else {
-        let provisioner = spec.key("provisioner").str().to_lowercase();
-        spec.key(&provisioner).key("configuration")
-    };
-    let key_line = mapping.at.as_ref().ok_or_else(flow_style_error)?.line;
-
-    // In block style, only a comment or an anchor can follow the mapping's key on its line.
-    let Some((_, after_the_key)) = file.line(key_line).split_once(':') else {
-        return Err(flow_style_error());
-    };
-    let after_the_key = after_the_key.trim();
-    if !after_the_key.is_empty() && !after_the_key.starts_with(['#', '&']) {
-        return Err(flow_style_error());
+        // The end of such a mapping may be under a condition, and its top never is.
+        if self.has_template_lines {
+            let starts_with_a_dash = block
+                .file
+                .line(block.lines.start)
+                .trim_start()
+                .starts_with('-');
+            block.insertion_line = if starts_with_a_dash {
+                block.entries.first().map(|entry| entry.lines.end)
+            } else {
+                Some(block.lines.start)
+            };
+        }
+        block
     }
-    Ok(key_line + 1)
+}
+
+/// Returns whether `line`, which has these `tags`, has nothing before the first of them.
+fn starts_with_a_tag(line: &str, tags: &[Tag]) -> bool {
+    tags.first()
+        .is_some_and(|tag| line.trim_start().starts_with(tag.0))
 }
 
 /// Returns the error for a group that is written between braces, and not with a key on each line.
@@ -100,201 +273,9 @@ fn flow_style_error() -> Finding {
     )
 }
 
-/// Returns the Kubernetes object whose `kind` is on this line.
-pub fn document_at(documents: &[Tree], line: usize) -> Option<&Tree> {
-    documents.iter().find(|document| {
-        document
-            .key("kind")
-            .at
-            .as_ref()
-            .is_some_and(|at| at.line == line)
-    })
-}
-
-/// Returns whether the line has more on it than spaces and a comment.
-fn is_content(line: &str) -> bool {
-    !line.trim().is_empty() && !line.trim_start().starts_with('#')
-}
-
-/// Returns the column at which the line's key starts, or `None` if the line has no more than a
-/// dash, an anchor and a comment.
-fn key_column(line: &str) -> Option<usize> {
-    let mut rest = line.trim_start();
-    if rest == "-" || rest.starts_with("- ") {
-        rest = rest[1..].trim_start();
-    }
-
-    let is_only_an_anchor = rest.starts_with('&') && !rest.contains(':');
-    if !is_content(rest) || is_only_an_anchor {
-        return None;
-    }
-    Some(line.len() - rest.len())
-}
-
-/// Describes a YAML block scalar, which `|` or `>` opens. Inside it, a line that starts with `#` is
-/// not a comment.
-struct BlockScalar {
-    /// The key or the dash that the text belongs to is in this column.
-    owner_column: usize,
-    /// The text's lines have this indent. It is `None` until the header or the first line shows it.
-    indent: Option<usize>,
-}
-
-impl BlockScalar {
-    /// Returns the YAML block scalar that a line opens, as `key: |` or `- >2-` does, or `None` if
-    /// it opens none. `code` is the line without its comment.
-    fn opened_by(code: &str) -> Option<Self> {
-        let (before, header) = code.trim_end().rsplit_once(' ')?;
-        let indicators = header.strip_prefix(['|', '>'])?;
-        let is_a_header = indicators
-            .chars()
-            .all(|c| c.is_ascii_digit() || c == '+' || c == '-');
-        if !is_a_header || !before.trim_end().ends_with([':', '-']) {
-            return None;
-        }
-
-        let key = before.trim_start_matches([' ', '-']);
-        // In `- |` there is no key, so the scalar belongs to the dash.
-        let owner_column = if key.is_empty() {
-            before.rfind('-')?
-        } else {
-            before.len() - key.len()
-        };
-        let explicit_indent: Option<usize> = indicators.trim_matches(['+', '-']).parse().ok();
-        Some(Self {
-            owner_column,
-            indent: explicit_indent.map(|depth| owner_column + depth),
-        })
-    }
-
-    /// Returns whether the next non-blank line, which has this indent, is still part of the block
-    /// scalar. The first such line sets the scalar's indent, unless the header did.
-    fn continues_at(&mut self, indent: usize) -> bool {
-        indent > self.owner_column && indent >= *self.indent.get_or_insert(indent)
-    }
-}
-
-/// Scans the YAML mapping that starts on `first_key_line`. Adds its keys and comments to `block`,
-/// and extends `block.lines` to the mapping's last line.
-fn read_entries(file: &SourceFile, first_key_line: usize, block: &mut GroupBlock) {
-    let column = block.indent.len();
-    let mut open_scalar: Option<BlockScalar> = None;
-
-    for (number, line) in file.lines_from(first_key_line) {
-        if line.trim().is_empty() {
-            continue;
-        }
-
-        // The first key may follow a dash, which counts as a part of its indent.
-        let indent = if number == first_key_line {
-            column
-        } else {
-            line.len() - line.trim_start_matches(' ').len()
-        };
-        let is_inside_a_scalar = open_scalar
-            .as_mut()
-            .is_some_and(|text| text.continues_at(indent));
-        if !is_inside_a_scalar {
-            let (code, comment) = split_comment(line);
-            open_scalar = BlockScalar::opened_by(code);
-            block.comments.extend(comment.map(|text| Comment {
-                line: number,
-                text: text.into(),
-            }));
-
-            if code.trim().is_empty() {
-                // Of the comments after the last key, only `# END nodesmith` extends the block.
-                if indent == column && line[indent..].starts_with(END) {
-                    block.lines.end = number + 1;
-                }
-                continue;
-            }
-            let is_past_the_mapping = indent < column || code.starts_with("---");
-            if is_past_the_mapping {
-                break;
-            }
-
-            // A list item or a closing bracket at this indent still belongs to the previous key.
-            let starts_a_key = indent == column && !code[indent..].starts_with(['-', ']', '}']);
-            if starts_a_key {
-                block
-                    .entries
-                    .push(entry_starting_with(&code[indent..], number));
-            }
-            if let Some(entry) = block.entries.last_mut() {
-                entry.references.extend(anchors_in(code));
-            }
-        }
-
-        if let Some(entry) = block.entries.last_mut() {
-            entry.lines.end = number + 1;
-        }
-        block.lines.end = number + 1;
-    }
-
-    let end = block.lines.end;
-    block.comments.retain(|comment| comment.line < end);
-}
-
-/// Returns a one-line entry for the key that `code` starts with, on line `number`.
-fn entry_starting_with(code: &str, number: usize) -> KeyInFile {
-    let key = code
-        .split(':')
-        .next()
-        .unwrap_or_default()
-        .trim()
-        .trim_matches(['"', '\'']);
-    KeyInFile {
-        key: key.to_owned(),
-        lines: number..number + 1,
-        references: Vec::new(),
-    }
-}
-
-/// Splits a line of YAML into its code and its comment. A `#` inside quotes starts no comment.
-fn split_comment(line: &str) -> (&str, Option<&str>) {
-    let mut open_quote = None;
-    let mut previous = ' ';
-    for (offset, character) in line.char_indices() {
-        match (open_quote, character) {
-            (None, '#') if previous.is_whitespace() => {
-                return (&line[..offset], Some(line[offset..].trim_end()));
-            }
-            (None, '"' | '\'') if starts_a_value(&line[..offset]) => open_quote = Some(character),
-            // An escaped quote does not end the string.
-            (Some('"'), '"') if previous == '\\' => {}
-            (Some(quote), _) if quote == character => open_quote = None,
-            _ => {}
-        }
-        previous = character;
-    }
-    (line, None)
-}
-
-/// Returns whether a YAML value can start right after `before`, the beginning of a line. Only there
-/// does a quote open a string, a `*` an alias or a `&` an anchor.
-fn starts_a_value(before: &str) -> bool {
-    let is_in_flow = before.contains(": [") || before.contains(": {") || before.contains("- {");
-    let before = before.trim_end();
-    // A preceding `'` counts, so that the escaped quote in `'it''s'` reopens the string.
-    before.trim_start_matches([' ', '-']).is_empty()
-        || before.ends_with([':', '\''])
-        || (is_in_flow && before.ends_with(['[', '{', ',']))
-}
-
-/// Returns the aliases (`*name`) that a line uses, and the anchors (`&name`) that it defines.
-fn anchors_in(code: &str) -> Vec<String> {
-    let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-    let mut anchors = Vec::new();
-    for (offset, sign) in code.match_indices(['*', '&']) {
-        let name = code[offset + 1..]
-            .split(|c| !is_in_a_name(c))
-            .next()
-            .unwrap_or_default();
-        let before = &code[..offset];
-        if !name.is_empty() && starts_a_value(before) && !before.contains(['"', '\'']) {
-            anchors.push(format!("{sign}{name}"));
-        }
-    }
-    anchors
+fn unknown_keys_error() -> Finding {
+    cannot_edit_error(
+        "the template fills in whole keys of the group, which may be the ones that nodesmith would write",
+        "write the group's keys out in the template, and fill in only their values",
+    )
 }

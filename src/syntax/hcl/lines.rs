@@ -36,6 +36,65 @@ pub fn align(lines: &mut [String]) {
     align_column(lines, &is_in_heredoc, |offsets| offsets.comment);
 }
 
+/// Returns how many more brackets the line opens than it closes.
+pub fn bracket_change(line: &str) -> isize {
+    AlignedOffsets::in_line(line).bracket_change
+}
+
+/// Returns how many levels `terraform fmt` indents each line, or `None` for one that it leaves alone.
+/// However many brackets a line opens, they make one level.
+/// <https://github.com/hashicorp/hcl/blob/main/hclwrite/format.go>
+pub fn depths(lines: &[String]) -> Vec<Option<usize>> {
+    let mut depths = Vec::new();
+    // Each level has this many brackets that are still open.
+    let mut levels: Vec<isize> = Vec::new();
+    for (line, is_in_a_heredoc) in lines.iter().zip(in_heredocs(lines)) {
+        if is_in_a_heredoc || line.trim().is_empty() {
+            depths.push(None);
+            continue;
+        }
+
+        let mut change = bracket_change(line);
+        while change < 0
+            && let Some(open) = levels.pop()
+        {
+            change += open;
+            if change > 0 {
+                levels.push(std::mem::take(&mut change));
+            }
+        }
+        depths.push(Some(levels.len()));
+        if change > 0 {
+            levels.push(change);
+        }
+    }
+    depths
+}
+
+/// Returns whole blocks or attributes with the indents and the line-up of `terraform fmt`.
+pub fn formatted(lines: &[String]) -> Vec<String> {
+    let mut formatted = Vec::new();
+    for (line, depth) in lines.iter().zip(depths(lines)) {
+        formatted.push(match depth {
+            Some(depth) => "  ".repeat(depth) + &without_idle_padding(line.trim_start()),
+            None => line.clone(),
+        });
+    }
+    align(&mut formatted);
+    formatted
+}
+
+/// Removes the padding before the `=` of a value that goes on below this line, and so is not lined up.
+fn without_idle_padding(line: &str) -> String {
+    if let Some((key, value)) = line.split_once(" = ")
+        && bracket_change(line) > 0
+        && key.matches('"').count().is_multiple_of(2)
+    {
+        return format!("{} = {value}", key.trim_end());
+    }
+    line.to_owned()
+}
+
 /// A line that is to be lined up, and the offset in it of the `=` or the comment that moves.
 struct LineToAlign {
     number: usize,
@@ -91,6 +150,8 @@ struct AlignedOffsets {
     /// The offset of the first `=`, if a whole expression follows it on this line.
     equals_sign: Option<usize>,
     comment: Option<usize>,
+    /// The line opens this many more brackets than it closes.
+    bracket_change: isize,
 }
 
 impl AlignedOffsets {
@@ -100,6 +161,7 @@ impl AlignedOffsets {
         let mut comment = None;
         let mut is_quoted = false;
         let mut open_brackets = 0;
+        let mut brackets_before_the_value = 0;
 
         let bytes = line.as_bytes();
         let mut offset = 0;
@@ -115,7 +177,7 @@ impl AlignedOffsets {
                 [b'=', ..] if equals_sign.is_none() => {
                     equals_sign = Some(offset);
                     // Only the brackets of the value count.
-                    open_brackets = 0;
+                    brackets_before_the_value = std::mem::take(&mut open_brackets);
                 }
                 [b'{' | b'[' | b'(', ..] => open_brackets += 1,
                 [b'}' | b']' | b')', ..] => open_brackets -= 1,
@@ -131,6 +193,7 @@ impl AlignedOffsets {
         Self {
             equals_sign,
             comment,
+            bracket_change: brackets_before_the_value + open_brackets,
         }
     }
 }

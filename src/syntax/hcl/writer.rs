@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 use unicode_width::UnicodeWidthChar;
 
-use super::{literal, merged_map, object_key, string};
+use super::{escape_template, literal, merged_map, object_key, string};
 use crate::syntax::entry::{self, Entry, EntryPart};
 use crate::syntax::{shell, yaml};
 
@@ -38,6 +38,8 @@ pub enum Expression {
 pub enum TableStyle {
     Blocks,
     Objects,
+    /// Tables are objects, and a text of whole lines is a heredoc, as a manifest is best read.
+    Manifest,
 }
 
 impl Expression {
@@ -157,7 +159,9 @@ impl HclWriter {
         match value {
             Value::Array(tables) if !tables.is_empty() && tables.iter().all(Value::is_object) => {
                 match style {
-                    TableStyle::Objects => self.objects(name, tables, write_keys),
+                    TableStyle::Objects | TableStyle::Manifest => {
+                        self.objects(name, tables, write_keys)
+                    }
                     TableStyle::Blocks => {
                         for table in tables {
                             self.block(name, |inner| write_keys(table, inner));
@@ -167,9 +171,14 @@ impl HclWriter {
             }
             Value::Object(table) if let Some(merged) = merged_map(table) => self.set(name, merged),
             Value::Object(_) => match style {
-                TableStyle::Objects => self.object(name, |inner| write_keys(value, inner)),
+                TableStyle::Objects | TableStyle::Manifest => {
+                    self.object(name, |inner| write_keys(value, inner))
+                }
                 TableStyle::Blocks => self.block(name, |inner| write_keys(value, inner)),
             },
+            Value::String(text) if style == TableStyle::Manifest && fits_a_heredoc(text) => {
+                self.set_expression(name, Expression::heredoc(escape_template(text)));
+            }
             Value::Null if let Some(expression) = expressions.get(name) => {
                 self.set(name, expression)
             }
@@ -345,6 +354,11 @@ impl HclWriter {
             self.add_entry(name, lines);
         }
     }
+}
+
+/// Says whether `text` is whole lines, with no control character that only an escape would keep.
+fn fits_a_heredoc(text: &str) -> bool {
+    text.ends_with('\n') && !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t')
 }
 
 /// Returns the width of a name as Terraform counts it. What a reader sees as one character counts as

@@ -1,0 +1,95 @@
+//! Finds a group of the user's file by one of its names.
+
+use super::user_file::UserFile;
+use crate::finding::{Finding, Rule, command_line_only, message};
+use crate::preset::Key;
+use crate::read::NodeGroup;
+use crate::syntax::text;
+
+impl UserFile {
+    /// Returns whether `name` is one of the names that the file gives to the group.
+    pub fn is_named(&self, group: &NodeGroup, name: &str) -> bool {
+        group.name == name
+            || group.field(Key::GroupName).str() == name
+            || group
+                .object
+                .as_ref()
+                .is_some_and(|object| object.name == name)
+    }
+
+    /// Finds the group named `wanted`. If none is wanted, finds the group named `default_name`, or
+    /// else the file's only group.
+    pub fn find_group(
+        &self,
+        wanted: Option<&str>,
+        default_name: &str,
+    ) -> Result<&NodeGroup, Finding> {
+        let groups = &self.contents.groups;
+        let name = wanted.unwrap_or(default_name);
+
+        let mut matches: Vec<_> = groups.iter().filter(|group| group.name == name).collect();
+        if matches.is_empty()
+            && let Some(position) = self.contents.position_of_numbered(name)
+        {
+            return Ok(&groups[position]);
+        }
+        if matches.is_empty() {
+            matches.extend(groups.iter().filter(|group| self.is_named(group, name)));
+        }
+        if matches.is_empty() && wanted.is_none() && groups.len() == 1 {
+            matches.extend(groups);
+        }
+        // A group that could not be parsed may have no name. Returning it lets the caller explain
+        // why.
+        if matches.is_empty() {
+            matches.extend(
+                groups
+                    .iter()
+                    .find(|group| group.unread.is_some() && group.name.is_empty()),
+            );
+        }
+        // Groups that share a launch template or an EC2NodeClass are edited in the same lines.
+        matches.dedup_by_key(|group| group.at.clone());
+
+        match matches[..] {
+            [only] => Ok(only),
+            [] => Err(self.no_such_group(name)),
+            _ => {
+                let file = self.name();
+                let message = format!("{file} has several groups named `{}`", text::excerpt(name));
+                Err(Finding::error(Rule::MissingValue, message).help(format!(
+                    "add its number, as in `{}#2` for the second",
+                    text::excerpt(name)
+                )))
+            }
+        }
+    }
+
+    /// Returns the error for a name that none of the file's groups has.
+    fn no_such_group(&self, name: &str) -> Finding {
+        let file = self.name();
+        let groups = &self.contents.groups;
+        // A file of raw user data is parsed as a group too, but declares none.
+        if groups.iter().all(|group| group.tool.is_raw()) {
+            let message = format!("{file} declares no EKS node group");
+            return Finding::error(Rule::MissingValue, message)
+                .help("name the file that declares the group");
+        }
+
+        let names = groups.iter().map(|group| &group.name);
+        let names = text::join(names.filter(|name| !name.is_empty()), ", ");
+        let help = if names.is_empty() {
+            "give that name to the group in the file".into()
+        } else {
+            message![
+                "name one of the file's groups in ",
+                Key::IntoGroup,
+                command_line_only(", or with --group"),
+                ": ",
+                names
+            ]
+        };
+        let message = format!("{file} has no group named `{}`", text::excerpt(name));
+        Finding::error(Rule::MissingValue, message).help(help)
+    }
+}

@@ -1,0 +1,387 @@
+//! Follows Terraform code to the block or the object that holds a group's keys.
+//!
+//! Where the code has no such object, the search ends with the rearrangement that makes one.
+
+use std::path::{Path, PathBuf};
+
+use hcl_edit::expr::{Expression, FuncCall, Object, TraversalOperator};
+use hcl_edit::structure::Block;
+
+use super::block::cannot_edit_error;
+use super::hcl_file::{FoundExpression, HclFile, as_merge, name_of_key, span_of};
+use super::location::{Location, nested_object_error};
+use super::rearrangement::{NodeGroupResource, SharedConditional, objects};
+use super::unsupported::{not_in_an_editable_file, with_advice_to_load_a_file};
+use super::user_file::UserFile;
+use crate::eks::Target;
+use crate::finding::Finding;
+use crate::read::NodeGroup;
+use crate::syntax::source::Place;
+use crate::system::files;
+use crate::tools::terraform::{NODE_GROUP_TYPE, TEMPLATE_TYPE};
+
+/// Locals that refer to each other in a circle are followed only this many times.
+const MOST_LOCALS: usize = 32;
+
+/// Searches the files of a Terraform root for the keys of one group.
+pub struct HclSearch<'a> {
+    pub file: &'a UserFile,
+    pub group: &'a NodeGroup,
+}
+
+/// Names an expression by its file, and the offset at which it or its key starts.
+#[derive(Clone)]
+struct CodePosition {
+    file: HclFile,
+    offset: usize,
+}
+
+impl CodePosition {
+    fn found(&self) -> Result<FoundExpression<'_>, Finding> {
+        self.file
+            .expression_at(self.offset)
+            .ok_or_else(computed_keys_error)
+    }
+
+    /// Returns the position of another expression of the same file.
+    fn moved_to(&self, expression: &Expression) -> Self {
+        Self {
+            file: self.file.clone(),
+            offset: span_of(expression).start,
+        }
+    }
+}
+
+impl HclSearch<'_> {
+    /// Finds a group that is a resource, a module call, or an entry in a module's map of groups.
+    pub fn terraform_group(&self) -> Result<Location, Finding> {
+        let group = self.group;
+        if group.tool == Target::Terraform {
+            return self.resource();
+        }
+        // Only an entry of a map has a place apart from that of its block.
+        if group.block_at.is_none() {
+            return self.module_call();
+        }
+
+        match self.position_of(&group.at) {
+            Ok(entry) if entry.found().is_ok() => self.entry(&entry),
+            // The entry is in a variable, or in another file that no write may edit.
+            _ => self.entry_in_map(&self.map_of_groups()?, MOST_LOCALS),
+        }
+    }
+
+    /// Finds the HCL object that is the `spec`, or the like, of a Kubernetes object in Terraform
+    /// code. Returns `None` if `keys_at` is a line of YAML in a heredoc.
+    pub fn object_of_a_manifest(&self, keys_at: &Place) -> Result<Option<Location>, Finding> {
+        let position = self.position_of(&Some(keys_at.clone()))?;
+        // A chart may render its values once more, so it is not known how to escape them.
+        let block = position.file.block_at(position.offset);
+        if block.is_some_and(|block| label_of(block, 0) == "helm_release") {
+            return Err(nested_object_error());
+        }
+
+        let outline = self.file.outline_of(&position.file.text);
+        match position.found() {
+            Ok(found) if holds_the_keys_of_a_manifest(&found) => self.entry(&position).map(Some),
+            Err(_) if !outline.heredoc_end_at(keys_at.line).is_empty() => Ok(None),
+            _ => Err(cannot_edit_error(
+                "its manifest is JSON, or a string on one line",
+                "write the manifest with yamlencode(), or as YAML in a heredoc",
+            )),
+        }
+    }
+
+    /// Finds the launch template of a group in plain Terraform, or else its `aws_eks_node_group`.
+    fn resource(&self) -> Result<Location, Finding> {
+        let position = self.position_of(&self.group.block_at)?;
+        let block = position.file.block_at(position.offset);
+        let block = block.ok_or_else(computed_keys_error)?;
+
+        match label_of(block, 0) {
+            TEMPLATE_TYPE => in_block(&position.file, block),
+            NODE_GROUP_TYPE => {
+                NodeGroupResource::new(self.file, &position.file, block).map(Location::NewTemplate)
+            }
+            _ => Err(with_advice_to_load_a_file(
+                "nodesmith cannot edit this group: it uses a launch configuration, and no aws_launch_template",
+                self.group,
+            )),
+        }
+    }
+
+    /// Finds the arguments of a module call that makes one group.
+    fn module_call(&self) -> Result<Location, Finding> {
+        let position = self.position_of(&self.group.at)?;
+        let block = position.file.block_at(position.offset);
+        if let Some(call) = block.filter(|block| block.has_ident("module")) {
+            return in_block(&position.file, call);
+        }
+
+        // A Terragrunt unit has the arguments of its module in `inputs`.
+        let inputs = position.file.parsed.body.get_attribute("inputs");
+        let inputs = inputs.ok_or_else(computed_keys_error)?;
+        self.entry(&position.moved_to(&inputs.value))
+    }
+
+    /// Finds the object for the keys of a group whose value is the expression at `position`.
+    fn entry(&self, position: &CodePosition) -> Result<Location, Finding> {
+        let whole_value = around_any_conditionals(position)?;
+        // A conditional can only be split where it is, so no local is followed out of it.
+        let target = if SharedConditional::around(&whole_value.found()?).is_some() {
+            whole_value
+        } else {
+            self.object_behind(&whole_value).unwrap_or(whole_value)
+        };
+        let found = target.found()?;
+
+        // Such a group stands for the members of a collection, so its value is no single group.
+        if self.has_an_unknown_name() && !found.expression.is_object() && !is_inside_a_map(&found) {
+            return Err(unknown_groups_error());
+        }
+
+        let merge = as_merge(found.expression);
+        // The keys of the last argument win a merge, so generated keys can only go there.
+        let last_argument = merge.and_then(|call| call.args.iter().last());
+        let rearrangement = match last_argument.unwrap_or(found.expression) {
+            last @ Expression::Object(object) => {
+                if let Some(block) = target.file.group_in_object(object) {
+                    let block = block.with_markers()?;
+                    if block.marked.is_some() || SharedConditional::around(&found).is_none() {
+                        return Ok(Location::Lines(block));
+                    }
+                }
+                objects::opened(&target.file, &target.moved_to(last).found()?)
+            }
+            _ if last_argument.is_some() => objects::with_one_more_argument(&target.file, &found),
+            _ => objects::wrapped_in_merge(&target.file, &found),
+        };
+        rearrangement.map(Location::Rearranged)
+    }
+
+    /// Follows locals from `position`, and returns the object or `merge()` call that they lead to.
+    /// Returns `None` if they lead to anything else.
+    fn object_behind(&self, position: &CodePosition) -> Option<CodePosition> {
+        let mut current = position.clone();
+        for _ in 0..MOST_LOCALS {
+            let expression = current.found().ok()?.expression;
+            current = match expression {
+                Expression::Object(_) => return Some(current),
+                _ if as_merge(expression).is_some() => return Some(current),
+                Expression::Parenthesis(inside) => current.moved_to(inside.inner()),
+                // Merging would turn the null into an empty group.
+                Expression::Conditional(choice) if choice.false_expr.is_null() => {
+                    current.moved_to(&choice.true_expr)
+                }
+                Expression::Conditional(choice) if choice.true_expr.is_null() => {
+                    current.moved_to(&choice.false_expr)
+                }
+                _ => self.value_of_local(expression)?,
+            };
+        }
+        None
+    }
+
+    /// Returns where the value of a reference such as `local.groups.web` is written out.
+    fn value_of_local(&self, reference: &Expression) -> Option<CodePosition> {
+        let traversal = reference.as_traversal()?;
+        if traversal.expr.as_variable()?.as_str() != "local" {
+            return None;
+        }
+        let mut steps = traversal
+            .operators
+            .iter()
+            .map(|step| name_of_step(step.value()));
+        let name = steps.next()??;
+
+        let file = self.file.file_with_local(name)?;
+        let mut value = local_in(&file, name)?;
+        for step in steps {
+            value = value_of_key(value.as_object()?, step?)?;
+        }
+        let offset = span_of(value).start;
+        Some(CodePosition { file, offset })
+    }
+
+    /// Returns the value of the module's argument that has the group, such as
+    /// `eks_managed_node_groups`.
+    fn map_of_groups(&self) -> Result<CodePosition, Finding> {
+        let call = self.position_of(&self.group.block_at)?;
+        let input = self.group.address.rsplit('.').next().unwrap_or_default();
+
+        let block = call.file.block_at(call.offset);
+        let argument = block.and_then(|block| block.body.get_attribute(input));
+        Ok(call.moved_to(&argument.ok_or_else(computed_keys_error)?.value))
+    }
+
+    /// Finds the object for a group whose own text cannot be edited, in the map of groups at `map`.
+    fn entry_in_map(&self, map: &CodePosition, locals_left: usize) -> Result<Location, Finding> {
+        if self.has_an_unknown_name() {
+            return Err(unknown_groups_error());
+        }
+
+        let found = map.found()?;
+        if let Some(local) = self.value_of_local(found.expression)
+            && locals_left > 0
+        {
+            return self.entry_in_map(&local, locals_left - 1);
+        }
+        if let Some(call) = as_merge(found.expression) {
+            let argument = self.argument_with_the_group(call);
+            let argument = argument.ok_or_else(computed_keys_error)?;
+            return self.entry_in_map(&map.moved_to(argument), locals_left);
+        }
+
+        let value = match found.expression {
+            Expression::Object(entries) => self.value_for_the_group(entries),
+            Expression::ForExpr(each) if !each.grouping => Some(&each.value_expr),
+            _ => {
+                let code = map.file.code_of(found.expression);
+                let may_be_null = self.file.root.is_null_by_default(code);
+                return objects::with_each_entry_merged(&map.file, &found, may_be_null)
+                    .map(Location::Rearranged);
+            }
+        };
+        self.entry(&map.moved_to(value.ok_or_else(computed_keys_error)?))
+    }
+
+    /// Returns the argument of a merge of maps that has the group: the last object with its name,
+    /// or else the only argument that is not written out.
+    fn argument_with_the_group<'e>(&self, call: &'e FuncCall) -> Option<&'e Expression> {
+        let mut with_the_name = None;
+        let mut computed = Vec::new();
+        for argument in call.args.iter() {
+            match argument.as_object() {
+                Some(entries) if self.value_for_the_group(entries).is_some() => {
+                    with_the_name = Some(argument);
+                }
+                Some(_) => {}
+                None => computed.push(argument),
+            }
+        }
+        with_the_name.or(only(computed))
+    }
+
+    /// Returns the value under the group's name, or else under the only key that is computed.
+    fn value_for_the_group<'e>(&self, entries: &'e Object) -> Option<&'e Expression> {
+        let computed = entries
+            .iter()
+            .filter(|(key, _)| name_of_key(key).is_empty());
+        let computed = computed.map(|(_, value)| value.expr()).collect();
+        value_of_key(entries, &self.group.name).or(only(computed))
+    }
+
+    /// Returns whether all of the group's name is an expression, such as `${var.groups}`.
+    fn has_an_unknown_name(&self) -> bool {
+        let name = &self.group.name;
+        self.group.stands_for_many && name.starts_with("${") && name.ends_with('}')
+    }
+
+    /// Returns the position of `place`. Fails unless it is in this module's own Terraform code.
+    fn position_of(&self, place: &Option<Place>) -> Result<CodePosition, Finding> {
+        let place = place.as_ref().ok_or_else(computed_keys_error)?;
+        // A called module has other callers, and other variables for generated keys to refer to.
+        let is_in_this_module = resolved_folder_of(Path::new(&place.file.name))
+            == resolved_folder_of(&self.file.main.path);
+
+        let text = self.file.editable_file_of(place);
+        match text.and_then(|text| self.file.hcl_file(&text)) {
+            Some(file) if is_in_this_module => Ok(CodePosition {
+                offset: file.offset_of(place),
+                file,
+            }),
+            _ => Err(not_in_an_editable_file(place)),
+        }
+    }
+}
+
+/// Returns whether the expression is inside an object or a `for`, as an entry of a map is.
+fn is_inside_a_map(found: &FoundExpression) -> bool {
+    let mut ancestors = found.ancestors.iter();
+    ancestors.any(|ancestor| matches!(ancestor, Expression::Object(_) | Expression::ForExpr(_)))
+}
+
+/// Returns the position of the conditional that has the expression at `position` as a branch, or
+/// else `position` itself. Terraform refuses branches that have different keys.
+fn around_any_conditionals(position: &CodePosition) -> Result<CodePosition, Finding> {
+    let found = position.found()?;
+    let conditionals = found.ancestors.iter().rev().take_while(|ancestor| {
+        matches!(
+            ancestor,
+            Expression::Conditional(_) | Expression::Parenthesis(_)
+        )
+    });
+    Ok(position.moved_to(conditionals.last().unwrap_or(&found.expression)))
+}
+
+/// Returns the location of a group that is a whole block.
+fn in_block(file: &HclFile, block: &Block) -> Result<Location, Finding> {
+    match file.group_in_block(block) {
+        Some(lines) => Location::of_lines(lines),
+        None => objects::opened_block(file, block).map(Location::Rearranged),
+    }
+}
+
+/// Returns whether the expression is a `spec`, a `configuration`, or an item of a list of groups.
+fn holds_the_keys_of_a_manifest(found: &FoundExpression) -> bool {
+    let is_a_list_item = found
+        .ancestors
+        .last()
+        .is_some_and(|parent| parent.is_array());
+    ["spec", "configuration"].contains(&found.key)
+        || (is_a_list_item && found.expression.is_object())
+}
+
+/// Returns the value of the local `name`, if `file` defines it.
+pub fn local_in<'f>(file: &'f HclFile, name: &str) -> Option<&'f Expression> {
+    let mut blocks = file.parsed.body.get_blocks("locals");
+    let attribute = blocks.find_map(|block| block.body.get_attribute(name))?;
+    Some(&attribute.value)
+}
+
+fn value_of_key<'e>(object: &'e Object, name: &str) -> Option<&'e Expression> {
+    let (_, value) = object.iter().find(|(key, _)| name_of_key(key) == name)?;
+    Some(value.expr())
+}
+
+/// Returns the key that a step such as `.web` or `["web"]` names.
+fn name_of_step(step: &TraversalOperator) -> Option<&str> {
+    match step {
+        TraversalOperator::GetAttr(name) => Some(name.as_str()),
+        TraversalOperator::Index(index) => index.as_str(),
+        _ => None,
+    }
+}
+
+/// Returns one of a block's labels, or an empty string if it has too few.
+pub fn label_of(block: &Block, position: usize) -> &str {
+    block
+        .labels
+        .get(position)
+        .map_or("", |label| label.as_str())
+}
+
+fn only(expressions: Vec<&Expression>) -> Option<&Expression> {
+    match expressions[..] {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
+fn resolved_folder_of(file: &Path) -> PathBuf {
+    files::resolved(files::folder_of(file))
+}
+
+fn computed_keys_error() -> Finding {
+    cannot_edit_error(
+        "a Terraform expression computes the group's keys",
+        "write the group out as a separate entry or block",
+    )
+}
+
+fn unknown_groups_error() -> Finding {
+    cannot_edit_error(
+        "it stands for the groups of a value that the files do not show",
+        "write the map as `{ for name, group in VALUE : name => merge(group, {}) }`, and import its group again",
+    )
+}

@@ -1,0 +1,126 @@
+//! Works out where the keys of a group are written, whichever file and language that is in.
+
+use super::block::{FileLanguage, GroupBlock, cannot_edit_error};
+use super::hcl_search::HclSearch;
+use super::rearrangement::{NodeGroupResource, Rearrangement};
+use super::unsupported::{expect_a_supported_group, not_in_an_editable_file};
+use super::user_file::UserFile;
+use super::yaml::YamlText;
+use crate::finding::Finding;
+use crate::read::NodeGroup;
+use crate::syntax::source::Place;
+
+/// Says where generated keys go for one group.
+pub enum Location {
+    /// The keys can be written among these lines.
+    Lines(GroupBlock),
+    /// The keys can be written once the text has been rearranged in this way.
+    Rearranged(Rearrangement),
+    /// The keys go into a launch template that this resource has yet to be given.
+    NewTemplate(NodeGroupResource),
+}
+
+impl Location {
+    /// Returns the location of a group that has these lines. Fails if its markers are broken.
+    pub fn of_lines(block: GroupBlock) -> Result<Self, Finding> {
+        block.with_markers().map(Self::Lines)
+    }
+
+    /// Returns whether both locations are the same part of the same file.
+    fn is_the_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Lines(first), Self::Lines(second)) => {
+                first.file.path == second.file.path && first.lines == second.lines
+            }
+            (Self::Rearranged(first), Self::Rearranged(second)) => first.is_the_same_as(second),
+            (Self::NewTemplate(_), Self::NewTemplate(_)) => true,
+            _ => false,
+        }
+    }
+}
+
+impl UserFile {
+    /// Returns the lines that `group` has, or the reason why they cannot be edited as they stand.
+    pub fn block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
+        let fault = match self.location_of(group)? {
+            Location::Lines(block) => {
+                return Ok(GroupBlock {
+                    is_read_by_terraform: self.language == FileLanguage::Hcl,
+                    ..block
+                });
+            }
+            Location::Rearranged(_) => cannot_edit_error(
+                "its keys do not have lines to themselves, and rearranging them would change other groups",
+                "write the group out as an entry of its own, with one key on each line",
+            ),
+            Location::NewTemplate(_) => cannot_edit_error(
+                "it has no aws_launch_template, and only a launch template can hold user data",
+                "add an aws_launch_template for the group to this file, and try again",
+            ),
+        };
+        Err(fault.at_place(group.at.clone()))
+    }
+
+    /// Returns where generated keys go for `group`, or the reason why they can go nowhere.
+    pub fn location_of(&self, group: &NodeGroup) -> Result<Location, Finding> {
+        self.location_in_every_version(group)
+            .map_err(|fault| fault.at_place(group.at.clone()))
+    }
+
+    /// Returns the group's location, unless a condition chooses between two texts for the group.
+    fn location_in_every_version(&self, group: &NodeGroup) -> Result<Location, Finding> {
+        expect_a_supported_group(group)?;
+        let location = self.location_of_one_version(group)?;
+
+        for version in &group.other_versions {
+            if version.at != group.at
+                && let Ok(other) = self.location_of_one_version(version)
+                && !other.is_the_same_as(&location)
+            {
+                return Err(cannot_edit_error(
+                    "it is written out in two places, and a condition chooses between them",
+                    "write the group out once, and move the condition into the keys that differ",
+                ));
+            }
+        }
+        Ok(location)
+    }
+
+    fn location_of_one_version(&self, group: &NodeGroup) -> Result<Location, Finding> {
+        let search = HclSearch { file: self, group };
+        if group.tool.is_terraform() {
+            return search.terraform_group();
+        }
+
+        let keys_at = group.place_of_keys().ok_or_else(nested_object_error)?;
+        let text = self.editable_file_of(keys_at);
+        let text = text.ok_or_else(|| not_in_an_editable_file(keys_at))?;
+        if text.is_hcl() {
+            if let Some(location) = search.object_of_a_manifest(keys_at)? {
+                return Ok(location);
+            }
+        } else if is_nested_in_another_object(group) && !self.is_a_script() {
+            return Err(nested_object_error());
+        }
+
+        let yaml = YamlText {
+            file: text,
+            dialect: self.dialect_as_it_stands(keys_at, group),
+        };
+        yaml.location_of(group, keys_at.line)
+    }
+}
+
+/// Returns whether the group's Kubernetes object is indented, and so is no document of its own.
+fn is_nested_in_another_object(group: &NodeGroup) -> bool {
+    let kind_line = group.at.as_ref().map_or("", Place::text);
+    let key = kind_line.trim_start_matches([' ', '-']);
+    group.object.is_some() && key.starts_with("kind") && key != kind_line
+}
+
+pub fn nested_object_error() -> Finding {
+    cannot_edit_error(
+        "the group is nested inside another object, or in a Helm chart's values",
+        "move the group into a separate YAML document, or into a template of the chart",
+    )
+}

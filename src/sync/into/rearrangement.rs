@@ -1,0 +1,137 @@
+//! Describes a change of a group's text that makes room for generated keys.
+//!
+//! `objects` opens or adds an object in Terraform code, `conditionals` splits a conditional around
+//! it, `flow_style` opens a YAML mapping, and `launch_template` gives a node group a launch
+//! template. `layout` indents the new lines of HCL. `trial` decides which rearrangements a write
+//! needs.
+
+mod conditionals;
+pub mod flow_style;
+mod launch_template;
+mod layout;
+pub mod objects;
+mod trial;
+
+pub use conditionals::SharedConditional;
+pub use launch_template::NodeGroupResource;
+pub use trial::Rearranged;
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::block::cannot_edit_error;
+use super::hcl_file::{HclFile, span_of};
+use super::splice::{self, NewText};
+use super::text_file::{LineEdit, TextFile};
+use crate::finding::Finding;
+use layout::Line;
+
+/// Changes some lines of a file so that a group's keys can be written there.
+pub struct Rearrangement {
+    file: Rc<TextFile>,
+    /// All the changes are within these lines. In HCL they are a whole top-level block.
+    lines: Range<usize>,
+    /// The first of those lines starts at this offset in the file's text.
+    start: usize,
+    changes: Vec<TextChange>,
+    /// The changes are to HCL, and leave it to `layout` to indent their lines.
+    is_hcl: bool,
+    /// The group gets a launch template, which EKS cannot give to a group that exists.
+    replaces_the_group: bool,
+    /// The group loses something that the user asked for, as this error says.
+    loss: Option<Finding>,
+}
+
+/// Replaces some bytes of a file's text. An empty range inserts.
+#[derive(PartialEq, Eq, Hash)]
+struct TextChange {
+    span: Range<usize>,
+    text: String,
+}
+
+impl TextChange {
+    fn insertion(offset: usize, text: impl Into<String>) -> Self {
+        Self {
+            span: offset..offset,
+            text: text.into(),
+        }
+    }
+}
+
+impl Rearrangement {
+    /// Returns the rearrangement that makes `changes` in the top-level block or attribute of `file`
+    /// that has the byte at `offset`.
+    fn of_hcl(file: &HclFile, offset: usize, changes: Vec<TextChange>) -> Result<Self, Finding> {
+        // The parser gets other code than the file has if an object repeats a key.
+        if file.code() != file.text.source.text {
+            return Err(cannot_edit_error(
+                "its lines have to be rearranged, and an object in the file has the same key twice",
+                "remove the first of the two keys, which Terraform ignores",
+            ));
+        }
+
+        let mut spans = file.parsed.body.iter().map(span_of);
+        let span = spans.find(|span| span.contains(&offset));
+        let lines = file.lines_of(&span.unwrap_or_default());
+        Ok(Self {
+            file: file.text.clone(),
+            start: file.start_of_line(lines.start),
+            lines,
+            changes,
+            is_hcl: true,
+            replaces_the_group: false,
+            loss: None,
+        })
+    }
+
+    pub fn is_the_same_as(&self, other: &Self) -> bool {
+        self.file.path == other.file.path && self.changes == other.changes
+    }
+
+    /// Returns the edit that makes `changes`, which are all within this rearrangement's lines.
+    fn line_edit(&self, mut changes: Vec<&TextChange>) -> LineEdit {
+        // Several groups may need the same change, such as the opening of the map that they are in.
+        let mut seen = HashSet::new();
+        changes.retain(|change| seen.insert(*change));
+        changes.sort_by_key(|change| (change.span.start, change.span.end));
+
+        let old_lines = self.lines.clone().map(|number| self.file.line(number));
+        let old_lines: Vec<_> = old_lines.map(str::to_owned).collect();
+        let old_text = old_lines.join("\n");
+
+        let mut lines = vec![Line::default()];
+        let mut copied_to = 0;
+        for change in changes {
+            let unchanged = old_text.get(copied_to..change.span.start - self.start);
+            Line::extend(&mut lines, unchanged.unwrap_or_default(), false);
+            Line::extend(&mut lines, &change.text, true);
+            copied_to = change.span.end - self.start;
+        }
+        Line::extend(&mut lines, &old_text[copied_to..], false);
+
+        let new_lines = if self.is_hcl {
+            layout::laid_out(lines, &old_lines)
+        } else {
+            lines.into_iter().map(|line| line.text).collect()
+        };
+        LineEdit::of_the_lines_that_differ(&self.file, self.lines.clone(), new_lines)
+    }
+}
+
+/// Returns the new text of each file that the `rearrangements` change.
+fn apply(rearrangements: &[&Rearrangement]) -> Vec<NewText> {
+    let mut by_first_line = BTreeMap::new();
+    for rearrangement in rearrangements {
+        let (_, changes) = by_first_line
+            .entry((&rearrangement.file.path, rearrangement.lines.start))
+            .or_insert((rearrangement, Vec::new()));
+        changes.extend(&rearrangement.changes);
+    }
+
+    let mut edits = Vec::new();
+    for (rearrangement, changes) in by_first_line.into_values() {
+        edits.push(rearrangement.line_edit(changes));
+    }
+    splice::apply_line_edits(&edits)
+}

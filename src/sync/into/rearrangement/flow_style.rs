@@ -1,0 +1,88 @@
+//! Rewrites a YAML mapping that stands between braces with one key on each line.
+
+use std::rc::Rc;
+
+use super::{Rearrangement, TextChange};
+use crate::sync::into::text_file::{TextFile, indent_of};
+
+/// Returns the rearrangement that opens the mapping in `- {…}` or `key: {…}` on line `number`.
+/// Returns `None` unless the whole mapping is on that line, with at most a comment after it.
+pub fn opened(file: &Rc<TextFile>, number: usize) -> Option<Rearrangement> {
+    let line = file.line(number);
+    let (before, rest) = line.split_once('{')?;
+    let (entries, after) = entries_of(rest)?;
+    let is_in_block_style = before.trim() == "-" || before.trim_end().ends_with(':');
+    let ends_its_line = after.trim().is_empty() || after.trim_start().starts_with('#');
+    // In JSON a colon needs no space after it, and in block style it does.
+    let are_all_pairs = entries.iter().all(|entry| entry.contains(": "));
+    if !is_in_block_style || !ends_its_line || !are_all_pairs || entries.is_empty() {
+        return None;
+    }
+
+    let mut lines = Vec::new();
+    let indent = if before.trim() == "-" {
+        " ".repeat(before.len())
+    } else {
+        lines.push(before.trim_end().to_owned());
+        format!("{}  ", indent_of(line))
+    };
+    for entry in entries {
+        // The first key of a list item stays beside its dash.
+        let start = if lines.is_empty() { before } else { &indent };
+        lines.push(format!("{start}{entry}"));
+    }
+    lines[0] += after.trim_end();
+
+    Some(Rearrangement {
+        file: file.clone(),
+        lines: number..number + 1,
+        start: 0,
+        changes: vec![TextChange {
+            span: 0..line.len(),
+            text: lines.join("\n"),
+        }],
+        is_hcl: false,
+        replaces_the_group: false,
+        loss: None,
+    })
+}
+
+/// Splits the text after a mapping's `{` into its entries, and the text after its `}`.
+fn entries_of(text: &str) -> Option<(Vec<&str>, &str)> {
+    let mut entries = Vec::new();
+    let mut entry_start = 0;
+    let mut depth = 0;
+    let mut open_quote = None;
+
+    let mut characters = text.char_indices();
+    while let Some((offset, character)) = characters.next() {
+        match (open_quote, character) {
+            // An escaped quote does not end the string.
+            (Some('"'), '\\') => _ = characters.next(),
+            (Some(quote), _) if quote == character => open_quote = None,
+            (Some(_), _) => {}
+            (None, '"' | '\'') if may_start_a_string(&text[..offset]) => {
+                open_quote = Some(character)
+            }
+            (None, '{' | '[') => depth += 1,
+            (None, ',' | '}') if depth == 0 => {
+                entries.push(text[entry_start..offset].trim());
+                entry_start = offset + 1;
+                if character == '}' {
+                    entries.retain(|entry| !entry.is_empty());
+                    return Some((entries, &text[entry_start..]));
+                }
+            }
+            (None, '}' | ']') => depth -= 1,
+            (None, _) => {}
+        }
+    }
+    None
+}
+
+/// Returns whether a quote after `before` opens a string, and is not a part of a plain value.
+fn may_start_a_string(before: &str) -> bool {
+    let before = before.trim_end();
+    // A preceding `'` counts, so that the escaped quote in `'it''s'` reopens the string.
+    before.is_empty() || before.ends_with([':', ',', '[', '{', '\''])
+}

@@ -1,0 +1,281 @@
+//! Gives an `aws_eks_node_group` a launch template, since only that can hold user data.
+//!
+//! EKS refuses `disk_size` and `remote_access` beside a launch template, so those move into it.
+//! <https://docs.aws.amazon.com/eks/latest/userguide/launch-templates.html>
+
+use hcl_edit::Span;
+use hcl_edit::structure::Block;
+
+use super::{Rearrangement, TextChange};
+use crate::eks::Os;
+use crate::finding::{Finding, Remedy, message};
+use crate::preset::{Document, Key};
+use crate::read::NodeGroup;
+use crate::sync::into::block::cannot_edit_error;
+use crate::sync::into::hcl_file::{HclFile, span_of};
+use crate::sync::into::hcl_search::label_of;
+use crate::sync::into::root::address_of;
+use crate::sync::into::user_file::UserFile;
+use crate::sync::loss;
+use crate::syntax::hcl::HclWriter;
+use crate::system::files;
+use crate::tools::terraform::{
+    DISK_SIZE, LAUNCH_TEMPLATE, METADATA_OPTIONS, NAME_PREFIX, REMOTE_ACCESS, TEMPLATE_TYPE,
+};
+
+/// With these arguments the template has an instance for each of the group's, in the same region.
+const SHARED_ARGUMENTS: [&str; 4] = ["for_each", "count", "provider", "region"];
+
+const SSH_KEY: &str = "ec2_ssh_key";
+
+/// An `aws_eks_node_group` that has no launch template, and can be given one.
+pub struct NodeGroupResource {
+    file: HclFile,
+    block: Block,
+}
+
+impl NodeGroupResource {
+    /// Checks that `block`, which is in `hcl_file`, can be given a launch template.
+    pub fn new(file: &UserFile, hcl_file: &HclFile, block: &Block) -> Result<Self, Finding> {
+        if nested_block(block, LAUNCH_TEMPLATE).is_some() {
+            return Err(cannot_edit_error(
+                "its `launch_template` block names no aws_launch_template of this module",
+                "write the preset into the file that declares that launch template",
+            ));
+        }
+
+        // The template gets the group's label, so that the group keeps its name in nodesmith.
+        let template = format!("{TEMPLATE_TYPE}.{}", label_of(block, 1));
+        if file.root.has_block(&template) {
+            return Err(cannot_edit_error(
+                &format!("it has no launch template, and the name {template} is taken"),
+                format!(
+                    "give the group a `launch_template` block that refers to {template}, or rename that resource"
+                ),
+            ));
+        }
+
+        let address = address_of(block);
+        for (path, overriding) in file.root.overrides() {
+            if overriding
+                .body
+                .blocks()
+                .any(|other| address_of(other) == address)
+            {
+                let path = files::for_display(path);
+                return Err(cannot_edit_error(
+                    &format!(
+                        "it has no launch template, and {} overrides it",
+                        path.display()
+                    ),
+                    "add an aws_launch_template for the group yourself, and try again",
+                ));
+            }
+        }
+
+        Ok(Self {
+            file: hcl_file.clone(),
+            block: block.clone(),
+        })
+    }
+
+    /// Returns the rearrangement that adds the launch template of `group`, which the preset
+    /// `document` is to be written into.
+    pub fn with_a_template(
+        &self,
+        group: &NodeGroup,
+        document: &Document,
+    ) -> Result<Rearrangement, Finding> {
+        let os = group.os.or(document.text(Key::Os).parse().ok());
+        let template = self.template(os.unwrap_or(Os::Al2023), document)?;
+
+        let span = span_of(&self.block);
+        let closing_line = self.file.line_at(span.end - 1);
+        if closing_line == self.file.line_at(span.start) {
+            return Err(cannot_edit_error(
+                "it has no launch template, and its block is on one line",
+                "put each key and each brace on a separate line",
+            ));
+        }
+
+        let mut changes = Vec::new();
+        if let Some(disk_size) = self.block.body.get_attribute(DISK_SIZE) {
+            changes.push(self.removal_of(disk_size));
+        }
+        let remote_access = nested_block(&self.block, REMOTE_ACCESS);
+        changes.extend(remote_access.map(|block| self.removal_of(block)));
+        changes.push(self.paragraph_below(closing_line - 1, &self.reference_to_the_template()));
+        changes.push(self.paragraph_below(closing_line, &template));
+
+        Ok(Rearrangement {
+            replaces_the_group: true,
+            loss: remote_access.map(|block| self.loss_of_ssh_access(block)),
+            ..Rearrangement::of_hcl(&self.file, span.start, changes)?
+        })
+    }
+
+    fn label(&self) -> &str {
+        label_of(&self.block, 1)
+    }
+
+    /// Returns the code of a launch template that gives the nodes what they have today.
+    fn template(&self, os: Os, document: &Document) -> Result<String, Finding> {
+        let key_name = self.key_name()?;
+        // A preset with another hop limit writes the whole block itself.
+        let hop_limit = hop_limit_without_a_template(os).to_string();
+        let wanted_hop_limit = document.text(Key::ImdsHopLimit);
+        let keeps_the_hop_limit = wanted_hop_limit.is_empty() || wanted_hop_limit == hop_limit;
+
+        let mut writer = HclWriter::default();
+        writer.resource(TEMPLATE_TYPE, self.label(), |template| {
+            for name in SHARED_ARGUMENTS {
+                template.set_some(name, self.value_in(&self.block, name));
+            }
+            template.blank_line();
+            template.set(NAME_PREFIX, self.name_prefix());
+            template.set_some("key_name", key_name);
+
+            // Without a mapping the nodes get the disk of their AMI, whose size is EKS's default too.
+            if let Some(size) = self.disk_size_with_its_comment() {
+                template.block("block_device_mappings", |disk| {
+                    disk.set_text("device_name", os.data_device());
+                    disk.block("ebs", |volume| volume.set("volume_size", size));
+                });
+            }
+            if keeps_the_hop_limit {
+                template.block(METADATA_OPTIONS, |options| {
+                    options.set("http_put_response_hop_limit", hop_limit);
+                });
+            }
+        });
+
+        // An empty line sets the generated keys off from these.
+        let code = writer.finish();
+        Ok(format!("{}\n}}", code.trim_end().trim_end_matches('}')))
+    }
+
+    /// Returns the code of the `launch_template` block that the group gets.
+    fn reference_to_the_template(&self) -> String {
+        let index = if self.block.body.has_attribute("for_each") {
+            "[each.key]"
+        } else if self.block.body.has_attribute("count") {
+            "[count.index]"
+        } else {
+            ""
+        };
+        let template = format!("{TEMPLATE_TYPE}.{}{index}", self.label());
+
+        let mut writer = HclWriter::default();
+        writer.block(LAUNCH_TEMPLATE, |block| {
+            block.set("id", format!("{template}.id"));
+            block.set("version", format!("{template}.latest_version"));
+        });
+        writer.finish()
+    }
+
+    /// Returns the code for the start of the template's name.
+    fn name_prefix(&self) -> String {
+        // nodesmith numbers the instances of a block only if they differ, so the templates have to
+        // differ exactly if the groups do.
+        if self.file.code_of(&self.block).contains("count.index") {
+            return format!("\"eks-{}-${{count.index}}-\"", self.label());
+        }
+        format!("\"eks-{}-\"", self.label())
+    }
+
+    /// Returns the code of an argument's value in `block`, as it was typed.
+    fn value_in(&self, block: &Block, name: &str) -> Option<&str> {
+        let attribute = block.body.get_attribute(name)?;
+        Some(self.file.code_of(&attribute.value))
+    }
+
+    /// Returns the code of the group's `disk_size`, up to the end of its last line.
+    fn disk_size_with_its_comment(&self) -> Option<&str> {
+        let value = span_of(&self.block.body.get_attribute(DISK_SIZE)?.value);
+        let end = self.file.end_of_line(self.file.line_at(value.end - 1));
+        Some(self.file.code()[value.start..end].trim_end())
+    }
+
+    /// Returns the code for the template's `key_name`, or `None` if the group names no SSH key.
+    fn key_name(&self) -> Result<Option<String>, Finding> {
+        let Some(access) = nested_block(&self.block, REMOTE_ACCESS) else {
+            return Ok(None);
+        };
+        let Some(content) = access.body.get_blocks("content").next() else {
+            return Ok(self.value_in(access, SSH_KEY).map(str::to_owned));
+        };
+
+        let (Some(items), Some(key)) = (
+            self.value_in(access, "for_each"),
+            self.value_in(content, SSH_KEY),
+        ) else {
+            return Ok(None);
+        };
+        let iterator = self.value_in(access, "iterator").unwrap_or(REMOTE_ACCESS);
+        let item_value = format!("{iterator}.value");
+        if !key.contains(&item_value) && !key.contains(&format!("{iterator}.key")) {
+            return Ok(Some(format!("length({items}) > 0 ? {key} : null")));
+        }
+
+        if !key.starts_with(&item_value) {
+            return Err(cannot_edit_error(
+                "it has no launch template, and a `dynamic` block computes its SSH key",
+                "add an aws_launch_template for the group, with the key in `key_name` in place of `remote_access`",
+            ));
+        }
+        let key = key.replace(&item_value, "access");
+        Ok(Some(format!("one([for access in {items} : {key}])")))
+    }
+
+    /// Returns the change that removes the lines of an argument or a nested block.
+    fn removal_of(&self, item: &dyn Span) -> TextChange {
+        let mut lines = self.file.lines_of(&span_of(item));
+        let text = &self.file.text;
+
+        // An item that is a paragraph of its own takes the empty line above it along.
+        let ends_a_paragraph = ["", "}"].contains(&text.line(lines.end).trim());
+        if ends_a_paragraph && text.line(lines.start - 1).trim().is_empty() {
+            lines.start -= 1;
+        }
+        TextChange {
+            span: self.file.end_of_line(lines.start - 1)..self.file.end_of_line(lines.end - 1),
+            text: String::new(),
+        }
+    }
+
+    /// Returns the change that puts `code` below a line, with an empty line between them.
+    fn paragraph_below(&self, line: usize, code: &str) -> TextChange {
+        let is_below_a_gap = self.file.text.line(line).trim().is_empty();
+        let gap = if is_below_a_gap { "" } else { "\n" };
+        let text = format!("\n{gap}{}", code.trim_end());
+        TextChange::insertion(self.file.end_of_line(line), text)
+    }
+
+    /// Returns the error for the security group that EKS makes for `remote_access`.
+    fn loss_of_ssh_access(&self, remote_access: &Block) -> Finding {
+        let lines = self.file.lines_of(&span_of(remote_access));
+        let places: Vec<_> = lines
+            .map(|line| self.file.text.place_of_line(line))
+            .collect();
+
+        let headline = "user data needs a launch template, and EKS refuses `remote_access` beside one; the nodes would keep their SSH key, but lose the security group that EKS made to open port 22 for these lines";
+        let help = message![
+            "if you still need SSH, open port 22 with an aws_vpc_security_group_ingress_rule on the cluster's security group, which the nodes keep; then ",
+            Remedy::Force
+        ];
+        loss::error_listing_lines(headline, &places, help)
+    }
+}
+
+/// Returns the nested block `name` of `block`, whether it is written out or `dynamic`.
+fn nested_block<'b>(block: &'b Block, name: &str) -> Option<&'b Block> {
+    block.body.blocks().find(|nested| {
+        nested.has_ident(name) || (nested.has_ident("dynamic") && label_of(nested, 0) == name)
+    })
+}
+
+/// Returns the hop limit of the metadata service in the launch template that EKS makes itself.
+/// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
+fn hop_limit_without_a_template(os: Os) -> u32 {
+    if os == Os::Al2023 { 1 } else { 2 }
+}

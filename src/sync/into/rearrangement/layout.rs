@@ -1,0 +1,56 @@
+//! Indents the lines of rearranged HCL.
+
+use crate::sync::into::text_file::indent_of;
+use crate::syntax::hcl;
+
+/// One line of rearranged text.
+#[derive(Default)]
+pub struct Line {
+    pub text: String,
+    /// The rearrangement made the line break before this line, so the line has no indent yet.
+    is_new: bool,
+}
+
+impl Line {
+    /// Appends `text` to the last of `lines`, and starts another line at each of its newlines.
+    pub fn extend(lines: &mut Vec<Self>, text: &str, is_new: bool) {
+        let mut pieces = text.split('\n');
+        if let Some(last) = lines.last_mut() {
+            last.text += pieces.next().unwrap_or_default();
+        }
+        lines.extend(pieces.map(|piece| Self {
+            text: piece.to_owned(),
+            is_new,
+        }));
+    }
+}
+
+/// Lays out the `lines` of a top-level block as `terraform fmt` would, if its `old_lines` were laid
+/// out that way. Otherwise only the new lines are indented, to match the line above them.
+pub fn laid_out(lines: Vec<Line>, old_lines: &[String]) -> Vec<String> {
+    let texts: Vec<_> = lines.iter().map(|line| line.text.clone()).collect();
+    if hcl::formatted(old_lines) == old_lines {
+        return hcl::formatted(&texts);
+    }
+
+    let mut laid_out = Vec::new();
+    let mut indent_above = "";
+    let mut depth_above = 0;
+    for (line, depth) in lines.iter().zip(hcl::depths(&texts)) {
+        match depth {
+            Some(depth) if line.is_new => {
+                let shallower = 2 * usize::saturating_sub(depth_above, depth);
+                let kept = &indent_above[..indent_above.len().saturating_sub(shallower)];
+                let deeper = "  ".repeat(depth.saturating_sub(depth_above));
+                laid_out.push(format!("{kept}{deeper}{}", line.text.trim_start()));
+            }
+            Some(depth) => {
+                indent_above = indent_of(&line.text);
+                depth_above = depth;
+                laid_out.push(line.text.clone());
+            }
+            None => laid_out.push(line.text.clone()),
+        }
+    }
+    laid_out
+}

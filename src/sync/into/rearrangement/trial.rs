@@ -1,0 +1,225 @@
+//! Decides which rearrangements a write needs, by trying each preset on the rearranged text.
+//!
+//! A rearrangement is made only for a preset that has keys to write. So a group whose preset adds
+//! nothing keeps every byte.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{Rearrangement, apply};
+use crate::finding::Finding;
+use crate::read::NodeGroup;
+use crate::sync::into::claims::{self, Claim};
+use crate::sync::into::location::Location;
+use crate::sync::into::read_back::in_a_saved_file;
+use crate::sync::into::splice::NewText;
+use crate::sync::into::user_file::UserFile;
+use crate::sync::into::{edit, prepare_all};
+use crate::sync::{GroupChange, Verdict, WriteOptions, WriteRequest};
+
+/// Holds the user's file with room for every key that a write generates.
+pub struct Rearranged<'a> {
+    saved: &'a UserFile,
+    /// This is `None` if nothing has to be rearranged.
+    file: Option<UserFile>,
+    texts: Vec<NewText>,
+    /// These rearrangements are made. Each key is the position of a request.
+    needed: BTreeMap<usize, Candidate<'a>>,
+    /// These requests need no rearrangement, and have this report if their group has no block.
+    settled: BTreeMap<usize, GroupChange>,
+}
+
+/// A group whose keys can be written only after a rearrangement.
+struct Candidate<'a> {
+    group: &'a NodeGroup,
+    rearrangement: Rearrangement,
+}
+
+impl<'a> Rearranged<'a> {
+    /// Rearranges the `saved` file as far as the presets in `requests` need it.
+    pub fn for_requests(
+        saved: &'a UserFile,
+        requests: &[WriteRequest],
+        options: &WriteOptions,
+    ) -> Self {
+        let mut rearranged = Self {
+            saved,
+            file: None,
+            texts: Vec::new(),
+            needed: BTreeMap::new(),
+            settled: BTreeMap::new(),
+        };
+        rearranged.find_candidates(requests);
+        rearranged.read_the_new_text();
+
+        let candidate_count = rearranged.needed.len();
+        rearranged.drop_needless_candidates(requests, options);
+        if rearranged.needed.len() < candidate_count {
+            rearranged.read_the_new_text();
+        }
+        rearranged
+    }
+
+    /// Returns the file that the write is to be planned on.
+    pub fn file(&self) -> &UserFile {
+        self.file.as_ref().unwrap_or(self.saved)
+    }
+
+    /// Lists each group of the `requests` that cannot be written to as it stands.
+    fn find_candidates(&mut self, requests: &[WriteRequest]) {
+        for (position, claim) in claims::assign(self.saved, requests).into_iter().enumerate() {
+            let Claim::Group(group) = claim else {
+                continue;
+            };
+            let request = &requests[position];
+            let rearrangement = match self.saved.location_of(group) {
+                Ok(Location::Rearranged(rearrangement)) => Ok(rearrangement),
+                Ok(Location::NewTemplate(resource)) => {
+                    resource.with_a_template(group, &request.document)
+                }
+                Ok(Location::Lines(_)) | Err(_) => continue,
+            };
+
+            match rearrangement {
+                Ok(rearrangement) => {
+                    self.needed.insert(
+                        position,
+                        Candidate {
+                            group,
+                            rearrangement,
+                        },
+                    );
+                }
+                Err(fault) => {
+                    let refusal = GroupChange::refused(request, fault.at_place(group.at.clone()));
+                    self.settled.insert(position, refusal);
+                }
+            }
+        }
+    }
+
+    /// Makes the needed rearrangements, and reads the result. If that loses a group or its generated
+    /// keys, none is made, and the groups that need one are refused later.
+    fn read_the_new_text(&mut self) {
+        let candidates = self.needed.values();
+        let rearrangements: Vec<_> = candidates
+            .map(|candidate| &candidate.rearrangement)
+            .collect();
+        self.texts = apply(&rearrangements);
+        self.file = None;
+        if self.texts.is_empty() {
+            return;
+        }
+
+        match self.saved.with_texts(&self.texts, false) {
+            Ok(file) if keeps_every_group(self.saved, &file) => self.file = Some(file),
+            _ => {
+                self.texts.clear();
+                self.needed.clear();
+            }
+        }
+    }
+
+    /// Drops each rearrangement after which the preset would have no key to write, or an error.
+    fn drop_needless_candidates(&mut self, requests: &[WriteRequest], options: &WriteOptions) {
+        let Some(file) = &self.file else {
+            return;
+        };
+
+        let (changes, edits) = prepare_all(file, requests, options);
+        for (position, (mut change, edit)) in changes.into_iter().zip(edits).enumerate() {
+            let has_keys_to_write = edit.as_ref().is_some_and(|edit| !edit.keys_are_current);
+            if has_keys_to_write {
+                continue;
+            }
+            let Some(candidate) = self.needed.remove(&position) else {
+                continue;
+            };
+
+            // A preset that only has sections to write is planned on the text as it is.
+            if edit.as_ref().is_none_or(edit::Edit::is_current) {
+                point_at_saved_lines(&mut change, &self.texts, candidate.group);
+                self.settled.insert(position, change);
+            }
+        }
+    }
+
+    /// Returns the report from the trial for a request that is refused without its rearrangement.
+    /// That report has the real error, or says that there is nothing to write.
+    pub fn take_settled(&mut self) -> BTreeMap<usize, GroupChange> {
+        std::mem::take(&mut self.settled)
+    }
+
+    /// Adds to `changes`, which has an entry for each request, what the rearrangements themselves
+    /// do to the groups.
+    pub fn report_effects(&self, changes: &mut [GroupChange], options: &WriteOptions) {
+        for (position, candidate) in &self.needed {
+            let change = &mut changes[*position];
+            point_at_saved_lines(change, &self.texts, candidate.group);
+
+            let rearrangement = &candidate.rearrangement;
+            if rearrangement.replaces_the_group {
+                change.verdict = Verdict::for_a_first_launch_template();
+                for sharer in &mut change.sharers {
+                    sharer.verdict = Verdict::for_a_first_launch_template();
+                }
+            }
+
+            let could_be_forced = change.needs_force;
+            change.add_loss_errors(rearrangement.loss.iter().cloned().collect(), options);
+            change.needs_force |= could_be_forced;
+        }
+    }
+
+    /// Returns the text of each file after both the rearrangements and the write, whose `new_texts`
+    /// were planned on the rearranged files.
+    pub fn final_texts(self, new_texts: Vec<NewText>) -> Vec<NewText> {
+        let mut texts = self.texts;
+        for new in new_texts {
+            match texts
+                .iter_mut()
+                .find(|text| text.file.path == new.file.path)
+            {
+                Some(rearranged) => rearranged.text = new.text,
+                None => texts.push(new),
+            }
+        }
+        texts
+    }
+}
+
+/// Returns whether `rearranged` has every group of `saved`, each with any generated keys it had.
+fn keeps_every_group(saved: &UserFile, rearranged: &UserFile) -> bool {
+    let names: HashSet<_> = names_of(rearranged).collect();
+    let marked_names = names_with_markers(rearranged);
+
+    names_of(saved).all(|name| names.contains(name))
+        && names_with_markers(saved).is_subset(&marked_names)
+}
+
+fn names_of(file: &UserFile) -> impl Iterator<Item = &str> {
+    file.contents.groups.iter().map(|group| group.name.as_str())
+}
+
+/// Returns the names of the groups in `file` that have generated keys.
+fn names_with_markers(file: &UserFile) -> HashSet<&str> {
+    let mut names = HashSet::new();
+    for group in &file.contents.groups {
+        if file.block(group).is_ok_and(|block| block.marked.is_some()) {
+            names.insert(group.name.as_str());
+        }
+    }
+    names
+}
+
+/// Moves each finding of `change` that lies in one of the rearranged `texts` to the saved `group`.
+fn point_at_saved_lines(change: &mut GroupChange, texts: &[NewText], group: &NodeGroup) {
+    let findings: Vec<Finding> = std::mem::take(&mut change.export.findings);
+    for finding in findings {
+        let finding = if finding.place().is_some() {
+            in_a_saved_file(finding, texts, group)
+        } else {
+            finding
+        };
+        change.export.findings.push(finding);
+    }
+}

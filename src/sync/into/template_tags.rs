@@ -1,0 +1,134 @@
+//! Finds the tags of a template engine, such as `{{ .Values.role }}`, in one line of YAML.
+
+use super::dialect::Dialect;
+
+/// One tag of a template, with its opening and closing marks.
+pub struct Tag<'a>(pub &'a str);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TagRole {
+    /// The tag starts an `if` or a loop.
+    Opens,
+    /// The tag is an `else`.
+    Continues,
+    Closes,
+    /// The tag is a comment or an assignment.
+    PrintsNothing,
+    Prints,
+}
+
+/// A tag stands between these two marks. A shell variable has no closing mark.
+struct Marks {
+    opening: &'static str,
+    closing: &'static str,
+}
+
+const ACTION: Marks = Marks {
+    opening: "{{",
+    closing: "}}",
+};
+const STATEMENT: Marks = Marks {
+    opening: "{%",
+    closing: "%}",
+};
+const INTERPOLATION: Marks = Marks {
+    opening: "${",
+    closing: "}",
+};
+const DIRECTIVE: Marks = Marks {
+    opening: "%{",
+    closing: "}",
+};
+const VARIABLE: Marks = Marks {
+    opening: "$",
+    closing: "",
+};
+
+impl Tag<'_> {
+    pub fn role(&self) -> TagRole {
+        // Terraform's `${…}` and a shell's variables always print.
+        if self.0.starts_with('$') {
+            return TagRole::Prints;
+        }
+
+        let code = self.0.trim_matches(['{', '}', '%', '-', '~', ' ']);
+        let mut words = code.split_whitespace();
+        match (words.next().unwrap_or_default(), words.next()) {
+            ("if" | "range" | "with" | "for" | "define" | "block", _) => TagRole::Opens,
+            ("else" | "elif", _) => TagRole::Continues,
+            ("end" | "endif" | "endfor" | "endblock", _) => TagRole::Closes,
+            ("set", _) | (_, Some(":=" | "=")) => TagRole::PrintsNothing,
+            (word, _) if word.starts_with("/*") => TagRole::PrintsNothing,
+            _ => TagRole::Prints,
+        }
+    }
+
+    /// Returns whether the tag prints a quoted string, as an escape such as `{{ "{{" }}` does.
+    fn is_an_escape(&self) -> bool {
+        let code = self.0.trim_matches(['{', '}', '$', ' ']);
+        code.starts_with('"') && code.ends_with('"') && code.matches('"').count() == 2
+    }
+}
+
+/// Returns the tags in a `line` of text that `dialect` renders, leaving out escapes.
+pub fn tags_in<'l>(line: &'l str, dialect: &Dialect) -> Vec<Tag<'l>> {
+    let known_marks = marks_of(dialect);
+    let mut tags = Vec::new();
+    let mut offset = 0;
+
+    while offset < line.len() {
+        let rest = &line[offset..];
+        if let Some(escape) = escapes_of(dialect)
+            .iter()
+            .find(|escape| rest.starts_with(**escape))
+        {
+            offset += escape.len();
+        } else if let Some(marks) = known_marks
+            .iter()
+            .find(|marks| rest.starts_with(marks.opening))
+        {
+            let tag = Tag(&rest[..length_of_tag(rest, marks)]);
+            offset += tag.0.len();
+            tags.push(tag);
+        } else {
+            offset = line.ceil_char_boundary(offset + 1);
+        }
+    }
+
+    tags.retain(|tag| !tag.is_an_escape());
+    tags
+}
+
+fn marks_of(dialect: &Dialect) -> &'static [Marks] {
+    match dialect {
+        Dialect::Verbatim => &[],
+        Dialect::TerraformHeredoc { .. } | Dialect::TerraformTemplate => {
+            &[INTERPOLATION, DIRECTIVE]
+        }
+        Dialect::Helm => &[ACTION],
+        Dialect::ShellHeredoc => &[INTERPOLATION, VARIABLE],
+        Dialect::UnknownEngine => &[ACTION, STATEMENT, INTERPOLATION, DIRECTIVE, VARIABLE],
+    }
+}
+
+/// Returns the texts that look like the start of a tag in `dialect`, and are not.
+fn escapes_of(dialect: &Dialect) -> &'static [&'static str] {
+    if *dialect == Dialect::ShellHeredoc {
+        &["\\\\", "\\$"]
+    } else {
+        &["$${", "%%{"]
+    }
+}
+
+/// Returns the length of the tag that `text` starts with. An unclosed tag takes the whole line.
+fn length_of_tag(text: &str, marks: &Marks) -> usize {
+    let inside = &text[marks.opening.len()..];
+    let end = if marks.closing.is_empty() {
+        inside.find(|character: char| !character.is_alphanumeric() && character != '_')
+    } else {
+        inside.find(marks.closing)
+    };
+    end.map_or(text.len(), |end| {
+        marks.opening.len() + end + marks.closing.len()
+    })
+}
