@@ -70,6 +70,7 @@ impl Shape {
 }
 
 fn adopt(folder: &Folder, file: &str, group: &str) {
+    std::fs::create_dir_all(folder.path("presets")).unwrap();
     let run = folder.run(&format!(
         "import {file} --group {group} -o presets/{group}.toml"
     ));

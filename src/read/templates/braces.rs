@@ -5,6 +5,7 @@
 
 use serde_json::Value;
 
+use super::ESCAPED_BRACES;
 use crate::read::assumptions::Assumptions;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{self, Tree};
@@ -65,8 +66,11 @@ pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Opti
     let mut position = 0;
     let mut trims_start = false;
     // In Helm the other marks are only text, which a script may well have.
-    let is_for_helm = text.contains(".Values") || text.contains(".Release");
-    let marks = if is_for_helm { &MARKS[..1] } else { &MARKS[..] };
+    let marks = if is_for_helm(text) {
+        &MARKS[..1]
+    } else {
+        &MARKS[..]
+    };
 
     loop {
         let action = next_action(text, position, marks);
@@ -105,6 +109,16 @@ pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Opti
             filled.push(filler.print(code, text, action.start));
         }
     }
+}
+
+/// Says whether a template is Helm's and not Jinja's.
+fn is_for_helm(text: &str) -> bool {
+    if text.contains(".Values") || text.contains(".Release") {
+        return true;
+    }
+    // Jinja has the same escape, but also lines that start with a statement.
+    let mut lines = text.lines();
+    text.contains(ESCAPED_BRACES) && !lines.any(|line| line.trim_start().starts_with("{%"))
 }
 
 /// Finds the next tag between a pair of `marks` at or after the offset `from`. Returns `None` if
