@@ -285,7 +285,10 @@ fn expect_no_fault_in_generated_keys(
             && fault.rule == Rule::InvalidValue
             && new_file.contents.findings.element_offset(fault).is_some();
 
-        if drops_generated_key || breaks_the_code || (fault.is_error() && (is_new || is_at_generated_key)) {
+        if drops_generated_key
+            || breaks_the_code
+            || (fault.is_error() && (is_new || is_at_generated_key))
+        {
             return Err(refusal(&fault.message, &fault.help));
         }
     }

@@ -29,7 +29,11 @@ impl<'a> SharedConditional<'a> {
         let choice = whole.as_conditional()?;
 
         let is_the_true_branch = std::ptr::eq(branch, &choice.true_expr);
-        let other = if is_the_true_branch { &choice.false_expr } else { &choice.true_expr };
+        let other = if is_the_true_branch {
+            &choice.false_expr
+        } else {
+            &choice.true_expr
+        };
         let branch = branch.as_object()?;
         let is_the_other_branch_empty = other.as_object().is_some_and(Object::is_empty);
 

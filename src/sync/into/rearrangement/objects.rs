@@ -71,7 +71,12 @@ pub fn with_each_entry_merged(
     // A loop fails on null, which `merge()` passes over. The call also sets a conditional's colon
     // off from that of the loop.
     if may_be_null || found.expression.is_conditional() {
-        return wrapped(file, found, "{\nfor name, group in merge({}, ", &format!("){after}"));
+        return wrapped(
+            file,
+            found,
+            "{\nfor name, group in merge({}, ",
+            &format!("){after}"),
+        );
     }
     wrapped(file, found, "{\nfor name, group in ", after)
 }
