@@ -5,13 +5,15 @@
 //! 1. `snapshot` imports the group, and `field_values` finds the fields that were changed.
 //! 2. `retyping` changes each of them where it is typed: `scripts` line by line, and `collections`
 //!    value by value. `members` and `taints` know how a value stands among its neighbours, `tokens`
-//!    how it is spelt, and `layout` how lines nest. `text_edits` makes the new texts.
+//!    how it is spelt, and `layout` how lines nest. `first_values` starts a field that
+//!    the group lacks, and `text_edits` makes the new texts.
 //! 3. A retyped text counts only if importing it gives the operator's value, and changes no other.
 //! 4. `rendering` writes the fields that are left as `sync` would, without its markers.
 //! 5. `guard` refuses a result that would not work, and says what it does to each group's nodes.
 
 mod collections;
 mod field_values;
+mod first_values;
 mod guard;
 mod layout;
 mod members;
@@ -172,8 +174,7 @@ impl InPlaceGroup {
         }
 
         if is_written_anew || !left_over.is_empty() {
-            let request = rendering::request_for(&current, edited, &left_over)?;
-            let rendered = rendering::render(&current, request, &self.options, change);
+            let rendered = rendering::render(&current, edited, &left_over, &self.options, change)?;
             if change.export.has_errors() && !change.needs_force {
                 return Ok(self.opened.clone());
             }

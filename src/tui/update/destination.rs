@@ -110,10 +110,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
         .with_context(|| format!("wrote {file}, but cannot read it again"))?;
 
     let effect = group.worst_effect().about();
-    let mut notice = format!(
-        "Wrote {} in {file}. Effect of applying it: {effect}",
-        group.name
-    );
+    let mut notice = format!("Wrote {} in {file}. {effect}", group.name);
     if app.session.is_unsaved() {
         let save_key = app.key_for(Action::Save);
         notice.push_str(&format!(

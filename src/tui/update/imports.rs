@@ -155,7 +155,8 @@ fn choose_or_ask(app: &mut App, groups: &[&NodeGroup], pending: &PendingImport) 
 /// Asks for the OS of the group if its file leaves that open, and says whether it has asked.
 fn asks_for_the_os(app: &mut App, group: &NodeGroup, pending: &PendingImport) -> bool {
     let possible_systems = import::systems_to_choose_from(group);
-    if possible_systems.is_empty() {
+    // No answer would help with a group that cannot be read.
+    if possible_systems.is_empty() || group.unread.is_some() {
         return false;
     }
     app.show_menu(os_question(&possible_systems, pending));

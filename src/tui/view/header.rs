@@ -38,7 +38,11 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
     };
     let unsaved_mark = if app.session.is_unsaved() { "*" } else { "" };
     let name = match app.session.group_in_place() {
-        Some(group) => format!("{} in {}", group.name(), group.path().display()),
+        Some(group) => format!(
+            "{} in {}",
+            group.name(),
+            group.path().file_name().unwrap_or_default().display()
+        ),
         None => preset.name.clone(),
     };
     let name = truncated(&name, area.width / 3) + unsaved_mark;

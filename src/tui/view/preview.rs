@@ -204,7 +204,15 @@ fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
         PreviewMode::Exact => "Exact text",
         PreviewMode::Changes => "Changes",
     };
-    let title = format!("{name} · {}", export.target().label());
+    // The file is not written like this, since only the operator's changes go into it.
+    let is_only_a_model =
+        app.session.group_in_place().is_some() && app.preview.mode != PreviewMode::Changes;
+    let subject = if is_only_a_model {
+        "the group as an export"
+    } else {
+        export.target().label()
+    };
+    let title = format!("{name} · {subject}");
     let mut border = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
         .title_bottom(size_meter(theme, export).into_right_aligned_line());
 

@@ -74,6 +74,9 @@ fn readiness(app: &App) -> (String, StyleRole) {
     if app.session.awaits_syntax_check() || !problems.is_empty() {
         return (String::new(), StyleRole::Muted);
     }
+    if app.session.group_in_place().is_some() {
+        return ("✓ No errors or warnings.".to_owned(), StyleRole::Success);
+    }
     if app.session.export().text.is_empty() {
         let text = "Nothing to export yet: these nodes need only the user data that EKS adds.";
         return (text.to_owned(), StyleRole::Muted);

@@ -39,21 +39,73 @@ pub fn adopted_with(
     Ok(document)
 }
 
-/// Returns the request that gives the group the values of `edited` in the fields `keys`.
-pub fn request_for(
+/// Plans the write that gives the group the values of `edited` in the fields `keys`, and moves its
+/// export and its errors into `change`.
+pub fn render(
     snapshot: &GroupSnapshot,
     edited: &Document,
     keys: &[Key],
-) -> Result<WriteRequest, Finding> {
+    options: &WriteOptions,
+    change: &mut GroupChange,
+) -> Result<FileChange, Finding> {
+    let mut document = adopted_with(snapshot, edited, keys)?;
+    let mut rendered = plan_preset(snapshot, &document, keys, options);
+
+    // A forced write may drop the reference to a template, so it has to bring what that showed.
+    if needs_force(&rendered) {
+        for key in FieldValues::of(&snapshot.adopted).fields_changed_in(&snapshot.values) {
+            if !snapshot.is_only_shown(key) {
+                copy_field(edited, &mut document, key);
+            }
+        }
+        let with_all_that_is_shown = plan_preset(snapshot, &document, keys, options);
+        if with_all_that_is_shown.has_errors() {
+            rendered = with_all_that_is_shown;
+        }
+    }
+
+    if let Some(group) = rendered.groups.pop() {
+        change.export = group.export;
+        change.needs_force = group.needs_force;
+    }
+    // The advice of these errors is to remove the field from a preset, and there is none.
+    for finding in &mut change.export.findings {
+        if finding.is_error()
+            && finding.rule == Rule::UpToYou
+            && let Some(key) = finding.key().and_then(Key::holding)
+        {
+            *finding = by_hand_error(snapshot, key);
+        }
+    }
+    Ok(rendered)
+}
+
+fn needs_force(change: &FileChange) -> bool {
+    change.groups.iter().any(|group| group.needs_force)
+}
+
+/// Plans the write of the preset `document`, in which the operator has changed the fields `keys`.
+fn plan_preset(
+    snapshot: &GroupSnapshot,
+    document: &Document,
+    keys: &[Key],
+    options: &WriteOptions,
+) -> FileChange {
     let destination = Destination::Into {
         file: snapshot.file.main.path.clone(),
         group: Some(snapshot.adopted.text(Key::IntoGroup)),
     };
-    Ok(WriteRequest {
+    let request = WriteRequest {
         leaves_no_marker: true,
         lines_given_up: lines_given_up(snapshot, keys),
-        ..WriteRequest::new(adopted_with(snapshot, edited, keys)?, destination)
-    })
+        ..WriteRequest::new(document.clone(), destination)
+    };
+    plan_in(
+        &snapshot.file,
+        &[request],
+        options,
+        &mut PlannedSections::default(),
+    )
 }
 
 /// Returns the lines that hold the fields `keys`, which the operator has seen and changed. A line
@@ -71,23 +123,6 @@ fn lines_given_up(snapshot: &GroupSnapshot, keys: &[Key]) -> HashSet<LineId> {
         lines.remove(&lost_anyway.at.line_id());
     }
     lines
-}
-
-/// Plans the write of `request`, and moves its export and its errors into `change`.
-pub fn render(
-    snapshot: &GroupSnapshot,
-    request: WriteRequest,
-    options: &WriteOptions,
-    change: &mut GroupChange,
-) -> FileChange {
-    let mut sections = PlannedSections::default();
-    let mut rendered = plan_in(&snapshot.file, &[request], options, &mut sections);
-
-    if let Some(group) = rendered.groups.pop() {
-        change.export = group.export;
-        change.needs_force = group.needs_force;
-    }
-    rendered
 }
 
 /// Fails if the group still has, in one of the fields `keys`, a value that the operator has changed

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::field_values::{FieldValues, items_of};
 use super::snapshot::GroupSnapshot;
 use super::text_edits::{self, Pruning, TextEdit};
-use super::{collections, scripts};
+use super::{collections, first_values, scripts};
 use crate::preset::{FieldKind, Key, Scope};
 use crate::sync::effect;
 
@@ -56,7 +56,10 @@ pub fn retype(
 fn edits_for(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<Vec<TextEdit>> {
     let typed = snapshot.places_of(key);
     let old = snapshot.values.get(key);
-    if !typed.is_set() || old.is_null() {
+    if old.is_null() {
+        return Some(vec![first_values::edit(snapshot, key, wanted)?]);
+    }
+    if !typed.is_set() {
         return None;
     }
 

@@ -407,6 +407,66 @@ fn a_template_file_is_edited_and_keeps_its_variables() {
 }
 
 #[test]
+#[rustfmt::skip]
+fn a_first_label_goes_into_the_node_group_or_the_bootstrap_call() {
+    let managed = LAUNCH_TEMPLATE.replace("  image_id  = \"ami-0123456789abcdef0\"\n", "");
+    let managed = managed.replace("  node_group_name = \"web\"\n", "  node_group_name = \"web\"\n  ami_type        = \"AL2023_x86_64_STANDARD\"\n\n");
+    let script = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n--B\nContent-Type: text/x-shellscript\n\n#!/bin/bash\ndate\n--B--\n";
+    let call = "#!/bin/bash\n/etc/eks/bootstrap.sh ${cluster} --kubelet-extra-args '--v=2'\n";
+
+    assert_outcomes(&[
+        (Editing::open(&[("nodes.tf", &managed), ("boot.sh.tpl", script)]).set(Key::Labels, "team=web"),
+            "+  labels = {\n+    team = \"web\"\n+  }\n+\n"),
+        (Editing::open(&[("nodes.tf", LAUNCH_TEMPLATE), ("boot.sh.tpl", call)]).set(Key::Labels, "team=web"),
+            "-/etc/eks/bootstrap.sh ${cluster} --kubelet-extra-args '--v=2'\n\
+             +/etc/eks/bootstrap.sh ${cluster} --kubelet-extra-args '--node-labels=team=web --v=2'\n"),
+    ]);
+}
+
+#[test]
+fn a_reference_that_the_operator_did_not_remove_needs_force() {
+    let from_a_variable = MODULE.replace(
+        "      min_size       = 1\n",
+        "      min_size       = 1\n      capacity_type  = var.capacity\n",
+    ) + "variable \"capacity\" {}\n";
+    let editing = Editing::open(&[("eks.tf", &from_a_variable)]).set(Key::CapacityType, "spot");
+
+    assert!(
+        editing.plan().groups[0].needs_force,
+        "{}",
+        editing.outcome()
+    );
+    assert!(
+        editing
+            .outcome()
+            .contains("12 | capacity_type  = var.capacity"),
+        "{}",
+        editing.outcome()
+    );
+}
+
+#[test]
+fn a_removed_command_needs_no_force_even_if_the_keys_are_written_anew() {
+    let folded = EKSCTL.replace(
+        "      - |\n        echo one\n        echo two\n",
+        "      - >\n        echo one\n        and more\n",
+    );
+    let editing =
+        Editing::open(&[("cluster.yaml", &folded)]).replace(Key::EarlierPre, "one and more", "two");
+    let after = editing.plan().after;
+
+    assert!(
+        after.contains("echo two") && !after.contains("echo one"),
+        "{}",
+        editing.outcome()
+    );
+    assert!(
+        after.contains("# for the images") && !after.contains("BEGIN nodesmith"),
+        "{after}"
+    );
+}
+
+#[test]
 fn what_cannot_be_retyped_is_written_as_keys_with_no_marker_and_no_force() {
     let editing = eksctl()
         .set(Key::InstanceTypes, "m6i.large, m7i.large")
@@ -433,7 +493,7 @@ fn a_change_that_cannot_be_made_is_refused_and_not_passed_over() {
     assert!(
         other_version
             .outcome()
-            .contains("error: nodesmith does not write")
+            .contains("cannot make this change to `cluster.kubernetes`")
     );
 
     let no_size = launch_template().set(Key::MaxSize, "");

@@ -1,0 +1,98 @@
+//! Works out the edit that gives a Terraform group its first label, taint or kubelet flag, where
+//! the group has a natural place for it. Rendering would add a whole script to the user data.
+
+use serde_json::Value;
+
+use super::field_values::items_of;
+use super::snapshot::GroupSnapshot;
+use super::text_edits::TextEdit;
+use super::tokens::Site;
+use crate::eks::kubelet::{LABELS, MAX_PODS, TAINTS};
+use crate::eks::{AmiMode, Target};
+use crate::preset::Key;
+use crate::sync::into::text_file::indent_of;
+use crate::syntax::hcl::{self, Expressions};
+use crate::syntax::{json, text};
+
+/// This option of bootstrap.sh takes the kubelet's flags, as one quoted word.
+const KUBELET_OPTION: &str = "--kubelet-extra-args";
+
+/// Returns the edit that sets the field `key`, which the group does not have yet, to `wanted`.
+pub fn edit(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<TextEdit> {
+    let tool = snapshot.group().tool;
+    let is_bootstrapped_by_eks = snapshot.document.text(Key::AmiMode) == AmiMode::Managed.id();
+    match (tool, is_bootstrapped_by_eks, key) {
+        (Target::Terraform, true, Key::Labels) => labels_of_the_node_group(snapshot, wanted),
+        (_, false, _) if tool.is_terraform() => {
+            flags_of_the_bootstrap(snapshot, &as_flags(key, wanted)?)
+        }
+        _ => None,
+    }
+}
+
+/// Returns the edit that gives an `aws_eks_node_group` these `labels`, above its `scaling_config`.
+fn labels_of_the_node_group(snapshot: &GroupSnapshot, labels: &Value) -> Option<TextEdit> {
+    let place = snapshot
+        .group()
+        .written_value("scaling_config")
+        .at
+        .as_ref()?;
+    let site = Site::at(snapshot, place)?;
+    let indent = indent_of(site.line_text());
+
+    let mut lines = vec![format!("{indent}labels = {{")];
+    for (key, value) in labels.as_object()? {
+        let entry = format!(
+            "{indent}  {} = {}",
+            hcl::object_key(key),
+            hcl::literal(value)
+        );
+        lines.push(Expressions::of(&entry).restore_in_line(&entry));
+    }
+    lines.extend([format!("{indent}}}"), String::new()]);
+    hcl::align(&mut lines);
+    Some(site.insert_above(site.line.start, &lines))
+}
+
+/// Writes the value of a field as kubelet flags. Returns `None` if the kubelet has no flag for it.
+fn as_flags(key: Key, value: &Value) -> Option<String> {
+    let items = items_of(value).iter().map(json::to_unquoted_string);
+    match key {
+        Key::Labels => {
+            let labels = value.as_object()?.iter();
+            let pairs =
+                labels.map(|(key, value)| format!("{key}={}", json::to_unquoted_string(value)));
+            Some(format!("--{LABELS}={}", text::join(pairs, ",")))
+        }
+        Key::Taints => Some(format!("--{TAINTS}={}", text::join(items, ","))),
+        Key::MaxPods => Some(format!("--{MAX_PODS}={}", text::join(items, ""))),
+        Key::KubeletArgs => Some(text::join(items, " ")),
+        _ => None,
+    }
+}
+
+/// Returns the edit that puts `flags` first among the kubelet's flags in the group's bootstrap call.
+fn flags_of_the_bootstrap(snapshot: &GroupSnapshot, flags: &str) -> Option<TextEdit> {
+    // The flags go between quotes of the shell, and perhaps of Terraform.
+    if flags.contains(['"', '\'', '\\', '`', '$']) {
+        return None;
+    }
+    let pieces = snapshot.group().user_data.pieces.iter();
+    let place = pieces.flat_map(|piece| piece.text.places()).find(|place| {
+        place.text().contains(KUBELET_OPTION) && !place.text().trim_start().starts_with('#')
+    })?;
+    let site = Site::at(snapshot, place)?;
+
+    let (_, after_option) = site.line_text().split_once(KUBELET_OPTION)?;
+    let inside_quotes = after_option
+        .trim_start()
+        .trim_start_matches('\\')
+        .strip_prefix(['"', '\''])?;
+    let offset = site.line.end - inside_quotes.len();
+    let separator = if inside_quotes.starts_with(['"', '\'', '\\']) {
+        ""
+    } else {
+        " "
+    };
+    Some(site.edit(offset..offset, site.escape(flags)? + separator))
+}
