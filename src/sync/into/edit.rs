@@ -3,10 +3,10 @@
 
 use std::collections::HashSet;
 
-use super::additions::Additions;
+use super::additions::{self, Additions};
 use super::block::{FileLanguage, GroupBlock};
 use super::fragment::{self, Fragment};
-use super::keys::KeysToWrite;
+use super::keys::{self, KeysToWrite};
 use super::sections::{self, SectionChanges, SectionKind, SectionWriter, WantedSection};
 use super::user_file::UserFile;
 use super::{fields, splice, verify};
@@ -14,7 +14,7 @@ use crate::eks::{Os, Target, is_signed};
 use crate::export::FragmentParts;
 use crate::finding::{Finding, Rule};
 use crate::import;
-use crate::preset::Document;
+use crate::preset::{Document, Key};
 use crate::read::NodeGroup;
 use crate::sync::stamp::{Author, Stamp};
 use crate::sync::{GroupChange, Sharer, TakenKey, WriteOptions, WriteRequest, effect};
@@ -123,10 +123,11 @@ impl<'a> GroupWriter<'a, '_> {
             return self.refused(fault.clone());
         }
 
-        let fragment = match self.render(&self.request.document, None) {
+        let mut fragment = match self.render(&self.request.document, None) {
             Ok(fragment) => fragment,
             Err(fault) => return self.refused(fault),
         };
+        fragment.unchanged_label_fields = self.unchanged_label_fields();
         let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
         self.finish(fragment, keys, SectionChanges::default())
     }
@@ -188,6 +189,31 @@ impl<'a> GroupWriter<'a, '_> {
             Ok(sections) => Ok(self.finish(fragment, keys, sections.ok_or(Obstacle::NoRoom)?)),
             Err(fault) => Ok(self.refused(fault.at_place(self.group.at.clone()))),
         }
+    }
+
+    /// Returns which of the labels and the taints the group's hand-written keys have exactly as the
+    /// preset has them, references included.
+    fn unchanged_label_fields(&self) -> Vec<Key> {
+        let entries = self.block.handwritten_entries();
+        let mut fields: Vec<_> = entries
+            .filter_map(|entry| keys::label_field(&entry.key, self.group.tool))
+            .collect();
+        // Reading the file as it was typed takes time, so it is done only if there are such keys.
+        if fields.is_empty() {
+            return fields;
+        }
+        let Some(handwritten) = self.file.handwritten_part_of(self.group) else {
+            return Vec::new();
+        };
+
+        let in_the_file = import::group_settings_as_preset(&handwritten);
+        fields.retain(|field| {
+            additions::is_the_same(
+                &in_the_file.data(*field),
+                &self.request.document.data(*field),
+            )
+        });
+        fields
     }
 
     fn render<'d>(

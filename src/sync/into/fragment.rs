@@ -52,6 +52,8 @@ pub struct Fragment<'a> {
     pub document: &'a Document,
     /// This is `None` if the whole preset was rendered.
     pub additions: Option<&'a Additions>,
+    /// Hand-written keys already hold these fields, labels or taints, exactly as the preset does.
+    pub unchanged_label_fields: Vec<Key>,
     pub bootstrap: Bootstrapper,
     /// These are the group's current settings in the file, converted to a preset.
     file_settings: Document,
@@ -146,6 +148,7 @@ pub fn render<'a>(
         parts,
         document,
         additions,
+        unchanged_label_fields: Vec::new(),
         bootstrap,
         file_settings,
         file_preset,

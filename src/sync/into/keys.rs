@@ -1,8 +1,8 @@
 //! Chooses the keys to generate between `# BEGIN nodesmith` and `# END nodesmith`, and the
 //! hand-written keys that they replace.
 //!
-//! When the whole preset is written, the keys that make the user data are all generated, and so are
-//! literal labels and taints. When only its additions are, a hand-written key that holds a script
+//! When the whole preset is written, the keys that make the user data are all generated.
+//! When only its additions are, a hand-written key that holds a script
 //! stays, and `sections` adds to it. Any other key stays as long as it agrees with the preset.
 
 use std::collections::HashMap;
@@ -221,7 +221,10 @@ impl KeyChooser<'_> {
             .handwritten_entries()
             .find(|entry| entry.key == name);
         if let Some(field) = label_field(name, self.group.tool) {
-            // Literal labels are replaced. Computed or inherited ones stay if they cover the
+            if self.fragment.unchanged_label_fields.contains(&field) {
+                return true;
+            }
+            // Other literal labels are replaced. Computed or inherited ones stay if they cover the
             // preset's.
             let is_literal = user_entry.is_some_and(|entry| !entry.is_computed());
             return !is_literal && self.fragment.file_includes(field);
