@@ -230,3 +230,45 @@ fn a_line_added_to_the_adopted_script_keeps_its_references() {
         "{file}"
     );
 }
+
+#[test]
+fn an_expression_that_the_file_already_has_is_not_written_again() {
+    let case = case_about("a list of parts in a local");
+    let folder = case.adopted();
+    let file = folder.read("eks.tf").replace("= 4", "= var.most");
+    folder.write("eks.tf", &file);
+
+    folder.write("base.toml", "group.max-size = { expr = 'var.most' }\n");
+    must(&folder, "sync");
+    assert_eq!(folder.read("eks.tf"), file);
+
+    folder.write("base.toml", "group.max-size = { expr = 'var.limit' }\n");
+    let refused = folder.run("sync");
+    assert!(
+        refused.code == 1 && refused.err.contains("var.most"),
+        "{}",
+        refused.err
+    );
+}
+
+#[test]
+fn a_setting_reaches_a_bootstrap_call_that_the_user_wrote() {
+    let folder = case_about("a template file").adopted();
+    share(&folder, "echo agent", "bootstrap.max-pods = 25\n");
+    must(&folder, "sync");
+    must(&folder, "sync --check");
+
+    let script = folder.read("boot.sh.tpl");
+    assert!(script.contains("--max-pods=25"), "{script}");
+    assert!(
+        script.ends_with("/etc/eks/bootstrap.sh ${cluster}\n"),
+        "{script}"
+    );
+    let check = must(&folder, "check web.tf --kubernetes 1.31");
+    assert!(
+        !format!("{}{}", check.out, check.err).contains("warning["),
+        "{}{}{script}",
+        check.out,
+        check.err
+    );
+}

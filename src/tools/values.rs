@@ -6,6 +6,7 @@ use super::existing_group::Obstacle;
 use super::key::{Circumstances, Standard};
 use crate::eks::{AmiMode, Os, ids};
 use crate::preset::{Key, Preset};
+use crate::syntax::unknown;
 
 /// These fields together choose the AMI.
 pub const IMAGE_FIELDS: &[Key] = &[
@@ -53,7 +54,11 @@ pub fn eks_picks_the_ami(preset: &Preset) -> bool {
 }
 
 pub fn has_one_instance_type(preset: &Preset) -> bool {
-    preset.group.instance_types.len() == 1
+    match &preset.group.instance_types[..] {
+        // One Terraform expression may stand for a whole list.
+        [only] => !unknown::all(only).any(|unknown| unknown.is_more_items()),
+        _ => false,
+    }
 }
 
 /// Returns JSON `false` for any preset, as the value of a key that is always switched off.

@@ -14,7 +14,8 @@ use crate::eks::{Os, Target, is_signed};
 use crate::export::FragmentParts;
 use crate::finding::{Finding, Rule};
 use crate::import;
-use crate::preset::{Document, Key};
+use crate::preset::expression::{self, Code};
+use crate::preset::{Document, Key, Scope};
 use crate::read::NodeGroup;
 use crate::sync::stamp::{Author, Stamp};
 use crate::sync::{GroupChange, Sharer, TakenKey, WriteOptions, WriteRequest, effect};
@@ -123,11 +124,10 @@ impl<'a> GroupWriter<'a, '_> {
             return self.refused(fault.clone());
         }
 
-        let mut fragment = match self.render(&self.request.document, None) {
+        let fragment = match self.render(&self.request.document, None) {
             Ok(fragment) => fragment,
             Err(fault) => return self.refused(fault),
         };
-        fragment.unchanged_label_fields = self.unchanged_label_fields();
         let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
         self.finish(fragment, keys, SectionChanges::default())
     }
@@ -191,31 +191,36 @@ impl<'a> GroupWriter<'a, '_> {
         }
     }
 
-    /// Returns which of the labels and the taints the group's hand-written keys have exactly as the
-    /// preset has them, references included.
-    fn unchanged_label_fields(&self) -> Vec<Key> {
-        let entries = self.block.handwritten_entries();
-        let mut fields: Vec<_> = entries
-            .filter_map(|entry| keys::label_field(&entry.key, self.group.tool))
-            .collect();
-        // Reading the file as it was typed takes time, so it is done only if there are such keys.
-        if fields.is_empty() {
-            return fields;
+    /// Returns the fields that the group's hand-written keys have exactly as `document` has them.
+    /// Only fields that may hold a reference are looked at, since today's values show the rest.
+    fn fields_typed_alike(&self, document: &Document) -> Vec<Key> {
+        let mut label_fields = Vec::new();
+        for entry in self.block.handwritten_entries() {
+            label_fields.extend(keys::label_field(&entry.key, self.group.tool));
+        }
+        let mut expression_fields = Key::ALL.to_vec();
+        expression_fields.retain(|key| {
+            key.scope() != Scope::Node && Code::in_data(&document.data(*key)).is_some()
+        });
+
+        // Reading the file as it was typed takes time, so it is done only if there are such fields.
+        if label_fields.is_empty() && expression_fields.is_empty() {
+            return Vec::new();
         }
         let Some(handwritten) = self.file.handwritten_part_of(self.group) else {
             return Vec::new();
         };
 
         let in_the_file = import::group_settings_as_preset(&handwritten);
-        fields.retain(|field| {
-            additions::is_the_same(
-                &in_the_file.data(*field),
-                &self.request.document.data(*field),
-            )
+        label_fields
+            .retain(|key| additions::is_the_same(&in_the_file.data(*key), &document.data(*key)));
+        expression_fields.retain(|key| {
+            expression::to_data(handwritten.field(*key).str()) == document.data(*key)
         });
-        fields
+        [label_fields, expression_fields].concat()
     }
 
+    /// Renders `document`, which is the whole preset or else only its `additions`, for the group.
     fn render<'d>(
         &self,
         document: &'d Document,
@@ -225,14 +230,16 @@ impl<'a> GroupWriter<'a, '_> {
         'a: 'd,
     {
         let ignored = &self.options.ignored;
-        fragment::render(
+        let mut fragment = fragment::render(
             self.file,
             self.group,
             &self.block,
             document,
             additions,
             ignored,
-        )
+        )?;
+        fragment.fields_typed_alike = self.fields_typed_alike(document);
+        Ok(fragment)
     }
 
     fn refused(&self, fault: Finding) -> Prepared<'a> {

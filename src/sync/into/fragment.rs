@@ -14,6 +14,7 @@ use crate::export::{self, Body, Bootstrapper, CallAuthor, Export, FragmentParts}
 use crate::finding::{Finding, Fix, Rule, message};
 use crate::import;
 use crate::node::kubelet::Via;
+use crate::preset::expression::Code;
 use crate::preset::{self, Document, FieldKind, Key, Preset};
 use crate::read::NodeGroup;
 use crate::syntax::json::Table;
@@ -52,8 +53,8 @@ pub struct Fragment<'a> {
     pub document: &'a Document,
     /// This is `None` if the whole preset was rendered.
     pub additions: Option<&'a Additions>,
-    /// Hand-written keys already hold these fields, labels or taints, exactly as the preset does.
-    pub unchanged_label_fields: Vec<Key>,
+    /// Hand-written keys already hold these fields exactly as the preset does, references included.
+    pub fields_typed_alike: Vec<Key>,
     pub bootstrap: Bootstrapper,
     /// These are the group's current settings in the file, converted to a preset.
     file_settings: Document,
@@ -148,7 +149,7 @@ pub fn render<'a>(
         parts,
         document,
         additions,
-        unchanged_label_fields: Vec::new(),
+        fields_typed_alike: Vec::new(),
         bootstrap,
         file_settings,
         file_preset,
@@ -483,6 +484,11 @@ impl Fragment<'_> {
     /// Returns whether the user's file already has the preset's value for the field `key`. For
     /// tags, security groups and policies, the file may have more items than the preset.
     pub fn file_has_same_value(&self, key: Key) -> bool {
+        // An expression is the same only as the same expression, whatever its value is today.
+        if Code::in_data(&self.document.data(key)).is_some() {
+            return self.fields_typed_alike.contains(&key);
+        }
+
         let preset = &self.export.preset;
         let file_settings = &self.file_preset;
         let preset_image = preset.image();

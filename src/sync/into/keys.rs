@@ -221,7 +221,7 @@ impl KeyChooser<'_> {
             .handwritten_entries()
             .find(|entry| entry.key == name);
         if let Some(field) = label_field(name, self.group.tool) {
-            if self.fragment.unchanged_label_fields.contains(&field) {
+            if self.fragment.fields_typed_alike.contains(&field) {
                 return true;
             }
             // Other literal labels are replaced. Computed or inherited ones stay if they cover the
