@@ -68,7 +68,7 @@ enum ChosenCommand {
     Diagnose(diagnose::Arguments),
     /// Turn existing user data, or a tool's file, into a preset
     Import(import::Import),
-    /// Convert a preset or a file to another OS, and report what became of each line
+    /// Move node groups off AL2 in place, or convert a preset or a file to a preset for another OS
     Migrate(migrate::Migration),
     /// Explain one of the rules that `check` applies, or list the rules
     Rule(rule::Arguments),

@@ -53,6 +53,9 @@ mod tool_defaults;
 pub use finish::Imported;
 pub use from_group::systems_to_choose_from;
 pub use mending::needs_rewriting;
+pub use migrate::in_place::{
+    MovedUserData, are_needless_arguments, first_line_to_change, move_user_data,
+};
 pub use migrate::{migrate, migrate_preset};
 pub use report::{ImportReport, ReportSection};
 

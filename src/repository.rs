@@ -8,6 +8,7 @@
 //! 4. For `sync`, `fleet` sorts the presets by the file that they write, and `comparison` compares
 //!    each of those files with what its presets render.
 //! 5. For `import`, `adoption` turns the groups into presets.
+//! 6. For `migrate`, `migration` plans the move of the groups to another OS, in their own files.
 
 mod adoption;
 mod comparison;
@@ -15,6 +16,7 @@ mod cores;
 mod fleet;
 mod glance;
 mod judge;
+mod migration;
 mod open;
 mod resemblance;
 mod row;
@@ -28,6 +30,7 @@ pub use adoption::{
 pub use comparison::FleetComparison;
 pub use fleet::{Fleet, FleetFile};
 pub use judge::CheckOptions;
+pub use migration::{Migration, MigrationRow};
 pub use row::GroupRow;
 
 use std::collections::HashSet;

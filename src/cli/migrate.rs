@@ -1,6 +1,10 @@
 //! `nodesmith migrate`
 
-use anyhow::{Context, Result};
+mod in_place;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
 
 use super::{Outcome, import::Arguments, input, output};
 use crate::eks::Os;
@@ -10,18 +14,51 @@ use crate::syntax::text;
 use crate::system::files;
 
 #[derive(clap::Args)]
-#[command(mut_arg("file", |file| file.value_name("PRESET-OR-FILE").help("A preset, user data or a tool's file; - is standard input")))]
+#[command(mut_arg("file", |file| file.index(1).value_name("PATH").help("A preset, user data or a tool's file, or with --diff or --write a folder; - is standard input")))]
 pub struct Migration {
     #[command(flatten)]
     source: Arguments,
     /// The OS to convert to: al2023, al2, bottlerocket, windows or ubuntu
     #[arg(long, value_name = "OS", value_parser = input::parsed::<Os>)]
     to_os: Os,
+    /// With --diff or --write, more files and folders
+    #[arg(index = 2, value_name = "PATH")]
+    more_paths: Vec<PathBuf>,
+    /// Print the changes that would move every AL2 group in its own file, and write nothing
+    #[arg(long, group = "in_place", conflicts_with_all = ["output", "group", "force"])]
+    diff: bool,
+    /// Move every AL2 group in its own file, with no preset
+    #[arg(long, group = "in_place", conflicts_with_all = ["output", "group", "force"])]
+    write: bool,
+    /// How to print the result of --diff or --write [default: text]
+    #[arg(long, value_enum, requires = "in_place")]
+    format: Option<MigrationFormat>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum MigrationFormat {
+    /// A table, with a row for each group that runs AL2
+    Text,
+    /// One array, with an item for each node group
+    Json,
+}
+
+/// Moves the groups under some paths in place, or else turns one group or preset into a preset.
+pub fn run(migration: &Migration) -> Result<Outcome> {
+    if migration.diff || migration.write {
+        return in_place::run(migration);
+    }
+
+    ensure!(
+        migration.more_paths.is_empty() && !Path::new(&migration.source.file).is_dir(),
+        "a folder or several paths can only be migrated in place; pass --diff to see the changes or --write to make them, or name one file to get a preset"
+    );
+    migrate_to_a_preset(migration)
 }
 
 /// Turns a preset, or one node group of a file, into a preset for another OS. It reports what
 /// became of every line.
-pub fn run(migration: &Migration) -> Result<Outcome> {
+fn migrate_to_a_preset(migration: &Migration) -> Result<Outcome> {
     let arguments = &migration.source;
     let name = &arguments.file;
 

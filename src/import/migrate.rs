@@ -2,8 +2,10 @@
 //!
 //! `move_to_os` lists the steps. What is particular to the old OS becomes options and recipes where
 //! it can, through `idioms` and `recipes`. The rest is left to the operator as `NEEDS YOU`
-//! comments. `machine` then reports what has to change outside the user data.
+//! comments. `machine` then reports what has to change outside the user data. `in_place` converts
+//! only the user data, for a group that gets no preset.
 
+pub mod in_place;
 mod machine;
 
 use std::cmp::Reverse;
@@ -173,10 +175,22 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
         convert_bootstrap_arguments(builder, from);
         containerd_file = containerd_config_file(builder).to_owned();
     }
-    recipes::lift_scripts(builder, from);
+    if to == Os::Bottlerocket {
+        // No script is left there for this switch to be about.
+        let switch = builder.take(Key::Plain);
+        builder
+            .report
+            .mark_rewritten(&switch.at, "Bottlerocket runs no script on the host");
+    }
+    // A plain script, or one in the group's own file, stays as typed wherever it can still run.
+    let stays_as_typed = builder.stays_in_its_file() || builder.get(Key::Plain).is_true();
+    if !(stays_as_typed && to.has_cloud_init()) {
+        recipes::lift_scripts(builder, from);
+    }
 
     let has_no_bootstrap_script = matches!(to, Os::Al2023 | Os::Bottlerocket);
     if from.has_bootstrap_sh() && has_no_bootstrap_script {
+        rewrite_earlier_scripts(builder, &containerd_file);
         for stage in [Stage::Pre, Stage::Post] {
             idioms::rewrite_stage(builder, stage, &containerd_file);
         }
@@ -202,6 +216,28 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
     set_aside_foreign_commands(builder, from);
     set_aside_what_the_export_refuses(builder, base);
     Ok(())
+}
+
+/// Rewrites each script that runs before `pre`, as [`idioms::rewrite_stage`] rewrites `pre` itself.
+fn rewrite_earlier_scripts(builder: &mut PresetBuilder, containerd_file: &str) {
+    let mut scripts = builder.get(Key::EarlierPre).as_items().iter();
+    if !scripts.any(|script| in_place::first_line_to_change(&script.text()).is_some()) {
+        return;
+    }
+
+    // Each script takes the place of `pre` for a moment.
+    let last_script = builder.take(Key::Pre);
+    for script in builder.take(Key::EarlierPre).as_items() {
+        builder.put(Key::Pre, script.clone());
+        idioms::rewrite_stage(builder, Stage::Pre, containerd_file);
+        let rest = builder.take(Key::Pre);
+        if rest.is_set() {
+            builder.push(Key::EarlierPre, rest);
+        }
+    }
+    if last_script.is_set() {
+        builder.put(Key::Pre, last_script);
+    }
 }
 
 /// Replaces a field's value, and reports its line as rewritten.

@@ -181,7 +181,7 @@ impl NodeGroup {
 
     /// Returns the group's OS, if only one fits. AL2 and Ubuntu share bootstrap.sh, so user data
     /// that fits both counts as AL2.
-    fn settled_os(&self) -> Option<Os> {
+    pub fn settled_os(&self) -> Option<Os> {
         let cells = self.cells();
         let os = cells.first()?.os;
         let is_settled = cells

@@ -10,7 +10,7 @@ mod choice;
 mod editing;
 mod file_names;
 
-pub use batch::{AdoptionResult, AdoptionRow, NewPreset};
+pub use batch::{AdoptionResult, AdoptionRow, ExistingPreset, NewPreset};
 pub use choice::GroupRequest;
 
 use std::cell::OnceCell;
@@ -274,7 +274,7 @@ fn on_disk(path: &Path) -> Option<&Path> {
 
 /// Returns the folder in which to look for whatever uses or keeps the file or folder at `path`.
 /// That is its Git repository, or else the current folder if that holds it.
-fn surroundings_of(path: &Path) -> PathBuf {
+pub fn surroundings_of(path: &Path) -> PathBuf {
     let resolved = files::resolved(path);
     if let Some(repository) = files::repository_of(&resolved) {
         return Path::new(".").join(files::relative(repository, Path::new(".")));

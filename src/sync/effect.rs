@@ -16,7 +16,7 @@ mod tests;
 
 pub use differences::differences;
 pub use exports::verdict_between_exports;
-pub use rollout::blocked_rollout_error;
+pub use rollout::{blocked_rollout_error, ignored_key_error};
 
 use crate::eks::Target;
 use crate::export::Export;

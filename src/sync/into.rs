@@ -38,6 +38,7 @@ mod keys;
 mod location;
 mod losses;
 mod meaning;
+pub mod migration;
 mod nested;
 mod overrides;
 mod read_back;

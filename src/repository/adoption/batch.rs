@@ -64,8 +64,8 @@ struct BatchState<'a> {
 }
 
 /// A preset that writes into one group of a file.
-pub(super) struct ExistingPreset {
-    label: String,
+pub struct ExistingPreset {
+    pub label: String,
     file: Option<PathBuf>,
     /// This is the preset's `export.group`.
     selector: Option<String>,
@@ -264,7 +264,7 @@ impl BatchState<'_> {
 }
 
 impl ExistingPreset {
-    pub(super) fn new(document: &Document, selector: Option<String>) -> Self {
+    pub fn new(document: &Document, selector: Option<String>) -> Self {
         let mut default_name = document.text(Key::GroupName);
         if default_name.is_empty() {
             default_name.clone_from(&document.origin.name);
@@ -278,7 +278,7 @@ impl ExistingPreset {
     }
 
     /// Returns the positions of the groups that the preset writes, in the file that it names.
-    pub(super) fn positions_in(&self, contents: &Contents) -> Vec<usize> {
+    pub fn positions_in(&self, contents: &Contents) -> Vec<usize> {
         match &self.selector {
             Some(selector) => contents.positions_selected_by(selector),
             None if contents.groups.len() == 1 => vec![0],

@@ -73,9 +73,21 @@ pub fn blocked_rollout_error(old: &NodeGroup, new: &NodeGroup) -> Option<Finding
         _ => ignore_changes_obstacle(new, &changed_keys)?,
     };
 
-    let message = format!("no node would get this change: {}", obstacle.cause);
-    let finding = Finding::error(Rule::DroppedInput, message).help(obstacle.help);
-    Some(finding.at_place(obstacle.place.or(new.at.clone())))
+    Some(obstacle.into_error(new))
+}
+
+/// Returns an error if Terraform is told to ignore a change of the group's `key`.
+pub fn ignored_key_error(group: &NodeGroup, key: &str) -> Option<Finding> {
+    let obstacle = ignore_changes_obstacle(group, &["all", key])?;
+    Some(obstacle.into_error(group))
+}
+
+impl RolloutObstacle {
+    fn into_error(self, group: &NodeGroup) -> Finding {
+        let message = format!("no node would get this change: {}", self.cause);
+        let finding = Finding::error(Rule::DroppedInput, message).help(self.help);
+        finding.at_place(self.place.or(group.at.clone()))
+    }
 }
 
 impl Rollout {

@@ -568,7 +568,7 @@ fn normalised_value(value: &Value) -> String {
 
 /// Returns the kubelet settings that take effect, leaving out those that are overridden, as a
 /// config value is by a flag.
-fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
+pub fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
     // A setting's winner is the setting that overrides it, if there is one.
     let winners = kubelet::winners(settings);
     settings
@@ -580,7 +580,7 @@ fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
 
 /// Returns the items of a kubelet setting, such as each label, in a canonical form that is the same
 /// for a flag and for a config file.
-fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
+pub fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
     // A flag with no value is a switch that is turned on.
     let implied_value = setting.value.is_empty().then(|| "true".to_owned());
     setting

@@ -1,0 +1,246 @@
+//! `nodesmith migrate --diff` and `--write`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::{Value, json};
+
+use super::{Migration, MigrationFormat};
+use crate::cli::{Outcome, output};
+use crate::eks::Os;
+use crate::repository::{self, MigrationRow};
+use crate::sync::{FileChange, FileWriter, GroupMove, ToDo, WriteOptions};
+use crate::syntax::text;
+use crate::system::files;
+use crate::tools::updates::Effect;
+
+/// Shows or makes the move of every AL2 group under the paths, and prints a row for each.
+pub fn run(command: &Migration) -> Result<Outcome> {
+    let arguments = &command.source;
+    let mut paths = vec![PathBuf::from(&arguments.file)];
+    paths.extend(command.more_paths.iter().cloned());
+    ensure!(
+        !paths.contains(&PathBuf::from("-")),
+        "standard input cannot be changed in place; name a file or a folder"
+    );
+
+    let hints = arguments.node_flags.hints(arguments.reach());
+    let inputs = arguments.node_flags.terraform.inputs()?;
+    let migration = repository::Migration::plan(&paths, command.to_os, hints, &inputs)?;
+    output::findings(&migration.findings);
+    if command.write {
+        save(&migration.changes)?;
+    }
+
+    let mut diff = String::new();
+    if command.diff {
+        diff = text::printable(&text::join(
+            migration.changes.iter().map(FileChange::unified_diff),
+            "",
+        ));
+    }
+    if command.format == Some(MigrationFormat::Json) {
+        // Standard output has to stay JSON, so the diff goes to standard error.
+        if command.diff {
+            output::tell(&diff);
+        }
+        output::print_json(&migration.rows.iter().map(to_json).collect())?;
+    } else {
+        output::print(&(diff + &table(&migration.rows, command.write)))?;
+    }
+
+    output::tell(&summary(&migration.rows, command));
+    let has_to_dos = migration.rows.iter().any(|row| !row.to_dos().is_empty());
+    Ok(Outcome::faulty_if(has_to_dos))
+}
+
+/// Writes the changes. If one fails, the error says which files were written before it.
+fn save(changes: &[FileChange]) -> Result<()> {
+    for change in changes {
+        for path in change.changed_paths() {
+            ensure!(
+                !files::is_read_only(path),
+                "{} is read-only, so nothing was written; make it writable",
+                path.display()
+            );
+        }
+    }
+
+    let mut writer = FileWriter::for_one_export(&WriteOptions::default());
+    for (position, change) in changes.iter().enumerate() {
+        if let Err(cause) = writer.write(change) {
+            let (written, unwritten) = changes.split_at(position);
+            let written = names_of(written);
+            let unwritten = names_of(unwritten);
+            return Err(anyhow!(
+                "{cause:#}\nWritten: {written}\nNot written: {unwritten}"
+            ));
+        }
+    }
+    writer.finish()
+}
+
+/// Lists the files that these changes alter, or returns "no file".
+fn names_of(changes: &[FileChange]) -> String {
+    if changes.is_empty() {
+        return "no file".to_owned();
+    }
+    let paths = changes.iter().flat_map(FileChange::changed_paths);
+    text::join(paths.map(|path| path.display()), ", ")
+}
+
+/// Formats a row for each group that runs AL2, or may. Each further note or to-do gets a line.
+fn table(rows: &[MigrationRow], is_written: bool) -> String {
+    let mut table = vec![["FILE", "GROUP", "RESULT", "EFFECT", "REASON"].map(str::to_owned)];
+    for row in rows {
+        let result = match &row.result {
+            GroupMove::NotOnAl2 { .. } => continue,
+            GroupMove::Moves { .. } if is_written => "moved",
+            other => result_id(other),
+        };
+        let mut sentences: Vec<_> = row.to_dos().iter().map(with_its_place).collect();
+        if let GroupMove::Moves { verdict, notes } = &row.result {
+            sentences.push(verdict.reason.to_string());
+            sentences.extend(notes.iter().cloned());
+        }
+
+        let mut cells = [
+            &row.group.file,
+            &row.group.name,
+            result,
+            effect_of(row).id(),
+            "",
+        ];
+        for sentence in &sentences {
+            cells[4] = sentence;
+            table.push(cells.map(str::to_owned));
+            cells = [""; 5];
+        }
+    }
+
+    if table.len() == 1 {
+        return String::new();
+    }
+    output::table(&table, 0)
+}
+
+fn with_its_place(to_do: &ToDo) -> String {
+    match &to_do.place {
+        Some(place) => format!("{place}: {}", to_do.message),
+        None => to_do.message.clone(),
+    }
+}
+
+fn result_id(result: &GroupMove) -> &'static str {
+    match result {
+        GroupMove::Moves { .. } => "moves",
+        GroupMove::Stays(_) => "to-do",
+        GroupMove::OsUnknown(_) => "os-unknown",
+        GroupMove::NotOnAl2 { .. } => "other-os",
+    }
+}
+
+fn effect_of(row: &MigrationRow) -> Effect {
+    match &row.result {
+        GroupMove::Moves { verdict, .. } => verdict.effect,
+        _ => Effect::None,
+    }
+}
+
+fn to_json(row: &MigrationRow) -> Value {
+    let mut notes: &[String] = &[];
+    let reason = match &row.result {
+        GroupMove::Moves {
+            verdict,
+            notes: of_the_move,
+        } => {
+            notes = of_the_move;
+            verdict.reason.to_string()
+        }
+        GroupMove::Stays(_) | GroupMove::OsUnknown(_) => "The group is left as it was.".to_owned(),
+        GroupMove::NotOnAl2 { os, .. } => format!("The group runs {}.", os.name()),
+    };
+
+    let mut to_dos = Vec::new();
+    for ToDo { place, message } in row.to_dos() {
+        to_dos.push(json!({
+            "file": place.as_ref().map(|place| &place.file.name),
+            "line": place.as_ref().map(|place| place.line + 1),
+            "message": message,
+        }));
+    }
+    json!({
+        "preset": row.preset,
+        "file": row.group.file,
+        "group": row.group.name,
+        "result": result_id(&row.result),
+        "effect": effect_of(row).id(),
+        "reason": reason,
+        "notes": notes,
+        "todos": to_dos,
+    })
+}
+
+/// Counts the groups by their results, and says what changes for every node that moves.
+fn summary(rows: &[MigrationRow], command: &Migration) -> String {
+    if rows.is_empty() {
+        return "No node group was found.".to_owned();
+    }
+    let moving = count_of(rows, "moves");
+    let groups = text::count(rows.len(), "group");
+    let os = command.to_os.name();
+    let verb = if command.write { "Moved" } else { "Would move" };
+
+    let mut summary = format!("{verb} {moving} of {groups} to {os}.");
+    for (result, words) in [
+        ("to-do", "Left on AL2 with a to-do"),
+        ("os-unknown", "OS not known"),
+        ("other-os", "Already on another OS"),
+    ] {
+        let count = count_of(rows, result);
+        if count > 0 {
+            summary += &format!(" {words}: {count}.");
+        }
+    }
+
+    let assumed = rows
+        .iter()
+        .filter(|row| {
+            matches!(
+                row.result,
+                GroupMove::NotOnAl2 {
+                    is_assumed: true,
+                    ..
+                }
+            )
+        })
+        .count();
+    if assumed > 0 {
+        summary += &format!(
+            "\nAL2023 is only assumed for {} with no AMI type or family. One that was created with an older default still runs AL2: pass --os al2 to move it.",
+            text::count(assumed, "group")
+        );
+    }
+    if moving > 0 {
+        summary += &format!("\n{}", what_changes_on_every_node(command.to_os));
+    }
+    if moving > 0 && !command.write {
+        summary += "\nNothing was written. Pass --write in place of --diff to make these changes.";
+    }
+    summary
+}
+
+fn count_of(rows: &[MigrationRow], result: &str) -> usize {
+    rows.iter()
+        .filter(|row| result_id(&row.result) == result)
+        .count()
+}
+
+/// The facts are those of <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>.
+fn what_changes_on_every_node(os: Os) -> &'static str {
+    if os == Os::Al2023 {
+        "AL2023 uses cgroup v2, in which old Java and .NET runtimes misread their memory limits, and by default it requires IMDSv2."
+    } else {
+        "Bottlerocket uses cgroup v2, in which old Java and .NET runtimes misread their memory limits, and has no shell or SSH on the host."
+    }
+}

@@ -1,0 +1,139 @@
+//! Moves the user data of an AL2 group to another OS, for a group that stays in its own file.
+
+use anyhow::Result;
+
+use super::{NEEDLESS, move_to_os};
+use crate::eks::{AmiMode, Os};
+use crate::finding::{Finding, Rule, Severity};
+use crate::import::builder::{ImportPurpose, PresetBuilder};
+use crate::import::{from_group, idioms, script_text};
+use crate::node::{Piece, PieceKind};
+use crate::preset::{Document, Key, NEEDS_YOU, Stage};
+use crate::read::{Cell, NodeGroup};
+use crate::syntax::source::{MappedText, Place};
+use crate::syntax::tree::Tree;
+
+/// These fields hold the parts of the user data that are not settings, in the order of the parts.
+const PART_FIELDS: [Key; 3] = [Key::ExtraParts, Key::EarlierPre, Key::Pre];
+
+/// What the user data of a group comes to on another OS.
+pub struct MovedUserData {
+    /// This preset describes all of the new user data.
+    pub whole: Document,
+    /// This preset has only the settings, such as those that were arguments of the bootstrap.
+    pub settings: Document,
+    /// These scripts and other parts are left. Each reference in them is a placeholder word.
+    pub parts: Vec<String>,
+    /// The operator has to deal with each of these before the group can move.
+    pub obstacles: Vec<Finding>,
+}
+
+/// Returns the first line of an AL2 script that cannot stay as it is on AL2023, if there is one.
+pub fn first_line_to_change(script: &MappedText) -> Option<Place> {
+    let piece = Piece::new(PieceKind::Shell, script.clone(), "");
+    if let Some(call) = piece.bootstrap_calls().next() {
+        return call.at().or_else(|| piece.at());
+    }
+
+    let cell = Cell {
+        os: Os::Al2023,
+        mode: AmiMode::Managed,
+    };
+    let tree = Tree::from(script.clone()).wrapped_in_path(Key::Pre.field().path);
+    let mut builder = PresetBuilder::new(tree, cell);
+    idioms::rewrite_stage(&mut builder, Stage::Pre, "");
+
+    // The report has only the lines that were converted or flagged.
+    let sections = builder.report.sections();
+    let lines = sections.iter().flat_map(|section| &section.lines);
+    let first = lines.min_by_key(|line| line.at.line)?;
+    Some(first.at.clone())
+}
+
+/// Says whether AL2023 needs none of these `arguments` of `bootstrap.sh`, on a node whose kubelet
+/// gets `kubelet_flags`.
+pub fn are_needless_arguments(arguments: &str, kubelet_flags: &str) -> bool {
+    let words: Vec<_> = arguments.split_whitespace().collect();
+    let mut options = words.chunk_by(|_, next| !next.starts_with("--"));
+    options.all(|option| {
+        let option = option.join(" ");
+        let is_overridden =
+            option.starts_with("--use-max-pods") && kubelet_flags.contains("--max-pods");
+        is_overridden || NEEDLESS.iter().any(|start| option.starts_with(start))
+    })
+}
+
+/// Converts the user data of `group`, which was read as typed, for the OS `to`. Every field that
+/// the group has goes into the result, so the caller removes those that stay in their own keys.
+pub fn move_user_data(group: &NodeGroup, to: Os) -> Result<MovedUserData> {
+    let mut builder = from_group::builder_for(group, ImportPurpose::Rewriting)?;
+    let base = Document::blank();
+
+    move_to_os(&mut builder, &base, to)?;
+
+    let obstacles = obstacles_in(&builder);
+    let whole = builder.to_document(&base);
+    let mut parts = Vec::new();
+    for key in PART_FIELDS {
+        let texts = builder.take(key);
+        parts.extend(texts.as_items().iter().map(|text| text.str().to_owned()));
+    }
+    builder.take(Key::Plain);
+
+    Ok(MovedUserData {
+        whole,
+        settings: builder.to_document(&base),
+        parts,
+        obstacles,
+    })
+}
+
+/// Lists what the migration left to the operator, and the commands that need nodesmith's runner.
+fn obstacles_in(builder: &PresetBuilder) -> Vec<Finding> {
+    let mut obstacles = Vec::new();
+    let lines = builder.report.lines_to_do();
+    for same_reason in lines.chunk_by(|line, next| line.why == next.why) {
+        let first = same_reason[0];
+        let obstacle = if first.why.is_empty() {
+            Finding::error(Rule::NeedsYou, "nodesmith cannot convert this line")
+                .help("rewrite it for the new OS by hand")
+        } else {
+            Finding::error(Rule::NeedsYou, &first.why)
+        };
+        obstacles.push(obstacle.at_place(Some(first.at.clone())));
+    }
+
+    // A text that is on no line of the file is only in the preset's comments.
+    if obstacles.is_empty()
+        && let Some((_, after)) = builder.comment().split_once(NEEDS_YOU)
+    {
+        let why = after.lines().next().unwrap_or_default();
+        let why = why.trim_start_matches([':', ' ']).to_owned();
+        obstacles.push(Finding::error(Rule::NeedsYou, why));
+    }
+
+    for key in [Key::Post, Key::EarlierPost, Key::EveryBoot] {
+        obstacles.extend(obstacle_of_late_commands(builder, key));
+    }
+    // The import warns where the preset would not do what the user data did.
+    let rewritten = builder.findings.iter().filter(|finding| {
+        finding.rule == Rule::MissingWrapper && finding.severity != Severity::Note
+    });
+    obstacles.extend(rewritten.cloned());
+    obstacles
+}
+
+/// Returns an obstacle if the field `key` has commands. Only nodesmith's runner could run them at
+/// their time, and that is too much generated text for a file which no preset keeps.
+fn obstacle_of_late_commands(builder: &PresetBuilder, key: Key) -> Option<Finding> {
+    let script = builder.get(key).as_items().first()?.text();
+    let command = script.rows().find(|row| !script_text::does_no_work(row))?;
+
+    let os = builder.os.name();
+    let message = format!(
+        "this command runs after the bootstrap, but {os} starts the kubelet only once every script has ended"
+    );
+    let help = "move it before the bootstrap if it does not need the kubelet, or else migrate the group to a preset with -o, which runs it after the join";
+    let obstacle = Finding::error(Rule::NeedsYou, message).help(help);
+    Some(obstacle.at_place(command.place_near(0)))
+}

@@ -1,0 +1,227 @@
+//! Plans the move of every AL2 group under some paths to another OS. Nothing is written here.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::adoption::{ExistingPreset, surroundings_of};
+use super::{FoundPreset, GroupRow, Repository, RepositorySearch, SearchScope};
+use crate::eks::Os;
+use crate::preset::locate::Located;
+use crate::preset::{self, Destination};
+use crate::read::{Contents, Hints, TerraformValues};
+use crate::sync::{FileChange, GroupMove, MigrationPlanner, SourceRole, ToDo};
+use crate::system::files;
+
+/// What moving the groups under some paths comes to.
+pub struct Migration {
+    /// Each group under the paths has a row, whichever OS it runs.
+    pub rows: Vec<MigrationRow>,
+    pub changes: Vec<FileChange>,
+    /// These findings may explain why a group has no row.
+    pub findings: Vec<Located>,
+}
+
+pub struct MigrationRow {
+    pub group: GroupRow,
+    pub result: GroupMove,
+    /// The preset with this path keeps the group.
+    pub preset: Option<String>,
+}
+
+/// The presets that write files, by the resolved path of each file.
+#[derive(Default)]
+struct FileKeepers {
+    of_groups: HashMap<PathBuf, Vec<ExistingPreset>>,
+    of_whole_files: HashMap<PathBuf, String>,
+}
+
+/// What is known of a file that was given to the planner.
+struct PlannedFile {
+    /// The file was given at this position.
+    number: usize,
+    /// These presets keep the groups at these positions.
+    presets: BTreeMap<usize, String>,
+}
+
+impl Migration {
+    /// Plans the move to `to` of each AL2 group in the files and folders at `paths`.
+    pub fn plan(paths: &[PathBuf], to: Os, hints: Hints, inputs: &TerraformValues) -> Result<Self> {
+        ensure!(
+            matches!(to, Os::Al2023 | Os::Bottlerocket),
+            "groups can be moved in place only to al2023 or bottlerocket; for {to}, migrate one file to a preset, without --diff or --write"
+        );
+        let search = RepositorySearch {
+            scope: SearchScope::Groups,
+            hints,
+            inputs: inputs.clone(),
+        };
+        let mut named = search.run(paths)?;
+        if let Some(error) = named.errors.drain(..).next() {
+            return Err(error);
+        }
+        // Groups elsewhere may share a local or a module, and presets elsewhere may keep a group.
+        let around = search.run(&folders_around(paths))?;
+        let keepers = FileKeepers::of(named.presets.iter().chain(&around.presets));
+
+        let mut planner = MigrationPlanner::new(to, hints, inputs);
+        let mut planned: HashMap<PathBuf, PlannedFile> = HashMap::new();
+        for (path, role) in sources_of(&named, &around) {
+            let resolved = files::resolved(path);
+            if planned.contains_key(&resolved) {
+                continue;
+            }
+            let mut presets = BTreeMap::new();
+            planner.add(path, role, |contents| {
+                presets = keepers.presets_of(&resolved, contents);
+                to_dos_for_kept_groups(&presets, to)
+            })?;
+            let number = planned.len();
+            planned.insert(resolved, PlannedFile { number, presets });
+        }
+
+        let migration = planner.finish();
+        let presets_with_a_file = labels_of_presets_with_a_file(&named.presets);
+        let mut rows = Vec::new();
+        for group in named.groups {
+            // The group that such a preset writes has a row of its own.
+            if !(group.is_of_a_preset() && presets_with_a_file.contains(&group.file)) {
+                rows.push(MigrationRow::new(group, &planned, &migration.groups, to));
+            }
+        }
+        Ok(Self {
+            rows,
+            changes: migration.changes,
+            findings: named.findings,
+        })
+    }
+}
+
+impl MigrationRow {
+    /// Finds the result for the group of one row. `results` has those of each planned file.
+    fn new(
+        group: GroupRow,
+        planned: &HashMap<PathBuf, PlannedFile>,
+        results: &[Vec<GroupMove>],
+        to: Os,
+    ) -> Self {
+        if let Some(source) = &group.source
+            && let Some(file) = planned.get(&files::resolved(Path::new(&source.file)))
+            && let Some(result) = results[file.number].get(source.position)
+        {
+            return Self {
+                result: result.clone(),
+                preset: file.presets.get(&source.position).cloned(),
+                group,
+            };
+        }
+
+        // The row is that of a preset, or of a file that could not be read.
+        let result = match group.os {
+            Some(Os::Al2) => GroupMove::Stays(vec![migrate_the_preset(&group.file, to)]),
+            Some(os) => GroupMove::NotOnAl2 {
+                os,
+                is_assumed: false,
+            },
+            None => {
+                let reason = group.reason.as_deref();
+                GroupMove::OsUnknown(ToDo::new(None, reason.unwrap_or("the preset names no OS")))
+            }
+        };
+        Self {
+            result,
+            preset: group.is_of_a_preset().then(|| group.file.clone()),
+            group,
+        }
+    }
+
+    /// Returns what the operator has to do before the group can move.
+    pub fn to_dos(&self) -> &[ToDo] {
+        match &self.result {
+            GroupMove::Stays(to_dos) => to_dos,
+            GroupMove::OsUnknown(to_do) => std::slice::from_ref(to_do),
+            GroupMove::Moves { .. } | GroupMove::NotOnAl2 { .. } => &[],
+        }
+    }
+}
+
+impl FileKeepers {
+    fn of<'a>(presets: impl Iterator<Item = &'a FoundPreset>) -> Self {
+        let mut keepers = Self::default();
+        for document in presets.flat_map(|preset| &preset.document) {
+            match preset::destination(document) {
+                Some(Destination::Into { file, group }) if !document.is_only_a_base() => {
+                    let presets = keepers.of_groups.entry(files::resolved(&file));
+                    presets
+                        .or_default()
+                        .push(ExistingPreset::new(document, group));
+                }
+                Some(Destination::Whole(file)) => {
+                    let label = document.origin.label();
+                    keepers.of_whole_files.insert(files::resolved(&file), label);
+                }
+                _ => {}
+            }
+        }
+        keepers
+    }
+
+    /// Returns the preset that keeps each group of a file, by the group's position.
+    fn presets_of(&self, file: &Path, contents: &Contents) -> BTreeMap<usize, String> {
+        let mut presets = BTreeMap::new();
+        if let Some(label) = self.of_whole_files.get(file) {
+            presets.extend((0..contents.groups.len()).map(|position| (position, label.clone())));
+        }
+        for preset in self.of_groups.get(file).into_iter().flatten() {
+            for position in preset.positions_in(contents) {
+                presets.insert(position, preset.label.clone());
+            }
+        }
+        presets
+    }
+}
+
+/// Returns the folders around `paths` that the paths do not cover themselves.
+fn folders_around(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let named: BTreeSet<_> = paths.iter().map(|path| files::resolved(path)).collect();
+    let mut folders: BTreeSet<_> = paths.iter().map(|path| surroundings_of(path)).collect();
+    folders.retain(|folder| !named.contains(&files::resolved(folder)));
+    folders.into_iter().collect()
+}
+
+/// Returns the file that gives each group, first for the `named` paths and then for those `around`.
+fn sources_of<'a>(named: &'a Repository, around: &'a Repository) -> Vec<(&'a Path, SourceRole)> {
+    let mut sources = Vec::new();
+    for (repository, role) in [(named, SourceRole::ToMove), (around, SourceRole::Bystander)] {
+        let of_rows = repository
+            .groups
+            .iter()
+            .filter_map(|row| row.source.as_ref());
+        sources.extend(of_rows.map(|source| (Path::new(&source.file), role)));
+    }
+    sources.dedup();
+    sources
+}
+
+fn labels_of_presets_with_a_file(presets: &[FoundPreset]) -> BTreeSet<String> {
+    let documents = presets.iter().flat_map(|preset| &preset.document);
+    documents
+        .filter(|document| preset::destination(document).is_some_and(|to| to.file().is_file()))
+        .map(|document| document.origin.label())
+        .collect()
+}
+
+fn to_dos_for_kept_groups(presets: &BTreeMap<usize, String>, to: Os) -> BTreeMap<usize, ToDo> {
+    let presets = presets.iter();
+    presets
+        .map(|(position, preset)| (*position, migrate_the_preset(preset, to)))
+        .collect()
+}
+
+fn migrate_the_preset(preset: &str, to: Os) -> ToDo {
+    let message = format!(
+        "the preset {preset} keeps this group; run `nodesmith migrate {preset} --to-os {to} -o {preset} --force`, and then export or sync it"
+    );
+    ToDo::new(None, message)
+}

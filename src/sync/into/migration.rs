@@ -1,0 +1,242 @@
+//! Moves node groups off AL2 in the files that declare them, with no preset and no marker.
+//!
+//! 1. `standing` tells which groups run AL2, and `plan` works out the edits that each of those
+//!    needs: `image` and `lookups` for the AMI, `disks` for the devices, and `user_data`, with
+//!    `module_inputs`, `rewriting` and `generated`, for the rest. What cannot be edited is a to-do.
+//! 2. `files` says whether a line may be written, and `entries`, with `outline`, finds the text of a
+//!    key. `edits` makes the new texts.
+//! 3. `sharing` keeps the edits away from every line that a group which stays also uses.
+//! 4. `guard`, with `losses`, reads the new texts back for every group. A group that fails there
+//!    gets a to-do, and steps 3 and 4 are taken again without it.
+
+mod disks;
+mod edits;
+mod entries;
+mod files;
+mod generated;
+mod guard;
+mod image;
+mod lookups;
+mod losses;
+mod module_inputs;
+mod outline;
+mod plan;
+mod rewriting;
+mod sharing;
+mod standing;
+mod user_data;
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::RootCache;
+use super::splice::NewText;
+use crate::eks::Os;
+use crate::export;
+use crate::finding::{Finding, safe_to_show};
+use crate::preset::Document;
+use crate::read::{Contents, FileReading, Hints, Reader, TerraformValues, TypedGroups};
+use crate::sync::{FileChange, GroupChange, OtherFile, Verdict};
+use crate::syntax::source::Place;
+use crate::system::files as disk;
+use files::EditableFiles;
+use plan::GroupPlan;
+use sharing::SharedLines;
+use standing::Standing;
+
+/// Something that the operator has to do before a group can move.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToDo {
+    pub place: Option<Place>,
+    /// This says what is in the way, and what to do about it.
+    pub message: String,
+}
+
+/// Says what a migration does with one group.
+#[derive(Clone)]
+pub enum GroupMove {
+    /// The group moves. The notes say what else changes for its nodes.
+    Moves {
+        verdict: Verdict,
+        notes: Vec<String>,
+    },
+    /// The group runs AL2, and is left exactly as it was.
+    Stays(Vec<ToDo>),
+    /// The files do not show whether the group runs AL2.
+    OsUnknown(ToDo),
+    /// The group runs another OS. That is assumed if its file names no AMI.
+    NotOnAl2 { os: Os, is_assumed: bool },
+}
+
+/// Says whether the groups of a file are to be moved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SourceRole {
+    ToMove,
+    /// The operator did not ask for these groups, so they must not change.
+    Bystander,
+}
+
+/// Works out a migration, for files that are added one after another. It writes nothing.
+pub struct MigrationPlanner {
+    to: Os,
+    /// The operator says that a group runs this OS if its file does not show one.
+    stated_os: Option<Os>,
+    reader: Reader,
+    roots: RootCache,
+    files: EditableFiles,
+    sources: Vec<Source>,
+    /// Every group of every source has a plan here, in the order of the sources.
+    plans: Vec<GroupPlan>,
+}
+
+/// The result of planning a migration.
+pub struct PlannedMigration {
+    /// Each file has a list here, in the order in which they were added, with an item for each group.
+    pub groups: Vec<Vec<GroupMove>>,
+    /// Each change has all the edited files of one folder.
+    pub changes: Vec<FileChange>,
+}
+
+/// A file that gives node groups when it is read.
+struct Source {
+    path: PathBuf,
+    name: String,
+    contents: Contents,
+    /// The plan of the file's first group has this position among all plans.
+    first_plan: usize,
+    /// These are the groups with their references unresolved. Few files need that reading.
+    typed: OnceCell<Option<TypedGroups>>,
+}
+
+impl ToDo {
+    pub fn new(place: Option<&Place>, message: impl AsRef<str>) -> Self {
+        Self {
+            place: place.cloned(),
+            message: safe_to_show(message.as_ref()),
+        }
+    }
+
+    fn of_finding(finding: &Finding) -> Self {
+        if finding.help.is_empty() {
+            return Self::new(finding.place(), finding.message.to_string());
+        }
+        let message = format!("{}; {}", finding.message, finding.help);
+        Self::new(finding.place(), message)
+    }
+}
+
+impl MigrationPlanner {
+    /// Makes a planner for a move to `to`, which is AL2023 or Bottlerocket.
+    pub fn new(to: Os, hints: Hints, inputs: &TerraformValues) -> Self {
+        // With the operator's OS, the reader would still take a group for AL2 after its move.
+        let reader = Reader::new(Hints { os: None, ..hints }).with_inputs(inputs.clone());
+        Self {
+            to,
+            stated_os: hints.os,
+            reader,
+            roots: RootCache::new(inputs),
+            files: EditableFiles::default(),
+            sources: Vec::new(),
+            plans: Vec::new(),
+        }
+    }
+
+    /// Reads the file at `path`, and plans the move of each of its groups. `reasons_to_stay` is
+    /// given what the file holds, and returns a to-do for each position whose group must not move.
+    pub fn add(
+        &mut self,
+        path: &Path,
+        role: SourceRole,
+        reasons_to_stay: impl FnOnce(&Contents) -> BTreeMap<usize, ToDo>,
+    ) -> Result<()> {
+        let name = path.display().to_string();
+        let bytes = disk::read(path)?;
+        let FileReading::Groups(contents) = self.reader.read(&name, Some(path), &bytes)? else {
+            bail!("{name} changed while nodesmith was reading it; try again");
+        };
+        let mut reasons_to_stay = reasons_to_stay(&contents);
+        let source = Source {
+            path: path.to_owned(),
+            name,
+            contents,
+            first_plan: self.plans.len(),
+            typed: OnceCell::new(),
+        };
+
+        for (position, group) in source.contents.groups.iter().enumerate() {
+            let mut plan = GroupPlan::new(group, Standing::of(group, self.stated_os), role);
+            if let Some(reason) = reasons_to_stay.remove(&position) {
+                plan.to_dos.push(reason);
+            } else if plan.is_moving() {
+                self.plan_group(&source, group, &mut plan);
+            }
+            self.plans.push(plan);
+        }
+        self.sources.push(source);
+        Ok(())
+    }
+
+    /// Settles which groups move, and returns the changes that have passed the guard.
+    pub fn finish(mut self) -> PlannedMigration {
+        let mut shared = SharedLines::default();
+        // Each round that fails rules out a group or an edit for good, so the rounds end.
+        let new_texts = loop {
+            shared.settle(&mut self.plans);
+            let chosen = self.plans.iter().flat_map(GroupPlan::chosen_edits);
+            let new_texts = edits::apply(chosen);
+            if self.passes_the_guard(&new_texts, &mut shared) {
+                break new_texts;
+            }
+        };
+
+        let mut plans = self.plans.into_iter();
+        let mut groups = Vec::new();
+        for source in &self.sources {
+            let of_this_file = plans.by_ref().take(source.contents.groups.len());
+            groups.push(of_this_file.map(GroupPlan::into_result).collect());
+        }
+        PlannedMigration {
+            groups,
+            changes: changes_by_folder(new_texts),
+        }
+    }
+}
+
+/// Returns one change for each folder, so that its files are written together or not at all.
+fn changes_by_folder(new_texts: Vec<NewText>) -> Vec<FileChange> {
+    // A change is saved only if one of its groups is stale, and a group there needs an export.
+    let no_preset = export::sketch(&Document::blank());
+
+    let mut changes: BTreeMap<PathBuf, FileChange> = BTreeMap::new();
+    for NewText { file, text } in new_texts {
+        let folder = disk::folder_of(&disk::resolved(&file.path)).to_owned();
+        if let Some(change) = changes.get_mut(&folder) {
+            change.other_files.push(OtherFile {
+                path: file.path.clone(),
+                before: file.saved.clone(),
+                after: text,
+            });
+            continue;
+        }
+
+        let stale_group = GroupChange {
+            is_stale: true,
+            ..GroupChange::unchanged(no_preset.clone(), String::new())
+        };
+        let change = FileChange {
+            path: file.path.clone(),
+            before: file.saved.clone(),
+            after: text,
+            other_files: Vec::new(),
+            groups: vec![stale_group],
+            is_whole: false,
+            saved_bytes: Some(file.saved.clone().into_bytes()),
+            recorded_stamp: None,
+        };
+        changes.insert(folder, change);
+    }
+    changes.into_values().collect()
+}

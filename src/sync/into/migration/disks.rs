@@ -1,0 +1,92 @@
+//! Moves the mapping of a group's data disk to the device that the new OS keeps its data on.
+
+use super::ToDo;
+use super::plan::GroupPlanner;
+use crate::eks::Os;
+use crate::read::NodeGroup;
+use crate::syntax::tree::Tree;
+use crate::syntax::unknown;
+use crate::tools::{cloudposse, terraform_aws_eks};
+
+/// The tools map their disks under these keys.
+const DISK_KEYS: [&str; 5] = [
+    terraform_aws_eks::DISKS,
+    cloudposse::DISK_MAP,
+    "blockDeviceMappings",
+    "volumeName",
+    "additionalVolumes",
+];
+
+/// One disk has its device under one of these keys.
+const DEVICE_KEYS: [&str; 3] = ["device_name", "deviceName", "volumeName"];
+
+impl GroupPlanner<'_> {
+    /// Plans the edits that give the size and the type of AL2's disk to the new OS's data disk.
+    pub fn move_disks(&mut self) -> Result<(), ToDo> {
+        let old_device = Os::Al2.data_device();
+        let new_device = self.to.data_device();
+        if old_device == new_device {
+            return Ok(());
+        }
+
+        let os = self.to.name();
+        for device in devices_of(self.group) {
+            if let Some(reference) = unknown::all(device.str()).next() {
+                let message = format!(
+                    "the group's disks come from `{}`, which nodesmith cannot see; {os} keeps images and pods on {new_device}, so map the large disk there",
+                    reference.expression
+                );
+                return Err(self.to_do_at(&device, message));
+            }
+            if device.str() == new_device {
+                let message = format!(
+                    "the group already maps {new_device}, which {os} takes for images and pods; give that disk another device"
+                );
+                return Err(self.to_do_at(&device, message));
+            }
+
+            if device.str() == old_device {
+                let edit =
+                    self.replacing_word(&device, "the disk's device", old_device, new_device)?;
+                self.add_edit(edit);
+                self.note(format!(
+                    "The disk is now {new_device}. The OS has a small disk of its own on {old_device}, with the AMI's default size and encryption."
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns the device of each disk that the group maps. A value that cannot be known stands for the
+/// disks that it may hold.
+fn devices_of(group: &NodeGroup) -> Vec<Tree> {
+    let mut devices = Vec::new();
+    for (key, value) in &group.written_keys {
+        if !DISK_KEYS.contains(&key.as_str()) || !value.is_set() {
+            continue;
+        }
+        if !value.is_a_collection() {
+            devices.push(value.clone());
+            continue;
+        }
+
+        for disk in value.items() {
+            devices.push(device_of(disk).clone());
+        }
+        for (name, disk) in value.entries() {
+            // cloudposse's module has a map whose keys are the devices.
+            if key == cloudposse::DISK_MAP {
+                devices.push(Tree::string(name, disk.at.clone()));
+            } else {
+                devices.push(device_of(disk).clone());
+            }
+        }
+    }
+    devices
+}
+
+fn device_of(disk: &Tree) -> &Tree {
+    let mut devices = DEVICE_KEYS.iter().map(|key| disk.key(key));
+    devices.find(|device| device.is_set()).unwrap_or(Tree::NULL)
+}

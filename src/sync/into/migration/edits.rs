@@ -1,0 +1,143 @@
+//! Describes an edit of a few bytes, and makes the new text of each file from such edits.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::files::EditableFile;
+use crate::sync::into::splice::NewText;
+use crate::syntax::hcl;
+use crate::syntax::source::Place;
+
+/// Replaces some bytes of a file. An empty span inserts, and an empty text deletes.
+#[derive(Clone)]
+pub struct TextEdit {
+    pub file: Rc<EditableFile>,
+    /// The span and the text are in terms of LF line ends, whichever the file has.
+    pub span: Range<usize>,
+    pub text: String,
+    /// The edit is about this key. Two keys may be inserted at one place.
+    pub subject: &'static str,
+}
+
+/// Identifies what an edit changes, whatever it changes it to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EditTarget {
+    pub file: usize,
+    pub start: usize,
+    pub end: usize,
+    subject: &'static str,
+}
+
+impl TextEdit {
+    pub fn target(&self) -> EditTarget {
+        EditTarget {
+            file: self.file.id,
+            start: self.span.start,
+            end: self.span.end,
+            subject: self.subject,
+        }
+    }
+
+    pub fn place(&self) -> Place {
+        self.file.place_at(self.span.start)
+    }
+}
+
+impl PartialEq for TextEdit {
+    fn eq(&self, other: &Self) -> bool {
+        self.target() == other.target() && self.text == other.text
+    }
+}
+
+/// Returns the new text of each file that the edits touch. Equal edits are made once, and no two
+/// others may overlap.
+pub fn apply<'a>(edits: impl Iterator<Item = &'a TextEdit>) -> Vec<NewText> {
+    let by_target: BTreeMap<_, _> = edits.map(|edit| (edit.target(), edit)).collect();
+    let in_order: Vec<_> = by_target.into_values().collect();
+
+    let by_file = in_order.chunk_by(|edit, next| edit.file.id == next.file.id);
+    by_file.map(apply_to_one_file).collect()
+}
+
+/// Makes the `edits`, which are in the order of their file. There is at least one.
+fn apply_to_one_file(edits: &[&TextEdit]) -> NewText {
+    let file = &edits[0].file;
+    let saved = &file.text.saved;
+    let offsets = SavedOffsets::of(saved);
+
+    let mut text = String::new();
+    let mut copied_to = 0;
+    for edit in edits {
+        let line_ending = file.text.line_ending_at(edit.place().line);
+        text += &saved[copied_to..offsets.of_offset(edit.span.start)];
+        text += &edit.text.replace('\n', line_ending);
+        copied_to = offsets.of_offset(edit.span.end);
+    }
+    text += &saved[copied_to..];
+
+    if file.text.is_hcl() {
+        text = realigned(saved, &text);
+    }
+    NewText {
+        file: file.text.clone(),
+        text,
+    }
+}
+
+/// Turns an offset in a file's text with LF line ends into one in the text as it was saved.
+struct SavedOffsets {
+    byte_order_mark_length: usize,
+    /// The line ends at these offsets of the LF text were saved as CRLF.
+    long_line_ends: Vec<usize>,
+}
+
+impl SavedOffsets {
+    fn of(saved: &str) -> Self {
+        let without_mark = saved.strip_prefix('\u{feff}').unwrap_or(saved);
+        let crlfs = without_mark.match_indices("\r\n").enumerate();
+        Self {
+            byte_order_mark_length: saved.len() - without_mark.len(),
+            long_line_ends: crlfs
+                .map(|(earlier, (offset, _))| offset - earlier)
+                .collect(),
+        }
+    }
+
+    fn of_offset(&self, offset: usize) -> usize {
+        let carriage_returns = self.long_line_ends.partition_point(|end| *end < offset);
+        self.byte_order_mark_length + offset + carriage_returns
+    }
+}
+
+/// Lines up the `=` signs and comments of `after` as `terraform fmt` would. A key that was out of
+/// line in `before` is left so, since mending that is no part of the change.
+fn realigned(before: &str, after: &str) -> String {
+    let mut out_of_line = HashSet::new();
+    for (line, aligned) in before.split_inclusive('\n').zip(aligned_lines(before)) {
+        if line != aligned {
+            out_of_line.insert(up_to_the_value(line));
+        }
+    }
+
+    let mut text = String::new();
+    for (line, aligned) in after.split_inclusive('\n').zip(aligned_lines(after)) {
+        if out_of_line.contains(up_to_the_value(line)) {
+            text += line;
+        } else {
+            text += &aligned;
+        }
+    }
+    text
+}
+
+fn aligned_lines(text: &str) -> Vec<String> {
+    let mut lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
+    hcl::align(&mut lines);
+    lines
+}
+
+/// Returns the indent, the key and the padding of a line of HCL.
+fn up_to_the_value(line: &str) -> &str {
+    line.split_once('=').map_or(line, |(start, _)| start)
+}

@@ -1,0 +1,112 @@
+//! Gives new user data the form that the team would have typed: their MIME boundary, their kind of
+//! heredoc, and no mention of nodesmith.
+
+use crate::eks::{Os, is_signature, nodeconfig};
+use crate::node::PieceKind;
+use crate::read::NodeGroup;
+use crate::syntax::{hcl, shell};
+
+pub const KUBERNETES_TABLE: &str = "[settings.kubernetes]\n";
+pub const SCRIPT_TYPE: &str = "text/x-shellscript";
+
+/// The user data of a group on its new OS. Each reference in it is a placeholder word.
+pub struct NewUserData {
+    /// These are the scripts and the other parts for cloud-init.
+    pub parts: Vec<String>,
+    /// This is the NodeConfig or Bottlerocket's TOML, without the cluster's details. It may be empty.
+    pub settings: String,
+}
+
+impl NewUserData {
+    /// Returns the user data for a tool that takes one text, which is MIME if there are several parts.
+    pub fn as_one_text(&self, os: Os, group: &NodeGroup) -> String {
+        if os == Os::Bottlerocket || self.parts.is_empty() {
+            return self.settings.clone();
+        }
+
+        let mut parts = Vec::new();
+        for part in &self.parts {
+            let shebang = if part.starts_with('#') {
+                ""
+            } else {
+                "#!/bin/bash\n"
+            };
+            parts.push((content_type_of(part), format!("{shebang}{part}")));
+        }
+        if !self.settings.is_empty() {
+            parts.push((nodeconfig::CONTENT_TYPE, self.settings.clone()));
+        }
+
+        let boundary =
+            shell::heredoc_marker(&format!("--{}", boundary_of(group)), &self.parts.concat());
+        let name = &boundary["--".len()..];
+        let mut mime =
+            format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{name}\"\n");
+        for (content_type, content) in parts {
+            mime += &format!("\n{boundary}\nContent-Type: {content_type}\n\n{content}");
+        }
+        mime + &format!("\n{boundary}--\n")
+    }
+}
+
+/// Returns the MIME type under which cloud-init runs or reads a part.
+pub fn content_type_of(part: &str) -> &'static str {
+    match PieceKind::of_text(part) {
+        PieceKind::CloudConfig => "text/cloud-config",
+        PieceKind::Boothook => "text/cloud-boothook",
+        _ => SCRIPT_TYPE,
+    }
+}
+
+/// Returns the boundary of the MIME that the user typed for the group, or else a usual one.
+fn boundary_of(group: &NodeGroup) -> String {
+    let typed = group.user_data.text.typed_text();
+    let after_the_key = typed.split_once("boundary=\"").map(|(_, rest)| rest);
+    let boundary = after_the_key.and_then(|rest| rest.split('"').next());
+    boundary.unwrap_or("BOUNDARY").to_owned()
+}
+
+/// Takes out the comment and the MIME boundary that name nodesmith, since the text is now a part of
+/// the team's `group`.
+pub fn without_signature(generated: &str, group: &NodeGroup) -> String {
+    let boundary = boundary_of(group);
+    let mut text = String::new();
+    for line in generated.split_inclusive('\n') {
+        if line.starts_with("--NODESMITH") || line.contains("boundary=\"NODESMITH\"") {
+            text += &line.replace("NODESMITH", &boundary);
+        } else if !is_signature(line.trim_end()) {
+            text += line;
+        }
+    }
+    text
+}
+
+/// Turns the heredoc that the first line of an HCL `entry` opens into an indented one, unless that
+/// could change its text.
+pub fn with_an_indented_heredoc(entry: &str) -> String {
+    let Some((opening, rest)) = entry.split_once('\n') else {
+        return entry.to_owned();
+    };
+    // Terraform does not take the indent off a line of spaces, nor off text inside further code.
+    let has_blank_spaces = rest
+        .lines()
+        .any(|line| !line.is_empty() && line.trim().is_empty());
+    let has_nested_text = rest.contains("%{") || rest.contains("(<<");
+    let Some(marker) = hcl::opened_heredoc(opening) else {
+        return entry.to_owned();
+    };
+    if has_blank_spaces || has_nested_text {
+        return entry.to_owned();
+    }
+
+    let mut indented = format!("{}\n", opening.replace("<<", "<<-"));
+    let mut is_in_the_body = true;
+    for line in rest.split_inclusive('\n') {
+        is_in_the_body &= line.trim() != marker;
+        if is_in_the_body && line != "\n" {
+            indented += "  ";
+        }
+        indented += line;
+    }
+    indented
+}

@@ -1,0 +1,265 @@
+//! Changes the AMI type, family or alias of a group, and deals with a pinned release.
+
+use super::ToDo;
+use super::files::why_a_variable_stays;
+use super::plan::{Change, GroupPlanner};
+use crate::eks::instance::InstanceType;
+use crate::eks::{AmiMode, Architecture, Image, Target, Variant};
+use crate::preset::Key;
+use crate::sync::effect;
+use crate::syntax::tree::Tree;
+use crate::syntax::unknown;
+use crate::tools::terraform_aws_eks::{self as module, AMI_TYPE_KEY};
+use crate::tools::{cloudposse, eksctl, karpenter, terraform};
+
+impl GroupPlanner<'_> {
+    /// Plans the edits that make the group start from an AMI of the new OS.
+    pub fn move_image(&mut self) -> Result<(), ToDo> {
+        match self.group.tool {
+            Target::Eksctl => self.move_eksctl_family(),
+            Target::Karpenter => self.move_karpenter_selector(),
+            _ => self.move_terraform_image(),
+        }
+    }
+
+    /// Returns the new OS's image for the processor and the accelerator of an AL2 image.
+    /// `is_accelerated` says that the AL2 image is the one for GPUs, which serves Neuron too.
+    pub fn new_image(
+        &self,
+        architecture: Architecture,
+        is_accelerated: bool,
+    ) -> Result<Image, ToDo> {
+        let variant = if is_accelerated {
+            self.accelerator()?
+        } else {
+            Variant::Standard
+        };
+        let image = Image {
+            os: self.to,
+            architecture,
+            variant,
+            release: None,
+            pinned: None,
+        };
+
+        if !image.exists() {
+            let message = format!(
+                "{} has no {variant} AMI for {architecture}; choose the group's AMI by hand",
+                self.to.name()
+            );
+            return Err(self.to_do_at(Tree::NULL, message));
+        }
+        Ok(image)
+    }
+
+    /// Returns the kind of drivers that the group's instance types need. Without any that nodesmith
+    /// knows, that is NVIDIA's.
+    fn accelerator(&self) -> Result<Variant, ToDo> {
+        let instance_types = self.group.field(Key::InstanceTypes);
+        let mut accelerators = Vec::new();
+        for name in instance_types.as_items() {
+            accelerators
+                .extend(InstanceType::named(name.str()).and_then(|found| found.accelerator));
+        }
+
+        if !accelerators.contains(&Variant::Neuron) {
+            return Ok(Variant::Nvidia);
+        }
+        if accelerators.contains(&Variant::Nvidia) {
+            let message = "the group has both NVIDIA and Neuron instance types, and only AL2 has one AMI for both; split the group in two";
+            return Err(self.to_do_at(instance_types, message));
+        }
+        Ok(Variant::Neuron)
+    }
+
+    /// eksctl chooses the processor and the drivers itself, from the instance types.
+    fn move_eksctl_family(&mut self) -> Result<(), ToDo> {
+        let family = self.new_image(Architecture::X86, false)?.eksctl_family();
+        self.set_word(eksctl::AMI_FAMILY, &family)?;
+
+        let ami = self.group.field(Key::AmiId);
+        if ami.is_set() {
+            return Err(self.custom_ami(ami));
+        }
+        let template = self.group.written_value(eksctl::LAUNCH_TEMPLATE);
+        if template.is_set() {
+            let message = "the group uses a launch template that is made elsewhere, which may hold an AMI and user data for AL2; move the template and the group by hand";
+            return Err(self.to_do_at(template, message));
+        }
+        Ok(())
+    }
+
+    fn move_karpenter_selector(&mut self) -> Result<(), ToDo> {
+        let group = self.group;
+        let family = group.written_value(karpenter::AMI_FAMILY);
+        if group.has_custom_family() {
+            let message = "with amiFamily Custom the user data joins the node itself; use the family AL2, so that Karpenter does, or move the class by hand";
+            return Err(self.to_do_at(family, message));
+        }
+        // The class of this kind went out with Karpenter 0.32, which knew no AL2023.
+        let declaration = group.at.as_ref().map_or("", |at| at.text());
+        if declaration.contains("AWSNodeTemplate") {
+            let message = "this AWSNodeTemplate is for Karpenter 0.32 or older; upgrade it to an EC2NodeClass first";
+            return Err(self.to_do_at(Tree::NULL, message));
+        }
+
+        if family.is_set() {
+            self.set_word(karpenter::AMI_FAMILY, self.to.name())?;
+        }
+        let terms = group.written_value(karpenter::AMI_TERMS);
+        for term in terms.as_items() {
+            self.move_karpenter_term(term)?;
+        }
+        Ok(())
+    }
+
+    /// Moves one of the `amiSelectorTerms` of an EC2NodeClass.
+    fn move_karpenter_term(&mut self, term: &Tree) -> Result<(), ToDo> {
+        let alias = term.key("alias");
+        if !alias.is_set() {
+            let selector = term.key("ssmParameter").or(term.key("name"));
+            return self.move_selector(selector.or(term), term.key("owner").str());
+        }
+
+        let new_alias = format!("{}@latest", self.to.id());
+        let edit = self.replacing_word(alias, "alias", alias.str(), &new_alias)?;
+        self.add_edit(edit);
+        if !alias.str().ends_with("@latest") {
+            self.note(format!(
+                "The alias was pinned to {}, and is now {new_alias}, so each new AMI replaces the nodes until you pin it again.",
+                alias.str()
+            ));
+        }
+        Ok(())
+    }
+
+    fn move_terraform_image(&mut self) -> Result<(), ToDo> {
+        let group = self.group;
+        let ami_id = match group.tool {
+            Target::Cloudposse => group.written_value(cloudposse::AMI_ID),
+            _ => group.field(Key::AmiId),
+        };
+        let ami_id = ami_id.as_items().first().unwrap_or(Tree::NULL);
+
+        // The type is planned even if the id is a to-do, since other groups may share the type.
+        let looked_up = ami_id.is_set().then(|| self.move_ami_id(ami_id));
+        let architecture = match &looked_up {
+            Some(Ok(image)) => image.architecture,
+            _ => group.architecture.unwrap_or(Architecture::X86),
+        };
+        // Beside an AMI id, only the modules need a type, to pick their template for user data.
+        let needs_a_type = group.tool != Target::Terraform || !ami_id.is_set();
+        if needs_a_type {
+            self.move_ami_type(architecture)?;
+        }
+        looked_up.transpose().map(drop)
+    }
+
+    fn move_ami_type(&mut self, architecture: Architecture) -> Result<(), ToDo> {
+        let group = self.group;
+        if group.tool == Target::Terraform && group.mode != Some(AmiMode::Managed) {
+            let message = "the group's launch template is made elsewhere, or names no AMI that nodesmith can see; move the template and the group by hand";
+            return Err(self.to_do_at(group.written_value(terraform::LAUNCH_TEMPLATE), message));
+        }
+
+        let old_type = group.written_value(AMI_TYPE_KEY);
+        let is_accelerated = old_type.str().ends_with("_GPU");
+        let image = self.new_image(architecture, is_accelerated)?;
+        let new_type = image.ami_type().unwrap_or_default();
+        self.set_word(AMI_TYPE_KEY, &new_type)?;
+        if let Some(error) = effect::ignored_key_error(group, AMI_TYPE_KEY) {
+            return Err(ToDo::of_finding(&error));
+        }
+
+        match group.tool {
+            Target::TerraformAwsEks => self.move_platform(&new_type),
+            Target::Cloudposse => self.expect_a_recent_cloudposse(),
+            _ => Ok(()),
+        }
+    }
+
+    /// nodesmith has no table of the inputs of the module's versions before 2.
+    fn expect_a_recent_cloudposse(&self) -> Result<(), ToDo> {
+        let version = self.group.written_value("version");
+        let number = version.str().trim_start_matches(['~', '>', '=', ' ', 'v']);
+        let is_open_ended = version.str().trim_start().starts_with('>');
+        if is_open_ended || !(number.starts_with("0.") || number.starts_with("1.")) {
+            return Ok(());
+        }
+        let message = format!(
+            "version {number} of the module is too old for {}; upgrade it to version 3",
+            self.to.name()
+        );
+        Err(self.to_do_at(version, message))
+    }
+
+    /// Gives the group's `key` the value `word`, where its value is typed, or else as a new key.
+    pub fn set_word(&mut self, key: &'static str, word: &str) -> Result<(), ToDo> {
+        let old = self.group.written_value(key);
+        if !old.is_set() {
+            let edit = self.adding_key(key, word)?;
+            self.add_edit(edit);
+            return Ok(());
+        }
+
+        let edit = self.replacing_word(old, key, old.str(), word)?;
+        let own_key = self.adding_key(key, word).ok();
+        self.add_change(Change { edit, own_key });
+        Ok(())
+    }
+
+    /// Returns the to-do for a group that names an AMI which only the operator can replace.
+    pub fn custom_ami(&self, ami: &Tree) -> ToDo {
+        let os = self.to.name();
+        let message = match unknown::all(ami.str()).next() {
+            Some(reference) => format!(
+                "the AMI comes from `{}`, which nodesmith cannot point at {os}; move the group by hand, with an AMI for {os}",
+                reference.expression
+            ),
+            None => format!(
+                "the group has a custom AMI; build or choose one for {os}, and move the group by hand"
+            ),
+        };
+        self.to_do_at(ami, message)
+    }
+
+    /// Removes a pinned release of AL2, or points its look-up at the new OS.
+    pub fn move_release(&mut self) -> Result<(), ToDo> {
+        let key = match self.group.tool {
+            Target::Eksctl => eksctl::RELEASE,
+            Target::Terraform => terraform::RELEASE,
+            Target::TerraformAwsEks => module::RELEASE,
+            Target::Cloudposse => cloudposse::RELEASE,
+            _ => return Ok(()),
+        };
+        let written = self.group.written_value(key);
+        let Some(release) = written
+            .as_items()
+            .first()
+            .filter(|release| release.is_set())
+        else {
+            return Ok(());
+        };
+
+        let os = self.to.name();
+        let wanted = format!("remove it, or give a release of {os}");
+        if let Some(reference) = unknown::all(release.str()).next() {
+            if reference.data_source().is_some() {
+                return self.move_data_source(release).map(drop);
+            }
+            let why = why_a_variable_stays(&reference.expression);
+            return Err(self.to_do_at(written, format!("{why}; {wanted}")));
+        }
+
+        if let Some(typed_at) = release.text().place_at(0) {
+            self.files.at(&typed_at, &wanted)?;
+        }
+        let entry = self.entry_at(written.at.as_ref(), key, &wanted)?;
+        self.replace_entries(&[entry], String::new())?;
+        self.note(format!(
+            "`{key}` pinned the release {} of AL2 and is removed, so the group starts on the newest {os} AMI.",
+            release.str()
+        ));
+        Ok(())
+    }
+}

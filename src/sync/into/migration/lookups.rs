@@ -1,0 +1,233 @@
+//! Points a look-up of an AL2 AMI, by SSM parameter or by name, at the new OS's AMI.
+//!
+//! The look-up is edited as it is typed, so a reference for the Kubernetes version stays in it.
+
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
+
+use super::ToDo;
+use super::edits::TextEdit;
+use super::files::{BlockInFile, EditableFile, data_source_in};
+use super::plan::GroupPlanner;
+use crate::eks::{Architecture, Image, Os, Variant};
+use crate::syntax::tree::Tree;
+use crate::syntax::unknown;
+use crate::system::files;
+
+const PARAMETER_START: &str = "/aws/service/eks/optimized-ami/";
+/// Each of AL2's three AMIs has one of these in its name and its parameter.
+const FLAVOURS: [&str; 3] = ["", "-gpu", "-arm64"];
+
+/// The text that selects the newest AL2 AMI of one flavour.
+struct Al2Selector<'a> {
+    span: Range<usize>,
+    flavour: &'static str,
+    /// This is the code or the number that stands for the Kubernetes version.
+    kubernetes: &'a str,
+    kind: SelectorKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum SelectorKind {
+    IdParameter,
+    ReleaseParameter,
+    Name,
+}
+
+impl<'a> Al2Selector<'a> {
+    /// Finds a selector in one line of a file.
+    fn in_line(line: &'a str) -> Option<Self> {
+        FLAVOURS.into_iter().find_map(|flavour| {
+            Self::parameter(line, flavour, "image_id", SelectorKind::IdParameter)
+                .or_else(|| {
+                    let kind = SelectorKind::ReleaseParameter;
+                    Self::parameter(line, flavour, "release_version", kind)
+                })
+                .or_else(|| Self::name(line, flavour))
+        })
+    }
+
+    /// Finds the path of an SSM parameter that ends in `leaf`.
+    fn parameter(
+        line: &'a str,
+        flavour: &'static str,
+        leaf: &str,
+        kind: SelectorKind,
+    ) -> Option<Self> {
+        let start = line.find(PARAMETER_START)?;
+        let ending = format!("/amazon-linux-2{flavour}/recommended/{leaf}");
+        let (kubernetes, _) = line[start + PARAMETER_START.len()..].split_once(&ending)?;
+        Some(Self {
+            span: start..start + PARAMETER_START.len() + kubernetes.len() + ending.len(),
+            flavour,
+            kubernetes,
+            kind,
+        })
+    }
+
+    /// Finds a name such as `amazon-eks-node-1.32-v*`.
+    fn name(line: &'a str, flavour: &'static str) -> Option<Self> {
+        let opening = format!("amazon-eks{flavour}-node-");
+        let start = line.find(&opening)?;
+        let (before_the_star, _) = line[start + opening.len()..].split_once('*')?;
+        let kubernetes = before_the_star
+            .strip_suffix("-v")
+            .unwrap_or(before_the_star);
+        let kubernetes = kubernetes.trim_end_matches('-');
+
+        // Anything else is an AL2023 name, has no version, or pins a part of a release's date.
+        let is_a_version = kubernetes.starts_with(['1', '$', '%', '{'])
+            && !kubernetes.contains("-v2")
+            && !kubernetes.ends_with('.');
+        is_a_version.then_some(Self {
+            span: start..start + opening.len() + before_the_star.len() + "*".len(),
+            flavour,
+            kubernetes,
+            kind: SelectorKind::Name,
+        })
+    }
+
+    /// Returns the same kind of selector for `image`. The forms of the names are those of
+    /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/auto_resolver.go>.
+    fn for_image(&self, image: &Image) -> Option<String> {
+        let Self { kubernetes, .. } = self;
+        let Image {
+            architecture,
+            variant,
+            ..
+        } = image;
+        match self.kind {
+            SelectorKind::IdParameter => image.id_parameter(kubernetes),
+            SelectorKind::ReleaseParameter => image.release_parameter(kubernetes),
+            SelectorKind::Name if image.os == Os::Al2023 => Some(format!(
+                "amazon-eks-node-al2023-{architecture}-{variant}-{kubernetes}-v*"
+            )),
+            SelectorKind::Name => {
+                let drivers = if *variant == Variant::Nvidia {
+                    "-nvidia"
+                } else {
+                    ""
+                };
+                let processor = match architecture {
+                    Architecture::X86 => "x86_64",
+                    Architecture::Arm => "aarch64",
+                };
+                Some(format!(
+                    "bottlerocket-aws-k8s-{kubernetes}{drivers}-{processor}-v*"
+                ))
+            }
+        }
+    }
+}
+
+impl GroupPlanner<'_> {
+    /// Moves a Terraform value that gives the id of an AMI, and returns the new image.
+    pub fn move_ami_id(&mut self, ami_id: &Tree) -> Result<Image, ToDo> {
+        // EC2 itself looks up an id of the form `resolve:ssm:PATH`.
+        if ami_id.str().contains(PARAMETER_START) {
+            return self.move_typed_selector(ami_id, "");
+        }
+        self.move_data_source(ami_id)
+    }
+
+    /// Moves the name or the SSM parameter by which Karpenter selects an AMI of this `owner`.
+    pub fn move_selector(&mut self, selector: &Tree, owner: &str) -> Result<(), ToDo> {
+        self.move_typed_selector(selector, owner).map(drop)
+    }
+
+    fn move_typed_selector(&mut self, selector: &Tree, owner: &str) -> Result<Image, ToDo> {
+        let Some(place) = selector.text().place_at(0) else {
+            return Err(self.custom_ami(selector));
+        };
+        let wanted = format!("point it at {}", self.to.name());
+        let file = self.files.at(&place, &wanted)?;
+
+        let moved = self.move_selector_on(&file, place.line, owner)?;
+        moved.ok_or_else(|| self.custom_ami(selector))
+    }
+
+    /// Moves the data source that `value` is an attribute of, and returns the new image.
+    pub fn move_data_source(&mut self, value: &Tree) -> Result<Image, ToDo> {
+        let Some(BlockInFile {
+            file,
+            span,
+            is_for_an_instance,
+        }) = self.data_source_of(value)
+        else {
+            return Err(self.custom_ami(value));
+        };
+        if is_for_an_instance {
+            let message = "an EC2 instance takes its AMI from this look-up too; give the node group a look-up of its own";
+            return Err(ToDo::new(Some(&file.place_at(span.start)), message));
+        }
+        let code = &file.code()[span.clone()];
+        let mut lines = code.lines();
+        let owners = lines
+            .find(|line| line.contains("owners"))
+            .unwrap_or_default();
+        let owners = owners.split('#').next().unwrap_or_default();
+
+        let mut new_image = None;
+        for line in file.place_at(span.start).line..=file.place_at(span.end - 1).line {
+            let is_a_comment = file.text.line(line).trim_start().starts_with(['#', '/']);
+            if !is_a_comment && let Some(image) = self.move_selector_on(&file, line, owners)? {
+                new_image = Some(image);
+            }
+        }
+        new_image.ok_or_else(|| self.custom_ami(value))
+    }
+
+    /// Finds the block of the one data source that `value` reads.
+    fn data_source_of(&mut self, value: &Tree) -> Option<BlockInFile> {
+        let reference = unknown::whole(value.str())?;
+        // An expression that chooses between several AMIs is not one look-up.
+        let code = &reference.expression;
+        if code.matches("data.").count() != 1 || code.contains(['?', ',']) {
+            return None;
+        }
+        let address = data_source_in(code)?;
+
+        // The reference means a block of the module in which it was typed.
+        let typed_at = value.text().place_at(0).or(value.at.clone())?;
+        let folder = files::folder_of(Path::new(&typed_at.file.name));
+        self.files.blocks_in(folder).get(&address).cloned()
+    }
+
+    /// Moves the selector on one line of `file`, and returns the new image, or `None` if the line
+    /// has no selector. `owners` is the text that says whose AMIs a name selects.
+    fn move_selector_on(
+        &mut self,
+        file: &Rc<EditableFile>,
+        line: usize,
+        owners: &str,
+    ) -> Result<Option<Image>, ToDo> {
+        let Some(selector) = Al2Selector::in_line(file.text.line(line)) else {
+            return Ok(None);
+        };
+        let architecture = if selector.flavour == "-arm64" {
+            Architecture::Arm
+        } else {
+            Architecture::X86
+        };
+        let image = self.new_image(architecture, selector.flavour == "-gpu")?;
+        let Some(text) = selector.for_image(&image) else {
+            return Ok(None);
+        };
+
+        let line_start = file.start_of(line);
+        let names_an_account = !owners.is_empty() && !owners.contains("amazon");
+        if self.to == Os::Bottlerocket && selector.kind == SelectorKind::Name && names_an_account {
+            let message = "this look-up names the account that publishes AL2, and Bottlerocket comes from another; make the owner `amazon`";
+            return Err(ToDo::new(Some(&file.place_at(line_start)), message));
+        }
+
+        self.add_edit(TextEdit {
+            file: file.clone(),
+            span: line_start + selector.span.start..line_start + selector.span.end,
+            text,
+            subject: "the AMI look-up",
+        });
+        Ok(Some(image))
+    }
+}

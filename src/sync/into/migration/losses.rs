@@ -1,0 +1,136 @@
+//! Compares what a moved group's nodes get with what they got before.
+
+use std::collections::HashSet;
+
+use super::plan::GroupPlan;
+use super::standing::versions_of;
+use super::user_data::without_arguments;
+use crate::eks::kubelet::{LABELS, LABELS_IN_BOTTLEROCKET, TAINTS, TAINTS_IN_BOTTLEROCKET};
+use crate::node::kubelet::{Setting, Via};
+use crate::node::{Piece, PieceKind};
+use crate::read::NodeGroup;
+use crate::sync::into::meaning::{effective_settings, items_of};
+use crate::syntax::{text, unknown};
+
+/// A script that becomes a part of its own may gain these lines.
+const OPENING_LINES: [&str; 2] = ["#!/bin/bash", "set -e"];
+
+/// Fails if the kubelet of the `new` group lacks a setting that the user typed for the `old` one.
+pub fn expect_the_same_kubelet_settings(old: &NodeGroup, new: &NodeGroup) -> Result<(), String> {
+    let mut kept = HashSet::new();
+    for version in versions_of(new) {
+        let settings = kubelet_settings(version);
+        let in_bottlerocket = version.user_data.of_kind(PieceKind::Settings);
+        let of_scheduling: Vec<_> = in_bottlerocket
+            .flat_map(bottlerocket_labels_and_taints)
+            .collect();
+        for setting in effective_settings(&settings).chain(&of_scheduling) {
+            kept.extend(items_of(setting).map(|item| (setting.name.clone(), item)));
+        }
+    }
+
+    for settings in versions_of(old).map(kubelet_settings) {
+        for setting in effective_settings(&settings).filter(|setting| setting.is_typed()) {
+            // A value that is only resolved at deploy time or at boot cannot be compared.
+            let mut known_items = items_of(setting).filter(|item| !unknown::is_in(item));
+            if known_items.any(|item| !kept.contains(&(setting.name.clone(), item))) {
+                return Err(format!(
+                    "after the move the kubelet would no longer get your `{}`; move the group by hand",
+                    setting.name
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns the kubelet's settings in the likeliest OS and AMI mode of one version of a group.
+fn kubelet_settings(version: &NodeGroup) -> Vec<Setting> {
+    let Some(&cell) = version.cells().first() else {
+        return Vec::new();
+    };
+    version.settings(cell)
+}
+
+/// Returns the labels and the taints in Bottlerocket's `settings`, as the kubelet's flags
+/// would give them.
+fn bottlerocket_labels_and_taints(settings: &Piece) -> [Setting; 2] {
+    let kubernetes = settings.body().key("kubernetes");
+    let mut labels = Vec::new();
+    for (key, value) in kubernetes.key(LABELS_IN_BOTTLEROCKET).entries() {
+        labels.push(format!("{key}={}", value.str()));
+    }
+    let mut taints = Vec::new();
+    for (key, values) in kubernetes.key(TAINTS_IN_BOTTLEROCKET).entries() {
+        taints.extend(
+            values
+                .as_items()
+                .iter()
+                .map(|value| format!("{key}={}", value.str())),
+        );
+    }
+
+    [
+        Setting::of_text(LABELS, &labels.join(","), Via::Flag),
+        Setting::of_text(TAINTS, &taints.join(","), Via::Flag),
+    ]
+}
+
+/// Fails if the `new` group lacks a line that it should have, or runs one that the `old` did not.
+pub fn expect_the_same_commands(
+    old: &NodeGroup,
+    new: &NodeGroup,
+    plan: &GroupPlan,
+) -> Result<(), String> {
+    let old_lines = typed_lines(versions_of(old).flat_map(|old| &old.user_data.pieces));
+    let new_lines = typed_lines(versions_of(new).flat_map(|new| &new.user_data.pieces));
+    let all_new_lines: HashSet<_> = versions_of(new)
+        .flat_map(|new| &new.user_data.pieces)
+        .flat_map(|piece| piece.text.lines().map(str::trim))
+        .collect();
+
+    // A line with a reference in it has today's value of that once it is read back.
+    let mut expected: Vec<_> = plan.expected_lines.iter().map(|line| line.trim()).collect();
+    expected.retain(|line| !line.is_empty() && !unknown::is_in(line));
+    if !plan.rewrites_scripts {
+        expected.extend(old_lines.iter().map(String::as_str));
+    }
+    if let Some(lost) = expected.iter().find(|line| !all_new_lines.contains(*line)) {
+        return Err(format!(
+            "after the move the nodes would no longer get the line `{}`; move the group by hand",
+            text::excerpt(&unknown::reveal(lost))
+        ));
+    }
+
+    // New user data of the group's own is expected. Any other comes from a shared default.
+    if plan.rewrites_scripts || !plan.expected_lines.is_empty() {
+        return Ok(());
+    }
+    let dropped = typed_lines(versions_of(old).flat_map(|old| &old.dropped));
+    let known: HashSet<_> = old_lines.iter().chain(&dropped).collect();
+    let mut gained = new_lines
+        .iter()
+        .filter(|line| !OPENING_LINES.contains(&line.as_str()));
+    match gained.find(|line| !known.contains(line)) {
+        Some(line) => Err(format!(
+            "after the move the nodes would also run `{}`, from a default that they do not use today; give each group its own user data",
+            text::excerpt(&unknown::reveal(line))
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Returns the lines that the user typed for these parts of user data, without their indent.
+fn typed_lines<'a>(pieces: impl Iterator<Item = &'a Piece>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for piece in pieces {
+        let text = without_arguments(&piece.text);
+        for line in text.lines().map(str::trim) {
+            // A version whose user data cannot be known has one placeholder for all of it.
+            if !line.is_empty() && !unknown::is_whole(line) {
+                lines.push(line.to_owned());
+            }
+        }
+    }
+    lines
+}

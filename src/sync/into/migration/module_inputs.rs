@@ -1,0 +1,306 @@
+//! Moves the inputs of terraform-aws-eks that only AL2 reads to those that the new OS reads.
+
+use super::ToDo;
+use super::entries::{TypedEntry, shifted};
+use super::generated::{KUBERNETES_TABLE, SCRIPT_TYPE, content_type_of};
+use super::plan::GroupPlanner;
+use super::user_data::{Conversion, text_of_input};
+use crate::eks::{AmiMode, Os, nodeconfig};
+use crate::sync::into::block::FileLanguage::Hcl;
+use crate::sync::into::text_file::indent_of;
+use crate::syntax::hcl;
+use crate::syntax::tree::Tree;
+use crate::tools::modules::{Availability, Interface, ModuleVersion};
+use crate::tools::terraform_aws_eks::{
+    AMI_ID, BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH, PLATFORM, POST_BOOTSTRAP_USER_DATA,
+    POST_NODEADM, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, TEMPLATE_PATH,
+};
+
+const AL2_INPUTS: [&str; 3] = [
+    PRE_BOOTSTRAP_USER_DATA,
+    POST_BOOTSTRAP_USER_DATA,
+    BOOTSTRAP_EXTRA_ARGS,
+];
+
+/// From this release a self-managed group goes by `ami_type` alone.
+/// <https://github.com/terraform-aws-modules/terraform-aws-eks/pull/3068>
+const FIRST_WITHOUT_PLATFORM: ModuleVersion = ModuleVersion::new(20, 14, 0);
+
+/// One item of `cloudinit_pre_nodeadm`.
+struct CloudInitPart {
+    content_type: &'static str,
+    /// This is HCL, whose further lines are indented for the entry that the list replaces.
+    content: String,
+}
+
+impl GroupPlanner<'_> {
+    /// Makes sure that this version of the module writes user data for `new_type`.
+    pub fn move_platform(&mut self, new_type: &str) -> Result<(), ToDo> {
+        let group = self.group;
+        let Some(version) = group.module_version else {
+            return Ok(());
+        };
+        let picks_the_ami = group.mode == Some(AmiMode::SelfManaged)
+            && !group.written_value(AMI_ID).is_set()
+            && !group.is_only_user_data();
+        if picks_the_ami && version < FIRST_WITHOUT_PLATFORM {
+            return Err(self.module_too_old(version, FIRST_WITHOUT_PLATFORM));
+        }
+
+        let availability = Interface::TemplateAmiTypes.availability(new_type, version);
+        let writes_user_data =
+            self.module_bootstraps() || group.user_data_keys.iter().any(|key| key.is_set);
+        let needs_platform = match availability {
+            Availability::AddedIn(_) if !writes_user_data => false,
+            Availability::AddedIn(first) if self.to == Os::Al2023 => {
+                return Err(self.module_too_old(version, first));
+            }
+            Availability::AddedIn(_) => true,
+            _ => false,
+        };
+
+        let has_a_template_for_it =
+            self.to == Os::Bottlerocket || availability == Availability::Present;
+        if needs_platform || (group.written_value(PLATFORM).is_set() && has_a_template_for_it) {
+            self.set_word(PLATFORM, self.to.id())?;
+        }
+        Ok(())
+    }
+
+    fn module_too_old(&self, version: ModuleVersion, first: ModuleVersion) -> ToDo {
+        let message = format!(
+            "version {version} of terraform-aws-eks is too old to give this group {}; upgrade the module to {first} or later",
+            self.to.name()
+        );
+        self.to_do_at(Tree::NULL, message)
+    }
+
+    /// Says whether the module's user data joins the node to the cluster, rather than EKS's.
+    fn module_bootstraps(&self) -> bool {
+        self.group.mode == Some(AmiMode::SelfManaged)
+            || self.group.written_value(BOOTSTRAP_SWITCH).is_true()
+    }
+
+    /// Plans the edits of the module's inputs for user data.
+    pub fn move_module_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+        if self.has_input(TEMPLATE_PATH) {
+            let message = format!(
+                "the group has a template of its own in {TEMPLATE_PATH}; rewrite that for {}, and move the group by hand",
+                self.to.name()
+            );
+            return Err(self.to_do_at(self.group.written_value(TEMPLATE_PATH), message));
+        }
+
+        let entries = self.user_data_entries(&AL2_INPUTS)?;
+        if self.to == Os::Bottlerocket {
+            return self.move_inputs_to_settings(&entries, conversion);
+        }
+        if self.has_input(PRE_NODEADM) {
+            return self.accept_existing_parts(&entries);
+        }
+        if entries.is_empty() {
+            return Ok(());
+        }
+
+        if self.module_bootstraps() && self.has_input(PRE_BOOTSTRAP_USER_DATA) {
+            self.note("A script that fails no longer keeps the node from joining.");
+        }
+        self.move_inputs_to_parts(entries, conversion)
+    }
+
+    /// Handles a group that has `cloudinit_pre_nodeadm` already, which AL2 never read.
+    fn accept_existing_parts(&mut self, al2_entries: &[TypedEntry]) -> Result<(), ToDo> {
+        let Some(entry) = al2_entries.first() else {
+            return Ok(());
+        };
+        let message = format!(
+            "the group has both {} and {PRE_NODEADM}, and AL2023 reads only the second; move what you need into it, and remove the first",
+            entry.key
+        );
+        Err(ToDo::new(Some(&entry.place()), message))
+    }
+
+    /// Replaces the `entries` with cloud-init parts. A script that works on AL2023 stays as typed.
+    fn move_inputs_to_parts(
+        &mut self,
+        entries: Vec<TypedEntry>,
+        conversion: &Conversion,
+    ) -> Result<(), ToDo> {
+        let script = entries
+            .iter()
+            .position(|entry| entry.key == PRE_BOOTSTRAP_USER_DATA);
+        let script_stays = conversion.line_to_change.is_none();
+        let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
+
+        let mut scripts = Vec::new();
+        if script_stays && let Some(position) = script {
+            scripts.push(self.script_as_typed(&entries[position]));
+            if entries.len() == 1 {
+                return self.replace_with_parts(&entries, PRE_NODEADM, &scripts);
+            }
+        }
+
+        let new_user_data = self.convert(conversion)?;
+        if !script_stays {
+            for part in &new_user_data.parts {
+                scripts.push(self.rewritten_part(part, &indent)?);
+            }
+        }
+        let mut settings = Vec::new();
+        if !new_user_data.settings.is_empty() {
+            settings.push(CloudInitPart {
+                content_type: nodeconfig::CONTENT_TYPE,
+                content: shifted(&self.heredoc(&new_user_data.settings)?, &indent, Hcl),
+            });
+        }
+
+        // A script in the shared defaults stays there, since the settings can have a list of their own.
+        let are_apart = entries.iter().any(|entry| entry.table != entries[0].table);
+        if are_apart && script_stays && self.module_bootstraps() {
+            let (script_entries, others): (Vec<_>, Vec<_>) = entries
+                .into_iter()
+                .partition(|entry| entry.key == PRE_BOOTSTRAP_USER_DATA);
+            self.replace_with_parts(&script_entries, PRE_NODEADM, &scripts)?;
+            return self.replace_with_parts(&others, POST_NODEADM, &settings);
+        }
+        scripts.append(&mut settings);
+        self.replace_with_parts(&entries, PRE_NODEADM, &scripts)
+    }
+
+    /// Returns the lines that a script needs at its top, now that it is a part of its own. If the
+    /// module bootstraps the node, its template for AL2 put the script below these.
+    fn opening_lines(&self, script: &str) -> &'static [&'static str] {
+        if script.starts_with("#!") {
+            &[]
+        } else if self.module_bootstraps() && !script.trim_start().starts_with("set -e") {
+            &["#!/bin/bash", "set -e"]
+        } else {
+            &["#!/bin/bash"]
+        }
+    }
+
+    /// Returns a part whose content is the value of `entry`, with every reference in it.
+    fn script_as_typed(&self, entry: &TypedEntry) -> CloudInitPart {
+        let script = text_of_input(self.group, PRE_BOOTSTRAP_USER_DATA);
+        CloudInitPart {
+            content_type: SCRIPT_TYPE,
+            content: with_opening_lines(entry.value(), self.opening_lines(&script)),
+        }
+    }
+
+    fn rewritten_part(&self, text: &str, indent: &str) -> Result<CloudInitPart, ToDo> {
+        let mut content = String::new();
+        for line in self.opening_lines(text) {
+            content += &format!("{line}\n");
+        }
+        content += text;
+        Ok(CloudInitPart {
+            content_type: content_type_of(&content),
+            content: shifted(&self.heredoc(&content)?, indent, Hcl),
+        })
+    }
+
+    /// Replaces the `entries` with the input `key`, which is a list of these `parts`.
+    fn replace_with_parts(
+        &mut self,
+        entries: &[TypedEntry],
+        key: &str,
+        parts: &[CloudInitPart],
+    ) -> Result<(), ToDo> {
+        if parts.is_empty() {
+            return self.replace_entries(entries, String::new());
+        }
+
+        let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
+        let mut text = format!("{key} = [\n");
+        for part in parts {
+            let content = shifted(&part.content, "    ", Hcl);
+            text += &format!("{indent}  {{\n");
+            text += &format!("{indent}    content_type = \"{}\"\n", part.content_type);
+            text += &format!("{indent}    content = {content}\n");
+            text += &format!("{indent}  }},\n");
+        }
+        text += &format!("{indent}]\n");
+        self.replace_entries(entries, text)
+    }
+
+    /// On Bottlerocket `bootstrap_extra_args` holds the settings.
+    fn move_inputs_to_settings(
+        &mut self,
+        entries: &[TypedEntry],
+        conversion: &Conversion,
+    ) -> Result<(), ToDo> {
+        let Some(last) = entries.last() else {
+            return Ok(());
+        };
+        let mut settings = self.convert(conversion)?.settings;
+        if settings.is_empty() {
+            return self.replace_entries(entries, String::new());
+        }
+
+        if self.module_bootstraps() {
+            settings = continuing_the_kubernetes_table(&settings);
+        }
+        let new_entry = format!("{BOOTSTRAP_EXTRA_ARGS} = {}\n", self.heredoc(&settings)?);
+        self.replace_entries(entries, shifted(&new_entry, &last.indent(), Hcl))
+    }
+}
+
+/// Returns the HCL expression `value` with `lines` in front of its text.
+fn with_opening_lines(value: &str, lines: &[&str]) -> String {
+    if lines.is_empty() {
+        return value.to_owned();
+    }
+
+    if value.starts_with("<<")
+        && let Some((opening, rest)) = value.split_once('\n')
+    {
+        let mut body: Vec<_> = rest
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
+        // The last line is the marker that ends the heredoc.
+        body.pop();
+        let indents = body.into_iter().map(indent_of);
+        let indent = match indents.min_by_key(|indent| indent.len()) {
+            Some(least) if opening.starts_with("<<-") => least,
+            _ => "",
+        };
+
+        let mut heredoc = format!("{opening}\n");
+        for line in lines {
+            heredoc += &format!("{indent}{line}\n");
+        }
+        return heredoc + rest;
+    }
+
+    let opening = lines.join("\\n");
+    if value.contains('\n') {
+        // A heredoc's end marker needs its line to itself.
+        let ends_in_a_heredoc = hcl::in_heredocs(&value.lines().collect::<Vec<_>>()).pop();
+        let line_break = if ends_in_a_heredoc == Some(true) {
+            "\n"
+        } else {
+            ""
+        };
+        return format!("join(\"\\n\", [\"{opening}\", {value}{line_break}])");
+    }
+    let is_one_string = hcl_edit::parser::parse_expr(value)
+        .is_ok_and(|parsed| parsed.as_str().is_some() || parsed.as_string_template().is_some());
+    if is_one_string {
+        return format!("\"{opening}\\n{}", &value[1..]);
+    }
+    format!("\"{opening}\\n${{{value}}}\"")
+}
+
+/// Puts the keys of `[settings.kubernetes]` first, and without their header. The module opens that
+/// table just above the user's settings, and TOML lets no table be opened twice.
+fn continuing_the_kubernetes_table(settings: &str) -> String {
+    let Some((before, table_and_after)) = settings.split_once(KUBERNETES_TABLE) else {
+        return settings.to_owned();
+    };
+    if before.is_empty() {
+        return table_and_after.to_owned();
+    }
+    format!("{table_and_after}\n{}\n", before.trim_end())
+}

@@ -1,0 +1,252 @@
+//! Works out the edits that move one group, or the to-dos that keep it where it is.
+
+use super::edits::TextEdit;
+use super::files::EditableFiles;
+use super::standing::{self, Standing};
+use super::{GroupMove, MigrationPlanner, Source, SourceRole, ToDo};
+use crate::eks::{AmiMode, Os, Target};
+use crate::read::NodeGroup;
+use crate::sync::Verdict;
+use crate::sync::into::RootCache;
+use crate::syntax::tree::Tree;
+use crate::system::files::FileReach;
+use crate::tools::terraform;
+
+/// What the migration means to do with one group.
+pub struct GroupPlan {
+    /// Messages about other groups call this one by this name.
+    pub label: String,
+    standing: Standing,
+    pub role: SourceRole,
+    pub changes: Vec<Change>,
+    pub to_dos: Vec<ToDo>,
+    pub notes: Vec<String>,
+    /// The scripts are rewritten, so their lines are not all expected in the new user data.
+    pub rewrites_scripts: bool,
+    /// The new user data has to hold each of these lines.
+    pub expected_lines: Vec<String>,
+    /// The guard sets this once it has read the moved group back.
+    pub verdict: Option<Verdict>,
+}
+
+/// One thing that has to change for a group to move.
+#[derive(PartialEq)]
+pub struct Change {
+    /// This edit makes the change where the value is typed.
+    pub edit: TextEdit,
+    /// This edit gives the group a key of its own, in case other groups need the old value.
+    pub own_key: Option<TextEdit>,
+}
+
+/// Plans the move of one version of a group.
+pub struct GroupPlanner<'a> {
+    pub group: &'a NodeGroup,
+    pub to: Os,
+    pub files: &'a mut EditableFiles,
+    pub plan: &'a mut GroupPlan,
+    pub source: &'a Source,
+    pub roots: &'a mut RootCache,
+    pub reach: FileReach,
+}
+
+impl GroupPlan {
+    pub fn new(group: &NodeGroup, standing: Standing, role: SourceRole) -> Self {
+        let label = match &group.at {
+            Some(at) => format!("`{}` ({at})", group.name),
+            None => format!("`{}`", group.name),
+        };
+        Self {
+            label,
+            standing,
+            role,
+            changes: Vec::new(),
+            to_dos: Vec::new(),
+            notes: Vec::new(),
+            rewrites_scripts: false,
+            expected_lines: Vec::new(),
+            verdict: None,
+        }
+    }
+
+    /// Says whether the group is to move, as far as is known yet.
+    pub fn is_moving(&self) -> bool {
+        matches!(self.standing, Standing::OnAl2)
+            && self.role == SourceRole::ToMove
+            && self.to_dos.is_empty()
+    }
+
+    /// Returns the edits that are made for this group. A group that stays has none.
+    pub fn chosen_edits(&self) -> impl Iterator<Item = &TextEdit> {
+        let changes = if self.is_moving() {
+            self.changes.as_slice()
+        } else {
+            &[]
+        };
+        changes.iter().map(|change| &change.edit)
+    }
+
+    pub fn add_to_do(&mut self, to_do: ToDo) {
+        // Several versions of a group may run into the same obstacle.
+        if !self.to_dos.contains(&to_do) {
+            self.to_dos.push(to_do);
+        }
+    }
+
+    pub fn add_note(&mut self, sentence: String) {
+        if !self.notes.contains(&sentence) {
+            self.notes.push(sentence);
+        }
+    }
+
+    pub fn into_result(self) -> GroupMove {
+        let is_moving = self.is_moving();
+        match (self.standing, self.verdict) {
+            (Standing::OnAnotherOs { os, is_assumed }, _) => GroupMove::NotOnAl2 { os, is_assumed },
+            (Standing::Unknown(to_do), _) => GroupMove::OsUnknown(to_do),
+            (Standing::OnAl2, Some(verdict)) if is_moving => GroupMove::Moves {
+                verdict,
+                notes: self.notes,
+            },
+            (Standing::OnAl2, _) => GroupMove::Stays(self.to_dos),
+        }
+    }
+}
+
+impl MigrationPlanner {
+    /// Fills in the `plan` of a group that runs AL2. It goes on after a to-do, so that the operator
+    /// sees all of them at once, and so that it is known which shared lines the group needs.
+    pub(super) fn plan_group(&mut self, source: &Source, group: &NodeGroup, plan: &mut GroupPlan) {
+        if let Some(why) = why_it_cannot_be_edited(group, source, self.to) {
+            plan.add_to_do(ToDo::new(group.at.as_ref(), why));
+            return;
+        }
+
+        let versions = standing::versions_on_al2(group, self.stated_os);
+        let mut planner = GroupPlanner {
+            group,
+            to: self.to,
+            files: &mut self.files,
+            plan,
+            source,
+            roots: &mut self.roots,
+            reach: self.reader.hints.reach,
+        };
+        for version in &versions {
+            planner.group = version;
+            planner.attempt(GroupPlanner::move_image);
+            planner.attempt(GroupPlanner::move_release);
+            planner.attempt(GroupPlanner::move_disks);
+        }
+        if let Err(to_do) = planner.move_user_data(group, &versions, &self.reader) {
+            planner.plan.add_to_do(to_do);
+        }
+        planner.note_the_hop_limit();
+
+        if let Some(to_do) = choice_between_systems(group, self.to) {
+            plan.add_to_do(to_do);
+        }
+    }
+}
+
+impl GroupPlanner<'_> {
+    /// Takes one step of the planning, and records its to-do if it fails.
+    fn attempt(&mut self, step: fn(&mut Self) -> Result<(), ToDo>) {
+        if let Err(to_do) = step(self) {
+            self.plan.add_to_do(to_do);
+        }
+    }
+
+    pub fn add_edit(&mut self, edit: TextEdit) {
+        self.add_change(Change {
+            edit,
+            own_key: None,
+        });
+    }
+
+    pub fn add_change(&mut self, change: Change) {
+        if !self.plan.changes.contains(&change) {
+            self.plan.changes.push(change);
+        }
+    }
+
+    /// Tells the operator of something else that changes for the nodes.
+    pub fn note(&mut self, sentence: impl Into<String>) {
+        self.plan.add_note(sentence.into());
+    }
+
+    /// Returns a to-do that points at `value`, or at the group if the value has no place.
+    pub fn to_do_at(&self, value: &Tree, message: impl AsRef<str>) -> ToDo {
+        ToDo::new(value.at.as_ref().or(self.group.at.as_ref()), message)
+    }
+
+    /// EKS gives a managed AL2023 group with no launch template a hop limit of 1, where AL2 had 2.
+    /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
+    fn note_the_hop_limit(&mut self) {
+        let group = self.group;
+        let has_no_template = match group.tool {
+            Target::Terraform => !group.written_value(terraform::LAUNCH_TEMPLATE).is_set(),
+            Target::TerraformAwsEks => {
+                group.written_value("use_custom_launch_template").str() == "false"
+            }
+            _ => false,
+        };
+        if has_no_template && group.mode == Some(AmiMode::Managed) && self.to == Os::Al2023 {
+            self.note("With no launch template, the IMDS hop limit becomes 1, so pods can no longer use the node's role.");
+        }
+    }
+}
+
+/// Returns the reason why the group is not in a file that nodesmith edits, and what to do.
+fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option<String> {
+    if group.is_our_export() {
+        return Some(format!(
+            "nodesmith wrote this group's user data; run `nodesmith migrate PRESET --to-os {to}` on its preset, and export that again"
+        ));
+    }
+
+    let is_supported = matches!(
+        group.tool,
+        Target::Eksctl
+            | Target::Karpenter
+            | Target::Terraform
+            | Target::TerraformAwsEks
+            | Target::Cloudposse
+    );
+    if is_supported && group.maker.is_none() {
+        return None;
+    }
+
+    let why = if group.tool.is_raw() && group.maker.is_none() {
+        "this file is only user data, and does not name the AMI".to_owned()
+    } else {
+        let tool = group.maker.unwrap_or(group.tool.label());
+        format!("nodesmith does not edit {tool} files in place")
+    };
+    Some(format!(
+        "{why}; `nodesmith migrate {} --to-os {to}` converts the group to a preset, which you can export",
+        source.name
+    ))
+}
+
+/// Returns a to-do if the group's code chooses between AL2 and another OS.
+fn choice_between_systems(group: &NodeGroup, to: Os) -> Option<ToDo> {
+    // A group that runs AL2 only by the operator's word has no such choice in its code.
+    if standing::versions_on_al2(group, None).is_empty() {
+        return None;
+    }
+
+    for version in standing::versions_of(group) {
+        if let Some(os) = standing::os_of(version, None)
+            && let Some(premise) = &version.premise
+            && os != Os::Al2
+        {
+            let message = format!(
+                "the group's code already chooses its OS, and gives {} {premise}; make it choose {}",
+                os.name(),
+                to.name()
+            );
+            return Some(ToDo::new(group.at.as_ref(), message));
+        }
+    }
+    None
+}

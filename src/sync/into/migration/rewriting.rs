@@ -1,0 +1,337 @@
+//! Converts user data that cannot stay as it is, and replaces its keys without losing a comment or
+//! a reference.
+
+use std::collections::BTreeSet;
+
+use super::ToDo;
+use super::entries::TypedEntry;
+use super::generated::{KUBERNETES_TABLE, NewUserData, without_signature};
+use super::plan::GroupPlanner;
+use super::user_data::Conversion;
+use crate::eks::{AmiMode, Os, Target};
+use crate::export::{self, Bootstrapper, CallAuthor, FragmentParts};
+use crate::finding::{Finding, Rule};
+use crate::import::{self, MovedUserData};
+use crate::preset::{Document, Key, Scope};
+use crate::read::{Completeness, NodeGroup};
+use crate::sync::into::block::FileLanguage;
+use crate::sync::into::dialect::Dialect;
+use crate::sync::into::text_file::is_hcl;
+use crate::syntax::entry::{self, EntryPart};
+use crate::syntax::hcl::{self, Expressions};
+use crate::syntax::tree::Tree;
+use crate::syntax::{shell, unknown};
+use crate::tools::terraform;
+
+impl GroupPlanner<'_> {
+    /// Converts the group's user data, for a tool that gives the node the cluster's details itself.
+    pub fn convert(&mut self, conversion: &Conversion) -> Result<NewUserData, ToDo> {
+        let moved = self.migrate_as_typed(conversion)?;
+
+        let mut document = moved.settings;
+        // An export for a self-managed group of terraform-aws-eks has every setting but the
+        // cluster's details, which is what each tool needs where EKS does not bootstrap the node.
+        let (target, mode) = if self.group.mode == Some(AmiMode::Managed) {
+            (Target::Terraform, AmiMode::Managed)
+        } else {
+            (Target::TerraformAwsEks, AmiMode::SelfManaged)
+        };
+        document.set_text(Key::AmiMode, mode.id());
+        for &key in Key::ALL {
+            if key.scope() == Scope::Cluster && key != Key::Kubernetes {
+                document.set_text(key, "");
+            }
+        }
+        let fragment = self.export_user_data(document, target)?;
+        let is_all_in_the_settings = fragment.script.is_some_and(|script| script.is_empty());
+        let (Some(settings), true) = (fragment.settings, is_all_in_the_settings) else {
+            return Err(self.cannot_rewrite(conversion));
+        };
+
+        let mut settings = without_signature(&settings, self.group);
+        // That module opens Bottlerocket's first table itself, so its export leaves the header out.
+        if self.to == Os::Bottlerocket && !settings.is_empty() && !settings.starts_with('[') {
+            settings.insert_str(0, KUBERNETES_TABLE);
+        }
+        self.plan
+            .expected_lines
+            .extend(settings.lines().map(str::to_owned));
+        Ok(NewUserData {
+            parts: moved.parts,
+            settings,
+        })
+    }
+
+    /// Converts the group's user data, and returns it as the `user_data` of a launch template.
+    pub fn convert_for_a_launch_template(
+        &mut self,
+        conversion: &Conversion,
+    ) -> Result<String, ToDo> {
+        let mut document = self.migrate_as_typed(conversion)?.whole;
+        let root = self.roots.root_of(&self.source.path, self.reach);
+        if self.group.mode != Some(AmiMode::Managed)
+            && let Some(cluster) = root.cluster()
+        {
+            document.set_text(Key::ClusterModule, cluster);
+        }
+
+        let fragment = self.export_user_data(document, Target::Terraform)?;
+        let mut new_entry = String::new();
+        for part in fragment.body.into_parts() {
+            if let EntryPart::Entry(entry) = part
+                && entry.name == terraform::USER_DATA
+            {
+                new_entry = without_signature(&entry::text_of(&entry.parts), self.group);
+            }
+        }
+
+        let errors = root.undeclared_address_errors(&fragment.outside_references, &new_entry);
+        if !errors.is_empty() {
+            let message = format!(
+                "on {} the user data has to give all of the cluster's name, endpoint, CA and, for nodeadm, service CIDR, and this folder has no single cluster to take them from; add a `data \"aws_eks_cluster\"` block for it",
+                self.to.name()
+            );
+            return Err(self.to_do_at(Tree::NULL, message));
+        }
+        Ok(new_entry)
+    }
+
+    /// Runs the migration on the group as it was typed, so that no reference becomes today's value.
+    fn migrate_as_typed(&mut self, conversion: &Conversion) -> Result<MovedUserData, ToDo> {
+        let typed = self.group_as_typed(conversion)?;
+        let moved = import::move_user_data(&typed, self.to)
+            .map_err(|error| self.to_do_at(Tree::NULL, format!("{error:#}")))?;
+
+        if let Some((last, others)) = moved.obstacles.split_last() {
+            for obstacle in others {
+                self.plan.add_to_do(ToDo::of_finding(obstacle));
+            }
+            return Err(ToDo::of_finding(last));
+        }
+
+        if conversion.line_to_change.is_some() {
+            self.plan.rewrites_scripts = true;
+            let lines = moved.parts.iter().flat_map(|part| part.lines());
+            self.plan.expected_lines.extend(lines.map(str::to_owned));
+        }
+        Ok(moved)
+    }
+
+    /// Returns the group with its references unresolved, and without the settings that have keys of
+    /// their own, since those stay in the file.
+    fn group_as_typed(&self, conversion: &Conversion) -> Result<NodeGroup, ToDo> {
+        let source = self.source;
+        let groups = source.typed.get_or_init(|| {
+            let path = Some(source.path.as_path());
+            let reading =
+                conversion
+                    .reader
+                    .read_as_typed(&source.name, path, &source.contents.text);
+            reading.ok()
+        });
+        let Some(groups) = groups else {
+            return Err(self.cannot_rewrite(conversion));
+        };
+
+        let mut typed = groups.counterpart(conversion.whole_group);
+        let hides_a_script = conversion.line_to_change.is_some()
+            && typed.coverage().completeness != Completeness::Judged;
+        if typed.unread.is_some() || hides_a_script {
+            return Err(self.cannot_rewrite(conversion));
+        }
+
+        // eksctl takes no `kubeletExtraConfig` on Bottlerocket, so that has to become settings.
+        let converts_kubelet_config = typed.tool == Target::Eksctl && self.to == Os::Bottlerocket;
+        typed.fields.retain(|(key, _)| match key {
+            Key::KubeletConfig => converts_kubelet_config,
+            Key::KubeletArgs => true,
+            _ => key.scope() != Scope::Node,
+        });
+        typed.os = Some(Os::Al2);
+        typed.mode = self.group.mode;
+        Ok(typed)
+    }
+
+    /// Exports a preset as only the keys for user data. Fails unless those hold every setting.
+    fn export_user_data(
+        &self,
+        mut document: Document,
+        target: Target,
+    ) -> Result<FragmentParts, ToDo> {
+        document.set_text(Key::To, target.id());
+        document.set_text(Key::Fragment, "true");
+        let bootstrapper = Bootstrapper::AsInAWholeExport;
+        let (export, fragment) =
+            export::export_with_parts(&document, &[], bootstrapper, CallAuthor::Export);
+
+        let mut findings = export.findings.iter();
+        match findings.find(|finding| finding.is_error() || is_left_out_setting(finding)) {
+            Some(error) => Err(ToDo {
+                place: self.group.at.clone(),
+                ..ToDo::of_finding(error)
+            }),
+            None => Ok(fragment),
+        }
+    }
+
+    /// Returns the to-do for user data that has to change, and that is not typed where nodesmith
+    /// can replace it.
+    pub fn cannot_rewrite(&self, conversion: &Conversion) -> ToDo {
+        let os = self.to.name();
+        let Some(line) = &conversion.line_to_change else {
+            let message = format!(
+                "the bootstrap's arguments have to become settings for {os}, and they come from a variable or a local; type them in the group, or convert them by hand"
+            );
+            return self.to_do_at(Tree::NULL, message);
+        };
+
+        let mut message = format!(
+            "this line cannot stay as it is on {os}, and nodesmith does not rewrite a template, a local or a file that the group loads; convert it by hand"
+        );
+        let file = &line.file.name;
+        if !is_hcl(file) {
+            let to = self.to;
+            message +=
+                &format!(", with the help of `nodesmith migrate {file} --os al2 --to-os {to}`");
+        }
+        ToDo::new(Some(line), message)
+    }
+
+    /// Returns `text` as an indented heredoc of Terraform, without a final line end.
+    pub fn heredoc(&self, text: &str) -> Result<String, ToDo> {
+        // Such code keeps the indent that it was typed with, which would now become a part of the text.
+        if unknown::all(text).any(|code| code.expression.contains('\n')) {
+            let message = "the user data has to be rewritten, and has Terraform code of several lines in it; convert it by hand";
+            return Err(self.to_do_at(Tree::NULL, message));
+        }
+
+        let marker = shell::heredoc_marker("EOT", text);
+        let mut heredoc = format!("<<-{marker}\n");
+        for line in Expressions::of(text).to_template(text).lines() {
+            let indent = if line.is_empty() { "" } else { "  " };
+            heredoc += &format!("{indent}{line}\n");
+        }
+        Ok(heredoc + &marker)
+    }
+
+    /// Escapes YAML `text` for whatever renders the file around the entry `replaced`.
+    pub fn escaped_for(&self, replaced: &TypedEntry, text: &str) -> Result<String, ToDo> {
+        let file = &replaced.file.text;
+        let dialect = if file.is_hcl() {
+            Dialect::NEW_HEREDOC
+        } else {
+            let is_filled_in = self.group.is_in_a_template || file.source.text.starts_with("#!");
+            Dialect::of_yaml_file(&file.path, is_filled_in)
+        };
+
+        dialect.escape(text, &Expressions::of(text)).map_err(|_| {
+            let message = "the user data has to be rewritten, and a template or a script fills it in; convert it by hand";
+            ToDo::new(Some(&replaced.place()), message)
+        })
+    }
+
+    /// Puts `new_text` in place of the last of the `entries`, and removes the others. A comment that
+    /// would be lost goes above the new text. Fails if a reference would be lost.
+    pub fn replace_entries(
+        &mut self,
+        entries: &[TypedEntry],
+        new_text: String,
+    ) -> Result<(), ToDo> {
+        let Some((last, others)) = entries.split_last() else {
+            return Ok(());
+        };
+        let new_references = references_in(&new_text, last);
+        let indent = last.indent();
+
+        let mut text = String::new();
+        for entry in entries {
+            if let Some(lost) = references_in(entry.text(), entry)
+                .difference(&new_references)
+                .next()
+            {
+                let message = format!(
+                    "`{}` has to change, and would no longer refer to `{lost}`; change it by hand for {}",
+                    entry.key,
+                    self.to.name()
+                );
+                return Err(ToDo::new(Some(&entry.place()), message));
+            }
+            for comment in entry.text().lines().filter_map(comment_in) {
+                if !new_text.contains(comment) {
+                    text += &format!("{comment}\n{indent}");
+                }
+            }
+        }
+
+        for entry in others {
+            self.add_edit(entry.removed());
+        }
+        if new_text.is_empty() {
+            text.truncate(text.len().saturating_sub(indent.len()));
+        }
+        text += &new_text;
+        self.add_edit(if text.is_empty() {
+            last.removed()
+        } else {
+            last.replaced_by(text)
+        });
+        Ok(())
+    }
+}
+
+/// Says whether an export warns that it has no place for a setting of the node.
+fn is_left_out_setting(finding: &Finding) -> bool {
+    let field = finding.key().and_then(Key::holding);
+    finding.rule == Rule::UpToYou && field.is_some_and(|key| key.scope() == Scope::Node)
+}
+
+/// Returns what `text`, which stands where `entry` does, refers to: Terraform's values, or YAML's
+/// anchors and aliases.
+fn references_in(text: &str, entry: &TypedEntry) -> BTreeSet<String> {
+    let mut references = BTreeSet::new();
+    if entry.file.text.is_hcl() {
+        let template = match entry.language {
+            FileLanguage::Hcl => format!("${{{{\n{text}\n}}}}"),
+            FileLanguage::Yaml => text.to_owned(),
+        };
+        references.extend(hcl::references(&template).iter().map(|path| path.join(".")));
+    }
+
+    if entry.language == FileLanguage::Yaml {
+        for line in text.lines() {
+            let value = line.trim_start().strip_prefix("- ");
+            let value = value.or_else(|| line.strip_prefix(entry.key)?.strip_prefix(':'));
+            let word = value.and_then(|value| value.split_whitespace().next());
+            references.extend(
+                word.filter(|word| word.starts_with(['*', '&']))
+                    .map(str::to_owned),
+            );
+        }
+    }
+    references
+}
+
+/// Returns the comment on a line of HCL, YAML or bash, if it has one outside quotes.
+fn comment_in(line: &str) -> Option<&str> {
+    let line = line.trim();
+    if line.starts_with("#!") || line.starts_with("#cloud-") {
+        return None;
+    }
+    if line.starts_with('#') || line.starts_with("// ") {
+        return Some(line);
+    }
+
+    for (offset, _) in line.match_indices(" #").chain(line.match_indices(" // ")) {
+        let before = &line[..offset];
+        let is_quoted = ['"', '\'']
+            .iter()
+            .any(|quote| before.matches(*quote).count() % 2 == 1);
+        // Two slashes start a comment only after a value of HCL, and are an operator of jq.
+        let is_a_comment =
+            line[offset..].starts_with(" #") || before.ends_with(['"', ']', ')', ',']);
+        if !is_quoted && is_a_comment {
+            return Some(line[offset..].trim_start());
+        }
+    }
+    None
+}

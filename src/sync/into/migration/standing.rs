@@ -1,0 +1,138 @@
+//! Tells whether a group runs AL2.
+
+use super::ToDo;
+use crate::eks::{AmiMode, Kubernetes, Os, Target};
+use crate::node::PieceKind;
+use crate::preset::Key;
+use crate::read::NodeGroup;
+use crate::syntax::unknown;
+use crate::tools::{eksctl, karpenter, terraform, terraform_aws_eks};
+
+/// From this version on, EKS gives AL2023 to a new group that names no AMI type.
+/// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
+const FIRST_WITH_AL2023_BY_DEFAULT: Kubernetes = Kubernetes(30);
+
+/// Says which OS a group runs before the migration.
+pub enum Standing {
+    OnAl2,
+    /// The OS is assumed if the group's file names no AMI.
+    OnAnotherOs {
+        os: Os,
+        is_assumed: bool,
+    },
+    /// The to-do says how to let nodesmith see the OS.
+    Unknown(ToDo),
+}
+
+impl Standing {
+    /// A group counts as on AL2 if it is so under any of the assumptions that it was read with.
+    /// `stated_os` is what the operator says about a group whose file does not show its OS.
+    pub fn of(group: &NodeGroup, stated_os: Option<Os>) -> Self {
+        if !versions_on_al2(group, stated_os).is_empty() {
+            return Self::OnAl2;
+        }
+        match versions_of(group).find_map(|version| os_of(version, stated_os)) {
+            Some(os) => Self::OnAnotherOs {
+                os,
+                is_assumed: stated_os.is_none() && versions_of(group).all(names_no_image),
+            },
+            None => Self::Unknown(ToDo::new(group.at.as_ref(), why_the_os_is_unknown(group))),
+        }
+    }
+}
+
+/// Returns the group, and then the same group as it is under each other set of assumptions.
+pub fn versions_of(group: &NodeGroup) -> impl Iterator<Item = &NodeGroup> {
+    std::iter::once(group).chain(&group.other_versions)
+}
+
+/// Returns the versions of the group that run AL2. The operator's word counts only if none of the
+/// versions shows an OS that they chose.
+pub fn versions_on_al2(group: &NodeGroup, stated_os: Option<Os>) -> Vec<&NodeGroup> {
+    let shows_its_os = versions_of(group)
+        .any(|version| !names_no_image(version) && os_of(version, None).is_some());
+    let stated_os = if shows_its_os { None } else { stated_os };
+
+    versions_of(group)
+        .filter(|version| os_of(version, stated_os) == Some(Os::Al2))
+        .collect()
+}
+
+/// Returns the OS of one version of a group, or `None` if that cannot be told.
+pub fn os_of(version: &NodeGroup, stated_os: Option<Os>) -> Option<Os> {
+    if version.unread.is_some() {
+        return None;
+    }
+    if has_a_guessed_family(version) {
+        return stated_os;
+    }
+    if !names_no_image(version) {
+        return version.settled_os().or(stated_os);
+    }
+
+    // The group keeps the OS that it was made with, which only the operator knows for certain.
+    if stated_os.is_some() {
+        return stated_os;
+    }
+    if version.os.is_some() {
+        return version.os;
+    }
+    if version.kubernetes? < FIRST_WITH_AL2023_BY_DEFAULT {
+        Some(Os::Al2)
+    } else {
+        Some(Os::Al2023)
+    }
+}
+
+/// Says whether an EC2NodeClass hides its family, so that the reader went by the user data alone.
+fn has_a_guessed_family(version: &NodeGroup) -> bool {
+    if version.tool != Target::Karpenter || version.premise.is_none() {
+        return false;
+    }
+    let mut values = version.written_value(karpenter::AMI_TERMS).walk();
+    values.push(version.written_value(karpenter::AMI_FAMILY));
+
+    values.iter().all(|value| {
+        let known_part = unknown::replace(value.str(), |_| String::new());
+        Os::named_in(&known_part.to_lowercase()).is_none()
+    })
+}
+
+/// Says whether the group leaves its AMI to a default of EKS or of eksctl, which has changed over time.
+fn names_no_image(group: &NodeGroup) -> bool {
+    let has_settings_for_one_os = group.user_data.pieces.iter().any(|piece| {
+        piece.is_typed() && matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
+    });
+    if group.maker.is_some() || group.field(Key::AmiId).is_set() || has_settings_for_one_os {
+        return false;
+    }
+    match group.tool {
+        Target::Eksctl => !group.written_value(eksctl::AMI_FAMILY).is_set(),
+        Target::Terraform | Target::TerraformAwsEks => {
+            group.mode == Some(AmiMode::Managed)
+                && !group.has_module_21_defaults()
+                && !group.written_value(terraform::AMI_TYPE_KEY).is_set()
+                && !group.written_value(terraform_aws_eks::PLATFORM).is_set()
+        }
+        _ => false,
+    }
+}
+
+/// Says why the OS of a group cannot be told, and what to do.
+fn why_the_os_is_unknown(group: &NodeGroup) -> String {
+    if let Some(unread) = &group.unread {
+        return format!("{}; if the group runs AL2, move it by hand", unread.reason);
+    }
+
+    let ami_type = group.written_value(terraform::AMI_TYPE_KEY);
+    if let Some(reference) = unknown::all(ami_type.str()).next() {
+        return format!(
+            "the AMI type comes from `{}`, whose value nodesmith cannot see; give the value with --var or --var-file",
+            reference.expression
+        );
+    }
+    if names_no_image(group) {
+        return "the group names no AMI type, so it runs what EKS chose when it was created; see that with `aws eks describe-nodegroup`, and pass it in --os".to_owned();
+    }
+    "the files do not show which OS this group runs; say which with --os".to_owned()
+}

@@ -1,0 +1,326 @@
+//! Decides whether a group's user data has to change, and puts the new user data in each tool's keys.
+
+use serde_json::{Value, json};
+
+use super::ToDo;
+use super::entries::{TypedEntry, shifted};
+use super::generated::{NewUserData, with_an_indented_heredoc};
+use super::plan::GroupPlanner;
+use crate::eks::{Os, Target};
+use crate::import;
+use crate::node::PieceKind;
+use crate::read::{Completeness, NodeGroup, Reader};
+use crate::sync::into::block::FileLanguage;
+use crate::syntax::source::{MappedText, Place};
+use crate::syntax::tree::{self, Tree};
+use crate::syntax::{text, yaml};
+use crate::tools::terraform_aws_eks::BOOTSTRAP_EXTRA_ARGS;
+use crate::tools::{cloudposse, eksctl, karpenter, terraform};
+
+/// These inputs hold arguments, which their tool puts into a line of its own script.
+const ARGUMENT_INPUTS: [&str; 3] = [
+    BOOTSTRAP_EXTRA_ARGS,
+    cloudposse::KUBELET_OPTIONS,
+    cloudposse::BOOTSTRAP_OPTIONS,
+];
+
+/// What is needed to convert the user data of one group.
+pub struct Conversion<'a> {
+    /// This is the group as its file first gives it, which has the other versions.
+    pub whole_group: &'a NodeGroup,
+    pub reader: &'a Reader,
+    /// This is the first line of the scripts that cannot stay as it is, if there is one.
+    pub line_to_change: Option<Place>,
+}
+
+impl<'a> GroupPlanner<'a> {
+    /// Plans the edits of the user data. `versions` are those of `whole_group` that run AL2.
+    pub fn move_user_data(
+        &mut self,
+        whole_group: &NodeGroup,
+        versions: &[&'a NodeGroup],
+        reader: &Reader,
+    ) -> Result<(), ToDo> {
+        let mut versions = versions.to_vec();
+        versions.sort_by_key(|version| version.coverage().completeness);
+        let Some(&best) = versions.first() else {
+            return Ok(());
+        };
+        self.group = best;
+        self.expect_readable_user_data()?;
+
+        let to = self.to;
+        let conversion = Conversion {
+            whole_group,
+            reader,
+            line_to_change: versions
+                .iter()
+                .find_map(|version| line_to_change(version, to)),
+        };
+        match best.tool {
+            Target::TerraformAwsEks => self.move_module_inputs(&conversion),
+            Target::Cloudposse => self.move_cloudposse_inputs(&conversion),
+            Target::Eksctl => self.move_eksctl_commands(&conversion),
+            _ if conversion.line_to_change.is_none() => Ok(()),
+            Target::Karpenter => self.rewrite_karpenter_user_data(&conversion),
+            _ => self.rewrite_launch_template(&conversion),
+        }
+    }
+
+    /// Fails if there is user data that nodesmith cannot see, since that may well be only for AL2.
+    fn expect_readable_user_data(&self) -> Result<(), ToDo> {
+        let coverage = self.group.coverage();
+        if coverage.completeness == Completeness::Judged {
+            return Ok(());
+        }
+        let message = format!(
+            "nodesmith cannot tell whether the user data works on {}, because {}; give any variables with --var or --var-file, or move the group by hand",
+            self.to.name(),
+            coverage.reason.unwrap_or_default()
+        );
+        Err(self.to_do_at(Tree::NULL, message))
+    }
+
+    /// Returns the entry of each of the user data `keys` that the group sets.
+    pub fn user_data_entries(&mut self, keys: &[&'static str]) -> Result<Vec<TypedEntry>, ToDo> {
+        let wanted = format!("rewrite it for {} by hand", self.to.name());
+        let mut entries = Vec::new();
+        for written in &self.group.user_data_keys {
+            if written.is_set
+                && let Some(key) = keys.iter().find(|key| **key == written.name)
+            {
+                entries.push(self.entry_at(written.at.as_ref(), key, &wanted)?);
+            }
+        }
+        Ok(entries)
+    }
+
+    /// Says whether the group sets the user data key `name`.
+    pub fn has_input(&self, name: &str) -> bool {
+        let mut keys = self.group.user_data_keys.iter();
+        keys.any(|key| key.name == name && key.is_set)
+    }
+
+    fn rewrite_karpenter_user_data(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+        let key = karpenter::CLASS_USER_DATA;
+        let entries = self.user_data_entries(&[key])?;
+        let text = self.convert(conversion)?.as_one_text(self.to, self.group);
+
+        let new_entry = match entries.last() {
+            Some(_) if text.is_empty() => String::new(),
+            Some(entry) if entry.language == FileLanguage::Hcl => {
+                let heredoc = self.heredoc(&text)?;
+                shifted(
+                    &format!("{key} = {heredoc}\n"),
+                    &entry.indent(),
+                    FileLanguage::Hcl,
+                )
+            }
+            Some(entry) => self.yaml_entries(entry, &json!({ key: text }))?,
+            None => return Err(self.cannot_rewrite(conversion)),
+        };
+        self.replace_entries(&entries, new_entry)
+    }
+
+    fn rewrite_launch_template(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+        let entries = self.user_data_entries(&[terraform::USER_DATA])?;
+        let Some(entry) = entries.last() else {
+            return Err(self.cannot_rewrite(conversion));
+        };
+
+        let mut new_entry = self.convert_for_a_launch_template(conversion)?;
+        if entry
+            .value()
+            .lines()
+            .next()
+            .is_some_and(|line| line.contains("<<-"))
+        {
+            new_entry = with_an_indented_heredoc(&new_entry);
+        }
+        let new_entry = shifted(&new_entry, &entry.indent(), FileLanguage::Hcl);
+        self.replace_entries(&entries, new_entry)
+    }
+
+    fn move_eksctl_commands(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+        // On AL2023 eksctl puts `#!/bin/bash` in front of each command.
+        let mut programs = self.group.user_data.of_kind(PieceKind::Program);
+        if let Some(program) = programs.next() {
+            let message = "eksctl would run this script with bash, whatever its first line says; make it a bash script that calls its interpreter";
+            return Err(ToDo::new(program.at().as_ref(), message));
+        }
+
+        if self.to == Os::Bottlerocket {
+            return self.move_eksctl_commands_to_settings(conversion);
+        }
+        if conversion.line_to_change.is_none() && !self.has_input(eksctl::OVERRIDE_COMMAND) {
+            return Ok(());
+        }
+
+        let NewUserData { parts, settings } = self.convert(conversion)?;
+        let mut entries = self.user_data_entries(&[eksctl::OVERRIDE_COMMAND])?;
+        let mut new_keys = json!({});
+        let commands: Vec<_> = parts.iter().map(|part| as_eksctl_command(part)).collect();
+        if commands != pre_bootstrap_commands(self.group) {
+            entries.extend(self.user_data_entries(&[eksctl::PRE_COMMANDS])?);
+            if !commands.is_empty() {
+                new_keys[eksctl::PRE_COMMANDS] = commands.into();
+            }
+        }
+        if !settings.is_empty() {
+            new_keys[eksctl::OVERRIDE_COMMAND] = settings.into();
+        }
+        self.replace_yaml_entries(&entries, &new_keys)
+    }
+
+    /// On Bottlerocket eksctl takes no commands, and takes the settings as YAML.
+    fn move_eksctl_commands_to_settings(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+        let entries = self.user_data_entries(&[
+            eksctl::PRE_COMMANDS,
+            eksctl::OVERRIDE_COMMAND,
+            eksctl::KUBELET_EXTRA_CONFIG,
+        ])?;
+        if entries.is_empty() {
+            return Ok(());
+        }
+
+        let settings = self.convert(conversion)?.settings;
+        // The lines of TOML are not in the file, so the guard cannot look for them.
+        self.plan.expected_lines.clear();
+        let Ok(document) = tree::from_toml(&settings.as_str().into()) else {
+            return Err(self.cannot_rewrite(conversion));
+        };
+
+        let mut new_keys = json!({});
+        if document.is_set() {
+            new_keys[eksctl::BOTTLEROCKET] = document.to_json();
+        }
+        self.replace_yaml_entries(&entries, &new_keys)
+    }
+
+    fn replace_yaml_entries(
+        &mut self,
+        entries: &[TypedEntry],
+        new_keys: &Value,
+    ) -> Result<(), ToDo> {
+        let Some(last) = entries.last() else {
+            return Ok(());
+        };
+        let text = self.yaml_entries(last, new_keys)?;
+        self.replace_entries(entries, text)
+    }
+
+    /// Writes the keys of `table` as YAML that can take the place of the entry `replaced`.
+    fn yaml_entries(&self, replaced: &TypedEntry, table: &Value) -> Result<String, ToDo> {
+        let table = table.as_object().cloned().unwrap_or_default();
+        let text = self.escaped_for(replaced, &yaml::indented(&table, 0))?;
+        Ok(shifted(&text, &replaced.indent(), FileLanguage::Yaml))
+    }
+
+    /// cloudposse's module keeps its inputs on AL2023, apart from the options of `bootstrap.sh`.
+    /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
+    fn move_cloudposse_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+        if self.to == Os::Bottlerocket {
+            return self.move_cloudposse_inputs_to_settings(conversion);
+        }
+        if let Some(line) = &conversion.line_to_change {
+            let message = "this line works only on AL2, and the module has no input for a NodeConfig; move its settings to kubelet_additional_options, or remove it";
+            return Err(ToDo::new(Some(line), message));
+        }
+
+        let entries = self.user_data_entries(&[cloudposse::BOOTSTRAP_OPTIONS])?;
+        let Some(entry) = entries.first() else {
+            return Ok(());
+        };
+        let options = text_of_input(self.group, cloudposse::BOOTSTRAP_OPTIONS);
+        let kubelet_options = text_of_input(self.group, cloudposse::KUBELET_OPTIONS);
+        if !import::are_needless_arguments(&options, &kubelet_options) {
+            let message = "AL2023 has no bootstrap.sh to take these options; move their settings to kubelet_additional_options, and remove them";
+            return Err(ToDo::new(Some(&entry.place()), message));
+        }
+        self.replace_entries(&entries, String::new())
+    }
+
+    /// On Bottlerocket the module takes user data only as a whole.
+    fn move_cloudposse_inputs_to_settings(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
+        let entries = self.user_data_entries(&[
+            cloudposse::BEFORE_JOINING,
+            cloudposse::AFTER_JOINING,
+            cloudposse::KUBELET_OPTIONS,
+            cloudposse::BOOTSTRAP_OPTIONS,
+            cloudposse::USERDATA_OVERRIDE,
+        ])?;
+        let Some(last) = entries.last() else {
+            return Ok(());
+        };
+
+        let settings = self.convert(conversion)?.settings;
+        if settings.is_empty() {
+            return self.replace_entries(&entries, String::new());
+        }
+        let key = cloudposse::USERDATA_OVERRIDE;
+        let new_entry = format!("{key} = [base64encode({}\n)]\n", self.heredoc(&settings)?);
+        self.replace_entries(
+            &entries,
+            shifted(&new_entry, &last.indent(), FileLanguage::Hcl),
+        )
+    }
+}
+
+/// Returns the first line of the group's user data that cannot stay as it is on the OS `to`.
+fn line_to_change(group: &NodeGroup, to: Os) -> Option<Place> {
+    for piece in &group.user_data.pieces {
+        let script = without_arguments(&piece.text);
+        if to == Os::Bottlerocket && !script.trim().is_empty() {
+            return script.trimmed().place_near(0);
+        }
+
+        let is_bash = matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook);
+        if is_bash && let Some(line) = import::first_line_to_change(&script) {
+            return Some(line);
+        }
+    }
+    None
+}
+
+/// Returns the lines of `text` that the user typed as a script or a document.
+pub fn without_arguments(text: &MappedText) -> MappedText {
+    let mut typed = MappedText::default();
+    for row in text.rows() {
+        if !row.places().any(|at| ARGUMENT_INPUTS.contains(&at.input)) {
+            typed.push(row.typed_text());
+        }
+    }
+    typed
+}
+
+/// Returns what the tool's `input` gives to the group's user data.
+pub fn text_of_input(group: &NodeGroup, input: &str) -> String {
+    let mut text = String::new();
+    for piece in &group.user_data.pieces {
+        for row in piece.text.rows() {
+            if row.places().any(|at| at.input == input) {
+                text += &row.typed_text();
+            }
+        }
+    }
+    text
+}
+
+/// Returns the items of the group's `preBootstrapCommands`.
+fn pre_bootstrap_commands(group: &NodeGroup) -> Vec<String> {
+    let pieces = group.user_data.pieces.iter();
+    pieces
+        .filter(|piece| piece.label == eksctl::PRE_COMMANDS)
+        .map(|piece| as_eksctl_command(&piece.text.typed_text()))
+        .collect()
+}
+
+/// A command of one line is written without a line end, so that it stays on the line of its dash.
+fn as_eksctl_command(script: &str) -> String {
+    let script = script.trim_matches('\n');
+    if script.contains('\n') {
+        text::with_final_newline(script)
+    } else {
+        script.to_owned()
+    }
+}
