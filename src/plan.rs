@@ -112,7 +112,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
 impl Plan {
     /// Returns every cloud-init part: the operator's first, then our script, then the NodeConfig.
     pub fn cloud_init_parts(&self) -> Vec<OutgoingPart<Hole>> {
-        let mut parts = self.parts.clone();
+        let mut parts = self.extra_parts.clone();
         if !self.script.is_empty() {
             parts.push(OutgoingPart::plain(
                 cloud_init::SCRIPT_TYPE,
@@ -130,14 +130,14 @@ impl Plan {
 
     /// Returns the plan as one launch template's user data, which is empty if there is nothing to do.
     pub fn user_data(&self, os: Os, delivery: &Delivery) -> Text {
-        let parts = self.cloud_init_parts();
-        if parts.is_empty() {
+        let all_parts = self.cloud_init_parts();
+        if all_parts.is_empty() {
             return Text::default();
         }
 
         // A bare script is enough only if it is the whole user data. When EKS or a tool bootstraps
         // the node, it adds a part of its own, which requires MIME.
-        let is_one_script = delivery.caller == Caller::OurScript && self.parts.is_empty();
+        let is_one_script = delivery.caller == Caller::OurScript && self.extra_parts.is_empty();
         match os {
             Os::Bottlerocket if self.is_plain => self.config.clone(),
             Os::Bottlerocket => signature().then(self.config.clone()),
@@ -146,7 +146,7 @@ impl Plan {
                 .clone()
                 .between("<powershell>\n", "</powershell>\n"),
             Os::Al2 | Os::Ubuntu if is_one_script => self.script.clone(),
-            _ => mime::multipart(parts),
+            _ => mime::multipart(all_parts),
         }
     }
 

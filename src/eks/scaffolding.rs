@@ -23,7 +23,7 @@ pub const PART_PREFIX: &str = "part-";
 pub const SETUP_SUFFIX: &str = "-setup";
 /// This set-up installs the private CA. It runs before any variable is read, since that may need
 /// the CA.
-pub const TRUST: &str = "pre-trust";
+pub const PRIVATE_CA_SETUP: &str = "pre-trust";
 /// Each block of set-up prints this heading, followed by its name.
 pub const SETUP_HEADING: &str = "Set-up: ";
 /// This text starts the comment that holds the hash of cfn-init's metadata.

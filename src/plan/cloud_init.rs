@@ -88,7 +88,7 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
 
     let destination = format!("a cloud-init part in {}", job.slots().script);
     job.ledger.carried(&part.path, destination);
-    job.plan.parts.push(outgoing);
+    job.plan.extra_parts.push(outgoing);
 }
 
 /// Handles one of the operator's cloud-init parts when the target tool accepts no MIME parts. A

@@ -16,7 +16,7 @@ use crate::syntax::template::Purpose;
 #[derive(Default)]
 pub struct Plan {
     /// The operator's extra cloud-init parts come before our script.
-    pub parts: Vec<OutgoingPart<Hole>>,
+    pub extra_parts: Vec<OutgoingPart<Hole>>,
     /// This script runs before the bootstrap. Under `Caller::OurScript` it ends with the bootstrap call.
     pub script: Text,
     /// This is the bootstrap call as a separate script, or the arguments for the tool's call.

@@ -10,7 +10,7 @@ pub mod powershell;
 use super::{Job, Text, purposes};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::Os;
-use crate::eks::scaffolding::{SETUP_SUFFIX, TRUST};
+use crate::eks::scaffolding::{PRIVATE_CA_SETUP, SETUP_SUFFIX};
 use crate::preset::setup::SetupBlock;
 use crate::preset::{Preset, Stage};
 use crate::syntax::template::Purpose;
@@ -36,7 +36,7 @@ pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<SetupBatch<'_>> {
     let mut batches = Vec::new();
     if !early_blocks.is_empty() {
         batches.push(SetupBatch {
-            name: TRUST.to_owned(),
+            name: PRIVATE_CA_SETUP.to_owned(),
             has_variables: false,
             stage,
             blocks: early_blocks,

@@ -4,7 +4,8 @@ use super::console::ConsoleLines;
 use super::variables::EncodedValue;
 use super::{Job, Text, plain, purposes, scaffolding, setup};
 use crate::eks::scaffolding::{
-    AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, STOPS_STAGE, TRUST, USE_PROXY, WAIT_FOR_NODE,
+    AFTER_JOIN, AT_BOOT, GET_PARAMETER, PRIVATE_CA_SETUP, RUNNER, STOPS_STAGE, USE_PROXY,
+    WAIT_FOR_NODE,
 };
 use crate::preset::{JoinTest, Preset, Stage};
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
@@ -259,16 +260,14 @@ fn set_variables(job: &mut Job) -> Text {
         return lines;
     }
 
-    // nodesmith's own scripts must not depend on these values, whose look-up can fail, and the
-    // early set-up has to run before they are read.
+    // Looking a value up can fail, so nodesmith's own scripts run without the variables.
     let mut scripts_without_variables = "'wait-for-node', 'signal'".to_owned();
-    if job
-        .preset
-        .setup
-        .iter()
-        .any(|block| block.precedes_variables)
-    {
-        scripts_without_variables += &format!(", '{TRUST}'");
+
+    // The script that installs a private CA runs without them too, since a look-up may need that CA.
+    let setup = &job.preset.setup;
+    let installs_a_private_ca = setup.iter().any(|block| block.precedes_variables);
+    if installs_a_private_ca {
+        scripts_without_variables += &format!(", '{PRIVATE_CA_SETUP}'");
     }
     let condition = format!("  if ($Stage -notin {scripts_without_variables}) {{\n");
     lines.between(&condition, "  }\n")

@@ -338,7 +338,7 @@ impl Tree {
     }
 
     /// Estimates how many bytes of memory a copy of this tree takes.
-    pub fn weight(&self) -> usize {
+    pub fn size_in_memory(&self) -> usize {
         const BYTES_PER_VALUE: usize = 64;
         const BYTES_PER_PLACE: usize = 48;
 
@@ -346,10 +346,10 @@ impl Tree {
             Data::Text(text) | Data::Encoded { text, .. } => {
                 text.len() + BYTES_PER_PLACE * text.places().count()
             }
-            Data::List(items) => items.iter().map(Self::weight).sum(),
+            Data::List(items) => items.iter().map(Self::size_in_memory).sum(),
             Data::Map(entries) => entries
                 .iter()
-                .map(|(key, value)| key.len() + value.weight())
+                .map(|(key, value)| key.len() + value.size_in_memory())
                 .sum(),
             Data::Null | Data::Literal(..) => 0,
         };

@@ -3,7 +3,7 @@
 use super::files::WrittenFiles;
 use super::lines;
 use crate::boot::{OnFailure, Stage};
-use crate::eks::scaffolding::{self, RUNNER, SETUP_SUFFIX, STOPS_STAGE, TRUST};
+use crate::eks::scaffolding::{self, PRIVATE_CA_SETUP, RUNNER, SETUP_SUFFIX, STOPS_STAGE};
 use crate::syntax::shell;
 use crate::syntax::source::MappedText;
 
@@ -54,7 +54,7 @@ pub fn scripts(files: &WrittenFiles) -> Vec<DecodedScript> {
 fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
     let mut names = Vec::new();
     if stage == Stage::Pre {
-        names.push(TRUST.to_owned());
+        names.push(PRIVATE_CA_SETUP.to_owned());
     }
     names.push(format!("{stage}{SETUP_SUFFIX}"));
 
@@ -67,7 +67,7 @@ fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
 /// Works out whether the generated file `name` holds a stage's set-up, a call of cfn-init, or the
 /// user's commands.
 fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> ScriptRole {
-    if name == TRUST || name.ends_with(SETUP_SUFFIX) {
+    if name == PRIVATE_CA_SETUP || name.ends_with(SETUP_SUFFIX) {
         return if calls_cfn_init(text) {
             ScriptRole::CfnInit
         } else {

@@ -194,7 +194,7 @@ impl<'a> Evaluator<'a> {
         depth.update(|depth| depth - 1);
 
         let value = value?;
-        if !self.module.spend(value.weight()) {
+        if !self.module.spend(value.size_in_memory()) {
             return None;
         }
         if value.depth() > MAX_DEPTH {

@@ -260,7 +260,7 @@ fn groups_of_templates(
             groups.push(template.assign_address_to(group));
         }
         for owner in owners {
-            if !module.spend(template.body.weight()) {
+            if !module.spend(template.body.size_in_memory()) {
                 break;
             }
             if let Some(group) = read_template(module, &owner.name, template, Some(owner)) {

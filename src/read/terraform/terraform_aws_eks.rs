@@ -221,7 +221,7 @@ impl EksModule<'_> {
             let with_defaults = self.with_group_defaults(entry);
             // `spend` charges the limit on evaluation work. Once that is used up, a warning tells
             // the user that the rest was not read.
-            if !self.caller.spend(with_defaults.weight()) {
+            if !self.caller.spend(with_defaults.size_in_memory()) {
                 break;
             }
             // Merging would turn an unknown entry into a map of just the defaults, and hide that it

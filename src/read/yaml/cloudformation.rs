@@ -125,7 +125,11 @@ impl Resolver<'_> {
     /// Returns `None` if the instances are not EKS nodes, if a `Condition` leaves them out, or if
     /// the work budget is used up.
     fn read_group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<NodeGroup> {
-        if self.budget.is_used_up() || !self.budget.spend(holder.weight() + owner.weight()) {
+        if self.budget.is_used_up()
+            || !self
+                .budget
+                .spend(holder.size_in_memory() + owner.size_in_memory())
+        {
             return None;
         }
         if self.is_left_out(holder) || self.is_left_out(owner) {

@@ -43,13 +43,14 @@ pub fn groups(objects: &[&Tree]) -> Vec<NodeGroup> {
         .filter(|object| matches!(object.key("kind").str(), "EC2NodeClass" | OLD_CLASS_KIND));
     // A class that no pool uses is read once, with null as its pool.
     let no_pool = vec![Tree::NULL];
+    // Each group copies its class and its pool, so the bytes that one file may cause are limited.
     let budget = Budget::default();
     let mut groups = Vec::new();
     for class in classes {
         let class_name = class.get("metadata.name").str();
-        let class_weight = class.weight();
+        let class_size = class.size_in_memory();
         for pool in pools_by_class.get(class_name).unwrap_or(&no_pool) {
-            if !budget.spend(class_weight + pool.weight()) {
+            if !budget.spend(class_size + pool.size_in_memory()) {
                 let at = class.key("kind").at.clone();
                 groups.extend(budget.unread_groups(Target::Karpenter, at));
                 return groups;

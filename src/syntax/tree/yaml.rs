@@ -167,7 +167,7 @@ impl YamlReader<'_> {
             return Err(TreeFault::too_deep(MAX_DEPTH, place));
         }
 
-        self.copied_bytes += node.weight();
+        self.copied_bytes += node.size_in_memory();
         self.add_node(node, NO_ANCHOR, None)
     }
 
@@ -184,7 +184,7 @@ impl YamlReader<'_> {
         }
 
         if anchor_id != NO_ANCHOR {
-            self.copied_bytes += node.weight();
+            self.copied_bytes += node.size_in_memory();
             self.anchors.insert(anchor_id, node.clone());
         }
         if self.copied_bytes > ALIAS_BUDGET {

@@ -74,7 +74,7 @@ impl Resolver<'_> {
         let resource = self.template.key("Resources").key(resource_name);
         let init = self.resolve(resource.key("Metadata").key(INIT));
         // The caller checks whether this used the budget up.
-        self.budget.spend(init.weight());
+        self.budget.spend(init.size_in_memory());
 
         let sets = option_value(call, "-c", "--configsets").unwrap_or("default");
         for set in sets.split(',') {
@@ -102,7 +102,10 @@ impl Resolver<'_> {
         let mut configs = Vec::new();
         for name in names {
             let config = init.key(&name);
-            if config.is_set() && !self.budget.is_used_up() && self.budget.spend(config.weight()) {
+            if config.is_set()
+                && !self.budget.is_used_up()
+                && self.budget.spend(config.size_in_memory())
+            {
                 configs.push((name, config.clone()));
             }
         }

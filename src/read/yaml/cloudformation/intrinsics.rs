@@ -100,7 +100,7 @@ impl Resolver<'_> {
             if let Some(literal) = name.strip_prefix('!') {
                 // `${!name}` is the escape for a literal `${name}`.
                 filled.push(MappedText::with_place(format!("${{{literal}}}"), at));
-            } else if value.is_set() && self.budget.spend(value.weight()) {
+            } else if value.is_set() && self.budget.spend(value.size_in_memory()) {
                 filled.push(value.text());
             } else {
                 // The variable is missing, empty or over the budget. Only a missing one has no
