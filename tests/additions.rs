@@ -112,7 +112,7 @@ fn adoption_changes_nothing_and_a_shared_script_is_added_beside_the_handwritten_
         must(&folder, "sync");
         assert!(case.is_untouched_in(&folder), "{title}");
 
-        let agent = if title.contains("Windows") || title.contains("Helm") {
+        let agent = if title.contains("Windows") {
             "Write-Output agent"
         } else {
             AGENT
@@ -271,4 +271,85 @@ fn a_setting_reaches_a_bootstrap_call_that_the_user_wrote() {
         check.out,
         check.err
     );
+}
+
+#[test]
+fn a_template_outside_the_root_is_edited_only_if_no_other_folder_uses_it() {
+    let code = "resource \"aws_launch_template\" \"web\" {\n  user_data = filebase64(\"../scripts/boot.sh\")\n}\n\
+        resource \"aws_eks_node_group\" \"web\" {\n  ami_type = \"AL2023_x86_64_STANDARD\"\n  launch_template {\n    id = aws_launch_template.web.id\n    version = aws_launch_template.web.latest_version\n  }\n}\n";
+    let user_data = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n--B\nContent-Type: text/x-shellscript\n\n#!/bin/bash\nmkdir -p /srv\n--B--\n";
+    let folder = Folder::new();
+    folder.write(".git/HEAD", "");
+    folder.write("prod/eks.tf", code);
+    folder.write("scripts/boot.sh", user_data);
+    adopt(&folder, "prod/eks.tf", "web");
+    folder.write("base.toml", "commands.pre = \"install-agent\"\n");
+
+    for other_user in [code, &code.replace("boot.sh", "${var.script}")] {
+        folder.write("dev/eks.tf", other_user);
+        assert_eq!(folder.run("sync").code, 1);
+        assert_eq!(folder.read("scripts/boot.sh"), user_data);
+    }
+
+    folder.write("dev/eks.tf", "");
+    must(&folder, "sync");
+    assert!(folder.read("scripts/boot.sh").contains("install-agent"));
+    assert_eq!(folder.read("prod/eks.tf"), code);
+}
+
+#[test]
+fn a_group_that_names_no_ami_type_is_adopted_with_the_os_that_eks_gives_it() {
+    for (version, os) in [
+        ("\"1.29\"", "al2"),
+        ("\"1.33\"", "al2023"),
+        ("var.version", "al2023"),
+    ] {
+        let folder = Folder::new();
+        let code =
+            format!("resource \"aws_eks_node_group\" \"web\" {{\n  version = {version}\n}}\n");
+        folder.write("eks.tf", code);
+
+        let run = must(&folder, "import eks.tf -o web.toml");
+        assert!(
+            run.err.contains(&format!("nodesmith assumes {os}")),
+            "{}",
+            run.err
+        );
+        assert!(folder.read("web.toml").contains(&format!("os = \"{os}\"")));
+    }
+}
+
+#[test]
+fn a_script_behind_a_reference_is_quoted_for_the_operator_unless_it_holds_a_variables_value() {
+    let code = "variable \"token\" {}\nlocals {\n  scripts = { b = \"#!/bin/bash\\necho second\", a = \"#!/bin/bash\\necho first\" }\n}\n\
+        module \"web\" {\n  source = \"terraform-aws-modules/eks/aws//modules/eks-managed-node-group\"\n  version = \"21.19.0\"\n\
+        cloudinit_pre_nodeadm = [for text in local.scripts : { content_type = \"text/x-shellscript\", content = text }]\n}\n";
+    let folder = Folder::new();
+    folder.write("terraform.tfvars", "token = \"hunter2\"\n");
+
+    folder.write("eks.tf", code);
+    let preset = must(&folder, "import eks.tf").out;
+    assert!(preset.find("echo first").unwrap() < preset.find("echo second").unwrap());
+
+    folder.write("eks.tf", code.replace("second", "${var.token}"));
+    let preset = must(&folder, "import eks.tf").out;
+    assert!(!preset.contains("hunter2") && preset.contains("NEEDS YOU"));
+}
+
+#[test]
+fn a_module_group_with_no_ami_type_and_a_variable_version_takes_a_script() {
+    let code = "variable \"kubernetes\" {\n  default = \"1.33\"\n}\n\
+        module \"eks\" {\n  source = \"terraform-aws-modules/eks/aws\"\n  version = \"~> 20.31\"\n  cluster_version = var.kubernetes\n\
+        eks_managed_node_groups = {\n    web = {\n      min_size = 2\n    }\n  }\n}\n";
+    let folder = Folder::new();
+    folder.write("eks.tf", code);
+    adopt(&folder, "eks.tf", "web");
+    folder.write("base.toml", "commands.pre = \"install-agent\"\n");
+
+    must(&folder, "sync");
+
+    let written = folder.read("eks.tf");
+    assert!(written.contains("cloudinit_pre_nodeadm") && written.contains("platform"));
+    // A new AMI type would replace the group.
+    assert!(!written.contains("ami_type"), "{written}");
 }

@@ -167,11 +167,12 @@ fn the_os_is_taken_from_a_default_or_else_asked_for() {
 
     folder.write(
         "eks.tf",
-        text.clone() + "variable \"kubernetes\" { default = \"1.29\" }\n",
+        text + "variable \"kubernetes\" { default = \"1.29\" }\n",
     );
     assert!(adopt(&folder, "eks.tf").contains("os = \"al2\""));
 
-    folder.write("eks.tf", text + "variable \"kubernetes\" {}\n");
+    let open_type = module(&group("web", "ami_type = var.ami_type"));
+    folder.write("eks.tf", open_type + "variable \"ami_type\" {}\n");
     let run = folder.run("import eks.tf -o other.toml");
     assert!(run.code == 2 && run.err.contains("--os"), "{}", run.err);
 }

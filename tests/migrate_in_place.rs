@@ -398,7 +398,7 @@ fn a_group_that_a_preset_keeps_is_pointed_to_the_preset() {
 
     let run = folder.run("migrate web.toml --to-os al2023 -o web.toml --force");
     assert_eq!(run.code, 0, "{}", run.err);
-    let sync = folder.run("sync web.toml");
+    let sync = folder.run("sync web.toml --force");
     assert_eq!(sync.code, 0, "{}", sync.err);
     assert!(
         folder

@@ -15,7 +15,19 @@ impl Kubernetes {
     /// Our tables were checked against every version up to this one.
     pub const NEWEST_KNOWN: Self = Self(37);
     pub const LAST_WITH_AL2: Self = Self(32);
+    /// From this version on, EKS gives AL2023 to a new group that names no AMI type.
+    /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
+    const FIRST_WITH_AL2023_BY_DEFAULT: Self = Self(30);
     pub const LAST_WITH_DOCKER: Self = Self(23);
+
+    /// Returns the OS that EKS gives to a new managed group that names no AMI type.
+    pub fn default_os(self) -> Os {
+        if self < Self::FIRST_WITH_AL2023_BY_DEFAULT {
+            Os::Al2
+        } else {
+            Os::Al2023
+        }
+    }
 
     /// Reads a word such as `1.33` or `v1.33.2`. Returns `None` if it is no version that EKS runs.
     pub fn from_word(word: &str) -> Option<Self> {

@@ -8,12 +8,13 @@ use super::precedence;
 use super::{
     configs, framing, group_keys, init, options, our_export, plain, scripts, tool_defaults,
 };
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{AmiMode, Kubernetes, Os, Target};
 use crate::finding::{
     Finding, Remedy, Rule, Severity, Term, command_line_only, message, one_of, safe_to_show,
 };
 use crate::node::{Piece, PieceKind};
 use crate::preset::{Document, Key};
+use crate::read::candidate::is_native_configuration;
 use crate::read::{Cell, NodeGroup};
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
@@ -21,7 +22,7 @@ use crate::syntax::{text, unknown};
 /// Returns the operating systems that the user has to choose between, because the node group's file
 /// fits several. The list is empty if there is no choice to make.
 pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
-    let cells = group.version_that_shows_the_os().cells();
+    let cells = likely_cells(group);
     let Some(&Cell { mode, .. }) = cells.first() else {
         return Vec::new();
     };
@@ -36,6 +37,29 @@ pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
     systems
 }
 
+/// Returns the pairs of OS and AMI mode that the group may have, the likeliest first.
+fn likely_cells(group: &NodeGroup) -> Vec<Cell> {
+    let mut cells = group.version_that_shows_the_os().cells();
+    if let Some(os) = os_that_eks_chooses(group) {
+        cells.retain(|cell| cell.os == os);
+    }
+    cells
+}
+
+/// Returns the OS that EKS would give the group today, if nothing in its file shows the OS.
+fn os_that_eks_chooses(group: &NodeGroup) -> Option<Os> {
+    // An AMI type that is a reference is set in the group as it was typed, and also today.
+    let today = group.as_of_today.as_deref().unwrap_or(group);
+    let shows_its_os = group.version_that_shows_the_os().settled_os().is_some();
+    if shows_its_os || !today.names_no_image() {
+        return None;
+    }
+
+    let version = today.kubernetes.unwrap_or(Kubernetes::NEWEST_KNOWN);
+    let os = version.default_os();
+    group.cells().iter().any(|cell| cell.os == os).then_some(os)
+}
+
 /// Runs every step of an import on a node group, and returns the filled builder. If the preset will
 /// be written back into the group's file, only the settings that affect user data are imported.
 pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBuilder> {
@@ -48,7 +72,7 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
     }
 
     let possible_systems = systems_to_choose_from(group);
-    let cells = group.version_that_shows_the_os().cells();
+    let cells = likely_cells(group);
     if cells.is_empty() || !possible_systems.is_empty() {
         bail!(
             "the file does not show the nodes' OS, which may be {}; name it with --os",
@@ -82,7 +106,11 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
         builder.report.track(piece.text.places());
         // Only top-level configs are imported in this loop. Scripts follow below.
         if let Some(why) = why_unreadable(piece) {
-            builder.leave_to_operator(&piece.text.typed_text(), &why);
+            let mut text = piece.text.typed_text();
+            if unknown::is_in(&piece.text) && !builder.leaves_the_file_alone() {
+                text.push(quote_of_todays_scripts(group).as_str());
+            }
+            builder.leave_to_operator(&text, &why);
         } else if !piece.is_inner && (piece.is_typed() || piece.is_from_eks) {
             configs::import(&mut builder, piece);
         }
@@ -194,6 +222,38 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
     Some(why.into())
 }
 
+/// Returns the scripts that the group's references give today, under a heading, so that the
+/// operator can copy them. It is empty unless every line stands in Terraform code just so, because a
+/// value from a `.tfvars` file or from the command line may be a secret.
+fn quote_of_todays_scripts(group: &NodeGroup) -> String {
+    let Some(today) = &group.as_of_today else {
+        return String::new();
+    };
+
+    let mut quoted_lines = Vec::new();
+    for piece in today
+        .user_data
+        .pieces
+        .iter()
+        .filter(|piece| piece.is_typed())
+    {
+        for row in piece.text.rows().filter(|row| !row.trim().is_empty()) {
+            let is_typed_in_the_code = row.place_at(0).is_some_and(|place| {
+                is_native_configuration(&place.file.name) && place.text().contains(row.trim())
+            });
+            if !is_typed_in_the_code {
+                return String::new();
+            }
+            quoted_lines.push(row.trim_end().to_owned());
+        }
+    }
+
+    if quoted_lines.is_empty() {
+        return String::new();
+    }
+    format!("\nToday the group runs this:\n{}", quoted_lines.join("\n"))
+}
+
 /// Warns about each input that the group's tool (such as a Terraform module) ignored or ran at the
 /// wrong time. In the preset that input will take effect, so the nodes will change.
 fn warn_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
@@ -235,6 +295,13 @@ fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[C
 
     if let Some(premise) = &group.premise_of_the_os {
         let message = format!("the nodes run {os} {premise}, so nodesmith assumes {os}");
+        note_assumption(builder, &message, Remedy::StateOs);
+    }
+
+    if os_that_eks_chooses(group).is_some() {
+        let message = format!(
+            "the group names no AMI type, so it runs what EKS chose when it was created; nodesmith assumes {os}"
+        );
         note_assumption(builder, &message, Remedy::StateOs);
     }
 

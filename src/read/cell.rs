@@ -2,11 +2,12 @@
 
 use super::init_run::CfnInitRun;
 use super::{Cell, Hints, NodeGroup, UserDataForm};
-use crate::eks::{AmiMode, Os};
+use crate::eks::{AmiMode, Os, Target};
 use crate::node::opened::OpenedExport;
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
+use crate::tools::{eksctl, terraform, terraform_aws_eks};
 
 /// Something about a group that its file does not show.
 pub struct Question {
@@ -125,6 +126,28 @@ impl NodeGroup {
             return Os::ALL.to_vec();
         }
         self.narrow_by_package_manager(&[Os::Al2023, Os::Al2, Os::Ubuntu])
+    }
+
+    /// Says whether the group leaves its AMI to a default of EKS or of eksctl, which has changed
+    /// over time.
+    pub fn names_no_image(&self) -> bool {
+        let has_settings_for_one_os = self.user_data.pieces.iter().any(|piece| {
+            piece.is_typed() && matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
+        });
+        if self.maker.is_some() || self.field(Key::AmiId).is_set() || has_settings_for_one_os {
+            return false;
+        }
+
+        match self.tool {
+            Target::Eksctl => !self.written_value(eksctl::AMI_FAMILY).is_set(),
+            Target::Terraform | Target::TerraformAwsEks => {
+                self.mode == Some(AmiMode::Managed)
+                    && !self.has_module_21_defaults()
+                    && !self.written_value(terraform::AMI_TYPE_KEY).is_set()
+                    && !self.written_value(terraform_aws_eks::PLATFORM).is_set()
+            }
+            _ => false,
+        }
     }
 
     /// Keeps those of the Linux `systems` whose package manager the user data uses. Keeps all of

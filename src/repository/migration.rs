@@ -221,7 +221,7 @@ fn to_dos_for_kept_groups(presets: &BTreeMap<usize, String>, to: Os) -> BTreeMap
 
 fn migrate_the_preset(preset: &str, to: Os) -> ToDo {
     let message = format!(
-        "the preset {preset} keeps this group; run `nodesmith migrate {preset} --to-os {to} -o {preset} --force`, and then export or sync it"
+        "the preset {preset} keeps this group; run `nodesmith migrate {preset} --to-os {to} -o {preset} --force`, and then export it, or write it with `nodesmith sync {preset} --force`"
     );
     ToDo::new(None, message)
 }

@@ -7,7 +7,8 @@
 //!
 //! A write is planned in these steps:
 //!
-//! 1. `user_file` reads the file, and `root` the other files of its Terraform root. `claims` gives
+//! 1. `user_file` reads the file, and `root` the other files of its Terraform root. `outside_files`
+//!    says which files beyond that root may be edited too. `claims` gives
 //!    each preset its group, by `group_names`, unless that is `unsupported`. `location` finds the
 //!    `block` of lines that the group has, with `hcl_search` and `hcl`, or with `yaml`. Where keys
 //!    are to be written and have no room, a `rearrangement` makes it first.
@@ -40,6 +41,7 @@ mod losses;
 mod meaning;
 pub mod migration;
 mod nested;
+mod outside_files;
 mod overrides;
 mod read_back;
 mod rearrangement;

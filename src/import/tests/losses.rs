@@ -274,13 +274,10 @@ fn unset_fields_get_the_defaults_of_the_source_tool() {
         assert_eq!(lines_needing_operator(&document), [""; 0], "{source}");
     }
 
-    // A field that is set to a variable is flagged, and does not get the default.
+    // A field that is set to a variable keeps the reference, and does not get the default.
     let unknown = preset_of(&eks_module("21.1.0", "max_size = var.most"));
-    assert_eq!(unknown.text(Key::MaxSize), "");
-    assert_eq!(
-        lines_needing_operator(&unknown),
-        ["group.max-size = ${var.most}"]
-    );
+    assert_eq!(unknown.text(Key::MaxSize), "{ expr = \"var.most\" }");
+    assert_eq!(lines_needing_operator(&unknown), [""; 0]);
 }
 
 #[test]

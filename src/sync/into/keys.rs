@@ -257,7 +257,12 @@ impl KeyChooser<'_> {
         let is_left_open = self.group.tool == Target::TerraformAwsEks
             && self.group.mode == Some(AmiMode::Managed)
             && !self.group.written_value(AMI_TYPE_KEY).is_set();
-        if !is_left_open || asks_for_an_image || self.group.os != Some(preset.os) {
+        let has_the_presets_os = match self.group.os {
+            Some(os) => os == preset.os,
+            // Without the Kubernetes version, it is only known that EKS chose Amazon Linux.
+            None => matches!(preset.os, Os::Al2 | Os::Al2023),
+        };
+        if !is_left_open || asks_for_an_image || !has_the_presets_os {
             return;
         }
 

@@ -10,6 +10,7 @@ use anyhow::Result;
 use hcl_edit::Span;
 use hcl_edit::structure::Block;
 
+use super::outside_files::OutsideFiles;
 use super::splice::NewText;
 use super::text_file::TextFile;
 use crate::finding::{Finding, Rule, Term, message};
@@ -27,6 +28,7 @@ use crate::system::files::FileReach;
 pub struct RootCache {
     inputs: TerraformValues,
     last: Option<Rc<TerraformRoot>>,
+    outside_files: Rc<OutsideFiles>,
 }
 
 /// Gives access to the files of the Terraform root module around the user's file.
@@ -39,6 +41,7 @@ pub struct TerraformRoot {
     unsaved: HashMap<PathBuf, String>,
     /// These groups were read from the root's files, to see whether a write changes them.
     groups_by_file: RefCell<HashMap<PathBuf, Rc<[NodeGroup]>>>,
+    outside_files: Rc<OutsideFiles>,
 }
 
 #[derive(Default)]
@@ -65,6 +68,7 @@ impl RootCache {
         Self {
             inputs: inputs.clone(),
             last: None,
+            outside_files: Rc::default(),
         }
     }
 
@@ -77,7 +81,11 @@ impl RootCache {
 
         let root = self.last.get_or_insert_with(|| {
             let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
-            Rc::new(TerraformRoot::new(folder, reader, HashMap::new()))
+            Rc::new(TerraformRoot::new(
+                folder,
+                reader,
+                self.outside_files.clone(),
+            ))
         });
         root.reader.borrow_mut().hints.reach = reach;
         root.clone()
@@ -85,13 +93,14 @@ impl RootCache {
 }
 
 impl TerraformRoot {
-    fn new(folder: &Path, reader: Reader, unsaved: HashMap<PathBuf, String>) -> Self {
+    fn new(folder: &Path, reader: Reader, outside_files: Rc<OutsideFiles>) -> Self {
         Self {
             folder: folder.to_owned(),
             reader: reader.into(),
             declarations: OnceCell::new(),
-            unsaved,
+            unsaved: HashMap::new(),
             groups_by_file: RefCell::default(),
+            outside_files,
         }
     }
 
@@ -102,7 +111,17 @@ impl TerraformRoot {
             unsaved.insert(files::resolved(&new.file.path), new.text.clone());
         }
         let reader = self.reader.borrow().with_unsaved(unsaved.clone());
-        Self::new(&self.folder, reader, unsaved)
+        Self {
+            unsaved,
+            ..Self::new(&self.folder, reader, self.outside_files.clone())
+        }
+    }
+
+    /// Says whether the file at `path` is in this root's folder, or is used by no other folder.
+    pub fn owns(&self, path: &Path) -> bool {
+        let path = files::resolved(path);
+        let folder = files::resolved(&self.folder);
+        path.starts_with(&folder) || self.outside_files.is_used_only_by(&path, &folder)
     }
 
     /// Opens a file for editing, with its unsaved text if it has one.

@@ -18,7 +18,6 @@ use super::text_file::{TextFile, is_hcl};
 use crate::finding::{Finding, Rule, Term, message};
 use crate::read::{Contents, FileReading, NodeGroup, ParsedFile, TypedGroups};
 use crate::syntax::source::Place;
-use crate::system::files;
 
 /// A Terraform or YAML file that the user maintains, with the node groups that it declares.
 pub struct UserFile {
@@ -169,10 +168,8 @@ impl UserFile {
     fn open_other_file(&self, name: &str) -> Option<Rc<TextFile>> {
         // Values, in `.tfvars` or in a chart's `values.yaml`, differ from one deployment to the next.
         let holds_values = self.language == FileLanguage::Yaml || name.contains(".tfvars");
-        // Other root modules may use a file outside this one, and nodesmith does not see those.
-        let folder = files::resolved(files::folder_of(&self.main.path));
-        let is_outside = !files::resolved(Path::new(name)).starts_with(folder);
-        if holds_values || is_outside || name.ends_with(".json") {
+        // A change to a file that other root modules use would reach groups that get no row.
+        if holds_values || name.ends_with(".json") || !self.root.owns(Path::new(name)) {
             return None;
         }
         self.root.text_file(Path::new(name)).ok().map(Rc::new)

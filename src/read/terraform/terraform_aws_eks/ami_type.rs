@@ -130,16 +130,11 @@ impl EksModule<'_> {
     /// on. Returns `None` if the Kubernetes version is not known.
     /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
     fn eks_default_os(&self, group: &NodeGroup) -> Option<Os> {
-        let version = match self.caller.context.hints.kubernetes {
+        let version: Kubernetes = match self.caller.context.hints.kubernetes {
             Some(hinted_version) => hinted_version,
             None => group.field(Key::Kubernetes).known_str()?.parse().ok()?,
         };
-
-        if version >= Kubernetes(30) {
-            Some(Os::Al2023)
-        } else {
-            Some(Os::Al2)
-        }
+        Some(version.default_os())
     }
 
     /// Reports an `ami_type` that is misspelt or that this version of the module refuses, and a

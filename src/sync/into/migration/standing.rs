@@ -1,16 +1,10 @@
 //! Tells whether a group runs AL2.
 
 use super::ToDo;
-use crate::eks::{AmiMode, Kubernetes, Os, Target};
-use crate::node::PieceKind;
-use crate::preset::Key;
+use crate::eks::{Os, Target};
 use crate::read::NodeGroup;
 use crate::syntax::unknown;
-use crate::tools::{eksctl, karpenter, terraform, terraform_aws_eks};
-
-/// From this version on, EKS gives AL2023 to a new group that names no AMI type.
-/// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
-const FIRST_WITH_AL2023_BY_DEFAULT: Kubernetes = Kubernetes(30);
+use crate::tools::{karpenter, terraform};
 
 /// Says which OS a group runs before the migration.
 pub enum Standing {
@@ -34,7 +28,8 @@ impl Standing {
         match versions_of(group).find_map(|version| os_of(version, stated_os)) {
             Some(os) => Self::OnAnotherOs {
                 os,
-                is_assumed: stated_os.is_none() && versions_of(group).all(names_no_image),
+                is_assumed: stated_os.is_none()
+                    && versions_of(group).all(NodeGroup::names_no_image),
             },
             None => Self::Unknown(ToDo::new(group.at.as_ref(), why_the_os_is_unknown(group))),
         }
@@ -50,7 +45,7 @@ pub fn versions_of(group: &NodeGroup) -> impl Iterator<Item = &NodeGroup> {
 /// versions shows an OS that they chose.
 pub fn versions_on_al2(group: &NodeGroup, stated_os: Option<Os>) -> Vec<&NodeGroup> {
     let shows_its_os = versions_of(group)
-        .any(|version| !names_no_image(version) && os_of(version, None).is_some());
+        .any(|version| !version.names_no_image() && os_of(version, None).is_some());
     let stated_os = if shows_its_os { None } else { stated_os };
 
     versions_of(group)
@@ -66,7 +61,7 @@ pub fn os_of(version: &NodeGroup, stated_os: Option<Os>) -> Option<Os> {
     if has_a_guessed_family(version) {
         return stated_os;
     }
-    if !names_no_image(version) {
+    if !version.names_no_image() {
         return version.settled_os().or(stated_os);
     }
 
@@ -77,11 +72,7 @@ pub fn os_of(version: &NodeGroup, stated_os: Option<Os>) -> Option<Os> {
     if version.os.is_some() {
         return version.os;
     }
-    if version.kubernetes? < FIRST_WITH_AL2023_BY_DEFAULT {
-        Some(Os::Al2)
-    } else {
-        Some(Os::Al2023)
-    }
+    Some(version.kubernetes?.default_os())
 }
 
 /// Says whether an EC2NodeClass hides its family, so that the reader went by the user data alone.
@@ -98,26 +89,6 @@ fn has_a_guessed_family(version: &NodeGroup) -> bool {
     })
 }
 
-/// Says whether the group leaves its AMI to a default of EKS or of eksctl, which has changed over time.
-fn names_no_image(group: &NodeGroup) -> bool {
-    let has_settings_for_one_os = group.user_data.pieces.iter().any(|piece| {
-        piece.is_typed() && matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
-    });
-    if group.maker.is_some() || group.field(Key::AmiId).is_set() || has_settings_for_one_os {
-        return false;
-    }
-    match group.tool {
-        Target::Eksctl => !group.written_value(eksctl::AMI_FAMILY).is_set(),
-        Target::Terraform | Target::TerraformAwsEks => {
-            group.mode == Some(AmiMode::Managed)
-                && !group.has_module_21_defaults()
-                && !group.written_value(terraform::AMI_TYPE_KEY).is_set()
-                && !group.written_value(terraform_aws_eks::PLATFORM).is_set()
-        }
-        _ => false,
-    }
-}
-
 /// Says why the OS of a group cannot be told, and what to do.
 fn why_the_os_is_unknown(group: &NodeGroup) -> String {
     if let Some(unread) = &group.unread {
@@ -131,7 +102,7 @@ fn why_the_os_is_unknown(group: &NodeGroup) -> String {
             reference.expression
         );
     }
-    if names_no_image(group) {
+    if group.names_no_image() {
         return "the group names no AMI type, so it runs what EKS chose when it was created; see that with `aws eks describe-nodegroup`, and pass it in --os".to_owned();
     }
     "the files do not show which OS this group runs; say which with --os".to_owned()
