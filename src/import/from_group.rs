@@ -257,7 +257,7 @@ fn quote_of_todays_scripts(group: &NodeGroup) -> String {
 /// Warns about each input that the group's tool (such as a Terraform module) ignored or ran at the
 /// wrong time. In the preset that input will take effect, so the nodes will change.
 fn warn_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
-    let help = "whatever was imported from this input takes effect at the first apply; check the preset, and add what is missing";
+    let help = "your nodes did not get this value as you typed it, and with the preset they will; check that you still want it before you apply";
     for finding in &group.findings {
         if matches!(
             finding.rule,

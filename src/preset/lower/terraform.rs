@@ -63,12 +63,14 @@ pub fn refuse_placeholders(text: &str, expressions: &Expressions) -> Result<(), 
 }
 
 impl Resolved<'_> {
+    /// Replaces each `{ expr }` and `{ template }` in the field `key` with text that has placeholders.
     fn resolve_field(&mut self, key: Key, original: &Document) {
         let path = key.path();
         let Some(item) = original.get(&path) else {
             return;
         };
-        // A string is only ever text, unless it is the wizard's way to write a list or a table.
+        // A single value that is a string has no code in it. A list or a table may have some even as a
+        // string, because that is how the wizard stores what is typed into such a field.
         let holds_one_value = matches!(
             key.kind(),
             FieldKind::Text | FieldKind::Integer(..) | FieldKind::Script
@@ -78,7 +80,7 @@ impl Resolved<'_> {
         }
 
         let mut data = original.data(key);
-        let known_count = self.values.typed.len();
+        let placeholders_before = self.values.typed.len();
         match Code::in_data(&data) {
             Some(code) if key.kind() != FieldKind::Map || code.is_a_whole_map() => {
                 data = self.resolve_whole_field(key, code);
@@ -86,7 +88,8 @@ impl Resolved<'_> {
             _ => self.resolve_inside(key, &mut data, &path),
         }
 
-        if self.values.typed.len() > known_count {
+        let has_found_code = self.values.typed.len() > placeholders_before;
+        if has_found_code {
             self.document.to_mut().set_data(key, &data);
         }
     }

@@ -29,8 +29,8 @@ impl GroupPlanner<'_> {
         let moved = self.migrate_as_typed(conversion)?;
 
         let mut document = moved.settings;
-        // An export for a self-managed group of terraform-aws-eks has every setting but the
-        // cluster's details, which is what each tool needs where EKS does not bootstrap the node.
+        // The new user data needs every setting, but not the cluster's details. Two of our exports
+        // are like that: plain Terraform for a managed group, and terraform-aws-eks for any other.
         let (target, mode) = if self.group.mode == Some(AmiMode::Managed) {
             (Target::Terraform, AmiMode::Managed)
         } else {
@@ -49,7 +49,7 @@ impl GroupPlanner<'_> {
         };
 
         let mut settings = without_signature(&settings, self.group);
-        // That module opens Bottlerocket's first table itself, so its export leaves the header out.
+        // terraform-aws-eks writes `[settings.kubernetes]` itself, so its export lacks that line.
         if self.to == Os::Bottlerocket && !settings.is_empty() && !settings.starts_with('[') {
             settings.insert_str(0, KUBERNETES_TABLE);
         }
