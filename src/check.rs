@@ -56,12 +56,54 @@ struct CellFindings {
 /// under a different assumption (its `premise`) about a value that the file leaves open. All of
 /// them are checked.
 pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
-    let main_variants: HashSet<_> = contents.groups.iter().map(std::ptr::from_ref).collect();
-    let mut variants: Vec<_> = contents.versions().collect();
+    let variants = contents.versions().collect();
+    check_variants(
+        contents,
+        &contents.findings,
+        &contents.groups,
+        variants,
+        ask_bash,
+    )
+}
+
+/// Returns those findings of [`check`] that are about `group`, which is one of the file's groups.
+pub fn check_one_group(contents: &Contents, group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
+    let variants = group.versions().collect();
+    check_variants(
+        contents,
+        &[],
+        std::slice::from_ref(group),
+        variants,
+        ask_bash,
+    )
+}
+
+/// Returns those findings of [`check`] that are about the file itself, and none of its groups.
+pub fn check_the_file_alone(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
+    let variants = contents.superseded.iter().flat_map(NodeGroup::versions);
+    check_variants(
+        contents,
+        &contents.findings,
+        &[],
+        variants.collect(),
+        ask_bash,
+    )
+}
+
+/// Checks the `variants` of some `groups` of a file, and returns their findings after the
+/// `file_findings`.
+fn check_variants(
+    contents: &Contents,
+    file_findings: &[Finding],
+    groups: &[NodeGroup],
+    mut variants: Vec<&NodeGroup>,
+    ask_bash: AskBash,
+) -> Vec<Finding> {
+    let main_variants: HashSet<_> = groups.iter().map(std::ptr::from_ref).collect();
     // Variants with no assumption go first, so that a problem is reported as certain where possible.
     variants.sort_by_key(|group| group.premise.is_some());
 
-    let mut all_findings = contents.findings.clone();
+    let mut all_findings = file_findings.to_vec();
     let mut reported_problems = HashSet::new();
     for group in variants {
         let is_main_variant = main_variants.contains(&std::ptr::from_ref(group));

@@ -8,6 +8,8 @@
 //! 4. `verdict` weighs all the logs together, and names the first cause or else the next log to
 //!    fetch.
 //! 5. `in_preset` points from that cause to the key of the preset, and to the step of the boot.
+//!
+//! For the wizard, `resemblance` tells a pasted log from pasted user data.
 
 mod archive;
 mod in_preset;
@@ -15,6 +17,7 @@ mod lines;
 mod log;
 mod milestone;
 mod patterns;
+mod resemblance;
 mod signature;
 mod signatures;
 mod verdict;
@@ -23,9 +26,11 @@ mod verdict;
 pub mod tests;
 
 pub use in_preset::{boot_order, suggest_edit};
+pub use resemblance::looks_like_a_log;
 pub use verdict::Diagnosis;
 
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -57,6 +62,37 @@ impl Logs {
             self.cut_short.push(name.to_owned());
         }
         Ok(())
+    }
+
+    /// Adds a file, or every file in a folder. Returns an error for each file that could not be read,
+    /// since the others are still worth a diagnosis.
+    pub fn add_path(&mut self, path: &Path) -> Vec<anyhow::Error> {
+        if !path.is_dir() {
+            return Vec::from_iter(self.add_file(path).err());
+        }
+
+        let entries = ignore::WalkBuilder::new(path)
+            .standard_filters(false)
+            .sort_by_file_name(Ord::cmp)
+            .build();
+        let mut errors = Vec::new();
+        for entry in entries {
+            match entry {
+                Ok(entry) if entry.path().is_file() => {
+                    errors.extend(self.add_file(entry.path()).err())
+                }
+                // The walk descends into folders by itself.
+                Ok(_) => {}
+                Err(error) => errors.push(error.into()),
+            }
+        }
+        errors
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<()> {
+        let name = path.display().to_string();
+        let mut file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
+        self.add(&name, &mut file)
     }
 
     /// Returns how many logs have been read. Each log of an archive counts.

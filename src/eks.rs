@@ -23,7 +23,7 @@ pub mod ids;
 mod image;
 pub mod instance;
 pub mod kubelet;
-mod kubelet_table;
+pub mod kubelet_table;
 pub mod label;
 pub mod nodeconfig;
 pub mod releases;

@@ -9,17 +9,23 @@
 //!    each of those files with what its presets render.
 //! 5. For `import`, `adoption` turns the groups into presets.
 //! 6. For `migrate`, `migration` plans the move of the groups to another OS, in their own files.
+//! 7. For the wizard's home screen, `inventory` gives each group and preset a row with its own
+//!    findings, and `standing` says what a sync would do to it. `dependents` finds the presets that
+//!    a base reaches.
 
 mod adoption;
 mod comparison;
 mod cores;
+mod dependents;
 mod fleet;
 mod glance;
+mod inventory;
 mod judge;
 mod migration;
 mod open;
 mod resemblance;
 mod row;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -28,13 +34,18 @@ pub use adoption::{
     AdoptionResult, AdoptionRow, FoundGroup, GroupImporter, GroupRequest, NewPreset,
 };
 pub use comparison::FleetComparison;
+pub use dependents::presets_that_extend;
 pub use fleet::{Fleet, FleetFile};
+pub use inventory::{Inventory, InventoryRequest, InventoryRow, RowKind};
 pub use judge::CheckOptions;
 pub use migration::{Migration, MigrationRow};
-pub use row::GroupRow;
+pub use row::{GroupRow, RowSource};
+pub use standing::{SyncStanding, SyncStatus};
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Error, Result};
 
@@ -62,6 +73,26 @@ pub enum SearchScope {
     Groups,
     /// The presets, the groups and every finding are wanted.
     Findings(CheckOptions),
+    /// Every finding is wanted, each in the row of its group. The search reports its progress.
+    Details(CheckOptions, Arc<Progress>),
+}
+
+/// Counts how far a search has come, for another thread to show.
+#[derive(Default)]
+pub struct Progress {
+    listed_files: AtomicUsize,
+    opened_files: AtomicUsize,
+}
+
+impl Progress {
+    /// Returns how many files the search has to open. That is 0 while it is still listing them.
+    pub fn listed_files(&self) -> usize {
+        self.listed_files.load(Ordering::Relaxed)
+    }
+
+    pub fn opened_files(&self) -> usize {
+        self.opened_files.load(Ordering::Relaxed)
+    }
 }
 
 /// Holds all that a search has found.
@@ -101,6 +132,8 @@ pub struct FoundPreset {
     pub document: Result<Document, Box<Located>>,
     /// The operator named this file, and not only its folder.
     pub is_named: bool,
+    /// These findings are about this preset. They are among [`Repository::findings`] too.
+    pub findings: Vec<Located>,
 }
 
 impl RepositorySearch {
@@ -117,15 +150,24 @@ impl RepositorySearch {
     pub fn run(&self, paths: &[PathBuf]) -> Result<Repository> {
         let mut repository = Repository::default();
         let entries = self.list(paths, &mut repository.is_incomplete);
+        let progress = match &self.scope {
+            SearchScope::Details(_, progress) => progress.clone(),
+            _ => Arc::default(),
+        };
+        progress
+            .listed_files
+            .store(entries.len(), Ordering::Relaxed);
 
         // Each core gets neighbouring files, so that the files of one Terraform module are
         // evaluated together.
         let opened = cores::map_in_chunks(&entries, |entries| {
             let mut reader = Reader::new(self.hints).with_inputs(self.inputs.clone());
-            entries
-                .iter()
-                .map(|entry| self.open(&mut reader, entry))
-                .collect()
+            let mut opened = Vec::new();
+            for entry in entries {
+                opened.push(self.open(&mut reader, entry));
+                progress.opened_files.fetch_add(1, Ordering::Relaxed);
+            }
+            opened
         })?;
 
         // A template, a module or a base preset is checked as part of the file that uses it, and
@@ -137,10 +179,11 @@ impl RepositorySearch {
             .collect();
         let mut preset_findings = self.judge_presets(&opened, &stands_alone)?;
 
-        for (position, (entry, file)) in entries.iter().zip(opened).enumerate() {
-            repository
-                .findings
-                .extend(preset_findings.remove(&position).unwrap_or_default());
+        for (position, (entry, mut file)) in entries.iter().zip(opened).enumerate() {
+            if let OpenedFile::Preset(preset) = &mut file {
+                preset.findings = preset_findings.remove(&position).unwrap_or_default();
+                repository.findings.extend(preset.findings.clone());
+            }
             repository.add(entry.path(), file, stands_alone[position]);
         }
         Ok(repository)
@@ -153,7 +196,7 @@ impl RepositorySearch {
         for path in paths {
             if !path.is_dir() {
                 entries.push(ListedFile::Named(path.clone()));
-            } else if matches!(self.scope, SearchScope::Glance) {
+            } else if self.only_glances_at(path) {
                 let glance = glance::list(path);
                 *is_incomplete |= glance.is_cut;
                 entries.extend(glance.entries);
@@ -162,6 +205,26 @@ impl RepositorySearch {
             }
         }
         entries
+    }
+
+    /// Says whether only the nearest files of `folder` are listed. The wizard is often started in a
+    /// home folder, which nobody wants to have searched to its end.
+    fn only_glances_at(&self, folder: &Path) -> bool {
+        match self.scope {
+            SearchScope::Glance => true,
+            SearchScope::Details(..) => glance::holds_the_home_folder(folder),
+            SearchScope::Presets | SearchScope::Groups | SearchScope::Findings(_) => false,
+        }
+    }
+}
+
+impl SearchScope {
+    /// Returns how things are to be checked, or `None` if the search checks nothing.
+    fn check_options(&self) -> Option<&CheckOptions> {
+        match self {
+            Self::Findings(options) | Self::Details(options, _) => Some(options),
+            Self::Presets | Self::Glance | Self::Groups => None,
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! A group is written where its text is, whatever shape that text has.
 
+#![cfg(test)]
+
 mod support;
 
 use support::Folder;

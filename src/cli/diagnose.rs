@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::{Outcome, output, report};
 use crate::diagnose::{self, Diagnosis, Logs};
@@ -139,37 +139,12 @@ fn os_mismatch(diagnosis: &Diagnosis, export: &Export) -> Option<Finding> {
 }
 
 /// Adds a file, every file in a folder, or standard input to `logs`. Returns an error for each file
-/// that could not be read, since the others are still worth a diagnosis.
+/// that could not be read.
 fn read_logs(path: &Path, logs: &mut Logs) -> Vec<anyhow::Error> {
-    let mut errors = Vec::new();
-
     if path == Path::new("-") {
-        errors.extend(logs.add("-", &mut std::io::stdin().lock()).err());
-    } else if path.is_dir() {
-        let entries = ignore::WalkBuilder::new(path)
-            .standard_filters(false)
-            .sort_by_file_name(Ord::cmp)
-            .build();
-        for entry in entries {
-            match entry {
-                Ok(entry) if entry.path().is_file() => {
-                    errors.extend(read_log_file(entry.path(), logs).err())
-                }
-                // The walk descends into folders by itself.
-                Ok(_) => {}
-                Err(error) => errors.push(error.into()),
-            }
-        }
-    } else {
-        errors.extend(read_log_file(path, logs).err());
+        return Vec::from_iter(logs.add("-", &mut std::io::stdin().lock()).err());
     }
-    errors
-}
-
-fn read_log_file(path: &Path, logs: &mut Logs) -> Result<()> {
-    let name = path.display().to_string();
-    let mut file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
-    logs.add(&name, &mut file)
+    logs.add_path(path)
 }
 
 /// Formats the diagnosis as text: the findings, how far the boot came if the preset's `export` is

@@ -142,6 +142,22 @@ const SETTINGS: &[(&str, Shape)] = &[
     ("kubelet-dra-drivers", ANY_TABLE), ("measurement", ANY_TABLE),
 ];
 
+/// Returns every setting that has a fixed name, as a dotted path below `settings`, with its shape.
+pub fn named_settings() -> Vec<(String, Shape)> {
+    let mut found = Vec::new();
+    add_named_settings("", SETTINGS, &mut found);
+    found
+}
+
+fn add_named_settings(prefix: &str, keys: &[(&str, Shape)], found: &mut Vec<(String, Shape)>) {
+    for (name, shape) in keys {
+        match shape {
+            Record(inner) => add_named_settings(&format!("{prefix}{name}."), inner, found),
+            _ => found.push((format!("{prefix}{name}"), *shape)),
+        }
+    }
+}
+
 /// Each row gives the first minor version that accepts a key. An older one refuses all the user
 /// data.
 /// The versions come from <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>

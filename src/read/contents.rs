@@ -29,7 +29,7 @@ impl Contents {
     /// group as read with other variable defaults or other branches of a condition.
     pub fn versions(&self) -> impl Iterator<Item = &NodeGroup> {
         let groups = self.groups.iter().chain(&self.superseded);
-        groups.flat_map(|group| [group].into_iter().chain(&group.other_versions))
+        groups.flat_map(NodeGroup::versions)
     }
 
     /// Applies `change` to every group, and to each alternative version of every group.

@@ -119,8 +119,7 @@ impl NodeGroup {
     /// Returns whichever of this group and its `other_versions` had the most user data read. A tie
     /// goes to the earliest, which rests on the fewest assumptions.
     pub fn best_version(&self) -> &Self {
-        let versions = [self].into_iter().chain(&self.other_versions);
-        versions
+        self.versions()
             .min_by_key(|version| version.coverage().completeness)
             .unwrap_or(self)
     }

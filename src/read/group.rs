@@ -138,6 +138,11 @@ pub struct UserDataKey {
 }
 
 impl NodeGroup {
+    /// Returns the group itself, and then each version that it has under another assumption.
+    pub fn versions(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.other_versions)
+    }
+
     /// Creates an empty group, declared at `at`. If `name` contains an unresolved expression, the
     /// group represents every group that the expression could name.
     pub(super) fn new(tool: Target, name: &str, at: Option<Place>) -> Self {

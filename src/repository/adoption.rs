@@ -273,13 +273,16 @@ fn on_disk(path: &Path) -> Option<&Path> {
 }
 
 /// Returns the folder in which to look for whatever uses or keeps the file or folder at `path`.
-/// That is its Git repository, or else the current folder if that holds it.
+/// That is its Git repository, or else the current folder if that holds it and is not a home folder.
 pub fn surroundings_of(path: &Path) -> PathBuf {
     let resolved = files::resolved(path);
     if let Some(repository) = files::repository_of(&resolved) {
         return Path::new(".").join(files::relative(repository, Path::new(".")));
     }
-    if resolved.starts_with(files::resolved(Path::new("."))) {
+    let current_folder = Path::new(".");
+    if resolved.starts_with(files::resolved(current_folder))
+        && !super::glance::holds_the_home_folder(current_folder)
+    {
         return PathBuf::from(".");
     }
 

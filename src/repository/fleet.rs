@@ -110,6 +110,7 @@ impl Fleet {
             source,
             document,
             is_named,
+            ..
         } = preset;
         // The search has already reported a preset that does not parse.
         let document = document.ok()?;
@@ -178,7 +179,7 @@ impl Fleet {
 }
 
 /// Returns the resolved path of each file that one of the presets extends.
-fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
+pub(super) fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
     let documents = presets
         .iter()
         .filter_map(|preset| preset.document.as_ref().ok());

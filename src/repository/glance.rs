@@ -35,6 +35,12 @@ pub fn list(folder: &Path) -> Glance {
     glance
 }
 
+/// Says whether `folder` is the operator's home folder, or a folder above it.
+pub fn holds_the_home_folder(folder: &Path) -> bool {
+    let folder = files::resolved(folder);
+    std::env::home_dir().is_some_and(|home| files::resolved(&home).starts_with(folder))
+}
+
 impl Glance {
     /// Returns the files that are quick to open, level by level, up to the limits on depth and
     /// number.

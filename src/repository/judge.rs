@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::open::OpenedFile;
-use super::{RepositorySearch, SearchScope, cores};
+use super::{GroupRow, RepositorySearch, SearchScope, cores};
 use crate::check;
 use crate::eks::Target;
 use crate::export;
 use crate::finding::{Finding, Rule, message};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{self, Destination, Document, Key, Source, Waivers};
-use crate::read::Contents;
+use crate::read::{Cell, Contents, NodeGroup};
 use crate::rules::AskBash;
 use crate::sync::{Planner, WriteOptions, WriteRequest};
 use crate::system::files;
@@ -44,7 +44,11 @@ impl RepositorySearch {
     /// Checks the node groups of one file, and returns the findings. If the search only lists
     /// groups, this returns just the findings that explain why a group may not have been read.
     pub(super) fn judge_groups(&self, contents: &Contents) -> Vec<Finding> {
-        let SearchScope::Findings(checking) = &self.scope else {
+        // Each group's findings go into its row instead.
+        if let SearchScope::Details(checking, _) = &self.scope {
+            return check::check_the_file_alone(contents, checking.ask_bash);
+        }
+        let Some(checking) = self.scope.check_options() else {
             let mut findings = contents.findings.clone();
             findings.retain(|finding| matches!(finding.rule, Rule::NotChecked | Rule::Syntax));
             return findings;
@@ -59,6 +63,24 @@ impl RepositorySearch {
         findings
     }
 
+    /// Gives the `row` of a group its findings and its boot order, if the search wants them there.
+    pub(super) fn add_details(&self, row: &mut GroupRow, contents: &Contents, group: &NodeGroup) {
+        let SearchScope::Details(checking, _) = &self.scope else {
+            return;
+        };
+
+        let findings = check::check_one_group(contents, group, checking.ask_bash);
+        row.findings = Located::all(findings, &row.file);
+        // A finding would otherwise keep the whole file's text in memory.
+        for located in &mut row.findings {
+            located.finding.detach();
+        }
+
+        if let (Some(os), Some(mode)) = (row.os, row.mode) {
+            row.boot_order = group.best_version().boot_order(Cell { os, mode });
+        }
+    }
+
     /// Checks the presets among the `opened` files, and returns their findings by index in
     /// `opened`. A preset is skipped if its `stands_alone` entry is false, since the presets that
     /// extend it cover it. Nothing is checked unless the search asks for findings.
@@ -67,7 +89,7 @@ impl RepositorySearch {
         opened: &[OpenedFile],
         stands_alone: &[bool],
     ) -> Result<HashMap<usize, Vec<Located>>> {
-        let SearchScope::Findings(checking) = &self.scope else {
+        let Some(checking) = self.scope.check_options() else {
             return Ok(HashMap::new());
         };
 

@@ -1,12 +1,12 @@
 //! Plans the move of every AL2 group under some paths to another OS. Nothing is written here.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
 use super::adoption::{ExistingPreset, surroundings_of};
-use super::{FoundPreset, GroupRow, Repository, RepositorySearch, SearchScope};
+use super::{FoundPreset, GroupRow, Repository, RepositorySearch, RowSource, SearchScope};
 use crate::eks::Os;
 use crate::preset::locate::Located;
 use crate::preset::{self, Destination};
@@ -48,6 +48,34 @@ struct PlannedFile {
 impl Migration {
     /// Plans the move to `to` of each AL2 group in the files and folders at `paths`.
     pub fn plan(paths: &[PathBuf], to: Os, hints: Hints, inputs: &TerraformValues) -> Result<Self> {
+        Self::plan_some(paths, |_| true, to, hints, inputs)
+    }
+
+    /// Plans the move of the `chosen` groups alone. Any other group of their files stays as it is.
+    pub fn plan_chosen(chosen: &HashSet<RowSource>, to: Os, hints: Hints) -> Result<Self> {
+        let paths: BTreeSet<_> = chosen.iter().map(|source| (&source.file).into()).collect();
+        let is_chosen = |source: &RowSource| chosen.contains(source);
+        let inputs = TerraformValues::default();
+        Self::plan_some(&Vec::from_iter(paths), is_chosen, to, hints, &inputs)
+    }
+
+    /// Says what is different on any node after a move to `os`.
+    /// The facts are those of <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>.
+    pub fn what_changes_on_every_node(os: Os) -> &'static str {
+        if os == Os::Al2023 {
+            "AL2023 uses cgroup v2, in which old Java and .NET runtimes misread their memory limits, and by default it requires IMDSv2."
+        } else {
+            "Bottlerocket uses cgroup v2, in which old Java and .NET runtimes misread their memory limits, and has no shell or SSH on the host."
+        }
+    }
+
+    fn plan_some(
+        paths: &[PathBuf],
+        is_chosen: impl Fn(&RowSource) -> bool,
+        to: Os,
+        hints: Hints,
+        inputs: &TerraformValues,
+    ) -> Result<Self> {
         ensure!(
             matches!(to, Os::Al2023 | Os::Bottlerocket),
             "groups can be moved in place only to al2023 or bottlerocket; for {to}, migrate one file to a preset, without --diff or --write"
@@ -75,7 +103,11 @@ impl Migration {
             let mut presets = BTreeMap::new();
             planner.add(path, role, |contents| {
                 presets = keepers.presets_of(&resolved, contents);
-                to_dos_for_kept_groups(&presets, to)
+                let mut reasons_to_stay = to_dos_for_kept_groups(&presets, to);
+                if role == SourceRole::ToMove {
+                    reasons_to_stay.extend(to_dos_for_unchosen_groups(path, contents, &is_chosen));
+                }
+                reasons_to_stay
             })?;
             let number = planned.len();
             planned.insert(resolved, PlannedFile { number, presets });
@@ -84,6 +116,9 @@ impl Migration {
         let migration = planner.finish();
         let presets_with_a_file = labels_of_presets_with_a_file(&named.presets);
         let mut rows = Vec::new();
+        named
+            .groups
+            .retain(|group| group.source.as_ref().is_none_or(&is_chosen));
         for group in named.groups {
             // The group that such a preset writes has a row of its own.
             if !(group.is_of_a_preset() && presets_with_a_file.contains(&group.file)) {
@@ -217,6 +252,22 @@ fn to_dos_for_kept_groups(presets: &BTreeMap<usize, String>, to: Os) -> BTreeMap
     presets
         .map(|(position, preset)| (*position, migrate_the_preset(preset, to)))
         .collect()
+}
+
+/// Returns a reason to stay for each group of the file at `path` that was not chosen.
+fn to_dos_for_unchosen_groups(
+    path: &Path,
+    contents: &Contents,
+    is_chosen: impl Fn(&RowSource) -> bool,
+) -> BTreeMap<usize, ToDo> {
+    let mut to_dos = BTreeMap::new();
+    for position in 0..contents.groups.len() {
+        let file = path.display().to_string();
+        if !is_chosen(&RowSource { file, position }) {
+            to_dos.insert(position, ToDo::new(None, "this group was not chosen"));
+        }
+    }
+    to_dos
 }
 
 fn migrate_the_preset(preset: &str, to: Os) -> ToDo {

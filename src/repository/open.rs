@@ -172,6 +172,7 @@ impl RepositorySearch {
             document: source.merged(),
             source,
             is_named,
+            findings: Vec::new(),
         }))
     }
 
@@ -183,13 +184,15 @@ impl RepositorySearch {
             located.finding.detach();
         }
 
+        let mut rows = Vec::new();
+        for (position, group) in contents.groups.iter().enumerate() {
+            let mut row = GroupRow::of_group(group, name, position);
+            self.add_details(&mut row, contents, group);
+            rows.push(row);
+        }
+
         OpenedFile::Groups(Box::new(GroupFile {
-            rows: contents
-                .groups
-                .iter()
-                .enumerate()
-                .map(|(position, group)| GroupRow::of_group(group, name, position))
-                .collect(),
+            rows,
             findings,
             holds: holding_of(contents, name),
             canonical_path: path.and_then(canonical),

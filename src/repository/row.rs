@@ -1,7 +1,9 @@
 //! Describes each group in one row: where it is, and how much of it could be read.
 
+use crate::boot::Step;
 use crate::eks::{AmiMode, Kubernetes, Os};
 use crate::finding::safe_to_show;
+use crate::preset::locate::Located;
 use crate::preset::{Document, Key};
 use crate::read::{Completeness, Coverage, NodeGroup};
 
@@ -15,15 +17,21 @@ pub struct GroupRow {
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
+    /// The cluster's name is empty if it is not known.
+    pub cluster: String,
     pub completeness: Completeness,
     /// This says why not all of the group could be read.
     pub reason: Option<String>,
     /// This is `None` for a preset, and for a file that could not be read.
     pub source: Option<RowSource>,
+    /// Only a search for details fills in the findings and the boot order.
+    pub findings: Vec<Located>,
+    pub boot_order: Vec<Step>,
 }
 
 /// Says where the group of a row was read. A Terraform root may give a group that is declared in
 /// another file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RowSource {
     pub file: String,
     /// The group has this position among those that the file gives.
@@ -44,9 +52,12 @@ impl GroupRow {
             os: None,
             mode: None,
             kubernetes: None,
+            cluster: String::new(),
             completeness: Completeness::NotChecked,
             reason: Some(reason),
             source: None,
+            findings: Vec::new(),
+            boot_order: Vec::new(),
         }
     }
 
@@ -75,12 +86,15 @@ impl GroupRow {
             os: common_value(cells.iter().map(|cell| cell.os)),
             mode: common_value(cells.iter().map(|cell| cell.mode)),
             kubernetes: best.kubernetes,
+            cluster: safe_to_show(best.field(Key::ClusterName).known_str().unwrap_or_default()),
             completeness,
             reason: reason.as_deref().map(safe_to_show),
             source: Some(RowSource {
                 file: file.to_owned(),
                 position,
             }),
+            findings: Vec::new(),
+            boot_order: Vec::new(),
         }
     }
 
@@ -110,9 +124,12 @@ impl GroupRow {
             os: document.text(Key::Os).parse().ok(),
             mode: document.text(Key::AmiMode).parse().ok(),
             kubernetes: document.text(Key::Kubernetes).parse().ok(),
+            cluster: safe_to_show(&document.text(Key::ClusterName)),
             completeness: Completeness::Judged,
             reason: None,
             source: None,
+            findings: Vec::new(),
+            boot_order: Vec::new(),
         }
     }
 

@@ -17,7 +17,7 @@ mod unclosed;
 
 pub use bash::read as from_bash;
 pub use expand::variable_names_in;
-pub use grammar::is_expanded;
+pub use grammar::{is_expanded, lines_of_heredocs};
 pub use powershell::read as from_powershell;
 pub use unclosed::{Unclosed, unclosed};
 

@@ -1,5 +1,6 @@
 //! Editing text in the operator's own editor.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
@@ -22,6 +23,12 @@ pub fn edit_text(original: &str, extension: &str) -> Result<String> {
 
 /// Opens a file in the operator's editor, and waits until the editor ends.
 pub fn edit_file(path: &Path) -> Result<()> {
+    edit_file_at(path, None)
+}
+
+/// Does what [`edit_file`] does, and puts the cursor on `line` if the editor can be told one. Lines
+/// are counted from 1.
+pub fn edit_file_at(path: &Path, line: Option<usize>) -> Result<()> {
     let command_line = editor_command_line();
     let backslash = if cfg!(windows) {
         Backslash::IsText
@@ -35,7 +42,7 @@ pub fn edit_file(path: &Path) -> Result<()> {
 
     let status = Command::new(program)
         .args(arguments)
-        .arg(path)
+        .args(arguments_for_a_place(program, path, line))
         .status()
         .with_context(|| {
             format!("cannot start the editor `{program}`; set $EDITOR to one that is installed")
@@ -45,6 +52,27 @@ pub fn edit_file(path: &Path) -> Result<()> {
         "the editor `{program}` ended with {status}, so your text is unchanged"
     );
     Ok(())
+}
+
+/// Returns the arguments with which the editor `program` opens `path` at `line`. Each form is the
+/// one in that editor's `--help`.
+fn arguments_for_a_place(program: &str, path: &Path, line: Option<usize>) -> Vec<OsString> {
+    // A name that starts with a dash or a plus would be read as an option.
+    let path = Path::new(".").join(path).into_os_string();
+    let Some(line) = line else {
+        return vec![path];
+    };
+    let mut path_with_line = path.clone();
+    path_with_line.push(format!(":{line}"));
+
+    let name = Path::new(program).file_stem().unwrap_or_default();
+    match name.to_string_lossy().as_ref() {
+        "code" | "codium" | "cursor" => vec!["--goto".into(), path_with_line],
+        "hx" | "subl" | "zed" => vec![path_with_line],
+        "notepad" => vec![path],
+        // vi, Vim, nano, Emacs and most others take this form.
+        _ => vec![format!("+{line}").into(), path],
+    }
 }
 
 /// Returns `$VISUAL`, or else `$EDITOR`, or else the editor that the OS always has.

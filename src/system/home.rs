@@ -43,6 +43,11 @@ impl Home {
         TomlFolder(self.0.join("themes"))
     }
 
+    /// Returns the file that keeps the last preset that was exported without being saved.
+    pub fn last_exported(&self) -> PathBuf {
+        self.settings().with_file_name("last-exported.toml")
+    }
+
     pub fn drafts(&self) -> TomlFolder {
         TomlFolder(self.0.join("drafts"))
     }

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::{Migration, MigrationFormat};
 use crate::cli::{Outcome, output};
-use crate::eks::Os;
 use crate::repository::{self, MigrationRow};
 use crate::sync::{FileChange, FileWriter, GroupMove, ToDo, WriteOptions};
 use crate::syntax::text;
@@ -222,7 +221,10 @@ fn summary(rows: &[MigrationRow], command: &Migration) -> String {
         );
     }
     if moving > 0 {
-        summary += &format!("\n{}", what_changes_on_every_node(command.to_os));
+        summary += &format!(
+            "\n{}",
+            repository::Migration::what_changes_on_every_node(command.to_os)
+        );
     }
     if moving > 0 && !command.write {
         summary += "\nNothing was written. Pass --write in place of --diff to make these changes.";
@@ -234,13 +236,4 @@ fn count_of(rows: &[MigrationRow], result: &str) -> usize {
     rows.iter()
         .filter(|row| result_id(&row.result) == result)
         .count()
-}
-
-/// The facts are those of <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>.
-fn what_changes_on_every_node(os: Os) -> &'static str {
-    if os == Os::Al2023 {
-        "AL2023 uses cgroup v2, in which old Java and .NET runtimes misread their memory limits, and by default it requires IMDSv2."
-    } else {
-        "Bottlerocket uses cgroup v2, in which old Java and .NET runtimes misread their memory limits, and has no shell or SSH on the host."
-    }
 }

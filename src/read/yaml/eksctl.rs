@@ -218,7 +218,8 @@ fn report_misspelt_keys(group: &mut NodeGroup, spec: &Tree) {
 
         let mut names = GROUP.keys.iter().map(ToolKey::outermost_name);
         if let Some(meant) = names.find(|name| spelling::is_typo_of(key, name)) {
-            let message = format!("`{key}` is not a key of a node group, so eksctl refuses the file");
+            let message =
+                format!("`{key}` is not a key of a node group, so eksctl refuses the file");
             let finding = Finding::error(Rule::UnknownKey, message).suggesting_key(key, meant);
             group.report_at(value, finding);
         }

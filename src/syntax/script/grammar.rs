@@ -1,6 +1,6 @@
 //! The syntax tree of a bash script.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
@@ -141,6 +141,30 @@ fn early_end_of<'a>(heredoc: Node, text: &'a str) -> Option<EarlyEnd<'a>> {
         return None;
     }
     Some(EarlyEnd { offset, marker })
+}
+
+/// Returns the lines of each here-document in a bash script, without the lines of its markers. Lines
+/// are counted from 0.
+pub fn lines_of_heredocs(text: &str) -> Vec<Range<usize>> {
+    let operators: Vec<_> = text.match_indices("<<").map(|(offset, _)| offset).collect();
+    if operators.is_empty() {
+        return Vec::new();
+    }
+    let Some(Parsed { tree, .. }) = parse(text) else {
+        return Vec::new();
+    };
+
+    let mut ranges = Vec::new();
+    let mut pending = vec![tree.root_node()];
+    while let Some(node) = pending.pop() {
+        if let Some(body) = child(node, "heredoc_body") {
+            let end = child(node, "heredoc_end").map(|end| end.start_position());
+            ranges.push(body.start_position().row..end.unwrap_or(body.end_position()).row);
+        }
+        let inside = children(node).into_iter().rev();
+        pending.extend(inside.filter(|child| contains_any_offset(*child, &operators)));
+    }
+    ranges
 }
 
 /// Says, for each of the `offsets` in the bash script `text`, whether bash would expand a `$NAME`

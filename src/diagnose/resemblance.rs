@@ -1,0 +1,69 @@
+//! Tells a log from user data, a preset or a tool's file.
+
+use std::sync::LazyLock;
+
+use regex::RegexSet;
+
+use super::Logs;
+
+/// A line of a log starts with one of these: the kernel's uptime, syslog's date, an ISO date, klog's
+/// level and date, or systemd's status.
+const STARTS_OF_LOG_LINES: [&str; 5] = [
+    r"^\[ *\d+\.\d+\]",
+    r"^[A-Z][a-z]{2} +\d+ \d\d:\d\d",
+    r"^\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d",
+    r"^[IWEF]\d{4} \d\d:\d\d",
+    r"^\[( +OK +|FAILED|DEPEND)\]",
+];
+
+/// A log is recognised by this many of its first lines.
+const LINES_TO_JUDGE: usize = 200;
+
+/// User data, a preset or a tool's file starts with one of these, and a log does not.
+const STARTS_OF_CODE: [&str; 7] = [
+    "#",
+    "<",
+    "---",
+    "apiVersion",
+    "MIME-Version",
+    "Content-Type",
+    "[settings",
+];
+
+/// Says whether `text` is a log of a node.
+pub fn looks_like_a_log(text: &str) -> bool {
+    static LOG_LINE: LazyLock<RegexSet> =
+        LazyLock::new(|| RegexSet::new(STARTS_OF_LOG_LINES).unwrap_or_default());
+
+    let text = text.trim_start();
+    let lines = text.split(['\n', '\r']).filter(|line| !line.is_empty());
+    let lines: Vec<_> = lines.take(LINES_TO_JUDGE).collect();
+    let stamped_count = lines.iter().filter(|line| LOG_LINE.is_match(line)).count();
+    if stamped_count * 3 > lines.len() {
+        return true;
+    }
+
+    // A script may well print or search for the words of a known error.
+    if STARTS_OF_CODE.iter().any(|start| text.starts_with(start)) {
+        return false;
+    }
+    let mut logs = Logs::default();
+    logs.add("", &mut text.as_bytes()).is_ok() && logs.diagnose(None).has_a_cause()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_is_told_from_a_script_that_quotes_one() {
+        let journal = "Jan 02 10:00:01 ip-10-0-0-1 systemd[1]: Starting kubelet...\n";
+        let console = "[   12.345678] cloud-init[2011]: hello\r\n[  OK  ] Started sshd.\r\n";
+        assert!(looks_like_a_log(journal) && looks_like_a_log(console));
+
+        let script = "#!/bin/bash\njournalctl -u kubelet | grep 'failed to run Kubelet'\n";
+        for text in [script, "mkdir /srv\n", "os = \"al2023\"\n", ""] {
+            assert!(!looks_like_a_log(text), "{text}");
+        }
+    }
+}

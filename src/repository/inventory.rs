@@ -1,0 +1,330 @@
+//! Lists every group and preset of a folder once, each with its own findings.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::fleet::extended_files;
+use super::{CheckOptions, Fleet, FoundPreset, GroupRow, Progress, RepositorySearch, SearchScope};
+use crate::eks::Kubernetes;
+use crate::finding::Severity;
+use crate::preset::locate::Located;
+use crate::preset::{self, Destination, Document};
+use crate::read::{Completeness, Hints, TerraformValues};
+use crate::rules::AskBash;
+use crate::system::files::{self, FileReach};
+
+#[derive(Clone)]
+pub struct InventoryRequest {
+    pub folders: Vec<PathBuf>,
+    pub reach: FileReach,
+    /// Every group is checked as if it ran this version.
+    pub kubernetes: Option<Kubernetes>,
+    pub progress: Arc<Progress>,
+}
+
+#[derive(Default)]
+pub struct Inventory {
+    /// The rows are in the order of their files.
+    pub rows: Vec<InventoryRow>,
+    /// Only the files nearest to the top of the folder were searched.
+    pub is_incomplete: bool,
+}
+
+pub struct InventoryRow {
+    pub kind: RowKind,
+    /// The most severe of the group's findings comes first.
+    pub group: GroupRow,
+    /// This is the resolved path of the group's file.
+    pub path: PathBuf,
+    /// This is the preset with its bases merged in, if the row is of a preset that parses.
+    pub document: Option<Document>,
+    /// These are the resolved paths of the presets that the preset extends, directly or not.
+    pub bases: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowKind {
+    /// A preset describes the group. What that preset has written has no row of its own.
+    Preset,
+    /// The preset only serves other presets as a base.
+    Base,
+    /// The group is written in one of the team's files, and no preset keeps it.
+    Group,
+    /// The file has findings, and no group that could be read.
+    File,
+}
+
+impl Inventory {
+    /// Searches and checks the folders. Also returns their presets as a fleet, so that the caller
+    /// can show the rows first, and compare the presets' files afterwards.
+    pub fn take(request: &InventoryRequest) -> Result<(Self, Fleet)> {
+        let checking = CheckOptions {
+            target: None,
+            ignored: Vec::new(),
+            ask_bash: AskBash::InDoubt,
+        };
+        let search = RepositorySearch {
+            scope: SearchScope::Details(checking, request.progress.clone()),
+            hints: Hints {
+                kubernetes: request.kubernetes,
+                reach: request.reach,
+                ..Hints::default()
+            },
+            inputs: TerraformValues::default(),
+        };
+        let mut repository = search.run(&request.folders)?;
+
+        let mut groups = std::mem::take(&mut repository.groups);
+        groups.retain(|group| !group.is_of_a_preset());
+        let mut rows = rows_of_presets(&repository.presets);
+        let unkept_groups = merge_kept_groups(&mut rows, groups);
+        rows.extend(unkept_groups.into_iter().map(InventoryRow::of_group));
+
+        add_findings_of_files(&mut rows, &repository.findings);
+        add_findings_of_bases(&mut rows);
+        rows.sort_by(|first, second| first.path.cmp(&second.path));
+        for row in &mut rows {
+            let findings = &mut row.group.findings;
+            findings.sort_by_key(|located| located.finding.severity);
+        }
+
+        let inventory = Self {
+            rows,
+            is_incomplete: repository.is_incomplete,
+        };
+        Ok((inventory, Fleet::from_repository(repository)?))
+    }
+}
+
+impl InventoryRow {
+    fn of_group(group: GroupRow) -> Self {
+        let kind = match group.source {
+            Some(_) => RowKind::Group,
+            None => RowKind::File,
+        };
+        Self {
+            kind,
+            path: files::resolved(Path::new(&group.file)),
+            group,
+            document: None,
+            bases: Vec::new(),
+        }
+    }
+
+    /// Makes the row of a preset. `extended` has the resolved paths of the presets that others extend.
+    fn of_preset(preset: &FoundPreset, extended: &HashSet<PathBuf>) -> Self {
+        let file = preset.source.origin.label();
+        let file = files::for_display(Path::new(&file)).display().to_string();
+        let document = match &preset.document {
+            Ok(document) => document,
+            Err(fault) => {
+                let mut group = GroupRow::of_broken_preset(&file);
+                group.findings.push(Located::clone(fault));
+                return Self::of_group(group);
+            }
+        };
+
+        let path = files::resolved(Path::new(&file));
+        let is_a_base = document.is_only_a_base()
+            || (extended.contains(&path) && !document.has_own_destination());
+        let mut group = GroupRow::of_preset(document, &file);
+        group.findings.clone_from(&preset.findings);
+        if is_a_base && !extended.contains(&path) {
+            group.completeness = Completeness::Partly;
+            group.reason = Some("it sets no OS, and no preset here extends it".to_owned());
+        }
+
+        Self {
+            kind: if is_a_base {
+                RowKind::Base
+            } else {
+                RowKind::Preset
+            },
+            group,
+            path,
+            document: Some(document.clone()),
+            bases: preset.base_paths(),
+        }
+    }
+
+    /// Counts the row's findings of this severity.
+    pub fn count_of(&self, severity: Severity) -> usize {
+        let findings = self.group.findings.iter();
+        findings
+            .filter(|located| located.finding.severity == severity)
+            .count()
+    }
+
+    /// Adds a finding, unless the row has it already.
+    fn add_finding(&mut self, located: &Located) {
+        let identity = located.identity();
+        let findings = &mut self.group.findings;
+        if !findings.iter().any(|known| known.identity() == identity) {
+            findings.push(located.clone());
+        }
+    }
+
+    /// Takes over what is known of the group that this row's preset writes into.
+    fn absorb(&mut self, kept: &GroupRow) {
+        for located in &kept.findings {
+            self.add_finding(located);
+        }
+        if self.group.cluster.is_empty() {
+            self.group.cluster.clone_from(&kept.cluster);
+        }
+        self.group.kubernetes = self.group.kubernetes.or(kept.kubernetes);
+    }
+}
+
+fn rows_of_presets(presets: &[FoundPreset]) -> Vec<InventoryRow> {
+    let extended = extended_files(presets);
+    let mut seen_paths = HashSet::new();
+    let mut rows = Vec::new();
+
+    // One folder of the search may lie inside another.
+    for preset in presets {
+        let row = InventoryRow::of_preset(preset, &extended);
+        if seen_paths.insert(row.path.clone()) {
+            rows.push(row);
+        }
+    }
+
+    // The search misses a base that lies outside its folders, or has nothing that marks it as a preset.
+    let documents = presets.iter().flat_map(|preset| &preset.document);
+    for base in documents.flat_map(|document| document.lineage.bases()) {
+        let path = base.source.origin.file.as_deref().map(files::resolved);
+        if path.is_some_and(|path| seen_paths.insert(path)) {
+            rows.push(InventoryRow::of_preset(
+                &FoundPreset::of_base(&base.source),
+                &extended,
+            ));
+        }
+    }
+    rows
+}
+
+/// Returns those `groups` that none of the `presets` writes. Each of the others is merged into the
+/// row of its preset.
+fn merge_kept_groups(presets: &mut [InventoryRow], groups: Vec<GroupRow>) -> Vec<GroupRow> {
+    let indices_by_file = indices_by_file(&groups);
+    let mut kept_indices = HashSet::new();
+
+    for row in presets.iter_mut().filter(|row| row.kind == RowKind::Preset) {
+        let Some(destination) = row.document.as_ref().and_then(preset::destination) else {
+            continue;
+        };
+        let Some(in_the_file) = indices_by_file.get(&files::resolved(destination.file())) else {
+            continue;
+        };
+
+        match destination {
+            Destination::Whole(_) => kept_indices.extend(in_the_file.iter().copied()),
+            Destination::Into { group, .. } => {
+                let selector = group.unwrap_or_else(|| row.group.name.clone());
+                for index in indices_selected_by(&selector, in_the_file, &groups) {
+                    row.absorb(&groups[index]);
+                    kept_indices.insert(index);
+                }
+            }
+        }
+    }
+
+    let numbered = groups.into_iter().enumerate();
+    numbered
+        .filter(|(index, _)| !kept_indices.contains(index))
+        .map(|(_, group)| group)
+        .collect()
+}
+
+/// Lists the groups under the file that declares them, and also under the file that they were read
+/// from. The two differ for a group in a local module, or in a manifest that Terraform loads.
+fn indices_by_file(groups: &[GroupRow]) -> HashMap<PathBuf, Vec<usize>> {
+    let mut by_file: HashMap<PathBuf, Vec<usize>> = HashMap::new();
+    for (index, group) in groups.iter().enumerate() {
+        let source_file = group.source.iter().map(|source| &source.file);
+        let names = source_file.chain([&group.file]);
+        let paths: HashSet<_> = names.map(|name| files::resolved(Path::new(name))).collect();
+        for path in paths {
+            by_file.entry(path).or_default().push(index);
+        }
+    }
+    by_file
+}
+
+/// Returns those of `indices` whose group has the name in `selector`. `web#2` selects the second
+/// group that is called `web`.
+fn indices_selected_by(selector: &str, indices: &[usize], groups: &[GroupRow]) -> Vec<usize> {
+    if indices.len() == 1 {
+        return indices.to_vec();
+    }
+    let (name, number) = selector.split_once('#').unwrap_or((selector, ""));
+
+    // The caller of a module puts its own name in front of the group's.
+    let as_called = format!(".{name}");
+    let mut selected = indices.to_vec();
+    selected
+        .retain(|index| groups[*index].name == name || groups[*index].name.ends_with(&as_called));
+
+    match number.parse::<usize>() {
+        Ok(number) => Vec::from_iter(selected.get(number.saturating_sub(1)).copied()),
+        Err(_) => selected,
+    }
+}
+
+/// Gives each error or warning that no row has yet, such as a syntax error, to the rows of its file.
+/// A file with no row gets one.
+fn add_findings_of_files(rows: &mut Vec<InventoryRow>, findings: &[Located]) {
+    let shown = rows.iter().flat_map(|row| &row.group.findings);
+    let shown: HashSet<_> = shown.map(Located::identity).collect();
+
+    let mut rows_by_file: HashMap<String, Vec<usize>> = HashMap::new();
+    for (index, row) in rows.iter().enumerate() {
+        let indices = rows_by_file.entry(row.group.file.clone()).or_default();
+        indices.push(index);
+    }
+
+    for located in findings {
+        if located.finding.severity == Severity::Note || shown.contains(&located.identity()) {
+            continue;
+        }
+        let indices = rows_by_file.entry(located.file.clone()).or_insert_with(|| {
+            let reason = "no node group could be read from this file".to_owned();
+            rows.push(InventoryRow::of_group(GroupRow::unread(
+                &located.file,
+                reason,
+            )));
+            vec![rows.len() - 1]
+        });
+        for index in indices {
+            rows[*index].add_finding(located);
+        }
+    }
+}
+
+/// A base is checked as a part of the presets that extend it. This gives it those of their findings
+/// that point into its file.
+fn add_findings_of_bases(rows: &mut [InventoryRow]) {
+    let mut findings_by_file: HashMap<String, Vec<Located>> = HashMap::new();
+    for row in rows.iter().filter(|row| !row.bases.is_empty()) {
+        for located in &row.group.findings {
+            let findings = findings_by_file.entry(located.file.clone()).or_default();
+            findings.push(located.clone());
+        }
+    }
+
+    let mut bases: HashMap<PathBuf, &mut InventoryRow> = rows
+        .iter_mut()
+        .filter(|row| row.kind == RowKind::Base)
+        .map(|row| (row.path.clone(), row))
+        .collect();
+    for (file, findings) in findings_by_file {
+        if let Some(base) = bases.get_mut(&files::resolved(Path::new(&file))) {
+            for located in &findings {
+                base.add_finding(located);
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Says for each preset of a fleet what a sync would do to its group.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Fleet;
+use crate::finding::Finding;
+use crate::sync::{FileChange, GroupChange, Verdict, WriteOptions};
+use crate::system::files;
+
+pub struct SyncStanding {
+    pub status: SyncStatus,
+    /// This is the verdict with the worst effect, among all the groups that the preset changes.
+    pub verdict: Verdict,
+    /// These errors say what the write would lose, or why it is refused.
+    pub errors: Vec<Finding>,
+    /// This is the diff of the preset's file, which all the presets of that file share.
+    pub diff: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SyncStatus {
+    UpToDate,
+    OutOfDate,
+    /// The write would remove something that the preset does not hold, so it has to be confirmed.
+    LosesText,
+    Refused,
+}
+
+impl Fleet {
+    /// Compares each preset with the file that it writes. The result is keyed by the preset's
+    /// resolved path.
+    pub fn standings(&self, options: &WriteOptions) -> Result<HashMap<PathBuf, SyncStanding>> {
+        let changes = self.compare(options)?.changes;
+
+        let mut standings = HashMap::new();
+        for (file, change) in self.files.iter().zip(&changes) {
+            let diff = diff_of(change);
+            for (source, group) in file.sources.iter().zip(&change.groups) {
+                if let Some(preset_file) = &source.origin.file
+                    && !group.is_only_a_base
+                {
+                    let standing = SyncStanding::of(group, diff.clone());
+                    standings.insert(files::resolved(preset_file), standing);
+                }
+            }
+        }
+        Ok(standings)
+    }
+}
+
+fn diff_of(change: &FileChange) -> Arc<str> {
+    if change.is_stale() {
+        change.unified_diff().into()
+    } else {
+        Arc::default()
+    }
+}
+
+impl SyncStanding {
+    fn of(group: &GroupChange, diff: Arc<str>) -> Self {
+        let status = if group.needs_force {
+            SyncStatus::LosesText
+        } else if group.export.has_errors() {
+            SyncStatus::Refused
+        } else if group.is_stale {
+            SyncStatus::OutOfDate
+        } else {
+            SyncStatus::UpToDate
+        };
+
+        let verdicts = group.verdicts().map(|(_, verdict)| verdict);
+        let worst = verdicts.max_by_key(|verdict| verdict.effect);
+        Self {
+            status,
+            verdict: worst.unwrap_or(&group.verdict).clone(),
+            errors: group.export.errors().cloned().collect(),
+            diff,
+        }
+    }
+}
