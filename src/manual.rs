@@ -185,26 +185,33 @@ fn rule_section(definition: &Definition) -> String {
 
 #[test]
 fn wizard_key_table_is_up_to_date() {
-    let mut rows = Vec::new();
-    for action in Action::ALL.iter() {
-        let binding = action.binding();
-        let (anywhere, outside_text): (Vec<_>, Vec<_>) =
-            binding.keys.split(' ').partition(|key| works_anywhere(key));
-        rows.push(vec![
-            binding.about.to_owned(),
-            as_code(binding.name),
-            as_code(&outside_text.join(" ")),
-            as_code(&anywhere.join(" ")),
-        ]);
-    }
-
     let header = [
         "Action",
         "Name",
         "Keys outside a text field",
         "Keys that work anywhere",
     ];
-    assert_section("docs/wizard.md", "keys", &table(&header, rows));
+    let same_task = |first: &Action, second: &Action| first.binding().task == second.binding().task;
+
+    let mut tables = Vec::new();
+    for actions in Action::ALL.chunk_by(same_task) {
+        let task = actions[0].binding().task;
+        let rows = actions.iter().map(|action| row_of_keys(*action));
+        tables.push(format!("### {task}\n\n{}", table(&header, rows)));
+    }
+    assert_section("docs/wizard.md", "keys", &tables.join("\n"));
+}
+
+fn row_of_keys(action: Action) -> Vec<String> {
+    let binding = action.binding();
+    let (anywhere, outside_text): (Vec<_>, Vec<_>) =
+        binding.keys.split(' ').partition(|key| works_anywhere(key));
+    vec![
+        binding.about.to_owned(),
+        as_code(binding.name),
+        as_code(&outside_text.join(" ")),
+        as_code(&anywhere.join(" ")),
+    ]
 }
 
 /// Formats the table that says what each target writes, and which version of its tool it needs.

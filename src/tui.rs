@@ -1,12 +1,13 @@
-//! The wizard, which edits one preset in the terminal.
+//! The terminal interface: a home screen for a folder, and the wizard, which edits one preset.
 //!
 //! [`run`] is the event loop. `input` decides whether a key is text for the focused field or an
 //! `Action`, `update` applies the action to the [`App`], and `view` draws the app.
 //!
-//! The app holds a `Session`, which is the preset with its undo history and its export, and a
+//! The app holds a `HomeScreen`, which another thread fills with the groups of the folder. For the
+//! wizard it holds a `Session`, which is the preset with its undo history and its export, and a
 //! `Form`, which is the rows of the step on screen. While a text field has the focus, a `Typing`
 //! holds its editor and copies the text into the session before each frame. Unsaved work is written
-//! to a draft after each frame.
+//! to a draft after each frame. On either screen, a write is first shown as a `PendingWrite`.
 
 mod action;
 mod app;
@@ -16,14 +17,18 @@ mod editor;
 mod farewell;
 mod form;
 mod hits;
+mod home_screen;
 mod input;
 mod keys;
 mod menus;
 mod mouse;
+mod page;
+mod pending_write;
 mod preview;
 mod session;
 mod settings;
 mod step;
+mod suggestions;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -47,13 +52,16 @@ use anyhow::{Context, Result};
 use crossterm::event;
 
 use crate::system::clipboard;
+use action::Screen;
 use app::TerminalTask;
 use terminal::Terminal;
 
 /// The scripts are checked once no key has been pressed for this long.
 const TYPING_PAUSE: Duration = Duration::from_millis(500);
-/// A running `aws` command is asked for its answer at this interval.
-const AWS_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// A running `aws` command, or the search of the folder, is asked for news at this interval.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// The next key of a paste arrives within this time, and the next key of a person does not.
+const GAP_IN_A_PASTE: Duration = Duration::from_millis(5);
 
 /// Runs the wizard's event loop until the operator quits, and returns what to print afterwards. The
 /// terminal is restored even after an error or a panic.
@@ -71,14 +79,15 @@ pub fn run(mut app: App) -> Result<Farewell> {
             continue;
         }
 
-        // Background work is done only while no input arrives: first the running `aws` command is
-        // polled, and then the scripts are checked.
-        let is_waiting_for_aws = app.aws_request.is_some();
-        if is_waiting_for_aws && !event::poll(AWS_POLL_INTERVAL)? {
+        // Background work is done only while no input arrives: first the running `aws` command and
+        // the search are polled, and then the scripts are checked.
+        let is_waiting = app.aws_request.is_some() || app.home_screen.scan.is_some();
+        if is_waiting && !event::poll(POLL_INTERVAL)? {
             update::poll_aws(&mut app);
             continue;
         }
-        if app.session.awaits_syntax_check() && !is_waiting_for_aws && !event::poll(TYPING_PAUSE)? {
+        let awaits_a_pause = app.screen == Screen::Wizard && app.session.awaits_syntax_check();
+        if awaits_a_pause && !is_waiting && !event::poll(TYPING_PAUSE)? {
             app.session.check_syntax();
             continue;
         }
@@ -93,6 +102,9 @@ pub fn run(mut app: App) -> Result<Farewell> {
             Some(TerminalTask::ExternalEditor(address)) => {
                 terminal.lend(|| update::edit_externally(&mut app, address))?
             }
+            Some(TerminalTask::EditFile(path, line)) => {
+                terminal.lend(|| update::edit_file(&mut app, &path, line))?
+            }
             Some(TerminalTask::Quit(on_quit)) => return Ok(app.farewell(on_quit)),
         }
     }
@@ -106,7 +118,12 @@ pub fn run(mut app: App) -> Result<Farewell> {
 fn handle_pending_events(app: &mut App) -> Result<()> {
     loop {
         let event = event::read().context("cannot read the terminal")?;
-        input::handle(app, event);
+        // A pasted tab belongs in the script, and a pressed Tab goes to the next field.
+        if input::is_tab_in_a_script(app, &event) && event::poll(GAP_IN_A_PASTE)? {
+            input::insert_pasted_tab(app);
+        } else {
+            input::handle(app, event);
+        }
         if app.terminal_task.is_some() || !event::poll(Duration::ZERO)? {
             return Ok(());
         }

@@ -31,7 +31,7 @@ struct Wizard<'a> {
 impl<'a> Wizard<'a> {
     fn start(folder: &'a Folder, variables: &[(&str, &str)]) -> Self {
         let mut wizard = Self::start_with(folder, variables, &[]);
-        wizard.see("New preset");
+        wizard.see("New node group");
         wizard
     }
 
@@ -327,7 +327,7 @@ fn with_no_desktop_a_copy_goes_to_the_terminal_and_says_so() {
     let mut wizard = Wizard::start(&folder, &[("SSH_TTY", "/dev/pts/0")]);
     wizard
         .click("al2023-managed")
-        .send("TTy")
+        .send("\rTTy")
         .see("cannot confirm the copy");
     let encoded = base64::engine::general_purpose::STANDARD.encode(
         folder
@@ -355,7 +355,7 @@ fn the_clusters_are_listed_and_the_one_that_is_picked_is_loaded() {
 }
 
 #[test]
-fn open_lists_the_files_nearby_and_the_start_screen_groups_the_presets() {
+fn open_lists_the_files_nearby_and_the_home_screen_groups_the_presets() {
     let folder = Folder::new();
     let preset = "os = 'al2023'\nami-mode = 'managed'\n[cluster]\nname = 'blue'\n";
     folder.write("near.toml", preset);
@@ -377,8 +377,9 @@ fn open_lists_the_files_nearby_and_the_start_screen_groups_the_presets() {
         .see("Saved")
         .send("o");
     wizard
-        .see("Built in")
-        .see("AL2023        managed       blue");
+        .see("far.toml")
+        .see("YOUR SAVED PRESETS")
+        .see("BUILT-IN PRESETS");
 }
 
 #[test]
@@ -436,7 +437,7 @@ fn a_private_draft_survives_any_signal_and_the_terminal_is_restored_if_it_can_be
         );
         Wizard::start(&folder, &[])
             .click("workers")
-            .send("5")
+            .send("\r5")
             .see("1 echo kept");
     }
 }
@@ -457,9 +458,9 @@ fn edit_mends_a_script_that_the_module_drops_and_leaves_no_marker() {
         .see("eks.tf has a fault");
     wizard
         .send("w")
-        .see("The preview shows what changes in eks.tf")
+        .see("w: write eks.tf")
         .send("w")
-        .see("Wrote training");
+        .see("Wrote eks.tf");
 
     let run = folder.run("check eks.tf");
     assert_eq!(run.code, 0, "{}", run.out);
@@ -477,16 +478,16 @@ fn edit_writes_one_change_after_another_and_leaves_nothing_else_behind() {
         .fill("group.max-size", "9")
         .send("w")
         .see("+    maxSize: 9 # the quota")
-        .see("again to write it")
+        .see("w: write cluster.yaml")
         .send("w")
-        .see("Wrote web");
+        .see("Wrote cluster.yaml");
     wizard
         .fill("bootstrap.labels", "team=shop")
         .send("w")
         .see("+      team: shop")
-        .see("again to write it")
+        .see("w: write cluster.yaml")
         .send("w")
-        .see("Wrote web");
+        .see("Wrote cluster.yaml");
     assert!(wizard.send("q").ended());
 
     let expected = EKSCTL_GROUP
@@ -521,14 +522,35 @@ fn a_saved_preset_keeps_the_group_and_edit_opens_it_from_then_on() {
         .see("The preset web.toml keeps this group")
         .fill("bootstrap.max-pods", "40")
         .send("w")
-        .see("again to write it")
+        .see("w: write cluster.yaml")
         .send("w")
-        .see("Wrote web");
+        .see("Wrote cluster.yaml");
     assert!(
         folder
             .read("cluster.yaml")
             .contains("# BEGIN nodesmith: the preset web.toml")
     );
+}
+
+#[test]
+fn a_tab_in_a_paste_without_brackets_stays_in_the_script() {
+    let folder = Folder::new();
+    let mut wizard = Wizard::start(&folder, &[]);
+    wizard.send("\r5if true; then\r\techo a\tb\rfi").see("3 fi");
+    wizard.leave().send("stabs.toml\r").see("Saved");
+    assert!(folder.read("tabs.toml").contains("\n\techo a\tb\nfi\n"));
+}
+
+#[test]
+fn edit_opens_the_home_screen_of_another_folder_and_an_editor_gets_the_line() {
+    let folder = Folder::new();
+    folder.write("infra/eks.tf", include_str!("../examples/still-on-al2/eks.tf"));
+    folder.write("editor.sh", "echo \"$@\" >opened; sed -i.old /post_bootstrap/d \"$2\"\n");
+    let mut wizard = Wizard::start_with(&folder, &[("EDITOR", "sh editor.sh")], &["edit", "infra"]);
+
+    wizard.see("3 groups · 1 with errors").send("/reports\rfe");
+    wizard.see("No errors or warnings");
+    assert_eq!(folder.read("opened"), "+23 ./infra/eks.tf\n");
 }
 
 /// The keys are those of the numbered steps in `docs/tutorial.md`.
@@ -539,16 +561,15 @@ fn the_tutorial_makes_the_preset_that_it_shows() {
     wizard.send("\r\x1b[B\r");
     wizard.send("\r\r");
     wizard.send("prod\r\r\rm6i.large");
-    wizard.send("\r\r\r\r25");
+    wizard.send(&"\r".repeat(9)).send("25");
     wizard.send("\r\rmkdir -p /srv/scratch");
     wizard
         .send("\rreboot")
         .see("does not resume")
         .send(&"\x7f".repeat(7));
-    wizard
-        .leave()
-        .send("\rctr -n k8s.io images pull public.ecr.aws/docker/library/alpine:3");
-    wizard.leave().send("\r\r\r").see("How to apply the export");
+    wizard.send("\t").see("▸ After the node joins");
+    wizard.send("ctr -n k8s.io images pull public.ecr.aws/docker/library/alpine:3\t").see("▸[ Continue ]");
+    wizard.send("\r\r").see("How to apply the export");
     wizard.send("sworkers.toml\r").see("Saved");
     assert!(wizard.send("w\r").see("Wrote the").send("q").ended());
 

@@ -1,7 +1,7 @@
 //! `nodesmith` and `nodesmith edit`
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Parser;
@@ -16,7 +16,7 @@ use crate::tui::{self, App, DraftOutcome, Farewell, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The path of a preset, the name of a saved or built-in one, or a file with a node group, as FILE or FILE:LINE
+    /// The path of a preset, the name of a saved or built-in one, a file with a node group as FILE or FILE:LINE, or a folder
     preset: Option<String>,
     #[command(flatten)]
     options: WizardOptions,
@@ -24,7 +24,7 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct WizardOptions {
-    /// The colour theme: default, dark, light, no-colour, or one of your own [env: NODESMITH_THEME]
+    /// The colour theme: default, dark, light, catppuccin, gruvbox, nord, solarized, no-colour, or another that `v` lists [env: NODESMITH_THEME]
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
     /// Allow the preset to read files outside its repository, as with { file = "..." }
@@ -79,16 +79,19 @@ pub fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     arguments
 }
 
-/// Runs the wizard, on a preset or a file to import if one is named.
+/// Opens the preset or the file that is named, or else the home screen of a folder.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let options = &arguments.options;
     let home = Home::locate()?;
 
     let mut document = None;
     let mut file_to_import = None;
+    let mut folder = PathBuf::from(".");
     if let Some(wanted) = &arguments.preset {
         let preset = Source::find(wanted, &home);
-        if is_a_file_to_import(wanted, &preset) {
+        if preset.is_err() && Path::new(wanted).is_dir() {
+            folder = wanted.into();
+        } else if is_a_file_to_import(wanted, &preset) {
             file_to_import = Some(wanted);
         } else {
             match preset?.parse() {
@@ -103,7 +106,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     let settings = Settings::load(&home)?;
     let theme = Theme::choose(options.theme.as_deref(), settings.theme.as_deref(), &home)?;
-    let mut app = App::new(home, theme, settings, document, options.reach());
+    let mut app = App::new(home, theme, settings, folder, document, options.reach());
     if let Some(file) = file_to_import {
         tui::open_group_at(&mut app, file)?;
     }
@@ -120,13 +123,19 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
     match farewell.draft {
         DraftOutcome::Kept => {
             output::tell(
-                "Your unsaved changes are kept as a draft. Run `nodesmith` to pick it up from the start screen.",
+                "Your unsaved changes are kept as a draft. Run `nodesmith` to pick it up from the home screen.",
             );
         }
         DraftOutcome::Lost { error, preset_text } => {
             // Without a draft, the printed preset is all that is left of the operator's work.
             output::tell(&format!(
                 "Your unsaved changes could not be kept as a draft ({error:#}). Copy the preset from here:\n\n{preset_text}"
+            ));
+        }
+        DraftOutcome::Exported(path) => {
+            output::tell(&format!(
+                "You did not save the preset. Until you export another unsaved one, it is in {}.",
+                path.display()
             ));
         }
         DraftOutcome::NothingUnsaved => {

@@ -383,7 +383,7 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
     } else {
         ""
     };
-    let ending = Text::from(ending).scaffolding("Turning off set -e after your script");
+    let ending = Text::from(ending).scaffolding("Reset of set -e after your script");
     // AL2023's NodeConfig has a stage of its own. Bottlerocket's settings go in the same stage as a
     // script would.
     let config_stage = if os == Os::Al2023 {

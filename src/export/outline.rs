@@ -48,8 +48,8 @@ pub enum OutlineLine {
         /// What the folded lines do, as a short caption that starts with a capital, such as "Input
         /// variables".
         purpose: String,
-        /// The number of lines that the fold hides.
-        count: usize,
+        /// The fold hides these lines, which are indented as they are in the export.
+        hidden_lines: Vec<String>,
         /// The recipe, block or element that made the folded lines, if one did.
         key: Option<KeyPath>,
         /// The other fields that shape the folded lines, as a time limit shapes the runner.

@@ -182,7 +182,7 @@ fn call_bootstrap(
 /// edited script appends `options` and the kubelet's `flags` to that call's own, so they win. The
 /// text is empty if there is nothing to add.
 fn patch_bootstrap(job: &mut Job, options: Vec<QuotedOption>, flags: &[Flag]) -> Text {
-    const PURPOSE: &str = "Adding your options to bootstrap.sh";
+    const PURPOSE: &str = "Your options for bootstrap.sh";
     let mut patch = Text::default();
 
     if !flags.is_empty() {

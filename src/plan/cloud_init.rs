@@ -70,11 +70,7 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
     let outgoing = if !job.must_encode(&part.text, &part.path) {
         OutgoingPart::plain(content_type, part_text)
     } else if part.kind != PartKind::CloudConfig {
-        let origin = TextOrigin::wrapper(
-            "Decoding and running your extra part",
-            part_text,
-            Packing::Encoded,
-        );
+        let origin = TextOrigin::wrapper("Decoder of your extra part", part_text, Packing::Encoded);
         let stub = Text::from(stub_for_part(job, part)).with_origin(origin);
         OutgoingPart::plain(content_type, stub)
     } else if job.delivery.part_support == PartSupport::Any {

@@ -245,7 +245,7 @@ fn subshell_if_needed(text: &str, successor: Successor) -> Enclosure {
 fn enclosed(script: Text, Enclosure { before, after }: Enclosure) -> Text {
     script
         .between(&before, &after)
-        .scaffolding("Keeping your scripts apart")
+        .scaffolding("Subshell around your script")
 }
 
 /// Warns if the script's shebang has options, which the tool's shell does not read.

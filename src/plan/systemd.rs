@@ -78,7 +78,7 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
         return Vec::new();
     }
 
-    let gate_purpose = job.purpose("Blocking the join if pre commands fail", &[Key::OnFailure]);
+    let gate_purpose = job.purpose("Join blocker for a failed pre", &[Key::OnFailure]);
     let make_folder_and_log =
         format!("install -d -m 700 {FOLDER}\ninstall -m 600 /dev/null {LOG}\n");
     vec![
@@ -107,7 +107,7 @@ fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
         runner.add_part(job, &name, &part.text, &part.path);
 
         let command = format!("{} || true\n", runner.command(&name));
-        lines.push(scaffolding(command, "Running your extra parts"));
+        lines.push(scaffolding(command, "Launcher of your extra parts"));
     }
     lines
 }

@@ -157,7 +157,7 @@ fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
         (block_start..block_start + block_length, "Holds the text")
     } else if block_length > 0 {
         // An expression below the key's line builds the text from several pieces.
-        (1..lines.len(), "Joins the text from its pieces")
+        (1..lines.len(), "Pieces of the text, for Fn::Join")
     } else {
         // The text is a quoted string, on the line of its key or below it.
         packing = Packing::Encoded;

@@ -4,7 +4,7 @@ use super::encoding;
 use super::template::{Packing, Template, TextOrigin};
 
 const BOUNDARY: &str = "NODESMITH";
-const PART_START_CAPTION: &str = "Starts a MIME part";
+const PART_START_CAPTION: &str = "MIME part header";
 
 /// One part of a message that nodesmith writes. It has no file name, because cloud-init runs scripts
 /// in the order of their names.
@@ -29,7 +29,7 @@ impl<H> OutgoingPart<H> {
     /// since a tool could not fill them in once they are encoded.
     pub fn encoded(content_type: &'static str, body: Template<H>) -> Self {
         let encoded = encoding::base64_lines(body.fill(|_| String::new()).as_bytes());
-        let origin = TextOrigin::wrapper("Holds your MIME part in base64", body, Packing::Encoded);
+        let origin = TextOrigin::wrapper("Your MIME part, in base64", body, Packing::Encoded);
         Self {
             content_type,
             body: Template::from(encoded).with_origin(origin),
@@ -55,7 +55,7 @@ pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
         message.push(envelope(format!("\n--{BOUNDARY}\n{headers}\n")));
         message.push(part.body);
     }
-    message.then(Template::from(format!("\n--{BOUNDARY}--\n")).scaffolding("Ends the MIME parts"))
+    message.then(Template::from(format!("\n--{BOUNDARY}--\n")).scaffolding("End of the MIME parts"))
 }
 
 /// Tags the MIME header and boundary `lines` before a part as boilerplate, which the wizard's

@@ -66,8 +66,8 @@ const TEMPLATE: KeySection = KeySection::at("", &[
 /// These attributes stand beside the `Properties` of a resource.
 #[rustfmt::skip]
 const RESOURCE: KeySection = KeySection::at("Resources.*", &[
-    known("DependsOn", Paperwork).folds_to("Waits for the IAM permissions"),
-    scaffolding("CreationPolicy", Paperwork, "Waits for cfn-signal from nodes")
+    known("DependsOn", Paperwork).folds_to("Dependency on the IAM permissions"),
+    scaffolding("CreationPolicy", Paperwork, "Policy that waits for cfn-signal")
         .shaped_by(&[Key::Signals, Key::SignalCount, Key::SignalTimeout, Key::MinSuccessPercent]),
     scaffolding("UpdatePolicy", Paperwork, "Update policy for the nodes")
         .shaped_by(&[Key::Update, Key::MaxBatchSize, Key::MinInService, Key::Pause, Key::SuspendProcesses]),

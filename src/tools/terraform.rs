@@ -160,8 +160,8 @@ pub const NODE_GROUP: KeySection = KeySection::at(NODE_GROUP_TYPE, &[
     field(LABELS, Key::Labels, Labels),
     field(TAINT, Key::Taints, Taints).read(ReadBy::Code),
     field("tags", Key::Tags, Tags).read(ReadBy::Leftover),
-    known("lifecycle", Paperwork).folds_to("Leaves scaling to the autoscaler").read(ReadBy::Code),
-    known("depends_on", Paperwork).folds_to("Waits for the IAM permissions").read(ReadBy::Code),
+    known("lifecycle", Paperwork).folds_to("Lifecycle rule for the autoscaler").read(ReadBy::Code),
+    known("depends_on", Paperwork).folds_to("Dependency on the IAM permissions").read(ReadBy::Code),
 
     field(DISK_SIZE, Key::DiskSize, Unlisted),
     known("node_group_name_prefix", Identity),
@@ -192,8 +192,8 @@ pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(AUTO_SCALING_TYPE, &[
     known(LAUNCH_TEMPLATE, Paperwork).read(ReadBy::Code),
     field(TAG, Key::Tags, Tags).read(ReadBy::Leftover),
     known("instance_refresh", Paperwork),
-    known("lifecycle", Paperwork).folds_to("Leaves scaling to the autoscaler").read(ReadBy::Code),
-    known("depends_on", Paperwork).folds_to("Waits for the IAM permissions").read(ReadBy::Code),
+    known("lifecycle", Paperwork).folds_to("Lifecycle rule for the autoscaler").read(ReadBy::Code),
+    known("depends_on", Paperwork).folds_to("Dependency on the IAM permissions").read(ReadBy::Code),
 ]).explained_as(AUTO_SCALING_TYPE);
 
 /// Returns the `vpc_security_group_ids` to write into the user's launch template. The value is null

@@ -173,7 +173,7 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
         .when(is_self_managed).written(WrittenBy::Code).needed_by(Key::CapacityType),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("mixed_instances_policy.launch_template.override", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
-    known(INSTANCE_REFRESH, Paperwork).folds_to("Turns instance refresh off"),
+    known(INSTANCE_REFRESH, Paperwork).folds_to("Switch for instance refresh"),
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
     field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(WrittenBy::Code)

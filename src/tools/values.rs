@@ -31,7 +31,7 @@ pub const AMI_TYPE_FIELDS: &[Key] = &[Key::Release, Key::Variant, Key::Architect
 // The previews of several tools share these captions.
 pub const IAM_ROLE: &str = "IAM role of the nodes";
 pub const ENCRYPTED_DISK: &str = "Encrypted disk";
-pub const REQUIRES_TOKEN: &str = "Requires IMDSv2";
+pub const REQUIRES_TOKEN: &str = "Instance metadata options";
 pub const USES_THE_TEMPLATE: &str = "Launch template reference";
 
 pub const NAME_IS_IDENTITY: Obstacle = "changing the name would create a different node group";

@@ -8,15 +8,19 @@ mod findings;
 mod focus;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::action::Action;
+use super::action::{Action, Screen};
 use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
 use super::editor::{Editor, Extent};
 use super::form::{Form, FormRow, TARGETS};
 use super::hits::ClickMap;
+use super::home_screen::HomeScreen;
 use super::keys::{KeyMode, KeysNow};
+use super::page::{Page, PageLine};
+use super::pending_write::PendingWrite;
 use super::preview::Preview;
 use super::session::Session;
 use super::settings::Settings;
@@ -24,8 +28,10 @@ use super::step::WizardStep;
 use super::theme::Theme;
 use super::typing::Typing;
 use super::{menus, vocabulary};
+use crate::eks::Target;
 use crate::finding;
 use crate::preset::{Console, Document, FieldAddress, Key, Source};
+use crate::repository;
 use crate::syntax::secrets;
 use crate::syntax::unknown;
 use crate::system::aws::AwsRequest;
@@ -35,6 +41,8 @@ use crate::system::home::Home;
 pub struct App {
     pub home: Home,
     pub theme: Theme,
+    /// While the menu of themes shows each one in turn, this is the theme to go back to.
+    pub theme_before_the_menu: Option<Theme>,
     pub settings: Settings,
     pub reach: FileReach,
     /// The last frame recorded here what a click at each position would hit.
@@ -43,8 +51,10 @@ pub struct App {
     pub is_dragging: bool,
     /// This is the `aws` command that is running, if there is one.
     pub aws_request: Option<PendingAwsRequest>,
-    /// This is the start screen's menu. While it is set, it fills the screen.
-    pub start_menu: Option<Menu>,
+    pub screen: Screen,
+    pub home_screen: HomeScreen,
+    /// While this is set, it covers the screen.
+    pub pending_write: Option<PendingWrite>,
     pub session: Session,
     pub form: Form,
     /// The operator has left these steps behind, so they count as answered.
@@ -52,6 +62,8 @@ pub struct App {
     /// A digit or a sideways arrow led to this step. Another such key changes the step again, even
     /// if a text field has the focus.
     pub is_browsing: bool,
+    /// The last action was Esc in a preset with unsaved changes, so another Esc leaves the wizard.
+    pub is_about_to_leave: bool,
     pub typing: Option<Typing>,
     /// This is the text that was last cut or copied in the wizard.
     pub copied_text: String,
@@ -95,6 +107,8 @@ pub enum TerminalTask {
     CopyExport(String),
     CopyText(String),
     ExternalEditor(FieldAddress),
+    /// `$EDITOR` opens this file, perhaps at a line. Lines are counted from 1.
+    EditFile(PathBuf, Option<usize>),
     Quit(OnQuit),
 }
 
@@ -105,19 +119,23 @@ pub enum OnQuit {
 }
 
 impl App {
-    /// Creates a wizard that edits `document`. Without one, it begins at the start screen.
+    /// Creates a wizard that edits `document`. Without one, it begins at the home screen of `folder`.
     pub fn new(
         home: Home,
         theme: Theme,
         settings: Settings,
+        folder: PathBuf,
         document: Option<Document>,
         reach: FileReach,
     ) -> Self {
         let session = Session::new(with_wizard_defaults(Document::blank()), &home);
         let mut app = Self {
-            start_menu: None,
+            screen: Screen::Home,
+            home_screen: HomeScreen::new(folder),
+            pending_write: None,
             home,
             theme,
+            theme_before_the_menu: None,
             settings,
             reach,
             hits: ClickMap::default(),
@@ -127,6 +145,7 @@ impl App {
             session,
             passed_steps: BTreeSet::new(),
             is_browsing: false,
+            is_about_to_leave: false,
             typing: None,
             copied_text: String::new(),
             dialog: None,
@@ -139,7 +158,7 @@ impl App {
 
         match document {
             Some(document) => app.open_preset(document),
-            None => app.show_start(),
+            None => app.show_home(),
         }
         if let Some(caution) = app.settings.caution.take() {
             app.show_notice(Notice::Caution(caution));
@@ -186,11 +205,32 @@ impl App {
 
         document.origin.reach = self.reach;
         self.session = adapt_session(Session::new(document, &self.home));
-        self.start_menu = None;
+        if !self.session.document().has_own_destination()
+            && self.session.document().origin.file.is_some()
+        {
+            let dependents = self.presets_that_extend_this_one();
+            self.session.notice_a_base(dependents);
+        }
+
+        self.show_wizard();
         self.preview = Preview::default();
         self.aws_request = None;
         self.passed_steps = WizardStep::ALL.iter().copied().collect();
         self.go_to_step(WizardStep::Review);
+    }
+
+    /// Returns the presets that extend the open one, directly or not. It is empty if they cannot be
+    /// searched for.
+    pub fn presets_that_extend_this_one(&self) -> Vec<Document> {
+        let Some(file) = &self.session.document().origin.file else {
+            return Vec::new();
+        };
+        repository::presets_that_extend(file, &self.home_screen.folder, self.reach)
+            .unwrap_or_default()
+    }
+
+    pub fn show_page(&mut self, title: &str, lines: Vec<PageLine>) {
+        self.dialog = Some(Dialog::Page(Page::new(title, lines)));
     }
 
     pub fn show_menu(&mut self, menu: Menu) {
@@ -247,18 +287,59 @@ impl App {
                 .clone()
                 .filter(|name| !unknown::is_in(name))
                 .unwrap_or_default(),
-            PromptTopic::Open | PromptTopic::Find | PromptTopic::Line => String::new(),
+            PromptTopic::Open
+            | PromptTopic::Log
+            | PromptTopic::Find
+            | PromptTopic::FindInPreview
+            | PromptTopic::Line => String::new(),
         }
     }
 
-    /// Shows the start screen, which lists the drafts and the presets that can be opened.
-    pub fn show_start(&mut self) {
+    /// Shows the home screen, and searches its folder anew. The selection goes to what is open in
+    /// the wizard.
+    pub fn show_home(&mut self) {
         self.stop_typing();
-        self.start_menu = Some(menus::start(
-            &self.home,
-            self.session.draft_path(),
-            &self.settings.keys,
-        ));
+        self.screen = Screen::Home;
+        self.is_about_to_leave = false;
+        self.refresh_home();
+
+        if self.session.is_unsaved() {
+            self.home_screen.select_open_work();
+        } else if let Some(file) = &self.session.document().origin.file {
+            self.home_screen.select_preset(file);
+        }
+    }
+
+    /// Starts to bring the rows of the home screen up to date with the files.
+    pub fn refresh_home(&mut self) {
+        self.home_screen
+            .refresh(&self.home, &self.session, self.reach);
+    }
+
+    /// Shows the wizard as it was left. The folder is searched again on the way back.
+    pub fn show_wizard(&mut self) {
+        self.screen = Screen::Wizard;
+        self.home_screen.scan = None;
+        self.home_screen.is_typing_filter = false;
+    }
+
+    /// Says whether keys and clicks go to the wizard's form or preview.
+    pub fn is_in_the_form(&self) -> bool {
+        self.screen == Screen::Wizard && self.dialog.is_none() && self.pending_write.is_none()
+    }
+
+    /// Says whether the AMI mode matters. Karpenter starts its nodes itself, in no group of EKS's.
+    pub fn asks_for_the_ami_mode(&self) -> bool {
+        self.session.export().target() != Target::Karpenter
+    }
+
+    /// Returns the name of a step, as its tab and the review show it.
+    pub fn name_of_step(&self, step: WizardStep) -> &'static str {
+        if step == WizardStep::AmiMode && !self.asks_for_the_ami_mode() {
+            "AMI"
+        } else {
+            step.label()
+        }
     }
 
     /// Returns whether a letter pressed now would be typed as text or run as a command.
@@ -266,7 +347,9 @@ impl App {
         let accepts_text = match &self.dialog {
             Some(Dialog::Menu(menu)) => menu.filter.is_some(),
             Some(Dialog::Prompt(_)) => true,
-            None if self.start_menu.is_some() => false,
+            Some(Dialog::Page(_)) => false,
+            None if self.pending_write.is_some() => false,
+            None if self.screen == Screen::Home => self.home_screen.is_typing_filter,
             None => {
                 // On the "Content from" row, a letter is typed into the field below that row.
                 self.typing.is_some() || matches!(self.form.focused_row(), FormRow::ContentFrom(_))
@@ -299,6 +382,14 @@ impl App {
         }
     }
 
+    /// Returns the key map for a text that is read while letters are commands.
+    pub fn command_keys(&self) -> KeysNow<'_> {
+        KeysNow {
+            keys: &self.settings.keys,
+            mode: KeyMode::Commands,
+        }
+    }
+
     /// Brings the document, the form and the preview up to date with the last events.
     pub fn prepare_frame(&mut self) {
         // The lint rules are too slow to run at each keystroke, so they wait for a pause.
@@ -308,8 +399,8 @@ impl App {
             self.session.pause_rules();
         }
         self.store_typed_text();
-        // The start screen hides the form and the preview.
-        if self.start_menu.is_some() {
+        if self.screen == Screen::Home {
+            self.home_screen.receive();
             return;
         }
 

@@ -1,14 +1,15 @@
-//! The two kinds of dialog: a menu to pick from, and a prompt for one line of text.
+//! The kinds of dialog: a menu to pick from, a prompt for one line of text, and a page to read.
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::action::Action;
 use super::editor::Editor;
+use super::page::{Page, PageLine};
 use super::theme::StyleRole;
-use crate::eks::Os;
-use crate::finding::KeyPath;
-use crate::preset::{Origin, SetupItem};
+use crate::eks::{Kubernetes, Os};
+use crate::finding::{Choice, KeyPath};
+use crate::preset::{Key, Origin, SetupItem};
 use crate::syntax::secrets;
 
 /// A page key moves the selection of a menu by this many items.
@@ -17,15 +18,29 @@ const ITEMS_PER_PAGE: isize = 10;
 pub enum Dialog {
     Menu(Menu),
     Prompt(Box<Prompt>),
+    Page(Page),
 }
 
 /// A file or a paste that is being imported, with the operator's answers so far.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PendingImport {
     pub source: ImportSource,
+    /// Only the groups of this name are wanted.
+    pub group_name: Option<String>,
     /// This is the position of the chosen group among the file's groups.
     pub group_index: Option<usize>,
     pub os: Option<Os>,
+}
+
+impl PendingImport {
+    pub fn new(source: ImportSource) -> Self {
+        Self {
+            source,
+            group_name: None,
+            group_index: None,
+            os: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,26 +59,36 @@ pub enum Pick {
     Add(SetupItem),
     /// Goes to a key, and to a line of its text, counted from 0.
     GoTo(KeyPath, Option<usize>),
+    SetChoice(Key, &'static Choice),
+    /// Shows a page with this title.
+    Read(&'static str, Vec<PageLine>),
     CopyText(String),
     Theme(String),
     NewPreset,
+    ReturnToWizard,
     OpenPreset(Origin),
+    /// Opens a preset at a key, and at a line of its text, counted from 0.
+    OpenPresetAt(Origin, KeyPath, Option<usize>),
+    /// Opens a file in `$EDITOR`, perhaps at a line. Lines are counted from 1.
+    EditFile(PathBuf, Option<usize>),
     /// Opens a preset, or imports any other file.
     OpenFile(PathBuf),
     ResumeDraft(PathBuf),
     /// Asks aws for a cluster, by its name and perhaps its region.
     Cluster(String),
     Import(PendingImport),
+    /// Migrates the open preset.
     Migrate(Os),
+    /// Migrates the chosen groups of the home screen, in their files.
+    MigrateInPlace(Os),
+    TryKubernetes(Kubernetes),
     /// Adds the instance type to the preset, or removes it if the preset has it.
     ToggleInstanceType(&'static str),
     DeleteDraft(PathBuf),
     /// Saves the preset, though that replaces what the file holds.
     SaveOver(PathBuf),
-    /// Writes the export, though that replaces what the file holds.
-    WriteOver(PathBuf),
-    /// Writes the export to the file that the preset names, though something there is lost.
-    WriteToDestination,
+    /// Carries out the pending write, though that loses something.
+    WriteAnyway,
     /// Reads the group's file again, and keeps the operator's values where both have changed.
     KeepMyChanges,
 }
@@ -78,6 +103,10 @@ pub struct MenuItem {
     pub help: String,
     /// The item is listed under this heading. It is empty in a menu without headings.
     pub heading: &'static str,
+    /// A search finds the item by these words too. They are not shown.
+    pub keywords: String,
+    /// The item is listed only once a search finds it.
+    pub is_only_found_by_search: bool,
     pub pick: Pick,
 }
 
@@ -88,12 +117,38 @@ impl MenuItem {
             detail: secrets::mask(detail.as_ref()),
             help: String::new(),
             heading: "",
+            keywords: String::new(),
+            is_only_found_by_search: false,
             pick,
         }
     }
 
     pub fn under_heading(self, heading: &'static str) -> Self {
         Self { heading, ..self }
+    }
+
+    /// Says how well the item matches the lower-case `words`, where 0 is the best. Returns `None` if
+    /// it lacks one of them.
+    fn rank_for(&self, words: &str, searches_help: bool) -> Option<usize> {
+        let help = if searches_help {
+            self.help.as_str()
+        } else {
+            ""
+        };
+
+        // Each further text that has to be searched lowers the rank.
+        let mut searched = String::new();
+        for (rank, text) in [&self.label, &self.keywords, &self.detail, help]
+            .iter()
+            .enumerate()
+        {
+            searched += &text.to_lowercase();
+            searched.push(' ');
+            if words.split_whitespace().all(|word| searched.contains(word)) {
+                return Some(rank);
+            }
+        }
+        None
     }
 
     /// Sets the text that is shown below the list while the item is selected.
@@ -108,7 +163,11 @@ impl MenuItem {
 #[derive(Clone, Debug)]
 pub struct Menu {
     pub title: String,
+    /// These lines stand above the items.
+    pub introduction: Vec<PageLine>,
     pub items: Vec<MenuItem>,
+    /// A search looks into the help of each item too.
+    pub searches_help: bool,
     /// This is the search text so far. It is `None` in a menu that cannot be searched.
     pub filter: Option<String>,
     /// This index counts only the items that the filter lets through.
@@ -119,7 +178,9 @@ impl Menu {
     pub fn new(title: impl Into<String>, items: Vec<MenuItem>) -> Self {
         Self {
             title: title.into(),
+            introduction: Vec::new(),
             items,
+            searches_help: false,
             filter: None,
             selected: 0,
         }
@@ -133,17 +194,25 @@ impl Menu {
         }
     }
 
+    pub fn is_searching(&self) -> bool {
+        self.filter
+            .as_ref()
+            .is_some_and(|filter| !filter.trim().is_empty())
+    }
+
     /// Returns the items that contain every word of the filter. Matches in the label come first.
     pub fn shown(&self) -> Vec<&MenuItem> {
-        let filter = self.filter.as_deref().unwrap_or_default().to_lowercase();
+        let items = self.items.iter();
+        if !self.is_searching() {
+            return items.filter(|item| !item.is_only_found_by_search).collect();
+        }
 
-        let mut shown: Vec<_> = self
-            .items
-            .iter()
-            .filter(|item| contains_every_word(&format!("{} {}", item.label, item.detail), &filter))
+        let words = self.filter.as_deref().unwrap_or_default().to_lowercase();
+        let mut ranked: Vec<_> = items
+            .filter_map(|item| Some((item.rank_for(&words, self.searches_help)?, item)))
             .collect();
-        shown.sort_by_key(|item| !contains_every_word(&item.label, &filter));
-        shown
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().map(|(_, item)| item).collect()
     }
 
     /// Returns the selected item, or `None` if no item is shown.
@@ -182,12 +251,6 @@ impl Menu {
     }
 }
 
-fn contains_every_word(text: &str, lowercase_words: &str) -> bool {
-    lowercase_words
-        .split_whitespace()
-        .all(|word| text.to_lowercase().contains(word))
-}
-
 /// What a prompt asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PromptTopic {
@@ -196,7 +259,9 @@ pub enum PromptTopic {
     ClusterFile,
     ClusterName,
     Open,
+    Log,
     Find,
+    FindInPreview,
     Line,
 }
 
@@ -208,7 +273,9 @@ impl PromptTopic {
             Self::ClusterFile => "Load the cluster from",
             Self::ClusterName => "Ask aws about the cluster",
             Self::Open => "Open or import",
+            Self::Log => "Read the log of a node that did not join",
             Self::Find => "Find",
+            Self::FindInPreview => "Find in the preview",
             Self::Line => "Go to line",
         }
     }
@@ -225,7 +292,12 @@ impl PromptTopic {
                 "Type the cluster's name, then its region if that is not your default. Type only a region to list its clusters."
             }
             Self::Open => "Pick a file with ↑↓, type its path, or paste its content.",
-            Self::Find => "Enter or ↓ goes to the next match, and ↑ to the one before.",
+            Self::Log => {
+                "Paste the log, or type the path of a file, a folder or an archive. To fetch one, run:\naws ec2 get-console-output --latest --output text --instance-id ID"
+            }
+            Self::Find | Self::FindInPreview => {
+                "Enter or ↓ goes to the next match, and ↑ to the one before."
+            }
             Self::Line => "Type the line number.",
         }
     }
@@ -233,14 +305,18 @@ impl PromptTopic {
     pub fn asks_for_a_path(self) -> bool {
         matches!(
             self,
-            Self::SaveAs | Self::ExportFile | Self::ClusterFile | Self::Open
+            Self::SaveAs | Self::ExportFile | Self::ClusterFile | Self::Open | Self::Log
         )
     }
 
-    /// Says whether the prompt moves the cursor in a script. Such a prompt is drawn below the
-    /// script, so that it does not cover it.
-    pub fn is_about_the_script(self) -> bool {
-        matches!(self, Self::Find | Self::Line)
+    /// Says whether the prompt moves a cursor in a script or in the preview. Such a prompt is drawn
+    /// below the panes, so that it does not cover them.
+    pub fn moves_a_cursor(self) -> bool {
+        self.is_a_search() || self == Self::Line
+    }
+
+    pub fn is_a_search(self) -> bool {
+        matches!(self, Self::Find | Self::FindInPreview)
     }
 }
 

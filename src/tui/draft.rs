@@ -10,7 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::Result;
 use sha2::{Digest as _, Sha256};
 
-use crate::preset::{Document, Origin, Source};
+use crate::preset::{Document, Key, Origin, Source};
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
 
@@ -45,6 +45,24 @@ impl Digest {
 }
 
 impl Draft {
+    /// Names the file that the draft is an edit of: the preset's, or that of a group in place.
+    pub fn describe_file(&self) -> String {
+        let group = self
+            .group_before
+            .as_ref()
+            .and_then(|group| group.parse().ok());
+        let file = match group {
+            Some(group) => Some(PathBuf::from(group.text(Key::Into))),
+            None => self.source.origin.file.clone(),
+        };
+        match file {
+            Some(file) => files::for_display(&files::shortest_path(&file))
+                .display()
+                .to_string(),
+            None => "a preset with no file".to_owned(),
+        }
+    }
+
     /// Says whether the preset's file has changed since the draft was started. Returns false if
     /// that is unknown, because the draft has no digest or the file cannot be read.
     pub fn has_file_changed(&self) -> bool {
@@ -76,8 +94,25 @@ pub fn list(home: &Home) -> Vec<PathBuf> {
 }
 
 /// Returns the time at which the draft was last written, if the file system tells it.
-pub fn modified_at(path: &Path) -> Option<SystemTime> {
+fn modified_at(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
+}
+
+/// Says how long ago the draft was written, such as "5 min ago".
+pub fn describe_age(draft_path: &Path) -> String {
+    let age = modified_at(draft_path).and_then(|time| time.elapsed().ok());
+    let minutes = age.unwrap_or_default().as_secs() / 60;
+    let hours = minutes / 60;
+
+    if minutes == 0 {
+        "just now".to_owned()
+    } else if hours < 2 {
+        format!("{minutes} min ago")
+    } else if hours < 48 {
+        format!("{hours} hours ago")
+    } else {
+        format!("{} days ago", hours / 24)
+    }
 }
 
 /// Writes a draft file at `path`: header comments that name the preset's source and the digest of

@@ -171,6 +171,13 @@ impl Editor {
         self.widget.move_cursor(movement);
     }
 
+    /// Deletes this many characters before the cursor.
+    pub fn delete_before_cursor(&mut self, character_count: usize) {
+        for _ in 0..character_count {
+            self.widget.delete_char();
+        }
+    }
+
     pub fn select_all(&mut self) {
         self.widget.select_all();
     }

@@ -1,5 +1,7 @@
 //! What to tell the operator after the wizard has given the terminal back.
 
+use std::path::PathBuf;
+
 use super::app::{App, OnQuit};
 use crate::syntax::shell;
 
@@ -16,6 +18,8 @@ pub enum DraftOutcome {
     NothingUnsaved,
     /// The changes were written to a draft.
     Kept,
+    /// The preset was exported as it is, so it needs no draft. This file has a copy of it.
+    Exported(PathBuf),
     /// The draft could not be written, so `preset_text` is all that is left of the changes.
     Lost {
         error: anyhow::Error,
@@ -28,8 +32,12 @@ impl App {
     /// print once the terminal is restored.
     pub fn farewell(mut self, on_quit: OnQuit) -> Farewell {
         self.flush_typed_text();
+        if on_quit == OnQuit::PrintExport {
+            self.session.mark_exported();
+        }
+
         let written = self.session.update_draft();
-        let draft = if self.session.is_unsaved() {
+        let draft = if self.session.needs_a_draft() {
             match written {
                 Ok(()) => DraftOutcome::Kept,
                 Err(error) => DraftOutcome::Lost {
@@ -37,6 +45,8 @@ impl App {
                     preset_text: self.session.text().to_owned(),
                 },
             }
+        } else if self.session.was_exported_unsaved() {
+            DraftOutcome::Exported(self.home.last_exported())
         } else {
             DraftOutcome::NothingUnsaved
         };
@@ -57,7 +67,7 @@ impl App {
     fn export_command(&self) -> Option<String> {
         let file = self.session.document().origin.file.as_ref()?;
         let export = self.session.export();
-        if self.session.is_unsaved() || export.has_errors() {
+        if self.session.is_unsaved() || self.session.is_a_base() || export.has_errors() {
             return None;
         }
 

@@ -6,16 +6,19 @@
 //! fields are usual, and `probe` finds what would be refused by trying an export.
 //!
 //! `choices` lists the values of a field that is picked and not typed. `content` does the same for
-//! the row that says where a file's content comes from.
+//! the row that says where a file's content comes from, and `offers` adds the rows that depend on
+//! the instance types.
 
 mod candidates;
 mod choices;
 mod content;
+mod offers;
 mod probe;
 mod relevance;
 mod row;
 
-pub use choices::{Choices, TARGETS};
+pub use choices::{Choices, TARGETS, family_of};
+pub use offers::Offer;
 pub use probe::why_value_refused;
 pub use relevance::is_set;
 pub use row::FormRow;
@@ -200,8 +203,13 @@ impl Form {
             rows.push(FormRow::Unavailable);
         }
 
-        if self.step == WizardStep::Review && session.group_in_place().is_some() {
+        let has_no_export_to_copy = session.group_in_place().is_some() || session.is_a_base();
+        if self.step == WizardStep::Review && has_no_export_to_copy {
             rows.extend([Action::Write, Action::Save].map(FormRow::Deliver));
+        } else if self.step == WizardStep::Review
+            && session.export().preset.export.destination.is_some()
+        {
+            rows.extend([Action::Write, Action::Copy, Action::Save].map(FormRow::Deliver));
         } else if self.step == WizardStep::Review {
             rows.extend([Action::Copy, Action::Write, Action::Save].map(FormRow::Deliver));
         } else {
@@ -245,6 +253,9 @@ impl Form {
         if let FormRow::ContentFrom(item) = row {
             return Some(content::source_choices(item, self.content_source));
         }
+        if let FormRow::Offer(offer) = row {
+            return Some(Choices::yes_or_no(offer.is_taken(document)));
+        }
         if row.text_field_address().is_some() {
             return None;
         }
@@ -258,6 +269,7 @@ impl Form {
         // Only fields can be optional. Any other row is visible unless the preset cannot use it.
         let FormRow::Field(address) = row else {
             return match self.why_unavailable(row) {
+                Some(_) if matches!(row, FormRow::Offer(_)) => FormSection::Omitted,
                 Some(_) => FormSection::Unavailable,
                 None => FormSection::InSight,
             };
@@ -323,7 +335,7 @@ impl Form {
 
 /// Says whether `address` is a list of scripts that run before a stage's main script, and this
 /// preset adds nothing to what it inherits there from base presets. Such a field needs no row,
-/// because the title of the script's pane names those bases.
+/// because each of those scripts has a row of its own.
 fn lists_only_inherited_scripts(address: FieldAddress, session: &Session) -> bool {
     let lists_earlier_scripts =
         matches!(address, FieldAddress::Key(key) if Stage::is_earlier_key(key));

@@ -7,6 +7,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
 use super::action::Action;
+use super::home_screen::details::DetailPart;
 use super::step::WizardStep;
 use crate::finding::Choice;
 use crate::preset::Key;
@@ -18,12 +19,19 @@ pub enum ClickTarget {
     Row(usize),
     /// The click reaches an answer to the step's question.
     Choice(Key, &'static Choice),
-    /// The click reaches the item at this index among those that the open menu shows.
+    /// The click reaches the item at this index among those that the open menu or the home screen
+    /// shows.
     Item(usize),
     Action(Action),
     /// The click reaches the text that is being typed.
     Editor,
     Preview,
+    /// The click reaches the preview's line at this index.
+    PreviewLine(usize),
+    /// The wheel scrolls this page of text.
+    Page,
+    /// The click reaches a tab of the home screen's details.
+    Detail(DetailPart),
     /// The click does nothing, and does not reach whatever lies beneath.
     Blank,
 }

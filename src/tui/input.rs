@@ -2,14 +2,16 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::action::Action;
+use super::action::{Action, Screen};
 use super::app::App;
 use super::dialog::{Dialog, PromptTopic};
+use super::home_screen::HomeScreen;
 use super::keys::KeyMode;
 use super::mouse;
 use super::step::WizardStep;
 use super::update::{self, update};
 use crate::read;
+use crate::system::files;
 
 /// Applies one key, paste or mouse event to the app.
 pub fn handle(app: &mut App, event: Event) {
@@ -24,11 +26,29 @@ pub fn handle(app: &mut App, event: Event) {
     }
 }
 
+/// Says whether the event is Tab, in a script that is being written.
+pub fn is_tab_in_a_script(app: &App, event: &Event) -> bool {
+    let is_tab = event
+        .as_key_press_event()
+        .is_some_and(|key| key.code == KeyCode::Tab);
+    let typing = app.typing.as_ref();
+    is_tab
+        && app.is_in_the_form()
+        && typing.is_some_and(|typing| typing.is_script() && typing.enter_adds_a_line())
+}
+
+/// Puts a tab into the script, because it came in the middle of a paste that arrives as keys.
+pub fn insert_pasted_tab(app: &mut App) {
+    if let Some(typing) = &mut app.typing {
+        typing.press(KeyCode::Tab.into());
+    }
+}
+
 /// Handles one key press, and passes it on to the open dialog or the form.
 fn press(app: &mut App, key: KeyEvent) {
     // Esc quickly followed by a letter arrives as one Alt+letter event, so it is split again.
     if let Some(letter) = letter_after_escape(key, app.key_mode()) {
-        if app.typing.is_some() || app.dialog.is_some() {
+        if app.typing.is_some() || !app.is_in_the_form() {
             update(app, Action::Leave);
         }
         dispatch(app, KeyCode::Char(letter).into());
@@ -37,9 +57,8 @@ fn press(app: &mut App, key: KeyEvent) {
 
     // Typing on a file's "Content from" selector is meant for the text field below it. Space is
     // excluded, because it changes the selection.
-    let is_in_form = app.dialog.is_none() && app.start_menu.is_none();
     let types_text = typed_letter(key).is_some_and(|letter| letter != ' ');
-    if is_in_form && types_text {
+    if app.is_in_the_form() && types_text {
         app.go_to_content();
     }
     dispatch(app, key);
@@ -61,12 +80,12 @@ fn letter_after_escape(key: KeyEvent, mode: KeyMode) -> Option<char> {
     Some(letter)
 }
 
-/// Gives the key to the dialog or the start screen if one is open, and otherwise to the form.
+/// Gives the key to whatever is on top: a dialog, a pending write, the home screen or the form.
 fn dispatch(app: &mut App, key: KeyEvent) {
-    if app.dialog.is_some() || app.start_menu.is_some() {
-        press_in_dialog(app, key);
-    } else {
+    if app.is_in_the_form() {
         press_in_form(app, key);
+    } else {
+        press_outside_the_form(app, key);
     }
 }
 
@@ -82,6 +101,12 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         app.is_browsing = false;
     }
 
+    if let Some(typing) = &mut app.typing
+        && typing.press_among_suggestions(key)
+    {
+        return;
+    }
+
     let is_for_the_text = !app.is_browsing
         && app
             .typing
@@ -93,7 +118,7 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         KeyMode::Commands
     };
 
-    if let Some(action) = app.settings.keys.action(key, mode) {
+    if let Some(action) = app.settings.keys.action(key, mode, Screen::Wizard) {
         update(app, action);
         // After a move with a letter such as `j`, the editor is closed, so that the next `j` moves
         // again and is not typed into the field.
@@ -117,10 +142,10 @@ fn step_numbered_by(key: KeyEvent) -> Option<WizardStep> {
     WizardStep::ALL.get(digit as usize).copied()
 }
 
-/// Handles a key in a dialog or on the start screen. It runs the action bound to the key, or else
-/// edits the prompt's text or the menu's search text.
-fn press_in_dialog(app: &mut App, key: KeyEvent) {
-    use KeyCode::{BackTab, Backspace, Down, Enter, Tab, Up};
+/// Handles a key in a dialog, on the screen before a write, or on the home screen. It runs the action
+/// bound to the key, or else edits the prompt's text or the search text.
+fn press_outside_the_form(app: &mut App, key: KeyEvent) {
+    use KeyCode::{BackTab, Down, Enter, Tab, Up};
 
     // These keys run their actions even while the dialog accepts text.
     let is_navigation = matches!(key.code, Enter | Tab | BackTab | Up | Down);
@@ -129,7 +154,14 @@ fn press_in_dialog(app: &mut App, key: KeyEvent) {
     } else {
         app.key_mode()
     };
-    if let Some(action) = app.settings.keys.action(key, mode) {
+    // A dialog and a pending write have the same keys, whichever screen they cover.
+    let is_on_the_home_screen = app.dialog.is_none() && app.pending_write.is_none();
+    let screen = if is_on_the_home_screen {
+        Screen::Home
+    } else {
+        Screen::Wizard
+    };
+    if let Some(action) = app.settings.keys.action(key, mode, screen) {
         update(app, action);
         return;
     }
@@ -139,12 +171,29 @@ fn press_in_dialog(app: &mut App, key: KeyEvent) {
             prompt.editor.press(key);
             update::answer_changed(app);
         }
-        Some(Dialog::Menu(menu)) if key.code == Backspace => menu.edit_filter(|filter| {
-            filter.pop();
-        }),
-        Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.extend(typed_letter(key))),
-        // The start screen has no text to edit.
+        Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| edit_search_text(filter, key)),
+        Some(Dialog::Page(_)) => {}
+        None if is_on_the_home_screen => press_in_the_list(&mut app.home_screen, key),
         None => {}
+    }
+}
+
+/// Handles a key on the home screen that runs no action.
+fn press_in_the_list(home: &mut HomeScreen, key: KeyEvent) {
+    match key.code {
+        KeyCode::Home => home.move_selection(isize::MIN),
+        KeyCode::End => home.move_selection(isize::MAX),
+        _ if home.is_typing_filter => home.edit_filter(|filter| edit_search_text(filter, key)),
+        _ => {}
+    }
+}
+
+/// Applies a key to the text of a search, which has no cursor.
+fn edit_search_text(text: &mut String, key: KeyEvent) {
+    match (key.code, key.modifiers) {
+        (KeyCode::Backspace, _) => drop(text.pop()),
+        (KeyCode::Char('u'), KeyModifiers::CONTROL) => text.clear(),
+        _ => text.extend(typed_letter(key)),
     }
 }
 
@@ -165,12 +214,26 @@ fn paste(app: &mut App, pasted: &str) {
         Some(Dialog::Prompt(prompt)) if prompt.topic == PromptTopic::Open && !may_be_a_path => {
             update::open_paste(app, pasted);
         }
+        Some(Dialog::Prompt(prompt)) if prompt.topic == PromptTopic::Log && !is_a_path(pasted) => {
+            update::read_pasted_log(app, pasted);
+        }
         Some(Dialog::Prompt(prompt)) => {
             prompt.editor.paste(pasted);
             update::answer_changed(app);
         }
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.push_str(pasted.trim())),
-        None if app.start_menu.is_some() => update::open_paste(app, pasted),
-        None => update::paste(app, pasted),
+        Some(Dialog::Page(_)) => {}
+        None if app.pending_write.is_some() => {}
+        None if app.screen == Screen::Wizard => update::paste(app, pasted),
+        None if app.home_screen.is_typing_filter && may_be_a_path => {
+            app.home_screen
+                .edit_filter(|filter| filter.push_str(pasted.trim()));
+        }
+        None => update::open_paste(app, pasted),
     }
+}
+
+/// Says whether a pasted text is a path, and not one line of a log. Such a line has spaces in it.
+fn is_a_path(pasted: &str) -> bool {
+    !pasted.trim().contains(char::is_whitespace) || files::typed_path(pasted).exists()
 }

@@ -5,7 +5,7 @@
 use anyhow::{Result, bail};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::Action;
+use super::action::{Action, Screen};
 use crate::syntax::{spelling, text};
 
 /// These keys type nothing, so like a chord they work inside a text field too.
@@ -51,10 +51,10 @@ impl KeyMap {
     /// Returns the default map with some actions given other keys.
     ///
     /// Each pair is an action's name and its new keys, which are separated by spaces. A new key is
-    /// taken away from the action that had it by default.
+    /// taken away from the action that had it by default on the same screen.
     pub fn remapped<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let mut map = Self::default();
-        let mut remapped_keys = Vec::new();
+        let mut remapped_actions = Vec::new();
         for (name, typed_keys) in pairs {
             let action = parse_action(name)?;
             let new_keys = typed_keys
@@ -62,15 +62,20 @@ impl KeyMap {
                 .map(parse_key)
                 .collect::<Result<Vec<_>>>()?;
 
-            if let Some(key) = new_keys.iter().find(|key| remapped_keys.contains(*key)) {
-                bail!("`{key}` is assigned twice under [keys]; give it to one action only");
-            }
-            remapped_keys.extend(new_keys.clone());
-
-            for keys in &mut map.keys_by_action {
+            for rival in Action::ALL {
+                if !rival.shares_a_screen_with(action) {
+                    continue;
+                }
+                let keys = &mut map.keys_by_action[*rival as usize];
+                if remapped_actions.contains(rival)
+                    && let Some(key) = new_keys.iter().find(|key| keys.contains(key))
+                {
+                    bail!("`{key}` is assigned twice under [keys]; give it to one action only");
+                }
                 keys.retain(|key| !new_keys.contains(key));
             }
             map.keys_by_action[action as usize] = new_keys;
+            remapped_actions.push(action);
         }
         Ok(map)
     }
@@ -86,8 +91,8 @@ impl KeyMap {
             .find(|action| self.keys_of(*action).is_empty())
     }
 
-    /// Returns the action that a key press triggers in this mode.
-    pub fn action(&self, key: KeyEvent, mode: KeyMode) -> Option<Action> {
+    /// Returns the action that a key press triggers in this mode, on this screen.
+    pub fn action(&self, key: KeyEvent, mode: KeyMode, screen: Screen) -> Option<Action> {
         let pressed = key_spelling(key);
         if !mode.allows(&pressed) {
             return None;
@@ -95,7 +100,7 @@ impl KeyMap {
         Action::ALL
             .iter()
             .copied()
-            .find(|action| self.keys_of(*action).contains(&pressed))
+            .find(|action| action.exists_on(screen) && self.keys_of(*action).contains(&pressed))
     }
 
     /// Returns the key to show for an action. It is empty if none of its keys works in this mode.
@@ -262,9 +267,12 @@ mod tests {
     #[test]
     fn default_keys_are_unique_and_only_clipboard_actions_have_no_plain_key() {
         let map = KeyMap::default();
-        let all_keys: Vec<_> = map.keys_by_action.iter().flatten().collect();
-        let unique_keys: std::collections::HashSet<_> = all_keys.iter().collect();
-        assert_eq!(unique_keys.len(), all_keys.len());
+        for screen in [Screen::Home, Screen::Wizard] {
+            let actions = Action::ALL.iter().filter(|action| action.exists_on(screen));
+            let all_keys: Vec<_> = actions.flat_map(|action| map.keys_of(*action)).collect();
+            let unique_keys: std::collections::HashSet<_> = all_keys.iter().collect();
+            assert_eq!(unique_keys.len(), all_keys.len());
+        }
 
         let mut without_plain_key = Action::ALL.to_vec();
         without_plain_key.retain(|action| {
@@ -294,6 +302,10 @@ mod tests {
         let keys = remap("Save", "ctrl+w y").unwrap();
         assert_eq!(keys.all(Action::Save), "^W y");
         assert_eq!(keys.all(Action::Copy), "^Y");
+
+        // `s` saves in the wizard and syncs on the home screen, so the two do not compete for it.
+        assert_eq!(remap("save", "s ^W").unwrap().all(Action::Sync), "s");
+        assert_eq!(remap("help", "s").unwrap().all(Action::Sync), "");
 
         let unknown_action = remap("sav", "x").unwrap_err();
         assert!(unknown_action.to_string().contains("did you mean `save`"));

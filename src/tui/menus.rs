@@ -1,24 +1,26 @@
 //! Builds the wizard's menus.
 //!
 //! Each public function returns one [`Menu`], whose items say what picking them does. `opening` has
-//! the menus that lead to a preset, `instances` has the list of instance types, and this file has the
-//! rest. `update/dialogs.rs` carries out the pick.
+//! the menus that lead to a preset, `instances` has the list of instance types, `palette` has the help
+//! and the palette, and this file has the rest. `update/dialogs.rs` carries out the pick.
 
 mod instances;
 mod opening;
+mod palette;
 
 pub use instances::instance_types;
-pub use opening::{nearby_files, offer_draft, offer_unwritten_edit, start};
+pub use opening::{nearby_files, offer_draft, offer_unwritten_edit};
+pub use palette::{help, palette, palette_of_the_home_screen};
 
 use super::action::Action;
 use super::dialog::{Menu, MenuItem, Pick, PromptTopic};
 use super::form;
-use super::keys::{KeyMap, KeysNow};
+use super::keys::KeysNow;
 use super::session::Session;
-use super::step::{WizardStep, label_of};
+use super::step::label_of;
 use super::theme::{Theme, symbol};
 use super::vocabulary::{self, WordedFinding};
-use crate::eks::Os;
+use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::import::Imported;
 use crate::preset::{ElementKind, Key, Recipe, SetupItem};
@@ -74,48 +76,6 @@ fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
         SetupItem::Block(_) => "",
     };
     MenuItem::new(item.label(), kind, Pick::Add(item)).with_help(item.about())
-}
-
-/// Returns the menu item that describes an action, shows its keys, and runs it.
-fn action_item(action: Action, keys: &KeyMap) -> MenuItem {
-    MenuItem::new(action.binding().about, keys.all(action), Pick::Do(action))
-}
-
-/// Lists every action with its keys.
-pub fn help(keys: &KeyMap) -> Menu {
-    let editing_keys = "In a text field, Shift+arrows select, ^A/^E go to the line's start/end, ^U/^K delete to its start/end, and ^W deletes a word.";
-
-    let mut items = Vec::new();
-    for action in Action::ALL {
-        let name = action.binding().name;
-        let help = format!(
-            "To change its keys, set `{name}` under [keys] in settings.toml.\n{editing_keys}"
-        );
-        items.push(action_item(*action, keys).with_help(help));
-    }
-    Menu::new("Keys", items).searchable()
-}
-
-/// Builds the command palette, which lists every field that the wizard shows and every action other
-/// than navigation.
-pub fn palette(keys_now: KeysNow) -> Menu {
-    let mut items = Vec::new();
-    for key in Key::ALL {
-        let path = key.path();
-        if WizardStep::holding(&path).is_none() {
-            continue;
-        }
-        let label = label_of(&path);
-        let help = vocabulary::render_message(&key.field().help.message(), keys_now);
-        items.push(MenuItem::new(label, key.to_string(), Pick::GoTo(path, None)).with_help(help));
-    }
-
-    for action in Action::ALL {
-        if !action.is_a_move() {
-            items.push(action_item(*action, keys_now.keys));
-        }
-    }
-    Menu::new("Go to a field, or run an action", items).searchable()
 }
 
 /// Lists the preset's findings. Picking one goes to its field.
@@ -185,12 +145,48 @@ fn key_assigned_in(text: &str) -> Option<Key> {
     Key::holding(&KeyPath::dotted(name))
 }
 
-pub fn themes(home: &Home) -> Menu {
-    let help = "Your choice is saved in settings.toml.";
-    let items = Theme::names(home)
-        .into_iter()
-        .map(|name| MenuItem::new(&name, "", Pick::Theme(name.clone())).with_help(help));
-    Menu::new("Theme", items.collect())
+/// Lists the themes, with the `current` one selected.
+pub fn themes(home: &Home, current: &Theme) -> Menu {
+    let help = "The screen shows each theme as you move. Enter saves your choice in settings.toml.";
+    let names = Theme::names(home);
+    let is_current = |name: &String| Theme::load(name, home).is_ok_and(|theme| theme == *current);
+
+    let items = names
+        .iter()
+        .map(|name| MenuItem::new(name, "", Pick::Theme(name.clone())).with_help(help));
+    Menu {
+        selected: names.iter().position(is_current).unwrap_or(0),
+        ..Menu::new("Theme", items.collect())
+    }
+}
+
+/// Lists the operating systems that groups can be moved to in their files.
+pub fn migrations_in_place(group_count: usize) -> Menu {
+    let help = "The next screen shows what the move does to the nodes and to your files. Nothing is written yet.";
+    let items = [Os::Al2023, Os::Bottlerocket]
+        .map(|os| MenuItem::new(os.label(), "", Pick::MigrateInPlace(os)).with_help(help));
+    let title = format!(
+        "Move {} off Amazon Linux 2, to",
+        text::count(group_count, "group")
+    );
+    Menu::new(title, items.into())
+}
+
+/// Lists the Kubernetes versions to try. The one after `oldest_in_use` is selected, because a
+/// cluster is upgraded one version at a time.
+pub fn kubernetes_versions(oldest_in_use: Option<Kubernetes>) -> Menu {
+    let help = "nodesmith checks every group as if it ran this version, and lists only the new errors and warnings. No file changes.";
+    let Kubernetes(newest) = Kubernetes::NEWEST_KNOWN;
+    let Kubernetes(in_use) = oldest_in_use.unwrap_or(Kubernetes::LAST_WITH_AL2);
+
+    let mut items = Vec::new();
+    for minor in (in_use + 1).min(newest)..=newest {
+        let version = Kubernetes(minor);
+        items.push(
+            MenuItem::new(version.to_string(), "", Pick::TryKubernetes(version)).with_help(help),
+        );
+    }
+    Menu::new("Try Kubernetes", items).searchable()
 }
 
 /// Lists the operating systems that a preset can be migrated to.

@@ -3,14 +3,14 @@
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::action::Action;
+use super::action::{Action, Screen};
 use super::app::App;
 use super::dialog::Dialog;
 use super::editor::Selection;
-use super::form::{Form, FormRow};
+use super::form::Form;
 use super::hits::ClickTarget;
 use super::typing::Arrival;
-use super::update::{set_choice, update};
+use super::update::{follow_preview_line, set_choice, show_detail, update};
 
 const LINES_PER_NOTCH: isize = 3;
 
@@ -57,6 +57,7 @@ fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
         (Some(Dialog::Prompt(prompt)), _) => &mut prompt.editor,
         (None, Some(typing)) => {
             typing.is_touched = true;
+            typing.keep_the_text();
             app.is_browsing = false;
             &mut typing.editor
         }
@@ -71,7 +72,7 @@ fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
 /// Applies a left click on anything other than the text editor.
 fn click(app: &mut App, target: ClickTarget) {
     // Several events can come before the next frame, so a dialog may have covered the form by now.
-    let is_in_the_form = app.dialog.is_none() && app.start_menu.is_none();
+    let is_in_the_form = app.is_in_the_form();
 
     match target {
         ClickTarget::Action(action) => update(app, action),
@@ -82,7 +83,9 @@ fn click(app: &mut App, target: ClickTarget) {
             set_choice(app, key.into(), Some(choice));
         }
         ClickTarget::Row(index) if is_in_the_form => click_form_row(app, index),
-        // Blank space and the preview ignore clicks, and so does a form that is covered.
+        ClickTarget::PreviewLine(index) if is_in_the_form => follow_preview_line(app, index),
+        ClickTarget::Detail(part) => show_detail(app, part),
+        // Blank space and pages ignore clicks, and so does a form that is covered.
         _ => {}
     }
 }
@@ -92,12 +95,26 @@ fn click_menu_item(app: &mut App, index: usize) {
     let open_menu = match &mut app.dialog {
         Some(Dialog::Menu(menu)) => Some(menu),
         Some(Dialog::Prompt(prompt)) => prompt.nearby.as_mut(),
-        None => app.start_menu.as_mut(),
+        Some(Dialog::Page(_)) => None,
+        None => return click_home_row(app, index),
     };
     if let Some(menu) = open_menu
         && index < menu.shown().len()
     {
         menu.selected = index;
+        update(app, Action::Choose);
+    }
+}
+
+/// Selects the home screen's row at `index`, or opens it if it is selected already.
+fn click_home_row(app: &mut App, index: usize) {
+    if app.screen != Screen::Home || app.pending_write.is_some() {
+        return;
+    }
+    let was_selected = app.home_screen.selected == index;
+    app.home_screen.is_typing_filter = false;
+    app.home_screen.select(index);
+    if was_selected {
         update(app, Action::Choose);
     }
 }
@@ -121,17 +138,27 @@ fn click_form_row(app: &mut App, index: usize) {
         return;
     }
     match row {
-        FormRow::Field(_) | FormRow::ContentFrom(_) => update(app, Action::Edit),
+        _ if row.is_picked_from_a_list() => update(app, Action::Edit),
         _ => update(app, Action::Choose),
     }
 }
 
 /// Scrolls whatever is under the pointer by one notch. `direction` is 1 for down and -1 for up.
 fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
-    let is_form_covered = app.dialog.is_some() || app.start_menu.is_some();
+    let is_form_covered = !app.is_in_the_form();
+    let is_over_the_details = app.dialog.is_none() && app.pending_write.is_none();
+    let action = if direction > 0 {
+        Action::Down
+    } else {
+        Action::Up
+    };
 
     match target {
-        ClickTarget::Preview => app.preview.scroll(direction * LINES_PER_NOTCH),
+        ClickTarget::Preview | ClickTarget::PreviewLine(_) => {
+            app.preview.scroll(direction * LINES_PER_NOTCH)
+        }
+        ClickTarget::Page if is_over_the_details => app.home_screen.detail_scroll.navigate(action),
+        ClickTarget::Page => update(app, action),
         ClickTarget::Editor => {
             if app.dialog.is_none()
                 && let Some(typing) = &mut app.typing
@@ -141,14 +168,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
                     .move_by_rows(direction * LINES_PER_NOTCH, Selection::Drop);
             }
         }
-        ClickTarget::Item(_) | ClickTarget::Blank if is_form_covered => {
-            let action = if direction > 0 {
-                Action::Down
-            } else {
-                Action::Up
-            };
-            update(app, action);
-        }
+        ClickTarget::Item(_) | ClickTarget::Blank if is_form_covered => update(app, action),
         // In the form, the wheel moves the focus. It makes no choice, and it stops at the ends.
         ClickTarget::Row(_) | ClickTarget::Choice(..) | ClickTarget::Blank => {
             if let Some(index) = next_focusable_row(&app.form, direction) {
@@ -156,7 +176,10 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
             }
         }
         // Tabs and buttons do not scroll, and an item here is from a menu that has since closed.
-        ClickTarget::Item(_) | ClickTarget::Step(_) | ClickTarget::Action(_) => {}
+        ClickTarget::Item(_)
+        | ClickTarget::Step(_)
+        | ClickTarget::Action(_)
+        | ClickTarget::Detail(_) => {}
     }
 }
 

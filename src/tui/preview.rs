@@ -1,17 +1,27 @@
 //! Keeps the state of the preview: which mode it is in, which of its lines come from the focused
-//! field, and how far it is scrolled. `changes` writes the text of the mode that shows a diff.
+//! field, which folds are open, and how far it is scrolled.
+//!
+//! `lines` builds the lines of the folded and the exact mode, and `cursor` moves through them while
+//! the preview fills the screen. `changes` writes the page of the mode that shows a diff.
 
 mod changes;
+mod cursor;
+mod lines;
+
+pub use lines::{LineLink, Paint, PreviewLine};
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::form::FormRow;
 use super::keys::KeysNow;
+use super::page::{PageLine, PageScroll};
 use super::session::Session;
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::SetupItem;
+use lines::FoldName;
 
 /// Selects what the preview pane shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,8 +43,14 @@ pub struct Preview {
     pub marked: Vec<usize>,
     /// This is the first row in sight. Only the view knows how lines wrap, so the view may change it.
     pub top: Cell<usize>,
-    /// The view keeps the line at this index in sight, until the operator scrolls.
-    pub line_to_reveal: Option<usize>,
+    /// The view keeps this line in sight, until the operator scrolls.
+    pub line_to_reveal: Option<LineToReveal>,
+    /// While the preview fills the screen, Enter acts on the line at this index.
+    pub cursor: usize,
+    /// The view marks these words wherever they stand.
+    pub searched_words: String,
+    open_folds: HashSet<FoldName>,
+    pub changes_scroll: PageScroll,
     /// The view had room for this many rows in the last frame.
     height: Cell<usize>,
     /// Says whether the last frame was wide enough for the preview to stand beside the form.
@@ -44,10 +60,19 @@ pub struct Preview {
     marked_for: Option<FocusSnapshot>,
 }
 
-/// Holds the text of [`PreviewMode::Changes`] for one revision of the session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LineToReveal {
+    /// This is an index into the outline, which has no dividers and no open folds.
+    OfTheOutline(usize),
+    /// This is an index among the lines that the preview shows.
+    AtIndex(usize),
+    Cursor,
+}
+
+/// Holds the page of [`PreviewMode::Changes`] for one revision of the session.
 struct CachedChanges {
     revision: u64,
-    text: String,
+    lines: Vec<PageLine>,
 }
 
 /// Holds everything that decides which lines are marked and which line is kept in sight.
@@ -59,13 +84,13 @@ struct FocusSnapshot {
 }
 
 impl Preview {
-    /// Returns the text for [`PreviewMode::Changes`], which [`Self::follow_focus`] caches.
-    pub fn changes(&self) -> &str {
-        self.changes.as_ref().map_or("", |changes| &changes.text)
+    /// Returns the page for [`PreviewMode::Changes`], which [`Self::follow_focus`] caches.
+    pub fn changes(&self) -> &[PageLine] {
+        self.changes.as_ref().map_or(&[], |changes| &changes.lines)
     }
 
     /// Says whether the preview shows the diff for this revision of the session.
-    pub fn shows_changes_of(&self, revision: u64) -> bool {
+    fn shows_changes_of(&self, revision: u64) -> bool {
         let cached_revision = self.changes.as_ref().map(|changes| changes.revision);
         self.mode == PreviewMode::Changes && cached_revision == Some(revision)
     }
@@ -81,6 +106,8 @@ impl Preview {
         self.marked_for = None;
         self.changes = None;
         self.top.set(0);
+        self.changes_scroll.top.set(0);
+        self.cursor = 0;
         self.line_to_reveal = None;
     }
 
@@ -117,14 +144,23 @@ impl Preview {
             None => Vec::new(),
         };
 
-        self.line_to_reveal = most_relevant_line(&self.marked, outline, cursor_line);
-        if self.mode == PreviewMode::Exact
-            && let Some(outline_index) = self.line_to_reveal
-        {
-            // The index counts lines of the folded outline, so it is converted to a line of the
-            // full text.
-            let lines_above = outline[..outline_index].iter().map(length_in_export).sum();
-            self.line_to_reveal = Some(lines_above);
+        let outline_index = most_relevant_line(&self.marked, outline, cursor_line);
+        self.line_to_reveal = outline_index.map(|index| match self.mode {
+            PreviewMode::Exact => {
+                LineToReveal::AtIndex(outline[..index].iter().map(length_in_export).sum())
+            }
+            _ => LineToReveal::OfTheOutline(index),
+        });
+    }
+
+    /// Returns the index among `lines` of the line that has to be in sight, if there is one.
+    pub fn index_to_reveal(&self, lines: &[PreviewLine]) -> Option<usize> {
+        match self.line_to_reveal? {
+            LineToReveal::OfTheOutline(index) => lines
+                .iter()
+                .position(|line| line.outline_index == Some(index)),
+            LineToReveal::AtIndex(index) => Some(index),
+            LineToReveal::Cursor => Some(self.cursor),
         }
     }
 
@@ -137,14 +173,14 @@ impl Preview {
         if !waits_for_a_pause && !self.shows_changes_of(session.revision) {
             self.changes = Some(CachedChanges {
                 revision: session.revision,
-                text: changes::describe(session, keys),
+                lines: changes::describe(session, keys),
             });
         }
     }
 
     /// Returns the first row to show in a pane of `height` rows, and stores it for the next frame.
     /// If `rows_to_reveal` are above the pane, or reach into its last quarter or beyond, it scrolls
-    /// to centre them.
+    /// to centre them. For the cursor it scrolls no further than it has to.
     pub fn update_scroll(
         &self,
         rows_to_reveal: Option<Range<usize>>,
@@ -155,7 +191,9 @@ impl Preview {
         if let Some(rows) = rows_to_reveal {
             let is_too_high = rows.start < top;
             let is_too_low = rows.end + height / 4 > top + height;
-            if is_too_high || is_too_low {
+            if self.line_to_reveal == Some(LineToReveal::Cursor) {
+                top = top.max(rows.end.saturating_sub(height)).min(rows.start);
+            } else if is_too_high || is_too_low {
                 let margin = height.saturating_sub(rows.len()) / 2;
                 top = rows.start.saturating_sub(margin);
             }
@@ -169,14 +207,21 @@ impl Preview {
 
     /// Scrolls down by `rows`, or up if that is negative. The preview stops following the focus.
     pub fn scroll(&mut self, rows: isize) {
-        self.top.update(|top| top.saturating_add_signed(rows));
+        let top = match self.mode {
+            PreviewMode::Changes => &self.changes_scroll.top,
+            PreviewMode::Outline | PreviewMode::Exact => &self.top,
+        };
+        top.update(|top| top.saturating_add_signed(rows));
         self.line_to_reveal = None;
     }
 
-    /// Scrolls down by `pages`, or up if that is negative. Neighbouring pages share two rows.
-    pub fn page(&mut self, pages: isize) {
-        let rows_per_page = self.height.get().saturating_sub(2).max(1);
-        self.scroll(pages * rows_per_page.cast_signed());
+    /// Returns how far a page key moves. Neighbouring pages share two rows.
+    pub fn page_length(&self) -> isize {
+        let height = match self.mode {
+            PreviewMode::Changes => &self.changes_scroll.lines_in_sight,
+            PreviewMode::Outline | PreviewMode::Exact => &self.height,
+        };
+        height.get().saturating_sub(2).max(1).cast_signed()
     }
 }
 
@@ -186,6 +231,16 @@ fn path_to_mark(focused_row: FormRow, session: &Session) -> Option<KeyPath> {
     match focused_row {
         // The target, the OS and the AMI mode shape every line, so they mark none.
         FormRow::Question(_) => None,
+        FormRow::InheritedScript(index) => Some(
+            session
+                .export()
+                .preset
+                .commands
+                .scripts
+                .get(index)?
+                .source
+                .clone(),
+        ),
         FormRow::Finding(_) => focused_row.finding(session)?.key().cloned(),
         _ => focused_row.path(),
     }
@@ -258,7 +313,7 @@ fn most_relevant_line(
 /// estimate ignores blank lines, which is close enough for scrolling.
 fn length_in_export(line: &OutlineLine) -> usize {
     match line {
-        OutlineLine::Folded { count, .. } => *count,
+        OutlineLine::Folded { hidden_lines, .. } => hidden_lines.len(),
         // The outline shows this line decoded, but the export has it inside an encoded value.
         OutlineLine::Typed {
             is_decoded: true, ..

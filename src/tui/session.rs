@@ -1,7 +1,15 @@
-//! One preset being edited: its document, its history, and its export. `in_place` adds what a
-//! session needs that edits a group in its file, with no preset.
+//! One preset being edited: its document, its history, and its export.
+//!
+//! `drafting` keeps unsaved work on disk, and `heredocs` says which lines of a script are not code.
+//! `base` adds what a session needs whose preset is only a base for others, and `in_place` what one
+//! needs that edits a group in its file, with no preset.
 
+mod base;
+mod drafting;
+mod heredocs;
 mod in_place;
+
+pub use heredocs::HeredocLines;
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
@@ -21,6 +29,9 @@ use crate::rules::{self, AskBash};
 use crate::sync;
 use crate::system::files;
 use crate::system::home::Home;
+use base::BaseRole;
+use drafting::DraftWaiver;
+use heredocs::HeredocCache;
 use in_place::InPlaceEdit;
 
 const MOST_UNDO_STEPS: usize = 500;
@@ -39,8 +50,14 @@ pub struct Session {
     export: OnceCell<(Export, ExportOutline)>,
     /// The rules gave these findings the last time that they were run.
     rule_findings: RefCell<Vec<Finding>>,
-    /// While this is set, the lint rules are not run again, because the operator is typing.
-    are_rules_paused: bool,
+    /// These were the findings when the operator began to type. While this is set, they stay on
+    /// screen as they are, and the lint rules are not run again.
+    findings_before_typing: Option<Vec<Finding>>,
+    heredocs: HeredocCache,
+    /// The operator is looking at the export for this target, which is not the preset's.
+    viewed_target: Option<Target>,
+    /// This is set if the preset is only a base for others.
+    base_role: Option<BaseRole>,
     /// bash found these syntax errors. It is `None` until bash has seen the current scripts.
     syntax_findings: Option<Vec<Finding>>,
     /// This is the document's text when it was opened or last saved.
@@ -59,6 +76,7 @@ pub struct Session {
     draft_path: PathBuf,
     /// The draft on disk holds this revision.
     drafted_revision: u64,
+    draft_waiver: Option<DraftWaiver>,
 }
 
 struct UndoStep {
@@ -88,7 +106,10 @@ impl Session {
             text: OnceCell::new(),
             export: OnceCell::new(),
             rule_findings: RefCell::default(),
-            are_rules_paused: false,
+            findings_before_typing: None,
+            heredocs: HeredocCache::default(),
+            viewed_target: None,
+            base_role: None,
             syntax_findings: None,
             saved_text,
             original_digest: text_on_disk.as_deref().map(Digest::of_text),
@@ -100,6 +121,7 @@ impl Session {
             home: home.clone(),
             draft_path: draft::new_path(home),
             drafted_revision: 0,
+            draft_waiver: None,
         }
     }
 
@@ -143,6 +165,19 @@ impl Session {
     /// file.
     fn document_to_export(&self) -> Cow<'_, Document> {
         let mut document = Cow::Borrowed(self.document());
+        if let Some(base_role) = &self.base_role {
+            base_role.complete(document.to_mut());
+        }
+        if let Some(target) = self.viewed_target {
+            document.to_mut().set_text(Key::To, target.id());
+        }
+        // The preset's file is not for another target, and a base writes no file of its own.
+        if self.viewed_target.is_some() || self.base_role.is_some() {
+            for key in in_place::DESTINATION_FIELDS {
+                document.to_mut().set_text(key, "");
+            }
+        }
+
         let target = document.text(Key::To).parse();
         let can_share_a_file = target.is_ok_and(Target::can_share_a_file);
         if can_share_a_file && !document.text(Key::Into).is_empty() {
@@ -151,9 +186,35 @@ impl Session {
         document
     }
 
+    /// Returns the target that the preset names, which the operator may not be looking at.
+    pub fn own_target(&self) -> Target {
+        self.document().text(Key::To).parse().unwrap_or_default()
+    }
+
+    pub fn viewed_target(&self) -> Option<Target> {
+        self.viewed_target
+    }
+
+    /// Makes the export for `target` from now on, and leaves the preset as it is.
+    pub fn look_at(&mut self, target: Target) {
+        let is_the_presets = target == self.own_target() && !self.is_a_base();
+        self.viewed_target = if is_the_presets { None } else { Some(target) };
+        self.mark_changed();
+    }
+
+    /// Goes back to the export for the preset's own target.
+    pub fn stop_looking_at_another_target(&mut self) {
+        if self.viewed_target.take().is_some() {
+            self.mark_changed();
+        }
+    }
+
     /// Works out, without writing anything, how the export would change the destination file that
     /// the preset names. Returns `None` if the preset names no such file.
     pub fn plan_write_to_destination(&self) -> Option<Rc<sync::FileChange>> {
+        if self.viewed_target.is_some() {
+            return None;
+        }
         if let Some(change) = self.plan_write_in_place() {
             return Some(change);
         }
@@ -202,13 +263,14 @@ impl Session {
     fn make_export(&self) -> (Export, ExportOutline) {
         let (mut sketch, outline) = export::sketch_with_outline(&self.document_to_export());
         self.drop_findings_about_the_fragment(&mut sketch);
-        if !self.are_rules_paused {
+        if !self.are_rules_paused() {
             let findings = rules::review(&sketch.node(), AskBash::Never);
             self.rule_findings.replace(findings);
         }
 
         let waivers = Waivers::of_preset(self.document(), &[]);
-        let export = sketch.with_verdict(self.rule_findings.borrow().clone(), &waivers);
+        let mut export = sketch.with_verdict(self.rule_findings.borrow().clone(), &waivers);
+        self.drop_findings_that_a_base_cannot_mend(&mut export.findings);
         (export, outline)
     }
 
@@ -217,19 +279,22 @@ impl Session {
     /// Linting a long script at each keystroke would make typing lag, and would report errors in
     /// half-typed lines.
     pub fn pause_rules(&mut self) {
-        self.are_rules_paused = true;
+        if !self.are_rules_paused() {
+            let findings = self.findings().into_iter().cloned().collect();
+            self.findings_before_typing = Some(findings);
+        }
     }
 
     pub fn are_rules_paused(&self) -> bool {
-        self.are_rules_paused
+        self.findings_before_typing.is_some()
     }
 
     /// Lets the lint rules run again, and drops the cached export, whose findings may be out of
     /// date.
     pub fn resume_rules(&mut self) {
-        if self.are_rules_paused {
-            self.are_rules_paused = false;
+        if self.findings_before_typing.take().is_some() {
             self.export.take();
+            self.heredocs.clear();
         }
     }
 
@@ -251,12 +316,17 @@ impl Session {
         let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
         let waivers = Waivers::of_preset(self.document(), &[]);
         findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
+        self.drop_findings_that_a_base_cannot_mend(&mut findings);
         self.syntax_findings = Some(findings);
     }
 
     /// Returns the export's findings, and bash's syntax errors if those are up to date. The most
-    /// severe come first.
+    /// severe come first. While the operator types, they are those from before the typing.
     pub fn findings(&self) -> Vec<&Finding> {
+        if let Some(findings) = &self.findings_before_typing {
+            return findings.iter().collect();
+        }
+
         let syntax_findings = self.syntax_findings.iter().flatten();
         let mut findings: Vec<_> = syntax_findings.chain(&self.export().findings).collect();
         findings.sort_by_key(|finding| finding.severity);
@@ -281,9 +351,11 @@ impl Session {
         };
 
         // Both exports must be in the same format, or every line would differ.
-        for key in [Key::To, Key::Fragment] {
-            saved.set_text(key, &self.document().text(key));
+        if let Some(base_role) = &self.base_role {
+            base_role.complete(&mut saved);
         }
+        saved.set_text(Key::To, self.export().target().id());
+        saved.set_text(Key::Fragment, &self.document().text(Key::Fragment));
         export::sketch(&saved).text
     }
 
@@ -461,6 +533,9 @@ impl Session {
         self.text.take();
         self.export.take();
         self.syntax_findings = None;
+        if !self.are_rules_paused() {
+            self.heredocs.clear();
+        }
         if let Some(edit) = &mut self.in_place {
             edit.forget_the_changes();
         }
@@ -515,32 +590,6 @@ impl Session {
         self.original_digest = Some(Digest::of_text(&self.saved_text));
         self.mark_changed();
         Ok(())
-    }
-
-    /// Writes the unsaved changes to this session's draft file, or deletes that file if everything
-    /// is saved. Does nothing if the preset has not changed since the last call.
-    pub fn update_draft(&mut self) -> Result<()> {
-        if self.drafted_revision == self.revision {
-            return Ok(());
-        }
-
-        if self.is_unsaved() {
-            draft::write(
-                &self.draft_path,
-                &self.document.origin,
-                self.original_digest.as_ref(),
-                &self.text_of_the_group(),
-                self.text(),
-            )?;
-        } else if self.draft_path.exists() {
-            std::fs::remove_file(&self.draft_path)?;
-        }
-        self.drafted_revision = self.revision;
-        Ok(())
-    }
-
-    pub fn draft_path(&self) -> &Path {
-        &self.draft_path
     }
 }
 

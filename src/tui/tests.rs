@@ -7,12 +7,18 @@
 mod editing;
 mod fleets;
 mod guided;
+mod home;
 mod in_place;
 mod jobs;
 mod preview;
 mod review;
 mod screens;
 mod setup;
+mod surprises;
+mod writes;
+
+use std::path::PathBuf;
+use std::time::Duration;
 
 use crossterm::event::{
     Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
@@ -32,6 +38,13 @@ use crate::system::home::Home;
 struct Wizard {
     app: App,
     folder: TempDir,
+}
+
+/// Returns the folder that the home screen lists, which has the same name in every test.
+fn work_folder(folder: &TempDir) -> PathBuf {
+    let path = folder.path().join("infra");
+    std::fs::create_dir_all(&path).unwrap();
+    path
 }
 
 /// Returns the event for a key name such as `s`, `^S`, `F5`, `Enter` or `Shift+Up`.
@@ -84,7 +97,7 @@ fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
 }
 
 impl Wizard {
-    /// Returns a wizard at the start screen.
+    /// Returns a wizard at the home screen.
     fn new() -> Self {
         Self::in_folder(tempfile::tempdir().unwrap())
     }
@@ -97,24 +110,33 @@ impl Wizard {
         wizard
     }
 
-    /// Returns a wizard at the start screen, with its presets, drafts and settings in `folder`.
+    /// Returns a wizard at the home screen, with its presets, drafts and settings in `folder`.
     fn in_folder(folder: TempDir) -> Self {
         let home = Home::at(folder.path());
-        Self {
+        let mut wizard = Self {
             app: App::new(
                 home.clone(),
                 Theme::load("default", &home).unwrap(),
                 Settings::load(&home).unwrap(),
+                work_folder(&folder),
                 None,
                 FileReach::Repository,
             ),
             folder,
-        }
+        };
+        wizard.settle();
+        wizard
+    }
+
+    /// Waits until the search of the folder has ended, and prepares the next frame.
+    fn settle(&mut self) {
+        self.app.home_screen.wait_for_scan(Duration::from_secs(60));
+        self.app.prepare_frame();
     }
 
     fn send(&mut self, event: Event) -> &mut Self {
         input::handle(&mut self.app, event);
-        self.app.prepare_frame();
+        self.settle();
         self
     }
 
@@ -219,12 +241,10 @@ fn pasting_gives_the_same_text_with_or_without_bracketed_paste() {
 
     // Without brackets a paste arrives as keys, and a line break is Enter, Ctrl+J or both.
     let mut plain = Wizard::for_user_data();
-    plain
-        .press("5")
-        .type_text("if x; then")
-        .press("Enter ^J Tab")
-        .type_text("echo é")
-        .press("^J f i Enter");
+    plain.press("5").type_text("if x; then").press("Enter ^J");
+    assert!(input::is_tab_in_a_script(&plain.app, &key("Tab")));
+    input::insert_pasted_tab(&mut plain.app);
+    plain.type_text("echo é").press("^J f i Enter");
     assert_eq!(
         [bracketed.text(Key::Pre), plain.text(Key::Pre)],
         [script; 2]
@@ -310,7 +330,7 @@ fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
         .update_draft()
         .unwrap();
 
-    // The draft is the third row of the start screen.
+    // The draft is the third row of the home screen.
     let mut second = Wizard::in_folder(first.folder);
     assert_eq!(second.press("Down Down Enter").text(Key::MaxPods), "half");
 
@@ -382,7 +402,7 @@ fn saving_a_resumed_draft_asks_first_if_the_file_changed_or_the_draft_has_no_dig
             std::fs::write(draft, kept.collect::<String>()).unwrap();
         }
 
-        // The draft, which is the start screen's third row, is resumed twice, because its digest
+        // The draft, which is the home screen's third row, is resumed twice, because its digest
         // must survive being rewritten. The third wizard then saves it.
         let mut second = Wizard::in_folder(first.folder);
         second.press("Down Down Enter");
@@ -404,7 +424,7 @@ fn saving_a_resumed_draft_asks_first_if_the_file_changed_or_the_draft_has_no_dig
 
 #[cfg(unix)]
 #[test]
-fn a_syntax_error_appears_after_a_pause_and_disappears_at_the_next_keystroke() {
+fn a_syntax_error_appears_after_a_pause_and_disappears_at_the_pause_after_its_fix() {
     let mut wizard = Wizard::for_user_data();
     wizard
         .press("5")
@@ -418,10 +438,11 @@ fn a_syntax_error_appears_after_a_pause_and_disappears_at_the_next_keystroke() {
             .contains("line 1: bash cannot read this")
     );
 
-    // The closing quote removes the error at once.
+    // The closing quote removes the error.
     assert!(
         !wizard
             .type_text("\"")
+            .pause()
             .screen(80, 24)
             .contains("bash cannot")
     );
@@ -461,7 +482,7 @@ fn a_script_is_linted_after_a_pause_or_before_an_action_but_not_while_typing() {
 fn the_mouse_works_on_steps_fields_text_the_preview_and_menus() {
     let mut wizard = Wizard::new();
     wizard
-        .click("New preset")
+        .click("+ New node group")
         .click("○ User data")
         .click("1 OS")
         .click("Bottlerocket")
@@ -555,7 +576,7 @@ fn a_remapped_key_works_and_saving_a_theme_keeps_the_comments_in_the_settings() 
     )
     .unwrap();
     let mut wizard = Wizard::in_folder(folder);
-    assert!(wizard.screen(80, 24).contains("Z theme"));
+    assert!(wizard.screen(160, 24).contains("Z theme"));
 
     // The keys choose the second theme.
     wizard.press("Z Down Enter");
@@ -624,6 +645,7 @@ fn two_wizards_with_the_same_home_keep_separate_drafts() {
         first.app.home.clone(),
         first.app.theme.clone(),
         Settings::default(),
+        work_folder(&first.folder),
         None,
         FileReach::Repository,
     );

@@ -14,10 +14,18 @@ const NO_COLOUR: &str = "no-colour";
 const DEFAULT_TOML: &str = include_str!("../../themes/default.toml");
 
 /// Each pair is the name of a built-in theme and the text of its file.
-const BUILT_IN: [(&str, &str); 4] = [
+#[rustfmt::skip]
+const BUILT_IN: [(&str, &str); 11] = [
     (DEFAULT, DEFAULT_TOML),
     ("dark", include_str!("../../themes/dark.toml")),
     ("light", include_str!("../../themes/light.toml")),
+    ("catppuccin", include_str!("../../themes/catppuccin.toml")),
+    ("catppuccin-latte", include_str!("../../themes/catppuccin-latte.toml")),
+    ("gruvbox", include_str!("../../themes/gruvbox.toml")),
+    ("gruvbox-light", include_str!("../../themes/gruvbox-light.toml")),
+    ("nord", include_str!("../../themes/nord.toml")),
+    ("solarized", include_str!("../../themes/solarized.toml")),
+    ("solarized-light", include_str!("../../themes/solarized-light.toml")),
     (NO_COLOUR, include_str!("../../themes/no-colour.toml")),
 ];
 
@@ -135,12 +143,7 @@ impl Theme {
     }
 
     pub fn severity_style(&self, severity: Severity) -> Style {
-        let role = match severity {
-            Severity::Error => StyleRole::Error,
-            Severity::Warning => StyleRole::Warning,
-            Severity::Note => StyleRole::Muted,
-        };
-        self.get(role)
+        self.get(severity_role(severity))
     }
 
     /// Returns the style for one kind of token in highlighted text.
@@ -190,6 +193,14 @@ fn parse_colour(word: &str) -> Result<Color> {
             text::excerpt(word)
         )
     })
+}
+
+pub fn severity_role(severity: Severity) -> StyleRole {
+    match severity {
+        Severity::Error => StyleRole::Error,
+        Severity::Warning => StyleRole::Warning,
+        Severity::Note => StyleRole::Muted,
+    }
 }
 
 /// Returns the character that marks a finding of this severity, so that colour is not the only sign.

@@ -4,6 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::editor::{Editor, Extent};
 use super::session::Session;
+use super::suggestions::Suggestions;
 use crate::preset::{FieldAddress, FieldKind, Key};
 use crate::syntax::text;
 
@@ -13,6 +14,10 @@ pub struct Typing {
     pub editor: Editor,
     /// The operator has typed here or moved the cursor. Until then, Enter and Tab leave the field.
     pub is_touched: bool,
+    /// The field has a value of one line, which the first typed letter or paste replaces.
+    pub replaces_its_text: bool,
+    /// These names would complete the word that is being typed.
+    pub suggestions: Option<Suggestions>,
     /// The editor holds text that is not in the document yet.
     pub has_unstored_text: bool,
     /// The last key typed a letter. Undo takes back a word at a time.
@@ -62,10 +67,25 @@ impl Typing {
             address,
             editor,
             is_touched: has_inline_text && arrival == Arrival::ToEdit,
+            replaces_its_text: extent == Extent::OneLine && has_inline_text,
+            suggestions: None,
             has_unstored_text: false,
             is_mid_word: false,
             joins_last_undo_step: false,
         })
+    }
+
+    /// Makes the next letter go in at the cursor, and not replace the value.
+    pub fn keep_the_text(&mut self) {
+        self.replaces_its_text = false;
+    }
+
+    /// Empties the editor if what comes next is to replace the value.
+    fn make_room(&mut self) {
+        if self.replaces_its_text {
+            self.editor = Editor::new("", self.editor.extent);
+        }
+        self.keep_the_text();
     }
 
     pub fn is_script(&self) -> bool {
@@ -100,34 +120,34 @@ impl Typing {
 
     /// Says whether Enter starts a new line. Otherwise Enter goes on to the next field.
     pub fn enter_adds_a_line(&self) -> bool {
-        if !self.is_being_written() {
-            return false;
-        }
-
-        match self.address.kind() {
-            FieldKind::Script | FieldKind::Parts => true,
-            // In a list, Enter on an empty last line leaves the field, so a second Enter ends the
-            // list.
-            FieldKind::Args | FieldKind::Env | FieldKind::Table => !self.is_on_empty_last_line(),
-            _ => false,
-        }
+        self.is_being_written() && has_numbered_lines(self.address)
     }
 
-    fn is_on_empty_last_line(&self) -> bool {
-        let lines = self.editor.lines();
-        let line = self.editor.cursor().line;
-        line + 1 == lines.len() && lines[line].is_empty()
+    /// Handles a key that is meant for the suggestions, and says whether it was: Tab takes the
+    /// selected one, and Up and Down select another.
+    pub fn press_among_suggestions(&mut self, key: KeyEvent) -> bool {
+        let Some(suggestions) = &mut self.suggestions else {
+            return false;
+        };
+        match key.code {
+            KeyCode::Down => suggestions.select_next(),
+            KeyCode::Up => suggestions.select_previous(),
+            KeyCode::Tab => {
+                let completion = suggestions.selected().completion.clone();
+                self.editor.delete_before_cursor(suggestions.typed_length);
+                self.paste(&completion);
+                self.suggestions = Suggestions::at_the_cursor(self.address, &self.editor);
+            }
+            _ => return false,
+        }
+        true
     }
 
     /// Says whether the key should go to the text editor. If not, it is used to move around the
     /// form: for example, Up on the first line goes to the previous field.
     pub fn wants_key(&self, key: KeyEvent) -> bool {
-        if key.code == KeyCode::BackTab {
+        if matches!(key.code, KeyCode::Tab | KeyCode::BackTab) {
             return false;
-        }
-        // Tab indents only in a script that is being written.
-        if key.code == KeyCode::Tab {
-            return self.is_script() && self.is_being_written();
         }
         if key.modifiers != KeyModifiers::NONE {
             return true;
@@ -148,9 +168,20 @@ impl Typing {
     /// Passes a key to the editor, and tracks where words end, so that undo reverts one word at a
     /// time.
     pub fn press(&mut self, key: KeyEvent) {
-        let has_changed = self.editor.press(key);
         let is_letter = key.code.as_char().is_some_and(|letter| letter != ' ')
             && (key.modifiers - KeyModifiers::SHIFT).is_empty();
+        // A comma starts another item of a list, so it keeps those that are there.
+        if is_letter && key.code != KeyCode::Char(',') {
+            self.make_room();
+        }
+        self.keep_the_text();
+
+        let has_changed = self.editor.press(key);
+        self.suggestions = if has_changed {
+            Suggestions::at_the_cursor(self.address, &self.editor)
+        } else {
+            None
+        };
 
         self.is_touched = true;
         self.is_mid_word = has_changed && is_letter;
@@ -164,7 +195,9 @@ impl Typing {
 
     /// Inserts the text at the cursor, as an undo step of its own.
     pub fn paste(&mut self, pasted: &str) {
+        self.make_room();
         self.editor.paste(pasted);
+        self.suggestions = None;
         self.is_touched = true;
         self.has_unstored_text = true;
         self.is_mid_word = false;
@@ -197,4 +230,13 @@ impl Typing {
 
 fn is_script(address: FieldAddress) -> bool {
     matches!(address.kind(), FieldKind::Script | FieldKind::Parts)
+}
+
+/// Says whether the field is typed in a box with line numbers, in which Enter starts a new line.
+pub fn has_numbered_lines(address: FieldAddress) -> bool {
+    is_script(address)
+        || matches!(
+            address.kind(),
+            FieldKind::Args | FieldKind::Env | FieldKind::Table
+        )
 }

@@ -1,54 +1,66 @@
 //! Applies each action to the app.
 //!
-//! [`update`] gives an action to the open dialog, to the start screen or to the form. Each kind of
-//! action has a file:
+//! [`update`] gives an action to the open dialog, to a pending write, to the home screen or to the
+//! form. Each kind of action has a file:
 //!
 //! - `dialogs` and `prompts` work the menus and the prompts.
-//! - `moves` moves the focus, and `editing` works on the focused text.
+//! - `home` works the home screen, and `logs` says why a node did not join.
+//! - `moves` moves the focus, `editing` works on the focused text, and `preview` on the preview.
 //! - `setup`, `cluster`, `fixes` and `history` change the preset.
 //! - `files` and `imports` open and save presets, and `in_place` opens a group in its own file.
-//! - `review` sends the export out, `destination` writes it to the file that the preset names, and
-//!   `delivered` reports the result.
+//! - `review` sends the export out, and `delivered` reports the result.
+//! - `planning` works out a write and shows it, and `writing` carries it out.
 
 mod cluster;
 mod delivered;
-mod destination;
 mod dialogs;
 mod editing;
 mod files;
 mod fixes;
 mod history;
+mod home;
 mod imports;
 mod in_place;
+mod logs;
 mod moves;
+mod planning;
+mod preview;
 mod prompts;
 mod review;
 mod setup;
+mod writing;
 
 pub use cluster::poll_aws;
 pub use delivered::report_delivery;
 pub use editing::paste;
 pub use files::edit_externally;
+pub use home::{edit_file, show_detail};
 pub use imports::open_group_at;
+pub use logs::read_pasted_log;
 pub use moves::{browse_to, go_to_bottom, go_to_top, set_choice};
+pub use preview::follow_preview_line;
 pub use prompts::answer_changed;
 
-use super::action::Action;
+use super::action::{Action, Screen};
 use super::app::{App, Notice, OnQuit, TerminalTask};
 use super::dialog::PromptTopic;
 use super::editor::{Extent, Selection};
-use super::form::{Choices, FormRow};
+use super::form::{FormRow, TARGETS};
 use super::menus;
 use super::preview::PreviewMode;
 use super::step::label_of;
-use super::typing::{Arrival, Typing};
-use crate::preset::{FieldAddress, Key};
+use super::typing::{self, Arrival, Typing};
+use crate::preset::FieldAddress;
 
-/// Applies an action to the open dialog, or else to the start screen, or else to the form. Quitting
-/// works everywhere.
+/// Applies an action to whatever is on top: a dialog, a pending write, the home screen or the form.
+/// Quitting works everywhere.
 pub fn update(app: &mut App, action: Action) {
     app.flush_typed_text();
     app.form.refresh(&app.session);
+
+    if action != Action::Leave {
+        app.is_about_to_leave = false;
+    }
 
     // Ctrl+C copies a selection, and otherwise quits as it does in other programs.
     let is_interrupt = action == Action::CopyText && !has_selection(app);
@@ -56,8 +68,14 @@ pub fn update(app: &mut App, action: Action) {
         app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintNothing));
     } else if app.dialog.is_some() {
         dialogs::update(app, action);
-    } else if app.start_menu.is_some() && !matches!(action, Action::Help | Action::Theme) {
-        dialogs::update_start(app, action);
+    } else if app.pending_write.is_some() {
+        writing::update(app, action);
+    } else if action == Action::Help {
+        app.show_menu(menus::help(&app.settings.keys, app.screen));
+    } else if action == Action::Theme {
+        dialogs::offer_themes(app);
+    } else if app.screen == Screen::Home {
+        home::update(app, action);
     } else {
         run_action(app, action);
     }
@@ -80,6 +98,10 @@ fn run_action(app: &mut App, action: Action) {
         Action::NextField if app.typing.as_ref().is_some_and(Typing::is_path) => {
             editing::complete_path(app)
         }
+        // Enter adds a line there, so Tab takes over its job of going on.
+        Action::NextField if app.typing.as_ref().is_some_and(Typing::enter_adds_a_line) => {
+            moves::go_to_next_question(app)
+        }
         Action::NextField => moves::next_row(app, 1, Arrival::Passing),
         Action::PreviousField => moves::next_row(app, -1, Arrival::Passing),
         Action::NextStep => moves::move_sideways(app, 1),
@@ -92,36 +114,48 @@ fn run_action(app: &mut App, action: Action) {
         Action::MoveDown => setup::move_item(app, 1),
         Action::Undo | Action::Redo => history::undo_or_redo(app, action),
         Action::ExternalEditor => editing::hand_to_editor(app),
+        Action::Find if !is_on_a_script(app) => preview::start_search(app),
         Action::Find => editing::ask_about_script(app, PromptTopic::Find),
         Action::GoToLine => editing::ask_about_script(app, PromptTopic::Line),
         Action::Cut | Action::CopyText => editing::copy_or_cut(app, action),
         Action::Paste => editing::paste_copied(app),
 
-        Action::NextTarget => cycle_target(app, 1),
-        Action::PreviousTarget => cycle_target(app, -1),
-        Action::TogglePreview => toggle_preview(app),
-        Action::ExactText => show_in_preview(app, PreviewMode::Exact),
-        Action::Diff => show_in_preview(app, PreviewMode::Changes),
+        Action::NextTarget => look_at_another_target(app, 1),
+        Action::PreviousTarget => look_at_another_target(app, TARGETS.len() - 1),
+        Action::TogglePreview => preview::toggle_alone(app),
+        Action::ExactText => preview::show_mode(app, PreviewMode::Exact),
+        Action::Diff => preview::show_mode(app, PreviewMode::Changes),
         Action::ScrollDown => scroll_by_pages(app, 1),
         Action::ScrollUp => scroll_by_pages(app, -1),
 
         Action::Findings => list_findings(app),
         Action::Fix => fixes::apply(app),
-        Action::Help => app.show_menu(menus::help(&app.settings.keys)),
-        Action::Theme => app.show_menu(menus::themes(&app.home)),
-        Action::Palette => app.show_menu(menus::palette(app.keys_now())),
+        Action::Palette => app.show_menu(menus::palette(app.session.document(), app.keys_now())),
         Action::Migrate => app.show_menu(menus::migrations(app.session.export().preset.os)),
         Action::InstanceTypes => app.show_menu(menus::instance_types(&app.session.export().preset)),
         Action::AskAws => cluster::offer_clusters(app),
         Action::LoadCluster => app.open_prompt(PromptTopic::ClusterFile),
 
-        Action::Open => app.show_start(),
+        Action::Open => app.show_home(),
         Action::Save => files::save(app),
         Action::SaveAs => app.open_prompt(PromptTopic::SaveAs),
         Action::Copy | Action::Write | Action::Print => review::deliver(app, action),
-        // `update` has already handled this, because quitting works on every screen.
-        Action::Quit => {}
+        // `update` has already handled these, because they work on every screen.
+        Action::Quit | Action::Help | Action::Theme => {}
+        // These exist only on the home screen.
+        Action::Mark
+        | Action::MarkAll
+        | Action::Sync
+        | Action::TryKubernetes
+        | Action::ReadLog
+        | Action::Refresh => {}
     }
+}
+
+/// Says whether the form is in sight, with the focus on a field of numbered lines.
+fn is_on_a_script(app: &App) -> bool {
+    let address = app.form.focused_row().text_field_address();
+    !app.shows_preview_alone && address.is_some_and(typing::has_numbered_lines)
 }
 
 fn list_findings(app: &mut App) {
@@ -134,12 +168,6 @@ fn list_findings(app: &mut App) {
     }
 }
 
-/// Switches between the form and the preview that fills the screen.
-fn toggle_preview(app: &mut App) {
-    app.stop_typing();
-    app.shows_preview_alone = !app.shows_preview_alone;
-}
-
 /// Scrolls the multi-line field that is being edited, or else the preview, by `pages`. A negative
 /// number scrolls up.
 fn scroll_by_pages(app: &mut App, pages: isize) {
@@ -147,18 +175,11 @@ fn scroll_by_pages(app: &mut App, pages: isize) {
         Some(typing) if typing.editor.extent == Extent::Lines => {
             typing.editor.page(pages, Selection::Drop)
         }
-        _ => app.preview.page(pages),
-    }
-}
-
-/// Switches the preview to the exact text or to the changes, or back if it shows them already.
-fn show_in_preview(app: &mut App, shown: PreviewMode) {
-    app.preview.toggle(shown);
-
-    // If the preview has no room beside the form, it replaces the form.
-    if !app.preview.is_beside_form.get() {
-        app.stop_typing();
-        app.shows_preview_alone = app.preview.mode != PreviewMode::Outline;
+        _ if app.shows_preview_alone => {
+            let offset = pages * app.preview.page_length();
+            app.preview.move_cursor(&app.session, offset);
+        }
+        _ => app.preview.scroll(pages * app.preview.page_length()),
     }
 }
 
@@ -196,15 +217,25 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     )));
 }
 
-/// Chooses the next target for an offset of 1, or the previous one for -1.
-fn cycle_target(app: &mut App, offset: isize) {
-    let address = Key::To.into();
-    let target = Choices::for_field(address, app.session.document()).step_wrapping(offset);
-    set_choice(app, address, target);
+/// Shows the export for the target that comes `offset` places later in the wizard's list. The preset
+/// keeps its own target.
+fn look_at_another_target(app: &mut App, offset: usize) {
+    let shown_target = app.session.export().target();
+    let position = TARGETS.iter().position(|target| *target == shown_target);
+    let target = TARGETS[(position.unwrap_or(0) + offset) % TARGETS.len()];
+    app.session.look_at(target);
     app.preview.top.set(0);
+
+    if app.session.viewed_target().is_some() && !app.session.is_a_base() {
+        app.show_notice(Notice::Hint(format!(
+            "You are looking at the export for {}, and can copy or write it. The preset keeps {} as its target until you choose another in step 0.",
+            target.label(),
+            app.session.own_target().label()
+        )));
+    }
 }
 
-/// Opens or imports text that was pasted on the start screen, or into the prompt for a file.
+/// Opens or imports text that was pasted on the home screen, or into the prompt for a file.
 pub fn open_paste(app: &mut App, pasted: &str) {
     app.dialog = None;
     if let Err(error) = imports::open_paste(app, pasted) {

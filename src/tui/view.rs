@@ -1,13 +1,13 @@
-//! Draws the wizard's state on the terminal.
+//! Draws the app on the terminal.
 //!
-//! From top to bottom, the screen holds the `header`, the body, the `status` lines and the
-//! `footer`. A `dialog` is drawn over them, and the `start` screen replaces the header and the body.
+//! From top to bottom, the screen holds a body, the `status` lines and the `footer`. The body is the
+//! `home` screen, a `pending_write`, or the wizard. A `dialog` is drawn over them.
 //!
-//! The body holds the current step and the `preview`, with the `boot_order` if there is room. A
-//! step is a `form`, and the Commands step has a pane for each script above that (`commands`). The
-//! form gets its lines from `rows`, which hands fields, set-up items and the review to `field`,
-//! `setup_item` and `review`. The preview gets its lines from `outline`, and breaks them with
-//! `wrap`. Every panel uses the helpers in `draw`.
+//! The wizard has a `header`, the current step and the `preview`, with the `boot_order` if there is
+//! room. A step is a `form`, and the Commands step has a pane for each script above that
+//! (`commands`). The form gets its lines from `rows`, which hands fields, set-up items and the review
+//! to `field`, `setup_item` and `review`. Long texts are drawn by `page`, and code is broken into rows
+//! by `wrap`. Every panel uses the helpers in `draw`.
 //!
 //! While it draws, a panel records in `app.hits` what a click on each of its areas does.
 
@@ -22,21 +22,24 @@ mod footer;
 mod form;
 mod header;
 mod help;
+mod home;
 mod menu;
-mod outline;
+mod page;
+mod pending_write;
 mod preview;
 mod review;
 mod rows;
 mod setup_item;
-mod start;
 mod status;
+mod suggestions;
 mod wrap;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
+use ratatui::widgets::Clear;
 
-use super::action::Action;
+use super::action::{Action, Screen};
 use super::app::App;
 use super::dialog::{Dialog, Prompt};
 use super::hits::ClickTarget;
@@ -53,7 +56,8 @@ const MIN_SCREEN_WIDTH: u16 = 40;
 const MIN_SCREEN_HEIGHT: u16 = 12;
 /// A preview below the form is drawn only if it gets this many rows, counting its border.
 const MIN_PREVIEW_HEIGHT: u16 = 4;
-const MAX_STATUS_LINES: usize = 6;
+/// A lower screen keeps two rows for the wizard's status lines, and not three.
+const MIN_HEIGHT_FOR_THREE_STATUS_LINES: u16 = 20;
 
 /// Draws the whole screen.
 pub fn view(frame: &mut Frame, app: &App) {
@@ -77,28 +81,20 @@ pub fn view(frame: &mut Frame, app: &App) {
     }
 
     let warning_lines = status::draft_warning(app, screen.width - 2);
-    let max_status_lines = usize::from(screen.height / 5).min(MAX_STATUS_LINES);
-    let status_lines = status::lines(app, screen.width - 2, max_status_lines);
-    let script_prompt = prompt_about_the_script(app);
-    let status_height = match script_prompt {
-        Some(_) => dialog::PROMPT_BAR_HEIGHT,
-        None => to_u16(status_lines.len().max(1)),
-    };
     let heights = [
-        Constraint::Length(2),
         Constraint::Fill(1),
         Constraint::Length(to_u16(warning_lines.len())),
-        Constraint::Length(status_height),
+        Constraint::Length(status_height(app, screen)),
         Constraint::Length(1),
     ];
-    let [header_area, body, warning_area, status_area, footer_area] =
-        Layout::vertical(heights).areas(screen);
+    let [body, warning_area, status_area, footer_area] = Layout::vertical(heights).areas(screen);
 
-    if let Some(menu) = &app.start_menu {
-        start::draw(frame, header_area.union(body), app, menu);
+    if let Some(write) = &app.pending_write {
+        pending_write::draw(frame, body, app, write);
+    } else if app.screen == Screen::Home {
+        home::draw(frame, body, app);
     } else {
-        header::draw(frame, header_area, app);
-        draw_body(frame, body, app);
+        draw_wizard(frame, body, app);
         app.hits
             .add(status_area, ClickTarget::Action(Action::Findings));
     }
@@ -106,27 +102,72 @@ pub fn view(frame: &mut Frame, app: &App) {
     footer::draw(frame, footer_area, app);
 
     // A click outside a dialog closes the dialog.
-    let above_footer = header_area.union(status_area);
+    let above_footer = body.union(status_area);
     if app.dialog.is_some() {
         app.hits
             .add(above_footer, ClickTarget::Action(Action::Leave));
     }
 
-    if let Some(prompt) = script_prompt {
+    if let Some(prompt) = prompt_below_the_panes(app) {
         dialog::draw_prompt_bar(frame, status_area, app, prompt);
         return;
     }
-    draw_lines(frame, with_side_margins(status_area), status_lines);
+    draw_status(frame, status_area, app);
     if let Some(dialog) = &app.dialog {
         dialog::draw(frame, above_footer, app, dialog);
     }
 }
 
+/// Returns the rows that are kept for the status lines. They are the same with a message as without
+/// one, so that the panes never jump.
+fn status_height(app: &App, screen: Rect) -> u16 {
+    let is_the_wizard = app.screen == Screen::Wizard && app.pending_write.is_none();
+    match (
+        is_the_wizard,
+        screen.height >= MIN_HEIGHT_FOR_THREE_STATUS_LINES,
+    ) {
+        (true, true) => 3,
+        (true, false) => 2,
+        (false, _) => 1,
+    }
+}
+
+/// Draws the status lines. A notice that needs more rows covers the bottom of the panes, until the
+/// next key.
+fn draw_status(frame: &mut Frame, area: Rect, app: &App) {
+    let lines = status::lines(app, area.width - 2, area.height.into());
+    let height = to_u16(lines.len()).clamp(area.height, area.bottom());
+    let area = Rect {
+        y: area.bottom() - height,
+        height,
+        ..area
+    };
+
+    frame.render_widget(Clear, area);
+    frame
+        .buffer_mut()
+        .set_style(area, app.theme.get(StyleRole::Base));
+    draw_lines(frame, with_side_margins(area), lines);
+}
+
+fn draw_wizard(frame: &mut Frame, area: Rect, app: &App) {
+    let heights = [Constraint::Length(2), Constraint::Fill(1)];
+    let [header_area, body] = Layout::vertical(heights).areas(area);
+    header::draw(frame, header_area, app);
+    draw_body(frame, body, app);
+
+    if let Some(typing) = &app.typing
+        && let Some(suggestions) = &typing.suggestions
+    {
+        suggestions::draw(frame, body, app, typing, suggestions);
+    }
+}
+
 /// Returns the open prompt if it is Find or Go to line. Those are drawn in place of the status
-/// lines, so that they do not cover the script.
-fn prompt_about_the_script(app: &App) -> Option<&Prompt> {
+/// lines, so that they do not cover the text.
+fn prompt_below_the_panes(app: &App) -> Option<&Prompt> {
     match &app.dialog {
-        Some(Dialog::Prompt(prompt)) if prompt.topic.is_about_the_script() => Some(prompt),
+        Some(Dialog::Prompt(prompt)) if prompt.topic.moves_a_cursor() => Some(prompt),
         _ => None,
     }
 }
@@ -145,7 +186,7 @@ fn draw_body(frame: &mut Frame, body: Rect, app: &App) {
 /// Fills `body` with the preview. In the folded mode, the boot order is drawn below it if that
 /// needs no more than half of the rows.
 fn draw_preview_alone(frame: &mut Frame, body: Rect, app: &App) {
-    let wanted_height = boot_order::height(app);
+    let wanted_height = boot_order::brief_height(app);
     let shows_boot_order =
         app.preview.mode == PreviewMode::Outline && wanted_height <= body.height / 2;
     let boot_order_height = if shows_boot_order { wanted_height } else { 0 };
@@ -163,8 +204,19 @@ fn draw_step_beside_preview(frame: &mut Frame, body: Rect, app: &App) {
     let [left, right] = Layout::horizontal(widths).areas(body);
 
     preview::draw(frame, right, app);
-    let leftover = draw_step(frame, left, left, app, boot_order::height(app));
-    boot_order::draw(frame, leftover, app);
+
+    // The boot order takes the rows that it needs, if the step can spare them.
+    let script_panes = ScriptPanes::new(app, left);
+    let page = FormPage::new(app, left);
+    let spare_height = left
+        .height
+        .saturating_sub(script_panes.height().saturating_add(page.steady_height()));
+    let boot_order_height = boot_order::height_within(app, left.width, spare_height);
+
+    let heights = [Constraint::Fill(1), Constraint::Length(boot_order_height)];
+    let [step_area, boot_order_area] = Layout::vertical(heights).areas(left);
+    draw_step(frame, step_area, app, script_panes, page);
+    boot_order::draw(frame, boot_order_area, app);
 }
 
 /// Draws the layout of a narrow terminal: the step, and the preview in the rows that it leaves.
@@ -173,42 +225,32 @@ fn draw_step_above_preview(frame: &mut Frame, body: Rect, app: &App) {
         height: body.height.saturating_sub(MIN_PREVIEW_HEIGHT + 2),
         ..body
     };
-    let leftover = draw_step(frame, body, preferred_area, app, MIN_PREVIEW_HEIGHT);
-    if !leftover.is_empty() {
-        preview::draw(frame, leftover, app);
-    }
-}
-
-/// Draws the current step at the top of `area`. The form uses its compact layout if the roomy one
-/// is taller than `preferred_area`.
-///
-/// Returns the area that is left below the step. If that would have fewer than `min_leftover` rows,
-/// the step fills those rows too, and the returned area is empty.
-fn draw_step(
-    frame: &mut Frame,
-    area: Rect,
-    preferred_area: Rect,
-    app: &App,
-    min_leftover: u16,
-) -> Rect {
-    let script_panes = ScriptPanes::new(app, area);
+    let script_panes = ScriptPanes::new(app, body);
     let page = FormPage::new(app, preferred_area);
 
-    let step_height = script_panes.height().saturating_add(page.height());
-    let spare_height = area.height.saturating_sub(step_height);
-    let leftover_height = if spare_height >= min_leftover {
+    let spare_height = body
+        .height
+        .saturating_sub(script_panes.height().saturating_add(page.height()));
+    let preview_height = if spare_height >= MIN_PREVIEW_HEIGHT {
         spare_height
     } else {
         0
     };
-    let heights = [Constraint::Fill(1), Constraint::Length(leftover_height)];
-    let [step_area, leftover] = Layout::vertical(heights).areas(area);
+    let heights = [Constraint::Fill(1), Constraint::Length(preview_height)];
+    let [step_area, preview_area] = Layout::vertical(heights).areas(body);
 
-    let below_scripts = script_panes.draw(frame, step_area, app, page.height());
+    draw_step(frame, step_area, app, script_panes, page);
+    if !preview_area.is_empty() {
+        preview::draw(frame, preview_area, app);
+    }
+}
+
+/// Fills `area` with the current step: the panes of its scripts, if it has any, and its form.
+fn draw_step(frame: &mut Frame, area: Rect, app: &App, script_panes: ScriptPanes, page: FormPage) {
+    let below_scripts = script_panes.draw(frame, area, app, page.height());
     let form_area = Rect {
-        height: step_area.bottom() - below_scripts.y,
+        height: area.bottom() - below_scripts.y,
         ..below_scripts
     };
     page.draw(frame, form_area, app);
-    leftover
 }

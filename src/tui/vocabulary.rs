@@ -135,8 +135,7 @@ impl Vocabulary for WizardVocabulary<'_> {
 
             Remedy::ExportTo(targets) => {
                 let labels = text::join(targets.iter().map(|target| target.label), " or ");
-                let press = self.press(Action::NextTarget);
-                format!("{press} until the target is {labels}")
+                format!("choose {labels} in the Target step (step 0)")
             }
             Remedy::ExportWhole => format!("switch {} off", self.field(&Key::Fragment.path())),
             Remedy::LeaveAl2 => self.press_to(Action::Migrate, "move to AL2023 or Bottlerocket"),

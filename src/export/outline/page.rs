@@ -135,20 +135,20 @@ impl OutlinePage<'_> {
             packing: nesting.packing,
             is_hcl: false,
         };
-        let mut folded_lines = count_non_blank_lines(outer);
-        // Readable content is shown below, so the fold does not count it. Encoded lines all count.
-        match wrapper.packing {
-            Packing::Readable => {
-                let inside = wrapper.inside.fill(|_| "_".to_owned());
-                folded_lines = folded_lines.saturating_sub(count_non_blank_lines(&inside));
+        // Readable content is shown below, so the fold does not hold it. It holds all encoded lines.
+        let folded_lines = match wrapper.packing {
+            Packing::Readable => lines_around(&wrapper.inside.fill(|_| "_".to_owned()), outer),
+            Packing::Encoded => {
+                inner_nesting.packing = Packing::Encoded;
+                non_blank_lines(outer).collect()
             }
-            Packing::Encoded => inner_nesting.packing = Packing::Encoded,
-        }
+        };
 
         // An empty file has no line of its own, so only the fold can show where it is.
-        if folded_lines > 0 || wrapper.inside.is_empty() {
+        if !folded_lines.is_empty() || wrapper.inside.is_empty() {
             let indent = nesting.indent + indent_of(outer);
-            self.fold(indent, &wrapper.purpose, folded_lines);
+            let lines = folded_lines.iter().map(|line| nesting.indented(line));
+            self.fold(indent, &wrapper.purpose, lines.collect());
         }
         self.add(&wrapper.inside, inner_nesting);
     }
@@ -182,7 +182,10 @@ impl OutlinePage<'_> {
                 has_code,
                 is_decoded: nesting.packing == Packing::Encoded,
             }),
-            (None, Some(purpose)) => self.fold(nesting.indent + indent_of(&text), purpose, 1),
+            (None, Some(purpose)) => {
+                let indent = nesting.indent + indent_of(&text);
+                self.fold(indent, purpose, vec![nesting.indented(&text)]);
+            }
             (None, None) => {
                 self.open_fold = None;
                 self.lines.push(OutlineLine::Frame(nesting.indented(&text)));
@@ -190,9 +193,9 @@ impl OutlinePage<'_> {
         }
     }
 
-    /// Collapses `line_count` lines of boilerplate under the caption of `purpose`. They are added
+    /// Collapses `lines` of boilerplate under the caption of `purpose`. They are added
     /// to an earlier fold if they continue it, and otherwise start a new one.
-    fn fold(&mut self, indent: usize, purpose: &Purpose, line_count: usize) {
+    fn fold(&mut self, indent: usize, purpose: &Purpose, lines: Vec<String>) {
         // If a recipe, block or element made these lines, it is the first of the keys.
         let (maker, other_keys) = match purpose.keys.split_first() {
             Some((first, rest)) if SetupItem::holding(first).is_some() => (Some(first), rest),
@@ -206,7 +209,7 @@ impl OutlinePage<'_> {
         if let Some(position) = earlier_fold
             && let OutlineLine::Folded {
                 purpose: phrase,
-                count,
+                hidden_lines,
                 key,
                 other_keys: keys_of_the_fold,
                 ..
@@ -214,7 +217,7 @@ impl OutlinePage<'_> {
             && *phrase == purpose.phrase
             && key.as_ref() == maker
         {
-            *count += line_count;
+            hidden_lines.extend(lines);
             add_missing_keys(keys_of_the_fold, other_keys);
             self.folds.insert(address, position);
             return;
@@ -224,7 +227,7 @@ impl OutlinePage<'_> {
         self.lines.push(OutlineLine::Folded {
             indent,
             purpose: purpose.phrase.clone(),
-            count: line_count,
+            hidden_lines: lines,
             key: maker.cloned(),
             other_keys: other_keys.to_vec(),
         });
@@ -266,6 +269,27 @@ fn add_missing_keys(keys: &mut Vec<KeyPath>, new_keys: &[KeyPath]) {
     }
 }
 
-fn count_non_blank_lines(text: &str) -> usize {
-    text.lines().filter(|line| !line.trim().is_empty()).count()
+/// Returns the lines that `outer` has before and after the text `inside`, which it holds in a
+/// readable form.
+fn lines_around<'a>(inside: &str, outer: &'a str) -> Vec<&'a str> {
+    let mut lines: Vec<_> = non_blank_lines(outer).collect();
+    let inside_count = non_blank_lines(inside).count().min(lines.len());
+    let around_count = lines.len() - inside_count;
+
+    // Wrapping may indent and escape the text, but it keeps its letters and digits.
+    let first_inside = letters_of(non_blank_lines(inside).next().unwrap_or_default());
+    let mut candidates = lines.iter().take(around_count + 1);
+    let start = candidates.position(|line| letters_of(line) == first_inside);
+    let start = start.unwrap_or(around_count.min(1));
+
+    lines.drain(start..start + inside_count);
+    lines
+}
+
+fn letters_of(line: &str) -> String {
+    line.replace(|character: char| !character.is_alphanumeric(), "")
+}
+
+fn non_blank_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.trim().is_empty())
 }

@@ -107,9 +107,10 @@ fn printed(outline: &ExportOutline) -> String {
             OutlineLine::Folded {
                 indent,
                 purpose,
-                count,
+                hidden_lines,
                 ..
             } => {
+                let count = hidden_lines.len();
                 format!(
                     "  {:<60}  {keys}",
                     format!("{:indent$}> {purpose} ({count})", "")
@@ -234,7 +235,7 @@ fn count_shown_or_folded(outline: &ExportOutline) -> usize {
     let lines = outline.lines.iter().map(|line| match line {
         OutlineLine::Frame(_) => 1,
         OutlineLine::Typed { text, .. } => usize::from(!text.trim().is_empty()),
-        OutlineLine::Folded { count, .. } => *count,
+        OutlineLine::Folded { hidden_lines, .. } => hidden_lines.len(),
     });
     lines.sum()
 }
@@ -286,9 +287,13 @@ fn each_line_of_the_export_is_shown_or_counted() {
                             printed(&outline)
                         );
                     }
-                    OutlineLine::Folded { purpose, count, .. } => {
+                    OutlineLine::Folded {
+                        purpose,
+                        hidden_lines,
+                        ..
+                    } => {
                         // The preview has room for a caption of 38 characters.
-                        assert!(purpose.len() <= 38 && *count > 0, "{line:?}")
+                        assert!(purpose.len() <= 38 && !hidden_lines.is_empty(), "{line:?}")
                     }
                     OutlineLine::Typed { .. } => {}
                 }

@@ -16,7 +16,7 @@ const MERGE_CONTAINERD_CONFIG: &str = include_str!("../templates/merge-container
 /// Writes the commands that merge `config` into the kubelet's config file. The merge runs just
 /// before the kubelet starts, because `bootstrap.sh` overwrites several keys of that file.
 pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
-    const PURPOSE: &str = "Merging in your kubelet config";
+    const PURPOSE: &str = "Merge of your kubelet config";
     if config.is_empty() {
         return Text::default();
     }
@@ -49,7 +49,7 @@ pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
 
 /// Writes the commands that merge the preset's containerd config into the AMI's template for it.
 pub fn merge_containerd_config(job: &mut Job) -> Text {
-    const PURPOSE: &str = "Merging in your containerd config";
+    const PURPOSE: &str = "Merge of your containerd config";
     let Some(config_toml) = &job.preset.bootstrap.containerd_config else {
         return Text::default();
     };

@@ -98,7 +98,7 @@ fn container_script(job: &mut Job, stages: &[Stage]) -> Text {
 
     if preset.runs(Stage::Pre) {
         let lines = run_pre_once(&runner, preset.commands.stops_on_failure());
-        script.push(scaffolding(lines, "Running your pre commands, once only"));
+        script.push(scaffolding(lines, "Run-once launcher of your pre commands"));
     }
     if preset.runs(Stage::EveryBoot) {
         let line = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));

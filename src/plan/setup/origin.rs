@@ -128,7 +128,7 @@ fn element_purpose(element: &Element) -> Purpose {
         (Work::File(file), _) => fit_phrase("File:", &file.path),
         (Work::Service(service), _) => fit_phrase("Service:", &service.name),
         (Work::Command(_), Some(ElementKind::Services)) => {
-            "Reloading systemd for the new unit".to_owned()
+            "Reload of systemd for the new unit".to_owned()
         }
         (Work::Command(_), Some(ElementKind::Files)) => "Symbolic link".to_owned(),
         (Work::Command(command), kind) => {

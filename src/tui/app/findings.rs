@@ -15,8 +15,8 @@ struct StatusRank {
 }
 
 impl App {
-    /// Returns the findings to show now. Those about a value that is half typed, or that has not
-    /// been asked for yet, are left out.
+    /// Returns the findings to show now. Those about a value that has not been asked for yet are
+    /// left out.
     pub fn visible_findings(&self) -> Vec<&Finding> {
         let mut findings = self.session.findings();
         findings.retain(|finding| self.should_show(finding));
@@ -75,7 +75,7 @@ impl App {
         let Some(step) = finding.key().and_then(WizardStep::holding) else {
             return true;
         };
-        if self.is_about_half_typed_text(finding) {
+        if self.is_about_a_certificate_path(finding) {
             return false;
         }
 
@@ -85,6 +85,8 @@ impl App {
             Rule::MissingValue => {
                 self.passed_steps.contains(&step) || self.form.step == WizardStep::Review
             }
+            // What the export leaves to the operator is said once they have come to its step.
+            Rule::UpToYou => self.passed_steps.contains(&step) || self.form.step >= step,
             // The AMI mode is asked after the target and the OS, so a clash between the three may
             // still be resolved until the operator reaches that step.
             Rule::Unsupported
@@ -96,15 +98,13 @@ impl App {
         }
     }
 
-    /// Says whether the finding is about the field being edited, while its text is unfinished. That
-    /// is so until the typing pauses, and for as long as the private CA field holds a file path
-    /// that has yet to be replaced by the file's certificates.
-    fn is_about_half_typed_text(&self, finding: &Finding) -> bool {
+    /// Says whether the finding is about the private CA field, while that holds a file path that has
+    /// yet to be replaced by the file's certificates.
+    fn is_about_a_certificate_path(&self, finding: &Finding) -> bool {
         let Some(typing) = &self.typing else {
             return false;
         };
-        finding.is_about(&typing.address.path())
-            && (self.session.are_rules_paused() || typing.is_certificate_path())
+        finding.is_about(&typing.address.path()) && typing.is_certificate_path()
     }
 
     /// Says whether the finding is about the set-up item whose form is open.

@@ -51,6 +51,7 @@ impl App {
         self.form = Form::new(step, opened_item, wanted_row, &self.session);
         self.shows_preview_alone = false;
         self.is_browsing = false;
+        self.is_about_to_leave = false;
 
         let arrival = if wanted_row.is_some() {
             Arrival::ToEdit

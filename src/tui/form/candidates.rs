@@ -1,7 +1,7 @@
 //! Lists every row that a form can have. The form then decides which of them are in sight.
 
-use super::{FormRow, content, relevance};
-use crate::eks::Os;
+use super::{FormRow, Offer, content, relevance};
+use crate::eks::{Os, Target};
 use crate::preset::{Document, FieldAddress, Key, Recipe, Scope, SetupItem};
 use crate::tui::action::Action;
 use crate::tui::session::Session;
@@ -11,7 +11,9 @@ use crate::tui::step::WizardStep;
 /// its fields.
 pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
     let mut rows = Vec::new();
-    if let Some(key) = step.question() {
+    if let Some(key) = step.question()
+        && is_worth_asking(key, session)
+    {
         rows.push(FormRow::Question(key));
     }
     match step {
@@ -36,8 +38,34 @@ pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
         if key == Key::InstanceTypes && !session.export().target().is_raw() {
             rows.push(FormRow::Button(Action::InstanceTypes));
         }
+        if key == Key::InstanceTypes {
+            let offers = Offer::all_for(&session.export().preset);
+            rows.extend(offers.into_iter().map(FormRow::Offer));
+        }
+    }
+
+    if step == WizardStep::Commands {
+        rows.extend(inherited_script_rows(session));
     }
     rows
+}
+
+/// Karpenter ignores the AMI mode, so it is asked for only if its value is a fault.
+fn is_worth_asking(key: Key, session: &Session) -> bool {
+    let export = session.export();
+    let is_ignored = key == Key::AmiMode && export.target() == Target::Karpenter;
+    !is_ignored || export.errors().any(|error| error.is_about(&key.path()))
+}
+
+/// Returns a row for each script that comes from a base.
+fn inherited_script_rows(session: &Session) -> Vec<FormRow> {
+    let lineage = &session.document().lineage;
+    let scripts = session.export().preset.commands.scripts.iter();
+    scripts
+        .enumerate()
+        .filter(|(_, script)| lineage.base_of(&script.source).is_some())
+        .map(|(index, _)| FormRow::InheritedScript(index))
+        .collect()
 }
 
 /// Returns the rows of the form for one set-up item, such as a proxy, a file or a package.
@@ -67,11 +95,9 @@ pub fn rows_of_setup_item(
 /// Returns the rows of the Set-up step: a checkbox for each recipe (a ready-made item, such as the
 /// HTTP proxy), then the items that the operator has added, and then the buttons that add more.
 fn setup_list_rows(document: &Document) -> Vec<FormRow> {
-    // The ticked recipes come first, in the order in which they run.
     let ticked = document.recipes();
-    let unticked = Recipe::ALL.iter().filter(|recipe| !ticked.contains(recipe));
     let mut rows = vec![FormRow::Heading("Recipes")];
-    for &recipe in ticked.iter().chain(unticked) {
+    for &recipe in Recipe::ALL {
         rows.push(FormRow::SetupItem(SetupItem::Recipe(recipe)));
     }
 
@@ -108,10 +134,14 @@ fn review_rows(session: &Session) -> Vec<FormRow> {
     if !session.has_errors_that_block_a_write() {
         let heading = match session.group_in_place() {
             Some(_) => "Editing in place",
+            None if session.is_a_base() => "This preset is a base",
             None => "How to apply the export",
         };
         rows.push(FormRow::Heading(heading));
         rows.push(FormRow::Applying);
     }
+
+    // The step's own fields follow.
+    rows.push(FormRow::Heading("The preset and its file"));
     rows
 }

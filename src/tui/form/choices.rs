@@ -27,13 +27,26 @@ pub const TARGETS: [Target; Target::ALL.len()] = [
     Target::Terraform,
     Target::TerraformAwsEks,
     Target::Cloudposse,
-    Target::Karpenter,
-    Target::Cloudformation,
-    Target::InstanceManager,
     Target::Templatefile,
+    Target::Karpenter,
+    Target::InstanceManager,
+    Target::Cloudformation,
     Target::UserData,
     Target::UserDataBase64,
 ];
+
+/// Returns the name under which the wizard groups a target with its like.
+pub fn family_of(target: Target) -> &'static str {
+    match target {
+        Target::Eksctl => "eksctl",
+        Target::Terraform | Target::TerraformAwsEks | Target::Cloudposse | Target::Templatefile => {
+            "Terraform"
+        }
+        Target::Karpenter | Target::InstanceManager => "Kubernetes",
+        Target::Cloudformation => "AWS",
+        Target::UserData | Target::UserDataBase64 => "No tool",
+    }
+}
 
 pub struct Choices {
     pub all: Vec<&'static Choice>,
@@ -68,6 +81,13 @@ impl Choices {
         };
         let chosen = all.iter().position(|choice| is_spelling_of(choice, value));
         Self { all, chosen }
+    }
+
+    pub fn yes_or_no(is_yes: bool) -> Self {
+        Self {
+            all: vec![&YES, &NO],
+            chosen: Some(if is_yes { 0 } else { 1 }),
+        }
     }
 
     pub fn current(&self) -> Option<&'static Choice> {

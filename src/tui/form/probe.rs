@@ -159,6 +159,7 @@ fn probe_row(row: FormRow, session: &Session) -> Option<Message> {
         FormRow::SetupItem(recipe @ SetupItem::Recipe(_)) if !document.has_setup_item(recipe) => {
             recipe.main_address()
         }
+        FormRow::Offer(offer) => offer.key().into(),
         _ => return None,
     };
 

@@ -7,7 +7,16 @@ use crate::preset::{Console, Document, ElementKind, FieldAddress, Key, Preset, S
 /// Says whether the field at `address` is commonly set for this preset's target and AMI mode. The
 /// form shows such fields up front, and folds the others away as optional.
 pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
+    let is_for_karpenter = preset.export.to == Target::Karpenter;
     match address {
+        // Karpenter has no AMI mode to ask for, so its step shows what else chooses the AMI.
+        FieldAddress::Key(key) if key.picks_the_ami() && is_for_karpenter => true,
+        FieldAddress::Key(Key::Role) => is_for_karpenter,
+        // Karpenter starts as many nodes as the pods need.
+        FieldAddress::Key(Key::MinSize | Key::DesiredSize | Key::MaxSize) => {
+            preset.export.has_group() && !is_for_karpenter
+        }
+        FieldAddress::Key(Key::CapacityType | Key::DiskSize) => preset.export.has_group(),
         FieldAddress::Key(Key::AmiId) => preset.mode == AmiMode::Custom,
         FieldAddress::Key(Key::GroupName | Key::InstanceTypes) => preset.export.has_group(),
         FieldAddress::Key(Key::ClusterName | Key::Kubernetes) => true,
@@ -48,6 +57,8 @@ pub fn is_for_another_target(address: FieldAddress, target: Target) -> bool {
         return false;
     };
     match key {
+        // Karpenter creates no role, and so no access entry for one.
+        Key::AccessEntry => target == Target::Karpenter,
         Key::Into | Key::IntoGroup => !target.can_share_a_file(),
         Key::Fragment => target.is_raw() || target == Target::Cloudformation,
         Key::ClusterModule | Key::Provider => !target.is_terraform(),

@@ -1,5 +1,6 @@
 //! Defines the kinds of row that a form can have.
 
+use super::Offer;
 use crate::finding::{Finding, KeyPath};
 use crate::preset::{FieldAddress, FieldKind, Key, SetupItem};
 use crate::tui::action::Action;
@@ -12,6 +13,10 @@ pub enum FormRow {
     /// Lists every choice of a field, one below the other. The highlighted choice is the value.
     Question(Key),
     Field(FieldAddress),
+    /// Asks whether to make a setting that suits the chosen instance types.
+    Offer(Offer),
+    /// Shows the script at this index among the preset's scripts, which comes from a base.
+    InheritedScript(usize),
     /// Picks the source that the content of a file or an archive comes from.
     ContentFrom(SetupItem),
     /// Shows a recipe (ticked or not), a block or an element. The row opens as a form of its own.
@@ -48,6 +53,7 @@ impl FormRow {
     pub fn path(self) -> Option<KeyPath> {
         match self {
             Self::SetupItem(item) => Some(item.path()),
+            Self::Offer(offer) => Some(offer.key().path()),
             _ => self.address().map(FieldAddress::path),
         }
     }
@@ -70,11 +76,17 @@ impl FormRow {
         }
     }
 
+    /// Says whether the row has its choices in one line, so that Left and Right change its value.
+    pub fn is_picked_from_a_list(self) -> bool {
+        matches!(self, Self::Field(_) | Self::ContentFrom(_) | Self::Offer(_))
+            && self.text_field_address().is_none()
+    }
+
     /// Says whether the focus stops at this row when the operator walks through a step with Enter.
     pub fn is_stop_for_enter(self) -> bool {
         let asks_for_a_value = matches!(
             self,
-            Self::Question(_) | Self::Field(_) | Self::ContentFrom(_)
+            Self::Question(_) | Self::Field(_) | Self::ContentFrom(_) | Self::Offer(_)
         );
         asks_for_a_value || self.is_border_button()
     }

@@ -4,72 +4,14 @@ use std::path::{Path, PathBuf};
 
 use crate::eks::{Os, Target};
 use crate::finding::safe_to_show;
-use crate::preset::library::{self, ListedPreset};
 use crate::preset::{Document, Key};
 use crate::repository::{FileHolding, Repository, RepositorySearch, SearchScope};
 use crate::sync::InPlaceGroup;
 use crate::syntax::text;
 use crate::system::files;
 use crate::system::home::Home;
-use crate::tui::action::Action;
-use crate::tui::dialog::{Menu, MenuItem, Pick, PromptTopic};
-use crate::tui::draft::{self, Draft};
-use crate::tui::keys::{KeyMap, KeyMode};
-
-const ABOUT_OPENING: &str = "Open a preset, or import user data or an eksctl, Terraform, CloudFormation or Karpenter file. You can also paste its content here.";
-
-/// Returns the start screen's menu, which offers a new preset, a file, the drafts and the presets.
-///
-/// `current_draft` belongs to the preset that is open, and is left out.
-pub fn start(home: &Home, current_draft: &Path, keys: &KeyMap) -> Menu {
-    let mut items = vec![
-        MenuItem::new("New preset", "", Pick::NewPreset)
-            .with_help("Answer a few questions, each with Enter, and copy the result."),
-        MenuItem::new("Open or import a file", "", Pick::Ask(PromptTopic::Open))
-            .with_help(ABOUT_OPENING),
-    ];
-
-    let delete_key = keys.key_for(Action::Clear, KeyMode::Commands);
-    for path in draft::list(home) {
-        if path == current_draft {
-            continue;
-        }
-        let Ok(Draft { source, .. }) = draft::read(&path) else {
-            continue;
-        };
-        let help = format!(
-            "This draft holds unsaved work. Enter resumes it, and {delete_key} deletes it."
-        );
-        let item = preset_item(&ListedPreset::of_source(source), Pick::ResumeDraft(path));
-        items.push(item.with_help(help).under_heading("Drafts"));
-    }
-
-    for preset in library::list(home) {
-        let heading = if preset.origin.file.is_some() {
-            "Saved"
-        } else {
-            "Built in, to start from"
-        };
-        let item = preset_item(&preset, Pick::OpenPreset(preset.origin.clone()));
-        items.push(item.with_help(&preset.description).under_heading(heading));
-    }
-    Menu::new("Start", items)
-}
-
-/// Returns the start screen's row for a preset or a draft. A draft's row also shows its age.
-fn preset_item(preset: &ListedPreset, pick: Pick) -> MenuItem {
-    let os = match preset.os.parse::<Os>() {
-        Ok(os) => os.name(),
-        Err(_) => preset.os.as_str(),
-    };
-    let age = match &pick {
-        Pick::ResumeDraft(path) => describe_age(path),
-        _ => String::new(),
-    };
-
-    let detail = format!("{os:12}  {:12}  {:8}  {age}", preset.mode, preset.cluster);
-    MenuItem::new(&preset.origin.name, detail.trim_end(), pick)
-}
+use crate::tui::dialog::{Menu, MenuItem, Pick};
+use crate::tui::draft;
 
 /// Lists the presets and EKS files in and below the current folder. The presets come first.
 pub fn nearby_files() -> Menu {
@@ -173,8 +115,8 @@ fn is_edit_of(draft_path: &Path, group: &InPlaceGroup) -> bool {
 }
 
 fn draft_question(title: &str, draft_path: PathBuf) -> Menu {
-    let detail = format!("unsaved, {}", describe_age(&draft_path));
-    let help = "The start screen offers the draft until you save or delete it.";
+    let detail = format!("unsaved, {}", draft::describe_age(&draft_path));
+    let help = "The home screen offers the draft until you save or delete it.";
     let items = vec![
         MenuItem::new(
             "Resume the unsaved draft",
@@ -192,21 +134,4 @@ fn is_draft_of(draft_path: &Path, preset_file: &Path) -> bool {
         return false;
     };
     draft.source.origin.file == std::path::absolute(preset_file).ok()
-}
-
-/// Says how long ago the draft was written, such as "5 min ago".
-fn describe_age(draft_path: &Path) -> String {
-    let age = draft::modified_at(draft_path).and_then(|time| time.elapsed().ok());
-    let minutes = age.unwrap_or_default().as_secs() / 60;
-    let hours = minutes / 60;
-
-    if minutes == 0 {
-        "just now".to_owned()
-    } else if hours < 2 {
-        format!("{minutes} min ago")
-    } else if hours < 48 {
-        format!("{hours} hours ago")
-    } else {
-        format!("{} days ago", hours / 24)
-    }
 }

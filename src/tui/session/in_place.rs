@@ -11,7 +11,7 @@ use crate::sync::{FileChange, InPlaceGroup};
 use crate::system::files;
 
 /// The edit stays in place for as long as these fields name the file and the group that were opened.
-const DESTINATION_FIELDS: [Key; 3] = [Key::Output, Key::Into, Key::IntoGroup];
+pub(super) const DESTINATION_FIELDS: [Key; 3] = [Key::Output, Key::Into, Key::IntoGroup];
 
 /// A group that is edited in place, with what is known of the operator's changes to it.
 pub(super) struct InPlaceEdit {
@@ -96,7 +96,7 @@ impl Session {
     /// Drops the findings that only concern pasting the `sketch` into a group. For a group in place,
     /// the planned write tells what can be written.
     pub(super) fn drop_findings_about_the_fragment(&self, sketch: &mut Export) {
-        let Some(group) = self.group_in_place() else {
+        let (Some(group), None) = (self.group_in_place(), self.viewed_target) else {
             return;
         };
         sketch.findings.retain(|finding| {

@@ -92,7 +92,7 @@ fn go_to_line_and_page_down_move_through_a_long_script() {
     );
     let screen = wizard.press("PageDown PageDown").screen(80, 24);
     assert!(
-        !screen.contains("  1 echo 1.") && screen.contains(" 20 echo 20."),
+        !screen.contains("  1 echo 1.") && screen.contains(" 19 echo 19."),
         "{screen}"
     );
 }
@@ -129,7 +129,7 @@ fn a_reference_offers_a_template_which_stays_one_until_undo() {
 
     let screen = wizard.press("F6").screen(140, 40);
     assert!(screen.contains("(pre) · template"), "{screen}");
-    assert!(screen.contains("pre commands, from Terraform"), "{screen}");
+    assert!(screen.contains("from Terraform"), "{screen}");
     assert_eq!(wizard.text(Key::Pre), "cp ${var.source} \"$${HOME}\"\n");
 
     wizard.press("Space End").type_text("/a");

@@ -120,10 +120,8 @@ fn letters_are_commands_after_escape_and_after_a_move_by_a_letter() {
     // `j` moves to Region, and `t` must change the target and not be typed there.
     wizard.press("Enter 3 Esc j t");
     assert!(wizard.screen(80, 24).contains(" KEYS "));
-    assert_eq!(
-        [wizard.text(Key::Region), wizard.text(Key::To)],
-        ["", "terraform"]
-    );
+    assert_eq!(wizard.text(Key::Region), "");
+    assert_eq!(wizard.app.session.export().target().id(), "terraform");
 }
 
 #[test]
@@ -290,7 +288,10 @@ fn a_saved_preset_opens_at_its_review() {
     // The preset is saved under its default name, `workers`.
     first.press("s Enter");
     let mut second = Wizard::in_folder(first.folder);
-    assert_eq!(second.click("workers").app.form.step, WizardStep::Review);
+    assert_eq!(
+        second.click("workers.toml").press("Enter").app.form.step,
+        WizardStep::Review
+    );
 }
 
 #[test]

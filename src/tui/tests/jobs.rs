@@ -1,4 +1,4 @@
-//! Tests of whole jobs, from the start screen to a copy, by the keys that the screen suggests.
+//! Tests of whole jobs, from the home screen to a copy, by the keys that the screen suggests.
 
 use super::Wizard;
 use crate::preset::Key;
@@ -45,12 +45,14 @@ fn assert_contains_all(export: &str, pieces: &[&str]) {
 }
 
 #[test]
-fn a_managed_al2023_group_for_eksctl_takes_at_most_22_keys() {
-    // The lines answer the target, OS and AMI mode, then the cluster, the options and the commands.
+fn a_managed_al2023_group_for_eksctl_takes_at_most_26_keys() {
+    // The lines answer the target, OS and AMI mode, then the cluster, the sizes, the options and the
+    // commands.
     let job = "Enter Enter Enter Enter
-               {prod} Enter {us-east-1} Enter {1.33} Enter Enter {m6i.large} Enter Enter
+               {prod} Enter {us-east-1} Enter {1.33} Enter Enter {m6i.large} Enter
+               Enter Enter Enter Enter Enter Enter
                {team=data} Enter {dedicated=data:NoSchedule} Enter Enter Enter
-               Enter {echo joined} Esc Enter Enter
+               Enter {echo joined} Tab Enter
                Enter Enter";
     let FinishedJob {
         copied_export,
@@ -67,7 +69,7 @@ fn a_managed_al2023_group_for_eksctl_takes_at_most_22_keys() {
     );
 
     let keys_other_than_enter = keys.iter().filter(|key| **key != "Enter").count();
-    assert!(keys.len() <= 22 && keys_other_than_enter == 1, "{keys:?}");
+    assert!(keys.len() <= 26 && keys_other_than_enter == 1, "{keys:?}");
 }
 
 #[test]
@@ -87,7 +89,8 @@ fn a_self_managed_windows_node_can_be_exported_as_raw_user_data() {
 fn bottlerocket_with_a_pre_command_can_be_exported_for_terraform() {
     // The first line picks Terraform, Bottlerocket and managed.
     let job = "Enter Down Enter Down Down Enter Enter
-               {prod} Enter {1.33} Enter Enter {m6i.large} Enter Enter
+               {prod} Enter {1.33} Enter Enter {m6i.large} Enter
+               Enter Enter Enter Enter Enter Enter
                Enter Enter Enter Enter
                {mkdir -p /.bottlerocket/rootfs/mnt/scratch} Esc Enter Enter
                Enter Enter";
@@ -111,7 +114,8 @@ fn a_proxy_a_ca_from_a_file_and_a_custom_file_all_reach_the_export() {
 
     // After the commands, the lines tick the proxy, tick the private CA, and add a file.
     let job = "Enter Enter Enter Enter
-               {prod} Enter {us-east-1} Enter Enter Enter {m6i.large} Enter Enter
+               {prod} Enter {us-east-1} Enter Enter Enter {m6i.large} Enter
+               Enter Enter Enter Enter Enter Enter
                Enter Enter Enter Enter  Enter Enter Enter
                Down Enter {http://proxy:3128} Enter Enter Enter
                Down Enter {FOLDER/co} Tab Enter Enter
@@ -128,4 +132,32 @@ fn a_proxy_a_ca_from_a_file_and_a_custom_file_all_reach_the_export() {
             "Managed node",
         ],
     );
+}
+
+#[test]
+fn a_karpenter_gpu_group_gets_its_taint_and_raid0_and_is_not_asked_for_an_ami_mode() {
+    // The first line picks Karpenter and AL2023, and the third says yes to both offers.
+    let job = "Enter Down Down Down Down Down Enter Enter
+               {prod} Enter {1.33} Enter Enter {g5.xlarge} Enter
+               Space Enter Space Enter
+               Enter Enter Enter Enter Enter Enter
+               Enter Enter Enter Enter  Enter Enter Enter  Enter Enter";
+    let mut wizard = Wizard::new();
+    assert_contains_all(
+        &run(&mut wizard, job).copied_export,
+        &[
+            "kind: NodePool",
+            "instanceStorePolicy: RAID0",
+            "key: nvidia.com/gpu",
+        ],
+    );
+
+    wizard.press("4").sees(&["58, the limit of g5.xlarge"]);
+    for step in ["Alt+2", "Alt+3", "Alt+7"] {
+        let words = wizard.press(step).words(120, 60);
+        assert!(
+            !words.contains("AMI mode") && !words.contains("new role") && !words.contains("a new one"),
+            "{words}"
+        );
+    }
 }

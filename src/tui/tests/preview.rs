@@ -2,6 +2,7 @@
 
 use super::Wizard;
 use crate::preset::Key;
+use crate::tui::preview::Paint;
 
 #[test]
 fn the_preview_marks_the_line_being_typed_on_both_wide_and_narrow_screens() {
@@ -30,7 +31,7 @@ fn generated_lines_are_folded_in_the_preview_until_f5_shows_the_exact_text() {
     let mut wizard = Wizard::for_user_data();
     let folded = wizard.press("5 Enter").paste("date").screen(200, 120);
     assert!(
-        folded.contains("▹ Waiting for the node to join") && !folded.contains("<<'EOF'"),
+        folded.contains("▹ Helper that waits for the join") && !folded.contains("<<'EOF'"),
         "{folded}"
     );
 
@@ -146,4 +147,65 @@ fn the_comparison_and_the_dialogs_mask_a_secret() {
         screen.contains("cannot read TOKEN=*************"),
         "{screen}"
     );
+}
+
+#[test]
+fn each_stage_has_a_divider_and_a_here_document_is_not_coloured_as_code() {
+    let mut wizard = Wizard::for_user_data();
+    wizard
+        .press("5")
+        .paste("cat <<EOF\nif # text\nEOF\nif true; then date; fi");
+    wizard.press("Tab").paste("id").press("Esc p");
+    wizard.sees(&[
+        "── pre commands · before the kubelet",
+        "date",
+        "── post commands · after",
+        "id",
+    ]);
+
+    let lines = wizard.app.preview.lines(&wizard.app.session);
+    let paint_of = |start| {
+        lines
+            .iter()
+            .find(|line| line.text.starts_with(start))
+            .unwrap()
+            .paint
+    };
+    assert!(paint_of("if #") == Paint::TypedText && paint_of("if true") == Paint::TypedCode);
+}
+
+#[test]
+fn a_fold_opens_with_a_click_a_key_or_a_search() {
+    let mut wizard = Wizard::for_user_data();
+    wizard.press("5").paste("date").press("Esc");
+    assert!(!wizard.screen(140, 40).contains("#!/bin/bash"));
+    assert!(
+        wizard
+            .click("▹ Script header")
+            .screen(140, 40)
+            .contains("#!/bin/bash")
+    );
+    assert!(
+        !wizard
+            .press("p Enter")
+            .screen(140, 40)
+            .contains("#!/bin/bash")
+    );
+
+    wizard.press("/").type_text("DAEMON-reload").press("Esc");
+    wizard.sees(&["▿ Join blocker", "▸systemctl daemon-reload"]);
+}
+
+#[test]
+fn enter_on_a_line_of_the_preview_goes_to_that_line_of_its_field() {
+    let mut wizard = Wizard::for_user_data();
+    wizard
+        .press("5 Enter")
+        .paste("echo one\necho two\necho three")
+        .press("Esc 1 /");
+    wizard
+        .type_text("echo two")
+        .press("Esc Enter")
+        .type_text("# ");
+    assert_eq!(wizard.text(Key::Post), "echo one\n# echo two\necho three\n");
 }

@@ -22,7 +22,7 @@ fn for_eksctl() -> Wizard {
 fn the_review_shows_the_choices_the_findings_and_the_next_command_at_80x24() {
     let words = for_eksctl().press("7").words(80, 24);
     for part in [
-        "Cluster prod · us-east-1",
+        "Cluster ! prod · us-east-1",
         "! Instance types:",
         "$ eksctl create nodegroup -f workers.yaml",
     ] {

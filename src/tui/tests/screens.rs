@@ -70,7 +70,7 @@ fn assert_visible_after(wizard: &mut Wizard, keys: &str, text: &str) {
 fn the_current_step_and_the_focus_are_visible_on_the_smallest_screens() {
     let mut wizard = Wizard::new();
 
-    // The start screen, the form and each menu show the Enter key in their footer.
+    // The home screen, the form and each menu show the Enter key in their footer.
     for keys in ["Down Up", "Enter", ":", "Esc ?", "Esc i", "Esc 6 a", "Esc"] {
         assert_visible_after(&mut wizard, keys, "Enter");
     }

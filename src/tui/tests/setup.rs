@@ -207,7 +207,7 @@ fn opening_a_disabled_private_ca_enables_it_and_a_typed_path_replaces_its_file()
     std::fs::write(&path, Key::Certificates.field().example).unwrap();
     wizard
         .click("al2023-enterprise")
-        .press("6")
+        .press("Enter 6")
         .click("Private CA")
         .type_text(path.to_str().unwrap());
     assert!(

@@ -10,6 +10,10 @@ use crate::tui::app::{App, Notice};
 /// Shows the outcome of copying or writing the export. If it succeeded but the preset has warnings,
 /// the notice says how many.
 pub fn report_delivery(app: &mut App, outcome: Result<String>) {
+    if outcome.is_ok() {
+        app.session.mark_exported();
+    }
+
     let findings = app.session.findings();
     let warning_count = findings
         .iter()

@@ -1,24 +1,30 @@
-//! Applies actions to a menu or the start screen, and carries out what is picked there.
+//! Applies actions to a dialog, and carries out what is picked there.
 
 use anyhow::Result;
 
-use super::{cluster, destination, editing, files, imports, in_place, moves, prompts, setup};
+use super::{
+    cluster, editing, files, home, imports, in_place, moves, planning, prompts, setup, writing,
+};
 use crate::preset::{Document, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
-use crate::tui::app::Notice;
-use crate::tui::app::{App, AwsQuestion};
-use crate::tui::dialog::{Dialog, Pick, PromptTopic};
+use crate::tui::app::{App, AwsQuestion, Notice, TerminalTask};
+use crate::tui::dialog::{Dialog, Pick};
 use crate::tui::menus;
 use crate::tui::settings::Settings;
 use crate::tui::theme::Theme;
 
-/// Applies an action to the open menu or prompt.
+/// Applies an action to the open dialog.
 pub fn update(app: &mut App, action: Action) {
     // Closing the menu of clusters cancels the `aws` command that would have filled it.
     let may_close_dialog = matches!(action, Action::Leave | Action::Choose);
     if may_close_dialog && matches!(app.aws_question(), Some(AwsQuestion::Names(_))) {
         app.aws_request = None;
+    }
+
+    // Closing the menu of themes takes back the one that it showed last.
+    if may_close_dialog && let Some(theme) = app.theme_before_the_menu.take() {
+        app.theme = theme;
     }
 
     // The dialog is taken out of the app, so it closes unless it is put back.
@@ -31,35 +37,33 @@ pub fn update(app: &mut App, action: Action) {
         }
         (Some(Dialog::Menu(mut menu)), _) => {
             menu.navigate(action);
+            if let Pick::Theme(name) = menu.current_pick() {
+                show_theme(app, &name);
+            }
             app.show_menu(menu);
         }
-    }
-}
-
-/// Applies an action to the start screen.
-pub fn update_start(app: &mut App, action: Action) {
-    let Some(menu) = &mut app.start_menu else {
-        return;
-    };
-
-    match (action, menu.current_pick()) {
-        (Action::Choose | Action::Edit, pick) => carry_out_and_report(app, pick),
-        (Action::Leave, _) => app.start_menu = None,
-        (Action::Open, _) => app.open_prompt(PromptTopic::Open),
-        (Action::Clear, Pick::ResumeDraft(path)) => {
-            let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
-            app.show_menu(menus::confirm(
-                "Delete this draft?",
-                reason,
-                "Delete it",
-                Pick::DeleteDraft(path),
-            ));
+        (Some(Dialog::Page(_)), Action::Choose) => {}
+        (Some(Dialog::Page(page)), _) => {
+            page.scroll.navigate(action);
+            app.dialog = Some(Dialog::Page(page));
         }
-        _ => menu.navigate(action),
     }
 }
 
-fn carry_out_and_report(app: &mut App, pick: Pick) {
+pub fn offer_themes(app: &mut App) {
+    app.theme_before_the_menu = Some(app.theme.clone());
+    app.show_menu(menus::themes(&app.home, &app.theme));
+}
+
+/// Draws the screen in a theme, without saving the choice.
+fn show_theme(app: &mut App, name: &str) {
+    match Theme::choose(Some(name), None, &app.home) {
+        Ok(theme) => app.theme = theme,
+        Err(error) => app.report_error(&error),
+    }
+}
+
+pub fn carry_out_and_report(app: &mut App, pick: Pick) {
     if let Err(error) = carry_out(app, pick) {
         app.report_error(&error);
     }
@@ -74,6 +78,16 @@ fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
         Pick::Add(item) => setup::add(app, item),
         Pick::NewPreset => app.open_preset(Document::blank()),
         Pick::GoTo(path, line) => moves::go_to_line(app, &path, line),
+        Pick::SetChoice(key, choice) => moves::set_choice_from_afar(app, key, choice),
+        Pick::Read(title, lines) => app.show_page(title, lines),
+        Pick::ReturnToWizard => app.show_wizard(),
+        Pick::EditFile(path, line) => app.terminal_task = Some(TerminalTask::EditFile(path, line)),
+        Pick::TryKubernetes(version) => home::try_kubernetes(app, Some(version)),
+        Pick::MigrateInPlace(os) => planning::migrate_in_place(app, os)?,
+        Pick::OpenPresetAt(origin, path, line) => {
+            files::open_preset(app, &origin)?;
+            moves::go_to_line(app, &path, line);
+        }
         Pick::CopyText(text) => editing::copy(app, text),
         Pick::Theme(name) => switch_theme(app, &name)?,
         Pick::ToggleInstanceType(name) => toggle_instance_type(app, name),
@@ -85,9 +99,8 @@ fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
         Pick::ResumeDraft(path) => files::resume_draft(app, &path)?,
         Pick::DeleteDraft(path) => files::delete_draft(app, &path)?,
         Pick::SaveOver(path) => files::save_over(app, &path)?,
-        Pick::WriteToDestination => destination::write_now(app)?,
+        Pick::WriteAnyway => writing::write_now(app)?,
         Pick::KeepMyChanges => in_place::keep_my_changes(app)?,
-        Pick::WriteOver(path) => files::write_export_over(app, &path)?,
     }
     Ok(())
 }
@@ -95,6 +108,7 @@ fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
 /// Uses the theme from now on, and saves its name in the settings.
 fn switch_theme(app: &mut App, name: &str) -> Result<()> {
     app.theme = Theme::choose(Some(name), None, &app.home)?;
+    app.theme_before_the_menu = None;
     Settings::save_theme(&app.home, name)
 }
 

@@ -144,8 +144,9 @@ pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
     };
 }
 
-/// Removes the marks of a search from the focused script.
+/// Removes the marks of a search from the focused script and from the preview.
 pub fn end_search(app: &mut App) {
+    app.preview.searched_words.clear();
     if let Some(typing) = &mut app.typing {
         typing.editor.search("", SearchDirection::Here);
     }

@@ -1,17 +1,18 @@
-//! Opens and saves presets and drafts, writes an export to a file, and runs `$EDITOR`.
+//! Opens and saves presets and drafts, and runs `$EDITOR`.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
+use super::planning;
 use crate::eks::Os;
 use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin, Source, library};
-use crate::sync::{FileChange, FileWriter};
 use crate::syntax::text;
-use crate::system::{editor, files};
+use crate::system::editor;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 use crate::tui::dialog::{Pick, PromptTopic};
+use crate::tui::pending_write::list_names;
 use crate::tui::{draft, menus};
 
 /// Parses a preset. A syntax error names its file and line.
@@ -62,7 +63,7 @@ pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
 
 pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
     std::fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))?;
-    app.show_start();
+    app.refresh_home();
     Ok(())
 }
 
@@ -95,7 +96,7 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
 }
 
 /// Saves the preset, or asks first if that would replace text that the operator has not seen.
-fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
+pub fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
     let Some(risk) = app.session.risk_of_saving(path) else {
         return save_over(app, path);
     };
@@ -129,6 +130,8 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
             "{saved} It keeps the group from now on, and marks the lines that it writes in {}.",
             file.display()
         ))
+    } else if let Some(reach) = describe_reach(app) {
+        Notice::Caution(format!("{saved} {reach}"))
     } else if old_name == *new_name || !was_named_after_preset {
         Notice::Done(saved)
     } else {
@@ -141,61 +144,40 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Writes the export to the path that the operator typed. Asks for confirmation first if that would
-/// lose existing content, or if the file is read-only.
-pub fn write_export(app: &mut App, typed: &str) -> Result<()> {
-    let path = files::typed_path(typed);
-    let change = app.session.plan_replacing(&path);
-
-    let Some(reason) = risk_of_writing(app, &change, &path) else {
-        return apply_change(app, &change);
-    };
-    confirm_replacing(app, reason, Pick::WriteOver(path));
-    Ok(())
-}
-
-/// Returns why the operator should confirm overwriting `path` with the export: the content that
-/// would be lost, or that the file is read-only. Returns `None` if it is safe.
-fn risk_of_writing(app: &App, change: &FileChange, path: &Path) -> Option<String> {
-    // The wizard edits one preset, so the change has exactly one node group.
-    let group = &change.groups[0];
-    if group.needs_force {
-        let losses = group
-            .export
-            .errors()
-            .map(|loss| app.render_message(&loss.message));
-        return Some(text::join(losses, "\n"));
-    }
-    if change.ensure_writable(false).is_err() {
-        return Some(format!("{} is read-only.", path.display()));
-    }
-    None
-}
-
-/// Writes the export to `path` without asking, since the operator has seen what would be lost.
-pub fn write_export_over(app: &mut App, path: &Path) -> Result<()> {
-    apply_change(app, &app.session.plan_replacing(path))
-}
-
-/// Carries out a planned write of the export, unless it has an error that cannot be overridden.
-fn apply_change(app: &mut App, change: &FileChange) -> Result<()> {
-    // The wizard edits one preset, so the change has exactly one node group. Its `needs_force`
-    // means that the only errors are about lost content, which the operator has confirmed by now.
-    let group = &change.groups[0];
-    if !group.needs_force
-        && let Some(error) = group.export.errors().next()
-    {
-        bail!("{}", app.render_message(&error.message));
+/// Returns the sentences that say which groups the saved preset reaches as a base, and what is left
+/// to do for them. Returns `None` if no preset extends it.
+pub fn describe_reach(app: &App) -> Option<String> {
+    let dependents = app.presets_that_extend_this_one();
+    if dependents.is_empty() {
+        return None;
     }
 
-    FileWriter::for_one_export(&app.session.sync_options()).write_and_finish(change)?;
-    let notice = format!(
-        "Wrote the {} export to {}.",
-        group.export.target(),
-        change.path.display()
+    let names: Vec<_> = dependents
+        .iter()
+        .map(|preset| planning::name_of_preset(app, &preset.origin))
+        .collect();
+    let reach = format!(
+        "It reaches {}: {}.",
+        text::count(names.len(), "group"),
+        list_names(&names)
     );
-    super::report_delivery(app, Ok(notice));
-    Ok(())
+
+    let Ok(write) = planning::plan_sync(app, planning::files_of(&dependents)) else {
+        return Some(reach);
+    };
+    let way_to_sync = if app.session.is_a_base() {
+        format!(
+            "press {} to see the changes and write them",
+            app.key_for(Action::Write)
+        )
+    } else {
+        "sync them on the home screen".to_owned()
+    };
+    Some(match write.changes.len() {
+        0 => format!("{reach} No file is out of date."),
+        1 => format!("{reach} One file is now out of date: {way_to_sync}."),
+        count => format!("{reach} {count} files are now out of date: {way_to_sync}."),
+    })
 }
 
 /// Asks whether to replace a file, and does `pick` if the operator agrees.

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::{files, in_place};
+use super::{files, in_place, logs};
+use crate::diagnose;
 use crate::eks::Os;
 use crate::import::{self, Imported};
 use crate::preset::{Document, Key, Origin, Source};
@@ -24,21 +25,22 @@ pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
 
 /// Does what [`open_file`] does for a `location`, which is a file or `FILE:LINE`.
 pub fn open_group_at(app: &mut App, location: &str) -> Result<()> {
-    start_import(app, ImportSource::Location(location.to_owned()))
+    if logs::is_a_log_file(Path::new(location)) {
+        return logs::read_path(app, Path::new(location));
+    }
+    open_or_ask(
+        app,
+        PendingImport::new(ImportSource::Location(location.to_owned())),
+    )
 }
 
-/// Opens a pasted preset, or imports any other pasted text.
+/// Opens a pasted preset, diagnoses a pasted log, or imports any other pasted text.
 pub fn open_paste(app: &mut App, pasted: &str) -> Result<()> {
-    start_import(app, ImportSource::Paste(pasted.into()))
-}
-
-fn start_import(app: &mut App, source: ImportSource) -> Result<()> {
-    let pending = PendingImport {
-        source,
-        group_index: None,
-        os: None,
-    };
-    open_or_ask(app, pending)
+    if diagnose::looks_like_a_log(pasted) {
+        logs::read_pasted_log(app, pasted);
+        return Ok(());
+    }
+    open_or_ask(app, PendingImport::new(ImportSource::Paste(pasted.into())))
 }
 
 /// Opens a file or a paste if it is a preset, and otherwise a node group from it.
@@ -65,7 +67,7 @@ fn open_location(
 ) -> Result<()> {
     let options = app.session.sync_options();
     let mut importer = GroupImporter::new(hints, &options);
-    let request = GroupRequest::new(location, None);
+    let request = GroupRequest::new(location, pending.group_name.as_deref());
     let Some(mut found) = importer.groups_to_edit(&request)? else {
         return files::open_preset(app, &Origin::of_file(&request.file));
     };
@@ -165,7 +167,7 @@ fn asks_for_the_os(app: &mut App, group: &NodeGroup, pending: &PendingImport) ->
 
 /// Opens a preset that was imported from the file or paste called `name`, and shows the report.
 fn open_imported(app: &mut App, name: &str, imported: &Imported) {
-    app.open_at_review(imported.document.clone(), Session::unsaved);
+    app.open_at_review(imported.document.clone(), Session::imported);
     show_report(app, &format!("Imported {name}"), imported);
 }
 
@@ -174,7 +176,7 @@ fn open_pasted_preset(app: &mut App, text: String) -> Result<()> {
         origin: Document::blank().origin,
         text,
     };
-    app.open_at_review(files::parse(&source)?, Session::unsaved);
+    app.open_at_review(files::parse(&source)?, Session::imported);
     Ok(())
 }
 

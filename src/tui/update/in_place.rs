@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result, anyhow};
 
-use super::{destination, imports};
+use super::{imports, planning};
 use crate::finding::{Finding, Rule};
 use crate::import::Imported;
 use crate::preset::{Document, Key};
@@ -13,6 +13,7 @@ use crate::tui::dialog::Pick;
 use crate::tui::menus;
 use crate::tui::preview::PreviewMode;
 use crate::tui::session::Session;
+use crate::tui::vocabulary::WordedFinding;
 
 /// Opens the group that the `imported` preset writes into. Reports what the import had to assume
 /// or to convert, if anything.
@@ -128,11 +129,11 @@ fn show_on_top_of(app: &mut App, reopened: InPlaceGroup, document: Document) {
     let file = reopened.path().display().to_string();
     app.stop_typing();
     app.session.edit_in_place(reopened, document);
-    destination::show_the_diff(app);
+    planning::show_write_to_destination(app);
 
     let write_key = app.key_for(Action::Write);
     app.show_notice(Notice::Caution(format!(
-        "Nothing was written yet, because the group in {file} was read again after a change on disk. Press {write_key} to write what the preview shows."
+        "Nothing was written yet, because the group in {file} was read again after a change on disk. Press {write_key} to write what the diff shows."
     )));
 }
 
@@ -150,5 +151,6 @@ fn start_session(app: &mut App, group: InPlaceGroup, document: Document) {
 }
 
 fn error_from(app: &App, fault: &Finding) -> Error {
-    anyhow!(destination::message_and_help(app, fault))
+    let WordedFinding { message, help } = WordedFinding::new(fault, app.keys_now());
+    anyhow!("{message}. {help}.")
 }

@@ -2,7 +2,7 @@
 //!
 //! An `offset` is 1 for a move down or to the right, and -1 for a move up or to the left.
 
-use super::{setup, update};
+use super::{preview, setup, update};
 use crate::finding::{Choice, KeyPath, Rule};
 use crate::preset::{FieldAddress, Key, SetupItem};
 use crate::tui::action::Action;
@@ -10,18 +10,19 @@ use crate::tui::app::{App, Notice};
 use crate::tui::editor::TextPosition;
 use crate::tui::form::{Choices, FormRow};
 use crate::tui::menus;
+use crate::tui::page;
 use crate::tui::preview::PreviewMode;
 use crate::tui::step::{WizardStep, line_sets_path};
 use crate::tui::typing::Arrival;
 
-/// Scrolling by this many lines reaches either end of any preview.
+/// Moving by this many lines reaches either end of any preview.
 const WHOLE_PREVIEW: isize = i16::MAX as isize;
 
 /// Handles Enter. On a field it accepts the value and moves on, and on any other row it activates
-/// the row, like pressing a button. In the full-screen preview it returns to the form.
+/// the row, like pressing a button. In the full-screen preview it follows the cursor's line.
 pub fn choose(app: &mut App) {
     if app.shows_preview_alone {
-        app.shows_preview_alone = false;
+        preview::follow_preview_line(app, app.preview.cursor);
         return;
     }
 
@@ -31,7 +32,8 @@ pub fn choose(app: &mut App) {
         FormRow::Summary(step) => app.go_to_step(step),
         FormRow::Finding(_) => go_to_finding(app),
         FormRow::Question(key) => accept_answer(app, key),
-        FormRow::Field(_) | FormRow::ContentFrom(_) => {
+        FormRow::InheritedScript(index) => show_inherited_script(app, index),
+        FormRow::Field(_) | FormRow::ContentFrom(_) | FormRow::Offer(_) => {
             // The focus stays put if a path typed for the private CA leads to no certificates.
             let is_accepted = app.inline_certificates();
             if is_accepted {
@@ -49,19 +51,50 @@ pub fn choose(app: &mut App) {
             setup::close(app);
             app.form.has_just_closed_item = true;
         }
-        FormRow::Continue => {
-            app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
-            preselect_possible_answer(app);
-        }
+        FormRow::Continue => go_to_next_step(app),
+    }
+}
+
+/// Goes on to the next step that has a question for this preset.
+fn go_to_next_step(app: &mut App) {
+    app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
+    if app.form.step == WizardStep::AmiMode && !app.asks_for_the_ami_mode() {
+        app.go_to_step(WizardStep::Cluster);
+    }
+    preselect_possible_answer(app);
+}
+
+/// Shows the script at `index` among the preset's scripts, which comes from a base.
+fn show_inherited_script(app: &mut App, index: usize) {
+    let Some(script) = app.session.export().preset.commands.scripts.get(index) else {
+        return;
+    };
+    let base = app.session.document().lineage.base_of(&script.source);
+    let base = app
+        .home_screen
+        .short_name(base.as_deref().unwrap_or_default());
+    let title = format!("The {} commands of {base}", script.stage);
+    app.show_page(&title, page::code_lines(&script.text));
+}
+
+/// Goes to the field that a line of the preview comes from. A script of a base has no field here, so
+/// it is only shown.
+pub fn go_to_source(app: &mut App, path: &KeyPath, line: Option<usize>) {
+    let scripts = &app.session.export().preset.commands.scripts;
+    let is_inherited = app.session.document().lineage.base_of(path).is_some();
+    match scripts.iter().position(|script| script.source == *path) {
+        Some(index) if is_inherited => show_inherited_script(app, index),
+        _ => go_to_line(app, path, line),
     }
 }
 
 /// Handles Enter on a step's multiple-choice question: accepts the highlighted answer and moves to
 /// the next field, or straight to the next step if there is none.
 fn accept_answer(app: &mut App, key: Key) {
-    // If the preset has no valid answer yet, Enter selects the first one and stays here.
+    // If the preset has no valid answer yet, Enter selects the first one and stays here. A base may
+    // leave the answer to the presets that extend it.
     let choices = Choices::for_field(key.into(), app.session.document());
-    if choices.chosen.is_none() {
+    if choices.chosen.is_none() && !app.session.is_a_base() {
         set_choice(app, key.into(), choices.step_clamped(0));
         return;
     }
@@ -94,14 +127,22 @@ fn toggle_optional_fields(app: &mut App) {
 /// Handles Space. It starts typing in a text field, selects a field's next option, or switches an
 /// added recipe (such as the HTTP proxy) on or off. On any other row it acts like Enter.
 pub fn edit(app: &mut App) {
+    if app.shows_preview_alone {
+        choose(app);
+        return;
+    }
+
     let row = app.form.focused_row();
     if row.text_field_address().is_some() {
         app.start_typing(Arrival::ToEdit);
+        if let Some(typing) = &mut app.typing {
+            typing.keep_the_text();
+        }
         return;
     }
 
     match row {
-        FormRow::Field(_) | FormRow::ContentFrom(_) => cycle_choice(app, 1),
+        _ if row.is_picked_from_a_list() => cycle_choice(app, 1),
         FormRow::SetupItem(recipe @ SetupItem::Recipe(_))
             if app.session.document().has_setup_item(recipe) =>
         {
@@ -124,6 +165,7 @@ fn cycle_choice(app: &mut App, offset: isize) {
 
     match row {
         FormRow::ContentFrom(item) => setup::switch_content_source(app, item, choice),
+        FormRow::Offer(offer) => offer.toggle(&mut app.session),
         FormRow::Field(address) => set_choice(app, address, Some(choice)),
         _ => {}
     }
@@ -131,7 +173,7 @@ fn cycle_choice(app: &mut App, offset: isize) {
 
 /// Moves the focus to the next row at which Enter stops (a field or a closing button), or else to
 /// the last row.
-fn go_to_next_question(app: &mut App) {
+pub fn go_to_next_question(app: &mut App) {
     let rows = &app.form.rows;
     let next = (app.form.focus + 1..rows.len()).find(|index| rows[*index].is_stop_for_enter());
     app.focus_on(next.unwrap_or(rows.len() - 1), Arrival::Passing);
@@ -164,15 +206,32 @@ fn preselect_possible_answer(app: &mut App) {
 /// Sets a field to `choice`, or does nothing if that is `None`. Consecutive changes to the same
 /// field form one undo step.
 pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
+    if address == Key::To.into() {
+        app.session.stop_looking_at_another_target();
+    }
     if let Some(choice) = choice {
         app.session.amend(address, choice.id);
     }
 }
 
-/// Handles Up and Down, which scroll the full preview, change an answer, or move to another row.
+/// Sets a field to a choice that was picked in the palette, and goes to that field.
+pub fn set_choice_from_afar(app: &mut App, key: Key, choice: &Choice) {
+    app.stop_typing();
+    set_choice(app, key.into(), Some(choice));
+    app.go_to(&key.path());
+
+    let undo_key = app.key_for(Action::Undo);
+    app.show_notice(Notice::Done(format!(
+        "{} is now {}. Press {undo_key} to undo.",
+        key.field().label,
+        choice.label
+    )));
+}
+
+/// Handles Up and Down, which move through the full preview, change an answer, or move to another row.
 pub fn move_vertically(app: &mut App, offset: isize) {
     if app.shows_preview_alone {
-        app.preview.scroll(offset);
+        app.preview.move_cursor(&app.session, offset);
     } else if let FormRow::Question(key) = app.form.focused_row() {
         // The highlighted option is the answer. Up and Down stop at the ends of the list, so that
         // the focus never leaves it by running through other answers.
@@ -201,7 +260,7 @@ pub fn next_row(app: &mut App, offset: isize, arrival: Arrival) {
 /// Handles Home outside a text, which goes to the top of the full preview or of the form.
 pub fn go_to_top(app: &mut App) {
     if app.shows_preview_alone {
-        app.preview.scroll(-WHOLE_PREVIEW);
+        app.preview.move_cursor(&app.session, -WHOLE_PREVIEW);
         return;
     }
     let first = app.form.rows.iter().position(|row| row.is_focusable());
@@ -211,7 +270,7 @@ pub fn go_to_top(app: &mut App) {
 /// Handles End outside a text, which goes to the bottom of the full preview or of the form.
 pub fn go_to_bottom(app: &mut App) {
     if app.shows_preview_alone {
-        app.preview.scroll(WHOLE_PREVIEW);
+        app.preview.move_cursor(&app.session, WHOLE_PREVIEW);
         return;
     }
     let last = app.form.rows.iter().rposition(|row| row.is_focusable());
@@ -227,14 +286,12 @@ pub fn move_sideways(app: &mut App, offset: isize) {
         .checked_add_signed(offset)
         .and_then(|index| form.rows.get(index));
 
-    let is_a_choice = matches!(row, FormRow::Field(_) | FormRow::ContentFrom(_))
-        && row.text_field_address().is_none();
     let is_between_buttons =
         matches!(row, FormRow::Deliver(_)) && matches!(neighbour, Some(FormRow::Deliver(_)));
 
     // While the operator is flipping through the steps, the arrows keep doing that, and do not
     // change an option that happens to get the focus.
-    if is_a_choice && !app.is_browsing {
+    if row.is_picked_from_a_list() && !app.is_browsing {
         cycle_choice(app, offset);
     } else if is_between_buttons {
         next_row(app, offset, Arrival::ToEdit);
@@ -273,7 +330,8 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
 }
 
 /// Handles Esc, which backs out of one thing at a time: the text editor, then a set-up item's form,
-/// then a running `aws` command, and then the preview's full-screen, exact or diff view.
+/// then a running `aws` command, then the preview's full-screen, exact or diff view, then the look at
+/// another target, and at last the wizard.
 pub fn leave(app: &mut App) {
     if app.typing.is_some() {
         app.stop_typing();
@@ -281,11 +339,22 @@ pub fn leave(app: &mut App) {
         setup::close(app);
     } else if app.aws_request.is_some() {
         app.aws_request = None;
-    } else {
+    } else if app.shows_preview_alone || app.preview.mode != PreviewMode::Outline {
         app.shows_preview_alone = false;
         if app.preview.mode != PreviewMode::Outline {
             app.preview.toggle(PreviewMode::Outline);
         }
+    } else if app.session.viewed_target().is_some() {
+        app.session.stop_looking_at_another_target();
+    } else if app.session.is_unsaved() && !app.is_about_to_leave {
+        // Esc is also how typing stops, so one too many must not take the operator from their work.
+        app.is_about_to_leave = true;
+        let key = app.key_for(Action::Leave);
+        app.show_notice(Notice::Hint(format!(
+            "Press {key} again to go to the home screen. Your unsaved changes are kept."
+        )));
+    } else {
+        app.show_home();
     }
 }
 

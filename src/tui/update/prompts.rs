@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{cluster, editing, files, imports};
+use super::{cluster, editing, files, imports, logs, planning, preview};
 use crate::preset::{Origin, library};
 use crate::system::completion;
 use crate::system::files::typed_path;
@@ -20,6 +20,12 @@ pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
         }
         (PromptTopic::Find, Action::Down | Action::Choose | Action::Find) => {
             editing::find(app, &mut prompt, SearchDirection::Next)
+        }
+        (PromptTopic::FindInPreview, Action::Up) => {
+            preview::find(app, &mut prompt, SearchDirection::Previous)
+        }
+        (PromptTopic::FindInPreview, Action::Down | Action::Choose | Action::Find) => {
+            preview::find(app, &mut prompt, SearchDirection::Next)
         }
         (_, Action::Choose) => {
             submit_answer(app, prompt);
@@ -61,6 +67,7 @@ fn refresh_prompt(app: &mut App, prompt: &mut Prompt) {
     }
     match prompt.topic {
         PromptTopic::Find => editing::find(app, prompt, SearchDirection::Here),
+        PromptTopic::FindInPreview => preview::find(app, prompt, SearchDirection::Here),
         PromptTopic::SaveAs => prompt.remark = warn_of_renaming(app, typed.trim()),
         _ => {}
     }
@@ -92,13 +99,14 @@ fn submit_answer(app: &mut App, mut prompt: Box<Prompt>) {
 
     let outcome = match prompt.topic {
         PromptTopic::SaveAs => files::save_as(app, typed),
-        PromptTopic::ExportFile => files::write_export(app, typed),
+        PromptTopic::ExportFile => planning::export_to(app, &typed_path(typed)),
         PromptTopic::ClusterFile => cluster::load_file(app, typed),
         PromptTopic::ClusterName => cluster::ask_aws(app, typed),
         PromptTopic::Open => imports::open_file(app, &file_to_open(typed, prompt.nearby.as_ref())),
+        PromptTopic::Log => logs::read_path(app, &typed_path(typed)),
         PromptTopic::Line => editing::go_to_line(app, typed),
-        // Enter in the Find prompt goes to the next match, and never gets here.
-        PromptTopic::Find => Ok(()),
+        // Enter in a search goes to the next match, and never gets here.
+        PromptTopic::Find | PromptTopic::FindInPreview => Ok(()),
     };
 
     if let Err(error) = outcome {

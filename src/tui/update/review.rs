@@ -1,6 +1,6 @@
 //! Ticks off the review's to-dos, and copies, prints or writes the export.
 
-use super::destination;
+use super::planning;
 use crate::finding::Rule;
 use crate::preset::{FieldAddress, Key};
 use crate::tui::action::Action;
@@ -64,6 +64,15 @@ pub fn deliver(app: &mut App, action: Action) {
 
     let export = app.session.export();
     match action {
+        Action::Write if app.session.is_a_base() => {
+            if let Err(error) = planning::sync_what_the_base_reaches(app) {
+                app.report_error(&error);
+            }
+        }
+        _ if app.session.is_a_base() => {
+            let text = "A base has no export of its own. Open a preset that extends it.";
+            app.show_notice(Notice::Hint(text.to_owned()));
+        }
         Action::Copy if export.text.is_empty() => {
             let text = "There is nothing to copy: these nodes need no user data.";
             app.show_notice(Notice::Hint(text.to_owned()));
@@ -72,7 +81,7 @@ pub fn deliver(app: &mut App, action: Action) {
         Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
         // The only remaining action is Write.
         _ => match export.preset.export.destination {
-            Some(_) => destination::review_or_write(app),
+            Some(_) => planning::write_to_destination(app),
             None => app.open_prompt(PromptTopic::ExportFile),
         },
     }

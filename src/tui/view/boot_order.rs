@@ -17,8 +17,19 @@ const MAX_STEP_WIDTH: u16 = 44;
 const ACTOR_WIDTH: u16 = 6;
 
 /// Returns the rows that the pane needs for its border and one line for each step.
-pub fn height(app: &App) -> u16 {
+pub fn brief_height(app: &App) -> u16 {
     to_u16(app.session.export().boot_order.len() + 2)
+}
+
+/// Returns the rows that a pane of this `width` takes if it may have `spare_height`: enough for every
+/// detail, or else for the steps alone, or else none.
+pub fn height_within(app: &App, width: u16, spare_height: u16) -> u16 {
+    let steps = &app.session.export().boot_order;
+    // The border and the margins take four columns and two rows.
+    let detailed_lines = steps_with_details(&app.theme, steps, width.saturating_sub(4));
+    let heights = [to_u16(detailed_lines.len() + 2), brief_height(app)];
+    let fitting_height = heights.into_iter().find(|height| *height <= spare_height);
+    fitting_height.unwrap_or(0)
 }
 
 /// Draws the pane that lists what runs when a node boots, in order. The operator's own steps are

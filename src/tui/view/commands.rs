@@ -73,7 +73,11 @@ impl ScriptPanes {
         let mut heights = Vec::new();
         for pane in &self.panes {
             let has_focus = pane.row_index == app.form.focus;
-            heights.push(crowding.height(has_focus, pane.wanted_height, MIN_PANE_HEIGHT));
+            heights.push(match crowding {
+                // The scripts share the rows that the form does not need.
+                Crowding::AllFit => Constraint::Min(pane.wanted_height),
+                _ => crowding.height(has_focus, pane.wanted_height, MIN_PANE_HEIGHT),
+            });
         }
         let form_has_focus = app.form.focused_row().script_key().is_none();
         let min_form_height = form_height.min(MIN_PANE_HEIGHT + 1);
@@ -167,7 +171,7 @@ fn draw_script_pane(frame: &mut Frame, area: Rect, app: &App, pane: &ScriptPane)
     if script.trim().is_empty() {
         draw_stage_help(frame, inner, app, pane.key);
     } else {
-        draw_numbered_script(frame, inner, app, &script, &findings);
+        draw_numbered_script(frame, inner, app, pane.key, &findings);
     }
 }
 
@@ -242,7 +246,7 @@ fn failure_policy(app: &App, key: Key) -> &'static str {
 }
 
 /// Returns the comma-separated file names of the base presets that also have a script at `key`, or
-/// `None` if there are none. Their scripts run first, and the pane does not show them.
+/// `None` if there are none. Their scripts run first, and have rows in the form below.
 fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
     let stage = Stage::holding(&key.path())?;
     let scripts = app.session.export().preset.commands.scripts_of(stage);
@@ -256,10 +260,8 @@ fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
 /// whether Enter would add a line or move on. Returns `None` for an empty script.
 fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
     if typing.enter_adds_a_line() {
-        return Some(format!(
-            " {}, then Enter, for the next field ",
-            app.key_for(Action::Leave)
-        ));
+        let key = app.command_keys().key_for(Action::NextField);
+        return Some(format!(" Enter adds a line; {key} moves on "));
     }
     if typing.editor.widget().is_empty() {
         return None;
@@ -280,7 +282,7 @@ fn draw_script_editor(
     let is_windows = app.session.export().preset.os == Os::Windows;
     let language = if is_windows { "PowerShell" } else { "bash" };
     let placeholder = format!("Type or paste {language}, or press Enter to skip this script.");
-    editor::draw_script(frame, area, app, &typing.editor, &placeholder, findings);
+    editor::draw_script(frame, area, app, typing, &placeholder, findings);
 
     if typing.editor.widget().is_empty() && area.height > 1 {
         let below_cursor = Rect {
@@ -293,20 +295,21 @@ fn draw_script_editor(
 }
 
 /// Draws a script that is not being typed, with line numbers and colours.
-fn draw_numbered_script(
-    frame: &mut Frame,
-    area: Rect,
-    app: &App,
-    script: &str,
-    findings: &[&Finding],
-) {
+fn draw_numbered_script(frame: &mut Frame, area: Rect, app: &App, key: Key, findings: &[&Finding]) {
+    let script = app.session.document().text(key);
+    let heredocs = app.session.heredoc_lines(&key.path());
     let digits = script.lines().count().to_string().len();
     let text_width = area.width.saturating_sub(editor::gutter_width(digits));
 
     // The iterator is lazy, so only the lines in sight are coloured.
     let lines = script.lines().enumerate().map(|(index, text)| {
         let mut line = Line::from(editor::line_number(&app.theme, index, digits, findings));
-        line.extend(highlighted(&app.theme, &truncated(text, text_width)));
+        let text = truncated(text, text_width);
+        if heredocs.contains(index) {
+            line.push_span(Span::styled(text, app.theme.get(StyleRole::String)));
+        } else {
+            line.extend(highlighted(&app.theme, &text));
+        }
         line
     });
     draw_lines(frame, area, lines);

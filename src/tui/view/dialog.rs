@@ -1,4 +1,4 @@
-//! Draws a menu or a prompt over the rest of the screen.
+//! Draws a menu, a prompt or a page over the rest of the screen.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -9,31 +9,42 @@ use ratatui::widgets::Clear;
 use super::draw::{
     Focus, draw_lines, draw_pane, limit_lines, pane, to_u16, truncated, with_side_margins, wrapped,
 };
-use super::{editor, menu};
+use super::{editor, menu, page};
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Menu, Prompt};
 use crate::tui::hits::ClickTarget;
 use crate::tui::theme::StyleRole;
 
 const MAX_WIDTH: u16 = 96;
+/// The menu of themes is narrow, so that it leaves the screen in sight.
+const THEME_MENU_WIDTH: u16 = 38;
 const MAX_HEIGHT: u16 = 30;
 /// A prompt has one line for the answer, and three lines for the caption below it.
 const PROMPT_HEIGHT: u16 = 4;
-pub const PROMPT_BAR_HEIGHT: u16 = 2;
 
 /// Dims the `screen`, and draws the dialog in a pane at its centre.
 pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     let side_margin = screen.width / 20;
-    let width = MAX_WIDTH.min(screen.width - 2 * side_margin);
+    let max_width = match app.theme_before_the_menu {
+        Some(_) => THEME_MENU_WIDTH,
+        None => MAX_WIDTH,
+    };
+    let width = max_width.min(screen.width - 2 * side_margin);
     // The border and the margins inside it take four columns and two rows.
     let content_height = match dialog {
-        Dialog::Menu(menu) => menu::height(menu, width.saturating_sub(4)),
+        Dialog::Menu(menu) => menu::height(&app.theme, menu, width.saturating_sub(4)),
+        Dialog::Page(page) => {
+            to_u16(page::all_rows(&app.theme, &page.lines, width.saturating_sub(4)).len())
+        }
         Dialog::Prompt(prompt) => prompt_height(prompt),
     };
     let height = content_height.saturating_add(2).min(MAX_HEIGHT);
     let area = screen.centered(Constraint::Length(width), Constraint::Length(height));
 
-    frame.buffer_mut().set_style(screen, Modifier::DIM);
+    // The menu of themes has to show them as they are.
+    if app.theme_before_the_menu.is_none() {
+        frame.buffer_mut().set_style(screen, Modifier::DIM);
+    }
     frame.render_widget(Clear, area);
     frame
         .buffer_mut()
@@ -43,12 +54,14 @@ pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     let title = match dialog {
         Dialog::Menu(menu) => menu.title.as_str(),
         Dialog::Prompt(prompt) => prompt.topic.title(),
+        Dialog::Page(page) => page.title.as_str(),
     };
     let inner = draw_pane(frame, area, pane(&app.theme, title, Focus::Here));
     let content_area = with_side_margins(inner);
     match dialog {
         Dialog::Menu(menu) => menu::draw(frame, content_area, app, menu),
         Dialog::Prompt(prompt) => draw_prompt(frame, content_area, app, prompt),
+        Dialog::Page(page) => page::draw(frame, inner, &app.theme, &page.lines, &page.scroll),
     }
 }
 

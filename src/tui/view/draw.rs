@@ -6,7 +6,7 @@ use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType};
+use ratatui::widgets::{Block, BorderType, Scrollbar, ScrollbarOrientation, ScrollbarState};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::syntax::{highlight, text};
@@ -56,6 +56,38 @@ pub fn draw_lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<It
     for (row, line) in visible_area.rows().zip(lines) {
         frame.buffer_mut().set_line(row.x, row.y, &line, row.width);
     }
+}
+
+/// Draws a scrollbar on the border to the right of `inner`, for `total_rows` rows of content that
+/// are scrolled down by `top`.
+pub fn draw_scrollbar(frame: &mut Frame, inner: Rect, top: usize, total_rows: usize) {
+    let height = usize::from(inner.height);
+    let scrollbar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
+        .begin_symbol(None)
+        .end_symbol(None)
+        .track_symbol(None)
+        .thumb_symbol("┃");
+    let mut state = ScrollbarState::new(total_rows - height + 1)
+        .position(top)
+        .viewport_content_length(height);
+
+    let right_border = Rect {
+        x: inner.right(),
+        width: 1,
+        ..inner
+    };
+    frame.render_stateful_widget(scrollbar, right_border, &mut state);
+}
+
+/// Builds a rule of `width` columns with a title near its start.
+pub fn titled_rule(theme: &Theme, title: &str, role: StyleRole, width: u16) -> Line<'static> {
+    let rule_style = theme.get(StyleRole::Border);
+    let title = format!(" {} ", truncated(title, width.saturating_sub(4)));
+    let rest = "─".repeat(usize::from(width).saturating_sub(title.width() + 2));
+
+    Span::styled("──", rule_style)
+        + Span::styled(title, theme.get(role))
+        + Span::styled(rest, rule_style)
 }
 
 /// Returns `area` without its first and its last column.
@@ -109,6 +141,12 @@ pub fn truncated(text: &str, width: u16) -> String {
     }
     shortened.push('…');
     shortened
+}
+
+/// Cuts the start of a path off if it is wider than `width` columns, since its end says the most.
+pub fn truncated_at_start(path: &str, width: u16) -> String {
+    let backwards: String = printable(path).chars().rev().collect();
+    truncated(&backwards, width).chars().rev().collect()
 }
 
 /// Cuts `text` off, or fills it up with spaces, so that it takes exactly `width` columns.

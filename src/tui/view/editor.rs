@@ -15,6 +15,7 @@ use crate::tui::app::App;
 use crate::tui::editor::Editor;
 use crate::tui::hits::ClickTarget;
 use crate::tui::theme::{StyleRole, Theme, symbol};
+use crate::tui::typing::Typing;
 
 /// Says where in the text one row of the screen begins. Both numbers count from 0.
 #[derive(PartialEq, Eq)]
@@ -70,11 +71,12 @@ pub fn draw_script(
     frame: &mut Frame,
     area: Rect,
     app: &App,
-    editor: &Editor,
+    typing: &Typing,
     placeholder: &str,
     findings: &[&Finding],
 ) {
     let theme = &app.theme;
+    let editor = &typing.editor;
     let digits = editor.lines().len().to_string().len();
     let widths = [
         Constraint::Length(gutter_width(digits)),
@@ -97,9 +99,16 @@ pub fn draw_script(
 
     // A line that wraps is highlighted once, for all of its rows.
     let tab_length = editor.widget().tab_length();
+    let heredocs = app.session.heredoc_lines(&typing.address.path());
     let mut rows = text_area.rows();
     for starts_in_line in row_starts.chunk_by(|above, below| above.line == below.line) {
-        let pieces = highlight::line(&editor.lines()[starts_in_line[0].line]);
+        let line_index = starts_in_line[0].line;
+        let line = editor.lines()[line_index].as_str();
+        let pieces = if heredocs.contains(line_index) {
+            vec![(Token::String, line)]
+        } else {
+            highlight::line(line)
+        };
         for (start, row) in starts_in_line.iter().zip(rows.by_ref()) {
             colour_row(frame, row, theme, &pieces, start.character, tab_length);
         }

@@ -6,17 +6,21 @@ use unicode_width::UnicodeWidthStr;
 
 use super::columns::{Columns, POINTER_WIDTH};
 use super::draw::{to_u16, truncated};
+use crate::eks::instance::{InstanceType, Networking};
+use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath};
-use crate::preset::{FieldAddress, FieldKind, Key};
+use crate::preset::{FieldAddress, FieldKind, Key, Preset};
 use crate::syntax::text;
 use crate::tui::app::App;
 use crate::tui::editor::{Editor, Extent};
 use crate::tui::form::{Choices, FormRow};
-use crate::tui::step::line_sets_path;
+use crate::tui::step::{WizardStep, line_sets_path};
 use crate::tui::theme::StyleRole;
+use crate::tui::typing::has_numbered_lines;
 
 /// A value that is not being typed takes at most this many lines of the form.
 const MAX_VALUE_LINES: usize = 4;
+const EMPTY_FIELD_WIDTH: u16 = 28;
 const MAX_EDITOR_ROWS: usize = 12;
 /// A text with more lines than this fills any pane, so the rest need not be measured.
 const TALLEST_SCREEN: usize = 120;
@@ -42,8 +46,13 @@ pub fn lines(
 
     let value = app.session.document().text(address);
     if value.trim().is_empty() {
-        let default = default_span(app, &default_text(app, address), columns.value_width());
-        return vec![head + default];
+        let mut line = head;
+        line.extend(empty_field(
+            app,
+            &default_text(app, address),
+            columns.value_width(),
+        ));
+        return vec![line];
     }
 
     let mut lines = Vec::new();
@@ -62,7 +71,7 @@ fn room_for_editor(
     editor: &Editor,
     columns: Columns,
 ) -> Vec<Line<'static>> {
-    let rows_below_head = if is_edited_below_label(address) {
+    let rows_below_head = if has_numbered_lines(address) {
         // The line numbers and the margin take about four columns.
         let text_width = columns.width.saturating_sub(POINTER_WIDTH + 4);
         editor_rows(editor, text_width).max(2)
@@ -184,6 +193,17 @@ fn choice_picker(app: &App, choices: &Choices, width: u16) -> Line<'static> {
     Span::styled("‹ ", muted) + Span::styled(label, bright) + Span::styled(counter, muted)
 }
 
+/// Draws an empty text field as a blank to fill in, which starts with its default if it has one.
+fn empty_field(app: &App, default: &str, width: u16) -> Line<'static> {
+    let mut default = default_span(app, default, width);
+    let mut blank_width = usize::from(width.min(EMPTY_FIELD_WIDTH));
+    if default.width() > 0 {
+        default.content.to_mut().push(' ');
+        blank_width = blank_width.saturating_sub(default.width());
+    }
+    default + Span::styled("_".repeat(blank_width), app.theme.get(StyleRole::Border))
+}
+
 /// Styles the default that is shown for a field with no value, dim and in italics.
 fn default_span(app: &App, text: &str, width: u16) -> Span<'static> {
     Span::styled(
@@ -195,7 +215,12 @@ fn default_span(app: &App, text: &str, width: u16) -> Span<'static> {
 /// Styles a value. One that comes from a base preset is dim, and is followed by that file's name.
 fn value_with_base(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'static> {
     let Some(base_file) = base_file_name(app, path) else {
-        return Span::styled(truncated(value, width), app.theme.get(StyleRole::String));
+        // Strings are green in most themes, and in the review green means that all is well.
+        let role = match app.form.step {
+            WizardStep::Review => StyleRole::Base,
+            _ => StyleRole::String,
+        };
+        return Span::styled(truncated(value, width), app.theme.get(role));
     };
 
     // However long the file's name is, the value keeps half of the width.
@@ -229,19 +254,11 @@ pub fn editor_rows(editor: &Editor, width: u16) -> usize {
         .sum()
 }
 
-/// Says whether the field's editor needs the form's whole width, and so is drawn below its label.
-pub fn is_edited_below_label(address: FieldAddress) -> bool {
-    matches!(
-        address.kind(),
-        FieldKind::Script | FieldKind::Parts | FieldKind::Table | FieldKind::Args
-    )
-}
-
 /// Returns where a field's editor is drawn within `field_area`: below the label, or in the value
 /// column beside it.
 pub fn editor_area(address: FieldAddress, field_area: Rect, columns: Columns) -> Rect {
     let mut shifted = field_area;
-    if is_edited_below_label(address) {
+    if has_numbered_lines(address) {
         shifted.x += POINTER_WIDTH - 1;
         shifted.y += 1;
     } else {
@@ -253,11 +270,44 @@ pub fn editor_area(address: FieldAddress, field_area: Rect, columns: Columns) ->
 /// Returns the text that describes the default of the field at `address`, for when it is left
 /// empty.
 fn default_text(app: &App, address: FieldAddress) -> String {
-    if address == Key::GroupName.into() {
-        let group_name = &app.session.export().preset.group.name;
-        return format!("{group_name} (the preset's name)");
+    default_for_this_preset(&app.session.export().preset, address)
+        .unwrap_or_else(|| address.field().default.to_owned())
+}
+
+/// Returns the default of a field, where the other answers make that more exact than the field's own.
+fn default_for_this_preset(preset: &Preset, address: FieldAddress) -> Option<String> {
+    match address {
+        FieldAddress::Key(Key::GroupName) => {
+            Some(format!("{} (the preset's name)", preset.group.name))
+        }
+        FieldAddress::Key(Key::MaxPods) => pod_limit_of_the_instance_types(preset),
+        FieldAddress::Key(Key::Role) if preset.export.to == Target::Karpenter => {
+            let cluster = preset.cluster.name.as_deref().unwrap_or("CLUSTER");
+            Some(format!("KarpenterNodeRole-{cluster}"))
+        }
+        FieldAddress::Key(Key::Subnets) if preset.export.to == Target::Karpenter => {
+            Some("those tagged for Karpenter".to_owned())
+        }
+        FieldAddress::Key(Key::DiskSize) => Some(preset.group.disk_size.to_string()),
+        _ => None,
     }
-    address.field().default.to_owned()
+}
+
+/// Says how many pods the smallest of the preset's instance types has addresses for.
+fn pod_limit_of_the_instance_types(preset: &Preset) -> Option<String> {
+    let networking = Networking {
+        windows: preset.os == Os::Windows,
+        ..Networking::default()
+    };
+    let names = preset.group.instance_types.iter();
+    let smallest = names
+        .filter_map(|name| InstanceType::named(name))
+        .min_by_key(|instance| instance.max_pods(networking))?;
+    Some(format!(
+        "{}, the limit of {}",
+        smallest.max_pods(networking),
+        smallest.name
+    ))
 }
 
 /// Returns the text that an empty field shows while it has the focus.
@@ -265,7 +315,13 @@ pub fn placeholder(app: &App, address: FieldAddress) -> String {
     if address == Key::Certificates.into() {
         return "Type the path of a PEM file, or paste its text.".to_owned();
     }
-    if address == Key::GroupName.into() {
+    if let Some(default) = default_for_this_preset(&app.session.export().preset, address) {
+        return default;
+    }
+    if matches!(
+        address,
+        FieldAddress::Key(Key::MinSize | Key::DesiredSize | Key::MaxSize)
+    ) {
         return default_text(app, address);
     }
 

@@ -8,11 +8,14 @@ use ratatui::text::{Line, Span};
 use super::draw::draw_lines;
 use crate::finding::Rule;
 use crate::tui::action::Action::{self, *};
+use crate::tui::action::Screen;
 use crate::tui::app::App;
-use crate::tui::dialog::{Dialog, PromptTopic};
+use crate::tui::dialog::Dialog;
 use crate::tui::form::FormRow;
 use crate::tui::hits::{ClickTarget, ClickableLine};
+use crate::tui::home_screen::{HomeScreen, Section};
 use crate::tui::keys::KeyMode;
+use crate::tui::pending_write::Consent;
 use crate::tui::theme::StyleRole;
 use crate::tui::typing::Typing;
 
@@ -22,7 +25,7 @@ type KeyHints = &'static [(Action, &'static str)];
 /// These hints follow those of the focused row, as far as there is room.
 #[rustfmt::skip]
 const IN_ANY_STEP: KeyHints = &[
-    (Copy, "copy"), (Save, "save"), (TogglePreview, "preview"), (Palette, "commands"),
+    (Copy, "copy"), (Save, "save"), (Leave, "home"), (TogglePreview, "preview"), (Palette, "search"),
     (Undo, "undo"), (NextTarget, "target"), (Quit, "quit"),
 ];
 
@@ -30,21 +33,22 @@ const IN_ANY_STEP: KeyHints = &[
 const IN_ANY_FIELD: KeyHints = &[(Copy, "copy export")];
 
 #[rustfmt::skip]
-const ON_THE_START_SCREEN: KeyHints = &[
-    (Down, "move"), (Choose, "open"), (Open, "open a file"), (Theme, "theme"), (Quit, "quit"),
+const ON_THE_HOME_SCREEN: KeyHints = &[
+    (Sync, "sync"), (Migrate, "migrate"), (TryKubernetes, "try a version"), (ReadLog, "read a log"),
+    (Quit, "quit"), (Find, "filter"), (Mark, "mark"), (NextField, "details"), (Open, "open a file"), (Theme, "theme"),
 ];
 
 #[rustfmt::skip]
 const IN_THE_FULL_PREVIEW: KeyHints = &[
-    (Leave, "back"), (Down, "scroll"), (ExactText, "exact"), (NextTarget, "target"), (Diff, "diff"),
+    (Leave, "back"), (Down, "move"), (Choose, "open or go to"), (Find, "find"), (ExactText, "exact"), (NextTarget, "target"), (Diff, "diff"),
 ];
 
 /// Draws the footer: the mode badge, as many clickable key hints as fit, and the hint for the help.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     // The hint for the help comes last, and its room is set aside first.
     let help_hint = match app.dialog {
-        None => key_hint(app, Help, "help"),
-        Some(_) => None,
+        None if app.pending_write.is_none() => key_hint(app, Help, "help"),
+        _ => None,
     };
     let help_width = help_hint.as_ref().map_or(0, Line::width);
     let available_width = usize::from(area.width).saturating_sub(help_width);
@@ -76,8 +80,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
 
 /// Returns the badge that says whether letters are typed. It is empty outside the form.
 fn mode_badge(app: &App) -> Span<'static> {
-    let is_in_form = app.dialog.is_none() && app.start_menu.is_none();
-    if !is_in_form {
+    if !app.is_in_the_form() {
         return Span::raw("");
     }
     match app.key_mode() {
@@ -91,8 +94,10 @@ fn mode_badge(app: &App) -> Span<'static> {
 fn current_hints(app: &App) -> Vec<(Action, &'static str)> {
     if let Some(dialog) = &app.dialog {
         hints_in_dialog(dialog).to_vec()
-    } else if app.start_menu.is_some() {
-        ON_THE_START_SCREEN.to_vec()
+    } else if let Some(write) = &app.pending_write {
+        hints_before_a_write(&write.consent).to_vec()
+    } else if app.screen == Screen::Home {
+        hints_on_the_home_screen(&app.home_screen)
     } else if let Some(typing) = &app.typing {
         [hints_while_typing(typing), IN_ANY_FIELD, IN_ANY_STEP].concat()
     } else if app.shows_preview_alone {
@@ -103,12 +108,43 @@ fn current_hints(app: &App) -> Vec<(Action, &'static str)> {
 }
 
 #[rustfmt::skip]
+fn hints_before_a_write(consent: &Consent) -> KeyHints {
+    match consent {
+        Consent::Impossible => &[(Leave, "back"), (Down, "scroll")],
+        _ => &[(Write, "write"), (Leave, "back, and write nothing"), (Down, "scroll"), (ScrollDown, "page")],
+    }
+}
+
+#[rustfmt::skip]
+fn hints_on_the_home_screen(home: &HomeScreen) -> Vec<(Action, &'static str)> {
+    if home.is_typing_filter {
+        return vec![(Choose, "keep the filter"), (Down, "move"), (Leave, "clear it")];
+    }
+    if home.selected_finding.is_some() {
+        return vec![(Choose, "read the rule"), (ExternalEditor, "open the line in $EDITOR"), (Down, "move"), (Leave, "back")];
+    }
+
+    let of_the_row: KeyHints = match home.selected_row() {
+        Some(row) if !home.findings_of(row).is_empty() => &[(Choose, "edit"), (Findings, "findings")],
+        Some(row) if row.found.is_some() => &[(Choose, "edit")],
+        Some(row) if row.section == Section::Drafts => &[(Choose, "resume"), (Clear, "delete")],
+        Some(_) => &[(Choose, "start")],
+        None => &[],
+    };
+    let is_narrowed = home.trial.is_some() || !home.filter.is_empty();
+    let way_back: KeyHints = if is_narrowed { &[(Leave, "show all")] } else { &[] };
+    [of_the_row, way_back, ON_THE_HOME_SCREEN].concat()
+}
+
+#[rustfmt::skip]
 fn hints_in_dialog(dialog: &Dialog) -> KeyHints {
-    let Dialog::Prompt(prompt) = dialog else {
-        return &[(Down, "move"), (Choose, "choose"), (Leave, "close")];
+    let prompt = match dialog {
+        Dialog::Menu(_) => return &[(Down, "move"), (Choose, "choose"), (Leave, "close")],
+        Dialog::Page(_) => return &[(Down, "scroll"), (Leave, "close")],
+        Dialog::Prompt(prompt) => prompt,
     };
 
-    if prompt.topic == PromptTopic::Find {
+    if prompt.topic.is_a_search() {
         &[(Choose, "next"), (Leave, "done")]
     } else if prompt.topic.asks_for_a_path() {
         &[(Choose, "confirm"), (NextField, "complete"), (Leave, "cancel")]
@@ -123,17 +159,20 @@ fn hints_while_typing(typing: &Typing) -> KeyHints {
     if typing.editor.has_selection() {
         return &[(Cut, "cut"), (CopyText, "copy"), (Paste, "paste")];
     }
+    if typing.suggestions.is_some() {
+        return &[(NextField, "complete"), (Down, "choose"), (Leave, "stop typing")];
+    }
     if typing.is_path() {
         return &[(NextField, "complete"), (Choose, "next"), (Leave, "stop typing")];
     }
 
     let enter_adds_a_line = typing.enter_adds_a_line();
     if typing.is_script() && enter_adds_a_line {
-        &[(Leave, "done"), (Find, "find"), (ExternalEditor, "$EDITOR")]
+        &[(NextField, "next"), (Leave, "stop typing"), (Find, "find"), (ExternalEditor, "$EDITOR")]
     } else if typing.is_script() {
         &[(Choose, "next"), (ExternalEditor, "$EDITOR"), (Leave, "stop typing")]
     } else if enter_adds_a_line {
-        &[(Choose, "new line"), (NextField, "next")]
+        &[(Choose, "new line"), (NextField, "next"), (Leave, "stop typing")]
     } else {
         &[(Choose, "next"), (Down, "move"), (Leave, "stop typing")]
     }
@@ -153,7 +192,7 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
         FormRow::Question(_) => &[(Down, "choose"), (Choose, "next"), (NextStep, "steps")],
 
         FormRow::Field(_) if is_typed => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
-        FormRow::Field(_) | FormRow::ContentFrom(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
+        FormRow::Field(_) | FormRow::ContentFrom(_) | FormRow::Offer(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
 
         FormRow::SetupItem(_) if app.form.has_just_closed_item => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
         FormRow::SetupItem(item) if !app.session.document().has_setup_item(item) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
@@ -162,6 +201,7 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
         FormRow::Finding(_) if is_todo => &[(Choose, "go to it"), (Clear, "mark done"), (Down, "move")],
         FormRow::Finding(_) | FormRow::Summary(_) => &[(Choose, "go to it"), (Down, "move"), (Write, "write")],
 
+        FormRow::InheritedScript(_) => &[(Choose, "read it"), (Down, "move")],
         FormRow::Deliver(_) => &[(Choose, "press"), (Down, "move"), (Write, "write"), (Diff, "diff")],
         FormRow::Continue => &[(Choose, "continue"), (Down, "move"), (NextStep, "steps")],
         FormRow::OptionalFields | FormRow::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],

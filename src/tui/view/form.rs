@@ -5,21 +5,25 @@ use std::ops::Range;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::columns::Columns;
 use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, truncated, with_side_margins};
 use super::rows::{self, Density};
 use super::{editor, field, help};
-use crate::preset::SetupItem;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::{Choices, FormRow};
 use crate::tui::hits::{ClickTarget, ClickableLine};
+use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
-use crate::tui::typing::Typing;
+use crate::tui::typing::{Typing, has_numbered_lines};
 
 /// The buttons of a narrower pane have shorter labels.
 const MIN_WIDTH_FOR_LONG_BUTTONS: u16 = 56;
+
+/// Most help fits into three rows, below its rule.
+const USUAL_HELP_HEIGHT: u16 = 4;
 
 /// Holds the content of a step's pane. It is laid out before the screen is divided, so that its
 /// height is known by then.
@@ -29,6 +33,8 @@ pub struct FormPage {
     /// These lines have to be in sight. There are none if the focus is on a script or on a button in
     /// the border.
     focused_lines: Option<Range<usize>>,
+    /// In the review, the heading above the findings has this index.
+    first_finding_line: Option<usize>,
     help: Vec<Line<'static>>,
 }
 
@@ -51,9 +57,14 @@ impl FormPage {
 
         let mut lines = Vec::new();
         let mut focused_lines = None;
+        let mut first_finding_line = None;
         for row_index in 0..app.form.rows.len() {
             let start = lines.len();
             lines.extend(rows::lines(app, row_index, columns, density));
+
+            if app.form.rows[row_index] == FormRow::Finding(0) {
+                first_finding_line = Some(start.saturating_sub(1));
+            }
 
             let lines_of_row = start..lines.len();
             if row_index == app.form.focus && !lines_of_row.is_empty() {
@@ -65,6 +76,7 @@ impl FormPage {
             columns,
             lines,
             focused_lines,
+            first_finding_line,
             help: help::lines(app, columns.width.saturating_sub(2), density),
         }
     }
@@ -84,13 +96,25 @@ impl FormPage {
         to_u16(self.lines.len() + 2).saturating_add(self.help_height())
     }
 
+    /// Returns the rows to keep for the pane, with as much room for help as most rows need. That does
+    /// not change as the focus moves.
+    pub fn steady_height(&self) -> u16 {
+        to_u16(self.lines.len() + 2).saturating_add(USUAL_HELP_HEIGHT)
+    }
+
     /// Draws the form's pane: the border with its buttons and scroll arrows, the help text, the
     /// visible rows, and the editor of the field that is being typed in.
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App) {
         let theme = &app.theme;
         let form = &app.form;
         let has_focus = form.focused_row().script_key().is_none() && app.dialog.is_none();
-        let title = form.open_item.map_or(form.step.about(), SetupItem::label);
+        let title = match form.open_item {
+            Some(item) => item.label(),
+            None if form.step == WizardStep::AmiMode && !app.asks_for_the_ami_mode() => {
+                "Which AMI do the nodes run?"
+            }
+            None => form.step.about(),
+        };
         let mut border = pane(theme, title, Focus::here_if(has_focus));
 
         let [list_area, help_area] = self.split_list_and_help(border.inner(area));
@@ -155,8 +179,9 @@ impl FormPage {
             top = top.max((focused.end + margin).saturating_sub(height));
             top = top.min(focused.start.saturating_sub(margin));
         } else if matches!(app.form.focused_row(), FormRow::Deliver(_)) {
-            // The review ends with how to apply the export, which the operator needs next.
-            top = last_top;
+            // The review ends with how to apply the export, which the operator needs next. Its
+            // findings matter more, though.
+            top = self.first_finding_line.unwrap_or(last_top);
         }
 
         top = top.min(last_top);
@@ -191,11 +216,20 @@ fn draw_field_editor(
     let area = field::editor_area(address, field_area, columns);
     let placeholder = field::placeholder(app, address);
 
-    if field::is_edited_below_label(address) {
+    if has_numbered_lines(address) {
         let findings = app.findings_at(&address.path());
-        editor::draw_script(frame, area, app, &typing.editor, &placeholder, &findings);
-    } else {
-        editor::draw_plain(frame, area, app, &typing.editor, &placeholder);
+        editor::draw_script(frame, area, app, typing, &placeholder, &findings);
+        return;
+    }
+
+    editor::draw_plain(frame, area, app, &typing.editor, &placeholder);
+    // The value looks selected for as long as typing would replace it.
+    if typing.replaces_its_text {
+        let width = to_u16(typing.editor.text().width());
+        let value_area = Rect { width, ..area }.intersection(area);
+        frame
+            .buffer_mut()
+            .set_style(value_area, app.theme.get(StyleRole::Selected));
     }
 }
 
@@ -245,7 +279,11 @@ fn border_button_label(app: &App, row: FormRow, pane_width: u16) -> Option<Strin
         FormRow::Deliver(Action::Save) if is_wide && app.session.group_in_place().is_some() => {
             "Save a preset"
         }
-        FormRow::Deliver(Action::Write) if has_destination => "Write back",
+        FormRow::Deliver(Action::Write) if app.session.is_a_base() && is_wide => {
+            "Save, and sync its groups"
+        }
+        FormRow::Deliver(Action::Write) if app.session.is_a_base() => "Save and sync",
+        FormRow::Deliver(Action::Write) if has_destination && is_wide => "Write its file",
         FormRow::Deliver(Action::Write) if is_wide => "Write a file",
         FormRow::Deliver(Action::Write) => "Write",
         FormRow::Deliver(_) if is_wide => "Save the preset",

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::draw::{draw_lines, to_u16, truncated, with_side_margins};
 use crate::finding::{Finding, Severity};
-use crate::preset::Preset;
+use crate::preset::Key;
 use crate::syntax::text;
 use crate::syntax::unknown;
 use crate::tui::app::App;
@@ -49,10 +49,17 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
     let title = Span::styled(program, theme.get(StyleRole::Accent))
         + Span::styled(name, theme.get(StyleRole::Title));
 
-    let target = Span::styled(preset.export.to.label(), theme.get(StyleRole::Title));
+    let target = match app.session.viewed_target() {
+        Some(target) => Span::styled(
+            format!("looking at {}", target.label()),
+            theme.get(StyleRole::Warning),
+        ),
+        None if app.session.is_a_base() => Span::styled("a base", theme.get(StyleRole::Title)),
+        None => Span::styled(preset.export.to.label(), theme.get(StyleRole::Title)),
+    };
     let used_width = to_u16(title.width() + 2 + target.width());
     let details = truncated(
-        &details_after_target(preset),
+        &details_after_target(app),
         area.width.saturating_sub(used_width),
     );
     let summary = target + Span::styled(details, theme.get(StyleRole::Muted));
@@ -69,13 +76,24 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
 }
 
 /// Lists the preset's OS, AMI mode and cluster, as in ` · AL2023 · managed · prod 1.33`.
-fn details_after_target(preset: &Preset) -> String {
+fn details_after_target(app: &App) -> String {
+    let preset = &app.session.export().preset;
     let version = preset.cluster.kubernetes.map(|version| version.to_string());
     let cluster = text::join(preset.cluster.name.iter().chain(&version), " ");
 
     let cluster = unknown::reveal(&cluster);
 
-    [preset.os.name(), preset.mode.id(), &cluster]
+    // A base is shown with an OS and an AMI mode that are not its own.
+    let is_set = |key| !app.session.document().text(key).is_empty();
+    let os = if is_set(Key::Os) {
+        preset.os.name()
+    } else {
+        ""
+    };
+    let has_a_mode = is_set(Key::AmiMode) && app.asks_for_the_ami_mode();
+    let mode = if has_a_mode { preset.mode.id() } else { "" };
+
+    [os, mode, &cluster]
         .iter()
         .filter(|detail| !detail.is_empty())
         .map(|detail| format!(" · {detail}"))
@@ -123,7 +141,7 @@ fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
 fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) -> Line<'static> {
     let theme = &app.theme;
     let digit = step as usize;
-    let label = step.label();
+    let label = app.name_of_step(step);
     let is_shortened_target = step == WizardStep::Target && detail != TabDetail::Everything;
 
     if step == app.form.step {
@@ -159,7 +177,7 @@ fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) ->
 
 /// Returns the severity of the worst error or warning about a field of `step`. `findings` must have
 /// the worst first.
-fn worst_severity_in(step: WizardStep, findings: &[&Finding]) -> Option<Severity> {
+pub fn worst_severity_in(step: WizardStep, findings: &[&Finding]) -> Option<Severity> {
     findings
         .iter()
         .filter(|finding| finding.severity != Severity::Note)

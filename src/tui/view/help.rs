@@ -4,8 +4,9 @@ use ratatui::text::Line;
 
 use super::draw::wrapped;
 use super::rows::Density;
+use crate::eks::Target;
 use crate::finding::Message;
-use crate::preset::FieldAddress;
+use crate::preset::{FieldAddress, Key};
 use crate::syntax::secrets;
 use crate::tui::action::Action;
 use crate::tui::app::App;
@@ -63,6 +64,13 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         FormRow::Field(FieldAddress::Attribute(_, field)) if field.path == "file" => {
             about_local_file(app)
         }
+        FormRow::Field(FieldAddress::Key(Key::Role)) if app.session.export().target() == Target::Karpenter => {
+            "The name of the IAM role that Karpenter gives to the nodes. It has to exist already.".to_owned()
+        }
+        FormRow::Offer(offer) => offer.about(),
+        FormRow::InheritedScript(_) => {
+            "This script comes from a base, and runs before yours. Enter shows it. To change it, open that base.".to_owned()
+        }
         FormRow::Field(address) => format!("{}\n{about_choice}", app.render_message(address.field().help)),
         FormRow::Finding(_) => todo_details(app, row).unwrap_or_default(),
         FormRow::SetupItem(item) => item.about().to_owned(),
@@ -77,6 +85,9 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         }
         FormRow::Continue => match app.form.open_item {
             Some(item) => item.about().to_owned(),
+            None if app.form.step == WizardStep::Os && !app.asks_for_the_ami_mode() => {
+                about_next_step(WizardStep::AmiMode).to_owned()
+            }
             None => about_next_step(app.form.step).to_owned(),
         },
         FormRow::Heading(_) | FormRow::Summary(_) | FormRow::Applying | FormRow::Deliver(_) => {

@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::draw::{draw_lines, padded, to_u16, truncated, wrapped};
+use super::page;
 use crate::tui::app::App;
 use crate::tui::dialog::{Menu, MenuItem};
 use crate::tui::hits::ClickTarget;
@@ -26,12 +27,14 @@ enum ListRow {
 }
 
 /// Returns the rows that the menu needs to show all of its items.
-pub fn height(menu: &Menu, width: u16) -> u16 {
+pub fn height(theme: &Theme, menu: &Menu, width: u16) -> u16 {
     let all_items: Vec<_> = menu.items.iter().collect();
+    let introduction_height = page::all_rows(theme, &menu.introduction, width).len();
     let search_height = usize::from(menu.filter.is_some());
     let list_height = list_rows(&all_items).len();
 
-    to_u16(search_height + list_height).saturating_add(description_height(menu, width))
+    to_u16(introduction_height + search_height + list_height)
+        .saturating_add(description_height(menu, width))
 }
 
 /// Returns the rows needed by the longest item description, plus the separator line above it.
@@ -50,6 +53,13 @@ fn description_height(menu: &Menu, width: u16) -> u16 {
 /// description.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     let min_list_height = to_u16(menu.items.len().min(MIN_LIST_ROWS));
+    let introduction = page::all_rows(&app.theme, &menu.introduction, area.width);
+    let introduction_height =
+        to_u16(introduction.len()).min(area.height.saturating_sub(min_list_height));
+    let heights = [Constraint::Length(introduction_height), Constraint::Fill(1)];
+    let [introduction_area, area] = Layout::vertical(heights).areas(area);
+    draw_lines(frame, introduction_area, introduction);
+
     let max_description_height = area.height.saturating_sub(min_list_height);
     let heights = [
         Constraint::Length(menu.filter.is_some().into()),
@@ -118,7 +128,12 @@ fn list_rows(items: &[&MenuItem]) -> Vec<ListRow> {
 pub fn draw_items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
     let theme = &app.theme;
     let items = menu.shown();
-    let rows = list_rows(&items);
+    // A search sorts the items by how well they match, which would break up their groups.
+    let rows = if menu.is_searching() {
+        (0..items.len()).map(ListRow::Item).collect()
+    } else {
+        list_rows(&items)
+    };
     let height = usize::from(area.height);
     let top = first_visible_row(&rows, menu.selected, height);
     let label_width = label_width(menu, area.width);
@@ -168,6 +183,12 @@ fn label_width(menu: &Menu, list_width: u16) -> u16 {
     }
 
     let detail_width = to_u16(widest_detail).min(list_width * 2 / 3);
+    // In the palette the details are values of any length, and the labels matter more.
+    let detail_width = if menu.searches_help {
+        detail_width.min(list_width / 4)
+    } else {
+        detail_width
+    };
     to_u16(widest_label).min(list_width.saturating_sub(AROUND_LABEL_WIDTH + detail_width))
 }
 

@@ -1,13 +1,18 @@
 //! Draws the preview pane, which shows the export with its target and its size.
 
+use std::borrow::Cow;
+
 use ratatui::Frame;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
 use unicode_width::UnicodeWidthStr;
 
-use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, with_side_margins, wrapped};
-use super::outline::{self, PreviewLine};
+use super::draw::{
+    Focus, draw_lines, draw_pane, draw_scrollbar, highlighted, pane, printable, titled_rule,
+    to_u16, truncated, with_side_margins, wrapped,
+};
+use super::page;
 use super::wrap::WrappedLine;
 use crate::eks::USER_DATA_LIMIT;
 use crate::export::Export;
@@ -15,7 +20,7 @@ use crate::finding::Rule;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::hits::ClickTarget;
-use crate::tui::preview::PreviewMode;
+use crate::tui::preview::{Paint, PreviewLine, PreviewMode};
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::vocabulary::WordedFinding;
 
@@ -29,8 +34,23 @@ const LABELS_END: usize = 78;
 /// Draws the preview pane, with its lines wrapped and scrolled to the focused field.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     let inner = draw_border(frame, area, app);
+    if app.preview.mode == PreviewMode::Changes {
+        page::draw(
+            frame,
+            inner,
+            &app.theme,
+            app.preview.changes(),
+            &app.preview.changes_scroll,
+        );
+        return;
+    }
 
-    let lines = outline::lines(app);
+    let mut lines = app.preview.lines(&app.session);
+    for line in &mut lines {
+        if let Cow::Owned(safe_text) = printable(&line.text) {
+            line.text = safe_text.into();
+        }
+    }
     if lines.is_empty() {
         let text_area = with_side_margins(inner);
         let style = app.theme.get(StyleRole::Muted);
@@ -46,11 +66,15 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     let height = usize::from(inner.height);
     let wrapped_lines: Vec<_> = lines
         .iter()
-        .map(|line| WrappedLine::new(&line.text, width, width_kept_for_label(line, width)))
+        .map(|line| match line.paint {
+            // These are cut off, and never wrap.
+            Paint::Divider | Paint::FoldCaption => WrappedLine::new("", width, 0),
+            _ => WrappedLine::new(&line.text, width, width_kept_for_label(line, width)),
+        })
         .collect();
 
     let total_rows = rows_above(&wrapped_lines, lines.len());
-    let rows_to_reveal = app.preview.line_to_reveal.map(|line_index| {
+    let rows_to_reveal = app.preview.index_to_reveal(&lines).map(|line_index| {
         rows_above(&wrapped_lines, line_index)..rows_above(&wrapped_lines, line_index + 1)
     });
     let top = app
@@ -58,9 +82,66 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
         .update_scroll(rows_to_reveal, total_rows, height);
 
     let rows = visible_rows(&app.theme, &lines, &wrapped_lines, top, width, height);
-    draw_lines(frame, inner, rows);
+    for (area, (line_index, row)) in inner.rows().zip(rows) {
+        draw_row(frame, area, app, line_index, row);
+    }
     if total_rows > height {
         draw_scrollbar(frame, inner, top, total_rows);
+    }
+}
+
+/// Draws one row of the line at `line_index`, with the cursor and the searched words marked.
+fn draw_row(frame: &mut Frame, area: Rect, app: &App, line_index: usize, row: Line<'static>) {
+    app.hits.add(area, ClickTarget::PreviewLine(line_index));
+    let words = &app.preview.searched_words;
+    let searched_text = if words.is_empty() {
+        String::new()
+    } else {
+        row.to_string().to_ascii_lowercase()
+    };
+
+    if app.shows_preview_alone && line_index == app.preview.cursor {
+        let text = format!("▸{}", row.to_string().chars().skip(1).collect::<String>());
+        frame.render_widget(Line::styled(text, app.theme.get(StyleRole::Selected)), area);
+    } else {
+        draw_lines(frame, area, [row]);
+    }
+
+    if words.is_empty() {
+        return;
+    }
+    for (offset, found) in searched_text.match_indices(words) {
+        let x = area.x + to_u16(searched_text[..offset].width());
+        let match_area = Rect::new(x, area.y, to_u16(found.width()), 1).intersection(area);
+        let style = app
+            .theme
+            .get(StyleRole::Warning)
+            .not_dim()
+            .bold()
+            .underlined();
+        frame.buffer_mut().set_style(match_area, style);
+    }
+}
+
+/// Returns a line's text in its colours. The operator's text is bold, and what is around it is dim.
+fn coloured(theme: &Theme, line: &PreviewLine) -> Vec<Span<'static>> {
+    let bright = theme.get(StyleRole::Title);
+    let in_one_style = |style| vec![Span::styled(line.text.to_string(), style)];
+    let by_syntax = |base_style: Style| {
+        let mut spans = highlighted(theme, &line.text);
+        for span in &mut spans {
+            span.style = base_style.patch(span.style);
+        }
+        spans
+    };
+
+    match line.paint {
+        Paint::TypedCode => by_syntax(bright),
+        Paint::TypedText => in_one_style(bright.patch(theme.get(StyleRole::String))),
+        Paint::Scaffolding => by_syntax(theme.get(StyleRole::Muted)),
+        Paint::Code => by_syntax(Style::new()),
+        Paint::Text => in_one_style(Style::new()),
+        Paint::FoldCaption | Paint::Divider => in_one_style(theme.get(StyleRole::Muted).italic()),
     }
 }
 
@@ -73,7 +154,8 @@ fn rows_above(wrapped_lines: &[WrappedLine], line_index: usize) -> usize {
         .sum()
 }
 
-/// Builds at most `height` rows of the preview, starting at the row `top`.
+/// Builds at most `height` rows of the preview, starting at the row `top`. Each comes with the index
+/// of its line.
 fn visible_rows(
     theme: &Theme,
     lines: &[PreviewLine],
@@ -81,11 +163,11 @@ fn visible_rows(
     top: usize,
     width: usize,
     height: usize,
-) -> Vec<Line<'static>> {
+) -> Vec<(usize, Line<'static>)> {
     let mut rows = Vec::with_capacity(height);
     let mut rows_to_skip = top;
 
-    for (line, wrapped_line) in lines.iter().zip(wrapped_lines) {
+    for (line_index, (line, wrapped_line)) in lines.iter().zip(wrapped_lines).enumerate() {
         let row_count = wrapped_line.rows.len();
         let first_row = rows_to_skip.min(row_count);
         rows_to_skip -= first_row;
@@ -97,10 +179,19 @@ fn visible_rows(
             continue;
         }
 
-        let spans = line.spans(theme);
+        let spans = coloured(theme, line);
         for row_index in rows_in_sight {
-            let text = wrapped_line.row(row_index, &spans, theme.get(StyleRole::Muted));
-            rows.push(with_mark_and_label(theme, line, text, row_index, width));
+            let text = match line.paint {
+                Paint::Divider => titled_rule(theme, &line.text, StyleRole::Accent, to_u16(width)),
+                Paint::FoldCaption => {
+                    Span::styled(truncated(&line.text, to_u16(width)), spans[0].style).into()
+                }
+                _ => wrapped_line.row(row_index, &spans, theme.get(StyleRole::Muted)),
+            };
+            rows.push((
+                line_index,
+                with_mark_and_label(theme, line, text, row_index, width),
+            ));
         }
     }
     rows
@@ -171,27 +262,6 @@ fn width_kept_for_label(line: &PreviewLine, width: usize) -> usize {
     }
 }
 
-/// Draws a scrollbar on the border to the right of `inner`, for `total_rows` rows of content that
-/// are scrolled down by `top`.
-fn draw_scrollbar(frame: &mut Frame, inner: Rect, top: usize, total_rows: usize) {
-    let height = usize::from(inner.height);
-    let scrollbar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
-        .begin_symbol(None)
-        .end_symbol(None)
-        .track_symbol(None)
-        .thumb_symbol("┃");
-    let mut state = ScrollbarState::new(total_rows - height + 1)
-        .position(top)
-        .viewport_content_length(height);
-
-    let right_border = Rect {
-        x: inner.right(),
-        width: 1,
-        ..inner
-    };
-    frame.render_stateful_widget(scrollbar, right_border, &mut state);
-}
-
 /// Draws the preview's border, with its title, the size meter and the button that switches its
 /// mode. Returns the area inside the border.
 fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
@@ -209,6 +279,8 @@ fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
         app.session.group_in_place().is_some() && app.preview.mode != PreviewMode::Changes;
     let subject = if is_only_a_model {
         "the group as an export"
+    } else if app.session.is_a_base() {
+        "what this base adds"
     } else {
         export.target().label()
     };

@@ -3,17 +3,19 @@
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{after_symbol, truncated, wrapped};
-use super::{columns, status};
+use super::draw::{after_symbol, indented, truncated, wrapped};
+use super::{columns, header, page, status};
 use crate::export::Applying;
 use crate::preset::{Document, Key, Scope, SetupItem, Stage};
 use crate::sync::InPlaceGroup;
 use crate::syntax::{secrets, text};
+use crate::system::files;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::{Choices, is_set};
+use crate::tui::page::PageLine;
 use crate::tui::step::WizardStep;
-use crate::tui::theme::{StyleRole, symbol};
+use crate::tui::theme::{StyleRole, severity_role, symbol};
 use crate::tui::vocabulary::WordedFinding;
 
 /// The values of these keys are understood without their labels.
@@ -34,7 +36,11 @@ pub fn step_summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
     let document = app.session.document();
 
     let mut parts = Vec::new();
-    if let Some(key) = step.question() {
+    let is_asked = step != WizardStep::AmiMode || app.asks_for_the_ami_mode();
+    if let Some(key) = step.question()
+        && is_asked
+        && !document.text(key).is_empty()
+    {
         parts.push(describe_field(document, key));
     }
     for key in step.keys() {
@@ -48,11 +54,26 @@ pub fn step_summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
         parts.extend(describe_setup(document));
     }
 
+    if parts.is_empty() && app.session.is_a_base() && step.question().is_some() {
+        let text = truncated("left to the presets that extend this one", width);
+        return Span::styled(text, app.theme.get(StyleRole::Muted).italic());
+    }
     if parts.is_empty() {
         return Span::styled("nothing set", app.theme.get(StyleRole::Muted).italic());
     }
     let summary = secrets::mask(&parts.join(" · "));
-    Span::styled(truncated(&summary, width), app.theme.get(StyleRole::String))
+    Span::styled(truncated(&summary, width), app.theme.get(StyleRole::Base))
+}
+
+/// Returns the symbol of the worst finding in `step`, or a tick if it has no error and no warning.
+pub fn step_mark(app: &App, step: WizardStep) -> Span<'static> {
+    match header::worst_severity_in(step, &app.visible_findings()) {
+        Some(severity) => Span::styled(
+            format!(" {} ", symbol(severity)),
+            app.theme.severity_style(severity),
+        ),
+        None => Span::styled(" ✓ ", app.theme.get(StyleRole::Success)),
+    }
 }
 
 /// Describes the value at `key` in a few words. A script is described by its length.
@@ -94,22 +115,44 @@ fn describe_setup(document: &Document) -> Vec<String> {
     descriptions
 }
 
-/// Builds the one line for the finding at `row_index`. A long message is cut off, because the
-/// status lines show all of it while the row has the focus.
-pub fn finding_line(app: &App, row_index: usize, width: u16) -> Line<'static> {
+/// Builds the lines for the finding at `row_index`: its whole message, and then its advice.
+pub fn finding_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'static>> {
     let Some(finding) = app.form.rows[row_index].finding(&app.session) else {
-        return Line::default();
+        return Vec::new();
     };
+    let worded = WordedFinding::new(finding, app.keys_now());
+    let role = severity_role(finding.severity);
+    let label = format!("{} ", symbol(finding.severity));
 
-    let message = WordedFinding::new(finding, app.keys_now()).message;
-    let headline = status::headline(finding, &message);
-    let text = format!("{} {headline}", symbol(finding.severity));
+    let has_focus = row_index == app.form.focus;
+    let advice = if has_focus {
+        status::advice_with_fix_key(app, finding, &worded)
+    } else {
+        worded.advice()
+    };
+    let parts = [
+        PageLine::labelled(
+            label,
+            role,
+            status::headline(finding, &worded.message),
+            role,
+        ),
+        PageLine::indented(
+            advice,
+            if has_focus {
+                StyleRole::Base
+            } else {
+                StyleRole::Muted
+            },
+        ),
+    ];
 
-    columns::with_pointer(app, row_index, "", StyleRole::Base)
-        + Span::styled(
-            truncated(&text, width),
-            app.theme.severity_style(finding.severity),
-        )
+    let rows = page::all_rows(&app.theme, &parts, width);
+    let mut lines: Vec<_> = indented(columns::POINTER_WIDTH.into(), rows).collect();
+    if has_focus && let Some(first_line) = lines.first_mut() {
+        first_line.spans[0] = Span::styled(" ▸ ", app.theme.get(StyleRole::Accent));
+    }
+    lines
 }
 
 /// Builds the Review step's lines that explain what applying the export does, and which commands to
@@ -120,6 +163,22 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     }
 
     let theme = &app.theme;
+    if app.session.is_a_base() {
+        let text = format!(
+            "It has no export of its own. {} saves it, and shows what changes in the groups that extend it.",
+            app.key_for(Action::Write)
+        );
+        return wrapped(&text, width, theme.get(StyleRole::Base));
+    }
+    if let Some(destination) = &app.session.export().preset.export.destination {
+        let text = format!(
+            "{} shows what changes in {} and on the nodes. It then writes that file, and saves the preset.",
+            app.key_for(Action::Write),
+            files::for_display(destination.file()).display()
+        );
+        return wrapped(&text, width, theme.get(StyleRole::Base));
+    }
+
     let Applying {
         effect,
         file,

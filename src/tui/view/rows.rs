@@ -8,10 +8,10 @@ use super::draw::{indented, padded, to_u16, truncated, wrapped};
 use super::{field, review, setup_item};
 use crate::finding::{Choice, Severity};
 use crate::preset::{Key, SetupItem};
-use crate::syntax::text;
+use crate::syntax::{secrets, text};
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::form::{Choices, Form, FormRow};
+use crate::tui::form::{Choices, Form, FormRow, TARGETS, family_of};
 use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::theme::{StyleRole, symbol};
 
@@ -85,15 +85,20 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
         FormRow::Field(address) => {
             field::lines(app, row_head(app, row_index, columns), address, columns)
         }
-        FormRow::ContentFrom(_) => {
+        FormRow::InheritedScript(index) => {
+            vec![inherited_script_line(app, row_index, index, width)]
+        }
+        FormRow::ContentFrom(_) | FormRow::Offer(_) => {
             let head = row_head(app, row_index, columns);
             vec![field::choice_line(app, head, row, columns)]
         }
         FormRow::Summary(step) => {
             let summary = review::step_summary(app, step, columns.value_width());
-            vec![row_head(app, row_index, columns) + summary]
+            let label = padded(&row_label(app, row), columns.label_width);
+            let head = with_pointer(app, row_index, &label, StyleRole::Base);
+            vec![head + review::step_mark(app, step) + summary]
         }
-        FormRow::Finding(_) => vec![review::finding_line(app, row_index, width)],
+        FormRow::Finding(_) => review::finding_lines(app, row_index, width),
         FormRow::Applying => {
             indented(POINTER_WIDTH.into(), review::how_to_apply(app, width)).collect()
         }
@@ -147,6 +152,37 @@ fn setup_item_line(
     line + Span::styled(suffix, muted)
 }
 
+/// Builds the line of the script at `script_index`, which comes from a base: its stage, that base, and
+/// how it starts.
+fn inherited_script_line(
+    app: &App,
+    row_index: usize,
+    script_index: usize,
+    width: u16,
+) -> Line<'static> {
+    let Some(script) = app
+        .session
+        .export()
+        .preset
+        .commands
+        .scripts
+        .get(script_index)
+    else {
+        return Line::default();
+    };
+    let base = field::base_file_name(app, &script.source).unwrap_or_default();
+    let label = truncated(&format!("{} of {base}  ", script.stage), width);
+
+    let commands = script
+        .text
+        .lines()
+        .filter(|line| !line.starts_with('#') && !line.trim().is_empty());
+    let start = secrets::mask(&text::join(commands.take(3), "; "));
+    let start = truncated(&start, width.saturating_sub(to_u16(label.width())));
+    with_pointer(app, row_index, &label, StyleRole::Base)
+        + Span::styled(start, app.theme.get(StyleRole::Muted))
+}
+
 /// Builds the line of a button in the list, with the key that does the same.
 fn button_line(app: &App, row_index: usize, action: Action) -> Line<'static> {
     let key = Span::styled(
@@ -189,6 +225,9 @@ fn question_lines(
         } else {
             Line::raw(format!("   ○ {}", choice.label))
         };
+        let family = family_label(app, key, position);
+        let indent = EXPLANATION_INDENT + family.width();
+        answer.spans.insert(0, family);
         if density == Density::Tight && app.form.why_answer_unavailable(choice).is_some() {
             let style = app.theme.get(StyleRole::Muted).italic();
             answer.push_span(Span::styled("  not available", style));
@@ -197,13 +236,29 @@ fn question_lines(
         let target = ClickTarget::Choice(key, choice);
         lines.push(ClickableLine::new(answer, target));
         if density == Density::Roomy {
-            let explanation = explain_answer(app, choice, columns.width.saturating_sub(6));
-            for line in indented(EXPLANATION_INDENT, explanation) {
+            let explanation = explain_answer(
+                app,
+                choice,
+                columns.width.saturating_sub(to_u16(indent + 1)),
+            );
+            for line in indented(indent, explanation) {
                 lines.push(ClickableLine::new(line, target));
             }
         }
     }
     lines
+}
+
+/// Returns the column before the answer at `position`. The targets are grouped by tool, so the first
+/// of each group has the tool's name there. No other question has such a column.
+fn family_label(app: &App, key: Key, position: usize) -> Span<'static> {
+    if key != Key::To {
+        return Span::raw("");
+    }
+    let family = family_of(TARGETS[position]);
+    let starts_a_family = position == 0 || family_of(TARGETS[position - 1]) != family;
+    let label = if starts_a_family { family } else { "" };
+    Span::styled(format!(" {label:10}"), app.theme.get(StyleRole::Title))
 }
 
 /// Builds the lines below one answer of a multiple-choice question: its description, and a warning

@@ -39,9 +39,9 @@ pub fn summary(app: &App, item: SetupItem, width: u16) -> Line<'static> {
     }
 
     let (prefix, role) = if is_switched_off(document, item) {
-        ("off: ", StyleRole::Muted)
+        ("off: ".to_owned(), StyleRole::Muted)
     } else {
-        ("", StyleRole::String)
+        (place_in_the_run(document, item), StyleRole::String)
     };
     let content = secrets::mask(&describe_content(document, item));
     let content = truncated(&content, width.saturating_sub(to_u16(prefix.len())));
@@ -89,4 +89,19 @@ fn describe_content(document: &Document, item: SetupItem) -> String {
         }
     }
     String::new()
+}
+
+/// Returns the words that say when a recipe runs. They are empty if the recipes run in the order of
+/// the list, and for any other item.
+fn place_in_the_run(document: &Document, item: SetupItem) -> String {
+    let recipes = document.recipes();
+    let position = recipes
+        .iter()
+        .position(|recipe| SetupItem::Recipe(*recipe) == item);
+    match position {
+        Some(position) if !recipes.is_sorted_by_key(|recipe| *recipe as usize) => {
+            format!("runs {} of {}: ", position + 1, recipes.len())
+        }
+        _ => String::new(),
+    }
 }

@@ -5,12 +5,16 @@ use ratatui::text::{Line, Span};
 
 use super::draw::{after_symbol, indented, limit_lines, wrapped};
 use crate::finding::{Finding, Rule, Severity};
-use crate::tui::action::Action;
+use crate::syntax::text;
+use crate::tui::action::{Action, Screen};
 use crate::tui::app::{App, AwsQuestion, Notice};
+use crate::tui::home_screen::HomeScreen;
 use crate::tui::keys::KeyMode;
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
 use crate::tui::vocabulary::WordedFinding;
+
+const MOST_NOTICE_LINES: usize = 8;
 
 /// Returns the warning that unsaved changes cannot be written to a draft file, or no lines if they
 /// can. It is drawn apart from the status lines, so that no other message replaces it.
@@ -31,22 +35,80 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
 pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
     let is_waiting_for_aws = matches!(app.aws_question(), Some(AwsQuestion::Cluster));
 
-    let (text, role) = if let Some(notice) = &app.notice {
-        notice_text(notice)
-    } else if app.start_menu.is_some() {
+    if let Some(notice) = &app.notice {
+        let (text, role) = notice_text(notice);
+        return limit_lines(
+            MOST_NOTICE_LINES,
+            wrapped(&text, width, app.theme.get(role)),
+            width,
+        );
+    }
+
+    let (text, role) = if app.pending_write.is_some() {
         return Vec::new();
+    } else if app.screen == Screen::Home {
+        about_the_search(&app.home_screen)
     } else if is_waiting_for_aws {
         let leave_key = app.key_for(Action::Leave);
         let text = format!(
             "Waiting for the aws CLI. You can keep working, or press {leave_key} to cancel."
         );
         (text, StyleRole::Accent)
+    } else if let Some(counts) = counts_in_the_review(app) {
+        counts
     } else if let Some(finding) = app.finding_for_status_line() {
         return finding_lines(app, finding, width, max_lines);
     } else {
         readiness(app)
     };
     limit_lines(max_lines, wrapped(&text, width, app.theme.get(role)), width)
+}
+
+/// Says what the search of the folder has left out, if anything.
+fn about_the_search(home: &HomeScreen) -> (String, StyleRole) {
+    if let Some(fault) = &home.fault {
+        return (format!("✗ {fault}"), StyleRole::Error);
+    }
+    let text = if home.is_incomplete {
+        "Only the nearest files were searched. Start nodesmith in a repository for all."
+    } else {
+        ""
+    };
+    (text.to_owned(), StyleRole::Muted)
+}
+
+/// In the review, which shows every finding in full, counts the errors and the warnings. Returns
+/// `None` if there are none, or if another step or the full preview is on screen.
+fn counts_in_the_review(app: &App) -> Option<(String, StyleRole)> {
+    if app.form.step != WizardStep::Review || app.shows_preview_alone {
+        return None;
+    }
+    let findings = app.session.findings();
+    let count_of = |severity| {
+        findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
+    };
+
+    match (count_of(Severity::Error), count_of(Severity::Warning)) {
+        (0, 0) => None,
+        (0, warnings) => {
+            let text = format!(
+                "! You can export, in spite of {}.",
+                text::count(warnings, "warning")
+            );
+            Some((text, StyleRole::Warning))
+        }
+        (errors, _) => {
+            let key = app.command_keys().key_for(Action::Choose);
+            let text = format!(
+                "✗ {} left to fix. {key} on a finding goes to its field.",
+                text::count(errors, "error")
+            );
+            Some((text, StyleRole::Error))
+        }
+    }
 }
 
 fn notice_text(notice: &Notice) -> (String, StyleRole) {
@@ -74,7 +136,7 @@ fn readiness(app: &App) -> (String, StyleRole) {
     if app.session.awaits_syntax_check() || !problems.is_empty() {
         return (String::new(), StyleRole::Muted);
     }
-    if app.session.group_in_place().is_some() {
+    if app.session.group_in_place().is_some() || app.session.is_a_base() {
         return ("✓ No errors or warnings.".to_owned(), StyleRole::Success);
     }
     if app.session.export().text.is_empty() {
@@ -139,7 +201,7 @@ fn append_findings_counter(app: &App, line: &mut Line<'static>, width: u16) {
 }
 
 /// Returns the finding's advice. If the wizard can make the fix, the advice names the key for that.
-fn advice_with_fix_key(app: &App, finding: &Finding, worded: &WordedFinding) -> String {
+pub fn advice_with_fix_key(app: &App, finding: &Finding, worded: &WordedFinding) -> String {
     let fix_key = app.key_for(Action::Fix);
     if fix_key.is_empty() || app.session.with_fix(finding).is_none() {
         return worded.advice();

@@ -318,6 +318,6 @@ fn advice_omits_an_alternative_that_is_not_possible_in_the_wizard() {
     let ways = one_of!["keep one", Remedy::export_to([Target::Terraform])];
     assert_eq!(
         render_message(&ways, command_keys(&keys)),
-        "keep one, or press t until the target is Terraform"
+        "keep one, or choose Terraform in the Target step (step 0)"
     );
 }

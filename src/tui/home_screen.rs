@@ -1,0 +1,333 @@
+//! The state of the home screen, which lists the groups and presets of a folder.
+//!
+//! `scan` searches the folder on another thread. `rows` makes the list from what it has found so far,
+//! and from the drafts and the saved presets. `details` writes the pane about the selected row, and
+//! `trial` works out what another Kubernetes version would break.
+
+pub mod details;
+mod rows;
+mod scan;
+mod trial;
+
+pub use rows::{HomeRow, Section};
+pub use trial::Trial;
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::page::PageScroll;
+use super::session::Session;
+use crate::eks::{Kubernetes, Os};
+use crate::preset::locate::Located;
+use crate::repository::{InventoryRow, RowKind, SyncStanding};
+use crate::system::files::{self, FileReach};
+use crate::system::home::Home;
+use details::DetailPart;
+use rows::{LibraryRows, RowId};
+use scan::{Scan, ScanResult};
+
+#[derive(Default)]
+pub struct HomeScreen {
+    pub folder: PathBuf,
+    rows: Vec<HomeRow>,
+    /// These are the indices of the rows that pass the filter and the trial.
+    shown: Vec<usize>,
+    /// This index counts only the rows that are shown.
+    pub selected: usize,
+    /// The selection goes to this preset's row as soon as the scan has found it.
+    awaited_preset: Option<PathBuf>,
+    marked: HashSet<RowId>,
+    /// This is the first line of the list in sight. The view changes it to follow the selection.
+    pub top: Cell<usize>,
+    /// The view had room for this many lines of the list in the last frame.
+    pub height: Cell<usize>,
+    pub filter: String,
+    pub is_typing_filter: bool,
+    /// The pane about the selected row starts with this part.
+    pub first_detail: DetailPart,
+    pub detail_scroll: PageScroll,
+    /// While this is set, the arrows move among the findings of the selected row.
+    pub selected_finding: Option<usize>,
+    pub trial: Option<Trial>,
+    pub scan: Option<Scan>,
+    /// Only the files nearest to the top of the folder were searched.
+    pub is_incomplete: bool,
+    /// This says why the last scan failed.
+    pub fault: Option<String>,
+    library: LibraryRows,
+    found: Vec<Rc<InventoryRow>>,
+    /// These are keyed by the resolved path of each preset. They are `None` until they are known.
+    standings: Option<HashMap<PathBuf, SyncStanding>>,
+}
+
+impl HomeScreen {
+    pub fn new(folder: PathBuf) -> Self {
+        Self {
+            folder,
+            ..Self::default()
+        }
+    }
+
+    /// Lists the drafts and the saved presets anew, and starts to search the folder. The rows of the
+    /// last search stay until the new ones arrive.
+    pub fn refresh(&mut self, home: &Home, session: &Session, reach: FileReach) {
+        self.library = LibraryRows::list(home, session);
+        self.standings = None;
+        self.fault = None;
+
+        let mut folders = vec![self.folder.clone()];
+        if home.presets().folder().is_dir() {
+            folders.push(home.presets().folder().to_owned());
+        }
+        let version_to_try = self.trial.as_ref().map(|trial| trial.version);
+        match Scan::start(folders, home, reach, version_to_try) {
+            Ok(scan) => self.scan = Some(scan),
+            Err(error) => self.fault = Some(format!("cannot search the folder: {error}")),
+        }
+        self.list_rows();
+    }
+
+    /// Takes in what the scan has found since the last call.
+    pub fn receive(&mut self) {
+        self.wait_for_scan(Duration::ZERO);
+    }
+
+    /// Waits a moment for the first rows, so that a key pressed right after the start finds them.
+    pub fn wait_for_rows(&mut self) {
+        if self.found.is_empty() {
+            self.wait_for_scan(Duration::from_secs(2));
+        }
+    }
+
+    /// Takes in what the scan finds, until it ends or is silent for longer than `patience`.
+    pub fn wait_for_scan(&mut self, patience: Duration) {
+        while let Some(result) = self.scan.as_ref().and_then(|scan| scan.next(patience)) {
+            match result {
+                ScanResult::Rows(inventory) => {
+                    self.is_incomplete = inventory.is_incomplete;
+                    self.found = inventory.rows.into_iter().map(Rc::new).collect();
+                    self.list_rows();
+                }
+                ScanResult::Trial(inventory) => {
+                    if let Some(trial) = &mut self.trial {
+                        trial.compare(&self.found, inventory);
+                    }
+                    self.apply_filter();
+                }
+                ScanResult::Standings(standings) => {
+                    self.standings = Some(standings);
+                    self.apply_filter();
+                }
+                ScanResult::Failed(fault) => self.fault = Some(fault),
+                ScanResult::Ended => self.scan = None,
+            }
+        }
+    }
+
+    /// Makes the rows anew, and keeps the selection on the row that had it.
+    fn list_rows(&mut self) {
+        let selected_id = self.selected_row().map(|row| row.id.clone());
+        self.rows = self.library.with_found_rows(&self.found, &self.folder);
+        self.show_matching_rows(selected_id);
+
+        if let Some(path) = self.awaited_preset.take() {
+            self.select_preset(&path);
+        }
+    }
+
+    /// Shows the rows that pass the filter, and keeps the selection on its row if that is among them.
+    pub fn apply_filter(&mut self) {
+        let selected_id = self.selected_row().map(|row| row.id.clone());
+        self.show_matching_rows(selected_id);
+    }
+
+    fn show_matching_rows(&mut self, id_to_select: Option<RowId>) {
+        let filter = self.filter.to_lowercase();
+        let indices = 0..self.rows.len();
+        self.shown = indices
+            .filter(|index| self.passes(&self.rows[*index], &filter))
+            .collect();
+
+        let position = self
+            .shown_rows()
+            .position(|row| Some(&row.id) == id_to_select.as_ref());
+        match position {
+            Some(position) => self.selected = position,
+            None => self.select(self.selected),
+        }
+        if self.selected_finding.is_some() && self.current_finding().is_none() {
+            self.selected_finding = None;
+        }
+    }
+
+    /// Says whether the row has every word of the lower-case `filter`, and something new in a trial.
+    fn passes(&self, row: &HomeRow, filter: &str) -> bool {
+        if self.trial.is_some() && self.findings_of(row).is_empty() {
+            return false;
+        }
+        if filter.is_empty() {
+            return true;
+        }
+
+        let (applying, _) = details::applying(self, row);
+        let searched = format!("{} {applying}", row.searched_text);
+        filter.split_whitespace().all(|word| match word {
+            // As a piece of text, this word would find AL2023 too.
+            "al2" => row.os == Os::Al2.name(),
+            _ => searched.contains(word),
+        })
+    }
+
+    /// Changes the filter, and selects the first row that passes it.
+    pub fn edit_filter(&mut self, edit: impl FnOnce(&mut String)) {
+        edit(&mut self.filter);
+        self.apply_filter();
+        if !self.filter.is_empty() {
+            self.select(0);
+        }
+    }
+
+    /// Starts or ends a trial of another Kubernetes version. The next scan carries it out.
+    pub fn set_trial(&mut self, version: Option<Kubernetes>) {
+        self.trial = version.map(Trial::new);
+        self.first_detail = DetailPart::Findings;
+        self.apply_filter();
+    }
+
+    pub fn all_rows(&self) -> &[HomeRow] {
+        &self.rows
+    }
+
+    pub fn shown_rows(&self) -> impl ExactSizeIterator<Item = &HomeRow> {
+        self.shown.iter().map(|index| &self.rows[*index])
+    }
+
+    pub fn selected_row(&self) -> Option<&HomeRow> {
+        self.rows.get(*self.shown.get(self.selected)?)
+    }
+
+    /// Selects the shown row at `position`, or the last one if there are fewer.
+    pub fn select(&mut self, position: usize) {
+        self.selected = position.min(self.shown.len().saturating_sub(1));
+        self.selected_finding = None;
+        self.detail_scroll.top.set(0);
+    }
+
+    /// Moves the selection down by `offset` rows, or up if that is negative.
+    pub fn move_selection(&mut self, offset: isize) {
+        self.awaited_preset = None;
+        self.select(self.selected.saturating_add_signed(offset));
+    }
+
+    /// Selects the row of the preset in `file`, now or once the scan has found it.
+    pub fn select_preset(&mut self, file: &Path) {
+        let path = files::resolved(file);
+        let id = RowId::of_file(&path);
+        let position = self.shown_rows().position(|row| row.id == id);
+        match position {
+            Some(position) => self.select(position),
+            None => self.awaited_preset = Some(path),
+        }
+    }
+
+    /// Selects the row that leads back to the unsaved work in the wizard, if it is shown.
+    pub fn select_open_work(&mut self) {
+        let position = self.shown_rows().position(HomeRow::is_the_open_work);
+        if let Some(position) = position {
+            self.select(position);
+        }
+    }
+
+    pub fn is_marked(&self, row: &HomeRow) -> bool {
+        self.marked.contains(&row.id)
+    }
+
+    pub fn marked_rows(&self) -> impl Iterator<Item = &HomeRow> {
+        self.rows.iter().filter(|row| self.is_marked(row))
+    }
+
+    /// Marks the selected row or takes its mark away. Returns false if the row cannot be marked.
+    pub fn toggle_mark(&mut self) -> bool {
+        let Some(row) = self.selected_row().filter(|row| row.found.is_some()) else {
+            return false;
+        };
+        let id = row.id.clone();
+        if !self.marked.remove(&id) {
+            self.marked.insert(id);
+        }
+        true
+    }
+
+    /// Marks every group that is shown. If they all are marked already, it clears the marks.
+    pub fn toggle_all_marks(&mut self) {
+        let ids: HashSet<_> = self.shown_groups().map(|row| row.id.clone()).collect();
+        if ids.is_subset(&self.marked) {
+            self.clear_marks();
+        } else {
+            self.marked.extend(ids);
+        }
+    }
+
+    pub fn clear_marks(&mut self) {
+        self.marked.clear();
+    }
+
+    fn shown_groups(&self) -> impl Iterator<Item = &HomeRow> {
+        self.shown_rows()
+            .filter(|row| row.section == Section::Groups)
+    }
+
+    /// Returns the rows that a sync or a migration is for: the marked ones, or else the selected
+    /// one. If that is "New node group" or the like, it is for every group that is shown.
+    pub fn chosen_rows(&self) -> Vec<Rc<InventoryRow>> {
+        let mut rows: Vec<_> = self.marked_rows().collect();
+        if rows.is_empty() {
+            rows = match self.selected_row() {
+                Some(row) if row.section != Section::Start => vec![row],
+                _ => self.shown_groups().collect(),
+            };
+        }
+        rows.iter().filter_map(|row| row.found.clone()).collect()
+    }
+
+    /// Returns the presets that extend `base`, directly or not.
+    pub fn presets_reached_by<'a>(
+        &'a self,
+        base: &'a InventoryRow,
+    ) -> impl Iterator<Item = &'a HomeRow> {
+        self.rows.iter().filter(|row| {
+            row.found.as_ref().is_some_and(|found| {
+                found.kind == RowKind::Preset && found.bases.contains(&base.path)
+            })
+        })
+    }
+
+    /// Returns the row's findings. In a trial, those are only the ones that the version would add.
+    pub fn findings_of<'a>(&'a self, row: &'a HomeRow) -> &'a [Located] {
+        match (&row.found, &self.trial) {
+            (None, _) => &[],
+            (Some(_), Some(trial)) => trial.new_findings_of(&row.id),
+            (Some(found), None) => &found.group.findings,
+        }
+    }
+
+    /// Returns the finding that the arrows have reached in the pane, if they are there.
+    pub fn current_finding(&self) -> Option<&Located> {
+        self.findings_of(self.selected_row()?)
+            .get(self.selected_finding?)
+    }
+
+    /// Returns how the row's preset compares with its file, if it writes one and that is known yet.
+    pub fn standing_of(&self, row: &HomeRow) -> Option<&SyncStanding> {
+        let found = row.found.as_ref()?;
+        self.standings.as_ref()?.get(&found.path)
+    }
+
+    /// Returns the name of a file as it is seen from the folder, or in full if it lies outside.
+    pub fn short_name<'a>(&self, file: &'a str) -> &'a str {
+        rows::seen_from(&self.folder, file)
+    }
+}

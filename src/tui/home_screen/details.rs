@@ -1,0 +1,294 @@
+//! Writes the pane about the selected row: its findings, its boot order and its diff.
+
+use super::{HomeRow, HomeScreen, Section};
+use crate::boot::{Actor, Step};
+use crate::export;
+use crate::finding::Severity;
+use crate::preset::{self, locate::Located};
+use crate::read::Completeness;
+use crate::repository::{InventoryRow, RowKind, SyncStatus};
+use crate::syntax::{secrets, text};
+use crate::tui::action::Action;
+use crate::tui::dialog::Pick;
+use crate::tui::keys::KeysNow;
+use crate::tui::page::{self, PageLine, effect_name, effect_role};
+use crate::tui::theme::StyleRole;
+
+/// The pane shows one part first, and the others after it as far as there is room.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DetailPart {
+    #[default]
+    Findings,
+    BootOrder,
+    Diff,
+}
+
+impl DetailPart {
+    pub const ALL: [Self; 3] = [Self::Findings, Self::BootOrder, Self::Diff];
+
+    /// Returns the part that comes `offset` places later. The first part follows the last.
+    pub fn after(self, offset: usize) -> Self {
+        Self::ALL[(self as usize + offset) % Self::ALL.len()]
+    }
+
+    /// A base has no boot of its own, so it lists the groups that it reaches instead.
+    pub fn title(self, kind: RowKind) -> &'static str {
+        match self {
+            Self::Findings => "Findings",
+            Self::BootOrder if kind == RowKind::Base => "Groups that it reaches",
+            Self::BootOrder => "Boot order",
+            Self::Diff => "Diff",
+        }
+    }
+}
+
+/// Returns the lines of the pane for `row`.
+pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
+    let Some(found) = &row.found else {
+        return introduction(row, keys);
+    };
+
+    let mut lines = Vec::new();
+    for offset in 0..DetailPart::ALL.len() {
+        let part = home.first_detail.after(offset);
+        let lines_of_part = match part {
+            DetailPart::Findings => findings(home, row, found),
+            DetailPart::BootOrder if found.kind == RowKind::Base => reached_groups(home, found),
+            DetailPart::BootOrder => boot_order(found),
+            DetailPart::Diff => diff(home, row, found, keys),
+        };
+        if offset > 0 {
+            lines.extend([PageLine::Blank, PageLine::heading(part.title(found.kind))]);
+        }
+        lines.extend(lines_of_part);
+    }
+    lines
+}
+
+/// Returns a few words on what applying the row's preset would do, and their colour.
+pub fn applying(home: &HomeScreen, row: &HomeRow) -> (&'static str, StyleRole) {
+    let Some(found) = row
+        .found
+        .as_ref()
+        .filter(|found| found.kind == RowKind::Preset)
+    else {
+        return ("", StyleRole::Muted);
+    };
+    let Some(standing) = home.standing_of(row) else {
+        let is_known = home.standings.is_some() || found.document.is_none();
+        return (if is_known { "" } else { "…" }, StyleRole::Muted);
+    };
+
+    let effect = standing.verdict.effect;
+    match standing.status {
+        SyncStatus::Refused => ("cannot be written", StyleRole::Error),
+        SyncStatus::LosesText => ("would lose lines", StyleRole::Error),
+        SyncStatus::UpToDate | SyncStatus::OutOfDate => (effect_name(effect), effect_role(effect)),
+    }
+}
+
+/// Says what a row is that has not been checked: a way to start, a draft or a built-in preset.
+fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
+    let enter = keys.key_for(Action::Choose);
+    let sentence = match (&row.pick, row.section) {
+        (Pick::NewPreset, _) => return welcome(keys),
+        (Pick::ReturnToWizard, _) => format!("{enter} goes back to this preset in the wizard."),
+        (_, Section::Start) => "Open a preset or a node's log, or import user data or an eksctl, Terraform, CloudFormation or Karpenter file. You can also paste its text here.".to_owned(),
+        (_, Section::Drafts) => format!(
+            "This draft holds unsaved work on {}. {enter} resumes it, and {} deletes it.",
+            row.place,
+            keys.key_for(Action::Clear)
+        ),
+        (_, Section::BuiltIn) => format!("{}. {enter} starts a new node group from this preset.", row.place),
+        _ => "This preset has not been checked.".to_owned(),
+    };
+
+    let mut lines = vec![PageLine::words(sentence, StyleRole::Base), PageLine::Blank];
+    lines.extend(page::code_lines(&row.preset_text));
+    lines
+}
+
+fn welcome(keys: KeysNow) -> Vec<PageLine> {
+    let promise = "What you type runs, in the order shown, or nodesmith says why it cannot.";
+    let mut lines = vec![
+        PageLine::words(
+            "Build the user data of Amazon EKS worker nodes.",
+            StyleRole::Title,
+        ),
+        PageLine::words(promise, StyleRole::Base),
+        PageLine::Blank,
+    ];
+
+    #[rustfmt::skip]
+    let first_steps = [
+        (Action::Choose, "Answer a few questions beside a live preview, and copy the export."),
+        (Action::Sync, "Write every preset here into its file, after a look at the changes."),
+        (Action::Migrate, "Move every Amazon Linux 2 group here to another OS."),
+        (Action::TryKubernetes, "See what another Kubernetes version would break."),
+        (Action::ReadLog, "Find out from its log why a node did not join."),
+    ];
+    for (action, purpose) in first_steps {
+        let key = format!("{:>5}  ", keys.key_for(action));
+        lines.push(PageLine::labelled(
+            key,
+            StyleRole::Accent,
+            purpose,
+            StyleRole::Muted,
+        ));
+    }
+    lines
+}
+
+/// Lists the row's findings. While the arrows move among them, the list starts at the selected one.
+fn findings(home: &HomeScreen, row: &HomeRow, found: &InventoryRow) -> Vec<PageLine> {
+    let findings = home.findings_of(row);
+    let mut lines = Vec::new();
+
+    if let Some(index) = home.selected_finding {
+        let position = format!("Finding {} of {}", index + 1, findings.len());
+        lines.push(PageLine::Banner(position, StyleRole::Accent));
+    } else if let Some(reason) = &found.group.reason {
+        let extent = match found.group.completeness {
+            Completeness::NotChecked => "Not checked",
+            Completeness::Partly | Completeness::Judged => "Only partly checked",
+        };
+        lines.push(PageLine::words(
+            format!("{extent}: {reason}."),
+            StyleRole::Warning,
+        ));
+    } else if findings
+        .iter()
+        .all(|located| located.finding.severity == Severity::Note)
+    {
+        lines.push(PageLine::words(
+            "✓ No errors or warnings.",
+            StyleRole::Success,
+        ));
+    }
+
+    for located in findings.iter().skip(home.selected_finding.unwrap_or(0)) {
+        let place = describe_place(home, located, &found.group.file);
+        lines.extend(page::finding_lines(located, &place));
+    }
+    lines
+}
+
+/// Says where a finding is, as the start of its headline. The row's own file needs no name.
+fn describe_place(home: &HomeScreen, located: &Located, file_of_the_row: &str) -> String {
+    let Some(line) = located.finding.line().map(|index| index + 1) else {
+        return String::new();
+    };
+    if located.file == file_of_the_row {
+        format!("line {line}: ")
+    } else {
+        format!("{}:{line}: ", home.short_name(&located.file))
+    }
+}
+
+fn boot_order(found: &InventoryRow) -> Vec<PageLine> {
+    let steps = match &found.document {
+        Some(document) => export::sketch(document).boot_order,
+        None => found.group.boot_order.clone(),
+    };
+    if steps.is_empty() {
+        let sentence =
+            "The order is not known, because the file does not settle the OS and the AMI mode.";
+        return vec![PageLine::words(sentence, StyleRole::Muted)];
+    }
+    steps
+        .iter()
+        .zip(1..)
+        .map(|(step, number)| step_line(step, number))
+        .collect()
+}
+
+fn step_line(step: &Step, number: usize) -> PageLine {
+    let (remark, role) = match step.actor {
+        Actor::You => (secrets::mask(&step.detail), StyleRole::Base),
+        actor => (actor.name().to_owned(), StyleRole::Muted),
+    };
+    let mut text = step.what.clone();
+    if !remark.is_empty() {
+        text += &format!(" · {remark}");
+    }
+    PageLine::labelled(format!("{number} "), StyleRole::Accent, text, role)
+}
+
+/// Lists the presets that extend `base`, each with what applying it would do.
+fn reached_groups(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
+    let mut lines = Vec::new();
+    for row in home.presets_reached_by(base) {
+        let (effect, role) = applying(home, row);
+        lines.push(PageLine::labelled(
+            format!("{effect:19}"),
+            role,
+            &row.place,
+            StyleRole::Base,
+        ));
+    }
+    if lines.is_empty() {
+        let sentence = "No preset in this folder extends it.";
+        lines.push(PageLine::words(sentence, StyleRole::Muted));
+    }
+    lines
+}
+
+/// Says what a sync would do, and shows its diff.
+fn diff(home: &HomeScreen, row: &HomeRow, found: &InventoryRow, keys: KeysNow) -> Vec<PageLine> {
+    let Some(standing) = home.standing_of(row) else {
+        return vec![PageLine::words(
+            why_no_diff(home, found, keys),
+            StyleRole::Muted,
+        )];
+    };
+
+    let mut lines = Vec::new();
+    for error in &standing.errors {
+        let text = format!("{}\nFix: {}", error.message, error.help);
+        lines.push(PageLine::labelled(
+            "✗ ",
+            StyleRole::Error,
+            text,
+            StyleRole::Error,
+        ));
+    }
+    if standing.status != SyncStatus::Refused {
+        let verdict = &standing.verdict;
+        lines.push(PageLine::words(
+            verdict.reason.to_string(),
+            effect_role(verdict.effect),
+        ));
+    }
+    if matches!(
+        standing.status,
+        SyncStatus::OutOfDate | SyncStatus::LosesText
+    ) {
+        lines.extend(page::diff_lines(&standing.diff));
+    }
+    lines
+}
+
+fn why_no_diff(home: &HomeScreen, found: &InventoryRow, keys: KeysNow) -> String {
+    let writes_a_file = found
+        .document
+        .as_ref()
+        .and_then(preset::destination)
+        .is_some();
+    match found.kind {
+        RowKind::Base => format!(
+            "{} shows what a sync would change in the {} that this base reaches.",
+            keys.key_for(Action::Sync),
+            text::count(home.presets_reached_by(found).count(), "group")
+        ),
+        RowKind::Preset if writes_a_file => {
+            "The preset has not been compared with its file yet.".to_owned()
+        }
+        RowKind::Preset => {
+            "The preset names no file to write, so there is nothing to compare.".to_owned()
+        }
+        RowKind::Group | RowKind::File => format!(
+            "No preset keeps this group, so it is never out of date. {} edits it in its file.",
+            keys.key_for(Action::Choose)
+        ),
+    }
+}

@@ -1,0 +1,317 @@
+//! Makes the rows of the home screen.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crate::eks::Os;
+use crate::finding::{Severity, safe_to_show};
+use crate::preset::library::ListedPreset;
+use crate::preset::{Origin, Source};
+use crate::repository::{InventoryRow, RowKind, RowSource};
+use crate::syntax::text;
+use crate::system::files;
+use crate::system::home::Home;
+use crate::tui::dialog::{ImportSource, PendingImport, Pick, PromptTopic};
+use crate::tui::draft;
+use crate::tui::session::Session;
+
+/// The list has its sections in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    Start,
+    Drafts,
+    Groups,
+    Bases,
+    Saved,
+    BuiltIn,
+}
+
+#[derive(Clone)]
+pub struct HomeRow {
+    pub(super) id: RowId,
+    pub section: Section,
+    pub name: String,
+    pub cluster: String,
+    pub os: &'static str,
+    pub kubernetes: String,
+    /// This is the group's file and line. A draft has its age here too, and a built-in preset its
+    /// description instead.
+    pub place: String,
+    /// Enter does this.
+    pub pick: Pick,
+    /// This is what the search found, for a row that it has checked.
+    pub found: Option<Rc<InventoryRow>>,
+    /// This is the text of a draft or a built-in preset.
+    pub preset_text: String,
+    /// The filter looks for its words in this text, which is in lower case.
+    pub(super) searched_text: String,
+}
+
+/// Identifies a row from one search to the next. It has no line, because a write moves lines.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct RowId {
+    path: PathBuf,
+    name: String,
+    source: Option<RowSource>,
+}
+
+/// Holds the rows that are known without a search of the folder.
+#[derive(Default)]
+pub(super) struct LibraryRows {
+    rows: Vec<HomeRow>,
+    /// These are the resolved folders of the drafts and the saved presets.
+    folders: Vec<PathBuf>,
+}
+
+impl RowId {
+    /// `path` has to be resolved.
+    pub(super) fn of_file(path: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn of_found(found: &InventoryRow) -> Self {
+        Self {
+            source: found.group.source.clone(),
+            ..Self::of_file(&found.path)
+        }
+    }
+}
+
+impl LibraryRows {
+    /// Lists the ways to start, the drafts, and the saved and built-in presets.
+    pub(super) fn list(home: &Home, session: &Session) -> Self {
+        let mut rows = vec![
+            HomeRow::new(Section::Start, "New node group", Pick::NewPreset),
+            HomeRow::new(
+                Section::Start,
+                "Open or import a file",
+                Pick::Ask(PromptTopic::Open),
+            ),
+        ];
+
+        if session.is_unsaved() {
+            rows.push(HomeRow::of_open_work(session));
+        }
+        for path in draft::list(home) {
+            if path != session.draft_path() {
+                rows.extend(HomeRow::of_draft(path));
+            }
+        }
+        for (_, path) in home.presets().list() {
+            rows.push(HomeRow::of_saved_preset(&path));
+        }
+        rows.extend(Source::built_in().map(HomeRow::of_built_in_preset));
+
+        let shelves = [home.drafts(), home.presets()];
+        let folders = shelves.iter().map(|shelf| files::resolved(shelf.folder()));
+        Self {
+            rows,
+            folders: folders.collect(),
+        }
+    }
+
+    /// Returns these rows together with those that a search of `folder` has `found`.
+    pub(super) fn with_found_rows(
+        &self,
+        found: &[Rc<InventoryRow>],
+        folder: &Path,
+    ) -> Vec<HomeRow> {
+        let mut rows = self.rows.clone();
+        for found_row in found {
+            let is_in_the_library = self
+                .folders
+                .iter()
+                .any(|shelf| found_row.path.starts_with(shelf));
+            if !is_in_the_library {
+                rows.push(HomeRow::of_found(found_row, folder));
+                continue;
+            }
+
+            let id = RowId::of_found(found_row);
+            if let Some(row) = rows
+                .iter_mut()
+                .find(|row| row.id == id && row.section == Section::Saved)
+            {
+                row.kubernetes = kubernetes_of(found_row);
+                row.found = Some(found_row.clone());
+            }
+        }
+
+        for row in &mut rows {
+            row.searched_text = row.text_to_search();
+        }
+        rows.sort_by_key(|row| row.section);
+        rows
+    }
+}
+
+impl HomeRow {
+    fn new(section: Section, name: &str, pick: Pick) -> Self {
+        Self {
+            id: RowId {
+                name: name.to_owned(),
+                ..RowId::default()
+            },
+            section,
+            name: safe_to_show(name),
+            cluster: String::new(),
+            os: "",
+            kubernetes: String::new(),
+            place: String::new(),
+            pick,
+            found: None,
+            preset_text: String::new(),
+            searched_text: String::new(),
+        }
+    }
+
+    fn of_listed(section: Section, preset: &ListedPreset, pick: Pick) -> Self {
+        Self {
+            cluster: safe_to_show(&preset.cluster),
+            os: preset.os.parse().map_or("", Os::name),
+            place: safe_to_show(&preset.description),
+            ..Self::new(section, &preset.origin.name, pick)
+        }
+    }
+
+    /// Makes the row that leads back to the unsaved work in the wizard.
+    fn of_open_work(session: &Session) -> Self {
+        let preset = &session.export().preset;
+        Self {
+            id: RowId::of_file(session.draft_path()),
+            os: preset.os.name(),
+            place: "open in the wizard, and not saved".to_owned(),
+            preset_text: session.text().to_owned(),
+            ..Self::new(Section::Drafts, &preset.name, Pick::ReturnToWizard)
+        }
+    }
+
+    /// Returns `None` if the draft cannot be read.
+    fn of_draft(path: PathBuf) -> Option<Self> {
+        let draft = draft::read(&path).ok()?;
+        let place = format!("{} · {}", draft.describe_file(), draft::describe_age(&path));
+        let preset_text = draft.source.text.clone();
+        let preset = ListedPreset::of_source(draft.source);
+
+        Some(Self {
+            id: RowId::of_file(&path),
+            place,
+            preset_text,
+            ..Self::of_listed(Section::Drafts, &preset, Pick::ResumeDraft(path))
+        })
+    }
+
+    fn of_saved_preset(path: &Path) -> Self {
+        let preset = ListedPreset::of_file(path);
+        Self {
+            id: RowId::of_file(&files::resolved(path)),
+            place: path.file_name().unwrap_or_default().display().to_string(),
+            ..Self::of_listed(
+                Section::Saved,
+                &preset,
+                Pick::OpenPreset(preset.origin.clone()),
+            )
+        }
+    }
+
+    fn of_built_in_preset(source: Source) -> Self {
+        let preset_text = source.text.clone();
+        let pick = Pick::OpenPreset(source.origin.clone());
+        Self {
+            preset_text,
+            ..Self::of_listed(Section::BuiltIn, &ListedPreset::of_source(source), pick)
+        }
+    }
+
+    fn of_found(found: &Rc<InventoryRow>, folder: &Path) -> Self {
+        let group = &found.group;
+        let file = Path::new(&group.file);
+        let mut place = seen_from(folder, &group.file).to_owned();
+        let line = group.line.unwrap_or(1);
+
+        let pick = match found.kind {
+            RowKind::Preset | RowKind::Base => Pick::OpenPreset(Origin::of_file(file)),
+            RowKind::File => {
+                let first_fault = group
+                    .findings
+                    .first()
+                    .and_then(|located| located.finding.line());
+                Pick::EditFile(file.to_owned(), first_fault.map(|index| index + 1))
+            }
+            RowKind::Group => {
+                place += &format!(":{line}");
+                Pick::Import(PendingImport {
+                    group_name: Some(group.name.clone()),
+                    ..PendingImport::new(ImportSource::Location(format!("{}:{line}", group.file)))
+                })
+            }
+        };
+        let section = match found.kind {
+            RowKind::Base => Section::Bases,
+            _ => Section::Groups,
+        };
+
+        // A base may set the name of the groups that extend it, but it goes by its own.
+        let name = if group.name.is_empty() || found.kind == RowKind::Base {
+            file.file_stem().unwrap_or_default().to_string_lossy()
+        } else {
+            group.name.as_str().into()
+        };
+        Self {
+            id: RowId::of_found(found),
+            cluster: text::excerpt(&group.cluster),
+            os: group.os.map_or("", Os::name),
+            kubernetes: kubernetes_of(found),
+            place,
+            found: Some(found.clone()),
+            ..Self::new(section, &name, pick)
+        }
+    }
+
+    pub fn is_the_open_work(&self) -> bool {
+        self.pick == Pick::ReturnToWizard
+    }
+
+    /// Returns the words by which the filter finds the row: its columns, its tool, and the
+    /// severities and rules of its errors and warnings.
+    fn text_to_search(&self) -> String {
+        let mut words = vec![
+            &self.name,
+            &self.cluster,
+            self.os,
+            &self.kubernetes,
+            &self.place,
+        ];
+        if let Some(found) = &self.found {
+            words.push(found.group.tool);
+            for located in &found.group.findings {
+                let finding = &located.finding;
+                if finding.severity != Severity::Note {
+                    words.extend([finding.severity.id(), finding.rule.id()]);
+                }
+            }
+        }
+        words.join(" ").to_lowercase()
+    }
+}
+
+fn kubernetes_of(found: &InventoryRow) -> String {
+    let version = found.group.kubernetes;
+    version
+        .map(|version| version.to_string())
+        .unwrap_or_default()
+}
+
+/// Returns the name of `file` without `folder` in front of it.
+pub(super) fn seen_from<'a>(folder: &Path, file: &'a str) -> &'a str {
+    let path = Path::new(file);
+    let path = path.strip_prefix(".").unwrap_or(path);
+    let folder = folder.strip_prefix(".").unwrap_or(folder);
+    path.strip_prefix(folder)
+        .unwrap_or(path)
+        .to_str()
+        .unwrap_or(file)
+}

@@ -1,0 +1,65 @@
+//! Works out what would newly break if every group ran another Kubernetes version.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::rows::RowId;
+use crate::eks::Kubernetes;
+use crate::finding::Severity;
+use crate::preset::locate::Located;
+use crate::repository::{Inventory, InventoryRow};
+
+pub struct Trial {
+    pub version: Kubernetes,
+    /// These are the errors and warnings that the version adds. They are `None` until they are known.
+    new_findings: Option<HashMap<RowId, Vec<Located>>>,
+}
+
+impl Trial {
+    pub fn new(version: Kubernetes) -> Self {
+        Self {
+            version,
+            new_findings: None,
+        }
+    }
+
+    pub fn has_a_result(&self) -> bool {
+        self.new_findings.is_some()
+    }
+
+    /// Keeps the findings that the rows have on the tried version, and do not have `today`.
+    pub(super) fn compare(&mut self, today: &[Rc<InventoryRow>], on_the_version: Inventory) {
+        let known: HashMap<_, _> = today
+            .iter()
+            .map(|row| (RowId::of_found(row), row.group.findings.as_slice()))
+            .collect();
+
+        let mut new_findings = HashMap::new();
+        for row in on_the_version.rows {
+            let id = RowId::of_found(&row);
+            let known_findings = known.get(&id).copied().unwrap_or_default();
+
+            let mut findings = row.group.findings;
+            findings.retain(|located| {
+                located.finding.severity != Severity::Note
+                    && !known_findings
+                        .iter()
+                        .any(|known| is_the_same_fault(known, located))
+            });
+            new_findings.insert(id, findings);
+        }
+        self.new_findings = Some(new_findings);
+    }
+
+    pub(super) fn new_findings_of(&self, id: &RowId) -> &[Located] {
+        let findings = self.new_findings.as_ref().and_then(|by_row| by_row.get(id));
+        findings.map_or(&[], Vec::as_slice)
+    }
+}
+
+/// The words of a finding may name the version, so they are not compared. A warning that turns into
+/// an error is a new fault.
+fn is_the_same_fault(first: &Located, second: &Located) -> bool {
+    first.finding.severity == second.finding.severity
+        && first.identity().in_any_words() == second.identity().in_any_words()
+}

@@ -1,0 +1,282 @@
+//! A write that is planned, and waits for the operator to look at it.
+//!
+//! The page says first what applying the change does to nodes, then what the write removes, and then
+//! it shows the diff. What is written afterwards is exactly what the page showed.
+
+mod removals;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::keys::KeysNow;
+use super::page::{self, Page, PageLine, effect_name, effect_role};
+use super::theme::StyleRole;
+use super::vocabulary::{WordedFinding, render_message};
+use crate::eks::Os;
+use crate::sync::{FileChange, GroupChange, Verdict};
+use crate::syntax::text;
+use crate::system::files;
+use crate::tools::updates::Effect;
+
+/// A sentence names at most this many groups, and counts the rest.
+const MOST_NAMES: usize = 4;
+
+pub struct PendingWrite {
+    pub origin: WriteOrigin,
+    /// Each of these changes alters a file, or is refused.
+    pub changes: Vec<Rc<FileChange>>,
+    pub consent: Consent,
+    /// This is the worst effect that the write has on any group.
+    pub effect: Effect,
+    /// The write saves the open preset to this file too.
+    pub preset_to_save: Option<PathBuf>,
+    /// The banner stays in sight while the page scrolls.
+    pub banner: PageLine,
+    pub page: Page,
+}
+
+/// Says what the operator asked for, so that the write can be planned again if a file changes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WriteOrigin {
+    /// The open preset goes to the file that it names, or the open group back into its file.
+    Destination,
+    /// The open preset goes to this file, just this once.
+    OneExport(PathBuf),
+    /// The presets in these files go to the files that they name.
+    Sync(Vec<PathBuf>),
+    /// Groups move to this OS in their own files.
+    Migration(Os),
+}
+
+/// Says what it takes to go ahead with a write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Consent {
+    OneKey,
+    /// The write would lose something, or a file is read-only, as this text says.
+    Confirmation(String),
+    Impossible,
+}
+
+/// Gathers what the page of a write has to say.
+#[derive(Default)]
+pub struct WriteReport {
+    pub groups: Vec<AffectedGroup>,
+    /// Each of these says why the write cannot go ahead.
+    pub refusals: Vec<String>,
+    /// Each of these names something that the write would lose.
+    pub losses: Vec<String>,
+    /// Each of these names a group that the write has to leave as it is, and says why.
+    pub left_alone: Vec<String>,
+    pub remarks: Vec<String>,
+}
+
+pub struct AffectedGroup {
+    pub name: String,
+    pub verdict: Verdict,
+}
+
+impl WriteReport {
+    /// Adds what one preset does to its file. `name` is what the page calls the preset's group.
+    pub fn add_preset(&mut self, name: &str, change: &GroupChange, keys: KeysNow) {
+        for error in change.export.errors() {
+            let worded = WordedFinding::new(error, keys);
+            let text = format!("{name}: {}\n{}", worded.message, worded.advice());
+            if change.needs_force {
+                self.losses.push(text);
+            } else {
+                self.refusals.push(text);
+            }
+        }
+        let is_refused = change.export.has_errors() && !change.needs_force;
+        if is_refused || !change.is_stale {
+            return;
+        }
+
+        for (position, (name_in_file, verdict)) in change.verdicts().enumerate() {
+            // The preset's own group comes first, and then those that share its text.
+            let name = if position == 0 { name } else { name_in_file };
+            self.groups.push(AffectedGroup {
+                name: name.to_owned(),
+                verdict: verdict.clone(),
+            });
+        }
+        if !change.taken_over.is_empty() {
+            let key_names = text::join(change.taken_over.iter().map(|taken| &taken.key), ", ");
+            self.remarks.push(format!(
+                "From now on the preset sets these keys of {name}, which you wrote by hand: {key_names}."
+            ));
+        }
+    }
+
+    /// Lists the effects, the worst first. Groups with the same verdict share their lines.
+    pub fn effect_lines(&self, keys: KeysNow) -> Vec<PageLine> {
+        let mut by_verdict: Vec<(&Verdict, Vec<&str>)> = Vec::new();
+        for group in &self.groups {
+            match by_verdict
+                .iter_mut()
+                .find(|(verdict, _)| **verdict == group.verdict)
+            {
+                Some((_, names)) => names.push(&group.name),
+                None => by_verdict.push((&group.verdict, vec![&group.name])),
+            }
+        }
+        by_verdict.sort_by_key(|(verdict, _)| std::cmp::Reverse(verdict.effect));
+
+        let mut lines = Vec::new();
+        for (verdict, names) in by_verdict {
+            let role = effect_role(verdict.effect);
+            let label = format!("● {}: ", effect_name(verdict.effect));
+            lines.push(PageLine::labelled(
+                label,
+                role,
+                names.join(", "),
+                StyleRole::Title,
+            ));
+            lines.push(PageLine::indented(
+                render_message(&verdict.reason, keys),
+                StyleRole::Base,
+            ));
+        }
+        for remark in &self.remarks {
+            lines.push(PageLine::labelled(
+                "i ",
+                StyleRole::Muted,
+                remark,
+                StyleRole::Base,
+            ));
+        }
+        lines
+    }
+
+    fn consent(&self, changes: &[Rc<FileChange>]) -> Consent {
+        if !self.refusals.is_empty() || changes.is_empty() {
+            Consent::Impossible
+        } else if self.losses.is_empty() {
+            Consent::OneKey
+        } else {
+            Consent::Confirmation(self.losses.join("\n"))
+        }
+    }
+
+    fn worst_effect(&self) -> Effect {
+        let effects = self.groups.iter().map(|group| group.verdict.effect);
+        effects.max().unwrap_or(Effect::None)
+    }
+
+    /// Says in one line the worst that applying the change does, and to which groups.
+    fn banner(&self, consent: &Consent) -> PageLine {
+        if *consent == Consent::Impossible {
+            return PageLine::Banner("✗ NOTHING CAN BE WRITTEN".to_owned(), StyleRole::Error);
+        }
+
+        let effect = self.worst_effect();
+        let worst_hit = self
+            .groups
+            .iter()
+            .filter(|group| group.verdict.effect == effect);
+        let names: Vec<_> = worst_hit.map(|group| group.name.as_str()).collect();
+        let groups = match names.as_slice() {
+            [name] => (*name).to_owned(),
+            several => text::count(several.len(), "group"),
+        };
+
+        let text = match effect {
+            Effect::ReplacesGroup if names.len() == 1 => {
+                format!("✗ APPLYING THIS DESTROYS THE GROUP {groups}")
+            }
+            Effect::ReplacesGroup => format!("✗ APPLYING THIS DESTROYS {}", groups.to_uppercase()),
+            Effect::Unknown => {
+                format!("? nodesmith cannot tell what applying this does to {groups}")
+            }
+            Effect::RollsNodes => {
+                format!("! Applying this replaces the nodes of {groups}, a few at a time")
+            }
+            Effect::NewNodesOnly => format!("Applying this reaches only the new nodes of {groups}"),
+            Effect::Creates => format!("✓ Applying this creates {groups}"),
+            Effect::InPlace | Effect::None => "✓ Applying this touches no running node".to_owned(),
+        };
+        PageLine::Banner(text, effect_role(effect))
+    }
+}
+
+impl PendingWrite {
+    pub fn new(
+        origin: WriteOrigin,
+        mut changes: Vec<Rc<FileChange>>,
+        mut report: WriteReport,
+        keys: KeysNow,
+    ) -> Self {
+        changes.retain(|change| change.is_stale() || change.has_errors());
+        for path in changes.iter().flat_map(|change| change.changed_paths()) {
+            if files::is_read_only(path) {
+                report
+                    .losses
+                    .push(format!("{} is read-only.", path.display()));
+            }
+        }
+        let consent = report.consent(&changes);
+
+        let mut lines = Vec::new();
+        for refusal in &report.refusals {
+            lines.push(PageLine::labelled(
+                "✗ ",
+                StyleRole::Error,
+                refusal,
+                StyleRole::Base,
+            ));
+        }
+        if consent != Consent::Impossible {
+            lines.extend(report.effect_lines(keys));
+        }
+        for reason in &report.left_alone {
+            lines.push(PageLine::labelled(
+                "! ",
+                StyleRole::Warning,
+                reason,
+                StyleRole::Base,
+            ));
+        }
+        if consent != Consent::Impossible {
+            lines.extend([
+                PageLine::Blank,
+                PageLine::heading("Lines that would be removed"),
+            ]);
+            lines.extend(removals::lines(&changes, &report.losses));
+            lines.extend([PageLine::Blank, PageLine::heading("Diff")]);
+            let diff = text::join(changes.iter().map(|change| change.unified_diff()), "");
+            lines.extend(page::diff_lines(&diff));
+        }
+
+        Self {
+            origin,
+            effect: report.worst_effect(),
+            preset_to_save: None,
+            banner: report.banner(&consent),
+            page: Page::new("Before you write", lines),
+            consent,
+            changes,
+        }
+    }
+
+    /// Names the files that the write changes, as in `eks.tf` or `12 files`.
+    pub fn describe_files(&self) -> String {
+        let paths = self
+            .changes
+            .iter()
+            .flat_map(|change| change.changed_paths());
+        let names: Vec<_> = paths.map(files::for_display).collect();
+        if names.len() > 2 {
+            return text::count(names.len(), "file");
+        }
+        text::join(names.iter().map(|path| path.display()), " and ")
+    }
+}
+
+/// Joins names with commas. Of a long list, it gives the first and counts the rest.
+pub fn list_names(names: &[String]) -> String {
+    let listed = text::join(names.iter().take(MOST_NAMES), ", ");
+    match names.len().saturating_sub(MOST_NAMES) {
+        0 => listed,
+        rest => format!("{listed} and {rest} more"),
+    }
+}

@@ -1,0 +1,96 @@
+//! Moves through the preview while it fills the screen: by lines, into folds, and to what is searched.
+
+use super::lines::FoldName;
+use super::{LineLink, LineToReveal, Preview, PreviewMode};
+use crate::export::OutlineLine;
+use crate::tui::editor::SearchDirection;
+use crate::tui::session::Session;
+
+impl Preview {
+    /// Puts the cursor on the line of the focused field, or else on the first line.
+    pub fn place_cursor(&mut self, session: &Session) {
+        let index = self.index_to_reveal(&self.lines(session));
+        self.put_cursor_on(index.unwrap_or(0));
+    }
+
+    /// Moves the cursor down by `offset` lines, or up if that is negative. The diff only scrolls.
+    pub fn move_cursor(&mut self, session: &Session, offset: isize) {
+        if self.mode == PreviewMode::Changes {
+            self.scroll(offset);
+            return;
+        }
+        let last_index = self.lines(session).len().saturating_sub(1);
+        self.put_cursor_on(self.cursor.saturating_add_signed(offset).min(last_index));
+    }
+
+    fn put_cursor_on(&mut self, index: usize) {
+        self.cursor = index;
+        self.line_to_reveal = Some(LineToReveal::Cursor);
+    }
+
+    /// Opens or closes the fold at this index of the outline, and puts the cursor on its caption.
+    pub fn toggle_fold(&mut self, session: &Session, outline_index: usize) {
+        let name = FoldName::at(&session.outline().lines, outline_index);
+        if !self.open_folds.remove(&name) {
+            self.open_folds.insert(name);
+        }
+
+        let lines = self.lines(session);
+        let caption = lines
+            .iter()
+            .position(|line| line.link == LineLink::Fold(outline_index));
+        self.put_cursor_on(caption.unwrap_or(0));
+    }
+
+    /// Moves the cursor to a line that has `words` in any case, and says whether there is one. A fold
+    /// that hides the words opens, and closes again when the words change.
+    pub fn search(&mut self, session: &Session, words: &str, direction: SearchDirection) -> bool {
+        self.searched_words = words.to_ascii_lowercase();
+        if words.is_empty() {
+            return false;
+        }
+        if direction == SearchDirection::Here {
+            self.open_folds_with_the_words(session);
+        }
+
+        let lines = self.lines(session);
+        let matches: Vec<_> = (0..lines.len())
+            .filter(|index| self.has_the_words(&lines[*index].text))
+            .collect();
+        let nearest = match direction {
+            SearchDirection::Here => matches.iter().find(|index| **index >= self.cursor),
+            SearchDirection::Next => matches.iter().find(|index| **index > self.cursor),
+            SearchDirection::Previous => matches.iter().rfind(|index| **index < self.cursor),
+        };
+        // The search goes round from one end of the preview to the other.
+        let from_the_other_end = match direction {
+            SearchDirection::Previous => matches.last(),
+            SearchDirection::Here | SearchDirection::Next => matches.first(),
+        };
+
+        let Some(index) = nearest.or(from_the_other_end) else {
+            return false;
+        };
+        self.cursor = *index;
+        self.line_to_reveal = Some(LineToReveal::AtIndex(*index));
+        true
+    }
+
+    fn open_folds_with_the_words(&mut self, session: &Session) {
+        let outline = &session.outline().lines;
+        self.open_folds.clear();
+        self.cursor = 0;
+
+        for (index, line) in outline.iter().enumerate() {
+            if let OutlineLine::Folded { hidden_lines, .. } = line
+                && hidden_lines.iter().any(|hidden| self.has_the_words(hidden))
+            {
+                self.open_folds.insert(FoldName::at(outline, index));
+            }
+        }
+    }
+
+    fn has_the_words(&self, text: &str) -> bool {
+        text.to_ascii_lowercase().contains(&self.searched_words)
+    }
+}

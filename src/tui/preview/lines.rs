@@ -1,0 +1,274 @@
+//! Builds the lines of the preview: the folded outline with its dividers, or the exact text.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use super::{Preview, PreviewMode};
+use crate::eks::Target;
+use crate::export::OutlineLine;
+use crate::finding::KeyPath;
+use crate::preset::{Stage, StageScript};
+use crate::syntax::text;
+use crate::tui::session::{HeredocLines, Session};
+use crate::tui::step::label_of;
+
+pub struct PreviewLine<'a> {
+    pub text: Cow<'a, str>,
+    pub paint: Paint,
+    pub label: Option<FieldLabel>,
+    /// A line is marked if it comes from the field that has the focus.
+    pub is_marked: bool,
+    pub link: LineLink<'a>,
+    /// This is the index of the outline's line that this one shows, if it shows one.
+    pub outline_index: Option<usize>,
+}
+
+/// Says how a line of the preview is coloured.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Paint {
+    /// The operator typed this code, so it is the brightest.
+    TypedCode,
+    /// The operator typed this text into a here-document.
+    TypedText,
+    /// The tool's file or nodesmith has this code around the operator's text.
+    Scaffolding,
+    /// This code is part of the exact text, in which nothing stands out.
+    Code,
+    /// This part of the exact text is not code.
+    Text,
+    FoldCaption,
+    /// The line is the title of the script below it.
+    Divider,
+}
+
+/// Says what Enter or a click does on a line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LineLink<'a> {
+    None,
+    /// It opens or closes the fold at this index of the outline.
+    Fold(usize),
+    /// It goes to this field, and to a line of its text, counted from 0.
+    Field(&'a KeyPath, Option<usize>),
+}
+
+/// Names the field that a line comes from. The label is drawn at the right end of the line's first row.
+pub struct FieldLabel {
+    pub text: String,
+    /// A line wraps earlier to make room for a required label. Any other label shows only if it fits.
+    pub is_required: bool,
+}
+
+/// Identifies a fold while the text around it changes: by its caption, and by how many folds above
+/// it have the same one.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct FoldName(String, usize);
+
+impl FoldName {
+    pub(super) fn at(outline: &[OutlineLine], index: usize) -> Self {
+        let caption = purpose_of(&outline[index]);
+        let namesakes = outline[..index]
+            .iter()
+            .filter(|line| purpose_of(line) == caption);
+        Self(caption.unwrap_or_default().to_owned(), namesakes.count())
+    }
+}
+
+fn purpose_of(line: &OutlineLine) -> Option<&str> {
+    match line {
+        OutlineLine::Folded { purpose, .. } => Some(purpose),
+        OutlineLine::Frame(_) | OutlineLine::Typed { .. } => None,
+    }
+}
+
+impl<'a> PreviewLine<'a> {
+    fn new(text: impl Into<Cow<'a, str>>, paint: Paint) -> Self {
+        Self {
+            text: text.into(),
+            paint,
+            label: None,
+            is_marked: false,
+            link: LineLink::None,
+            outline_index: None,
+        }
+    }
+}
+
+impl Preview {
+    /// Returns every line of the preview. The mode that shows a diff has a page instead.
+    pub fn lines<'a>(&self, session: &'a Session) -> Vec<PreviewLine<'a>> {
+        match self.mode {
+            PreviewMode::Outline => self.outline_lines(session),
+            PreviewMode::Exact => exact_lines(session),
+            PreviewMode::Changes => Vec::new(),
+        }
+    }
+
+    fn outline_lines<'a>(&self, session: &'a Session) -> Vec<PreviewLine<'a>> {
+        let outline = &session.outline().lines;
+        let mut lines = Vec::with_capacity(outline.len());
+        let mut field_above = None;
+        let mut heredocs = HeredocLines::default();
+
+        for (index, outline_line) in outline.iter().enumerate() {
+            let mut lines_of_an_open_fold: &[String] = &[];
+            let mut line = match outline_line {
+                OutlineLine::Frame(text) => PreviewLine::new(text, Paint::Scaffolding),
+                OutlineLine::Folded {
+                    indent,
+                    purpose,
+                    hidden_lines,
+                    ..
+                } => {
+                    let is_open = !self.open_folds.is_empty()
+                        && self.open_folds.contains(&FoldName::at(outline, index));
+                    if is_open {
+                        lines_of_an_open_fold = hidden_lines;
+                    }
+                    fold_caption(index, *indent, purpose, hidden_lines.len(), is_open)
+                }
+                OutlineLine::Typed {
+                    key, is_decoded, ..
+                } => {
+                    let mut needs_a_label = field_above != Some(key);
+                    if needs_a_label {
+                        heredocs = session.heredoc_lines(key);
+                        if let Some(script) = session.script_at(key) {
+                            lines.push(divider(session, script, *is_decoded));
+                            needs_a_label = false;
+                        }
+                    }
+                    typed_line(outline_line, &heredocs, needs_a_label)
+                }
+            };
+            field_above = match line.link {
+                LineLink::Field(key, _) => Some(key),
+                LineLink::None | LineLink::Fold(_) => None,
+            };
+
+            line.outline_index = Some(index);
+            line.is_marked = self.marked.binary_search(&index).is_ok();
+            lines.push(line);
+            for hidden in lines_of_an_open_fold {
+                lines.push(PreviewLine {
+                    link: LineLink::Fold(index),
+                    ..PreviewLine::new(hidden, Paint::Scaffolding)
+                });
+            }
+        }
+        lines
+    }
+}
+
+/// Returns the line that stands for a fold, such as `▹ Script header · 3 lines`.
+fn fold_caption<'a>(
+    outline_index: usize,
+    indent: usize,
+    purpose: &str,
+    line_count: usize,
+    is_open: bool,
+) -> PreviewLine<'a> {
+    let arrow = if is_open { '▿' } else { '▹' };
+    let length = text::count(line_count, "line");
+    PreviewLine {
+        link: LineLink::Fold(outline_index),
+        ..PreviewLine::new(
+            format!("{:indent$}{arrow} {purpose} · {length}", ""),
+            Paint::FoldCaption,
+        )
+    }
+}
+
+/// Returns the title above a script. It says when the script runs, or which base it comes from.
+fn divider<'a>(session: &Session, script: &'a StageScript, is_decoded: bool) -> PreviewLine<'a> {
+    let remark = match session.document().lineage.base_of(&script.source) {
+        Some(base) => format!(
+            "from {}",
+            base.rsplit(['/', '\\']).next().unwrap_or_default()
+        ),
+        None => match script.stage {
+            Stage::Pre => "before the kubelet",
+            Stage::EveryBoot => "at every boot",
+            Stage::Post => "after the node joins",
+        }
+        .to_owned(),
+    };
+    let decoded = if is_decoded { ", decoded" } else { "" };
+
+    PreviewLine {
+        link: LineLink::Field(&script.source, Some(0)),
+        ..PreviewLine::new(
+            format!("{} commands{decoded} · {remark}", script.stage),
+            Paint::Divider,
+        )
+    }
+}
+
+/// Converts a line of the outline that the operator typed. With `needs_a_label`, it names its field.
+fn typed_line<'a>(
+    outline_line: &'a OutlineLine,
+    heredocs: &HeredocLines,
+    needs_a_label: bool,
+) -> PreviewLine<'a> {
+    let OutlineLine::Typed {
+        text,
+        key,
+        line,
+        is_decoded,
+        has_code,
+        ..
+    } = outline_line
+    else {
+        return PreviewLine::new("", Paint::Text);
+    };
+
+    let mut label_parts = Vec::new();
+    if needs_a_label {
+        label_parts.push(label_of(key));
+    }
+    if needs_a_label && *is_decoded {
+        label_parts.push("decoded".to_owned());
+    }
+    if *has_code {
+        label_parts.push("from Terraform".to_owned());
+    }
+    let label = (!label_parts.is_empty()).then(|| FieldLabel {
+        text: label_parts.join(", "),
+        is_required: line.is_some() || *is_decoded || *has_code,
+    });
+
+    let is_in_a_heredoc = line.is_some_and(|line| heredocs.contains(line));
+    let paint = if is_in_a_heredoc {
+        Paint::TypedText
+    } else {
+        Paint::TypedCode
+    };
+    PreviewLine {
+        label,
+        link: LineLink::Field(key, *line),
+        ..PreviewLine::new(text, paint)
+    }
+}
+
+fn exact_lines(session: &Session) -> Vec<PreviewLine<'_>> {
+    let export = session.export();
+    let is_base64 = export.target() == Target::UserDataBase64;
+
+    // The exact text does not say where its lines come from, so they are recognised by their words.
+    let mut texts_in_heredocs = HashSet::new();
+    for script in &export.preset.commands.scripts {
+        let heredocs = session.heredoc_lines(&script.source);
+        let numbered_lines = script.text.lines().enumerate();
+        let in_heredocs = numbered_lines.filter(|(index, _)| heredocs.contains(*index));
+        texts_in_heredocs.extend(in_heredocs.map(|(_, line)| line.trim()));
+    }
+
+    let mut lines = Vec::new();
+    for line in export.text.split_terminator('\n') {
+        let is_text = is_base64 || texts_in_heredocs.contains(line.trim());
+        lines.push(PreviewLine::new(
+            line,
+            if is_text { Paint::Text } else { Paint::Code },
+        ));
+    }
+    lines
+}

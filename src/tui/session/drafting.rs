@@ -1,0 +1,84 @@
+//! The part of a session that keeps unsaved work on disk.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Session;
+use crate::system::files::{self, Access};
+use crate::tui::draft;
+
+/// An unsaved preset needs no draft for as long as it has this text, because that can be had again.
+pub(super) enum DraftWaiver {
+    Imported(String),
+    Exported(String),
+}
+
+impl Session {
+    /// Marks the session as unsaved, because it was imported. It gets a draft once it is changed.
+    pub fn imported(self) -> Self {
+        Self {
+            draft_waiver: Some(DraftWaiver::Imported(self.text().to_owned())),
+            ..self.unsaved()
+        }
+    }
+
+    /// Notes that a preset with no file has been exported as it is now, so that it leaves no draft.
+    /// In case the export goes astray, the last such preset is kept in one file.
+    pub fn mark_exported(&mut self) {
+        let has_a_file = self.document.origin.file.is_some() || self.in_place.is_some();
+        if has_a_file || !self.needs_a_draft() {
+            return;
+        }
+
+        // If the copy cannot be written, the draft stays.
+        if files::write_with_folder(&self.home.last_exported(), self.text(), Access::Scratch)
+            .is_ok()
+        {
+            self.draft_waiver = Some(DraftWaiver::Exported(self.text().to_owned()));
+            self.revision += 1;
+        }
+    }
+
+    pub fn was_exported_unsaved(&self) -> bool {
+        self.is_unsaved() && matches!(self.draft_waiver, Some(DraftWaiver::Exported(_)))
+    }
+
+    /// Says whether ending the wizard now would lose work, if there were no draft.
+    pub fn needs_a_draft(&self) -> bool {
+        match &self.draft_waiver {
+            Some(DraftWaiver::Imported(text) | DraftWaiver::Exported(text))
+                if text == self.text() =>
+            {
+                false
+            }
+            _ => self.is_unsaved(),
+        }
+    }
+
+    /// Writes the unsaved changes to this session's draft file, or deletes that file if everything
+    /// is saved. Does nothing if the preset has not changed since the last call.
+    pub fn update_draft(&mut self) -> Result<()> {
+        if self.drafted_revision == self.revision {
+            return Ok(());
+        }
+
+        if self.needs_a_draft() {
+            draft::write(
+                &self.draft_path,
+                &self.document.origin,
+                self.original_digest.as_ref(),
+                &self.text_of_the_group(),
+                self.text(),
+            )?;
+        } else if self.draft_path.exists() {
+            std::fs::remove_file(&self.draft_path)?;
+        }
+        self.drafted_revision = self.revision;
+        Ok(())
+    }
+
+    pub fn draft_path(&self) -> &Path {
+        &self.draft_path
+    }
+}

@@ -1,0 +1,75 @@
+//! Says which lines of the session's scripts are the text of a here-document, and not code.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::Session;
+use crate::eks::Os;
+use crate::finding::KeyPath;
+use crate::preset::StageScript;
+use crate::syntax::script;
+
+/// Parsing a long script at each key would make typing lag. So until the typing pauses, a script is
+/// parsed again only when it gains or loses a line.
+#[derive(Default)]
+pub(super) struct HeredocCache(RefCell<HashMap<KeyPath, ParsedScript>>);
+
+struct ParsedScript {
+    line_count: usize,
+    heredocs: HeredocLines,
+}
+
+/// Holds the lines of one script that are in here-documents.
+#[derive(Clone, Default)]
+pub struct HeredocLines(Rc<[Range<usize>]>);
+
+impl HeredocLines {
+    /// Lines are counted from 0.
+    pub fn contains(&self, line: usize) -> bool {
+        self.0.iter().any(|range| range.contains(&line))
+    }
+}
+
+impl HeredocCache {
+    pub(super) fn clear(&mut self) {
+        self.0.get_mut().clear();
+    }
+
+    fn lines_of(&self, script: &StageScript) -> HeredocLines {
+        let line_count = script.text.lines().count();
+        let mut cache = self.0.borrow_mut();
+        if let Some(parsed) = cache.get(&script.source)
+            && parsed.line_count == line_count
+        {
+            return parsed.heredocs.clone();
+        }
+
+        let heredocs = HeredocLines(script::lines_of_heredocs(&script.text).into());
+        let parsed = ParsedScript {
+            line_count,
+            heredocs: heredocs.clone(),
+        };
+        cache.insert(script.source.clone(), parsed);
+        heredocs
+    }
+}
+
+impl Session {
+    /// Returns the script of a stage that comes from the field at `path`, if one does.
+    pub fn script_at(&self, path: &KeyPath) -> Option<&StageScript> {
+        let scripts = &self.export().preset.commands.scripts;
+        scripts.iter().find(|script| script.source == *path)
+    }
+
+    /// Returns the lines of the field at `path` that are in here-documents. Only bash has any.
+    pub fn heredoc_lines(&self, path: &KeyPath) -> HeredocLines {
+        match self.script_at(path) {
+            Some(script) if self.export().preset.os != Os::Windows => {
+                self.heredocs.lines_of(script)
+            }
+            _ => HeredocLines::default(),
+        }
+    }
+}

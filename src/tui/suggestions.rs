@@ -1,0 +1,210 @@
+//! Completes kubelet flags, keys of the kubelet's config and Bottlerocket settings, from the tables
+//! in `eks/`.
+
+use super::editor::Editor;
+use crate::eks::shape::Shape;
+use crate::eks::{bottlerocket, kubelet_table};
+use crate::preset::{FieldAddress, Key};
+
+/// A shorter word would match too many names to be of help.
+const SHORTEST_WORD: usize = 2;
+
+/// Holds the ways to complete the word before the cursor. There is at least one.
+pub struct Suggestions {
+    pub all: Vec<Suggestion>,
+    pub selected_index: usize,
+    /// A completion replaces this many characters before the cursor.
+    pub typed_length: usize,
+}
+
+pub struct Suggestion {
+    pub name: String,
+    /// This says what kind of value the name takes.
+    pub kind: &'static str,
+    /// This is the name, with whatever has to follow it.
+    pub completion: String,
+}
+
+impl Suggestions {
+    /// Returns `None` unless the cursor ends a word that the tables can complete in this field.
+    pub fn at_the_cursor(address: FieldAddress, editor: &Editor) -> Option<Self> {
+        let FieldAddress::Key(key) = address else {
+            return None;
+        };
+        let cursor = editor.cursor();
+        let line = &editor.lines()[cursor.line];
+        if cursor.column < line.chars().count() {
+            return None;
+        }
+
+        let lines_above = &editor.lines()[..cursor.line];
+        let (word, candidates) = match key {
+            Key::KubeletArgs => {
+                let word = line.rsplit(' ').next()?;
+                (word, flags_or_their_values(word))
+            }
+            // A key below a header, or an indented one, is inside another key.
+            Key::KubeletConfig if header_above(lines_above).is_none() => (
+                line.as_str(),
+                kubelet_config_keys(separator_in(lines_above)),
+            ),
+            Key::Bottlerocket => (line.as_str(), bottlerocket_keys(lines_above)),
+            _ => return None,
+        };
+        Self::matching(word, candidates)
+    }
+
+    /// Keeps the candidates whose name has `word` in it. Those that start with it come first.
+    fn matching(word: &str, mut candidates: Vec<Suggestion>) -> Option<Self> {
+        if word.len() < SHORTEST_WORD {
+            return None;
+        }
+        let wanted = word.trim_start_matches('-').to_lowercase();
+        let position_in = |candidate: &Suggestion| {
+            candidate
+                .name
+                .trim_start_matches('-')
+                .to_lowercase()
+                .find(&wanted)
+        };
+
+        // A value that is complete needs no suggestion, so that Tab moves on.
+        if candidates
+            .iter()
+            .any(|candidate| candidate.completion == word)
+        {
+            return None;
+        }
+        candidates.retain(|candidate| position_in(candidate).is_some());
+        candidates.sort_by_key(|candidate| position_in(candidate) != Some(0));
+        if candidates.is_empty() {
+            return None;
+        }
+
+        Some(Self {
+            all: candidates,
+            selected_index: 0,
+            typed_length: word.chars().count(),
+        })
+    }
+
+    pub fn selected(&self) -> &Suggestion {
+        &self.all[self.selected_index]
+    }
+
+    pub fn select_next(&mut self) {
+        self.selected_index = (self.selected_index + 1) % self.all.len();
+    }
+
+    pub fn select_previous(&mut self) {
+        self.selected_index = self
+            .selected_index
+            .checked_sub(1)
+            .unwrap_or(self.all.len() - 1);
+    }
+}
+
+impl Suggestion {
+    fn of_name(name: String, shape: Shape, separator: &str) -> Self {
+        Self {
+            completion: format!("{name}{separator}"),
+            kind: describe(shape),
+            name,
+        }
+    }
+}
+
+/// Returns every kubelet flag or, once `word` has its `=`, the values that the flag can have.
+fn flags_or_their_values(word: &str) -> Vec<Suggestion> {
+    if !word.starts_with('-') {
+        return Vec::new();
+    }
+    let settings = kubelet_table::SETTINGS.iter();
+    let mut flags =
+        settings.filter_map(|setting| Some((format!("--{}", setting.flag?), setting.shape)));
+
+    let Some((typed_flag, _)) = word.split_once('=') else {
+        return flags
+            .map(|(flag, shape)| Suggestion::of_name(flag, shape, "="))
+            .collect();
+    };
+    let values = match flags.find(|(flag, _)| flag == typed_flag) {
+        Some((_, Shape::OneOf(values))) => values,
+        Some((_, Shape::Bool)) => &["true", "false"],
+        _ => &[],
+    };
+    let named_values = values.iter().filter(|value| !value.is_empty());
+    named_values
+        .map(|value| Suggestion::of_name(format!("{typed_flag}={value}"), Shape::Any, ""))
+        .collect()
+}
+
+fn kubelet_config_keys(separator: &str) -> Vec<Suggestion> {
+    let settings = kubelet_table::SETTINGS.iter();
+    settings
+        .filter_map(|setting| {
+            Some(Suggestion::of_name(
+                setting.config?.to_owned(),
+                setting.shape,
+                separator,
+            ))
+        })
+        .collect()
+}
+
+/// Returns the Bottlerocket settings that can stand below `lines_above`, as dotted keys.
+fn bottlerocket_keys(lines_above: &[String]) -> Vec<Suggestion> {
+    let header = header_above(lines_above).map_or(String::new(), |header| format!("{header}."));
+    let table = header.strip_prefix("settings.").unwrap_or(&header);
+
+    let mut suggestions = Vec::new();
+    for (path, shape) in bottlerocket::named_settings() {
+        if let Some(inside_the_table) = path.strip_prefix(table) {
+            let separator = if matches!(shape, Shape::Map(..)) {
+                "."
+            } else {
+                " = "
+            };
+            suggestions.push(Suggestion::of_name(
+                inside_the_table.to_owned(),
+                shape,
+                separator,
+            ));
+        }
+    }
+    suggestions
+}
+
+/// Returns the name in the last TOML header among `lines`.
+fn header_above(lines: &[String]) -> Option<&str> {
+    let mut backwards = lines.iter().rev();
+    backwards.find_map(|line| line.trim().strip_prefix('[')?.strip_suffix(']'))
+}
+
+/// Returns what stands between a key and its value: YAML's colon if `lines` use that, and otherwise
+/// TOML's equals sign.
+fn separator_in(lines: &[String]) -> &'static str {
+    let mut characters = lines.iter().flat_map(|line| line.chars());
+    match characters.find(|character| matches!(character, ':' | '=')) {
+        Some(':') => ": ",
+        _ => " = ",
+    }
+}
+
+/// Says in a word or two what values a shape accepts.
+fn describe(shape: Shape) -> &'static str {
+    match shape {
+        Shape::Any => "",
+        Shape::Text | Shape::Id | Shape::Matching(..) => "text",
+        Shape::Bool => "true or false",
+        Shape::Integer(..) | Shape::Fraction => "number",
+        Shape::Duration => "duration",
+        Shape::Quantity | Shape::Threshold => "quantity",
+        Shape::Base64 => "base64",
+        Shape::Address => "IP address",
+        Shape::OneOf(_) => "choice",
+        Shape::List(_) => "list",
+        Shape::Map(..) | Shape::Record(_) => "table",
+        Shape::Required(inner) | Shape::Either(inner, _) => describe(*inner),
+    }
+}

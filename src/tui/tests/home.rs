@@ -1,0 +1,325 @@
+//! Tests of the home screen, and of the jobs that start there.
+
+use std::fs;
+
+use super::{Wizard, work_folder};
+use crate::preset::Key;
+use crate::tui::action::Screen;
+use crate::tui::app::TerminalTask;
+
+pub(super) const AL2_GROUPS: &str = include_str!("../../../examples/still-on-al2/eks.tf");
+
+const BASE: &str = r#"[cluster]
+name = "prod"
+kubernetes = "1.33"
+
+[commands]
+console = "line"
+pre = """
+mkdir -p /srv/agent
+install-agent --site eu
+"""
+
+[export]
+to = "terraform"
+"#;
+
+/// Returns a preset that extends [`BASE`], and writes the file `NAME.tf`.
+fn preset(name: &str) -> String {
+    format!(
+        "extends = ['base.toml']\nos = 'al2023'\nami-mode = 'managed'\n\
+         group.instance-types = ['m6i.large']\nbootstrap.max-pods = 20\n\
+         commands.pre = 'prepare-{name}'\nexport.output = '{name}.tf'\n"
+    )
+}
+
+impl Wizard {
+    /// Returns a wizard at the home screen of a folder with these files.
+    pub(super) fn in_a_repository(files: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            fs::write(work_folder(&folder).join(name), text).unwrap();
+        }
+        Self::in_folder(folder)
+    }
+
+    /// Returns a wizard at the home screen of a fleet of `gpu` and `web`, whose files are current.
+    pub(super) fn in_a_fleet() -> Self {
+        let (gpu, web) = (preset("gpu"), preset("web"));
+        let mut wizard =
+            Self::in_a_repository(&[("base.toml", BASE), ("gpu.toml", &gpu), ("web.toml", &web)]);
+        wizard.press("s w");
+        Self::in_folder(wizard.folder)
+    }
+
+    pub(super) fn read(&self, name: &str) -> String {
+        fs::read_to_string(work_folder(&self.folder).join(name)).unwrap()
+    }
+
+    pub(super) fn write(&self, name: &str, text: &str) {
+        fs::write(work_folder(&self.folder).join(name), text).unwrap();
+    }
+
+    /// Filters the list, and leaves the first row that passes selected.
+    pub(super) fn filter(&mut self, words: &str) -> &mut Self {
+        self.press("/").type_text(words).press("Enter")
+    }
+
+    /// Returns the words of the list's row that names `file`.
+    pub(super) fn row_of(&self, file: &str) -> String {
+        let screen = self.screen(120, 50);
+        let row = screen.lines().find(|line| line.contains(file));
+        let words = row
+            .unwrap_or_else(|| panic!("no {file} in\n{screen}"))
+            .split_whitespace();
+        Vec::from_iter(words.filter(|word| !"│┃▸│▸".contains(word))).join(" ")
+    }
+
+    /// Asserts that the screen has these pieces of text, in this order.
+    #[track_caller]
+    pub(super) fn sees(&mut self, pieces: &[&str]) -> &mut Self {
+        let words = self.words(120, 60);
+        let mut rest = words.as_str();
+        for piece in pieces {
+            let Some((_, after)) = rest.split_once(piece) else {
+                panic!("no {piece:?} in its place in\n{}", self.screen(120, 60));
+            };
+            rest = after;
+        }
+        self
+    }
+}
+
+#[test]
+fn each_group_has_one_row_with_its_findings_and_its_effect() {
+    let mut wizard = Wizard::in_a_fleet();
+    wizard.write("eks.tf", AL2_GROUPS);
+    wizard.write("web.toml", &preset("web").replace("= 20", "= 30"));
+    wizard.write(
+        "broken.toml",
+        "os = 'al2023'\nami-mode = 'managed'\n[bootstrap\n",
+    );
+    wizard.press("r");
+
+    assert_eq!(
+        wizard.row_of("gpu.toml"),
+        "gpu prod AL2023 1.33 gpu.toml ✓ up to date"
+    );
+    assert_eq!(
+        wizard.row_of("web.toml"),
+        "web prod AL2023 1.33 web.toml ✓ rolls the nodes"
+    );
+    assert_eq!(wizard.row_of("eks.tf:8"), "search prod AL2 1.32 eks.tf:8 ✓");
+    assert_eq!(
+        wizard.row_of("eks.tf:20"),
+        "reports prod AL2023 1.32 eks.tf:20 ✗ 1"
+    );
+    assert_eq!(wizard.row_of("broken.toml"), "broken broken.toml ✗ 1");
+
+    // What the presets have written gets no row of its own.
+    wizard.sees(&[
+        "6 groups · 2 with errors · 1 out of date",
+        "New node group",
+        "BASES",
+        "base.toml",
+    ]);
+    assert!(!wizard.screen(120, 50).contains("web.tf"));
+}
+
+#[test]
+fn a_group_that_a_preset_writes_into_is_listed_as_that_preset() {
+    let keeper = "os = 'al2'\nami-mode = 'managed'\nbootstrap.labels.tier = 'web'\n\
+                  [export]\nto = 'terraform-aws-eks'\ninto = 'eks.tf'\ngroup = 'web'\n";
+    let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS), ("web.toml", keeper)]);
+
+    wizard.sees(&["3 groups"]);
+    assert_eq!(
+        wizard.row_of("web.toml"),
+        "web prod AL2 1.32 web.toml ✓ up to date"
+    );
+}
+
+#[test]
+fn changing_one_value_of_a_fleets_preset_and_writing_it_takes_at_most_ten_keys() {
+    let mut wizard = Wizard::in_a_fleet();
+    let steps = [
+        ("/", "web"),
+        ("Enter Enter :", "max pods"),
+        ("Enter", "35"),
+        ("Esc w w", ""),
+    ];
+    for (keys, text) in steps {
+        wizard.press(keys).type_text(text);
+    }
+
+    let keys = steps.iter().flat_map(|(keys, _)| keys.split(' '));
+    assert!(keys.count() <= 10);
+    assert!(wizard.read("web.toml").contains("max-pods = 35"));
+    assert!(wizard.read("web.tf").contains("max-pods=35"));
+
+    // Esc leads back to the row, which is up to date again.
+    assert_eq!(wizard.press("Esc").app.screen, Screen::Home);
+    assert!(wizard.row_of("web.toml").ends_with("up to date"));
+}
+
+#[test]
+fn a_base_is_changed_and_all_that_it_reaches_is_synced() {
+    let mut wizard = Wizard::in_a_fleet();
+    wizard.filter("base").press("Enter").pause();
+    assert!(
+        !wizard.screen(120, 50).contains('✗'),
+        "{}",
+        wizard.screen(120, 50)
+    );
+
+    wizard.press("5").type_text("harden-node").press("Esc s");
+    wizard.sees(&["It reaches 2 groups: gpu, web. 2 files are now out of date: press w"]);
+    assert!(
+        !wizard.read("base.toml").contains("os ="),
+        "a base stays a base"
+    );
+
+    wizard
+        .press("w")
+        .sees(&["replaces the nodes of 2 groups", "gpu, web", "+harden-node"]);
+    assert!(!wizard.read("gpu.tf").contains("harden-node"));
+    wizard.press("w");
+    assert!(
+        wizard.read("gpu.tf").contains("harden-node")
+            && wizard.read("web.tf").contains("harden-node")
+    );
+}
+
+#[test]
+fn a_hand_written_al2_group_is_migrated_in_place_and_its_neighbour_stays() {
+    let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS)]);
+    wizard.filter("search").press("m Enter");
+    wizard.sees(&[
+        "DESTROYS THE GROUP search",
+        "would be removed",
+        "AL2_x86_64",
+        "Diff",
+        "cloudinit_pre_nodeadm",
+    ]);
+    assert_eq!(wizard.read("eks.tf"), AL2_GROUPS);
+
+    let written = wizard.press("w").read("eks.tf");
+    assert!(
+        !written.contains("AL2_x86_64") && written.contains("AL2_ARM_64"),
+        "{written}"
+    );
+    assert!(wizard.row_of("eks.tf:8").starts_with("search prod AL2023"));
+}
+
+#[test]
+fn only_the_marked_rows_are_synced() {
+    let mut wizard = Wizard::in_a_fleet();
+    wizard.write("base.toml", &BASE.replace("eu", "us"));
+
+    // The third row is `gpu`, and marking it moves on to `web`.
+    wizard
+        .press("r Down Down Space")
+        .sees(&["1 marked"])
+        .press("s w");
+    assert!(
+        wizard.read("gpu.tf").contains("--site us") && wizard.read("web.tf").contains("--site eu")
+    );
+}
+
+#[test]
+fn a_pasted_log_leads_to_the_failing_line() {
+    let mut wizard = Wizard::in_a_fleet();
+    let log = "[   41.2] cloud-init[2011]: Cloud-init v. 22.2.2 running 'modules:final'\r\
+               [   42.0] nodesmith: pre-1 failed with status 127 at line 2; see /var/log/nodesmith.log\r";
+    wizard.paste(log);
+    wizard.sees(&[
+        "Why the node did not join",
+        "Go to base.toml:9",
+        "came from gpu, web",
+    ]);
+
+    wizard.press("Enter");
+    let typing = wizard.app.typing.as_ref().unwrap();
+    assert_eq!(typing.address, Key::Pre.into());
+    assert_eq!(
+        typing.editor.lines()[typing.editor.cursor().line],
+        "install-agent --site eu"
+    );
+}
+
+#[test]
+fn a_log_file_is_diagnosed_and_not_imported() {
+    let log = "Jan 02 10:00:01 ip-10-0-0-1 kubelet[9]: I0102 \"Successfully registered node\"\n";
+    let mut wizard = Wizard::in_a_repository(&[("node.log", log)]);
+    let path = work_folder(&wizard.folder).join("node.log");
+
+    for key in ["l", "o"] {
+        wizard
+            .press(key)
+            .paste(path.to_str().unwrap())
+            .press("Enter");
+        wizard.sees(&["The node joined"]).press("Esc");
+    }
+}
+
+#[test]
+fn trying_a_version_shows_only_what_would_newly_break() {
+    let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS)]);
+    wizard.press("t Enter").sees(&[
+        "newly break on Kubernetes 1.33",
+        "search",
+        "web",
+        "AL2 ended",
+    ]);
+
+    // `reports` has an error on any version.
+    assert!(!wizard.screen(120, 50).contains("reports"));
+    wizard.press("Esc").sees(&["reports"]);
+
+    Wizard::in_a_fleet()
+        .press("t Enter")
+        .sees(&["no new error or warning on 1.34 in 2 groups"]);
+}
+
+#[test]
+fn a_finding_opens_its_rule_and_its_line() {
+    let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS)]);
+    wizard
+        .filter("error")
+        .press("f Enter")
+        .sees(&["The rule dropped-input", "Faulty"]);
+
+    wizard.press("Esc e");
+    let file = work_folder(&wizard.folder).join("eks.tf");
+    assert_eq!(
+        wizard.app.terminal_task,
+        Some(TerminalTask::EditFile(file, Some(23)))
+    );
+}
+
+#[test]
+fn a_hand_written_group_opens_in_place_and_its_row_stays_selected() {
+    let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS)]);
+    wizard
+        .press("Down Down Down Enter")
+        .sees(&["web in eks.tf"]);
+
+    wizard
+        .press(":")
+        .type_text("labels")
+        .press("Enter")
+        .type_text("s")
+        .press("Esc w w Esc");
+    assert!(wizard.read("eks.tf").contains("tier = \"webs\""));
+    assert_eq!(wizard.app.home_screen.selected_row().unwrap().name, "web");
+}
+
+#[test]
+fn the_filter_tells_al2_from_al2023() {
+    let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS)]);
+    let rows = wizard.filter("AL2 prod").app.home_screen.shown_rows();
+    assert_eq!(
+        Vec::from_iter(rows.map(|row| row.name.as_str())),
+        ["search", "web"]
+    );
+}

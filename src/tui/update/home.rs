@@ -1,0 +1,279 @@
+//! Applies actions to the home screen.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::{dialogs, files, planning};
+use crate::eks::{Kubernetes, Os};
+use crate::finding::Rule;
+use crate::preset::Origin;
+use crate::repository::{InventoryRow, RowKind};
+use crate::rules;
+use crate::system::editor;
+use crate::tui::action::Action;
+use crate::tui::app::{App, Notice, TerminalTask};
+use crate::tui::dialog::{Pick, PromptTopic};
+use crate::tui::home_screen::details::DetailPart;
+use crate::tui::menus;
+use crate::tui::page::{self, PageLine};
+use crate::tui::theme::StyleRole;
+
+pub fn update(app: &mut App, action: Action) {
+    if let Err(error) = run_action(app, action) {
+        app.report_error(&error);
+    }
+}
+
+fn run_action(app: &mut App, action: Action) -> Result<()> {
+    let home = &mut app.home_screen;
+    let page_length = home.height.get().saturating_sub(2).max(1).cast_signed();
+    let first_detail = home.first_detail;
+    // With the diff on top, the page keys scroll that and not the list.
+    let is_reading = first_detail != DetailPart::Findings;
+
+    match action {
+        Action::Choose if home.is_typing_filter => home.is_typing_filter = false,
+        Action::Choose => open_the_selection(app),
+        Action::Leave => leave(app),
+        Action::Down => move_vertically(app, 1),
+        Action::Up => move_vertically(app, -1),
+        Action::ScrollDown | Action::ScrollUp if is_reading => home.detail_scroll.navigate(action),
+        Action::ScrollDown => home.move_selection(page_length),
+        Action::ScrollUp => home.move_selection(-page_length),
+        Action::Find => home.is_typing_filter = true,
+
+        Action::NextField => show_detail(app, first_detail.after(1)),
+        Action::PreviousField => show_detail(app, first_detail.after(DetailPart::ALL.len() - 1)),
+        Action::Diff if first_detail == DetailPart::Diff => show_detail(app, DetailPart::Findings),
+        Action::Diff => show_detail(app, DetailPart::Diff),
+        Action::Findings => go_to_the_findings(app),
+        Action::ExternalEditor => hand_to_editor(app)?,
+
+        Action::Mark => mark(app)?,
+        Action::MarkAll => home.toggle_all_marks(),
+        Action::Sync => sync(app)?,
+        Action::Migrate => migrate(app)?,
+        Action::TryKubernetes => offer_versions(app),
+        Action::ReadLog => app.open_prompt(PromptTopic::Log),
+        Action::Refresh => app.refresh_home(),
+        Action::Open => app.open_prompt(PromptTopic::Open),
+        Action::Clear => ask_to_delete_the_draft(app)?,
+        Action::Palette => app.show_menu(menus::palette_of_the_home_screen(&app.settings.keys)),
+        // The other actions exist only in the wizard.
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Opens the rule of the selected finding, or else the selected row.
+fn open_the_selection(app: &mut App) {
+    let home = &app.home_screen;
+    if let Some(located) = home.current_finding() {
+        let rule = located.finding.rule;
+        app.show_page(&format!("The rule {rule}"), lines_about(rule));
+    } else if let Some(row) = home.selected_row() {
+        dialogs::carry_out_and_report(app, row.pick.clone());
+    }
+}
+
+/// Explains a rule, with its examples and how to waive it.
+fn lines_about(rule: Rule) -> Vec<PageLine> {
+    let Some(definition) = rules::definition(rule) else {
+        return vec![PageLine::words(
+            "This rule has no description.",
+            StyleRole::Muted,
+        )];
+    };
+    let waiver = format!("To waive it for one line, add the comment `# nodesmith: ignore {rule}`.");
+    let mut lines = vec![
+        PageLine::words(definition.summary, StyleRole::Title),
+        PageLine::Blank,
+        PageLine::words(definition.explanation, StyleRole::Base),
+        PageLine::Blank,
+        PageLine::words(waiver, StyleRole::Muted),
+    ];
+
+    for example in definition.examples {
+        lines.extend([PageLine::Blank, PageLine::Heading(example.input.describe())]);
+        lines.push(PageLine::words("✗ Faulty", StyleRole::Error));
+        lines.extend(page::code_lines(example.faulty()));
+        lines.push(PageLine::words("✓ Correct", StyleRole::Success));
+        lines.extend(page::code_lines(example.sound()));
+    }
+    if !definition.sources.is_empty() {
+        lines.extend([PageLine::Blank, PageLine::heading("Sources")]);
+    }
+    for source in definition.sources {
+        lines.push(PageLine::Code((*source).to_owned(), Some(StyleRole::Muted)));
+    }
+    lines
+}
+
+/// Handles Esc, which backs out of one thing at a time: the findings, then the marks, then the
+/// filter, and then the trial of a version.
+fn leave(app: &mut App) {
+    let home = &mut app.home_screen;
+    if home.selected_finding.is_some() {
+        home.selected_finding = None;
+    } else if !home.is_typing_filter && home.marked_rows().next().is_some() {
+        home.clear_marks();
+    } else if home.is_typing_filter || !home.filter.is_empty() {
+        home.is_typing_filter = false;
+        home.edit_filter(String::clear);
+    } else if home.trial.is_some() {
+        try_kubernetes(app, None);
+    }
+}
+
+/// Moves among the findings if the focus is there, and otherwise among the rows.
+fn move_vertically(app: &mut App, offset: isize) {
+    let home = &mut app.home_screen;
+    let (Some(index), Some(row)) = (home.selected_finding, home.selected_row()) else {
+        home.move_selection(offset);
+        return;
+    };
+    let last_index = home.findings_of(row).len().saturating_sub(1);
+    home.selected_finding = Some(index.saturating_add_signed(offset).min(last_index));
+}
+
+/// Puts `part` at the top of the pane about the selected row.
+pub fn show_detail(app: &mut App, part: DetailPart) {
+    let home = &mut app.home_screen;
+    home.first_detail = part;
+    home.selected_finding = None;
+    home.detail_scroll.top.set(0);
+}
+
+fn go_to_the_findings(app: &mut App) {
+    show_detail(app, DetailPart::Findings);
+    let home = &mut app.home_screen;
+    if home
+        .selected_row()
+        .is_some_and(|row| !home.findings_of(row).is_empty())
+    {
+        home.is_typing_filter = false;
+        home.selected_finding = Some(0);
+    } else {
+        app.show_notice(Notice::Hint("This row has no findings.".to_owned()));
+    }
+}
+
+/// Asks the event loop to open `$EDITOR` at the selected finding, or else at the selected row.
+fn hand_to_editor(app: &mut App) -> Result<()> {
+    let home = &app.home_screen;
+    let Some(found) = home.selected_row().and_then(|row| row.found.as_ref()) else {
+        bail!("Select a group or a preset first, to open its file in $EDITOR.");
+    };
+
+    let mut task = TerminalTask::EditFile(found.group.file.clone().into(), found.group.line);
+    // A finding in decoded user data has no file of its own.
+    if let Some(located) = home.current_finding()
+        && Path::new(&located.file).is_file()
+    {
+        let line = located.finding.line().map(|index| index + 1);
+        task = TerminalTask::EditFile(located.file.clone().into(), line);
+    }
+    app.terminal_task = Some(task);
+    Ok(())
+}
+
+/// Lets `$EDITOR` change a file, and then reads the folder again.
+pub fn edit_file(app: &mut App, path: &Path, line: Option<usize>) {
+    if let Err(error) = editor::edit_file_at(path, line) {
+        app.report_error(&error);
+    }
+    app.refresh_home();
+}
+
+fn mark(app: &mut App) -> Result<()> {
+    if !app.home_screen.toggle_mark() {
+        bail!("Only a group or a preset can be marked.");
+    }
+    app.home_screen.move_selection(1);
+    Ok(())
+}
+
+/// Shows the sync of the chosen presets, and of all those that a chosen base reaches.
+fn sync(app: &mut App) -> Result<()> {
+    app.home_screen.wait_for_rows();
+    let home = &app.home_screen;
+
+    let mut preset_files = Vec::new();
+    for row in home.chosen_rows() {
+        if row.kind == RowKind::Preset {
+            preset_files.push(file_of(&row));
+        }
+        if row.kind == RowKind::Base {
+            let reached = home.presets_reached_by(&row).flat_map(|row| &row.found);
+            preset_files.extend(reached.map(|found| file_of(found)));
+        }
+    }
+
+    if preset_files.is_empty() {
+        bail!(
+            "There is no preset to sync here. To change a group that no preset keeps, press {} on it.",
+            app.key_for(Action::Choose)
+        );
+    }
+    planning::sync(app, preset_files)
+}
+
+fn file_of(row: &InventoryRow) -> PathBuf {
+    PathBuf::from(&row.group.file)
+}
+
+/// Asks which OS the chosen groups move to. A single preset is migrated in the wizard, where its
+/// to-dos can be dealt with.
+fn migrate(app: &mut App) -> Result<()> {
+    app.home_screen.wait_for_rows();
+    let mut chosen = app.home_screen.chosen_rows();
+    if let [row] = chosen.as_slice()
+        && row.kind == RowKind::Preset
+    {
+        files::open_preset(app, &Origin::of_file(&file_of(row)))?;
+        if app.dialog.is_none() {
+            super::update(app, Action::Migrate);
+        }
+        return Ok(());
+    }
+
+    chosen.retain(|row| row.kind != RowKind::Base && row.group.os.is_none_or(|os| os == Os::Al2));
+    if chosen.is_empty() {
+        bail!(
+            "There is nothing to migrate here: only groups on Amazon Linux 2 move in their files."
+        );
+    }
+    app.show_menu(menus::migrations_in_place(chosen.len()));
+    Ok(())
+}
+
+fn offer_versions(app: &mut App) {
+    app.home_screen.wait_for_rows();
+    let rows = app.home_screen.all_rows().iter().flat_map(|row| &row.found);
+    let oldest_in_use = rows.filter_map(|found| found.group.kubernetes).min();
+    app.show_menu(menus::kubernetes_versions(oldest_in_use));
+}
+
+/// Lists only what would newly break on `version`, or everything again if that is `None`.
+pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
+    app.home_screen.set_trial(version);
+    if version.is_some() {
+        app.refresh_home();
+    }
+}
+
+fn ask_to_delete_the_draft(app: &mut App) -> Result<()> {
+    let Some(Pick::ResumeDraft(path)) = app.home_screen.selected_row().map(|row| &row.pick) else {
+        bail!("Only a draft that is not open can be deleted here.");
+    };
+    let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
+    let pick = Pick::DeleteDraft(path.clone());
+    app.show_menu(menus::confirm(
+        "Delete this draft?",
+        reason,
+        "Delete it",
+        pick,
+    ));
+    Ok(())
+}

@@ -1,0 +1,205 @@
+//! Reads a node's log, says why the node did not join, and leads to the line of a preset.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::diagnose::{self, Diagnosis, Logs};
+use crate::export;
+use crate::finding::Rule;
+use crate::preset::locate::{Located, locate};
+use crate::preset::{Document, Source};
+use crate::repository::RowKind;
+use crate::syntax::text;
+use crate::system::files;
+use crate::tui::app::App;
+use crate::tui::dialog::{Menu, MenuItem, Pick};
+use crate::tui::page::{self, PageLine};
+use crate::tui::pending_write::list_names;
+
+/// A file with one of these extensions is never taken for a log.
+const CODE_EXTENSIONS: [&str; 7] = ["tf", "tofu", "hcl", "yaml", "yml", "toml", "sh"];
+
+/// A place in a preset that may have caused the failure.
+struct Suspect {
+    located: Located,
+    pick: Pick,
+    /// The place is one line of a script, and not a whole field.
+    has_a_line: bool,
+    /// These presets have the place, themselves or through a base.
+    preset_names: Vec<String>,
+}
+
+pub fn is_a_log_file(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    let is_code = CODE_EXTENSIONS.iter().any(|known| extension == *known);
+    !is_code
+        && path.is_file()
+        && files::read_text(path).is_ok_and(|text| diagnose::looks_like_a_log(&text))
+}
+
+pub fn read_pasted_log(app: &mut App, pasted: &str) {
+    let mut logs = Logs::default();
+    match logs.add("the log", &mut text::unix_lines(pasted).as_bytes()) {
+        Ok(()) => show_diagnosis(app, &logs),
+        Err(error) => app.report_error(&error),
+    }
+}
+
+/// Reads the log, the archive or the folder of logs at `path`.
+pub fn read_path(app: &mut App, path: &Path) -> Result<()> {
+    let mut logs = Logs::default();
+    if let Some(error) = logs.add_path(path).into_iter().next() {
+        return Err(error);
+    }
+    ensure!(logs.count() > 0, "the folder has no files in it");
+    show_diagnosis(app, &logs);
+    Ok(())
+}
+
+/// Shows the cause. If presets of the folder may be to blame, a menu leads to their lines.
+fn show_diagnosis(app: &mut App, logs: &Logs) {
+    app.home_screen.wait_for_rows();
+    let diagnosis = logs.diagnose(None);
+    let title = if diagnosis.has_a_cause() {
+        "Why the node did not join"
+    } else if diagnosis.has_joined() {
+        "The node joined"
+    } else {
+        "The log shows no cause that nodesmith knows"
+    };
+    let whole_diagnosis = lines_of(&diagnosis.findings);
+
+    let suspects = suspects(app, &diagnosis);
+    if suspects.is_empty() {
+        app.show_page(title, whole_diagnosis);
+        return;
+    }
+
+    let mut items: Vec<_> = suspects
+        .into_iter()
+        .map(|suspect| suspect.into_item(app))
+        .collect();
+    if diagnosis.findings.len() > 1 {
+        items.push(MenuItem::new(
+            "Read the whole diagnosis",
+            "",
+            Pick::Read(title, whole_diagnosis),
+        ));
+    }
+    app.show_menu(Menu {
+        introduction: lines_of(&diagnosis.findings[..1]),
+        ..Menu::new(title, items)
+    });
+}
+
+fn lines_of(findings: &[Located]) -> Vec<PageLine> {
+    let mut lines = Vec::new();
+    for located in findings {
+        let place = match located.finding.line() {
+            Some(index) if located.finding.rule != Rule::BootProgress => {
+                format!("Line {} of {}: ", index + 1, located.file)
+            }
+            _ => String::new(),
+        };
+        lines.extend(page::finding_lines(located, &place));
+        lines.push(PageLine::Blank);
+    }
+    lines
+}
+
+/// Returns the places in the folder's presets that fit the cause. A log does not name its preset, so
+/// there may be several, and that of the selected row comes first.
+fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
+    let home = &app.home_screen;
+    let rows = home.selected_row().into_iter().chain(home.all_rows());
+
+    let mut suspects: Vec<Suspect> = Vec::new();
+    for row in rows {
+        let Some(found) = row
+            .found
+            .as_ref()
+            .filter(|found| found.kind == RowKind::Preset)
+        else {
+            continue;
+        };
+        let runs_another_os = diagnosis.os.is_some() && diagnosis.os != found.group.os;
+        let Some(document) = found.document.as_ref().filter(|_| !runs_another_os) else {
+            continue;
+        };
+        let Some(suspect) = Suspect::in_preset(document, diagnosis) else {
+            continue;
+        };
+
+        let name = row.place.trim_end_matches(".toml").to_owned();
+        let known = suspects
+            .iter()
+            .position(|known| known.located.identity() == suspect.located.identity());
+        let index = known.unwrap_or_else(|| {
+            suspects.push(suspect);
+            suspects.len() - 1
+        });
+        if !suspects[index].preset_names.contains(&name) {
+            suspects[index].preset_names.push(name);
+        }
+    }
+
+    // A script that is too short to have the failed line is a poor guess, if another has it.
+    if suspects.iter().any(|suspect| suspect.has_a_line) {
+        suspects.retain(|suspect| suspect.has_a_line);
+    }
+    suspects
+}
+
+impl Suspect {
+    fn in_preset(document: &Document, diagnosis: &Diagnosis) -> Option<Self> {
+        let finding =
+            diagnose::suggest_edit(diagnosis, &export::sketch(document).preset, document)?;
+        let source = Source::read(document.origin.file.as_ref()?).ok()?;
+        let located = locate(
+            std::slice::from_ref(&finding),
+            &source,
+            &document.lineage,
+            &[],
+        )
+        .pop()?;
+
+        // The value may come from a base, and a script may be in a file of its own.
+        let (base, path) = document.lineage.trace(finding.key()?);
+        let origin = base.map_or(source.origin, |base| base.source.origin.clone());
+        let pick = if located.file == origin.label() {
+            Pick::OpenPresetAt(origin, path, finding.line())
+        } else {
+            Pick::EditFile(
+                located.file.clone().into(),
+                located.finding.line().map(|index| index + 1),
+            )
+        };
+
+        Some(Self {
+            located,
+            pick,
+            has_a_line: finding.line().is_some(),
+            preset_names: Vec::new(),
+        })
+    }
+
+    fn quoted_line(&self) -> String {
+        let place = self.located.finding.place();
+        place
+            .map(|place| place.shown().trim().to_owned())
+            .unwrap_or_default()
+    }
+
+    fn into_item(self, app: &App) -> MenuItem {
+        let finding = &self.located.finding;
+        let file = app.home_screen.short_name(&self.located.file);
+        let label = format!("Go to {file}:{}", finding.line().unwrap_or(0) + 1);
+        let help = format!(
+            "If the node came from {}, {}.",
+            list_names(&self.preset_names),
+            finding.message
+        );
+        MenuItem::new(label, self.quoted_line(), self.pick).with_help(help)
+    }
+}

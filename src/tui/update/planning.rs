@@ -1,0 +1,238 @@
+//! Works out a write, and puts it on the screen for the operator to look at.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+
+use super::{files, in_place, writing};
+use crate::eks::Os;
+use crate::preset::{Document, Origin};
+use crate::read::Hints;
+use crate::repository::{Fleet, Migration, MigrationRow, RepositorySearch, RowKind, SearchScope};
+use crate::sync::{FileChange, GroupMove};
+use crate::syntax::text;
+use crate::tui::action::Action;
+use crate::tui::app::{App, Notice};
+use crate::tui::pending_write::{AffectedGroup, PendingWrite, WriteOrigin, WriteReport};
+
+/// Shows the write of the open preset to the file that it names, or of the open group to its file.
+pub fn write_to_destination(app: &mut App) {
+    if !in_place::catch_up_with_the_disk(app) {
+        show_write_to_destination(app);
+    }
+}
+
+/// Does what [`write_to_destination`] does, for a group whose files are known not to have changed.
+pub fn show_write_to_destination(app: &mut App) {
+    let Some(change) = app.session.plan_write_to_destination() else {
+        return;
+    };
+    let file = change.path.display().to_string();
+    let write = plan_for_the_open_preset(app, WriteOrigin::Destination, change);
+
+    if !write.changes.is_empty() {
+        show(app, write);
+    } else if write.preset_to_save.is_some() {
+        // The change to the preset does not reach its file, so there is only the preset to save.
+        files::save(app);
+    } else {
+        app.show_notice(Notice::Done(format!("{file} is up to date.")));
+    }
+}
+
+/// Writes the export to a new file at once, and shows first what it would change in any other.
+pub fn export_to(app: &mut App, path: &Path) -> Result<()> {
+    let change = Rc::new(app.session.plan_replacing(path));
+    let origin = WriteOrigin::OneExport(path.to_owned());
+
+    if change.has_errors() || (path.is_file() && change.is_stale()) {
+        let write = plan_for_the_open_preset(app, origin, change);
+        show(app, write);
+        return Ok(());
+    }
+    writing::write_one_export(app, &change)
+}
+
+fn plan_for_the_open_preset(
+    app: &App,
+    origin: WriteOrigin,
+    change: Rc<FileChange>,
+) -> PendingWrite {
+    let mut report = WriteReport::default();
+    for group in &change.groups {
+        report.add_preset(&group.name, group, app.command_keys());
+    }
+
+    let mut write = PendingWrite::new(origin, vec![change], report, app.command_keys());
+    if app.session.is_unsaved() {
+        write
+            .preset_to_save
+            .clone_from(&app.session.document().origin.file);
+    }
+    write
+}
+
+/// Saves the open base, and shows the sync of every preset that extends it.
+pub fn sync_what_the_base_reaches(app: &mut App) -> Result<()> {
+    // The presets read their base from the disk.
+    if let Some(file) = app.session.document().origin.file.clone()
+        && app.session.is_unsaved()
+    {
+        files::save_or_confirm(app, &file)?;
+        if app.session.is_unsaved() {
+            return Ok(());
+        }
+        app.show_notice(Notice::Done(format!("Saved {}.", file.display())));
+    }
+
+    let dependents = app.presets_that_extend_this_one();
+    if dependents.is_empty() {
+        bail!("No preset extends this base, so there is no file to write.");
+    }
+    sync(app, files_of(&dependents))
+}
+
+pub fn files_of(presets: &[Document]) -> Vec<PathBuf> {
+    let presets = presets.iter();
+    presets
+        .filter_map(|preset| preset.origin.file.clone())
+        .collect()
+}
+
+/// Shows the sync of the presets in these files, or says that there is nothing to write.
+pub fn sync(app: &mut App, preset_files: Vec<PathBuf>) -> Result<()> {
+    let write = plan_sync(app, preset_files)?;
+    if write.changes.is_empty() {
+        app.show_notice(Notice::Done(
+            "Every file is up to date, so there is nothing to write.".to_owned(),
+        ));
+    } else {
+        show(app, write);
+    }
+    Ok(())
+}
+
+/// Works out what `nodesmith sync` would do for these presets. Fails if none of them names a file.
+pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> {
+    let mut search = RepositorySearch::new(SearchScope::Presets);
+    search.hints.reach = app.reach;
+    let fleet = Fleet::from_repository(search.run(&preset_files)?)?;
+    if fleet.files.is_empty() {
+        bail!(
+            "There is nothing to sync, because no file is named. Open the preset, and set \"Output file\" in its review."
+        );
+    }
+    let changes = fleet.compare(&app.session.sync_options())?.changes;
+
+    let mut report = WriteReport::default();
+    for (file, change) in fleet.files.iter().zip(&changes) {
+        for (source, group) in file.sources.iter().zip(&change.groups) {
+            report.add_preset(
+                &name_of_preset(app, &source.origin),
+                group,
+                app.command_keys(),
+            );
+        }
+    }
+    for origin in &fleet.presets_without_a_file {
+        let name = name_of_preset(app, origin);
+        report
+            .left_alone
+            .push(format!("{name} names no file to write."));
+    }
+
+    let changes = changes.into_iter().map(Rc::new).collect();
+    Ok(PendingWrite::new(
+        WriteOrigin::Sync(preset_files),
+        changes,
+        report,
+        app.command_keys(),
+    ))
+}
+
+/// Names a preset by its path without `.toml`, since a fleet has a `gpu` in each of its clusters.
+pub fn name_of_preset(app: &App, origin: &Origin) -> String {
+    let label = origin.label();
+    app.home_screen
+        .short_name(&label)
+        .trim_end_matches(".toml")
+        .to_owned()
+}
+
+/// Shows the move of the chosen groups of the home screen to `os`, in their own files.
+pub fn migrate_in_place(app: &mut App, os: Os) -> Result<()> {
+    let mut report = WriteReport::default();
+    let mut chosen = HashSet::new();
+    for row in app.home_screen.chosen_rows() {
+        chosen.extend(row.group.source.clone());
+        if row.kind == RowKind::Preset && row.group.os == Some(Os::Al2) {
+            report.left_alone.push(format!(
+                "{} is a preset. Select it alone and press {}, to migrate it in the wizard.",
+                row.group.name,
+                app.key_for(Action::Migrate)
+            ));
+        }
+    }
+
+    let hints = Hints {
+        reach: app.reach,
+        ..Hints::default()
+    };
+    let migration = Migration::plan_chosen(&chosen, os, hints)?;
+    for row in &migration.rows {
+        add_to_the_report(app, row, &mut report);
+    }
+    if migration.changes.is_empty() && report.left_alone.is_empty() {
+        bail!("None of these groups runs Amazon Linux 2, so there is nothing to migrate.");
+    }
+    report
+        .remarks
+        .push(Migration::what_changes_on_every_node(os).to_owned());
+
+    let changes = migration.changes.into_iter().map(Rc::new).collect();
+    let mut write = PendingWrite::new(
+        WriteOrigin::Migration(os),
+        changes,
+        report,
+        app.command_keys(),
+    );
+    write.page.title = format!("Before you move to {}", os.name());
+    show(app, write);
+    Ok(())
+}
+
+fn add_to_the_report(app: &App, row: &MigrationRow, report: &mut WriteReport) {
+    let name = &row.group.name;
+    if let GroupMove::Moves { verdict, notes } = &row.result {
+        report.groups.push(AffectedGroup {
+            name: name.clone(),
+            verdict: verdict.clone(),
+        });
+        report
+            .remarks
+            .extend(notes.iter().map(|note| format!("{name}: {note}")));
+    }
+
+    if !row.to_dos().is_empty() {
+        let to_dos = row.to_dos().iter().map(|to_do| match &to_do.place {
+            Some(place) => format!(
+                "{}: {}",
+                app.home_screen.short_name(&place.to_string()),
+                to_do.message
+            ),
+            None => to_do.message.clone(),
+        });
+        report.left_alone.push(format!(
+            "{name} stays as it is:\n{}",
+            text::join(to_dos, "\n")
+        ));
+    }
+}
+
+fn show(app: &mut App, write: PendingWrite) {
+    app.stop_typing();
+    app.home_screen.is_typing_filter = false;
+    app.pending_write = Some(write);
+}

@@ -1,0 +1,72 @@
+//! Applies actions to the preview: its modes, its folds, its search and its links to the fields.
+
+use super::moves;
+use crate::tui::app::{App, Notice};
+use crate::tui::dialog::{Prompt, PromptTopic};
+use crate::tui::editor::SearchDirection;
+use crate::tui::preview::{LineLink, PreviewMode};
+
+/// Switches between the form and the preview that fills the screen.
+pub fn toggle_alone(app: &mut App) {
+    app.stop_typing();
+    app.shows_preview_alone = !app.shows_preview_alone;
+    if app.shows_preview_alone {
+        app.preview.place_cursor(&app.session);
+    }
+}
+
+/// Switches the preview to the exact text or to the changes, or back if it shows them already.
+pub fn show_mode(app: &mut App, mode: PreviewMode) {
+    app.preview.toggle(mode);
+
+    // If the preview has no room beside the form, it replaces the form.
+    if !app.preview.is_beside_form.get() {
+        app.stop_typing();
+        app.shows_preview_alone = app.preview.mode != PreviewMode::Outline;
+    }
+}
+
+/// Lets the preview fill the screen, and asks what to find in it.
+pub fn start_search(app: &mut App) {
+    if app.preview.mode == PreviewMode::Changes {
+        app.preview.toggle(PreviewMode::Outline);
+    }
+    if !app.shows_preview_alone {
+        toggle_alone(app);
+    }
+    app.open_prompt(PromptTopic::FindInPreview);
+}
+
+/// Moves the preview's cursor to a line with the prompt's text. If there is none, the prompt says so.
+pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
+    let words = prompt.editor.text();
+    let has_match = app.preview.search(&app.session, &words, direction);
+    prompt.fault = if has_match || words.is_empty() {
+        None
+    } else {
+        Some("No line contains that text.".to_owned())
+    };
+}
+
+/// Opens or closes the fold on the preview's line at `index`, or goes to the field that the line
+/// comes from.
+pub fn follow_preview_line(app: &mut App, index: usize) {
+    let lines = app.preview.lines(&app.session);
+    let link = lines.get(index).map_or(LineLink::None, |line| line.link);
+
+    match link {
+        LineLink::Fold(outline_index) => app.preview.toggle_fold(&app.session, outline_index),
+        LineLink::Field(path, line) => {
+            let path = path.clone();
+            moves::go_to_source(app, &path, line);
+        }
+        LineLink::None if app.shows_preview_alone => {
+            let hint = match app.preview.mode {
+                PreviewMode::Outline => "This line comes from no field.",
+                _ => "Only the lines of the folded preview lead to their fields.",
+            };
+            app.show_notice(Notice::Hint(hint.to_owned()));
+        }
+        LineLink::None => {}
+    }
+}

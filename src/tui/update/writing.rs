@@ -1,0 +1,179 @@
+//! Applies actions to the screen before a write, and carries the write out.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::{files, in_place, planning, report_delivery};
+use crate::sync::{FileChange, FileChangedMeanwhile, FileWriter};
+use crate::syntax::text;
+use crate::tui::action::{Action, Screen};
+use crate::tui::app::{App, Notice};
+use crate::tui::dialog::Pick;
+use crate::tui::menus;
+use crate::tui::pending_write::{Consent, PendingWrite, WriteOrigin};
+
+pub fn update(app: &mut App, action: Action) {
+    let Some(write) = &app.pending_write else {
+        return;
+    };
+
+    match (action, &write.consent) {
+        (Action::Leave, _) | (Action::Choose, Consent::Impossible) => app.pending_write = None,
+        (Action::Write, Consent::Impossible) => {
+            app.show_notice(Notice::Fault(
+                "Nothing was written, for the reasons above.".to_owned(),
+            ));
+        }
+        (Action::Write, Consent::Confirmation(losses)) => {
+            let question = format!("Write {} anyway?", write.describe_files());
+            app.show_menu(menus::confirm(
+                &question,
+                losses.clone(),
+                "Write it",
+                Pick::WriteAnyway,
+            ));
+        }
+        (Action::Write, Consent::OneKey) => {
+            if let Err(error) = write_now(app) {
+                app.report_error(&error);
+            }
+        }
+        // Enter led here, so a second Enter must not write what nobody has read.
+        (Action::Choose, _) => {
+            let [write_key, leave_key] =
+                [Action::Write, Action::Leave].map(|action| app.key_for(action));
+            app.show_notice(Notice::Hint(format!(
+                "Press {write_key} to write, or {leave_key} to go back."
+            )));
+        }
+        _ => write.page.scroll.navigate(action),
+    }
+}
+
+/// Carries out the pending write. Any loss that it causes has been confirmed by now.
+pub fn write_now(app: &mut App) -> Result<()> {
+    let Some(write) = app.pending_write.take() else {
+        return Ok(());
+    };
+    if write.origin == WriteOrigin::Destination && in_place::catch_up_with_the_disk(app) {
+        return Ok(());
+    }
+
+    let outcome = write_files(app, &write);
+    if app.screen == Screen::Home {
+        app.home_screen.clear_marks();
+        app.refresh_home();
+    }
+    match outcome {
+        Ok(()) => finish(app, &write),
+        Err(error) if error.is::<FileChangedMeanwhile>() => show_anew(app, write.origin),
+        Err(error) => Err(error),
+    }
+}
+
+/// Writes the files one after another. If one fails after others were written, the error says so.
+fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
+    let options = app.session.sync_options();
+    let mut writer = match write.origin {
+        WriteOrigin::Destination | WriteOrigin::Sync(_) => FileWriter::for_the_team(&options),
+        WriteOrigin::OneExport(_) | WriteOrigin::Migration(_) => {
+            FileWriter::for_one_export(&options)
+        }
+    };
+
+    for (position, change) in write.changes.iter().enumerate() {
+        let Err(cause) = writer.write(change) else {
+            continue;
+        };
+        // The checksums of the files that were written still have to be recorded.
+        writer.finish()?;
+        if position == 0 {
+            return Err(cause);
+        }
+        let written = write.changes[..position]
+            .iter()
+            .map(|change| change.path.display());
+        return Err(anyhow!(
+            "{cause:#}. Only these files were written: {}",
+            text::join(written, ", ")
+        ));
+    }
+    writer.finish()
+}
+
+/// Plans a write again, because one of its files changed while the operator was looking at it.
+fn show_anew(app: &mut App, origin: WriteOrigin) -> Result<()> {
+    match origin {
+        WriteOrigin::Destination => planning::write_to_destination(app),
+        WriteOrigin::OneExport(path) => planning::export_to(app, &path)?,
+        WriteOrigin::Sync(preset_files) => planning::sync(app, preset_files)?,
+        // The groups may have moved in their files, so the operator has to choose them again.
+        WriteOrigin::Migration(_) => {}
+    }
+    if app.pending_write.is_some() || app.notice.is_none() {
+        let text = "Nothing was written, because a file has just changed on disk. Look at the changes again.";
+        app.show_notice(Notice::Caution(text.to_owned()));
+    }
+    Ok(())
+}
+
+/// Brings the wizard up to date with a write that has succeeded, and says what was written.
+fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
+    let written_files = write.describe_files();
+    let wrote = format!("Wrote {written_files}. {}", write.effect.about());
+    match write.origin {
+        WriteOrigin::Sync(_) | WriteOrigin::Migration(_) => {
+            app.show_notice(Notice::Done(wrote));
+            return Ok(());
+        }
+        WriteOrigin::OneExport(_) => {}
+        WriteOrigin::Destination => {
+            app.session.mark_changed();
+            in_place::go_on_after_a_write(app)
+                .with_context(|| format!("wrote {written_files}, but cannot read it again"))?;
+        }
+    }
+
+    let remark = match &write.preset_to_save {
+        Some(path) => save_after_a_write(app, path)
+            .with_context(|| format!("wrote {written_files}, but cannot save the preset"))?,
+        None if app.session.is_unsaved() => {
+            format!(
+                " The preset has no file yet: press {} to save it.",
+                app.key_for(Action::Save)
+            )
+        }
+        None => String::new(),
+    };
+    report_delivery(app, Ok(wrote + &remark));
+    Ok(())
+}
+
+/// Saves the preset, and returns the words that say so. If its file has changed on disk, this only
+/// asks.
+fn save_after_a_write(app: &mut App, path: &Path) -> Result<String> {
+    files::save_or_confirm(app, path)?;
+    if app.session.is_unsaved() {
+        return Ok(" The preset is not saved yet.".to_owned());
+    }
+    // The notice of the save also names the groups that the preset reaches as a base.
+    match app.notice.take() {
+        Some(Notice::Done(saved) | Notice::Caution(saved)) => Ok(format!(" {saved}")),
+        _ => Ok(String::new()),
+    }
+}
+
+/// Writes an export that replaces nothing, and so needs no look beforehand.
+pub fn write_one_export(app: &mut App, change: &FileChange) -> Result<()> {
+    FileWriter::for_one_export(&app.session.sync_options()).write_and_finish(change)?;
+    let target = app.session.export().target();
+    report_delivery(
+        app,
+        Ok(format!(
+            "Wrote the {target} export to {}.",
+            change.path.display()
+        )),
+    );
+    Ok(())
+}

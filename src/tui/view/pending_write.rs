@@ -1,0 +1,58 @@
+//! Draws the screen that comes before a write.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Span;
+
+use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, truncated};
+use super::page;
+use crate::tui::action::Action;
+use crate::tui::app::App;
+use crate::tui::hits::ClickTarget;
+use crate::tui::pending_write::{Consent, PendingWrite};
+use crate::tui::theme::StyleRole;
+
+pub fn draw(frame: &mut Frame, area: Rect, app: &App, write: &PendingWrite) {
+    let theme = &app.theme;
+    let heights = [Constraint::Length(1), Constraint::Fill(1)];
+    let [banner_area, page_area] = Layout::vertical(heights).areas(area);
+    let banner = page::all_rows(theme, std::slice::from_ref(&write.banner), area.width);
+    draw_lines(frame, banner_area, banner);
+
+    app.hits.add(page_area, ClickTarget::Page);
+    let mut border = pane(
+        theme,
+        &write.page.title,
+        Focus::here_if(app.dialog.is_none()),
+    );
+    if write.consent != Consent::Impossible {
+        let label = truncated(&button_label(app, write), area.width.saturating_sub(8));
+        let button = Span::styled(format!("[ {label} ]"), theme.on_border(StyleRole::Selected));
+
+        let width = to_u16(button.width());
+        let x = page_area.right().saturating_sub(width + 2);
+        let button_area = Rect::new(x, page_area.bottom() - 1, width, 1);
+        app.hits
+            .add(button_area, ClickTarget::Action(Action::Write));
+        border = border.title_bottom((button + Span::raw("─")).right_aligned());
+    }
+
+    let inner = draw_pane(frame, page_area, border);
+    page::draw(frame, inner, theme, &write.page.lines, &write.page.scroll);
+}
+
+/// Says what the key that writes will do, as in "w: write eks.tf and save web.toml".
+fn button_label(app: &App, write: &PendingWrite) -> String {
+    let mut label = format!(
+        "{}: write {}",
+        app.key_for(Action::Write),
+        write.describe_files()
+    );
+    if let Some(preset) = &write.preset_to_save {
+        label += &format!(
+            " and save {}",
+            preset.file_name().unwrap_or_default().display()
+        );
+    }
+    label
+}

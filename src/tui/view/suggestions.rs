@@ -1,0 +1,89 @@
+//! Draws the names that would complete the word at the cursor, in a box below that word.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Clear;
+
+use super::draw::{Focus, draw_lines, draw_pane, padded, pane, to_u16};
+use crate::tui::action::Action;
+use crate::tui::app::App;
+use crate::tui::hits::ClickTarget;
+use crate::tui::keys::KeyMode;
+use crate::tui::suggestions::Suggestions;
+use crate::tui::theme::StyleRole;
+use crate::tui::typing::Typing;
+
+const MOST_ROWS: usize = 6;
+const WIDTH: u16 = 56;
+const KIND_WIDTH: u16 = 14;
+
+pub fn draw(
+    frame: &mut Frame,
+    screen: Rect,
+    app: &App,
+    typing: &Typing,
+    suggestions: &Suggestions,
+) {
+    let theme = &app.theme;
+    let Some(area) = area_at_the_cursor(screen, app, typing, suggestions) else {
+        return;
+    };
+    frame.render_widget(Clear, area);
+    frame
+        .buffer_mut()
+        .set_style(area, theme.get(StyleRole::Base));
+
+    let key = app
+        .settings
+        .keys
+        .key_for(Action::NextField, KeyMode::Commands);
+    let title = format!(
+        "{key} completes · {} of {}",
+        suggestions.selected_index + 1,
+        suggestions.all.len()
+    );
+    let inner = draw_pane(frame, area, pane(theme, &title, Focus::Elsewhere));
+
+    let first_index = (suggestions.selected_index + 1).saturating_sub(inner.height.into());
+    let name_width = inner.width.saturating_sub(KIND_WIDTH + 1);
+    let mut lines = Vec::new();
+    for (index, suggestion) in suggestions
+        .all
+        .iter()
+        .enumerate()
+        .skip(first_index)
+        .take(MOST_ROWS)
+    {
+        let name = format!(" {}", padded(&suggestion.name, name_width));
+        let kind = padded(suggestion.kind, KIND_WIDTH);
+        lines.push(if index == suggestions.selected_index {
+            Line::styled(name + &kind, theme.get(StyleRole::Selected))
+        } else {
+            Span::raw(name) + Span::styled(kind, theme.get(StyleRole::Muted))
+        });
+    }
+    draw_lines(frame, inner, lines);
+}
+
+/// Returns the area below the cursor's row, or above it if there is no room below.
+fn area_at_the_cursor(
+    screen: Rect,
+    app: &App,
+    typing: &Typing,
+    suggestions: &Suggestions,
+) -> Option<Rect> {
+    let editor_area = app.hits.area_of(ClickTarget::Editor)?;
+    let widget = typing.editor.widget();
+    let (scrolled_rows, _) = widget.scroll_offset();
+    let cursor_y = editor_area.y + to_u16(widget.screen_cursor().row).saturating_sub(scrolled_rows);
+
+    let height = to_u16(suggestions.all.len().min(MOST_ROWS) + 2);
+    let y = if cursor_y + height < screen.bottom() {
+        cursor_y + 1
+    } else {
+        cursor_y.saturating_sub(height)
+    };
+    let x = editor_area.x.saturating_sub(2);
+    Some(Rect::new(x, y, WIDTH, height).intersection(screen))
+}
