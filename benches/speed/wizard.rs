@@ -154,7 +154,7 @@ pub fn start(folder: &Path) -> Result<()> {
         samples::preset(&samples::script(16 * 1024, 0)),
     )?;
     for (what, arguments) in [
-        ("the start screen", &[][..]),
+        ("the home screen", &[][..]),
         ("a 16 KB preset", &["edit", "nodes.toml"]),
     ] {
         let times = Times::of(21, |_| {
