@@ -544,8 +544,14 @@ fn a_tab_in_a_paste_without_brackets_stays_in_the_script() {
 #[test]
 fn edit_opens_the_home_screen_of_another_folder_and_an_editor_gets_the_line() {
     let folder = Folder::new();
-    folder.write("infra/eks.tf", include_str!("../examples/still-on-al2/eks.tf"));
-    folder.write("editor.sh", "echo \"$@\" >opened; sed -i.old /post_bootstrap/d \"$2\"\n");
+    folder.write(
+        "infra/eks.tf",
+        include_str!("../examples/still-on-al2/eks.tf"),
+    );
+    folder.write(
+        "editor.sh",
+        "echo \"$@\" >opened; sed -i.old /post_bootstrap/d \"$2\"\n",
+    );
     let mut wizard = Wizard::start_with(&folder, &[("EDITOR", "sh editor.sh")], &["edit", "infra"]);
 
     wizard.see("3 groups · 1 with errors").send("/reports\rfe");
@@ -568,7 +574,9 @@ fn the_tutorial_makes_the_preset_that_it_shows() {
         .see("does not resume")
         .send(&"\x7f".repeat(7));
     wizard.send("\t").see("▸ After the node joins");
-    wizard.send("ctr -n k8s.io images pull public.ecr.aws/docker/library/alpine:3\t").see("▸[ Continue ]");
+    wizard
+        .send("ctr -n k8s.io images pull public.ecr.aws/docker/library/alpine:3\t")
+        .see("▸[ Continue ]");
     wizard.send("\r\r").see("How to apply the export");
     wizard.send("sworkers.toml\r").see("Saved");
     assert!(wizard.send("w\r").see("Wrote the").send("q").ended());

@@ -156,7 +156,9 @@ fn a_karpenter_gpu_group_gets_its_taint_and_raid0_and_is_not_asked_for_an_ami_mo
     for step in ["Alt+2", "Alt+3", "Alt+7"] {
         let words = wizard.press(step).words(120, 60);
         assert!(
-            !words.contains("AMI mode") && !words.contains("new role") && !words.contains("a new one"),
+            !words.contains("AMI mode")
+                && !words.contains("new role")
+                && !words.contains("a new one"),
             "{words}"
         );
     }
