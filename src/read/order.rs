@@ -52,11 +52,15 @@ impl NodeGroup {
             }
 
             // cloud-init runs scripts in order of file name, and EKS's script is an unnamed
-            // `part-NNN`.
+            // `part-NNN`. A tool's input, such as `preBootstrapCommands`, has no file name.
+            let file_name = piece
+                .part
+                .as_ref()
+                .and_then(|part| part.file_name.as_deref());
             let sorts_after_eks = os == Os::Al2
                 && mode == AmiMode::Managed
                 && self.user_data.form != UserDataForm::Bare
-                && piece.label.as_str() > LAST_UNNAMED_PART;
+                && file_name.is_some_and(|name| name > LAST_UNNAMED_PART);
             let moment = if has_bootstrapped || sorts_after_eks {
                 Moment::AfterBootstrap
             } else {
