@@ -22,7 +22,9 @@ pub use enums::pick;
 pub use fix::Fix;
 pub use identity::{Identity, remove_repeats, remove_repeats_at_any_place};
 pub use location::Location;
-pub use message::{Message, StaticMessage, Vocabulary, command_line_only, short, typed};
+pub use message::{
+    CommandLine, Message, StaticMessage, Vocabulary, command_line_only, short, typed,
+};
 pub(crate) use message::{message, one_of, static_message};
 pub use remedy::{Remedy, Term};
 pub use rule::Rule;

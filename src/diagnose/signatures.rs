@@ -124,10 +124,10 @@ pub static SIGNATURES: &[Signature] = &[
         .says_in_parts("the script `${script}` ran out of time, so the node is kept from joining", static_message!(["see what the script waits for in the log file that this line names, or raise ", Key::PreTimeout]))
         .otherwise("the script `${script}` ran out of time, but the boot continued").keys(&[Key::PreTimeout]).source(NODESMITH_SCRIPTS),
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status (?<status>-?\d+)(?<at_line> at line (?<line>\d+))?")
-        .says("the script `${script}` failed with status ${status}${at_line}, so the node is kept from joining", "fix the failed command; its output is in the log file that this line names")
+        .says("the script `${script}` failed with status ${status}${at_line}, so the node is kept from joining", "correct the failed command; its output is in the log file that this line names")
         .otherwise("the script `${script}` failed with status ${status}${at_line}, but the boot continued").keys(&[Key::Setup]).source(NODESMITH_SCRIPTS),
     cause(Ready, r"nodesmith: (?<script>[\w-]+) failed with status (?<status>-?\d+)(?<at_line> at line (?<line>\d+))?").role(SignatureRole::Trouble)
-        .says("the script `${script}` failed with status ${status}${at_line}, so the rest of it did not run", "fix the failed command; its output is in the log file that this line names").keys(&[Key::Setup]).source(NODESMITH_SCRIPTS),
+        .says("the script `${script}` failed with status ${status}${at_line}, so the rest of it did not run", "correct the failed command; its output is in the log file that this line names").keys(&[Key::Setup]).source(NODESMITH_SCRIPTS),
     cause(Bootstrapped, r"Failed to run module scripts.user|Failed running /var/lib/cloud/instance/scripts/").role(SignatureRole::FailedScript)
         .says("a script of the user data failed, and the bootstrap did not finish", "fix the command that printed this line; if it needs a lock or the network, make the script retry it")
         .unless(&[OnAl2023, After(Bootstrapped)]).otherwise("a script of the user data failed, which does not keep this node from joining").keys(SCRIPT_KEYS).source(CLOUD_INIT),

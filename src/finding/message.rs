@@ -5,6 +5,8 @@
 
 mod command_line;
 
+pub use command_line::CommandLine;
+
 use std::fmt;
 
 use super::{Choice, KeyPath, Remedy, Segment, Term};
@@ -340,7 +342,7 @@ impl From<Remedy> for Message {
 /// use too.
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.worded(&command_line::CommandLine))
+        f.write_str(&self.worded(&CommandLine))
     }
 }
 

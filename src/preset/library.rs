@@ -195,7 +195,8 @@ pub fn list(home: &Home) -> Vec<ListedPreset> {
     presets
 }
 
-fn is_path(wanted: &str) -> bool {
+/// Says whether a preset is named by its path, and not by its name among the saved presets.
+pub fn is_path(wanted: &str) -> bool {
     wanted.contains(std::path::is_separator) || wanted.ends_with(".toml")
 }
 
@@ -227,7 +228,10 @@ pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
 /// Saves the preset to `path`, records that as the document's file, and returns the text written.
 pub fn save(document: &mut Document, path: &Path) -> Result<String> {
     let mut saved = document.clone();
-    saved.write_defaults();
+    // A preset that is saved to its own file gets no line that the operator did not ask for.
+    if document.origin.file.as_deref() != Some(path) {
+        saved.write_defaults();
+    }
     saved.move_to(Origin {
         reach: document.origin.reach,
         ..Origin::of_file(path)

@@ -52,7 +52,7 @@ actions! {
         Down = "down", BOTH, "Down j", "Go to the next row or choice";
         Up = "up", BOTH, "Up k", "Go to the previous row or choice";
         NextField = "next-field", BOTH, "Tab", "Go to the next field, or part of the details";
-        PreviousField = "previous-field", BOTH, "BackTab", "Go to the previous field, or part of the details";
+        PreviousField = "previous-field", BOTH, "Shift+Tab", "Go to the previous field, or part of the details";
         NextStep = "next-step", WIZARD, "Right l", "Go to the next step or value; 0-7 jump to a step";
         PreviousStep = "previous-step", WIZARD, "Left h", "Go to the previous step or value";
         ScrollDown = "scroll-down", BOTH, "J PageDown", "Page down in the script, the preview or the list";

@@ -38,6 +38,14 @@ use crate::system::aws::AwsRequest;
 use crate::system::files::FileReach;
 use crate::system::home::Home;
 
+/// The operator is flipping through the steps. Another key of the same kind changes the step again,
+/// even if a text field has the focus.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Browsing {
+    ByDigits,
+    ByArrows,
+}
+
 pub struct App {
     pub home: Home,
     pub theme: Theme,
@@ -59,9 +67,7 @@ pub struct App {
     pub form: Form,
     /// The operator has left these steps behind, so they count as answered.
     pub passed_steps: BTreeSet<WizardStep>,
-    /// A digit or a sideways arrow led to this step. Another such key changes the step again, even
-    /// if a text field has the focus.
-    pub is_browsing: bool,
+    pub browsing: Option<Browsing>,
     /// The last action was Esc in a preset with unsaved changes, so another Esc leaves the wizard.
     pub is_about_to_leave: bool,
     pub typing: Option<Typing>,
@@ -144,7 +150,7 @@ impl App {
             form: Form::without_rows(WizardStep::Target),
             session,
             passed_steps: BTreeSet::new(),
-            is_browsing: false,
+            browsing: None,
             is_about_to_leave: false,
             typing: None,
             copied_text: String::new(),
@@ -257,7 +263,26 @@ impl App {
                 "Saving under another name also renames the node group `{group_name}`."
             ));
         }
+        if topic == PromptTopic::SaveAs
+            && let Some(file) = self.session.file_exported_to()
+        {
+            prompt.remark = Some(format!(
+                "Saved at a path, the preset keeps {} up to date from now on.",
+                file.display()
+            ));
+        }
         self.dialog = Some(Dialog::Prompt(Box::new(prompt)));
+    }
+
+    /// Returns the name to suggest for saving. A new preset is called after its node group.
+    fn name_for_the_preset(&self) -> &str {
+        let preset = &self.session.export().preset;
+        let is_new = self.session.document().origin.file.is_none();
+        if is_new && !self.session.document().text(Key::GroupName).is_empty() {
+            &preset.group.name
+        } else {
+            &preset.name
+        }
     }
 
     /// Returns the default answer of a prompt, which is used if the operator types nothing.
@@ -271,13 +296,17 @@ impl App {
                     .with_file_name(format!("{}.toml", export.preset.name));
                 path.display().to_string()
             }
+            PromptTopic::SaveAs if let Some(file) = self.session.file_exported_to() => {
+                let path = file.with_file_name(format!("{}.toml", self.name_for_the_preset()));
+                path.display().to_string()
+            }
             // The preset refers to files by relative paths, so the default keeps it in its folder.
             PromptTopic::SaveAs if self.session.depends_on_its_folder() => {
                 let folder = self.session.document().origin.folder();
                 let file_name = format!("{}.toml", export.preset.name);
                 folder.join(file_name).display().to_string()
             }
-            PromptTopic::SaveAs => export.preset.name.clone(),
+            PromptTopic::SaveAs => self.name_for_the_preset().to_owned(),
             PromptTopic::ExportFile => export.applying().file,
             PromptTopic::ClusterFile => "cluster.json".to_owned(),
             PromptTopic::ClusterName => export

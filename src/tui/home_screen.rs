@@ -8,6 +8,7 @@ pub mod details;
 mod rows;
 mod scan;
 mod trial;
+pub mod vocabulary;
 
 pub use rows::{HomeRow, Section};
 pub use trial::Trial;

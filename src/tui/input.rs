@@ -3,7 +3,7 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::action::{Action, Screen};
-use super::app::App;
+use super::app::{App, Browsing};
 use super::dialog::{Dialog, PromptTopic};
 use super::home_screen::HomeScreen;
 use super::keys::KeyMode;
@@ -95,10 +95,13 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
     let numbered_step = step_numbered_by(key);
     let is_sideways_arrow =
         matches!(key.code, KeyCode::Left | KeyCode::Right) && key.modifiers.is_empty();
-    // While the operator flips through the steps with digits or Left and Right, those keys bypass
-    // any text field that gets the focus. Any other key ends that.
-    if numbered_step.is_none() && !is_sideways_arrow {
-        app.is_browsing = false;
+    let goes_on_browsing = match app.browsing {
+        Some(Browsing::ByArrows) => is_sideways_arrow || numbered_step.is_some(),
+        Some(Browsing::ByDigits) => numbered_step.is_some(),
+        None => false,
+    };
+    if !goes_on_browsing {
+        app.browsing = None;
     }
 
     if let Some(typing) = &mut app.typing
@@ -107,7 +110,7 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         return;
     }
 
-    let is_for_the_text = !app.is_browsing
+    let is_for_the_text = app.browsing.is_none()
         && app
             .typing
             .as_ref()
@@ -125,14 +128,23 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         if action.is_a_move() && typed_letter(key).is_some() && app.dialog.is_none() {
             app.stop_typing();
         }
-    } else if is_for_the_text && let Some(typing) = &mut app.typing {
-        typing.press(key);
+    } else if is_for_the_text {
+        press_in_the_text(app, key);
     } else if let Some(step) = numbered_step {
-        update::browse_to(app, step);
+        update::browse_to(app, step, Browsing::ByDigits);
     } else if key.code == KeyCode::Home {
         update::go_to_top(app);
     } else if key.code == KeyCode::End {
         update::go_to_bottom(app);
+    }
+}
+
+fn press_in_the_text(app: &mut App, key: KeyEvent) {
+    if typed_letter(key).is_some() && update::refuse_text_beside_a_script_file(app) {
+        return;
+    }
+    if let Some(typing) = &mut app.typing {
+        typing.press(key);
     }
 }
 

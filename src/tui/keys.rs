@@ -12,7 +12,17 @@ use crate::syntax::{spelling, text};
 const NON_TEXT_KEYS: [&str; 4] = ["Esc", "PageUp", "PageDown", "Insert"];
 /// A text field needs these keys for itself.
 const TEXT_KEYS: [&str; 11] = [
-    "Enter", "Space", "Tab", "BackTab", "Up", "Down", "Left", "Right", "Delete", "Home", "End",
+    "Enter",
+    "Space",
+    "Tab",
+    "Shift+Tab",
+    "Up",
+    "Down",
+    "Left",
+    "Right",
+    "Delete",
+    "Home",
+    "End",
 ];
 
 /// The wizard cannot be used unless each of these actions has a key.
@@ -185,6 +195,10 @@ fn parse_key(typed: &str) -> Result<String> {
         return Ok(format!("^{}", letter.to_ascii_uppercase()));
     }
 
+    // Terminals and their libraries know this key as BackTab.
+    if lowercase == "backtab" {
+        return Ok(name_of(KeyCode::BackTab).to_owned());
+    }
     let mut key_names = NON_TEXT_KEYS.into_iter().chain(TEXT_KEYS);
     if let Some(name) = key_names.find(|name| name.eq_ignore_ascii_case(typed)) {
         return Ok(name.to_owned());
@@ -241,7 +255,7 @@ fn name_of(code: KeyCode) -> &'static str {
         KeyCode::Enter => "Enter",
         KeyCode::Esc => "Esc",
         KeyCode::Tab => "Tab",
-        KeyCode::BackTab => "BackTab",
+        KeyCode::BackTab => "Shift+Tab",
         KeyCode::Up => "Up",
         KeyCode::Down => "Down",
         KeyCode::Left => "Left",

@@ -192,10 +192,14 @@ pub fn kubernetes_versions(oldest_in_use: Option<Kubernetes>) -> Menu {
 /// Lists the operating systems that a preset can be migrated to.
 pub fn migrations(current_os: Os) -> Menu {
     let help = "nodesmith converts the settings and commands that it knows, and lists the rest as to-dos. Undo reverts the whole migration.";
-    let items = Os::ALL
-        .iter()
-        .filter(|os| **os != current_os)
-        .map(|os| MenuItem::new(os.label(), "", Pick::Migrate(*os)).with_help(help));
+    let mut systems = Os::ALL.to_vec();
+    systems.retain(|os| *os != current_os);
+    // Amazon Linux 2 is out of support, so it comes last.
+    systems.sort_by_key(|os| *os == Os::Al2);
+
+    let items = systems
+        .into_iter()
+        .map(|os| MenuItem::new(os.label(), "", Pick::Migrate(os)).with_help(help));
     Menu::new(
         format!("Migrate from {} to", current_os.name()),
         items.collect(),
@@ -213,7 +217,7 @@ pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu
 
     let lines_to_do = imported.report.lines_to_do();
     let work_left = match lines_to_do.len() {
-        0 => "nothing is left for you to do".to_owned(),
+        0 => "no line to convert by hand".to_owned(),
         count => format!("{} to convert by hand", text::count(count, "line")),
     };
     Menu::new(format!("{headline}: {work_left}"), items.collect())

@@ -58,7 +58,7 @@ fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
         (None, Some(typing)) => {
             typing.is_touched = true;
             typing.keep_the_text();
-            app.is_browsing = false;
+            app.browsing = None;
             &mut typing.editor
         }
         _ => return,

@@ -5,6 +5,8 @@
 use std::cell::Cell;
 
 use super::action::Action;
+use super::home_screen::vocabulary::HomeVocabulary;
+use super::keys::KeysNow;
 use super::theme::{StyleRole, severity_role, symbol};
 use crate::preset::locate::Located;
 use crate::syntax::secrets;
@@ -137,7 +139,7 @@ pub fn diff_line_role(line: &str) -> StyleRole {
 
 /// Returns the lines for a finding in a file: its message, the faulty line, and the advice.
 /// `place` says where it is, in as few words as the page needs.
-pub fn finding_lines(located: &Located, place: &str) -> Vec<PageLine> {
+pub fn finding_lines(located: &Located, place: &str, keys: KeysNow) -> Vec<PageLine> {
     let finding = &located.finding;
     let role = severity_role(finding.severity);
     let label = format!("{} ", symbol(finding.severity));
@@ -149,7 +151,7 @@ pub fn finding_lines(located: &Located, place: &str) -> Vec<PageLine> {
         lines.push(PageLine::Code(format!("  │ {}", quoted.trim()), None));
     }
     if !finding.help.is_empty() {
-        let advice = format!("Fix: {}", finding.help);
+        let advice = format!("Fix: {}", finding.help.worded(&HomeVocabulary { keys }));
         lines.push(PageLine::indented(advice, StyleRole::Base));
     }
     lines

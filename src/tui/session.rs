@@ -2,10 +2,12 @@
 //!
 //! `drafting` keeps unsaved work on disk, and `heredocs` says which lines of a script are not code.
 //! `base` adds what a session needs whose preset is only a base for others, and `in_place` what one
-//! needs that edits a group in its file, with no preset.
+//! needs that edits a group in its file, with no preset. `export_file` remembers where a new preset
+//! was exported to.
 
 mod base;
 mod drafting;
+mod export_file;
 mod heredocs;
 mod in_place;
 
@@ -31,6 +33,7 @@ use crate::system::files;
 use crate::system::home::Home;
 use base::BaseRole;
 use drafting::DraftWaiver;
+use export_file::ExportFile;
 use heredocs::HeredocCache;
 use in_place::InPlaceEdit;
 
@@ -77,6 +80,7 @@ pub struct Session {
     /// The draft on disk holds this revision.
     drafted_revision: u64,
     draft_waiver: Option<DraftWaiver>,
+    last_export_file: Option<ExportFile>,
 }
 
 struct UndoStep {
@@ -122,6 +126,7 @@ impl Session {
             draft_path: draft::new_path(home),
             drafted_revision: 0,
             draft_waiver: None,
+            last_export_file: None,
         }
     }
 

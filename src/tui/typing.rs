@@ -45,13 +45,12 @@ impl Typing {
             Extent::OneLine
         };
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
-        // A script field can hold `{ file = "…" }` in place of the script's text.
-        let names_a_file = address.kind() == FieldKind::Script && text.starts_with("{ file");
+        let names_a_file = file_named_by(address, &text).is_some();
         let has_inline_text = !text.is_empty() && !names_a_file;
 
-        // The cursor starts on a new line, so that typing adds a command and does not extend the
-        // last one.
-        if is_script(address) && has_inline_text && arrival == Arrival::Passing {
+        // The cursor starts on a new line, so that typing adds a command or an entry, and does not
+        // extend the last one.
+        if has_numbered_lines(address) && has_inline_text && arrival == Arrival::Passing {
             text.push('\n');
         }
         if !extent.can_hold(&text) {
@@ -115,7 +114,28 @@ impl Typing {
     /// Says whether the operator has started editing the field, and its text is neither empty nor a
     /// path.
     fn is_being_written(&self) -> bool {
-        self.is_touched && !self.editor.widget().is_empty() && !self.is_path()
+        self.is_touched
+            && !self.editor.widget().is_empty()
+            && !self.is_path()
+            && self.script_file().is_none()
+    }
+
+    /// Returns the file that holds the script, if the editor holds only `{ file = "…" }`.
+    pub fn script_file(&self) -> Option<String> {
+        match self.editor.lines() {
+            [line] => file_named_by(self.address, line),
+            _ => None,
+        }
+    }
+
+    /// Says whether new text would land beside `{ file = "…" }`. That would turn the reference into
+    /// a command, and the file's script would no longer run.
+    pub fn is_beside_a_script_file(&self) -> bool {
+        if self.script_file().is_none() || self.editor.has_selection() {
+            return false;
+        }
+        let column = self.editor.widget().cursor().1;
+        column == 0 || column >= self.editor.lines()[0].trim_end().chars().count()
     }
 
     /// Says whether Enter starts a new line. Otherwise Enter goes on to the next field.
@@ -226,6 +246,16 @@ impl Typing {
         self.joins_last_undo_step = self.is_mid_word;
         self.editor.extent.can_hold(&typed)
     }
+}
+
+/// Returns the path in `{ file = "…" }`, which a script field can hold in place of its text.
+fn file_named_by(address: FieldAddress, text: &str) -> Option<String> {
+    if address.kind() != FieldKind::Script || !text.starts_with('{') {
+        return None;
+    }
+    let value: toml_edit::Value = text.trim_end().parse().ok()?;
+    let file = value.as_inline_table()?.get("file")?;
+    Some(file.as_str()?.to_owned())
 }
 
 fn is_script(address: FieldAddress) -> bool {

@@ -32,7 +32,7 @@ mod writing;
 
 pub use cluster::poll_aws;
 pub use delivered::report_delivery;
-pub use editing::paste;
+pub use editing::{paste, refuse_text_beside_a_script_file};
 pub use files::edit_externally;
 pub use home::{edit_file, show_detail};
 pub use imports::open_group_at;

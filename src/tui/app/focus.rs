@@ -50,7 +50,7 @@ impl App {
 
         self.form = Form::new(step, opened_item, wanted_row, &self.session);
         self.shows_preview_alone = false;
-        self.is_browsing = false;
+        self.browsing = None;
         self.is_about_to_leave = false;
 
         let arrival = if wanted_row.is_some() {
@@ -66,7 +66,7 @@ impl App {
         self.stop_typing();
         self.form.focus = index.min(self.form.rows.len() - 1);
         self.form.has_just_closed_item = false;
-        self.is_browsing = false;
+        self.browsing = None;
         self.start_typing(arrival);
     }
 

@@ -52,7 +52,7 @@ pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
     for offset in 0..DetailPart::ALL.len() {
         let part = home.first_detail.after(offset);
         let lines_of_part = match part {
-            DetailPart::Findings => findings(home, row, found),
+            DetailPart::Findings => findings(home, row, found, keys),
             DetailPart::BootOrder if found.kind == RowKind::Base => reached_groups(home, found),
             DetailPart::BootOrder => boot_order(found),
             DetailPart::Diff => diff(home, row, found, keys),
@@ -122,8 +122,8 @@ fn welcome(keys: KeysNow) -> Vec<PageLine> {
     #[rustfmt::skip]
     let first_steps = [
         (Action::Choose, "Answer a few questions beside a live preview, and copy the export."),
-        (Action::Sync, "Write every preset here into its file, after a look at the changes."),
-        (Action::Migrate, "Move every Amazon Linux 2 group here to another OS."),
+        (Action::Sync, "Write the listed presets into their files, after a look at the changes."),
+        (Action::Migrate, "Move the listed Amazon Linux 2 groups to another OS."),
         (Action::TryKubernetes, "See what another Kubernetes version would break."),
         (Action::ReadLog, "Find out from its log why a node did not join."),
     ];
@@ -140,7 +140,12 @@ fn welcome(keys: KeysNow) -> Vec<PageLine> {
 }
 
 /// Lists the row's findings. While the arrows move among them, the list starts at the selected one.
-fn findings(home: &HomeScreen, row: &HomeRow, found: &InventoryRow) -> Vec<PageLine> {
+fn findings(
+    home: &HomeScreen,
+    row: &HomeRow,
+    found: &InventoryRow,
+    keys: KeysNow,
+) -> Vec<PageLine> {
     let findings = home.findings_of(row);
     let mut lines = Vec::new();
 
@@ -168,7 +173,7 @@ fn findings(home: &HomeScreen, row: &HomeRow, found: &InventoryRow) -> Vec<PageL
 
     for located in findings.iter().skip(home.selected_finding.unwrap_or(0)) {
         let place = describe_place(home, located, &found.group.file);
-        lines.extend(page::finding_lines(located, &place));
+        lines.extend(page::finding_lines(located, &place, keys));
     }
     lines
 }

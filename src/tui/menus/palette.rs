@@ -34,8 +34,8 @@ const COMMON_WORDS: [(Key, &str); 14] = [
 fn action_item(action: Action, keys: &KeyMap) -> MenuItem {
     let binding = action.binding();
     let help = format!(
-        "To change its keys, set `{}` under [keys] in settings.toml.",
-        binding.name
+        "{}. Its name under [keys] in settings.toml is `{}`.",
+        binding.about, binding.name
     );
     MenuItem {
         keywords: binding.name.to_owned(),
@@ -81,11 +81,18 @@ pub fn palette_of_the_home_screen(keys: &KeyMap) -> Menu {
 }
 
 fn action_items(screen: Screen, keys: &KeyMap) -> Vec<MenuItem> {
-    let actions = Action::ALL.iter();
-    actions
-        .filter(|action| action.exists_on(screen) && !action.is_a_move())
-        .map(|action| action_item(*action, keys))
-        .collect()
+    let mut items = Vec::new();
+    for &action in Action::ALL {
+        let only_moves = action.is_a_move()
+            || matches!(
+                action,
+                Action::ScrollDown | Action::ScrollUp | Action::Palette
+            );
+        if action.exists_on(screen) && !only_moves {
+            items.push(action_item(action, keys));
+        }
+    }
+    items
 }
 
 /// Returns the item that goes to a field. Its detail is the field's value.

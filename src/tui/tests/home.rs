@@ -323,3 +323,22 @@ fn the_filter_tells_al2_from_al2023() {
         ["search", "web"]
     );
 }
+
+#[test]
+fn advice_on_the_home_screen_names_keys_and_not_commands() {
+    let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS)]);
+    let screen = wizard.filter("reports").words(200, 55);
+    assert!(
+        screen.contains("the wizard (Enter on the row, and then w) can"),
+        "{screen}"
+    );
+}
+
+#[test]
+fn the_boot_order_has_eksctls_commands_before_the_bootstrap_of_al2() {
+    let config = include_str!("../../../examples/still-on-al2/builds.yaml");
+    let mut wizard = Wizard::in_a_repository(&[("builds.yaml", config)]);
+    let screen = wizard.filter("builds").words(200, 55);
+    assert!(screen.contains("1 your preBootstrapCommands"), "{screen}");
+    assert!(screen.contains("2 bootstrap.sh runs"), "{screen}");
+}

@@ -150,7 +150,7 @@ fn a_to_do_outside_any_field_offers_to_copy_its_lines_or_go_to_the_related_field
     wizard
         .press("5")
         .paste("if true; then\n  date\nfi")
-        .press("Esc 1 m Down Enter Enter");
+        .press("Esc 1 m Enter Enter");
 
     // The keys copy the to-do's lines, and paste them into the pre commands.
     wizard.press("Enter Enter 5 ^V");

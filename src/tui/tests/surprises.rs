@@ -1,6 +1,6 @@
 //! Tests that looking changes nothing, that nothing jumps, and that typing does what it seems to.
 
-use super::Wizard;
+use super::{Wizard, work_folder};
 use crate::eks::Target;
 use crate::preset::Key;
 use crate::tui::action::Screen;
@@ -266,4 +266,77 @@ fn the_menu_of_themes_shows_each_one_and_escape_takes_it_back() {
     );
     assert_eq!(wizard.press("Esc").app.theme, theme_before);
     assert!(!wizard.app.home.settings().exists());
+}
+
+#[test]
+fn typing_beside_a_script_file_leaves_the_reference_whole() {
+    let preset = "os = 'al2023'\nami-mode = 'managed'\ncommands.pre = { file = 'agent.sh' }\n";
+    let files = [("web.toml", preset), ("agent.sh", "install-agent\n")];
+    let mut wizard = Wizard::in_a_repository(&files);
+    wizard.filter("web").press("Enter 5");
+    let reference = wizard.text(Key::Pre);
+
+    wizard.type_text("sysctl -p").paste("echo pasted\n");
+    assert_eq!(wizard.text(Key::Pre), reference);
+    assert!(
+        wizard
+            .words(100, 30)
+            .contains("This script is kept in agent.sh")
+    );
+
+    // The path itself can still be changed, and Enter then adds no line.
+    wizard.press("Left Left Left").type_text("x").press("Enter");
+    assert_eq!(
+        wizard.text(Key::Pre),
+        reference.replace("agent.sh", "agent.shx")
+    );
+}
+
+#[test]
+fn saving_a_preset_with_an_error_says_so() {
+    let mut wizard = Wizard::in_a_fleet();
+    wizard.filter("base").press("Enter 5").type_text("if true");
+    let screen = wizard.press("^S").words(120, 35);
+    assert!(screen.contains("It has 1 error"), "{screen}");
+    assert!(!screen.contains("out of date"), "{screen}");
+}
+
+#[test]
+fn saving_a_preset_to_its_own_file_adds_no_line() {
+    let mut wizard = Wizard::in_a_fleet();
+    let before = wizard.read("web.toml");
+    wizard.filter("web").press("Enter ^S");
+    assert_eq!(wizard.read("web.toml"), before);
+}
+
+#[test]
+fn left_moves_the_cursor_in_a_field_that_a_digit_led_to() {
+    let mut wizard = Wizard::in_a_fleet();
+    wizard.filter("web").press("Enter 3 Left").type_text("-");
+    assert_eq!(wizard.text(Key::ClusterName), "pro-d");
+}
+
+#[test]
+fn a_new_preset_that_is_saved_beside_its_export_keeps_that_file() {
+    let mut wizard = Wizard::in_a_repository(&[]);
+    wizard.press("Enter");
+    for (key, value) in [
+        (Key::ClusterName, "prod"),
+        (Key::Region, "eu-west-1"),
+        (Key::GroupName, "batch"),
+    ] {
+        wizard.app.session.set(key.into(), value);
+    }
+    let export_file = work_folder(&wizard.folder).join("nodes.yaml");
+    wizard.press("7 w").type_text(export_file.to_str().unwrap());
+    wizard.press("Enter s Enter");
+    assert!(
+        wizard
+            .read("batch.toml")
+            .contains("output = \"nodes.yaml\"")
+    );
+
+    let wizard = Wizard::in_folder(wizard.folder);
+    assert!(wizard.row_of("batch.toml").contains("up to date"));
+    assert!(wizard.words(120, 35).contains("1 group"));
 }

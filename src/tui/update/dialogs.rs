@@ -87,6 +87,8 @@ fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
         Pick::OpenPresetAt(origin, path, line) => {
             files::open_preset(app, &origin)?;
             moves::go_to_line(app, &path, line);
+            let text = "The node's log points to the place of the cursor.";
+            app.show_notice(Notice::Caution(text.to_owned()));
         }
         Pick::CopyText(text) => editing::copy(app, text),
         Pick::Theme(name) => switch_theme(app, &name)?,

@@ -14,14 +14,37 @@ pub fn paste(app: &mut App, pasted: &str) {
     app.flush_typed_text();
     app.go_to_content();
     app.start_typing(Arrival::Passing);
+    if refuse_text_beside_a_script_file(app) {
+        return;
+    }
     let Some(typing) = &mut app.typing else {
         show_fault_unless_notice_is_set(app, "Go to a text field to paste.".to_owned());
         return;
     };
 
     typing.paste(pasted);
-    app.is_browsing = false;
+    app.browsing = None;
     app.flush_typed_text();
+}
+
+/// Says how to change a script that is kept in a file, if new text would break the reference to that
+/// file. Returns whether it would.
+pub fn refuse_text_beside_a_script_file(app: &mut App) -> bool {
+    let Some(typing) = &app.typing else {
+        return false;
+    };
+    let Some(file) = typing.script_file() else {
+        return false;
+    };
+    if !typing.is_beside_a_script_file() {
+        return false;
+    }
+
+    let editor_key = app.key_for(Action::ExternalEditor);
+    app.show_notice(Notice::Caution(format!(
+        "This script is kept in {file}, so nothing was added here. Press {editor_key} to change that file in $EDITOR."
+    )));
+    true
 }
 
 /// Shows `reason` as an error, unless there is already a notice. That notice is more specific, such

@@ -39,7 +39,15 @@ pub fn open_preset(app: &mut App, origin: &Origin) -> Result<()> {
 /// the draft was started.
 pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
     let draft = draft::read(path)?;
-    let document = parse(&draft.source)?;
+    let mut document = parse(&draft.source)?;
+
+    // A draft records its preset's whole path, which is too long for the screen.
+    if let Some(file) = &mut document.origin.file
+        && let Ok(nearby_file) = file.strip_prefix(std::env::current_dir()?)
+    {
+        *file = nearby_file.to_owned();
+    }
+
     if let Some(group_before) = &draft.group_before {
         super::in_place::resume(app, parse(group_before)?, document);
     } else {
@@ -92,6 +100,15 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
         path.display()
     );
 
+    // A preset in the operator's own library serves many groups, so it is not tied to one file.
+    if library::is_path(typed)
+        && let Some(export_file) = app.session.file_exported_to()
+    {
+        let export_file = export_file.display().to_string();
+        app.session.set(Key::Output.into(), &export_file);
+        save_or_confirm(app, &path)?;
+        return planning::name_the_preset_in_its_export(app);
+    }
     save_or_confirm(app, &path)
 }
 
@@ -121,6 +138,7 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
         )
     })?;
     app.session.save(preset, path)?;
+    app.session.check_syntax();
 
     let preset = &app.session.export().preset;
     let new_name = &preset.group.name;
@@ -130,6 +148,8 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
             "{saved} It keeps the group from now on, and marks the lines that it writes in {}.",
             file.display()
         ))
+    } else if let Some(errors) = describe_errors(app) {
+        Notice::Caution(format!("{saved} {errors}"))
     } else if let Some(reach) = describe_reach(app) {
         Notice::Caution(format!("{saved} {reach}"))
     } else if old_name == *new_name || !was_named_after_preset {
@@ -142,6 +162,20 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
     };
     app.show_notice(notice);
     Ok(())
+}
+
+/// Returns the sentence that says how many errors the preset has, or `None` if it has none to show.
+fn describe_errors(app: &App) -> Option<String> {
+    let findings = app.visible_findings();
+    let count = findings.iter().filter(|finding| finding.is_error()).count();
+    if count == 0 {
+        return None;
+    }
+    Some(format!(
+        "It has {}, so nothing can be exported from it yet: press {} for details.",
+        text::count(count, "error"),
+        app.key_for(Action::Findings)
+    ))
 }
 
 /// Returns the sentences that say which groups the saved preset reaches as a base, and what is left

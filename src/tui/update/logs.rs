@@ -14,6 +14,7 @@ use crate::syntax::text;
 use crate::system::files;
 use crate::tui::app::App;
 use crate::tui::dialog::{Menu, MenuItem, Pick};
+use crate::tui::keys::KeysNow;
 use crate::tui::page::{self, PageLine};
 use crate::tui::pending_write::list_names;
 
@@ -68,7 +69,7 @@ fn show_diagnosis(app: &mut App, logs: &Logs) {
     } else {
         "The log shows no cause that nodesmith knows"
     };
-    let whole_diagnosis = lines_of(&diagnosis.findings);
+    let whole_diagnosis = lines_of(&diagnosis.findings, app.command_keys());
 
     let suspects = suspects(app, &diagnosis);
     if suspects.is_empty() {
@@ -88,12 +89,12 @@ fn show_diagnosis(app: &mut App, logs: &Logs) {
         ));
     }
     app.show_menu(Menu {
-        introduction: lines_of(&diagnosis.findings[..1]),
+        introduction: lines_of(&diagnosis.findings[..1], app.command_keys()),
         ..Menu::new(title, items)
     });
 }
 
-fn lines_of(findings: &[Located]) -> Vec<PageLine> {
+fn lines_of(findings: &[Located], keys: KeysNow) -> Vec<PageLine> {
     let mut lines = Vec::new();
     for located in findings {
         let place = match located.finding.line() {
@@ -102,7 +103,7 @@ fn lines_of(findings: &[Located]) -> Vec<PageLine> {
             }
             _ => String::new(),
         };
-        lines.extend(page::finding_lines(located, &place));
+        lines.extend(page::finding_lines(located, &place, keys));
         lines.push(PageLine::Blank);
     }
     lines
@@ -144,9 +145,9 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
         }
     }
 
-    // A script that is too short to have the failed line is a poor guess, if another has it.
-    if suspects.iter().any(|suspect| suspect.has_a_line) {
-        suspects.retain(|suspect| suspect.has_a_line);
+    // A script that is too short, or has a comment at the failed line, is a poor guess.
+    if suspects.iter().any(Suspect::is_a_command) {
+        suspects.retain(Suspect::is_a_command);
     }
     suspects
 }
@@ -184,6 +185,11 @@ impl Suspect {
         })
     }
 
+    fn is_a_command(&self) -> bool {
+        let line = self.quoted_line();
+        self.has_a_line && !line.is_empty() && !line.starts_with('#')
+    }
+
     fn quoted_line(&self) -> String {
         let place = self.located.finding.place();
         place
@@ -194,7 +200,11 @@ impl Suspect {
     fn into_item(self, app: &App) -> MenuItem {
         let finding = &self.located.finding;
         let file = app.home_screen.short_name(&self.located.file);
-        let label = format!("Go to {file}:{}", finding.line().unwrap_or(0) + 1);
+        let place = format!("{file}:{}", finding.line().unwrap_or(0) + 1);
+        let label = match self.pick {
+            Pick::EditFile(..) => format!("Open {place} in $EDITOR"),
+            _ => format!("Go to {place}"),
+        };
         let help = format!(
             "If the node came from {}, {}.",
             list_names(&self.preset_names),

@@ -6,7 +6,7 @@ use super::{preview, setup, update};
 use crate::finding::{Choice, KeyPath, Rule};
 use crate::preset::{FieldAddress, Key, SetupItem};
 use crate::tui::action::Action;
-use crate::tui::app::{App, Notice};
+use crate::tui::app::{App, Browsing, Notice};
 use crate::tui::editor::TextPosition;
 use crate::tui::form::{Choices, FormRow};
 use crate::tui::menus;
@@ -291,20 +291,19 @@ pub fn move_sideways(app: &mut App, offset: isize) {
 
     // While the operator is flipping through the steps, the arrows keep doing that, and do not
     // change an option that happens to get the focus.
-    if row.is_picked_from_a_list() && !app.is_browsing {
+    if row.is_picked_from_a_list() && app.browsing.is_none() {
         cycle_choice(app, offset);
     } else if is_between_buttons {
         next_row(app, offset, Arrival::ToEdit);
     } else {
-        browse_to(app, form.step.neighbour(offset).unwrap_or(form.step));
+        let step = form.step.neighbour(offset).unwrap_or(form.step);
+        browse_to(app, step, Browsing::ByArrows);
     }
 }
 
-/// Goes to `step`, and lets the next digit, Left or Right change the step again, even if the step
-/// opens on a text field.
-pub fn browse_to(app: &mut App, step: WizardStep) {
+pub fn browse_to(app: &mut App, step: WizardStep, browsing: Browsing) {
     app.go_to_step(step);
-    app.is_browsing = true;
+    app.browsing = Some(browsing);
 }
 
 /// Focuses the field at `path`, and puts the cursor at the start of `line`, counted from 0.

@@ -13,9 +13,10 @@ use crate::read::Hints;
 use crate::repository::{Fleet, Migration, MigrationRow, RepositorySearch, RowKind, SearchScope};
 use crate::sync::{FileChange, GroupMove};
 use crate::syntax::text;
+use crate::tools::updates::Effect;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
-use crate::tui::pending_write::{AffectedGroup, PendingWrite, WriteOrigin, WriteReport};
+use crate::tui::pending_write::{AffectedGroup, Consent, PendingWrite, WriteOrigin, WriteReport};
 
 /// Shows the write of the open preset to the file that it names, or of the open group to its file.
 pub fn write_to_destination(app: &mut App) {
@@ -40,6 +41,32 @@ pub fn show_write_to_destination(app: &mut App) {
     } else {
         app.show_notice(Notice::Done(format!("{file} is up to date.")));
     }
+}
+
+/// Rewrites the export of a preset that has just been saved for the first time, so that its header
+/// names the preset's file. If the new name would also rename the group, the write is only shown.
+pub fn name_the_preset_in_its_export(app: &mut App) -> Result<()> {
+    if app.session.is_unsaved() {
+        return Ok(());
+    }
+    let Some(change) = app.session.plan_write_to_destination() else {
+        return Ok(());
+    };
+
+    let file = change.path.display().to_string();
+    let write = plan_for_the_open_preset(app, WriteOrigin::Destination, change);
+    let touches_nodes = !matches!(write.effect, Effect::None | Effect::InPlace);
+    if touches_nodes || matches!(write.consent, Consent::Impossible) {
+        show(app, write);
+        return Ok(());
+    }
+
+    writing::write_files(app, &write)?;
+    let preset_file = app.session.document().origin.label();
+    app.show_notice(Notice::Done(format!(
+        "Saved {preset_file}. It keeps {file} up to date from now on."
+    )));
+    Ok(())
 }
 
 /// Writes the export to a new file at once, and shows first what it would change in any other.

@@ -73,7 +73,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
 }
 
 /// Writes the files one after another. If one fails after others were written, the error says so.
-fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
+pub fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
     let options = app.session.sync_options();
     let mut writer = match write.origin {
         WriteOrigin::Destination | WriteOrigin::Sync(_) => FileWriter::for_the_team(&options),
@@ -121,13 +121,14 @@ fn show_anew(app: &mut App, origin: WriteOrigin) -> Result<()> {
 /// Brings the wizard up to date with a write that has succeeded, and says what was written.
 fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
     let written_files = write.describe_files();
-    let wrote = format!("Wrote {written_files}. {}", write.effect.about());
-    match write.origin {
+    match &write.origin {
         WriteOrigin::Sync(_) | WriteOrigin::Migration(_) => {
-            app.show_notice(Notice::Done(wrote));
+            app.show_notice(Notice::Done(format!(
+                "Wrote {written_files}. No node changes until you apply that."
+            )));
             return Ok(());
         }
-        WriteOrigin::OneExport(_) => {}
+        WriteOrigin::OneExport(file) => app.session.note_export_to(file),
         WriteOrigin::Destination => {
             app.session.mark_changed();
             in_place::go_on_after_a_write(app)
@@ -146,7 +147,8 @@ fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
         }
         None => String::new(),
     };
-    report_delivery(app, Ok(wrote + &remark));
+    let effect = write.effect.about();
+    report_delivery(app, Ok(format!("Wrote {written_files}. {effect}{remark}")));
     Ok(())
 }
 
@@ -167,6 +169,7 @@ fn save_after_a_write(app: &mut App, path: &Path) -> Result<String> {
 /// Writes an export that replaces nothing, and so needs no look beforehand.
 pub fn write_one_export(app: &mut App, change: &FileChange) -> Result<()> {
     FileWriter::for_one_export(&app.session.sync_options()).write_and_finish(change)?;
+    app.session.note_export_to(&change.path);
     let target = app.session.export().target();
     report_delivery(
         app,

@@ -12,9 +12,9 @@ use crate::syntax::secrets;
 use crate::tui::app::App;
 use crate::tui::theme::{StyleRole, Theme};
 
-const MAX_STEP_WIDTH: u16 = 44;
+const MAX_STEP_WIDTH: u16 = 56;
 /// These columns after a step are kept for the name of whoever runs it.
-const ACTOR_WIDTH: u16 = 6;
+const ACTOR_WIDTH: u16 = 10;
 
 /// Returns the rows that the pane needs for its border and one line for each step.
 pub fn brief_height(app: &App) -> u16 {

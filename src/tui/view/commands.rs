@@ -4,6 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Block;
+use unicode_width::UnicodeWidthStr;
 
 use super::draw::{
     Focus, draw_lines, draw_pane, highlighted, limit_lines, pane, to_u16, truncated,
@@ -189,7 +190,8 @@ fn script_border(
     let has_focus = script_pane.row_index == app.form.focus;
     let receives_keys = has_focus && app.dialog.is_none();
 
-    let title = script_title(app, script_pane.key, has_focus);
+    let title_width = area.width.saturating_sub(4);
+    let title = script_title(app, script_pane.key, has_focus, title_width);
     let mut border = pane(theme, &title, Focus::here_if(receives_keys));
 
     if let Some(worst) = findings.first() {
@@ -211,9 +213,9 @@ fn script_border(
     border
 }
 
-/// Returns the title of a script's pane: its label and key, and then either the base presets whose
-/// scripts run first or what happens when a command fails.
-fn script_title(app: &App, key: Key, has_focus: bool) -> String {
+/// Returns the title of a script's pane: its label and key and, if it fits in `width`, either the
+/// base presets whose scripts run first or what happens when a command fails.
+fn script_title(app: &App, key: Key, has_focus: bool, width: u16) -> String {
     let pointer = if has_focus { "▸ " } else { "" };
     let label = key.field().label;
     let path = key.path();
@@ -228,7 +230,14 @@ fn script_title(app: &App, key: Key, has_focus: bool) -> String {
     } else {
         ""
     };
-    format!("{pointer}{label} ({}){form} · {remark}", path.last_key())
+    let name = format!("{pointer}{label} ({}){form}", path.last_key());
+
+    let whole_title = format!("{name} · {remark}");
+    if whole_title.width() <= usize::from(width) {
+        whole_title
+    } else {
+        truncated(&name, width)
+    }
 }
 
 /// Says in a few words what happens when a command of the script at `key` fails.
@@ -239,7 +248,7 @@ fn failure_policy(app: &App, key: Key) -> &'static str {
     } else if !commands.stops_on_failure() {
         "continues on failure"
     } else if key == Key::Pre {
-        "a failure stops the join"
+        "failure stops the join"
     } else {
         "stops on failure"
     }
@@ -259,6 +268,10 @@ fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
 /// Returns the hint, for a script pane's border, on how to get to the next field. It depends on
 /// whether Enter would add a line or move on. Returns `None` for an empty script.
 fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
+    if typing.script_file().is_some() {
+        let key = app.key_for(Action::ExternalEditor);
+        return Some(format!(" {key} edits that file; Enter moves on "));
+    }
     if typing.enter_adds_a_line() {
         let key = app.command_keys().key_for(Action::NextField);
         return Some(format!(" Enter adds a line; {key} moves on "));

@@ -136,8 +136,8 @@ fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
     draw_lines(frame, area, [line]);
 }
 
-/// Builds the header's tab for one step. The current step is shown in brackets. Any other step
-/// shows the symbol of its worst finding, or a tick once it is done, or else its digit.
+/// Builds the header's tab for one step. The current step is shown in brackets. A step shows the
+/// symbol of its worst finding, or a tick once it has been left behind, or else its digit.
 fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) -> Line<'static> {
     let theme = &app.theme;
     let digit = step as usize;
@@ -145,10 +145,10 @@ fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) ->
     let is_shortened_target = step == WizardStep::Target && detail != TabDetail::Everything;
 
     if step == app.form.step {
-        let text = if is_shortened_target {
-            format!("[{label}]")
-        } else {
-            format!("[{digit} {label}]")
+        let text = match worst_severity_in(step, findings) {
+            Some(severity) => format!("[{} {label}]", symbol(severity)),
+            None if is_shortened_target => format!("[{label}]"),
+            None => format!("[{digit} {label}]"),
         };
         return Span::styled(text, theme.get(StyleRole::Accent).bold()).into();
     }

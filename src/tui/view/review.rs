@@ -79,7 +79,16 @@ pub fn step_mark(app: &App, step: WizardStep) -> Span<'static> {
 /// Describes the value at `key` in a few words. A script is described by its length.
 fn describe_field(document: &Document, key: Key) -> String {
     let typed = document.text(key);
+    if let Some(stage) = Stage::ALL.iter().find(|stage| stage.earlier_key() == key) {
+        return format!("inherited {stage} commands");
+    }
     if let Some(stage) = Stage::holding(&key.path()) {
+        if let Some(file) = document
+            .get(&key.path())
+            .and_then(|script| script.get("file"))
+        {
+            return format!("{stage} commands in {}", file.as_str().unwrap_or_default());
+        }
         let length = text::count(typed.lines().count(), "line");
         return format!("{length} of {stage} commands");
     }

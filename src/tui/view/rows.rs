@@ -170,7 +170,10 @@ fn inherited_script_line(
     else {
         return Line::default();
     };
-    let base = field::base_file_name(app, &script.source).unwrap_or_default();
+    let base = app.session.document().lineage.base_of(&script.source);
+    let base = app
+        .home_screen
+        .short_name(base.as_deref().unwrap_or_default());
     let label = truncated(&format!("{} of {base}  ", script.stage), width);
 
     let commands = script

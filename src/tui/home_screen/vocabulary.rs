@@ -1,0 +1,54 @@
+//! Words the advice of a finding on the home screen.
+//!
+//! A finding there is about a file, so it names keys as the file spells them. Where the command line
+//! would name one of its commands, the home screen names the keys that do the same.
+
+use crate::finding::{Choice, CommandLine, KeyPath, Remedy, Term, Vocabulary};
+use crate::tui::action::Action;
+use crate::tui::keys::KeysNow;
+
+pub struct HomeVocabulary<'a> {
+    pub keys: KeysNow<'a>,
+}
+
+impl Vocabulary for HomeVocabulary<'_> {
+    fn field(&self, path: &KeyPath) -> String {
+        CommandLine.field(path)
+    }
+
+    fn short_field(&self, path: &KeyPath) -> String {
+        CommandLine.short_field(path)
+    }
+
+    fn choice(&self, choice: &Choice) -> String {
+        CommandLine.choice(choice)
+    }
+
+    fn term(&self, term: Term) -> String {
+        let key_for = |action| self.keys.key_for(action);
+        match term {
+            Term::Import => format!(
+                "the wizard ({} on the row, and then {})",
+                key_for(Action::Choose),
+                key_for(Action::Write)
+            ),
+            Term::Migrate => format!("a migration (press {})", key_for(Action::Migrate)),
+            Term::Sync => format!("a sync (press {})", key_for(Action::Sync)),
+            _ => CommandLine.term(term),
+        }
+    }
+
+    fn ways(&self, remedy: &Remedy) -> Vec<String> {
+        if !matches!(remedy, Remedy::LeaveAl2) {
+            return CommandLine.ways(remedy);
+        }
+        let migrate_key = self.keys.key_for(Action::Migrate);
+        vec![format!(
+            "press {migrate_key} to move to AL2023 or Bottlerocket"
+        )]
+    }
+
+    fn is_the_command_line(&self) -> bool {
+        true
+    }
+}
