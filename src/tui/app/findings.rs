@@ -75,7 +75,7 @@ impl App {
         let Some(step) = finding.key().and_then(WizardStep::holding) else {
             return true;
         };
-        if self.is_about_a_certificate_path(finding) {
+        if self.is_about_unfinished_text(finding) {
             return false;
         }
 
@@ -98,13 +98,14 @@ impl App {
         }
     }
 
-    /// Says whether the finding is about the private CA field, while that holds a file path that has
-    /// yet to be replaced by the file's certificates.
-    fn is_about_a_certificate_path(&self, finding: &Finding) -> bool {
+    /// Says whether the finding is about the field that is being typed, while that holds a name that
+    /// is still being completed, or a path that has yet to be replaced by the file's certificates.
+    fn is_about_unfinished_text(&self, finding: &Finding) -> bool {
         let Some(typing) = &self.typing else {
             return false;
         };
-        finding.is_about(&typing.address.path()) && typing.is_certificate_path()
+        let is_unfinished = typing.suggestions.is_some() || typing.is_certificate_path();
+        is_unfinished && finding.is_about(&typing.address.path())
     }
 
     /// Says whether the finding is about the set-up item whose form is open.

@@ -342,3 +342,17 @@ fn the_boot_order_has_eksctls_commands_before_the_bootstrap_of_al2() {
     assert!(screen.contains("1 your preBootstrapCommands"), "{screen}");
     assert!(screen.contains("2 bootstrap.sh runs"), "{screen}");
 }
+
+#[test]
+fn a_group_with_a_fault_is_called_sound_only_once_its_file_is_written() {
+    let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS)]);
+    let screen = wizard
+        .filter("reports")
+        .press("Enter Esc")
+        .pause()
+        .words(120, 35);
+    assert!(screen.contains("The file still has its fault"), "{screen}");
+
+    let screen = wizard.press("w w Up").pause().words(120, 35);
+    assert!(screen.contains("✓ No errors or warnings"), "{screen}");
+}

@@ -182,13 +182,14 @@ fn label_width(menu: &Menu, list_width: u16) -> u16 {
         widest_detail = widest_detail.max(item.detail.width());
     }
 
-    let detail_width = to_u16(widest_detail).min(list_width * 2 / 3);
-    // In the palette the details are values of any length, and the labels matter more.
-    let detail_width = if menu.searches_help {
-        detail_width.min(list_width / 4)
+    // In the palette, and below a diagnosis, the labels say more than the values and lines beside them.
+    let labels_come_first = menu.searches_help || !menu.introduction.is_empty();
+    let max_detail_width = if labels_come_first {
+        list_width / 4
     } else {
-        detail_width
+        list_width * 2 / 3
     };
+    let detail_width = to_u16(widest_detail).min(max_detail_width);
     to_u16(widest_label).min(list_width.saturating_sub(AROUND_LABEL_WIDTH + detail_width))
 }
 

@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::draw::{after_symbol, indented, limit_lines, wrapped};
 use crate::finding::{Finding, Rule, Severity};
+use crate::sync::InPlaceGroup;
 use crate::syntax::text;
 use crate::tui::action::{Action, Screen};
 use crate::tui::app::{App, AwsQuestion, Notice};
@@ -136,7 +137,14 @@ fn readiness(app: &App) -> (String, StyleRole) {
     if app.session.awaits_syntax_check() || !problems.is_empty() {
         return (String::new(), StyleRole::Muted);
     }
-    if app.session.group_in_place().is_some() || app.session.is_a_base() {
+    let group_in_place = app.session.group_in_place();
+    if group_in_place.is_some_and(InPlaceGroup::has_a_fault_to_mend) {
+        let write_key = app.key_for(Action::Write);
+        let text =
+            format!("! The file still has its fault. Press {write_key} to see how it is mended.");
+        return (text, StyleRole::Warning);
+    }
+    if group_in_place.is_some() || app.session.is_a_base() {
         return ("✓ No errors or warnings.".to_owned(), StyleRole::Success);
     }
     if app.session.export().text.is_empty() {

@@ -46,7 +46,7 @@ pub fn draw(
     let inner = draw_pane(frame, area, pane(theme, &title, Focus::Elsewhere));
 
     let first_index = (suggestions.selected_index + 1).saturating_sub(inner.height.into());
-    let name_width = inner.width.saturating_sub(KIND_WIDTH + 1);
+    let name_width = inner.width.saturating_sub(KIND_WIDTH + 2);
     let mut lines = Vec::new();
     for (index, suggestion) in suggestions
         .all
@@ -55,7 +55,7 @@ pub fn draw(
         .skip(first_index)
         .take(MOST_ROWS)
     {
-        let name = format!(" {}", padded(&suggestion.name, name_width));
+        let name = format!(" {} ", padded(&suggestion.name, name_width));
         let kind = padded(suggestion.kind, KIND_WIDTH);
         lines.push(if index == suggestions.selected_index {
             Line::styled(name + &kind, theme.get(StyleRole::Selected))
