@@ -86,6 +86,12 @@ impl Document {
         !self.lineage.is_broken && !self.is_set(Key::Os) && !self.is_set(Key::AmiMode)
     }
 
+    /// Says whether the preset describes no node group of its own. `is_extended` says whether other
+    /// presets extend it.
+    pub fn serves_only_as_a_base(&self, is_extended: bool) -> bool {
+        self.is_only_a_base() || (is_extended && !self.has_own_destination())
+    }
+
     /// Says whether the preset's own file, not counting its bases, says where its export is
     /// written. Such a preset describes a real node group, even if other presets extend it.
     pub fn has_own_destination(&self) -> bool {

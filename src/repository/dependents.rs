@@ -41,7 +41,7 @@ pub fn presets_that_extend(base: &Path, folder: &Path, reach: FileReach) -> Resu
         {
             let path = document.origin.file.as_deref().map(files::resolved);
             let is_extended = path.is_some_and(|path| extended.contains(&path));
-            if !document.is_only_a_base() && (!is_extended || document.has_own_destination()) {
+            if !document.serves_only_as_a_base(is_extended) {
                 dependents.push(document);
             }
         }

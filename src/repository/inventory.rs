@@ -128,8 +128,7 @@ impl InventoryRow {
         };
 
         let path = files::resolved(Path::new(&file));
-        let is_a_base = document.is_only_a_base()
-            || (extended.contains(&path) && !document.has_own_destination());
+        let is_a_base = document.serves_only_as_a_base(extended.contains(&path));
         let mut group = GroupRow::of_preset(document, &file);
         group.findings.clone_from(&preset.findings);
         if is_a_base && !extended.contains(&path) {

@@ -17,6 +17,7 @@ use super::key::{
     user_data,
 };
 use super::launch_template::LaunchTemplate::{Existing, MadeByEks, MadeByModule};
+use super::modules::ModuleVersion;
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool, policies, terraform};
@@ -39,6 +40,9 @@ pub const RELEASE: &str = "ami_release_version";
 /// While this input is true, the module ignores `ami_release_version`.
 pub const NEWEST_RELEASE: &str = "use_latest_ami_release_version";
 pub const PLATFORM: &str = "platform";
+/// From this release a self-managed group ignores `platform`, and goes by `ami_type` alone.
+/// <https://github.com/terraform-aws-modules/terraform-aws-eks/pull/3068>
+pub const FIRST_WITHOUT_PLATFORM: ModuleVersion = ModuleVersion::new(20, 14, 0);
 pub const BOOTSTRAP_SWITCH: &str = "enable_bootstrap_user_data";
 pub const TEMPLATE_PATH: &str = "user_data_template_path";
 pub const ROLE_ARN: &str = "iam_role_arn";

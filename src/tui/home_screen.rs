@@ -84,7 +84,7 @@ impl HomeScreen {
             folders.push(home.presets().folder().to_owned());
         }
         let version_to_try = self.trial.as_ref().map(|trial| trial.version);
-        match Scan::start(folders, home, reach, version_to_try) {
+        match Scan::start(folders, session.sync_options(), reach, version_to_try) {
             Ok(scan) => self.scan = Some(scan),
             Err(error) => self.fault = Some(format!("cannot search the folder: {error}")),
         }

@@ -137,14 +137,7 @@ impl WriteReport {
                 StyleRole::Base,
             ));
         }
-        for remark in &self.remarks {
-            lines.push(PageLine::labelled(
-                "i ",
-                StyleRole::Muted,
-                remark,
-                StyleRole::Base,
-            ));
-        }
+        lines.extend(marked_lines("i ", StyleRole::Muted, &self.remarks));
         lines
     }
 
@@ -216,26 +209,11 @@ impl PendingWrite {
         }
         let consent = report.consent(&changes);
 
-        let mut lines = Vec::new();
-        for refusal in &report.refusals {
-            lines.push(PageLine::labelled(
-                "✗ ",
-                StyleRole::Error,
-                refusal,
-                StyleRole::Base,
-            ));
-        }
+        let mut lines = marked_lines("✗ ", StyleRole::Error, &report.refusals);
         if consent != Consent::Impossible {
             lines.extend(report.effect_lines(keys));
         }
-        for reason in &report.left_alone {
-            lines.push(PageLine::labelled(
-                "! ",
-                StyleRole::Warning,
-                reason,
-                StyleRole::Base,
-            ));
-        }
+        lines.extend(marked_lines("! ", StyleRole::Warning, &report.left_alone));
         if consent != Consent::Impossible {
             lines.extend([
                 PageLine::Blank,
@@ -270,6 +248,14 @@ impl PendingWrite {
         }
         text::join(names.iter().map(|path| path.display()), " and ")
     }
+}
+
+/// Returns a line for each text, after a `mark` in the colour of `role`.
+fn marked_lines(mark: &str, role: StyleRole, texts: &[String]) -> Vec<PageLine> {
+    texts
+        .iter()
+        .map(|text| PageLine::labelled(mark, role, text, StyleRole::Base))
+        .collect()
 }
 
 /// Joins names with commas. Of a long list, it gives the first and counts the rest.

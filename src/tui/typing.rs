@@ -128,14 +128,18 @@ impl Typing {
         }
     }
 
-    /// Says whether new text would land beside `{ file = "…" }`. That would turn the reference into
-    /// a command, and the file's script would no longer run.
-    pub fn is_beside_a_script_file(&self) -> bool {
-        if self.script_file().is_none() || self.editor.has_selection() {
-            return false;
+    /// Returns the script's file, if new text would land beside `{ file = "…" }`. That would turn
+    /// the reference into a command, and the file's script would no longer run.
+    pub fn script_file_beside_the_cursor(&self) -> Option<String> {
+        let file = self.script_file()?;
+        let column = self.editor.cursor().column;
+        let length = self.editor.lines()[0].trim_end().chars().count();
+
+        let is_inside_the_braces = column > 0 && column < length;
+        if is_inside_the_braces || self.editor.has_selection() {
+            return None;
         }
-        let column = self.editor.widget().cursor().1;
-        column == 0 || column >= self.editor.lines()[0].trim_end().chars().count()
+        Some(file)
     }
 
     /// Says whether Enter starts a new line. Otherwise Enter goes on to the next field.

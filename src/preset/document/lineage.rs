@@ -102,6 +102,13 @@ impl Lineage {
         Some(base?.source.origin.label())
     }
 
+    /// Does what [`Self::base_of`] does, and leaves out the base's folder.
+    pub fn base_file_name(&self, path: &KeyPath) -> Option<String> {
+        let file = self.base_of(path)?;
+        let name = file.rsplit(['/', '\\']).next().unwrap_or(&file);
+        Some(name.to_owned())
+    }
+
     /// Returns the name of each file that set any part of the value at `path`, in the order in
     /// which the files apply.
     pub fn files_of(&self, path: &KeyPath) -> Vec<String> {

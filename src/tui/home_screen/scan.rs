@@ -13,7 +13,6 @@ use crate::eks::Kubernetes;
 use crate::repository::{Inventory, InventoryRequest, Progress, SyncStanding};
 use crate::sync::WriteOptions;
 use crate::system::files::FileReach;
-use crate::system::home::Home;
 use crate::tui::app::describe_error;
 
 /// A search that is under way. If this is dropped, the thread ends after its current stage.
@@ -36,7 +35,7 @@ pub enum ScanResult {
 impl Scan {
     pub fn start(
         folders: Vec<PathBuf>,
-        home: &Home,
+        options: WriteOptions,
         reach: FileReach,
         version_to_try: Option<Kubernetes>,
     ) -> std::io::Result<Self> {
@@ -46,10 +45,6 @@ impl Scan {
             reach,
             kubernetes: None,
             progress: progress.clone(),
-        };
-        let options = WriteOptions {
-            home: Some(home.clone()),
-            ..WriteOptions::default()
         };
 
         let (sender, results) = mpsc::channel();

@@ -180,11 +180,8 @@ fn fold_caption<'a>(
 
 /// Returns the title above a script. It says when the script runs, or which base it comes from.
 fn divider<'a>(session: &Session, script: &'a StageScript, is_decoded: bool) -> PreviewLine<'a> {
-    let remark = match session.document().lineage.base_of(&script.source) {
-        Some(base) => format!(
-            "from {}",
-            base.rsplit(['/', '\\']).next().unwrap_or_default()
-        ),
+    let remark = match session.document().lineage.base_file_name(&script.source) {
+        Some(base) => format!("from {base}"),
         None => match script.stage {
             Stage::Pre => "before the kubelet",
             Stage::EveryBoot => "at every boot",

@@ -33,12 +33,9 @@ pub fn refuse_text_beside_a_script_file(app: &mut App) -> bool {
     let Some(typing) = &app.typing else {
         return false;
     };
-    let Some(file) = typing.script_file() else {
+    let Some(file) = typing.script_file_beside_the_cursor() else {
         return false;
     };
-    if !typing.is_beside_a_script_file() {
-        return false;
-    }
 
     let editor_key = app.key_for(Action::ExternalEditor);
     app.show_notice(Notice::Caution(format!(

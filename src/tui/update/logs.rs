@@ -117,15 +117,14 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
 
     let mut suspects: Vec<Suspect> = Vec::new();
     for row in rows {
-        let Some(found) = row
-            .found
-            .as_ref()
-            .filter(|found| found.kind == RowKind::Preset)
-        else {
+        let Some(found) = &row.found else {
             continue;
         };
         let runs_another_os = diagnosis.os.is_some() && diagnosis.os != found.group.os;
-        let Some(document) = found.document.as_ref().filter(|_| !runs_another_os) else {
+        if found.kind != RowKind::Preset || runs_another_os {
+            continue;
+        }
+        let Some(document) = &found.document else {
             continue;
         };
         let Some(suspect) = Suspect::in_preset(document, diagnosis) else {

@@ -259,7 +259,8 @@ fn failure_policy(app: &App, key: Key) -> &'static str {
 fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
     let stage = Stage::holding(&key.path())?;
     let scripts = app.session.export().preset.commands.scripts_of(stage);
-    let base_files = scripts.filter_map(|script| field::base_file_name(app, &script.source));
+    let lineage = &app.session.document().lineage;
+    let base_files = scripts.filter_map(|script| lineage.base_file_name(&script.source));
 
     let list = text::join(base_files, ", ");
     if list.is_empty() { None } else { Some(list) }

@@ -214,7 +214,7 @@ fn default_span(app: &App, text: &str, width: u16) -> Span<'static> {
 
 /// Styles a value. One that comes from a base preset is dim, and is followed by that file's name.
 fn value_with_base(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'static> {
-    let Some(base_file) = base_file_name(app, path) else {
+    let Some(base_file) = app.session.document().lineage.base_file_name(path) else {
         // Strings are green in most themes, and in the review green means that all is well.
         let role = match app.form.step {
             WizardStep::Review => StyleRole::Base,
@@ -228,14 +228,6 @@ fn value_with_base(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'
     let value_width = width.saturating_sub(to_u16(suffix.width())).max(width / 2);
     let text = truncated(value, value_width) + &suffix;
     Span::styled(truncated(&text, width), app.theme.get(StyleRole::Muted))
-}
-
-/// Returns the file name, without its folder, of the base preset from which the value at `path` is
-/// inherited. Returns `None` if the value is not inherited.
-pub fn base_file_name(app: &App, path: &KeyPath) -> Option<String> {
-    let file = app.session.document().lineage.base_of(path)?;
-    let name = file.rsplit(['/', '\\']).next().unwrap_or(&file);
-    Some(name.to_owned())
 }
 
 /// Returns the number of rows that the editor's text takes when it wraps at `width` columns.

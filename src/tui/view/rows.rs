@@ -138,7 +138,7 @@ fn setup_item_line(
     columns: Columns,
 ) -> Line<'static> {
     let mut line = row_head(app, row_index, columns);
-    let Some(base_file) = field::base_file_name(app, &item.path()) else {
+    let Some(base_file) = app.session.document().lineage.base_file_name(&item.path()) else {
         line.extend(setup_item::summary(app, item, columns.value_width()));
         return line;
     };

@@ -14,9 +14,6 @@ use crate::tools::terraform_aws_eks as keys;
 
 /// From this release `ami_type` picks the template. Before it, `platform` alone does.
 pub const FIRST_BY_AMI_TYPE: ModuleVersion = ModuleVersion::new(20, 9, 0);
-/// From this release a self-managed group ignores `platform`.
-/// <https://github.com/terraform-aws-modules/terraform-aws-eks/pull/3068>
-const FIRST_WITHOUT_PLATFORM: ModuleVersion = ModuleVersion::new(20, 14, 0);
 
 /// Which of its templates for user data the module renders.
 pub struct TemplateChoice {
@@ -46,7 +43,7 @@ impl EksModule<'_> {
     fn falls_back_on_platform(&self) -> bool {
         match self.kind {
             GroupKind::Managed => self.pin.version.major < 21,
-            GroupKind::SelfManaged => self.pin.version < FIRST_WITHOUT_PLATFORM,
+            GroupKind::SelfManaged => self.pin.version < keys::FIRST_WITHOUT_PLATFORM,
         }
     }
 

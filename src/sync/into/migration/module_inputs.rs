@@ -12,8 +12,8 @@ use crate::syntax::hcl;
 use crate::syntax::tree::Tree;
 use crate::tools::modules::{Availability, Interface, ModuleVersion};
 use crate::tools::terraform_aws_eks::{
-    AMI_ID, BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH, PLATFORM, POST_BOOTSTRAP_USER_DATA,
-    POST_NODEADM, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, TEMPLATE_PATH,
+    AMI_ID, BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH, FIRST_WITHOUT_PLATFORM, PLATFORM,
+    POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, TEMPLATE_PATH,
 };
 
 const AL2_INPUTS: [&str; 3] = [
@@ -21,10 +21,6 @@ const AL2_INPUTS: [&str; 3] = [
     POST_BOOTSTRAP_USER_DATA,
     BOOTSTRAP_EXTRA_ARGS,
 ];
-
-/// From this release a self-managed group goes by `ami_type` alone.
-/// <https://github.com/terraform-aws-modules/terraform-aws-eks/pull/3068>
-const FIRST_WITHOUT_PLATFORM: ModuleVersion = ModuleVersion::new(20, 14, 0);
 
 /// One item of `cloudinit_pre_nodeadm`.
 struct CloudInitPart {
