@@ -18,9 +18,11 @@ pub fn each(input: &mut dyn Read, mut visit: impl FnMut(usize, &str)) -> io::Res
     let mut piece = Vec::new();
     let mut counter = LineCounter::default();
 
+    // Each piece runs up to the next line feed, unless it is cut at a limit on its length.
     while read_piece(&mut input, &mut piece)? {
         let text = String::from_utf8_lossy(&piece);
         if let Some(console) = console_output(&text) {
+            // The AWS CLI prints a whole console log as one JSON string.
             visit_lines(&console, counter.number, &mut visit);
         } else if counter.lines_end_in_carriage_returns(&text) {
             for line in text.split_inclusive('\r') {

@@ -178,6 +178,7 @@ impl Log {
         let signature = SIGNATURES[row];
         self.record_progress_shown_by_error(signature, pattern, number, line);
 
+        // The error is ignored if another error shows that the boot passed the step that it blocks.
         // For example, one timeout means little while the API server keeps answering "Unauthorized".
         let is_contradicted = self.has_unresolved_cause_that_proves(signature.blocks);
         if is_contradicted {
@@ -328,7 +329,7 @@ impl Log {
 
         match signature.explained_by {
             Some(output) => self.add_reason(&mut matched, output, line),
-            None if signature.role.is_known_by_shape() => {
+            None if signature.role.is_generic() => {
                 matched.append(&Record::parse(line).gist());
             }
             None => {}
@@ -336,13 +337,18 @@ impl Log {
         Some(matched)
     }
 
-    /// Improves a bare `report` that a unit or a script failed. Moves `matched` to the line of its
-    /// `output` that best explains the failure, and appends that line to the message.
+    /// Adds the reason to `matched`, the record of a log line (`report`) that says only that a unit
+    /// or a script failed. The reason is the line of the earlier `output` that best explains the
+    /// failure: `matched` then points at that line, and quotes it in its message.
+    ///
+    /// If the log has no such line, a failed unit no longer counts as a cause, and the message for
+    /// a failed script says that its output is missing.
     fn add_reason(&self, matched: &mut MatchedLine, output: EarlierOutput, report: &str) {
         if let Some(RecentLine { number, text }) = self.recent.reason_in(output) {
             let record = Record::parse(text);
-            let start = text.len() - record.message.len();
-            matched.place = self.place(*number, text, start..text.len());
+            // The message is the end of the line, after any time and program name.
+            let message_start = text.len() - record.message.len();
+            matched.place = self.place(*number, text, message_start..text.len());
             matched.append(&record.gist());
             return;
         }
@@ -380,9 +386,12 @@ impl Log {
             shortened(&masked)
         };
 
+        // The underline covers the start of the match, up to half of the width that is shown.
         let matched = masked.get(span).unwrap_or_default();
-        let underlined = &matched[..matched.floor_char_boundary(Place::LONGEST_SHOWN / 2)];
-        Place::of_line(&self.name, number, shown).narrowed(underlined, 0)
+        let underline_length = matched.floor_char_boundary(Place::LONGEST_SHOWN / 2);
+        let occurrences_to_skip = 0;
+        Place::of_line(&self.name, number, shown)
+            .narrowed(&matched[..underline_length], occurrences_to_skip)
     }
 }
 

@@ -75,7 +75,9 @@ impl LogPattern {
             .as_ref()
     }
 
-    /// Returns the texts with which a match can start, or `None` if there are too many to list.
+    /// Returns the literal texts with which a match can start, such as `Error` and `error` for
+    /// `[Ee]rror.*`. Returns `None` if there are too many to list, or if one is too short to rule
+    /// any lines out.
     fn openings(&self) -> Option<Vec<Vec<u8>>> {
         let syntax = regex_syntax::parse(&self.expression).ok()?;
         let openings = Extractor::new()
@@ -124,8 +126,10 @@ impl LogPatterns {
                 always_tried.push(index);
                 continue;
             };
-            openings.extend(own_openings);
-            pattern_of_opening.resize(openings.len(), index);
+            for opening in own_openings {
+                openings.push(opening);
+                pattern_of_opening.push(index);
+            }
         }
 
         Self {
@@ -184,7 +188,11 @@ pub fn is_never_a_reason(line: &str) -> bool {
     for pattern in matching(line) {
         match pattern.clue {
             Clue::Irrelevant => return true,
-            Clue::Signature(row) => return SIGNATURES[row].role >= SignatureRole::Symptom,
+            // The first known error that matches is the most specific, so it decides.
+            Clue::Signature(row) => {
+                let role = SIGNATURES[row].role;
+                return matches!(role, SignatureRole::Symptom | SignatureRole::Harmless);
+            }
             _ => {}
         }
     }

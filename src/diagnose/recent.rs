@@ -51,6 +51,7 @@ impl RecentLines {
     pub fn reason_in(&self, output: EarlierOutput) -> Option<&RecentLine> {
         match output {
             EarlierOutput::Script => self.reason_of_script(),
+            // An empty list stands for whichever program wrote last.
             EarlierOutput::Programs([]) => self.last_error_of(&[self.last_program()?]),
             EarlierOutput::Programs(programs) => self.last_error_of(programs),
         }

@@ -95,8 +95,9 @@ impl SignatureRole {
         self <= Self::Fallback
     }
 
-    /// Says whether a line with this role is known by nothing but its level or its form.
-    pub fn is_known_by_shape(self) -> bool {
+    /// Says whether this role is for a line that merely looks like a fatal error, an error or a
+    /// warning, as one logged at the level `ERROR` does, and matches no specific known failure.
+    pub fn is_generic(self) -> bool {
         matches!(self, Self::FatalLine | Self::ErrorLine | Self::WarningLine)
     }
 }
@@ -184,7 +185,9 @@ impl Signature {
         }
     }
 
-    /// Records that the line says how the node ended up, whatever its log showed before.
+    /// Marks a known log line as a verdict: a report by EKS, Karpenter or the API server that the
+    /// node failed, such as "Kubelet stopped posting". It cancels any progress that earlier lines
+    /// showed.
     pub const fn overrules_progress(self) -> Self {
         Self {
             is_a_verdict: true,

@@ -181,9 +181,12 @@ fn node_state(reached: Option<Milestone>, problems: &[&MatchedLine]) -> NodeStat
     }
 }
 
-/// Removes from `dismissed` the errors that are normal early in a boot, but whose log shows no step
-/// of the boot, so that they may have come later. Returns the first as a suspect. Does nothing if
-/// there is a `symptom` of another failure, which would explain such errors.
+/// Removes the undated errors from `dismissed`, the lines judged harmless, and returns the first
+/// one as a suspect. Does nothing if there is a `symptom` of another failure, which would explain
+/// them.
+///
+/// Some errors, such as a missing CNI, are harmless only for a short time early in a boot. Such an
+/// error is undated if its log shows no step of the boot, so that it may have come much later.
 fn take_undated_error<'a>(
     dismissed: &mut Vec<LineInLog<'a>>,
     symptom: Option<&MatchedLine>,
@@ -199,21 +202,26 @@ fn take_undated_error<'a>(
         .min_by_key(|line| line.position)
 }
 
-/// Returns the first fatal line among the `problems`. A mere error will do only if a `symptom`
-/// shows that the node is in trouble, or if the logs are an excerpt that shows no step of a boot.
+/// Picks a suspect among the `problems` that match no specific known failure: the first fatal line,
+/// or else the first error, or else the first warning. `symptom` is a line that shows that the node
+/// is in trouble, and `reached` is the furthest step of the boot that the logs show.
 fn first_unexplained_line<'a>(
     problems: &[&'a MatchedLine],
     symptom: Option<&MatchedLine>,
     reached: Option<Milestone>,
 ) -> Option<&'a MatchedLine> {
-    let accepts_an_error = symptom.is_some() || reached.is_none();
+    // Healthy nodes log errors and warnings too, so those count only in some circumstances.
+    let is_an_excerpt = reached.is_none();
+    let accepts_an_error = is_an_excerpt || symptom.is_some();
+    let accepts_a_warning = is_an_excerpt && symptom.is_none();
+
     problems
         .iter()
         .copied()
         .filter(|line| match line.role {
             SignatureRole::FatalLine => true,
             SignatureRole::ErrorLine => accepts_an_error,
-            SignatureRole::WarningLine => symptom.is_none() && reached.is_none(),
+            SignatureRole::WarningLine => accepts_a_warning,
             _ => false,
         })
         .min_by_key(|line| (line.role, line.position))
@@ -368,8 +376,7 @@ fn harmless_findings(mut dismissed: Vec<LineInLog>) -> Vec<Finding> {
         // A symptom or an unknown error that went away is not worth a note, and a failed script is
         // never harmless.
         let role = entry.line.role;
-        !role.is_known_by_shape()
-            && !matches!(role, SignatureRole::Symptom | SignatureRole::FailedScript)
+        !role.is_generic() && !matches!(role, SignatureRole::Symptom | SignatureRole::FailedScript)
     });
     dismissed.sort_by_key(|entry| (&entry.log.name, entry.line.position));
 
