@@ -30,7 +30,8 @@ impl OpenQuestion {
         }
     }
 
-    /// Says whether both questions compare one subject with a literal, so that only one can hold.
+    /// Says whether both questions compare the same subject with a literal, as `os == "al2"` and
+    /// `os == "windows"` do. If their literals differ, at most one of them can hold.
     fn excludes(&self, other: &Self) -> bool {
         self.subject == other.subject && self.literal.is_some() && other.literal.is_some()
     }
@@ -82,13 +83,16 @@ pub struct AnswerPlan {
 }
 
 impl AnswerPlan {
+    /// Returns the answer that is planned for a condition, or `true` if the plan does not mention
+    /// it.
     pub fn answer_to(&self, question: &OpenQuestion) -> bool {
         self.answers.get(question).copied().unwrap_or(true)
     }
 }
 
 impl Exploration {
-    /// Records the branches that one reading took.
+    /// Records `route`, the branches that one pass over the file took, in order. The opposite of
+    /// each is queued for a later pass, unless it has been visited already.
     pub fn add_route(&mut self, route: &[Branch]) {
         let route: Rc<[Branch]> = route.into();
         for (position, taken) in route.iter().enumerate() {
@@ -105,7 +109,9 @@ impl Exploration {
             .retain(|untaken| !self.visited.contains(&untaken.branch));
     }
 
-    /// Plans a reading that takes an untaken branch. Returns `None` if there is no such branch.
+    /// Chooses the answers to conditions for the next pass over the file, so that it reaches the
+    /// first branch that no pass has taken yet (its `aim`). Returns `None` if there is no such
+    /// branch.
     pub fn plan_next_reading(&mut self) -> Option<AnswerPlan> {
         let UntakenBranch {
             branch: aim,
@@ -116,17 +122,21 @@ impl Exploration {
         // Each branch is aimed at only once, since the conditions around it may rule it out.
         self.visited.insert(aim.clone());
 
-        // In each of these steps, the answers replace those of the step before.
+        // Each step below overrides the steps before it. The starting point is the `route` of the
+        // earlier pass that met the aim's condition.
         let mut answers = HashMap::new();
         for taken in route.iter() {
             answers.insert(taken.question.clone(), taken.answer);
         }
+        // Taking other untaken branches at the same time saves passes.
         for UntakenBranch { branch, .. } in &self.untaken {
             answers.insert(branch.question.clone(), branch.answer);
         }
+        // The answers that led to the aim's condition have to stay as they were.
         for taken in way_there {
             answers.insert(taken.question.clone(), taken.answer);
         }
+        // If the aim is `os == "al2"`, then `os` must not equal any other literal.
         for (question, answer) in &mut answers {
             if aim.answer && aim.question.excludes(question) {
                 *answer = false;

@@ -56,7 +56,9 @@ impl UnresolvedUse {
         uses
     }
 
-    /// Lists the unresolved expressions of a text. `shapes_the_group` is given each trimmed line.
+    /// Lists the unresolved expressions of a text. `shapes_the_group` is given an expression's
+    /// trimmed line, and says whether any finding about the group may depend on the expression, as
+    /// when it decides the OS.
     fn all_in_text(text: &MappedText, shapes_the_group: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut uses = Vec::new();
         if !unknown::is_in(text) {
@@ -88,15 +90,18 @@ pub struct Premise {
 }
 
 impl Premise {
-    /// Describes all that the groups depend on.
+    /// Returns a clause that says what was assumed to read the group, such as "with the default of
+    /// var.os, when var.gpu is true".
     pub fn of_the_group(&self) -> String {
         self.wording(&self.defaults_in(|_| true))
     }
 
-    /// Describes what a finding at the place `at` depends on.
+    /// Returns a clause that says what was assumed for a finding at the place `at`, such as "with
+    /// the default of var.os". It names the variable defaults that are used on that line.
     fn of_a_finding(&self, at: Option<&Place>) -> String {
         let mut defaults = at.map_or_else(Vec::new, |at| self.defaults_at(at));
         if defaults.is_empty() {
+            // Any finding may depend on a value that decides the OS or whole lines of user data.
             defaults = self.defaults_in(|used| used.shapes_the_group);
         }
         self.wording(&defaults)
@@ -114,7 +119,9 @@ impl Premise {
         self.defaults_in(|used| used.line == line)
     }
 
-    /// Returns the variables with a default that the wanted expressions name, each once.
+    /// Returns the variables, such as `var.os`, that were given their defaults and appear in an
+    /// unresolved expression that passes `is_wanted`. Each is listed once. The search stops once
+    /// there are more than a message can name.
     fn defaults_in(&self, is_wanted: impl Fn(&UnresolvedUse) -> bool) -> Vec<&str> {
         let mut names = Vec::new();
         for used in self.uses.iter().filter(|used| is_wanted(used)) {
@@ -170,14 +177,16 @@ fn variable_declared_around(at: &Place) -> Option<String> {
 }
 
 impl NodeGroup {
-    /// Returns the group's premise, in which only the defaults that bear on `finding` are named.
+    /// Returns the clause that tells the user what was assumed for `finding`, such as "with the
+    /// default of var.os", or `None` if nothing was. Unlike the group's own `premise`, it names
+    /// only the defaults that bear on this finding.
     pub fn premise_of(&self, finding: &Finding) -> Option<String> {
         let whole_premise = self.premise.as_ref()?;
         let Some(assumed) = &self.assumed else {
             return Some(whole_premise.clone());
         };
 
-        // The reader of a tool may have put a caveat of its own in front.
+        // The premise may start with a caveat such as "if amiFamily is AL2, and ", which is kept.
         let caveat = whole_premise.strip_suffix(&assumed.of_the_group());
         let narrowed = assumed.of_a_finding(finding.place());
         Some(format!("{}{narrowed}", caveat.unwrap_or_default()))
