@@ -42,8 +42,23 @@ enum ActionRole {
 
 /// A block, such as an `if` or a `range`, whose end has not been reached yet.
 struct OpenCondition {
+    /// The text of the current branch goes into the output.
     is_kept: bool,
+    /// The current branch or an earlier one is kept, so any later `else` is left out.
     has_kept_a_branch: bool,
+}
+
+impl OpenCondition {
+    const KEPT: Self = Self::first_branch(true);
+    const LEFT_OUT: Self = Self::first_branch(false);
+
+    /// Starts a template block, such as an `if`. Its text goes into the output only if `is_kept`.
+    const fn first_branch(is_kept: bool) -> Self {
+        Self {
+            is_kept,
+            has_kept_a_branch: is_kept,
+        }
+    }
 }
 
 struct Filler<'a> {
@@ -54,7 +69,8 @@ struct Filler<'a> {
     blocks_left_out: usize,
 }
 
-/// Fills in a template of Helm or Jinja. Returns `None` if `assumptions` leave a condition open.
+/// Renders a Helm or Jinja template: copies its plain text, and replaces each action (a tag such as
+/// `{{ .Values.x }}`) with what it prints. Returns `None` if `assumptions` leave a condition open.
 pub fn fill(text: &MappedText, chart: &Chart, assumptions: &Assumptions) -> Option<MappedText> {
     let mut filler = Filler {
         chart,
@@ -62,9 +78,6 @@ pub fn fill(text: &MappedText, chart: &Chart, assumptions: &Assumptions) -> Opti
         blocks: Vec::new(),
         blocks_left_out: 0,
     };
-    let mut filled = MappedText::default();
-    let mut position = 0;
-    let mut trims_start = false;
     // Helm has only `{{ }}`. Jinja's `{% %}` and `{# #}` are plain text in its templates.
     let marks = if is_for_helm(text) {
         &MARKS[..1]
@@ -72,51 +85,42 @@ pub fn fill(text: &MappedText, chart: &Chart, assumptions: &Assumptions) -> Opti
         &MARKS[..]
     };
 
+    let mut filled = MappedText::default();
+    let mut previous: Option<TemplateAction> = None;
     loop {
-        let action = next_action(text, position, marks);
-
-        // The text up to the action is copied. `{{-` and `-}}` trim the white space beside them.
+        let position = previous.as_ref().map_or(0, |action| action.end);
+        let next = next_action(text, position, marks);
         if filler.is_printing() {
-            let end = action.as_ref().map_or(text.len(), |action| action.start);
-            let trims_end = action
-                .as_ref()
-                .is_some_and(|action| action.inside.starts_with("- "));
-            let literal = &text[position..end];
-            let from = if trims_start {
-                end - literal.trim_start().len()
-            } else {
-                position
-            };
-            let to = if trims_end {
-                position + literal.trim_end().len()
-            } else {
-                end
-            };
-            filled.push(text.slice(from..to.max(from)));
+            filled.push(text_between(text, previous.as_ref(), next.as_ref()));
         }
 
-        let Some(action) = action else {
+        let Some(action) = next else {
             return Some(filled);
         };
-        position = action.end;
-        trims_start = action.inside.ends_with(" -");
-
-        let code = action.inside.trim_matches(['-', ' ', '\n', '\t']);
-        // A named template that declares a group is read where it is defined, as a document of its own.
-        if code.starts_with("define ") && starts_with_a_group(&text[position..]) {
-            filler.open_block(true);
-            filled.push("\n---\n");
-            continue;
-        }
-
-        assumptions.note_condition_at(text.place_near(action.start));
-        let role = filler.apply_action(code)?;
-        // A Jinja `{% %}` or `{# #}` tag that is not recognised is assumed to print nothing.
-        let is_a_value = role == ActionRole::PrintsAValue && text[action.start..].starts_with("{{");
-        if is_a_value && filler.is_printing() {
-            filled.push(filler.print(code, text, action.start));
-        }
+        filler.run_action(&action, text, &mut filled)?;
+        previous = Some(action);
     }
+}
+
+/// Returns the plain text between two actions of a template, less the white space that a `-}}`
+/// before it or a `{{-` after it trims. A missing action stands for the start or end of `text`.
+fn text_between(
+    text: &MappedText,
+    previous: Option<&TemplateAction>,
+    next: Option<&TemplateAction>,
+) -> MappedText {
+    let mut start = previous.map_or(0, |action| action.end);
+    let mut end = next.map_or(text.len(), |action| action.start);
+    let plain = &text[start..end];
+
+    if previous.is_some_and(|action| action.inside.ends_with(" -")) {
+        start += plain.len() - plain.trim_start().len();
+    }
+    if next.is_some_and(|action| action.inside.starts_with("- ")) {
+        end -= plain.len() - plain.trim_end().len();
+    }
+    // The two ends cross if the text is all white space and is trimmed from both sides.
+    text.slice(start..end.max(start))
 }
 
 /// Says whether a Helm `define` block declares a node group. `rest` is all the text after its
@@ -164,25 +168,60 @@ impl Filler<'_> {
         self.blocks_left_out == 0
     }
 
+    /// Carries out one `action` of the template `text`, and appends what it prints to `filled`.
+    /// Returns `None` if the action has a condition that cannot be decided.
+    fn run_action(
+        &mut self,
+        action: &TemplateAction,
+        text: &MappedText,
+        filled: &mut MappedText,
+    ) -> Option<()> {
+        let code = action.inside.trim_matches(['-', ' ', '\n', '\t']);
+        // A named template that declares a group is read where it is defined, as a YAML document of
+        // its own.
+        if code.starts_with("define ") && starts_with_a_group(&text[action.end..]) {
+            self.open_block(OpenCondition::KEPT);
+            filled.push("\n---\n");
+            return Some(());
+        }
+
+        self.assumptions
+            .note_condition_at(text.place_near(action.start));
+        let role = self.apply_action(code)?;
+        // A Jinja `{% %}` or `{# #}` tag that is not recognised is assumed to print nothing.
+        let is_a_value = role == ActionRole::PrintsAValue && text[action.start..].starts_with("{{");
+        if is_a_value && self.is_printing() {
+            filled.push(self.print(code, text, action.start));
+        }
+        Some(())
+    }
+
     /// Handles `code`, the inside of one Helm or Jinja tag. Opens or closes a block for `if`,
     /// `else`, `end` and the like, and returns whether the tag prints a value. Returns `None` if
     /// its condition cannot be decided.
     fn apply_action(&mut self, code: &str) -> Option<ActionRole> {
         let (keyword, rest) = code.split_once(char::is_whitespace).unwrap_or((code, ""));
         match keyword {
-            "if" | "with" => self.open_block(self.holds(rest).known()?),
+            "if" | "with" => {
+                let is_kept = self.holds(rest).known()?;
+                self.open_block(OpenCondition::first_branch(is_kept));
+            }
             // The body of a loop is kept once.
-            "range" | "for" | "block" | "raw" => self.open_block(true),
+            "range" | "for" | "block" | "raw" => self.open_block(OpenCondition::KEPT),
             // A definition prints nothing where it is written.
-            "define" | "macro" => self.open_block(false),
+            "define" | "macro" => self.open_block(OpenCondition::LEFT_OUT),
             "else" | "elif" => {
-                let had_a_branch = self
-                    .close_block()
-                    .is_some_and(|block| block.has_kept_a_branch);
+                let earlier_branch = self.close_block();
+                let has_kept_an_earlier_branch =
+                    earlier_branch.is_some_and(|block| block.has_kept_a_branch);
+                // A plain `else` has no condition.
                 let condition = rest.strip_prefix("if ").unwrap_or(rest);
-                let is_kept =
-                    !had_a_branch && (condition.is_empty() || self.holds(condition).known()?);
-                self.open_branch(is_kept, had_a_branch);
+                let is_kept = !has_kept_an_earlier_branch
+                    && (condition.is_empty() || self.holds(condition).known()?);
+                self.open_block(OpenCondition {
+                    is_kept,
+                    has_kept_a_branch: is_kept || has_kept_an_earlier_branch,
+                });
             }
             "end" | "endif" | "endfor" | "endblock" | "endmacro" | "endraw" => {
                 self.close_block();
@@ -200,20 +239,12 @@ impl Filler<'_> {
         Some(ActionRole::PrintsNothing)
     }
 
-    /// Enters a template block. Its text goes into the output only if `is_kept`.
-    fn open_block(&mut self, is_kept: bool) {
-        self.open_branch(is_kept, false);
-    }
-
-    /// Enters one branch of a block. `had_a_branch` says that an earlier branch of it was kept.
-    fn open_branch(&mut self, is_kept: bool, had_a_branch: bool) {
-        if !is_kept {
+    /// Enters a template block, or a further branch of one, such as its `else`.
+    fn open_block(&mut self, block: OpenCondition) {
+        if !block.is_kept {
             self.blocks_left_out += 1;
         }
-        self.blocks.push(OpenCondition {
-            is_kept,
-            has_kept_a_branch: is_kept || had_a_branch,
-        });
+        self.blocks.push(block);
     }
 
     /// Leaves the innermost template block, and returns it. Returns `None` for an unmatched `end`.
@@ -232,26 +263,25 @@ impl Filler<'_> {
         if !self.is_printing() {
             return Truth::No;
         }
-        let subject = condition.trim_start_matches("not ");
-        if subject != condition {
-            let not_count = (condition.len() - subject.len()) / "not ".len();
-            let holds = self.holds(subject);
-            return if not_count.is_multiple_of(2) {
-                holds
-            } else {
-                !holds
-            };
+
+        let mut subject = condition;
+        let mut is_negated = false;
+        while let Some(rest) = subject.strip_prefix("not ") {
+            subject = rest;
+            is_negated = !is_negated;
         }
 
         // A block that `values.yaml` turns off may be turned on at install time, so it is still
         // checked.
         let is_on_by_default = self
-            .look_up(condition)
+            .look_up(subject)
             .is_some_and(|value| value.is_set() && value.str() != "false");
-        if is_on_by_default {
-            return Truth::Yes;
-        }
-        self.assumptions.holds(condition)
+        let holds = if is_on_by_default {
+            Truth::Yes
+        } else {
+            self.assumptions.holds(subject)
+        };
+        if is_negated { !holds } else { holds }
     }
 
     /// Returns the value in the chart's `values.yaml` for a word such as `.Values.name`. Returns
@@ -308,16 +338,15 @@ impl Filler<'_> {
     /// the value is missing, or the pipeline may change it in a way that nodesmith cannot follow.
     fn chart_default(&self, pipeline: &[Vec<&str>]) -> Option<MappedText> {
         let (head, filters) = pipeline.split_first()?;
-        if let [".Files.Get" | "$.Files.Get", name] = head.as_slice()
-            && filters.iter().all(|stage| is_a_known_filter(stage))
-        {
+        let are_filters_known = filters.iter().all(|stage| is_a_known_filter(stage));
+        if are_filters_known && let [".Files.Get" | "$.Files.Get", name] = head.as_slice() {
             return self.chart_file(name);
         }
         let value = head.iter().find_map(|word| self.look_up(word))?;
 
         // The first stage is either the value alone, or a call such as `toYaml .Values.x`.
-        let is_plain_head = head.len() == 1 || is_a_known_filter(head);
-        if !is_plain_head || !filters.iter().all(|stage| is_a_known_filter(stage)) {
+        let is_head_known = head.len() == 1 || is_a_known_filter(head);
+        if !is_head_known || !are_filters_known {
             return None;
         }
 
@@ -353,6 +382,8 @@ impl Filler<'_> {
     }
 }
 
+/// Says whether nodesmith can follow one `stage` of a Helm pipeline, given as its words, such as
+/// `["indent", "4"]`.
 fn is_a_known_filter(stage: &[&str]) -> bool {
     stage
         .first()

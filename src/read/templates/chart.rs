@@ -54,6 +54,7 @@ impl Chart {
             return None;
         }
 
+        // A chart in the current folder has an empty path, and `folder_of` turns that into `.`.
         let description = folder.join("Chart.yaml");
         neighbours::read_text(&folder.join(name), files::folder_of(&description))
     }
