@@ -129,11 +129,12 @@ impl Resolver<'_> {
     /// Returns `None` if the instances are not EKS nodes, if a `Condition` leaves them out, or if
     /// the work budget is used up.
     fn read_group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<NodeGroup> {
-        if self.budget.is_used_up()
-            || !self
-                .budget
-                .spend(holder.size_in_memory() + owner.size_in_memory())
-        {
+        if self.budget.is_used_up() {
+            return None;
+        }
+        let cost = holder.size_in_memory() + owner.size_in_memory();
+        let is_within_budget = self.budget.spend(cost);
+        if !is_within_budget {
             return None;
         }
         if self.is_left_out(holder) || self.is_left_out(owner) {
@@ -164,14 +165,7 @@ impl Resolver<'_> {
         group.read_keys(&launch_data, LAUNCH_TEMPLATE_DATA.keys);
 
         let ami_words = self.words_about_the_ami(&properties, image);
-        group.set(Key::AmiId, image);
-        group.set(Key::InstanceTypes, launch_data.key(keys::INSTANCE_TYPE));
-        group.set_image(&ami_words, &image.at);
-        group.set_release_named_in(image.str(), &image.at);
-        self.read_default_ami_version(&mut group, image);
-        self.read_cluster_facts(&mut group, owner, &launch_data);
-        group.set_disk_size(Target::Cloudformation, &launch_data);
-        group.requires_metadata_token = machine::requires_token(launch_data.get(keys::HTTP_TOKENS));
+        self.read_instances(&mut group, owner, &launch_data, &ami_words);
 
         if is_managed {
             self.resolve_cluster_name(&mut group, owner);
@@ -182,20 +176,37 @@ impl Resolver<'_> {
             group.set_cluster_from_tags(tags.iter().map(|tag| tag.key("Key")));
         }
 
-        group.read_base64_user_data(launch_data.key(TEMPLATE_USER_DATA));
-        let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
-        if !holder.is_set() && launch_template.is_set() {
-            // The launch template is declared elsewhere, so its AMI and its user data are unknown.
-            group.mode = None;
-            group.set_unknown_user_data(keys::LAUNCH_TEMPLATE, launch_template);
-        }
+        read_user_data(&mut group, holder, &launch_data, &properties);
         self.follow_cfn_init(&mut group, [holder, owner]);
+        // The resolver collected these while it evaluated this group's values.
         group.findings.append(&mut self.findings);
 
         let has_eks_ami = ami_words.contains("eks") || ami_words.contains("EKS");
         let is_for_eks =
             is_managed || has_eks_ami || group.shows_eks() || cluster::joins_eks_by_hand(&group);
         is_for_eks.then_some(group)
+    }
+
+    /// Records the AMI, instance type, cluster, disk and metadata options of the instances that
+    /// `owner` launches. `launch_data` holds the launch template's settings, and `ami_words` is the
+    /// text to search for the AMI's OS.
+    fn read_instances(
+        &self,
+        group: &mut NodeGroup,
+        owner: &Tree,
+        launch_data: &Tree,
+        ami_words: &str,
+    ) {
+        let image = launch_data.key(keys::IMAGE_ID);
+        group.set(Key::AmiId, image);
+        group.set(Key::InstanceTypes, launch_data.key(keys::INSTANCE_TYPE));
+        group.set_image(ami_words, &image.at);
+        group.set_release_named_in(image.str(), &image.at);
+        self.read_default_ami_version(group, image);
+
+        self.read_cluster_facts(group, owner, launch_data);
+        group.set_disk_size(Target::Cloudformation, launch_data);
+        group.requires_metadata_token = machine::requires_token(launch_data.get(keys::HTTP_TOKENS));
     }
 
     /// Returns text to search for the AMI's OS: the AMI type, the `ImageId`, and the defaults of
@@ -254,6 +265,20 @@ fn ami_mode(holder: &Tree, owner: &Tree, image: &Tree) -> Option<AmiMode> {
         Some(AmiMode::SelfManaged)
     } else {
         None
+    }
+}
+
+/// Reads the group's user data from `launch_data`, the settings in `holder`, which is a resource
+/// such as a launch template, or null. `properties` are those of the resource that launches the
+/// instances, such as a Nodegroup.
+fn read_user_data(group: &mut NodeGroup, holder: &Tree, launch_data: &Tree, properties: &Tree) {
+    group.read_base64_user_data(launch_data.key(TEMPLATE_USER_DATA));
+
+    let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
+    if !holder.is_set() && launch_template.is_set() {
+        // The launch template is declared elsewhere, so its AMI and its user data are unknown.
+        group.mode = None;
+        group.set_unknown_user_data(keys::LAUNCH_TEMPLATE, launch_template);
     }
 }
 

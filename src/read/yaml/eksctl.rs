@@ -73,8 +73,52 @@ pub fn groups(config: &Tree, hints: Hints) -> Vec<NodeGroup> {
 fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> NodeGroup {
     let mut group = NodeGroup::new(Target::Eksctl, spec.key("name").str(), spec.at.clone());
     group.read_fields(config, FILE.keys);
+    read_common_keys(&mut group, spec);
+
+    // Without the OS, there is no way to tell what user data eksctl would write.
+    let Some(os) = read_image(&mut group, spec, hints) else {
+        let inputs = [PRE_COMMANDS, OVERRIDE_COMMAND, BOTTLEROCKET];
+        if inputs.iter().any(|input| spec.key(input).is_set()) {
+            group.set_unknown_user_data(keys::AMI_FAMILY, spec.key(keys::AMI_FAMILY));
+        }
+        return group;
+    };
+
+    let mode = if list_mode == AmiMode::Managed && group.field(Key::AmiId).is_set() {
+        AmiMode::Custom
+    } else {
+        list_mode
+    };
+    group.os = Some(os);
+    // EKS has no managed AMI for Ubuntu. eksctl looks one up and bootstraps it, so to EKS that AMI
+    // is a custom one.
+    group.mode = Some(if os.has_mode(mode) {
+        mode
+    } else {
+        AmiMode::Custom
+    });
+
+    let template = spec.key(keys::LAUNCH_TEMPLATE);
+    if template.is_set() {
+        report_keys_beside_launch_template(&mut group, spec);
+    }
+    // These get `mode`, and not `group.mode`, because eksctl's handling of a key depends on what
+    // the file says.
+    read_kubelet_fields(&mut group, spec, Cell { os, mode });
+    assemble_user_data(&mut group, spec, Cell { os, mode });
+
+    // The user data of a launch template is declared elsewhere.
+    if template.is_set() && !group.user_data.pieces.iter().any(Piece::is_typed) {
+        group.set_unknown_user_data(keys::LAUNCH_TEMPLATE, template);
+    }
+    group
+}
+
+/// Reads and checks the keys of a group's `spec` that do not depend on its OS, such as its labels,
+/// taints and capacity type.
+fn read_common_keys(group: &mut NodeGroup, spec: &Tree) {
     group.read_keys(spec, GROUP.keys);
-    report_misspelt_keys(&mut group, spec);
+    report_misspelt_keys(group, spec);
     for key in [
         keys::LABELS,
         keys::TAINTS,
@@ -90,43 +134,6 @@ fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> N
     if spot.is_true() {
         group.set_text(Key::CapacityType, "spot", &spot.at);
     }
-
-    // Without the OS, there is no way to tell what user data eksctl would write.
-    let Some(os) = read_image(&mut group, spec, hints) else {
-        let inputs = [PRE_COMMANDS, OVERRIDE_COMMAND, BOTTLEROCKET];
-        if inputs.iter().any(|input| spec.key(input).is_set()) {
-            group.set_unknown_user_data(keys::AMI_FAMILY, spec.key(keys::AMI_FAMILY));
-        }
-        return group;
-    };
-    let mode = if list_mode == AmiMode::Managed && group.field(Key::AmiId).is_set() {
-        AmiMode::Custom
-    } else {
-        list_mode
-    };
-    group.os = Some(os);
-    // EKS has no managed AMI for Ubuntu. eksctl looks one up and bootstraps it, so to EKS that AMI
-    // is a custom one.
-    group.mode = Some(if os.has_mode(mode) {
-        mode
-    } else {
-        AmiMode::Custom
-    });
-
-    if spec.key(keys::LAUNCH_TEMPLATE).is_set() {
-        report_keys_beside_launch_template(&mut group, spec);
-    }
-    // These get `mode`, and not `group.mode`, because eksctl's handling of a key depends on what
-    // the file says.
-    read_kubelet_fields(&mut group, spec, Cell { os, mode });
-    assemble_user_data(&mut group, spec, Cell { os, mode });
-
-    // The user data of a launch template is declared elsewhere.
-    let template = spec.key(keys::LAUNCH_TEMPLATE);
-    if template.is_set() && !group.user_data.pieces.iter().any(Piece::is_typed) {
-        group.set_unknown_user_data(keys::LAUNCH_TEMPLATE, template);
-    }
-    group
 }
 
 /// Reports each key that eksctl refuses in a group with a `launchTemplate`.
@@ -181,9 +188,8 @@ fn requires_token(spec: &Tree) -> Truth {
 
 /// Reads `ami` and `amiFamily`. Returns the OS that eksctl writes user data for, if that can be told.
 fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
-    // `auto` and `auto-ssm` ask eksctl to look the AMI up.
     let ami = spec.key(keys::AMI);
-    let has_ami = ami.is_set() && !ami.str().starts_with("auto");
+    let has_ami = names_an_ami(ami);
     if has_ami {
         group.set(Key::AmiId, ami);
         group.set_ami_version_named_in(ami.str(), &ami.at);
@@ -208,6 +214,19 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
         return group.os.or(hints.os);
     }
 
+    Some(assume_os_without_family(group, spec, hints))
+}
+
+/// Says whether the value of `ami` is an AMI. `auto` and `auto-ssm` ask eksctl to look one up.
+fn names_an_ami(ami: &Tree) -> bool {
+    ami.is_set() && !ami.str().starts_with("auto")
+}
+
+/// Returns the OS to check a group for if its `spec` has no `amiFamily`. Reports the missing key if
+/// the group has an `ami` or calls bootstrap.sh.
+fn assume_os_without_family(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Os {
+    let ami = spec.key(keys::AMI);
+    let has_ami = names_an_ami(ami);
     let calls_bootstrap_sh = spec
         .key(OVERRIDE_COMMAND)
         .str()
@@ -223,9 +242,9 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
     }
     // The missing family was reported above, so the script is checked for the OS it was meant for.
     if calls_bootstrap_sh {
-        return Some(Os::Al2);
+        return Os::Al2;
     }
-    Some(hints.os.unwrap_or(Os::Al2023))
+    hints.os.unwrap_or(Os::Al2023)
 }
 
 /// Reports the keys of an eksctl node group that are one typo away from a known key, or that belong
@@ -275,8 +294,6 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
         cell,
     );
     let has_settings = group.passes_input(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
-    // EKS has no Ubuntu AMI type, so eksctl bootstraps Ubuntu itself even in a managed group.
-    let eks_bootstraps = mode == AmiMode::Managed && os != Os::Ubuntu;
 
     match os {
         Os::Bottlerocket => {
@@ -289,7 +306,7 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
         }
         Os::Windows => {
             // If EKS bootstraps and there is no override, the call is empty.
-            let call = if override_text.is_empty() && !eks_bootstraps {
+            let call = if override_text.is_empty() && !eks_bootstraps(cell) {
                 call::POWERSHELL_CALL.into()
             } else {
                 override_text
@@ -300,12 +317,8 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
                 .add(Piece::new(PieceKind::PowerShell, script, PRE_COMMANDS));
         }
         Os::Al2023 => {
-            for command in commands {
-                group
-                    .user_data
-                    .add(script_piece(command, PRE_COMMANDS, cell));
-            }
-            if !eks_bootstraps {
+            add_pre_commands(group, commands, cell);
+            if !eks_bootstraps(cell) {
                 // This is a placeholder for the NodeConfig in which eksctl gives the cluster's
                 // details.
                 group.user_data.add(Piece::tool_node_config());
@@ -313,19 +326,8 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
             add_override_as_node_config(group, override_command, override_text);
         }
         Os::Al2 | Os::Ubuntu => {
-            for command in commands {
-                group
-                    .user_data
-                    .add(script_piece(command, PRE_COMMANDS, cell));
-            }
-            if !override_text.is_empty() {
-                review_override(group, spec, &override_text, cell);
-                group
-                    .user_data
-                    .add(script_piece(override_text, OVERRIDE_COMMAND, cell));
-            } else if !eks_bootstraps {
-                add_generated_call(group, spec, os);
-            }
+            add_pre_commands(group, commands, cell);
+            add_bootstrap_script(group, spec, override_text, cell);
 
             // eksctl gzips the cloud-config that it makes for these groups, so the size is unknown,
             // and 0 is recorded as a lower bound.
@@ -333,6 +335,33 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
                 group.user_data.packed_size = Some(0);
             }
         }
+    }
+}
+
+/// Says whether EKS, and not eksctl, adds the bootstrap for a group with this OS and AMI mode.
+fn eks_bootstraps(Cell { os, mode }: Cell) -> bool {
+    // EKS has no Ubuntu AMI type, so eksctl bootstraps Ubuntu itself even in a managed group.
+    mode == AmiMode::Managed && os != Os::Ubuntu
+}
+
+/// Adds each of `preBootstrapCommands` to the user data as a script of its own. `cell` is the
+/// group's OS and AMI mode.
+fn add_pre_commands(group: &mut NodeGroup, commands: Vec<MappedText>, cell: Cell) {
+    for command in commands {
+        let script = script_piece(command, PRE_COMMANDS, cell);
+        group.user_data.add(script);
+    }
+}
+
+/// Adds the script that bootstraps an AL2 or Ubuntu node: `override_text`, which is the group's
+/// `overrideBootstrapCommand`, or else eksctl's own call. `cell` is the group's OS and AMI mode.
+fn add_bootstrap_script(group: &mut NodeGroup, spec: &Tree, override_text: MappedText, cell: Cell) {
+    if !override_text.is_empty() {
+        review_override(group, spec, &override_text, cell);
+        let script = script_piece(override_text, OVERRIDE_COMMAND, cell);
+        group.user_data.add(script);
+    } else if !eks_bootstraps(cell) {
+        add_generated_call(group, spec, cell.os);
     }
 }
 
@@ -436,11 +465,14 @@ fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, Cell { os, mo
     // eksctl's own scripts pass every field on.
     let runs_eksctl_script =
         programs.contains(&"bootstrap.al2.sh") || programs.contains(&"bootstrap.ubuntu.sh");
-    // The checks below are only for a self-managed group that calls bootstrap.sh by hand.
-    if mode != AmiMode::SelfManaged || runs_eksctl_script {
-        return;
+    if mode == AmiMode::SelfManaged && !runs_eksctl_script {
+        report_settings_not_passed_on(group, spec, text);
     }
+}
 
+/// Reports the kubelet settings in `spec`, such as `labels`, that never reach the node because
+/// `text`, an `overrideBootstrapCommand` that calls bootstrap.sh by hand, does not pass them on.
+fn report_settings_not_passed_on(group: &mut NodeGroup, spec: &Tree, text: &str) {
     for field in &PASSED_ON {
         if group.field(field.key).is_set() && !field.is_passed_by(text) {
             let message = format!(

@@ -34,33 +34,16 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
         _ => return None,
     };
 
-    let name = document.get("metadata.name");
     // The settings are under a key that is named after the provisioner, such as `spec.eks`.
     let spec = document.key("spec").key(&provisioner);
     let configuration = spec.key("configuration");
-    let at = document.key("kind").at.clone();
-    let mut group = NodeGroup::new(Target::InstanceManager, name.str(), at);
-    group.object = Some(KubernetesObject::new(document, configuration));
-    group.set(Key::GroupName, name);
-    group.read_fields(spec, SPEC.keys);
-    group.read_keys(configuration, CONFIGURATION.keys);
-    group.set_taints(configuration.key(keys::TAINTS));
-    let image = configuration.key(keys::IMAGE_KEY);
-    // Other values, such as `latest` or `ssm://...`, make the controller look the AMI up.
-    if image.str().starts_with("ami-") {
-        group.set(Key::AmiId, image);
-    }
+    let mut group = new_group(document, spec, configuration);
 
     read_os_family(&mut group, document, configuration);
-    let stages = configuration.key(STAGE_LIST).items();
-    let has_node_config = stages.iter().any(|stage| {
-        stage
-            .key("stage")
-            .str()
-            .eq_ignore_ascii_case(NODE_CONFIG_STAGE)
-    });
+    let stage_list = configuration.key(STAGE_LIST);
+    let stages = stage_list.items();
     // A NodeConfig stage implies AL2023. Otherwise instance-manager defaults to AL2.
-    let os = if has_node_config {
+    let os = if stages.iter().any(is_a_node_config_stage) {
         Os::Al2023
     } else {
         group.os.unwrap_or(Os::Al2)
@@ -71,12 +54,36 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
     read_instances(&mut group, configuration);
     review_bootstrap_inputs(&mut group, configuration, Cell { os, mode });
     assemble_user_data(&mut group, stages, Cell { os, mode });
-
-    let stage_list = configuration.key(STAGE_LIST);
     if stage_list.is_unknown() {
         group.set_unknown_user_data(STAGE_LIST, stage_list);
     }
     Some(group)
+}
+
+/// Starts a group for the InstanceGroup `document`, with the settings that do not depend on its OS.
+/// `spec` is its `spec.eks` or `spec.eks-managed`, and `configuration` is that key of `spec`.
+fn new_group(document: &Tree, spec: &Tree, configuration: &Tree) -> NodeGroup {
+    let name = document.get("metadata.name");
+    let at = document.key("kind").at.clone();
+    let mut group = NodeGroup::new(Target::InstanceManager, name.str(), at);
+    group.object = Some(KubernetesObject::new(document, configuration));
+    group.set(Key::GroupName, name);
+    group.read_fields(spec, SPEC.keys);
+    group.read_keys(configuration, CONFIGURATION.keys);
+    group.set_taints(configuration.key(keys::TAINTS));
+
+    let image = configuration.key(keys::IMAGE_KEY);
+    // Other values, such as `latest` or `ssm://...`, make the controller look the AMI up.
+    if image.str().starts_with("ami-") {
+        group.set(Key::AmiId, image);
+    }
+    group
+}
+
+/// Says whether an entry of an InstanceGroup's `userData` is for the `NodeConfigYaml` stage.
+fn is_a_node_config_stage(entry: &Tree) -> bool {
+    let stage = entry.key("stage").str();
+    stage.eq_ignore_ascii_case(NODE_CONFIG_STAGE)
 }
 
 /// Records the OS that the `os-family` annotation names, or else the one that the AMI type names.
@@ -182,27 +189,38 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedTe
 
         let mut earlier = std::mem::take(&mut texts[position]);
         if stage == NODE_CONFIG_STAGE && !earlier.is_empty() {
-            let message = "instance-manager uses only the last NodeConfigYaml stage, so this earlier one is dropped";
-            let help = "merge the NodeConfigYaml stages into one";
-            group.report(
-                Rule::DroppedInput,
-                &Tree::from(earlier.clone()),
-                message,
-                help,
-            );
-            group.keep_dropped(NODE_CONFIG_STAGE, std::mem::take(&mut earlier), os);
-        } else if !earlier.is_empty() && !earlier.ends_with('\n') {
-            let message = "this stage has no final newline, so instance-manager joins the next stage onto its last line";
-            let help = "write the stage's data as a `|` block, which ends in a newline";
-            let last_character = earlier.floor_char_boundary(earlier.len() - 1);
-            let end_of_earlier = Tree::from(earlier.after(last_character));
-            group.report(Rule::SplitArguments, &end_of_earlier, message, help);
+            drop_replaced_node_config(group, std::mem::take(&mut earlier), os);
         }
+        report_missing_final_newline(group, &earlier);
         // A missing newline was reported above. It is added here, so that it causes no further
         // findings.
         texts[position] = earlier.with_final_newline().then(text);
     }
     texts.map(MappedText::with_final_newline)
+}
+
+/// Reports the text of a `NodeConfigYaml` stage that a later one replaces, and saves it for
+/// `import`.
+fn drop_replaced_node_config(group: &mut NodeGroup, text: MappedText, os: Os) {
+    let message =
+        "instance-manager uses only the last NodeConfigYaml stage, so this earlier one is dropped";
+    let help = "merge the NodeConfigYaml stages into one";
+    group.report(Rule::DroppedInput, &Tree::from(text.clone()), message, help);
+    group.keep_dropped(NODE_CONFIG_STAGE, text, os);
+}
+
+/// Reports `text`, a stage that another entry is about to be appended to, if its last line does not
+/// end in a newline.
+fn report_missing_final_newline(group: &mut NodeGroup, text: &MappedText) {
+    if text.is_empty() || text.ends_with('\n') {
+        return;
+    }
+
+    let message = "this stage has no final newline, so instance-manager joins the next stage onto its last line";
+    let help = "write the stage's data as a `|` block, which ends in a newline";
+    let start_of_last_character = text.floor_char_boundary(text.len() - 1);
+    let last_character = Tree::from(text.after(start_of_last_character));
+    group.report(Rule::SplitArguments, &last_character, message, help);
 }
 
 fn unknown_stage_error(name: &str) -> Finding {

@@ -116,7 +116,10 @@ fn looks_like_a_class_spec(spec: &Tree) -> bool {
     let shows_a_class =
         has_text_at(spec, keys::AMI_FAMILY) || spec.key("kind").str() == "EC2NodeClass";
     let has_user_data_of_a_class = shows_a_class && has_text_at(spec, CLASS_USER_DATA);
-    (has_ami_terms || has_user_data_of_a_class) && !spec.key(keys::AMI_FAMILY).is_a_collection()
+    // In a real class the family is a string. A map there belongs to something else, such as a
+    // schema.
+    let has_an_impossible_family = spec.key(keys::AMI_FAMILY).is_a_collection();
+    (has_ami_terms || has_user_data_of_a_class) && !has_an_impossible_family
 }
 
 fn has_text_at(map: &Tree, key: &str) -> bool {
@@ -125,7 +128,8 @@ fn has_text_at(map: &Tree, key: &str) -> bool {
         .any(|(name, value)| name == key && !value.str().is_empty())
 }
 
-/// Reads the group that a class and one of its NodePools make. `pool` is null if the class has none.
+/// Builds the node group that an EC2NodeClass and one of its NodePools make. `pool` is null if no
+/// NodePool uses the class.
 fn read_group(class: &Tree, pool: &Tree) -> NodeGroup {
     let spec = class.key("spec");
     let name = pool.get("metadata.name").or(class.get("metadata.name"));
@@ -141,6 +145,18 @@ fn read_group(class: &Tree, pool: &Tree) -> NodeGroup {
         spec.key("blockDeviceMappings"),
         pool.get("spec.template.spec.requirements"),
     ]);
+    report_collections_read_as_text(&mut group, spec);
+    group.set(Key::Subnets, &subnet_ids(spec));
+
+    selector::read(&mut group, class);
+    read_instances(&mut group, spec);
+    assemble_user_data(&mut group, class);
+    group
+}
+
+/// Reports the values in a class's `spec` that have to be maps or lists, but that YAML reads as
+/// text because a space is missing, as in `alias:al2023@latest`.
+fn report_collections_read_as_text(group: &mut NodeGroup, spec: &Tree) {
     for key in [
         keys::AMI_TERMS,
         keys::SUBNET_TERMS,
@@ -151,19 +167,13 @@ fn read_group(class: &Tree, pool: &Tree) -> NodeGroup {
             group.expect_a_collection(key, value, "Karpenter");
         }
     }
+}
 
-    let subnet_ids = spec
-        .key(keys::SUBNET_TERMS)
-        .items()
-        .iter()
-        .map(|term| term.key("id").clone())
-        .filter(Tree::is_set);
-    group.set(Key::Subnets, &Tree::list(subnet_ids, spec.at.clone()));
-
-    selector::read(&mut group, class);
-    read_instances(&mut group, spec);
-    assemble_user_data(&mut group, class);
-    group
+/// Returns the list of the subnet ids in the `subnetSelectorTerms` of a class's `spec`.
+fn subnet_ids(spec: &Tree) -> Tree {
+    let terms = spec.key(keys::SUBNET_TERMS).items();
+    let ids = terms.iter().map(|term| term.key("id").clone());
+    Tree::list(ids.filter(Tree::is_set), spec.at.clone())
 }
 
 /// Puts the group's user data together from the class's `userData`, as Karpenter would.
@@ -175,14 +185,13 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
 
     let family = spec.key(keys::AMI_FAMILY);
     let mut is_custom = image::intended_name(AmiNaming::KarpenterFamily, family) == "Custom";
-    if class.key("kind").str() == OLD_CLASS_KIND && !family.is_set() {
+    let has_the_old_default = class.key("kind").str() == OLD_CLASS_KIND && !family.is_set();
+    let is_family_unknown = !is_custom && family.known_str().is_none_or(text::is_placeholder);
+    if has_the_old_default {
         // An AWSNodeTemplate defaults to AL2.
         group.os = Some(Os::Al2);
-    } else if group.os.is_none()
-        && !is_custom
-        && family.known_str().is_none_or(text::is_placeholder)
-    {
-        // The file does not show the family, so the user data is checked for the one that it fits.
+    } else if group.os.is_none() && is_family_unknown {
+        // Nothing shows the OS, so the user data is checked for the family that it seems to fit.
         let (likely_family, os) = guess_family(&text);
         group.os = os;
         group.premise = Some(format!("if amiFamily is {likely_family}"));

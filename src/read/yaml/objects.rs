@@ -93,6 +93,8 @@ fn find_declaration(kind: &NodeObjectKind, text: &str) -> Option<usize> {
 /// next.
 fn ends_in_kind_key(text: &str) -> bool {
     let last_line = text.rsplit('\n').next().unwrap_or_default();
+    // This leaves `kind` of both YAML's `  kind: ` and JSON's `{"kind": "`. The first key of a list
+    // item also has a dash.
     let key = last_line.trim_matches([' ', '"', '\'', ':', '{', ',']);
     key.trim_start_matches("- ") == "kind"
 }
@@ -106,9 +108,12 @@ fn ends_inside_a_reference(text: &str) -> bool {
         return false;
     }
 
-    let parent = lines_upwards.find(|line| !line.trim().is_empty() && indent_of(line) < indent);
-    let key = parent.unwrap_or_default().split(':').next();
-    let key = key.unwrap_or_default().trim_matches([' ', '-', '"']);
+    let parent_line = lines_upwards
+        .find(|line| !line.trim().is_empty() && indent_of(line) < indent)
+        .unwrap_or_default();
+    // For the line `  - target:`, the key is `target`.
+    let before_colon = parent_line.split(':').next().unwrap_or_default();
+    let key = before_colon.trim_matches([' ', '-', '"']);
     key.ends_with("Ref") || matches!(key, "ref" | "target" | "selector")
 }
 
@@ -213,11 +218,19 @@ impl<'a> ObjectSearch<'a> {
             self.look_in(item, name, depth, keep);
         }
 
+        self.look_for_embedded_text(value, name, depth);
+    }
+
+    /// Searches `value` for node groups if it is a string that holds YAML. If that finds nothing
+    /// and the value looks like EKS user data, lists it as user data that belongs to no group.
+    /// `name` is the key that holds `value`, and `depth` counts the enclosing strings.
+    fn look_for_embedded_text(&mut self, value: &Tree, name: &str, depth: usize) {
         let found_before = self.count_found();
         // A patch repeats the kind of the object that it changes, and declares none.
         if depth < MOST_NESTED_TEXTS && name != "patch" && may_hold_objects(value) {
             self.look_in_text(&value.text(), depth + 1);
         }
+
         if self.count_found() == found_before {
             self.stray_user_data
                 .extend(stray::group(name, value, self.is_about_karpenter));

@@ -43,7 +43,9 @@ pub fn group(key: &str, value: &Tree, is_about_karpenter: bool) -> Option<NodeGr
     Some(NodeGroup::unread(key, value.at.clone(), "unknown", unread))
 }
 
-/// Says whether the key, the text or the file of `value` shows that it is user data for EKS nodes.
+/// Says whether `value`, which stands under `key` in a YAML or JSON file, is user data for EKS
+/// nodes. The evidence is the key's name, an EKS mark (telltale text such as
+/// `/etc/eks/bootstrap.sh`) in the value, or that the file `is_about_karpenter`.
 fn is_eks_user_data(key: &str, value: &Tree, is_about_karpenter: bool) -> bool {
     let is_a_node_config = value.key("apiVersion").str().starts_with("node.eks.aws/");
     if is_a_node_config {
@@ -53,11 +55,13 @@ fn is_eks_user_data(key: &str, value: &Tree, is_about_karpenter: bool) -> bool {
     // In a JSON patch, the path names the key that gets the value.
     if value.key("path").str() == "/spec/userData" {
         let text = value.key("value").str();
-        // A value with a mark is found under its own key.
+        // Text with an EKS mark is listed when the search reaches the key `value`, so it must not
+        // be listed here too.
         return !text.is_empty() && !is_marked_user_data(text);
     }
 
     let text = value.str();
+    // Kustomize's `patch` holds a whole patch as text, which may set `userData`.
     if key == "patch" {
         return text.contains("userData") && (is_about_karpenter || has_an_eks_mark(text));
     }

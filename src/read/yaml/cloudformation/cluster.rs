@@ -51,12 +51,16 @@ impl<'a> Resolver<'a> {
     /// to be for the template's only cluster. Returns null if there is no such cluster.
     fn cluster_of(&self, owner: &Tree) -> &'a Tree {
         let name = owner.get("Properties.ClusterName");
-        let mut clusters =
-            resources(self.template, &CLUSTER_TYPES).filter(|(logical_id, cluster)| {
-                let has_that_name = name.known_str().is_some()
-                    && cluster.get("Properties.Name").str() == name.str();
-                !name.is_set() || has_that_name || name.key("Ref").str() == logical_id
-            });
+        let all_clusters = resources(self.template, &CLUSTER_TYPES);
+        let mut clusters = all_clusters.filter(|(logical_id, cluster)| {
+            let names_no_cluster = !name.is_set();
+            let has_that_name =
+                name.known_str().is_some() && cluster.get("Properties.Name").str() == name.str();
+            let is_target_of_ref = name.key("Ref").str() == logical_id;
+            names_no_cluster || has_that_name || is_target_of_ref
+        });
+
+        // The cluster is known only if exactly one fits.
         match (clusters.next(), clusters.next()) {
             (Some((_, only)), None) => only,
             _ => Tree::NULL,

@@ -13,7 +13,9 @@ impl Resolver<'_> {
         self.named_condition(name, MAX_DEPTH)
     }
 
-    /// Evaluates the condition that one `Fn::If` names, so that each `Fn::If` gets both answers.
+    /// Evaluates the condition that an `Fn::If` refers to by `name`. It first records the line of
+    /// that `Fn::If`, so that both of its branches get read even if other lines use the same
+    /// condition.
     pub fn holds_at(&self, name: &Tree) -> Truth {
         self.assumptions.note_condition_at(name.at.clone());
         self.holds(name.str())

@@ -63,7 +63,9 @@ impl Resolver<'_> {
         }
     }
 
-    /// Works out which configs one call of cfn-init runs, and reports a config that does not exist.
+    /// Works out which configs one `call` of cfn-init runs, and reports a config that does not
+    /// exist. `expansion` turns config sets into config names, within limits that all calls of a
+    /// group share.
     fn read_call(
         &mut self,
         call: &Command,
@@ -99,21 +101,32 @@ impl Resolver<'_> {
             self.findings.push(finding);
         }
 
-        let mut configs = Vec::new();
-        for name in names {
-            let config = init.key(&name);
-            if config.is_set()
-                && !self.budget.is_used_up()
-                && self.budget.spend(config.size_in_memory())
-            {
-                configs.push((name, config.clone()));
-            }
-        }
         CfnInitRun {
             at,
             sets: sets.to_owned(),
-            configs,
+            configs: self.copy_configs(&init, names),
         }
+    }
+
+    /// Returns a copy of each config in `init`, a resource's cfn-init metadata, that `names` lists,
+    /// with its name. Stops once the copies have used up the work budget.
+    fn copy_configs(&self, init: &Tree, names: Vec<String>) -> Vec<(String, Tree)> {
+        let mut configs = Vec::new();
+        for name in names {
+            if self.budget.is_used_up() {
+                break;
+            }
+            let config = init.key(&name);
+            if !config.is_set() {
+                continue;
+            }
+
+            let is_within_budget = self.budget.spend(config.size_in_memory());
+            if is_within_budget {
+                configs.push((name, config.clone()));
+            }
+        }
+        configs
     }
 
     /// Reports each config of `init` that no call of cfn-init asks for.

@@ -91,30 +91,40 @@ impl Resolver<'_> {
         while let Some((before, rest)) = text[position..].split_once("${")
             && let Some((inside, _)) = rest.split_once('}')
         {
+            // `start..end` is the whole `${name}`.
             let start = position + before.len();
+            let end = start + "${}".len() + inside.len();
             filled.push(text.slice(position..start));
-            position = start + "${}".len() + inside.len();
-
-            let name = inside.trim();
-            let value = variables.key(name);
-            let at = text.place_at(start);
-            if let Some(literal) = name.strip_prefix('!') {
-                // `${!name}` is the escape for a literal `${name}`.
-                filled.push(MappedText::with_place(format!("${{{literal}}}"), at));
-            } else if value.is_set() && self.budget.spend(value.size_in_memory()) {
-                filled.push(value.text());
-            } else {
-                // The variable is missing, empty or over the budget. Only a missing one has no
-                // source location.
-                let is_among_variables = value.at.is_some();
-                if !is_among_variables && !self.may_declare(name) {
-                    self.findings
-                        .push(undeclared_name_error(name).at_place(at.clone()));
-                }
-                filled.push(Tree::unknown(name, at).text());
-            }
+            filled.push(self.value_in_sub(inside.trim(), &variables, text.place_at(start)));
+            position = end;
         }
         filled.then(text.after(position))
+    }
+
+    /// Returns the text that replaces `${name}`, written at `at` in an `Fn::Sub`: its value in
+    /// `variables`, or else an unknown. Reports a name that the template does not declare.
+    fn value_in_sub(&mut self, name: &str, variables: &Tree, at: Option<Place>) -> MappedText {
+        // `${!name}` is the escape for a literal `${name}`.
+        if let Some(literal) = name.strip_prefix('!') {
+            return MappedText::with_place(format!("${{{literal}}}"), at);
+        }
+
+        let value = variables.key(name);
+        if value.is_set() {
+            let is_within_budget = self.budget.spend(value.size_in_memory());
+            if is_within_budget {
+                return value.text();
+            }
+        }
+
+        // The variable is missing, empty or over the budget. Only a missing one has no source
+        // location.
+        let is_among_variables = value.at.is_some();
+        if !is_among_variables && !self.may_declare(name) {
+            self.findings
+                .push(undeclared_name_error(name).at_place(at.clone()));
+        }
+        Tree::unknown(name, at).text()
     }
 
     /// Says whether `${name}` may be valid in an `Fn::Sub`: it is a pseudo parameter, a parameter

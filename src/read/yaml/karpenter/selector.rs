@@ -36,6 +36,19 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
         group.set_ami_version_named_in(other.str(), &other.at);
     }
 
+    review_family(group, class, family_name);
+    if let Some(alias) = alias {
+        report_alias_beside_other_terms(group, alias, terms);
+        read_alias(group, alias, family_name);
+    } else if let Some(os) = family_os {
+        report_amis_of_another_os(group, terms, os);
+    }
+}
+
+/// Reports an `amiFamily` of the `class` that is misspelt, or that is Custom for a Windows AMI.
+/// `family_name` is the family with any recognisable typo corrected.
+fn review_family(group: &mut NodeGroup, class: &Tree, family_name: &str) {
+    let family = class.get("spec.amiFamily");
     if family_name == "Custom" && group.os == Some(Os::Windows) {
         let message = "Karpenter treats amiFamily Custom as Linux, so it launches no Windows node";
         let help = "set amiFamily to Windows2022, and remove the bootstrap call from userData";
@@ -48,17 +61,15 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
         let misspelling = image::misspelling(AmiNaming::KarpenterFamily, keys::AMI_FAMILY, family);
         group.findings.extend(misspelling);
     }
+}
 
-    if let Some(alias) = alias {
-        if terms.items().len() > 1 {
-            let message =
-                "Karpenter refuses amiSelectorTerms that have an alias together with other terms";
-            let help = "remove either the alias or the other terms";
-            group.report(Rule::Conflict, alias, message, help);
-        }
-        read_alias(group, alias, family_name);
-    } else if let Some(os) = family_os {
-        report_amis_of_another_os(group, terms, os);
+/// Reports an `alias` that is not the only one of the `amiSelectorTerms`.
+fn report_alias_beside_other_terms(group: &mut NodeGroup, alias: &Tree, terms: &Tree) {
+    if terms.items().len() > 1 {
+        let message =
+            "Karpenter refuses amiSelectorTerms that have an alias together with other terms";
+        let help = "remove either the alias or the other terms";
+        group.report(Rule::Conflict, alias, message, help);
     }
 }
 
