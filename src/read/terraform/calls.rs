@@ -10,12 +10,12 @@ use super::{
     terraform_aws_eks,
 };
 use crate::preset::Key;
-use crate::read::Contents;
 use crate::read::evaluator::configuration::{Configuration, MAX_CALL_DEPTH};
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::evaluator::folders;
 use crate::read::evaluator::parsed_file::ParsedFile;
 use crate::read::yaml::groups_inside;
+use crate::read::{Contents, NodeGroup};
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 use crate::system::files;
@@ -153,11 +153,18 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
     let optional_groups = switched_off::groups(caller, source, &module, &contents.groups);
     contents.groups.extend(optional_groups);
 
+    prefix_group_names(&mut contents.groups, call, &module);
+    Some(contents)
+}
+
+/// Puts the name of a `call` in front of the names of the `groups` that the called `module` makes,
+/// so that `workers` becomes `nodes.workers`. A group that the caller's arguments define keeps its
+/// name, unless the call has several instances.
+fn prefix_group_names(groups: &mut [NodeGroup], call: &ModuleCall, module: &Configuration) {
     // With `for_each` or `count`, the call is named like `nodes[a]`, and its groups need that
     // prefix to be told apart.
     let is_one_of_several_instances = call.name.contains('[');
-    for group in &mut contents.groups {
-        // The group's name is prefixed with the call's, unless the caller named the group.
+    for group in groups {
         let is_named_by_caller = group
             .at
             .as_ref()
@@ -166,7 +173,6 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
             group.name = format!("{}.{}", unknown::reveal(&call.name), group.name);
         }
     }
-    Some(contents)
 }
 
 /// Handles a call of a module whose code nodesmith cannot see. The groups in its arguments are

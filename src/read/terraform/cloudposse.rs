@@ -3,7 +3,7 @@
 use super::inputs;
 use super::pin::Pin;
 use crate::eks::{AmiMode, AmiNaming, Os, Spelling, Target};
-use crate::finding::Rule;
+use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
 use crate::read::evaluator::configuration::Configuration;
@@ -110,20 +110,17 @@ fn read_group(caller: &Configuration, name: &str, call: &Tree, pin: Pin) -> Node
     report_overridden_inputs(&mut group, call);
 
     let has_ami_id = only_item(call, keys::AMI_ID).is_set();
-    let mode = if has_ami_id || module_pins_an_ami(call, pin, group.os) {
+    let assumed_mode = if has_ami_id || module_pins_an_ami(call, pin, group.os) {
         AmiMode::Custom
     } else {
         AmiMode::Managed
     };
-    // A list of AMI ids that cannot be known may be empty.
-    group.mode = if call.key(keys::AMI_ID).is_unknown() {
-        None
-    } else {
-        Some(mode)
-    };
+    // The module takes a list of AMI ids. An unresolved list may be empty, so the group's mode
+    // stays unknown, although its user data is built as for a custom AMI.
+    let is_mode_known = !call.key(keys::AMI_ID).is_unknown();
+    group.mode = is_mode_known.then_some(assumed_mode);
 
-    // An unknown list counts as set, so its user data is built as for a custom AMI.
-    read_user_data(caller, &mut group, call, mode);
+    read_user_data(caller, &mut group, call, assumed_mode);
     group
 }
 
@@ -236,33 +233,36 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
     }
 
     let ami_type = call.key(keys::AMI_TYPE_KEY);
-    // An AMI type that names no OS, such as `CUSTOM`, is handled as Ubuntu: a Linux that the module
-    // does not bootstrap.
-    let os = if !ami_type.is_unknown() {
-        group.os.unwrap_or(Os::Ubuntu)
-    } else if let Some(hinted_os) = caller.context.hints.os {
-        hinted_os
+    let os = if ami_type.is_unknown() {
+        caller.context.hints.os
     } else {
-        // Without the OS, the user data is as unknown as the AMI type.
-        // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
-        // data that cannot be checked.
+        // An AMI type that names no OS, such as `CUSTOM`, is handled as Ubuntu: a Linux that the
+        // module does not bootstrap.
+        Some(group.os.unwrap_or(Os::Ubuntu))
+    };
+    let Some(os) = os else {
+        // Without the OS, the user data cannot be checked. The text of the unknown AMI type is a
+        // placeholder word, which marks it so.
         group.user_data = UserData::read(&ami_type.text());
         return;
     };
 
     let texts = CloudposseTexts::read(group, call, Cell { os, mode });
-    let ami_id = only_item(call, keys::AMI_ID);
     // With no inputs the module writes no user data, so none can be for the wrong OS.
-    if let Some(published) = caller.published_ami(ami_id)
-        && !texts.are_all_empty()
-        && let Some(finding) = image::os_mismatch(keys::AMI_TYPE_KEY, os, published.os)
-    {
-        let at = ami_type.or(ami_id).at.clone();
-        group.findings.push(finding.at_place(at));
+    if !texts.are_all_empty() {
+        group.findings.extend(ami_of_another_os(caller, call, os));
     }
-
     report_refused_kubelet_flags(group, call, &texts.kubelet_options);
     assemble_user_data(group, call, texts, os);
+}
+
+/// Returns a finding if the call's AMI cannot run the user data that the module writes for `os`.
+fn ami_of_another_os(caller: &Configuration, call: &Tree, os: Os) -> Option<Finding> {
+    let ami_id = only_item(call, keys::AMI_ID);
+    let published = caller.published_ami(ami_id)?;
+    let finding = image::os_mismatch(keys::AMI_TYPE_KEY, os, published.os)?;
+    let culprit = call.key(keys::AMI_TYPE_KEY).or(ami_id);
+    Some(finding.at_place(culprit.at.clone()))
 }
 
 /// Reports the inputs for user data that are ignored because the input `replacement` supplies all

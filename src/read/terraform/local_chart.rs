@@ -6,6 +6,7 @@ use std::path::Path;
 use hcl_edit::structure::Block;
 
 use crate::read::NodeGroup;
+use crate::read::assumptions::Assumptions;
 use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::evaluate::Evaluator;
 use crate::read::evaluator::folders;
@@ -23,10 +24,9 @@ struct ReleaseValues {
     are_complete: bool,
 }
 
-/// Renders the local Helm chart of a `helm_release` block, and returns the node groups in it.
-/// `instance` evaluates one `for_each` instance of the block, and `documents` is its `values`
-/// argument. The result is empty if the release gives no values, since the chart is then checked on
-/// its own, or if the values themselves hold the groups, since they are then read from there.
+/// Renders the local Helm chart of a `helm_release` block with the values that the block gives it,
+/// and returns the node groups in the result. `instance` evaluates one `for_each` instance of the
+/// block, and `documents` is its `values` argument.
 pub fn groups(instance: &Evaluator, release: &Block, documents: &Tree) -> Vec<NodeGroup> {
     let module = instance.module;
     let assumptions = module.context.assumptions;
@@ -34,41 +34,56 @@ pub fn groups(instance: &Evaluator, release: &Block, documents: &Tree) -> Vec<No
     if instance.keeps_references() {
         return Vec::new();
     }
-    let chart = instance.evaluate_attribute(release, "chart");
-    let Some(chart) = chart.and_then(|chart| paths::full_path(module, &chart)) else {
+
+    let chart_path = instance.evaluate_attribute(release, "chart");
+    let Some(chart_folder) = chart_path.and_then(|path| paths::full_path(module, &path)) else {
         return Vec::new();
     };
-    let templates = templates_with_user_data(module, &chart);
-    if templates.is_empty() || !groups_inside(&[documents], assumptions).is_empty() {
+    let templates = templates_with_user_data(module, &chart_folder);
+    if templates.is_empty() {
+        return Vec::new();
+    }
+    // Groups that stand in the values themselves are read from there.
+    let values_hold_groups = !groups_inside(&[documents], assumptions).is_empty();
+    if values_hold_groups {
         return Vec::new();
     }
 
     let arguments = instance.evaluate_body(&release.body, None);
     let given = ReleaseValues::read(documents, arguments.key("set"));
+    // A chart that is given no values is checked on its own.
     if !given.values.is_set() {
         return Vec::new();
     }
-    let mut values = default_values(module, &chart).unwrap_or_default();
+    let mut values = default_values(module, &chart_folder).unwrap_or_default();
     values.merge(given.values);
 
-    let language = TemplateLanguage::Braces(Chart::with_values(&chart, values));
-    let mut objects = Vec::new();
-    for template in &templates {
-        let fill = || language.fill(template, assumptions);
-        let filled = if given.are_complete {
-            assumptions.with_certain_defaults(fill)
-        } else {
-            fill()
-        };
-        let parsed = filled.and_then(|filled| tree::from_yaml(&filled).ok());
-        objects.extend(parsed.unwrap_or_default());
-    }
+    let chart = Chart::with_values(&chart_folder, values);
+    let objects = if given.are_complete {
+        // Nothing can override the values, so using one of them is no assumption.
+        assumptions.with_certain_defaults(|| render(chart, &templates, assumptions))
+    } else {
+        render(chart, &templates, assumptions)
+    };
 
     let mut groups = groups_inside(&Vec::from_iter(&objects), assumptions);
     for group in &mut groups {
         group.is_in_a_template = true;
     }
     groups
+}
+
+/// Renders the `templates` of a `chart`, and returns the YAML documents in them. A template that
+/// cannot be rendered or parsed is left out.
+fn render(chart: Chart, templates: &[MappedText], assumptions: &Assumptions) -> Vec<Tree> {
+    let language = TemplateLanguage::Braces(chart);
+    let mut documents = Vec::new();
+    for template in templates {
+        if let Some(filled) = language.fill(template, assumptions) {
+            documents.extend(tree::from_yaml(&filled).unwrap_or_default());
+        }
+    }
+    documents
 }
 
 impl ReleaseValues {
@@ -87,6 +102,8 @@ impl ReleaseValues {
         }
         for setting in settings.as_items() {
             match setting.key("name").known_str() {
+                // A path with an index or an escaped dot, such as `a[0]` or `a\.b`, is not
+                // followed.
                 Some(path) if !path.contains(['[', '\\']) => {
                     values.merge(setting.key("value").clone().wrapped_in_path(path));
                 }

@@ -331,25 +331,14 @@ fn read_template(
 ) -> Option<NodeGroup> {
     let body = &template.body;
     let mut group = read_settings(module, name, body, owner);
-
-    let user_data = body
-        .key(keys::ENCODED_USER_DATA)
-        .or(body.key(keys::USER_DATA));
-    // A launch configuration takes plain text too, whereas a launch template needs base64.
-    let is_plain_text = template.resource_type == LAUNCH_CONFIGURATION_TYPE
-        && UserData::from_base64(user_data).is_none();
-    if is_plain_text {
-        group.user_data = UserData::read(&user_data.text());
-    } else {
-        group.read_base64_user_data(user_data);
-    }
+    read_user_data(&mut group, template);
 
     // An owner with a different `for_each` key is only a guess, so a conflict with it may not be
     // real.
-    if let Some(owner) = owner
-        && let Some(template_key) = template.instance_key()
-        && owner.instance_key() != Some(template_key)
-    {
+    let template_key = template.instance_key();
+    let is_owner_a_guess =
+        template_key.is_some() && owner.is_some_and(|owner| owner.instance_key() != template_key);
+    if is_owner_a_guess {
         group
             .findings
             .retain(|finding| finding.rule != Rule::Conflict);
@@ -364,6 +353,22 @@ fn read_template(
     let ami_lookup = module.ami_lookup_text(body.key(keys::IMAGE_ID));
     let is_for_eks = is_managed || ami_lookup.to_lowercase().contains("eks") || group.shows_eks();
     is_for_eks.then_some(group)
+}
+
+/// Reads the group's user data from `template`, a launch template or a launch configuration.
+fn read_user_data(group: &mut NodeGroup, template: &Resource) {
+    let body = &template.body;
+    let user_data = body
+        .key(keys::ENCODED_USER_DATA)
+        .or(body.key(keys::USER_DATA));
+    // A launch configuration takes plain text too, whereas a launch template needs base64.
+    let is_plain_text = template.resource_type == LAUNCH_CONFIGURATION_TYPE
+        && UserData::from_base64(user_data).is_none();
+    if is_plain_text {
+        group.user_data = UserData::read(&user_data.text());
+    } else {
+        group.read_base64_user_data(user_data);
+    }
 }
 
 /// Builds a node group, without its user data, from the arguments of a launch template and of its
@@ -402,22 +407,15 @@ fn read_settings(
     // An Auto Scaling group names its cluster in a tag key, `kubernetes.io/cluster/<name>`.
     let tags = owner_body.key(keys::TAG).items();
     group.set_cluster_from_tags(tags.iter().map(|tag| tag.key("key")));
-    let metadata_options = template.key(keys::METADATA_OPTIONS);
-    // A `dynamic` block may not exist at all, so the token requirement stays unknown.
-    if !is_dynamic(metadata_options) {
-        let http_tokens = metadata_options.get("http_tokens");
-        group.requires_metadata_token = machine::requires_token(http_tokens);
-    }
+    read_metadata_options(&mut group, template);
     group.set_taints(owner_body.key(keys::TAINT));
 
-    let ami_type = owner_body.key(keys::AMI_TYPE_KEY);
-    group.set_image(
-        image::intended_name(AmiNaming::AmiType, ami_type),
-        &ami_type.at,
+    read_image(
+        module,
+        &mut group,
+        owner_body.key(keys::AMI_TYPE_KEY),
+        ami_id,
     );
-    // This second call adds what the AMI's data source reveals. An OS that `ami_type` named is
-    // kept.
-    group.set_image(&module.ami_lookup_text(ami_id), &ami_id.at);
     group.set_disk_size(Target::Terraform, template);
 
     if is_managed {
@@ -425,6 +423,24 @@ fn read_settings(
         node_group_api::review(&mut group, owner_body, &keys::API_NAMES, launch);
     }
     group
+}
+
+/// Records whether a launch `template` requires a token for the metadata service (IMDSv2).
+fn read_metadata_options(group: &mut NodeGroup, template: &Tree) {
+    let metadata_options = template.key(keys::METADATA_OPTIONS);
+    // A `dynamic` block may not exist at all, so the token requirement stays unknown.
+    if !is_dynamic(metadata_options) {
+        let http_tokens = metadata_options.get("http_tokens");
+        group.requires_metadata_token = machine::requires_token(http_tokens);
+    }
+}
+
+/// Records what the group's `ami_type` and the data source behind its `ami_id` reveal about its
+/// AMI, such as the OS. If both name an OS, `ami_type` wins.
+fn read_image(module: &Configuration, group: &mut NodeGroup, ami_type: &Tree, ami_id: &Tree) {
+    let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
+    group.set_image(type_name, &ami_type.at);
+    group.set_image(&module.ami_lookup_text(ami_id), &ami_id.at);
 }
 
 /// Returns the AMI mode of a group whose template has this AMI id, or `None` if it cannot be known.

@@ -58,7 +58,8 @@ pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
 fn complete_from_the_plan(group: &mut NodeGroup, plan: &Tree, clusters: &[&Tree]) {
     let providers = plan.get("configuration.provider_config");
     let mut names = providers.entries().iter().map(|(name, _)| name);
-    // With several AWS providers, the group may belong to any of them.
+    // With several AWS providers, the group may belong to any of them. A plan lists one with an
+    // alias as `aws.west`, and one inside a module as `module.x:aws`.
     let has_other_providers = names.any(|name| name.starts_with("aws.") || name.contains(":aws"));
     if !has_other_providers && !group.field(Key::Region).is_set() {
         let region = providers.get("aws.expressions.region.constant_value");
@@ -101,28 +102,45 @@ fn collect_contents(document: &Tree) -> PlanContents<'_> {
             if entry.key("mode").str() != "managed" {
                 continue;
             }
-            let address = entry.key("address").str();
-            let type_name = entry.key("type").str();
-
-            if type_name == "aws_eks_cluster" {
-                contents.clusters.push(entry.key("values"));
-            }
-            for (manifest_type, argument) in MANIFEST_ARGUMENTS {
-                if manifest_type == type_name {
-                    contents.manifests.push(entry.key("values").key(argument));
-                }
-            }
-            if let Some(resource_type) = plain::known_resource_type(type_name) {
-                let unknown_keys = unknown_keys_by_address.get(address).copied();
-                let body = arguments_of(entry, unknown_keys.unwrap_or(Tree::NULL));
-                contents.resources.push(PlannedResource {
-                    module_address: module.key("address").str(),
-                    resource: Resource::new(resource_type, address, address, body),
-                });
-            }
+            let unknown_keys = unknown_keys_by_address.get(entry.key("address").str());
+            add_resource(
+                &mut contents,
+                module,
+                entry,
+                unknown_keys.copied().unwrap_or(Tree::NULL),
+            );
         }
     }
     contents
+}
+
+/// Adds `entry`, one resource of a plan's `module`, to `contents` if it is a cluster, a Kubernetes
+/// manifest, a launch template or a group. `unknown_keys` has `true` for each of its keys that is
+/// only known after the apply.
+fn add_resource<'a>(
+    contents: &mut PlanContents<'a>,
+    module: &'a Tree,
+    entry: &'a Tree,
+    unknown_keys: &Tree,
+) {
+    let type_name = entry.key("type").str();
+    if type_name == "aws_eks_cluster" {
+        contents.clusters.push(entry.key("values"));
+    }
+    for (manifest_type, argument) in MANIFEST_ARGUMENTS {
+        if manifest_type == type_name {
+            contents.manifests.push(entry.key("values").key(argument));
+        }
+    }
+
+    if let Some(resource_type) = plain::known_resource_type(type_name) {
+        let address = entry.key("address").str();
+        let body = arguments_of(entry, unknown_keys);
+        contents.resources.push(PlannedResource {
+            module_address: module.key("address").str(),
+            resource: Resource::new(resource_type, address, address, body),
+        });
+    }
 }
 
 /// Returns the arguments of a resource in a plan, as they would read in a `.tf` file. `unknown_keys`

@@ -92,8 +92,11 @@ fn switches_left_at_their_defaults(module: &Configuration) -> BTreeSet<String> {
 }
 
 /// Returns the names of the variables that switch node groups off through one `argument` of a
-/// block. These are the variables in an argument such as `count` if the block is not created, or
-/// the false ones in a map of groups.
+/// block. There are two cases:
+///
+/// For `count = var.gpu ? 1 : 0` in a block that is not created, it is every variable in the
+/// argument. For a map of groups such as `node_groups = var.gpu ? { ... } : {}`, it is those that
+/// are `false`.
 fn switches_in(
     module: &Configuration,
     declaration: &ModuleBlock,

@@ -33,6 +33,7 @@ use crate::tools::key::ReadBy;
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::Interface;
 use crate::tools::terraform_aws_eks::{self as keys, BOOTSTRAP_SWITCH, ROOT_MODULE, TOOL};
+use ami_type::TemplateChoice;
 use launch_template::{disk_size, keep_dropped_input, report_remote_access};
 
 const MANAGED_SUBMODULE: &str = "eks-managed-node-group";
@@ -87,16 +88,19 @@ struct EksModule<'a> {
 
 /// Reads a call of terraform-aws-eks, of a copy or of a fork. Returns `None` for any other module.
 pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
-    // A module that is neither the original nor a fork of it is unrelated, and gives `None`.
+    // `submodule` names the part of the module that is called, which may be its top level. A module
+    // that is neither the original nor a fork of it is unrelated, and gives `None`.
     let submodule_of_original = source::submodule_of_original(caller, call.key("source").str());
     let is_a_fork = submodule_of_original.is_none();
     let submodule = submodule_of_original.or_else(|| source::submodule_of_fork(call))?;
 
     let kind = group_kind_of_submodule(submodule, call);
+    // An `Interface` is nodesmith's table of the inputs that each version accepts.
     let interface = kind.map_or(Interface::Cluster, GroupKind::submodule_interface);
     let pin = if is_a_fork {
         Pin::of_fork(call, interface)
     } else {
+        // A vendored copy has its version in its change log, and any other call in its arguments.
         source::pin_of_copy(caller, call, submodule)
             .unwrap_or_else(|| Pin::of_call(call, interface))
     };
@@ -250,6 +254,31 @@ impl EksModule<'_> {
     /// Builds one node group from `written`, its inputs as the user wrote them, and reports the
     /// inputs that the module rejects or ignores.
     fn read_group(&self, name: &str, written: &Tree) -> NodeGroup {
+        let mut group = self.new_group(name, written);
+
+        let inputs = &self.keep_supported_inputs(&mut group, written);
+        let choice = self.choose_user_data_template(inputs);
+        group.mode = self.ami_mode(inputs);
+        group.os = self.os_of_the_ami(&group, inputs, choice.os);
+        self.review_ami_type(&mut group, inputs);
+        self.review_release(&mut group, inputs);
+
+        self.read_launch_template(&mut group, inputs, choice);
+        self.report_missing_ip_family(&mut group, inputs);
+
+        // Defaults that cannot be known may hold all of the group's user data.
+        let is_an_import = self.caller.context.inputs.keeps_references;
+        let may_inherit_user_data =
+            self.group_defaults().is_unknown() && group.user_data.pieces.is_empty();
+        if may_inherit_user_data && !is_an_import {
+            group.user_data = UserData::read(&self.group_defaults().text());
+        }
+        group
+    }
+
+    /// Starts a group with the values that are simply copied from the cluster's arguments and from
+    /// `written`, the group's inputs as the user wrote them.
+    fn new_group(&self, name: &str, written: &Tree) -> NodeGroup {
         let mut group = NodeGroup::new(Target::TerraformAwsEks, name, written.at.clone());
         // For a submodule, `name` is only the label of the `module` block.
         if self.is_top_level() {
@@ -260,26 +289,24 @@ impl EksModule<'_> {
         group.read_keys(written, TOOL.group_keys());
         group.module_version = Some(self.pin.version);
         group.set_taints(written.key(keys::TAINTS));
+
         let ami_type = written.key(keys::AMI_TYPE_KEY);
-        group.set_image(
-            image::intended_name(AmiNaming::AmiType, ami_type),
-            &ami_type.at,
-        );
+        let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
+        group.set_image(type_name, &ami_type.at);
+        group
+    }
 
-        let inputs = &self.keep_supported_inputs(&mut group, written);
-        let choice = self.choose_user_data_template(inputs);
-        group.mode = self.ami_mode(inputs);
-        group.os = self.os_of_the_ami(&group, inputs, choice.os);
-        self.review_ami_type(&mut group, inputs);
-        self.review_release(&mut group, inputs);
-
+    /// Records the disks, metadata options and user data that the group's launch template gives it,
+    /// and reports the `inputs` that have no effect with that launch template. `choice` says which
+    /// OS the module writes user data for.
+    fn read_launch_template(&self, group: &mut NodeGroup, inputs: &Tree, choice: TemplateChoice) {
         let launch_template = self.launch_template(inputs);
         group.set(Key::DiskSize, disk_size(group.os, inputs, launch_template));
         group.list_disks(Target::TerraformAwsEks, inputs);
         if let Some(launch_template) = launch_template {
-            self.report_ignored_inputs(&mut group, inputs, launch_template);
-            report_remote_access(&mut group, inputs, launch_template);
-            self.report_unused_security_group(&mut group, launch_template);
+            self.report_ignored_inputs(group, inputs, launch_template);
+            report_remote_access(group, inputs, launch_template);
+            self.report_unused_security_group(group, launch_template);
         }
 
         match launch_template {
@@ -290,22 +317,12 @@ impl EksModule<'_> {
                 } else {
                     self.requires_metadata_token(inputs)
                 };
-                self.read_user_data(&mut group, inputs, choice);
+                self.read_user_data(group, inputs, choice);
             }
-            Some(other_template) => self.drop_user_data(&mut group, inputs, other_template),
+            Some(other_template) => self.drop_user_data(group, inputs, other_template),
             // Where the launch template cannot be known, the user data may well be used.
-            None => self.read_user_data(&mut group, inputs, choice),
+            None => self.read_user_data(group, inputs, choice),
         }
-
-        self.report_missing_ip_family(&mut group, inputs);
-
-        // Defaults that cannot be known may hold all of the group's user data.
-        let is_an_import = self.caller.context.inputs.keeps_references;
-        if self.group_defaults().is_unknown() && group.user_data.pieces.is_empty() && !is_an_import
-        {
-            group.user_data = UserData::read(&self.group_defaults().text());
-        }
-        group
     }
 
     /// Returns the `written` inputs that this version of the module supports. The others are
@@ -351,11 +368,12 @@ impl EksModule<'_> {
         }
 
         let ami_id = inputs.key(keys::AMI_ID);
+        // This is `enable_bootstrap_user_data`, which users turn on for a custom AMI.
         let bootstrap_switch = inputs.key(BOOTSTRAP_SWITCH);
         let is_looked_up = unknown::all(ami_id.str()).any(|id| id.is_attribute_of_a_data_source());
-        // An unknown `ami_id` may be null, unless it comes from a data source.
-        let id_may_be_null = ami_id.is_unknown() && !is_looked_up;
-        if bootstrap_switch.is_unknown() || (id_may_be_null && !bootstrap_switch.is_true()) {
+        // An unknown `ami_id` may be null, unless it comes from a data source or the switch is on.
+        let id_may_be_null = ami_id.is_unknown() && !is_looked_up && !bootstrap_switch.is_true();
+        if bootstrap_switch.is_unknown() || id_may_be_null {
             return None;
         }
 

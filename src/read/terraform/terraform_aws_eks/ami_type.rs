@@ -55,11 +55,7 @@ impl EksModule<'_> {
         let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
         let availability = Interface::TemplateAmiTypes.availability(type_name, version);
 
-        // If the version is not pinned, a user who sets `platform` probably has a version that
-        // reads it.
-        let trusts_platform = platform.is_set() && !self.pin.is_pinned;
-        let falls_back = self.falls_back_on_platform() && availability != Availability::Present;
-        let uses_platform = trusts_platform || falls_back;
+        let uses_platform = self.takes_os_from_platform(platform, availability);
 
         let depends_on_unknown_type = ami_type.is_unknown() && version >= FIRST_BY_AMI_TYPE;
         let depends_on_unknown_platform = uses_platform && platform.is_unknown();
@@ -81,14 +77,26 @@ impl EksModule<'_> {
 
         let template_os = os_of_platform(inputs);
         let mut choice = TemplateChoice::for_os(Some(template_os));
-        if let Some(wanted_os) = os_of_type
+        // Advice is due if `ami_type` asks for another OS, unless the module's version is only a
+        // guess or the type is a leftover.
+        let is_type_surely_ignored = self.pin.is_pinned && !ami_type_has_no_effect(inputs);
+        if is_type_surely_ignored
+            && let Some(wanted_os) = os_of_type
             && wanted_os != template_os
-            && self.pin.is_pinned
-            && !ami_type_has_no_effect(inputs)
         {
             choice.help_for_wrong_os = Some(help_for_wrong_os(version, availability, wanted_os));
         }
         choice
+    }
+
+    /// Says whether the module picks the OS for the user data from the input `platform`, and not
+    /// from `ami_type`. `availability` tells whether this version knows the group's AMI type.
+    fn takes_os_from_platform(&self, platform: &Tree, availability: Availability) -> bool {
+        // If the version is not pinned, a user who sets `platform` probably has a version that
+        // reads it.
+        let trusts_platform = platform.is_set() && !self.pin.is_pinned;
+        let falls_back = self.falls_back_on_platform() && availability != Availability::Present;
+        trusts_platform || falls_back
     }
 
     /// Returns the OS that the group's nodes run, or `None` if it cannot be known. `template_os` is the
@@ -114,9 +122,11 @@ impl EksModule<'_> {
         let is_left_to_eks = group.mode == Some(AmiMode::Managed)
             && self.pin.version.major <= 20
             && !ami_type.is_set();
+        // AL2 is what the module falls back on if no input names an OS.
         if is_left_to_eks && template_os == Some(Os::Al2) {
             self.eks_default_os(group)
         } else if ami_type.str() == "CUSTOM" {
+            // A custom AMI may run any OS.
             None
         } else {
             template_os

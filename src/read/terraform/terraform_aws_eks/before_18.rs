@@ -134,38 +134,53 @@ fn read_worker_group(name: &str, inputs: &GroupInputs, call: &Tree) -> NodeGroup
     );
 
     let platform = inputs.get("platform").or(call.key("default_platform"));
-    let is_windows = platform.str() == "windows";
+    if platform.str() == "windows" {
+        group.os = Some(Os::Windows);
+        group.user_data = windows_worker_user_data(inputs);
+        return group;
+    }
+
     let picks_its_ami =
         inputs.get("ami_id").is_set() || call.key("worker_ami_name_filter").is_set();
-    if is_windows {
-        group.os = Some(Os::Windows);
-    } else if !picks_its_ami {
+    if !picks_its_ami {
+        // The module's default AMI is AL2 for x86.
         group.os = Some(Os::Al2);
         group.architecture = Some(Architecture::X86);
     }
+    group.user_data = linux_worker_user_data(inputs);
+    group
+}
 
+/// Returns the PowerShell user data that the module writes for a self-managed Windows group.
+fn windows_worker_user_data(inputs: &GroupInputs) -> UserData {
+    let command = format!("{} -KubeletExtraArgs ", call::POWERSHELL_CALL.trim_end());
     let kubelet_args = inputs.text(KUBELET_ARGS).between("\"", "\"\n");
-    let bootstrap = if is_windows {
-        let command = format!("{} -KubeletExtraArgs ", call::POWERSHELL_CALL.trim_end());
-        MappedText::from(command).then(kubelet_args)
-    } else {
-        MappedText::from(format!("{} ", call::BASH_CALL.trim_end()))
-            .then(inputs.text(BOOTSTRAP_ARGS))
-            .then(" --kubelet-extra-args ")
-            .then(kubelet_args)
-    };
-    let script = inputs
+    let bootstrap = MappedText::from(command).then(kubelet_args);
+
+    let script = surround_with_scripts(bootstrap, inputs);
+    UserData::read(&script.between("<powershell>\n", "</powershell>\n"))
+}
+
+/// Returns the bash user data that the module writes for a self-managed Linux group.
+fn linux_worker_user_data(inputs: &GroupInputs) -> UserData {
+    let kubelet_args = inputs.text(KUBELET_ARGS).between("\"", "\"\n");
+    let bootstrap = MappedText::from(format!("{} ", call::BASH_CALL.trim_end()))
+        .then(inputs.text(BOOTSTRAP_ARGS))
+        .then(" --kubelet-extra-args ")
+        .then(kubelet_args);
+
+    let script = surround_with_scripts(bootstrap, inputs);
+    UserData::read(&script.between("#!/bin/bash -e\n", ""))
+}
+
+/// Puts the group's `pre_userdata` before the `bootstrap` call, and its `additional_userdata`
+/// after.
+fn surround_with_scripts(bootstrap: MappedText, inputs: &GroupInputs) -> MappedText {
+    inputs
         .text(PRE_SCRIPT)
         .with_final_newline()
         .then(bootstrap)
-        .then(inputs.text(POST_SCRIPT).with_final_newline());
-
-    group.user_data = if is_windows {
-        UserData::read(&script.between("<powershell>\n", "</powershell>\n"))
-    } else {
-        UserData::read(&script.between("#!/bin/bash -e\n", ""))
-    };
-    group
+        .then(inputs.text(POST_SCRIPT).with_final_newline())
 }
 
 /// Reads a managed group. It has user data only if the module makes a launch template for it.
@@ -196,19 +211,31 @@ fn read_managed_group(name: &str, inputs: &GroupInputs, call: &Tree, pin: Pin) -
     );
 
     if makes_a_template.is_true() || makes_a_template.is_unknown() {
-        group.set(Key::KubeletArgs, inputs.get(KUBELET_ARGS));
-        let script = inputs.text(PRE_SCRIPT).with_final_newline();
-        if !script.is_empty() {
-            let script = script.between("#!/bin/bash -e\n", "");
-            group.user_data = UserData::read(&script.between(MIME_OPENING, MIME_CLOSING));
-        }
+        read_managed_user_data(&mut group, inputs);
     } else {
-        let help = "set create_launch_template = true, which the module has from version 15.2 on";
-        let ignored = [PRE_SCRIPT, KUBELET_ARGS, "ami_id"].map(|key| (key, help));
-        let condition = "unless create_launch_template is true";
-        report_ignored_keys(&mut group, written, &ignored, condition);
+        report_keys_that_need_a_template(&mut group, written);
     }
     group
+}
+
+/// Reads the kubelet's arguments and the `pre_userdata` script that the module puts in the launch
+/// template of a managed group.
+fn read_managed_user_data(group: &mut NodeGroup, inputs: &GroupInputs) {
+    group.set(Key::KubeletArgs, inputs.get(KUBELET_ARGS));
+    let script = inputs.text(PRE_SCRIPT).with_final_newline();
+    if !script.is_empty() {
+        let script = script.between("#!/bin/bash -e\n", "");
+        group.user_data = UserData::read(&script.between(MIME_OPENING, MIME_CLOSING));
+    }
+}
+
+/// Reports the keys in `written`, a managed group's own settings, that the module ignores because
+/// it makes no launch template for the group.
+fn report_keys_that_need_a_template(group: &mut NodeGroup, written: &Tree) {
+    let help = "set create_launch_template = true, which the module has from version 15.2 on";
+    let ignored = [PRE_SCRIPT, KUBELET_ARGS, "ami_id"].map(|key| (key, help));
+    let condition = "unless create_launch_template is true";
+    report_ignored_keys(group, written, &ignored, condition);
 }
 
 /// Reads a managed group's instance types, and reports a key for them that this version lacks.

@@ -23,16 +23,21 @@ const FIRST_TO_PASS_THE_IP_FAMILY: ModuleVersion = ModuleVersion {
 /// are Ready, and a node is not Ready without a CNI.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3497>
 pub fn late_cni(call: &Tree, pin: Pin) -> Option<Finding> {
+    // From version 21 on, the module has EKS create the cluster without its default add-ons.
     let cluster_starts_without_cni = (pin.is_pinned && pin.version.major >= 21)
         || call.key("bootstrap_self_managed_addons").str() == "false";
     let has_managed_groups = !call.key("eks_managed_node_groups").entries().is_empty();
-    let cni = call
-        .key("addons")
-        .or(call.key("cluster_addons"))
-        .key("vpc-cni");
-    let comes_first = cni.key("before_compute");
-    let is_late = cni.is_a_collection() && !comes_first.is_true() && !comes_first.is_unknown();
-    if !cluster_starts_without_cni || !has_managed_groups || !is_late {
+    let groups_wait_for_the_cni = cluster_starts_without_cni && has_managed_groups;
+    if !groups_wait_for_the_cni {
+        return None;
+    }
+
+    let addons = call.key("addons").or(call.key("cluster_addons"));
+    let cni = addons.key("vpc-cni");
+    let before_compute = cni.key("before_compute");
+    let may_come_first = before_compute.is_true() || before_compute.is_unknown();
+    let is_late = cni.is_a_collection() && !may_come_first;
+    if !is_late {
         return None;
     }
 
@@ -54,8 +59,10 @@ impl EksModule<'_> {
         const RULES: &str = "node_security_group_additional_rules";
 
         let rules = self.cluster_arguments.key(RULES);
-        let is_managed = self.kind == GroupKind::Managed;
-        if !is_managed || template != LaunchTemplate::MadeByEks || rules.entries().is_empty() {
+        let has_rules = !rules.entries().is_empty();
+        let lacks_the_security_group =
+            self.kind == GroupKind::Managed && template == LaunchTemplate::MadeByEks;
+        if !has_rules || !lacks_the_security_group {
             return;
         }
 
@@ -77,10 +84,15 @@ impl EksModule<'_> {
         let is_too_old = self.pin.is_pinned && self.pin.version < FIRST_TO_PASS_THE_IP_FAMILY;
         let module_calls_bootstrap =
             group.os == Some(Os::Al2) && group.mode == Some(AmiMode::SelfManaged);
+        let is_bootstrapped_for_ipv4 = is_too_old && module_calls_bootstrap;
+        if family.str() != "ipv6" || !is_bootstrapped_for_ipv4 {
+            return;
+        }
+
+        // The user may pass the family on, as `--ip-family` or `IP_FAMILY`, or in unknown
+        // arguments.
         let script = group.user_data.text.to_lowercase().replace('_', "-");
-        let may_be_passed =
-            script.contains("ip-family") || unknown::is_in(inputs.key(BOOTSTRAP_EXTRA_ARGS).str());
-        if family.str() != "ipv6" || !is_too_old || !module_calls_bootstrap || may_be_passed {
+        if script.contains("ip-family") || unknown::is_in(inputs.key(BOOTSTRAP_EXTRA_ARGS).str()) {
             return;
         }
 

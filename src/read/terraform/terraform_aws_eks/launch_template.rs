@@ -43,20 +43,27 @@ impl EksModule<'_> {
         // `use_custom_launch_template` exists only for managed groups, from version 19 on.
         let has_custom_switch =
             is_managed && self.pin.version.major >= 19 && !self.may_be_for_version_18(inputs);
-        if has_custom_switch
-            && !self
-                .boolean_input(inputs, USE_CUSTOM_TEMPLATE, true)
-                .known()?
-        {
-            return Some(LaunchTemplate::MadeByEks);
-        }
-        if self.boolean_input(inputs, CREATE_TEMPLATE, true).known()? {
-            return Some(LaunchTemplate::MadeByModule);
-        }
-        if !is_managed || has_custom_switch {
-            return Some(LaunchTemplate::Existing);
+        let on_by_default = true;
+        if has_custom_switch {
+            let uses_custom = self.boolean_input(inputs, USE_CUSTOM_TEMPLATE, on_by_default);
+            if !uses_custom.known()? {
+                return Some(LaunchTemplate::MadeByEks);
+            }
         }
 
+        let creates_template = self.boolean_input(inputs, CREATE_TEMPLATE, on_by_default);
+        if creates_template.known()? {
+            Some(LaunchTemplate::MadeByModule)
+        } else if is_managed && !has_custom_switch {
+            self.launch_template_in_version_18(inputs)
+        } else {
+            Some(LaunchTemplate::Existing)
+        }
+    }
+
+    /// Returns where a managed group with `create_launch_template = false` gets its launch template
+    /// in version 18 of the module. Returns `None` if the template's name is unknown.
+    fn launch_template_in_version_18(&self, inputs: &Tree) -> Option<LaunchTemplate> {
         // In version 18 an empty name means "no template". A group in a map has a name by default.
         // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v18.31.2/modules/eks-managed-node-group/main.tf
         let name = self.input_or_unknown_default(inputs, keys::TEMPLATE_NAME);
@@ -71,10 +78,13 @@ impl EksModule<'_> {
         }
     }
 
-    /// Says whether a call with no pinned version turns the launch template off as version 18 does,
-    /// with an empty name.
+    /// Says whether a call with no pinned version seems to be written for version 18 of the module:
+    /// it turns the launch template off with `launch_template_name = ""`, and does not set
+    /// `use_custom_launch_template`, which later versions have for that.
     fn may_be_for_version_18(&self, inputs: &Tree) -> bool {
         let name = inputs.key(keys::TEMPLATE_NAME);
+        // A name that is left out has no source location, and `is_set` is false for null and for
+        // `""`.
         let has_empty_name = name.at.is_some() && !name.is_null() && !name.is_set();
         !self.pin.is_pinned && has_empty_name && !inputs.key(USE_CUSTOM_TEMPLATE).is_set()
     }

@@ -51,15 +51,11 @@ pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
 
     let module_bootstraps = mode != AmiMode::Managed;
     if module_bootstraps {
-        report_missing_final_newline(group, inputs, &texts.pre_script);
-        if os != Os::Bottlerocket && has_unescaped_newline(&texts.extra_args) {
-            report_newline_in_arguments(group, inputs);
-            // The arguments are checked as they were meant, so that the fault is reported only once.
-            texts.extra_args = texts.extra_args.map_rows(|line| line.replace('\n', " "));
-        }
+        review_bootstrap_command(group, inputs, &mut texts, os);
     }
 
     let text = match os {
+        // AL2023 takes a list of cloud-init parts, and every other OS a single text.
         Os::Al2023 => {
             assemble_al2023(group, inputs, pre_parts, post_parts, module_bootstraps);
             return;
@@ -72,6 +68,24 @@ pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
     // Bottlerocket always parses the text as TOML settings, whatever it looks like.
     if os == Os::Bottlerocket && !text.is_empty() {
         group.user_data.pieces = vec![Piece::new(PieceKind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
+    }
+}
+
+/// Reports the newlines, missing or stray, that break the bootstrap command which the module builds
+/// from `texts`. Stray newlines in the bootstrap's arguments are then replaced with spaces.
+fn review_bootstrap_command(
+    group: &mut NodeGroup,
+    inputs: &Tree,
+    texts: &mut BootstrapTexts,
+    os: Os,
+) {
+    report_missing_final_newline(group, inputs, &texts.pre_script);
+
+    // On Bottlerocket the arguments are TOML settings, which take several lines.
+    if os != Os::Bottlerocket && has_unescaped_newline(&texts.extra_args) {
+        report_newline_in_arguments(group, inputs);
+        // The arguments are checked as they were meant, so that the fault is reported only once.
+        texts.extra_args = texts.extra_args.map_rows(|line| line.replace('\n', " "));
     }
 }
 

@@ -72,13 +72,14 @@ impl EksModule<'_> {
     ) {
         let ami_id = inputs.key(keys::AMI_ID);
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        // Some versions of the module pick the template by `platform`, even though `ami_type` names
+        // another OS.
         let os_of_ignored_type = if choice.ignores_ami_type() {
             Os::named_in(&ami_type.str().to_lowercase())
         } else {
             None
         };
-        // The AMI's OS comes from the data source that looks it up, or else from the ignored
-        // `ami_type`.
+        // The best evidence of the AMI's OS is the data source that looks the AMI up.
         let published_os = self.caller.published_ami(ami_id).map(|ami| ami.os);
         let Some(actual_os) = published_os.or(os_of_ignored_type) else {
             return;
@@ -133,13 +134,15 @@ impl EksModule<'_> {
     /// Renders the file at `user_data_template_path` with the variables that the module passes to it.
     /// Returns `None` if the file is not read, or does not parse.
     fn render_custom_template(&self, inputs: &Tree) -> Option<MappedText> {
-        // An import does not read the files that the root refers to.
-        let is_an_import = self.caller.context.inputs.keeps_references;
-        let is_called_by_the_root = self.caller.caller.is_none();
+        // `nodesmith import` does not follow the references of the Terraform root module, such as
+        // those to files. The root module is the one that has no caller itself.
+        let calling_module = self.caller;
+        let is_an_import = calling_module.context.inputs.keeps_references;
+        let is_called_by_the_root = calling_module.caller.is_none();
         if is_an_import && is_called_by_the_root {
             return None;
         }
-        let template = paths::read_file(self.caller, inputs.key(TEMPLATE_PATH))?;
+        let template = paths::read_file(calling_module, inputs.key(TEMPLATE_PATH))?;
 
         let mut variables = Vec::new();
         for name in [
@@ -157,8 +160,7 @@ impl EksModule<'_> {
         let other_variables = Tree::unknown("the module's values", None);
         variables.push((other_variables.str().to_owned(), other_variables));
 
-        self.caller
-            .render_and_review_template(template, &Tree::map(variables, None))
+        calling_module.render_and_review_template(template, &Tree::map(variables, None))
     }
 }
 
