@@ -69,9 +69,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crate::eks::{Target, is_signed};
 use crate::node::Piece;
 use crate::syntax::multipart;
-use crate::syntax::source::SourceFile;
+use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::system::files;
+use assumptions::Assumptions;
 use evaluator::folders::Folders;
 use templates::TemplateLanguage;
 
@@ -150,36 +151,17 @@ impl Reader {
         };
 
         let text = file.text.trim_start();
-        // A Python or Ruby file with a `#!` line may be user data, and not code that creates nodes.
-        let may_run_on_a_node = text.starts_with("#!") && yaml::mention_of_a_group(text).is_none();
-
-        // `None` means that no tool's reader recognised the file, so it is read as user data.
-        let tool_contents = if programs::is_a_program(name) && !may_run_on_a_node {
-            Some(programs::read(&file))
-        } else if starts_like_user_data(text) {
-            // A deploy script also starts with `#!`, and may have manifests in its heredocs. A
-            // script that nodesmith exported is always user data.
-            if is_signed(text) {
-                None
-            } else {
-                heredocs::read(&file, self.hints)
-            }
-        } else if presets::is_preset(name, text) {
+        let is_a_program = is_program_source(name, text);
+        let is_a_preset =
+            !is_a_program && !starts_like_user_data(text) && presets::is_preset(name, text);
+        if is_a_preset {
             return Ok(FileReading::Preset(unwrapped.text));
-        } else if terraform::is_terraform(name, text) {
-            let contents = terraform::read(&mut self.roots, &file, path, self.hints, &self.inputs)?;
-            Some(contents)
-        } else if name.ends_with(".sh")
-            && let Some(contents) = heredocs::read(&file, self.hints)
-        {
-            Some(contents)
-        } else if name.ends_with(".tfvars") {
-            // A file of variable values is read with its Terraform module, not on its own.
-            Some(Contents::default())
-        } else if logs::is_a_log(text) {
-            Some(logs::refuse(&file))
+        }
+
+        let tool_contents = if is_a_program {
+            Some(programs::read(&file))
         } else {
-            yaml::read(&file, path, self.hints)?
+            self.read_as_tool_file(name, path, &file)?
         };
         let mut contents = tool_contents.unwrap_or_else(|| read_as_user_data(&file, &unwrapped));
 
@@ -189,6 +171,41 @@ impl Reader {
             text: unwrapped.text,
             ..contents
         }))
+    }
+
+    /// Reads the node groups that `file` declares with a tool such as Terraform, eksctl or
+    /// Karpenter. Returns `None` if no tool's reader recognises the file, which is then read as
+    /// user data.
+    fn read_as_tool_file(
+        &mut self,
+        name: &str,
+        path: Option<&Path>,
+        file: &Arc<SourceFile>,
+    ) -> Result<Option<Contents>> {
+        let text = file.text.trim_start();
+        if starts_like_user_data(text) {
+            // A script that nodesmith exported is always user data.
+            if is_signed(text) {
+                return Ok(None);
+            }
+            // A deploy script also starts with `#!`, and may have manifests in its heredocs.
+            return Ok(heredocs::read(file, self.hints));
+        }
+
+        if terraform::is_terraform(name, text) {
+            terraform::read(&mut self.roots, file, path, self.hints, &self.inputs).map(Some)
+        } else if name.ends_with(".sh")
+            && let Some(contents) = heredocs::read(file, self.hints)
+        {
+            Ok(Some(contents))
+        } else if name.ends_with(".tfvars") {
+            // A file of variable values is read with its Terraform module, not on its own.
+            Ok(Some(Contents::default()))
+        } else if logs::is_a_log(text) {
+            Ok(Some(logs::refuse(file)))
+        } else {
+            yaml::read(file, path, self.hints)
+        }
     }
 
     /// Runs the steps that every group needs, whichever tool's file it came from. Fails if the
@@ -215,6 +232,13 @@ impl Reader {
 fn starts_like_user_data(text: &str) -> bool {
     let first_characters = ["#!", "#cloud-", "<"];
     first_characters.iter().any(|mark| text.starts_with(mark)) || multipart::is_multipart(text)
+}
+
+/// Says whether the file is source code that may create nodes, such as a CDK or Pulumi program.
+fn is_program_source(name: &str, text: &str) -> bool {
+    // A Python or Ruby file with a `#!` line may be user data, and not code that creates nodes.
+    let may_run_on_a_node = text.starts_with("#!") && yaml::mention_of_a_group(text).is_none();
+    programs::is_a_program(name) && !may_run_on_a_node
 }
 
 /// Fails if the group has a list that is too long, or user data that is past a limit.
@@ -248,27 +272,18 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
     };
 
     scenarios::gather(|assumptions| {
-        let filled = match &language {
-            Some(language) => language.fill(&typed, assumptions),
-            None => Some(typed.clone()),
-        };
-        // The template has an `if` that this pass does not decide. `gather` calls again with a
-        // guess.
-        let Some(mut text) = filled else {
+        let Some(text) = render_user_data(&typed, language.as_ref(), assumptions) else {
+            // The template has an `if` that this pass does not decide. `gather` calls again with a
+            // guess.
             return Contents::default();
         };
-
-        if matches!(language, Some(TemplateLanguage::Braces(_))) {
-            // A leading `{{ if }}` leaves an empty line here that Helm or Jinja would not print.
-            text = text.after(text.len() - text.trim_start().len());
-        }
 
         let user_data = UserData {
             is_gzipped: unwrapped.is_gzipped,
             packed_size: unwrapped.packed_size,
             ..UserData::read(&text)
         };
-        // Only Terraform undoes this escape, so such a file is most likely one of its templates.
+        // Only Terraform turns `$${` into `${`, so such a file is most likely one of its templates.
         let has_terraform_escape =
             text.contains("$${") && !user_data.pieces.iter().any(Piece::is_ours);
         let group = NodeGroup {
@@ -283,6 +298,26 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
             ..Contents::default()
         }
     })
+}
+
+/// Renders user data that is a template in `language`, or copies it if it is no template. Returns
+/// `None` if the template has a condition that `assumptions` do not decide.
+fn render_user_data(
+    text: &MappedText,
+    language: Option<&TemplateLanguage>,
+    assumptions: &Assumptions,
+) -> Option<MappedText> {
+    let Some(language) = language else {
+        return Some(text.clone());
+    };
+
+    let filled = language.fill(text, assumptions)?;
+    if matches!(language, TemplateLanguage::Braces(_)) {
+        // A leading `{{ if }}` leaves an empty line here that Helm or Jinja would not print.
+        let leading_space = filled.len() - filled.trim_start().len();
+        return Some(filled.after(leading_space));
+    }
+    Some(filled)
 }
 
 /// Returns the text inside any base64 and gzip. The error says why the bytes are not text.

@@ -284,7 +284,8 @@ fn copy_name_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
     }
 
     let source_of_the_os = today.scenario_that_shows_the_os();
-    if !std::ptr::eq(source_of_the_os, today) {
+    let is_os_from_another_scenario = !std::ptr::eq(source_of_the_os, today);
+    if is_os_from_another_scenario {
         typed.premise_of_the_os = source_of_the_os.premise.clone();
     }
     typed.os = source_of_the_os.os;
@@ -292,8 +293,8 @@ fn copy_name_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
     // The OS is settled here, so no other scenario may be asked for it.
     typed.other_scenarios.clear();
 
-    // If the file sets neither, they are inferred from the user data. Less of that is visible in
-    // `typed`, so the most likely OS and mode of `today` are set explicitly.
+    // An OS or AMI mode that the file does not state is inferred from the user data, of which
+    // `typed` shows less. If that changes the result, `typed` is given `today`'s likeliest values.
     let pairs = source_of_the_os.possible_os_mode_pairs();
     let Some(&Cell { mode, .. }) = pairs.first() else {
         return;

@@ -140,13 +140,16 @@ impl Assumptions {
         })
     }
 
-    /// Answers the condition `subject`, or `subject == literal`, and records the branch it takes.
+    /// Returns the answer to assume for the condition `subject`, or `subject == literal`, and
+    /// records the branch that this takes, so that a later pass over the file can take the other
+    /// one. Returns `Unknown` if this pass makes no guesses.
     fn answer(&self, subject: &str, literal: Option<String>) -> Truth {
         // The value may be imported into a preset, which must not contain a guess.
         if self.treatment() == Treatment::AsTyped {
             return Truth::Unknown;
         }
         self.was_asked_a_condition.set(true);
+        // A subject that is a condition by itself is a boolean, which `value_of_switch` may print.
         if literal.is_none() {
             self.switches.borrow_mut().insert(subject.to_owned());
         }
@@ -164,7 +167,9 @@ impl Assumptions {
             line: self.condition_at.borrow().as_ref().map(Place::line_id),
             answer,
         };
-        if self.branches_on_route.borrow_mut().insert(branch.clone()) {
+        let is_taken_for_the_first_time =
+            self.branches_on_route.borrow_mut().insert(branch.clone());
+        if is_taken_for_the_first_time {
             self.route.borrow_mut().push(branch);
         }
         Truth::from(answer)
@@ -182,7 +187,8 @@ impl Assumptions {
         // A subject cannot equal two different literals at once.
         if answer && question.literal.is_some() {
             let mut matched_subjects = self.matched_subjects.borrow_mut();
-            answer = matched_subjects.insert(question.subject.clone());
+            let is_its_first_match = matched_subjects.insert(question.subject.clone());
+            answer = is_its_first_match;
         }
         self.answers.borrow_mut().insert(question.clone(), answer);
         Some(answer)
@@ -191,15 +197,19 @@ impl Assumptions {
     /// Returns the assumptions for the next pass over the file, or `None` once every branch of
     /// every condition has been read.
     pub fn next_round(&self) -> Option<Self> {
-        if !self.was_asked_a_condition.get() && self.plan.is_none() {
+        let has_guessed_answers = self.plan.is_some();
+        if !has_guessed_answers && !self.was_asked_a_condition.get() {
+            // This pass met no open condition, so there are no branches to try.
             return None;
         }
 
         let mut exploration = self.exploration.clone();
-        let plan = if self.plan.is_some() {
+        let plan = if has_guessed_answers {
+            // The next pass aims at a branch that neither this pass nor an earlier one took.
             exploration.add_route(&self.route.borrow());
             exploration.plan_next_reading()?
         } else {
+            // The first pass that guesses answers `true` wherever it can.
             AnswerPlan::default()
         };
         Some(Self {

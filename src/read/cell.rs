@@ -31,10 +31,11 @@ impl NodeGroup {
     /// the other command-line hints, marks any user data that EKS added, checks cloud-config
     /// command lists, and extracts the scripts embedded in a nodesmith export.
     pub(super) fn finish_reading(&mut self, hints: Hints) {
-        // Where EKS or the tool picks the AMI, the file knows the OS better than the operator does.
-        let file_settles_os = self.mode == Some(AmiMode::Managed)
-            || (!self.tool.is_raw() && !self.field(Key::AmiId).is_set());
-        self.os = if file_settles_os {
+        // Where EKS or the tool picks the AMI, the file knows the OS better than `--os` does.
+        // `is_raw` means that the file is plain user data, and not a tool's definition of a group.
+        let eks_picks_the_ami = self.mode == Some(AmiMode::Managed);
+        let tool_picks_the_ami = !self.tool.is_raw() && !self.field(Key::AmiId).is_set();
+        self.os = if eks_picks_the_ami || tool_picks_the_ami {
             self.os.or(hints.os)
         } else {
             hints.os.or(self.os)
@@ -59,11 +60,15 @@ impl NodeGroup {
     fn mark_piece_added_by_eks(&mut self) {
         let is_managed = self.mode == Some(AmiMode::Managed);
         // `is_raw` means that the file is plain user data, and not a tool's definition of a group.
-        let could_be_merged = self.tool.is_raw() && (is_managed || self.mode.is_none());
-        let is_bare_script = self.user_data.form == UserDataForm::Bare
-            && !self.user_data.has_kind(PieceKind::Settings);
+        let could_be_from_a_managed_node =
+            self.tool.is_raw() && (is_managed || self.mode.is_none());
+        if !could_be_from_a_managed_node {
+            return;
+        }
         // On Linux EKS merges by adding a MIME part, so a lone script cannot be merged user data.
-        if !could_be_merged || is_bare_script {
+        let is_a_lone_script = self.user_data.form == UserDataForm::Bare
+            && !self.user_data.has_kind(PieceKind::Settings);
+        if is_a_lone_script {
             return;
         }
 
@@ -78,7 +83,8 @@ impl NodeGroup {
         };
 
         // On Bottlerocket and Windows, EKS writes into the operator's own text.
-        if piece.is_from_eks || matches!(piece.kind, PieceKind::Settings | PieceKind::PowerShell) {
+        let is_edited_by_eks = matches!(piece.kind, PieceKind::Settings | PieceKind::PowerShell);
+        if piece.is_from_eks || is_edited_by_eks {
             self.mode = Some(AmiMode::Managed);
             self.is_merged = true;
         }
@@ -136,12 +142,15 @@ impl NodeGroup {
     }
 
     /// Says whether the group leaves its AMI to a default of EKS or of eksctl, which has changed
-    /// over time.
+    /// over time. That is so if it gives no AMI id, type or family, and has no user data that
+    /// implies an OS.
     pub fn names_no_image(&self) -> bool {
         let has_settings_for_one_os = self.user_data.pieces.iter().any(|piece| {
             piece.is_typed() && matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
         });
-        if self.maker.is_some() || self.field(Key::AmiId).is_set() || has_settings_for_one_os {
+        // `maker` is set for the tools that nodesmith does not export to, such as Cluster API.
+        let is_from_another_tool = self.maker.is_some();
+        if is_from_another_tool || self.field(Key::AmiId).is_set() || has_settings_for_one_os {
             return false;
         }
 

@@ -54,11 +54,12 @@ impl Contents {
             }
         }
 
-        // A file of Terraform or Terragrunt counts only if it was called as a module.
+        // A Terraform or Terragrunt file does not count merely because it supplied some text.
         sources.retain(|source| !is_configuration(source) && !source.ends_with(".hcl"));
-        // The Terraform files that are already in `included` are those of the called modules.
-        let paths = self.included.iter().filter_map(|path| path.to_str());
-        sources.extend(paths.filter(|path| is_configuration(path)));
+        // It counts if it belongs to a called module, and those files are in `included` already.
+        let included = self.included.iter().filter_map(|path| path.to_str());
+        let files_of_called_modules = included.filter(|path| is_configuration(path));
+        sources.extend(files_of_called_modules);
 
         sources.remove(file_name);
         self.included = sources.into_iter().map(PathBuf::from).collect();

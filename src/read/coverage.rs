@@ -138,6 +138,7 @@ impl NodeGroup {
     /// Returns whichever of this group and its `other_scenarios` had the most user data read. A tie
     /// goes to the earliest, which rests on the fewest assumptions.
     pub fn best_scenario(&self) -> &Self {
+        // `Completeness` is ordered from the most read to the least.
         self.scenarios()
             .min_by_key(|scenario| scenario.coverage().completeness)
             .unwrap_or(self)
@@ -211,28 +212,37 @@ impl NodeGroup {
 /// a deployment, such as the cluster's endpoint. No file can hold such a value, so there is no
 /// point in asking the user for it.
 pub fn exists_only_once_deployed(value: &Unknown, text: &str) -> bool {
-    let line_start = text[..value.span.start]
-        .rfind('\n')
-        .map_or(0, |end| end + 1);
-    let line = text[line_start..].lines().next().unwrap_or_default();
+    let line = line_around(text, value.span.start);
     // A template directive, or a line with nothing but unknowns, may expand to many commands.
     if value.is_directive() || is_only_unknowns(line) {
         return false;
     }
 
     let expression = &value.expression;
+    // For example, `var.cluster_endpoint` becomes `varclusterendpoint`.
     let name = expression.to_lowercase().replace(['_', '-', '.'], "");
     if VALUES_FROM_EKS.iter().any(|known| name.contains(known)) {
         return true;
     }
 
-    let names_any = |starts: &[&str]| {
-        let mut words = expression.split([' ', '(', ',', '[', '{']);
-        words.any(|word| starts.iter().any(|start| word.starts_with(start)))
-    };
-    let is_an_attribute = expression.contains('.') && names_any(&["data.", "module.", "aws_"]);
+    let is_an_attribute = expression.contains('.')
+        && has_word_starting_with(expression, &["data.", "module.", "aws_"]);
     let is_given_by_aws = is_an_attribute || expression.starts_with("AWS::");
-    is_given_by_aws && !names_any(&["var.", "local.", "each."])
+    let may_come_from_the_user = has_word_starting_with(expression, &["var.", "local.", "each."]);
+    is_given_by_aws && !may_come_from_the_user
+}
+
+/// Returns the line of `text` that holds the byte at `offset`.
+fn line_around(text: &str, offset: usize) -> &str {
+    let line_start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
+    text[line_start..].lines().next().unwrap_or_default()
+}
+
+/// Says whether any word of an `expression`, such as `var.x` in `lower(var.x)`, starts with one of
+/// the `prefixes`.
+fn has_word_starting_with(expression: &str, prefixes: &[&str]) -> bool {
+    let mut words = expression.split([' ', '(', ',', '[', '{']);
+    words.any(|word| prefixes.iter().any(|prefix| word.starts_with(prefix)))
 }
 
 /// Says whether the line has only unresolved expressions, such as `${var.script}`. Such a line

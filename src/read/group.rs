@@ -219,10 +219,13 @@ impl NodeGroup {
         self.note_unread_inner_keys(source, &keys);
     }
 
-    /// Records one top-level key of a group's config in `user_data_keys`, `written_keys` or both. A
-    /// written key that is not among the `read_keys` is also listed in `other_keys`.
+    /// Records one top-level key of a group's config, in the lists that apply to it:
+    ///
+    /// - `user_data_keys`, if the key holds the user data or a part of it.
+    /// - `written_keys`, unless the key holds just a part, as `preBootstrapCommands` does.
+    /// - `other_keys`, if it goes in `written_keys` and is not among the `read_keys`, which are the
+    ///   keys that nodesmith reads.
     fn record_key(&mut self, name: &str, value: &Tree, read_keys: &[&ToolKey]) {
-        // Keys that go into the user data are handled by each tool's own reader.
         let goes_into_user_data = Input::named(name).is_some();
         let is_the_whole_user_data = [
             terraform::USER_DATA,
@@ -238,9 +241,11 @@ impl NodeGroup {
                 is_set: value.is_set(),
             });
         }
+        // Each tool's own reader handles the parts of the user data.
         if goes_into_user_data {
             return;
         }
+
         self.written_keys.push((name.to_owned(), value.clone()));
         if !read_keys.iter().any(|key| key.outermost_name() == name) {
             self.other_keys.push(unknown::reveal(name));

@@ -69,22 +69,26 @@ fn matches_both_architectures(pattern: &str) -> bool {
         "amazon-eks-node-al2023-arm64-standard-",
     ];
 
-    // Only the part before the version can tell the architecture. For `amazon-eks-*node-1.30-*`,
-    // `start` is `amazon-eks-` and `middle` is `node-`.
-    let Some((start, rest)) = pattern.split_once('*') else {
+    let Some((before_star, after_star)) = pattern.split_once('*') else {
         return false;
     };
-    let middle = rest
+    let names_an_architecture =
+        after_star.contains("86") || after_star.contains("arm") || after_star.contains("arch");
+    if names_an_architecture {
+        return false;
+    }
+
+    // The names above stop before the version, so the pattern is cut there too. For
+    // `amazon-eks-*node-1.30-*`, a name has to start with `amazon-eks-` and then contain `node-`.
+    let words_before_version = after_star
         .split(|c: char| !c.is_ascii_lowercase() && c != '-')
         .next()
         .unwrap_or_default();
     let fits = |name: &str| {
-        name.strip_prefix(start)
-            .is_some_and(|end| end.contains(middle))
+        name.strip_prefix(before_star)
+            .is_some_and(|rest| rest.contains(words_before_version))
     };
-    let names_an_architecture =
-        rest.contains("86") || rest.contains("arm") || rest.contains("arch");
-    !names_an_architecture && X86_NAMES.into_iter().any(fits) && ARM_NAMES.into_iter().any(fits)
+    X86_NAMES.into_iter().any(fits) && ARM_NAMES.into_iter().any(fits)
 }
 
 impl NodeGroup {
@@ -128,6 +132,7 @@ impl NodeGroup {
     /// Records the Kubernetes version in the AMI names or SSM parameters in `names`. Of several
     /// versions the newest is kept, since a lookup takes the most recent AMI.
     pub(super) fn set_ami_version_named_in(&mut self, names: &str, at: &Option<Place>) {
+        // Each unresolved expression becomes a letter, which cannot be mistaken for a version.
         let names = unknown::replace(names, |_| "x".to_owned());
         let versions = names
             .split_whitespace()

@@ -1,6 +1,7 @@
 //! The node that a group makes, in one cell.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::init_run::CfnInitRun;
 use super::{Cell, NodeGroup, UserDataForm};
@@ -62,12 +63,23 @@ impl NodeGroup {
                 script_ranges.push(start..start);
                 continue;
             }
-            // The range covers the embedded scripts, and the part itself (pushed next) if it is a
-            // script.
-            script_ranges.push(start..pieces.len() + usize::from(piece.is_script()));
+
+            let end_of_embedded_scripts = pieces.len();
             pieces.push(Cow::Borrowed(piece));
+            if piece.is_script() {
+                script_ranges.push(start..pieces.len());
+            } else {
+                script_ranges.push(start..end_of_embedded_scripts);
+            }
         }
 
+        node.add_pieces(pieces, &self.running_order(&script_ranges));
+    }
+
+    /// Returns the indices in `script_ranges` in the order in which their scripts run.
+    /// `script_ranges` has one range for each part of the user data, with the indices of the
+    /// scripts that run when that part does.
+    fn running_order(&self, script_ranges: &[Range<usize>]) -> Vec<usize> {
         // Scripts come first, in boot order, and then the scripts embedded in other kinds of part.
         let mut order = Vec::new();
         for position in self.user_data.script_order() {
@@ -75,10 +87,10 @@ impl NodeGroup {
         }
         for (piece, range) in self.user_data.pieces.iter().zip(script_ranges) {
             if !piece.is_script() {
-                order.extend(range);
+                order.extend(range.clone());
             }
         }
-        node.add_pieces(pieces, &order);
+        order
     }
 
     fn cluster(&self) -> ClusterFacts {
@@ -97,15 +109,6 @@ impl NodeGroup {
     /// Collects the facts about the group's EC2 instances: AMI, architecture, instance types and
     /// disks.
     fn machine(&self, mode: AmiMode) -> Machine {
-        let ami_id = self.field(Key::AmiId);
-        // A file that nodesmith generated looks up a stock AMI, and has a literal id only for a
-        // custom one.
-        let has_custom_image = if self.is_in_our_file() && !self.tool.is_raw() {
-            ami_id.known_str().is_some_and(|id| id.starts_with("ami-"))
-        } else {
-            mode == AmiMode::Custom || ami_id.is_set()
-        };
-
         // EKS's default AMI type is for x86, whatever the instance types are.
         let mut architecture = self.architecture;
         if self.tool == Target::Terraform && self.names_no_image() {
@@ -117,8 +120,8 @@ impl NodeGroup {
         let at = self.field(Key::Kubernetes).at.clone().or(self.at.clone());
         Machine {
             os: Tree::string(self.os.map_or("", Os::id), at),
-            has_custom_image,
-            ami_id: ami_id.clone(),
+            has_custom_image: self.has_custom_image(mode),
+            ami_id: self.field(Key::AmiId).clone(),
             pinned_release: if self.takes_the_newest_release() {
                 Tree::default()
             } else {
@@ -136,6 +139,19 @@ impl NodeGroup {
             // A tool's file is not searched for the node role's IAM permissions, so they are
             // unknown.
             grants: None,
+        }
+    }
+
+    /// Says whether the group runs an AMI that the operator chose, if it has this AMI `mode`.
+    fn has_custom_image(&self, mode: AmiMode) -> bool {
+        let ami_id = self.field(Key::AmiId);
+        // A tool's file that nodesmith generated looks up a stock AMI, and has a literal id only
+        // for a custom one. `is_raw` means that the file is plain user data instead.
+        let is_a_generated_tool_file = self.is_in_our_file() && !self.tool.is_raw();
+        if is_a_generated_tool_file {
+            ami_id.known_str().is_some_and(|id| id.starts_with("ami-"))
+        } else {
+            mode == AmiMode::Custom || ami_id.is_set()
         }
     }
 }

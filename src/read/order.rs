@@ -73,8 +73,6 @@ impl NodeGroup {
             } else {
                 piece.moment()
             };
-            let is_repeated = piece.is_every_boot() || self.user_data.persist.is_some();
-            let remark = if is_repeated { "; at every boot" } else { "" };
 
             // A call of bootstrap.sh splits the script into a step before it and a step after it.
             // On AL2023 nodeadm does the bootstrap, so the script stays one step.
@@ -83,23 +81,23 @@ impl NodeGroup {
             } else {
                 piece.bootstrap_calls().next()
             };
-            let end = match &call {
+            let split_at = match &call {
                 Some(call) => call.command.statement.start,
                 None => piece.text.len(),
             };
-            if let Some(step) = operator_step(piece, &piece.text.slice(0..end), remark) {
-                steps.push((moment, step));
-            }
-            steps.extend(started_script_steps(&node, piece, 0..end).map(|step| (moment, step)));
+            let first_steps = self.steps_up_to(split_at, piece, &node);
+            steps.extend(first_steps.map(|step| (moment, step)));
+
             if let Some(call) = call {
-                has_bootstrapped |= self.add_steps_from_call(&call, mode, &mut steps);
-                let later_steps = started_script_steps(&node, piece, end..piece.text.len());
-                let moment = if has_bootstrapped {
+                let is_the_final_bootstrap = self.add_steps_from_call(&call, mode, &mut steps);
+                has_bootstrapped |= is_the_final_bootstrap;
+                let later_moment = if has_bootstrapped {
                     Moment::AfterBootstrap
                 } else {
                     moment
                 };
-                steps.extend(later_steps.map(|step| (moment, step)));
+                let later_steps = started_script_steps(&node, piece, split_at..piece.text.len());
+                steps.extend(later_steps.map(|step| (later_moment, step)));
             }
 
             steps.extend(post_stage_step(piece).map(|step| (Moment::AfterJoin, step)));
@@ -107,8 +105,25 @@ impl NodeGroup {
         steps
     }
 
+    /// Returns the boot steps for the script `piece` up to the byte offset `end`: one for the
+    /// operator's lines, and one for each script file that those lines start.
+    fn steps_up_to<'a>(
+        &self,
+        end: usize,
+        piece: &'a Piece,
+        node: &'a Node,
+    ) -> impl Iterator<Item = Step> {
+        let is_repeated = piece.is_every_boot() || self.user_data.persist.is_some();
+        let remark = if is_repeated { "; at every boot" } else { "" };
+
+        operator_step(piece, &piece.text.slice(0..end), remark)
+            .into_iter()
+            .chain(started_script_steps(node, piece, 0..end))
+    }
+
     /// Says whether the script `piece` runs after the bootstrap script that EKS adds to a managed
-    /// AL2 group. cloud-init runs scripts in order of file name, and calls EKS's `part-NNN`.
+    /// AL2 group. cloud-init runs scripts in order of file name, and EKS's script gets a name such
+    /// as `part-002`. So a script named `setup.sh` runs after it.
     fn runs_after_the_eks_script(&self, piece: &Piece, Cell { os, mode }: Cell) -> bool {
         // A tool's input, such as `preBootstrapCommands`, has no file name.
         let file_name = piece

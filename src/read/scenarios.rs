@@ -87,6 +87,45 @@ struct Gathered {
     groups_in_first_reading: usize,
 }
 
+/// The groups that later passes over a file found, which may replace a placeholder group.
+struct LaterMembers {
+    /// The addresses of the declarations for which a group that is no placeholder was found.
+    addresses: HashSet<String>,
+    /// For each address, the literal text in the names of the placeholders that were found there.
+    partial_names: HashMap<String, Vec<String>>,
+}
+
+impl LaterMembers {
+    /// Indexes those of a file's `groups` that were read under assumptions. The first
+    /// `first_pass_count` groups come from the first pass over the file.
+    fn among(groups: &[NodeGroup], first_pass_count: usize) -> Self {
+        // A `premise` marks a group that was read under assumptions, and `stands_for_many` marks a
+        // placeholder.
+        let addresses = groups
+            .iter()
+            .filter(|group| group.premise.is_some() && !group.stands_for_many)
+            .map(|group| group.address.clone())
+            .collect();
+        Self {
+            addresses,
+            partial_names: literal_names_by_address(groups.iter().skip(first_pass_count)),
+        }
+    }
+
+    /// Says whether a real group was found in the collection that `placeholder` represents.
+    fn has_real_members_of(&self, placeholder: &NodeGroup) -> bool {
+        self.addresses.contains(&placeholder.address)
+    }
+
+    /// Says whether a later pass over the file resolved more of the name of `placeholder`, though
+    /// not all of it.
+    fn has_a_fuller_name_for(&self, placeholder: &NodeGroup) -> bool {
+        self.partial_names
+            .get(&placeholder.address)
+            .is_some_and(|names| is_resolved_further_in(&placeholder.name, names))
+    }
+}
+
 /// What the readings have made of one group.
 struct GroupHistory {
     /// How many of the readings after the first have the group.
@@ -279,15 +318,7 @@ impl Gathered {
     /// them.
     fn finish(mut self) -> Contents {
         let groups = std::mem::take(&mut self.contents.groups);
-        // A `premise` marks a group that was read under assumptions, and `stands_for_many` marks a
-        // placeholder.
-        let addresses_with_members: HashSet<_> = groups
-            .iter()
-            .filter(|group| group.premise.is_some() && !group.stands_for_many)
-            .map(|group| group.address.clone())
-            .collect();
-        let later_names =
-            literal_names_by_address(groups.iter().skip(self.groups_in_first_reading));
+        let members = LaterMembers::among(&groups, self.groups_in_first_reading);
 
         for (position, group) in groups.into_iter().enumerate() {
             // `histories` is empty if there was only one pass.
@@ -295,19 +326,14 @@ impl Gathered {
                 .histories
                 .get(position)
                 .is_none_or(|history| history.later_readings >= self.later_readings);
+            let is_a_placeholder = group.stands_for_many;
+            let is_from_the_first_pass = position < self.groups_in_first_reading;
 
-            // A later pass may have resolved more of a placeholder's name, though not all of it.
-            let has_better_named_members = position < self.groups_in_first_reading
-                && later_names
-                    .get(&group.address)
-                    .is_some_and(|names| is_resolved_further_in(&group.name, names));
-
-            let is_replaced =
-                addresses_with_members.contains(&group.address) || has_better_named_members;
-
-            if is_in_every_reading || !group.stands_for_many {
+            if is_in_every_reading || !is_a_placeholder {
                 self.contents.groups.push(group.with_best_scenario_first());
-            } else if is_replaced {
+            } else if members.has_real_members_of(&group)
+                || (is_from_the_first_pass && members.has_a_fuller_name_for(&group))
+            {
                 self.contents.superseded.push(group);
             } else {
                 self.keep_placeholder_unless_empty(group);
@@ -316,8 +342,10 @@ impl Gathered {
         self.contents
     }
 
-    /// Keeps a `placeholder` for a collection of groups whose members no pass found. If it stands
-    /// for a map of groups that is empty by default, it is dropped instead.
+    /// Keeps a `placeholder` for a collection of groups whose members no pass over the file found.
+    ///
+    /// A placeholder for a map of groups with no readable user data is dropped instead, since that
+    /// map is empty by default. If it comes from the first pass, a note tells the user so.
     fn keep_placeholder_unless_empty(&mut self, placeholder: NodeGroup) {
         // This is an input such as `eks_managed_node_groups`.
         let is_a_map_of_groups = placeholder.address.ends_with("groups");

@@ -23,7 +23,8 @@ impl Contents {
         if is_told_by_its_name || self.groups.len() == 1 {
             return name.clone();
         }
-        let number = namesakes.partition_point(|other| *other <= position);
+        // The groups that share the name are numbered from 1, in the order of their positions.
+        let number = namesakes.iter().filter(|other| **other <= position).count();
         format!("{name}#{number}")
     }
 

@@ -89,11 +89,10 @@ impl TemplateLanguage {
             .iter()
             .any(|extension| name.contains(extension));
         // `%{` starts a Terraform directive, so a file that has one is more likely Terraform's.
-        let has_braces = (is_named_as_template && text.contains("{{") && !text.contains("%{"))
-            || TEMPLATE_MARKS.iter().any(|mark| text.contains(mark));
+        let has_likely_tag = is_named_as_template && text.contains("{{") && !text.contains("%{");
+        let has_tags = has_likely_tag || TEMPLATE_MARKS.iter().any(|mark| text.contains(mark));
 
-        // cloud-init renders `## template:` itself, and our exports hold the operator's text as it is.
-        if has_braces && !text.contains("## template:") && !crate::eks::is_signed(text) {
+        if has_tags && !tags_are_meant_for_the_node(text) {
             // A user data file belongs to no Helm chart, so there are no values to look up.
             return Some(Self::Braces(Chart::default()));
         }
@@ -117,11 +116,8 @@ impl TemplateLanguage {
         // Helm renders every file in a chart's `templates`, and the braces in its scripts too.
         let is_rendered_by_helm =
             chart.as_ref().is_some_and(Chart::has_a_description) && file.text.contains("{{");
-        if text.contains("{{")
-            || text.contains("{% ")
-            || is_rendered_by_helm
-            || has_unmistakable_template_tag(&file.text)
-        {
+        let has_tags = text.contains("{{") || text.contains("{% ");
+        if has_tags || is_rendered_by_helm || has_unmistakable_template_tag(&file.text) {
             return Some(Self::Braces(chart.unwrap_or_default()));
         }
 
@@ -131,6 +127,7 @@ impl TemplateLanguage {
             return Some(Self::Terraform);
         }
 
+        // A marked word, such as `__NAME__`, is a placeholder for a tool such as sed.
         let has_marked_words = match documents {
             Some(_) => marked_words::are_in(&text),
             None => marked_words::explain_the_syntax_error(&text),
@@ -141,9 +138,10 @@ impl TemplateLanguage {
 
         let has_shell_variable =
             characters_after("$", &text).any(|next| next == '{' || next.is_ascii_uppercase());
-        let has_placeholders = has_shell_variable
-            || fills_in_user_data(&file.text)
-            || (documents.is_none() && text.lines().any(is_a_placeholder));
+        let may_be_broken_by_a_placeholder =
+            documents.is_none() && text.lines().any(is_a_placeholder);
+        let has_placeholders =
+            has_shell_variable || fills_in_user_data(&file.text) || may_be_broken_by_a_placeholder;
         has_placeholders.then_some(Self::Words)
     }
 
@@ -192,6 +190,13 @@ fn has_unmistakable_template_tag(text: &str) -> bool {
         let start = value.trim_start_matches([' ', '\n', '|', '>', '-', '+', '"', '\'']);
         start.starts_with("{{")
     })
+}
+
+/// Says whether any template tags in this user data are meant to reach the node unrendered. With
+/// `## template:`, cloud-init renders them there. A nodesmith export holds the operator's text as
+/// it is.
+fn tags_are_meant_for_the_node(text: &str) -> bool {
+    text.contains("## template:") || crate::eks::is_signed(text)
 }
 
 /// Returns the character that follows each occurrence of `mark` in `text`.
@@ -243,13 +248,15 @@ fn fill_placeholders(text: &MappedText) -> MappedText {
     })
 }
 
-/// Says whether `text` fails to parse at `line` because it is a template that is not yet rendered.
-pub fn explains_syntax_error(text: &str, line: &str) -> bool {
+/// Says whether `text` fails to parse because it is a template that is not yet rendered.
+/// `faulty_line` is the line at which the parser stopped.
+pub fn explains_syntax_error(text: &str, faulty_line: &str) -> bool {
     let marks = ["{{", "{%", "<%"];
-    let has_template_line = text
+    let any_line_starts_with_a_tag = text
         .lines()
-        .any(|row| marks.iter().any(|mark| row.trim_start().starts_with(mark)));
-    has_template_line || marks.iter().any(|mark| line.contains(mark)) || is_a_placeholder(line)
+        .any(|line| marks.iter().any(|mark| line.trim_start().starts_with(mark)));
+    let stopped_at_a_tag = marks.iter().any(|mark| faulty_line.contains(mark));
+    any_line_starts_with_a_tag || stopped_at_a_tag || is_a_placeholder(faulty_line)
 }
 
 /// Creates a placeholder group for a template that is not valid `language` (YAML or HCL) until it

@@ -1,5 +1,7 @@
 //! User data as its pieces, in the order in which a node takes them.
 
+use std::ops::Range;
+
 use super::{NodeGroup, envelope};
 use crate::eks::nodeconfig;
 use crate::node::{Piece, PieceKind};
@@ -38,6 +40,30 @@ pub struct UserData {
     pub persist: Option<Place>,
     /// Why an encoded value could not be opened.
     pub refusal: Option<String>,
+}
+
+/// A block of Windows user data, such as the one between `<powershell>` and `</powershell>`.
+struct TaggedBlock {
+    /// The bytes between the tags, or up to the end of the text if there is no closing tag.
+    body: Range<usize>,
+    is_closed: bool,
+}
+
+impl TaggedBlock {
+    /// Finds the first block of `text` whose `opening_tag` is at or after the offset `from`. A
+    /// newline right after that tag is no part of the body.
+    fn find(text: &str, from: usize, opening_tag: &str, closing_tag: &str) -> Option<Self> {
+        let (_, after_tag) = text[from..].split_once(opening_tag)?;
+        let rest = after_tag.strip_prefix('\n').unwrap_or(after_tag);
+        let start = text.len() - rest.len();
+
+        let closing_offset = rest.find(closing_tag);
+        let length = closing_offset.unwrap_or(rest.len());
+        Some(Self {
+            body: start..start + length,
+            is_closed: closing_offset.is_some(),
+        })
+    }
 }
 
 impl UserData {
@@ -142,17 +168,7 @@ impl UserData {
 
     /// Adds one MIME part as a piece, with any base64 and gzip taken off its body.
     pub fn add_part(&mut self, mut part: MimePart) {
-        // A NodeConfig part may be in base64 even without a header that says so.
-        let may_be_encoded = part.is_base64 || part.content_type == nodeconfig::CONTENT_TYPE;
-        if may_be_encoded && let Some(bytes) = envelope::unwrap_base64(&part.body) {
-            match envelope::open(&bytes) {
-                Ok(unwrapped) => {
-                    part.body = place_decoded_text(unwrapped.text, part.at.as_ref());
-                    part.is_base64 = true;
-                }
-                Err(cause) => self.refusal = Some(cause),
-            }
-        }
+        self.decode_body(&mut part);
 
         // cloud-init names a part by its number if it has no file name.
         let earlier_parts = self
@@ -179,6 +195,22 @@ impl UserData {
         self.add(piece);
     }
 
+    /// Takes any base64 and gzip off the body of a MIME `part`. If that fails, the body stays as it
+    /// is, and the cause is saved as the reason to refuse the user data.
+    fn decode_body(&mut self, part: &mut MimePart) {
+        // A NodeConfig part may be in base64 even without a header that says so.
+        let may_be_encoded = part.is_base64 || part.content_type == nodeconfig::CONTENT_TYPE;
+        if may_be_encoded && let Some(bytes) = envelope::unwrap_base64(&part.body) {
+            match envelope::open(&bytes) {
+                Ok(unwrapped) => {
+                    part.body = place_decoded_text(unwrapped.text, part.at.as_ref());
+                    part.is_base64 = true;
+                }
+                Err(cause) => self.refusal = Some(cause),
+            }
+        }
+    }
+
     /// Adds the `<script>` and `<powershell>` blocks of Windows user data. `lower_case` is `text`
     /// in lower case.
     ///
@@ -192,34 +224,28 @@ impl UserData {
             let opening_tag = format!("<{tag}>");
             let closing_tag = format!("</{tag}>");
             let mut position = 0;
-            while let Some(offset) = lower_case[position..].find(&opening_tag) {
-                let mut start = position + offset + opening_tag.len();
-                if text[start..].starts_with('\n') {
-                    start += 1;
-                }
-                let length = lower_case[start..].find(&closing_tag);
-                let is_closed = length.is_some();
-                let end = length.map_or(text.len(), |length| start + length);
+            while let Some(TaggedBlock { body, is_closed }) =
+                TaggedBlock::find(lower_case, position, &opening_tag, &closing_tag)
+            {
+                position = body.end;
 
                 // A PowerShell block that is never closed is still read, to the end of the text.
-                if is_closed || kind == PieceKind::PowerShell {
-                    if !is_closed {
-                        self.flaws.push(PlacedFlaw {
-                            flaw: Flaw::NotClosed,
-                            at: text.place_near(start - 1),
-                        });
-                    }
-                    self.add(Piece::new(
-                        kind,
-                        text.slice(start..end),
-                        opening_tag.as_str(),
-                    ));
+                let is_unclosed_powershell = !is_closed && kind == PieceKind::PowerShell;
+                if is_unclosed_powershell {
+                    let end_of_opening_tag = body.start - 1;
+                    self.flaws.push(PlacedFlaw {
+                        flaw: Flaw::NotClosed,
+                        at: text.place_near(end_of_opening_tag),
+                    });
                 }
+                if is_closed || is_unclosed_powershell {
+                    self.add(Piece::new(kind, text.slice(body), opening_tag.as_str()));
+                }
+
                 // Nothing is lost silently: `reason_to_refuse` then rejects the whole user data.
                 if self.pieces.len() > MAX_PARTS {
                     return;
                 }
-                position = end;
             }
         }
 
@@ -252,15 +278,13 @@ impl UserData {
                 piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
             });
 
-        // What runs at every boot comes first. cloud-init runs the rest in the order of their names.
+        // The scripts that run at every boot come first, since `false` sorts before `true`.
+        // cloud-init runs the rest in the order of their names. A script with no known name gets
+        // `None`, so the stable sort keeps such scripts in their order, ahead of the named ones.
         scripts.sort_by_key(|(_, piece)| {
             let runs_once = !piece.is_every_boot();
-            let is_sorted_by_name = runs_once && (are_typed_mime_parts || piece.is_runcmd());
-            let name = if is_sorted_by_name {
-                Some(piece.label.as_str())
-            } else {
-                None
-            };
+            let has_a_known_name = are_typed_mime_parts || piece.is_runcmd();
+            let name = (runs_once && has_a_known_name).then_some(piece.label.as_str());
             (runs_once, name)
         });
         scripts.into_iter().map(|(position, _)| position).collect()

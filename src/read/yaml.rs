@@ -173,6 +173,7 @@ pub fn read_documents(documents: &[Tree], hints: Hints, assumptions: &Assumption
 /// Says whether parsed YAML is a manifest or other config for a tool, and not user data or prose
 /// that happens to parse.
 fn are_tool_documents(documents: &[Tree]) -> bool {
+    // A tool's config is a map, or a list of maps, whose keys are names and not sentences.
     let has_a_map_of_names = documents
         .iter()
         .flat_map(Tree::as_items)
@@ -184,8 +185,9 @@ fn are_tool_documents(documents: &[Tree]) -> bool {
         .collect();
     // Kubernetes-style objects are user data too if every one of them is a NodeConfig.
     let are_node_configs = !objects.is_empty() && objects.into_iter().all(is_user_data);
+    let are_user_data = are_node_configs || documents.iter().all(is_user_data);
 
-    has_a_map_of_names && !are_node_configs && !documents.iter().all(is_user_data)
+    has_a_map_of_names && !are_user_data
 }
 
 /// Says whether this is a map whose keys have no spaces, apart from `{{ }}` tags. This rules out
