@@ -109,7 +109,8 @@ impl InPlaceGroup {
         &self.opened.lines_not_shown
     }
 
-    /// Says whether the group had this error already. Such an error keeps no change from being written.
+    /// Says whether the group had this error already. Such an error keeps no change from being
+    /// written.
     pub fn had_error(&self, error: &Finding) -> bool {
         self.known_errors.contains(&identity_of(error))
     }
@@ -157,21 +158,15 @@ impl InPlaceGroup {
     ) -> Result<Rc<GroupSnapshot>, Finding> {
         let wanted = FieldValues::of(edited);
         let changed = self.opened.values.fields_changed_in(&wanted);
-        let is_written_anew = self.must_generate_anew(&changed);
+        let is_generated_anew = self.must_generate_anew(&changed);
 
-        let mut current = self.opened.clone();
-        let mut left_over = Vec::new();
-        for key in changed {
-            if !is_written_anew
-                && let Some(retyped) = retyping::retype(&self.opened, &current, key, &wanted)
-            {
-                current = Rc::new(retyped);
-            } else {
-                left_over.push(key);
-            }
-        }
+        let (mut current, left_over) = if is_generated_anew {
+            (self.opened.clone(), changed)
+        } else {
+            self.retype_fields(changed, &wanted)
+        };
 
-        if is_written_anew || !left_over.is_empty() {
+        if is_generated_anew || !left_over.is_empty() {
             let rendered = rendering::render(&current, edited, &left_over, &self.options, change)?;
             // The errors are already in `change`, so the group is returned unchanged. A write that
             // only needs to be forced goes on, so that its result can be shown.
@@ -188,6 +183,21 @@ impl InPlaceGroup {
             guard::check(&self.opened, &current, change)?;
         }
         Ok(current)
+    }
+
+    /// Gives each of the fields `keys` its `wanted` value by editing that value where it stands in
+    /// the file. Returns the group as it then reads, and the fields that could not be edited that
+    /// way.
+    fn retype_fields(&self, keys: Vec<Key>, wanted: &FieldValues) -> (Rc<GroupSnapshot>, Vec<Key>) {
+        let mut current = self.opened.clone();
+        let mut left_over = Vec::new();
+        for key in keys {
+            match retyping::retype(&self.opened, &current, key, wanted) {
+                Some(retyped) => current = Rc::new(retyped),
+                None => left_over.push(key),
+            }
+        }
+        (current, left_over)
     }
 
     /// Returns whether the `changed` fields have to be generated, with none edited where it stands.

@@ -89,7 +89,9 @@ impl<'a> FieldEditor<'a> {
         Some(())
     }
 
-    /// Changes, removes and adds the members of a list or a map.
+    /// Records the edits that turn the list or map `old` into `new`, by changing, removing and
+    /// adding members. `typed` says where each member of `old` stands. Returns `None` if that
+    /// cannot be done in place.
     fn change_collection(&mut self, typed: &'a Tree, old: &'a Value, new: &'a Value) -> Option<()> {
         let mut old_members = Vec::new();
         for member in self.members_of(old) {
@@ -97,6 +99,7 @@ impl<'a> FieldEditor<'a> {
             old_members.push(OldMember { member, typed });
         }
         let new_members = self.members_of(new);
+        // For each new member, this has the position of the old one that is changed into it.
         let sources = sources_of(&new_members, &old_members);
 
         for (position, old) in old_members.iter().enumerate() {
@@ -109,36 +112,38 @@ impl<'a> FieldEditor<'a> {
         self.insert_added_members(&old_members, &new_members, &sources)
     }
 
-    /// Records the edits that insert the added members of a list or a map. For each of `new_members`,
-    /// `sources` has its position in `old_members`, or `None` if it is added. Returns `None` if a member
-    /// cannot be inserted in place.
+    /// Records the edits that insert the added members of a list or a map. For each of
+    /// `new_members`, `sources` has its position in `old_members`, or `None` if it is added.
+    /// Returns `None` if a member cannot be inserted in place.
     fn insert_added_members(
         &mut self,
         old_members: &[OldMember<'a>],
         new_members: &[Member<'a>],
         sources: &[Option<usize>],
     ) -> Option<()> {
-        // Each run of new members goes after the member before it, or else before the one after it.
+        // Added members that follow one another form one run, and are inserted together.
         let mut start = 0;
         for run in sources.chunk_by(|first, second| first.is_none() && second.is_none()) {
-            let added = start..start + run.len();
-            start = added.end;
-            if run[0].is_some() {
+            let positions = start..start + run.len();
+            start = positions.end;
+            let is_added = run[0].is_none();
+            if !is_added {
                 continue;
             }
 
-            let earlier = sources[..added.start]
-                .iter()
-                .rev()
-                .map(|source| (source, Side::After));
-            let later = sources[added.end..]
-                .iter()
-                .map(|source| (source, Side::Before));
-            let insertion = earlier.chain(later).find_map(|(source, side)| {
-                let neighbour = self.locate(&old_members[(*source)?])?;
-                neighbour.insert(side, &new_members[added.clone()])
-            });
-            self.edits.extend(insertion?);
+            // The run goes after the nearest earlier member that can take it, or else before the
+            // nearest later one.
+            let added = &new_members[positions.clone()];
+            let insert_beside = |old_position: &usize, side| {
+                self.locate(&old_members[*old_position])?
+                    .insert(side, added)
+            };
+            let mut earlier = sources[..positions.start].iter().flatten().rev();
+            let mut later = sources[positions.end..].iter().flatten();
+            let insertion = earlier
+                .find_map(|neighbour| insert_beside(neighbour, Side::After))
+                .or_else(|| later.find_map(|neighbour| insert_beside(neighbour, Side::Before)))?;
+            self.edits.extend(insertion);
         }
         Some(())
     }
@@ -150,17 +155,16 @@ impl<'a> FieldEditor<'a> {
             return Some(());
         }
         // A nested map or list that keeps its key is edited member by member, to keep its layout.
-        if let (
-            Member::Entry { key, value },
-            Member::Entry {
+        if let Member::Entry { key, value } = old.member
+            && let Member::Entry {
                 key: new_key,
                 value: new_value,
-            },
-        ) = (old.member, new)
+            } = new
             && key == new_key
         {
             let are_both_maps = value.is_object() && new_value.is_object();
-            if are_both_maps || (value.is_array() && new_value.is_array()) {
+            let are_both_lists = value.is_array() && new_value.is_array();
+            if are_both_maps || are_both_lists {
                 return self.change_collection(old.typed, value, new_value);
             }
         }
@@ -220,27 +224,30 @@ fn sources_of(new: &[Member], old: &[OldMember]) -> Vec<Option<usize>> {
         );
     }
 
-    // Items that have changed their order are typed over one another.
+    // If the items of a list have changed their order, each is written over the old item at its
+    // own position.
     let is_a_list = matches!(new.first(), Some(Member::Item(_)));
-    if is_a_list && !sources.iter().flatten().is_sorted() {
+    let breaks_the_order =
+        |sources: &[Option<usize>]| is_a_list && !sources.iter().flatten().is_sorted();
+    if breaks_the_order(&sources) {
         return (0..new.len())
             .map(|position| (position < old.len()).then_some(position))
             .collect();
     }
 
-    // An item that goes makes room for one that comes, unless that would change the order.
-    let mut leaving: Vec<_> = (0..old.len())
+    // Each added member is written over the next removed one, unless that would break the order.
+    let mut removed: Vec<_> = (0..old.len())
         .filter(|position| !sources.contains(&Some(*position)))
         .collect();
     for position in 0..sources.len() {
-        if sources[position].is_some() || leaving.is_empty() {
-            continue;
-        }
-        sources[position] = Some(leaving[0]);
-        if is_a_list && !sources.iter().flatten().is_sorted() {
-            sources[position] = None;
-        } else {
-            leaving.remove(0);
+        let is_added = sources[position].is_none();
+        if is_added && let Some(&next_removed) = removed.first() {
+            sources[position] = Some(next_removed);
+            if breaks_the_order(&sources) {
+                sources[position] = None;
+            } else {
+                removed.remove(0);
+            }
         }
     }
     sources

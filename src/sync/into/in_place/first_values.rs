@@ -24,13 +24,13 @@ const KUBELET_OPTION: &str = "--kubelet-extra-args";
 pub fn edit(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<TextEdit> {
     let tool = snapshot.group().tool;
     let is_bootstrapped_by_eks = snapshot.document.text(Key::AmiMode) == AmiMode::Managed.id();
-    match (tool, is_bootstrapped_by_eks, key) {
-        (Target::Terraform, true, Key::Labels) => labels_of_the_node_group(snapshot, wanted),
-        (_, false, _) if tool.is_terraform() => {
-            flags_of_the_bootstrap(snapshot, &as_flags(key, wanted)?)
-        }
-        _ => None,
+    if is_bootstrapped_by_eks && tool == Target::Terraform && key == Key::Labels {
+        return labels_of_the_node_group(snapshot, wanted);
     }
+    if !is_bootstrapped_by_eks && tool.is_terraform() {
+        return flags_of_the_bootstrap(snapshot, &as_flags(key, wanted)?);
+    }
+    None
 }
 
 /// Returns the edit that gives an `aws_eks_node_group` these `labels`, above its `scaling_config`.
@@ -74,7 +74,8 @@ fn as_flags(key: Key, value: &Value) -> Option<String> {
     }
 }
 
-/// Returns the edit that puts `flags` first among the kubelet's flags in the group's bootstrap call.
+/// Returns the edit that puts `flags` first among the kubelet's flags in the group's bootstrap
+/// call.
 fn flags_of_the_bootstrap(snapshot: &GroupSnapshot, flags: &str) -> Option<TextEdit> {
     // The flags go between quotes of the shell, and perhaps of Terraform, so characters that would
     // need escaping there are refused.

@@ -7,8 +7,8 @@ use crate::sync::into::{edit, verify};
 use crate::sync::{GroupChange, Sharer, Verdict, effect};
 use crate::tools::updates::Aspect;
 
-/// Fails if any group would work worse in the `new` files than in the `old` ones. Otherwise gives
-/// `change` the effect on its group, and a row for each other group that changes.
+/// Fails if any group would work worse in the `new` files than in the `old` ones. Otherwise records
+/// in `change` the effect on the nodes of the edited group, and of each other group that changes.
 pub fn check(
     old: &GroupSnapshot,
     new: &GroupSnapshot,
@@ -32,7 +32,7 @@ fn check_every_group(
     change.verdict = verdict_on(old.group(), new.group(), change)?;
 
     change.sharers.clear();
-    add_rows(
+    add_sharers(
         &old.file.contents.groups,
         &new.file.contents.groups,
         old.group(),
@@ -41,7 +41,7 @@ fn check_every_group(
     if new.reaches_other_files {
         for path in old.file.root.other_files_than(&old.file.main.path) {
             let old_groups = old.file.root.groups_in(&path);
-            add_rows(
+            add_sharers(
                 &old_groups,
                 &new.file.root.groups_in(&path),
                 old.group(),
@@ -49,7 +49,7 @@ fn check_every_group(
             )?;
         }
     }
-    add_rows_for_modules(old, new, change);
+    add_modules_as_sharers(old, new, change);
     Ok(())
 }
 
@@ -65,7 +65,7 @@ fn verdict_on(old: &NodeGroup, new: &NodeGroup, change: &GroupChange) -> Result<
 
 /// Adds to `change.sharers` each group of one file that changes along with the `edited` one, with
 /// the effect on its nodes. Fails if such a group would break, or if the number of groups changes.
-fn add_rows(
+fn add_sharers(
     old_groups: &[NodeGroup],
     new_groups: &[NodeGroup],
     edited: &NodeGroup,
@@ -96,7 +96,7 @@ fn add_rows(
 }
 
 /// If the group's launch template changes, adds to `change.sharers` each module call that uses it.
-fn add_rows_for_modules(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut GroupChange) {
+fn add_modules_as_sharers(old: &GroupSnapshot, new: &GroupSnapshot, change: &mut GroupChange) {
     let differences = effect::differences(old.group(), new.group());
     if !differences.aspects().any(Aspect::is_in_the_launch_template) {
         return;

@@ -56,31 +56,44 @@ pub fn without_comment(line: &str) -> &str {
 /// Returns the offset at which the entry or item on the line of `offset` ends, together with all
 /// that is nested below it. A comma or a comment after it is left out.
 pub fn end_of_block(text: &str, offset: usize) -> usize {
-    let first = line_at(text, offset);
+    let last_line = last_line_of_block(text, line_at(text, offset));
+    let code = without_comment(&text[last_line.clone()]).trim_end_matches(',');
+    last_line.start + code.len()
+}
+
+/// Returns the last line of the entry or item that starts on the line `first`. That is the last
+/// line nested below it, or the line of its closing bracket. Each line is a range of bytes in
+/// `text`.
+fn last_line_of_block(text: &str, first: Range<usize>) -> Range<usize> {
     let opening = without_comment(&text[first.clone()]);
-    let depth = indent_of(opening).len();
+    let opening_indent = indent_of(opening).len();
     // YAML lets the items of a list stand at the indent of their key.
-    let may_have_items_at_its_indent = opening.ends_with(':') && !is_a_dashed_item(opening);
+    let is_a_yaml_key = opening.ends_with(':') && !is_a_dashed_item(opening);
 
     let mut last = first.clone();
     let mut current = first;
     while let Some(next) = line_below(text, current.start) {
-        let line = &text[next.clone()];
-        let indent = indent_of(line).len();
-        let is_its_item = may_have_items_at_its_indent && indent == depth && is_a_dashed_item(line);
-        if !line.trim().is_empty() {
-            if indent <= depth && !is_its_item {
-                // The closing bracket is not indented, but still belongs to the block.
-                if opening.ends_with(['{', '[']) && line.trim_start().starts_with(['}', ']']) {
-                    last = next;
-                }
-                break;
-            }
-            last = next.clone();
-        }
         current = next;
+        let line = &text[current.clone()];
+        if line.trim().is_empty() {
+            continue;
+        }
+
+        let indent = indent_of(line).len();
+        let is_its_item = is_a_yaml_key && indent == opening_indent && is_a_dashed_item(line);
+        let is_nested = indent > opening_indent || is_its_item;
+        if !is_nested {
+            let is_its_closing_bracket =
+                opening.ends_with(['{', '[']) && line.trim_start().starts_with(['}', ']']);
+            return if is_its_closing_bracket {
+                current
+            } else {
+                last
+            };
+        }
+        last = current.clone();
     }
-    last.start + without_comment(&text[last]).trim_end_matches(',').len()
+    last
 }
 
 /// Returns the offset just after the brace that closes the one at `start`.
@@ -106,11 +119,9 @@ pub fn is_a_dashed_item(line: &str) -> bool {
 /// heredoc with no lines, and a YAML `labels:` with nothing below it.
 pub fn emptied_key_at(text: &str, gap: usize) -> Option<Range<usize>> {
     let here = line_at(text, gap);
-    // Text was removed from within a line, which may have left `key = {}` or `key = []`.
-    if gap > here.start {
-        let entry = text[here.clone()].trim().trim_end_matches(',');
-        let opening = entry.strip_suffix("{}").or(entry.strip_suffix("[]"))?;
-        return key_of(opening).map(|_| whole_lines(text, &here));
+    let was_within_a_line = gap > here.start;
+    if was_within_a_line {
+        return is_an_empty_entry(&text[here.clone()]).then(|| whole_lines(text, &here));
     }
 
     // Whole lines were removed, so the line above may open what is now empty.
@@ -120,8 +131,11 @@ pub fn emptied_key_at(text: &str, gap: usize) -> Option<Range<usize>> {
     let both_lines = whole_lines(text, &(above.start..here.end));
 
     if let Some(marker) = hcl::opened_heredoc(opening) {
-        let key = key_of(opening.split("<<").next()?)?;
-        return (closing == marker).then(|| emptied_heredoc(text, key, both_lines))?;
+        if closing != marker {
+            return None;
+        }
+        let before_heredoc = opening.split("<<").next()?;
+        return emptied_heredoc(text, key_of(before_heredoc)?, both_lines);
     }
     if let Some(before_bracket) = opening.strip_suffix(['{', '[']) {
         let is_empty = closing == "}" || closing == "]";
@@ -129,13 +143,26 @@ pub fn emptied_key_at(text: &str, gap: usize) -> Option<Range<usize>> {
         return (has_a_key && is_empty).then_some(both_lines);
     }
 
-    let before_value = opening.trim_end_matches(['|', '-', '+', ' ']);
-    let is_a_block_item = opening.starts_with("- |") && before_value.is_empty();
+    let has_nothing_nested = end_of_block(text, above.start) <= above.end;
+    (has_nothing_nested && opens_a_removable_yaml_value(opening)).then(|| whole_lines(text, &above))
+}
+
+/// Says whether the line is only a key with an empty map or list, such as `labels = {},`.
+fn is_an_empty_entry(line: &str) -> bool {
+    let entry = line.trim().trim_end_matches(',');
+    let before_value = entry.strip_suffix("{}").or(entry.strip_suffix("[]"));
+    before_value.and_then(key_of).is_some()
+}
+
+/// Says whether a trimmed line only opens a YAML value, as `labels:`, `userData: |` and `- |` do,
+/// and may be removed once that value is empty.
+fn opens_a_removable_yaml_value(line: &str) -> bool {
+    let before_value = line.trim_end_matches(['|', '-', '+', ' ']);
+    let is_a_block_item = line.starts_with("- |") && before_value.is_empty();
     // A Kubernetes object keeps its `spec`.
-    let is_a_yaml_key =
+    let is_a_removable_key =
         before_value.ends_with(':') && key_of(before_value).is_some_and(|key| key != "spec");
-    let is_empty = end_of_block(text, above.start) <= above.end;
-    ((is_a_block_item || is_a_yaml_key) && is_empty).then(|| whole_lines(text, &above))
+    is_a_block_item || is_a_removable_key
 }
 
 /// Returns the key of `opening`, if that is only a key and its `=` or `:`.
@@ -159,6 +186,7 @@ fn emptied_heredoc(text: &str, key: &str, lines: Range<usize>) -> Option<Range<u
     // A part of cloud-init has to have content, so the whole part goes.
     let brace = text[..lines.start].rfind('{')?;
     let part = whole_lines(text, &(brace..end_of_braces(text, brace)?));
-    let has_its_own_lines = text[part.clone()].trim().trim_end_matches(',');
-    (has_its_own_lines.starts_with('{') && has_its_own_lines.ends_with('}')).then_some(part)
+    let part_text = text[part.clone()].trim().trim_end_matches(',');
+    let has_its_own_lines = part_text.starts_with('{') && part_text.ends_with('}');
+    has_its_own_lines.then_some(part)
 }

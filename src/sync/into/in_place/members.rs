@@ -32,6 +32,13 @@ pub struct TypedMember<'a> {
     is_a_word: bool,
 }
 
+/// The bytes of a file that hold a member.
+struct Extent {
+    span: Range<usize>,
+    /// The member is a word in a longer text, such as one label of `--node-labels`.
+    is_a_word: bool,
+}
+
 /// Says on which side of a member new ones go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -43,12 +50,15 @@ impl<'a> TypedMember<'a> {
     /// Finds the text of `member`, which is a list item, a map entry or a taint, at or below the
     /// line `site`.
     pub fn locate(member: Member<'a>, site: Site) -> Option<Self> {
-        let (span, is_a_word) = match member {
-            Member::Entry { key, value } => span_of_entry(&site, key, value)?,
-            Member::Item(value) => span_of_item(&site, &find_item(&site, value)?),
+        let Extent { span, is_a_word } = match member {
+            Member::Entry { key, value } => extent_of_entry(&site, key, value)?,
+            Member::Item(value) => extent_of_item(&site, &find_item(&site, value)?),
             Member::Taint(taint) => match taints::find_as_one_word(&site, taint) {
-                Some(token) => span_of_item(&site, &token),
-                None => (taints::span_of_object(&site)?, false),
+                Some(token) => extent_of_item(&site, &token),
+                None => Extent {
+                    span: taints::span_of_object(&site)?,
+                    is_a_word: false,
+                },
             },
         };
         Some(Self {
@@ -100,14 +110,18 @@ impl<'a> TypedMember<'a> {
             site.after(key_token.outer_span().end).starts_with(':') && !site.is_terraform_code();
 
         let entry = if is_yaml && self.has_its_own_lines() {
+            // The entry is written in block style. Its first line has its indent in the file
+            // already.
             let table = Table::from_iter([(new_key.to_owned(), value.clone())]);
-            yaml::indented(&table, site.before(self.span.start).len())
-                .trim()
-                .to_owned()
+            let column = site.before(self.span.start).len();
+            yaml::indented(&table, column).trim().to_owned()
         } else if is_yaml {
+            // The entry shares its line, so key and value are written as JSON, which YAML reads
+            // too.
             format!("{}: {value}", Value::from(new_key))
         } else {
-            // TOML reads these literals as HCL does, and `escape` deals with templates.
+            // TOML reads these literals as HCL does. HCL's template escapes are undone, because
+            // `escape` below adds those that this file needs.
             let literal = hcl::literal(value)
                 .replace("$${", "${")
                 .replace("%%{", "%{");
@@ -119,6 +133,7 @@ impl<'a> TypedMember<'a> {
     /// Returns the text for the member `new` in the style of this one, by copying this member's
     /// text and replacing its key and value.
     fn copy_for(&self, new: Member) -> Option<String> {
+        // The last edit is made first, so that the offsets of the others stay right.
         let mut edits = self.change_to(new)?;
         edits.sort_by_key(|edit| std::cmp::Reverse(edit.span.start));
 
@@ -127,8 +142,12 @@ impl<'a> TypedMember<'a> {
             // An edit may reach outside the copied text, as when it replaces the quotes around a
             // word. No copy can be made then.
             let start = edit.span.start.checked_sub(self.span.start)?;
-            copy.get(start..start + edit.span.len())?;
-            copy.replace_range(start..start + edit.span.len(), &edit.text);
+            let span_in_the_copy = start..start + edit.span.len();
+            let is_inside_the_copy = copy.get(span_in_the_copy.clone()).is_some();
+            if !is_inside_the_copy {
+                return None;
+            }
+            copy.replace_range(span_in_the_copy, &edit.text);
         }
         Some(copy)
     }
@@ -162,7 +181,8 @@ impl<'a> TypedMember<'a> {
         let site = &self.site;
         let margin = site.before(self.span.start);
         let has_a_comma = site.after(self.span.end).starts_with(',');
-        let comma = if has_a_comma || self.needs_a_comma() {
+        let lacks_its_comma = !has_a_comma && self.needs_a_comma();
+        let comma = if has_a_comma || lacks_its_comma {
             ","
         } else {
             ""
@@ -175,12 +195,10 @@ impl<'a> TypedMember<'a> {
             return vec![site.insert_above(self.span.start, &lines)];
         }
 
-        // The last member of this list has no comma, and the new last one gets none.
+        // A member that lacks its comma ends a list with no trailing comma. To keep that style, the
+        // comma of the last new line moves to this member.
         let mut edits = Vec::new();
-        if !has_a_comma
-            && let Some(last) = lines.last_mut()
-            && !comma.is_empty()
-        {
+        if lacks_its_comma && let Some(last) = lines.last_mut() {
             last.pop();
             edits.push(site.edit(self.span.end..self.span.end, comma));
         }
@@ -188,25 +206,29 @@ impl<'a> TypedMember<'a> {
         edits
     }
 
-    /// Says whether a comma has to stand between this member, on its own lines, and the next.
+    /// Says whether this member, which has its own lines and no comma yet, needs a comma once
+    /// another member follows it. That is so in a `[...]` list and in a JSON object, but not in
+    /// block-style YAML or between the entries of an HCL map.
     fn needs_a_comma(&self) -> bool {
-        let text = &self.site.text()[self.span.clone()];
         if layout::is_a_dashed_item(self.site.before(self.span.start)) {
             return false;
         }
-        let is_an_entry_of_json = text.starts_with('"')
-            && text.contains("\":")
-            && self.site.text()[self.span.end..]
-                .trim_start()
-                .starts_with('}');
+
+        let text = &self.site.text()[self.span.clone()];
         match self.member {
-            Member::Entry { .. } => is_an_entry_of_json,
+            Member::Entry { .. } => {
+                let has_a_json_key = text.starts_with('"') && text.contains("\":");
+                let rest_of_file = &self.site.text()[self.span.end..];
+                has_a_json_key && rest_of_file.trim_start().starts_with('}')
+            }
             Member::Item(_) => true,
+            // A taint between braces is an item of a list, unlike a `taint { ... }` block.
             Member::Taint(_) => text.starts_with('{'),
         }
     }
 
-    /// Says whether the member's lines have nothing else on them than a dash, a comma and a comment.
+    /// Says whether the member's lines have nothing else on them than a dash, a comma and a
+    /// comment.
     pub fn has_its_own_lines(&self) -> bool {
         let before = self.site.before(self.span.start).trim();
         let after = layout::without_comment(self.site.after(self.span.end));
@@ -224,13 +246,15 @@ impl<'a> TypedMember<'a> {
             return self;
         }
 
-        let up_to_key = before.trim_end().trim_end_matches(['=', ':']).trim_end();
-        let key = up_to_key
+        // In `{ a: 1, maxPods: 17 }`, this is `{ a: 1, maxPods`, and the key is its last word.
+        let through_key = before.trim_end().trim_end_matches(['=', ':']).trim_end();
+        let key = through_key
             .rsplit([' ', '\t', '{', ','])
             .next()
             .unwrap_or_default();
         let line_start = quoted.start - before.len();
-        self.span = line_start + up_to_key.len() - key.len()..quoted.end;
+        let key_end = line_start + through_key.len();
+        self.span = key_end - key.len()..quoted.end;
         self.is_a_word = false;
         self
     }
@@ -256,8 +280,9 @@ pub fn removals(mut members: Vec<TypedMember>) -> Vec<TextEdit> {
     runs.iter().map(removal).collect()
 }
 
-/// Returns the edit that removes `member` with its separator. A line that is left with nothing of
-/// use goes too, but the comments on a member's own lines stay.
+/// Returns the edit that removes `member` with its separator. If the member has its own lines,
+/// those are removed and only their comments stay. A shared line is removed too if only punctuation
+/// would be left on it.
 fn removal(member: &TypedMember) -> TextEdit {
     let site = &member.site;
     if member.has_its_own_lines() {
@@ -267,6 +292,7 @@ fn removal(member: &TypedMember) -> TextEdit {
 
     let span = with_separator(site, member.span.clone());
     let rest_of_line = format!("{}{}", site.before(span.start), site.after(span.end));
+    // These are a shell's line continuation, and list items that are empty or an empty string.
     let is_only_punctuation = ["\\", "-", "- \"\"", "- ''", "\"\","].contains(&rest_of_line.trim());
     if is_only_punctuation {
         return site.edit(layout::whole_lines(site.text(), &span), "");
@@ -286,51 +312,65 @@ fn comments_in(lines: &str) -> String {
     comments
 }
 
-/// Widens the `span` of a member that shares its line to what must be removed with it: one comma,
-/// or else the spaces beside it and the flag whose only value it is. In `[a, b]`, `a` takes the
-/// `, `.
+/// Widens the `span` of a member that shares its line to what must be removed with it. In `[a, b]`,
+/// either item takes the `, `. A member with no comma beside it takes the spaces beside it, and the
+/// flag whose only value it is.
 fn with_separator(site: &Site, span: Range<usize>) -> Range<usize> {
     let before = site.before(span.start);
     let after = site.after(span.end);
-    if let Some(rest) = after.strip_prefix(',') {
-        return span.start..span.end + after.len() - rest.trim_start().len();
+    if let Some(after_comma) = after.strip_prefix(',') {
+        let separator_length = after.len() - after_comma.trim_start().len();
+        return span.start..span.end + separator_length;
     }
-    if let Some(rest) = before.trim_end().strip_suffix(',') {
-        return span.start - (before.len() - rest.len())..span.end;
+    if let Some(before_comma) = before.trim_end().strip_suffix(',') {
+        let separator_length = before.len() - before_comma.len();
+        return span.start - separator_length..span.end;
     }
+    with_spaces(site, with_its_flag(site, span))
+}
 
-    let span = with_its_flag(site, span);
+/// Widens `span` to the spaces that would be left over if it were removed from its line.
+fn with_spaces(site: &Site, span: Range<usize>) -> Range<usize> {
     let before = site.before(span.start);
     let after = site.after(span.end);
-    let start = span.start - (before.len() - before.trim_end().len());
-    let end = span.end + after.len() - after.trim_start().len();
-    if before.trim_end().ends_with(['{', '[']) {
-        start..end
-    } else if start < span.start && !["", "-"].contains(&before.trim()) {
-        start..span.end
+    let spaces_before = before.len() - before.trim_end().len();
+    let spaces_after = after.len() - after.trim_start().len();
+
+    let follows_a_bracket = before.trim_end().ends_with(['{', '[']);
+    let starts_its_line = ["", "-"].contains(&before.trim());
+    if follows_a_bracket {
+        // `{ a = 1 }` becomes `{}`.
+        span.start - spaces_before..span.end + spaces_after
+    } else if starts_its_line || spaces_before == 0 {
+        // An indent stays, and `"--a --b"` becomes `"--b"`.
+        span.start..span.end + spaces_after
     } else {
-        span.start..end
+        // `"--a --b"` becomes `"--a"`.
+        span.start - spaces_before..span.end
     }
 }
 
-/// Widens the `span` of a flag's whole value to the flag, as from `17` to `--max-pods=17`.
+/// Widens the `span` of a flag's whole value to the flag, as from `17` to `--max-pods=17`. Any
+/// other span is returned as it is.
 fn with_its_flag(site: &Site, span: Range<usize>) -> Range<usize> {
-    if site.text()[span.clone()].starts_with('-') {
+    let is_a_flag_itself = site.text()[span.clone()].starts_with('-');
+    if is_a_flag_itself {
         return span;
     }
     let quoted = widened_to_quotes(site, span.clone());
-    let Some(up_to_flag) = site.before(quoted.start).strip_suffix(['=', ' ']) else {
+    let Some(before_separator) = site.before(quoted.start).strip_suffix(['=', ' ']) else {
         return span;
     };
 
-    let flag = up_to_flag
+    let previous_word = before_separator
         .rsplit([' ', '\t', '"', '\''])
         .next()
         .unwrap_or_default();
-    if !flag.starts_with("--") {
+    if !previous_word.starts_with("--") {
         return span;
     }
-    quoted.start - 1 - flag.len()..quoted.end
+    let separator_offset = quoted.start - 1;
+    separator_offset - previous_word.len()..quoted.end
 }
 
 /// Widens `span` to the quotes that stand directly around it, if there are any.
@@ -365,29 +405,44 @@ fn find_value(site: &Site, key: &Token, value: &Value) -> Option<Token> {
     )
 }
 
-/// Returns the bytes of an entry, and whether it is a word such as `team=data` in a flag.
-fn span_of_entry(site: &Site, key: &str, value: &Value) -> Option<(Range<usize>, bool)> {
+/// Finds the text of the map entry `key` at `site`, from the key to the end of its `value`. The
+/// entry may also be a word in a flag, as `team=data` is in `--node-labels=team=data`.
+fn extent_of_entry(site: &Site, key: &str, value: &Value) -> Option<Extent> {
     let key_token = site
         .find_key(key, site.part.clone())
         .or_else(|| site.find_key(key, site.line.clone()))?;
     let start = key_token.outer_span().start;
+
+    // The end of a nested list or map is found by its indent, so its key has to start a line.
     if is_a_collection(value) {
         let starts_its_line = site.before(start).trim().is_empty();
-        return starts_its_line.then(|| (start..layout::end_of_block(site.text(), start), false));
+        return starts_its_line.then(|| Extent {
+            span: start..layout::end_of_block(site.text(), start),
+            is_a_word: false,
+        });
     }
 
     let value_token = find_value(site, &key_token, value)?;
-    let is_a_word = value_token.quoting == Quoting::Embedded;
-    Some((start..value_token.outer_span().end, is_a_word))
+    Some(Extent {
+        span: start..value_token.outer_span().end,
+        is_a_word: value_token.quoting == Quoting::Embedded,
+    })
 }
 
-/// Returns the bytes of an item, and whether it is a word in a text and not an item of a real list.
-fn span_of_item(site: &Site, token: &Token) -> (Range<usize>, bool) {
+/// Returns the bytes of the item whose value is `token`. An item of a list, as in `["a", "b"]`,
+/// includes its quotes. Any other value counts as a word in a longer text, and does not.
+fn extent_of_item(site: &Site, token: &Token) -> Extent {
     let before = site.before(token.outer_span().start).trim();
     let is_in_a_list = before.is_empty() || before == "-" || before.ends_with(['[', ',']);
     if is_in_a_list && token.quoting != Quoting::Embedded {
-        (token.outer_span(), false)
+        Extent {
+            span: token.outer_span(),
+            is_a_word: false,
+        }
     } else {
-        (token.span.clone(), true)
+        Extent {
+            span: token.span.clone(),
+            is_a_word: true,
+        }
     }
 }

@@ -11,7 +11,8 @@ use crate::sync::into::{PlannedSections, meaning, plan_in};
 use crate::sync::{FileChange, GroupChange, WriteOptions, WriteRequest};
 use crate::syntax::source::{LineId, Place};
 
-/// Returns the preset that adopts the group, with the values that `edited` has in the fields `keys`.
+/// Returns the preset imported from the group (`snapshot.adopted`), with the values that `edited`
+/// has in the fields `keys`.
 ///
 /// Fails if a field takes its value from a local or a template, unless the edit only adds to it.
 pub fn adopted_with(
@@ -23,14 +24,16 @@ pub fn adopted_with(
     let mut document = snapshot.adopted.clone();
 
     for &key in keys {
-        let is_held_by_the_preset =
-            snapshot.is_left_to_the_file(key) || snapshot.values.agrees_with(&adopted_values, key);
-        if is_held_by_the_preset {
+        // The operator is shown what comes from a local or a template too, but the imported preset
+        // does not have that.
+        let comes_from_elsewhere = !snapshot.is_left_to_the_file(key)
+            && !snapshot.values.agrees_with(&adopted_values, key);
+        if !comes_from_elsewhere {
             copy_field(edited, &mut document, key);
             continue;
         }
 
-        // The rest of the field is in a local or a template, and a copy of it would apply twice.
+        // Only what the operator added goes into the preset, since the rest would apply twice.
         let shown = snapshot.document.data(key);
         let can_be_added_to = !key.holds_scripts() && adopted_values.get(key).is_null();
         match without(&edited.data(key), &shown) {
@@ -56,16 +59,12 @@ pub fn render(
     // A forced write may drop the reference to a template or a local. So it is planned again with
     // the values that came from there copied into the preset.
     if needs_force(&rendered) {
-        for key in FieldValues::of(&snapshot.adopted).fields_changed_in(&snapshot.values) {
-            if !snapshot.is_left_to_the_file(key) {
-                copy_field(edited, &mut document, key);
-            }
-        }
-        let with_all_that_is_shown = plan_preset(snapshot, &document, keys, options);
+        copy_fields_from_elsewhere(snapshot, edited, &mut document);
+        let second_plan = plan_preset(snapshot, &document, keys, options);
         // The second plan is used only if it is still refused, so that the copies cannot turn a
         // write that needs force into one that does not.
-        if with_all_that_is_shown.has_errors() {
-            rendered = with_all_that_is_shown;
+        if second_plan.has_errors() {
+            rendered = second_plan;
         }
     }
 
@@ -75,6 +74,16 @@ pub fn render(
     }
     advise_editing_by_hand(snapshot, &mut change.export.findings);
     Ok(rendered)
+}
+
+/// Copies from `edited` into `preset` each field that the group takes from a local or a template.
+/// The operator is shown such a value, but the preset imported from the group does not have it.
+fn copy_fields_from_elsewhere(snapshot: &GroupSnapshot, edited: &Document, preset: &mut Document) {
+    for key in FieldValues::of(&snapshot.adopted).fields_changed_in(&snapshot.values) {
+        if !snapshot.is_left_to_the_file(key) {
+            copy_field(edited, preset, key);
+        }
+    }
 }
 
 /// Replaces each error about a field that is left to the operator with one that advises editing the
@@ -119,8 +128,9 @@ fn plan_preset(
     )
 }
 
-/// Returns the lines that hold the fields `keys`, which the operator has seen and changed. A line
-/// that also holds something else, which the document does not show, is left out.
+/// Returns the lines that the write may remove without `--force`: those that hold the fields
+/// `keys`, which the operator has seen and changed. A line that also holds something that the
+/// operator is not shown is left out.
 fn lines_given_up(snapshot: &GroupSnapshot, keys: &[Key]) -> HashSet<LineId> {
     let mut lines = HashSet::new();
     for &key in keys {
@@ -129,9 +139,10 @@ fn lines_given_up(snapshot: &GroupSnapshot, keys: &[Key]) -> HashSet<LineId> {
         }
     }
 
+    // A line holds something that is not shown if even the unedited preset would lose it.
     let group = snapshot.group();
-    for lost_anyway in meaning::lost_lines(group, &snapshot.typed, group, &snapshot.adopted) {
-        lines.remove(&lost_anyway.at.line_id());
+    for lost in meaning::lost_lines(group, &snapshot.typed, group, &snapshot.adopted) {
+        lines.remove(&lost.at.line_id());
     }
     lines
 }
@@ -145,23 +156,28 @@ pub fn expect_the_values(
     keys: &[Key],
 ) -> Result<(), Finding> {
     for &key in keys {
-        let old_value = before.values.get(key);
-        // Only changes that must be visible in the same field are checked. An added value may be
-        // read back in another field, and the options of a script show only in the script's text.
-        let has_to_show = match key.scope() {
-            Scope::Meta => false,
-            Scope::Cluster | Scope::Group => {
-                before.is_left_to_the_file(key) || !old_value.is_null()
-            }
-            Scope::Node => {
-                key.table() == "bootstrap" && without(wanted.get(key), old_value).is_none()
-            }
-        };
-        if has_to_show && after.values.agrees_with(&before.values, key) {
+        let is_unchanged = after.values.agrees_with(&before.values, key);
+        if is_unchanged && must_show_in_its_field(before, key, wanted) {
             return Err(by_hand_error(before, key));
         }
     }
     Ok(())
+}
+
+/// Says whether changing the field `key` to its `wanted` value has to show in that same field when
+/// the group is read back. It need not if a value is only added, which may be read back in another
+/// field, or for the options of a script, which show only in the script's text.
+fn must_show_in_its_field(before: &GroupSnapshot, key: Key, wanted: &FieldValues) -> bool {
+    let old_value = before.values.get(key);
+    match key.scope() {
+        Scope::Meta => false,
+        Scope::Cluster | Scope::Group => before.is_left_to_the_file(key) || !old_value.is_null(),
+        Scope::Node if key.table() == "bootstrap" => {
+            let only_adds = without(wanted.get(key), old_value).is_some();
+            !only_adds
+        }
+        Scope::Node => false,
+    }
 }
 
 /// Returns the error for a change of the field `key` that only the operator can make.

@@ -55,8 +55,8 @@ pub fn retype(
     None
 }
 
-/// Returns the ways to treat a key that the `edits` leave empty, such as `labels = {}`, in the order
-/// to try them. It is best removed, but the group may then inherit another value.
+/// Returns the ways to treat a key that the `edits` leave empty, such as `labels = {}`, in the
+/// order to try them. It is best removed, but the group may then inherit another value.
 fn prunings_to_try(edits: &[TextEdit]) -> Vec<Pruning> {
     let mut attempts = vec![Pruning::RemovesEmptyKeys];
     if edits.iter().any(TextEdit::is_a_removal) {
@@ -93,28 +93,30 @@ fn has_only_this_change(
     key: Key,
     wanted: &FieldValues,
 ) -> bool {
-    // A cleared field may read back as the tool's default, which counts as cleared. Some tools
-    // demand the sizes, so a size may be cleared only if a default takes its place.
-    let lacks_a_required_size = SIZES.contains(&key) && after.values.get(key).is_null();
-    let is_left_to_the_tool =
-        wanted.get(key).is_null() && has_the_tools_default(after, key) && !lacks_a_required_size;
-    let has_the_value = if wanted.get(key).is_null() && after.is_left_to_the_file(key) {
-        is_left_to_the_tool
-    } else {
-        after.values.agrees_with(wanted, key)
-    };
-
-    let mut others = before.values.fields_changed_in(&after.values);
-    others.retain(|other| *other != key && !DERIVED_FROM_THE_SCRIPTS.contains(other));
-    // A field that the file does not set may change too, because a tool can derive its default from
-    // the edited field, as eksctl does for the sizes.
-    others.retain(|other| {
-        !(has_the_tools_default(before, *other) && has_the_tools_default(after, *other))
+    let mut changed = before.values.fields_changed_in(&after.values).into_iter();
+    let changes_another_field = changed.any(|other| {
+        // A field that the file does not set may change, because a tool can derive its default from
+        // the edited field, as eksctl does for the sizes.
+        let is_a_default =
+            has_the_tools_default(before, other) && has_the_tools_default(after, other);
+        other != key && !is_a_default && !DERIVED_FROM_THE_SCRIPTS.contains(&other)
     });
 
-    has_the_value
-        && others.is_empty()
+    has_the_wanted_value(after, key, wanted)
+        && !changes_another_field
         && after.lines_not_shown.len() == before.lines_not_shown.len()
+}
+
+/// Says whether the group has the `wanted` value in the field `key`. A setting such as a size
+/// counts as cleared if the file does not set it, even though it reads back as the tool's default.
+fn has_the_wanted_value(snapshot: &GroupSnapshot, key: Key, wanted: &FieldValues) -> bool {
+    let is_to_be_cleared = wanted.get(key).is_null();
+    if is_to_be_cleared && snapshot.is_left_to_the_file(key) {
+        // Some tools demand the sizes, so a size may be cleared only if a default takes its place.
+        let lacks_a_required_size = SIZES.contains(&key) && snapshot.values.get(key).is_null();
+        return has_the_tools_default(snapshot, key) && !lacks_a_required_size;
+    }
+    snapshot.values.agrees_with(wanted, key)
 }
 
 /// Says whether the field is a setting that a preset leaves to the file, such as a size, and the

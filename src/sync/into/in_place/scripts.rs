@@ -28,30 +28,15 @@ struct TypedRow {
     margin: String,
 }
 
-/// Returns the edits that turn the `old` scripts into the `new` ones. `typed` has the places of `old`.
+/// Returns the edits that turn the `old` scripts into the `new` ones. `typed` says where each of
+/// the `old` scripts stands in the files. Returns `None` if a change cannot be made there.
 pub fn edits(
     snapshot: &GroupSnapshot,
     typed: &[Tree],
     old: &[Value],
     new: &[Value],
 ) -> Option<Vec<TextEdit>> {
-    let mut scripts = Vec::new();
-    for (tree, text) in typed.iter().zip(old) {
-        let rows = tree.text().rows().collect::<Vec<_>>();
-        // The compared text has no blank lines at its start.
-        let rows = rows
-            .into_iter()
-            .skip_while(|row| row.as_str() == "\n")
-            .collect();
-        scripts.push(TypedScript {
-            snapshot,
-            text: text.as_str()?,
-            rows,
-        });
-    }
-    if scripts.len() != old.len() {
-        return None;
-    }
+    let scripts = typed_scripts(snapshot, typed, old)?;
 
     // A JSON string has no line break, so each script is one line to compare.
     let old_list: String = old.iter().map(|script| format!("{script}\n")).collect();
@@ -61,18 +46,49 @@ pub fn edits(
     for hunk in diff::hunks(&old_list, &new_list) {
         // In each run of differences, old and new scripts are paired in order and edited. The rest
         // are removed or added.
-        let paired = hunk.old.len().min(hunk.new.len());
-        for (script, text) in scripts[hunk.old.clone()].iter().zip(&new[hunk.new.clone()]) {
+        let pair_count = hunk.old.len().min(hunk.new.len());
+        let (changed, removed) = scripts[hunk.old.clone()].split_at(pair_count);
+        let (replacements, added) = new[hunk.new].split_at(pair_count);
+
+        for (script, text) in changed.iter().zip(replacements) {
             edits.extend(script.change_to(text.as_str()?)?);
         }
-        for script in &scripts[hunk.old.start + paired..hunk.old.end] {
+        for script in removed {
             edits.extend(script.removal()?);
         }
-        for text in &new[hunk.new.start + paired..hunk.new.end] {
+        for text in added {
             edits.push(new_list_item(&scripts, hunk.old.end, text.as_str()?)?);
         }
     }
     Some(edits)
+}
+
+/// Pairs the text of each script in `texts` with the places of its lines, from the tree at the same
+/// position in `typed`. Returns `None` if a script has no tree, or is not a string.
+fn typed_scripts<'a>(
+    snapshot: &'a GroupSnapshot,
+    typed: &[Tree],
+    texts: &'a [Value],
+) -> Option<Vec<TypedScript<'a>>> {
+    if typed.len() < texts.len() {
+        return None;
+    }
+
+    let mut scripts = Vec::new();
+    for (tree, text) in typed.iter().zip(texts) {
+        // `text` has lost the blank lines at its start, so their places are skipped too.
+        let rows = tree
+            .text()
+            .rows()
+            .skip_while(|row| row.as_str() == "\n")
+            .collect();
+        scripts.push(TypedScript {
+            snapshot,
+            text: text.as_str()?,
+            rows,
+        });
+    }
+    Some(scripts)
 }
 
 /// Returns the edit that makes `text` the item at `position` of the YAML list of `scripts`.
@@ -119,6 +135,24 @@ fn indented<'t>(
     Some(indented)
 }
 
+/// Says whether the `line` of a file may start with `word` once its template is filled in. A
+/// template may fill in any part of the line, so only the first character is compared, and a line
+/// that starts with `${` always matches.
+fn may_start_with_word(line: &str, word: &str) -> bool {
+    let line = line.trim_start();
+    if line.starts_with("${") {
+        return true;
+    }
+
+    let first_placeholder = unknown::all(word).next();
+    if first_placeholder.is_some_and(|placeholder| placeholder.span.start == 0) {
+        return false;
+    }
+    word.chars()
+        .next()
+        .is_some_and(|first| line.starts_with(first))
+}
+
 impl TypedScript<'_> {
     /// Returns the line of the file that holds the script's line `number`, counted from 0.
     fn site_of_row(&self, number: usize) -> Option<Site> {
@@ -133,34 +167,37 @@ impl TypedScript<'_> {
         let line = site.line_text();
 
         let Some(first_word) = row.split_whitespace().next() else {
-            // A blank line does not show the margin, so that of the nearest other line is taken.
-            let mut others = (0..number).rev().chain(number..self.rows.len());
-            let filled = others.find(|other| !self.rows[*other].trim().is_empty())?;
-            let margin = self.typed_row(filled)?.margin;
+            // A blank line does not show the margin, so it takes that of a line with text.
+            let margin = self.typed_row(self.nearest_row_with_text(number)?)?.margin;
             return line.trim().is_empty().then_some(TypedRow { site, margin });
         };
 
-        // A template may fill in any part of the line, so only the start is compared.
-        let first_character = first_word.chars().next()?;
-        let is_filled_in = line.trim_start().starts_with("${");
-        let first_placeholder = unknown::all(first_word).next();
-        let starts_with_literal_text =
-            first_placeholder.is_none_or(|placeholder| placeholder.span.start > 0);
-        if !(is_filled_in
-            || (starts_with_literal_text && line.trim_start().starts_with(first_character)))
-        {
+        if !may_start_with_word(line, first_word) {
             return None;
         }
+        // The margin is the indent that the file adds to the script's own.
         let margin = indent_of(line).strip_suffix(indent_of(row))?.to_owned();
         Some(TypedRow { site, margin })
     }
 
-    /// Says whether the script is one string on one line of its file.
+    /// Returns the number of the script's last line above line `number` that is not blank, or else
+    /// of the first such line from there on.
+    fn nearest_row_with_text(&self, number: usize) -> Option<usize> {
+        let upwards = (0..number).rev();
+        let downwards = number..self.rows.len();
+        upwards
+            .chain(downwards)
+            .find(|other| !self.rows[*other].trim().is_empty())
+    }
+
+    /// Says whether the script is typed as one string, such as `"a\nb"`, and not as a heredoc or a
+    /// YAML block. None of its lines then starts a line of the file.
     fn is_one_string(&self) -> bool {
         (0..self.rows.len()).all(|number| self.typed_row(number).is_none())
     }
 
-    /// Returns the edits that turn the script into `new`.
+    /// Returns the edits that turn the script into `new`, or `None` if a changed line cannot be
+    /// edited where it is typed.
     fn change_to(&self, new: &str) -> Option<Vec<TextEdit>> {
         if self.is_one_string() {
             return self.change_string_to(new);
@@ -170,16 +207,18 @@ impl TypedScript<'_> {
 
         let mut edits = Vec::new();
         for hunk in diff::hunks(&format!("{}\n", self.text), &format!("{new}\n")) {
-            let paired = hunk.old.len().min(hunk.new.len());
-            for (number, new_number) in hunk.old.clone().zip(hunk.new.clone()) {
-                let row = self.typed_row(number)?;
-                edits.push(row.change(old_lines.get(number)?, new_lines.get(new_number)?)?);
+            // In each run of differences, old and new lines are paired in order and edited. The
+            // rest are removed or added.
+            let pair_count = hunk.old.len().min(hunk.new.len());
+            for (old_number, new_number) in hunk.old.clone().zip(hunk.new.clone()) {
+                let row = self.typed_row(old_number)?;
+                edits.push(row.change(old_lines.get(old_number)?, new_lines.get(new_number)?)?);
             }
-            for number in hunk.old.start + paired..hunk.old.end {
-                edits.push(self.typed_row(number)?.removal());
+            for removed_number in hunk.old.clone().skip(pair_count) {
+                edits.push(self.typed_row(removed_number)?.removal());
             }
 
-            let added = new_lines.get(hunk.new.start + paired..hunk.new.end)?;
+            let added = &new_lines.get(hunk.new)?[pair_count..];
             if !added.is_empty() {
                 edits.push(self.insertion(hunk.old.end, added)?);
             }
@@ -206,53 +245,58 @@ impl TypedScript<'_> {
     fn change_string_to(&self, new: &str) -> Option<Vec<TextEdit>> {
         let site = self.site_of_row(0)?;
         let token = site.find_in(self.text, site.line.clone())?;
+        // The script is a part of a longer string, which is taken to have double quotes.
         if token.quoting == Quoting::Embedded {
-            return Some(vec![
-                site.edit(token.span, site.escape(&for_double_quotes(new))?),
-            ]);
+            let escaped = site.escape(&for_double_quotes(new))?;
+            return Some(vec![site.edit(token.span, escaped)]);
         }
 
+        // A one-line YAML string that gains lines becomes a `|` block.
         let span = token.outer_span();
         let ends_a_line_of_yaml =
             !site.is_terraform_code() && layout::without_comment(site.after(span.end)).is_empty();
         let gains_lines = new.contains('\n') && !self.text.contains('\n');
-        if !(ends_a_line_of_yaml && gains_lines) {
-            return Some(vec![site.respell(
-                &token,
-                &self.text.into(),
-                &new.into(),
-            )?]);
+        if ends_a_line_of_yaml && gains_lines {
+            let margin = format!("{}  ", indent_of(site.line_text()));
+            let block = site.insert_below(span.end, &indented(&site, &margin, new.lines())?);
+            return Some(vec![site.edit(span, "|"), block]);
         }
 
-        // A one-line YAML string that gains lines becomes a `|` block.
-        let margin = format!("{}  ", indent_of(site.line_text()));
-        let block = site.insert_below(span.end, &indented(&site, &margin, new.lines())?);
-        Some(vec![site.edit(span, "|"), block])
+        let edit = site.respell(&token, &self.text.into(), &new.into())?;
+        Some(vec![edit])
     }
 
-    /// Returns the edits that remove the whole script.
+    /// Returns the edits that remove the whole script, and its MIME part if it has one to itself.
     fn removal(&self) -> Option<Vec<TextEdit>> {
         if self.is_one_string() {
-            let spellings = [Value::from(format!("{}\n", self.text)), self.text.into()];
-            let member = spellings
-                .iter()
-                .find_map(|text| TypedMember::locate(Member::Item(text), self.site_of_row(0)?))?;
-            return Some(members::removals(vec![member.with_its_key()]));
+            return self.removal_of_the_string();
         }
 
         let mut edits = Vec::new();
         for number in 0..self.rows.len() {
             edits.push(self.typed_row(number)?.removal());
         }
-        let is_in_one_piece = edits
+
+        let are_lines_adjacent = edits
             .windows(2)
             .all(|pair| pair[0].span.end == pair[1].span.start);
         let site = self.site_of_row(0)?;
         let lines = edits.first()?.span.start..edits.last()?.span.end;
-        if is_in_one_piece && let Some(part) = mime_part_around(site.text(), lines) {
+        if are_lines_adjacent && let Some(part) = mime_part_around(site.text(), lines) {
             return Some(vec![site.edit(part, "")]);
         }
         Some(edits)
+    }
+
+    /// Returns the edits that remove a script that is typed as one string, with its key if it has
+    /// one.
+    fn removal_of_the_string(&self) -> Option<Vec<TextEdit>> {
+        // The string in the file may or may not end with a line break.
+        let spellings = [Value::from(format!("{}\n", self.text)), self.text.into()];
+        let member = spellings
+            .iter()
+            .find_map(|text| TypedMember::locate(Member::Item(text), self.site_of_row(0)?))?;
+        Some(members::removals(vec![member.with_its_key()]))
     }
 }
 
@@ -273,32 +317,36 @@ impl TypedRow {
             .line_text()
             .strip_prefix(&self.margin)
             .unwrap_or_default();
-        if old.trim().is_empty() || new.is_empty() || site.escape(old).as_deref() == Some(typed) {
-            return Some(site.edit(
-                site.line.clone(),
-                indented(site, &self.margin, [new])?.concat(),
-            ));
+        let has_no_words_to_keep = old.trim().is_empty() || new.is_empty();
+        let is_typed_literally = site.escape(old).as_deref() == Some(typed);
+        if has_no_words_to_keep || is_typed_literally {
+            let new_line = indented(site, &self.margin, [new])?.concat();
+            return Some(site.edit(site.line.clone(), new_line));
         }
 
         self.change_words(typed, old, new)
     }
 
     /// Returns the edit that replaces only the words in which the line `new` differs from `old`.
-    /// `typed` is that line as the file spells it. Returns `None` if the words cannot be found there.
+    /// `typed` is that line as the file spells it. Returns `None` if the words cannot be found
+    /// there.
     fn change_words(&self, typed: &str, old: &str, new: &str) -> Option<TextEdit> {
         let site = &self.site;
-        let old_words: Vec<_> = words_and_spaces(old).collect();
-        let new_words: Vec<_> = words_and_spaces(new).collect();
+        let old_words: Vec<_> = words_and_separators(old).collect();
+        let new_words: Vec<_> = words_and_separators(new).collect();
         let (same_at_start, same_at_end) = count_same_at_each_end(&old_words, &new_words);
-        let old_middle =
-            site.escape(&old_words[same_at_start..old_words.len() - same_at_end].concat())?;
-        let new_middle =
-            site.escape(&new_words[same_at_start..new_words.len() - same_at_end].concat())?;
+        let old_changed = same_at_start..old_words.len() - same_at_end;
+        let new_changed = same_at_start..new_words.len() - same_at_end;
 
-        let before = site.escape(&old_words[..same_at_start].concat());
-        let after = site.escape(&old_words[old_words.len() - same_at_end..].concat());
+        let as_in_the_file = |words: &[&str]| site.escape(&words.concat());
+        let old_middle = as_in_the_file(&old_words[old_changed.clone()])?;
+        let new_middle = as_in_the_file(&new_words[new_changed])?;
+        let before = as_in_the_file(&old_words[..old_changed.start]);
+        let after = as_in_the_file(&old_words[old_changed.end..]);
+
         let offset = offset_of_words(typed, &old_middle, before.as_deref(), after.as_deref())?;
-        let start = site.line.end - typed.len() + offset;
+        let start_of_typed = site.line.end - typed.len();
+        let start = start_of_typed + offset;
         Some(site.edit(start..start + old_middle.len(), new_middle))
     }
 }
@@ -343,31 +391,36 @@ fn offset_of_words(
     None
 }
 
-/// Cuts a line into words and the single characters between them. A placeholder stays in one word.
-fn words_and_spaces(line: &str) -> impl Iterator<Item = &str> {
+/// Cuts a line into words and the single characters between them: `a=b c` gives `a`, `=`, `b`, a
+/// space and `c`. A placeholder for a template's value stays in one word.
+fn words_and_separators(line: &str) -> impl Iterator<Item = &str> {
     const BETWEEN_WORDS: [char; 8] = [' ', '\t', '"', '\'', '/', ':', '=', ','];
 
     line.split_inclusive(BETWEEN_WORDS).flat_map(|piece| {
         let word = piece.strip_suffix(BETWEEN_WORDS).unwrap_or(piece);
-        [word, &piece[word.len()..]]
+        let separator = &piece[word.len()..];
+        [word, separator]
             .into_iter()
             .filter(|part| !part.is_empty())
     })
 }
 
-/// Widens the `lines` of a script to its MIME part, from its boundary up to the next. Returns `None`
-/// unless the script is all that such a part holds.
+/// Widens the `lines` of a script to its MIME part, from its boundary up to the next. Returns
+/// `None` unless the script is all that such a part holds.
 fn mime_part_around(text: &str, lines: Range<usize>) -> Option<Range<usize>> {
-    let next_boundary = text.len() - text[lines.end..].trim_start().len();
-    if !text[next_boundary..].starts_with("--") {
+    // Below the script, the next text has to be a boundary.
+    let below = text[lines.end..].trim_start();
+    if !below.starts_with("--") {
         return None;
     }
+    let next_boundary = layout::line_at(text, text.len() - below.len());
 
+    // Above it, only headers and blank lines may come before the part's own boundary.
     let mut above = layout::line_above(text, lines.start)?;
     loop {
         let line = text[above.clone()].trim().to_lowercase();
         if line.starts_with("--") {
-            return Some(above.start..layout::line_at(text, next_boundary).start);
+            return Some(above.start..next_boundary.start);
         }
         let is_a_header = line.starts_with("content-") || line.starts_with("mime-");
         if !line.is_empty() && !is_a_header {

@@ -75,11 +75,11 @@ impl Selection {
         }
     }
 
-    /// Finds the group `today` among the `typed` groups, which are the same groups read with
+    /// Finds the group `resolved` among the `typed` groups, which are the same groups read with
     /// references such as `var.x` kept as references. Gives it the selected name, and the selected
     /// OS and AMI mode if it can have those.
-    fn group_among(&self, typed: &TypedGroups, today: &NodeGroup) -> NodeGroup {
-        let mut group = typed.counterpart(today);
+    fn group_among(&self, typed: &TypedGroups, resolved: &NodeGroup) -> NodeGroup {
+        let mut group = typed.counterpart(resolved);
         group.name.clone_from(&self.name);
         if group.possible_os_mode_pairs().contains(&self.cell) {
             group.os = Some(self.cell.os);
@@ -101,32 +101,27 @@ impl Selection {
 impl GroupSnapshot {
     /// Reads the selected group of `file`, and imports it as the document that the operator edits.
     pub fn read(file: UserFile, selection: Selection) -> Result<Self, Finding> {
-        let today = file.find_group(Some(&selection.name), "")?;
-        let position = file.contents.groups.element_offset(today).unwrap_or(0);
+        // The group is read twice: `resolved` has today's value of each reference, such as `var.x`,
+        // and `typed` has the reference itself.
+        let resolved = file.find_group(Some(&selection.name), "")?;
+        let position = file.contents.groups.element_offset(resolved).unwrap_or(0);
         let Some(typed_groups) = file.root.read_as_typed(&file.main, &[]) else {
             return Err(cannot_read("its references could not be followed"));
         };
-        let typed = selection.group_among(&typed_groups, today);
+        let typed = selection.group_among(&typed_groups, resolved);
         let needs_rewriting = import::needs_rewriting(&typed);
 
         // The preset (`adopted`) only refers to scripts in locals or other files. The document that
         // is shown has their text where possible, so that they can be edited.
         let mut shown = selection.import(&typed, &file)?;
         let adopted = shown.document.clone();
-        if !needs_rewriting && let Some(opened) = with_scripts_opened(&file, today, &selection) {
+        if !needs_rewriting && let Some(opened) = with_scripts_opened(&file, resolved, &selection) {
             shown = opened;
         }
         let lines_not_shown = shown.report.lines_that_stay().cloned().collect();
 
         let mut document = shown.document;
-        // The import leaves settings such as the sizes to the file. They are added for editing,
-        // unless a part of the group could not be read.
-        let settings = import::group_settings_as_preset(&typed);
-        for key in SHOWN_FROM_THE_FILE {
-            if document.data(key).is_null() && typed.unread.is_none() {
-                copy_field(&settings, &mut document, key);
-            }
-        }
+        add_settings_left_to_the_file(&mut document, &typed);
 
         Ok(Self {
             values: FieldValues::of(&document),
@@ -149,8 +144,10 @@ impl GroupSnapshot {
         &self.file.contents.groups[self.position]
     }
 
-    /// Reads this saved group as it would be with the unsaved texts of `earlier`, and then with
-    /// `later_texts`. `are_shared` says that groups of other files may use the later changes.
+    /// Reads the group as it would be after two rounds of unsaved edits. `self` is the group as it
+    /// is on disk, `earlier` has the edits made so far, and `later_texts` has the whole new text of
+    /// each file that is edited now. `are_shared` says that groups of other files may use the lines
+    /// edited now.
     pub fn with_texts(
         &self,
         earlier: &Self,
@@ -159,9 +156,11 @@ impl GroupSnapshot {
     ) -> Result<Self, Finding> {
         let mut unsaved = earlier.new_texts();
         for later in later_texts {
-            let mut texts = unsaved.iter_mut();
-            match texts.find(|new| new.file.path == later.file.path) {
-                Some(new) => new.text = later.text,
+            match unsaved
+                .iter_mut()
+                .find(|text| text.file.path == later.file.path)
+            {
+                Some(same_file) => same_file.text = later.text,
                 None => unsaved.push(later),
             }
         }
@@ -244,20 +243,40 @@ impl GroupSnapshot {
 /// file. Returns `None` if its user data has no hand-written piece, or cannot be shown as typed.
 fn with_scripts_opened(
     file: &UserFile,
-    today: &NodeGroup,
+    resolved: &NodeGroup,
     selection: &Selection,
 ) -> Option<Imported> {
-    if !file.main.is_hcl() || !today.user_data.pieces.iter().any(|piece| piece.is_typed()) {
+    if !file.main.is_hcl()
+        || !resolved
+            .user_data
+            .pieces
+            .iter()
+            .any(|piece| piece.is_typed())
+    {
         return None;
     }
 
     let groups = file.root.read_with_scripts_opened(&file.main)?;
-    let group = selection.group_among(&groups, today);
+    let group = selection.group_among(&groups, resolved);
     // The import of a group with a fault shows what it will be, and not what is typed.
     if group.unread.is_some() || import::needs_rewriting(&group) {
         return None;
     }
     selection.import(&group, file).ok()
+}
+
+/// Adds to `document`, which was imported from `group`, the settings that an import leaves to the
+/// file, such as the sizes. Adds none if a part of the group could not be read.
+fn add_settings_left_to_the_file(document: &mut Document, group: &NodeGroup) {
+    if group.unread.is_some() {
+        return;
+    }
+    let settings = import::group_settings_as_preset(group);
+    for key in SHOWN_FROM_THE_FILE {
+        if document.data(key).is_null() {
+            copy_field(&settings, document, key);
+        }
+    }
 }
 
 /// Says whether the file of this source still has the source's text.

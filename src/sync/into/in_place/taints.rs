@@ -44,16 +44,21 @@ pub fn find_as_one_word(site: &Site, taint: &str) -> Option<Token> {
         .or_else(|| site.find_in(&with_empty_value, site.line.clone()))
 }
 
-/// Returns the bytes of a taint that is typed as an object, a block or an entry.
+/// Returns the bytes of the taint at `site`, which is typed with separate parts and not as one
+/// word.
 pub fn span_of_object(site: &Site) -> Option<Range<usize>> {
     let text = site.text();
+
+    // An object in a list, as in `[{ key = "a" }, { key = "b" }]`, ends at its closing brace.
     let start = site.part.start;
     let before = site.before(start).trim();
-    let is_between_brackets = before.is_empty() || before.ends_with(['[', ',']);
-    if text[start..].starts_with('{') && is_between_brackets {
+    let is_in_a_list = before.is_empty() || before.ends_with(['[', ',']);
+    if text[start..].starts_with('{') && is_in_a_list {
         return Some(start..layout::end_of_braces(text, start)?);
     }
 
+    // A `taint { ... }` block, a map entry or a YAML item is the text of its line, after any dash,
+    // and all that is nested below it.
     let line = site.line_text().trim_start();
     let after_dash = line.strip_prefix("- ").unwrap_or(line);
     let start = site.line.end - after_dash.len();
@@ -76,23 +81,13 @@ pub fn edits(site: &Site, span: &Range<usize>, old: &str, new: &str) -> Option<V
 }
 
 /// Returns the edits for a taint that is typed with separate `key`, `value` and `effect` fields.
-/// The effect keeps its style: `NoSchedule` or `NO_SCHEDULE`.
 fn edits_of_an_object(
     site: &Site,
     span: &Range<usize>,
     old: &TaintParts,
     new: &TaintParts,
 ) -> Option<Vec<TextEdit>> {
-    let effect = edit_of_field(site, span, "effect", old.effect, new.effect).or_else(|| {
-        edit_of_field(
-            site,
-            span,
-            "effect",
-            old.effect_for_the_api()?,
-            new.effect_for_the_api()?,
-        )
-    })?;
-    let mut edits = vec![effect];
+    let mut edits = vec![edit_of_effect(site, span, old, new)?];
     if old.value != new.value {
         edits.push(edit_of_field(site, span, "value", old.value, new.value)?);
     }
@@ -101,7 +96,8 @@ fn edits_of_an_object(
     }
     edits.push(edit_of_field(site, span, "key", old.key, new.key)?);
 
-    // In a map of taints each object has a name, which must not be used twice.
+    // In a map of taints, as in `gpu = { key = "gpu" }`, each object has a name that must not be
+    // used twice. So the name is changed to the new key.
     if let Some((name, value)) = site.after(span.start).split_once(" =")
         && value.trim_start().starts_with('{')
     {
@@ -109,6 +105,20 @@ fn edits_of_an_object(
         edits.push(site.respell_key(&name, new.key)?);
     }
     Some(edits)
+}
+
+/// Returns the edit that changes the `effect` field of the taint object in `span` from that of
+/// `old` to that of `new`. The effect keeps its style: `NoSchedule` or `NO_SCHEDULE`.
+fn edit_of_effect(
+    site: &Site,
+    span: &Range<usize>,
+    old: &TaintParts,
+    new: &TaintParts,
+) -> Option<TextEdit> {
+    let change =
+        |old_effect, new_effect| edit_of_field(site, span, "effect", old_effect, new_effect);
+    change(old.effect, new.effect)
+        .or_else(|| change(old.effect_for_the_api()?, new.effect_for_the_api()?))
 }
 
 /// Returns the edit that turns the field `name` of the object in `span` from `old` into `new`.

@@ -53,6 +53,7 @@ pub fn apply(edits: &[TextEdit], pruning: Pruning) -> Option<Vec<NewText>> {
 /// asks for that. Returns `None` if two edits overlap.
 fn edited_text(text: &str, edits: &[&TextEdit], pruning: Pruning) -> Option<String> {
     let mut edited = String::new();
+    // Each gap is an offset in `edited` at which text was removed.
     let mut gaps = Vec::new();
     let mut copied_until = 0;
     for edit in edits {
@@ -65,16 +66,23 @@ fn edited_text(text: &str, edits: &[&TextEdit], pruning: Pruning) -> Option<Stri
     }
     edited += text.get(copied_until..)?;
 
+    remove_emptied_keys(&mut edited, gaps);
+    Some(edited)
+}
+
+/// Removes from `text` each key that was left empty, such as `labels = {}`. `gaps` has the offsets
+/// at which text was removed, in ascending order.
+fn remove_emptied_keys(text: &mut String, mut gaps: Vec<usize>) {
     // The last gap comes first, so that the offsets of the others stay right.
     while let Some(gap) = gaps.pop() {
-        if let Some(emptied) = layout::emptied_key_at(&edited, gap) {
-            edited.replace_range(emptied.clone(), "");
+        if let Some(emptied) = layout::emptied_key_at(text, gap) {
+            text.replace_range(emptied.clone(), "");
+            // Any gaps inside this key are gone with it. It leaves a gap of its own, which may in
+            // turn have emptied the key around it.
             gaps.retain(|other| *other < emptied.start);
-            // Removing this key may in turn have emptied the key around it.
             gaps.push(emptied.start);
         }
     }
-    Some(edited)
 }
 
 /// Returns `edited`, the new text of `file`, with the line ends that the file is saved with. Keys
@@ -84,10 +92,15 @@ fn as_saved(file: &TextFile, edited: &str) -> String {
     let new_lines: Vec<_> = edited.split_inclusive('\n').collect();
     let is_heredoc_text = hcl::in_heredocs(&lines);
 
+    // Only the changed lines are replaced, from the bottom up, so that those above keep their
+    // numbers.
     for hunk in diff::hunks(&file.source.text, edited).into_iter().rev() {
         let is_code = file.is_hcl() && is_heredoc_text.get(hunk.old.start) == Some(&false);
+        // The paragraph is the changed lines, and the assignments that are aligned together with
+        // them.
         let mut paragraph = paragraph_around(&lines, &hunk.old);
         let was_aligned = is_code && is_aligned(&lines[paragraph.clone()]);
+        // Its end moves by as many lines as the change adds or removes.
         paragraph.end = paragraph.end + hunk.new.len() - hunk.old.len();
 
         let ending = file.line_ending_at(hunk.old.start);

@@ -224,28 +224,40 @@ impl Site {
             }
         }
 
-        let follows_an_equals_sign = self.before(token.span.start).ends_with("= ");
-        let spelt = match token.quoting {
-            Quoting::Double => for_double_quotes(&text),
-            Quoting::Single => for_single_quotes(&text),
-            Quoting::Bare if !new.is_string() => text,
-            Quoting::Bare if follows_an_equals_sign || self.is_terraform_code() => new.to_string(),
-            Quoting::Bare => yaml_scalar(&text)?,
-            // It is not known which quotes stand around the longer text.
-            Quoting::Embedded if text.contains(['"', '\'', '\\', '`', '$', '\n']) => return None,
-            Quoting::Embedded => text,
-        };
+        let spelt = self.spelt_like(token, new, text)?;
         Some(self.edit(token.span.clone(), self.escape(&spelt)?))
     }
 
-    /// Returns the edit that turns the key `token` of an entry into `key`.
+    /// Returns the value `new`, whose unquoted form is `text`, as it has to be written between the
+    /// quotes of `token`, or in its place if it has none. Returns `None` if it cannot stand there.
+    fn spelt_like(&self, token: &Token, new: &Value, text: String) -> Option<String> {
+        let follows_an_equals_sign = self.before(token.span.start).ends_with("= ");
+        let is_hcl_or_toml = follows_an_equals_sign || self.is_terraform_code();
+        match token.quoting {
+            Quoting::Double => Some(for_double_quotes(&text)),
+            Quoting::Single => Some(for_single_quotes(&text)),
+            Quoting::Bare if !new.is_string() => Some(text),
+            // Unlike YAML, these have no bare strings, so the value gets double quotes.
+            Quoting::Bare if is_hcl_or_toml => Some(new.to_string()),
+            Quoting::Bare => yaml_scalar(&text),
+            // It is not known which quotes stand around the longer text.
+            Quoting::Embedded if text.contains(['"', '\'', '\\', '`', '$', '\n']) => None,
+            Quoting::Embedded => Some(text),
+        }
+    }
+
+    /// Returns the edit that turns the key `token` of an entry into `key`, with quotes added if it
+    /// needs them.
     pub fn respell_key(&self, token: &Token, key: &str) -> Option<TextEdit> {
         let rest = self.after(token.span.end);
-        let spelt = if matches!(token.quoting, Quoting::Double | Quoting::Single)
-            || rest.starts_with('=')
-        {
+        let is_quoted = matches!(token.quoting, Quoting::Double | Quoting::Single);
+        // An `=` with no space before it is taken to be in a flag, as in `team=data`.
+        let is_in_a_flag = rest.starts_with('=');
+        let is_yaml = rest.starts_with(':') && !self.is_terraform_code();
+
+        let spelt = if is_quoted || is_in_a_flag {
             key.to_owned()
-        } else if rest.starts_with(':') && !self.is_terraform_code() {
+        } else if is_yaml {
             yaml_scalar(key)?
         } else {
             // TOML reads such a key as HCL does.
@@ -266,7 +278,8 @@ fn for_single_quotes(text: &str) -> String {
     text.replace('\'', "''")
 }
 
-/// Writes `text` as a YAML value, with quotes if it needs them. Returns `None` if it needs several lines.
+/// Writes `text` as a YAML value, with quotes if it needs them. Returns `None` if it needs several
+/// lines.
 pub fn yaml_scalar(text: &str) -> Option<String> {
     let entry = yaml::write(&Table::from_iter([("k".to_owned(), text.into())]));
     let scalar = entry.strip_prefix("k: ")?.trim_end_matches('\n');
