@@ -250,14 +250,12 @@ impl KeyChooser<'_> {
     /// if the preset has the same OS and asks for no particular variant or architecture.
     ///
     /// Such a group already has a default AMI type, and a different one would replace the group.
-    /// Before version 21, the module then needs `platform` to pick the AL2023 user data template.
-    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/modules/_user_data/main.tf>
     fn leave_the_ami_type_to_the_file(&mut self) {
         let preset = &self.fragment.export.preset;
         let asks_for_an_image = [Key::Variant, Key::Architecture]
             .iter()
             .any(|key| preset.given_fields.contains(key));
-        let is_left_open = self.group.tool == Target::TerraformAwsEks
+        let has_the_default_ami_type = self.group.tool == Target::TerraformAwsEks
             && self.group.mode == Some(AmiMode::Managed)
             && !self.group.written_value(AMI_TYPE_KEY).is_set();
         let has_the_presets_os = match self.group.os {
@@ -265,24 +263,32 @@ impl KeyChooser<'_> {
             // Without the Kubernetes version, it is only known that EKS chose Amazon Linux.
             None => matches!(preset.os, Os::Al2 | Os::Al2023),
         };
-        if !is_left_open || asks_for_an_image || !has_the_presets_os {
+        if !has_the_default_ami_type || asks_for_an_image || !has_the_presets_os {
             return;
         }
 
         self.chosen_keys.retain(|(name, _)| name != AMI_TYPE_KEY);
+        if self.needs_the_al2023_platform() {
+            self.add(PLATFORM, "al2023".into());
+        }
+    }
+
+    /// Returns whether `platform` has to be generated for a group of terraform-aws-eks that has no
+    /// `ami_type`. Before version 21, the module then needs it to pick the AL2023 user data
+    /// template.
+    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/modules/_user_data/main.tf>
+    fn needs_the_al2023_platform(&self) -> bool {
         let user_sets_the_platform =
             self.group.written_value(PLATFORM).is_set() && !self.block.has_generated_key(PLATFORM);
         let has_user_data = self
             .chosen_keys
             .iter()
             .any(|(name, _)| is_user_data_key(name, self.group.tool));
-        let needs_a_platform = preset.os == Os::Al2023
+
+        self.fragment.export.preset.os == Os::Al2023
             && has_user_data
             && !user_sets_the_platform
-            && !self.group.has_module_21_defaults();
-        if needs_a_platform {
-            self.add(PLATFORM, "al2023".into());
-        }
+            && !self.group.has_module_21_defaults()
     }
 
     /// Returns whether the group is self-managed, in a version of the module that has no `ami_type`
@@ -334,25 +340,14 @@ impl KeyChooser<'_> {
         dropped
     }
 
-    /// Marks a hand-written key for replacement if it holds user data, or has the same name as a
-    /// key that will be generated.
+    /// Marks for replacement each hand-written key whose user data the preset takes over, or that
+    /// has the same name as a key that will be generated.
     fn replace_handwritten_user_data(&mut self) {
         for entry in self.block.handwritten_entries() {
-            // A table such as `bottlerocket` holds user data only if it has the inner key
-            // (`settings`).
-            let generated_inner_key = SHARED_TABLE_PATHS
-                .iter()
-                .find_map(|path| path.strip_prefix(&format!("{}.", entry.key)));
-            let holds_user_data = match generated_inner_key {
-                Some(inner) => {
-                    text_without_comments(self.block, entry).contains(&format!("{inner}:"))
-                }
-                None => is_user_data_key(&entry.key, self.group.tool),
-            };
             // When the preset only adds to hand-written user data, scripts stay. A key of settings
             // is outdated only if the preset changes the settings and no longer renders that key.
             let is_outdated = match self.fragment.additions {
-                None => holds_user_data,
+                None => self.holds_user_data(entry),
                 Some(additions) => {
                     additions.changes_settings
                         && SETTINGS_KEYS.contains(&entry.key.as_str())
@@ -362,6 +357,19 @@ impl KeyChooser<'_> {
             if is_outdated || self.is_chosen(&entry.key) {
                 self.replaced.push(entry.clone());
             }
+        }
+    }
+
+    /// Returns whether the group's key `entry` holds user data. A table such as `bottlerocket` does
+    /// so only if it has the inner key for user data, which is `settings` in that case.
+    fn holds_user_data(&self, entry: &KeyInFile) -> bool {
+        let table_prefix = format!("{}.", entry.key);
+        let inner_key = SHARED_TABLE_PATHS
+            .iter()
+            .find_map(|path| path.strip_prefix(&table_prefix));
+        match inner_key {
+            Some(inner) => text_without_comments(self.block, entry).contains(&format!("{inner}:")),
+            None => is_user_data_key(&entry.key, self.group.tool),
         }
     }
 
@@ -440,11 +448,11 @@ impl KeyChooser<'_> {
 
 /// Returns whether `tool` makes user data out of the key of this name.
 pub fn is_user_data_key(key: &str, tool: Target) -> bool {
-    // `Input::named` leaves out the keys that only describe the cluster, such as its endpoint.
+    // `Input::named` leaves out the keys that only describe the cluster, such as its endpoint. It
+    // searches the keys of all tools, so `Input::of` has to confirm that this tool has the key.
     let is_an_input = Input::named(key).is_some() && Input::of(tool).any(|input| input.name == key);
-    is_an_input
-        || (tool == Target::Terraform && key == terraform::USER_DATA)
-        || key == TEMPLATE_PATH
+    let is_a_launch_templates_user_data = tool == Target::Terraform && key == terraform::USER_DATA;
+    is_an_input || is_a_launch_templates_user_data || key == TEMPLATE_PATH
 }
 
 /// Returns whether the key of this name holds a script, a document or all of the user data.

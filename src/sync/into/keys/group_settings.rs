@@ -119,9 +119,10 @@ impl KeyChooser<'_> {
             }
 
             // A hand-written top-level key that already has the right value stays as it is.
-            let user_has_it = !self.block.has_generated_key(key.outermost_name())
+            let stays_handwritten = !key.is_nested()
+                && !self.block.has_generated_key(key.outermost_name())
                 && self.group.written_value(key.path).to_json() == value;
-            if !user_has_it || key.is_nested() {
+            if !stays_handwritten {
                 self.set(key, value);
             }
         }

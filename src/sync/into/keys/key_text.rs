@@ -102,11 +102,12 @@ pub(super) fn yaml_entries(
         };
         // The old value of the generated key is dropped, so that only the user's keys remain.
         let had_generated_inner_key = json::take(&mut from_the_file, path).is_some();
-        // A hand-written table that the write does not touch stays where it is.
-        if (had_generated_inner_key && fragment.additions.is_none())
-            || chosen_keys.contains_key(table_name)
-            || block.is_generated(entry)
-        {
+        let replaces_the_inner_key = had_generated_inner_key && fragment.additions.is_none();
+
+        // The table is generated whole if the write changes it, or if it is generated today. Any
+        // other table stays where the user wrote it.
+        let changes_the_table = replaces_the_inner_key || chosen_keys.contains_key(table_name);
+        if changes_the_table || block.is_generated(entry) {
             let generated_table = chosen_keys.shift_remove_entry(table_name);
             json::merge(&mut from_the_file, generated_table.into_iter().collect());
             chosen_keys.extend(from_the_file);
@@ -135,8 +136,8 @@ fn read_yaml_entry(block: &GroupBlock, entry: &KeyInFile) -> Table {
 /// its neighbours by an empty line.
 pub(super) fn joined(texts: &[String], language: FileLanguage) -> String {
     let is_long = |text: &String| language == FileLanguage::Hcl && text.lines().count() > 1;
-    let runs = texts
-        .chunk_by(|above, below| !is_long(above) && !is_long(below))
-        .map(<[String]>::concat);
-    text::join(runs, "\n")
+    // Short keys that follow one another form one paragraph, and a long key is a paragraph alone.
+    let paragraphs = texts.chunk_by(|above, below| !is_long(above) && !is_long(below));
+    // Each text ends with a line break, so one more between two paragraphs makes an empty line.
+    text::join(paragraphs.map(<[String]>::concat), "\n")
 }
