@@ -107,11 +107,11 @@ impl Rearrangement {
             // A span counts from the start of the file, and `old_text` begins at `self.start`.
             let start = change.span.start - self.start;
             let unchanged = old_text.get(copied_to..start);
-            Line::extend(&mut lines, unchanged.unwrap_or_default(), false);
-            Line::extend(&mut lines, &change.text, true);
+            Line::append_old(&mut lines, unchanged.unwrap_or_default());
+            Line::append_new(&mut lines, &change.text);
             copied_to = change.span.end - self.start;
         }
-        Line::extend(&mut lines, &old_text[copied_to..], false);
+        Line::append_old(&mut lines, &old_text[copied_to..]);
 
         let new_lines = if self.is_hcl {
             layout::laid_out(lines, &old_lines)

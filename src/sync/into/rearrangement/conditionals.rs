@@ -26,9 +26,10 @@ impl<'a> SharedConditional<'a> {
     /// one type, and fails if one group there gains a key that another lacks. Returns `None` if
     /// there is no such conditional, or no other group has to have the same type.
     pub fn around(found: &FoundExpression<'a>) -> Option<Self> {
-        let mut pairs = found.ancestors.array_windows().rev();
-        let &[whole, branch] =
-            pairs.find(|[outer, inner]| outer.is_conditional() && inner.is_object())?;
+        // This is the innermost conditional around the group that has an object as its branch.
+        let mut parents_and_children = found.ancestors.array_windows().rev();
+        let &[whole, branch] = parents_and_children
+            .find(|[parent, child]| parent.is_conditional() && child.is_object())?;
         let choice = whole.as_conditional()?;
 
         let is_the_true_branch = std::ptr::eq(branch, &choice.true_expr);
@@ -40,8 +41,9 @@ impl<'a> SharedConditional<'a> {
         let branch = branch.as_object()?;
         let is_the_other_branch_empty = other.as_object().is_some_and(Object::is_empty);
 
+        let is_the_only_group = is_the_other_branch_empty && branch.len() == 1;
         // A bare `null` fits any type, so nothing is converted beside it.
-        if other.is_null() || (is_the_other_branch_empty && branch.len() == 1) {
+        if other.is_null() || is_the_only_group {
             return None;
         }
         Some(Self {
@@ -58,25 +60,40 @@ impl<'a> SharedConditional<'a> {
     pub(super) fn split(&self, file: &HclFile) -> Vec<TextChange> {
         let condition = file.code_of(&self.choice.cond_expr);
         let whole = span_of(self.whole);
-        let branch = span_of(self.branch);
         let mut changes = vec![
             TextChange::insertion(whole.start, "merge(\n"),
             TextChange::insertion(whole.end, ",\n)"),
         ];
 
         if !self.is_the_other_branch_empty {
-            changes.push(if self.is_the_true_branch {
-                TextChange::insertion(branch.end, format!(" : {{}},\n{condition} ? {{}}"))
-            } else {
-                TextChange::insertion(branch.start, format!("{{}},\n{condition} ? {{}} : "))
-            });
+            changes.push(self.change_between_branches(condition));
         }
+        changes.extend(self.changes_between_entries(file, condition));
+        changes
+    }
 
+    /// Returns the change that gives each branch its own conditional on `condition`, as from
+    /// `c ? A : B` to `c ? A : {}, c ? {} : B`.
+    fn change_between_branches(&self, condition: &str) -> TextChange {
+        let branch = span_of(self.branch);
+        if self.is_the_true_branch {
+            TextChange::insertion(branch.end, format!(" : {{}},\n{condition} ? {{}}"))
+        } else {
+            TextChange::insertion(branch.start, format!("{{}},\n{condition} ? {{}} : "))
+        }
+    }
+
+    /// Returns the changes that end the conditional after each entry of the branch but the last,
+    /// and start a new one on `condition`, as from `c ? { a = x, b = y } : {}` to
+    /// `c ? { a = x } : {}, c ? { b = y } : {}`.
+    fn changes_between_entries(&self, file: &HclFile, condition: &str) -> Vec<TextChange> {
         let between_entries = if self.is_the_true_branch {
             format!("}} : {{}},\n{condition} ? {{")
         } else {
             format!("}},\n{condition} ? {{}} : {{")
         };
+
+        let mut changes = Vec::new();
         for ((_, value), (next_key, _)) in self.branch.iter().zip(self.branch.iter().skip(1)) {
             let last_line = file.line_at(span_of(value.expr()).end - 1);
             let next_start = span_of(next_key).start;

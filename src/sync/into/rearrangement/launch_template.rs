@@ -135,7 +135,8 @@ impl NodeGroupResource {
             template.set(NAME_PREFIX, self.name_prefix());
             template.set_some("key_name", key_name);
 
-            // Without a mapping the nodes get the disk of their AMI, whose size is EKS's default too.
+            // Without a mapping the nodes get the disk of their AMI, whose size is EKS's default
+            // too.
             if let Some(size) = self.disk_size_with_its_comment() {
                 template.block("block_device_mappings", |disk| {
                     disk.set_text("device_name", os.data_device());
@@ -149,9 +150,10 @@ impl NodeGroupResource {
             }
         });
 
-        // An empty line sets the generated keys off from these.
+        // An empty line goes above the closing brace, to set off the keys that are generated later.
         let code = writer.finish();
-        Ok(format!("{}\n}}", code.trim_end().trim_end_matches('}')))
+        let without_closing_brace = code.trim_end().trim_end_matches('}');
+        Ok(format!("{without_closing_brace}\n}}"))
     }
 
     /// Returns the code of the `launch_template` block that the group gets.
@@ -173,10 +175,11 @@ impl NodeGroupResource {
         writer.finish()
     }
 
-    /// Returns the code for the start of the template's name.
+    /// Returns the code for the `name_prefix` of the launch template, such as `"eks-web-"`.
     fn name_prefix(&self) -> String {
-        // nodesmith numbers the instances of a block only if they differ, so the templates have to
-        // differ exactly if the groups do.
+        // When nodesmith reads a block with `count`, it gives its instances numbered names only if
+        // they differ. So that the groups keep their names, the template uses `count.index` exactly
+        // if the group does.
         if self.file.code_of(&self.block).contains("count.index") {
             return format!("\"eks-{}-${{count.index}}-\"", self.label());
         }
@@ -201,12 +204,17 @@ impl NodeGroupResource {
         let Some(access) = nested_block(&self.block, REMOTE_ACCESS) else {
             return Ok(None);
         };
-        let Some(content) = access.body.get_blocks("content").next() else {
-            return Ok(self.value_in(access, SSH_KEY).map(str::to_owned));
-        };
+        // Only a `dynamic` block has a `content` block.
+        match access.body.get_blocks("content").next() {
+            Some(content) => self.dynamic_key_name(access, content),
+            None => Ok(self.value_in(access, SSH_KEY).map(str::to_owned)),
+        }
+    }
 
-        // A `content` block means that `remote_access` is `dynamic`, so the key is set only if its
-        // `for_each` has an item.
+    /// Returns the code for the SSH key that the `dynamic "remote_access"` block `access` sets in
+    /// its `content`, or `None` if it sets none. The code gives null if the block's `for_each` is
+    /// empty.
+    fn dynamic_key_name(&self, access: &Block, content: &Block) -> Result<Option<String>, Finding> {
         let (Some(items), Some(key)) = (
             self.value_in(access, "for_each"),
             self.value_in(content, SSH_KEY),
@@ -215,10 +223,13 @@ impl NodeGroupResource {
         };
         let iterator = self.value_in(access, "iterator").unwrap_or(REMOTE_ACCESS);
         let item_value = format!("{iterator}.value");
-        if !key.contains(&item_value) && !key.contains(&format!("{iterator}.key")) {
+        let depends_on_the_item =
+            key.contains(&item_value) || key.contains(&format!("{iterator}.key"));
+        if !depends_on_the_item {
             return Ok(Some(format!("length({items}) > 0 ? {key} : null")));
         }
 
+        // A key such as `remote_access.value.name` becomes a `for` expression over the same items.
         if !key.starts_with(&item_value) {
             return Err(cannot_edit_error(
                 "it has no launch template, and a `dynamic` block computes its SSH key",
@@ -235,12 +246,17 @@ impl NodeGroupResource {
         let text = &self.file.text;
 
         // An item that is a paragraph of its own takes the empty line above it along.
-        let ends_a_paragraph = ["", "}"].contains(&text.line(lines.end).trim());
+        let line_below = text.line(lines.end).trim();
+        let ends_a_paragraph = ["", "}"].contains(&line_below);
         if ends_a_paragraph && text.line(lines.start - 1).trim().is_empty() {
             lines.start -= 1;
         }
+
+        // The line break before the lines is removed, and the one after them stays.
+        let end_of_line_above = self.file.end_of_line(lines.start - 1);
+        let end_of_last_line = self.file.end_of_line(lines.end - 1);
         TextChange {
-            span: self.file.end_of_line(lines.start - 1)..self.file.end_of_line(lines.end - 1),
+            span: end_of_line_above..end_of_last_line,
             text: String::new(),
         }
     }

@@ -12,8 +12,21 @@ pub struct Line {
 }
 
 impl Line {
-    /// Appends `text` to the last of `lines`, and starts another line at each of its newlines.
-    pub fn extend(lines: &mut Vec<Self>, text: &str, is_new: bool) {
+    /// Appends `text` that is copied from the file, and so has its indents, to `lines`.
+    pub fn append_old(lines: &mut Vec<Self>, text: &str) {
+        let is_new = false;
+        Self::append(lines, text, is_new);
+    }
+
+    /// Appends `text` that a rearrangement inserts, and that has no indents yet, to `lines`.
+    pub fn append_new(lines: &mut Vec<Self>, text: &str) {
+        let is_new = true;
+        Self::append(lines, text, is_new);
+    }
+
+    /// Appends `text` to the last of `lines`, and starts another line at each of its newlines. The
+    /// lines that it starts are marked with `is_new`.
+    fn append(lines: &mut Vec<Self>, text: &str, is_new: bool) {
         let mut pieces = text.split('\n');
         if let Some(last) = lines.last_mut() {
             last.text += pieces.next().unwrap_or_default();
@@ -39,18 +52,27 @@ pub fn laid_out(lines: Vec<Line>, old_lines: &[String]) -> Vec<String> {
     for (line, depth) in lines.iter().zip(hcl::depths(&texts)) {
         match depth {
             Some(depth) if line.is_new => {
-                let shallower = 2 * usize::saturating_sub(depth_above, depth);
-                let kept = &indent_above[..indent_above.len().saturating_sub(shallower)];
-                let deeper = "  ".repeat(depth.saturating_sub(depth_above));
-                laid_out.push(format!("{kept}{deeper}{}", line.text.trim_start()));
+                let indent = indent_at_depth(depth, indent_above, depth_above);
+                laid_out.push(indent + line.text.trim_start());
             }
             Some(depth) => {
                 indent_above = indent_of(&line.text);
                 depth_above = depth;
                 laid_out.push(line.text.clone());
             }
+            // A blank line or the text of a heredoc has no depth.
             None => laid_out.push(line.text.clone()),
         }
     }
     laid_out
+}
+
+/// Returns the indent for a line that is nested `depth` levels deep, below a line that has
+/// `indent_above` at `depth_above`. Each level more adds two spaces, and each level less drops two.
+fn indent_at_depth(depth: usize, indent_above: &str, depth_above: usize) -> String {
+    if depth >= depth_above {
+        return indent_above.to_owned() + &"  ".repeat(depth - depth_above);
+    }
+    let width = indent_above.len().saturating_sub(2 * (depth_above - depth));
+    indent_above[..width].to_owned()
 }

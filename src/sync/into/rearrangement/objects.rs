@@ -40,18 +40,19 @@ pub fn with_one_more_argument(
     let last_argument = as_merge(found.expression).and_then(|call| call.args.iter().last());
     let arguments_end = span_of(last_argument.unwrap_or(found.expression)).end;
     let closing_line = file.line_at(span_of(found.expression).end - 1);
+    let closes_beside_the_last_argument = closing_line == file.line_at(arguments_end - 1);
 
     let mut changes = Vec::new();
-    if closing_line == file.line_at(arguments_end - 1) {
+    if closes_beside_the_last_argument {
         changes.push(TextChange::insertion(arguments_end, ", {\n}"));
     } else {
-        // The new argument goes below any comment that follows the last one.
-        let line_above_ends = file.end_of_line(closing_line - 1);
+        // The `)` is on a later line. The new argument goes directly above it, below any comments.
+        let end_of_line_above = file.end_of_line(closing_line - 1);
         let has_a_comma = file.code()[arguments_end..].trim_start().starts_with(',');
         if !has_a_comma {
             changes.push(TextChange::insertion(arguments_end, ","));
         }
-        changes.push(TextChange::insertion(line_above_ends, "\n{\n},"));
+        changes.push(TextChange::insertion(end_of_line_above, "\n{\n},"));
     }
     with_room_around(file, found, changes)
 }
@@ -61,15 +62,16 @@ pub fn wrapped_in_merge(file: &HclFile, found: &FoundExpression) -> Result<Rearr
     wrapped(file, found, "merge(", ", {\n})")
 }
 
-/// Turns a map of groups, such as `var.groups`, into a loop that merges each group with `{}`.
+/// Turns the map of groups that was `found` into a loop that gives each group an object for new
+/// keys. `var.groups` becomes `{ for name, group in var.groups : name => merge(group, {}) }`.
 pub fn with_each_entry_merged(
     file: &HclFile,
     found: &FoundExpression,
     may_be_null: bool,
 ) -> Result<Rearrangement, Finding> {
     let after = " : name => merge(group, {\n})\n}";
-    // A loop fails on null, which `merge()` passes over. The call also sets a conditional's colon
-    // off from that of the loop.
+    // Here the loop goes over `merge({}, MAP)`. A loop fails on null, which `merge()` passes over.
+    // The call also sets a conditional's colon off from that of the loop.
     if may_be_null || found.expression.is_conditional() {
         return wrapped(
             file,
@@ -125,8 +127,9 @@ fn opening(file: &HclFile, object: &Object) -> Vec<TextChange> {
     line_breaks_around(file, span_of(object), entries.collect())
 }
 
-/// Returns a line break for each gap before, between and after the `items` inside `braces` that has
-/// none yet.
+/// Returns the changes that give each of the `items` between `braces` its own line, as for the
+/// entries of `{ a = 1, b = 2 }`. Each gap before, between and after the items gets a line break,
+/// unless it has one. All ranges count bytes, and `braces` includes both braces.
 fn line_breaks_around(
     file: &HclFile,
     braces: Range<usize>,
@@ -144,7 +147,9 @@ fn line_breaks_around(
         if !gap.contains('\n') {
             // A line break takes the place of a comma. Only a `/* comment */` can be left.
             let comment = gap.trim_matches([' ', '\t', ',']);
-            let text = format!("{}\n", format!(" {comment}").trim_end());
+            let spaced_comment = format!(" {comment}");
+            // Where there is no comment, trimming drops the space too.
+            let text = format!("{}\n", spaced_comment.trim_end());
             changes.push(TextChange { span, text });
         }
     }

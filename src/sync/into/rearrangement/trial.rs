@@ -53,6 +53,8 @@ impl<'a> Rearranged<'a> {
         rearranged.find_candidates(requests);
         rearranged.read_the_new_text();
 
+        // Only the rearranged text shows which presets have keys to write. If a rewrite turns out
+        // to be needless, the text is made again without it.
         let candidate_count = rearranged.needed.len();
         rearranged.drop_needless_candidates(requests, options);
         if rearranged.needed.len() < candidate_count {
@@ -99,8 +101,8 @@ impl<'a> Rearranged<'a> {
         }
     }
 
-    /// Makes the needed rearrangements, and reads the result. If that loses a group or its generated
-    /// keys, none is made, and the groups that need one are refused later.
+    /// Makes the needed rearrangements, and reads the result. If that loses a group or its
+    /// generated keys, none is made, and the groups that need one are refused later.
     fn read_the_new_text(&mut self) {
         let candidates = self.needed.values();
         let rearrangements: Vec<_> = candidates
@@ -112,7 +114,9 @@ impl<'a> Rearranged<'a> {
             return;
         }
 
-        match self.saved.with_texts(&self.texts, false) {
+        // Only the groups of this file are looked at, and not those of other files.
+        let is_shared = false;
+        match self.saved.with_texts(&self.texts, is_shared) {
             Ok(file) if keeps_every_group(self.saved, &file) => self.file = Some(file),
             _ => {
                 self.texts.clear();
@@ -137,8 +141,11 @@ impl<'a> Rearranged<'a> {
                 continue;
             };
 
-            // A preset that only has sections to write is planned on the text as it is.
-            if edit.as_ref().is_none_or(edit::Edit::is_current) {
+            // If the preset has an error or nothing to write, this report is final. One that only
+            // adds lines inside hand-written user data is planned again, on the text as it is
+            // saved.
+            let is_final = edit.as_ref().is_none_or(edit::Edit::is_current);
+            if is_final {
                 point_at_saved_lines(&mut change, &self.texts, candidate.group);
                 self.settled.insert(position, change);
             }
