@@ -287,13 +287,15 @@ impl SectionWriter<'_> {
             }
         }
 
-        if !unplaced.is_empty() && !self.place(&unplaced, &mut changes)? {
-            return Ok(None);
+        if unplaced.is_empty() {
+            return Ok(Some(changes));
         }
-        Ok(Some(changes))
+        let found_room = self.place(&unplaced, &mut changes)?;
+        Ok(found_room.then_some(changes))
     }
 
-    /// Adds to `changes` the edit that gives an `existing` section the `wanted` text, if it differs.
+    /// Adds to `changes` the edit that gives an `existing` section the `wanted` text, if it
+    /// differs.
     fn update(
         &self,
         existing: &ExistingSection,
@@ -373,11 +375,14 @@ impl SectionWriter<'_> {
 /// other. `around` is the hand-written text before and after it.
 fn script_between(script: &str, around: Surroundings) -> String {
     let body = script.strip_prefix("#!/bin/bash\n").unwrap_or(script);
-    let is_alone = around.after.trim().is_empty() && shell::shebang(body).is_none();
-    let text = if is_alone {
-        body.to_owned()
-    } else {
+    let has_commands_after_it = !around.after.trim().is_empty();
+    let has_its_own_interpreter = shell::shebang(body).is_some();
+    // Isolating puts the script in a subshell, or passes it to its interpreter, where it needs
+    // that.
+    let text = if has_commands_after_it || has_its_own_interpreter {
         isolation::isolated(MappedText::from(body), around.after).to_string()
+    } else {
+        body.to_owned()
     };
 
     // Options such as `set -e` of the hand-written script are switched off around the new text. A

@@ -89,7 +89,8 @@ impl Frame {
     }
 }
 
-/// Returns the boundary line and the headers that start a MIME part, with the empty line after them.
+/// Returns the boundary line and the headers that start a MIME part, with the empty line after
+/// them.
 pub fn part_headers(content_type: &str, boundary_line: &str) -> Vec<String> {
     vec![
         boundary_line.to_owned(),
@@ -145,16 +146,12 @@ pub fn removal_with_frame(file: &Rc<TextFile>, section: Range<usize>) -> LineEdi
 /// HCL.
 fn frames_that_may_surround(file: &TextFile, section: &Range<usize>) -> Vec<Frame> {
     let mut frames = Vec::new();
-    // A line with the section's indent would still belong to the same list item.
-    let next_line = (section.end..file.line_count())
-        .map(|line| file.line(line))
-        .find(|line| !line.trim().is_empty());
-    let section_indent = indent_of(file.line(section.start)).len();
-    if next_line.is_none_or(|line| indent_of(line).len() < section_indent) {
+    if ends_its_yaml_item(file, section) {
         frames.push(Frame::yaml_item());
     }
 
-    // The boundary after the part is the same line as the one before it, or the closing one.
+    // A MIME part ends with an empty line and a boundary. That boundary is the same as the one
+    // above the part, or is the closing one, which has `--` added.
     let next_boundary = file.line(section.end + 1).trim();
     let boundaries = [
         next_boundary,
@@ -165,6 +162,7 @@ fn frames_that_may_surround(file: &TextFile, section: &Range<usize>) -> Vec<Fram
         for boundary in boundaries.iter().filter(|line| line.starts_with("--")) {
             frames.push(Frame::mime_part(kind, boundary));
         }
+        // In HCL, a part has braces to itself, or is at the front or the end of a `[{ ... }]` list.
         frames.push(
             Frame::hcl_attributes(kind, &[])
                 .opened_by("{")
@@ -174,4 +172,14 @@ fn frames_that_may_surround(file: &TextFile, section: &Range<usize>) -> Vec<Fram
         frames.push(Frame::hcl_attributes(kind, &[]).opened_by("}, {"));
     }
     frames
+}
+
+/// Returns whether nothing would follow the lines `section` of `file` in their YAML list item. A
+/// later line with at least the section's indent would still belong to that item.
+fn ends_its_yaml_item(file: &TextFile, section: &Range<usize>) -> bool {
+    let next_line = (section.end..file.line_count())
+        .map(|line| file.line(line))
+        .find(|line| !line.trim().is_empty());
+    let section_indent = indent_of(file.line(section.start)).len();
+    next_line.is_none_or(|line| indent_of(line).len() < section_indent)
 }

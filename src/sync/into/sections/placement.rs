@@ -17,7 +17,7 @@ use crate::node::{Piece, PieceKind};
 use crate::read::UserDataKey;
 use crate::sync::into::dialect::Dialect;
 use crate::sync::into::text_file::{LineEdit, TextFile, indent_of};
-use crate::syntax::source::MappedText;
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::{multipart, unknown};
 use crate::tools::eksctl::PRE_COMMANDS;
 use crate::tools::terraform_aws_eks::{PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, TEMPLATE_PATH};
@@ -102,17 +102,7 @@ impl SectionWriter<'_> {
     fn first_eksctl_command(&self) -> Option<TypedLine> {
         let key = self.key_named(PRE_COMMANDS)?.at.as_ref()?;
         let file = self.file.editable_file_of(key)?;
-
-        // The items of an alias such as `*commands` are below its anchor, `&commands`.
-        let mut key_line = key.line;
-        if let Some((_, alias)) = key.text().split_once(": *") {
-            let anchor = format!("&{}", alias.split_whitespace().next()?);
-            key_line = (0..key.line).rfind(|line| {
-                file.line(*line)
-                    .split_whitespace()
-                    .any(|word| word == anchor)
-            })?;
-        }
+        let key_line = line_above_the_value(&file, key)?;
 
         let first_item = (key_line + 1..file.line_count())
             .map(|line| file.line(line))
@@ -160,17 +150,29 @@ impl SectionWriter<'_> {
     ) -> Placement {
         let value = self.input_value(PRE_BOOTSTRAP_USER_DATA);
         let computed = value.filter(|value| value.extent.form == ValueForm::Computed);
-        // On Windows the text may bring its own tags, which nothing can go in front of.
-        let (Some(value), Some(script), false) =
-            (computed, only_script(new), self.os == Os::Windows)
-        else {
-            return self.at_the_top_of_a_script(new, changes);
-        };
+        // Only a computed value, such as `local.script`, is wrapped in a heredoc. On Windows even
+        // that is not possible, since the text may bring its own tags, which nothing can go in
+        // front of.
+        match (computed, only_script(new)) {
+            (Some(value), Some(script)) if self.os != Os::Windows => {
+                self.above_a_computed_script(&value, script, changes)
+            }
+            _ => self.at_the_top_of_a_script(new, changes),
+        }
+    }
 
-        // Other groups may use the same local or file, so only this group's key is changed.
+    /// Returns the edit that turns a computed `value`, such as `local.script`, into a heredoc that
+    /// has `script` and then `${local.script}`. The local or file itself is not changed, because
+    /// other groups may use it.
+    fn above_a_computed_script(
+        &self,
+        value: &InputValue,
+        script: &WantedSection,
+        changes: &mut SectionChanges,
+    ) -> Placement {
         let empty = Piece::default();
         let host = self.group.user_data.pieces.first().unwrap_or(&empty);
-        let (before, after) = host.text.split_at(top_of(host));
+        let (before, after) = host.text.split_at(start_of_commands(host));
         // A value that is empty today may hold commands later.
         let after = if after.trim().is_empty() {
             SOME_COMMAND
@@ -203,7 +205,9 @@ impl SectionWriter<'_> {
         Ok(None)
     }
 
-    /// Makes each section a part of the MIME message that the user typed.
+    /// Returns the edits that make each `new` section a part of the MIME message that the user
+    /// typed. Returns `Ok(None)` if one of them has no boundary line in a file that it can go
+    /// above.
     fn as_mime_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
         let rows: Vec<_> = self.group.user_data.text.rows().collect();
         let Some(boundary) = rows
@@ -214,6 +218,8 @@ impl SectionWriter<'_> {
             return Ok(None);
         };
 
+        // Every place is found before `new_section` adds to `changes`, which has to stay as it is
+        // if a section has none. Settings go above the closing boundary, since the last ones win.
         let mut boundary_lines = Vec::new();
         for wanted in new {
             let row = match wanted.kind {
@@ -233,8 +239,8 @@ impl SectionWriter<'_> {
         for (wanted, line) in new.iter().zip(boundary_lines) {
             let text = self.text_between(wanted, Surroundings::default());
             let section = self.new_section(text, &line.file, &line.dialect, changes)?;
-            edits
-                .push(line.insert_above(&Frame::mime_part(wanted.kind, boundary).around(&section)));
+            let part = Frame::mime_part(wanted.kind, boundary).around(&section);
+            edits.push(line.insert_above(&part));
         }
         Ok(Some(edits))
     }
@@ -271,7 +277,9 @@ impl SectionWriter<'_> {
         rows[..position].iter().rfind(|row| row.trim() == boundary)
     }
 
-    /// Puts the script at the top of a hand-written one, below its shebang.
+    /// Returns the edit that puts the `new` script at the top of a hand-written one (the host),
+    /// below its shebang. Returns `Ok(None)` if `new` is not just a script, or there is no such
+    /// place.
     fn at_the_top_of_a_script(
         &self,
         new: &[WantedSection],
@@ -280,28 +288,30 @@ impl SectionWriter<'_> {
         let (Some(script), Some(host)) = (only_script(new), self.host_script()) else {
             return Ok(None);
         };
-        if !matches!(host.kind, PieceKind::Shell | PieceKind::PowerShell) || host.is_inner {
+        let is_a_shell_script = matches!(host.kind, PieceKind::Shell | PieceKind::PowerShell);
+        if !is_a_shell_script || host.is_inner {
             return Ok(None);
         }
 
-        // A typed shebang is the surest line to go by, since no condition of a template hides it.
-        let top = top_of(host);
-        let shebang = host.text.slice(0..top).rows().last();
-        let below_shebang = shebang.and_then(|row| self.typed_line(&row));
+        // The section goes below the shebang, which no condition of a template hides. If the user
+        // typed none, it goes above the first command.
+        let commands_start = start_of_commands(host);
+        let shebang = host.text.slice(0..commands_start).rows().last();
+        let shebang_line = shebang.and_then(|row| self.typed_line(&row));
         let first_command = host
             .text
-            .after(top)
+            .after(commands_start)
             .rows()
             .find(|row| !row.trim().is_empty());
-        let above_command = first_command.and_then(|row| self.typed_line(&row));
-        let Some(line) = below_shebang.as_ref().or(above_command.as_ref()) else {
+        let command_line = first_command.and_then(|row| self.typed_line(&row));
+        let Some(line) = shebang_line.as_ref().or(command_line.as_ref()) else {
             return Ok(None);
         };
 
-        let (before, after) = host.text.split_at(top);
+        let (before, after) = host.text.split_at(commands_start);
         let text = self.text_between(script, Surroundings { before, after });
         let section = self.new_section(text, &line.file, &line.dialect, changes)?;
-        let edit = if below_shebang.is_some() {
+        let edit = if shebang_line.is_some() {
             line.insert_below(&section)
         } else {
             line.insert_above(&section)
@@ -350,36 +360,44 @@ impl SectionWriter<'_> {
         ]))
     }
 
-    /// Adds Bottlerocket settings to hand-written TOML: below the header of their table if the TOML
-    /// has that header, and else at the end.
+    /// Returns the edit that adds Bottlerocket settings to hand-written TOML. Returns `Ok(None)`
+    /// unless `new` is one section, and the TOML has a line in a file that it can go below.
     fn in_toml(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
-        let ([settings], Some(host)) = (new, self.group.user_data.pieces.first()) else {
+        let ([settings], Some(toml)) = (new, self.group.user_data.pieces.first()) else {
             return Ok(None);
         };
-        let headers: Vec<_> = settings
-            .text
-            .lines()
-            .filter(|line| is_a_toml_header(line))
-            .collect();
-        let shared_header = host.text.rows().find(|row| headers.contains(&row.trim()));
-
-        let line = match &shared_header {
-            // This works only for settings with one table. A second header would capture the
-            // hand-written keys that follow the section.
-            Some(row) if headers.len() == 1 && row.place_at(0).is_some() => self.typed_line(row),
-            _ => self.first_and_last_lines(&host.text).1,
-        };
-        let Some(line) = line else {
+        let Some(line) = self.line_above_new_settings(&toml.text, &settings.text) else {
             return Ok(None);
         };
 
         let around = Surroundings {
-            before: text_through_line(&host.text, &line),
+            before: text_through_line(&toml.text, &line),
             after: "",
         };
         let text = self.text_between(settings, around);
         let section = self.new_section(text, &line.file, &line.dialect, changes)?;
         Ok(Some(vec![line.insert_below(&section)]))
+    }
+
+    /// Returns the line of the hand-written `toml` that the new `settings` go below. That is the
+    /// header of their table, such as `[settings.kubernetes]`, if the user typed it, and else the
+    /// last line.
+    fn line_above_new_settings(&self, toml: &MappedText, settings: &str) -> Option<TypedLine> {
+        let headers: Vec<_> = settings
+            .lines()
+            .filter(|line| is_a_toml_header(line))
+            .collect();
+
+        // This works only for settings with one table. A second header would capture the
+        // hand-written keys that follow the section.
+        if let [header] = headers[..]
+            && let Some(row) = toml.rows().find(|row| row.trim() == header)
+            && row.place_at(0).is_some()
+        {
+            return self.typed_line(&row);
+        }
+        let (_, last_line) = self.first_and_last_lines(toml);
+        last_line
     }
 
     /// Returns the hand-written script that new scripts have to run just before.
@@ -426,34 +444,22 @@ impl SectionWriter<'_> {
         (first, last)
     }
 
-    /// Returns where a `row` of the user data was typed. Returns `None` unless it starts a line of a
-    /// file that can be edited, as it does in a heredoc but not in a quoted string.
+    /// Returns where a `row` of the user data was typed. Returns `None` unless it starts a line of
+    /// a file that can be edited, as it does in a heredoc but not in a quoted string.
     fn typed_line(&self, row: &MappedText) -> Option<TypedLine> {
         let place = row.place_at(0)?;
         let file = self.file.editable_file_of(&place)?;
         let in_the_file = file.line(place.line);
 
-        // A template may fill in the rest of the line, so only the first word is compared.
-        let first_word = row.split_whitespace().next()?;
-        // This is the word up to its first placeholder for a value that is filled in later. If that
-        // leaves nothing, the file's line has to start with a template tag.
-        let known_start = unknown::all(first_word)
-            .next()
-            .map_or(first_word, |unknown| &first_word[..unknown.span.start]);
-        let is_a_line_of_the_file = if known_start.is_empty() {
-            in_the_file.trim_start().starts_with(['$', '{'])
-        } else {
-            in_the_file.trim_start().starts_with(known_start)
-        };
-        if !is_a_line_of_the_file {
+        if !starts_like(in_the_file, row.split_whitespace().next()?) {
             return None;
         }
 
+        // The file's indent comes on top of the one that the row has within the user data.
+        let indent = indent_of(in_the_file).strip_suffix(indent_of(row))?;
         Some(TypedLine {
             number: place.line,
-            indent: indent_of(in_the_file)
-                .strip_suffix(indent_of(row))?
-                .to_owned(),
+            indent: indent.to_owned(),
             dialect: self.file.dialect_at(&place, self.group),
             file,
         })
@@ -468,9 +474,38 @@ fn only_script(new: &[WantedSection]) -> Option<&WantedSection> {
     }
 }
 
+/// Returns whether the `line` of a file may start with `word` once its template is filled in. The
+/// word may hold placeholders for values that are filled in later, so it is compared only up to the
+/// first of them. If it starts with one, the line has to start with a template tag.
+fn starts_like(line: &str, word: &str) -> bool {
+    let literal_start = match unknown::all(word).next() {
+        Some(placeholder) => &word[..placeholder.span.start],
+        None => word,
+    };
+    if literal_start.is_empty() {
+        line.trim_start().starts_with(['$', '{'])
+    } else {
+        line.trim_start().starts_with(literal_start)
+    }
+}
+
+/// Returns the line of `file` below which the value of the YAML key at `key` is written. That is
+/// the key's own line or, if its value is an alias such as `*commands`, the line of `&commands`.
+fn line_above_the_value(file: &TextFile, key: &Place) -> Option<usize> {
+    let Some((_, alias)) = key.text().split_once(": *") else {
+        return Some(key.line);
+    };
+    let anchor = format!("&{}", alias.split_whitespace().next()?);
+    (0..key.line).rfind(|line| {
+        file.line(*line)
+            .split_whitespace()
+            .any(|word| word == anchor)
+    })
+}
+
 /// Returns the offset in a script at which its commands start: below its shebang, and below the
 /// lines that a tool has put in front of the user's.
-fn top_of(script: &Piece) -> usize {
+fn start_of_commands(script: &Piece) -> usize {
     let mut offset = 0;
     for row in script.text.rows() {
         let is_a_shebang = offset == 0 && row.starts_with("#!");

@@ -31,8 +31,9 @@ struct LabelledLines {
     label: String,
 }
 
-/// Returns the label of the one of `stretches` that has this line, or an empty string. They have to
-/// be in the order of the file.
+/// Returns the label of the range of lines in `stretches` that contains `line`, or an empty string
+/// if none does. The ranges have to be sorted and must not overlap, since they are searched by
+/// bisection.
 fn label_at(stretches: &[LabelledLines], line: usize) -> &str {
     let position = stretches.partition_point(|stretch| stretch.lines.end <= line);
     match stretches.get(position) {
@@ -51,7 +52,8 @@ pub enum ValueForm {
     Computed,
 }
 
-/// Says where one value starts and ends. Lines and columns are counted from 0, and columns in bytes.
+/// Says where one value starts and ends. Lines and columns are counted from 0, and columns in
+/// bytes.
 #[derive(Clone, Copy)]
 pub struct ValueExtent {
     pub form: ValueForm,
@@ -222,19 +224,23 @@ impl InputValue {
             edits.push(self.insertion(self.extent.first_line + 1, lines));
         }
         if let Some(settings) = settings {
-            let mut edit = self.insertion(
-                self.extent.last_line,
-                item(SectionKind::Settings, &settings),
-            );
-            // The item that was last so far may lack its comma.
-            let line_above = self.file.line(self.extent.last_line - 1).trim_end();
-            if line_above.ends_with(['}', ')']) {
-                edit.lines.start -= 1;
-                edit.new_lines.insert(0, format!("{line_above},"));
-            }
-            edits.push(edit);
+            edits.push(self.new_last_item(item(SectionKind::Settings, &settings)));
         }
         edits
+    }
+
+    /// Returns the edit that puts `lines` above the line of this list's closing bracket. If the
+    /// item that was last so far lacks its comma, the edit also rewrites that item's last line with
+    /// one.
+    fn new_last_item(&self, lines: Vec<String>) -> LineEdit {
+        let mut edit = self.insertion(self.extent.last_line, lines);
+        let line_above = self.file.line(self.extent.last_line - 1).trim_end();
+        let lacks_its_comma = line_above.ends_with(['}', ')']);
+        if lacks_its_comma {
+            edit.lines.start -= 1;
+            edit.new_lines.insert(0, format!("{line_above},"));
+        }
+        edit
     }
 
     /// Adds parts to a list that opens with `[{` and closes with `}]`.
@@ -286,8 +292,8 @@ impl InputValue {
     }
 
     /// Returns the edit that turns this computed text into a heredoc, which has `first_lines` and
-    /// then the text. Returns `None` if more code follows the value on its line, which the last line
-    /// of a heredoc does not allow.
+    /// then the text. Returns `None` if more code follows the value on its line, which the last
+    /// line of a heredoc does not allow.
     pub fn edit_for_a_heredoc(&self, first_lines: &[String]) -> Option<LineEdit> {
         let last_line = self.file.line(self.extent.last_line);
         if !last_line.get(self.extent.end_column..)?.trim().is_empty() {
@@ -304,7 +310,8 @@ impl InputValue {
         Some(self.wrapped(&before, &after))
     }
 
-    /// Returns the edit that puts `before` and `after` around the value. Both may have several lines.
+    /// Returns the edit that puts `before` and `after` around the value. Both may have several
+    /// lines.
     fn wrapped(&self, before: &str, after: &str) -> LineEdit {
         let lines = self.extent.first_line..self.extent.last_line + 1;
         let mut new_lines: Vec<_> = lines
