@@ -155,9 +155,10 @@ impl MappingScanner<'_> {
         is_in_the_mapping
     }
 
-    /// Reads a line of YAML outside any block scalar. Returns false if it is past the mapping.
+    /// Reads a line of YAML outside any block scalar, and records its key and its comment. Returns
+    /// whether the line is still in the mapping.
     fn read_yaml_line(&mut self, number: usize, line: &str, indent: usize, tags: &[Tag]) -> bool {
-        let column = self.block.indent.len();
+        let key_indent = self.block.indent.len();
         let (code, comment) = split_comment(line);
         self.open_scalar = BlockScalar::opened_by(code);
         self.block.comments.extend(comment.map(|text| Comment {
@@ -166,20 +167,23 @@ impl MappingScanner<'_> {
         }));
 
         // Only a dash, an anchor and comments can stand above the first key.
-        if code.trim().is_empty() || number < self.first_key_line {
+        let has_no_key_or_value = code.trim().is_empty() || number < self.first_key_line;
+        if has_no_key_or_value {
             // Of the comments after the last key, only `# END nodesmith` extends the block.
-            if indent == column && line[indent..].starts_with(END) {
+            if indent == key_indent && line[indent..].starts_with(END) {
                 self.block.lines.end = number + 1;
                 self.is_entry_open = false;
             }
             return true;
         }
-        if indent < column || code.starts_with("---") {
+        let is_past_the_mapping = indent < key_indent || code.starts_with("---");
+        if is_past_the_mapping {
             return false;
         }
 
         // A list item or a closing bracket at this indent still belongs to the previous key.
-        if indent == column && !code[indent..].starts_with(['-', ']', '}']) {
+        let starts_a_key = indent == key_indent && !code[indent..].starts_with(['-', ']', '}']);
+        if starts_a_key {
             self.open_entry(&code[indent..], number);
         }
         if let Some(entry) = self.block.entries.last_mut() {
@@ -198,10 +202,12 @@ impl MappingScanner<'_> {
         self.is_entry_open = true;
     }
 
-    /// Reads a line that starts with a tag of the template. Returns false if the tag ends a
-    /// condition or a loop that the whole mapping is in.
+    /// Reads line `number`, which starts with a tag of the template, such as `{{ if .x }}`. Returns
+    /// whether the line is still in the mapping. It is not if the tag ends a condition or a loop
+    /// that was opened above the mapping.
     fn read_template_line(&mut self, number: usize, tags: &[Tag]) -> bool {
         let belongs_to_the_last_entry = match tags[0].role() {
+            // An `end` or an `else` belongs to the key in whose lines its `if` or loop was opened.
             TagRole::Closes | TagRole::Continues => {
                 let Some(opening) = self.open_tags.last() else {
                     return false;
@@ -209,6 +215,7 @@ impl MappingScanner<'_> {
                 let last_entry = self.block.entries.last();
                 last_entry.is_some_and(|entry| entry.lines.contains(&opening.line))
             }
+            // What the tag prints is taken to continue the last key's value.
             TagRole::Prints => true,
             TagRole::Opens | TagRole::PrintsNothing => false,
         };

@@ -103,12 +103,14 @@ pub fn split_comment(line: &str) -> (&str, Option<&str>) {
 /// Returns whether a YAML value can start right after `before`, the beginning of a line. Only there
 /// does a quote open a string, a `*` an alias or a `&` an anchor.
 fn starts_a_value(before: &str) -> bool {
-    let is_in_flow = before.contains(": [") || before.contains(": {") || before.contains("- {");
+    let is_in_brackets = before.contains(": [") || before.contains(": {") || before.contains("- {");
     let before = before.trim_end();
+
+    let starts_the_line = before.trim_start_matches([' ', '-']).is_empty();
     // A preceding `'` counts, so that the escaped quote in `'it''s'` reopens the string.
-    before.trim_start_matches([' ', '-']).is_empty()
-        || before.ends_with([':', '\''])
-        || (is_in_flow && before.ends_with(['[', '{', ',']))
+    let follows_a_key_or_quote = before.ends_with([':', '\'']);
+    let starts_a_bracketed_item = is_in_brackets && before.ends_with(['[', '{', ',']);
+    starts_the_line || follows_a_key_or_quote || starts_a_bracketed_item
 }
 
 /// Returns the aliases (`*name`) that a line uses, and the anchors (`&name`) that it defines.
