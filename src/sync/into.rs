@@ -111,11 +111,13 @@ fn plan_in(
     // A group may have no lines that can take new keys, as when it is written on one line. The code
     // is first rearranged in memory, and the edits are planned on that text.
     let mut rearranged = Rearranged::for_requests(saved, requests, options);
-    let settled = rearranged.take_settled();
+    let reports_without_an_edit = rearranged.take_settled();
     let file = rearranged.file();
 
     let (mut groups, mut edits) = prepare_all(file, requests, options);
-    for (position, change) in settled {
+    // A group that was not rearranged after all may have no edit. Its report is then the one from
+    // trying the rearrangement, which has the real error or says that nothing needs writing.
+    for (position, change) in reports_without_an_edit {
         if edits[position].is_none() {
             groups[position] = change;
         }

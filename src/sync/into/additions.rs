@@ -46,15 +46,17 @@ struct BaselineComparison<'a> {
 }
 
 impl Additions {
-    /// Subtracts from the preset `document` what `handwritten` already does. That is the preset's
-    /// group as it was typed, without any generated lines. Returns `None` if the preset changes or
-    /// leaves out something in the group's user data, which then has to be written anew.
+    /// Works out what the preset `document` adds to `handwritten`, which is the preset's group as
+    /// it was typed, without any generated lines. Returns `None` if the preset changes or leaves
+    /// out something in the group's user data, which then has to be written anew.
     pub fn of(document: &Document, handwritten: &NodeGroup) -> Option<Self> {
         let wanted = document.flat().ok()?;
         let (preset, _) = preset::lower(&wanted);
         let handwritten = with_the_presets_os(handwritten, &preset)?;
         let imported = import::import_for_adoption(&handwritten).ok()?;
 
+        // The baseline is the hand-written group as a preset. The additions start as the whole
+        // preset, and all that the baseline already has is subtracted from them.
         let comparison = BaselineComparison {
             wanted,
             baseline: &imported.document,
@@ -75,7 +77,8 @@ impl Additions {
             return None;
         }
 
-        // Extra parts run before `pre`, so new `pre` scripts cannot simply come first.
+        // Extra MIME parts run before `pre`, so new scripts cannot simply come first. They go just
+        // before the hand-written `pre` script.
         if !baseline.bootstrap.extra_parts.is_empty() && added.runs_anything() {
             let script = imported.values.get(Key::Pre.field().path).text();
             additions.first_handwritten_command = Some(script.place_near(0)?);
@@ -170,13 +173,18 @@ impl BaselineComparison<'_> {
                 continue;
             }
 
-            // A value in one of the tool's own keys, such as `labels`, can be written again. Only
-            // what is set inside a script or a document has to be in the preset unchanged.
-            let in_the_text = without(&baseline, &self.in_tool_keys.data(key)).unwrap_or(baseline);
-            let rest = without(&self.wanted.data(key), &in_the_text)?;
+            let staying = self.part_in_the_text(key, baseline);
+            let rest = without(&self.wanted.data(key), &staying)?;
             additions.document.set_data(key, &rest);
         }
         Some(())
+    }
+
+    /// Returns the part of `value`, the hand-written value of the field `key`, that is set inside a
+    /// script or a document, and so stays as it is. The rest is in one of the tool's own keys, such
+    /// as `labels`, which can be written again.
+    fn part_in_the_text(&self, key: Key, value: Value) -> Value {
+        without(&value, &self.in_tool_keys.data(key)).unwrap_or(value)
     }
 
     /// Returns whether the hand-written scripts and the `added` ones, run side by side, behave as
@@ -262,8 +270,9 @@ fn non_blank_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter(|line| !line.trim().is_empty())
 }
 
-/// Returns `whole` without the entries and items of `part`, or null if nothing is left. Returns
-/// `None` if `part` has a value that `whole` lacks or has differently.
+/// Returns `whole` without the entries and items of `part`: `[a, b]` without `[a]` is `[b]`, and
+/// `[a]` without `[a]` is `Some(Value::Null)`. Returns `None` if `part` has a value that `whole`
+/// lacks or has differently.
 pub fn without(whole: &Value, part: &Value) -> Option<Value> {
     if part.is_null() {
         return Some(whole.clone());

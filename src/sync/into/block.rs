@@ -123,35 +123,28 @@ impl GroupBlock {
         let (markers, others): (Vec<_>, Vec<_>) = self.comments.into_iter().partition(is_marker);
         self.comments = others;
 
-        let is_inside_a_value = |marker: &Comment| {
-            self.entries
-                .iter()
-                .any(|entry| entry.lines.contains(&marker.line))
-        };
         match &markers[..] {
             // nodesmith has not written to this group yet.
             [] => {}
-            [begin, end]
-                if begin.text.starts_with(BEGIN)
-                    && end.text.starts_with(END)
-                    && !markers.iter().any(is_inside_a_value) =>
-            {
+            [begin, end] if self.is_a_pair_around_whole_keys(begin, end) => {
                 self.marked = Some(begin.line..end.line + 1);
                 self.stamp = stamp_on(&begin.text);
                 self.keep_remark(begin, remark_after_the_stamp(&begin.text));
                 self.keep_remark(end, &end.text[END.len()..]);
             }
-            _ => {
-                let message = format!(
-                    "this group does not have exactly one pair of `{BEGIN}` and `{END}` comments around whole keys, so nodesmith cannot tell which keys it manages"
-                );
-                let help = format!(
-                    "keep one `{BEGIN}` comment with one `{END}` comment below it, or remove all of these comments"
-                );
-                return Err(Finding::error(Rule::Conflict, message).help(help));
-            }
+            _ => return Err(unpaired_markers_error()),
         }
         Ok(self)
+    }
+
+    /// Returns whether the comments are a BEGIN and an END marker, and neither is inside a key's
+    /// value.
+    fn is_a_pair_around_whole_keys(&self, begin: &Comment, end: &Comment) -> bool {
+        let splits_a_value = self
+            .entries
+            .iter()
+            .any(|entry| entry.lines.contains(&begin.line) || entry.lines.contains(&end.line));
+        begin.text.starts_with(BEGIN) && end.text.starts_with(END) && !splits_a_value
     }
 
     /// Records `remark`, which the user added to the line of a BEGIN or END marker, as an ordinary
@@ -263,4 +256,15 @@ pub fn cannot_edit_error(why: &str, help: impl Into<Message>) -> Finding {
         format!("nodesmith cannot edit this group: {why}"),
     )
     .help(help)
+}
+
+/// Returns the error for a group whose BEGIN and END comments are not one pair around whole keys.
+fn unpaired_markers_error() -> Finding {
+    let message = format!(
+        "this group does not have exactly one pair of `{BEGIN}` and `{END}` comments around whole keys, so nodesmith cannot tell which keys it manages"
+    );
+    let help = format!(
+        "keep one `{BEGIN}` comment with one `{END}` comment below it, or remove all of these comments"
+    );
+    Finding::error(Rule::Conflict, message).help(help)
 }

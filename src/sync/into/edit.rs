@@ -120,7 +120,8 @@ impl<'a> GroupWriter<'a, '_> {
     }
 
     /// Returns the edit that only adds to the hand-written user data. If there is none, returns the
-    /// result of `whole_preset`, and notes in it whether a lack of room for new lines was the reason.
+    /// result of `whole_preset`, and notes in it whether a lack of room for new lines was the
+    /// reason.
     fn additions_or_else(&self, whole_preset: impl FnOnce() -> Prepared<'a>) -> Prepared<'a> {
         self.write_only_the_additions().unwrap_or_else(|obstacle| {
             let (change, mut edit) = whole_preset();
@@ -207,7 +208,8 @@ impl<'a> GroupWriter<'a, '_> {
 
         let wanted = wanted_sections(&fragment, &keys).ok_or(Obstacle::NoRoom)?;
         match section_writer.changes_for(&wanted) {
-            Ok(sections) => Ok(self.finish(fragment, keys, sections.ok_or(Obstacle::NoRoom)?)),
+            Ok(Some(sections)) => Ok(self.finish(fragment, keys, sections)),
+            Ok(None) => Err(Obstacle::NoRoom),
             Err(fault) => Ok(self.refused(fault.at_place(self.group.at.clone()))),
         }
     }
@@ -234,10 +236,7 @@ impl<'a> GroupWriter<'a, '_> {
         for entry in self.block.handwritten_entries() {
             label_fields.extend(keys::label_field(&entry.key, self.group.tool));
         }
-        let mut expression_fields = Key::ALL.to_vec();
-        expression_fields.retain(|key| {
-            key.scope() != Scope::Node && Code::in_data(&document.data(*key)).is_some()
-        });
+        let mut expression_fields = fields_set_to_an_expression(document);
 
         // Reading the file as it was typed takes time, so it is done only if there are such fields.
         if label_fields.is_empty() && expression_fields.is_empty() {
@@ -247,6 +246,7 @@ impl<'a> GroupWriter<'a, '_> {
             return Vec::new();
         };
 
+        // Of both kinds of field, only those that the file spells as the preset does are kept.
         let in_the_file = import::group_settings_as_preset(&handwritten);
         label_fields
             .retain(|key| additions::is_the_same(&in_the_file.data(*key), &document.data(*key)));
@@ -355,7 +355,8 @@ impl<'a> GroupWriter<'a, '_> {
             file, group, block, ..
         } = self;
         let mut change = GroupChange::unchanged(export, group.name.clone());
-        // Other groups and module calls may use the same launch template or class, and so change too.
+        // Other groups and module calls may use the same launch template or class, and so change
+        // too.
         let names = sharers_of(file, group).map(|sharer| sharer.name.clone());
         let names = names.chain(modules_with_the_template(file, group, block));
         change.sharers = names.map(Sharer::unchanged).collect();
@@ -378,14 +379,18 @@ impl<'a> GroupWriter<'a, '_> {
         let Self {
             file, group, block, ..
         } = self;
-        // If nodesmith has never written to the group and has nothing to write now, it only checks
-        // that the group has the preset's OS and AMI mode.
-        if !edit.is_current() || block.marked.is_some() {
-            let obstacle = verify::check_before_writing(file, group, block, &edit.keys);
-            export.findings.extend(obstacle);
-        } else if let Err(fault) = verify::expect_the_same_os_and_mode(group, &export.preset) {
-            export.findings.push(fault.at_place(group.at.clone()));
+        // A group that nodesmith has never written to, and need not write to now, only has to have
+        // the preset's OS and AMI mode.
+        let is_left_untouched = edit.is_current() && block.marked.is_none();
+        if is_left_untouched {
+            if let Err(fault) = verify::expect_the_same_os_and_mode(group, &export.preset) {
+                export.findings.push(fault.at_place(group.at.clone()));
+            }
+            return;
         }
+
+        let obstacle = verify::check_before_writing(file, group, block, &edit.keys);
+        export.findings.extend(obstacle);
     }
 
     /// Builds the edit that puts `keys` between the group's marker comments. Also works out who
@@ -467,6 +472,8 @@ fn texts_expected_after_the_write(
     if keys.left_to_sections.is_empty() {
         return parts.texts.into_iter().flatten().collect();
     }
+
+    // A Terraform expression reads back as its value, so only the text around it can be expected.
     let texts = sections.expected_texts.iter();
     let between_expressions = texts.flat_map(|text| parts.expressions.split(text));
     between_expressions.map(str::to_owned).collect()
@@ -482,7 +489,9 @@ fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<Wanted
         return Some(wanted);
     }
 
-    // eksctl has one key for scripts and others for settings. Two of those cannot be merged.
+    // With eksctl, only scripts can become a section. Its settings have keys of their own, and
+    // cannot be added to Bottlerocket's hand-written settings or to a hand-written bootstrap
+    // command.
     let is_eksctl = preset.export.to == Target::Eksctl;
     let settings_are_taken = preset.os == Os::Bottlerocket
         || keys
@@ -513,6 +522,15 @@ fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<Wanted
 /// Returns whether a trimmed line of a script does something, other than set a shell option.
 fn is_a_command(line: &str) -> bool {
     !line.is_empty() && !line.starts_with('#') && !line.starts_with("set ")
+}
+
+/// Returns the fields that the preset `document` sets to a Terraform expression, such as
+/// `var.size`. The fields of the node itself, such as scripts and labels, are left out.
+fn fields_set_to_an_expression(document: &Document) -> Vec<Key> {
+    let mut fields = Key::ALL.to_vec();
+    fields
+        .retain(|key| key.scope() != Scope::Node && Code::in_data(&document.data(*key)).is_some());
+    fields
 }
 
 /// Returns the other groups in the file that use the same launch template or EC2NodeClass as

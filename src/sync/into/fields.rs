@@ -81,7 +81,7 @@ fn outcome_of(
     keys: &KeysToWrite,
 ) -> FieldOutcome {
     // The export has already reported an error for this field.
-    if has_route(&fragment.export, key, Fate::Refused) {
+    if has_fate(&fragment.export, key, Fate::Refused) {
         return FieldOutcome::AsExported;
     }
     if CLUSTER_FIELDS.contains(&key) {
@@ -106,7 +106,7 @@ fn outcome_of(
             FieldOutcome::AsExported
         }
         // The export left some extra Karpenter settings to the operator, so they are not written.
-        Key::KarpenterExtra if has_route(&fragment.export, key, Fate::UpToYou) => {
+        Key::KarpenterExtra if has_fate(&fragment.export, key, Fate::UpToYou) => {
             FieldOutcome::Missing
         }
         _ => {
@@ -139,7 +139,7 @@ fn outcome_of_labels(key: Key, fragment: &Fragment, group: &NodeGroup) -> FieldO
         return FieldOutcome::Missing;
     }
     // Unless the export left them for the operator to set by hand, it has dealt with them.
-    if !has_route(&fragment.export, key, Fate::UpToYou) {
+    if !has_fate(&fragment.export, key, Fate::UpToYou) {
         return FieldOutcome::AsExported;
     }
 
@@ -167,9 +167,9 @@ fn outcome_of_unwritten_field(file_has_same_value: bool) -> FieldOutcome {
     }
 }
 
-/// Returns whether the export recorded `fate`, such as refused or left to the operator, for the
-/// preset's field `key`.
-fn has_route(export: &Export, key: Key, fate: Fate) -> bool {
+/// Returns whether the export gave the preset's field `key` this `fate`, such as refused or left to
+/// the operator. Each of the export's routes records what became of one field.
+fn has_fate(export: &Export, key: Key, fate: Fate) -> bool {
     export
         .routes
         .iter()

@@ -70,7 +70,8 @@ pub struct Fragment<'a> {
 
 /// Renders the preset `document` as keys for `group`, whose lines in the user's file are `block`.
 /// Settings that the preset leaves out, such as the Kubernetes version, are copied from the file.
-/// With `additions`, `document` is only those. Fails if the preset is for another tool.
+/// If `additions` is given, `document` holds only what the preset adds to the hand-written user
+/// data. Fails if the preset is for another tool.
 pub fn render<'a>(
     file: &UserFile,
     group: &'a NodeGroup,
@@ -96,20 +97,7 @@ pub fn render<'a>(
         CallAuthor::Export
     };
 
-    // The first export shows which cluster details are missing. If any can be added, export again.
-    let (mut export, mut parts) =
-        export::export_with_parts(&layered.document, ignored, bootstrap, caller);
-    if layered.add_missing_cluster_fields(file, &export, &parts) {
-        (export, parts) = export::export_with_parts(&layered.document, ignored, bootstrap, caller);
-    }
-
-    if refers_to_an_undeclared_cluster(&parts, file) {
-        layered.copy_cluster_name_if_literal(group);
-        if let Some(self_sufficient) = export_without_terraform_look_ups(&layered.document, ignored)
-        {
-            (export, parts) = self_sufficient;
-        }
-    }
+    let (mut export, parts) = layered.export_for(file, group, ignored, bootstrap, caller);
 
     layered.remove_reports_on_copied_fields(&mut export);
     if let Some(additions) = additions {
@@ -234,12 +222,13 @@ fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
     Bootstrapper::AsInAWholeExport
 }
 
-/// Returns whether the bootstrap is left to what the user wrote, so that a preset's additions must not
-/// bring a bootstrap call, or arguments for one, of their own.
+/// Returns whether the bootstrap is left to what the user wrote, so that a preset's additions must
+/// not bring a bootstrap call, or arguments for one, of their own.
 fn is_bootstrapped_by_hand(group: &NodeGroup, block: &GroupBlock) -> bool {
     let handwritten = keys::handwritten_text_keys(group, block);
 
-    // Two tools keep the commands before the bootstrap apart from the bootstrap itself.
+    // terraform-aws-eks and eksctl have separate keys for the bootstrap, so only those keys count.
+    // With any other tool, every hand-written text counts.
     match group.tool {
         Target::TerraformAwsEks => {
             handwritten.contains(&BOOTSTRAP_EXTRA_ARGS) || handwritten.contains(&TEMPLATE_PATH)
@@ -286,8 +275,8 @@ struct LayeredPreset<'a> {
 }
 
 impl<'a> LayeredPreset<'a> {
-    /// Returns a copy of the preset `document` that is set up to export only the keys of `group`, for
-    /// that group's tool. Nothing is copied from the group's settings (`file_document`) yet.
+    /// Returns a copy of the preset `document` that is set up to export only the keys of `group`,
+    /// for that group's tool. Nothing is copied from the group's settings (`file_document`) yet.
     fn new(document: &Document, file_document: &'a Document, group: &NodeGroup) -> Self {
         let mut layered = Self {
             document: document.clone(),
@@ -338,6 +327,37 @@ impl<'a> LayeredPreset<'a> {
         }
     }
 
+    /// Exports this preset as keys for `group`, after adding the cluster details that those keys
+    /// need from the user's `file`. `bootstrap` says what bootstraps the nodes, and `caller` who
+    /// writes the call for that.
+    fn export_for(
+        &mut self,
+        file: &UserFile,
+        group: &NodeGroup,
+        ignored: &[Rule],
+        bootstrap: Bootstrapper,
+        caller: CallAuthor,
+    ) -> (Export, FragmentParts) {
+        // The first export shows which cluster details are missing. If any can be added, export
+        // again.
+        let (mut export, mut parts) =
+            export::export_with_parts(&self.document, ignored, bootstrap, caller);
+        if self.add_missing_cluster_fields(file, &export, &parts) {
+            (export, parts) = export::export_with_parts(&self.document, ignored, bootstrap, caller);
+        }
+
+        // If Terraform has no cluster to refer to, the node may be able to look the details up.
+        if refers_to_an_undeclared_cluster(&parts, file) {
+            self.copy_cluster_name_if_literal(group);
+            if let Some(self_sufficient) =
+                export_without_terraform_look_ups(&self.document, ignored)
+            {
+                return self_sufficient;
+            }
+        }
+        (export, parts)
+    }
+
     /// Adds the cluster details that a first `export` of the preset turned out to need. For
     /// Terraform that is the address of the root module's only cluster. For other tools, values
     /// such as the cluster's name are copied from the user's file. Returns whether any was added.
@@ -375,8 +395,8 @@ impl<'a> LayeredPreset<'a> {
     }
 
     /// Copies the cluster's name from `group` into this preset, if the preset has none and the
-    /// Terraform code spells it out as a string. A name that comes from a variable may differ between
-    /// deploys, so the preset is then left unchanged.
+    /// Terraform code spells it out as a string. A name that comes from a variable may differ
+    /// between deploys, so the preset is then left unchanged.
     fn copy_cluster_name_if_literal(&mut self, group: &NodeGroup) {
         let name = group.field(Key::ClusterName);
         let Some(place) = &name.at else {
@@ -483,7 +503,7 @@ impl Fragment<'_> {
 
     /// Returns whether the hand-written keys for the preset field `field` contain every item of
     /// `wanted`. They may contain more. An AWS managed policy matches by its name or by its ARN.
-    fn handwritten_keys_list(&self, field: Key, wanted: &[String]) -> bool {
+    fn handwritten_keys_include(&self, field: Key, wanted: &[String]) -> bool {
         let mut listed = Vec::new();
         for key in Tool::of(self.group.tool).group_keys() {
             if key.field != Some(field) {
@@ -550,8 +570,10 @@ impl Fragment<'_> {
             }
             // The file may have further tags, which only a deploy can work out.
             Key::Tags => self.file_includes(key),
-            Key::SecurityGroups => self.handwritten_keys_list(key, &wanted.group.security_groups),
-            Key::Policies => self.handwritten_keys_list(key, &wanted.group.policies),
+            Key::SecurityGroups => {
+                self.handwritten_keys_include(key, &wanted.group.security_groups)
+            }
+            Key::Policies => self.handwritten_keys_include(key, &wanted.group.policies),
             _ => self.file_has_same_items(key),
         }
     }

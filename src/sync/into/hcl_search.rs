@@ -61,7 +61,8 @@ impl HclSearch<'_> {
         if group.tool == Target::Terraform {
             return self.resource();
         }
-        // `block_at` is the module call around a map of groups. Without it, the group is a whole call.
+        // `block_at` is the module call around a map of groups. Without it, the group is a whole
+        // call.
         if group.block_at.is_none() {
             return self.module_call();
         }
@@ -84,11 +85,13 @@ impl HclSearch<'_> {
         }
 
         let outline = self.file.outline_of(&position.file.text);
+        let is_in_a_heredoc = !outline.heredoc_end_at(keys_at.line).is_empty();
         match position.found() {
             Ok(found) if holds_the_keys_of_a_manifest(&found) => {
                 self.group_in_value(&position).map(Some)
             }
-            Err(_) if !outline.heredoc_end_at(keys_at.line).is_empty() => Ok(None),
+            // No HCL expression starts here, because the line is a heredoc's text.
+            Err(_) if is_in_a_heredoc => Ok(None),
             _ => Err(cannot_edit_error(
                 "the group's manifest is JSON, or a string on one line",
                 "write the manifest with yamlencode(), or as YAML in a heredoc",
@@ -144,8 +147,8 @@ impl HclSearch<'_> {
         location_for_keys(&target, &found)
     }
 
-    /// Returns the position of the expression to edit for the group whose value is at `position`. That
-    /// is the object that the value leads to through locals, or else the whole value itself.
+    /// Returns the position of the expression to edit for the group whose value is at `position`.
+    /// That is the object that the value leads to through locals, or else the whole value itself.
     fn expression_to_edit(&self, position: &CodePosition) -> Result<CodePosition, Finding> {
         let whole_value = around_any_conditionals(position)?;
         // A conditional can only be split where it is, so no local is followed out of it.
@@ -165,7 +168,8 @@ impl HclSearch<'_> {
                 Expression::Object(_) => return Some(current),
                 _ if as_merge(expression).is_some() => return Some(current),
                 Expression::Parenthesis(inside) => current.moved_to(inside.inner()),
-                // Merging would turn the null into an empty group.
+                // In `on ? group : null`, the branch with the group is followed. Wrapping the whole
+                // conditional in `merge()` would turn the null into an empty group.
                 Expression::Conditional(choice) if choice.false_expr.is_null() => {
                     current.moved_to(&choice.true_expr)
                 }
@@ -203,6 +207,7 @@ impl HclSearch<'_> {
     /// `eks_managed_node_groups`.
     fn map_of_groups(&self) -> Result<CodePosition, Finding> {
         let call = self.position_of(&self.group.block_at)?;
+        // The address ends in the argument's name, as `module.eks.eks_managed_node_groups` does.
         let input = self.group.address.rsplit('.').next().unwrap_or_default();
 
         let block = call.file.block_at(call.offset);
@@ -343,17 +348,22 @@ fn is_inside_a_map(found: &FoundExpression) -> bool {
     ancestors.any(|ancestor| matches!(ancestor, Expression::Object(_) | Expression::ForExpr(_)))
 }
 
-/// Returns the position of the conditional that has the expression at `position` as a branch, or
-/// else `position` itself. Terraform refuses branches that have different keys.
+/// Widens `position` over any conditionals and parentheses directly around its expression, as from
+/// `a` to all of `on ? (a) : b`. Keys cannot be added to one branch alone, because Terraform
+/// refuses branches that have different keys.
 fn around_any_conditionals(position: &CodePosition) -> Result<CodePosition, Finding> {
     let found = position.found()?;
-    let conditionals = found.ancestors.iter().rev().take_while(|ancestor| {
-        matches!(
-            ancestor,
+    let mut outermost = found.expression;
+    for &parent in found.ancestors.iter().rev() {
+        if !matches!(
+            parent,
             Expression::Conditional(_) | Expression::Parenthesis(_)
-        )
-    });
-    Ok(position.moved_to(conditionals.last().unwrap_or(&found.expression)))
+        ) {
+            break;
+        }
+        outermost = parent;
+    }
+    Ok(position.moved_to(outermost))
 }
 
 /// Returns the location of a group that is a whole block.

@@ -100,11 +100,16 @@ impl UserFile {
         let keys_at = group.place_of_keys().ok_or_else(nested_object_error)?;
         let text = self.editable_file_of(keys_at);
         let text = text.ok_or_else(|| not_in_an_editable_file(keys_at))?;
-        if text.is_hcl() {
-            if let Some(location) = search.object_of_a_manifest(keys_at)? {
-                return Ok(location);
-            }
-        } else if is_nested_in_another_object(group) && !self.is_a_script() {
+
+        // In Terraform code, a manifest is either an HCL object, or YAML in a heredoc.
+        if text.is_hcl()
+            && let Some(location) = search.object_of_a_manifest(keys_at)?
+        {
+            return Ok(location);
+        }
+        // A heredoc may indent a whole document, so an indent tells of nesting only outside one.
+        let is_in_a_heredoc = text.is_hcl() || self.is_a_script();
+        if !is_in_a_heredoc && is_nested_in_another_object(group) {
             return Err(nested_object_error());
         }
 
@@ -116,11 +121,13 @@ impl UserFile {
     }
 }
 
-/// Returns whether the group's Kubernetes object is indented, and so is no document of its own.
+/// Returns whether the group's Kubernetes object is inside another object, and so is no YAML
+/// document of its own. That shows in an indent or a dash before its `kind` key.
 fn is_nested_in_another_object(group: &NodeGroup) -> bool {
     let kind_line = group.at.as_ref().map_or("", Place::text);
-    let key = kind_line.trim_start_matches([' ', '-']);
-    group.object.is_some() && key.starts_with("kind") && key != kind_line
+    let unindented = kind_line.trim_start_matches([' ', '-']);
+    let is_indented = unindented.len() < kind_line.len();
+    group.object.is_some() && unindented.starts_with("kind") && is_indented
 }
 
 pub fn nested_object_error() -> Finding {

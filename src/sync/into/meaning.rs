@@ -150,12 +150,15 @@ pub fn lost_lines(
     // The flat form has the base presets and the script files written into it.
     let flat_document = document.flat().unwrap_or_else(|_| document.clone());
     let preset = preset::lower(&flat_document).0;
+
+    // A cell is an OS with an AMI mode. If the file leaves those open, the old group is taken to
+    // have the preset's.
     let new_cell = Cell {
         os: preset.os,
         mode: preset.mode,
     };
-    let settled = settled_on(new_cell, old, as_written);
-    let old_cell = settled
+    let old_with_its_os = settled_on(new_cell, old, as_written);
+    let old_cell = old_with_its_os
         .possible_os_mode_pairs()
         .first()
         .copied()
@@ -165,10 +168,12 @@ pub fn lost_lines(
         preset: &preset,
         lost: Vec::new(),
     };
-    match import::import_for_rewriting(&settled) {
+    match import::import_for_rewriting(&old_with_its_os) {
         Ok(imported) => {
             comparison.compare_commands(&imported);
             comparison.compare_fields(&imported, &flat_document);
+            // The import of a group with a fault has already said that its lines will work
+            // differently.
             let told_the_operator = import::needs_rewriting(old);
             comparison.compare_unimported_lines(
                 &imported,

@@ -71,12 +71,7 @@ impl GroupTables<'_> {
     pub fn shared_table(&self, name: &str) -> Option<Value> {
         // Without its list of security groups, the group would lose the cluster's security group
         // too.
-        let holds_the_cluster_security_group = Tool::of(self.group.tool).group_keys().any(|key| {
-            key.outermost_name() == name
-                && key.holds_the_cluster_security_group()
-                && self.is_generated(key)
-        });
-        if holds_the_cluster_security_group {
+        if self.holds_the_cluster_security_group(name) {
             return self.literal_value(name);
         }
 
@@ -90,15 +85,27 @@ impl GroupTables<'_> {
         // Any key of a disk may have come from the user, and a disk must not silently shrink or
         // lose its KMS key.
         let table = self.literal_value(name)?;
-        if self.keys_inside(name).any(ToolKey::is_a_disk_setting) {
-            return Some(table);
-        }
+        let is_a_disk = self.keys_inside(name).any(ToolKey::is_a_disk_setting);
+        let must_be_kept = is_a_disk || !self.is_all_generated(name, &table);
+        must_be_kept.then_some(table)
+    }
 
+    /// Returns whether the group's key `name` is generated today, and is or contains the list that
+    /// has to hold the cluster's security group.
+    fn holds_the_cluster_security_group(&self, name: &str) -> bool {
+        Tool::of(self.group.tool).group_keys().any(|key| {
+            key.outermost_name() == name
+                && key.holds_the_cluster_security_group()
+                && self.is_generated(key)
+        })
+    }
+
+    /// Returns whether `table`, the file's value for the key `name`, has only keys that nodesmith
+    /// could have written.
+    fn is_all_generated(&self, name: &str, table: &Value) -> bool {
         // A nested Terraform block is parsed as a list of one table, so both forms are compared.
-        let is_all_generated = self.generated_part_of(name).is_some_and(|generated_part| {
-            generated_part == table || json!([generated_part]) == table
-        });
-        if is_all_generated { None } else { Some(table) }
+        self.generated_part_of(name)
+            .is_some_and(|generated| generated == *table || json!([generated]) == *table)
     }
 
     /// Returns the file's table `name` with only those keys that nodesmith could have written.
@@ -154,12 +161,13 @@ impl GroupTables<'_> {
             os: self.preset.os,
             mode: self.preset.mode,
         });
+        // A key's path starts with `name`, so the table is wrapped in that key while it is filled.
         let mut section = Table::from_iter([(name.to_owned(), start)]);
         for key in self.keys_inside(name) {
-            let is_left_out = key
+            let comes_from_the_preset = key
                 .field
-                .is_some_and(|field| !self.preset.given_fields.contains(&field));
-            let value = if !is_left_out {
+                .is_none_or(|field| self.preset.given_fields.contains(&field));
+            let value = if comes_from_the_preset {
                 key.value_for(self.preset)
             } else if key.has_a_default() {
                 key.in_tool_spelling(key.default_in(&circumstances)?)

@@ -37,13 +37,15 @@ impl OutsideFiles {
             .entry(repository.to_owned())
             .or_insert_with(|| files_named_in(repository));
 
+        // Code names the file either exactly, or by its folder, as `shared/${var.os}.sh` does.
         let exact_name = last_name_of(file);
         let any_name_in_its_folder = format!("{}/", last_name_of(files::folder_of(file)));
-        [exact_name, any_name_in_its_folder]
+        let names = [exact_name, any_name_in_its_folder];
+        let mut using_folders = names
             .iter()
             .filter_map(|name| named_files.get(name))
-            .flatten()
-            .all(|user| user == folder)
+            .flatten();
+        using_folders.all(|using_folder| using_folder == folder)
     }
 }
 

@@ -39,6 +39,7 @@ pub fn find(
     // The group's opening brace stands at the end of the line above its first key.
     let brace = hcl_file.start_of_line(block.lines.start).checked_sub(1)?;
     let address = address_of(hcl_file.block_at(brace)?);
+    // In a module call, an argument such as `eks_managed_node_groups` may hold the group.
     let holder = hcl_file
         .attribute_at(brace)
         .map(|argument| argument.key.as_str());
@@ -47,10 +48,11 @@ pub fn find(
 
     for (path, override_file) in file.root.overrides() {
         for overriding_block in override_file.body.blocks() {
-            let key = if address_of(overriding_block) == address {
+            let overridden = address_of(overriding_block);
+            let key = if overridden == address {
                 hiding_argument(overriding_block, holder, group, keys)
                     .or_else(|| rollout_key(overriding_block))
-            } else if users.contains(&address_of(overriding_block)) {
+            } else if users.contains(&overridden) {
                 rollout_key(overriding_block)
             } else {
                 None

@@ -10,6 +10,7 @@ use super::{losses, sharing, verify};
 use crate::finding::{Finding, Rule};
 use crate::read::NodeGroup;
 use crate::sync::{GroupChange, Sharer, WriteOptions, effect};
+use crate::syntax::source::Place;
 
 /// Checks the groups of `file` as they are with the `new_texts`. The entry in `changes` of each
 /// edited group gets either the effect on its nodes, or an error that stops the write. `edits` and
@@ -41,6 +42,7 @@ pub fn check(
         }
     }
 
+    // Bystanders are the groups that no preset edits, but that share lines with an edited one.
     let Ok(new_file) = &new_file else {
         return;
     };
@@ -52,8 +54,10 @@ pub fn check(
     );
 }
 
-/// Accounts for the groups that no preset edits, but that differ between `file` and `new_file`
-/// because they share lines with an edited group.
+/// Checks the bystanders: the groups that no preset edits, but that differ between `file` and
+/// `new_file` because they share lines with an edited group. Each is added to that group's report,
+/// or stops its edit. If the edits `may_reach_other_files`, the groups in the other files of the
+/// Terraform root are checked too.
 fn account_for_bystanders(
     file: &UserFile,
     new_file: &UserFile,
@@ -82,12 +86,15 @@ fn edits_a_shared_text(file: &UserFile, edit: &Edit) -> bool {
 /// Makes sure that `fault` points at a line that the operator can open. If it has no place, or
 /// points into one of the unsaved `new_texts`, it is moved to the declaration of `group`.
 pub fn in_a_saved_file(fault: Finding, new_texts: &[NewText], group: &NodeGroup) -> Finding {
-    let is_saved = fault.place().is_some_and(|place| {
-        let mut edited_files = new_texts.iter().map(|new| &new.file);
-        !edited_files
-            .any(|file| file.line_of(place).is_some() && file.source.text != place.file.text)
-    });
-    if is_saved {
+    let is_in_unsaved_text = |place: &Place| {
+        new_texts.iter().any(|new| {
+            let is_in_this_file = new.file.line_of(place).is_some();
+            is_in_this_file && place.file.text != new.file.source.text
+        })
+    };
+    if let Some(place) = fault.place()
+        && !is_in_unsaved_text(place)
+    {
         return fault;
     }
     fault.at_place(group.at.clone())
@@ -142,6 +149,16 @@ fn declaration_of(group: &NodeGroup) -> Option<DeclarationLine<'_>> {
     Some((&place.file.name, place.line))
 }
 
+/// Returns the error for a write that would also change `group`, which reuses the edited keys.
+fn reused_keys_error(group: &NodeGroup) -> Finding {
+    let message = format!(
+        "writing this group would also change the group {}, which reuses its keys",
+        group.name
+    );
+    let help = "first give each group its own copy of the keys, without a shared YAML anchor or other reference";
+    Finding::error(Rule::Conflict, message).help(help)
+}
+
 impl<'r, 'a> Bystanders<'r, 'a> {
     /// Prepares the check of the groups that no preset edits, but that may change through shared
     /// lines. The groups that the `edits` change directly count as checked already.
@@ -167,21 +184,27 @@ impl<'r, 'a> Bystanders<'r, 'a> {
     fn account_for(&mut self, old_groups: &[NodeGroup], new_groups: &[NodeGroup]) {
         for (position, old) in old_groups.iter().enumerate() {
             let new = new_groups.get(position).filter(|new| new.name == old.name);
+            // A group that its own preset wants unchanged is looked at even if it has been checked.
             let is_checked = self.checked_lines.contains(&declaration_of(old));
             if is_checked && !self.has_a_current_preset(old) {
                 continue;
             }
-            if new.is_some_and(|new| effect::differences(old, new).is_empty()) {
+            let is_unchanged = new.is_some_and(|new| effect::differences(old, new).is_empty());
+            if is_unchanged {
                 continue;
             }
 
-            let Some((cause, edit)) = self.edit_that_changes(new.unwrap_or(old)) else {
+            let Some((edit_position, edit)) = self.edit_that_changes(new.unwrap_or(old)) else {
                 continue;
             };
-            match self.row_for(old, new, edit, &self.changes[cause]) {
-                Ok(sharer) => self.changes[cause].sharers.push(sharer),
+            match self.sharer_for(old, new, edit, &self.changes[edit_position]) {
+                Ok(sharer) => self.changes[edit_position].sharers.push(sharer),
                 Err(fault) => {
-                    self.changes[cause].refuse(in_a_saved_file(fault, self.new_texts, edit.group));
+                    self.changes[edit_position].refuse(in_a_saved_file(
+                        fault,
+                        self.new_texts,
+                        edit.group,
+                    ));
                 }
             }
         }
@@ -194,8 +217,9 @@ impl<'r, 'a> Bystanders<'r, 'a> {
         edits.any(|edit| std::ptr::eq(edit.group, group) && edit.is_current())
     }
 
-    /// Returns the edit that changes `group`, with its position: one whose texts the group now has,
-    /// or else the first that changes anything.
+    /// Returns the edit that most likely causes the change of `group`, with its position in
+    /// `self.edits`. That is an edit whose generated texts are now in the group's user data, or
+    /// else the first edit that changes anything.
     fn edit_that_changes(&self, group: &NodeGroup) -> Option<(usize, &'r Edit<'a>)> {
         let mut stale_edits = Vec::new();
         for (position, edit) in self.edits.iter().enumerate() {
@@ -204,16 +228,16 @@ impl<'r, 'a> Bystanders<'r, 'a> {
             }
         }
 
-        let has_its_texts = stale_edits.iter().find(|(_, edit)| {
+        let found_in_the_group = stale_edits.iter().find(|(_, edit)| {
             !edit.expected_texts.is_empty() && verify::has_the_texts(group, &edit.expected_texts)
         });
-        has_its_texts.or(stale_edits.first()).copied()
+        found_in_the_group.or(stale_edits.first()).copied()
     }
 
     /// Returns the name of the group `old`, with the effect on its nodes when `edit`, made for
-    /// another group, turns it into `new`. Fails if it must not change, or would no longer work.
-    /// `change` is the report on `edit`.
-    fn row_for(
+    /// another group, turns it into `new`. `change` is the report on `edit`. Fails if the group
+    /// must not change, would no longer work, or is no longer found (`new` is `None`).
+    fn sharer_for(
         &self,
         old: &NodeGroup,
         new: Option<&NodeGroup>,
@@ -227,14 +251,10 @@ impl<'r, 'a> Bystanders<'r, 'a> {
         // In a YAML file, one group's keys reach another only through an anchor. That is there to
         // save typing, so a preset for one group must not change the other through it.
         let is_through_an_anchor = !edit.keys_are_current && !edit.block.is_read_by_terraform;
-        let (Some(new), false) = (new, is_through_an_anchor) else {
-            let message = format!(
-                "writing this group would also change the group {}, which reuses its keys",
-                old.name
-            );
-            let help = "first give each group its own copy of the keys, without a shared YAML anchor or other reference";
-            return Err(Finding::error(Rule::Conflict, message).help(help));
-        };
+        if is_through_an_anchor {
+            return Err(reused_keys_error(old));
+        }
+        let new = new.ok_or_else(|| reused_keys_error(old))?;
 
         verify::check_sharer(old, new, &change.export)?;
         Ok(Sharer {

@@ -40,13 +40,9 @@ pub fn reconcile(
             continue;
         };
 
-        let agrees = agrees_on_keys
-            && edit
-                .sections
-                .edits
-                .iter()
-                .all(|section| planned.add(section));
-        if !agrees {
+        // The sections of an edit are planned only if its keys are accepted.
+        let is_accepted = agrees_on_keys && planned.add_all(&edit.sections.edits);
+        if !is_accepted {
             changes[position].refuse(disagreement(edit.group));
             edits[position] = None;
         }
@@ -66,22 +62,26 @@ pub fn reconcile(
 fn writers_of_blocks(edits: &[Option<Edit>]) -> Vec<usize> {
     let mut writer_by_block = HashMap::new();
     for (position, edit) in edits.iter().enumerate() {
-        let Some(block) = edit.as_ref().and_then(block_id) else {
-            continue;
-        };
-        let is_the_author = edit
-            .as_ref()
-            .is_some_and(|edit| edit.author == Some(Author::ThisPreset));
-        if is_the_author || !writer_by_block.contains_key(&block) {
-            writer_by_block.insert(block, position);
+        if let Some(edit) = edit
+            && let Some(block) = block_id(edit)
+        {
+            let wrote_it_last_time = edit.author == Some(Author::ThisPreset);
+            let is_the_first = !writer_by_block.contains_key(&block);
+            if wrote_it_last_time || is_the_first {
+                writer_by_block.insert(block, position);
+            }
         }
     }
 
-    let writers = edits.iter().enumerate().map(|(position, edit)| {
-        let block = edit.as_ref().and_then(block_id);
-        block.map_or(position, |block| writer_by_block[&block])
-    });
-    writers.collect()
+    let mut writers = Vec::new();
+    for (position, edit) in edits.iter().enumerate() {
+        writers.push(match edit.as_ref().and_then(block_id) {
+            Some(block) => writer_by_block[&block],
+            // An edit with no block shares nothing, and is its own writer.
+            None => position,
+        });
+    }
+    writers
 }
 
 /// Returns the file and the first line of an edit's block, or `None` if its group has no block.
@@ -90,10 +90,11 @@ fn block_id<'e>(edit: &'e Edit) -> Option<(&'e str, usize)> {
     (!name.is_empty()).then_some((name, edit.block.lines.start))
 }
 
-/// Marks the edit at index `position` as written by the edit at index `writer`, which covers the
-/// same lines of the file. Returns false if the two want different keys there.
+/// Leaves the keys of the edit at index `position` to the edit at index `writer`, which covers the
+/// same lines of the file, and gives it the writer's stamp. Returns whether the two want the same
+/// keys there.
 fn follow_the_writer(edits: &mut [Option<Edit>], position: usize, writer: usize) -> bool {
-    // The positions are equal for an edit that writes its own block.
+    // There is nothing to disagree with if the edit is its own writer, or if either edit is gone.
     let Ok([Some(edit), Some(writer)]) = edits.get_disjoint_mut([position, writer]) else {
         return true;
     };
@@ -103,6 +104,12 @@ fn follow_the_writer(edits: &mut [Option<Edit>], position: usize, writer: usize)
 }
 
 impl PlannedSections {
+    /// Records these edits of sections in order. Stops and returns false at the first for whose
+    /// line a different edit is planned.
+    fn add_all(&mut self, sections: &[SectionEdit]) -> bool {
+        sections.iter().all(|section| self.add(section))
+    }
+
     /// Records an edit of a section. Returns false if a different one is planned for the same line.
     fn add(&mut self, section: &SectionEdit) -> bool {
         let planned = self

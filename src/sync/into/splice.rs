@@ -127,12 +127,12 @@ fn apply_to_one_file(mut splices: Vec<Splice>) -> NewText {
     let file = splices[0].file().clone();
     let mut lines = file.saved_lines();
 
-    // The edits are made from the bottom up, so that the lines above keep their numbers.
+    // The edits are made from the bottom up, so that the lines above keep their numbers. A group's
+    // keys are written after an edit of lines that starts on the same line, which is inside the
+    // group.
     splices.sort_by_key(|splice| {
-        (
-            Reverse(splice.first_line()),
-            matches!(splice, Splice::Keys(_)),
-        )
+        let writes_keys = matches!(splice, Splice::Keys(_));
+        (Reverse(splice.first_line()), writes_keys)
     });
     let mut done: Vec<&LineEdit> = Vec::new();
     for splice in splices {
@@ -201,9 +201,10 @@ fn write_keys(lines: &mut Vec<String>, edit: &Edit, done: &[&LineEdit]) {
         stamp: edit.stamp.as_ref(),
     };
 
-    // Sections inside the group's values have moved the lines below them.
-    let first_inside = done.partition_point(|other| other.lines.start > edit.block.lines.end);
-    for inside in &done[first_inside..] {
+    // `done` has the edits below the group first, and then those inside its values. Only the latter
+    // have moved any of the group's lines.
+    let count_below = done.partition_point(|other| other.lines.start > edit.block.lines.end);
+    for inside in &done[count_below..] {
         key_edit.block.move_lines(inside);
         for entry in &mut key_edit.keys.replaced {
             entry.lines = inside.moved_lines(&entry.lines);
@@ -224,17 +225,14 @@ pub fn body(block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
     let mut is_heredoc_text = vec![false; lines.len()];
 
     if block.language == FileLanguage::Hcl {
-        // In a CRLF file, heredocs are wrapped in a `replace` call that removes the CRs. An
-        // existing wrapper is kept, so that a checkout with other line endings causes no change.
-        let mut marked = block.marked.clone().into_iter().flatten();
-        let removed_crs_before = marked.any(|line| block.file.line(line).contains(TO_UNIX_LINES));
-        if removed_crs_before || block.file.line_ending_at(block.lines.start) == "\r\n" {
+        if must_remove_crs(block) {
             lines = with_crs_removed_from_heredocs(&lines);
         }
         hcl::align(&mut lines);
         is_heredoc_text = hcl::in_heredocs(&lines);
     }
 
+    // An indent would change the text of a heredoc, so only the other lines get one.
     for (line, is_heredoc_text) in lines.iter_mut().zip(is_heredoc_text) {
         if !is_heredoc_text && !line.is_empty() {
             line.insert_str(0, &block.indent);
@@ -243,8 +241,17 @@ pub fn body(block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
     lines
 }
 
-/// Rewrites the `# BEGIN nodesmith` comment on `line` with the preset path and checksum of `stamp`. The
-/// indent, any remark that the user added and the line ending are kept.
+/// Returns whether the generated heredocs of `block` need a `replace` call that removes their CRs,
+/// as they do in a CRLF file. An existing call is kept, so that a checkout with other line endings
+/// causes no change.
+fn must_remove_crs(block: &GroupBlock) -> bool {
+    let mut generated_lines = block.marked.clone().into_iter().flatten();
+    let has_the_call = generated_lines.any(|line| block.file.line(line).contains(TO_UNIX_LINES));
+    has_the_call || block.file.line_ending_at(block.lines.start) == "\r\n"
+}
+
+/// Rewrites the `# BEGIN nodesmith` comment on `line` with the preset path and checksum of `stamp`.
+/// The indent, any remark that the user added and the line ending are kept.
 fn restamp(line: &mut String, stamp: &Stamp) {
     let start = line.find('#').unwrap_or_default();
     let end = line.trim_end_matches(['\r', '\n']).len();
@@ -334,8 +341,10 @@ fn comment_naming_its_key(comment: &Comment, line: &str) -> String {
     let key = code.split_once(['=', ':']).map_or("", |(key, _)| key);
     let key = key.trim_matches([' ', '\t', '-', '"', '\'']);
 
-    // Nothing is added if the line has no simple key, or if the text would land after a `*/`.
-    if key.is_empty() || key.contains(' ') || comment.text.starts_with("/*") {
+    let has_no_simple_key = key.is_empty() || key.contains(' ');
+    // Text that is added to a `/* */` comment would land outside it.
+    let is_a_block_comment = comment.text.starts_with("/*");
+    if has_no_simple_key || is_a_block_comment {
         return comment.text.clone();
     }
     format!("{} (about {key})", comment.text)
@@ -371,6 +380,7 @@ fn with_crs_removed_from_heredocs(lines: &[String]) -> Vec<String> {
 /// no heredoc.
 fn with_replace_call_opened(line: &str) -> Option<String> {
     hcl::opened_heredoc(line)?;
+    // `key = f(<<EOT` splits into `key `, ` f(` and `EOT`.
     let (before, delimiter) = line.rsplit_once("<<")?;
     let (key, value) = before.split_once('=').unwrap_or((before, ""));
     Some(format!("{} ={value}replace(<<{delimiter}", key.trim_end()))
@@ -392,7 +402,6 @@ fn rebuilt_block(
     for number in block_lines.clone() {
         let line = &lines[number];
         let is_removed = keys.replaced_entry_at(number).is_some() || block.is_marked(number);
-        let first_new_line = new_lines.len();
 
         if number == insert_at {
             new_lines.append(&mut to_insert);
@@ -402,22 +411,31 @@ fn rebuilt_block(
 
         if !is_removed {
             new_lines.push(line.clone());
-            continue;
-        }
-
-        // The line is removed, but the dash that starts the group's list item has to stay.
-        let starts_a_yaml_block =
-            edit.block.language == FileLanguage::Yaml && number == block_lines.start;
-        if starts_a_yaml_block && let Some(dash) = dash_of(line, block) {
-            match new_lines.get_mut(first_new_line) {
-                Some(first) => first.replace_range(..dash.len(), dash),
-                None => new_lines.push(format!("{}{line_ending}", dash.trim_end())),
-            }
+        } else if number == block_lines.start && block.language == FileLanguage::Yaml {
+            keep_dash(line, block, &mut new_lines, line_ending);
         }
     }
 
     append_on_new_lines(&mut new_lines, to_insert, line_ending);
     new_lines
+}
+
+/// Keeps the dash that starts a group's YAML list item when `removed_line`, the first line of its
+/// `block`, is removed. The dash moves into the indent of the first of the `new_lines` that take
+/// that line's place. If there are none, it gets a line to itself.
+fn keep_dash(
+    removed_line: &str,
+    block: &GroupBlock,
+    new_lines: &mut Vec<String>,
+    line_ending: &str,
+) {
+    let Some(dash) = dash_of(removed_line, block) else {
+        return;
+    };
+    match new_lines.first_mut() {
+        Some(first) => first.replace_range(..dash.len(), dash),
+        None => new_lines.push(format!("{}{line_ending}", dash.trim_end())),
+    }
 }
 
 /// Appends `added` to `lines`. If there is anything to add, the line before it first gets a
@@ -445,9 +463,11 @@ fn needs_a_gap_at(number: usize, lines: &[String], edit: &KeyEdit) -> bool {
     })
 }
 
-/// Returns the line at which the generated section goes: where it is now, or else at the first
-/// replaced key where it would not split a run of aligned HCL keys. `None` means the end of the
-/// group.
+/// Returns the line at which the generated keys go, or `None` for the end of the group.
+///
+/// They stay where they are if the group has generated keys already. Otherwise they go on the line
+/// that a template's conditions require, or else in place of the first replaced key where they
+/// would not split a run of aligned HCL keys.
 fn insertion_line(lines: &[String], edit: &KeyEdit) -> Option<usize> {
     if let Some(marked) = &edit.block.marked {
         return Some(marked.start);

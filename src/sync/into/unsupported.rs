@@ -138,9 +138,12 @@ sed "s|NODE_USER_DATA|$(cat user-data.txt)|" YOUR_FILE"#,
 pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
     if let Some(unread) = &group.unread {
         let message = format!("nodesmith cannot read this group: {}", unread.reason);
-        // `maker` names even a tool that nodesmith edits if the group's own text is at fault.
+        // For an unread group, `maker` is the tool that it seems to be written for. If nodesmith
+        // edits that tool's YAML, only the template or script around the group is in the way.
         let tool = group.maker.and_then(|maker| maker.parse::<Target>().ok());
-        if tool.is_some_and(|tool| tool.can_share_a_file() && !tool.is_terraform()) {
+        let is_for_a_yaml_tool =
+            tool.is_some_and(|tool| tool.can_share_a_file() && !tool.is_terraform());
+        if is_for_a_yaml_tool {
             let help =
                 "render the template or run the script, and write into the YAML that it produces";
             return Err(Finding::error(Rule::Unsupported, message).help(help));
@@ -148,7 +151,7 @@ pub fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
         return Err(with_advice_to_load_a_file(message, group));
     }
 
-    // `maker` is set if the group comes from a tool that nodesmith does not export to.
+    // A group that was read has a `maker` only if nodesmith does not export to its tool.
     if !group.tool.can_share_a_file() || group.maker.is_some() {
         let message = "nodesmith cannot edit a group in this kind of file";
         return Err(with_advice_to_load_a_file(message, group));

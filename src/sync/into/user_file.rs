@@ -129,7 +129,8 @@ impl UserFile {
         (!is_a_default).then_some(file)
     }
 
-    /// Returns the Terraform file of this module that defines the local `name`, if it can be edited.
+    /// Returns the Terraform file of this module that defines the local `name`, if it can be
+    /// edited.
     pub fn file_with_local(&self, name: &str) -> Option<HclFile> {
         let main = self.hcl_file(&self.main)?;
         if local_in(&main, name).is_some() {
@@ -168,7 +169,8 @@ impl UserFile {
 
     /// Opens a file that this one takes text from. Returns `None` if a write must not edit it.
     fn open_other_file(&self, name: &str) -> Option<Rc<TextFile>> {
-        // Values, in `.tfvars` or in a chart's `values.yaml`, differ from one deployment to the next.
+        // Values, in `.tfvars` or in a chart's `values.yaml`, differ from one deployment to the
+        // next.
         let holds_values = self.language == FileLanguage::Yaml || name.contains(".tfvars");
         // A change to a file that other root modules use would reach groups that are neither
         // checked nor reported.
@@ -200,11 +202,13 @@ impl UserFile {
     /// contain is ignored.
     pub fn dialect_at(&self, place: &Place, group: &NodeGroup) -> Dialect {
         let dialect = self.dialect_as_it_stands(place, group);
-        if dialect != Dialect::UnknownEngine || self.is_a_script() {
+        let is_certain = dialect != Dialect::UnknownEngine || self.is_a_script();
+        if is_certain {
             return dialect;
         }
 
-        // A generated script may make a plain file look like a template.
+        // A generated script may make a plain file look like a template, so the group is read again
+        // without its generated lines.
         match self.handwritten_part_of(group) {
             Some(typed) if typed.unread.is_none() && !typed.is_in_a_template => Dialect::Verbatim,
             _ => dialect,

@@ -285,27 +285,39 @@ fn expect_no_fault_in_generated_keys(
         .collect();
 
     for fault in new.findings.iter().chain(&new_file.contents.findings) {
-        let line = fault.place().map_or("", |place| place.text().trim_start());
-        let is_at_generated_key = keys
-            .names
-            .iter()
-            .any(|name| line.starts_with(name.as_str()));
         let is_new = !old_findings.contains(&identity_without_place(fault));
-        let drops_generated_key = is_at_generated_key && fault.rule == Rule::DroppedInput;
+        let is_at_generated_key = is_at_one_of(keys, fault);
 
-        // An invalid value in the file's code is only a warning if it depends on a variable's
-        // default. A new one stops the write all the same.
-        let breaks_the_code = is_new
-            && fault.rule == Rule::InvalidValue
-            && new_file.contents.findings.element_offset(fault).is_some();
-
-        let is_caused_by_the_write = is_new || is_at_generated_key;
-        let is_our_error = fault.is_error() && is_caused_by_the_write;
-        if is_our_error || drops_generated_key || breaks_the_code {
+        let stops_the_write = if fault.is_error() {
+            is_new || is_at_generated_key
+        } else {
+            match fault.rule {
+                Rule::DroppedInput => is_at_generated_key,
+                // An invalid value in the file's code is only a warning if it depends on a
+                // variable's default. A new one stops the write all the same.
+                Rule::InvalidValue => {
+                    let is_about_the_code =
+                        new_file.contents.findings.element_offset(fault).is_some();
+                    is_new && is_about_the_code
+                }
+                _ => false,
+            }
+        };
+        if stops_the_write {
             return Err(refusal(&fault.message, &fault.help));
         }
     }
     Ok(())
+}
+
+/// Returns whether `finding` points at a line that starts with one of the generated `keys`.
+fn is_at_one_of(keys: &KeysToWrite, finding: &Finding) -> bool {
+    let line = finding
+        .place()
+        .map_or("", |place| place.text().trim_start());
+    keys.names
+        .iter()
+        .any(|name| line.starts_with(name.as_str()))
 }
 
 /// Returns a key for comparing findings before and after a write. It leaves out the location,

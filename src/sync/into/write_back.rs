@@ -86,6 +86,7 @@ impl WriteBacks {
         group: &NodeGroup,
         reach: FileReach,
     ) -> Result<(), Finding> {
+        // The file is kept for the next call, which is often about another of its groups.
         let file = match self.last_file.take() {
             Some(file) if file.main.path == path => file,
             _ => UserFile::open(path, self.roots.root_of(path, reach))?,
@@ -104,6 +105,9 @@ impl WriteBacks {
         if places.any(|place| file.editable_file_of(place).is_some()) {
             return Ok(());
         }
-        file.location_of(group).map(|_| ())
+
+        // Otherwise there has to be a place for generated keys.
+        file.location_of(group)?;
+        Ok(())
     }
 }
