@@ -156,22 +156,7 @@ pub fn plan(
     group.is_stale = earlier
         .as_ref()
         .is_none_or(|earlier| earlier.content != group.export.text);
-    if path.is_dir() {
-        let message = format!(
-            "cannot write the export to {}, which is a folder",
-            path.display()
-        );
-        let finding = Finding::error(Rule::Conflict, message);
-        group.refuse(finding.help("give the path of a file").at_key(Key::Output));
-    } else if group.is_stale && !group.export.has_errors() {
-        group.verdict = match &earlier {
-            Some(earlier) => effect::verdict_between_exports(&earlier.content, &group.export),
-            None => Verdict::created(),
-        };
-        if let Some(error) = overwrite_error(path, earlier.as_ref(), &group.export, origin) {
-            group.add_loss_errors(vec![error], options);
-        }
-    }
+    report_on_replacing(&mut group, path, earlier.as_ref(), origin, options);
 
     // An up-to-date file keeps its stamp (preset and checksum) if that is correct, or names another
     // existing preset. Raw user data passes on even a correct one, because the writer decides which
@@ -206,6 +191,38 @@ pub fn plan(
         is_whole: true,
         saved_bytes,
         recorded_stamp,
+    }
+}
+
+/// Records in `group` what replacing the file at `path` with its export does to the nodes, and any
+/// error that stops the write. `earlier` is the file's current content, or `None` if it has none
+/// that can be read. `origin` is the preset that makes the export.
+fn report_on_replacing(
+    group: &mut GroupChange,
+    path: &Path,
+    earlier: Option<&SavedExport>,
+    origin: &Origin,
+    options: &WriteOptions,
+) {
+    if path.is_dir() {
+        let message = format!(
+            "cannot write the export to {}, which is a folder",
+            path.display()
+        );
+        let finding = Finding::error(Rule::Conflict, message);
+        group.refuse(finding.help("give the path of a file").at_key(Key::Output));
+        return;
+    }
+    if !group.is_stale || group.export.has_errors() {
+        return;
+    }
+
+    group.verdict = match earlier {
+        Some(earlier) => effect::verdict_between_exports(&earlier.content, &group.export),
+        None => Verdict::created(),
+    };
+    if let Some(error) = overwrite_error(path, earlier, &group.export, origin) {
+        group.add_loss_errors(vec![error], options);
     }
 }
 

@@ -140,8 +140,9 @@ impl FileWriter {
     }
 }
 
-/// Returns the further files of `change` that still have to be written. The change for another file
-/// may have given one its new text already. Fails if one has any third text.
+/// Returns the files, other than its destination, that `change` edits and that still have their old
+/// text. One that already has its new text, because another change wrote it, is left out. Fails if
+/// a file has neither its old nor its new text.
 fn unwritten_other_files(change: &FileChange) -> Result<Vec<&OtherFile>, FileChangedMeanwhile> {
     let mut unwritten = Vec::new();
     for other in &change.other_files {
