@@ -56,10 +56,13 @@ const MIN_SCREEN_WIDTH: u16 = 40;
 const MIN_SCREEN_HEIGHT: u16 = 12;
 /// A preview below the form is drawn only if it gets this many rows, counting its border.
 const MIN_PREVIEW_HEIGHT: u16 = 4;
+/// The form becomes compact to leave this many rows to a preview below it.
+const PREFERRED_PREVIEW_HEIGHT: u16 = MIN_PREVIEW_HEIGHT + 2;
 /// A lower screen keeps two rows for the wizard's status lines, and not three.
 const MIN_HEIGHT_FOR_THREE_STATUS_LINES: u16 = 20;
 
-/// Draws the whole screen.
+/// Draws the whole screen. From top to bottom, that is the body, any warning about the draft, the
+/// status lines and the footer.
 pub fn view(frame: &mut Frame, app: &App) {
     let screen = frame.area();
     app.hits.clear();
@@ -100,7 +103,12 @@ pub fn view(frame: &mut Frame, app: &App) {
     }
     draw_lines(frame, with_side_margins(warning_area), warning_lines);
     footer::draw(frame, footer_area, app);
+    draw_status_and_dialog(frame, body, status_area, app);
+}
 
+/// Draws the status lines, and then any open dialog on top of them and the `body`. A prompt such as
+/// Find is drawn in place of the status lines.
+fn draw_status_and_dialog(frame: &mut Frame, body: Rect, status_area: Rect, app: &App) {
     // A click outside a dialog closes the dialog.
     let above_footer = body.union(status_area);
     if app.dialog.is_some() {
@@ -122,13 +130,12 @@ pub fn view(frame: &mut Frame, app: &App) {
 /// one, so that the panes never jump.
 fn status_height(app: &App, screen: Rect) -> u16 {
     let is_the_wizard = app.screen == Screen::Wizard && app.pending_write.is_none();
-    match (
-        is_the_wizard,
-        screen.height >= MIN_HEIGHT_FOR_THREE_STATUS_LINES,
-    ) {
-        (true, true) => 3,
-        (true, false) => 2,
-        (false, _) => 1,
+    if !is_the_wizard {
+        1
+    } else if screen.height >= MIN_HEIGHT_FOR_THREE_STATUS_LINES {
+        3
+    } else {
+        2
     }
 }
 
@@ -222,8 +229,9 @@ fn draw_step_beside_preview(frame: &mut Frame, body: Rect, app: &App) {
 
 /// Draws the layout of a narrow terminal: the step, and the preview in the rows that it leaves.
 fn draw_step_above_preview(frame: &mut Frame, body: Rect, app: &App) {
+    // The form takes its compact layout if the roomy one would leave the preview too few rows.
     let preferred_area = Rect {
-        height: body.height.saturating_sub(MIN_PREVIEW_HEIGHT + 2),
+        height: body.height.saturating_sub(PREFERRED_PREVIEW_HEIGHT),
         ..body
     };
     let script_panes = ScriptPanes::new(app, body);

@@ -5,7 +5,8 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::draw::{
-    Focus, draw_lines, draw_pane, indented, padded, pane, to_u16, with_side_margins, wrapped,
+    BORDER_AND_MARGINS_WIDTH, BORDER_SIZE, Focus, draw_lines, draw_pane, indented, padded, pane,
+    to_u16, with_side_margins, wrapped,
 };
 use crate::boot::{Actor, Step};
 use crate::syntax::secrets;
@@ -21,15 +22,23 @@ pub fn brief_height(app: &App) -> u16 {
     to_u16(app.session.export().boot_order.len() + 2)
 }
 
-/// Returns the rows that a pane of this `width` takes if it may have `spare_height`: enough for every
-/// detail, or else for the steps alone, or else none.
+/// Returns the height to give the boot order's pane, which is `width` wide and may take up to
+/// `spare_height` rows. That is enough for the steps with their details if they fit, or else for
+/// the steps alone, or else 0.
 pub fn height_within(app: &App, width: u16, spare_height: u16) -> u16 {
     let steps = &app.session.export().boot_order;
-    // The border and the margins take four columns and two rows.
-    let detailed_lines = steps_with_details(&app.theme, steps, width.saturating_sub(4));
-    let heights = [to_u16(detailed_lines.len() + 2), brief_height(app)];
-    let fitting_height = heights.into_iter().find(|height| *height <= spare_height);
-    fitting_height.unwrap_or(0)
+    let text_width = width.saturating_sub(BORDER_AND_MARGINS_WIDTH);
+    let detailed_lines = steps_with_details(&app.theme, steps, text_width);
+    let detailed_height = to_u16(detailed_lines.len()).saturating_add(BORDER_SIZE);
+    let brief_height = brief_height(app);
+
+    if detailed_height <= spare_height {
+        detailed_height
+    } else if brief_height <= spare_height {
+        brief_height
+    } else {
+        0
+    }
 }
 
 /// Draws the pane that lists what runs when a node boots, in order. The operator's own steps are

@@ -80,6 +80,8 @@ impl ScriptPanes {
                 _ => crowding.height(has_focus, pane.wanted_height, MIN_PANE_HEIGHT),
             });
         }
+
+        // The form comes last in the layout, and shrinks by the same rules as the scripts.
         let form_has_focus = app.form.focused_row().script_key().is_none();
         let min_form_height = form_height.min(MIN_PANE_HEIGHT + 1);
         heights.push(crowding.height(form_has_focus, form_height, min_form_height));
@@ -94,7 +96,11 @@ impl ScriptPanes {
     /// Decides how the script panes and a form of `form_height` rows share the height of `area`.
     fn crowding(&self, area: Rect, form_height: u16) -> Crowding {
         let wanted_height = self.height().saturating_add(form_height);
-        let min_height = MIN_PANE_HEIGHT * to_u16(self.panes.len()) + MIN_FOCUSED_PANE_HEIGHT + 2;
+        // With the form there is one more pane than there are scripts. One of them has the focus,
+        // and the others can shrink to a single line.
+        let shrunk_panes_height = MIN_PANE_HEIGHT * to_u16(self.panes.len());
+        let spare_rows = 2;
+        let min_height = shrunk_panes_height + MIN_FOCUSED_PANE_HEIGHT + spare_rows;
 
         if wanted_height <= area.height {
             Crowding::AllFit

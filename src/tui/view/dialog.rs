@@ -7,7 +7,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Clear;
 
 use super::draw::{
-    Focus, draw_lines, draw_pane, limit_lines, pane, to_u16, truncated, with_side_margins, wrapped,
+    BORDER_AND_MARGINS_WIDTH, BORDER_SIZE, Focus, draw_lines, draw_pane, limit_lines, pane, to_u16,
+    truncated, with_side_margins, wrapped,
 };
 use super::{editor, menu, page};
 use crate::tui::app::App;
@@ -24,25 +25,11 @@ const PROMPT_HEIGHT: u16 = 4;
 
 /// Dims the `screen`, and draws the dialog in a pane at its centre.
 pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
-    let side_margin = screen.width / 20;
-    let max_width = match app.theme_before_the_menu {
-        Some(_) => THEME_MENU_WIDTH,
-        None => MAX_WIDTH,
-    };
-    let width = max_width.min(screen.width - 2 * side_margin);
-    // The border and the margins inside it take four columns and two rows.
-    let content_height = match dialog {
-        Dialog::Menu(menu) => menu::height(&app.theme, menu, width.saturating_sub(4)),
-        Dialog::Page(page) => {
-            to_u16(page::all_rows(&app.theme, &page.lines, width.saturating_sub(4)).len())
-        }
-        Dialog::Prompt(prompt) => prompt_height(prompt),
-    };
-    let height = content_height.saturating_add(2).min(MAX_HEIGHT);
-    let area = screen.centered(Constraint::Length(width), Constraint::Length(height));
+    let area = dialog_area(screen, app, dialog);
 
-    // The menu of themes has to show them as they are.
-    if app.theme_before_the_menu.is_none() {
+    // The menu of themes previews each theme on the screen behind it, so that is not dimmed.
+    let is_the_theme_menu = app.theme_before_the_menu.is_some();
+    if !is_the_theme_menu {
         frame.buffer_mut().set_style(screen, Modifier::DIM);
     }
     frame.render_widget(Clear, area);
@@ -63,6 +50,28 @@ pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
         Dialog::Prompt(prompt) => draw_prompt(frame, content_area, app, prompt),
         Dialog::Page(page) => page::draw(frame, inner, &app.theme, &page.lines, &page.scroll),
     }
+}
+
+/// Returns the area of the dialog's pane, which is centred on `screen` and as tall as its content
+/// needs, up to a limit.
+fn dialog_area(screen: Rect, app: &App, dialog: &Dialog) -> Rect {
+    let is_the_theme_menu = app.theme_before_the_menu.is_some();
+    let max_width = if is_the_theme_menu {
+        THEME_MENU_WIDTH
+    } else {
+        MAX_WIDTH
+    };
+    let side_margin = screen.width / 20;
+    let width = max_width.min(screen.width - 2 * side_margin);
+
+    let content_width = width.saturating_sub(BORDER_AND_MARGINS_WIDTH);
+    let content_height = match dialog {
+        Dialog::Menu(menu) => menu::height(&app.theme, menu, content_width),
+        Dialog::Page(page) => to_u16(page::all_rows(&app.theme, &page.lines, content_width).len()),
+        Dialog::Prompt(prompt) => prompt_height(prompt),
+    };
+    let height = content_height.saturating_add(BORDER_SIZE).min(MAX_HEIGHT);
+    screen.centered(Constraint::Length(width), Constraint::Length(height))
 }
 
 /// Returns the rows that a prompt needs inside its border, including any list of files.

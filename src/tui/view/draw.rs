@@ -12,6 +12,11 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use crate::syntax::{highlight, text};
 use crate::tui::theme::{StyleRole, Theme};
 
+/// A pane's border takes this many rows, and this many columns.
+pub const BORDER_SIZE: u16 = 2;
+/// A pane's border and the margins inside it take this many columns.
+pub const BORDER_AND_MARGINS_WIDTH: u16 = 4;
+
 /// Says whether a pane has the focus.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Focus {

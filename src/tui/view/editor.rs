@@ -97,9 +97,23 @@ pub fn draw_script(
     }
     draw_lines(frame, gutter, gutter_lines);
 
-    // A line that wraps is highlighted once, for all of its rows.
+    colour_script(frame, text_area, app, typing, &row_starts);
+}
+
+/// Applies syntax colours to the script that is already drawn in `text_area`. `row_starts` says
+/// where in the script each visible screen row begins.
+fn colour_script(
+    frame: &mut Frame,
+    text_area: Rect,
+    app: &App,
+    typing: &Typing,
+    row_starts: &[RowStart],
+) {
+    let editor = &typing.editor;
     let tab_length = editor.widget().tab_length();
     let heredocs = app.session.heredoc_lines(&typing.address.path());
+
+    // A line that wraps is highlighted once, for all of its rows.
     let mut rows = text_area.rows();
     for starts_in_line in row_starts.chunk_by(|above, below| above.line == below.line) {
         let line_index = starts_in_line[0].line;
@@ -110,7 +124,7 @@ pub fn draw_script(
             highlight::line(line)
         };
         for (start, row) in starts_in_line.iter().zip(rows.by_ref()) {
-            colour_row(frame, row, theme, &pieces, start.character, tab_length);
+            colour_row(frame, row, &app.theme, &pieces, start.character, tab_length);
         }
     }
 }

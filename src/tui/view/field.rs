@@ -151,11 +151,12 @@ pub fn choice_line(
         return head;
     }
 
+    // Some rows, such as "Content from", are not fields, and so have no value in the preset.
     let stored_value = row.address().map(|address| document.text(address));
     let text = match (choices.current(), row.address()) {
         // The preset holds something that is none of the choices.
         (None, _) => stored_value.as_deref().unwrap_or_default(),
-        // The choice without an id is "Not set".
+        // The choice without an id is "Not set", which shows the field's default.
         (Some(choice), Some(address)) if choice.id.is_empty() => address.field().default,
         (Some(choice), _) => choice.label,
     };
@@ -251,6 +252,7 @@ pub fn editor_rows(editor: &Editor, width: u16) -> usize {
 pub fn editor_area(address: FieldAddress, field_area: Rect, columns: Columns) -> Rect {
     let mut shifted = field_area;
     if has_numbered_lines(address) {
+        // The gutter's first column, which holds a finding's symbol, lies left of the label.
         shifted.x += POINTER_WIDTH - 1;
         shifted.y += 1;
     } else {

@@ -107,16 +107,8 @@ impl FormPage {
     /// visible rows, and the editor of the field that is being typed in.
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App) {
         let theme = &app.theme;
-        let form = &app.form;
-        let has_focus = form.focused_row().script_key().is_none() && app.dialog.is_none();
-        let title = match form.open_item {
-            Some(item) => item.label(),
-            None if form.step == WizardStep::AmiMode && !app.asks_for_the_ami_mode() => {
-                "Which AMI do the nodes run?"
-            }
-            None => form.step.about(),
-        };
-        let mut border = pane(theme, title, Focus::here_if(has_focus));
+        let has_focus = app.form.focused_row().script_key().is_none() && app.dialog.is_none();
+        let mut border = pane(theme, pane_title(app), Focus::here_if(has_focus));
 
         let [list_area, help_area] = self.split_list_and_help(border.inner(area));
         let list_height = usize::from(list_area.height);
@@ -172,20 +164,22 @@ impl FormPage {
     /// Scrolls a list of `height` rows so that the focus is in sight, with a line to spare on each
     /// side if there is room. Returns the first line to show, and remembers it for the next frame.
     fn update_scroll(&self, app: &App, height: usize) -> usize {
-        let last_top = self.lines.len().saturating_sub(height);
+        let top_of_last_page = self.lines.len().saturating_sub(height);
 
         let mut top = app.form.top.get();
         if let Some(focused) = &self.focused_lines {
-            let margin = if height >= focused.len() + 2 { 1 } else { 0 };
+            let has_room_for_margins = height >= focused.len() + 2;
+            let margin = if has_room_for_margins { 1 } else { 0 };
+            // Scroll down until the focused row's end is in sight, and then up until its start is.
             top = top.max((focused.end + margin).saturating_sub(height));
             top = top.min(focused.start.saturating_sub(margin));
         } else if matches!(app.form.focused_row(), FormRow::Deliver(_)) {
-            // The review ends with how to apply the export, which the operator needs next. Its
-            // findings matter more, though.
-            top = self.first_finding_line.unwrap_or(last_top);
+            // The focus is on one of the review's buttons, which are in the border. The list then
+            // shows its findings, or else its end, which says how to apply the export.
+            top = self.first_finding_line.unwrap_or(top_of_last_page);
         }
 
-        top = top.min(last_top);
+        top = top.min(top_of_last_page);
         app.form.top.set(top);
         top
     }
@@ -202,6 +196,19 @@ fn lines_to_keep_in_sight(app: &App, lines_of_row: Range<usize>, density: Densit
             chosen_line..chosen_line + 1
         }
         _ => lines_of_row,
+    }
+}
+
+/// Returns the title of the form's pane: the name of the open set-up item, or else what the step is
+/// about.
+fn pane_title(app: &App) -> &'static str {
+    let form = &app.form;
+    match form.open_item {
+        Some(item) => item.label(),
+        None if form.step == WizardStep::AmiMode && !app.asks_for_the_ami_mode() => {
+            "Which AMI do the nodes run?"
+        }
+        None => form.step.about(),
     }
 }
 
@@ -284,41 +291,49 @@ fn border_button_label(
     length: LabelLength,
     pane_width: u16,
 ) -> Option<String> {
-    let is_wide = length == LabelLength::Long;
-    let has_destination = app.session.export().preset.export.destination.is_some();
-
     let label = match row {
         FormRow::Continue if app.form.open_item.is_some() => "Done",
         FormRow::Continue => "Continue",
         FormRow::Deliver(Action::Copy) => "Copy",
-        FormRow::Deliver(Action::Write) if let Some(group) = app.session.group_in_place() => {
-            let file = group
-                .path()
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy();
-            let verb = if is_wide {
-                "Write the change into"
-            } else {
-                "Write"
-            };
-            return Some(format!("{verb} {}", truncated(&file, pane_width / 4)));
+        FormRow::Deliver(Action::Write) => {
+            return Some(write_button_label(app, length, pane_width));
         }
-        FormRow::Deliver(Action::Save) if is_wide && app.session.group_in_place().is_some() => {
-            "Save a preset"
-        }
-        FormRow::Deliver(Action::Write) if app.session.is_a_base() && is_wide => {
-            "Save, and sync its groups"
-        }
-        FormRow::Deliver(Action::Write) if app.session.is_a_base() => "Save and sync",
-        FormRow::Deliver(Action::Write) if has_destination && is_wide => "Write its file",
-        FormRow::Deliver(Action::Write) if is_wide => "Write a file",
-        FormRow::Deliver(Action::Write) => "Write",
-        FormRow::Deliver(_) if is_wide => "Save the preset",
-        FormRow::Deliver(_) => "Save",
+        // The only remaining button is Save.
+        FormRow::Deliver(_) => match length {
+            LabelLength::Long if app.session.group_in_place().is_some() => "Save a preset",
+            LabelLength::Long => "Save the preset",
+            LabelLength::Short => "Save",
+        },
         _ => return None,
     };
     Some(label.to_owned())
+}
+
+/// Returns the label of the review's Write button, which says what will be written.
+fn write_button_label(app: &App, length: LabelLength, pane_width: u16) -> String {
+    if let Some(group) = app.session.group_in_place() {
+        let file = group
+            .path()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let verb = match length {
+            LabelLength::Long => "Write the change into",
+            LabelLength::Short => "Write",
+        };
+        return format!("{verb} {}", truncated(&file, pane_width / 4));
+    }
+
+    let is_a_base = app.session.is_a_base();
+    let has_destination = app.session.export().preset.export.destination.is_some();
+    let label = match length {
+        LabelLength::Long if is_a_base => "Save, and sync its groups",
+        LabelLength::Long if has_destination => "Write its file",
+        LabelLength::Long => "Write a file",
+        LabelLength::Short if is_a_base => "Save and sync",
+        LabelLength::Short => "Write",
+    };
+    label.to_owned()
 }
 
 fn border_button(app: &App, label: &str, has_focus: bool) -> Line<'static> {

@@ -30,24 +30,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
 fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
     let theme = &app.theme;
     let preset = &app.session.export().preset;
-
-    let program = if area.width >= MIN_WIDTH_FOR_PROGRAM_NAME {
-        "nodesmith  "
-    } else {
-        ""
-    };
-    let unsaved_mark = if app.session.is_unsaved() { "*" } else { "" };
-    let name = match app.session.group_in_place() {
-        Some(group) => format!(
-            "{} in {}",
-            group.name(),
-            group.path().file_name().unwrap_or_default().display()
-        ),
-        None => preset.name.clone(),
-    };
-    let name = truncated(&name, area.width / 3) + unsaved_mark;
-    let title = Span::styled(program, theme.get(StyleRole::Accent))
-        + Span::styled(name, theme.get(StyleRole::Title));
+    let title = heading_title(app, area.width);
 
     let target = match app.session.viewed_target() {
         Some(target) => Span::styled(
@@ -57,7 +40,8 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
         None if app.session.is_a_base() => Span::styled("a base", theme.get(StyleRole::Title)),
         None => Span::styled(preset.export.to.label(), theme.get(StyleRole::Title)),
     };
-    let used_width = to_u16(title.width() + 2 + target.width());
+    let gap_after_title = 2;
+    let used_width = to_u16(title.width() + gap_after_title + target.width());
     let details = truncated(
         &details_after_target(app),
         area.width.saturating_sub(used_width),
@@ -73,6 +57,29 @@ fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
         .add(summary_area, ClickTarget::Step(WizardStep::Target));
     draw_lines(frame, area, [title]);
     draw_lines(frame, summary_area, [summary]);
+}
+
+/// Builds the left part of a top line of `width` columns, such as `nodesmith  web*`. The star marks
+/// unsaved changes. A group that is edited in its own file is named as in `web in eks.tf`.
+fn heading_title(app: &App, width: u16) -> Line<'static> {
+    let program = if width >= MIN_WIDTH_FOR_PROGRAM_NAME {
+        "nodesmith  "
+    } else {
+        ""
+    };
+    let name = match app.session.group_in_place() {
+        Some(group) => format!(
+            "{} in {}",
+            group.name(),
+            group.path().file_name().unwrap_or_default().display()
+        ),
+        None => app.session.export().preset.name.clone(),
+    };
+    let unsaved_mark = if app.session.is_unsaved() { "*" } else { "" };
+    let name = truncated(&name, width / 3) + unsaved_mark;
+
+    Span::styled(program, app.theme.get(StyleRole::Accent))
+        + Span::styled(name, app.theme.get(StyleRole::Title))
 }
 
 /// Lists the preset's OS, AMI mode and cluster, as in ` · AL2023 · managed · prod 1.33`.
@@ -137,12 +144,14 @@ fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
     draw_lines(frame, area, [line]);
 }
 
-/// Builds the header's tab for one step. The current step is shown in brackets. A step shows the
-/// symbol of its worst finding, or a tick once it has been left behind, or else its digit.
+/// Builds the header's tab for one step, such as `[3 Cluster]` for the current step, `✓ OS` for a
+/// step that is done, or `5 Commands` for one still to come. If the step has an error or a warning,
+/// its symbol replaces the digit or the tick.
 fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) -> Line<'static> {
     let theme = &app.theme;
     let digit = step as usize;
     let label = app.name_of_step(step);
+    // When room is short, the Target tab loses its digit, and shows only while it is current.
     let is_shortened_target = step == WizardStep::Target && detail != TabDetail::Everything;
 
     if step == app.form.step {

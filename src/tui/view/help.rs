@@ -14,7 +14,8 @@ use crate::tui::form::FormRow;
 use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
 
-/// Returns the help for the focused row, or the reason why that row cannot be used.
+/// Returns the help text below the form for the focused row, or the reason why the preset cannot
+/// use that row. There are no lines for a row that already shows its own help.
 pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     let row = app.form.focused_row();
     let document = app.session.document();
@@ -31,12 +32,12 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
         .form
         .choices(row, document)
         .and_then(|choices| choices.current());
-    let obstacle = if is_question {
+    let why_unavailable = if is_question {
         chosen.and_then(|choice| app.form.why_answer_unavailable(choice))
     } else {
         app.form.why_unavailable(row)
     };
-    if let Some(reason) = obstacle {
+    if let Some(reason) = why_unavailable {
         let style = app.theme.get(StyleRole::Warning);
         return wrapped(&unavailable_notice(app, reason), width, style);
     }

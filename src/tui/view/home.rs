@@ -174,6 +174,7 @@ fn draw_details(frame: &mut Frame, area: Rect, app: &App) {
         Some(_) => format!("{} · {}", row.name, row.place),
         None => row.name.clone(),
     };
+    // The corners, the spaces around the title and a gap before the tabs take six columns.
     let title = truncated(&title, area.width.saturating_sub(to_u16(tabs.width()) + 6));
 
     let has_focus = app.dialog.is_none() && home.selected_finding.is_some();

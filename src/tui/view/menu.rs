@@ -168,8 +168,10 @@ fn first_visible_row(rows: &[ListRow], selected_item: usize, height: usize) -> u
         .iter()
         .position(|row| *row == ListRow::Item(selected_item))
         .unwrap_or(0);
-    let end = (selected_row + 2).min(rows.len());
-    end.saturating_sub(height).min(selected_row)
+    let row_after = selected_row + 1;
+    let end_of_rows_to_show = (row_after + 1).min(rows.len());
+    // A list with room for only one row shows the selected one.
+    end_of_rows_to_show.saturating_sub(height).min(selected_row)
 }
 
 /// Returns the width of a menu's label column. Long labels are cut to make room for the detail

@@ -23,8 +23,8 @@ pub fn draw(
 ) {
     let area = with_side_margins(inner);
     let height = usize::from(area.height);
-    let last_top = last_top(theme, lines, area);
-    let top = scroll.top.get().min(last_top);
+    let max_top = top_of_last_page(theme, lines, area);
+    let top = scroll.top.get().min(max_top);
 
     let mut rows = Vec::new();
     let mut lines_in_sight = 0;
@@ -39,18 +39,22 @@ pub fn draw(
     scroll.lines_in_sight.set(lines_in_sight);
 
     draw_lines(frame, area, rows);
-    if last_top > 0 {
-        draw_scrollbar(frame, inner, top, last_top + height);
+    if max_top > 0 {
+        // The page scrolls by lines and not by wrapped rows, so the scrollbar gets a length that
+        // puts its thumb at the bottom when `top` is `max_top`.
+        draw_scrollbar(frame, inner, top, max_top + height);
     }
 }
 
 /// Returns how far the page can scroll: the index of the first line from which the rest fits into
 /// `area`.
-fn last_top(theme: &Theme, lines: &[PageLine], area: Rect) -> usize {
+fn top_of_last_page(theme: &Theme, lines: &[PageLine], area: Rect) -> usize {
     let mut row_count = 0;
     for (index, line) in lines.iter().enumerate().rev() {
         row_count += rows_of(theme, line, area.width).len();
         if row_count > area.height.into() {
+            // The line at `index` no longer fits, so the last page starts below it. The very last
+            // line is shown even if it alone is too tall.
             return (index + 1).min(lines.len() - 1);
         }
     }

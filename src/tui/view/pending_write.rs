@@ -28,11 +28,16 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App, write: &PendingWrite) {
         Focus::here_if(app.dialog.is_none()),
     );
     if write.consent != Consent::Impossible {
+        // The bottom border ends as in `[ label ]─╯`. The brackets with their spaces take four
+        // columns, and two columns of border stay at each end.
         let label = truncated(&button_label(app, write), area.width.saturating_sub(8));
         let button = Span::styled(format!("[ {label} ]"), theme.on_border(StyleRole::Selected));
 
         let width = to_u16(button.width());
-        let x = page_area.right().saturating_sub(width + 2);
+        let dash_and_corner_width = 2;
+        let x = page_area
+            .right()
+            .saturating_sub(width + dash_and_corner_width);
         let button_area = Rect::new(x, page_area.bottom() - 1, width, 1);
         app.hits
             .add(button_area, ClickTarget::Action(Action::Write));

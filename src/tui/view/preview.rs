@@ -47,6 +47,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
 
     let mut lines = app.preview.lines(&app.session);
     for line in &mut lines {
+        // `printable` returns a new string only for a line that may have control characters.
         if let Cow::Owned(safe_text) = printable(&line.text) {
             line.text = safe_text.into();
         }
@@ -61,27 +62,33 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
         );
         return;
     }
+    draw_scrolled_lines(frame, inner, app, &lines);
+}
 
+/// Wraps the preview's `lines` to the pane's `inner` area, scrolls to the line that has to be in
+/// sight, and draws the visible rows.
+fn draw_scrolled_lines(frame: &mut Frame, inner: Rect, app: &App, lines: &[PreviewLine]) {
+    // The focus mark takes a column on the left, and a margin takes one on the right.
     let width = usize::from(inner.width.saturating_sub(2));
     let height = usize::from(inner.height);
     let wrapped_lines: Vec<_> = lines
         .iter()
         .map(|line| match line.paint {
-            // These are cut off, and never wrap.
+            // These are cut off and never wrap, so an empty line stands in for their one row.
             Paint::Divider | Paint::FoldCaption => WrappedLine::new("", width, 0),
             _ => WrappedLine::new(&line.text, width, width_kept_for_label(line, width)),
         })
         .collect();
 
     let total_rows = rows_above(&wrapped_lines, lines.len());
-    let rows_to_reveal = app.preview.index_to_reveal(&lines).map(|line_index| {
+    let rows_to_reveal = app.preview.index_to_reveal(lines).map(|line_index| {
         rows_above(&wrapped_lines, line_index)..rows_above(&wrapped_lines, line_index + 1)
     });
     let top = app
         .preview
         .update_scroll(rows_to_reveal, total_rows, height);
 
-    let rows = visible_rows(&app.theme, &lines, &wrapped_lines, top, width, height);
+    let rows = visible_rows(&app.theme, lines, &wrapped_lines, top, width, height);
     for (area, (line_index, row)) in inner.rows().zip(rows) {
         draw_row(frame, area, app, line_index, row);
     }
@@ -96,6 +103,7 @@ fn draw_row(frame: &mut Frame, area: Rect, app: &App, line_index: usize, row: Li
     let row_text = row.to_string();
 
     if app.shows_preview_alone && line_index == app.preview.cursor {
+        // The pointer replaces the row's first character, which is the focus mark or a space.
         let text = format!("▸{}", row_text.chars().skip(1).collect::<String>());
         frame.render_widget(Line::styled(text, app.theme.get(StyleRole::Selected)), area);
     } else {
@@ -275,9 +283,28 @@ fn width_kept_for_label(line: &PreviewLine, width: usize) -> usize {
 /// mode. Returns the area inside the border.
 fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     let theme = &app.theme;
-    let export = app.session.export();
     app.hits.add(area, ClickTarget::Preview);
 
+    let title = border_title(app);
+    let mut border = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
+        .title_bottom(size_meter(theme, app.session.export()).into_right_aligned_line());
+
+    // The button is left out if it would touch the title. Each lies one column from its corner, and
+    // the title has a space on both sides.
+    let (action, button) = mode_button(app);
+    let button_start = area.width.saturating_sub(to_u16(button.width() + 1));
+    let title_end = to_u16(title.width() + 3);
+    if button_start > title_end {
+        let button_area = Rect::new(area.x + button_start, area.y, to_u16(button.width()), 1);
+        app.hits.add(button_area, ClickTarget::Action(action));
+        border = border.title(button.right_aligned());
+    }
+    draw_pane(frame, area, border)
+}
+
+/// Returns the title of the preview's pane, which names its mode and what it shows, such as
+/// "Preview · eksctl".
+fn border_title(app: &App) -> String {
     let name = match app.preview.mode {
         PreviewMode::Outline => "Preview",
         PreviewMode::Exact => "Exact text",
@@ -292,35 +319,27 @@ fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     } else if app.session.is_a_base() {
         "what this base adds"
     } else {
-        export.target().label()
+        app.session.export().target().label()
     };
-    let title = format!("{name} · {subject}");
-    let mut border = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
-        .title_bottom(size_meter(theme, export).into_right_aligned_line());
+    format!("{name} · {subject}")
+}
 
+/// Returns the action that switches the preview to its most useful other mode, and the text of the
+/// button for that action.
+fn mode_button(app: &App) -> (Action, Line<'static>) {
+    let edits_a_groups_file = app.session.group_in_place().is_some();
     let (action, button_label) = match app.preview.mode {
-        PreviewMode::Outline if differs_from_the_file => (Action::Diff, "diff of your file"),
+        PreviewMode::Outline if edits_a_groups_file => (Action::Diff, "diff of your file"),
         PreviewMode::Outline => (Action::ExactText, "exact text"),
         PreviewMode::Exact => (Action::ExactText, "folded"),
         PreviewMode::Changes => (Action::Diff, "preview"),
     };
-    let button = Span::styled(
-        format!(" {}", app.key_for(action)),
-        theme.on_border(StyleRole::Accent),
-    ) + Span::styled(
-        format!(" {button_label} "),
-        theme.on_border(StyleRole::Muted),
-    );
 
-    // The button is left out if it would touch the title.
-    let button_start = area.width.saturating_sub(to_u16(button.width() + 1));
-    let title_end = to_u16(title.width() + 3);
-    if button_start > title_end {
-        let button_area = Rect::new(area.x + button_start, area.y, to_u16(button.width()), 1);
-        app.hits.add(button_area, ClickTarget::Action(action));
-        border = border.title(button.right_aligned());
-    }
-    draw_pane(frame, area, border)
+    let key = format!(" {}", app.key_for(action));
+    let label = format!(" {button_label} ");
+    let button = Span::styled(key, app.theme.on_border(StyleRole::Accent))
+        + Span::styled(label, app.theme.on_border(StyleRole::Muted));
+    (action, button)
 }
 
 /// Returns the text to show in an empty preview: the error that prevented the export, or else that

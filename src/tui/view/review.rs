@@ -34,6 +34,21 @@ const SELF_EVIDENT: [Key; 8] = [
 /// Builds the Review step's one-line summary of what the operator set in `step`, such as
 /// `prod · us-east-1`.
 pub fn step_summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
+    let parts = describe_values_of_step(app, step);
+    if parts.is_empty() && app.session.is_a_base() && step.question().is_some() {
+        let text = truncated("left to the presets that extend this one", width);
+        return Span::styled(text, app.theme.get(StyleRole::Muted).italic());
+    }
+    if parts.is_empty() {
+        return Span::styled("nothing set", app.theme.get(StyleRole::Muted).italic());
+    }
+    let summary = secrets::mask(&parts.join(" · "));
+    Span::styled(truncated(&summary, width), app.theme.get(StyleRole::Base))
+}
+
+/// Returns a short description of each value that is set in `step`: the answer to its opening
+/// question, then its fields, and then any set-up items.
+fn describe_values_of_step(app: &App, step: WizardStep) -> Vec<String> {
     let document = app.session.document();
 
     let mut parts = Vec::new();
@@ -45,7 +60,7 @@ pub fn step_summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
         parts.push(describe_field(document, key));
     }
     for key in step.keys() {
-        // The cluster's other values are long, and they follow from its name.
+        // Details such as the cluster's endpoint are long, and they follow from its name.
         let is_cluster_detail = key.scope() == Scope::Cluster && !SELF_EVIDENT.contains(&key);
         if is_set(key.into(), document) && !is_cluster_detail {
             parts.push(describe_field(document, key));
@@ -54,16 +69,7 @@ pub fn step_summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
     if step == WizardStep::Setup {
         parts.extend(describe_setup(document));
     }
-
-    if parts.is_empty() && app.session.is_a_base() && step.question().is_some() {
-        let text = truncated("left to the presets that extend this one", width);
-        return Span::styled(text, app.theme.get(StyleRole::Muted).italic());
-    }
-    if parts.is_empty() {
-        return Span::styled("nothing set", app.theme.get(StyleRole::Muted).italic());
-    }
-    let summary = secrets::mask(&parts.join(" · "));
-    Span::styled(truncated(&summary, width), app.theme.get(StyleRole::Base))
+    parts
 }
 
 /// Returns the symbol of the worst finding in `step`, or a tick if it has no error and no warning.
@@ -77,24 +83,12 @@ pub fn step_mark(app: &App, step: WizardStep) -> Span<'static> {
     }
 }
 
-/// Describes the value at `key` in a few words. A script is described by its length.
+/// Describes the value at `key` in a few words, such as `Max pods 110`. The field's label is left
+/// out where the value speaks for itself.
 fn describe_field(document: &Document, key: Key) -> String {
     let typed = document.text(key);
-    if let Some(stage) = Stage::ALL
-        .iter()
-        .find(|stage| stage.key_of_preceding_scripts() == key)
-    {
-        return format!("inherited {stage} commands");
-    }
-    if let Some(stage) = Stage::holding(&key.path()) {
-        if let Some(file) = document
-            .get(&key.path())
-            .and_then(|script| script.get("file"))
-        {
-            return format!("{stage} commands in {}", file.as_str().unwrap_or_default());
-        }
-        let length = text::count(typed.lines().count(), "line");
-        return format!("{length} of {stage} commands");
+    if let Some(description) = describe_script(document, key, &typed) {
+        return description;
     }
 
     let value = match Choices::for_field(key.into(), document).current() {
@@ -106,6 +100,27 @@ fn describe_field(document: &Document, key: Key) -> String {
     } else {
         format!("{} {value}", key.field().label)
     }
+}
+
+/// Describes the script field at `key`, whose text is `typed`, as in "3 lines of pre commands" or
+/// "pre commands in setup.sh". Returns `None` if the field holds no script.
+fn describe_script(document: &Document, key: Key, typed: &str) -> Option<String> {
+    for stage in Stage::ALL {
+        if stage.key_of_preceding_scripts() == key {
+            return Some(format!("inherited {stage} commands"));
+        }
+    }
+
+    let path = key.path();
+    let stage = Stage::holding(&path)?;
+    if let Some(file) = document.get(&path).and_then(|script| script.get("file")) {
+        return Some(format!(
+            "{stage} commands in {}",
+            file.as_str().unwrap_or_default()
+        ));
+    }
+    let length = text::count(typed.lines().count(), "line");
+    Some(format!("{length} of {stage} commands"))
 }
 
 /// Returns a short description of each set-up item that is switched on. A `[[setup]]` block is left
@@ -145,15 +160,15 @@ pub fn finding_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'stati
 }
 
 /// Builds the Review step's row at `row_index` for a finding about the node group as it stands on
-/// disk. `index` is the finding's position in `Session::file_findings`.
+/// disk. `finding_index` is the finding's position in `Session::file_findings`.
 pub fn file_finding_lines(
     app: &App,
     row_index: usize,
-    index: usize,
+    finding_index: usize,
     width: u16,
 ) -> Vec<Line<'static>> {
     let findings = app.session.file_findings();
-    let Some(finding) = findings.get(index) else {
+    let Some(finding) = findings.get(finding_index) else {
         return Vec::new();
     };
 

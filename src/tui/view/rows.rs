@@ -161,30 +161,24 @@ fn inherited_script_line(
     script_index: usize,
     width: u16,
 ) -> Line<'static> {
-    let Some(script) = app
-        .session
-        .export()
-        .preset
-        .commands
-        .scripts
-        .get(script_index)
-    else {
+    let scripts = &app.session.export().preset.commands.scripts;
+    let Some(script) = scripts.get(script_index) else {
         return Line::default();
     };
-    let base = app.session.document().lineage.base_of(&script.source);
+    let base_file = app.session.document().lineage.base_of(&script.source);
     let base = app
         .home_screen
-        .short_name(base.as_deref().unwrap_or_default());
+        .short_name(base_file.as_deref().unwrap_or_default());
     let label = truncated(&format!("{} of {base}  ", script.stage), width);
 
     let commands = script
         .text
         .lines()
         .filter(|line| !line.starts_with('#') && !line.trim().is_empty());
-    let start = secrets::mask(&text::join(commands.take(3), "; "));
-    let start = truncated(&start, width.saturating_sub(to_u16(label.width())));
+    let excerpt = secrets::mask(&text::join(commands.take(3), "; "));
+    let excerpt = truncated(&excerpt, width.saturating_sub(to_u16(label.width())));
     with_pointer(app, row_index, &label, StyleRole::Base)
-        + Span::styled(start, app.theme.get(StyleRole::Muted))
+        + Span::styled(excerpt, app.theme.get(StyleRole::Muted))
 }
 
 /// Builds the line of a button in the list, with the key that does the same.
@@ -207,7 +201,8 @@ fn button_label(action: Action) -> &'static str {
     }
 }
 
-/// Lists the answers to the question about `key`. A click on an answer chooses that answer.
+/// Lists the answers to the multiple-choice question about `key`, as `● chosen` and `○ other`. The
+/// roomy layout explains each answer below it. A click on an answer chooses that answer.
 fn question_lines(
     app: &App,
     row_index: usize,
@@ -220,41 +215,37 @@ fn question_lines(
     let mut lines = Vec::new();
     for (position, choice) in choices.all.iter().enumerate() {
         let mut answer = if choices.chosen == Some(position) {
-            with_pointer(
-                app,
-                row_index,
-                &format!("● {}", choice.label),
-                StyleRole::Title,
-            )
+            let text = format!("● {}", choice.label);
+            with_pointer(app, row_index, &text, StyleRole::Title)
         } else {
             Line::raw(format!("   ○ {}", choice.label))
         };
-        let family = family_label(app, key, position);
-        let indent = EXPLANATION_INDENT + family.width();
-        answer.spans.insert(0, family);
-        if density == Density::Tight && app.form.why_answer_unavailable(choice).is_some() {
+        // An export target has a column for its tool, such as "Terraform", on its left.
+        let tool_column = family_label(app, key, position);
+        let indent = EXPLANATION_INDENT + tool_column.width();
+        answer.spans.insert(0, tool_column);
+
+        let mut explanation = Vec::new();
+        if density == Density::Roomy {
+            let width = columns.width.saturating_sub(to_u16(indent + 1));
+            explanation = explain_answer(app, choice, width);
+        } else if app.form.why_answer_unavailable(choice).is_some() {
             let style = app.theme.get(StyleRole::Muted).italic();
             answer.push_span(Span::styled("  not available", style));
         }
 
         let target = ClickTarget::Choice(key, choice);
         lines.push(ClickableLine::new(answer, target));
-        if density == Density::Roomy {
-            let explanation = explain_answer(
-                app,
-                choice,
-                columns.width.saturating_sub(to_u16(indent + 1)),
-            );
-            for line in indented(indent, explanation) {
-                lines.push(ClickableLine::new(line, target));
-            }
+        for line in indented(indent, explanation) {
+            lines.push(ClickableLine::new(line, target));
         }
     }
     lines
 }
 
-/// Returns the column before the answer at `position`. The targets are grouped by tool, so the first
-/// of each group has the tool's name there. No other question has such a column.
+/// Returns the column to the left of the answer at `position` in the question about `key`. The
+/// export targets are grouped by tool, and the first target of each group has the tool's name
+/// there, such as "Terraform". For any other question the span is empty.
 fn family_label(app: &App, key: Key, position: usize) -> Span<'static> {
     if key != Key::To {
         return Span::raw("");
@@ -296,41 +287,32 @@ fn optional_fields_line(app: &App, row_index: usize, width: u16) -> Line<'static
     with_pointer(app, row_index, &truncated(&text, width), StyleRole::Muted)
 }
 
-/// Builds the row that lists the fields that this preset cannot use. When expanded, it gives the
-/// reasons too, and neighbouring fields with the same reason share a line.
+/// Builds the row that lists the fields that this preset cannot use, as `+ 2 not available: …`.
+/// When the row is expanded, the reasons follow below it.
 fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'static>> {
     let form = &app.form;
     let summary = format!("{} not available", form.unavailable_rows.len());
     if !form.shows_reasons {
         let text = format!("+ {summary}: {}", list_labels(&form.unavailable_rows));
-        return vec![with_pointer(
-            app,
-            row_index,
-            &truncated(&text, width),
-            StyleRole::Muted,
-        )];
+        let text = truncated(&text, width);
+        return vec![with_pointer(app, row_index, &text, StyleRole::Muted)];
     }
 
-    let mut lines = vec![with_pointer(
-        app,
-        row_index,
-        &format!("− {summary}"),
-        StyleRole::Muted,
-    )];
+    let text = format!("− {summary}");
+    let mut lines = vec![with_pointer(app, row_index, &text, StyleRole::Muted)];
+
+    // Neighbouring fields with the same reason share one explanation.
     let rows_by_reason = form
         .unavailable_rows
         .chunk_by(|above, below| form.why_unavailable(*above) == form.why_unavailable(*below));
+    let muted = app.theme.get(StyleRole::Muted);
     for rows in rows_by_reason {
-        let reason = form
-            .why_unavailable(rows[0])
-            .map(|reason| app.render_message(reason))
-            .unwrap_or_default();
+        let reason = match form.why_unavailable(rows[0]) {
+            Some(reason) => app.render_message(reason),
+            None => String::new(),
+        };
         let text = format!("{}: {reason}.", list_labels(rows));
-        let explanation = wrapped(
-            &text,
-            width.saturating_sub(2),
-            app.theme.get(StyleRole::Muted),
-        );
+        let explanation = wrapped(&text, width.saturating_sub(2), muted);
         lines.extend(indented(EXPLANATION_INDENT, explanation));
     }
     lines

@@ -31,8 +31,12 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
     limit_lines(2, lines, width)
 }
 
-/// Builds the status lines from the first of these that applies: the last action's notice, the wait
-/// for `aws`, the most relevant finding, or whether the preset is ready to export.
+/// Builds the status lines. If the last action left a notice, they show that, even beyond
+/// `max_lines`.
+///
+/// Otherwise the "Before you write" page has no status, and the home screen reports on its search.
+/// The wizard shows the first of these that applies: the wait for `aws`, the review's counts, the
+/// most relevant finding, or whether the preset is ready to export.
 pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
     let is_waiting_for_aws = matches!(app.aws_question(), Some(AwsQuestion::Cluster));
 
@@ -140,22 +144,10 @@ fn readiness(app: &App) -> (String, StyleRole) {
     if app.session.awaits_syntax_check() || !problems.is_empty() {
         return (String::new(), StyleRole::Muted);
     }
-    let group_in_place = app.session.group_in_place();
-    if group_in_place.is_some_and(InPlaceGroup::has_a_fault_to_mend) {
-        let write_key = app.key_for(Action::Write);
-        let text =
-            format!("! The file still has its fault. Press {write_key} to see how it is mended.");
-        return (text, StyleRole::Warning);
+    if let Some(status) = problems_in_the_saved_file(app) {
+        return status;
     }
-    if let Some(worst) = app.session.file_findings().first() {
-        let text = format!(
-            "{} The group has {} in its file. The review shows where.",
-            symbol(worst.severity),
-            text::count(app.session.file_findings().len(), "finding")
-        );
-        return (text, severity_role(worst.severity));
-    }
-    if group_in_place.is_some() || app.session.is_a_base() {
+    if app.session.group_in_place().is_some() || app.session.is_a_base() {
         return ("✓ No errors or warnings.".to_owned(), StyleRole::Success);
     }
     if app.session.export().text.is_empty() {
@@ -163,6 +155,27 @@ fn readiness(app: &App) -> (String, StyleRole) {
         return (text.to_owned(), StyleRole::Muted);
     }
     ("✓ Ready to export.".to_owned(), StyleRole::Success)
+}
+
+/// Returns the status text, and its colour, for problems of the node group as it stands on disk: a
+/// fault that a write would mend, or else the number of findings. Returns `None` if there are none.
+fn problems_in_the_saved_file(app: &App) -> Option<(String, StyleRole)> {
+    let group_in_place = app.session.group_in_place();
+    if group_in_place.is_some_and(InPlaceGroup::has_a_fault_to_mend) {
+        let write_key = app.key_for(Action::Write);
+        let text =
+            format!("! The file still has its fault. Press {write_key} to see how it is mended.");
+        return Some((text, StyleRole::Warning));
+    }
+
+    let findings = app.session.file_findings();
+    let worst = findings.first()?;
+    let text = format!(
+        "{} The group has {} in its file. The review shows where.",
+        symbol(worst.severity),
+        text::count(findings.len(), "finding")
+    );
+    Some((text, severity_role(worst.severity)))
 }
 
 /// Returns the form labels of the fields that `findings` report as missing.

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Clear;
 
-use super::draw::{Focus, draw_lines, draw_pane, padded, pane, to_u16};
+use super::draw::{BORDER_SIZE, Focus, draw_lines, draw_pane, padded, pane, to_u16};
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::hits::ClickTarget;
@@ -47,7 +47,15 @@ pub fn draw(
     );
     let inner = draw_pane(frame, area, pane(theme, &title, Focus::Elsewhere));
 
+    draw_list(frame, inner, app, suggestions);
+}
+
+/// Draws each completion's name and its kind of value, inside the pop-up's border.
+fn draw_list(frame: &mut Frame, inner: Rect, app: &App, suggestions: &Suggestions) {
+    let theme = &app.theme;
+    // The list scrolls just far enough for the selected completion to be in its last row.
     let first_index = (suggestions.selected_index + 1).saturating_sub(inner.height.into());
+    // A name has a space on each side.
     let name_width = inner.width.saturating_sub(KIND_WIDTH + 2);
     let mut lines = Vec::new();
     for (index, suggestion) in suggestions
@@ -68,7 +76,8 @@ pub fn draw(
     draw_lines(frame, inner, lines);
 }
 
-/// Returns the area below the cursor's row, or above it if there is no room below.
+/// Returns the area for the pop-up of completions: below the cursor's row, or above it if there is
+/// no room below. Returns `None` if the editor has not been drawn.
 fn area_at_the_cursor(
     screen: Rect,
     app: &App,
@@ -80,12 +89,14 @@ fn area_at_the_cursor(
     let (scrolled_rows, _) = widget.scroll_offset();
     let cursor_y = editor_area.y + to_u16(widget.screen_cursor().row).saturating_sub(scrolled_rows);
 
-    let height = to_u16(suggestions.all.len().min(MOST_ROWS) + 2);
-    let y = if cursor_y + height < screen.bottom() {
+    let height = to_u16(suggestions.all.len().min(MOST_ROWS)) + BORDER_SIZE;
+    let fits_below = cursor_y + height < screen.bottom();
+    let y = if fits_below {
         cursor_y + 1
     } else {
         cursor_y.saturating_sub(height)
     };
+    // The border and a space come before each name, which then lines up with the editor's text.
     let x = editor_area.x.saturating_sub(2);
     Some(Rect::new(x, y, WIDTH, height).intersection(screen))
 }

@@ -86,7 +86,7 @@ pub fn draw(frame: &mut Frame, inner: Rect, app: &App) {
     for (offset, (area, line)) in inner.rows().zip(&lines[top..]).enumerate() {
         let text = match *line {
             ListLine::Heading(section) => heading(theme, section, &columns),
-            // The titles of the columns stay in sight above a list that is scrolled.
+            // In a scrolled list, the section's heading covers the top row, to stay in sight.
             ListLine::Row(_, row) if offset == 0 && top > 0 => {
                 heading(theme, row.section, &columns)
             }
@@ -116,20 +116,25 @@ fn list_lines(home: &HomeScreen) -> Vec<ListLine<'_>> {
     lines
 }
 
-/// Scrolls a list of `height` lines so that the selected row is in sight, with a line to spare on
-/// each side. Returns the first line to show.
+/// Scrolls the list in a pane of `height` rows so that the selected row is in sight, along with the
+/// lines above and below it. Returns the first line to show, and remembers it for the next frame.
 fn update_scroll(home: &HomeScreen, lines: &[ListLine], height: usize) -> usize {
     let selected_line = lines
         .iter()
         .position(|line| matches!(line, ListLine::Row(position, _) if *position == home.selected))
         .unwrap_or(0);
 
+    let line_above = selected_line.saturating_sub(1);
+    let line_below = selected_line + 1;
+    let min_top = (line_below + 1).saturating_sub(height);
+    let top_of_last_page = lines.len().saturating_sub(height);
+
     let top = home
         .top
         .get()
-        .max((selected_line + 2).saturating_sub(height));
-    let top = top.min(selected_line.saturating_sub(1));
-    let top = top.min(lines.len().saturating_sub(height));
+        .max(min_top)
+        .min(line_above)
+        .min(top_of_last_page);
     home.top.set(top);
     home.height.set(height);
     top
@@ -148,20 +153,22 @@ fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
         return (sentence, StyleRole::Muted);
     }
 
-    let rows = home.all_rows().iter().filter_map(|row| row.found.as_ref());
-    let groups = rows.filter(|found| found.kind != RowKind::Base);
-    let (read, unread): (Vec<_>, Vec<_>) =
-        groups.partition(|found| found.group.completeness == Completeness::Judged);
+    // The all-clear is given only if there are groups, and each of them could be read in full.
+    let found_rows = home.all_rows().iter().filter_map(|row| row.found.as_ref());
+    let (fully_read, not_fully_read): (Vec<_>, Vec<_>) = found_rows
+        .filter(|found| found.kind != RowKind::Base)
+        .partition(|found| found.group.completeness == Completeness::Judged);
+    let is_all_clear = !fully_read.is_empty() && not_fully_read.is_empty();
 
-    let checked = text::count(read.len(), "group");
+    let checked = text::count(fully_read.len(), "group");
     let sentence = format!(
         "nodesmith finds no new error or warning on {} in {checked}.",
         trial.version
     );
-    if unread.is_empty() && !read.is_empty() {
+    if is_all_clear {
         return (format!("✓ {sentence}"), StyleRole::Success);
     }
-    let others = text::count(unread.len(), "other group");
+    let others = text::count(not_fully_read.len(), "other group");
     (
         format!("{sentence} It could not read all of {others}."),
         StyleRole::Warning,
@@ -199,10 +206,16 @@ impl ColumnWidths {
     fn shrink_to_fit(&mut self, width: u16) {
         for (column, least_width) in SHRINKING {
             let excess = self.total().saturating_sub(width);
+            if excess == 0 {
+                return;
+            }
+
             let width_now = self.widths[column];
-            if excess > 0 && width_now > least_width {
-                let shrunk = width_now.saturating_sub(excess).max(least_width);
-                self.widths[column] = if least_width == 0 { 0 } else { shrunk };
+            if least_width == 0 {
+                // Such a column is hidden as a whole, and not cut to a useless stub.
+                self.widths[column] = 0;
+            } else if width_now > least_width {
+                self.widths[column] = width_now.saturating_sub(excess).max(least_width);
             }
         }
     }
