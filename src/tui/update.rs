@@ -152,7 +152,8 @@ fn run_action(app: &mut App, action: Action) {
     }
 }
 
-/// Says whether the form is in sight, with the focus on a field of numbered lines.
+/// Says whether the focus is on a script, or on another text field with line numbers, and the
+/// full-screen preview does not hide that field.
 fn is_on_a_script(app: &App) -> bool {
     let address = app.form.focused_row().text_field_address();
     !app.shows_preview_alone && address.is_some_and(typing::has_numbered_lines)

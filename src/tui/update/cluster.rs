@@ -48,12 +48,7 @@ fn load(
         .take_if(|typing| typing.address.scope() == Scope::Cluster);
     let has_filled_subnets = fill_in_subnets(app, &loaded.subnets);
 
-    // The cluster's rows are answered now, so a focus that is still among them moves on.
-    app.form.refresh(&app.session);
-    if app.form.step == WizardStep::Cluster && !is_left_to_answer(app.form.focused_row()) {
-        let next = app.form.rows.iter().position(|row| is_left_to_answer(*row));
-        app.focus_on(next.unwrap_or(0), Arrival::PassingThrough);
-    }
+    move_focus_past_the_cluster(app);
 
     let values = text::count(loaded.keys.len(), "value");
     let mut notice = format!("Loaded {values} from {source}.");
@@ -63,6 +58,16 @@ fn load(
         );
     }
     Ok(notice)
+}
+
+/// Refreshes the form after the cluster's fields were filled in. If the focus is in the Cluster
+/// step on a row that needs no answer any more, it moves to the first row that does.
+fn move_focus_past_the_cluster(app: &mut App) {
+    app.form.refresh(&app.session);
+    if app.form.step == WizardStep::Cluster && !is_left_to_answer(app.form.focused_row()) {
+        let next = app.form.rows.iter().position(|row| is_left_to_answer(*row));
+        app.focus_on(next.unwrap_or(0), Arrival::PassingThrough);
+    }
 }
 
 /// Says whether the row still needs the operator after the cluster's details are loaded: that is,
@@ -188,7 +193,8 @@ fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
     }
 }
 
-/// Returns the preset's region, unless only Terraform knows it.
+/// Returns the preset's region. Returns `None` if it has none, or if the region is an expression
+/// such as `var.region`, whose value only Terraform knows.
 fn known_region(app: &App) -> Option<String> {
     let region = app.session.export().preset.cluster.region.clone();
     region.filter(|region| !unknown::is_in(region))

@@ -22,7 +22,7 @@ pub fn update(app: &mut App, action: Action) {
         app.aws_request = None;
     }
 
-    // Closing the menu of themes takes back the one that it showed last.
+    // The menu of themes previews each theme, so closing it restores the theme from before.
     if may_close_dialog && let Some(theme) = app.theme_before_the_menu.take() {
         app.theme = theme;
     }
@@ -42,6 +42,7 @@ pub fn update(app: &mut App, action: Action) {
             }
             app.show_menu(menu);
         }
+        // Enter closes a page.
         (Some(Dialog::Page(_)), Action::Choose) => {}
         (Some(Dialog::Page(page)), _) => {
             page.scroll.navigate(action);

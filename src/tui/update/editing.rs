@@ -14,7 +14,8 @@ pub fn paste(app: &mut App, pasted: &str) {
     app.flush_typed_text();
     app.go_to_content();
     app.start_typing(Arrival::PassingThrough);
-    if refuse_text_beside_a_script_file(app) {
+    let is_refused = refuse_text_beside_a_script_file(app);
+    if is_refused {
         return;
     }
     let Some(typing) = &mut app.typing else {
@@ -27,8 +28,9 @@ pub fn paste(app: &mut App, pasted: &str) {
     app.flush_typed_text();
 }
 
-/// Says how to change a script that is kept in a file, if new text would break the reference to that
-/// file. Returns whether it would.
+/// Guards a script field that holds only a reference such as `{ file = "pre.sh" }`. If new text at
+/// the cursor would break that reference, this shows how to edit the file instead and returns true,
+/// and the caller must not insert the text.
 pub fn refuse_text_beside_a_script_file(app: &mut App) -> bool {
     let Some(typing) = &app.typing else {
         return false;

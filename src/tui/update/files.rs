@@ -100,7 +100,8 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
         path.display()
     );
 
-    // A preset in the operator's own library serves many groups, so it is not tied to one file.
+    // A new preset that is saved at a path takes the file that it was exported to as its output.
+    // One that is saved by name does not, because the operator's library serves many groups.
     if library::is_path(typed)
         && let Some(export_file) = app.session.file_exported_to()
     {
@@ -122,7 +123,9 @@ pub fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Saves the preset without asking, and warns if its new name has renamed the node group.
+/// Saves the preset to `path` without asking. The notice then mentions the first of these that
+/// applies: the preset now manages a group that was edited in its own file, it has errors, other
+/// presets extend it, or its new name has renamed the node group.
 pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
     let old_name = app.session.export().preset.group.name.clone();
     let was_named_after_preset = app.session.is_group_named_after_preset();
@@ -130,18 +133,13 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
         .session
         .group_in_place()
         .map(|group| group.path().to_owned());
-    let preset = app.session.preset_to_save().map_err(|fault| {
-        let write_key = app.key_for(Action::Write);
-        anyhow!(
-            "the preset was not saved, because it cannot hold a change to a script or setting in {}. Press {write_key} to write the change first.",
-            fault.place().map_or("another file".to_owned(), ToString::to_string)
-        )
-    })?;
+
+    let preset = preset_to_save(app)?;
     app.session.save(preset, path)?;
     app.session.check_syntax();
 
-    let preset = &app.session.export().preset;
-    let new_name = &preset.group.name;
+    let new_name = &app.session.export().preset.group.name;
+    let has_renamed_the_group = was_named_after_preset && old_name != *new_name;
     let saved = format!("Saved {}.", path.display());
     let notice = if let Some(file) = file_edited_in_place {
         Notice::Done(format!(
@@ -152,16 +150,28 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
         Notice::Caution(format!("{saved} {errors}"))
     } else if let Some(reach) = describe_dependents(app) {
         Notice::Caution(format!("{saved} {reach}"))
-    } else if old_name == *new_name || !was_named_after_preset {
-        Notice::Done(saved)
-    } else {
+    } else if has_renamed_the_group {
         Notice::Caution(format!(
             "{saved} The node group is named after the preset, so `{old_name}` is now `{new_name}`, which is \
              a different group. To keep the old one, set \"Group name\" to `{old_name}`."
         ))
+    } else {
+        Notice::Done(saved)
     };
     app.show_notice(notice);
     Ok(())
+}
+
+/// Returns the preset that saving writes. Fails if a node group that is edited in its own file has
+/// an unwritten change that a preset cannot hold.
+fn preset_to_save(app: &App) -> Result<Document> {
+    app.session.preset_to_save().map_err(|fault| {
+        let write_key = app.key_for(Action::Write);
+        anyhow!(
+            "the preset was not saved, because it cannot hold a change to a script or setting in {}. Press {write_key} to write the change first.",
+            fault.place().map_or("another file".to_owned(), ToString::to_string)
+        )
+    })
 }
 
 /// Returns the sentence that says how many errors the preset has, or `None` if it has none to show.

@@ -70,6 +70,8 @@ fn resume_typing(app: &mut App, earlier: &Typing) {
 fn end_of_change(before: &str, after: &str) -> TextPosition {
     let common_start = count_common_start(before.chars(), after.chars());
     let common_end = count_common_start(before.chars().rev(), after.chars().rev());
+    // The common start and end overlap if, for example, `aa` became `aaa`. The change cannot end
+    // before it starts.
     let characters_to_end = (after.chars().count() - common_end).max(common_start);
 
     let mut position = TextPosition::start_of_line(0);

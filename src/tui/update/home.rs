@@ -29,10 +29,11 @@ pub fn update(app: &mut App, action: Action) {
 /// Runs an action on the home screen, by calling its handler.
 fn run_action(app: &mut App, action: Action) -> Result<()> {
     let home = &mut app.home_screen;
+    // Neighbouring pages of the list share two rows.
     let page_length = home.height.get().saturating_sub(2).max(1).cast_signed();
     let first_detail = home.first_detail;
-    // With the diff on top, the page keys scroll that and not the list.
-    let is_reading = first_detail != DetailPart::Findings;
+    // While the details pane shows the diff or the boot order, the page keys scroll that pane.
+    let scrolls_the_details = first_detail != DetailPart::Findings;
 
     match action {
         Action::Choose if home.is_typing_filter => home.is_typing_filter = false,
@@ -40,7 +41,9 @@ fn run_action(app: &mut App, action: Action) -> Result<()> {
         Action::Leave => leave(app),
         Action::Down => move_vertically(app, 1),
         Action::Up => move_vertically(app, -1),
-        Action::ScrollDown | Action::ScrollUp if is_reading => home.detail_scroll.navigate(action),
+        Action::ScrollDown | Action::ScrollUp if scrolls_the_details => {
+            home.detail_scroll.navigate(action)
+        }
         Action::ScrollDown => home.move_selection(page_length),
         Action::ScrollUp => home.move_selection(-page_length),
         Action::Find => home.is_typing_filter = true,
@@ -234,8 +237,9 @@ fn file_of(row: &InventoryRow) -> PathBuf {
     PathBuf::from(&row.group.file)
 }
 
-/// Asks which OS the chosen groups move to. A single preset is migrated in the wizard, where its
-/// to-dos can be dealt with.
+/// Starts to migrate the marked or selected rows, by asking which OS to move to. A single preset is
+/// first opened in the wizard, where its to-dos can be dealt with. Any other choice of rows is
+/// migrated directly in the groups' files.
 fn migrate(app: &mut App) -> Result<()> {
     app.home_screen.wait_for_rows();
     let mut chosen = app.home_screen.chosen_rows();
@@ -243,13 +247,17 @@ fn migrate(app: &mut App) -> Result<()> {
         && row.kind == RowKind::Preset
     {
         files::open_preset(app, &Origin::of_file(&file_of(row)))?;
+        // Opening a preset may offer to resume its draft, and that question must stay open.
         if app.dialog.is_none() {
             super::update(app, Action::Migrate);
         }
         return Ok(());
     }
 
-    chosen.retain(|row| row.kind != RowKind::Base && row.group.os.is_none_or(|os| os == Os::Al2));
+    chosen.retain(|row| {
+        let may_run_al2 = row.group.os.is_none_or(|os| os == Os::Al2);
+        row.kind != RowKind::Base && may_run_al2
+    });
     if chosen.is_empty() {
         bail!(
             "There is nothing to migrate here: only groups on Amazon Linux 2 move in their files."

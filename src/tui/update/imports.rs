@@ -28,7 +28,8 @@ pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
     open_group_at(app, &path.to_string_lossy())
 }
 
-/// Does what [`open_file`] does for a `location`, which is a file or `FILE:LINE`.
+/// Opens whatever is at `location`, which is a file or `FILE:LINE`. A node's log is diagnosed, and
+/// a preset or a node group is opened for editing.
 pub fn open_group_at(app: &mut App, location: &str) -> Result<()> {
     if logs::is_a_log_file(Path::new(location)) {
         return logs::read_path(app, Path::new(location));
@@ -78,39 +79,30 @@ fn open_location(
     let options = app.session.sync_options();
     let mut importer = GroupImporter::new(hints, &options);
     let request = GroupRequest::new(location, pending.group_name.as_deref());
-    let Some(mut found) = importer.groups_to_edit(&request)? else {
+    let Some(candidates) = importer.groups_to_edit(&request)? else {
         return files::open_preset(app, &Origin::of_file(&request.file));
     };
 
-    // One preset has written all of an export, so there is no group to choose.
+    // If one preset has generated the whole file, there is no group to choose.
     let is_an_export = sync::is_an_export(&request.file);
-    if is_an_export && open_managing_preset(app, &mut importer, &found[0])? {
-        return Ok(());
-    }
-    // Several Terraform roots may call the module that declares the group.
-    if let Some(source) = &pending.read_from
-        && let Some(position) = found.iter().position(|group| group.is_read_from(source))
-    {
-        found = vec![found.swap_remove(position)];
+    if is_an_export && let Some(preset_file) = importer.preset_that_keeps(&candidates[0])? {
+        return open_managing_preset(app, &preset_file);
     }
 
-    let labels = found
-        .iter()
-        .map(|group| label_of_found(app, group))
-        .collect();
-    let Some(position) = choose_or_ask(app, labels, pending) else {
+    let Some(found) = choose_found_group(app, candidates, pending) else {
         return Ok(());
     };
-    let found = found.swap_remove(position);
-    if !is_an_export && open_managing_preset(app, &mut importer, &found)? {
-        return Ok(());
+    if !is_an_export && let Some(preset_file) = importer.preset_that_keeps(&found)? {
+        return open_managing_preset(app, &preset_file);
     }
-    if ask_for_the_os_if_unknown(app, found.group(), pending) {
+    let has_asked = ask_for_the_os_if_unknown(app, found.group(), pending);
+    if has_asked {
         return Ok(());
     }
 
     let imported = importer.import_for_editing(&found)?;
-    if !imported.document.text(Key::Into).is_empty() {
+    let can_edit_in_its_file = !imported.document.text(Key::Into).is_empty();
+    if can_edit_in_its_file {
         return in_place::open(app, imported);
     }
     let file = request.file.display().to_string();
@@ -121,22 +113,40 @@ fn open_location(
     Ok(())
 }
 
-/// Opens the preset that writes the group, and says so. Returns false if no preset does.
-fn open_managing_preset(
+/// Picks the node group to open from a file's `candidates`. If the operator still has to choose,
+/// this shows a menu of the groups and returns `None`.
+fn choose_found_group(
     app: &mut App,
-    importer: &mut GroupImporter,
-    found: &FoundGroup,
-) -> Result<bool> {
-    let Some(keeper) = importer.preset_that_keeps(found)? else {
-        return Ok(false);
-    };
+    mut candidates: Vec<FoundGroup>,
+    pending: &PendingImport,
+) -> Option<FoundGroup> {
+    // A module's group is found once for each Terraform root that calls the module. A row of the
+    // home screen says which of those is meant.
+    if let Some(source) = &pending.read_from
+        && let Some(position) = candidates
+            .iter()
+            .position(|group| group.is_read_from(source))
+    {
+        candidates = vec![candidates.swap_remove(position)];
+    }
 
-    files::open_preset(app, &Origin::of_file(&keeper))?;
+    let labels = candidates
+        .iter()
+        .map(|group| label_of_found(app, group))
+        .collect();
+    let position = choose_or_ask(app, labels, pending)?;
+    Some(candidates.swap_remove(position))
+}
+
+/// Opens the preset that manages the node group that the operator asked for, and explains why the
+/// preset is open in place of the group.
+fn open_managing_preset(app: &mut App, preset_file: &Path) -> Result<()> {
+    files::open_preset(app, &Origin::of_file(preset_file))?;
     app.show_notice(Notice::Hint(format!(
         "The preset {} keeps this group, so that preset is open.",
-        keeper.display()
+        preset_file.display()
     )));
-    Ok(true)
+    Ok(())
 }
 
 /// Opens pasted text as a new preset. If the text has node groups, one of them is imported, and a
@@ -159,18 +169,16 @@ fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport
     let Some(position) = choose_or_ask(app, labels, pending) else {
         return Ok(());
     };
-    if ask_for_the_os_if_unknown(app, groups[position], pending) {
+    let has_asked = ask_for_the_os_if_unknown(app, groups[position], pending);
+    if has_asked {
         return Ok(());
     }
 
     // The text is read again with references such as `var.name` left unresolved, so that the preset
     // does not hard-code their current values.
     let typed = reader.read_as_typed(NAME, None, &contents.text)?;
-    open_imported(
-        app,
-        NAME,
-        &import::import(&typed.counterpart(groups[position]))?,
-    );
+    let group_as_typed = typed.counterpart(groups[position]);
+    open_imported(app, NAME, &import::import(&group_as_typed)?);
     Ok(())
 }
 
@@ -189,7 +197,8 @@ impl GroupLabel {
     }
 }
 
-/// Describes a group, with the file that it was read from. That tells the callers of a module apart.
+/// Returns a node group's label for a menu, with the file that the group was read from. When
+/// several files call the same Terraform module, only that file tells their groups apart.
 fn label_of_found(app: &App, found: &FoundGroup) -> GroupLabel {
     let mut label = GroupLabel::of(found.group());
     let file = found.file().to_string_lossy();
@@ -199,7 +208,9 @@ fn label_of_found(app: &App, found: &FoundGroup) -> GroupLabel {
     label
 }
 
-/// Returns the position of the group to open. Returns `None`, and asks, if that is still to be chosen.
+/// Returns the position among `groups` of the node group to open: the one that the operator has
+/// chosen in `pending`, or the only one. Otherwise this shows a menu of the groups and returns
+/// `None`.
 fn choose_or_ask(app: &mut App, groups: Vec<GroupLabel>, pending: &PendingImport) -> Option<usize> {
     match pending.group_index {
         Some(index) if index < groups.len() => Some(index),

@@ -25,7 +25,7 @@ pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
     let document = group.document().clone();
     start_session(app, group, document);
 
-    // The advice is about a preset that keeps the group, and there is none.
+    // The import's advice assumes that a preset will manage the group, and here none will.
     imported
         .findings
         .retain(|finding| finding.rule != Rule::Advice);
@@ -37,8 +37,11 @@ pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
     Ok(())
 }
 
-/// Resumes a draft of an edit in place, which turned the group `before` into `edited`.
+/// Resumes the draft of a node group that was edited directly in its own file. `before` is the
+/// group as it was first opened, and `edited` is the operator's version. The group is read from its
+/// file again, and the operator's edits are applied to it.
 pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
+    // Only `before` has the whole path of the group's file, which is valid in any current folder.
     edited.set_text(Key::Into, &before.text(Key::Into));
     let group = match open_group(app, &mut before) {
         Ok(group) => group,
@@ -59,10 +62,12 @@ pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
     }
 }
 
-/// Reads the group again if one of its files has changed on disk, and says whether one has.
+/// Handles an outside change to the files of a node group that is edited without a preset. Returns
+/// whether there was such a change, in which case the caller must not go on to write.
 ///
-/// The operator's changes are made again on top of the new text, and the diff is shown anew. If
-/// both have changed one field, the operator is asked first.
+/// The group is read again, the operator's edits are applied to that new version, and the new diff
+/// is shown. If the operator and the outside change both set the same field, the operator is asked
+/// first.
 pub fn catch_up_with_the_disk(app: &mut App) -> bool {
     let Some(group) = app.session.group_in_place() else {
         return false;
@@ -93,22 +98,25 @@ pub fn catch_up_with_the_disk(app: &mut App) -> bool {
             Pick::KeepMyChanges,
         ));
     } else {
-        show_on_top_of(app, reopened, carried.document);
+        continue_with_reopened_group(app, reopened, carried.document);
     }
     true
 }
 
-/// Shows the group as `$EDITOR` has left it. If the wizard has unwritten changes too, the next write
-/// brings the two together instead.
+/// Reloads the node group that is edited without a preset, after `$EDITOR` may have changed its
+/// file.
 pub fn follow_an_outside_edit(app: &mut App) {
-    if !app.session.is_unsaved()
-        && let Err(error) = reload_group_from_disk(app)
-    {
+    // Reloading would lose the wizard's unwritten edits. The next write merges them with the file.
+    if app.session.is_unsaved() {
+        return;
+    }
+    if let Err(error) = reload_group_from_disk(app) {
         app.report_error(&error);
     }
 }
 
-/// Reads the group again, and makes all the operator's changes on top of it.
+/// Reads the node group from its changed file again, and applies all the operator's edits to it.
+/// Where the file and the operator have both changed a field, the operator's value wins.
 pub fn keep_my_changes(app: &mut App) -> Result<()> {
     let Some(group) = app.session.group_in_place() else {
         return Ok(());
@@ -117,7 +125,7 @@ pub fn keep_my_changes(app: &mut App) -> Result<()> {
         .reopen()
         .map_err(|fault| error_from_finding(app, &fault))?;
     let carried = reopened.carry_over(group.document(), app.session.document());
-    show_on_top_of(app, reopened, carried.document);
+    continue_with_reopened_group(app, reopened, carried.document);
     Ok(())
 }
 
@@ -140,9 +148,9 @@ pub fn reload_group_from_disk(app: &mut App) -> Result<()> {
 }
 
 /// Continues the edit after the group's file has changed on disk, and shows the new diff.
-/// `reopened` is the group as it was read again, and `document` is that with the operator's
-/// changes.
-fn show_on_top_of(app: &mut App, reopened: InPlaceGroup, document: Document) {
+/// `reopened` is the group as the file has it now, and `document` is the same group with the
+/// operator's edits applied.
+fn continue_with_reopened_group(app: &mut App, reopened: InPlaceGroup, document: Document) {
     let file = reopened.path().display().to_string();
     app.stop_typing();
     app.session.edit_in_place(reopened, document);

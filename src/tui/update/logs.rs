@@ -14,6 +14,7 @@ use crate::syntax::text;
 use crate::system::files;
 use crate::tui::app::App;
 use crate::tui::dialog::{Menu, MenuItem, Pick};
+use crate::tui::home_screen::HomeRow;
 use crate::tui::keys::KeysNow;
 use crate::tui::page::{self, PageLine};
 use crate::tui::pending_write::list_names;
@@ -112,42 +113,35 @@ fn lines_of(findings: &[Located], keys: KeysNow) -> Vec<PageLine> {
     lines
 }
 
-/// Returns the places in the listed presets that fit the cause. A log does not name its preset, so
-/// there may be several, and that of the selected row comes first.
+/// Returns the places in the home screen's presets that may have caused the diagnosed failure. A
+/// log does not name its preset, so there may be several. The selected row's place comes first.
 fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
     let home = &app.home_screen;
     let rows = home.selected_row().into_iter().chain(home.shown_rows());
 
     let mut suspects: Vec<Suspect> = Vec::new();
     for row in rows {
-        let Some(found) = &row.found else {
+        let Some(mut suspect) = Suspect::in_row(row, diagnosis) else {
             continue;
         };
-        let runs_another_os = diagnosis.os.is_some() && diagnosis.os != found.group.os;
-        if found.kind != RowKind::Preset || runs_another_os {
-            continue;
-        }
-        let Some(document) = &found.document else {
-            continue;
-        };
-        let Some(suspect) = Suspect::in_preset(document, diagnosis) else {
-            continue;
-        };
+        let preset_name = row.place.trim_end_matches(".toml").to_owned();
 
-        let name = row.place.trim_end_matches(".toml").to_owned();
-        let known = suspects
-            .iter()
-            .position(|known| known.located.identity() == suspect.located.identity());
-        let index = known.unwrap_or_else(|| {
+        // Presets that share a base or a script file can lead to the same place.
+        let same_place = suspects
+            .iter_mut()
+            .find(|known| known.located.identity() == suspect.located.identity());
+        if let Some(known) = same_place {
+            if !known.preset_names.contains(&preset_name) {
+                known.preset_names.push(preset_name);
+            }
+        } else {
+            suspect.preset_names.push(preset_name);
             suspects.push(suspect);
-            suspects.len() - 1
-        });
-        if !suspects[index].preset_names.contains(&name) {
-            suspects[index].preset_names.push(name);
         }
     }
 
-    // A script that is too short, or has a comment at the failed line, is a poor guess.
+    // A script that has no command at the line that failed is a poor guess, so it is dropped if
+    // there is a better one.
     if suspects.iter().any(Suspect::is_a_command) {
         suspects.retain(Suspect::is_a_command);
     }
@@ -155,30 +149,39 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
 }
 
 impl Suspect {
+    /// Finds the place in the row's preset that may have caused the diagnosed failure. Returns
+    /// `None` if the row is not a preset, is for another OS than the log, or has no such place.
+    fn in_row(row: &HomeRow, diagnosis: &Diagnosis) -> Option<Self> {
+        let found = row.found.as_ref()?;
+        let runs_another_os = diagnosis.os.is_some() && diagnosis.os != found.group.os;
+        if found.kind != RowKind::Preset || runs_another_os {
+            return None;
+        }
+        Self::in_preset(found.document.as_ref()?, diagnosis)
+    }
+
     /// Finds the place in the preset `document` that may have caused the diagnosed failure, and the
     /// way to open it. Returns `None` if nothing in the preset fits.
     fn in_preset(document: &Document, diagnosis: &Diagnosis) -> Option<Self> {
-        let finding =
-            diagnose::suggest_edit(diagnosis, &export::sketch(document).preset, document)?;
-        let source = Source::read(document.origin.file.as_ref()?).ok()?;
-        let located = locate(
-            std::slice::from_ref(&finding),
-            &source,
-            &document.lineage,
-            &[],
-        )
-        .pop()?;
+        let preset = export::sketch(document).preset;
+        let finding = diagnose::suggest_edit(diagnosis, &preset, document)?;
 
-        // The value may come from a base, and a script may be in a file of its own.
-        let (base, path) = document.lineage.trace(finding.key()?);
-        let origin = base.map_or(source.origin, |base| base.source.origin.clone());
-        let pick = if located.file == origin.label() {
-            Pick::OpenPresetAt(origin, path, finding.line())
+        // `locate` works out the file and the line that the finding's value was written in.
+        let source = Source::read(document.origin.file.as_ref()?).ok()?;
+        let findings = std::slice::from_ref(&finding);
+        let located = locate(findings, &source, &document.lineage, &[]).pop()?;
+
+        // The field may be set by a base preset, and not by this one.
+        let (base, key_path) = document.lineage.trace(finding.key()?);
+        let setting_preset = base.map_or(source.origin, |base| base.source.origin.clone());
+
+        // A preset opens in the wizard, and a separate script file opens in `$EDITOR`.
+        let is_in_a_preset = located.file == setting_preset.label();
+        let pick = if is_in_a_preset {
+            Pick::OpenPresetAt(setting_preset, key_path, finding.line())
         } else {
-            Pick::EditFile(
-                located.file.clone().into(),
-                located.finding.line().map(|index| index + 1),
-            )
+            let line_number = located.finding.line().map(|index| index + 1);
+            Pick::EditFile(located.file.clone().into(), line_number)
         };
 
         Some(Self {

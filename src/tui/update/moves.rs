@@ -249,7 +249,7 @@ pub fn next_row(app: &mut App, offset: isize, arrival: Arrival) {
     let rows = &app.form.rows;
     let mut index = app.form.focus;
     for _ in 0..rows.len() {
-        // Adding the number of rows keeps a move up from the first row above zero.
+        // Adding the number of rows first lets a move up from the first row reach the last one.
         index = (index + rows.len()).saturating_add_signed(offset) % rows.len();
         if rows[index].is_focusable() {
             break;
@@ -335,8 +335,8 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
 }
 
 /// Handles Esc, which backs out of one thing at a time: the text editor, then a set-up item's form,
-/// then a running `aws` command, then the preview's full-screen, exact or diff view, then the look at
-/// another target, and at last the wizard.
+/// then a running `aws` command, then the preview's full-screen, exact or diff view, then the
+/// preview of another export target, and at last the wizard.
 pub fn leave(app: &mut App) {
     if app.typing.is_some() {
         app.stop_typing();
@@ -352,7 +352,7 @@ pub fn leave(app: &mut App) {
     } else if app.session.viewed_target().is_some() {
         app.session.stop_looking_at_another_target();
     } else if app.session.is_unsaved() && !app.is_about_to_leave {
-        // Esc is also how typing stops, so one too many must not take the operator from their work.
+        // Esc also stops typing and is easily pressed once too often, so leaving takes two presses.
         app.is_about_to_leave = true;
         let key = app.key_for(Action::Leave);
         app.show_notice(Notice::Hint(format!(

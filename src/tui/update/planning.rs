@@ -19,14 +19,21 @@ use crate::tui::app::{App, Notice};
 use crate::tui::pending_write::{AffectedGroup, Consent, PendingWrite, WriteOrigin, WriteReport};
 use crate::tui::session::Session;
 
-/// Shows the write of the open preset to the file that it names, or of the open group to its file.
+/// Shows the "Before you write" page for the destination file, which is the file that the open
+/// preset names, or the file of a node group that is edited without a preset. If such a group has
+/// changed on disk, it is read again first.
 pub fn write_to_destination(app: &mut App) {
-    if !in_place::catch_up_with_the_disk(app) {
-        show_write_to_destination(app);
+    let has_changed_on_disk = in_place::catch_up_with_the_disk(app);
+    if has_changed_on_disk {
+        // Catching up has already shown the page, a question or an error.
+        return;
     }
+    show_write_to_destination(app);
 }
 
-/// Does what [`write_to_destination`] does, for a group whose files are known not to have changed.
+/// Plans the write of the open preset or node group to its destination file, and shows the "Before
+/// you write" page. If that file would not change, this saves the preset's unsaved changes, or else
+/// says that the file is up to date.
 pub fn show_write_to_destination(app: &mut App) {
     let Some(change) = app.session.plan_write_to_destination() else {
         return;
@@ -37,16 +44,18 @@ pub fn show_write_to_destination(app: &mut App) {
     if !write.changes.is_empty() {
         show(app, write);
     } else if write.preset_to_save.is_some() {
-        // The change to the preset does not reach its file, so there is only the preset to save.
+        // The edits do not affect the destination file, so there is only the preset to save.
         files::save(app);
     } else {
         app.show_notice(Notice::Done(format!("{file} is up to date.")));
     }
 }
 
-/// Rewrites the export of a preset that has just been saved for the first time, so that its header
-/// names the preset's file. If the new name would also rename the group, the write is only shown.
+/// Rewrites the exported file of a preset that has just been saved for the first time, so that the
+/// export's header names the preset's file. If the rewrite would affect nodes (as by renaming the
+/// group) or is impossible, the "Before you write" page is shown instead.
 pub fn name_the_preset_in_its_export(app: &mut App) -> Result<()> {
+    // The save may still be waiting for the operator's confirmation.
     if app.session.is_unsaved() {
         return Ok(());
     }
@@ -70,12 +79,14 @@ pub fn name_the_preset_in_its_export(app: &mut App) -> Result<()> {
     Ok(())
 }
 
-/// Writes the export to a new file at once, and shows first what it would change in any other.
+/// Writes the open preset's export to `path`. If that would change an existing file, or the export
+/// has errors, nothing is written yet, and the "Before you write" page is shown instead.
 pub fn export_to(app: &mut App, path: &Path) -> Result<()> {
     let change = Rc::new(app.session.plan_replacing(path));
-    let origin = WriteOrigin::OneExport(path.to_owned());
+    let changes_an_existing_file = path.is_file() && change.is_stale();
 
-    if change.has_errors() || (path.is_file() && change.is_stale()) {
+    if change.has_errors() || changes_an_existing_file {
+        let origin = WriteOrigin::OneExport(path.to_owned());
         let write = plan_for_the_open_preset(app, origin, change);
         show(app, write);
         return Ok(());
@@ -108,8 +119,9 @@ fn plan_for_the_open_preset(
     write
 }
 
-/// Returns a sentence for each field of a group in place that had its value from Terraform code, and
-/// that the operator has given a fixed value.
+/// Returns a remark for each field in which the operator has replaced a Terraform expression, such
+/// as `var.size`, with a fixed value. There are none unless a node group is edited directly in its
+/// own file.
 fn remarks_on_replaced_references(session: &Session) -> Vec<String> {
     let Some(group) = session.group_in_place() else {
         return Vec::new();
@@ -134,9 +146,10 @@ fn expression_at(document: &Document, key: Key) -> Option<&str> {
     document.get(&key.path())?.get("expr")?.as_str()
 }
 
-/// Saves the open base, and shows the sync of every preset that extends it.
+/// Saves the open base preset, and then shows the "Before you write" page for the files of all
+/// presets that extend it. If saving needs a confirmation, this only asks for that confirmation.
 pub fn sync_what_the_base_reaches(app: &mut App) -> Result<()> {
-    // The presets read their base from the disk.
+    // The save comes first, because the other presets read their base from the disk.
     if let Some(file) = app.session.document().origin.file.clone()
         && app.session.is_unsaved()
     {
@@ -162,7 +175,8 @@ pub fn files_of(presets: &[Document]) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Shows the sync of the presets in these files, or says that there is nothing to write.
+/// Shows the "Before you write" page for writing each preset in `preset_files` to its destination
+/// file. If all those files are up to date, a notice says so instead.
 pub fn sync(app: &mut App, preset_files: Vec<PathBuf>) -> Result<()> {
     let write = plan_sync(app, preset_files.clone())?;
     if !write.changes.is_empty() {
@@ -181,13 +195,14 @@ pub fn sync(app: &mut App, preset_files: Vec<PathBuf>) -> Result<()> {
 
     let stale_count = app.home_screen.count_out_of_date();
     if app.screen == Screen::Home && stale_count > 0 {
+        let stale_groups = if stale_count == 1 {
+            "one group that is".to_owned()
+        } else {
+            format!("{stale_count} groups that are")
+        };
         sentences += &format!(
             " To sync the {} out of date, mark all with {} first.",
-            if stale_count == 1 {
-                "one group that is".to_owned()
-            } else {
-                format!("{stale_count} groups that are")
-            },
+            stale_groups,
             app.key_for(Action::MarkAll)
         );
     }
@@ -233,7 +248,9 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
     ))
 }
 
-/// Names a preset by its path without `.toml`, since a fleet has a `gpu` in each of its clusters.
+/// Returns the name to show for a preset: its path from the home screen's folder, without `.toml`,
+/// such as `prod/gpu`. The file's name alone would be ambiguous, because each cluster may have a
+/// `gpu.toml`.
 pub fn name_of_preset(app: &App, origin: &Origin) -> String {
     let label = origin.label();
     app.home_screen

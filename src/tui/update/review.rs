@@ -42,8 +42,8 @@ pub fn tick_off(app: &mut App) {
     app.show_notice(notice);
 }
 
-/// Asks the event loop to open `$EDITOR` at the finding that has `index` among those of the group's
-/// own file.
+/// Asks the event loop to open `$EDITOR` at the line of a finding in the node group's file. `index`
+/// is the finding's position in `Session::file_findings`.
 pub fn open_file_finding(app: &mut App, index: usize) {
     let findings = app.session.file_findings();
     let place = findings.get(index).and_then(Finding::place);
@@ -64,6 +64,7 @@ pub fn open_file_finding(app: &mut App, index: usize) {
 pub fn deliver(app: &mut App, action: Action) {
     // The syntax check normally waits for a pause in the typing, so it may not have run yet.
     app.session.check_syntax();
+    // A group that is edited in its own file may be written in spite of errors that it had before.
     let has_errors = if action == Action::Write {
         app.session.has_errors_that_block_a_write()
     } else {

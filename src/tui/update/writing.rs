@@ -57,8 +57,12 @@ pub fn write_now(app: &mut App) -> Result<()> {
     let Some(write) = app.pending_write.take() else {
         return Ok(());
     };
-    if write.origin == WriteOrigin::Destination && in_place::catch_up_with_the_disk(app) {
-        return Ok(());
+    if write.origin == WriteOrigin::Destination {
+        // If the group has changed on disk, the operator has to see the new diff first.
+        let has_changed_on_disk = in_place::catch_up_with_the_disk(app);
+        if has_changed_on_disk {
+            return Ok(());
+        }
     }
 
     let outcome = write_files(app, &write);
@@ -112,14 +116,18 @@ fn plan_and_show_again(app: &mut App, origin: WriteOrigin) -> Result<()> {
         // The groups may have moved in their files, so the operator has to choose them again.
         WriteOrigin::Migration(_) => {}
     }
-    if app.pending_write.is_some() || app.notice.is_none() {
+
+    // If the new plan ended in a notice, such as that the file is up to date, that notice stays.
+    let has_ended_in_a_notice = app.pending_write.is_none() && app.notice.is_some();
+    if !has_ended_in_a_notice {
         let text = "Nothing was written, because a file has just changed on disk. Look at the changes again.";
         app.show_notice(Notice::Caution(text.to_owned()));
     }
     Ok(())
 }
 
-/// Brings the wizard up to date with a write that has succeeded, and says what was written.
+/// Updates the session after a successful write, saves the preset too if `write` asks for that, and
+/// shows a notice that names the written files.
 fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
     let written_files = write.describe_files();
     match &write.origin {
@@ -138,6 +146,7 @@ fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
         }
     }
 
+    // The notice ends with a remark on whether the preset is saved.
     let remark = match &write.preset_to_save {
         Some(path) => save_after_a_write(app, path)
             .with_context(|| format!("wrote {written_files}, but cannot save the preset"))?,
@@ -154,21 +163,23 @@ fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
     Ok(())
 }
 
-/// Saves the preset, and returns the words that say so. If its file has changed on disk, this only
-/// asks.
+/// Saves the preset to `path`, and returns text on the outcome to append to the write's notice,
+/// such as " Saved web.toml.". If saving needs a confirmation, this opens that question, and the
+/// text says that the preset is not saved yet.
 fn save_after_a_write(app: &mut App, path: &Path) -> Result<String> {
     files::save_or_confirm(app, path)?;
     if app.session.is_unsaved() {
         return Ok(" The preset is not saved yet.".to_owned());
     }
-    // The notice of the save also names the groups that the preset reaches as a base.
+    // The save's own notice is reused, because it also names the groups that extend the preset.
     match app.notice.take() {
         Some(Notice::Done(saved) | Notice::Caution(saved)) => Ok(format!(" {saved}")),
         _ => Ok(String::new()),
     }
 }
 
-/// Writes an export that replaces nothing, and so needs no look beforehand.
+/// Writes the export's `change` to its file without asking, and reports that. The caller must have
+/// checked that no existing text is lost.
 pub fn write_one_export(app: &mut App, change: &FileChange) -> Result<()> {
     FileWriter::for_one_export(&app.session.sync_options()).write_and_finish(change)?;
     app.session.note_export_to(&change.path);
