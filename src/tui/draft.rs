@@ -182,14 +182,8 @@ pub fn read(path: &Path) -> Result<Draft> {
 
     let (digest, rest) = split_off_line(DIGEST_PREFIX, rest);
     let original_digest = digest.map(|digest| Digest(digest.to_owned()));
-    let (started_in, mut preset_text) = split_off_line(FOLDER_PREFIX, rest);
-    let mut group_text = String::new();
-    while let Some(commented) = preset_text.strip_prefix(GROUP_PREFIX)
-        && let Some((line, below)) = commented.split_once('\n')
-    {
-        group_text += &format!("{line}\n");
-        preset_text = below;
-    }
+    let (started_in, rest) = split_off_line(FOLDER_PREFIX, rest);
+    let (group_text, preset_text) = split_off_group(rest);
 
     Ok(Draft {
         group_before: (!group_text.is_empty()).then(|| Source {
@@ -203,6 +197,20 @@ pub fn read(path: &Path) -> Result<Draft> {
         original_digest,
         started_in: started_in.map(safe_to_show),
     })
+}
+
+/// Splits off the lines at the top of `text` that start with [`GROUP_PREFIX`]. Returns those lines
+/// without the prefix, and then the remaining text.
+fn split_off_group(text: &str) -> (String, &str) {
+    let mut group_text = String::new();
+    let mut rest = text;
+    while let Some(after_prefix) = rest.strip_prefix(GROUP_PREFIX)
+        && let Some((line, below)) = after_prefix.split_once('\n')
+    {
+        group_text += &format!("{line}\n");
+        rest = below;
+    }
+    (group_text, rest)
 }
 
 /// Parses a draft's first line, `# Draft of the file PATH` or `# Draft of NAME`, into the preset's

@@ -224,10 +224,11 @@ impl Editor {
             return false;
         }
 
-        match direction {
-            SearchDirection::Here => self.widget.search_forward(true),
-            SearchDirection::Next => self.widget.search_forward(false),
-            SearchDirection::Previous => self.widget.search_back(false),
+        let may_match_at_cursor = direction == SearchDirection::Here;
+        if direction == SearchDirection::Previous {
+            self.widget.search_back(may_match_at_cursor)
+        } else {
+            self.widget.search_forward(may_match_at_cursor)
         }
     }
 

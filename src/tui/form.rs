@@ -268,17 +268,25 @@ impl Form {
     /// Decides whether `row` is visible, folded away as optional, listed as unavailable, or left
     /// out.
     fn section_for(&self, row: FormRow, session: &Session) -> FormSection {
-        // Only fields can be optional. Any other row is visible unless the preset cannot use it.
-        let FormRow::Field(address) = row else {
-            return match self.why_unavailable(row) {
-                Some(_) if matches!(row, FormRow::Offer(_)) => FormSection::Omitted,
-                Some(_) => FormSection::Unavailable,
-                None => FormSection::InSight,
-            };
-        };
+        if let FormRow::Field(address) = row {
+            return self.section_for_field(address, session);
+        }
 
+        // Only fields can be optional. Any other row is visible unless the preset cannot use it.
+        match self.why_unavailable(row) {
+            Some(_) if matches!(row, FormRow::Offer(_)) => FormSection::Omitted,
+            Some(_) => FormSection::Unavailable,
+            None => FormSection::InSight,
+        }
+    }
+
+    /// Decides whether the field at `address` is visible, folded away as optional, listed as
+    /// unavailable, or left out. The first case that applies wins.
+    fn section_for_field(&self, address: FieldAddress, session: &Session) -> FormSection {
+        let row = FormRow::Field(address);
         let preset = &session.export().preset;
         let has_focus = row == self.focused_row();
+        // This is the field, such as a URL, from which the open file or archive gets its content.
         let is_chosen_source = Some(address) == self.content_source;
         // An optional field does not jump to another section when the operator fills it in.
         let is_shown_as_optional = self.shows_optional_rows && self.optional_rows.contains(&row);

@@ -179,10 +179,11 @@ impl HomeScreen {
             return true;
         }
 
+        // The effect of applying the preset, such as "rolls the nodes", can be searched for too.
         let (applying, _) = details::applying(self, row);
         let searched = format!("{} {applying}", row.searched_text);
         filter.split_whitespace().all(|word| match word {
-            // As a piece of text, this word would find AL2023 too.
+            // As a substring, this word would match AL2023 too, so it is compared with the OS.
             "al2" => row.os == Os::Al2.name(),
             _ => searched.contains(word),
         })

@@ -97,13 +97,15 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         app.browsing = None;
     }
 
-    if let Some(typing) = &mut app.typing
-        && typing.press_among_suggestions(key)
-    {
-        return;
+    if let Some(typing) = &mut app.typing {
+        let is_handled = typing.press_among_suggestions(key);
+        if is_handled {
+            return;
+        }
     }
 
-    let is_for_the_text = app.browsing.is_none()
+    let is_flipping_through_steps = app.browsing.is_some();
+    let is_for_the_text = !is_flipping_through_steps
         && app
             .typing
             .as_ref()
@@ -227,6 +229,7 @@ fn typed_letter(key: KeyEvent) -> Option<char> {
 
 /// Gives pasted text to whatever has the focus. A paste is always text, and never acts as keys.
 fn paste(app: &mut App, pasted: &str) {
+    // Several lines, or base64, are the content of a file and not its path.
     let may_be_a_path = !pasted.trim().contains(['\n', '\r']) && !read::is_base64(pasted);
     match &mut app.dialog {
         // The Open prompt accepts a file's content as well as its path.
@@ -244,6 +247,7 @@ fn paste(app: &mut App, pasted: &str) {
         Some(Dialog::Page(_)) => {}
         None if app.pending_write.is_some() => {}
         None if app.screen == Screen::Wizard => update::paste(app, pasted),
+        // On the home screen, the paste goes into the filter, or else is opened or imported.
         None if app.home_screen.is_typing_filter && may_be_a_path => {
             app.home_screen
                 .edit_filter(|filter| filter.push_str(pasted.trim()));

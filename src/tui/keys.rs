@@ -77,6 +77,7 @@ impl KeyMap {
                     continue;
                 }
                 let keys = &mut map.keys_by_action[*rival as usize];
+                // A default key may be taken away, but one that the operator has assigned may not.
                 if remapped_actions.contains(rival)
                     && let Some(key) = new_keys.iter().find(|key| keys.contains(key))
                 {

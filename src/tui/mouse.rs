@@ -147,7 +147,8 @@ fn click_form_row(app: &mut App, index: usize) {
 /// Scrolls whatever is under the pointer by one notch. `direction` is 1 for down and -1 for up.
 fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
     let is_form_covered = !app.is_in_the_form();
-    let is_over_the_details = app.dialog.is_none() && app.pending_write.is_none();
+    // Without a dialog or a pending write, the only page is the home screen's details pane.
+    let page_is_the_details = app.dialog.is_none() && app.pending_write.is_none();
     let action = if direction > 0 {
         Action::Down
     } else {
@@ -158,7 +159,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
         ClickTarget::Preview | ClickTarget::PreviewLine(_) => {
             app.preview.scroll(direction * LINES_PER_NOTCH)
         }
-        ClickTarget::Page if is_over_the_details => app.home_screen.detail_scroll.navigate(action),
+        ClickTarget::Page if page_is_the_details => app.home_screen.detail_scroll.navigate(action),
         ClickTarget::Page => update(app, action),
         ClickTarget::Editor => {
             if app.dialog.is_none()
@@ -169,6 +170,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
                     .move_by_rows(direction * LINES_PER_NOTCH, Selection::Drop);
             }
         }
+        // In a menu or in the home screen's list, the wheel acts like Up and Down.
         ClickTarget::Item(_) | ClickTarget::Blank if is_form_covered => update(app, action),
         // In the form, the wheel moves the focus. It makes no choice, and it stops at the ends.
         ClickTarget::Row(_) | ClickTarget::Choice(..) | ClickTarget::Blank => {

@@ -62,6 +62,7 @@ impl PageScroll {
         let offset = match action {
             Action::Down => 1,
             Action::Up => -1,
+            // Edit is the Space key by default, which goes down a page as in a pager.
             Action::ScrollDown | Action::Edit => page_length.cast_signed(),
             Action::ScrollUp => -page_length.cast_signed(),
             _ => 0,
@@ -138,8 +139,8 @@ pub fn diff_line_role(line: &str) -> StyleRole {
     }
 }
 
-/// Returns the lines for a finding in a file: its message, the faulty line, and the advice.
-/// `place` says where it is, in as few words as the page needs.
+/// Returns the lines for a finding in a file: its message, the faulty line, and the advice. `place`
+/// goes before the message and says where the finding is, such as `line 3: `.
 pub fn finding_lines(located: &Located, place: &str, keys: KeysNow) -> Vec<PageLine> {
     let finding = &located.finding;
     let role = severity_role(finding.severity);
@@ -147,8 +148,8 @@ pub fn finding_lines(located: &Located, place: &str, keys: KeysNow) -> Vec<PageL
     let headline = format!("{place}{} [{}]", finding.message, finding.rule);
 
     let mut lines = vec![PageLine::labelled(label, role, headline, role)];
-    if let Some(place) = finding.place() {
-        let quoted = place.shown();
+    if let Some(faulty_line) = finding.place() {
+        let quoted = faulty_line.shown();
         lines.push(PageLine::Code(format!("  │ {}", quoted.trim()), None));
     }
     if !finding.help.is_empty() {

@@ -159,6 +159,37 @@ impl WriteReport {
         }
     }
 
+    /// Returns the text of the "Before you write" page. If the write is impossible, the page only
+    /// lists what is refused or left alone. Otherwise it also has the effects on the nodes, the
+    /// removed lines and the diff.
+    fn page_lines(
+        &self,
+        changes: &[Rc<FileChange>],
+        consent: &Consent,
+        keys: KeysNow,
+    ) -> Vec<PageLine> {
+        let mut lines = marked_lines("✗ ", StyleRole::Error, &self.refusals);
+        let left_alone = marked_lines("! ", StyleRole::Warning, &self.left_alone);
+        if *consent == Consent::Impossible {
+            lines.extend(left_alone);
+            return lines;
+        }
+
+        lines.extend(self.effect_lines(keys));
+        lines.extend(left_alone);
+
+        lines.extend([
+            PageLine::Blank,
+            PageLine::heading("Lines that would be removed"),
+        ]);
+        lines.extend(removals::lines(changes, &self.losses));
+
+        lines.extend([PageLine::Blank, PageLine::heading("Diff")]);
+        let diff = text::join(changes.iter().map(|change| change.unified_diff()), "");
+        lines.extend(page::diff_lines(&diff));
+        lines
+    }
+
     fn worst_effect(&self) -> Effect {
         let effects = self.groups.iter().map(|group| group.verdict.effect);
         effects.max().unwrap_or(Effect::None)
@@ -222,22 +253,7 @@ impl PendingWrite {
             }
         }
         let consent = report.consent(&changes);
-
-        let mut lines = marked_lines("✗ ", StyleRole::Error, &report.refusals);
-        if consent != Consent::Impossible {
-            lines.extend(report.effect_lines(keys));
-        }
-        lines.extend(marked_lines("! ", StyleRole::Warning, &report.left_alone));
-        if consent != Consent::Impossible {
-            lines.extend([
-                PageLine::Blank,
-                PageLine::heading("Lines that would be removed"),
-            ]);
-            lines.extend(removals::lines(&changes, &report.losses));
-            lines.extend([PageLine::Blank, PageLine::heading("Diff")]);
-            let diff = text::join(changes.iter().map(|change| change.unified_diff()), "");
-            lines.extend(page::diff_lines(&diff));
-        }
+        let lines = report.page_lines(&changes, &consent, keys);
 
         Self {
             origin,

@@ -189,13 +189,15 @@ impl Preview {
     ) -> usize {
         let mut top = self.top.get();
         if let Some(rows) = rows_to_reveal {
-            let is_too_high = rows.start < top;
-            let is_too_low = rows.end + height / 4 > top + height;
+            let start_of_last_quarter = top + height - height / 4;
+            let is_well_in_sight = rows.start >= top && rows.end <= start_of_last_quarter;
+
             if self.line_to_reveal == Some(LineToReveal::Cursor) {
+                // Scroll down until the rows' end is in sight, but not past their start.
                 top = top.max(rows.end.saturating_sub(height)).min(rows.start);
-            } else if is_too_high || is_too_low {
-                let margin = height.saturating_sub(rows.len()) / 2;
-                top = rows.start.saturating_sub(margin);
+            } else if !is_well_in_sight {
+                let rows_above_when_centred = height.saturating_sub(rows.len()) / 2;
+                top = rows.start.saturating_sub(rows_above_when_centred);
             }
         }
         top = top.min(total_rows.saturating_sub(height));

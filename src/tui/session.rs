@@ -461,10 +461,12 @@ impl Session {
     /// Runs `edit` on the preset merged with its bases, and stores whatever it changed as overrides
     /// in this preset. The base presets are not changed.
     fn edit_merged<T>(&mut self, edit: impl FnOnce(&mut Document) -> T) -> T {
-        // This call fills `self.merged`, if it was empty.
+        // This call fills the cache `self.merged`, so that the merged preset can be moved out of
+        // the cache without a copy.
         self.document();
         let Some(before) = self.merged.take().flatten() else {
-            // A preset without bases is edited directly.
+            // The cache holds no merged preset if there are no bases, so the preset is edited
+            // directly.
             return edit(&mut self.document);
         };
 
@@ -516,6 +518,7 @@ impl Session {
     /// Sets a field to `typed`. If the last undo step set the same field, this change joins that
     /// step, so that one undo reverts a whole word or a run of choices.
     pub fn amend(&mut self, address: FieldAddress, typed: &str) {
+        // A step has a description only if it did more than set a field.
         let last_step_set_this_field = self.undo_steps.last().is_some_and(|step| {
             step.summary.address == address && step.summary.description.is_none()
         });

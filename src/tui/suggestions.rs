@@ -56,7 +56,9 @@ impl Suggestions {
         Self::matching(word, candidates)
     }
 
-    /// Keeps the candidates whose name has `word` in it. Those that start with it come first.
+    /// Keeps the candidates whose name contains the typed `word`, ignoring case and leading dashes.
+    /// Names that start with the word come first. Returns `None` if no candidate is left, or if the
+    /// word is too short or already complete.
     fn matching(word: &str, mut candidates: Vec<Suggestion>) -> Option<Self> {
         if word.len() < SHORTEST_WORD {
             return None;
@@ -78,6 +80,7 @@ impl Suggestions {
             return None;
         }
         candidates.retain(|candidate| position_in(candidate).is_some());
+        // `false` sorts first, so the matches at position 0 lead.
         candidates.sort_by_key(|candidate| position_in(candidate) != Some(0));
         if candidates.is_empty() {
             return None;
@@ -118,7 +121,9 @@ impl Suggestion {
     }
 }
 
-/// Returns every kubelet flag or, once `word` has its `=`, the values that the flag can have.
+/// Returns the candidates for completing `word` in the kubelet's arguments. For a word such as
+/// `--cgr`, they are all the kubelet's flags. For a word with `=`, such as `--cgroup-driver=s`,
+/// they are that flag with each of its known values.
 fn flags_or_their_values(word: &str) -> Vec<Suggestion> {
     if !word.starts_with('-') {
         return Vec::new();
@@ -157,25 +162,22 @@ fn kubelet_config_keys(separator: &str) -> Vec<Suggestion> {
         .collect()
 }
 
-/// Returns the Bottlerocket settings that can stand below `lines_above`, as dotted keys.
+/// Suggests the Bottlerocket settings that belong in the TOML table whose header is the last one in
+/// `lines_above`. Below `[settings.kubernetes]`, the setting `kubernetes.max-pods` is suggested as
+/// `max-pods = `. With no header, every setting is suggested by its whole dotted path.
 fn bottlerocket_keys(lines_above: &[String]) -> Vec<Suggestion> {
     let header = header_above(lines_above).map_or(String::new(), |header| format!("{header}."));
-    let table = header.strip_prefix("settings.").unwrap_or(&header);
+    let table_prefix = header.strip_prefix("settings.").unwrap_or(&header);
 
     let mut suggestions = Vec::new();
     for (path, shape) in bottlerocket::named_settings() {
-        if let Some(inside_the_table) = path.strip_prefix(table) {
-            let separator = if matches!(shape, Shape::Map(..)) {
-                "."
-            } else {
-                " = "
-            };
-            suggestions.push(Suggestion::of_name(
-                inside_the_table.to_owned(),
-                shape,
-                separator,
-            ));
-        }
+        let Some(key) = path.strip_prefix(table_prefix) else {
+            continue;
+        };
+        // A map is followed by the name of an entry, and any other setting by its value.
+        let is_a_map = matches!(shape, Shape::Map(..));
+        let separator = if is_a_map { "." } else { " = " };
+        suggestions.push(Suggestion::of_name(key.to_owned(), shape, separator));
     }
     suggestions
 }

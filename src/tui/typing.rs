@@ -61,8 +61,9 @@ impl Typing {
     /// Opens an editor on `text`, the current value of the field at `address`. Returns `None` if
     /// the text is too long for the editor.
     ///
-    /// `arrival` matters only if the field has text. An operator who picked the field is editing
-    /// that text at once. One who is passing through, as with Tab, can still skip it with Enter.
+    /// `arrival` matters only if the field has text. With `ToEdit`, editing begins at once. With
+    /// `PassingThrough`, as after Tab, Enter still skips the field, and a field with numbered lines
+    /// gets a new last line for the cursor.
     pub fn new(address: FieldAddress, text: &str, arrival: Arrival) -> Option<Self> {
         let extent = if address.kind().is_multiline() {
             Extent::Lines
@@ -74,8 +75,7 @@ impl Typing {
         let names_a_file = file_named_by(address, &text).is_some();
         let has_inline_text = !text.is_empty() && !names_a_file;
 
-        // The cursor starts on a new line, so that typing adds a command or an entry, and does not
-        // extend the last one.
+        // On a new line, typing adds a command or an entry, and does not extend the last one.
         if has_numbered_lines(address) && has_inline_text && arrival == Arrival::PassingThrough {
             text.push('\n');
         }
@@ -84,7 +84,7 @@ impl Typing {
         }
 
         let mut editor = Editor::new(&text, extent);
-        // The old path is selected, so that a typed path replaces it.
+        // A reference to a file of certificates is selected, so that a typed path replaces it.
         if names_a_file && address == Key::Certificates.into() {
             editor.select_all();
         }
@@ -164,8 +164,9 @@ impl Typing {
         }
     }
 
-    /// Returns the script's file, if new text would land beside `{ file = "…" }`. That would turn
-    /// the reference into a command, and the file's script would no longer run.
+    /// Returns the path in `{ file = "…" }` if the editor holds only that reference, and the cursor
+    /// is before or after its braces. Text typed there would turn the reference into a command, and
+    /// the file's script would no longer run.
     pub fn script_file_beside_the_cursor(&self) -> Option<String> {
         let file = self.script_file()?;
         let column = self.editor.cursor().column;

@@ -87,12 +87,11 @@ impl App {
             }
             // What the export leaves to the operator is said once they have come to its step.
             Rule::UpToYou => self.passed_steps.contains(&step) || self.form.step >= step,
-            // The AMI mode is asked after the target and the OS, so a clash between the three may
-            // still be resolved until the operator reaches that step.
-            Rule::Unsupported
-                if step <= WizardStep::AmiMode && self.form.step < WizardStep::AmiMode =>
-            {
-                self.passed_steps.contains(&WizardStep::AmiMode)
+            // The wizard asks for the target, the OS and then the AMI mode. A clash between the
+            // three may still be resolved, so it is held back until the AMI mode has been asked.
+            Rule::Unsupported if step <= WizardStep::AmiMode => {
+                self.form.step >= WizardStep::AmiMode
+                    || self.passed_steps.contains(&WizardStep::AmiMode)
             }
             _ => true,
         }

@@ -4,7 +4,7 @@
 use super::{Choices, FormRow, relevance};
 use crate::eks::AmiMode;
 use crate::export;
-use crate::finding::{Finding, Message, Rule};
+use crate::finding::{Choice, Finding, Message, Rule};
 use crate::preset::{Document, FieldAddress, FieldKind, Key, Scope, SetupItem};
 use crate::tui::session::Session;
 
@@ -171,20 +171,27 @@ fn probe_row(row: FormRow, session: &Session) -> Option<Message> {
     if let Some(reason) = relevance::why_unused(address, &export.preset) {
         return Some(reason.into());
     }
-    let FieldKind::Choice(choices) = address.kind() else {
-        return why_value_refused(document, &export.findings, address, address.field().example);
-    };
+    match address.kind() {
+        FieldKind::Choice(choices) => {
+            why_every_choice_refused(document, &export.findings, address, choices)
+        }
+        _ => why_value_refused(document, &export.findings, address, address.field().example),
+    }
+}
 
-    // A field with options is ruled out only if every option is refused. The `?` returns at the
-    // first option that works.
+/// Tries an export with the field at `address` set to each of its `choices`. Returns why the first
+/// one is refused if they all are, and `None` if any of them works.
+fn why_every_choice_refused(
+    document: &Document,
+    known_findings: &[Finding],
+    address: FieldAddress,
+    choices: &[Choice],
+) -> Option<Message> {
     let mut reasons = Vec::new();
     for choice in choices {
-        reasons.push(why_value_refused(
-            document,
-            &export.findings,
-            address,
-            choice.id,
-        )?);
+        // The `?` returns at the first choice that works.
+        let reason = why_value_refused(document, known_findings, address, choice.id)?;
+        reasons.push(reason);
     }
     reasons.into_iter().next()
 }

@@ -234,38 +234,22 @@ impl HomeRow {
         }
     }
 
-    /// Makes the row for something that the search of `folder` found. Choosing the row opens a
-    /// preset, imports a node group, or opens any other file in an editor at its first finding.
+    /// Makes the row for a preset, a node group or another file that the search of `folder` found.
     fn of_found(found: &Rc<InventoryRow>, folder: &Path) -> Self {
         let group = &found.group;
         let file = Path::new(&group.file);
-        let mut place = seen_from(folder, &group.file).to_owned();
-        let line = group.line.unwrap_or(1);
 
-        let pick = match found.kind {
-            RowKind::Preset | RowKind::Base => Pick::OpenPreset(Origin::of_file(file)),
-            RowKind::File => {
-                let first_fault = group
-                    .findings
-                    .first()
-                    .and_then(|located| located.finding.line());
-                Pick::EditFile(file.to_owned(), first_fault.map(|index| index + 1))
-            }
-            RowKind::Group => {
-                place += &format!(":{line}");
-                Pick::Import(PendingImport {
-                    group_name: Some(group.name.clone()),
-                    read_from: group.source.clone(),
-                    ..PendingImport::new(ImportSource::Location(format!("{}:{line}", group.file)))
-                })
-            }
-        };
+        let mut place = seen_from(folder, &group.file).to_owned();
+        if found.kind == RowKind::Group {
+            let line = group.line.unwrap_or(1);
+            place += &format!(":{line}");
+        }
         let section = match found.kind {
             RowKind::Base => Section::Bases,
             _ => Section::Groups,
         };
 
-        // A base may set the name of the groups that extend it, but it goes by its own.
+        // A base is named after its file, even if it sets a name for the groups that extend it.
         let name = if group.name.is_empty() || found.kind == RowKind::Base {
             file.file_stem().unwrap_or_default().to_string_lossy()
         } else {
@@ -278,7 +262,7 @@ impl HomeRow {
             kubernetes: kubernetes_of(found),
             place,
             found: Some(found.clone()),
-            ..Self::new(section, &name, pick)
+            ..Self::new(section, &name, pick_that_opens(found))
         }
     }
 
@@ -322,7 +306,8 @@ fn cluster_of(found: &InventoryRow, folder: &Path) -> String {
     };
 
     let calling_folder = files::folder_of(Path::new(&source.file));
-    if files::resolved(calling_folder) == files::folder_of(&found.path) {
+    let is_in_a_module = files::resolved(calling_folder) != files::folder_of(&found.path);
+    if !is_in_a_module {
         return String::new();
     }
     match seen_from(folder, calling_folder.to_str().unwrap_or_default()) {
@@ -336,6 +321,30 @@ fn kubernetes_of(found: &InventoryRow) -> String {
     version
         .map(|version| version.to_string())
         .unwrap_or_default()
+}
+
+/// Returns what choosing the row of `found` does. It opens a preset, imports a node group, or opens
+/// any other file in `$EDITOR` at its first finding.
+fn pick_that_opens(found: &InventoryRow) -> Pick {
+    let group = &found.group;
+    let file = Path::new(&group.file);
+    match found.kind {
+        RowKind::Preset | RowKind::Base => Pick::OpenPreset(Origin::of_file(file)),
+        RowKind::File => {
+            let first_finding = group.findings.first();
+            let line_index = first_finding.and_then(|located| located.finding.line());
+            Pick::EditFile(file.to_owned(), line_index.map(|index| index + 1))
+        }
+        RowKind::Group => {
+            let line = group.line.unwrap_or(1);
+            let location = format!("{}:{line}", group.file);
+            Pick::Import(PendingImport {
+                group_name: Some(group.name.clone()),
+                read_from: group.source.clone(),
+                ..PendingImport::new(ImportSource::Location(location))
+            })
+        }
+    }
 }
 
 /// Returns the name of `file` without `folder` in front of it.

@@ -65,8 +65,9 @@ fn removed_lines(before: &str, after: &str) -> Vec<String> {
     let masked = secrets::mask(before);
     let masked_lines: Vec<_> = masked.lines().collect();
 
-    let added = hunks.iter().flat_map(|hunk| hunk.new.clone());
-    let added: HashSet<_> = added
+    let added_lines: HashSet<_> = hunks
+        .iter()
+        .flat_map(|hunk| hunk.new.clone())
         .filter_map(|index| new_lines.get(index))
         .map(|line| with_single_spaces(line))
         .collect();
@@ -74,7 +75,9 @@ fn removed_lines(before: &str, after: &str) -> Vec<String> {
     let mut gone = Vec::new();
     for index in hunks.iter().flat_map(|hunk| hunk.old.clone()) {
         let line = with_single_spaces(old_lines.get(index).unwrap_or(&""));
-        if !line.is_empty() && !line.contains(STAMP_WORD) && !added.contains(&line) {
+        // Blank lines and nodesmith's own checksum comment are no loss.
+        let is_content = !line.is_empty() && !line.contains(STAMP_WORD);
+        if is_content && !added_lines.contains(&line) {
             gone.push(with_single_spaces(masked_lines.get(index).unwrap_or(&"")));
         }
     }

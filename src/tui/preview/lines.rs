@@ -113,10 +113,11 @@ impl Preview {
         let outline = &session.outline().lines;
         let mut lines = Vec::with_capacity(outline.len());
         let mut field_above = None;
+        // These are the here-documents of the field whose lines are being listed.
         let mut heredocs = HeredocLines::default();
 
         for (index, outline_line) in outline.iter().enumerate() {
-            let mut lines_of_an_open_fold: &[String] = &[];
+            let unfolded_lines = self.lines_of_open_fold(outline, index);
             let mut line = match outline_line {
                 OutlineLine::Frame(text) => PreviewLine::new(text, Paint::Scaffolding),
                 OutlineLine::Folded {
@@ -125,26 +126,24 @@ impl Preview {
                     hidden_lines,
                     ..
                 } => {
-                    let is_open = !self.open_folds.is_empty()
-                        && self.open_folds.contains(&FoldName::at(outline, index));
-                    if is_open {
-                        lines_of_an_open_fold = hidden_lines;
-                    }
+                    let is_open = unfolded_lines.is_some();
                     fold_caption(index, *indent, purpose, hidden_lines.len(), is_open)
                 }
                 OutlineLine::Typed {
                     key, is_decoded, ..
-                } => {
+                } if field_above != Some(key) => {
                     // The first line of a field says where it comes from. A script gets a title
-                    // above it, and any other field gets a label beside it.
-                    let mut needs_a_label = field_above != Some(key);
-                    if needs_a_label {
-                        heredocs = session.heredoc_lines(key);
-                        if let Some(script) = session.script_at(key) {
-                            lines.push(divider(session, script, *is_decoded));
-                            needs_a_label = false;
-                        }
+                    // above that line, and any other field gets a label beside it.
+                    let script = session.script_at(key);
+                    if let Some(script) = script {
+                        lines.push(divider(session, script, *is_decoded));
                     }
+                    let needs_a_label = script.is_none();
+                    heredocs = session.heredoc_lines(key);
+                    typed_line(outline_line, &heredocs, needs_a_label)
+                }
+                OutlineLine::Typed { .. } => {
+                    let needs_a_label = false;
                     typed_line(outline_line, &heredocs, needs_a_label)
                 }
             };
@@ -156,14 +155,30 @@ impl Preview {
             line.outline_index = Some(index);
             line.is_marked = self.marked.binary_search(&index).is_ok();
             lines.push(line);
-            for hidden in lines_of_an_open_fold {
+            for text in unfolded_lines.unwrap_or_default() {
                 lines.push(PreviewLine {
                     link: LineLink::Fold(index),
-                    ..PreviewLine::new(hidden, Paint::Scaffolding)
+                    ..PreviewLine::new(text, Paint::Scaffolding)
                 });
             }
         }
         lines
+    }
+
+    /// Returns the boilerplate lines inside the fold at `index` of the outline, if the operator has
+    /// opened that fold. Returns `None` for a closed fold, and for any other line.
+    fn lines_of_open_fold<'a>(
+        &self,
+        outline: &'a [OutlineLine],
+        index: usize,
+    ) -> Option<&'a [String]> {
+        let OutlineLine::Folded { hidden_lines, .. } = &outline[index] else {
+            return None;
+        };
+        // Naming a fold searches the lines above it, so that is skipped while no fold is open.
+        let is_open =
+            !self.open_folds.is_empty() && self.open_folds.contains(&FoldName::at(outline, index));
+        is_open.then_some(hidden_lines)
     }
 }
 
@@ -208,7 +223,9 @@ fn divider<'a>(session: &Session, script: &'a StageScript, is_decoded: bool) -> 
     }
 }
 
-/// Converts a line of the outline that the operator typed. With `needs_a_label`, it names its field.
+/// Makes the preview's line for an `OutlineLine::Typed`, which holds text that the operator typed.
+/// With `needs_a_label`, the label beside the line names its field. A line that Terraform partly
+/// fills in is always labelled as such.
 fn typed_line<'a>(
     outline_line: &'a OutlineLine,
     heredocs: &HeredocLines,
@@ -217,7 +234,7 @@ fn typed_line<'a>(
     let OutlineLine::Typed {
         text,
         key,
-        line,
+        line: script_line,
         is_decoded,
         has_code,
         ..
@@ -238,10 +255,10 @@ fn typed_line<'a>(
     }
     let label = (!label_parts.is_empty()).then(|| FieldLabel {
         text: label_parts.join(", "),
-        is_required: line.is_some() || *is_decoded || *has_code,
+        is_required: script_line.is_some() || *is_decoded || *has_code,
     });
 
-    let is_in_a_heredoc = line.is_some_and(|line| heredocs.contains(line));
+    let is_in_a_heredoc = script_line.is_some_and(|index| heredocs.contains(index));
     let paint = if is_in_a_heredoc {
         Paint::TypedText
     } else {
@@ -249,7 +266,7 @@ fn typed_line<'a>(
     };
     PreviewLine {
         label,
-        link: LineLink::Field(key, *line),
+        link: LineLink::Field(key, *script_line),
         ..PreviewLine::new(text, paint)
     }
 }

@@ -48,17 +48,15 @@ impl Session {
         self.is_unsaved() && matches!(self.draft_waiver, Some(DraftWaiver::Exported(_)))
     }
 
-    /// Says whether ending the wizard now would lose work, if there were no draft. A preset that
-    /// has not changed since it was imported or exported needs none.
+    /// Says whether there is unsaved work to keep in a draft, which is a recovery copy on disk. An
+    /// unsaved preset needs no draft while its text is still what was imported or exported, because
+    /// that text can be had again.
     pub fn needs_a_draft(&self) -> bool {
-        match &self.draft_waiver {
-            Some(DraftWaiver::Imported(text) | DraftWaiver::Exported(text))
-                if text == self.text() =>
-            {
-                false
-            }
-            _ => self.is_unsaved(),
-        }
+        let can_be_had_again = match &self.draft_waiver {
+            Some(DraftWaiver::Imported(text) | DraftWaiver::Exported(text)) => text == self.text(),
+            None => false,
+        };
+        !can_be_had_again && self.is_unsaved()
     }
 
     /// Writes the unsaved changes to this session's draft file, or deletes that file if everything

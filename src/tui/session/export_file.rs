@@ -30,17 +30,18 @@ impl Session {
         });
     }
 
-    /// Returns the file that the preset was last exported to, if the preset has never been saved and
-    /// neither of the two has changed since.
+    /// Returns the file that a new preset was last exported to. Returns `None` if the preset has
+    /// been saved or names a destination file, or if the preset or the exported file has changed
+    /// since the export.
     pub fn file_exported_to(&self) -> Option<&Path> {
         let file = self.last_export_file.as_ref()?;
         let is_new = self.document.origin.file.is_none() && self.in_place.is_none();
         if !is_new || preset::destination(self.document()).is_some() {
             return None;
         }
-        if file.preset_text != self.text() || file.digest != Digest::of_file(&file.path) {
-            return None;
-        }
-        Some(&file.path)
+
+        let is_unchanged =
+            file.preset_text == self.text() && file.digest == Digest::of_file(&file.path);
+        is_unchanged.then_some(&file.path)
     }
 }

@@ -102,16 +102,23 @@ impl Session {
         })
     }
 
-    /// If a node group is edited directly in its own file, drops the findings of the preview's
-    /// export `sketch` that only matter when a whole group is generated. Those are steps left to
-    /// the operator, and missing or unsupported values that the group had when it was opened.
+    /// For a node group that is edited directly in its own file, drops the findings that only
+    /// matter when a whole group is generated. `sketch` is the export that the preview shows. Does
+    /// nothing for a preset, or while the preview shows another target.
     pub(super) fn drop_findings_irrelevant_in_place(&self, sketch: &mut Export) {
-        let (Some(group), None) = (self.group_in_place(), self.viewed_target) else {
+        let Some(group) = self.group_in_place() else {
             return;
         };
-        sketch.findings.retain(|finding| {
-            let is_about_rendering = finding.is_one_of(&[Rule::MissingValue, Rule::Unsupported]);
-            finding.rule != Rule::UpToYou && !(is_about_rendering && group.had_error(finding))
+        if self.viewed_target.is_some() {
+            return;
+        }
+
+        sketch.findings.retain(|finding| match finding.rule {
+            // These are steps that a generated group leaves to the operator.
+            Rule::UpToYou => false,
+            // Such an error is kept only if the operator's edit has caused it.
+            Rule::MissingValue | Rule::Unsupported => !group.had_error(finding),
+            _ => true,
         });
     }
 
