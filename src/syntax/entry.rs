@@ -1,5 +1,7 @@
 //! What our writers of YAML, JSON and HCL make: lines that know which entry they belong to.
 
+use std::ops::Range;
+
 use super::template::{Packing, Purpose, Template, TextOrigin, Wrapper};
 
 /// An item of a list that is a single value has this as its entry's name. An item that is a table has
@@ -143,28 +145,13 @@ fn is_from_a_field<H>(origin: &TextOrigin<H>) -> bool {
 /// Terraform heredoc. The lines of the value are tagged with `inside`, which is that text before
 /// quoting, and with a caption, so that the wizard's preview can show the text itself.
 fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
-    // A "text line" is a line of the body of a heredoc or of a YAML block scalar.
-    let block_start = lines.iter().take_while(|line| !line.is_text_line).count();
-    let block_length = lines[block_start..]
-        .iter()
-        .take_while(|line| line.is_text_line)
-        .count();
     // Only lines are counted here, so any one-line filler will do for the placeholders.
-    let inside_length = inside.fill(|_| "_".to_owned()).lines().count();
-
-    let mut packing = Packing::Readable;
-    let (body, caption) = if block_length == inside_length {
-        // One block scalar or heredoc has all the lines.
-        (block_start..block_start + block_length, "Holds the text")
-    } else if block_length > 0 {
-        // An expression below the key's line builds the text from several pieces.
-        (1..lines.len(), "Pieces of the text, for Fn::Join")
-    } else {
-        // The text is a quoted string, on the line of its key or below it.
-        packing = Packing::Encoded;
-        let first = if lines.len() > 1 { 1 } else { 0 };
-        (first..lines.len(), "Quotes the text")
-    };
+    let inside_line_count = inside.fill(|_| "_".to_owned()).lines().count();
+    let Embedding {
+        body,
+        caption,
+        packing,
+    } = Embedding::find(lines, inside_line_count);
 
     let origin = TextOrigin::Wrapper(Wrapper {
         purpose: caption.into(),
@@ -177,4 +164,55 @@ fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
     Template::from(joined(&lines[body]))
         .with_origin(origin)
         .between(&before, &after)
+}
+
+/// How the lines of an entry hold an embedded text, such as the user data.
+struct Embedding {
+    /// The indexes of the lines that hold the text.
+    body: Range<usize>,
+    /// The wizard's preview shows this for those lines.
+    caption: &'static str,
+    packing: Packing,
+}
+
+impl Embedding {
+    /// Works out which of the `lines` of a key and its value hold an embedded text, and in what
+    /// form. The text itself has `text_line_count` lines.
+    fn find(lines: &[FlatLine], text_line_count: usize) -> Self {
+        // The block is the body of the first heredoc or YAML block scalar, and may be empty.
+        let block_start = lines.iter().take_while(|line| !line.is_text_line).count();
+        let block_length = lines[block_start..]
+            .iter()
+            .take_while(|line| line.is_text_line)
+            .count();
+        let below_the_key = 1..lines.len();
+
+        if block_length == text_line_count {
+            // The block has the whole text.
+            Self {
+                body: block_start..block_start + block_length,
+                caption: "Holds the text",
+                packing: Packing::Readable,
+            }
+        } else if block_length > 0 {
+            // An expression builds the text from several blocks and strings.
+            Self {
+                body: below_the_key,
+                caption: "Pieces of the text, for Fn::Join",
+                packing: Packing::Readable,
+            }
+        } else {
+            // The text is a quoted string, on the line of its key or below it.
+            let is_below_the_key = lines.len() > 1;
+            Self {
+                body: if is_below_the_key {
+                    below_the_key
+                } else {
+                    0..lines.len()
+                },
+                caption: "Quotes the text",
+                packing: Packing::Encoded,
+            }
+        }
+    }
 }

@@ -61,10 +61,11 @@ pub fn list(expressions: impl IntoIterator<Item = String>) -> String {
     }
 
     // Each run of ordinary items becomes one list in brackets, and each whole list stands alone.
+    let are_both_ordinary = |left: &String, right: &String| {
+        !is_a_whole_collection(left) && !is_a_whole_collection(right)
+    };
     let mut lists = Vec::new();
-    for run in expressions
-        .chunk_by(|left, right| !is_a_whole_collection(left) && !is_a_whole_collection(right))
-    {
+    for run in expressions.chunk_by(are_both_ordinary) {
         match run {
             [whole] if is_a_whole_collection(whole) => lists.push(whole.clone()),
             items => lists.push(format!("[{}]", items.join(", "))),

@@ -31,7 +31,7 @@ pub fn line(line: &str) -> Vec<(Token, &str)> {
         let (before, rest) = line.split_at(offset);
         let (token, length) = next_token(before, rest);
 
-        // Neighbours of one kind are joined into one piece.
+        // A previous piece of the same kind is taken back, and the new piece starts where it did.
         let start = match pieces.pop_if(|(previous, _)| *previous == token) {
             Some((_, previous_text)) => offset - previous_text.len(),
             None => offset,

@@ -69,10 +69,13 @@ pub fn first_unquoted(text: &str) -> Option<Pasted> {
 }
 
 /// Lists the characters of `text` that are neither quoted nor escaped, each with its offset.
+/// `a"b"\cd` gives `a` and `d`.
 fn unquoted_characters(text: &str) -> impl Iterator<Item = (usize, char)> {
     let mut open_quote = None;
     let mut is_escaped = false;
     text.char_indices().filter(move |&(_, character)| {
+        // Only the arm for a plain character outside quotes keeps its character. The other arms
+        // track the quotes and escapes.
         match (open_quote, character) {
             _ if is_escaped => is_escaped = false,
             // A backslash escapes the next character, except between single quotes.

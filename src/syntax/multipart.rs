@@ -142,7 +142,7 @@ impl MimeMessage {
         let body = &whole.body;
         let delimiter = format!("--{boundary}");
         let mut offset = 0;
-        // This is `None` until the first boundary.
+        // This is the offset of the current part, or `None` before the first boundary.
         let mut part_start = None;
         let mut is_closed = false;
 
@@ -151,18 +151,21 @@ impl MimeMessage {
             let boundary_line = BoundaryLine::from_line(line, &delimiter);
             let is_closing = boundary_line == Some(BoundaryLine::Closing);
 
+            // The closing boundary may be repeated, and followed by blank lines and comments.
             if is_closed && !is_closing && !is_blank_or_a_comment(line) {
                 self.add_flaw_at(Flaw::TextAfterClose, body, offset);
                 return;
             }
 
-            if boundary_line.is_none() {
-                if looks_like_a_boundary(line, &body[line_end..])
-                    && !self.ignores_other_boundaries(body, part_start)
-                {
-                    self.add_flaw_at(Flaw::WrongBoundary, body, offset);
-                }
-            } else if !is_closed && self.parts.len() <= MAX_PARTS {
+            let is_wrong_boundary = boundary_line.is_none()
+                && looks_like_a_boundary(line, &body[line_end..])
+                && !self.ignores_other_boundaries(body, part_start);
+            if is_wrong_boundary {
+                self.add_flaw_at(Flaw::WrongBoundary, body, offset);
+            }
+
+            let takes_more_parts = !is_closed && self.parts.len() <= MAX_PARTS;
+            if boundary_line.is_some() && takes_more_parts {
                 if let Some(start) = part_start {
                     // The newline before a boundary belongs to the boundary.
                     self.add_part(&body.slice(start..offset.saturating_sub(1)));
@@ -193,10 +196,14 @@ impl MimeMessage {
             return;
         };
 
+        // Past the limit on parts, the closing boundary was not looked for.
+        if self.parts.len() > MAX_PARTS {
+            return;
+        }
         // Go's MIME reader, which nodeadm uses, accepts a last boundary with nothing after it as
-        // the end. Past the limit on parts, the closing boundary was not looked for.
+        // the end.
         let body = &whole.body;
-        if self.parts.len() > MAX_PARTS || body[start..].trim().is_empty() {
+        if body[start..].trim().is_empty() {
             return;
         }
         self.add_part(&body.after(start));
@@ -217,8 +224,9 @@ impl MimeMessage {
         }
     }
 
-    /// Records that `whole` has no closing boundary, and points at a mistyped one if there is one. Its
-    /// last part begins at the offset `start` of its body.
+    /// Records that the MIME message `whole` has no closing `--boundary--` line. The flaw points at
+    /// a mistyped closing line if there is one, and otherwise at the end of the body. `start` is
+    /// the offset of the last part in that body.
     fn report_missing_close(&mut self, whole: &MimePart, start: usize) {
         let body = &whole.body;
         if let Some(boundary) = &whole.boundary
@@ -345,8 +353,9 @@ fn looks_like_a_boundary(line: &str, below: &str) -> bool {
     start_of_next_line.is_some_and(|start| start.eq_ignore_ascii_case(HEADER))
 }
 
-/// Returns the offset of the last line of `part`, if that line was meant to close the message: it
-/// is the `boundary` with other punctuation around it, or has the closing boundary glued to its end.
+/// Returns the offset of the last line of `part`, if that line is a mistyped `--BOUNDARY--`. It may
+/// have the wrong punctuation, as in `-BOUNDARY--`, or other text in front, as in
+/// `done--BOUNDARY--`.
 fn find_failed_close(part: &str, boundary: &str) -> Option<usize> {
     let part = part.trim_end();
     let last_line = part.rsplit('\n').next()?;
@@ -359,10 +368,11 @@ fn find_failed_close(part: &str, boundary: &str) -> Option<usize> {
         return None;
     }
 
-    let is_alone =
+    let has_only_punctuation =
         before.contains('-') && !format!("{before}{after}").contains(char::is_alphanumeric);
     let is_glued = before.ends_with("--") && after == "--";
-    (is_alone || is_glued).then_some(part.len() - last_line.len())
+    let last_line_start = part.len() - last_line.len();
+    (has_only_punctuation || is_glued).then_some(last_line_start)
 }
 
 fn is_blank_or_a_comment(line: &str) -> bool {

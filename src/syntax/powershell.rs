@@ -19,12 +19,14 @@ const LONGEST_TAG: usize = "</powershellarguments>".len();
 pub fn agent_tag(text: &str) -> Option<(usize, &str)> {
     for (start, _) in text.match_indices('<') {
         let mut nearby_bytes = text[start..].bytes().take(LONGEST_TAG);
-        let Some(closer) = nearby_bytes.position(|byte| byte == b'>') else {
+        let Some(distance_to_closer) = nearby_bytes.position(|byte| byte == b'>') else {
             continue;
         };
+        let closer = start + distance_to_closer;
 
-        let tag = &text[start..=start + closer];
-        let name = tag[1..closer].trim_start_matches('/');
+        let tag = &text[start..=closer];
+        let between_brackets = &text[start + 1..closer];
+        let name = between_brackets.trim_start_matches('/');
         if AGENT_TAGS
             .iter()
             .any(|known| name.eq_ignore_ascii_case(known))

@@ -110,13 +110,14 @@ pub enum Distribution {
 }
 
 impl Distribution {
-    /// Returns the family that a condition or a `case` pattern asks for, as `[ "$ID" = ubuntu ]`
-    /// does. Returns `None` if it names none or both, or may also hold for other reasons.
+    /// Returns the family of Linux that a shell condition or a `case` pattern tests for: `[ "$ID" =
+    /// ubuntu ]` gives `Debian`. Returns `None` if it names neither family or both, is negated, or
+    /// has an alternative after `||` or `-o`.
     fn tested_by(condition: &str) -> Option<Self> {
-        let is_negated_or_open = ["!", " -v", " -z", " -ne", "||", " -o "]
+        let has_negation_or_alternative = ["!", " -v", " -z", " -ne", "||", " -o "]
             .iter()
             .any(|sign| condition.contains(sign));
-        if is_negated_or_open {
+        if has_negation_or_alternative {
             return None;
         }
 

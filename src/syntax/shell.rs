@@ -155,10 +155,15 @@ pub fn shebang(script: &str) -> Option<Vec<&str>> {
 /// Returns the shell options in a script's shebang, as arguments for `set`: `#!/bin/bash -eu` gives
 /// `["-eu"]`. Long options and the `-S` of `env` are left out.
 pub fn options_in_shebang(script: &str) -> Vec<&str> {
+    let is_long_option = |word: &str| word.starts_with("--");
+    let is_shell_option =
+        |word: &str| word.starts_with('-') && word != "-S" && !is_long_option(word);
+
+    // Words after the first option are kept, since they may be values, as in `-o pipefail`.
     let words = shebang(script).unwrap_or_default().into_iter();
     words
-        .skip_while(|word| !word.starts_with('-') || *word == "-S" || word.starts_with("--"))
-        .filter(|word| *word != "-" && !word.starts_with("--"))
+        .skip_while(|word| !is_shell_option(word))
+        .filter(|word| *word != "-" && !is_long_option(word))
         .collect()
 }
 
@@ -168,7 +173,8 @@ pub fn is_errexit(word: &str, sign: char) -> bool {
     word.starts_with(sign) && !word.starts_with("--") && word.contains('e')
 }
 
-/// Says whether the script's `#!` line makes it stop at its first failure, as `#!/bin/bash -e` does.
+/// Says whether the script's `#!` line makes it stop at its first failure, as `#!/bin/bash -e`
+/// does. bash calls that option "errexit".
 pub fn has_errexit_in_shebang(script: &str) -> bool {
     shebang(script).is_some_and(|words| words.iter().any(|word| is_errexit(word, '-')))
 }

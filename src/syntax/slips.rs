@@ -40,8 +40,10 @@ fn missing_space_after_a_colon(line: &str) -> Option<MissingSpace> {
 /// Finds the space that is missing in a line of YAML such as `-item`.
 fn missing_space_after_a_hyphen(line: &str) -> Option<MissingSpace> {
     let item = line.trim_start().strip_prefix('-')?;
+    // `item` lacks the line's first hyphen, so the line `---` gives `--`.
     let is_a_document_start = item.trim_end() == "--";
-    if item.starts_with(char::is_whitespace) || item.is_empty() || is_a_document_start {
+    let is_valid_item = item.is_empty() || item.starts_with(char::is_whitespace);
+    if is_valid_item || is_a_document_start {
         return None;
     }
     // In `--flag`, both hyphens belong to the flag, so the list's own hyphen is missing as well.
@@ -58,31 +60,36 @@ fn missing_space_after_a_hyphen(line: &str) -> Option<MissingSpace> {
 }
 
 /// Finds the missing space that made YAML read `value` as text, where a map or a list was wanted.
-/// Returns the cause, and the line that lacks the space.
+/// For example, `team:a` on the line below `labels:` is a text. Returns a clause that says what is
+/// wrong and the line that lacks the space, or `None` if no space is missing.
 pub fn missing_space_in_value(value: &Tree) -> Option<(String, Place)> {
     let first_word = value.str().split_whitespace().next()?;
     let at = value.text().place_near(0)?;
 
     // A value that is quoted, or stands beside its key, was meant as text.
     let line = at.text().trim_start();
-    if !line.trim_start_matches("- ").starts_with(first_word) {
+    let starts_its_line = line.trim_start_matches("- ").starts_with(first_word);
+    if !starts_its_line {
         return None;
     }
     let space = missing_space_in_yaml(line)?;
     Some((space.cause, at))
 }
 
-/// Says why a command does not go on in the line that follows `above`, the script's text before
-/// that line. `mark` is the character that continues a line, and `name` is the word for it.
-/// Returns the cause and the advice.
+/// Explains why a line of a script does not continue the command above it. `above` is the script's
+/// text before that line. `mark` is the character that continues a command, such as `\`, and `name`
+/// is the word for it, such as "backslash". Returns the cause and the advice.
 pub fn why_a_command_ends(above: &str, mark: char, name: &str) -> (String, String) {
     let last_line = above.trim_end().lines().next_back().unwrap_or_default();
-    let gap = &above[above.trim_end().len()..];
+    let trailing_space = &above[above.trim_end().len()..];
+    let has_mark = last_line.ends_with(mark);
+    let has_space_after_mark = !trailing_space.starts_with('\n');
+    let has_blank_line = trailing_space.matches('\n').count() > 1;
 
-    if last_line.ends_with(mark) && !gap.starts_with('\n') {
+    if has_mark && has_space_after_mark {
         let cause = format!("a space follows the {name} at the end of the line above");
         (cause, format!("remove the white space after the {name}"))
-    } else if last_line.ends_with(mark) && gap.matches('\n').count() > 1 {
+    } else if has_mark && has_blank_line {
         let cause = format!("a blank line follows the {name} above, and ends the command");
         (cause, "remove the blank line".to_owned())
     } else {

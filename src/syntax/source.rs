@@ -120,6 +120,7 @@ impl MappedText {
             return Some(line);
         }
 
+        // `mark` is where the text from that source line begins, which gives the likely column.
         let column = range.start.saturating_sub(mark.start);
         Some(line.narrowed_near(wanted, column))
     }

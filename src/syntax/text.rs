@@ -112,7 +112,9 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
         match lines.last_mut() {
-            Some(line) if line.width() + word.width() < width => line.extend([" ", word]),
+            Some(line) if line.width() + " ".len() + word.width() <= width => {
+                line.extend([" ", word])
+            }
             _ => lines.push(word.to_owned()),
         }
     }
@@ -141,8 +143,9 @@ pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) ->
         .join(separator)
 }
 
-/// Fills the `@NAME@` slots of one of our own script templates. Each of the `slots` is a name and
-/// its value. It takes one pass, so that a value which looks like a slot stays text.
+/// Replaces each `@NAME@` in one of nodesmith's script templates. `slots` holds pairs of a name and
+/// its value, so `("USER", "root")` turns `id @USER@` into `id root`. An `@NAME@` inside a value is
+/// not replaced.
 pub fn fill(template: &str, slots: &[(&str, &str)]) -> String {
     let mut filled = String::with_capacity(template.len());
     let mut rest = template;

@@ -270,7 +270,9 @@ impl Tree {
         Some(text)
     }
 
-    /// Returns the placeholder word that stands for `base64encode` of `text` until deploy time.
+    /// Returns the placeholder word that stands for the base64 of `text` until deploy time. If
+    /// `text` is the placeholder of `var.script`, the word stands for `base64encode(var.script)`.
+    /// For any other text it stands for `base64encode(...)`.
     fn placeholder_for_base64(text: &str, is_gzipped: bool) -> String {
         let Some(argument) = unknown::whole(text) else {
             return unknown::word(Until::Deploy, "base64encode(...)");
@@ -280,8 +282,8 @@ impl Tree {
         if is_gzipped {
             return word;
         }
-        // Without gzip, `code` is exactly what was typed, so an import may copy it to wherever it may
-        // copy the argument. The scope says where that is.
+        // A word's scope says where `nodesmith import` may copy its code, which by default is
+        // nowhere. Without gzip, `code` is exactly what was typed, so it gets the argument's scope.
         unknown::with_scope(&word, argument.scope)
     }
 

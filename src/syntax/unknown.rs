@@ -124,11 +124,15 @@ impl Unknown {
     /// `data.aws_ami.node.id` gives `aws_ami.node.id`. Returns `None` if the code has no `data.`.
     pub fn data_source(&self) -> Option<&str> {
         let code = &self.expression;
-        // `var.metadata.ami` and `local.data.ami` only have these letters in a longer name.
-        let (start, prefix) = code.match_indices("data.").find(|(start, _)| {
-            !code[..*start].ends_with(|c: char| c.is_alphanumeric() || "_-.".contains(c))
-        })?;
-        Some(&code[start + prefix.len()..])
+        for (start, prefix) in code.match_indices("data.") {
+            // `var.metadata.ami` and `local.data.ami` only have these letters in a longer name.
+            let is_in_a_longer_name =
+                code[..start].ends_with(|c: char| c.is_alphanumeric() || "_-.".contains(c));
+            if !is_in_a_longer_name {
+                return Some(&code[start + prefix.len()..]);
+            }
+        }
+        None
     }
 
     /// Says whether this placeholder's Terraform code starts with a data source, as
@@ -327,11 +331,14 @@ pub fn without_needless_quotes(document: &str) -> String {
     let mut result = String::new();
     let mut copied_to = 0;
     for Unknown { span, .. } in all(document).filter(Unknown::is_unquoted) {
-        if let Some(before) = document[copied_to..span.start].strip_suffix('"')
-            && document[span.end..].starts_with('"')
+        let before = &document[copied_to..span.start];
+        let after = &document[span.end..];
+        if let Some(before_quote) = before.strip_suffix('"')
+            && after.starts_with('"')
         {
-            result += before;
+            result += before_quote;
             result += &document[span.clone()];
+            // The closing quote is skipped.
             copied_to = span.end + 1;
         }
     }

@@ -47,6 +47,7 @@ fn line_in_ascii(line: &str) -> String {
 /// are quoted already.
 fn with_key_quoted(line: &str) -> String {
     let entry = without_leading_marks(line);
+    // The line is `key: value`, or `key:` with its value below.
     let key_length = entry
         .find(": ")
         .unwrap_or_else(|| entry.trim_end_matches([':', '\n']).len());
@@ -56,7 +57,9 @@ fn with_key_quoted(line: &str) -> String {
     }
 
     let before_key = &line[..line.len() - entry.len()];
-    format!("{before_key}{}{after_key}", Value::from(key))
+    // A JSON string is also a valid double-quoted YAML string.
+    let quoted_key = Value::from(key);
+    format!("{before_key}{quoted_key}{after_key}")
 }
 
 /// Returns a line of YAML without its indentation and the marks, such as a list's `- `, that can

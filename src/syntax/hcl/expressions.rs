@@ -149,7 +149,7 @@ impl Expressions {
         for part in std::mem::take(parts) {
             match part {
                 EntryPart::Line(line) => {
-                    let restored = without_idle_padding(self.restore_in_line(&line));
+                    let restored = unpadded_if_multiline(self.restore_in_line(&line));
                     parts.extend(
                         restored
                             .split_inclusive('\n')
@@ -173,9 +173,10 @@ impl Expressions {
     }
 }
 
-/// Removes the padding before the `=` of an attribute whose value has come to span several lines,
-/// as `terraform fmt` does.
-fn without_idle_padding(attribute: String) -> String {
+/// Removes the padding before the `=` of an `attribute` whose value spans several lines, unless
+/// `terraform fmt` would still align its first line. That line changes from `tags   = merge(` to
+/// `tags = merge(`.
+fn unpadded_if_multiline(attribute: String) -> String {
     let first_line = attribute.lines().next().unwrap_or_default();
     if attribute.lines().count() > 1
         && !is_lined_up(first_line)
@@ -204,7 +205,8 @@ fn bare_code(unknown: &Unknown) -> &str {
     unknown.expression.trim_matches('~').trim()
 }
 
-/// Indents the later lines of an expression, apart from those of its heredocs.
+/// Adds `indent` spaces before each line of the Terraform `code` but the first. Empty lines and the
+/// lines of a heredoc are left alone.
 fn indented(code: &str, indent: usize) -> String {
     let lines: Vec<_> = code.split('\n').collect();
     let mut result = String::new();
@@ -224,9 +226,10 @@ fn indented(code: &str, indent: usize) -> String {
 /// `${var.name}`.
 fn push_into_template(template: &mut String, unknown: &Unknown) {
     // A `$` straight before `${` would turn it into an escape, and so would a `%` before `%{`. Such
-    // signs are therefore written as an interpolated string: `${"$"}`.
+    // signs are therefore moved into an interpolated string: `a$` becomes `a${"$"}`.
     let sign = if unknown.is_directive() { '%' } else { '$' };
-    let signs = template.split_off(template.trim_end_matches(sign).len());
+    let start_of_trailing_signs = template.trim_end_matches(sign).len();
+    let signs = template.split_off(start_of_trailing_signs);
     if !signs.is_empty() {
         *template += &format!("${{\"{signs}\"}}");
     }

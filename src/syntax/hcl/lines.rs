@@ -46,7 +46,8 @@ pub fn bracket_change(line: &str) -> isize {
 /// <https://github.com/hashicorp/hcl/blob/main/hclwrite/format.go>
 pub fn depths(lines: &[String]) -> Vec<Option<usize>> {
     let mut depths = Vec::new();
-    // Each level has this many brackets that are still open.
+    // There is an entry for each level of indent, with the number of its brackets that are still
+    // open. The line `a = f({` adds one entry, of 2.
     let mut levels: Vec<isize> = Vec::new();
     for (line, is_in_a_heredoc) in lines.iter().zip(in_heredocs(lines)) {
         if is_in_a_heredoc || line.trim().is_empty() {
@@ -84,7 +85,7 @@ pub fn formatted(lines: &[String]) -> Vec<String> {
     let mut formatted = Vec::new();
     for (line, depth) in lines.iter().zip(depths(lines)) {
         formatted.push(match depth {
-            Some(depth) => "  ".repeat(depth) + &without_idle_padding(line.trim_start()),
+            Some(depth) => "  ".repeat(depth) + &unpadded_if_multiline(line.trim_start()),
             None => line.clone(),
         });
     }
@@ -92,8 +93,9 @@ pub fn formatted(lines: &[String]) -> Vec<String> {
     formatted
 }
 
-/// Removes the padding before the `=` of a value that goes on below this line, and so is not lined up.
-fn without_idle_padding(line: &str) -> String {
+/// Removes the padding before the `=` if the line opens a bracket that it does not close: `tags   =
+/// {` gives `tags = {`. `terraform fmt` does not align such a line with its neighbours.
+fn unpadded_if_multiline(line: &str) -> String {
     if let Some((key, value)) = line.split_once(" = ")
         && bracket_change(line) > 0
         // After an odd number of quotes, the ` = ` is inside a string.
@@ -164,13 +166,16 @@ struct AlignedOffsets {
 }
 
 impl AlignedOffsets {
-    /// Finds the `=` and the comment of one line of HCL, passing over quoted strings.
+    /// Scans one line of HCL for the offsets that `terraform fmt` aligns: the `=` of an attribute,
+    /// and the start of a comment. It also counts how many more brackets the line opens than it
+    /// closes. Quoted strings are passed over.
     fn in_line(line: &str) -> Self {
         let mut equals_sign = None;
         let mut comment = None;
         let mut is_quoted = false;
+        // These count the brackets that are left open in the whole line, and before its `=`.
         let mut open_brackets = 0;
-        let mut brackets_before_the_value = 0;
+        let mut open_before_the_value = 0;
 
         let bytes = line.as_bytes();
         let mut offset = 0;
@@ -185,8 +190,7 @@ impl AlignedOffsets {
                 [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b'=', b'>', ..] => offset += 1,
                 [b'=', ..] if equals_sign.is_none() => {
                     equals_sign = Some(offset);
-                    // Only the brackets of the value count.
-                    brackets_before_the_value = std::mem::take(&mut open_brackets);
+                    open_before_the_value = open_brackets;
                 }
                 [b'{' | b'[' | b'(', ..] => open_brackets += 1,
                 [b'}' | b']' | b')', ..] => open_brackets -= 1,
@@ -195,14 +199,15 @@ impl AlignedOffsets {
             offset += 1;
         }
 
-        // An expression that goes on below this line is not lined up.
-        if open_brackets != 0 {
+        // A value that goes on below this line is not lined up.
+        let is_value_balanced = open_brackets == open_before_the_value;
+        if !is_value_balanced {
             equals_sign = None;
         }
         Self {
             equals_sign,
             comment,
-            bracket_change: brackets_before_the_value + open_brackets,
+            bracket_change: open_brackets,
         }
     }
 }

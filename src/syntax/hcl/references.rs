@@ -29,6 +29,7 @@ pub fn references(template: &str) -> BTreeSet<Vec<String>> {
 
     let mut addresses = BTreeSet::new();
     for reference in Contents::of(&parsed).references_except_loop_variables() {
+        // An address is `data.TYPE.NAME` or `KIND.NAME`. Any further parts are attributes.
         let length = if reference[0] == "data" { 3 } else { 2 };
         addresses.insert(reference.iter().take(length).cloned().collect());
     }

@@ -55,21 +55,26 @@ fn syntax_fault(error: &hcl_edit::parser::Error, prefix_length: usize) -> CodeFa
 /// Checks a Terraform expression such as `var.name`, and returns the placeholder word that stands
 /// for it until the export. Fails on a syntax error, or on a bare name such as `HOME`.
 pub fn read_expression(code: &str) -> Result<String, CodeFault> {
-    const ASSIGNMENT: &str = "value = ";
-
     let code = bracketed_if_it_ends_in_a_heredoc(code.trim());
 
-    // The code may be written both as an attribute's value and inside `${...}`, and each place
-    // refuses something that the other takes: a line break, and a comment at the end.
+    // An export may write the code as `name = CODE` or as `${CODE}`, so it must parse in both
+    // forms. Only the first refuses a line break, and only the second a comment at the end.
+    check_as_attribute(&code)?;
+    read_template(&format!("${{{code}}}")).map_err(|fault| CodeFault {
+        offset: fault.offset.saturating_sub("${".len()),
+        ..fault
+    })
+}
+
+/// Fails if the Terraform `code` does not parse as the value of an attribute, as in `name = CODE`.
+fn check_as_attribute(code: &str) -> Result<(), CodeFault> {
+    const ASSIGNMENT: &str = "value = ";
+
     // The escapes are overwritten because the parser misreads `$$${`.
     let hidden = code.replace("$${", "___").replace("%%{", "___");
     hcl_edit::parser::parse_body(&format!("{ASSIGNMENT}{hidden}\n"))
         .map_err(|error| syntax_fault(&error, ASSIGNMENT.len()))?;
-    let word = read_template(&format!("${{{code}}}")).map_err(|fault| CodeFault {
-        offset: fault.offset.saturating_sub("${".len()),
-        ..fault
-    })?;
-    Ok(word)
+    Ok(())
 }
 
 /// Puts `code` in brackets if its last line closes a heredoc. That line needs a line break after
@@ -127,10 +132,13 @@ fn unescape(literal: &str) -> String {
 /// a loop in the code defines that name. It is probably a shell variable. `start` is the offset of
 /// `code` in its template, for the error's position.
 fn refuse_bare_names(code: &str, start: usize) -> Result<(), CodeFault> {
+    // A reference is a list of its parts: `var.name` is `["var", "name"]`.
+    let is_bare_name = |reference: &[String]| reference.len() == 1;
+
     let contents = Contents::of(&parse(code)?);
     let Some(reference) = contents
         .references_except_loop_variables()
-        .find(|reference| reference.len() == 1)
+        .find(|reference| is_bare_name(reference))
     else {
         return Ok(());
     };
@@ -168,23 +176,31 @@ pub fn template_from_script(script: &str) -> String {
         let (before, from_brace) = rest.split_at(brace);
         template += before;
 
-        let mut length = "{".len();
-        if let Some(sign) = unescaped_sign_at_end(before) {
-            let is_escaped_for_the_shell = before[..before.len() - 1].ends_with(['\\', '`']);
-            if !is_escaped_for_the_shell
-                && let Some(code_length) = length_of_code(sign, from_brace, &loop_variables)
-            {
-                // Terraform code is copied whole, with any braces inside it.
-                length = code_length;
-            } else {
-                // Doubling the `$` or the `%` escapes it.
-                template.push(sign);
+        let sign = unescaped_sign_at_end(before);
+        let code_length = match sign {
+            Some(sign) if !is_escaped_for_the_shell(before) => {
+                length_of_code(sign, from_brace, &loop_variables)
             }
+            _ => None,
+        };
+        // A `${` or `%{` that starts no Terraform code is escaped by doubling its sign.
+        if let (Some(sign), None) = (sign, code_length) {
+            template.push(sign);
         }
+
+        // Terraform code is copied whole, with any braces inside it.
+        let length = code_length.unwrap_or("{".len());
         template += &from_brace[..length];
         rest = &from_brace[length..];
     }
     template + rest
+}
+
+/// Says whether the `$` or `%` that `text` ends in is escaped, by bash's backslash or by
+/// PowerShell's backtick.
+fn is_escaped_for_the_shell(text: &str) -> bool {
+    text.strip_suffix(['$', '%'])
+        .is_some_and(|before_sign| before_sign.ends_with(['\\', '`']))
 }
 
 /// Returns the `$` or the `%` that `text` ends in. Returns `None` if it ends in neither, or in `$$`
@@ -224,8 +240,8 @@ struct BracePair<'a> {
     length: usize,
 }
 
-/// Pairs the `{` that `text` starts with, in turn, with each `}` that may close it. The nearest
-/// comes first.
+/// Lists each way to close the `{` that `text` starts with, from the shortest to the longest. For
+/// `{a}b}` the first pair has `a` inside it, and the second has `a}b`.
 fn possible_brace_pairs(text: &str) -> impl Iterator<Item = BracePair<'_>> {
     /// Code is looked for in this many bytes, so that many open braces cost no more than a few.
     const LONGEST_CODE: usize = 1024;

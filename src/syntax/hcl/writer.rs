@@ -139,7 +139,8 @@ impl HclWriter {
     }
 
     /// Writes a JSON value under `name`, with a line for each key at any depth. `style` chooses
-    /// between nested blocks (`name { ... }`) and objects (`name = { ... }`).
+    /// between nested blocks (`name { ... }`) and objects (`name = { ... }`). The `Manifest` style
+    /// has objects, and also writes a text of whole lines as a heredoc.
     ///
     /// A null marks a value that Terraform computes: if `expressions` has HCL under the same key,
     /// that is written in its place.
@@ -150,6 +151,7 @@ impl HclWriter {
         style: TableStyle,
         expressions: &HashMap<&str, String>,
     ) {
+        let uses_blocks = style == TableStyle::Blocks;
         let write_keys = |table: &Value, inner: &mut Self| {
             for (key, value) in table.as_object().into_iter().flatten() {
                 inner.set_nested(&object_key(key), value, style, expressions);
@@ -158,25 +160,18 @@ impl HclWriter {
 
         match value {
             Value::Array(tables) if !tables.is_empty() && tables.iter().all(Value::is_object) => {
-                match style {
-                    TableStyle::Objects | TableStyle::Manifest => {
-                        self.objects(name, tables, write_keys)
+                if uses_blocks {
+                    for table in tables {
+                        self.block(name, |inner| write_keys(table, inner));
                     }
-                    TableStyle::Blocks => {
-                        for table in tables {
-                            self.block(name, |inner| write_keys(table, inner));
-                        }
-                    }
+                } else {
+                    self.objects(name, tables, write_keys);
                 }
             }
             // A key stands for a whole Terraform map, such as `var.tags`, so `merge` is needed.
             Value::Object(table) if let Some(merged) = merged_map(table) => self.set(name, merged),
-            Value::Object(_) => match style {
-                TableStyle::Objects | TableStyle::Manifest => {
-                    self.object(name, |inner| write_keys(value, inner))
-                }
-                TableStyle::Blocks => self.block(name, |inner| write_keys(value, inner)),
-            },
+            Value::Object(_) if uses_blocks => self.block(name, |inner| write_keys(value, inner)),
+            Value::Object(_) => self.object(name, |inner| write_keys(value, inner)),
             Value::String(text) if style == TableStyle::Manifest && fits_a_heredoc(text) => {
                 self.set_expression(name, Expression::heredoc(escape_template(text)));
             }

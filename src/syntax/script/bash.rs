@@ -261,10 +261,12 @@ impl ScriptWalk<'_> {
         let gives_up = self.has_loop_exit(node);
         let counts_attempts = SIGNS_OF_A_LIMIT.iter().any(|sign| condition.contains(sign));
 
-        // `until a` and `while ! a` both repeat `a` until it succeeds. A `[` test may wait either way.
         let is_until = source(self.text, node).starts_with("until");
         let is_negated = condition.starts_with('!');
-        let is_waiting = is_until != is_negated || condition.starts_with('[');
+        // `until a` and `while ! a` both repeat `a` until it succeeds.
+        let repeats_until_success = if is_until { !is_negated } else { is_negated };
+        // A `[` test may have its negation inside, as in `while [ ! -f file ]`.
+        let is_waiting = repeats_until_success || condition.starts_with('[');
 
         let in_condition = if !is_waiting {
             None
@@ -336,8 +338,7 @@ impl ScriptWalk<'_> {
         };
 
         if child(node, "+=").is_some() {
-            let every_item = format!("\"${{{name}[@]}}\"");
-            let earlier = self.variables.expand(&every_item, WordContext::Argument);
+            let earlier = self.current_values(name);
             values = if is_array {
                 [earlier, values].concat()
             } else {
@@ -351,6 +352,13 @@ impl ScriptWalk<'_> {
         } else {
             self.variables.values.insert(name.to_owned(), values);
         }
+    }
+
+    /// Returns all the values that the variable `name` has at this point of the script, as
+    /// `"${name[@]}"` does. An unknown variable gives one placeholder.
+    fn current_values(&self, name: &str) -> Vec<String> {
+        let every_item = format!("\"${{{name}[@]}}\"");
+        self.variables.expand(&every_item, WordContext::Argument)
     }
 
     /// Returns the items of an array such as `(a "b c")`.
@@ -388,17 +396,7 @@ impl ScriptWalk<'_> {
     /// script that it hands to another shell.
     fn record_command(&mut self, node: Node, inside: &[Node], context: &BashContext) {
         let mut command = self.read_command(node, inside, context);
-
-        // `NAME=value program` puts the variable into the program's environment.
-        for &prefix in inside {
-            if prefix.kind() == "variable_assignment" {
-                let (name, value) = source(self.text, prefix)
-                    .split_once('=')
-                    .unwrap_or_default();
-                let value = self.variables.expand(value, WordContext::Value).concat();
-                self.record_assignment(name, value, prefix, context, Visibility::Exported);
-            }
-        }
+        self.record_prefix_assignments(inside, context);
 
         // In `echo text | tee file`, the input is what the previous command prints.
         if context.is_piped_to && command.input.is_none() {
@@ -419,8 +417,23 @@ impl ScriptWalk<'_> {
         self.script.commands.extend(inner_commands);
     }
 
+    /// Records the `NAME=value` of `NAME=value program` as exported, since it goes into the
+    /// program's environment. `inside` holds the children of the command's node.
+    fn record_prefix_assignments(&mut self, inside: &[Node], context: &BashContext) {
+        for &prefix in inside {
+            if prefix.kind() == "variable_assignment" {
+                let (name, value) = source(self.text, prefix)
+                    .split_once('=')
+                    .unwrap_or_default();
+                let value = self.variables.expand(value, WordContext::Value).concat();
+                self.record_assignment(name, value, prefix, context, Visibility::Exported);
+            }
+        }
+    }
+
     /// Reads the words and the redirections of the command at `node`, whose children are `inside`.
     fn read_command(&self, node: Node, inside: &[Node], context: &BashContext) -> Command {
+        // In `cmd >file`, tree-sitter puts `>file` in a node around the command: `redirected`.
         let end = context.redirected.unwrap_or(node).end_byte();
         let mut command = Command {
             line: node.start_position().row,
@@ -430,7 +443,8 @@ impl ScriptWalk<'_> {
             ..Command::default()
         };
 
-        // Any other node is a word such as `--v=2`, which tree-sitter parsed as an assignment.
+        // A node that is not a "command" is a word such as `--v=2`, which tree-sitter parsed as an
+        // assignment. bash runs that word as a program.
         let program = if node.kind() == "command" {
             field(node, "name")
         } else {
@@ -542,21 +556,24 @@ impl ScriptWalk<'_> {
         }
     }
 
-    /// Returns the offset of a heredoc's body, and its text as the command receives it.
+    /// Returns the offset of a heredoc's body, and its text as the command receives it: without
+    /// leading tabs after `<<-`, and with variables filled in unless the marker is quoted.
     fn heredoc_body(&self, heredoc: Node) -> Option<TextAtOffset> {
         let marker = child(heredoc, "heredoc_start")?;
+        // The body runs from the line below the opening marker to the line of the closing one.
         let after_marker = self.text.get(marker.end_byte()..)?;
         let start = marker.end_byte() + after_marker.find('\n')? + 1;
         let end = match child(heredoc, "heredoc_end") {
             Some(closing) if !closing.byte_range().is_empty() => {
                 line_start(self.text, closing.end_byte())
             }
+            // A heredoc that is never closed takes the rest of the script.
             _ => self.text.len(),
         };
         let written = self.text.get(start..end)?;
 
         let strips_tabs = child(heredoc, "<<-").is_some();
-        let body: String = if strips_tabs {
+        let mut text: String = if strips_tabs {
             written
                 .split_inclusive('\n')
                 .map(|line| line.trim_start_matches('\t'))
@@ -564,17 +581,12 @@ impl ScriptWalk<'_> {
         } else {
             written.to_owned()
         };
-
-        if is_quoted(source(self.text, marker)) {
-            return Some(TextAtOffset {
-                offset: start,
-                text: body,
-            });
+        if !is_quoted(source(self.text, marker)) {
+            text = self.variables.expand(&text, WordContext::Heredoc).concat();
         }
-        let expanded = self.variables.expand(&body, WordContext::Heredoc).concat();
         Some(TextAtOffset {
             offset: start,
-            text: expanded,
+            text,
         })
     }
 }

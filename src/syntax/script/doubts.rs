@@ -34,8 +34,14 @@ pub fn bash_may_reject(tree: &Tree, text: &str) -> bool {
     if memchr::memchr3(b'\r', 0x0b, 0x0c, text.as_bytes()).is_some() {
         return true;
     }
+    has_doubtful_node(tree, text)
+}
 
+/// Walks the tree of the script `text` in the order of the text. Says whether bash may reject any
+/// node, or any pair of neighbouring tokens (the tree's leaves).
+fn has_doubtful_node(tree: &Tree, text: &str) -> bool {
     let mut cursor = tree.walk();
+    // These are the kinds of the current node's ancestors, with its parent's last.
     let mut parent_kinds = Vec::new();
     let mut previous_leaf = None;
     loop {
@@ -220,6 +226,7 @@ impl Leaf<'_> {
         let gap = text
             .get(previous.node.end_byte()..self.node.start_byte())
             .unwrap_or_default();
+        // A line end after a backslash only continues the line.
         let is_on_new_line = gap
             .split_inclusive('\n')
             .any(|line| line.ends_with('\n') && !line.ends_with("\\\n"));
@@ -227,23 +234,25 @@ impl Leaf<'_> {
 
         // A word such as `fi` needs a command before it, and that command must have ended.
         let starts_a_command = is_on_new_line || follows_separator;
-        if self.is_keyword(&CLOSERS) && (previous.is_keyword(&OPENERS) || !starts_a_command) {
-            return true;
-        }
+        let is_misplaced_closer =
+            self.is_keyword(&CLOSERS) && (previous.is_keyword(&OPENERS) || !starts_a_command);
 
         // Two tokens with nothing between them are one word to bash, unless one is punctuation.
         let is_one_word = gap.is_empty()
             && !follows_separator
             && !matches!(self.kind, ";" | ")")
             && !matches!(previous.kind, "(" | "$(" | "`");
-        if is_one_word && (previous.needs_spaces() || self.needs_spaces()) {
-            return true;
-        }
+        let lacks_a_space = is_one_word && (previous.needs_spaces() || self.needs_spaces());
 
         let negates_inside_a_pipe = previous.kind == "|" && self.kind == "!";
         let redirects_to_nothing = is_on_new_line && previous.is_redirection();
         // tree-sitter skips an escaped space, but to bash it is a word.
         let has_escaped_space = gap.contains("\\ ") && self.parent != "heredoc_body";
-        negates_inside_a_pipe || redirects_to_nothing || has_escaped_space
+
+        is_misplaced_closer
+            || lacks_a_space
+            || negates_inside_a_pipe
+            || redirects_to_nothing
+            || has_escaped_space
     }
 }

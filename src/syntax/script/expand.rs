@@ -97,38 +97,44 @@ impl Variables {
         let mut is_quoted = context == WordContext::Heredoc;
 
         while let Some(first) = rest.chars().next() {
-            // `length` is the number of bytes that this round consumes.
-            let mut length = first.len_utf8();
-            let next = rest[length..].chars().next();
-            match (first, next) {
+            let (first_as_text, after_first) = rest.split_at(first.len_utf8());
+            // Each arm consumes one construct, and gives the text after it.
+            rest = match (first, after_first.chars().next()) {
                 // A backslash at the end of a line joins it to the next.
-                ('\\', Some('\n')) => length = 2,
+                ('\\', Some('\n')) => &rest["\\\n".len()..],
                 ('\\', Some(next)) if is_escapable(next, context, is_quoted) => {
-                    length += next.len_utf8();
-                    words.push(&rest[1..length]);
+                    let (escaped, after) = after_first.split_at(next.len_utf8());
+                    words.push(escaped);
+                    after
                 }
                 ('"', _) if context != WordContext::Heredoc => {
                     is_quoted = !is_quoted;
                     // Even an empty pair of quotes makes a word.
                     words.push("");
+                    after_first
                 }
                 ('\'', _) if !is_quoted => {
-                    let inside = rest[1..].split('\'').next().unwrap_or_default();
-                    length = rest.len().min(inside.len() + 2);
+                    let (inside, after) = after_first.split_once('\'').unwrap_or((after_first, ""));
                     words.push(inside);
+                    after
                 }
                 ('$', Some('\'')) if !is_quoted => {
-                    length = offset_after_closer(rest, 2, b'\'');
-                    let inside = rest[2..length].strip_suffix('\'').unwrap_or_default();
+                    let start = "$'".len();
+                    let end = offset_after_closer(rest, start, b'\'');
+                    let inside = rest[start..end].strip_suffix('\'').unwrap_or_default();
                     words.push(&unescape(inside));
+                    &rest[end..]
                 }
-                ('$' | '`', _) if let Some(end) = expansion_length(rest) => {
-                    length = end;
-                    words.push_values(&self.look_up(&rest[..end]), context, is_quoted);
+                ('$' | '`', _) if let Some(length) = expansion_length(rest) => {
+                    let (expansion, after) = rest.split_at(length);
+                    words.push_values(&self.look_up(expansion), context, is_quoted);
+                    after
                 }
-                _ => words.push(&rest[..length]),
-            }
-            rest = &rest[length..];
+                _ => {
+                    words.push(first_as_text);
+                    after_first
+                }
+            };
         }
         words.finish()
     }
@@ -248,8 +254,10 @@ fn offset_after_closer(text: &str, start: usize, closer: u8) -> usize {
 /// or escaped do not count. One that is never closed takes the whole text.
 fn bracketed_length(text: &str, open: u8, close: u8) -> usize {
     let mut depth = 0;
-    let mut offset = 1;
+    // The first byte that is looked at is the opening bracket, which makes the depth 1.
+    let mut offset = "$".len();
     while let Some(&byte) = text.as_bytes().get(offset) {
+        // An escaped byte is skipped with its backslash, and a quoted string as a whole.
         offset = match byte {
             b'\\' => offset + 2,
             b'\'' | b'"' => offset_after_closer(text, offset + 1, byte),

@@ -49,7 +49,8 @@ impl EarlyEnd<'_> {
 ///
 /// tree-sitter ends a heredoc at any line that starts with its marker, but bash only at a line that
 /// is exactly the marker. To work around that, the first character of each such line is overwritten
-/// with `~` in a copy of the text, and the copy is parsed again.
+/// with `~` in a copy of the text, and the copy is parsed again. The result's `false_end` is the
+/// offset of the first such line that was probably meant as the end, like an indented `EOF`.
 pub fn parse(text: &str) -> Option<Parsed> {
     if text.len() > super::LONGEST_PARSED {
         return None;
@@ -60,6 +61,7 @@ pub fn parse(text: &str) -> Option<Parsed> {
         .ok()?;
 
     let mut disguised = text.as_bytes().to_vec();
+    // All the parses share one budget of work, which is counted in tree-sitter's progress reports.
     let mut reports_left = SPARE_PROGRESS_REPORTS + text.len() / BYTES_PER_PROGRESS_REPORT;
     let mut false_end = None;
     let most_retries = MOST_FALSE_ENDS.min(MOST_REPARSED_BYTES / text.len().max(1));
@@ -158,9 +160,13 @@ pub fn lines_of_heredocs(text: &str) -> Vec<Range<usize>> {
     let mut pending = vec![tree.root_node()];
     while let Some(node) = pending.pop() {
         if let Some(body) = child(node, "heredoc_body") {
-            let end = child(node, "heredoc_end").map(|end| end.start_position());
-            ranges.push(body.start_position().row..end.unwrap_or(body.end_position()).row);
+            let end_line = match child(node, "heredoc_end") {
+                Some(closing_marker) => closing_marker.start_position().row,
+                None => body.end_position().row,
+            };
+            ranges.push(body.start_position().row..end_line);
         }
+        // Only the nodes that have `<<` in them are searched.
         let inside = children(node).into_iter().rev();
         pending.extend(inside.filter(|child| contains_any_offset(*child, &operators)));
     }

@@ -66,20 +66,31 @@ pub fn could_disturb(text: &str, later: &str) -> bool {
     changes_the_shell(text, &script) || leaks_a_name_to(later, text, &script)
 }
 
-/// Says whether the bash script may end its shell although nothing has failed, so that a command
-/// that follows it never runs.
+/// Says whether the bash script may end its shell although nothing has failed, as `exit 0` and
+/// `exec program` do. A command that follows the script would then never run.
 pub fn may_end_the_shell(text: &str) -> bool {
     let script = script::from_bash(text);
-    script.commands.iter().any(|command| {
-        let is_in_a_subshell = command.flow.is_nested
-            || text
-                .get(command.statement.clone())
-                .is_some_and(|code| code.starts_with('('));
-        // `exec >log` only redirects, and has no program.
-        let replaces_the_shell = source_of(text, command).starts_with("exec ")
-            && command.words.iter().any(|word| word != "exec");
-        !is_in_a_subshell && (command.may_exit_successfully() || replaces_the_shell)
-    })
+    script
+        .commands
+        .iter()
+        .filter(|command| !is_in_a_subshell(text, command))
+        .any(|command| command.may_exit_successfully() || replaces_the_shell(text, command))
+}
+
+/// Says whether a command of the script `text` runs in a shell of its own: it is nested, as in
+/// `$(...)`, or its statement starts with `(`.
+fn is_in_a_subshell(text: &str, command: &Command) -> bool {
+    let statement = text.get(command.statement.clone()).unwrap_or_default();
+    command.flow.is_nested || statement.starts_with('(')
+}
+
+/// Says whether a command of the script `text` is `exec program`. `exec >log` has no program, and
+/// only redirects.
+fn replaces_the_shell(text: &str, command: &Command) -> bool {
+    // The parser removes `exec` from the words of `exec program`, so only the source shows it.
+    let is_exec = source_of(text, command).starts_with("exec ");
+    let has_a_program = command.words.iter().any(|word| word != "exec");
+    is_exec && has_a_program
 }
 
 /// Says whether the bash script ends when a command fails, by `set -e`, its shebang or an `exit`
@@ -93,7 +104,8 @@ pub fn stops_at_a_failure(text: &str) -> bool {
     has_failing_exit || sets_errexit(text)
 }
 
-/// Says whether the bash script switches `-e` on anywhere.
+/// Says whether the bash script turns on stopping at the first failure, with `set -e`, `set -o
+/// errexit` or a `-e` in its shebang.
 pub fn sets_errexit(text: &str) -> bool {
     let script = script::from_bash(text);
     let mut options = script
@@ -109,6 +121,7 @@ pub fn sets_errexit(text: &str) -> bool {
 /// and `exec` do, or exports a variable.
 fn changes_the_shell(text: &str, script: &Script) -> bool {
     let changes_state = |command: &Command| {
+        // The parser removes `exec` from the words of `exec program`, so only the source shows it.
         SHELL_CHANGING_COMMANDS.contains(&command.program())
             || source_of(text, command).starts_with("exec")
     };
@@ -129,26 +142,34 @@ fn leaks_a_name_to(later: &str, text: &str, script: &Script) -> bool {
         let source = source_of(text, command);
         source.starts_with("source ") || source.starts_with(". ")
     });
+    sources_a_file || may_set_a_variable_for(later, text) || defines_a_word_of(later, text, script)
+}
 
+/// Says whether the bash script `text` may set a variable that the script `later` reads, or one
+/// such as `PATH` that affects every command.
+fn may_set_a_variable_for(later: &str, text: &str) -> bool {
     // Any word with no `$` in front may be a variable that `=`, `read`, `for` or `unset` changes.
+    // `$name` and `${name` keep their signs in this split, and so match no variable's name.
     let bare_names: HashSet<_> = text
         .split(|c: char| !c.is_alphanumeric() && !"_${".contains(c))
         .collect();
-    let sets_an_ambient_variable = bare_names.iter().any(|name| is_ambient(name));
-    let sets_what_is_read = script::variable_names_in(later).any(|name| bare_names.contains(name));
+    bare_names.iter().any(|name| is_ambient(name))
+        || script::variable_names_in(later).any(|name| bare_names.contains(name))
+}
 
-    // Arithmetic reads a variable with no `$`, and a function is called by its bare name.
+/// Says whether the bash script `text` (parsed as `script`) assigns a variable or defines a
+/// function whose name is a word of the script `later`. Any word counts, because arithmetic reads a
+/// variable with no `$`, and a function is called by its bare name.
+fn defines_a_word_of(later: &str, text: &str, script: &Script) -> bool {
     let later_words = words(later);
-    let assigned = script
+    let variables = script
         .assignments
         .iter()
         .map(|assignment| assignment.name.as_str());
-    let mut defined = assigned.chain(text.lines().filter_map(function_name));
-
-    sources_a_file
-        || sets_an_ambient_variable
-        || sets_what_is_read
-        || defined.any(|name| later_words.contains(name))
+    let functions = text.lines().filter_map(function_name);
+    variables
+        .chain(functions)
+        .any(|name| later_words.contains(name))
 }
 
 /// Says whether a variable, such as `PATH` or `https_proxy`, affects commands that never mention

@@ -104,16 +104,20 @@ fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Com
         return None;
     }
 
-    writers.iter().find_map(|member| {
-        let commands = script.commands_in(member);
-        // A download inside `$(...)` is skipped: `echo $(curl URL)` hides its failure even with
-        // `pipefail`.
-        let is_nested = commands.first()?.flow.is_nested;
-        let mut direct = commands
-            .iter()
-            .filter(|command| command.flow.is_nested == is_nested);
-        direct.find(|command| is_download(&command.words) || calls_a_download(script, command))
-    })
+    writers
+        .iter()
+        .find_map(|member| direct_download(script, script.commands_in(member)))
+}
+
+/// Returns the first download among the `commands` of one member of a pipeline. A download inside
+/// `$(...)` is skipped, since `echo $(curl URL)` hides its failure even with `pipefail`.
+fn direct_download<'a>(script: &Script, commands: &'a [Command]) -> Option<&'a Command> {
+    // If the whole pipeline is inside `$(...)`, all its commands are nested, and none is skipped.
+    let is_pipeline_nested = commands.first()?.flow.is_nested;
+    commands
+        .iter()
+        .filter(|command| command.flow.is_nested == is_pipeline_nested)
+        .find(|command| is_download(&command.words) || calls_a_download(script, command))
 }
 
 /// Says whether the command calls a function of the script that downloads, or passes a download to

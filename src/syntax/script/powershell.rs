@@ -110,12 +110,18 @@ impl<'a> Scanner<'a> {
         self.expanded_bytes < MOST_EXPANDED_BYTES
     }
 
-    /// Moves past the next `end`, and returns all that was passed. The first `skipped` bytes are not
-    /// searched. With no `end`, the rest of the script is taken.
-    fn take_through(&mut self, skipped: usize, end: &str) -> &'a str {
+    /// Moves past the next `end`, and returns all that was passed. With no `end`, the rest of the
+    /// script is taken.
+    fn take_through(&mut self, end: &str) -> &'a str {
+        self.take_delimited("", end)
+    }
+
+    /// Moves past a text such as `<# comment #>`, and returns it with its delimiters. The scanner
+    /// must be at `opener`. With no `closer` after that, the rest of the script is taken.
+    fn take_delimited(&mut self, opener: &str, closer: &str) -> &'a str {
         let rest = self.rest();
-        let length = match rest[skipped..].find(end) {
-            Some(distance) => skipped + distance + end.len(),
+        let length = match rest[opener.len()..].find(closer) {
+            Some(inside_length) => opener.len() + inside_length + closer.len(),
             None => rest.len(),
         };
         self.take(length)
@@ -133,7 +139,7 @@ impl<'a> Scanner<'a> {
         loop {
             let rest = self.rest();
             match rest.as_bytes() {
-                [b'<', b'#', ..] => self.take_through(2, "#>"),
+                [b'<', b'#', ..] => self.take_delimited("<#", "#>"),
                 [b'#', ..] => self.take(rest.find('\n').unwrap_or(rest.len())),
                 [b'`', b'\n', ..] => self.take(2),
                 [b' ' | b'\t' | b'\r', ..] => self.take(1),
@@ -182,9 +188,11 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Reads one PowerShell statement, and records its commands and its assignment. Returns what it
-    /// contributes to the value of the enclosing brackets: its operands for an expression, `-Key`
-    /// and the value for an entry of a hash table, and nothing for an assignment.
+    /// Reads one PowerShell statement, and records its commands and its assignment.
+    ///
+    /// Returns the operands from which the caller works out the value of the brackets around the
+    /// statement. In `($a + 'b')` they are `$a`, `+` and `'b'`. In `@{ Key = 'b' }` there is one,
+    /// with the values `-Key` and `b`. An assignment gives none.
     fn read_statement(&mut self, context: PowerShellContext) -> Vec<Operand> {
         let start = self.offset;
         let ScannedStatement {
@@ -197,8 +205,7 @@ impl<'a> Scanner<'a> {
 
         let is_command = is_call || operands.first().is_some_and(Operand::names_a_command);
         let is_top_level_expression = assigned_name.is_none() && context.depth == 0;
-        // An expression that is a statement of its own at the top level is recorded as a command
-        // too.
+        // A top-level statement such as `$service.Stop()` also counts as a command.
         if is_command || is_top_level_expression {
             self.record_command(&operands, operands_start, context);
         }
@@ -243,14 +250,12 @@ impl<'a> Scanner<'a> {
             match self.rest().as_bytes() {
                 [] | [b'\n' | b';' | b')' | b'}', ..] => return statement,
                 [b'&', b'&', ..] | [b'|', b'|', ..] | [b'?', b'?', b' ', ..] => {
-                    self.record_command(&statement.operands, statement.operands_start, context);
-                    statement.operands.clear();
+                    self.end_command(&mut statement, context);
                     self.read_operator_as_command(context);
                     statement.operands_start = self.position();
                 }
                 [b'|', ..] => {
-                    self.record_command(&statement.operands, statement.operands_start, context);
-                    statement.operands.clear();
+                    self.end_command(&mut statement, context);
                     self.take(1);
                     self.skip_space_and_lines();
                     statement.operands_start = self.position();
@@ -263,16 +268,7 @@ impl<'a> Scanner<'a> {
                 }
                 [b'=', ..] | [b'+', b'=', ..] if may_assign => {
                     statement.assigned_name = Some(assigned_name(&self.text[start..self.offset]));
-                    if self.take_through(0, "=") == "+=" {
-                        // `$a += $b` is read as `$a = $a + $b`.
-                        statement.operands.push(Operand {
-                            values: vec!["+".to_owned()],
-                            ..Operand::default()
-                        });
-                    } else {
-                        statement.operands.clear();
-                    }
-                    statement.operands_start.offset = self.offset;
+                    self.read_assignment_operator(&mut statement);
                 }
                 _ => {
                     let next = self.read_operands_after(statement.operands.last(), context);
@@ -280,6 +276,29 @@ impl<'a> Scanner<'a> {
                 }
             }
         }
+    }
+
+    /// Records the operands that `statement` has collected as a command, and clears them for the
+    /// statement's next command.
+    fn end_command(&mut self, statement: &mut ScannedStatement, context: PowerShellContext) {
+        self.record_command(&statement.operands, statement.operands_start, context);
+        statement.operands.clear();
+    }
+
+    /// Moves past the `=` or `+=` of an assignment. The operands of `statement` hold the left side,
+    /// and are made ready to collect the assigned value.
+    fn read_assignment_operator(&mut self, statement: &mut ScannedStatement) {
+        let operator = self.take_through("=");
+        if operator == "+=" {
+            // `$a += $b` is read as `$a = $a + $b`, so the left side stays as the first operand.
+            statement.operands.push(Operand {
+                values: vec!["+".to_owned()],
+                ..Operand::default()
+            });
+        } else {
+            statement.operands.clear();
+        }
+        statement.operands_start.offset = self.offset;
     }
 
     /// Reads `&&`, `||` or `??`, and records it as a command of one word. Windows PowerShell 5.1
@@ -355,7 +374,9 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    /// Records the assignment that starts at `start`, and remembers its values if they are certain.
+    /// Records the assignment of `values` to the variable `name`, which starts at the offset
+    /// `start`. The values are also remembered for later uses of the variable, unless they are
+    /// ambiguous or too long. A value that is too long marks the script as only partly analysed.
     fn assign(
         &mut self,
         name: String,
@@ -366,22 +387,22 @@ impl<'a> Scanner<'a> {
         let is_conditional = context.flow.is_conditional;
         let key = name.to_lowercase();
         let value = values.join(",");
-        // A conditional assignment makes the value uncertain only if it changes an earlier value.
-        let is_certain = !is_conditional
-            || self
+        // After `$a = 1; if (...) { $a = 2 }`, the variable may have either value.
+        let is_ambiguous = is_conditional
+            && self
                 .variables
                 .get(&key)
-                .is_none_or(|earlier| *earlier == values);
+                .is_some_and(|earlier| *earlier != values);
 
         // After `$table.key = 1` or `$table[key] = 1`, the table is no longer known whole.
         let variable = key.split(['.', '[']).next().unwrap_or_default();
         self.variables.remove(variable);
-        // A value that is too long is not remembered, and the script is marked as only partly
-        // analysed.
-        if is_certain && value.len() >= LONGEST_VALUE {
-            self.script.cut_short();
-        } else if is_certain {
-            self.variables.insert(key, values);
+        if !is_ambiguous {
+            if value.len() < LONGEST_VALUE {
+                self.variables.insert(key, values);
+            } else {
+                self.script.cut_short();
+            }
         }
 
         let span = start..self.offset;

@@ -37,6 +37,8 @@ struct CommandSoFar<'a> {
     sets_an_option: bool,
     /// The last program that takes a password in an option of its own.
     password_program: Option<PasswordProgram>,
+    /// The span of a possible password that `echo` has printed in this pipeline.
+    echoed: Option<Range<usize>>,
 }
 
 /// Finds passwords that are recognisable by their position in a shell command, as in
@@ -44,10 +46,9 @@ struct CommandSoFar<'a> {
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let mut command = CommandSoFar::default();
-    // This is what `echo` printed. It is a secret if it is piped to a reader of passwords.
-    let mut echoed: Option<Range<usize>> = None;
     let mut offset = 0;
 
+    // Each piece is a word, which may be empty, and the separator after it.
     for piece in text.split_inclusive([' ', '\t', '\n', '\r', '|', ';']) {
         let span = word_span(piece, offset);
         let word = &text[span.clone()];
@@ -58,24 +59,19 @@ pub fn find(text: &str) -> Vec<Secret> {
             if let Some(program) = command.password_program {
                 secrets.extend(program.secret_in(text, span.clone(), command.previous));
             }
-
-            let previous = program_at_end(command.previous);
-            if PIPED_TO.contains(&program_at_start(word)) {
-                secrets.extend(echoed.take().map(|span| Secret::likely(PASSWORD, span)));
-            } else if previous == "echo" || (previous == "-n" && echoed.is_none()) {
-                echoed = echoed_password(word, span.end);
-            }
+            secrets.extend(command.track_echo(word, span.end));
             command.add_word(word);
         }
 
         let ends_line = piece.ends_with('\n') && !text[..offset].ends_with("\\\n");
-        let ends_command = ends_line || piece.ends_with(['|', ';']) || word == "&&";
-        if ends_command {
+        if piece.ends_with('|') {
+            // What `echo` printed carries over into the next command of a pipeline.
+            command = CommandSoFar {
+                echoed: command.echoed,
+                ..CommandSoFar::default()
+            };
+        } else if ends_line || piece.ends_with(';') || word == "&&" {
             command = CommandSoFar::default();
-            // What `echo` printed carries over only into the next command of a pipeline.
-            if !piece.ends_with('|') {
-                echoed = None;
-            }
         }
     }
     secrets
@@ -89,8 +85,8 @@ fn echoed_password(word: &str, end: usize) -> Option<Range<usize>> {
     is_literal(password).then_some(end - password.len()..end)
 }
 
-/// Returns the span of the word in `piece`, without the quotes and brackets of a shell or of a list
-/// around it. The piece starts at `offset`.
+/// Returns the span of a word without the quotes, brackets and separators around it: for the
+/// `piece` `["curl",` it is the span of `curl`. `offset` is where `piece` starts in the whole text.
 fn word_span(piece: &str, offset: usize) -> Range<usize> {
     let rest = piece.trim_start_matches(['"', '\'', '\\', '[', '(']);
     let word = rest.trim_end_matches(|c| " \t\r\n|;\"'\\,])}".contains(c));
@@ -143,10 +139,30 @@ impl<'a> CommandSoFar<'a> {
         self.previous = word;
     }
 
+    /// Follows a password through a pipeline such as `echo password | chpasswd`. If `word`, which
+    /// ends at the offset `end`, is the argument of `echo`, it is remembered. If `word` reads a
+    /// password from the pipe, the remembered argument is returned as a secret.
+    fn track_echo(&mut self, word: &str, end: usize) -> Option<Secret> {
+        if PIPED_TO.contains(&program_at_start(word)) {
+            let span = self.echoed.take()?;
+            return Some(Secret::likely(PASSWORD, span));
+        }
+
+        let previous = program_at_end(self.previous);
+        // `-n` is taken for the option of `echo -n`, unless a password has been echoed already.
+        let follows_echo = previous == "echo" || (previous == "-n" && self.echoed.is_none());
+        if follows_echo {
+            self.echoed = echoed_password(word, end);
+        }
+        None
+    }
+
     /// Returns the password in `word`, which is at `span`, if the earlier words of the command show
     /// that it is one. It may follow `-u`, `login -p`, `ConvertTo-SecureString`,
     /// `configure set NAME` or `Authorization: Bearer`.
     fn secret_in(&self, word: &str, span: Range<usize>) -> Option<Secret> {
+        // `--user=name:password` holds both the option and its value. Otherwise the previous word
+        // is the option.
         let (option, value) = match word.split_once('=') {
             Some((option, value)) if USER_OPTIONS.contains(&option) => {
                 (option, value.trim_start_matches(['"', '\'']))

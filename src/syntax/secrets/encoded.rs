@@ -78,6 +78,7 @@ fn lines_from(text: &str, start: usize) -> Vec<Range<usize>> {
 
 /// Says whether these base64 `digits` must be masked. They must if they decode to text with a
 /// secret in it, or if they cannot be searched because they are gzip or are nested too deeply.
+/// `layers_left` limits how many more levels of base64 inside base64 are decoded.
 fn hides_a_secret(digits: &str, layers_left: usize) -> bool {
     if digits.starts_with(GZIP) {
         return true;
@@ -91,8 +92,7 @@ fn hides_a_secret(digits: &str, layers_left: usize) -> bool {
     // Without its zeros, PowerShell's UTF-16 reads like any other text.
     let decoded = String::from_utf8_lossy(&bytes).replace('\0', "");
 
-    if !find_unencoded(&decoded).is_empty() || layers_left == 0 {
-        return true;
-    }
-    !find_within(&decoded, layers_left - 1).is_empty()
+    let has_plain_secret = !find_unencoded(&decoded).is_empty();
+    let is_too_deep = layers_left == 0;
+    has_plain_secret || is_too_deep || !find_within(&decoded, layers_left - 1).is_empty()
 }

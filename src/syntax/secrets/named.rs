@@ -142,8 +142,9 @@ pub fn find(text: &str) -> Vec<Secret> {
         offset = name_span.end;
 
         let is_clear_name = is_secret_name(name);
+        let is_in_a_vague_value = offset < vague_value_end;
         let is_vague_name =
-            !is_clear_name && offset >= vague_value_end && has_ending(name, &VAGUE_ENDINGS);
+            !is_clear_name && !is_in_a_vague_value && has_ending(name, &VAGUE_ENDINGS);
         if !is_clear_name && !is_vague_name {
             continue;
         }
@@ -156,6 +157,7 @@ pub fn find(text: &str) -> Vec<Secret> {
 
         if let Some(confidence) = confidence_in(text, name_span.clone(), &value) {
             secrets.extend(rest_of_quoted_assignment(text, name_span, &value));
+            // The search goes on after the secret.
             offset = offset.max(value.span.end);
             secrets.push(Secret {
                 kind: PASSWORD,
@@ -167,13 +169,15 @@ pub fn find(text: &str) -> Vec<Secret> {
     secrets
 }
 
-/// Extends a secret to the closing quote when the whole assignment is quoted. In
-/// `'NAME=two words'`, `value` covers only `two`, and this returns the rest for masking. Returns
-/// `None` for any other form.
+/// Returns the rest of a password that has spaces, where the whole assignment is quoted. In
+/// `'NAME=two words'`, `value` covers only `two`, and the result covers ` words`. Returns `None`
+/// for any other form.
 fn rest_of_quoted_assignment(text: &str, name: Range<usize>, value: &NamedValue) -> Option<Secret> {
     let quote = text[..name.start].chars().next_back()?;
-    let is_assignment = !text[name.start..].starts_with('-') && value.span.start == name.end + 1;
-    if !matches!(quote, '"' | '\'') || !is_assignment {
+    let is_quoted = matches!(quote, '"' | '\'');
+    let is_flag = text[name.start..].starts_with('-');
+    let is_attached = value.span.start == name.end + "=".len();
+    if !is_quoted || is_flag || !is_attached {
         return None;
     }
 
@@ -197,34 +201,50 @@ fn confidence_in(text: &str, name_span: Range<usize>, value: &NamedValue) -> Opt
 
     // An expansion or a call straight after the value shows that it is only a part of something.
     let is_whole = !text[value.span.end..].starts_with(['$', '(']);
-    // A script may hold a program, with a line such as `token = response.text`.
-    let is_code = !value.is_quoted
-        && text[..value.span.start].ends_with("= ")
-        && written.contains('.')
-        && !looks_generated(written);
     let has_clear_name = is_secret_name(name) || is_registry_login(name, written);
-    let is_named_literal = has_clear_name && is_whole && !is_code && is_literal(written);
+    let is_reportable =
+        has_clear_name && is_whole && !is_program_code(text, value) && is_literal(written);
 
     if value.is_quoted || (value.joint == Joint::Equals && is_whole) {
-        return Some(Confidence::likely_if(is_named_literal));
+        return Some(Confidence::likely_if(is_reportable));
     }
-    if value.joint != Joint::Colon {
-        // A short word after a flag is more likely the rest of a sentence about that flag.
-        if written.len() < SHORTEST_REPORTED {
-            return None;
-        }
-        return Some(Confidence::likely_if(is_named_literal));
+    if value.joint == Joint::Colon {
+        return confidence_after_colon(before_name, name, written, is_reportable);
+    }
+    // A short word after a flag is more likely the rest of a sentence about that flag.
+    if written.len() < SHORTEST_REPORTED {
+        return None;
+    }
+    Some(Confidence::likely_if(is_reportable))
+}
+
+/// Says whether `value` looks like an expression of a program inside the script `text`, as in
+/// `token = response.text`.
+fn is_program_code(text: &str, value: &NamedValue) -> bool {
+    let written = &text[value.span.clone()];
+    !value.is_quoted
+        && text[..value.span.start].ends_with("= ")
+        && written.contains('.')
+        && !looks_generated(written)
+}
+
+/// Judges the unquoted `value` of `name: value`. A colon also stands in sentences, so this returns
+/// `None` unless the name is a YAML key or the value looks generated. `is_reportable` says that the
+/// name clearly means a secret and the value is a literal, without which the value is only masked.
+fn confidence_after_colon(
+    before_name: &str,
+    name: &str,
+    value: &str,
+    is_reportable: bool,
+) -> Option<Confidence> {
+    let is_yaml_key = starts_an_entry(before_name);
+    let is_generated = looks_generated(value);
+    if !is_yaml_key && !is_generated {
+        return None;
     }
 
-    // A colon also stands in sentences, so a bare value after one needs more evidence.
-    let is_yaml_key = starts_an_entry(before_name);
     let is_password_key = is_yaml_key && has_ending(name, &PASSWORD_ENDINGS);
-    let is_generated = looks_generated(written);
-    if is_named_literal && !written.contains(' ') && (is_password_key || is_generated) {
-        Some(Confidence::Likely)
-    } else if is_yaml_key || is_generated {
-        Some(Confidence::Possible)
-    } else {
-        None
-    }
+    let is_one_word = !value.contains(' ');
+    let is_likely = is_reportable && is_one_word && (is_password_key || is_generated);
+    Some(Confidence::likely_if(is_likely))
 }

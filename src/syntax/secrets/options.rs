@@ -65,20 +65,21 @@ const PASSWORD_OPTIONS: &[PasswordOption] = &[
 #[derive(Clone, Copy)]
 pub struct PasswordProgram {
     row: &'static PasswordOption,
-    /// The word may be the value of another program's option, as in `find -user mysql -print`.
-    may_be_a_value: bool,
+    /// The program's name may be only an argument of another program, as in
+    /// `find -user mysql -print`.
+    may_be_an_argument: bool,
 }
 
 impl PasswordProgram {
     /// Recognises `word` as a program that takes a password in an option, such as `mysql` or
-    /// `/usr/bin/mysql`. `previous` is the word before it: after an option, the word may be just
-    /// that option's value.
+    /// `/usr/bin/mysql`. Returns `None` for any other word. `previous` is the word before it.
     pub fn named(word: &str, previous: &str) -> Option<Self> {
         let (before, name) = word
             .rsplit_once(['/', '\\', '(', '"', '\''])
             .unwrap_or(("", word));
-        // `/var/lib/mysql` is a folder.
-        if before.contains('/') && !before.ends_with("bin") {
+        // A path such as `/var/lib/mysql` names a folder, and not the program.
+        let is_outside_bin = before.contains('/') && !before.ends_with("bin");
+        if is_outside_bin {
             return None;
         }
 
@@ -86,10 +87,12 @@ impl PasswordProgram {
         let row = PASSWORD_OPTIONS
             .iter()
             .find(|row| row.programs.contains(&name))?;
-        let may_be_a_value = previous.starts_with('-') && !["-", "--", "-c"].contains(&previous);
+        // The `mysql` of `find -user mysql` is not run, while that of `bash -c mysql` is.
+        let may_be_an_argument =
+            previous.starts_with('-') && !["-", "--", "-c"].contains(&previous);
         Some(Self {
             row,
-            may_be_a_value,
+            may_be_an_argument,
         })
     }
 
@@ -105,7 +108,8 @@ impl PasswordProgram {
         if is_reference(password) || is_port_mapping(password) {
             return None;
         }
-        let confidence = Confidence::likely_if(is_literal(password) && !self.may_be_a_value);
+        // If the program may not be the one that runs, the password is masked but not reported.
+        let confidence = Confidence::likely_if(is_literal(password) && !self.may_be_an_argument);
         Some(Secret {
             kind: PASSWORD,
             span: span.end - password.len()..span.end,
@@ -120,13 +124,14 @@ impl PasswordProgram {
         let PasswordOption {
             options, position, ..
         } = *self.row;
-        if position != PasswordPosition::Attached
-            && options.contains(&previous)
-            && !word.starts_with('-')
-        {
+        let may_be_next_word = position != PasswordPosition::Attached;
+        let may_be_attached = position != PasswordPosition::Next;
+
+        let is_value_of_option = options.contains(&previous) && !word.starts_with('-');
+        if may_be_next_word && is_value_of_option {
             return Some(0);
         }
-        if position == PasswordPosition::Next {
+        if !may_be_attached {
             return None;
         }
         options
@@ -136,23 +141,26 @@ impl PasswordProgram {
     }
 }
 
-/// Returns the span between the quotes, if a quote opens at `start` or just before it. The span may
-/// hold spaces.
-fn quoted_at(text: &str, mut start: usize) -> Option<Range<usize>> {
+/// Returns the span between the quotes of a string such as `'two words'`. `offset` may be that of
+/// the opening quote, or of the character after it. Returns `None` if no string opens there, or if
+/// it does not close on the same line.
+fn quoted_at(text: &str, offset: usize) -> Option<Range<usize>> {
     const QUOTES: [char; 2] = ['"', '\''];
 
-    if text[start..].starts_with(QUOTES) {
-        start += 1;
-    }
-    let quote = text[..start].chars().next_back()?;
+    let inside_start = if text[offset..].starts_with(QUOTES) {
+        offset + 1
+    } else {
+        offset
+    };
+    let (before, rest) = text.split_at(inside_start);
+    let quote = before.chars().next_back()?;
     if !QUOTES.contains(&quote) {
         return None;
     }
 
-    let rest = &text[start..];
     let searched = &rest[..rest.floor_char_boundary(LONGEST_QUOTED)];
     let length = searched.lines().next()?.find(quote)?;
-    Some(start..start + length)
+    Some(inside_start..inside_start + length)
 }
 
 /// Says whether the value of `-p` is a pair of ports, as in `docker run --name mysql -p3306:3306`.

@@ -119,7 +119,9 @@ fn tokens(text: &str) -> impl Iterator<Item = Secret> {
         .flat_map(move |shape| tokens_of_shape(text, shape))
 }
 
-/// Finds the tokens that start with the prefix of `shape`. Each span leaves that prefix out.
+/// Finds the tokens of one kind, such as AWS access keys. `shape` gives their prefix (`AKIA`),
+/// their least length and their letter case. Each span starts after the prefix, so that masking
+/// leaves the prefix readable.
 fn tokens_of_shape(text: &str, shape: &TokenShape) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let mut searched_to = 0;
@@ -142,16 +144,18 @@ fn tokens_of_shape(text: &str, shape: &TokenShape) -> Vec<Secret> {
     secrets
 }
 
-/// Finds JSON web tokens. Each is two JSON objects and a signature, in base64 with dots between them.
+/// Finds JSON web tokens, which have the form `HEADER.PAYLOAD.SIGNATURE` in base64. Each span
+/// covers the payload and the signature.
 fn web_tokens(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let mut searched_to = 0;
-    // A JSON object starts with `eyJ` in base64.
+    // The payload is a JSON object, which starts with `eyJ` in base64.
     for (offset, _) in text.match_indices(".eyJ") {
         if offset < searched_to {
             continue;
         }
-        let span = span_while(text, offset + 1, |c| is_name_part(c) || c == '.');
+        let payload_start = offset + ".".len();
+        let span = span_while(text, payload_start, |c| is_name_part(c) || c == '.');
         searched_to = span.end;
 
         let has_signature = text[span.clone()].contains('.');

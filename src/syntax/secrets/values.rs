@@ -37,9 +37,9 @@ pub struct NamedValue {
 /// JSON: the `x` of `NAME=x`, `name: x` or `--name x`. Returns `None` if no value follows, or if it
 /// is a map or a list that does not start with a string.
 pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
-    // Between `$'` and `'`, the equals sign may be spelt in hex.
+    // bash's `$'...'` may spell the equals sign in hex, as in `$'NAME\x3dvalue'`.
     if let Some(rest) = text[name.end..].strip_prefix("\\x3d") {
-        let span = until_quote(text, text.len() - rest.len(), '\'', &[]);
+        let span = until_quote(text, start_of_suffix(text, rest), '\'', &[]);
         return Some(NamedValue {
             span,
             joint: Joint::Equals,
@@ -48,11 +48,11 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     }
 
     let (joint, rest) = joint_after(text, name.clone())?;
-    let start = text.len() - rest.len();
+    let start = start_of_suffix(text, rest);
 
     // For a list, only its first string counts as the value.
     let string_start = if rest.starts_with('[') {
-        start + 1
+        start + "[".len()
     } else {
         start
     };
@@ -80,6 +80,11 @@ pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     })
 }
 
+/// Returns the offset in `text` at which `suffix`, a slice that reaches to its end, starts.
+fn start_of_suffix(text: &str, suffix: &str) -> usize {
+    text.len() - suffix.len()
+}
+
 /// Says whether a name that follows the text `before` is the key of a YAML map, and not a word in a
 /// sentence. Only indentation and list dashes may come between it and the start of the line or a
 /// `{`.
@@ -89,15 +94,12 @@ pub fn starts_an_entry(before: &str) -> bool {
 }
 
 /// Works out what connects the name at the span `name` to its value: `=`, `:`, or just being the
-/// next argument. Returns that, with the rest of the text from the value on, or `None` if no value
+/// next argument. Returns the connection and the text from the value on, or `None` if no value
 /// follows.
 fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
-    let before_name = &text[..name.start];
     let after_name = &text[name.end..];
-    let after_quote = past_closing_quote(after_name);
-    let is_name_quoted = after_quote.is_some();
-    let unquoted = after_quote.unwrap_or(after_name);
-    let rest = unquoted.trim_start_matches(SPACES);
+    let after_quote = past_closing_quote(after_name).unwrap_or(after_name);
+    let rest = after_quote.trim_start_matches(SPACES);
 
     if rest.starts_with('=') {
         let value = rest.trim_start_matches('=');
@@ -112,44 +114,64 @@ fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
     }
 
     if let Some(value) = rest.strip_prefix(':') {
+        // The colon of a word such as `token:latest` introduces no value.
         if !value.starts_with([' ', '\t', '\r', '\n', '"', '\'', '\\']) {
             return None;
         }
         return Some((Joint::Colon, skip_space_before_value(value)));
     }
 
+    let value = next_argument(text, name, rest)?;
+    Some((Joint::Argument, value))
+}
+
+/// Finds the value of the name at the span `name` where no `=` or `:` joins the two, as in
+/// `--token x`. `rest` is the text after the name, its closing quote and any spaces. Returns the
+/// text from the value on, or `None` if no value follows.
+fn next_argument<'a>(text: &'a str, name: Range<usize>, rest: &'a str) -> Option<&'a str> {
     // A pod's environment has `name: DB_PASSWORD` and then `value: x`.
     let next_key = rest.trim_start_matches([',', ' ', '\r', '\n', '"']);
     if let Some(after_key) = next_key.strip_prefix("value") {
         let value = after_key
             .trim_start_matches(['"', ' '])
             .strip_prefix([':', '='])?;
-        return Some((Joint::Argument, skip_space_before_value(value)));
+        return Some(skip_space_before_value(value));
     }
 
     // The name may be the first argument of a call: `SetEnvironmentVariable('NAME', 'value')`.
+    let before_name = &text[..name.start];
     let is_first_argument = before_name.ends_with("('") || before_name.ends_with("(\"");
     if is_first_argument && let Some(after_comma) = rest.strip_prefix(',') {
         let value = after_comma.trim_start();
-        return value
-            .starts_with(QUOTES)
-            .then_some((Joint::Argument, value));
+        return value.starts_with(QUOTES).then_some(value);
     }
 
-    if !is_flag(&text[name]) {
-        return None;
+    if is_flag(&text[name.clone()]) {
+        value_of_flag(&text[name.end..])
+    } else {
+        None
     }
-    let value = match rest.as_bytes() {
-        // The flag and its value are items of a list in brackets.
-        [b',', ..] if is_name_quoted => rest[1..].trim_start(),
-        // The command is continued on the next line.
-        [b'\\' | b'`', b'\n', ..] => rest[1..].trim_start(),
-        // The flag and its value are items of a YAML list.
-        [b'\r' | b'\n', ..] => rest.trim_start().strip_prefix("- ")?,
-        _ if unquoted.starts_with(SPACES) => rest,
-        _ => return None,
+}
+
+/// Skips what separates a flag such as `--token` from its value. `after_flag` is the text that
+/// follows the flag. Returns the text from the value on, or `None` if no value follows.
+fn value_of_flag(after_flag: &str) -> Option<&str> {
+    let (is_flag_quoted, after_quote) = match past_closing_quote(after_flag) {
+        Some(after_quote) => (true, after_quote),
+        None => (false, after_flag),
     };
-    Some((Joint::Argument, value))
+    let rest = after_quote.trim_start_matches(SPACES);
+
+    match rest.as_bytes() {
+        // The flag and its value are items of a list in brackets: `["--token", "x"]`.
+        [b',', ..] if is_flag_quoted => Some(rest[1..].trim_start()),
+        // The command is continued on the next line.
+        [b'\\' | b'`', b'\n', ..] => Some(rest[1..].trim_start()),
+        // The flag and its value are items of a YAML list.
+        [b'\r' | b'\n', ..] => rest.trim_start().strip_prefix("- "),
+        _ if after_quote.starts_with(SPACES) => Some(rest),
+        _ => None,
+    }
 }
 
 /// Returns what follows the quote that `text` starts with. That quote may be escaped or doubled.
@@ -207,41 +229,50 @@ fn inside_of_string(text: &str, start: usize) -> Option<Range<usize>> {
         .strip_prefix("$'")
         .or(written.strip_prefix(DECODE_BEFORE))
     {
-        let inside_start = text.len() - inside.len();
-        return Some(until_quote(text, inside_start, '\'', &["\\\\", "\\'"]));
+        let inside_start = start_of_suffix(text, inside);
+        return Some(until_quote(text, inside_start, '\'', &[r"\\", r"\'"]));
     }
 
-    let string = written.trim_start_matches('\\');
-    let quote = leading_quote(string)?;
-    let inside_start = text.len() - string.len() + 1;
+    let from_quote = written.trim_start_matches('\\');
+    let quote = leading_quote(from_quote)?;
+    let inside_start = start_of_suffix(text, from_quote) + quote.len_utf8();
 
-    let is_triple_quoted = string.starts_with("\"\"\"") || string.starts_with("'''");
-    // PowerShell doubles the quotes of a string inside a string.
-    let is_quote_doubled = string.strip_prefix("''").is_some_and(|after| {
-        after.starts_with(|c: char| !c.is_whitespace() && !",;)]}\"".contains(c))
-    });
-    let is_quote_escaped = string.len() < written.len();
-
-    let span = if is_triple_quoted {
-        let text_start = text.len() - string[3..].trim_start().len();
-        literal_from(text, text_start, |c| c != quote)
-    } else if is_quote_doubled {
-        until_quote(text, inside_start + 1, quote, &["''''"])
-    } else if is_quote_escaped {
+    let after_triple_quote = from_quote
+        .strip_prefix("\"\"\"")
+        .or_else(|| from_quote.strip_prefix("'''"));
+    let span = if let Some(inside) = after_triple_quote {
+        literal_from(text, start_of_suffix(text, inside.trim_start()), |c| {
+            c != quote
+        })
+    } else if starts_with_doubled_quote(from_quote) {
+        until_quote(text, inside_start + quote.len_utf8(), quote, &["''''"])
+    } else if written.starts_with('\\') {
+        // The closing quote is escaped like the opening one, so the value ends at a backslash.
         literal_from(text, inside_start, |c| c != quote && c != '\\' && c != '\n')
     } else if quote == '"' {
-        until_quote(text, inside_start, quote, &["\\\\", "\\\""])
+        until_quote(text, inside_start, quote, &[r"\\", r#"\""#])
     } else {
-        until_quote(text, inside_start, quote, &["'\\''", "''"])
+        // bash writes a quote inside single quotes as `'\''`, and PowerShell and YAML as `''`.
+        until_quote(text, inside_start, quote, &[r"'\''", "''"])
     };
     Some(span)
+}
+
+/// Says whether `text` starts with a string such as `''value''`, which is how PowerShell quotes a
+/// string inside a string. The empty string `''` does not count.
+fn starts_with_doubled_quote(text: &str) -> bool {
+    let ends_a_value = |c: char| c.is_whitespace() || ",;)]}\"".contains(c);
+    text.strip_prefix("''")
+        .is_some_and(|after| after.starts_with(|c| !ends_a_value(c)))
 }
 
 /// Returns the span from `start` up to the closing `quote`, the end of the line, or a `$(` or `${`.
 /// A quote inside one of the `escapes`, such as `\"`, does not close the string. The span is empty
 /// if the text starts like a URL or a variable.
 pub fn until_quote(text: &str, start: usize, quote: char, escapes: &[&str]) -> Range<usize> {
+    // `literal_from` passes only the characters, in order, so their offset is tracked here.
     let mut offset = start;
+    // The characters before this offset belong to an escape that has been found already.
     let mut escape_end = start;
     literal_from(text, start, |character| {
         if offset >= escape_end
@@ -254,7 +285,8 @@ pub fn until_quote(text: &str, start: usize, quote: char, escapes: &[&str]) -> R
         let is_in_escape = offset < escape_end;
         offset += character.len_utf8();
 
-        character != '\n' && (character != quote || is_in_escape)
+        let closes_the_string = character == quote && !is_in_escape;
+        character != '\n' && !closes_the_string
     })
 }
 
@@ -262,14 +294,18 @@ pub fn until_quote(text: &str, start: usize, quote: char, escapes: &[&str]) -> R
 /// the rest of its line, or else the indented lines below its key.
 fn yaml_scalar(text: &str, key_start: usize, start: usize) -> Option<Range<usize>> {
     let before_key = &text[..key_start];
+    // In `{key: value}`, the value stays on its line and also ends at a comma or a brace.
     let is_in_braces = before_key.trim_end_matches(' ').ends_with('{');
+    // A sign such as `|` or `>-` may stand between the key and the lines of its value.
     let after_block_sign = text[start..].trim_start_matches(['|', '>', '-', '+', '\r']);
 
     if !is_in_braces && let Some(below) = after_block_sign.strip_prefix('\n') {
-        let key_indent = key_start - before_key.trim_end_matches([' ', '\t', '-']).len();
+        // The dash of `- key:` counts as indentation.
+        let before_indent = before_key.trim_end_matches([' ', '\t', '-']);
+        let key_indent = before_key.len() - before_indent.len();
         let is_block = text[start..].starts_with(['|', '>']);
         let lines = scalar_below_key(below, key_indent, is_block)?;
-        let lines_start = text.len() - below.trim_start().len();
+        let lines_start = start_of_suffix(text, below.trim_start());
         return Some(lines_start..lines_start + lines.len());
     }
 

@@ -258,8 +258,9 @@ impl Place {
         self.file.line(self.line)
     }
 
-    /// Narrows the place to the text `wanted`, passing over `skipped` earlier occurrences. The present
-    /// span is searched first, and then the whole line. If neither has it, the place stays as it is.
+    /// Narrows the place to an occurrence of the text `wanted`: the first if `skipped` is 0, the
+    /// second if it is 1, and so on. The columns that the place covers now are searched first, and
+    /// then its whole line. If neither has that occurrence, the place stays as it is.
     pub fn narrowed(self, wanted: &str, skipped: usize) -> Self {
         let span = self.columns();
         let inside = self.text().get(span.clone()).unwrap_or_default();
@@ -278,11 +279,12 @@ impl Place {
     /// It may be further right, since the parser may have seen the line without its indent or
     /// escapes. If it is not found, the place stays as it is.
     pub(super) fn narrowed_near(self, wanted: &str, column: usize) -> Self {
-        /// A parser asks for every value, so a file that is one long line must not be searched.
+        /// A parser calls this for every value, so searching a long line would take quadratic time.
         const LONGEST_SEARCHED: usize = 1000;
 
-        let line = self.file.start_of(self.line)..self.file.start_of(self.line + 1);
-        let Some(rest) = self.file.text.get(line.start + column..line.end) else {
+        let line_start = self.file.start_of(self.line);
+        let line_end = self.file.start_of(self.line + 1);
+        let Some(rest) = self.file.text.get(line_start + column..line_end) else {
             return self;
         };
         let distance = if rest.starts_with(wanted) {
@@ -293,10 +295,11 @@ impl Place {
             None
         };
 
-        match distance {
-            Some(distance) => self.with_part(column + distance..column + distance + wanted.len()),
-            None => self,
-        }
+        let Some(distance) = distance else {
+            return self;
+        };
+        let start = column + distance;
+        self.with_part(start..start + wanted.len())
     }
 
     /// Narrows the place to `word`, if its line has that as a whole word. Among several occurrences
@@ -384,8 +387,8 @@ impl Place {
         rest.lines().next().unwrap_or_default()
     }
 
-    /// Returns the line with secrets masked and control characters replaced, and the byte range of
-    /// this place in it, for underlining.
+    /// Returns this place's line for display, with secrets masked and control characters replaced.
+    /// The result also has the byte range to underline in that displayed line.
     pub fn excerpt(&self) -> MarkedLine {
         let masked = self.masked();
         let columns = self.columns();
@@ -396,6 +399,7 @@ impl Place {
             text::printable(masked)
         };
 
+        // If the line was cut, an offset past the cut becomes the end of the line.
         let start = shown.floor_char_boundary(printed_offset(masked, columns.start));
         let end = shown.floor_char_boundary(printed_offset(masked, columns.end));
         MarkedLine {

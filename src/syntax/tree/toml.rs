@@ -132,7 +132,8 @@ fn read_value(value: &Value, source: &MappedText) -> Tree {
 /// string as it appears in the file, with its quotes and escapes.
 fn string_with_places(text: &str, written: &MappedText) -> MappedText {
     // A newline straight after three opening quotes is not part of the string.
-    let skipped_lines = if written.get(3..4) == Some("\n") {
+    let after_triple_quote = written.get("'''".len()..).unwrap_or_default();
+    let skipped_lines = if after_triple_quote.starts_with('\n') {
         1
     } else {
         0

@@ -65,7 +65,7 @@ pub fn read(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     } else {
         source
     };
-    parse(source).map_err(|fault| missing_space::behind(&fault, source).unwrap_or(fault))
+    parse(source).map_err(|fault| missing_space::as_cause_of(&fault, source).unwrap_or(fault))
 }
 
 /// Runs the YAML parser, and builds a tree from its events for each document that is not empty.
@@ -207,7 +207,8 @@ impl YamlReader<'_> {
         Ok(())
     }
 
-    /// Makes a tree of the scalar at `span`. Each line of a literal block gets a place of its own.
+    /// Makes a tree of the YAML scalar `value`, which is at `span` in the source. Without quotes or
+    /// a tag, it may be a null, a boolean or a number. Anything else is a string.
     fn read_scalar(&self, value: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Tree {
         let first_line = span.start.line();
         let bytes = span.byte_range().unwrap_or_default();
@@ -226,16 +227,20 @@ impl YamlReader<'_> {
         {
             return Tree::new(Data::Text(text), place);
         }
-        if !matches!(style, ScalarStyle::Literal { .. }) {
-            return Tree::string(value, place);
+        if matches!(style, ScalarStyle::Literal { .. }) {
+            let text = self.with_places_of_block_lines(value, first_line);
+            return Tree::new(Data::Text(text), place);
         }
+        Tree::string(value, place)
+    }
 
-        // A block's span starts at its first line that is not empty.
-        let empty_lines = value.len() - value.trim_start_matches('\n').len();
-        let text = MappedText::from_lines(value.to_owned(), |row| {
-            self.place_of_line((first_line + row).saturating_sub(empty_lines))
-        });
-        Tree::new(Data::Text(text), place)
+    /// Gives each line of `value`, the text of a `|` block, its own source location. `first_line`
+    /// is the parser's number for the block's first line that is not empty.
+    fn with_places_of_block_lines(&self, value: &str, first_line: usize) -> MappedText {
+        let leading_empty_lines = value.len() - value.trim_start_matches('\n').len();
+        MappedText::from_lines(value.to_owned(), |row| {
+            self.place_of_line((first_line + row).saturating_sub(leading_empty_lines))
+        })
     }
 }
 
@@ -249,20 +254,25 @@ fn with_places_of_encoded_lines(value: &str, quoted: &MappedText) -> Option<Mapp
         return None;
     }
 
-    // The first line starts after the opening quote, and each other one after a `\n`.
-    let mut line_starts = vec![1];
-    let mut bytes = quoted.bytes().enumerate();
-    while let Some((_, byte)) = bytes.next() {
-        if byte == b'\\'
-            && let Some((offset, b'n')) = bytes.next()
-        {
-            line_starts.push(offset + 1);
-        }
-    }
-
+    let line_starts = starts_of_escaped_lines(quoted);
     Some(MappedText::from_lines(value.to_owned(), |line| {
         quoted.place_near(line_starts.get(line).copied().unwrap_or_default())
     }))
+}
+
+/// Returns the offset at which each line starts in a double-quoted string with `\n` escapes:
+/// `"a\nb"` gives 1 and 4.
+fn starts_of_escaped_lines(quoted: &str) -> Vec<usize> {
+    // The first line starts after the opening quote.
+    let mut line_starts = vec![1];
+    let mut is_escaped = false;
+    for (offset, byte) in quoted.bytes().enumerate() {
+        if is_escaped && byte == b'n' {
+            line_starts.push(offset + 1);
+        }
+        is_escaped = byte == b'\\' && !is_escaped;
+    }
+    line_starts
 }
 
 /// Converts an error of the YAML parser. One that only means that a size or depth limit was hit is
@@ -306,7 +316,10 @@ fn non_string_scalar(plain: &str) -> Option<Data> {
 
 /// Reads `text` as an integer, or else as a finite decimal fraction.
 fn decimal_number(text: &str) -> Option<Value> {
-    let is_decimal = text.len() < 30
+    /// A text of this many bytes or more stays a string.
+    const TOO_LONG: usize = 30;
+
+    let is_decimal = text.len() < TOO_LONG
         && text
             .chars()
             .all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
@@ -350,12 +363,15 @@ fn build_map(nodes: Vec<Tree>) -> Result<Data, TreeFault> {
     Ok(Data::Map(inherited))
 }
 
-/// Sets the location that findings about a map entry point at. A scalar on the same line as its
-/// `key` keeps its own location, and any other `value` gets the key's.
+/// Returns the `value` of a map entry, with the location that findings about the entry should point
+/// at. A one-line scalar beside its `key` keeps its own location. Any other value, such as a nested
+/// map, gets the key's.
 fn with_place_of_entry(key: &Tree, value: Tree) -> Tree {
-    let is_one_line = !value.is_a_collection() && !value.is_null() && !value.str().contains('\n');
+    let is_one_line_scalar =
+        !value.is_a_collection() && !value.is_null() && !value.str().contains('\n');
     // Two locations are equal if they are on the same line, whatever their columns are.
-    if is_one_line && value.at == key.at {
+    let is_beside_key = value.at == key.at;
+    if is_one_line_scalar && is_beside_key {
         return value;
     }
     Tree::new(value.data, key.at.clone())

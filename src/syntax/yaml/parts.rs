@@ -23,6 +23,7 @@ pub fn indented_parts(table: &Table, depth: usize) -> Vec<EntryPart> {
     let mut lines = text.split_inclusive('\n');
 
     let mut parts = entries_of(table, &mut lines);
+    // Any lines that no key has claimed are kept, so that no text is lost.
     parts.extend(lines.map(|line| EntryPart::Line(line.to_owned())));
     parts
 }
@@ -40,6 +41,7 @@ fn entries_of(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
             Value::Array(items) if !items.is_empty() => {
                 [take_lines(lines, 1, value), items_of(items, lines)].concat()
             }
+            // Any other value has one line, or several if it is a block scalar.
             _ => take_lines(lines, line_count(key, value.clone()), value),
         };
         entries.push(EntryPart::Entry(Entry {

@@ -61,22 +61,25 @@ impl<'t> ParentNode<'_, 't> {
             Vec::new()
         };
         let last_named = self.children.iter().rposition(Node::is_named);
-
-        let distribution = self.distribution_of_the_branch(&conditions);
+        let tested_distribution = self.distribution_of_the_branch(&conditions);
 
         let mut to_visit = Vec::new();
         for (position, child) in self.children.iter().enumerate() {
-            if child.child_count() > 0 {
-                let is_condition = conditions.contains(child);
-                let mut flow = self.flow_of_child(position, is_condition);
-                let is_another_branch = matches!(child.kind(), "elif_clause" | "else_clause");
-                if !is_condition && !is_another_branch {
-                    flow.distribution = distribution.or(flow.distribution);
-                }
-
-                let is_last = Some(position) == last_named;
-                to_visit.push((*child, self.context_of_child(position, flow, is_last)));
+            if child.child_count() == 0 {
+                continue;
             }
+            let is_condition = conditions.contains(child);
+            let mut flow = self.flow_of_child(position, is_condition);
+
+            // In `if [ "$ID" = ubuntu ]`, only the commands after `then` are limited to Ubuntu.
+            let runs_if_test_holds =
+                !is_condition && !matches!(child.kind(), "elif_clause" | "else_clause");
+            if runs_if_test_holds {
+                flow.distribution = tested_distribution.or(flow.distribution);
+            }
+
+            let is_last = Some(position) == last_named;
+            to_visit.push((*child, self.context_of_child(position, flow, is_last)));
         }
         to_visit
     }
@@ -112,10 +115,12 @@ impl<'t> ParentNode<'_, 't> {
             _ => false,
         };
 
-        if self.children[position].kind() == "do_group" {
+        let is_loop_body = self.children[position].kind() == "do_group";
+        if is_loop_body {
             flow.is_repeated = true;
             flow.is_conditional |= !self.is_sure_loop;
         }
+        // `wait` says whether a retry loop repeats the child until it succeeds.
         if let Some(waits) = self.loop_waits {
             flow.wait = if is_condition {
                 waits.in_condition

@@ -7,12 +7,12 @@ const WRAPPERS: [&str; 11] = [
     "sudo", "exec", "env", "nohup", "setsid", "time", "timeout", "bash", "sh", "source", ".",
 ];
 
-/// Removes programs that only run another command, and their options, from the front of `command`:
-/// `sudo -n reboot` becomes `reboot`. It also notes in `command.flow` what `timeout` and
-/// `setsid -f` do.
+/// Removes wrappers from the front of `command`. A wrapper is a program that only runs another
+/// command, so `sudo -n reboot` becomes `reboot`. The wrappers `timeout` and `setsid -f` are noted
+/// in `command.flow`.
 ///
-/// Returns the text of a script if the command hands one to a shell, with `-c` or on standard
-/// input. The words are then left as they are.
+/// If the command hands a script to a shell, as `bash -c TEXT` and `bash <<EOF` do, its words are
+/// left alone and the script's text is returned. Otherwise the result is `None`.
 pub fn strip_wrappers(command: &mut Command) -> Option<String> {
     if !is_wrapper(command.words.first()?) {
         return None;

@@ -37,7 +37,8 @@ impl Operand {
     }
 }
 
-/// Works out the few expressions that people build arguments with: `Join-Path`, `-join`, `+` and
+/// Returns the values of the PowerShell expression that `operands` spell. It knows only the few
+/// expressions that people build arguments with: `Join-Path a b`, `$list -join ','`, `a + b` and
 /// plain lists. Returns `None` for any other expression.
 pub(super) fn evaluate(operands: &[Operand]) -> Option<Vec<String>> {
     if let [program, folder, name] = operands
@@ -61,6 +62,7 @@ pub(super) fn evaluate(operands: &[Operand]) -> Option<Vec<String>> {
         return Some(vec![terms.map(Operand::text).collect()]);
     }
 
+    // A bare word after the first operand is an operator such as `-replace`.
     let has_other_operator = operands.iter().skip(1).any(|operand| operand.is_bare);
     if has_other_operator {
         return None;

@@ -11,8 +11,10 @@ use crate::syntax::unknown::{self, Until};
 const BYTES_PER_ITEM: usize = 8;
 
 impl Scanner<'_> {
-    /// Reads the next argument. Values between commas make one operand, while a splatted table and a
-    /// method's arguments make several.
+    /// Reads the next argument of a command. That is usually one operand, even for a list such as
+    /// `a, b`. `@name` (splatting) gives an operand for each value of the variable, and `Method(a,
+    /// b)` gives the method and then each argument. `runs` says whether the commands of a `{ ... }`
+    /// argument are certain to run.
     pub(super) fn read_operands(
         &mut self,
         context: PowerShellContext,
@@ -45,7 +47,7 @@ impl Scanner<'_> {
         }
 
         while self.rest().trim_start_matches(' ').starts_with(',') {
-            self.take_through(0, ",");
+            self.take_through(",");
             self.skip_space_and_lines();
             if self.rest().starts_with([')', '}']) {
                 break;
@@ -91,8 +93,8 @@ impl Scanner<'_> {
                 entries.into_iter().flat_map(|entry| entry.values).collect()
             }
             [b'(', ..] | [b'@' | b'$', b'(', ..] => self.read_parentheses(inner),
-            [b'@', b'"', ..] => vec![self.read_here_string("\n\"@")],
-            [b'@', b'\'', ..] => vec![self.read_here_string("\n'@")],
+            [b'@', b'"', ..] => vec![self.read_here_string("@\"", "\n\"@")],
+            [b'@', b'\'', ..] => vec![self.read_here_string("@'", "\n'@")],
             [b'$', ..] if self.is_at_lone_variable() => {
                 self.take(1);
                 self.read_variable(start)
@@ -100,14 +102,24 @@ impl Scanner<'_> {
             _ => return vec![self.read_word(inner)],
         };
 
-        // A property, an index or a method after the value makes a result that is not known.
+        self.read_member_access(start, inner).unwrap_or(values)
+    }
+
+    /// Reads the property, index or method that follows the value at the offset `start`, as in
+    /// `$list[0]` or `$text.Trim()`. Its result is not known, so a placeholder for the whole
+    /// expression is returned. Returns `None` without moving if no `.` or `[` comes next.
+    fn read_member_access(
+        &mut self,
+        start: usize,
+        inner: PowerShellContext,
+    ) -> Option<Vec<String>> {
         if !self.rest().starts_with(['.', '[']) {
-            return values;
+            return None;
         }
         // This makes `read_word` stop at an `=`, as in `$table.key=1`.
         self.statement_start = self.offset;
         self.read_word(inner);
-        self.unknown_value_since(start)
+        Some(self.unknown_value_since(start))
     }
 
     /// Reads a `FromBase64String('...')` expression in the exact form that nodesmith generates, and
@@ -128,14 +140,15 @@ impl Scanner<'_> {
     /// returns one placeholder for an unknown value.
     fn read_parentheses(&mut self, inner: PowerShellContext) -> Vec<String> {
         let start = self.offset;
-        self.take_through(0, "(");
+        self.take_through("(");
         let operands = self.read_block(inner);
         evaluate(&operands).unwrap_or_else(|| self.unknown_value_since(start))
     }
 
-    /// Reads a here-string that ends with `closer`, and returns the lines between its first and last.
-    fn read_here_string(&mut self, closer: &str) -> String {
-        let whole = self.take_through(2, closer);
+    /// Reads a here-string from its `opener`, such as `@'`, to its `closer`. Returns the lines
+    /// between the two.
+    fn read_here_string(&mut self, opener: &str, closer: &str) -> String {
+        let whole = self.take_delimited(opener, closer);
         let (_, below_first_line) = whole.split_once('\n').unwrap_or_default();
         let (body, _) = below_first_line.rsplit_once('\n').unwrap_or_default();
         body.to_owned()
@@ -153,7 +166,7 @@ impl Scanner<'_> {
     fn read_variable(&mut self, start: usize) -> Vec<String> {
         let rest = self.rest();
         let name = if rest.starts_with('{') {
-            self.take_through(0, "}")
+            self.take_through("}")
         } else {
             self.take(rest.find(|c| !is_name_part(c)).unwrap_or(rest.len()))
         };
@@ -173,15 +186,14 @@ impl Scanner<'_> {
         values
     }
 
-    /// Reads bare text, strings and variables that have no space between them, as one word.
+    /// Reads bare text, strings and variables that have no space between them, as one word:
+    /// `$dir\'a b'.txt` is one. Quotes are removed, and known variables are filled in. `inner` is
+    /// the context for the commands of any `$(...)` in the word.
     fn read_word(&mut self, inner: PowerShellContext) -> String {
-        const WORD_ENDS: &str = " \t\r\n;|&{}(),`";
-
         let start = self.offset;
         let mut word = String::new();
         let mut is_quoted = false;
         while let Some(first) = self.rest().chars().next() {
-            let offset = self.offset;
             let rest = self.rest();
             match first {
                 // Inside double quotes, `""` is an escaped quote.
@@ -193,45 +205,71 @@ impl Scanner<'_> {
                     self.take(1);
                     is_quoted = !is_quoted;
                 }
-                // A backtick escapes the next character.
-                '`' if is_quoted || !rest.starts_with("`\n") => match &self.take(2)[1..] {
-                    "n" => word.push('\n'),
-                    escaped => word += escaped,
-                },
-                '$' if rest.starts_with("$(") && inner.depth > MAX_DEPTH => {
-                    self.script.cut_short();
-                    word += self.take(1);
+                // Outside quotes, a backtick before a line end only continues the line.
+                '`' if is_quoted || !rest.starts_with("`\n") => word += self.read_escape(),
+                '$' if rest[1..].starts_with(|c| c == '(' || c == '{' || is_name_part(c)) => {
+                    word += &self.read_expansion(inner);
                 }
-                '$' if rest.starts_with("$(") => word += &self.read_parentheses(inner).join(" "),
-                '$' if rest[1..].starts_with(|c| c == '{' || is_name_part(c)) => {
-                    self.take(1);
-                    word += &self.read_variable(offset).join(" ");
-                }
-                '\'' if !is_quoted => {
-                    word += self.take_through(1, "'")[1..].trim_end_matches('\'');
-                    // Inside single quotes, `''` is an escaped quote.
-                    if self.rest().starts_with('\'') {
-                        word.push('\'');
-                    }
-                }
+                '\'' if !is_quoted => self.read_single_quoted_into(&mut word),
                 // The `&` of a redirection such as `2>&1` is not an operator.
                 '&' if word.ends_with('>') => word += self.take(1),
-                _ => {
-                    // Only a statement's first word ends at `=`. In an argument, `=` is plain text.
-                    let is_assignment =
-                        start == self.statement_start && (first == '=' || rest.starts_with("+="));
-                    let may_end = !is_quoted && offset > start;
-                    if may_end && (WORD_ENDS.contains(first) || is_assignment) {
-                        break;
-                    }
-                    word += self.take(1);
-                }
+                _ if !is_quoted && self.is_at_end_of_word(start) => break,
+                _ => word += self.take(1),
             }
         }
 
         // A string that never ends has swallowed the rest of the script.
         self.script.has_gaps |= is_quoted;
         word
+    }
+
+    /// Says whether the unquoted word that began at the offset `start` ends before the next
+    /// character. A word has at least one character, so that the scanner always moves on.
+    fn is_at_end_of_word(&self, start: usize) -> bool {
+        const WORD_ENDS: &str = " \t\r\n;|&{}(),`";
+
+        let rest = self.rest();
+        // Only a statement's first word ends at `=`. In an argument, `=` is plain text.
+        let is_assignment =
+            start == self.statement_start && (rest.starts_with('=') || rest.starts_with("+="));
+        let is_separator = rest.starts_with(|c| WORD_ENDS.contains(c));
+        self.offset > start && (is_separator || is_assignment)
+    }
+
+    /// Reads a backtick and the character that it escapes. Returns that character, or a newline for
+    /// `n`.
+    fn read_escape(&mut self) -> &str {
+        let backtick_and_character = self.take(2);
+        match &backtick_and_character[1..] {
+            "n" => "\n",
+            escaped => escaped,
+        }
+    }
+
+    /// Reads the `$name`, `${name}` or `$(...)` that comes next inside a word, and returns its
+    /// values with spaces between them. `inner` is the context for the commands of `$(...)`.
+    fn read_expansion(&mut self, inner: PowerShellContext) -> String {
+        if !self.rest().starts_with("$(") {
+            let start = self.offset;
+            self.take(1);
+            return self.read_variable(start).join(" ");
+        }
+        // Past this depth the `$` is plain text, and the script is marked as only partly analysed.
+        if inner.depth > MAX_DEPTH {
+            self.script.cut_short();
+            return self.take(1).to_owned();
+        }
+        self.read_parentheses(inner).join(" ")
+    }
+
+    /// Reads a string in single quotes, and appends its contents to `word`. `'it''s'` is read as
+    /// two strings, and the first call appends the quote that `''` stands for.
+    fn read_single_quoted_into(&mut self, word: &mut String) {
+        let with_quotes = self.take_delimited("'", "'");
+        *word += with_quotes[1..].trim_end_matches('\'');
+        if self.rest().starts_with('\'') {
+            word.push('\'');
+        }
     }
 
     /// Returns a placeholder for the value of the code from `start` up to the scanner's position,

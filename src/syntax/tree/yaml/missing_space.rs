@@ -9,19 +9,21 @@ use crate::syntax::tree::TreeFault;
 /// the line of the error, and in this many lines above it.
 const LINES_ABOVE: usize = 3;
 
-/// Returns a fault that names a missing space, if adding that space to `source` removes `fault`.
-pub fn behind(fault: &TreeFault, source: &MappedText) -> Option<TreeFault> {
+/// Checks whether a missing space, as in `key:value`, caused the syntax error `fault` in the YAML
+/// `source`. It tries adding one to the faulty line, and then to each of a few lines above it. If
+/// the YAML then parses, returns a fault that names the space, and otherwise `None`.
+pub fn as_cause_of(fault: &TreeFault, source: &MappedText) -> Option<TreeFault> {
     if fault.is_past_limit {
         return None;
     }
     let faulty_line = fault.at.as_ref()?.line_id();
     let rows: Vec<_> = source.rows().collect();
-    let last = rows.iter().position(|row| {
+    let faulty_row = rows.iter().position(|row| {
         row.place_near(0)
             .is_some_and(|at| at.line_id() == faulty_line)
     })?;
 
-    for number in (last.saturating_sub(LINES_ABOVE)..=last).rev() {
+    for number in (faulty_row.saturating_sub(LINES_ABOVE)..=faulty_row).rev() {
         let Some(space) = slips::missing_space_in_yaml(&rows[number]) else {
             continue;
         };

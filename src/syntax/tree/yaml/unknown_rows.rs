@@ -40,32 +40,41 @@ pub fn make_parsable(source: &MappedText) -> MappedText {
         }
 
         let content = row.trim();
-        let mut indent = indent_of(row);
-        let is_only_a_placeholder = unknown::is_all_of(content);
-        if !is_only_a_placeholder {
+        if unknown::is_all_of(content) {
+            let rewritten = rewrite_placeholder_row(row, &rows[number + 1..], &mut earlier_rows);
+            fitted.push(MappedText::with_place(rewritten, row.place_near(0)));
+        } else {
+            let indent = indent_of(row);
             close_rows(&mut earlier_rows, indent);
             earlier_rows.push(EarlierRow { indent, content });
             fitted.push(row.clone());
-            continue;
-        }
-
-        let next_row = rows[number + 1..].iter().find(|next| has_content(next));
-        let next_row = next_row.map_or("", MappedText::as_str);
-        // A placeholder in column 0 may expand to text of any indent, so the next line's is used.
-        if indent == 0 {
-            indent = indent_of(next_row);
-        }
-
-        let sibling = close_rows(&mut earlier_rows, indent).or(as_sibling(next_row, indent));
-        fitted.push(MappedText::with_place(
-            format_like_sibling(sibling, content, indent),
-            row.place_near(0),
-        ));
-        if let Some(content) = sibling {
-            earlier_rows.push(EarlierRow { indent, content });
         }
     }
     fitted
+}
+
+/// Rewrites a YAML `row` that is only a placeholder in the form of its sibling: a list item or a
+/// map entry. The sibling is the earlier row with the same indent, or else the next of the
+/// `later_rows`. `earlier_rows`, the stack with the latest row at each indent, is updated.
+fn rewrite_placeholder_row<'a>(
+    row: &str,
+    later_rows: &'a [MappedText],
+    earlier_rows: &mut Vec<EarlierRow<'a>>,
+) -> String {
+    let next_row = later_rows.iter().find(|next| has_content(next));
+    let next_row = next_row.map_or("", MappedText::as_str);
+    let indent = match indent_of(row) {
+        // A placeholder in column 0 may expand to text of any indent, so the next line's is used.
+        0 => indent_of(next_row),
+        indent => indent,
+    };
+
+    let sibling = close_rows(earlier_rows, indent).or(as_sibling(next_row, indent));
+    // The sibling stands in for this row, so that a further placeholder gets the same form.
+    if let Some(content) = sibling {
+        earlier_rows.push(EarlierRow { indent, content });
+    }
+    format_like_sibling(sibling, row.trim(), indent)
 }
 
 /// Pops from the stack of earlier YAML lines all those that are indented at least `indent`, since
