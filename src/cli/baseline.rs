@@ -190,6 +190,7 @@ impl<'a> EntryMaker<'a> {
 
         // A finding's lines count from 0, and a group's from 1.
         let line = located.finding.line().map(|line| line + 1);
+        // The groups are sorted by line. A missing line number sorts before all others.
         let count_above = groups.partition_point(|group| group.line <= line);
         groups[..count_above].last().map_or("", |group| &group.name)
     }

@@ -110,6 +110,7 @@ fn add_suggested_preset_edit(diagnosis: &mut Diagnosis, preset: &LaunchPreset) {
         .or_else(|| diagnose::suggest_edit(diagnosis, &export.preset, document));
     let located = locate(edit.as_slice(), source, &document.lineage, &[]);
 
+    // The cause is the first finding. Splicing into an empty range inserts at its index.
     let index = if diagnosis.has_a_cause() { 1 } else { 0 };
     diagnosis.findings.splice(index..index, located);
 }

@@ -67,19 +67,21 @@ pub fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     };
     let has_options = options.theme.is_some() || options.allow_outside;
     let is_edit = rest.first().is_some_and(|command| command == "edit");
+    if !has_options || !is_edit {
+        return arguments;
+    }
 
-    // The program's name stays at index 0, and `edit` moves in front of the options.
-    if has_options
-        && is_edit
-        && let Some(command_index) = arguments.len().checked_sub(rest.len())
-        && let Some(options_and_command) = arguments.get_mut(1..=command_index)
-    {
-        options_and_command.rotate_right(1);
+    // `rest` is the end of the command line, from `edit` on. The program's name stays at index 0.
+    let edit_index = arguments.len().saturating_sub(rest.len());
+    if edit_index > 0 {
+        let edit = arguments.remove(edit_index);
+        arguments.insert(1, edit);
     }
     arguments
 }
 
-/// Opens the preset or the file that is named, or else the home screen of a folder.
+/// Runs the wizard. Its argument may be a preset to edit, a file with a node group to import, or a
+/// folder to show on the home screen. With no argument, the home screen shows the current folder.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let options = &arguments.options;
     let home = Home::locate()?;
@@ -154,8 +156,9 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
 /// looking `wanted` up as one.
 fn is_a_file_to_import(wanted: &str, preset: &Result<Source>) -> bool {
     if !Path::new(wanted).is_file() {
-        // `nodesmith groups` shows a group's place as `FILE:LINE`.
-        return preset.is_err() && GroupRequest::new(wanted, None).file.is_file();
+        // `wanted` may still be `FILE:LINE`, as `nodesmith groups` shows a group's place.
+        let file_without_line = GroupRequest::new(wanted, None).file;
+        return preset.is_err() && file_without_line.is_file();
     }
     let Ok(source) = preset else {
         return true;

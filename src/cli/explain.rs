@@ -117,8 +117,8 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     let reason = safe_to_show(&reason.unwrap_or_default());
 
     // If the file allows several OS and AMI mode combinations, the first one is described.
-    let cell = match group.possible_os_mode_pairs().first() {
-        Some(&cell) if completeness != Completeness::NotChecked => cell,
+    let os_and_mode = match group.possible_os_mode_pairs().first() {
+        Some(&first) if completeness != Completeness::NotChecked => first,
         _ => {
             let advice = group.way_to_see_more();
             return format!(
@@ -126,28 +126,37 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
             );
         }
     };
-    let Cell { os, mode } = cell;
+    let Cell { os, mode } = os_and_mode;
     let mut page = format!("{name}: {}, {mode}, in {}\n", os.name(), group.tool.label());
 
-    let questions = group.open_questions(cell);
-    let flags = text::join(questions.iter().map(|question| question.flag), " and ");
-    if !flags.is_empty() {
-        page += &format!(
-            "The line above is partly a guess, since the file does not say. Pass {flags} to be sure.\n"
-        );
-    }
-    if let Some(premise) = &group.premise {
-        page += &format!("What follows is true {}.\n", safe_to_show(premise));
-    }
+    page += &assumptions(group, os_and_mode);
     if completeness == Completeness::Partly {
         page += &format!("The node may run more than is shown here, since {reason}.\n");
     }
 
-    page += &boot_order_section(&group.boot_order(cell));
+    page += &boot_order_section(&group.boot_order(os_and_mode));
     page += &dropped_section(group);
-    page += &kubelet_section(group, cell);
-    page += &troubleshooting_sections(cell, None);
+    page += &kubelet_section(group, os_and_mode);
+    page += &troubleshooting_sections(os_and_mode, None);
     page
+}
+
+/// Returns the lines that say what `explain` had to assume about the group: that `os_and_mode` is
+/// partly a guess, and under which premise the group was read. Returns "" if nothing was assumed.
+fn assumptions(group: &NodeGroup, os_and_mode: Cell) -> String {
+    let mut lines = String::new();
+
+    let questions = group.open_questions(os_and_mode);
+    let flags = text::join(questions.iter().map(|question| question.flag), " and ");
+    if !flags.is_empty() {
+        lines += &format!(
+            "The line above is partly a guess, since the file does not say. Pass {flags} to be sure.\n"
+        );
+    }
+    if let Some(premise) = &group.premise {
+        lines += &format!("What follows is true {}.\n", safe_to_show(premise));
+    }
+    lines
 }
 
 /// Lists the inputs of the group that its tool leaves out of the user data.
@@ -167,23 +176,25 @@ fn kubelet_section(group: &NodeGroup, cell: Cell) -> String {
     let mut settings = group.settings(cell);
     // The sort is stable, so the values of one setting stay in order of precedence.
     settings.sort_by_key(|setting| setting.name.clone());
-    let replaced_by = kubelet::winners(&settings);
-    let winners: HashSet<_> = replaced_by
+    // For each setting, this has the stronger setting that overrides it, if there is one.
+    let overridden_by = kubelet::winners(&settings);
+    // Two settings may have equal contents, so the winners are told apart by their addresses.
+    let winner_addresses: HashSet<_> = overridden_by
         .iter()
         .flatten()
         .map(|winner| std::ptr::from_ref(*winner))
         .collect();
 
     let mut rows = Vec::new();
-    for (setting, replacement) in settings.iter().zip(&replaced_by) {
+    for (setting, overrider) in settings.iter().zip(&overridden_by) {
         let value = if unknown::is_all_of(&setting.value) {
             "(not known)".to_owned()
         } else {
             text::excerpt_of_named_value(&setting.name, &setting.value)
         };
-        let verdict = if replacement.is_some() {
+        let verdict = if overrider.is_some() {
             "loses"
-        } else if winners.contains(&std::ptr::from_ref(setting)) {
+        } else if winner_addresses.contains(&std::ptr::from_ref(setting)) {
             "wins"
         } else {
             ""

@@ -69,33 +69,51 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
             "--group picks a node group from a file such as your Terraform or eksctl config; name that file with --into or --check, or leave --group out"
         );
     }
+    export_whole(arguments, &preset, &options)
+}
 
+/// Exports the preset as a text of its own, and not into a group of an existing file. The text is
+/// written to the `--output` file, compared with the `--check` file, or printed. `--copy` puts it
+/// on the clipboard in place of printing it.
+fn export_whole(
+    arguments: &Arguments,
+    preset: &Prepared,
+    options: &WriteOptions,
+) -> Result<Outcome> {
     let export = preset.export(&options.ignored);
     let text = export.text.clone();
+
     if let Some(file) = &arguments.output
         && file != Path::new("-")
     {
-        let outcome = write_whole_file(file, export, &preset, &options)?;
-        if outcome != Outcome::Done {
-            return Ok(outcome);
+        let outcome = write_whole_file(file, export, preset, options)?;
+        if outcome == Outcome::Done && arguments.copy {
+            copy_to_clipboard(&text)?;
         }
-    } else {
-        print_findings(&preset, &export);
-        if export.has_errors() {
-            return Ok(Outcome::Faulty);
-        }
-        if let Some(file) = &arguments.check {
-            return compare_whole_file(&export, file);
-        }
-        if !arguments.copy {
-            output::print(&text)?;
-        }
+        return Ok(outcome);
+    }
+
+    print_findings(preset, &export);
+    if export.has_errors() {
+        return Ok(Outcome::Faulty);
+    }
+    if let Some(file) = &arguments.check {
+        return compare_whole_file(&export, file);
     }
 
     if arguments.copy {
-        output::tell(&clipboard::copy(&text)?.describe("the export"));
+        copy_to_clipboard(&text)?;
+    } else {
+        output::print(&text)?;
     }
     Ok(Outcome::Done)
+}
+
+/// Copies the export's `text` to the clipboard, and tells the operator so.
+fn copy_to_clipboard(text: &str) -> Result<()> {
+    let copied = clipboard::copy(text)?;
+    output::tell(&copied.describe("the export"));
+    Ok(())
 }
 
 impl Arguments {
@@ -139,11 +157,12 @@ fn write_whole_file(
     let mut change = Planner::new(options).plan_replacing(file, export, &preset.document.origin);
     sync::warn_of_clashes(&mut change, &options.ignored);
 
+    // The change has one group. Its findings also say if the file must not be replaced.
     let planned = &change.groups[0].export;
     print_findings(preset, planned);
     if planned.has_errors() {
-        // If the preset itself is fine, the error is about the output file, which exits 2 and not
-        // 1.
+        // If the preset itself is fine, the error is about the output file. `Unreadable` gives the
+        // exit code for that, which is 2.
         return Ok(if preset_has_errors {
             Outcome::Faulty
         } else {
@@ -164,22 +183,8 @@ fn export_one_group(
     file: &Path,
     options: &WriteOptions,
 ) -> Result<Outcome> {
-    let mut document = preset.document.clone();
-    // Replace the preset's own target with `--to`, or clear it so that the tool is detected from
-    // the file.
-    document.set_text(Key::To, arguments.input.to.as_deref().unwrap_or_default());
-
-    let mut group_name = arguments.group.clone();
-    let name_in_preset = document.text(Key::IntoGroup);
-    if group_name.is_none() && !name_in_preset.is_empty() {
-        group_name = Some(name_in_preset);
-    }
-    let destination = Destination::Into {
-        file: file.to_owned(),
-        group: group_name,
-    };
-
-    let change = sync::plan(WriteRequest::new(document, destination), options);
+    let change = sync::plan(request_for_one_group(arguments, preset, file), options);
+    // One preset was planned, so the change has one group.
     let group = &change.groups[0];
     print_findings(preset, &group.export);
     if group.export.has_errors() {
@@ -201,6 +206,26 @@ fn export_one_group(
         output::tell(&format!("{} is up to date.", file.display()));
     }
     Ok(Outcome::Done)
+}
+
+/// Builds the request to write the preset into one node group of `file`. `--group` names that
+/// group, or else the preset does. With neither, the request names no group.
+fn request_for_one_group(arguments: &Arguments, preset: &Prepared, file: &Path) -> WriteRequest {
+    let mut document = preset.document.clone();
+    // `--to` replaces the preset's own target. Without it the target is cleared, so that the tool
+    // is detected from the file.
+    document.set_text(Key::To, arguments.input.to.as_deref().unwrap_or_default());
+
+    let mut group = arguments.group.clone();
+    let name_in_preset = document.text(Key::IntoGroup);
+    if group.is_none() && !name_in_preset.is_empty() {
+        group = Some(name_in_preset);
+    }
+    let destination = Destination::Into {
+        file: file.to_owned(),
+        group,
+    };
+    WriteRequest::new(document, destination)
 }
 
 /// Prints what writing the group would change in its file, and what that would do to its nodes.

@@ -80,6 +80,7 @@ pub fn run(command: &Import) -> Result<Outcome> {
     let imported = imported.with_context(|| format!("cannot import {name}"))?;
 
     let mut findings = [imported.report.findings(), imported.findings.clone()].concat();
+    // `doubt` is a warning that other groups of the file fit the request too.
     findings.extend(chosen.doubt);
     output::findings(&Located::all(findings, &name));
     arguments.save_or_print(&imported)

@@ -149,26 +149,26 @@ pub enum Subject {
 pub fn open(wanted: &str, node_flags: &NodeFlags, reach: FileReach) -> Result<Subject> {
     let path = Path::new(wanted);
     let home = Home::locate()?;
-
-    let mut source = if names_a_file(wanted, &home) {
-        match read(path, node_flags, reach)? {
-            FileReading::Preset(text) => Source {
-                origin: Origin::of_file(path),
-                text,
-            },
-            FileReading::Groups(contents) => {
-                // An incomplete preset can look like user data. It is treated as user data if
-                // `--os` was passed, or if it cannot be a preset.
-                if node_flags.os.is_some() || !contents.may_be_a_preset(wanted) {
-                    return Ok(Subject::Groups(contents));
-                }
-                Source::find(wanted, &home)?
-            }
-        }
+    let reading = if names_a_file(wanted, &home) {
+        Some(read(path, node_flags, reach)?)
     } else {
-        Source::find(wanted, &home)?
+        None
     };
 
+    let mut source = match reading {
+        Some(FileReading::Preset(text)) => Source {
+            origin: Origin::of_file(path),
+            text,
+        },
+        // An incomplete preset can look like user data. It is treated as user data if `--os` was
+        // passed, or if it cannot be a preset.
+        Some(FileReading::Groups(contents))
+            if node_flags.os.is_some() || !contents.may_be_a_preset(wanted) =>
+        {
+            return Ok(Subject::Groups(contents));
+        }
+        Some(FileReading::Groups(_)) | None => Source::find(wanted, &home)?,
+    };
     source.origin.reach = reach;
     Ok(Subject::Preset(source))
 }

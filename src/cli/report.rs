@@ -39,8 +39,9 @@ impl ReportedFinding<'_> {
     }
 }
 
-/// Prints the results of `nodesmith check` to standard output, as text, JSON or SARIF.
-/// `last_lines` end the text. Beside JSON or SARIF, they go to standard error.
+/// Prints the results of `nodesmith check` to standard output, as text, JSON or SARIF. `last_lines`
+/// is a closing remark, such as what the baseline passed over. It ends a text report, and goes to
+/// standard error for the other formats, whose output must stay valid JSON.
 pub fn print(survey: &Survey, format: ReportFormat, last_lines: &str) -> Result<()> {
     let reported = merge_repeats(&survey.findings, format);
     let findings: Vec<_> = reported

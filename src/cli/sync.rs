@@ -86,12 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         .filter(|located| located.finding.is_error())
         .count();
     if error_count > 0 {
-        // A script that asked for JSON still gets valid JSON.
-        if arguments.format == SyncFormat::Json {
-            output::print("[]\n")?;
-        }
-        let errors = text::count(error_count, "error");
-        output::tell(&format!("Nothing was written, because of {errors}."));
+        report_errors(error_count, arguments)?;
         return Ok(Outcome::Faulty);
     }
 
@@ -102,20 +97,42 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
 
     if !arguments.check {
-        for change in &changes {
-            change.ensure_writable(arguments.force)?;
-        }
-        if let Err(stop) = saving::save(&fleet.files, &mut changes, &options) {
-            // Show the files that were written before the failure.
-            rows::print(&fleet.files, &changes[..stop.position], arguments)?;
-            return Err(stop.into_error(&changes));
-        }
+        write_changes(&fleet, &mut changes, &options, arguments)?;
     }
 
     rows::print(&fleet.files, &changes, arguments)?;
     output::tell(&summary(&fleet, &changes, &findings, arguments.check));
     let is_left_stale = arguments.check && changes.iter().any(FileChange::is_stale);
     Ok(Outcome::faulty_if(is_left_stale))
+}
+
+/// Tells the operator that `error_count` errors kept `sync` from writing anything.
+fn report_errors(error_count: usize, arguments: &Arguments) -> Result<()> {
+    // A script that asked for JSON still gets valid JSON.
+    if arguments.format == SyncFormat::Json {
+        output::print("[]\n")?;
+    }
+    let errors = text::count(error_count, "error");
+    output::tell(&format!("Nothing was written, because of {errors}."));
+    Ok(())
+}
+
+/// Writes the planned `changes`, one for each of `fleet.files`. Nothing is written unless all the
+/// files are writable. If a write fails, the rows of the files written before it are printed.
+fn write_changes(
+    fleet: &Fleet,
+    changes: &mut [FileChange],
+    options: &WriteOptions,
+    arguments: &Arguments,
+) -> Result<()> {
+    for change in changes.iter() {
+        change.ensure_writable(arguments.force)?;
+    }
+    if let Err(stop) = saving::save(&fleet.files, changes, options) {
+        rows::print(&fleet.files, &changes[..stop.position], arguments)?;
+        return Err(stop.into_error(changes));
+    }
+    Ok(())
 }
 
 /// Tells the user which hand-written keys of a node group nodesmith will manage from now on, if
@@ -146,6 +163,7 @@ fn summary(
     findings: &[Located],
     is_a_check: bool,
 ) -> String {
+    // A preset that only serves as a base for others is not compared with a file.
     let compared = changes
         .iter()
         .filter(|change| change.groups.iter().any(|group| !group.is_only_a_base))
@@ -164,6 +182,7 @@ fn summary(
         format!("Wrote {stale} of {files}.")
     };
 
+    // A stamp is the comment with a preset's path and checksum. It may be a file's only change.
     let stamped = changes
         .iter()
         .filter(|change| change.only_gets_a_stamp())
@@ -175,6 +194,20 @@ fn summary(
         );
     }
 
+    summary + &what_was_not_compared(fleet, changes, findings, compared)
+}
+
+/// Returns the sentences of `sync`'s last line that count what was not compared with a file: base
+/// presets, presets that name no file, and warnings about unchecked input. Each sentence starts
+/// with a space. `compared` is the number of files that were compared.
+fn what_was_not_compared(
+    fleet: &Fleet,
+    changes: &[FileChange],
+    findings: &[Located],
+    compared: usize,
+) -> String {
+    let mut summary = String::new();
+
     let groups = changes.iter().flat_map(|change| &change.groups);
     let bases = fleet.base_count + groups.filter(|group| group.is_only_a_base).count();
     if bases > 0 {
@@ -182,6 +215,7 @@ fn summary(
         summary += &format!(" Read {presets} only as a base that other presets extend.");
     }
 
+    // If nothing was compared, the line has said already that no preset names a file.
     if compared > 0 && !fleet.presets_without_a_file.is_empty() {
         let presets = text::count(fleet.presets_without_a_file.len(), "preset");
         summary += &format!(" Skipped {presets} with no `export.output` or `export.into`.");

@@ -13,7 +13,9 @@ use crate::syntax::text;
 use crate::system::files;
 use crate::tools::updates::Effect;
 
-/// Shows or makes the move of every AL2 group under the paths, and prints a row for each.
+/// Runs `nodesmith migrate` in place, for every AL2 node group under the given paths. `--diff`
+/// prints the changes to the files, and `--write` makes them. Each group gets a row in a table or
+/// in JSON.
 pub fn run(command: &Migration) -> Result<Outcome> {
     let arguments = &command.source;
     let mut paths = vec![PathBuf::from(&arguments.file)];
@@ -25,16 +27,16 @@ pub fn run(command: &Migration) -> Result<Outcome> {
 
     let hints = arguments.node_flags.hints(arguments.reach());
     let inputs = arguments.node_flags.terraform.inputs()?;
-    let migration = repository::Migration::plan(&paths, command.to_os, hints, &inputs)?;
-    output::findings(&migration.findings);
+    let plan = repository::Migration::plan(&paths, command.to_os, hints, &inputs)?;
+    output::findings(&plan.findings);
     if command.write {
-        save(&migration.changes)?;
+        save(&plan.changes)?;
     }
 
     let mut diff = String::new();
     if command.diff {
         diff = text::printable(&text::join(
-            migration.changes.iter().map(FileChange::unified_diff),
+            plan.changes.iter().map(FileChange::unified_diff),
             "",
         ));
     }
@@ -43,13 +45,13 @@ pub fn run(command: &Migration) -> Result<Outcome> {
         if command.diff {
             output::tell(&diff);
         }
-        output::print_json(&migration.rows.iter().map(to_json).collect())?;
+        output::print_json(&plan.rows.iter().map(to_json).collect())?;
     } else {
-        output::print(&(diff + &table(&migration.rows, command.write)))?;
+        output::print(&(diff + &table(&plan.rows, command.write)))?;
     }
 
-    output::tell(&summary(&migration.rows, command));
-    let has_to_dos = migration.rows.iter().any(|row| !row.to_dos().is_empty());
+    output::tell(&summary(&plan.rows, command));
+    let has_to_dos = plan.rows.iter().any(|row| !row.to_dos().is_empty());
     Ok(Outcome::faulty_if(has_to_dos))
 }
 
@@ -88,7 +90,8 @@ fn names_of(changes: &[FileChange]) -> String {
     text::join(paths.map(|path| path.display()), ", ")
 }
 
-/// Formats a row for each group that runs AL2, or may. Each further note or to-do gets a line.
+/// Formats the table of the groups that run AL2, or may. A group has a line for each of its reasons
+/// and to-dos. `is_written` says that the moves have been made, and not only planned.
 fn table(rows: &[MigrationRow], is_written: bool) -> String {
     let mut table = vec![["FILE", "GROUP", "RESULT", "EFFECT", "REASON"].map(str::to_owned)];
     for row in rows {
@@ -97,23 +100,16 @@ fn table(rows: &[MigrationRow], is_written: bool) -> String {
             GroupMove::Moves { .. } if is_written => "moved",
             other => result_id(other),
         };
-        let mut sentences: Vec<_> = row.to_dos().iter().map(with_its_place).collect();
-        if let GroupMove::Moves { verdict, notes } = &row.result {
-            sentences.push(verdict.reason.to_string());
-            sentences.extend(notes.iter().cloned());
-        }
+        let effect = effect_of(row).id();
 
-        // Only a group's first line names the group.
-        let mut group_cells = [
-            row.group.file.as_str(),
-            row.group.name.as_str(),
-            result,
-            effect_of(row).id(),
-        ];
-        for sentence in &sentences {
-            let [file, name, result, effect] = group_cells;
-            table.push([file, name, result, effect, sentence.as_str()].map(str::to_owned));
-            group_cells = [""; 4];
+        for (position, reason) in reasons_of(row).iter().enumerate() {
+            // Only a group's first line names the group.
+            let cells = if position == 0 {
+                [&row.group.file, &row.group.name, result, effect, reason]
+            } else {
+                ["", "", "", "", reason]
+            };
+            table.push(cells.map(str::to_owned));
         }
     }
 
@@ -122,6 +118,17 @@ fn table(rows: &[MigrationRow], is_written: bool) -> String {
         return String::new();
     }
     output::table(&table, 0)
+}
+
+/// Returns the sentences for a group's REASON column: the tasks that are left for the operator,
+/// and for a group that moves, the reason for the effect on its nodes and any notes.
+fn reasons_of(row: &MigrationRow) -> Vec<String> {
+    let mut sentences: Vec<_> = row.to_dos().iter().map(with_its_place).collect();
+    if let GroupMove::Moves { verdict, notes } = &row.result {
+        sentences.push(verdict.reason.to_string());
+        sentences.extend(notes.iter().cloned());
+    }
+    sentences
 }
 
 /// Formats a task for the operator, with its file and line in front if they are known.
@@ -183,7 +190,8 @@ fn to_json(row: &MigrationRow) -> Value {
     })
 }
 
-/// Counts the groups by their results, and says what changes for every node that moves.
+/// Returns the closing lines of an in-place migration from AL2. They count the groups by their
+/// results, warn of groups whose OS is only assumed, and say what changes on the nodes that move.
 fn summary(rows: &[MigrationRow], command: &Migration) -> String {
     if rows.is_empty() {
         return "No node group was found.".to_owned();
@@ -205,18 +213,7 @@ fn summary(rows: &[MigrationRow], command: &Migration) -> String {
         }
     }
 
-    let assumed = rows
-        .iter()
-        .filter(|row| {
-            matches!(
-                row.result,
-                GroupMove::NotOnAl2 {
-                    is_assumed: true,
-                    ..
-                }
-            )
-        })
-        .count();
+    let assumed = rows.iter().filter(|row| has_an_assumed_os(row)).count();
     if assumed > 0 {
         summary += &format!(
             "\nAL2023 is only assumed for {} with no AMI type or family. One that was created with an older default still runs AL2: pass --os al2 to move it.",
@@ -233,6 +230,14 @@ fn summary(rows: &[MigrationRow], command: &Migration) -> String {
         summary += "\nNothing was written. Pass --write in place of --diff to make these changes.";
     }
     summary
+}
+
+/// Says whether the row's group was left alone only because it is assumed not to run AL2.
+fn has_an_assumed_os(row: &MigrationRow) -> bool {
+    match row.result {
+        GroupMove::NotOnAl2 { is_assumed, .. } => is_assumed,
+        _ => false,
+    }
 }
 
 /// Counts the rows whose result has this id, such as `moves` or `to-do`.

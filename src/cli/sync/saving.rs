@@ -51,8 +51,9 @@ pub fn save(
     outcome.and(finished)
 }
 
-/// Writes one file. If another run has written it in the meantime, the change is planned again on
-/// top of that.
+/// Writes one planned `change` to its `file`. If another process has changed the file since the
+/// plan was made, `change` is replaced with a fresh plan and tried again, up to [`MOST_RETRIES`]
+/// times.
 fn write(
     writer: &mut FileWriter,
     file: &FleetFile,
@@ -63,6 +64,7 @@ fn write(
         match writer.write(change) {
             Err(error) if error.is::<FileChangedMeanwhile>() => {
                 let replanned = file.plan(&mut Planner::new(options));
+                // A fresh plan with errors cannot be written, so the conflict is reported.
                 ensure!(!replanned.has_errors(), error);
                 *change = replanned;
             }
