@@ -26,8 +26,8 @@ pub fn edit_file(path: &Path) -> Result<()> {
     edit_file_at(path, None)
 }
 
-/// Does what [`edit_file`] does, and puts the cursor on `line` if the editor can be told one. Lines
-/// are counted from 1.
+/// Opens a file in the operator's editor, and waits until the editor ends. The cursor starts on
+/// `line`, counted from 1, if the editor has an option for that.
 pub fn edit_file_at(path: &Path, line: Option<usize>) -> Result<()> {
     let command_line = editor_command_line();
     let backslash = if cfg!(windows) {
@@ -35,6 +35,7 @@ pub fn edit_file_at(path: &Path, line: Option<usize>) -> Result<()> {
     } else {
         Backslash::Escapes
     };
+    // The command line is never blank, so only an unclosed quote leaves it with no words.
     let words = shell::split(&command_line, backslash).unwrap_or_default();
     let (program, arguments) = words.split_first().with_context(|| {
         format!("$VISUAL or $EDITOR has a quote that is not closed: {command_line}")

@@ -131,16 +131,36 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
         folder.display()
     );
 
+    let mut file = temporary_file(folder, prefix, access, existing.as_ref(), contents)?;
+    file.as_file_mut().write_all(contents.as_bytes())?;
+    // A scratch file need not survive a crash.
+    if access != Access::Scratch {
+        file.as_file().sync_all()?;
+    }
+    file.persist(&path).map_err(|failure| failure.error)?;
+    Ok(())
+}
+
+/// Creates an empty temporary file in `folder`, with the permissions that the final file should
+/// have. With `Access::Usual` it gets the owner and the mode of the `existing` file, or else the
+/// usual mode of a new file, unless `contents` holds a secret. In any other case it is private.
+#[cfg_attr(not(unix), allow(unused_variables, reason = "only Unix has modes"))]
+fn temporary_file(
+    folder: &Path,
+    prefix: &str,
+    access: Access,
+    existing: Option<&fs::Metadata>,
+    contents: &str,
+) -> Result<tempfile::NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(prefix);
-    // A temporary file is private (0600) by default. An ordinary new file gets 0666 less the umask
-    // instead, unless it holds a secret.
+    // A temporary file gets 0600 by default, and an ordinary new file 0666 less the umask.
     #[cfg(unix)]
     if access == Access::Usual && existing.is_none() && !holds_a_secret(contents) {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
     // The error's own text would name the temporary file, which means nothing to the user.
-    let mut file = builder
+    let file = builder
         .tempfile_in(folder)
         .map_err(|error| anyhow!("{} in the folder {}", error.kind(), folder.display()))?;
 
@@ -148,16 +168,10 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
         && let Some(metadata) = existing
     {
         #[cfg(unix)]
-        keep_owner(file.as_file(), &metadata);
+        keep_owner(file.as_file(), metadata);
         file.as_file().set_permissions(metadata.permissions())?;
     }
-
-    file.as_file_mut().write_all(contents.as_bytes())?;
-    if access != Access::Scratch {
-        file.as_file().sync_all()?;
-    }
-    file.persist(&path).map_err(|failure| failure.error)?;
-    Ok(())
+    Ok(file)
 }
 
 /// Says whether `contents` has anything that looks like a password or a key, even inside base64.

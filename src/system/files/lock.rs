@@ -21,7 +21,8 @@ pub struct LockedFolder {
 }
 
 impl LockedFolder {
-    /// Locks the folder, after waiting until no other run is writing there.
+    /// Locks the folder, after waiting until no other run is writing there. If it cannot be locked,
+    /// as on Windows, the result holds no lock, and writing goes on without one.
     pub fn open(folder: &Path) -> Self {
         let lock = match File::open(folder) {
             Ok(handle) if handle.lock().is_ok() => Some(handle),
