@@ -196,7 +196,9 @@ pub fn log_of_commands(os: Os) -> Lead {
     }
 }
 
-/// Returns where the output of a plain script goes, or `None` if that is the bootstrap's own log.
+/// Returns where the output of the operator's commands is logged if they go into the user data as
+/// typed, without nodesmith's own logging. Returns `None` if they share the bootstrap's log, which
+/// [`where_to_look`] lists anyway.
 pub fn log_of_plain_commands(os: Os) -> Option<Lead> {
     match os {
         Os::Al2023 => Some(Lead {

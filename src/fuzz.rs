@@ -44,8 +44,8 @@ fn exercise_groups(contents: &Contents, name: &str, to_os: Os) {
     Located::all(check::check(contents, AskBash::InDoubt), name);
 
     for group in contents.groups.iter().take(2) {
-        if let Some(&cell) = group.possible_os_mode_pairs().first() {
-            group.boot_order(cell);
+        if let Some(&os_and_mode) = group.possible_os_mode_pairs().first() {
+            group.boot_order(os_and_mode);
         }
 
         let results = [import::import(group), import::migrate(group, to_os)];
