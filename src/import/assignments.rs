@@ -82,7 +82,31 @@ fn calls_script_function(piece: &Piece, step: &str) -> bool {
 pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assignment> {
     let commands = &piece.script.commands;
 
-    // A prefix is the text in front of another command's program, as `A=1` is in `A=1 make`.
+    let prefixes = prefixes_of_other_commands(commands, span);
+
+    let export_all = commands.iter().find(|command| exports_all(command));
+    let mut exports = Vec::new();
+    for assignment in &piece.script.assignments {
+        let start = assignment.span.start;
+        if start >= span.end {
+            continue;
+        }
+
+        // The `A=1` of `A=1 make` applies only to `make`.
+        let is_for_another_command = is_in_a_prefix(&prefixes, start);
+        let is_exported = assignment.is_exported
+            || assignment.name.to_lowercase().starts_with("env:")
+            || export_all.is_some_and(|command| command.span.start < start);
+        if is_exported && !is_for_another_command {
+            exports.push(assignment);
+        }
+    }
+    exports
+}
+
+/// Returns the span of the text in front of each command's program, such as `A=1` in `A=1 make`, in
+/// script order. The command at `span` is left out.
+fn prefixes_of_other_commands(commands: &[Command], span: &Range<usize>) -> Vec<Range<usize>> {
     let mut prefixes = Vec::new();
     for command in commands {
         if command.span.start != span.start
@@ -93,29 +117,14 @@ pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assi
         }
     }
     prefixes.sort_by_key(|prefix| prefix.start);
+    prefixes
+}
 
-    let export_all = commands.iter().find(|command| exports_all(command));
-    let mut exports = Vec::new();
-    for assignment in &piece.script.assignments {
-        let start = assignment.span.start;
-        if start >= span.end {
-            continue;
-        }
-
-        // An assignment inside such a prefix applies only to that other command.
-        let earlier_prefixes =
-            &prefixes[..prefixes.partition_point(|prefix| prefix.start <= start)];
-        let is_for_another_command = earlier_prefixes
-            .last()
-            .is_some_and(|prefix| prefix.contains(&start));
-        let is_exported = assignment.is_exported
-            || assignment.name.to_lowercase().starts_with("env:")
-            || export_all.is_some_and(|command| command.span.start < start);
-        if is_exported && !is_for_another_command {
-            exports.push(assignment);
-        }
-    }
-    exports
+/// Says whether `offset` is inside the last of the sorted `prefixes` that starts at or before it.
+fn is_in_a_prefix(prefixes: &[Range<usize>], offset: usize) -> bool {
+    let started_count = prefixes.partition_point(|prefix| prefix.start <= offset);
+    let last_started = prefixes[..started_count].last();
+    last_started.is_some_and(|prefix| prefix.contains(&offset))
 }
 
 /// Says whether the command is `set -a`, after which every assignment is exported.
@@ -129,7 +138,9 @@ pub fn exports_all(command: &Command) -> bool {
 /// Says whether the assignment is the whole of its statement, apart from an `export` in front.
 pub fn stands_alone(piece: &Piece, assignment: &Assignment) -> bool {
     let statement = &piece.text[assignment.statement.clone()];
-    statement.trim_start_matches("export ").len() == assignment.span.len()
+    let without_export = statement.trim_start_matches("export ");
+    // The assignment is a part of this text, so equal lengths mean that there is nothing else.
+    without_export.len() == assignment.span.len()
 }
 
 /// Returns the spans of the assignments that are no longer needed once the `removed` statements are
@@ -173,21 +184,27 @@ pub fn unused_after(
         let removed_reads = reads_in_removed.count(name);
         let served_removed_statements = read_from_environment.contains(&assignment.span.start)
             || (removed_reads > 0 && !assignment.is_exported);
-        let is_read_elsewhere =
-            reads_in_script.count(name) != removed_reads + VariableReads::of(source).count(name);
-        // AWS's Windows template keeps the status of the call in $LastError, for cfn-signal.
-        let is_call_status = name.eq_ignore_ascii_case("LastError");
-        // An assignment such as `A=$(command)` stays. The preset cannot hold its value, so a
-        // comment mentions `$A`, and the user needs to see where that came from.
-        let can_go = is_call_status || (served_removed_statements && !is_computed(assignment));
+        // An assignment such as `A="$A b"` reads its own variable.
+        let reads_by_itself = VariableReads::of(source).count(name);
+        let is_read_elsewhere = reads_in_script.count(name) != removed_reads + reads_by_itself;
 
-        if can_go && !is_read_elsewhere {
+        if may_be_deleted(assignment, served_removed_statements) && !is_read_elsewhere {
             reads_in_removed.add(source);
             removed_spans.insert(assignment.statement.clone());
             unused.push(assignment.statement.clone());
         }
     }
     unused
+}
+
+/// Says whether an assignment may be deleted once nothing in the script reads its variable.
+/// `served_removed_statements` says that statements which are being deleted used the variable.
+fn may_be_deleted(assignment: &Assignment, served_removed_statements: bool) -> bool {
+    // AWS's Windows template keeps the status of the bootstrap call in $LastError, for cfn-signal.
+    let is_call_status = assignment.name.eq_ignore_ascii_case("LastError");
+    // An assignment such as `A=$(command)` stays. The preset cannot hold its value, so a comment
+    // mentions `$A`, and the user needs to see where that came from.
+    is_call_status || (served_removed_statements && !is_computed(assignment))
 }
 
 /// Says whether the assignment gives a command's output to a variable that is not exported.

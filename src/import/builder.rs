@@ -174,20 +174,20 @@ impl PresetBuilder {
 
         let earlier_items = self.get(key).as_items();
         let may_repeat = matches!(key.kind(), FieldKind::Blocks | FieldKind::Parts);
-        if !may_repeat
-            && earlier_items
-                .iter()
-                .any(|earlier| earlier.str() == item.str())
-        {
+        let has_same_text = |earlier: &Tree| earlier.str() == item.str();
+        if !may_repeat && earlier_items.iter().any(has_same_text) {
             return;
         }
 
         let mut items = earlier_items.to_vec();
-        let at = items.first().unwrap_or(&item).at.clone();
-        items.extend(self.without_unknowns(key, &key.path(), item));
+        let list_place = items.first().unwrap_or(&item).at.clone();
+        // An item such as `var.name` is reported and left out if the preset cannot refer to it.
+        if let Some(item) = self.without_unknowns(key, &key.path(), item) {
+            items.push(item);
+        }
         self.changed.insert(key);
         self.tree
-            .merge(Tree::list(items, at).wrapped_in_path(key.field().path));
+            .merge(Tree::list(items, list_place).wrapped_in_path(key.field().path));
     }
 
     /// Removes from a list field each item whose text `is_removed`.
@@ -202,8 +202,9 @@ impl PresetBuilder {
         self.put(key, Tree::list(kept.cloned(), list.at.clone()));
     }
 
-    /// Returns `value` without the parts that are only known at deploy or boot time and that the
-    /// preset cannot refer to, and reports those parts. Returns `None` if nothing is left.
+    /// Returns `value`, which is meant for `path` in the field `key`, without the parts that are
+    /// only known at deploy or boot time and that the preset cannot refer to. Those parts are
+    /// reported. Returns `None` if `value` is null, or is such a part as a whole.
     fn without_unknowns(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
         // An unknown value with no position is on no line of the input, so it is dropped without a
         // report.
@@ -224,21 +225,31 @@ impl PresetBuilder {
                     .filter_map(|item| self.without_unknowns(key, path, item))
                     .collect(),
             ),
-            Data::Map(entries) => {
-                let mut known = Vec::new();
-                for (name, value) in entries {
-                    let path = path.key(&unknown::reveal(&name));
-                    if unknown::is_in(&name) {
-                        self.leave_unset(key, &path, &value);
-                    } else if let Some(value) = self.without_unknowns(key, &path, value) {
-                        known.push((name, value));
-                    }
-                }
-                Data::Map(known)
-            }
+            Data::Map(entries) => Data::Map(self.entries_without_unknowns(key, path, entries)),
             data => data,
         };
         Some(Tree::new(data, value.at))
+    }
+
+    /// Returns the `entries` of the table at `path` in the field `key`, without the names and
+    /// values that are only known at deploy or boot time and that the preset cannot refer to. Those
+    /// are reported.
+    fn entries_without_unknowns(
+        &mut self,
+        key: Key,
+        path: &KeyPath,
+        entries: Vec<(String, Tree)>,
+    ) -> Vec<(String, Tree)> {
+        let mut known = Vec::new();
+        for (name, value) in entries {
+            let path = path.key(&unknown::reveal(&name));
+            if unknown::is_in(&name) {
+                self.leave_unset(key, &path, &value);
+            } else if let Some(value) = self.without_unknowns(key, &path, value) {
+                known.push((name, value));
+            }
+        }
+        known
     }
 
     /// Reports that the field `key` stays unset because its `value`, such as `var.name`, is only
@@ -247,20 +258,12 @@ impl PresetBuilder {
     fn leave_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
         self.unresolved.insert(key);
 
-        // If the preset is written back into the input file, values outside the user data stay
-        // there.
-        let is_group_label_or_taint =
-            self.is_reading_group_keys && matches!(key, Key::Labels | Key::Taints);
-        if self.stays_in_its_file() && (key.scope() != Scope::Node || is_group_label_or_taint) {
+        if self.is_left_in_the_group_file(key) {
             self.leave_text_in_the_file(&value.places(), &as_assignment(path, value));
             return;
         }
 
-        // An export can look up the cluster's details and the subnets by itself.
-        let is_looked_up = key.scope() == Scope::Cluster || key == Key::Subnets;
-        let export_supplies_value =
-            key.scope() != Scope::Node && (is_looked_up || self.source_is_our_export);
-        if !export_supplies_value {
+        if !self.export_supplies(key) {
             let why = "this value was left out, because it is only known at deploy or boot time; put a fixed value in the preset if you need one";
             self.leave_value_to_operator(path, value, why);
             return;
@@ -283,6 +286,28 @@ impl PresetBuilder {
         }
     }
 
+    /// Says whether the value now being imported for the field `key` can remain in the node group's
+    /// file. It can if the preset is written back into that file, and the value is outside the user
+    /// data.
+    fn is_left_in_the_group_file(&self, key: Key) -> bool {
+        let is_group_label_or_taint =
+            self.is_reading_group_keys && matches!(key, Key::Labels | Key::Taints);
+        let is_outside_the_user_data = key.scope() != Scope::Node || is_group_label_or_taint;
+        self.stays_in_its_file() && is_outside_the_user_data
+    }
+
+    /// Says whether an export will look up or ask for the field `key` if the preset leaves it
+    /// unset.
+    fn export_supplies(&self, key: Key) -> bool {
+        if key.scope() == Scope::Node {
+            return false;
+        }
+        // An export can look up the cluster's details and the subnets by itself.
+        let is_looked_up = key.scope() == Scope::Cluster || key == Key::Subnets;
+        // A reference that nodesmith generated will be generated again.
+        is_looked_up || self.source_is_our_export
+    }
+
     /// Removes the value at `path` from the preset, and keeps it as a `NEEDS YOU` comment headed by
     /// `why`. Returns whether there was a value.
     pub fn set_aside(&mut self, path: &KeyPath, why: impl Into<Message>) -> bool {
@@ -290,7 +315,8 @@ impl PresetBuilder {
             return false;
         };
 
-        // Taking the field and putting it back drops the tables that are left empty.
+        // The removal may have emptied the field. `take` prunes the tables that are left empty
+        // above it, so the field is taken out, and put back only if it still has a value.
         if let Some(key) = Key::holding(path) {
             let rest = self.tree.take(key.field().path);
             if rest.is_set() {
@@ -305,9 +331,9 @@ impl PresetBuilder {
     /// Returns a copy of `base` in which the fields that have changed have their new values.
     pub fn to_document(&self, base: &Document) -> Document {
         let mut document = base.clone();
-        // A new preset starts with `on-failure = "stop"`, which is an error beside `plain = true`
-        // (run the scripts as typed), so it is removed. `plain` is written first, to stand above
-        // the scripts.
+        // `plain = true` runs the scripts as typed. It is written first, so that it stands above
+        // them in the file. A new preset starts with `on-failure = "stop"`, which is an error
+        // together with `plain`, so that key is removed.
         if self.has_changed(Key::Plain) && self.get(Key::Plain).is_true() {
             document.set_data(Key::Plain, &true.into());
             document.set_data(Key::OnFailure, &Value::Null);

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::builder::{PresetBuilder, is_scalar};
-use super::report::line_id;
+use super::report::{ReportLineId, line_id};
 use super::script_text::push_extra_part;
 use super::{options, our_export};
 use crate::eks::SIGNATURE;
@@ -83,23 +83,7 @@ fn import_cloud_config(builder: &mut PresetBuilder, piece: &Piece) {
         return;
     }
 
-    // Cutting by lines keeps the user's comments and layout. Parsing the rest again checks the cut.
-    let (runcmd, mut rest) = split_off_runcmd(&piece.text);
-    let reread = tree::from_yaml(&rest).unwrap_or_default();
-    let is_cut_cleanly = reread
-        .first()
-        .is_some_and(|document| document.to_json() == other_keys.to_json());
-    if is_cut_cleanly {
-        import_layout_and_comments(builder, &runcmd, &piece.documents);
-    } else {
-        // With flow style or an alias the lines cannot be cut apart, and JSON is YAML too.
-        import_layout_and_comments(builder, &piece.text, &piece.documents);
-        builder.report.mark_rewritten(
-            &other_keys.places(),
-            "the cloud-config's keys other than `runcmd` are now written as JSON, with the same meaning",
-        );
-        rest = MappedText::with_place(other_keys.to_json().to_string(), other_keys.at.clone());
-    }
+    let rest = text_without_runcmd(builder, piece, &other_keys);
 
     let bootstrap_calls = rest
         .rows()
@@ -113,6 +97,33 @@ fn import_cloud_config(builder: &mut PresetBuilder, piece: &Piece) {
         "#cloud-config\n"
     };
     push_extra_part(builder, rest.between(header, ""));
+}
+
+/// Returns the text of the cloud-config `piece` without its `runcmd`, and imports the comments of
+/// the lines that are left out. `other_keys` is the parsed cloud-config without `runcmd`.
+fn text_without_runcmd(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    other_keys: &Tree,
+) -> MappedText {
+    // Cutting by lines keeps the user's comments and layout. Parsing the rest again checks the cut.
+    let (runcmd, rest) = split_off_runcmd(&piece.text);
+    let reread = tree::from_yaml(&rest).unwrap_or_default();
+    let is_cut_cleanly = reread
+        .first()
+        .is_some_and(|document| document.to_json() == other_keys.to_json());
+    if is_cut_cleanly {
+        import_layout_and_comments(builder, &runcmd, &piece.documents);
+        return rest;
+    }
+
+    // With flow style or an alias the lines cannot be cut apart, and JSON is YAML too.
+    import_layout_and_comments(builder, &piece.text, &piece.documents);
+    builder.report.mark_rewritten(
+        &other_keys.places(),
+        "the cloud-config's keys other than `runcmd` are now written as JSON, with the same meaning",
+    );
+    MappedText::with_place(other_keys.to_json().to_string(), other_keys.at.clone())
 }
 
 /// Returns the lines of a cloud-config's `runcmd`, and then all its other lines.
@@ -154,6 +165,23 @@ pub fn places_of_values(document: &Tree) -> Vec<Place> {
 /// over, and copies its comments below the preset. `documents` is the parsed text. Lines with a
 /// value are reported by the code that imports that value.
 fn import_layout_and_comments(builder: &mut PresetBuilder, text: &MappedText, documents: &[Tree]) {
+    let values = values_by_line(documents);
+
+    for row in text.rows() {
+        let places_without_value = row.places().filter(|at| !values.contains_key(&line_id(at)));
+        builder.report.mark_carried(places_without_value);
+
+        let row_line = row.place_near(0).map(|at| line_id(&at));
+        let values_on_row = row_line.and_then(|line| values.get(&line));
+        if let Some(comment) = comment_in(&row, values_on_row.map_or(&[], Vec::as_slice)) {
+            builder.keep_comments(comment);
+        }
+    }
+}
+
+/// Returns the texts of the scalar values in `documents`, grouped by the input line that they are
+/// on. A value of several lines is listed under each of its lines.
+fn values_by_line(documents: &[Tree]) -> HashMap<ReportLineId, Vec<&str>> {
     let mut values: HashMap<_, Vec<&str>> = HashMap::new();
     for value in documents.iter().flat_map(values_in) {
         let text = value.text();
@@ -162,21 +190,13 @@ fn import_layout_and_comments(builder: &mut PresetBuilder, text: &MappedText, do
             values.entry(line_id(at)).or_default().push(value.str());
         }
     }
-
-    for row in text.rows() {
-        let places_without_value = row.places().filter(|at| !values.contains_key(&line_id(at)));
-        builder.report.mark_carried(places_without_value);
-
-        let values_on_row = row.place_near(0).and_then(|at| values.get(&line_id(&at)));
-        if let Some(comment) = comment_in(&row, values_on_row.map_or(&[], Vec::as_slice)) {
-            builder.keep_comments(comment);
-        }
-    }
+    values
 }
 
 /// Returns the user's `# comment` at the end of a YAML or TOML line, if it has one. `values` are
 /// the line's parsed values, which show whether the `#` is really inside a string.
 fn comment_in<'a>(row: &'a str, values: &[&str]) -> Option<&'a str> {
+    // A `#` starts a comment only at the start of the line, or after white space.
     let start = if row.starts_with('#') {
         0
     } else {
@@ -184,6 +204,8 @@ fn comment_in<'a>(row: &'a str, values: &[&str]) -> Option<&'a str> {
     };
     let comment = row[start..].trim();
 
+    // In `a: "b #c"` the supposed comment is `#c"`, and the value `b #c` contains it without its
+    // closing quote.
     let without_closers = comment.trim_end_matches(['"', '\'', ',', ']', '}', ' ']);
     let is_part_of_a_value = values.iter().any(|value| value.contains(without_closers));
     // nodesmith's own signature and the `#cloud-config` header are not the user's comments.

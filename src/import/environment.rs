@@ -46,15 +46,8 @@ pub fn import(
         .into_iter()
         .partition(|assignment| is_proxy(assignment));
 
-    // A variable used as `$NAME` in the call was imported as an argument. It is still lost if the
-    // AWS CLI reads it too, or if it is set in front of the call.
     let call_text = &piece.text[call_span.clone()];
-    let names_in_call: HashSet<_> = script::variable_names_in(call_text).collect();
-    lost.retain(|assignment| {
-        !names_in_call.contains(assignment.name.as_str())
-            || assignment.name.starts_with("AWS_")
-            || call_span.contains(&assignment.span.start)
-    });
+    drop_imported_arguments(&mut lost, call_text, &call_span);
 
     // `sudo` clears the environment, and an `unset` may have removed the proxy.
     let proxy_reached_the_call = builder.os.has_bootstrap_sh()
@@ -77,6 +70,19 @@ pub fn import(
 
     report_lost_variables(builder, piece, &lost);
     proxy_statements
+}
+
+/// Removes from the `lost` variables those that the bootstrap call only used as `$NAME`, because
+/// their values were imported as its arguments. The call is `call_text`, at `call_span` in its
+/// script.
+fn drop_imported_arguments(lost: &mut Vec<&Assignment>, call_text: &str, call_span: &Range<usize>) {
+    let names_in_call: HashSet<_> = script::variable_names_in(call_text).collect();
+    lost.retain(|assignment| {
+        let is_an_argument = names_in_call.contains(assignment.name.as_str());
+        let is_read_by_the_aws_cli = assignment.name.starts_with("AWS_");
+        let is_in_front_of_the_call = call_span.contains(&assignment.span.start);
+        !is_an_argument || is_read_by_the_aws_cli || is_in_front_of_the_call
+    });
 }
 
 /// Adds a `NEEDS YOU` comment, in script order, for each of the `lost` assignments in the script
@@ -133,39 +139,16 @@ fn is_proxy(assignment: &Assignment) -> bool {
     ["http_proxy", "https_proxy", "no_proxy"].contains(&assignment.name.to_lowercase().as_str())
 }
 
-/// Copies the script's proxy variables into the preset's proxy recipe, and returns whether it
-/// could. The recipe has one URL for HTTP and HTTPS, so the variables must agree on it, be set
-/// unconditionally, and have literal values.
+/// Copies the proxy variables that the script `piece` assigns (`proxies`) into the preset's proxy
+/// recipe. Returns false, and changes nothing, if the recipe cannot hold them.
 fn import_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignment]) -> bool {
-    let (exemptions, urls): (Vec<&Assignment>, Vec<&Assignment>) = proxies
-        .iter()
-        .partition(|assignment| assignment.name.eq_ignore_ascii_case("no_proxy"));
-    let Some(https) = urls
-        .iter()
-        .find(|assignment| assignment.name.eq_ignore_ascii_case("https_proxy"))
+    let Some(ScriptProxy {
+        https,
+        direct_hosts,
+    }) = proxy_for_the_recipe(proxies)
     else {
         return false;
     };
-    let direct_hosts: Vec<_> = exemptions
-        .iter()
-        .flat_map(|assignment| assignment.value.split(','))
-        .map(str::trim)
-        .filter(|host| !host.is_empty())
-        .collect();
-
-    let are_certain = proxies
-        .iter()
-        .all(|assignment| !assignment.is_conditional && !unknown::is_in(&assignment.value));
-    let has_one_valid_url = urls
-        .iter()
-        .all(|assignment| assignment.value == https.value)
-        && host::url(&https.value).is_ok();
-    let are_hosts_plain = direct_hosts
-        .iter()
-        .all(|host| ids::is_alphanumeric_or(host, "-.:/"));
-    if !(are_certain && has_one_valid_url && are_hosts_plain) {
-        return false;
-    }
 
     let at = piece.text.place_near(https.span.start);
     builder.set(Key::ProxyUrl, &https.value, at.clone());
@@ -196,4 +179,48 @@ fn import_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignme
             .at_place(at),
     );
     true
+}
+
+/// The proxy that a script's variables describe.
+struct ScriptProxy<'a> {
+    /// This is the assignment of `HTTPS_PROXY`, whose value is the proxy's URL.
+    https: &'a Assignment,
+    /// These hosts, from `NO_PROXY`, bypass the proxy.
+    direct_hosts: Vec<&'a str>,
+}
+
+/// Reads the assignments of a script's proxy variables. Returns `None` if the preset's proxy recipe
+/// cannot hold them. The recipe has one URL for HTTP and HTTPS, so the variables must agree on it,
+/// be set unconditionally, and have literal values.
+fn proxy_for_the_recipe<'a>(proxies: &[&'a Assignment]) -> Option<ScriptProxy<'a>> {
+    let (exemptions, urls): (Vec<&Assignment>, Vec<&Assignment>) = proxies
+        .iter()
+        .partition(|assignment| assignment.name.eq_ignore_ascii_case("no_proxy"));
+    let https = urls
+        .iter()
+        .find(|assignment| assignment.name.eq_ignore_ascii_case("https_proxy"))?;
+    let direct_hosts: Vec<_> = exemptions
+        .iter()
+        .flat_map(|assignment| assignment.value.split(','))
+        .map(str::trim)
+        .filter(|host| !host.is_empty())
+        .collect();
+
+    let are_certain = proxies
+        .iter()
+        .all(|assignment| !assignment.is_conditional && !unknown::is_in(&assignment.value));
+    let has_one_valid_url = urls
+        .iter()
+        .all(|assignment| assignment.value == https.value)
+        && host::url(&https.value).is_ok();
+    let are_hosts_plain = direct_hosts
+        .iter()
+        .all(|host| ids::is_alphanumeric_or(host, "-.:/"));
+    if !(are_certain && has_one_valid_url && are_hosts_plain) {
+        return None;
+    }
+    Some(ScriptProxy {
+        https,
+        direct_hosts,
+    })
 }

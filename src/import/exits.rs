@@ -15,9 +15,9 @@ use crate::syntax::script::Command;
 /// true if a failure skipped the bootstrap, so that the preset needs `on-failure = "stop"`.
 pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) -> bool {
     let mut stops_on_failure = has_errexit(piece, call_offset);
-    // A preset reproduces a failing `exit` with `on-failure = "stop"`, but that also stops at any
-    // other failed command. In bash a `set +e` can undo this, so that only `exit` stops the boot. A
-    // PowerShell script has to be stopping at errors already.
+    // A preset reproduces a failing `exit` with `on-failure = "stop"`, which also stops at every
+    // other failed command. In bash, `set +e` makes those other failures harmless again. PowerShell
+    // gets no such line, so there `stop` is right only if the script stopped at errors already.
     let can_stop_for_exits_alone = piece.kind != PieceKind::PowerShell;
 
     for command in piece.script.commands_in(&(0..call_offset)) {
@@ -26,7 +26,9 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) ->
         }
         let text = piece.text.slice(command.span.clone()).typed_text();
         if command.program().eq_ignore_ascii_case("exit") {
-            if is_a_failure(piece, command) && (stops_on_failure || can_stop_for_exits_alone) {
+            let can_be_reproduced =
+                is_a_failure(piece, command) && (stops_on_failure || can_stop_for_exits_alone);
+            if can_be_reproduced {
                 stops_on_failure = true;
             } else {
                 let why = message![

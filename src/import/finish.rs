@@ -36,7 +36,7 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
         builder.leave_to_operator(&line, "nodesmith could not import this line; add it to the preset by hand if the nodes need it");
     }
     review_invalid_values(&mut builder, &document);
-    // The input file stays as it is, so nothing that says how the nodes would change applies.
+    // If the input file stays as it is, the nodes do not change, so reports of changes are dropped.
     if builder.leaves_the_file_alone() {
         builder.report.forget_rewrites();
         builder.findings.retain(is_about_the_preset_alone);

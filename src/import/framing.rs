@@ -7,7 +7,7 @@ use super::builder::PresetBuilder;
 use super::report::{Disposition, ReportLineId, line_id};
 use crate::read::{UserData, UserDataForm};
 use crate::syntax::multipart::Flaw;
-use crate::syntax::source::MappedText;
+use crate::syntax::source::{MappedText, Place};
 
 /// A line that starts with one of these, in lower case, is MIME that the export writes anew.
 const MIME_STARTS: [&str; 10] = [
@@ -47,16 +47,13 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
         .pieces
         .iter()
         .any(|piece| piece.part.as_ref().is_some_and(|part| part.is_base64));
-    let text_after_close = data
-        .flaws
-        .iter()
-        .find(|placed| placed.flaw == Flaw::TextAfterClose)
-        .and_then(|placed| placed.at.clone());
+    let text_after_close = place_after_closing_boundary(data);
 
     let mut is_after_closing_boundary = false;
     for row in data.text.rows() {
-        is_after_closing_boundary |=
-            text_after_close.is_some() && row.place_at(0) == text_after_close;
+        if text_after_close.is_some() && row.place_at(0) == text_after_close {
+            is_after_closing_boundary = true;
+        }
         let line = row.trim().to_ascii_lowercase();
         if is_after_closing_boundary {
             builder.leave_to_operator(&row, "these lines were left out, because they came after the closing MIME boundary and never ran; add them to the preset if they should run");
@@ -72,6 +69,15 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
     }
 }
 
+/// Returns where the text after the closing MIME boundary starts, if the user data has such text.
+fn place_after_closing_boundary(data: &UserData) -> Option<Place> {
+    let mut flaws = data.flaws.iter();
+    flaws
+        .find(|placed| placed.flaw == Flaw::TextAfterClose)?
+        .at
+        .clone()
+}
+
 /// Reports the part of one line of Windows user data that is outside the scripts. Known tags such
 /// as `<powershell>` need no action, and other text gets a `NEEDS YOU` comment. `piece_lines` are
 /// the lines that hold script text, which a tag may share.
@@ -82,13 +88,7 @@ fn report_text_outside_scripts(
 ) {
     let line = row.trim().to_ascii_lowercase();
     let outside = if is_on_any_of(row, piece_lines) {
-        let before = line
-            .split_once("<powershell>")
-            .map_or("", |(before, _)| before);
-        let after = line
-            .rsplit_once("</powershell>")
-            .map_or("", |(_, after)| after);
-        format!("{before}{after}")
+        text_outside_powershell_tags(&line)
     } else {
         line
     };
@@ -109,6 +109,18 @@ fn report_text_outside_scripts(
             "these lines were left out, because they are outside the <powershell> block; add them to the preset's commands if they should run",
         );
     }
+}
+
+/// Returns the text of `line` before `<powershell>` and after `</powershell>`. For example,
+/// `a<powershell>b` gives `a`, and a line with neither tag gives an empty string.
+fn text_outside_powershell_tags(line: &str) -> String {
+    let before = line
+        .split_once("<powershell>")
+        .map_or("", |(before, _)| before);
+    let after = line
+        .rsplit_once("</powershell>")
+        .map_or("", |(_, after)| after);
+    format!("{before}{after}")
 }
 
 /// Reports that a line is a MIME header, a boundary or a tag, which the export writes itself.

@@ -16,6 +16,7 @@ use crate::node::{Piece, PieceKind};
 use crate::preset::{Document, Key};
 use crate::read::candidate::is_native_configuration;
 use crate::read::{Cell, NodeGroup};
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
@@ -23,10 +24,12 @@ use crate::syntax::{text, unknown};
 /// fits several. The list is empty if there is no choice to make.
 pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
     let pairs = likely_os_mode_pairs(group);
-    let Some(&Cell { mode, .. }) = pairs.first() else {
+    let Some(likeliest) = pairs.first() else {
         return Vec::new();
     };
 
+    // Only the systems that fit in the likeliest AMI mode are offered.
+    let mode = likeliest.mode;
     let mut systems = Os::ALL.to_vec();
     systems.retain(|&os| pairs.contains(&Cell { os, mode }));
 
@@ -80,6 +83,28 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
     }
 
+    let pairs = os_mode_pairs_or_error(group)?;
+
+    let mut builder = new_builder(group, pairs[0]);
+    builder.purpose = purpose;
+    report_assumptions(&mut builder, group, &pairs);
+
+    // An adopted group may have been read with the values of one caller of a Terraform module.
+    // Those must not be written into the module, so the preset then starts empty.
+    let must_stay_in_its_module = group.has_a_callers_values && builder.leaves_the_file_alone();
+    if group.unread.is_some() || must_stay_in_its_module {
+        builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
+        plain::put_scripts(&mut builder, Vec::new());
+    } else {
+        import_user_data_and_fields(&mut builder, group);
+    }
+    note_what_sync_does(&mut builder);
+    Ok(builder)
+}
+
+/// Returns the pairs of OS and AMI mode that the group may have, the likeliest first. Fails if
+/// there are none, or if the user has to choose the OS.
+fn os_mode_pairs_or_error(group: &NodeGroup) -> Result<Vec<Cell>> {
     let possible_systems = systems_to_choose_from(group);
     let pairs = likely_os_mode_pairs(group);
     if pairs.is_empty() || !possible_systems.is_empty() {
@@ -88,21 +113,13 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
             text::join(possible_systems, " or ")
         );
     }
+    Ok(pairs)
+}
 
-    let mut builder = new_builder(group, pairs[0]);
-    builder.purpose = purpose;
-    report_assumptions(&mut builder, group, &pairs);
-
-    // The preset starts empty if the user data cannot be read. So does an adopted group whose
-    // values come from one caller of a Terraform module, since those must not be written into the
-    // module.
-    if group.unread.is_some() || (group.has_a_callers_values && builder.leaves_the_file_alone()) {
-        builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
-        plain::put_scripts(&mut builder, Vec::new());
-        note_what_sync_does(&mut builder);
-        return Ok(builder);
-    }
-
+/// Imports the group's configs, its own keys and its scripts into `builder`, and removes the values
+/// that the preset does not need. For user data that nodesmith generated, this also restores the
+/// recipes and checks that nothing was lost.
+fn import_user_data_and_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     // `dropped` holds the inputs that the group's tool never passes to the node. They are imported,
     // and so take effect, unless the file stays as it is.
     let (revived, still_dropped): (&[Piece], &[Piece]) = if builder.leaves_the_file_alone() {
@@ -114,17 +131,17 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
         builder.leave_text_in_the_file(piece.text.places(), &piece.text.typed_text());
     }
 
-    framing::import(&mut builder, &group.user_data);
+    framing::import(builder, &group.user_data);
     for piece in group.user_data.pieces.iter().chain(revived) {
-        import_config_or_report_unreadable(&mut builder, group, piece);
+        import_config_or_report_unreadable(builder, group, piece);
     }
 
-    import_group_fields(&mut builder, group);
-    scripts::import(&mut builder, group, revived);
-    init::import(&mut builder, group);
-    options::remove_automatic_values(&mut builder, group);
-    precedence::drop_replaced_config(&mut builder);
-    precedence::keep_flags_that_repeat_the_group(&mut builder, group);
+    import_group_fields(builder, group);
+    scripts::import(builder, group, revived);
+    init::import(builder, group);
+    options::remove_automatic_values(builder, group);
+    precedence::drop_replaced_config(builder);
+    precedence::keep_flags_that_repeat_the_group(builder, group);
 
     // A preset that is written back into a file inherits the settings that stay in that file.
     let base = if builder.stays_in_its_file() {
@@ -132,11 +149,9 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
     } else {
         Document::blank()
     };
-    our_export::restore_recipes(&mut builder, group, &base);
-    warn_of_changed_inputs(&mut builder, group);
-    our_export::verify(&mut builder, group, &base);
-    note_what_sync_does(&mut builder);
-    Ok(builder)
+    our_export::restore_recipes(builder, group, &base);
+    warn_of_changed_inputs(builder, group);
+    our_export::verify(builder, group, &base);
 }
 
 /// Imports one piece of the group's user data if it is a top-level config, such as a NodeConfig, or
@@ -154,7 +169,12 @@ fn import_config_or_report_unreadable(
             text.push(quote_of_todays_scripts(group).as_str());
         }
         builder.leave_to_operator(&text, &why);
-    } else if !piece.is_inner && (piece.is_typed() || piece.is_from_eks) {
+        return;
+    }
+
+    // Text that the group's tool generated is skipped, and so is a piece inside another piece.
+    let is_from_user_or_eks = piece.is_typed() || piece.is_from_eks;
+    if is_from_user_or_eks && !piece.is_inner {
         configs::import(builder, piece);
     }
 }
@@ -254,27 +274,21 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
     Some(why.into())
 }
 
-/// Returns the group's scripts with references such as `var.script` resolved, under a heading, so
-/// that the operator can copy them. The result is empty unless every line appears literally in a
-/// Terraform configuration file, because a value from a `.tfvars` file or from the command line may
-/// be a secret.
+/// Returns a heading and the group's scripts, with references such as `var.script` resolved, for
+/// the operator to copy from a comment.
+///
+/// Returns an empty string unless every line appears literally in a Terraform configuration file,
+/// because a value from a `.tfvars` file or from the command line may be a secret.
 fn quote_of_todays_scripts(group: &NodeGroup) -> String {
     let Some(today) = &group.as_of_today else {
         return String::new();
     };
 
+    let pieces = today.user_data.pieces.iter();
     let mut quoted_lines = Vec::new();
-    for piece in today
-        .user_data
-        .pieces
-        .iter()
-        .filter(|piece| piece.is_typed())
-    {
+    for piece in pieces.filter(|piece| piece.is_typed()) {
         for row in piece.text.rows().filter(|row| !row.trim().is_empty()) {
-            let is_typed_in_the_code = row.place_at(0).is_some_and(|place| {
-                is_native_configuration(&place.file.name) && place.text().contains(row.trim())
-            });
-            if !is_typed_in_the_code {
+            if !is_literal_in_terraform(&row) {
                 return String::new();
             }
             quoted_lines.push(row.trim_end().to_owned());
@@ -285,6 +299,13 @@ fn quote_of_todays_scripts(group: &NodeGroup) -> String {
         return String::new();
     }
     format!("\nToday the group runs this:\n{}", quoted_lines.join("\n"))
+}
+
+/// Says whether the line `row` of a script appears literally in a Terraform configuration file.
+fn is_literal_in_terraform(row: &MappedText) -> bool {
+    row.place_at(0).is_some_and(|place| {
+        is_native_configuration(&place.file.name) && place.text().contains(row.trim())
+    })
 }
 
 /// Warns about each input that the group's tool (such as a Terraform module) ignored or ran at the
@@ -311,19 +332,7 @@ fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[C
     let mode = builder.mode;
 
     if let Some(premise) = &group.premise {
-        let message = format!("the preset matches this node group only {premise}");
-        let comparison = "compare the preset with the values that you deploy";
-        let help = if is_read_from_terraform(group) {
-            one_of![
-                command_line_only("give the real values with --var-file or --var"),
-                comparison
-            ]
-        } else {
-            comparison.into()
-        };
-        builder
-            .findings
-            .push(Finding::warning(Rule::Undecided, message).help(help));
+        warn_of_premise(builder, group, premise);
     }
 
     if let Some(premise) = &group.premise_of_the_os {
@@ -349,19 +358,44 @@ fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[C
         );
     }
 
-    let why = if group.is_merged && group.tool.is_raw() {
-        "the user data has the part that EKS adds to a managed node group"
-    } else if pairs.iter().all(|other| other.mode == mode) {
-        // Only one mode fits, so nothing was assumed.
-        return;
-    } else if mode == AmiMode::Managed {
-        "the user data leaves the bootstrap to EKS"
+    if let Some(why) = why_mode_is_assumed(group, mode, pairs) {
+        let message = format!(
+            "the file does not show the AMI mode, so nodesmith assumes {mode}, because {why}"
+        );
+        note_assumption(builder, &message, Remedy::StateAmiMode);
+    }
+}
+
+/// Warns that the preset matches the node group only under `premise`, a clause that says what was
+/// assumed about values that are not known until deploy time.
+fn warn_of_premise(builder: &mut PresetBuilder, group: &NodeGroup, premise: &str) {
+    let message = format!("the preset matches this node group only {premise}");
+    let comparison = "compare the preset with the values that you deploy";
+    let help = if is_read_from_terraform(group) {
+        one_of![
+            command_line_only("give the real values with --var-file or --var"),
+            comparison
+        ]
     } else {
-        "the user data bootstraps the node itself"
+        comparison.into()
     };
-    let message =
-        format!("the file does not show the AMI mode, so nodesmith assumes {mode}, because {why}");
-    note_assumption(builder, &message, Remedy::StateAmiMode);
+    builder
+        .findings
+        .push(Finding::warning(Rule::Undecided, message).help(help));
+}
+
+/// Returns the reason why the import assumes the AMI mode `mode`, or `None` if no other mode fits.
+/// `pairs` holds every pair of OS and AMI mode that fits the group.
+fn why_mode_is_assumed(group: &NodeGroup, mode: AmiMode, pairs: &[Cell]) -> Option<&'static str> {
+    if group.is_merged && group.tool.is_raw() {
+        Some("the user data has the part that EKS adds to a managed node group")
+    } else if pairs.iter().all(|other| other.mode == mode) {
+        None
+    } else if mode == AmiMode::Managed {
+        Some("the user data leaves the bootstrap to EKS")
+    } else {
+        Some("the user data bootstraps the node itself")
+    }
 }
 
 /// Says whether the node group was read from a Terraform or OpenTofu file.

@@ -49,19 +49,7 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
 
 /// Adds a `NEEDS YOU` comment for each key of the node group that exporting the preset would lose.
 fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
-    let keys = Tool::of(group.tool).keys();
-    let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
-    for key in keys.filter(|key| key.reading == ReadBy::Partly) {
-        if values_at(group, key.path).any(Tree::is_set) {
-            paths.push(key.path);
-        }
-    }
-    paths.sort_unstable();
-    paths.dedup();
-    // Terraform's meta-arguments, such as `depends_on`, are not settings of the nodes.
-    paths.retain(|path| !META_ARGUMENTS.contains(path));
-
-    paths.retain(|path| !is_kept_whole(builder, group, path));
+    let paths = keys_lost_by_an_export(builder, group);
 
     let why = why_keys_are_lost(group.tool, &paths);
     for path in paths {
@@ -75,6 +63,25 @@ fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
             }
         }
     }
+}
+
+/// Returns the sorted, dotted paths of the node group's keys that an export of the preset would not
+/// reproduce in full.
+fn keys_lost_by_an_export<'a>(builder: &PresetBuilder, group: &'a NodeGroup) -> Vec<&'a str> {
+    // The candidates are the keys that nodesmith does not read, and those that it reads in part.
+    let keys = Tool::of(group.tool).keys();
+    let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
+    for key in keys.filter(|key| key.reading == ReadBy::Partly) {
+        if values_at(group, key.path).any(Tree::is_set) {
+            paths.push(key.path);
+        }
+    }
+    paths.sort_unstable();
+    paths.dedup();
+    // Terraform's meta-arguments, such as `depends_on`, are not settings of the nodes.
+    paths.retain(|path| !META_ARGUMENTS.contains(path));
+    paths.retain(|path| !is_kept_whole(builder, group, path));
+    paths
 }
 
 /// Says whether the node group has a value at the dotted `path`, and exporting the preset would
@@ -191,16 +198,21 @@ fn values_at<'a>(group: &'a NodeGroup, path: &'a str) -> impl Iterator<Item = &'
 /// Says whether exporting the preset would reproduce every scalar inside `value`, either from a
 /// preset field or as a constant of every export. `name` is the key of `value` in the tool's file.
 fn is_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
-    if !is_scalar(value) {
-        let are_items_kept = value
-            .items()
-            .iter()
-            .all(|item| is_in_the_export(builder, name, item));
-        let mut entries = value.entries().iter();
-        return are_items_kept
-            && entries.all(|(name, entry)| is_in_the_export(builder, name, entry));
+    if is_scalar(value) {
+        return is_scalar_in_the_export(builder, name, value);
     }
 
+    let are_items_kept = value
+        .items()
+        .iter()
+        .all(|item| is_in_the_export(builder, name, item));
+    let mut entries = value.entries().iter();
+    are_items_kept && entries.all(|(name, entry)| is_in_the_export(builder, name, entry))
+}
+
+/// Says whether exporting the preset would reproduce the scalar `value`, whose key in the tool's
+/// file is `name`.
+fn is_scalar_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
     // The export writes the OS's data device, whichever key the tool uses for it.
     if !value.is_set() || value.str() == builder.os.data_device() {
         return true;
@@ -229,7 +241,8 @@ fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
         return true;
     }
 
-    // These switches were imported if they are a literal boolean.
+    // A switch that is the inverse of a preset field, and eksctl's `disablePodIMDS`, were imported
+    // if their value is a literal boolean.
     let is_a_switch = key.value_type == ValueType::Opposite || key.path == eksctl::DISABLE_POD_IMDS;
     if is_a_switch {
         return ["true", "false"].contains(&value.str());
@@ -237,6 +250,7 @@ fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     match key.field {
         // The hop limit is always imported, or else reported as unresolved.
         Some(Key::ImdsHopLimit) => true,
+        // These values are kept only if the preset still holds the one from this line of the input.
         Some(field) if field == Key::DiskSize || key.reading == ReadBy::AtImport => {
             is_in_field(builder, field, value)
         }

@@ -60,27 +60,10 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     }
 
     let mut statements = statements(&piece);
-    if let Some(first_left) = statements.get(MOST_STATEMENTS) {
-        let message = format!(
-            "only the first {MOST_STATEMENTS} statements of `{stage}` were migrated, and the rest may not work on {}",
-            builder.os.name()
-        );
-        let finding = Finding::warning(Rule::NotChecked, message)
-            .help("split the script, and migrate each part separately");
-        builder
-            .findings
-            .push(finding.at_place(first_left.text.place_near(0)));
-        statements.truncate(MOST_STATEMENTS);
-    }
+    limit_statements(builder, stage, &mut statements);
 
     let converted = convert_idioms(builder, &piece, &statements, containerd_file);
-    let converted_starts: HashSet<_> = converted.iter().map(|span| span.start).collect();
-    let mut comments = Vec::new();
-    for statement in &statements {
-        if !converted_starts.contains(&statement.span.start) {
-            comments.extend(flag_if_broken_on_al2023(builder, &piece, statement));
-        }
-    }
+    let comments = flag_remaining_statements(builder, &piece, &statements, &converted);
 
     let mut edits: Vec<_> = converted.into_iter().map(|span| (span, "")).collect();
     for (span, comment) in &comments {
@@ -100,6 +83,43 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     } else {
         script_text::drop_empty_script(builder, &rest)
     }
+}
+
+/// Cuts the `statements` of the script of `stage` down to [`MOST_STATEMENTS`], with a warning if
+/// that leaves any out.
+fn limit_statements(builder: &mut PresetBuilder, stage: Stage, statements: &mut Vec<Statement>) {
+    let Some(first_left) = statements.get(MOST_STATEMENTS) else {
+        return;
+    };
+    let message = format!(
+        "only the first {MOST_STATEMENTS} statements of `{stage}` were migrated, and the rest may not work on {}",
+        builder.os.name()
+    );
+    let finding = Finding::warning(Rule::NotChecked, message)
+        .help("split the script, and migrate each part separately");
+    builder
+        .findings
+        .push(finding.at_place(first_left.text.place_near(0)));
+    statements.truncate(MOST_STATEMENTS);
+}
+
+/// Reports each statement that may not work on AL2023, and returns its span and its new text, which
+/// has a `NEEDS YOU` comment above it. The statements at the spans `converted` became preset
+/// settings, and are skipped.
+fn flag_remaining_statements(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    statements: &[Statement],
+    converted: &[Range<usize>],
+) -> Vec<(Range<usize>, String)> {
+    let converted_starts: HashSet<_> = converted.iter().map(|span| span.start).collect();
+    let mut comments = Vec::new();
+    for statement in statements {
+        if !converted_starts.contains(&statement.span.start) {
+            comments.extend(flag_if_broken_on_al2023(builder, piece, statement));
+        }
+    }
+    comments
 }
 
 /// Converts each well-known AL2 statement into preset settings. Returns the spans to delete from
@@ -160,12 +180,7 @@ fn flag_if_broken_on_al2023(
     piece: &Piece,
     statement: &Statement,
 ) -> Option<(Range<usize>, String)> {
-    let Statement {
-        span,
-        text,
-        commands,
-        ..
-    } = statement;
+    let Statement { text, commands, .. } = statement;
     if builder.os != Os::Al2023 {
         return None;
     }
@@ -178,6 +193,20 @@ fn flag_if_broken_on_al2023(
     builder
         .report
         .mark(text.places(), Disposition::NeedsYou, &why);
+    let flagged = with_comment_above(piece, statement, &why, line_prefix);
+    Some((statement.span.clone(), flagged))
+}
+
+/// Returns the text to put in place of a statement of the script `piece`: a `# NEEDS YOU: why.`
+/// line, and then the statement's lines, each with `line_prefix` in front. The prefix `# ` comments
+/// them out.
+fn with_comment_above(
+    piece: &Piece,
+    statement: &Statement,
+    why: &Message,
+    line_prefix: &str,
+) -> String {
+    let Statement { span, text, .. } = statement;
     let commented: String = text
         .lines()
         .map(|line| format!("\n{line_prefix}{line}"))
@@ -198,10 +227,7 @@ fn flag_if_broken_on_al2023(
     } else {
         "\n"
     };
-    Some((
-        span.clone(),
-        format!("{break_before}# {NEEDS_YOU}: {why}.{commented}{filler}"),
-    ))
+    format!("{break_before}# {NEEDS_YOU}: {why}.{commented}{filler}")
 }
 
 impl Statement<'_> {
@@ -290,8 +316,9 @@ fn convert_containerd_config(
     ])
 }
 
-/// Says whether a row of containerd's config is one that bootstrap.sh filled in, and that nodeadm
-/// writes for itself.
+/// Says whether a line of containerd's config is not needed on AL2023, because nodeadm writes that
+/// setting itself: `version`, `imports`, or the sandbox image, which `bootstrap.sh` used to fill in
+/// for the word `SANDBOX_IMAGE`.
 fn is_written_by_nodeadm(row: &str) -> bool {
     let key = row.split([' ', '=']).next().unwrap_or_default();
     row.contains("SANDBOX_IMAGE") || ["version", "imports"].contains(&key)
@@ -304,24 +331,12 @@ fn convert_bootstrap_variables(
     builder: &mut PresetBuilder,
     statement: &Statement,
 ) -> Option<Message> {
-    let exports = match statement.text_written_to(is_file_of_variables) {
-        Some(text) => text.map_rows(as_export),
-        // The statement runs a command that does something else.
-        None if !statement.commands.is_empty() => return None,
-        // A value that spans lines would be broken by rewriting it line by line.
-        None if statement.text.lines().count() > 1 => statement.text.clone(),
-        None => statement.text.map_rows(as_export),
-    };
+    let exports = as_exports(statement)?;
 
-    // The exports are put in front of a dummy bootstrap call, so that the code which imports calls
-    // can read them. That call has to be the only command.
+    // The importer reads these variables only as the environment of a bootstrap call, so a dummy
+    // call is added after them.
     let piece = Piece::call_with(exports, MappedText::default(), Os::Al2);
-    let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
-    let assignments = &piece.script.assignments;
-    let are_all_known = assignments
-        .iter()
-        .all(|assignment| names.contains(&assignment.name.as_str()));
-    if assignments.is_empty() || !are_all_known || piece.script.commands.len() != 1 {
+    if !sets_only_bootstrap_variables(&piece) {
         return None;
     }
 
@@ -331,6 +346,34 @@ fn convert_bootstrap_variables(
     let dummy_call = Piece::call_with(cleaned_exports, MappedText::default(), Os::Al2);
     options::import_calls(builder, &dummy_call);
     Some("these variables of bootstrap.sh are now settings in the preset".into())
+}
+
+/// Returns shell code that sets the variables which the statement assigns, or writes to a file such
+/// as `/etc/environment`. Returns `None` if the statement runs a command that does something else.
+fn as_exports(statement: &Statement) -> Option<MappedText> {
+    if let Some(text) = statement.text_written_to(is_file_of_variables) {
+        return Some(text.map_rows(as_export));
+    }
+    if !statement.commands.is_empty() {
+        return None;
+    }
+    // A value that spans lines would be broken by rewriting it line by line.
+    if statement.text.lines().count() > 1 {
+        return Some(statement.text.clone());
+    }
+    Some(statement.text.map_rows(as_export))
+}
+
+/// Says whether the script `piece`, which ends in a bootstrap call, sets variables of
+/// `bootstrap.sh` and does nothing else before that call.
+fn sets_only_bootstrap_variables(piece: &Piece) -> bool {
+    let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
+    let assignments = &piece.script.assignments;
+    let are_all_known = assignments
+        .iter()
+        .all(|assignment| names.contains(&assignment.name.as_str()));
+    let has_only_the_call = piece.script.commands.len() == 1;
+    !assignments.is_empty() && are_all_known && has_only_the_call
 }
 
 /// Says whether `path` is a file from which a shell or the kubelet's unit reads variables.
@@ -397,36 +440,12 @@ fn why_statement_is_obsolete(
     written_files: &[String],
     converted: &[Range<usize>],
 ) -> Option<Message> {
-    if statement.commands.is_empty() {
+    let commands = &statement.commands;
+    let are_all_leftovers = commands
+        .iter()
+        .all(|command| is_leftover(command, written_files, converted));
+    if commands.is_empty() || !are_all_leftovers {
         return None;
-    }
-
-    for command in &statement.commands {
-        let is_leftover = match command.program() {
-            // The command handles a file that is no longer written.
-            "mv" | "cp" | "rm" | "cat" => {
-                let source = command.operands().next()?;
-                written_files.iter().any(|file| file == source)
-            }
-            "mkdir" => command
-                .operands()
-                .all(|path| path == "/etc/containerd/config.d"),
-            // This edit made `bootstrap.sh` read its variables from a profile.
-            "sed" => {
-                command.mentions("/etc/eks/bootstrap.sh")
-                    && command.mentions("source /etc/profile.d")
-            }
-            // The restart made the kubelet pick up an edit.
-            "systemctl" => {
-                !converted.is_empty()
-                    && names_the_kubelet(command)
-                    && command.has_argument("restart")
-            }
-            _ => false,
-        };
-        if !is_leftover {
-            return None;
-        }
     }
     Some(
         "this command was removed, because it only supported an edit that is now a preset setting"
@@ -434,30 +453,60 @@ fn why_statement_is_obsolete(
     )
 }
 
+/// Says whether the command only supported earlier statements that are now preset settings.
+/// `converted` holds their spans, and `written_files` the files that they wrote.
+fn is_leftover(command: &Command, written_files: &[String], converted: &[Range<usize>]) -> bool {
+    match command.program() {
+        // The command handles a file that is no longer written.
+        "mv" | "cp" | "rm" | "cat" => {
+            let source = command.operands().next();
+            source.is_some_and(|source| written_files.iter().any(|file| file == source))
+        }
+        "mkdir" => command
+            .operands()
+            .all(|path| path == "/etc/containerd/config.d"),
+        // This edit made `bootstrap.sh` read its variables from a profile.
+        "sed" => {
+            command.mentions("/etc/eks/bootstrap.sh") && command.mentions("source /etc/profile.d")
+        }
+        // The restart made the kubelet pick up an edit.
+        "systemctl" => {
+            !converted.is_empty() && names_the_kubelet(command) && command.has_argument("restart")
+        }
+        _ => false,
+    }
+}
+
 /// Returns the reason why a command that worked on AL2 may fail on AL2023, if there is one.
 fn obstacle_on_al2023(command: &Command) -> Option<MigrationObstacle> {
-    let is_imds_v1 = command.program() == "curl"
+    if let Some(Al2023Difference { on_al2023, advice }) = al2::difference_on_al2023(command) {
+        let why = format!("AL2023 {on_al2023}; {advice}");
+        return Some(MigrationObstacle::Certain(why.into()));
+    }
+    if command.program() == "amazon-linux-extras" {
+        let why = "AL2023 has no amazon-linux-extras; use dnf";
+        return Some(MigrationObstacle::Certain(why.into()));
+    }
+    if reads_metadata_without_a_token(command) {
+        return Some(MigrationObstacle::NoToken);
+    }
+    if command.written_paths().contains(&CONTAINERD_CONFIG) {
+        let why = message![
+            "on AL2023 nodeadm writes containerd's config file; move this edit to ",
+            Key::ContainerdConfig
+        ];
+        return Some(MigrationObstacle::Certain(why));
+    }
+    None
+}
+
+/// Says whether the command is a `curl` of the instance metadata service that mentions no token, as
+/// IMDSv1 allows.
+fn reads_metadata_without_a_token(command: &Command) -> bool {
+    command.program() == "curl"
         && command.mentions("169.254.169.254/latest/")
         && !command
             .words
             .iter()
-            .any(|word| word.to_lowercase().contains("token"));
-    let edits_containerd = command.written_paths().contains(&CONTAINERD_CONFIG);
-
-    let why =
-        if let Some(Al2023Difference { on_al2023, advice }) = al2::difference_on_al2023(command) {
-            format!("AL2023 {on_al2023}; {advice}").into()
-        } else if command.program() == "amazon-linux-extras" {
-            "AL2023 has no amazon-linux-extras; use dnf".into()
-        } else if is_imds_v1 {
-            return Some(MigrationObstacle::NoToken);
-        } else if edits_containerd {
-            message![
-                "on AL2023 nodeadm writes containerd's config file; move this edit to ",
-                Key::ContainerdConfig
-            ]
-        } else {
-            return None;
-        };
-    Some(MigrationObstacle::Certain(why))
+            .any(|word| word.to_lowercase().contains("token"))
 }

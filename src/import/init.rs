@@ -69,8 +69,9 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
             (Some(init_at), Some(call_at)) if init_at.line > call_at.line => Stage::Post,
             _ => Stage::Pre,
         };
-        // A template that nodesmith generated names each config set after its stage.
-        let stage = init.sets.parse().unwrap_or(stage_by_position);
+        // `sets` names the config sets that this call runs. In a template that nodesmith generated,
+        // that is the name of a stage, such as `post`.
+        let stage = init.sets.parse::<Stage>().unwrap_or(stage_by_position);
 
         for (name, config) in &init.configs {
             import_config(builder, name, config, stage);
@@ -215,17 +216,29 @@ fn section_item(
         attributes.push(("restart-on", list(triggers.cloned().collect())));
     }
 
+    report_keys_of_entry(builder, section, name, entry);
+    table_of(attributes, entry)
+}
+
+/// Reports each key of the cfn-init entry `name`, such as one file, as carried over if the import
+/// uses it. Any other key gets a `NEEDS YOU` comment.
+fn report_keys_of_entry(
+    builder: &mut PresetBuilder,
+    section: &InitSection,
+    name: &str,
+    entry: &Tree,
+) {
     for (key, value) in entry.entries() {
-        // Besides the attributes, `encoding` was used to read the content, an S3 download needs no
-        // `authentication`, and the triggers became `restart-on`.
-        let is_read = (section.name == "files" && key == "encoding")
-            || (key == "authentication" && s3_object(entry.key("source")).is_some())
-            || (section.name == "services" && TRIGGERS.contains(&key.as_str()))
-            || section
-                .attributes
-                .iter()
-                .any(|(_, init_name)| init_name == key);
-        if is_read {
+        let is_an_attribute = section
+            .attributes
+            .iter()
+            .any(|(_, init_name)| init_name == key);
+        let is_the_content_encoding = section.name == "files" && key == "encoding";
+        // The node downloads from S3 with its own role, and needs no `authentication`.
+        let is_s3_login = key == "authentication" && s3_object(entry.key("source")).is_some();
+        let is_a_restart_trigger = section.name == "services" && TRIGGERS.contains(&key.as_str());
+
+        if is_an_attribute || is_the_content_encoding || is_s3_login || is_a_restart_trigger {
             builder.report.mark_carried(&value.places());
         } else {
             builder.leave_value_to_operator(
@@ -235,7 +248,6 @@ fn section_item(
             );
         }
     }
-    table_of(attributes, entry)
 }
 
 /// Returns the key and value with which a `[[setup]]` block downloads `url`: `s3` for an object in
@@ -270,7 +282,7 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
         return (name, value.clone());
     }
 
-    // A mode has six digits, of which the first three say whether the file is a symbolic link.
+    // A mode has six digits, such as `000644`. It starts with `120` for a symbolic link.
     let mode = format!("{:0>6}", entry.key("mode").str());
     let is_link = mode.starts_with("120");
     let is_base64 = entry.key("encoding").str() == "base64";
@@ -284,6 +296,7 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
         "content" if is_base64 => ("base64", value.text().into()),
         "url" => download_attribute(value),
         "mode" if is_link => (name, Tree::default()),
+        // The preset keeps the last four digits, so `000644` becomes `0644`.
         "mode" => (name, Tree::string(mode.get(2..).unwrap_or(&mode), at)),
         "run" if !value.items().is_empty() => ("argv", value.clone()),
         // On Windows cfn-init gives a string to cmd.exe.

@@ -14,25 +14,34 @@ pub fn assigned_data(filter: &str, at: &Option<Place>) -> Option<Tree> {
 
     let mut data = Tree::default();
     for step in steps(filter)? {
-        let (path, operation) = step.split_at(step.find(['=', '+', '*'])?);
-        let path = path.trim().trim_end_matches('|').trim();
-        let mut value = constant(operation.trim_start_matches(['=', '+', '*']).trim(), at)?;
-
-        // `+=` and `*=` merge an object, but on a list or a number they depend on the old value.
-        if operation.starts_with(['+', '*']) && value.entries().is_empty() {
-            return None;
-        }
-
-        for key in keys(path)?.iter().rev() {
-            value = value.wrapped_in_key(key);
-        }
-        data.merge(value);
+        data.merge(data_of_step(step, at)?);
     }
 
     if data.entries().is_empty() {
         return None;
     }
     Some(data)
+}
+
+/// Returns the data that one step of a jq filter assigns with `=`, `|=`, `+=` or `*=`. For example,
+/// `.a.b = 1` gives `{"a": {"b": 1}}`. Returns `None` if the result is not a constant.
+fn data_of_step(step: &str, at: &Option<Place>) -> Option<Tree> {
+    const OPERATOR: [char; 3] = ['=', '+', '*'];
+
+    // `.a += {}` is split into `.a ` and `+= {}`. The `|` of `|=` stays with the path.
+    let (path, operation) = step.split_at(step.find(OPERATOR)?);
+    let path = path.trim().trim_end_matches('|').trim();
+    let mut value = constant(operation.trim_start_matches(OPERATOR).trim(), at)?;
+
+    // `+=` and `*=` merge an object, but on a list or a number they depend on the old value.
+    if operation.starts_with(['+', '*']) && value.entries().is_empty() {
+        return None;
+    }
+
+    for key in keys(path)?.iter().rev() {
+        value = value.wrapped_in_key(key);
+    }
+    Some(value)
 }
 
 /// Cuts a jq filter at each `|` outside strings and brackets. Returns `None` if the filter has an

@@ -19,11 +19,11 @@ use super::{from_group, idioms, options, precedence, recipes, script_text};
 use crate::eks::kubelet::KubeletNames;
 use crate::eks::{AmiMode, Os};
 use crate::export;
-use crate::finding::{Finding, KeyPath, Rule, Severity, command_line_only, message};
+use crate::finding::{Finding, KeyPath, Message, Rule, Severity, command_line_only, message};
 use crate::node::Piece;
 use crate::preset::{self, Document, FieldKind, Key, Origin, Preset, Scope, Stage};
 use crate::read::{Cell, NodeGroup};
-use crate::syntax::source::{MappedText, SourceFile};
+use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::text;
 use crate::syntax::tree::{self, Tree};
 
@@ -61,12 +61,29 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
     }
 
     let (preset, _) = preset::lower(document);
+    let mut builder = builder_from_preset(document, source, &preset);
+
+    move_to_os(&mut builder, document, to)?;
+    machine::report_for_preset(&mut builder, document, preset.os);
+
+    let message = "the OS and the user data change, so the first apply will replace the nodes";
+    let help =
+        "to drain the old nodes at your own pace, create a new node group beside the old one";
+    builder
+        .findings
+        .push(Finding::note(Rule::Advice, message).help(help));
+    Ok(finish(builder, document.clone(), ""))
+}
+
+/// Returns a builder that holds all the values of an existing preset. `source` is the preset's
+/// text, `document` its parsed TOML, and `preset` its checked form.
+fn builder_from_preset(document: &Document, source: &str, preset: &Preset) -> PresetBuilder {
     let file = SourceFile::new(&document.origin.label(), text::unix_lines(source));
     let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
     let mut lines = file.mapped();
     // Scripts in separate files and tables written as text are loaded, so that they can be edited.
     for key in Key::ALL {
-        if let Some(loaded) = expand_field(*key, tree.get(key.field().path), document, &preset) {
+        if let Some(loaded) = expand_field(*key, tree.get(key.field().path), document, preset) {
             lines.push(Tree::text(&loaded));
             tree.take(key.field().path);
             tree.merge(loaded.wrapped_in_path(key.field().path));
@@ -82,17 +99,7 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
     );
     // The new preset starts as a copy of the old one, so every line counts as carried over.
     builder.report.mark_carried(lines.places());
-
-    move_to_os(&mut builder, document, to)?;
-    machine::report_for_preset(&mut builder, document, preset.os);
-
-    let message = "the OS and the user data change, so the first apply will replace the nodes";
-    let help =
-        "to drain the old nodes at your own pace, create a new node group beside the old one";
     builder
-        .findings
-        .push(Finding::note(Rule::Advice, message).help(help));
-    Ok(finish(builder, document.clone(), ""))
 }
 
 /// Migrates a preset that extends base presets, by first merging them into one. The bases are
@@ -157,6 +164,18 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
         to.name()
     );
 
+    change_os_and_ami(builder, from);
+    convert_settings_and_scripts(builder, from);
+
+    set_aside_foreign_commands(builder, from);
+    set_aside_what_the_export_refuses(builder, base);
+    Ok(())
+}
+
+/// Writes the builder's new OS into the preset, with an AMI mode that this OS has. Settings that
+/// select an AMI of the old OS, `from`, become `NEEDS YOU` comments.
+fn change_os_and_ami(builder: &mut PresetBuilder, from: Os) {
+    let to = builder.os;
     change_field(builder, Key::Os, to.id());
     if !to.has_mode(builder.mode) {
         change_field(builder, Key::AmiMode, AmiMode::Custom.id());
@@ -169,7 +188,12 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
         );
         builder.set_aside(&key.path(), &why);
     }
+}
 
+/// Converts the bootstrap arguments, script lines and configs that were written for the OS `from`
+/// into settings that the builder's new OS understands.
+fn convert_settings_and_scripts(builder: &mut PresetBuilder, from: Os) {
+    let to = builder.os;
     let mut containerd_file = String::new();
     if from.has_bootstrap_sh() || from == Os::Windows {
         convert_bootstrap_arguments(builder, from);
@@ -183,11 +207,8 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
             "this setting was removed, because Bottlerocket runs no script on the host",
         );
     }
-    // Commands such as `sysctl -w` are replaced by OS-independent recipes. That is skipped if the
-    // new OS can still run the script, and the script is meant to stay as typed: the preset has
-    // `commands.plain`, or is written back into the group's own file.
-    let stays_as_typed = builder.stays_in_its_file() || builder.get(Key::Plain).is_true();
-    if !(stays_as_typed && to.has_cloud_init()) {
+    if !keeps_scripts_as_typed(builder) {
+        // Commands such as `sysctl -w` become OS-independent recipes.
         recipes::lift_scripts(builder, from);
     }
 
@@ -208,10 +229,14 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
     if to == Os::Bottlerocket {
         containerd_to_bottlerocket(builder);
     }
+}
 
-    set_aside_foreign_commands(builder, from);
-    set_aside_what_the_export_refuses(builder, base);
-    Ok(())
+/// Says whether a migration leaves commands in their scripts instead of turning them into recipes.
+/// It does if the new OS can still run the scripts, and the preset has `commands.plain` or is
+/// written back into the group's own file.
+fn keeps_scripts_as_typed(builder: &PresetBuilder) -> bool {
+    let stays_as_typed = builder.stays_in_its_file() || builder.get(Key::Plain).is_true();
+    stays_as_typed && builder.os.has_cloud_init()
 }
 
 /// Converts the script lines and the arguments that rely on `bootstrap.sh` into preset settings,
@@ -302,47 +327,62 @@ fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str
             continue;
         }
 
-        let why = match option {
-            "--containerd-config-file"
-                if value == containerd_file && builder.get(Key::ContainerdConfig).is_set() =>
-            {
-                message![
-                    "the file that --containerd-config-file named is now in ",
-                    Key::ContainerdConfig
-                ]
-            }
-            "--use-max-pods" if builder.get(Key::MaxPods).is_set() => {
-                message![Key::MaxPods, " is set, so --use-max-pods is not needed"]
-            }
-            // The value is not `true`, which was dropped above, so the kubelet's own default
-            // applied.
-            "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
-                builder.set(Key::MaxPods, "110", argument.at.clone());
-                message![
-                    "this --use-max-pods option kept the kubelet's default limit of 110 pods, which is now set in ",
-                    Key::MaxPods
-                ]
-            }
-            "--enable-local-outpost" | "--cluster-id" if builder.os == Os::Al2023 => {
-                let cluster = if option == "--cluster-id" {
-                    json!({"cluster": {"id": value}})
-                } else {
-                    json!({"cluster": {"enableOutpost": true}})
-                };
-                builder.put(Key::NodeConfig, Tree::from_json(&cluster, &argument.at));
-                message!["this option of bootstrap.sh is now in ", Key::NodeConfig]
-            }
-            _ => {
-                let why = format!(
-                    "{} has no equivalent of this option of bootstrap.sh, so it was left out; check whether the nodes need it",
-                    builder.os.name()
-                );
-                builder.leave_to_operator(&argument.text(), &why);
-                continue;
-            }
-        };
-        builder.report.mark_rewritten(&argument.at, &why);
+        if let Some(why) =
+            convert_bootstrap_option(builder, option, value, &argument.at, containerd_file)
+        {
+            builder.report.mark_rewritten(&argument.at, &why);
+        } else {
+            let why = format!(
+                "{} has no equivalent of this option of bootstrap.sh, so it was left out; check whether the nodes need it",
+                builder.os.name()
+            );
+            builder.leave_to_operator(&argument.text(), &why);
+        }
     }
+}
+
+/// Converts one `option` of `bootstrap.sh` and its `value` into a preset setting, unless the preset
+/// has that setting already. Returns a message for the report, or `None` if the new OS has no
+/// equivalent. `containerd_file` is the path that `--containerd-config-file` names.
+fn convert_bootstrap_option(
+    builder: &mut PresetBuilder,
+    option: &str,
+    value: &str,
+    at: &Option<Place>,
+    containerd_file: &str,
+) -> Option<Message> {
+    let why = match option {
+        "--containerd-config-file"
+            if value == containerd_file && builder.get(Key::ContainerdConfig).is_set() =>
+        {
+            message![
+                "the file that --containerd-config-file named is now in ",
+                Key::ContainerdConfig
+            ]
+        }
+        "--use-max-pods" if builder.get(Key::MaxPods).is_set() => {
+            message![Key::MaxPods, " is set, so --use-max-pods is not needed"]
+        }
+        // The value is not `true`, which the caller drops, so the kubelet's default applied.
+        "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
+            builder.set(Key::MaxPods, "110", at.clone());
+            message![
+                "this --use-max-pods option kept the kubelet's default limit of 110 pods, which is now set in ",
+                Key::MaxPods
+            ]
+        }
+        "--enable-local-outpost" | "--cluster-id" if builder.os == Os::Al2023 => {
+            let cluster = if option == "--cluster-id" {
+                json!({"cluster": {"id": value}})
+            } else {
+                json!({"cluster": {"enableOutpost": true}})
+            };
+            builder.put(Key::NodeConfig, Tree::from_json(&cluster, at));
+            message!["this option of bootstrap.sh is now in ", Key::NodeConfig]
+        }
+        _ => return None,
+    };
+    Some(why)
 }
 
 /// Moves the settings in the preset's AL2023 NodeConfig into OS-independent preset fields, where
@@ -397,21 +437,7 @@ fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
     let mut rest = config.clone();
 
     for (plugin, table) in config.key("plugins").entries() {
-        let path = KeyPath::dotted("plugins").key(plugin);
-        for key in RUNTIME_KEYS {
-            if let Some(value) = rest.remove(path.key(key).segments()).filter(Tree::is_set) {
-                let setting = value
-                    .wrapped_in_key(&key.replace('_', "-"))
-                    .wrapped_in_key("container-runtime");
-                builder.put(Key::Bottlerocket, setting);
-            }
-        }
-        for (registry, mirror) in table.get("registry.mirrors").entries() {
-            if let [endpoint] = mirror.key("endpoint").items() {
-                builder.put(Key::Mirrors, endpoint.clone().wrapped_in_key(registry));
-                rest.remove(path.key("registry").key("mirrors").key(registry).segments());
-            }
-        }
+        convert_containerd_plugin(builder, plugin, table, &mut rest);
     }
 
     let why = "containerd's config is now written as Bottlerocket settings";
@@ -420,6 +446,34 @@ fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
     if has_unconverted_keys {
         let why = "Bottlerocket has no setting for some keys of this containerd config, so those were left out; check whether the nodes need them";
         builder.leave_to_operator(&typed.text(), why);
+    }
+}
+
+/// Converts the `table` of one containerd `plugin` into Bottlerocket's `container-runtime` settings
+/// and the preset's registry mirrors. Each converted key is removed from `rest`, a copy of the
+/// whole config.
+fn convert_containerd_plugin(
+    builder: &mut PresetBuilder,
+    plugin: &str,
+    table: &Tree,
+    rest: &mut Tree,
+) {
+    let path = KeyPath::dotted("plugins").key(plugin);
+    for key in RUNTIME_KEYS {
+        if let Some(value) = rest.remove(path.key(key).segments()).filter(Tree::is_set) {
+            let setting = value
+                .wrapped_in_key(&key.replace('_', "-"))
+                .wrapped_in_key("container-runtime");
+            builder.put(Key::Bottlerocket, setting);
+        }
+    }
+
+    // The mirror recipe holds only one endpoint for each registry.
+    for (registry, mirror) in table.get("registry.mirrors").entries() {
+        if let [endpoint] = mirror.key("endpoint").items() {
+            builder.put(Key::Mirrors, endpoint.clone().wrapped_in_key(registry));
+            rest.remove(path.key("registry").key("mirrors").key(registry).segments());
+        }
     }
 }
 
@@ -498,14 +552,13 @@ fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
     let (_, mut findings) = export::render(&builder.to_document(base));
     findings.retain(|finding| finding.severity != Severity::Note && finding.rule != Rule::NeedsYou);
 
-    // Comparing lengths first orders the paths by number, so that item 10 counts as later than 9.
     findings.sort_by_cached_key(|finding| {
         let path = finding.key().map(ToString::to_string).unwrap_or_default();
-        (
-            Reverse((path.len(), path, finding.line())),
-            finding.severity,
-        )
+        // The length is compared before the text, so that `taints[10]` sorts after `taints[9]`.
+        let position = (path.len(), path, finding.line());
+        (Reverse(position), finding.severity)
     });
+    // The most severe finding of each key and line is now the first, which is the one that stays.
     findings.dedup_by_key(|finding| (finding.key().cloned(), finding.line()));
     findings
 }
@@ -522,8 +575,11 @@ fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool 
         let Some(path) = finding.key() else {
             continue;
         };
-        if Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant) {
-            has_changed |= builder.set_aside(path, message![&finding.message, "; ", &finding.help]);
+        let may_be_removed =
+            Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant);
+        if may_be_removed {
+            let was_set = builder.set_aside(path, message![&finding.message, "; ", &finding.help]);
+            has_changed |= was_set;
         }
     }
     has_changed

@@ -48,32 +48,10 @@ pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
         if builder.stays_in_its_file() && !affects_user_data(*key, group) {
             continue;
         }
-        match key {
-            Key::KubeletArgs => import_flag_list(builder, value),
-            Key::KubeletConfig => import_kubelet_config(builder, value.clone(), Via::Field),
-            Key::MaxPods | Key::ClusterDnsIp => {
-                precedence::put_option(builder, *key, value.clone(), Via::Field)
-            }
-            Key::Taints => {
-                for taint in value.as_items() {
-                    builder.push(*key, taint.clone());
-                }
-            }
-            Key::Labels => precedence::put_labels(builder, value.clone(), Via::Field),
-            // Tags may come from several keys, and all of them are merged.
-            Key::Tags => builder.put(*key, value.clone()),
-            _ => {
-                // A field may be listed several times, as a default and then an override. Only the
-                // value that wins is imported.
-                let is_the_value_in_force = std::ptr::eq(value, group.field(*key));
-                if is_the_value_in_force {
-                    builder.put(*key, value.clone());
-                }
-            }
-        }
+        import_field(builder, group, *key, value);
     }
 
-    // The version that the reader worked out replaces whatever text the loop copied into the field.
+    // `group.kubernetes` is the parsed version, which replaces any text that the loop copied.
     if let Some(version) = group.kubernetes
         && !builder.stays_in_its_file()
     {
@@ -83,6 +61,33 @@ pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
             &version.to_string(),
             group.field(Key::Kubernetes).at.clone(),
         );
+    }
+}
+
+/// Copies `value`, which the node group gives for the field `key`, into the preset.
+fn import_field(builder: &mut PresetBuilder, group: &NodeGroup, key: Key, value: &Tree) {
+    match key {
+        Key::KubeletArgs => import_flag_list(builder, value),
+        Key::KubeletConfig => import_kubelet_config(builder, value.clone(), Via::Field),
+        Key::MaxPods | Key::ClusterDnsIp => {
+            precedence::put_option(builder, key, value.clone(), Via::Field)
+        }
+        Key::Taints => {
+            for taint in value.as_items() {
+                builder.push(key, taint.clone());
+            }
+        }
+        Key::Labels => precedence::put_labels(builder, value.clone(), Via::Field),
+        // Tags may come from several keys, and all of them are merged.
+        Key::Tags => builder.put(key, value.clone()),
+        _ => {
+            // A field may be listed several times, as a default and then an override. Only the
+            // value that wins is imported.
+            let is_the_value_in_force = std::ptr::eq(value, group.field(key));
+            if is_the_value_in_force {
+                builder.put(key, value.clone());
+            }
+        }
     }
 }
 
@@ -247,40 +252,54 @@ pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Op
             }
         };
 
-        match name.as_str() {
-            LABELS => {
-                for label in Label::list(value) {
-                    // eksctl's `${NODE_LABELS}` holds a whole list, but parses as a key with no
-                    // value.
-                    if !(label.value.is_empty() && is_from_eksctl(builder, label.key)) {
-                        put_label(builder, label, at, script);
-                    }
+        import_flag(builder, &name, value, at, script);
+    }
+}
+
+/// Imports the kubelet flag `--name=value` into the preset's own field for that setting, or else
+/// into `kubelet-args`. `at` is the flag's position in the input file, and `script` is the script
+/// that contains it, if there is one.
+fn import_flag(
+    builder: &mut PresetBuilder,
+    name: &str,
+    value: &str,
+    at: &Option<Place>,
+    script: Option<&Piece>,
+) {
+    match name {
+        LABELS => {
+            for label in Label::list(value) {
+                // eksctl's `${NODE_LABELS}` holds a whole list, but parses as a key with no value.
+                let is_list_from_eksctl =
+                    label.value.is_empty() && is_from_eksctl(builder, label.key);
+                if !is_list_from_eksctl {
+                    put_label(builder, label, at, script);
                 }
             }
-            TAINTS => {
-                let taints = TaintText::list(value)
-                    .filter(|taint| !is_from_eksctl(builder, taint.as_typed()))
-                    .map(|taint| Tree::string(taint.normalised(), at.clone()))
-                    .collect();
-                precedence::put_taint_flag(builder, taints);
-            }
-            MAX_PODS => {
-                let pods = Tree::string(value, at.clone());
-                precedence::put_option(builder, Key::MaxPods, pods, Via::Flag);
-            }
-            CLUSTER_DNS => {
-                let addresses = Tree::string(value, at.clone());
-                precedence::put_option(builder, Key::ClusterDnsIp, addresses, Via::Flag);
-            }
-            _ => {
-                let flag = format!("--{name}={value}");
-                let word = if flag.contains([' ', '\'', '"']) {
-                    shell::quote(&flag)
-                } else {
-                    flag
-                };
-                precedence::push_flag(builder, Tree::string(word, at.clone()));
-            }
+        }
+        TAINTS => {
+            let taints = TaintText::list(value)
+                .filter(|taint| !is_from_eksctl(builder, taint.as_typed()))
+                .map(|taint| Tree::string(taint.normalised(), at.clone()))
+                .collect();
+            precedence::put_taint_flag(builder, taints);
+        }
+        MAX_PODS => {
+            let pods = Tree::string(value, at.clone());
+            precedence::put_option(builder, Key::MaxPods, pods, Via::Flag);
+        }
+        CLUSTER_DNS => {
+            let addresses = Tree::string(value, at.clone());
+            precedence::put_option(builder, Key::ClusterDnsIp, addresses, Via::Flag);
+        }
+        _ => {
+            let flag = format!("--{name}={value}");
+            let word = if flag.contains([' ', '\'', '"']) {
+                shell::quote(&flag)
+            } else {
+                flag
+            };
+            precedence::push_flag(builder, Tree::string(word, at.clone()));
         }
     }
 }
@@ -503,6 +522,7 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
             argument == "--use-max-pods false"
         });
     }
+    // Karpenter puts this taint on each of its nodes.
     if group.tool == Target::Karpenter {
         builder.remove_items(Key::Taints, |taint| {
             TaintText::new(taint).key() == UNREGISTERED
@@ -511,23 +531,29 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
 
     // `is_merged` means that the input is what a running node received, with EKS's additions in it.
     if group.is_merged {
-        for (name, value) in builder.take(Key::Labels).entries() {
-            if name.starts_with("eks.amazonaws.com/") {
-                builder.leave_to_eks(name, value);
-            } else {
-                builder.put(Key::Labels, value.clone().wrapped_in_key(name));
-            }
-        }
+        leave_labels_to_eks(builder);
     }
 
     // On managed Windows nodes EKS writes the bootstrap call, so these arguments are EKS's.
-    if group.is_merged && builder.os == Os::Windows && group.tool.is_raw() {
+    let is_call_from_eks = group.is_merged && builder.os == Os::Windows && group.tool.is_raw();
+    if is_call_from_eks {
         for key in [Key::ClusterDnsIp, Key::BootstrapArgs] {
             let value = builder.take(key);
             builder.leave_to_eks(&key, &value);
         }
     } else if has_default_dns_address(builder, group) {
         builder.take(Key::ClusterDnsIp);
+    }
+}
+
+/// Moves the labels that EKS adds itself, `eks.amazonaws.com/...`, from the preset into a comment.
+fn leave_labels_to_eks(builder: &mut PresetBuilder) {
+    for (name, value) in builder.take(Key::Labels).entries() {
+        if name.starts_with("eks.amazonaws.com/") {
+            builder.leave_to_eks(name, value);
+        } else {
+            builder.put(Key::Labels, value.clone().wrapped_in_key(name));
+        }
     }
 }
 

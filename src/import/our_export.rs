@@ -159,12 +159,14 @@ fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOption
 pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     let entries = BottlerocketEntries::take_from(settings);
 
+    // The preset's commands were exported as the script of a bootstrap container.
     if let Some(script) = entries.script() {
         builder.report.mark_carried(&entries.container.places());
         let text = read::place_decoded_text(script, entries.container.at.as_ref());
         import(builder, &Piece::new(PieceKind::Shell, text, ""));
     }
 
+    // This bootstrap command was exported for `local-storage = "raid0"`.
     if entries.storage_command.is_set() {
         builder
             .report

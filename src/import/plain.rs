@@ -14,22 +14,19 @@ const FOR_THE_RUNNER: [Key; 3] = [Key::Setup, Key::BootLabels, Key::ProxyUrl];
 /// into the user data as typed, without the runner script that nodesmith normally adds for logging
 /// and failure handling.
 ///
-/// Only a preset that is written back into the group's file can, and only if nothing in it needs
-/// the runner, as commands after the bootstrap do.
+/// The preset must be written back into the group's file, and nothing in it may need the runner.
+/// Commands that run after the bootstrap need it, for example.
 pub fn is_possible(builder: &PresetBuilder, group: &NodeGroup, chunks: &[Chunk]) -> bool {
     let has_our_runner = group.user_data.pieces.iter().any(|piece| piece.is_ours());
     let needs_the_runner = chunks.iter().any(|chunk| chunk.stage != Stage::Pre)
-        || FOR_THE_RUNNER.iter().any(|key| builder.get(*key).is_set());
+        || FOR_THE_RUNNER.iter().any(|key| builder.get(*key).is_set())
+        || builder.get(Key::OnFailure).is_set();
     // Text outside ASCII is safe in user data only if it is encoded, which a plain script never is.
     // That does not matter if the file stays as it is.
     let needs_encoding =
         !builder.leaves_the_file_alone() && chunks.iter().any(|chunk| !chunk.text.is_ascii());
 
-    builder.stays_in_its_file()
-        && !needs_encoding
-        && !has_our_runner
-        && !builder.get(Key::OnFailure).is_set()
-        && !needs_the_runner
+    builder.stays_in_its_file() && !has_our_runner && !needs_the_runner && !needs_encoding
 }
 
 /// Stores the scripts `chunks` in the preset as they were typed, apart from blank lines around
@@ -43,10 +40,12 @@ pub fn put_scripts(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
     let count = chunks.len();
     for (number, chunk) in (1..).zip(chunks) {
         builder.report.mark_carried(chunk.text.places());
-        let blank_start = chunk.text.len() - chunk.text.trim_start_matches('\n').len();
-        let end = chunk.text.trim_end_matches('\n').len();
-        let text = chunk.text.slice(blank_start..end).with_final_newline();
-        let text = replace_deploy_time_values(builder, text);
+        let after_leading_breaks = chunk.text.len() - chunk.text.trim_start_matches('\n').len();
+        let before_trailing_breaks = chunk.text.trim_end_matches('\n').len();
+        let trimmed = chunk
+            .text
+            .slice(after_leading_breaks..before_trailing_breaks);
+        let text = replace_deploy_time_values(builder, trimmed.with_final_newline());
 
         let is_last = number == count;
         if is_last && !chunk.is_our_section {

@@ -14,7 +14,7 @@ use crate::finding::{Finding, Rule, message, short};
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::script::isolation::{function_name, words};
-use crate::syntax::script::{self, Command};
+use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::source::MappedText;
 use crate::syntax::text;
 
@@ -75,6 +75,16 @@ pub fn make_standalone(
     warn_of_variables(builder, piece, cut, &post);
     warn_of_uncertain_options(builder, piece, cut);
 
+    note_the_wait(builder, &post);
+    PostScript {
+        text: post,
+        starts_with_errexit,
+    }
+}
+
+/// Adds a note that the commands in `post`, which used to follow the bootstrap call at once, now
+/// wait for the node to register.
+fn note_the_wait(builder: &mut PresetBuilder, post: &MappedText) {
     let message = message![
         "these commands used to run as soon as the bootstrap call returned; in ",
         short(Key::Post),
@@ -89,10 +99,6 @@ pub fn make_standalone(
             ])
             .at_place(post.place_near(0)),
     );
-    PostScript {
-        text: post,
-        starts_with_errexit,
-    }
 }
 
 /// Says whether the statement runs a command while `set -e` is off, so that a failure did not end
@@ -118,7 +124,8 @@ fn statements_to_repeat(
     edits: &[Replacement],
 ) -> Vec<Range<usize>> {
     let removed: HashSet<_> = edits.iter().map(|(span, _)| span.start).collect();
-    let mut exports = exports_before(piece, &(cut..cut));
+    let empty_span_at_cut = cut..cut;
+    let mut exports = exports_before(piece, &empty_span_at_cut);
     exports.retain(|assignment| !removed.contains(&assignment.statement.start));
 
     let mut state = Vec::new();
@@ -134,33 +141,57 @@ fn statements_to_repeat(
     }
     state.dedup();
 
-    // `post_text` is all that `post` will hold, and is searched for the names that it uses.
-    let state_texts = state.iter().map(|span| &piece.text[span.clone()]);
-    let mut post_text = text::join(state_texts.chain([later]), "\n");
-    for assignment in &exports {
-        // `export NAME` needs the assignment of NAME, as `$NAME` would.
-        if piece.text[assignment.span.clone()] == assignment.name {
-            post_text += &format!(" ${}", assignment.name);
-        }
-    }
-
-    // A function may name further variables and functions, and so may an assignment.
-    let mut included: HashSet<_> = state.iter().cloned().collect();
-    loop {
-        let mut needed = definitions_for(piece, &post_text, cut);
-        needed.retain(|span| included.insert(span.clone()));
-        if needed.is_empty() {
-            break;
-        }
-        for span in needed {
-            post_text += &format!("\n{}", &piece.text[span.clone()]);
-            state.push(span);
-        }
-    }
+    let post_text = text_to_search(piece, &state, later, &exports);
+    add_needed_definitions(piece, post_text, cut, &mut state);
 
     state.sort_by_key(|span| span.start);
     state.dedup();
     state
+}
+
+/// Returns the shell code to search for the variables and functions that the new process needs: the
+/// statements of `piece` at the spans `repeated`, and then `later`. A `$NAME` is appended for each
+/// bare `export NAME` among the `exports`, because that needs the assignment of `NAME` too.
+fn text_to_search(
+    piece: &Piece,
+    repeated: &[Range<usize>],
+    later: &str,
+    exports: &[&Assignment],
+) -> String {
+    let statements = repeated.iter().map(|span| &piece.text[span.clone()]);
+    let mut code = text::join(statements.chain([later]), "\n");
+    for assignment in exports {
+        let is_bare_export = piece.text[assignment.span.clone()] == assignment.name;
+        if is_bare_export {
+            code += &format!(" ${}", assignment.name);
+        }
+    }
+    code
+}
+
+/// Adds to `spans` each assignment and function before the offset `cut` of `piece` that the shell
+/// `code` needs, directly or through another of them.
+fn add_needed_definitions(
+    piece: &Piece,
+    mut code: String,
+    cut: usize,
+    spans: &mut Vec<Range<usize>>,
+) {
+    let mut included: HashSet<_> = spans.iter().cloned().collect();
+    loop {
+        let count_before = spans.len();
+        for span in definitions_for(piece, &code, cut) {
+            let is_new = included.insert(span.clone());
+            if is_new {
+                // The definition may name further variables and functions.
+                code += &format!("\n{}", &piece.text[span.clone()]);
+                spans.push(span);
+            }
+        }
+        if spans.len() == count_before {
+            return;
+        }
+    }
 }
 
 /// Says whether the command is a whole statement that changes the shell for the commands after it.
@@ -226,10 +257,10 @@ fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
 
     // Commands such as `read NAME` are not repeated in `post`.
     for command in piece.script.commands_in(&(0..cut)) {
-        if READERS.contains(&command.program())
-            && command.span == command.statement
-            && command.operands().any(|name| read_in_post.contains(name))
-        {
+        let is_whole_statement = command.span == command.statement;
+        let sets_a_needed_variable = READERS.contains(&command.program())
+            && command.operands().any(|name| read_in_post.contains(name));
+        if is_whole_statement && sets_a_needed_variable {
             lost.push(command.span.clone());
         }
     }
@@ -261,6 +292,7 @@ fn value_is_lost(piece: &Piece, span: &Range<usize>, copied_functions: &HashSet<
 /// Returns the names of the functions that the script `text` both defines and calls.
 fn defined_functions(text: &str) -> HashSet<String> {
     let script = script::from_bash(text);
+    // The parser lists a function only if the script calls it.
     let functions = script.functions.iter();
     functions.map(|function| function.name.clone()).collect()
 }

@@ -20,30 +20,43 @@ use crate::syntax::tree::Tree;
 /// `via` says where the value was set: a flag beats a tool's field, which beats the kubelet's
 /// config.
 pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) {
+    if let Some(combined) = combined_with_earlier(builder, key, &value, via) {
+        builder.take(key);
+        builder.set(key, &combined, value.at);
+        return;
+    }
+
+    let earlier = builder.get(key).clone();
+    if wins_over_earlier(builder, &key.path(), &earlier, &value, via) {
+        builder.put(key, value);
+    }
+}
+
+/// Returns the earlier value of the field `key` and the new `value` as one comma-separated list, if
+/// the kubelet would use both, as it does with two `--cluster-dns` flags. Returns `None` if there
+/// is no earlier value, or if one value replaces the other. `via` says where `value` was set.
+fn combined_with_earlier(
+    builder: &PresetBuilder,
+    key: Key,
+    value: &Tree,
+    via: Via,
+) -> Option<String> {
+    let earlier = builder.get(key);
+    if !earlier.is_set() {
+        return None;
+    }
+    let earlier_origin = builder.kubelet.origin_of(&key.path())?;
+
     let flag = if key == Key::MaxPods {
         MAX_PODS
     } else {
         CLUSTER_DNS
     };
-    let earlier = builder.get(key).clone();
-
-    if earlier.is_set()
-        && let Some(earlier_origin) = builder.kubelet.origin_of(&key.path())
-    {
-        let old = Setting::of_text(flag, earlier.str(), earlier_origin);
-        let new = Setting::of_text(flag, value.str(), via);
-        // The kubelet combines some repeated values, such as two flags with DNS addresses. A preset
-        // has one field for the option, so they become one list.
-        if Precedence::Kubelet.adds(&old, &new) {
-            builder.take(key);
-            builder.set(key, &joined(&old, &new), value.at);
-            return;
-        }
-    }
-
-    if wins_over_earlier(builder, &key.path(), &earlier, &value, via) {
-        builder.put(key, value);
-    }
+    let old = Setting::of_text(flag, earlier.str(), earlier_origin);
+    let new = Setting::of_text(flag, value.str(), via);
+    Precedence::Kubelet
+        .adds(&old, &new)
+        .then(|| joined(&old, &new))
 }
 
 /// Joins the items of two list settings without repeats: `a,b` and `b,c` give `a,b,c`.
@@ -92,13 +105,14 @@ fn wins_over_earlier(
     }
 
     let earlier_origin = builder.kubelet.origin_of(path).unwrap_or(Via::Flag);
-    if earlier.is_null() || via >= earlier_origin {
+    let ranks_at_least_as_high = via >= earlier_origin;
+    if earlier.is_null() || ranks_at_least_as_high {
         builder.kubelet.record(path, via);
         return true;
     }
 
-    let items = text::join(value.as_items().iter().map(Tree::str), ",");
-    if items == earlier.str() {
+    let value_as_text = text::join(value.as_items().iter().map(Tree::str), ",");
+    if value_as_text == earlier.str() {
         builder.report.mark_carried(&value.places());
     } else {
         builder.leave_value_to_operator(
@@ -219,12 +233,14 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
     flags
 }
 
-/// Puts `--node-labels` and `--register-with-taints` back into `kubelet-args`, where the node group
-/// resource sets the same labels, or has taints too.
+/// Copies labels and taints that came from the kubelet's `--node-labels` and
+/// `--register-with-taints` back into `kubelet-args`, so that those flags stay in the user data. A
+/// label is copied if the node group resource sets it too. The taints are copied if that resource
+/// has any taints.
 ///
 /// This applies only to a preset that is written back into plain Terraform, for an AMI that EKS
-/// does not manage. The group's labels and taints then stay in a different resource from the user
-/// data, and the node registers with those in its flags.
+/// does not manage. The group's labels and taints are then in a different resource from the user
+/// data, and the node registers only with those in its flags.
 pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &NodeGroup) {
     if !builder.stays_in_its_file()
         || group.tool != Target::Terraform

@@ -71,6 +71,7 @@ pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
 /// scripts, and stores what is left. `keeps_commands` says that the new OS will still run the rest.
 fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
     let scripts = builder.get(key).clone();
+    // Each script gives what is left of it, or `None` if it is unchanged.
     let mut remainders = Vec::new();
     for script in scripts.as_items() {
         remainders.push(lift_script(builder, script.text(), from, keeps_commands));
@@ -79,6 +80,7 @@ fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: b
         return;
     }
 
+    // The field is emptied, and then refilled with the scripts that still have work to do.
     builder.take(key);
     let is_a_list = !scripts.items().is_empty();
     for (script, remainder) in scripts.as_items().iter().zip(remainders) {
@@ -146,16 +148,7 @@ fn replace_statements_with_recipes(
     analysed: &[AnalysedStatement],
     keeps_commands: bool,
 ) -> Vec<Range<usize>> {
-    let lifted_recipes: Vec<_> = analysed
-        .iter()
-        .flat_map(AnalysedStatement::recipes)
-        .collect();
-    let recipes_still_touched: Vec<_> = remaining_commands(analysed)
-        .flat_map(effects::recipes_touched_by)
-        .collect();
-    let still_edits_a_service = remaining_commands(analysed)
-        .flat_map(Command::written_paths)
-        .any(|path| path.contains("systemd") || path.contains("containerd"));
+    let script = ScriptAfterLifting::of(analysed);
 
     let mut removed = Vec::new();
     for AnalysedStatement { statement, effects } in analysed {
@@ -169,19 +162,7 @@ fn replace_statements_with_recipes(
         let is_still_needed = effects.iter().any(|effect| match effect {
             // The recipe does not set the proxy for login shells or the package manager.
             ScriptEffect::SetsSystemWideProxy => keeps_commands,
-            // A helper such as `sysctl --system` can go only if everything that it supports has
-            // gone.
-            ScriptEffect::Supports(recipes) => {
-                let serves_a_lifted_recipe =
-                    recipes.iter().any(|recipe| lifted_recipes.contains(recipe));
-                let serves_a_remaining_command = recipes
-                    .iter()
-                    .any(|recipe| recipes_still_touched.contains(recipe));
-                // Only a reload or a restart serves several recipes, and any edit of a service may
-                // need it.
-                let applies_a_remaining_edit = recipes.len() > 1 && still_edits_a_service;
-                !serves_a_lifted_recipe || serves_a_remaining_command || applies_a_remaining_edit
-            }
+            ScriptEffect::Supports(recipes) => script.still_needs_helper_for(recipes),
             // The recipe now does all of this work.
             _ => false,
         });
@@ -197,6 +178,52 @@ fn replace_statements_with_recipes(
         removed.push(statement.span.clone());
     }
     removed
+}
+
+/// Summarises which work of a script moves into recipes, and which stays in the script.
+struct ScriptAfterLifting {
+    /// These recipes take over some of the script's statements.
+    lifted_recipes: Vec<Recipe>,
+    /// A command that stays in the script touches the files or settings of these recipes.
+    recipes_still_touched: Vec<Recipe>,
+    /// A command that stays in the script writes a file of systemd or containerd.
+    still_edits_a_service: bool,
+}
+
+impl ScriptAfterLifting {
+    /// Summarises the script that consists of the `analysed` statements.
+    fn of(analysed: &[AnalysedStatement]) -> Self {
+        let lifted_recipes: Vec<_> = analysed
+            .iter()
+            .flat_map(AnalysedStatement::recipes)
+            .collect();
+        let recipes_still_touched: Vec<_> = remaining_commands(analysed)
+            .flat_map(effects::recipes_touched_by)
+            .collect();
+        let still_edits_a_service = remaining_commands(analysed)
+            .flat_map(Command::written_paths)
+            .any(|path| path.contains("systemd") || path.contains("containerd"));
+        Self {
+            lifted_recipes,
+            recipes_still_touched,
+            still_edits_a_service,
+        }
+    }
+
+    /// Says whether the script has to keep a helper command, such as `sysctl --system`, that
+    /// supports the work of `recipes`. The helper can go only if some of that work has moved into a
+    /// recipe, and none of it remains in the script.
+    fn still_needs_helper_for(&self, recipes: &[Recipe]) -> bool {
+        let serves_a_lifted_recipe = recipes
+            .iter()
+            .any(|recipe| self.lifted_recipes.contains(recipe));
+        let serves_a_remaining_command = recipes
+            .iter()
+            .any(|recipe| self.recipes_still_touched.contains(recipe));
+        // Only a reload or a restart serves several recipes, and any edit of a service may need it.
+        let applies_a_remaining_edit = recipes.len() > 1 && self.still_edits_a_service;
+        !serves_a_lifted_recipe || serves_a_remaining_command || applies_a_remaining_edit
+    }
 }
 
 /// Returns the commands that stay in the script, because no recipe can replace their statement.

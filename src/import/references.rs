@@ -50,49 +50,54 @@ impl PresetBuilder {
     /// field `key`. If not, the field stays unset: the value remains in the group's file, is looked
     /// up by the export, or is left to the operator.
     fn keeps_references_in(&self, key: Key) -> bool {
-        if key.scope() == Scope::Node {
-            // In plain Terraform the group's labels and taints are on the node group resource, and
-            // the user data is in the launch template. A preset that is written back leaves them
-            // there.
-            let is_in_another_resource =
-                self.is_reading_group_keys && self.tool == Target::Terraform;
-            return !(is_in_another_resource && self.stays_in_its_file());
+        match key.scope() {
+            Scope::Node => {
+                // In plain Terraform the group's labels and taints are on the node group resource,
+                // and the user data is in the launch template. A preset that is written back leaves
+                // them on that resource.
+                let is_in_another_resource =
+                    self.is_reading_group_keys && self.tool == Target::Terraform;
+                let stays_in_that_resource = is_in_another_resource && self.stays_in_its_file();
+                !stays_in_that_resource
+            }
+            // The references that nodesmith has generated will be generated again.
+            _ if self.source_is_our_export => false,
+            Scope::Cluster => {
+                let is_from_the_user_data = !self.is_reading_group_keys;
+                is_from_the_user_data && !self.get(key).is_set()
+            }
+            Scope::Group | Scope::Meta => {
+                // An export writes a number or a map, such as a size or the tags, without looking
+                // inside it, so code can stand there.
+                let is_copied_unchanged =
+                    matches!(key.kind(), FieldKind::Integer(..) | FieldKind::Map);
+                is_copied_unchanged && !self.stays_in_its_file()
+            }
         }
-
-        // The references that nodesmith has generated will be generated again.
-        if self.source_is_our_export {
-            return false;
-        }
-        if key.scope() == Scope::Cluster {
-            // A cluster detail is kept only if it comes from the user data and has no value yet.
-            return !self.is_reading_group_keys && !self.get(key).is_set();
-        }
-        // What remains are the group's own settings. An export writes a number or a map, such as a
-        // size or the tags, without looking inside it, so code can stand there.
-        let is_copied_unchanged = matches!(key.kind(), FieldKind::Integer(..) | FieldKind::Map);
-        is_copied_unchanged && !self.stays_in_its_file()
     }
 
     /// Says whether `text`, which has Terraform references in it, is literal enough for the field
     /// `key` to hold it at `path`. For example, a number can be `var.max` but not `1${var.digit}`,
     /// and a taint needs a literal effect.
     fn fits_its_field(&self, key: Key, path: &KeyPath, text: &str) -> bool {
-        // The text is one reference, with nothing around it.
-        let is_one_reference = unknown::is_all_of(text.trim());
         if key == Key::Taints {
             // The EKS API and the kubelet spell an effect differently, so nodesmith has to know it.
             let effect = text.rsplit_once(':').map(|(_, effect)| effect);
             return effect.is_some_and(|effect| !unknown::is_in(effect));
         }
 
+        let is_one_reference = unknown::is_all_of(text.trim());
+        // An entry is a part of the field, such as the value of one label.
+        let is_one_entry = *path != key.path();
         match key.kind() {
             FieldKind::Text => true,
             FieldKind::Integer(..) => is_one_reference,
-            // The text is one entry inside the field, such as the value of one label.
-            _ if *path != key.path() => true,
-            // Nothing can be merged into a map such as `var.labels`, so it must be the only source.
+            _ if is_one_entry => true,
             FieldKind::Map => {
-                is_one_reference && !self.stays_in_its_file() && !self.get(key).is_set()
+                // Nothing can be merged into a map such as `var.labels`, so it must be the only
+                // source.
+                let has_other_sources = self.stays_in_its_file() || self.get(key).is_set();
+                is_one_reference && !has_other_sources
             }
             // A lone reference could stand for any number of items or keys, so it is not kept.
             _ => !is_one_reference,

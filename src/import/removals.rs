@@ -8,7 +8,7 @@ use super::assignments::unused_after;
 use super::builder::PresetBuilder;
 use super::{environment, options};
 use crate::eks::{AmiMode, Os, Target};
-use crate::finding::message;
+use crate::finding::{Message, message};
 use crate::node::{BootstrapCall, Piece, PieceKind};
 use crate::preset::Key;
 use crate::read::NodeGroup;
@@ -65,30 +65,12 @@ pub fn replacements(
         }
     }
 
-    // The bootstrap will run in its own process, and no longer inherit this script's environment.
-    let call = match calls.first() {
-        Some(call) => Some(call.command),
-        None => piece
-            .script
-            .commands
-            .iter()
-            .find(|command| is_plain_nodeadm_init(command)),
-    };
-    let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
-    if call.is_some() || eks_appends_the_call {
-        for span in environment::import(builder, piece, call) {
-            deleted_for_good.push(span.clone());
-            edits.push((span, ""));
-        }
+    for span in import_inherited_environment(builder, piece, calls) {
+        deleted_for_good.push(span.clone());
+        edits.push((span, ""));
     }
 
-    // These are the variables, such as `KUBELET_EXTRA_ARGS`, that a call reads without naming them.
-    let read_from_environment: HashSet<_> = calls
-        .iter()
-        .flat_map(|call| &call.arguments)
-        .filter(|argument| argument.is_variable)
-        .map(|argument| argument.offset)
-        .collect();
+    let read_from_environment = offsets_of_implicit_variables(calls);
     for span in unused_after(piece, &deleted_for_good, &read_from_environment) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
@@ -99,6 +81,40 @@ pub fn replacements(
 
     edits.sort_by_key(|(span, _)| span.start);
     edits
+}
+
+/// Imports or reports the variables that the bootstrap inherited from the script `piece`, because
+/// it will now run in its own process. `calls` are the script's bootstrap calls. Returns the spans
+/// of the proxy assignments that can be deleted.
+fn import_inherited_environment(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    calls: &[BootstrapCall],
+) -> Vec<Range<usize>> {
+    let call = match calls.first() {
+        Some(call) => Some(call.command),
+        None => piece
+            .script
+            .commands
+            .iter()
+            .find(|command| is_plain_nodeadm_init(command)),
+    };
+    let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
+    if call.is_none() && !eks_appends_the_call {
+        return Vec::new();
+    }
+    environment::import(builder, piece, call)
+}
+
+/// Returns the offsets in the script of the variables, such as `KUBELET_EXTRA_ARGS`, that the
+/// bootstrap `calls` read from their environment without naming them.
+fn offsets_of_implicit_variables(calls: &[BootstrapCall]) -> HashSet<usize> {
+    calls
+        .iter()
+        .flat_map(|call| &call.arguments)
+        .filter(|argument| argument.is_variable)
+        .map(|argument| argument.offset)
+        .collect()
 }
 
 /// Says how the bootstrap calls of one statement are taken out of their script.
@@ -118,12 +134,6 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
     options::import_call(builder, call);
 
     let other_programs = programs_beside(piece, command);
-    let gives_up = other_programs
-        .iter()
-        .any(|program| GIVING_UP.contains(program));
-    let logs = other_programs
-        .iter()
-        .any(|program| LOGGING.contains(program));
     let removable_programs = [&SILENT[..], &LOGGING, &GIVING_UP].concat();
     // The whole statement can be deleted if it starts with the call, and the rest only logs, exits
     // or shuts down, as in `bootstrap.sh ... || exit 1`.
@@ -141,20 +151,8 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
         Some(
             "the export now calls the bootstrap itself, so the other commands in the same shell statement now all run before the bootstrap; check that they still work",
         )
-    } else if gives_up {
-        Some(
-            "the export does not shut down or reboot the instance when the bootstrap fails, as this line did; check that you can do without that",
-        )
-    } else if logs || is_redirected(&piece.text[command.statement.clone()]) {
-        Some(
-            "the export sends the bootstrap's output to the boot log, without this line's redirection or message; check that nothing relies on them",
-        )
-    } else if is_wrapped(piece, command) {
-        Some(
-            "the export calls the bootstrap directly, without this line's wrapper (such as `timeout` or `env`); check that you can do without it",
-        )
     } else {
-        None
+        what_the_call_loses(piece, command, &other_programs)
     };
 
     let mut edits = Vec::new();
@@ -175,6 +173,38 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
     }
 }
 
+/// Returns a message for the operator if deleting the statement of the bootstrap call `command`
+/// loses something: a shutdown, logging, or a wrapper such as `timeout`. `other_programs` are the
+/// other programs in that statement.
+fn what_the_call_loses(
+    piece: &Piece,
+    command: &Command,
+    other_programs: &[&str],
+) -> Option<&'static str> {
+    let gives_up = other_programs
+        .iter()
+        .any(|program| GIVING_UP.contains(program));
+    let logs = other_programs
+        .iter()
+        .any(|program| LOGGING.contains(program));
+
+    if gives_up {
+        Some(
+            "the export does not shut down or reboot the instance when the bootstrap fails, as this line did; check that you can do without that",
+        )
+    } else if logs || is_redirected(&piece.text[command.statement.clone()]) {
+        Some(
+            "the export sends the bootstrap's output to the boot log, without this line's redirection or message; check that nothing relies on them",
+        )
+    } else if is_wrapped(piece, command) {
+        Some(
+            "the export calls the bootstrap directly, without this line's wrapper (such as `timeout` or `env`); check that you can do without it",
+        )
+    } else {
+        None
+    }
+}
+
 /// Returns the edit that removes a helper command which the export makes unnecessary, such as
 /// `cfn-signal` or `nodeadm init`, and reports the removal. Other commands in its statement stay.
 /// Returns `None` if the command is no such helper, or has to stay.
@@ -185,6 +215,47 @@ fn remove_helper(
     command: &Command,
 ) -> Option<Replacement> {
     let program = command.program().trim_end_matches(".exe");
+    let why = why_helper_is_needless(group, program, command)?;
+    // A helper under a condition, or in the middle of a statement, is part of the user's own logic.
+    if command.span.start != command.statement.start || command.flow.is_conditional {
+        return None;
+    }
+
+    let text = piece.text.slice(command.span.clone());
+    if program == "cfn-signal" && group.tool != Target::Cloudformation {
+        builder.leave_to_operator(
+            &text,
+            message![
+                "only an export to ",
+                Target::Cloudformation,
+                " runs `cfn-signal`, so this command was left out; use that target if a stack waits for the signal"
+            ],
+        );
+    } else if starts_with_an_assignment(&text) || is_redirected(&text) || is_wrapped(piece, command)
+    {
+        builder.leave_to_operator(
+            &text,
+            message![&why, "; the variables, redirection or wrapper around this command were left out, so check whether you need them"],
+        );
+    }
+
+    // The whole statement goes if the rest of it does no work, as in `cfn-signal ... || true`.
+    // Otherwise the helper becomes a no-op, to keep the syntax valid.
+    let is_alone = programs_beside(piece, command)
+        .iter()
+        .all(|program| SILENT.contains(program));
+    if is_alone && !has_assignment_beside(piece, command) {
+        let span = whole_statement(piece, command);
+        builder.mark_rewritten(&piece.text.slice(span.clone()), why);
+        return Some((span, ""));
+    }
+    builder.mark_rewritten(&text, why);
+    Some((command.span.clone(), no_op(piece)))
+}
+
+/// Returns the reason why an export does not need `command`, which runs `program`, or `None` if it
+/// is not one of the helpers that the export replaces.
+fn why_helper_is_needless(group: &NodeGroup, program: &str, command: &Command) -> Option<Message> {
     let why = match program {
         "bootstrap.helper.sh" => "this call of eksctl's helper script was removed, because the export reads eksctl's variables itself".into(),
         "cfn-signal" => message![
@@ -200,42 +271,13 @@ fn remove_helper(
         }
         _ => return None,
     };
-    // A helper under a condition, or in the middle of a statement, is part of the user's own logic.
-    if command.span.start != command.statement.start || command.flow.is_conditional {
-        return None;
-    }
+    Some(why)
+}
 
-    let text = piece.text.slice(command.span.clone());
-    let has_variables = text
-        .split_whitespace()
-        .next()
-        .is_some_and(|first| first.contains('='));
-    if program == "cfn-signal" && group.tool != Target::Cloudformation {
-        builder.leave_to_operator(
-            &text,
-            message![
-                "only an export to ",
-                Target::Cloudformation,
-                " runs `cfn-signal`, so this command was left out; use that target if a stack waits for the signal"
-            ],
-        );
-    } else if has_variables || is_redirected(&text) || is_wrapped(piece, command) {
-        builder.leave_to_operator(
-            &text,
-            message![&why, "; the variables, redirection or wrapper around this command were left out, so check whether you need them"],
-        );
-    }
-
-    let is_alone = programs_beside(piece, command)
-        .iter()
-        .all(|program| SILENT.contains(program));
-    if is_alone && !has_assignment_beside(piece, command) {
-        let span = whole_statement(piece, command);
-        builder.mark_rewritten(&piece.text.slice(span.clone()), why);
-        return Some((span, ""));
-    }
-    builder.mark_rewritten(&text, why);
-    Some((command.span.clone(), no_op(piece)))
+/// Says whether a command's text starts by setting a variable, as `A=1 make` does.
+fn starts_with_an_assignment(text: &str) -> bool {
+    let first_word = text.split_whitespace().next();
+    first_word.is_some_and(|word| word.contains('='))
 }
 
 fn is_plain_nodeadm_init(command: &Command) -> bool {
@@ -291,7 +333,17 @@ fn is_wrapped(piece: &Piece, command: &Command) -> bool {
         return true;
     }
 
-    // A wrapper stands after any `NAME=value`, and before the program.
+    text_before_program(piece, command)
+        .split_whitespace()
+        .any(|path| {
+            let name = path.rsplit('/').next().unwrap_or(path);
+            !PLAIN_WRAPPERS.contains(&name)
+        })
+}
+
+/// Returns the text between a command's `NAME=value` words and its program. For example,
+/// `A=1 sudo timeout 9 make` gives ` sudo timeout 9 `.
+fn text_before_program<'a>(piece: &'a Piece, command: &Command) -> &'a str {
     let program_start = command
         .offsets
         .first()
@@ -303,24 +355,18 @@ fn is_wrapped(piece: &Piece, command: &Command) -> bool {
             wrappers_start = wrappers_start.max(assignment.span.end);
         }
     }
-
-    let wrappers = piece
+    piece
         .text
         .get(wrappers_start..program_start)
-        .unwrap_or_default();
-    wrappers.split_whitespace().any(|path| {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        !PLAIN_WRAPPERS.contains(&name)
-    })
+        .unwrap_or_default()
 }
 
 /// Says whether a command's text sends a stream to or from a file. `2>&1` and `>/dev/null` do not
 /// count.
 fn is_redirected(text: &str) -> bool {
-    const HARMLESS_TARGETS: [&str; 5] = ["&1", "&2", "&-", "/dev/null", "$null"];
-
     let mut open_quote = None;
-    let mut depth = 0_usize;
+    // A redirection inside `$(...)` or `(...)` belongs to another command.
+    let mut open_parentheses = 0_usize;
     for (offset, character) in text.char_indices() {
         let is_quote = character == '"' || character == '\'';
         // Between single quotes a backslash escapes nothing.
@@ -337,19 +383,23 @@ fn is_redirected(text: &str) -> bool {
 
         match character {
             '"' | '\'' => open_quote = Some(character),
-            '(' => depth += 1,
-            ')' => depth = depth.saturating_sub(1),
-            '<' | '>' if depth == 0 => {
-                let target = text[offset..].trim_start_matches(['<', '>', ' ']);
-                if !HARMLESS_TARGETS
-                    .iter()
-                    .any(|harmless| target.starts_with(harmless))
-                {
-                    return true;
-                }
+            '(' => open_parentheses += 1,
+            ')' => open_parentheses = open_parentheses.saturating_sub(1),
+            '<' | '>' if open_parentheses == 0 && !is_harmless_redirection(&text[offset..]) => {
+                return true;
             }
             _ => {}
         }
     }
     false
+}
+
+/// Says whether `text` starts with a redirection that involves no real file, such as `>&2` or
+/// `>/dev/null`.
+fn is_harmless_redirection(text: &str) -> bool {
+    const HARMLESS_TARGETS: [&str; 5] = ["&1", "&2", "&-", "/dev/null", "$null"];
+    let target = text.trim_start_matches(['<', '>', ' ']);
+    HARMLESS_TARGETS
+        .iter()
+        .any(|harmless| target.starts_with(harmless))
 }

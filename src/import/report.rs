@@ -1,6 +1,7 @@
 //! Records what became of each line of the input.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use crate::finding::{Finding, Message, Remedy, Rule, Term, message};
@@ -109,14 +110,17 @@ impl ImportReport {
                 disposition,
                 why: why.clone(),
             };
-            let position = *self
-                .positions
-                .entry(line_id(at))
-                .or_insert(self.lines.len());
-            match self.lines.get_mut(position) {
-                Some(earlier) if earlier.disposition < disposition => *earlier = line,
-                Some(_) => {}
-                None => self.lines.push(line),
+            match self.positions.entry(line_id(at)) {
+                Entry::Occupied(position) => {
+                    let earlier = &mut self.lines[*position.get()];
+                    if earlier.disposition < disposition {
+                        *earlier = line;
+                    }
+                }
+                Entry::Vacant(position) => {
+                    position.insert(self.lines.len());
+                    self.lines.push(line);
+                }
             }
         }
     }

@@ -51,8 +51,9 @@ pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
     builder.push(Key::ExtraParts, text.into());
 }
 
-/// Returns the part `within` of `text`, with each of the `replacements` made. They have to be
-/// sorted. A removed statement that had a line to itself takes the line with it.
+/// Returns the part `within` of `text`, with each span in `replacements` replaced by the text
+/// beside it. The spans have to be sorted, and one that overlaps an earlier one is skipped. If a
+/// statement is replaced by nothing and had a line to itself, that line is removed.
 pub fn with_replacements(
     text: &MappedText,
     replacements: &[(Range<usize>, &str)],
@@ -62,22 +63,23 @@ pub fn with_replacements(
     let mut copied_until = within.start;
 
     for (span, new_text) in replacements {
-        if !within.contains(&span.start) || span.start < copied_until {
+        let overlaps_the_previous = span.start < copied_until;
+        if !within.contains(&span.start) || overlaps_the_previous {
             continue;
         }
-        result = result
-            .then(text.slice(copied_until..span.start))
-            .then(MappedText::with_place(
-                *new_text,
-                text.place_near(span.start),
-            ));
+        let unchanged = text.slice(copied_until..span.start);
+        let replacement = MappedText::with_place(*new_text, text.place_near(span.start));
+        result = result.then(unchanged).then(replacement);
         copied_until = if new_text.is_empty() {
             end_of_removal(text, span)
         } else {
             span.end
         };
     }
-    result.then(text.slice(copied_until.min(within.end)..within.end))
+
+    // The last replacement may have reached past the end of `within`.
+    let rest_start = copied_until.min(within.end);
+    result.then(text.slice(rest_start..within.end))
 }
 
 /// Returns the offset in `text` at which to resume after deleting the statement at `span`. Spaces

@@ -17,33 +17,9 @@ use crate::syntax::{shell, text, unknown};
 /// Imports all scripts of the node group into the preset's stages: `pre`, `every-boot` and `post`.
 /// This includes the scripts among `dropped`, which the group's tool never passed to the node.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece]) {
-    let mut chunks = Vec::new();
-    let mut has_bootstrapped = false;
-    let is_managed_al2 = builder.os == Os::Al2 && builder.mode == AmiMode::Managed;
+    let chunks = import_pieces(builder, group, dropped);
 
-    // Text that the node did not recognise was probably meant as a script, so it is imported too.
-    let inert_pieces = group.user_data.of_kind(PieceKind::Inert);
-    for piece in group.user_data.scripts().into_iter().chain(inert_pieces) {
-        // In a managed AL2 group, `runcmd` runs after the bootstrap call that EKS adds.
-        let follows_eks = is_managed_al2 && piece.list == Some(CommandList::Runcmd);
-        let start = if has_bootstrapped || follows_eks {
-            ScriptStart::AfterBootstrap
-        } else {
-            ScriptStart::BeforeBootstrap
-        };
-        chunks.extend(import_piece(builder, group, piece, start));
-        has_bootstrapped |= piece.calls_bootstrap() && builder.os != Os::Al2023;
-    }
-
-    for piece in dropped.iter().filter(|piece| piece.is_script()) {
-        chunks.extend(import_piece(
-            builder,
-            group,
-            piece,
-            ScriptStart::BeforeBootstrap,
-        ));
-    }
-
+    // An idle chunk has only comments and shell options left.
     let (idle, chunks): (Vec<_>, Vec<_>) = chunks
         .into_iter()
         .partition(|chunk| chunk.text.lines().all(does_no_work));
@@ -62,6 +38,39 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece])
     }
 }
 
+/// Imports each script of the node group, and then each script among `dropped`, which the group's
+/// tool never passed to the node. Returns the parts of them that belong in the preset's stages.
+fn import_pieces(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece]) -> Vec<Chunk> {
+    let mut chunks = Vec::new();
+    let mut has_bootstrapped = false;
+    let is_managed_al2 = builder.os == Os::Al2 && builder.mode == AmiMode::Managed;
+
+    // Text that the node did not recognise was probably meant as a script, so it is imported too.
+    let inert_pieces = group.user_data.of_kind(PieceKind::Inert);
+    for piece in group.user_data.scripts().into_iter().chain(inert_pieces) {
+        // In a managed AL2 group, `runcmd` runs after the bootstrap call that EKS adds.
+        let follows_eks = is_managed_al2 && piece.list == Some(CommandList::Runcmd);
+        let start = if has_bootstrapped || follows_eks {
+            ScriptStart::AfterBootstrap
+        } else {
+            ScriptStart::BeforeBootstrap
+        };
+        chunks.extend(import_piece(builder, group, piece, start));
+        // On AL2023 every script runs before the bootstrap, even if an earlier one has a call.
+        has_bootstrapped |= piece.calls_bootstrap() && builder.os != Os::Al2023;
+    }
+
+    for piece in dropped.iter().filter(|piece| piece.is_script()) {
+        chunks.extend(import_piece(
+            builder,
+            group,
+            piece,
+            ScriptStart::BeforeBootstrap,
+        ));
+    }
+    chunks
+}
+
 /// Imports one script of the user data. For an ordinary script, this returns its parts before and
 /// after the bootstrap call, for the caller to add to the preset's stages. Special cases, such as a
 /// boothook or a script that nodesmith or EKS generated, are handled here and return nothing.
@@ -76,28 +85,18 @@ fn import_piece(
         return Vec::new();
     }
     if piece.is_from_eks {
-        options::import_calls(builder, piece);
-        builder.mark_rewritten(
-            &piece.text,
-            "this part of the user data is not in the preset, because EKS adds it itself",
-        );
-        keep_comments_of(builder, &piece.text);
+        import_script_from_eks(builder, piece);
         return Vec::new();
     }
 
-    // `bootcmd` stays in its cloud-config, and cfn-init's commands become `[[setup]]` blocks.
-    let is_imported_elsewhere = match piece.list {
-        Some(CommandList::Bootcmd) => true,
-        Some(CommandList::CfnInit) => !piece.calls_bootstrap(),
-        Some(CommandList::Runcmd) | None => false,
-    };
-    let is_inert = piece.kind == PieceKind::Inert;
-    if !piece.is_typed() || is_imported_elsewhere || (is_inert && piece.text.trim().is_empty()) {
+    if has_nothing_to_import(piece) {
         return Vec::new();
     }
 
-    if is_inert && piece.part.is_some() && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig
-    {
+    let is_ignored_node_config = piece.kind == PieceKind::Inert
+        && piece.part.is_some()
+        && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig;
+    if is_ignored_node_config {
         import_ignored_node_config(builder, piece);
         return Vec::new();
     }
@@ -121,6 +120,30 @@ fn import_piece(
     import_ordinary_script(builder, group, piece, start)
 }
 
+/// Imports the bootstrap arguments and the comments of a script that EKS added to the user data.
+/// The script itself is left out, since EKS will add it again.
+fn import_script_from_eks(builder: &mut PresetBuilder, piece: &Piece) {
+    options::import_calls(builder, piece);
+    builder.mark_rewritten(
+        &piece.text,
+        "this part of the user data is not in the preset, because EKS adds it itself",
+    );
+    keep_comments_of(builder, &piece.text);
+}
+
+/// Says whether a piece of the user data needs no import as a script: a tool generated all of it,
+/// other code imports it, or it is blank text that the node ignored.
+fn has_nothing_to_import(piece: &Piece) -> bool {
+    // `bootcmd` stays in its cloud-config, and cfn-init's commands become `[[setup]]` blocks.
+    let is_imported_elsewhere = match piece.list {
+        Some(CommandList::Bootcmd) => true,
+        Some(CommandList::CfnInit) => !piece.calls_bootstrap(),
+        Some(CommandList::Runcmd) | None => false,
+    };
+    let is_blank = piece.kind == PieceKind::Inert && piece.text.trim().is_empty();
+    !piece.is_typed() || is_imported_elsewhere || is_blank
+}
+
 /// Imports the bootstrap call of the hand-written script `piece`, and returns the commands before
 /// and after it, for the caller to add to the preset's stages. `start` says whether the node had
 /// already bootstrapped when the script began.
@@ -130,29 +153,35 @@ fn import_ordinary_script(
     piece: &Piece,
     start: ScriptStart,
 ) -> Vec<Chunk> {
-    // The import of this script is exact if `split` had to leave nothing out, and the preset can
-    // keep every reference in it, such as `${var.name}`.
+    // `inexact_count` goes up whenever the import has to leave something out.
     let inexact_before = builder.inexact_count;
     let chunks = split(builder, group, piece, start);
-    let is_exact = builder.inexact_count == inexact_before
-        && chunks.iter().all(|chunk| builder.can_keep_all(&chunk.text));
+    let is_nothing_left_out = builder.inexact_count == inexact_before;
+    // The preset also has to keep every reference in the script, such as `${var.name}`.
+    let is_exact =
+        is_nothing_left_out && chunks.iter().all(|chunk| builder.can_keep_all(&chunk.text));
 
     let mut separated = Vec::new();
     for chunk in chunks {
         separated.extend(with_sections_apart(builder, chunk));
     }
     // If the file stays as it is, an inexact copy is kept out of the preset: the first edit of that
-    // copy would send its differences to the nodes unnoticed. Only the parts that `sync` wrote are
-    // returned.
+    // copy would send its differences to the nodes unnoticed.
     if builder.leaves_the_file_alone() && !is_exact {
-        for chunk in separated.extract_if(.., |chunk| !chunk.is_our_section) {
-            if !chunk.text.lines().all(does_no_work) {
-                builder.leave_text_in_the_file(chunk.text.places(), &chunk.text);
-            }
-            builder.report.mark_as_staying(chunk.text.places());
-        }
+        leave_hand_written_chunks_in_the_file(builder, &mut separated);
     }
     separated
+}
+
+/// Removes the hand-written parts of a script from `chunks`, and reports that they stay in the
+/// input file. Only the parts that `nodesmith sync` inserted are left.
+fn leave_hand_written_chunks_in_the_file(builder: &mut PresetBuilder, chunks: &mut Vec<Chunk>) {
+    for chunk in chunks.extract_if(.., |chunk| !chunk.is_our_section) {
+        if !chunk.text.lines().all(does_no_work) {
+            builder.leave_text_in_the_file(chunk.text.places(), &chunk.text);
+        }
+        builder.report.mark_as_staying(chunk.text.places());
+    }
 }
 
 /// Separates the text that `nodesmith sync` has inserted into a hand-written script, between
@@ -212,21 +241,12 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure:
             chunk.text = chunk.text.with_final_newline().between("", "true\n");
         }
 
-        // Under `stop`, any failure in `pre` skips the bootstrap. A script whose failure did not do
-        // that before becomes a separate MIME part, where it still does not.
-        let would_newly_block_bootstrap =
-            stops_on_failure && !chunk.failure_skips_bootstrap && chunk.stage == Stage::Pre;
         // Text that `sync` had inserted into a hand-written script stays a separate script.
         if chunk.is_our_section {
             let text = replace_deploy_time_values(builder, chunk.text);
             builder.push(chunk.stage.key_of_preceding_scripts(), text.into());
-        } else if would_newly_block_bootstrap && builder.os.has_cloud_init() {
-            let shebang = if chunk.text.starts_with("#!") || is_one_expression(&chunk) {
-                ""
-            } else {
-                "#!/bin/bash\n"
-            };
-            push_extra_part(builder, chunk.text.between(shebang, ""));
+        } else if stops_on_failure && needs_its_own_part(&chunk, builder.os) {
+            push_extra_part(builder, with_shebang(chunk));
         } else {
             staged.push(chunk);
         }
@@ -238,6 +258,24 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>, stops_on_failure:
     }
 }
 
+/// Says whether a script has to become a separate MIME part in a preset that has
+/// `on-failure = "stop"`. Any failure in `pre` then skips the bootstrap, so a script whose failure
+/// did not do that before is kept out of `pre`, on systems that run MIME parts.
+fn needs_its_own_part(chunk: &Chunk, os: Os) -> bool {
+    chunk.stage == Stage::Pre && !chunk.failure_skips_bootstrap && os.has_cloud_init()
+}
+
+/// Returns the script with `#!/bin/bash` in front, unless it has a shebang, or is one Terraform
+/// expression, which is assumed to give a script with its own.
+fn with_shebang(chunk: Chunk) -> MappedText {
+    let shebang = if chunk.text.starts_with("#!") || is_one_expression(&chunk) {
+        ""
+    } else {
+        "#!/bin/bash\n"
+    };
+    chunk.text.between(shebang, "")
+}
+
 /// Joins the scripts `chunks`, and appends them to the preset's commands for `stage`.
 /// `stops_on_failure` says that the preset has `on-failure = "stop"`.
 fn put_stage(
@@ -246,10 +284,12 @@ fn put_stage(
     mut chunks: Vec<&Chunk>,
     stops_on_failure: bool,
 ) {
-    // A script such as `file("boot.sh")` cannot be seen, and could disturb any other in its
-    // shell. So nothing is joined: all but the last become separate scripts that run before it.
+    // The text of a script such as `file("boot.sh")` is not known, and could disturb other scripts
+    // in the same shell. If there is such a script, nothing is joined: each script but the last
+    // goes to the list of separate scripts that run first, such as `commands.earlier.pre`.
     if chunks.iter().any(|chunk| is_one_expression(chunk)) {
-        for chunk in chunks.drain(..chunks.len() - 1) {
+        let last_index = chunks.len() - 1;
+        for chunk in chunks.drain(..last_index) {
             let text = stage_text(builder, &[chunk], stops_on_failure);
             let text = replace_deploy_time_values(builder, text);
             builder.push(stage.key_of_preceding_scripts(), text.into());
@@ -283,11 +323,13 @@ fn stage_text(builder: &mut PresetBuilder, chunks: &[&Chunk], stops: bool) -> Ma
         return with_original_errexit(text.clone(), chunk, stops);
     }
 
-    // Each of these scripts ran even if the one before it had failed.
+    // Each of these scripts ran even if the one before it had failed, so `set -e` is turned off.
     let mut joined = MappedText::from(if stops { "set +e\n" } else { "" });
+    let shell_has_errexit = false;
     for (position, chunk) in chunks.iter().enumerate() {
-        let later = text::join(texts[position + 1..].iter().map(|text| &text[..]), "\n");
-        let script = with_original_errexit(texts[position].clone(), chunk, false);
+        let later_texts = texts[position + 1..].iter().map(|text| &text[..]);
+        let later = text::join(later_texts, "\n");
+        let script = with_original_errexit(texts[position].clone(), chunk, shell_has_errexit);
         joined.push(isolated(script, &later));
     }
     joined
@@ -319,10 +361,11 @@ fn without_leading_blank_lines(text: &MappedText) -> MappedText {
 /// does not need. The options of the shebang become a `set` line.
 fn without_shell_shebang(builder: &mut PresetBuilder, text: &MappedText) -> MappedText {
     let text = without_leading_blank_lines(text);
-    let text = text
-        .slice(0..text.trim_end_matches('\n').len())
-        .with_final_newline();
-    if shell::shebang(text.trim_start()).is_none() || !shell::is_shell(text.trim_start()) {
+    let before_trailing_breaks = text.trim_end_matches('\n').len();
+    let text = text.slice(0..before_trailing_breaks).with_final_newline();
+    let has_shell_shebang =
+        shell::shebang(text.trim_start()).is_some() && shell::is_shell(text.trim_start());
+    if !has_shell_shebang {
         return text;
     }
 
@@ -334,5 +377,6 @@ fn without_shell_shebang(builder: &mut PresetBuilder, text: &MappedText) -> Mapp
     if options.is_empty() {
         return rest;
     }
-    MappedText::with_place(format!("set {}\n", options.join(" ")), shebang.place_at(0)).then(rest)
+    let set_line = format!("set {}\n", options.join(" "));
+    MappedText::with_place(set_line, shebang.place_at(0)).then(rest)
 }

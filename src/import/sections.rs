@@ -41,12 +41,17 @@ pub fn divide(script: &MappedText) -> DividedScript {
 
     for row in script.rows() {
         if starts_a_section(&row) {
-            let never_closed = open_section.replace(MappedText::default());
-            hand_written.push(never_closed.unwrap_or_default());
+            if let Some(never_closed) = open_section.take() {
+                hand_written.push(never_closed);
+            }
+            open_section = Some(MappedText::default());
         } else if is_a_marker(&row) {
+            // This is the `# END nodesmith` line.
             sections.extend(open_section.take());
+        } else if let Some(section) = &mut open_section {
+            section.push(row);
         } else {
-            open_section.as_mut().unwrap_or(&mut hand_written).push(row);
+            hand_written.push(row);
         }
     }
 

@@ -83,7 +83,8 @@ pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
 /// Returns the shell options that are on at `offset`, according to the shebang and the script's
 /// unconditional `set` commands.
 fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
-    let mut history = switches(&shell::options_in_shebang(&piece.text), 0);
+    let shebang_offset = 0;
+    let mut history = switches(&shell::options_in_shebang(&piece.text), shebang_offset);
     for command in piece.script.commands_in(&(0..offset)) {
         if command.program() == "set"
             && !command.flow.is_conditional
@@ -93,6 +94,7 @@ fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
         }
     }
 
+    // The last switch of each option decides.
     let mut enabled: Vec<Switch> = Vec::new();
     for switch in history {
         enabled.retain(|earlier| earlier.option != switch.option);
@@ -136,15 +138,22 @@ pub fn commands_to_repeat(piece: &Piece, offset: usize) -> MappedText {
 
 /// Says whether the script turns `-e` on or off before it does anything else.
 pub fn opens_with_errexit_switch(script: &str) -> bool {
-    script
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .map_while(|line| line.strip_prefix("set "))
-        .any(|arguments| {
-            let words: Vec<_> = arguments.split([' ', ';']).collect();
-            switches(&words, 0)
-                .iter()
-                .any(|switch| switch.option == "e")
-        })
+    for line in script.lines().map(str::trim) {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let Some(arguments) = line.strip_prefix("set ") else {
+            return false;
+        };
+
+        let words: Vec<_> = arguments.split([' ', ';']).collect();
+        let unused_offset = 0;
+        if switches(&words, unused_offset)
+            .iter()
+            .any(|switch| switch.option == "e")
+        {
+            return true;
+        }
+    }
+    false
 }

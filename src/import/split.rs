@@ -58,15 +58,10 @@ pub fn split(
         end
     };
 
-    let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
-    let leads_to_a_call = !calls.is_empty() || eks_appends_the_call;
-    let call_offset = calls.first().map_or(cut, |call| call.command.span.start);
-    // `exits::import` also reports each `exit` before the call that a preset cannot reproduce.
-    let failure_skips_bootstrap =
-        leads_to_a_call && position_matters && exits::import(builder, piece, call_offset);
+    let failure_skips_bootstrap = position_matters && import_exits(builder, piece, &calls, cut);
 
     // `typed_text` drops the lines that a tool, such as a Terraform module, put around the script.
-    let [mut before, mut after] = [0..cut, cut..end].map(|half| {
+    let [mut before, after] = [0..cut, cut..end].map(|half| {
         let part = with_replacements(&piece.text, &edits, half).typed_text();
         without_inert_shebang(builder, piece, part)
     });
@@ -77,32 +72,61 @@ pub fn split(
         _ => {}
     }
 
-    let mut post_starts_with_errexit = false;
-    if !after.lines().all(does_no_work) {
-        let post = post::make_standalone(builder, piece, after, cut, &edits);
-        after = post.text;
-        post_starts_with_errexit = post.starts_with_errexit;
+    let second_chunk = post_chunk(builder, piece, after, cut, &edits);
+
+    let first_chunk = Chunk {
+        stage: first_chunk_stage(group, piece, &before, start),
+        text: before,
+        failure_skips_bootstrap,
+        starts_with_errexit: starts_with_errexit(piece, cut),
+        may_end_in_a_harmless_failure: failure_skips_bootstrap
+            && exits::may_end_in_a_harmless_failure(piece, cut),
+        is_our_section: false,
+    };
+    [first_chunk, second_chunk]
+}
+
+/// Reports each `exit` before the bootstrap of the script `piece` that a preset cannot reproduce,
+/// and returns true if a failure in the script skipped the bootstrap. `calls` are the script's
+/// bootstrap calls. If it has none, and EKS appends one, that call stands at the offset `cut`.
+fn import_exits(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    calls: &[BootstrapCall],
+    cut: usize,
+) -> bool {
+    let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
+    if calls.is_empty() && !eks_appends_the_call {
+        return false;
+    }
+    let call_offset = calls.first().map_or(cut, |call| call.command.span.start);
+    exits::import(builder, piece, call_offset)
+}
+
+/// Returns the chunk for the `post` stage. `text` is the part of the script `piece` after its
+/// bootstrap call at the offset `cut`, and `edits` are the removals already planned for the script.
+fn post_chunk(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    mut text: MappedText,
+    cut: usize,
+    edits: &[Replacement],
+) -> Chunk {
+    let mut starts_with_errexit = false;
+    if !text.lines().all(does_no_work) {
+        let post = post::make_standalone(builder, piece, text, cut, edits);
+        text = post.text;
+        starts_with_errexit = post.starts_with_errexit;
     }
 
-    [
-        Chunk {
-            stage: first_chunk_stage(group, piece, &before, start),
-            text: before,
-            failure_skips_bootstrap,
-            starts_with_errexit: starts_with_errexit(piece, cut),
-            may_end_in_a_harmless_failure: failure_skips_bootstrap
-                && exits::may_end_in_a_harmless_failure(piece, cut),
-            is_our_section: false,
-        },
-        Chunk {
-            stage: Stage::Post,
-            text: after,
-            failure_skips_bootstrap: false,
-            starts_with_errexit: post_starts_with_errexit,
-            may_end_in_a_harmless_failure: false,
-            is_our_section: false,
-        },
-    ]
+    Chunk {
+        stage: Stage::Post,
+        text,
+        failure_skips_bootstrap: false,
+        starts_with_errexit,
+        may_end_in_a_harmless_failure: false,
+        is_our_section: false,
+    }
 }
 
 /// Returns the offset of the first bootstrap call whose whole statement the `edits` remove.
@@ -192,13 +216,13 @@ fn without_inert_shebang(
     piece: &Piece,
     part: MappedText,
 ) -> MappedText {
-    let start = part.len() - part.trim_start().len();
-    let Some(row) = part.after(start).rows().next() else {
+    let row_start = leading_white_space(&part);
+    let Some(row) = part.after(row_start).rows().next() else {
         return part;
     };
 
-    let opening = piece.text.len() - piece.text.trim_start().len();
-    let opens_the_script = row.place_at(0) == piece.text.place_at(opening);
+    let script_start = leading_white_space(&piece.text);
+    let opens_the_script = row.place_at(0) == piece.text.place_at(script_start);
     let changes_nothing = ["#!/bin/bash", "#!/usr/bin/env bash"].contains(&row.trim());
     if !row.starts_with("#!") || opens_the_script || changes_nothing {
         return part;
@@ -206,7 +230,8 @@ fn without_inert_shebang(
 
     let why = "this `#!` line had no effect, because it was not the first line of its script";
     builder.mark_rewritten(&row, why);
-    if !shell::is_shell(&row) || !shell::options_in_shebang(&row).is_empty() {
+    let would_have_mattered = !shell::is_shell(&row) || !shell::options_in_shebang(&row).is_empty();
+    if would_have_mattered {
         let finding = Finding::warning(Rule::Rewritten, format!("{why}; the preset leaves it out"));
         let help =
             "to make the `#!` line apply, put it on the first line of the script in the preset";
@@ -214,5 +239,10 @@ fn without_inert_shebang(
             .findings
             .push(finding.help(help).at_place(row.place_at(0)));
     }
-    part.after(start + row.len())
+    part.after(row_start + row.len())
+}
+
+/// Returns the length in bytes of the white space at the start of `text`.
+fn leading_white_space(text: &str) -> usize {
+    text.len() - text.trim_start().len()
 }

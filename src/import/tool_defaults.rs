@@ -35,11 +35,14 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
 
     remove_overridden_defaults(&mut defaults, builder, group);
     note_unknown_defaults(builder, &defaults);
-    if defaults.is_empty() {
-        return;
+    if !defaults.is_empty() {
+        put_defaults(builder, &defaults);
     }
+}
 
-    for (field, value) in &defaults {
+/// Writes a tool's `defaults` into the preset, and adds a note that lists their fields.
+fn put_defaults(builder: &mut PresetBuilder, defaults: &Defaults) {
+    for (field, value) in defaults {
         builder.put(*field, Tree::from_json(value, &None));
     }
     let message = message![

@@ -65,11 +65,17 @@ fn as_text(scalar: &Tree) -> Tree {
 /// Returns each value in `earlier` that merging `later` over it would overwrite, with its key path
 /// below `path`.
 pub fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)> {
+    // Two tables are merged key by key.
     if !earlier.entries().is_empty() && matches!(later.data, Data::Map(_)) {
-        let entries = later.entries().iter();
-        return entries
-            .flat_map(|(name, value)| replaced_values(&path.key(name), earlier.key(name), value))
-            .collect();
+        let mut replaced = Vec::new();
+        for (name, later_value) in later.entries() {
+            replaced.extend(replaced_values(
+                &path.key(name),
+                earlier.key(name),
+                later_value,
+            ));
+        }
+        return replaced;
     }
 
     // A value with no position is not from the input file, so overwriting it loses nothing.

@@ -114,13 +114,9 @@ fn obstacles_in(builder: &PresetBuilder) -> Vec<Finding> {
         obstacles.push(obstacle.at_place(Some(first.at.clone())));
     }
 
-    // A text that is on no line of the file is only in the preset's comments.
-    if obstacles.is_empty()
-        && let Some((_, after)) = builder.comment().split_once(NEEDS_YOU)
-    {
-        let why = after.lines().next().unwrap_or_default();
-        let why = why.trim_start_matches([':', ' ']).to_owned();
-        obstacles.push(Finding::error(Rule::NeedsYou, why));
+    // Text that is on no line of the file is not in the report, and shows only in the comments.
+    if obstacles.is_empty() {
+        obstacles.extend(obstacle_in_comments(&builder.comment()));
     }
 
     for key in [Key::Post, Key::EarlierPost, Key::EveryBoot] {
@@ -132,6 +128,15 @@ fn obstacles_in(builder: &PresetBuilder) -> Vec<Finding> {
     });
     obstacles.extend(never_ran.cloned());
     obstacles
+}
+
+/// Returns an error with the reason of the first `# NEEDS YOU: reason` line in `comments`, if there
+/// is one.
+fn obstacle_in_comments(comments: &str) -> Option<Finding> {
+    let (_, after_marker) = comments.split_once(NEEDS_YOU)?;
+    let rest_of_line = after_marker.lines().next().unwrap_or_default();
+    let reason = rest_of_line.trim_start_matches([':', ' ']).to_owned();
+    Some(Finding::error(Rule::NeedsYou, reason))
 }
 
 /// Returns an error if the field `key`, such as `commands.post`, has any command. Running it at the

@@ -77,43 +77,51 @@ fn data_device_clause(os: Os) -> String {
 }
 
 /// Replaces the old OS's data device, such as `/dev/xvda`, with the new OS's in the
-/// `export.TARGET.extra` tables, whose keys are passed straight to a tool. A table that already
-/// names both devices gets a `NEEDS YOU` comment instead.
+/// `export.TARGET.extra` tables, whose keys are passed straight to a tool.
 fn move_extra_disks(builder: &mut PresetBuilder, from: Os) {
-    let old_device = from.data_device();
-    let new_device = builder.os.data_device();
+    if from.data_device() == builder.os.data_device() {
+        return;
+    }
     for key in [
         Key::EksctlExtra,
         Key::ModuleExtra,
         Key::CloudposseExtra,
         Key::KarpenterExtra,
     ] {
-        let json = builder.get(key).to_json().to_string();
-        if old_device == new_device || !json.contains(old_device) {
-            continue;
-        }
-        let values = builder.get(key).walk();
-        let places: Vec<_> = values
-            .into_iter()
-            .filter(|value| value.str() == old_device)
-            .flat_map(Tree::places)
-            .collect();
+        replace_data_device(builder, key, from.data_device());
+    }
+}
 
-        if json.contains(new_device) {
-            let why = format!(
-                "{}, and `{key}` maps both devices; check the size of each",
-                data_device_clause(builder.os)
-            );
-            builder.leave_to_operator(
-                &MappedText::with_place(old_device, places.first().cloned()),
-                &why,
-            );
-        } else if let Ok(moved) = serde_json::from_str(&json.replace(old_device, new_device)) {
-            let at = builder.take(key).at;
-            builder.put(key, Tree::from_json(&moved, &at));
-            builder
-                .report
-                .mark_rewritten(&places, data_device_clause(builder.os));
-        }
+/// Replaces `old_device` with the new OS's data device everywhere in the table field `key`. A table
+/// that already names both devices gets a `NEEDS YOU` comment instead.
+fn replace_data_device(builder: &mut PresetBuilder, key: Key, old_device: &str) {
+    let new_device = builder.os.data_device();
+    // The table is searched and edited as JSON text, which reaches the device at any depth.
+    let json = builder.get(key).to_json().to_string();
+    if !json.contains(old_device) {
+        return;
+    }
+    let values = builder.get(key).walk();
+    let places: Vec<_> = values
+        .into_iter()
+        .filter(|value| value.str() == old_device)
+        .flat_map(Tree::places)
+        .collect();
+
+    if json.contains(new_device) {
+        let why = format!(
+            "{}, and `{key}` maps both devices; check the size of each",
+            data_device_clause(builder.os)
+        );
+        builder.leave_to_operator(
+            &MappedText::with_place(old_device, places.first().cloned()),
+            &why,
+        );
+    } else if let Ok(moved) = serde_json::from_str(&json.replace(old_device, new_device)) {
+        let at = builder.take(key).at;
+        builder.put(key, Tree::from_json(&moved, &at));
+        builder
+            .report
+            .mark_rewritten(&places, data_device_clause(builder.os));
     }
 }

@@ -39,8 +39,27 @@ fn restore_proxy(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document
         return;
     };
 
-    // What the recipe generated is taken out, since the next export generates it again.
+    remove_generated_proxy_settings(builder);
+
+    builder.set(Key::ProxyUrl, &proxy.url, None);
+
+    // The recipe exempts some hosts from the proxy by itself, and only the others were the
+    // operator's. Expanding the recipe as it is now, with no hosts listed, shows the recipe's own.
+    let (lowered, _) = preset::lower(&builder.to_document(base));
+    let variables = lowered.commands.shared_env;
+    let hosts_from_recipe = variables.get("NO_PROXY").map_or("", String::as_str);
+    for name in &proxy.direct {
+        if !hosts_from_recipe.split(',').any(|direct| direct == name) {
+            builder.push(Key::NoProxy, Tree::string(name, None));
+        }
+    }
+}
+
+/// Removes the set-up commands and node settings that an export generated for the `proxy` recipe,
+/// since the next export generates them again.
+fn remove_generated_proxy_settings(builder: &mut PresetBuilder) {
     take_setup_of(builder, Recipe::Proxy);
+
     let mut node_config = builder.take(Key::NodeConfig);
     for name in PROXY_VARIABLES {
         node_config.take(&format!("instance.environment.default.{name}"));
@@ -51,19 +70,6 @@ fn restore_proxy(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document
     settings.take("network.https-proxy");
     settings.take("network.no-proxy");
     builder.put(Key::Bottlerocket, settings);
-
-    builder.set(Key::ProxyUrl, &proxy.url, None);
-
-    // The recipe adds some hosts by itself, so only the others were the operator's.
-    // Lowering expands the recipes into plain commands and variables, which shows those hosts.
-    let (lowered, _) = preset::lower(&builder.to_document(base));
-    let variables = lowered.commands.shared_env;
-    let hosts_from_recipe = variables.get("NO_PROXY").map_or("", String::as_str);
-    for name in &proxy.direct {
-        if !hosts_from_recipe.split(',').any(|direct| direct == name) {
-            builder.push(Key::NoProxy, Tree::string(name, None));
-        }
-    }
 }
 
 /// Replaces the set-up that was generated for the `private-ca` recipe with the recipe itself.
@@ -118,9 +124,11 @@ fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> 
 fn cut_recipe(block: &Tree, recipe: Recipe) -> Option<CutScript> {
     let name = format!("recipe {recipe}");
 
-    // cfn-init has a config for each recipe, with hyphens for the spaces in its name.
+    // An export that uses cfn-init gives each recipe a whole config, whose name ends in
+    // `recipe-private-ca`, for example. Hyphens and spaces count as the same here.
     let block_name = block.key("name").str().replace('-', " ");
-    if block_name.ends_with(&name.replace('-', " ")) {
+    let is_all_from_the_recipe = block_name.ends_with(&name.replace('-', " "));
+    if is_all_from_the_recipe {
         let texts: Vec<_> = block.walk().into_iter().map(Tree::str).collect();
         return Some(CutScript {
             block: texts.join("\n"),
@@ -128,6 +136,7 @@ fn cut_recipe(block: &Tree, recipe: Recipe) -> Option<CutScript> {
         });
     }
 
+    // Without cfn-init, the recipe is one part of the block's script.
     let script = block.key("commands").items().first()?.text();
     recipes::cut_block(&script, &name)
 }

@@ -6,6 +6,7 @@ use crate::eks::Target;
 use crate::eks::scaffolding::{self, SETUP_SUFFIX};
 use crate::export;
 use crate::import::builder::PresetBuilder;
+use crate::node::Piece;
 use crate::preset::{Document, Key, Stage};
 use crate::read::{FileReading, Hints, NodeGroup, Reader};
 use crate::syntax::tree::Tree;
@@ -28,19 +29,25 @@ pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
 
     let exported = exported_lines(builder, base);
     for piece in our_pieces {
-        // Bootstrap calls are skipped, since their arguments were imported one by one.
-        let call_places: Vec<_> = piece
-            .bootstrap_calls()
-            .flat_map(|call| Tree::from(piece.text.slice(call.command.span.clone())).places())
-            .collect();
-        for row in piece.text.rows() {
-            // A row with no position was added by a tool, and is not from the input file.
-            let needs_checking = row.place_at(0).is_some_and(|at| !call_places.contains(&at));
-            let is_lost = needs_checking && !exported.contains(&comparable(&row));
-            if is_lost && !may_differ_between_exports(builder, &row) {
-                let why = "the preset does not reproduce this line, which was added by hand or by a recipe; add it to the preset if the nodes need it";
-                builder.leave_to_operator(&row, why);
-            }
+        report_lost_lines(builder, piece, &exported);
+    }
+}
+
+/// Adds a `NEEDS YOU` comment for each line of the generated script `piece` that is missing from
+/// `exported`, the lines of a new export.
+fn report_lost_lines(builder: &mut PresetBuilder, piece: &Piece, exported: &HashSet<String>) {
+    // Bootstrap calls are skipped, since their arguments were imported one by one.
+    let call_places: Vec<_> = piece
+        .bootstrap_calls()
+        .flat_map(|call| Tree::from(piece.text.slice(call.command.span.clone())).places())
+        .collect();
+    for row in piece.text.rows() {
+        // A row with no position was added by a tool, and is not from the input file.
+        let needs_checking = row.place_at(0).is_some_and(|at| !call_places.contains(&at));
+        let is_lost = needs_checking && !exported.contains(&comparable(&row));
+        if is_lost && !may_differ_between_exports(builder, &row) {
+            let why = "the preset does not reproduce this line, which was added by hand or by a recipe; add it to the preset if the nodes need it";
+            builder.leave_to_operator(&row, why);
         }
     }
 }
@@ -82,12 +89,15 @@ fn comparable(line: &str) -> String {
 /// nobody edited it. Such lines depend on how the preset's set-up was written, or on whether a
 /// cluster value was known at export time.
 fn may_differ_between_exports(builder: &PresetBuilder, row: &str) -> bool {
+    // The script of a stage's recipes and `[[setup]]` blocks has a name such as `pre-setup`.
     let names_setup = Stage::ALL
         .iter()
         .any(|stage| row.contains(&format!("{stage}{SETUP_SUFFIX}")));
+    // A line such as `pre) bash pre ;;` lists the scripts that one stage runs.
     let is_generated_case_arm = row.starts_with("    ") && row.ends_with(";;\n");
     let is_for_cloudformation = builder.tool == Target::Cloudformation
         && (row.contains("cfn-") || row.starts_with(scaffolding::FINGERPRINT));
+    // The Windows bootstrap reads two of its parameters from these variables.
     let sets_a_parameter = row.contains(scaffolding::SERVICE_CIDR_VARIABLE)
         || row.contains(scaffolding::EXCLUDED_SNAT_VARIABLE);
     // A heredoc's end marker is chosen so that it is not in the text, which now has more in it.

@@ -4,7 +4,8 @@ use crate::eks::{host, ids};
 use crate::import::statement::Statement;
 use crate::preset::Recipe;
 use crate::syntax::script::{Command, TextAtOffset};
-use crate::syntax::{shell, tree, unknown};
+use crate::syntax::tree::{self, Tree};
+use crate::syntax::{shell, unknown};
 
 /// One thing that a shell statement does, and that a recipe of the preset could do instead.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -358,6 +359,21 @@ fn mirror(path: &str, text: &str) -> Option<ScriptEffect> {
         return None;
     };
 
+    let is_well_formed = ids::is_alphanumeric_or(registry, "-.:") && host::url(url).is_ok();
+    if !is_well_formed || has_extra_mirror_settings(&hosts, registry, url, options) {
+        return None;
+    }
+
+    Some(ScriptEffect::Mirror {
+        registry: registry.to_owned(),
+        url: url.clone(),
+    })
+}
+
+/// Says whether `hosts`, the parsed `hosts.toml` of `registry`, sets anything that the preset's
+/// mirror recipe would not write. `url` and `options` are the name and the keys of its one
+/// `[host."URL"]` table.
+fn has_extra_mirror_settings(hosts: &Tree, registry: &str, url: &str, options: &Tree) -> bool {
     // Docker Hub's server is `registry-1.docker.io`, although its folder is `docker.io`.
     let server = hosts
         .key("server")
@@ -368,19 +384,12 @@ fn mirror(path: &str, text: &str) -> Option<ScriptEffect> {
         .entries()
         .iter()
         .all(|(key, _)| key == "host" || (key == "server" && server == registry));
+    // The recipe writes `override_path` only for a URL that has `/v2/` in it.
     let has_only_known_options = options
         .entries()
         .iter()
         .all(|(key, _)| key == "capabilities" || (key == "override_path" && url.contains("/v2/")));
-    let is_well_formed = ids::is_alphanumeric_or(registry, "-.:") && host::url(url).is_ok();
-    if !(has_only_known_keys && has_only_known_options && is_well_formed) {
-        return None;
-    }
-
-    Some(ScriptEffect::Mirror {
-        registry: registry.to_owned(),
-        url: url.clone(),
-    })
+    !has_only_known_keys || !has_only_known_options
 }
 
 /// Parses one line of a shell profile or a systemd drop-in, such as `export https_proxy=...` or
