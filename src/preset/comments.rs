@@ -83,6 +83,7 @@ fn keeping_comments(mut old: Item, new: Item) -> Item {
 /// Copies the layout of a multi-line TOML array `old` to `new`: one item on each line, with each
 /// comment beside the item that it was written for. Does nothing if `old` is on one line.
 fn keep_layout(old: &Array, new: &mut Array) {
+    // A gap is the white space and comments before an item, or before the closing bracket.
     let gaps = gaps_around_items(old);
     let gaps_before_items = &gaps[..old.len()];
     let last_gap = &gaps[old.len()];
@@ -93,8 +94,9 @@ fn keep_layout(old: &Array, new: &mut Array) {
         return;
     };
 
-    // TOML keeps a comment that ends a line in the gap before the next item. So a gap's first line
-    // belongs to the item before it, and the rest belongs to the item after it.
+    // toml_edit keeps a comment that ends a line in the gap before the next item, so each gap is
+    // split at its first line break. `line_ends[i + 1]` is then the text that follows item `i` on
+    // its line, and `lead_ins[i]` holds the comment lines above item `i` and its indentation.
     let (line_ends, lead_ins): (Vec<_>, Vec<_>) = gaps
         .iter()
         .map(|gap| gap.split_once('\n').unwrap_or(("", indent)))
@@ -105,6 +107,7 @@ fn keep_layout(old: &Array, new: &mut Array) {
         .enumerate()
         .map(|(index, item)| index_before_edit(old, new, item, index))
         .collect();
+    // This holds the end of the line above the item. It starts as the text after the `[`.
     let mut line_end = line_ends[0];
     for (item, old_index) in new.iter_mut().zip(old_indices) {
         let lead_in = old_index.map_or(indent, |index| lead_ins[index]);

@@ -91,6 +91,8 @@ impl Document {
 
         document.set_text(Key::Format, &FORMAT.to_string());
         document.write_defaults();
+        // These two fields are required and have no default, so they start with their example
+        // values.
         document.set_text(Key::Os, Key::Os.field().example);
         document.set_text(Key::AmiMode, Key::AmiMode.field().example);
         document
@@ -192,6 +194,7 @@ impl Document {
     /// only the text between the quotes.
     pub fn set_text(&mut self, address: impl Into<FieldAddress>, typed: &str) {
         let address = address.into();
+        // Blank text still removes a template, and a table such as `{ file = "..." }` replaces it.
         if let FieldAddress::Key(key) = address
             && self.is_a_template(key)
             && !typed.trim().is_empty()
@@ -262,29 +265,29 @@ impl Document {
             ));
         }
 
-        let field = address.path();
-        if field == *path {
+        if address.path() == *path {
             self.replace_text(address, typed);
             return Ok(());
         }
 
-        // A path that ends in `expr` or `template` sets its parent to Terraform code, so
-        // `max-pods.expr=var.pods` writes `max-pods = { expr = "var.pods" }`. The exception is a key
-        // directly inside a map: `labels.expr=a` sets a label that is called `expr`.
-        let names_an_entry = path.parent() == field
-            && matches!(
-                address.kind(),
-                FieldKind::Map | FieldKind::Env | FieldKind::Table
-            );
-        if !names_an_entry
-            && address.kind() != FieldKind::Blocks
-            && let Some(Segment::Key(name)) = path.segments().last()
-            && let Some(code) = Code::named(name, typed)
-        {
+        if let Some(code) = code_for_parent(address, path, typed) {
             return self.assign(&path.parent(), &super::expression::on_one_line(code));
         }
 
+        self.assign_inside_field(address, path, typed)
+    }
+
+    /// Applies `--set path=typed`, where `path` is an entry inside the field at `address`, such as
+    /// `bootstrap.labels.team`. The error is a message for the user.
+    fn assign_inside_field(
+        &mut self,
+        address: FieldAddress,
+        path: &KeyPath,
+        typed: &str,
+    ) -> Result<(), String> {
+        let field = address.path();
         let value = value_inside_field(address, path, typed)?;
+
         // A map or list may be written as a string (`labels = "a=b"`), and setting one entry would
         // discard that string. Only a script may be replaced so: `commands.pre.file=x.sh`.
         let field_text = self.get(&field).and_then(Item::as_str);
@@ -463,6 +466,26 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
         _ => Err(format!(
             "`{path}` does not exist; set the whole of `{field}` instead"
         )),
+    }
+}
+
+/// Returns the Terraform code that `--set path=typed` gives to the parent of `path`, if `path` ends
+/// in `expr` or `template`. So `max-pods.expr=var.pods` writes `max-pods = { expr = "var.pods" }`.
+/// `address` is the field that contains `path`.
+fn code_for_parent<'a>(address: FieldAddress, path: &KeyPath, typed: &'a str) -> Option<Code<'a>> {
+    // A key directly inside a map is a name: `labels.expr=a` sets a label that is called `expr`.
+    let is_a_map = matches!(
+        address.kind(),
+        FieldKind::Map | FieldKind::Env | FieldKind::Table
+    );
+    let names_an_entry = is_a_map && path.parent() == address.path();
+    if names_an_entry || address.kind() == FieldKind::Blocks {
+        return None;
+    }
+
+    match path.segments().last()? {
+        Segment::Key(name) => Code::named(name, typed),
+        Segment::Index(_) => None,
     }
 }
 

@@ -55,7 +55,8 @@ impl Document {
         // missing for any other reason, the value has gone and there is nothing to fix.
         let written = self.longest_existing_prefix(path)?;
         let item = self.get(&written)?;
-        if written != *path && !item.is_str() {
+        let path_exists = written == *path;
+        if !path_exists && !item.is_str() {
             return None;
         }
 
@@ -67,7 +68,9 @@ impl Document {
         }
 
         let mut occurrences = Vec::new();
-        if written == *path && path.segments().last() == Some(&Segment::Key(old.to_owned())) {
+        let is_the_key_itself =
+            path_exists && path.segments().last() == Some(&Segment::Key(old.to_owned()));
+        if is_the_key_itself {
             occurrences.push(Occurrence::Key(path.clone()));
         }
         find_word(item, &written, old, &mut occurrences);

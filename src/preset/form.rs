@@ -146,16 +146,8 @@ impl FieldKind {
     /// Converts a field's TOML value to the text that the wizard shows, such as `a, b` for
     /// `["a", "b"]`. This is the reverse of [`Self::read`].
     pub(super) fn show(self, item: &Item) -> String {
-        match Code::in_item(item) {
-            // Of `{ template = "..." }`, only the script inside is shown. `Document::set_text` puts
-            // the edited script back into that form.
-            Some(Code::Template(script)) if self == Self::Script => {
-                return text::unix_lines(script);
-            }
-            Some(code) if expression::is_whole_field(self, item) => {
-                return expression::on_one_line(code);
-            }
-            _ => {}
+        if let Some(code) = self.show_terraform_code(item) {
+            return code;
         }
 
         if matches!(self, Self::Map | Self::Env)
@@ -186,6 +178,18 @@ impl FieldKind {
                 Ok(value) => show_scalar(&value),
                 Err(_) => String::new(),
             },
+        }
+    }
+
+    /// Returns the text that the wizard shows for a field whose entire value is Terraform code, or
+    /// `None` if `item` is any other value.
+    fn show_terraform_code(self, item: &Item) -> Option<String> {
+        match Code::in_item(item)? {
+            // Of `{ template = "..." }`, only the script inside is shown. `Document::set_text` puts
+            // the edited script back into that form.
+            Code::Template(script) if self == Self::Script => Some(text::unix_lines(script)),
+            code if expression::is_whole_field(self, item) => Some(expression::on_one_line(code)),
+            _ => None,
         }
     }
 

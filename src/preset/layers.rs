@@ -42,6 +42,12 @@ impl Document {
             return Cow::Borrowed(self);
         }
 
+        Cow::Owned(self.merge_with_bases())
+    }
+
+    /// Reads the preset's bases, and merges them and then the preset itself into one document. Its
+    /// `lineage` records which file set each value, and any problems.
+    fn merge_with_bases(&self) -> Self {
         let mut search = BaseSearch::default();
         search.add_bases_of(self);
         let mut layers = search.layers;
@@ -76,7 +82,7 @@ impl Document {
             findings,
             is_broken,
         });
-        Cow::Owned(document)
+        document
     }
 
     /// Says whether this merged preset sets neither `os` nor `ami-mode`, and so is useful only as a

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use toml_edit::Item;
 
+use super::document::Layer;
 use super::expression::{Code, EXPR, TEMPLATE};
 use super::{Lineage, Source};
 use crate::finding::{Finding, Identity, KeyPath, Rule, Segment};
@@ -103,6 +104,7 @@ pub fn locate(
     lineage: &Lineage,
     set_by_flags: &[(KeyPath, String)],
 ) -> Vec<Located> {
+    // Each preset file is read and parsed only once, and kept here under its name.
     let mut layer_files = HashMap::new();
     let mut located = Vec::new();
     for finding in findings {
@@ -116,20 +118,7 @@ pub fn locate(
             continue;
         }
 
-        // This finds the base preset that the finding is in, if any. The key is changed to its path
-        // in that file, as from `commands.earlier.pre[0]` to `commands.pre`.
-        let base = if let Some(merged_key) = finding.key() {
-            let (base, written_key) = lineage.trace(merged_key);
-            finding.location.key = Some(written_key);
-            base
-        } else if let Some(place) = finding.place() {
-            lineage
-                .bases()
-                .iter()
-                .find(|base| place.file.name == base.source.origin.label())
-        } else {
-            None
-        };
+        let base = trace_to_base(&mut finding, lineage);
         let source = base.map_or(source, |base| &base.source);
         let layer_file = layer_files
             .entry(source.origin.label())
@@ -142,6 +131,21 @@ pub fn locate(
 
     located.sort_by_key(|located| (located.finding.severity, located.finding.line()));
     located
+}
+
+/// Returns the base preset that the finding is in, or `None` if it is in none. The finding's key is
+/// changed to its path in the file that set it, as from `commands.earlier.pre[0]` to
+/// `commands.pre`.
+fn trace_to_base<'a>(finding: &mut Finding, lineage: &'a Lineage) -> Option<&'a Layer> {
+    if let Some(merged_key) = finding.key() {
+        let (base, written_key) = lineage.trace(merged_key);
+        finding.location.key = Some(written_key);
+        return base;
+    }
+
+    let place = finding.place()?;
+    let mut bases = lineage.bases().iter();
+    bases.find(|base| place.file.name == base.source.origin.label())
 }
 
 /// Returns the position of the key `path` in a TOML file, or of its nearest parent if it is
@@ -280,12 +284,7 @@ fn place_in_value(
     source: &Source,
 ) -> Option<Place> {
     let line = if let Some(name) = item.get("file").and_then(Item::as_str) {
-        let path = files::for_display(&source.origin.resolve(name));
-        let bytes = files::read(&path).ok()?;
-        let script = SourceFile::from_bytes(&path.display().to_string(), &bytes).ok()?;
-        script
-            .at(0)
-            .lines_below(line_as_written(place, &script.text))
+        line_in_script_file(place, name, source)?
     } else if Code::in_item(item).is_some() {
         line_in_string(place, item.get(TEMPLATE).or(item.get(EXPR))?, preset)?
     } else if let Some(lines) = item.as_array() {
@@ -294,35 +293,55 @@ fn place_in_value(
         line_in_string(place, item, preset)?
     };
 
-    // Quotes and indentation shift the columns, so the underlined text is searched for in the line.
+    Some(with_same_underline(line, place))
+}
+
+/// Converts `place`, a position within the text of a script, to its line in the file `name`, which
+/// the preset `source` loads that script from. Returns `None` if the file cannot be read.
+fn line_in_script_file(place: &Place, name: &str, source: &Source) -> Option<Place> {
+    let path = files::for_display(&source.origin.resolve(name));
+    let bytes = files::read(&path).ok()?;
+    let script = SourceFile::from_bytes(&path.display().to_string(), &bytes).ok()?;
+    let line_number = line_as_written(place, &script.text);
+    Some(script.at(0).lines_below(line_number))
+}
+
+/// Narrows `line` to the text that `place` underlines in another copy of that line. Quotes and
+/// indentation shift the columns, so the text is searched for.
+fn with_same_underline(line: Place, place: &Place) -> Place {
     let columns = place.columns();
     let marked = place.text().get(columns.clone()).unwrap_or_default();
     if marked.is_empty() {
-        return Some(line);
+        return line;
     }
+    // The text may occur several times on the line, so the nth match goes with the nth.
     let earlier_matches = place.text()[..columns.start].matches(marked).count();
-    Some(line.narrowed(marked, earlier_matches))
+    line.narrowed(marked, earlier_matches)
 }
 
 /// Converts `place`, a position within the contents of the TOML string `string`, to its line in the
 /// file `preset`. Returns `None` if escapes such as `\n` make the string's lines differ from the
 /// file's.
 fn line_in_string(place: &Place, string: &Item, preset: &Arc<SourceFile>) -> Option<Place> {
+    const OPENING_QUOTES: usize = 3;
+
     let span = string.span()?;
     let value = string.as_str()?;
     let written = preset.text.get(span.clone())?;
 
     // A newline straight after the three opening quotes is not part of the string.
-    let starts_on_next_line = written.get(3..).is_some_and(|rest| rest.starts_with('\n'));
+    let starts_on_next_line = written
+        .get(OPENING_QUOTES..)
+        .is_some_and(|rest| rest.starts_with('\n'));
     let skipped = usize::from(starts_on_next_line);
-    if written.matches('\n').count() != value.matches('\n').count() + skipped {
+    let breaks_in_file = written.matches('\n').count();
+    let breaks_in_value = value.matches('\n').count();
+    if breaks_in_file != breaks_in_value + skipped {
         return None;
     }
-    Some(
-        preset
-            .at(span.start)
-            .lines_below(skipped + line_as_written(place, value)),
-    )
+
+    let lines_below_quotes = skipped + line_as_written(place, value);
+    Some(preset.at(span.start).lines_below(lines_below_quotes))
 }
 
 /// Returns the line number of `place` in `written`, a value's text as the user wrote it. `place`

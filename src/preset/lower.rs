@@ -52,34 +52,8 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     }
     check_format(&mut reader);
 
-    let os = required_choice(&mut reader, Key::Os).unwrap_or(Os::Al2023);
-    let mode = required_choice(&mut reader, Key::AmiMode).unwrap_or(AmiMode::Managed);
-    let cluster = cluster(&mut reader);
-    let mut preset = Preset {
-        name: document.origin.name.clone(),
-        description: reader.parse_value(Key::Description, |typed| Ok(typed.to_owned())),
-        os,
-        mode,
-        group: group(&mut reader, os, &document.origin.name),
-        bootstrap: bootstrap::lower(&mut reader, os, cluster.kubernetes),
-        commands: commands::lower(&mut reader, os),
-        export: export(&mut reader),
-        cluster,
-        terraform: Arc::clone(&reader.terraform),
-        setup: Vec::new(),
-        given_fields: Default::default(),
-        waivable_errors: Vec::new(),
-        lineage: document.lineage.clone(),
-    };
-
-    // Recipes add their set-up blocks first, so that those run before the `[[setup]]` blocks.
-    recipes::lower(&mut reader, &mut preset);
-    let mut blocks = setup::lower(&mut reader, os);
-    if os != Os::Windows && preset.commands.stops_on_failure() {
-        setup::guard_piped_downloads(&mut blocks);
-    }
-    preset.setup.extend(blocks);
-    recipes::trust_before_calling_aws(&mut preset);
+    let mut preset = read_fields(&mut reader, document);
+    add_setup_blocks(&mut reader, &mut preset);
     if preset.commands.is_plain {
         plain::refuse_what_needs_the_runner(&mut reader, &mut preset);
     }
@@ -96,6 +70,42 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     terraform::explain_misplaced_code(document, &mut reader.findings);
     preset.given_fields = reader.given;
     (preset, reader.findings)
+}
+
+/// Reads the fields of the merged preset `document`, except for its recipes and `[[setup]]` blocks.
+fn read_fields(reader: &mut FieldReader, document: &Document) -> Preset {
+    let os = required_choice(reader, Key::Os).unwrap_or(Os::Al2023);
+    let mode = required_choice(reader, Key::AmiMode).unwrap_or(AmiMode::Managed);
+    let cluster = cluster(reader);
+    Preset {
+        name: document.origin.name.clone(),
+        description: reader.parse_value(Key::Description, |typed| Ok(typed.to_owned())),
+        os,
+        mode,
+        group: group(reader, os, &document.origin.name),
+        bootstrap: bootstrap::lower(reader, os, cluster.kubernetes),
+        commands: commands::lower(reader, os),
+        export: export(reader),
+        cluster,
+        terraform: Arc::clone(&reader.terraform),
+        setup: Vec::new(),
+        given_fields: Default::default(),
+        waivable_errors: Vec::new(),
+        lineage: document.lineage.clone(),
+    }
+}
+
+/// Expands the preset's recipes, reads its `[[setup]]` blocks, and adds both to `preset`.
+fn add_setup_blocks(reader: &mut FieldReader, preset: &mut Preset) {
+    let os = preset.os;
+    // Recipes add their set-up blocks first, so that those run before the `[[setup]]` blocks.
+    recipes::lower(reader, preset);
+    let mut blocks = setup::lower(reader, os);
+    if os != Os::Windows && preset.commands.stops_on_failure() {
+        setup::guard_piped_downloads(&mut blocks);
+    }
+    preset.setup.extend(blocks);
+    recipes::trust_before_calling_aws(preset);
 }
 
 /// Reports a preset whose format is newer than this nodesmith.
@@ -269,7 +279,8 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
 /// A missing desired size becomes the minimum if the minimum or the maximum is code. A missing
 /// maximum becomes `max(DESIRED, 1)` if the desired size is code.
 fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
-    // This holds a placeholder word for each size that is Terraform code.
+    // A size that is Terraform code is not in `group.sizes`. This map holds a placeholder word for
+    // its expression instead, which the export turns back into the code.
     let stand_ins = &mut Arc::make_mut(&mut preset.terraform).stand_ins;
 
     if !reader.given.contains(&Key::DesiredSize) {
@@ -286,11 +297,10 @@ fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
             .get(&Key::DesiredSize)
             .and_then(|word| unknown::whole(word))
     {
-        let max = unknown::word(
-            unknown::Until::Deploy,
-            &format!("max({}, 1)", desired.expression),
-        );
+        let expression = format!("max({}, 1)", desired.expression);
+        let max = unknown::word(unknown::Until::Deploy, &expression);
         stand_ins.insert(Key::MaxSize, max.clone());
+        // The export replaces only the placeholder words that are registered here.
         Arc::make_mut(&mut preset.terraform).expressions.add(&max);
     }
 }

@@ -363,21 +363,8 @@ impl<'a> FieldReader<'a> {
             return (path, Table::new());
         }
 
-        let mut table = self.keep_or_report(&path, read).unwrap_or_default();
-        let envelope_keys = [wrapper, "apiVersion", "kind"];
-        let is_only_an_envelope = table
-            .keys()
-            .all(|name| envelope_keys.contains(&name.as_str()));
-        if !is_only_an_envelope {
-            return (path, table);
-        }
-
-        match json::take(&mut table, wrapper) {
-            Some(serde_json::Value::Object(inner)) => (path.key(wrapper), inner),
-            // The wrapper is not a table. It is put back, so that the caller's checks see it.
-            Some(other) => (path, Table::from_iter([(wrapper.to_owned(), other)])),
-            None => (path, table),
-        }
+        let table = self.keep_or_report(&path, read).unwrap_or_default();
+        without_wrapper(path, table, wrapper)
     }
 }
 
@@ -444,6 +431,27 @@ fn pass_through_data(item: &Item, address: FieldAddress) -> Result<Table, Findin
     match item.as_table_like() {
         Some(table) => Ok(toml::to_table(table)),
         None => Err(wrong_type(item, address, "a table")),
+    }
+}
+
+/// Returns the contents of the key `wrapper` with their path, if `table` has no other keys but
+/// `apiVersion` and `kind`. Any other table is returned as it is, with its own `path`.
+///
+/// For example, `{ kind = "NodeConfig", spec = { a = 1 } }` gives `{ a = 1 }` at `PATH.spec`.
+fn without_wrapper(path: KeyPath, mut table: Table, wrapper: &str) -> (KeyPath, Table) {
+    let envelope_keys = [wrapper, "apiVersion", "kind"];
+    let is_only_an_envelope = table
+        .keys()
+        .all(|name| envelope_keys.contains(&name.as_str()));
+    if !is_only_an_envelope {
+        return (path, table);
+    }
+
+    match json::take(&mut table, wrapper) {
+        Some(serde_json::Value::Object(inner)) => (path.key(wrapper), inner),
+        // The wrapper is not a table. It is put back, so that the caller's checks see it.
+        Some(other) => (path, Table::from_iter([(wrapper.to_owned(), other)])),
+        None => (path, table),
     }
 }
 

@@ -23,21 +23,28 @@ pub fn schema() -> Value {
     );
 
     for key in Key::ALL {
-        // Each table on the way to the field is an object that allows no unknown keys.
-        let mut path = String::new();
-        for name in key.field().path.split('.') {
-            json::put(&mut root, &format!("{path}type"), "object");
-            json::put(&mut root, &format!("{path}additionalProperties"), false);
-            path += &format!("properties.{name}.");
-        }
-        json::put(
-            &mut root,
-            &format!("{path}description"),
-            key.field().help.message().to_string(),
-        );
-        json::put(&mut root, path.trim_end_matches('.'), schema_of_field(*key));
+        add_field(&mut root, *key);
     }
     root.into()
+}
+
+/// Adds the field `key` to the JSON Schema `root`. The schema of `cluster.name`, for example, goes
+/// at `properties.cluster.properties.name`.
+fn add_field(root: &mut Table, key: Key) {
+    // `path` is empty or ends in a dot, so that a keyword can be appended to it.
+    let mut path = String::new();
+    for name in key.field().path.split('.') {
+        // Each table on the way to the field is an object that allows no unknown keys.
+        json::put(root, &format!("{path}type"), "object");
+        json::put(root, &format!("{path}additionalProperties"), false);
+        path += &format!("properties.{name}.");
+    }
+    json::put(
+        root,
+        &format!("{path}description"),
+        key.field().help.message().to_string(),
+    );
+    json::put(root, path.trim_end_matches('.'), schema_of_field(key));
 }
 
 /// Returns the JSON Schema of a field's value. If the field allows Terraform code, the schema also

@@ -71,28 +71,28 @@ impl Lineage {
     /// The two paths can differ: a base's `commands.pre` becomes `commands.earlier.pre[0]` in the
     /// merge. A table with keys from several files is attributed to the last of them.
     pub fn trace(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
-        // `enclosing` is the last recorded value that contains `path`, and `enclosed` is the last
-        // one inside `path`. The one from the later file wins.
-        let enclosing = self
+        // `whole` is the last recorded value that contains `path`, and `part` is the last one
+        // inside `path`.
+        let whole = self
             .sources
             .iter()
             .rfind(|source| path.starts_with(&source.merged));
-        let enclosed = self
+        let part = self
             .sources
             .iter()
             .rfind(|source| source.merged.starts_with(path));
 
-        if let Some(enclosing) = enclosing
-            && enclosed.is_none_or(|enclosed| enclosed.layer <= enclosing.layer)
+        // `whole` decides, unless a later file has set `part`.
+        if let Some(whole) = whole
+            && part.is_none_or(|part| part.layer <= whole.layer)
         {
-            let rest = &path.segments()[enclosing.merged.segments().len()..];
-            return (
-                self.bases().get(enclosing.layer),
-                enclosing.written.join(rest),
-            );
+            let path_below_whole = &path.segments()[whole.merged.segments().len()..];
+            // The preset's own file comes after all bases, so its index gives `None`.
+            let base = self.bases().get(whole.layer);
+            return (base, whole.written.join(path_below_whole));
         }
 
-        let base = enclosed.and_then(|enclosed| self.bases().get(enclosed.layer));
+        let base = part.and_then(|part| self.bases().get(part.layer));
         (base, path.clone())
     }
 

@@ -23,17 +23,7 @@ impl Document {
         flat.delete_at(&Key::Extends.path());
         flat.delete_at(&Key::Unset.path());
 
-        for path in merged.script_paths() {
-            // Each `{ file = "..." }` script is inlined here. A set-up file's `content` is left to
-            // `inline_file`, because `script_at` would change its line ends.
-            if path.last_key() != "content"
-                && let Some(item) = merged.get(&path)
-                && item.get("file").is_some()
-            {
-                let script = reader.script_at(&path, item).unwrap_or_default();
-                flat.put(&path, script_item(script));
-            }
-        }
+        flat.inline_scripts(&mut reader);
         for address in merged.local_files() {
             if let FieldAddress::Attribute(element, _) = address {
                 flat.inline_file(element, &mut reader);
@@ -53,6 +43,23 @@ impl Document {
             return Err(reader.findings);
         }
         Ok(flat)
+    }
+
+    /// Replaces each script that is written as `{ file = "..." }` with the text of that file.
+    /// `reader` reads the merged preset that `self` is a copy of, and collects the errors.
+    fn inline_scripts(&mut self, reader: &mut FieldReader) {
+        let merged = reader.document;
+        for path in merged.script_paths() {
+            // A set-up file's `content` is left to `inline_file`, because `script_at` would change
+            // its line ends.
+            if path.last_key() != "content"
+                && let Some(item) = merged.get(&path)
+                && item.get("file").is_some()
+            {
+                let script = reader.script_at(&path, item).unwrap_or_default();
+                self.put(&path, script_item(script));
+            }
+        }
     }
 
     /// If the `[[setup.files]]` entry `element` gets its content from a local file, replaces that

@@ -40,16 +40,7 @@ impl Merger {
     /// The base's scripts are appended to lists, `commands.pre` to `commands.earlier.pre` and so
     /// on, so that later files add to them and do not replace them.
     pub fn apply_base(&mut self, layer: usize, base: &Document) {
-        for (path, typed) in base.listed_texts(Key::Unset) {
-            if let Err(finding) = self.unset(typed) {
-                self.findings
-                    .push(point_at_key_in_base(finding, &path, base));
-            }
-        }
-        for (key, finding) in base.extends_and_unset_type_errors() {
-            self.findings
-                .push(point_at_key_in_base(finding, &key.path(), base));
-        }
+        self.apply_unset_of_base(base);
 
         let mut base = base.seen_from(self.document.origin.folder());
         base.delete_at(&Key::Extends.path());
@@ -77,6 +68,21 @@ impl Merger {
         }
     }
 
+    /// Removes the values that the `unset` list of `base` names from the result so far. Faults in
+    /// its `unset` and `extends` are reported at their lines in the base's file.
+    fn apply_unset_of_base(&mut self, base: &Document) {
+        for (path, typed) in base.listed_texts(Key::Unset) {
+            if let Err(finding) = self.unset(typed) {
+                self.findings
+                    .push(point_at_key_in_base(finding, &path, base));
+            }
+        }
+        for (key, finding) in base.extends_and_unset_type_errors() {
+            self.findings
+                .push(point_at_key_in_base(finding, &key.path(), base));
+        }
+    }
+
     /// Merges the preset's own file over its bases, after removing the inherited values that its
     /// `unset` lists. `layer` is its position in the merge order, which is the last.
     pub fn apply_preset(&mut self, layer: usize, preset: &Document) {
@@ -95,21 +101,23 @@ impl Merger {
     fn merge_table(&mut self, layer: usize, table: &dyn TableLike, path: &KeyPath) {
         for (name, item) in table.iter() {
             let path = path.key(name);
-            let field = Key::holding(&path);
-            match (field, item.as_table_like()) {
+            if let Some(key) = Key::holding(&path) {
                 // An empty string means "not set", so the inherited value stays. The wizard writes
                 // one when it clears a field that has a comment.
-                (Some(_), _) if is_blank(item) => {}
-                (Some(key), _) => self.merge_field(layer, key, item),
-                (None, Some(inner)) if Key::is_table(&path) => {
-                    // An empty table is kept, because `[recipes.proxy]` alone switches a recipe on.
-                    if inner.is_empty() && self.document.get(&path).is_none() {
-                        self.set(layer, &path, Item::Table(Table::new()));
-                    }
-                    self.merge_table(layer, inner, &path);
+                if !is_blank(item) {
+                    self.merge_field(layer, key, item);
                 }
+            } else if let Some(inner) = item.as_table_like()
+                && Key::is_table(&path)
+            {
+                // An empty table is kept, because `[recipes.proxy]` alone switches a recipe on.
+                if inner.is_empty() && self.document.get(&path).is_none() {
+                    self.set(layer, &path, Item::Table(Table::new()));
+                }
+                self.merge_table(layer, inner, &path);
+            } else {
                 // An unknown key or a mistyped table is copied, so that it is reported later.
-                _ => self.set(layer, &path, item.clone()),
+                self.set(layer, &path, item.clone());
             }
         }
     }
@@ -136,7 +144,8 @@ impl Merger {
         {
             // The inherited value may have been a string, so it is stored as a real table first.
             self.document.put(&path, Item::Table(inherited));
-            self.merge_entries(layer, &path, &later, kind == FieldKind::Table);
+            let is_deep = kind == FieldKind::Table;
+            self.merge_entries(layer, &path, &later, is_deep);
         } else {
             self.set(layer, &path, item.clone());
         }
@@ -279,25 +288,7 @@ impl Merger {
     /// key, or if no base sets it.
     fn unset(&mut self, typed: &str) -> Result<(), Finding> {
         let path = unset_path(typed)?;
-        let has_index = path
-            .segments()
-            .iter()
-            .any(|segment| matches!(segment, Segment::Index(_)));
-
-        let was_there = if Key::holding(&path) == Some(Key::Setup)
-            && let [_, block] = path.segments()
-        {
-            self.remove_block(block)
-        } else if has_index {
-            let message = "one item of an inherited list cannot be unset";
-            let help = "set the whole list in this preset, which replaces the inherited list";
-            return Err(Finding::error(Rule::InvalidValue, message).help(help));
-        } else if let Some(stage) = Stage::holding(&path) {
-            // An inherited `commands.pre` is stored in `commands.earlier.pre`, and so on.
-            self.remove(&stage.key_of_preceding_scripts().path())
-        } else {
-            self.remove(&path)
-        };
+        let was_there = self.remove_inherited(&path)?;
 
         if !was_there {
             let message = message![
@@ -309,6 +300,33 @@ impl Merger {
                 .help(message!["correct the key, or remove it from ", Key::Unset]));
         }
         Ok(())
+    }
+
+    /// Removes the inherited value at `path`, and says whether there was one. Fails if `path` is an
+    /// item of a list, unless that item is a whole `[[setup]]` block.
+    fn remove_inherited(&mut self, path: &KeyPath) -> Result<bool, Finding> {
+        // A block is named as `setup.agent` or as `setup[0]`.
+        if Key::holding(path) == Some(Key::Setup)
+            && let [_setup, name_or_index] = path.segments()
+        {
+            return Ok(self.remove_block(name_or_index));
+        }
+
+        let has_index = path
+            .segments()
+            .iter()
+            .any(|segment| matches!(segment, Segment::Index(_)));
+        if has_index {
+            let message = "one item of an inherited list cannot be unset";
+            let help = "set the whole list in this preset, which replaces the inherited list";
+            return Err(Finding::error(Rule::InvalidValue, message).help(help));
+        }
+
+        // An inherited `commands.pre` is stored in `commands.earlier.pre`, and so on.
+        if let Some(stage) = Stage::holding(path) {
+            return Ok(self.remove(&stage.key_of_preceding_scripts().path()));
+        }
+        Ok(self.remove(path))
     }
 
     /// Removes the set-up block with this name or index, and says whether there was one.

@@ -174,7 +174,9 @@ fn value_to_write(key: Key, base: &Item, new: &Item, unset: &mut Vec<KeyPath>) -
     if let Some(base) = as_table(kind, base)
         && let Some(new) = as_table(kind, new)
     {
-        let changed = difference(&key.path(), &base, &new, kind == FieldKind::Table, unset);
+        // Only another program's config, such as the kubelet's, is merged at every depth.
+        let is_deep = kind == FieldKind::Table;
+        let changed = difference(&key.path(), &base, &new, is_deep, unset);
         return (!changed.is_empty()).then_some(Item::Table(changed));
     }
 
@@ -198,10 +200,12 @@ fn difference(
     unset.extend(removed.map(|(name, _)| path.key(name)));
 
     let mut changed = Table::new();
+    // An implicit table prints no header of its own if it holds only other tables.
     changed.set_implicit(true);
     for (name, item) in new.iter() {
         let inherited = base.get(name);
-        if inherited.map(to_json) == Some(to_json(item)) {
+        let is_unchanged = inherited.map(to_json) == Some(to_json(item));
+        if is_unchanged {
             continue;
         }
 

@@ -99,22 +99,9 @@ impl ElementReader<'_, '_> {
         match given.as_slice() {
             [one] => Some(one),
             [] if is_empty_file => Some("content"),
-            [] if names.len() == 1 => {
-                let message = message![self.listed(names), " is required, but is not set"];
-                self.fail(Some(names[0]), Rule::MissingValue, message, Remedy::SetIt)
-            }
             [] => {
-                let message = message![
-                    "one of ",
-                    self.listed(names),
-                    " is required, but none is set"
-                ];
-                self.fail(
-                    Some(names[0]),
-                    Rule::MissingValue,
-                    message,
-                    "fill in one of them",
-                )
+                self.report_none_set(names);
+                None
             }
             [_, second, ..] => {
                 let message = message!["only one of ", self.listed(names), " may be set"];
@@ -126,6 +113,23 @@ impl ElementReader<'_, '_> {
                 )
             }
         }
+    }
+
+    /// Reports an error at the first of the keys in `names`, because the element needs one of them
+    /// and sets none.
+    fn report_none_set(&mut self, names: &[&str]) {
+        let finding = if names.len() == 1 {
+            let message = message![self.listed(names), " is required, but is not set"];
+            Finding::error(Rule::MissingValue, message).help(Remedy::SetIt)
+        } else {
+            let message = message![
+                "one of ",
+                self.listed(names),
+                " is required, but none is set"
+            ];
+            Finding::error(Rule::MissingValue, message).help("fill in one of them")
+        };
+        self.report(Some(names[0]), finding);
     }
 
     /// Returns the element's keys `names` as a comma-separated list, for use in a message.

@@ -24,6 +24,7 @@ pub fn lower(
     kubernetes: Option<Kubernetes>,
 ) -> BootstrapSettings {
     let allow_unknown = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
+    // `allow-unknown` lists names that are newer than nodesmith, and so are accepted unchecked.
     let newer = UnknownNames::Listed(&allow_unknown);
     let kubelet = kubelet::FlagReader { kubernetes, newer };
     let backslash = if os == Os::Windows {
@@ -32,18 +33,7 @@ pub fn lower(
         Backslash::Escapes
     };
 
-    let bootstrap_words = reader.words(Key::BootstrapArgs, backslash);
-    let mut arguments = if os.has_bootstrap_sh() || os == Os::Windows {
-        bootstrap::read_arguments(
-            &bootstrap_words,
-            os,
-            kubernetes,
-            &allow_unknown,
-            &mut reader.findings,
-        )
-    } else {
-        Vec::new()
-    };
+    let mut arguments = bootstrap_arguments(reader, os, kubernetes, &allow_unknown, backslash);
     let (spec_path, spec) = reader.table(Key::NodeConfig, "spec");
     let mut spec = nodeconfig::keep_valid_spec(&spec, &spec_path, newer, &mut reader.findings);
     let (settings_path, settings) = reader.table(Key::Bottlerocket, "settings");
@@ -65,13 +55,7 @@ pub fn lower(
     kubelet_words.extend(reader.words(Key::KubeletArgs, backslash));
     configs.push(reader.table(Key::KubeletConfig, "config"));
 
-    let mut kubelet_config = Vec::new();
-    for (path, config) in configs {
-        let checked = kubelet.config(&config, &[], &path, &mut reader.findings);
-        for (key, value) in json::sorted(checked) {
-            kubelet_config.push((path.key(&key), value));
-        }
-    }
+    let kubelet_config = checked_kubelet_config(reader, &kubelet, configs);
 
     BootstrapSettings {
         max_pods: max_pods(reader),
@@ -100,13 +84,49 @@ pub fn lower(
     }
 }
 
+/// Reads `bootstrap-args`, and returns each valid option with the path at which it was typed. The
+/// list is empty on an OS that has no bootstrap script. Options in `allow_unknown` are accepted
+/// although nodesmith does not know them.
+fn bootstrap_arguments(
+    reader: &mut FieldReader,
+    os: Os,
+    kubernetes: Option<Kubernetes>,
+    allow_unknown: &[String],
+    backslash: Backslash,
+) -> Vec<(KeyPath, OptionValue)> {
+    let words = reader.words(Key::BootstrapArgs, backslash);
+    let has_bootstrap_script = os.has_bootstrap_sh() || os == Os::Windows;
+    if !has_bootstrap_script {
+        return Vec::new();
+    }
+    bootstrap::read_arguments(&words, os, kubernetes, allow_unknown, &mut reader.findings)
+}
+
+/// Checks the kubelet `configs`, each of which is paired with its path in the preset. Returns their
+/// valid top-level entries in order, each with its own path.
+fn checked_kubelet_config(
+    reader: &mut FieldReader,
+    kubelet: &kubelet::FlagReader,
+    configs: Vec<(KeyPath, Table)>,
+) -> Vec<(KeyPath, Value)> {
+    let mut kubelet_config = Vec::new();
+    for (path, config) in configs {
+        let checked = kubelet.config(&config, &[], &path, &mut reader.findings);
+        for (key, value) in json::sorted(checked) {
+            kubelet_config.push((path.key(&key), value));
+        }
+    }
+    kubelet_config
+}
+
 /// Reads `max-pods`, where 0 means the same as leaving the field out.
 fn max_pods(reader: &mut FieldReader) -> Option<u32> {
     let max_pods = reader.integer(Key::MaxPods).filter(|&pods| pods > 0);
     let is_terraform_code = reader.terraform.stand_in(Key::MaxPods).is_some();
-    if max_pods.is_none() && !is_terraform_code {
-        // Reading a 0 recorded the field as set. That is undone, because an export must either use
-        // or report every field that is set.
+    let has_a_limit = max_pods.is_some() || is_terraform_code;
+    if !has_a_limit {
+        // `integer` records a 0 as a field that is set. An export must use or report every such
+        // field, so the record is removed.
         reader.given.remove(&Key::MaxPods);
     }
     max_pods

@@ -96,6 +96,13 @@ fn symlink(path: &str, target: &str) -> Work {
     named_command(path, &["/bin/sh", "-c", script, target, path])
 }
 
+/// Decodes base64 that may be wrapped over several lines.
+fn decode_base64(text: &str) -> Result<Vec<u8>, Finding> {
+    let on_one_line: String = text.split_whitespace().collect();
+    encoding::from_base64(&on_one_line)
+        .ok_or_else(|| invalid(text, "base64", "copy it whole, with its padding"))
+}
+
 /// Returns a command that runs `argv` with no shell, and that `restart-on` can refer to as `name`.
 fn named_command(name: &str, argv: &[&str]) -> Work {
     Work::Command(SetupCommand {
@@ -160,17 +167,7 @@ impl ElementReader<'_, '_> {
                 return Some(gem_install(&name, version.as_deref()));
             }
             _ => {
-                let message = format!(
-                    "nodesmith cannot install packages with {manager} on {}",
-                    os.name()
-                );
-                let finding = Finding::error(Rule::Unsupported, message)
-                    .help(format!("use {default_manager}"))
-                    .fix(Fix::set(
-                        self.element.address_of("manager"),
-                        default_manager,
-                    ));
-                self.report(Some("manager"), finding);
+                self.report_unsupported_manager(manager, default_manager);
                 return None;
             }
         };
@@ -188,6 +185,27 @@ impl ElementReader<'_, '_> {
             name,
             version,
         }))
+    }
+
+    /// Reports that the package's `manager` does not work on this OS, with a fix that sets
+    /// `default_manager` instead.
+    fn report_unsupported_manager(
+        &mut self,
+        manager: PackageManager,
+        default_manager: PackageManager,
+    ) {
+        let os = self.os;
+        let message = format!(
+            "nodesmith cannot install packages with {manager} on {}",
+            os.name()
+        );
+        let finding = Finding::error(Rule::Unsupported, message)
+            .help(format!("use {default_manager}"))
+            .fix(Fix::set(
+                self.element.address_of("manager"),
+                default_manager,
+            ));
+        self.report(Some("manager"), finding);
     }
 
     /// Reads a Linux group that the set-up block creates.
@@ -245,7 +263,6 @@ impl ElementReader<'_, '_> {
     /// Reads one entry of a block's `files`, and returns the step that writes it. A symbolic link
     /// becomes an `ln` command. Returns `None` after reporting an error.
     fn file(&mut self) -> Option<Work> {
-        const SETUID_AND_SETGID: u32 = 0o6000;
         let os = self.os;
         // There is no `?` here, so that the other keys are checked even if the path is invalid.
         let path = self.required("path", |typed| host::writable_path(typed, os));
@@ -271,6 +288,18 @@ impl ElementReader<'_, '_> {
             }
             _ => FileContent::Bytes(self.file_bytes(content_attribute)?),
         };
+        self.file_with_permissions(path, content).map(Work::File)
+    }
+
+    /// Reads a file's owner, group and mode, and returns the file with them. Returns `None` if they
+    /// conflict, which is reported. `path` is `None` if it was invalid, and the permissions are
+    /// then only checked.
+    fn file_with_permissions(
+        &mut self,
+        path: Option<String>,
+        content: FileContent,
+    ) -> Option<SetupFile> {
+        const SETUID_AND_SETGID: u32 = 0o6000;
         let owner = self.optional("owner", host::account);
         let group = self.optional("group", host::account);
         let mode = self.optional("mode", host::mode).unwrap_or(0o644);
@@ -281,13 +310,13 @@ impl ElementReader<'_, '_> {
             let help = "set the mode with chmod in a command";
             return self.fail(Some("mode"), Rule::Conflict, message, help);
         }
-        Some(Work::File(SetupFile {
+        Some(SetupFile {
             path: path?,
             content,
             owner,
             group,
             mode,
-        }))
+        })
     }
 
     /// Reports a file's owner, group and mode where they would have no effect.
@@ -314,6 +343,7 @@ impl ElementReader<'_, '_> {
     fn file_bytes(&mut self, attribute: &str) -> Option<Vec<u8>> {
         let address = self.element.address_of(attribute);
         let item = self.reader.document.get(&address.path())?;
+        // A local file is named either as `file = "..."` or as `content = { file = "..." }`.
         let local_file = match attribute {
             "file" => item.as_str(),
             "content" => item.get("file").and_then(|file| file.as_str()),
@@ -330,9 +360,7 @@ impl ElementReader<'_, '_> {
         } else if attribute == "base64"
             && let Some(text) = item.as_str()
         {
-            let on_one_line: String = text.split_whitespace().collect();
-            encoding::from_base64(&on_one_line)
-                .ok_or_else(|| invalid(text, "base64", "copy it whole, with its padding"))
+            decode_base64(text)
         } else {
             scalar(item, address).map(String::into_bytes)
         };

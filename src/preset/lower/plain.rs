@@ -3,7 +3,7 @@
 
 use crate::finding::{Finding, Fix, KeyPath, Message, Rule, message, short};
 use crate::preset::reader::FieldReader;
-use crate::preset::{Console, Key, OnFailure, Preset, Stage};
+use crate::preset::{Commands, Console, Key, OnFailure, Preset, Stage};
 
 /// An option of the `commands` table that only nodesmith's runner carries out.
 struct RunnerOption {
@@ -64,6 +64,12 @@ pub fn refuse_what_needs_the_runner(reader: &mut FieldReader, preset: &mut Prese
             .push(refusal(&block.source, subject, instead));
     }
 
+    refuse_runner_options(reader, commands);
+}
+
+/// Reports an error for each option of `[commands]` that cannot work with `commands.plain`, such as
+/// a time limit, and resets the options in `commands` to what a plain script does.
+fn refuse_runner_options(reader: &mut FieldReader, commands: &mut Commands) {
     for RunnerOption { key, instead } in RUNNER_OPTIONS {
         if !reader.given.contains(&key) {
             continue;

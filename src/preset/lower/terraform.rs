@@ -74,8 +74,8 @@ impl Resolved<'_> {
         let Some(item) = original.get(&path) else {
             return;
         };
-        // A single value that is a string has no code in it. A list or a table may have some even as a
-        // string, because that is how the wizard stores what is typed into such a field.
+        // A field that holds one value has no code if it is written as a string. A list or a table
+        // may have code even then, because the wizard stores what is typed into it as a string.
         let holds_one_value = matches!(
             key.kind(),
             FieldKind::Text | FieldKind::Integer(..) | FieldKind::Script
@@ -85,7 +85,8 @@ impl Resolved<'_> {
         }
 
         let mut data = original.data(key);
-        let placeholders_before = self.values.typed.len();
+        // `values.typed` gains an entry for each `{ expr }` or `{ template }` that is replaced.
+        let count_before = self.values.typed.len();
         match Code::in_data(&data) {
             // In a map, `{ expr = "blue" }` is a label called `expr`, and not code for the whole map.
             Some(code) if key.kind() != FieldKind::Map || code.is_a_whole_map() => {
@@ -94,18 +95,19 @@ impl Resolved<'_> {
             _ => self.resolve_inside(key, &mut data, &path),
         }
 
-        let has_found_code = self.values.typed.len() > placeholders_before;
+        let has_found_code = self.values.typed.len() > count_before;
         if has_found_code {
             self.document.to_mut().set_data(key, &data);
         }
     }
 
-    /// Returns the value to store in the field `key`, whose entire value is the Terraform `code`:
-    /// text with placeholder words, in the shape that the field expects, such as a list of one.
+    /// Returns the value to store in the field `key`, whose entire value is the Terraform `code`.
+    /// Each expression in the code becomes a placeholder word, which the export turns back into
+    /// code. The resulting text gets the shape that the field expects, such as a list of one.
     ///
-    /// Returns null, which removes the field, if the code is not allowed there (that is reported),
-    /// or if the field is a number, version or address. Those cannot hold a placeholder, so it goes
-    /// to `stand_ins`.
+    /// Returns null, which removes the field, in two cases. If the code is not allowed there, that
+    /// is reported. If the field is a number, a version or an address, it cannot hold a
+    /// placeholder, so the text is kept in `self.values.stand_ins` instead.
     fn resolve_whole_field(&mut self, key: Key, code: Code) -> Value {
         let text = self.read_code(key, code, &key.path());
         // This is `None` if there is text around the expression, or a directive such as `%{ if }`.
@@ -223,13 +225,15 @@ fn has_unsafe_directive(text: &str) -> bool {
 /// empty line is added there to be stripped instead.
 fn with_line_ends_kept(mut script: String) -> String {
     let code = unknown::reveal(&script);
+    // A script that is only `${...}` is left as it is.
     let is_one_expression = unknown::is_all_of(script.trim()) && !code.starts_with("%{");
     if is_one_expression {
         return script;
     }
 
-    // The first character, which is skipped, is the `$` or `%` of the tag.
-    let strips_before_start = code.trim_start_matches([' ', '\t']).get(1..3) == Some("{~");
+    // This matches `${~` and `%{~`, by skipping the first character.
+    let unindented = code.trim_start_matches([' ', '\t']);
+    let strips_before_start = unindented.get(1..3) == Some("{~");
     if strips_before_start {
         script.insert(0, '\n');
     }

@@ -124,19 +124,7 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
         return;
     }
 
-    let system_bundle = match preset.os {
-        Os::Al2 | Os::Al2023 => Some("/etc/pki/tls/certs/ca-bundle.crt"),
-        Os::Ubuntu => Some("/etc/ssl/certs/ca-certificates.crt"),
-        Os::Bottlerocket | Os::Windows => None,
-    };
-    if let Some(bundle) = system_bundle
-        && !preset.commands.env.contains_key(CA_BUNDLE)
-    {
-        preset
-            .commands
-            .shared_env
-            .insert(CA_BUNDLE.to_owned(), bundle.to_owned());
-    }
+    point_aws_cli_at_system_bundle(preset);
 
     let earlier_block_calls_aws = preset.setup[..ca_position]
         .iter()
@@ -149,6 +137,24 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
         let mut ca_block = preset.setup.remove(ca_position);
         ca_block.precedes_variables = reads_parameters;
         preset.setup.insert(0, ca_block);
+    }
+}
+
+/// Sets `AWS_CA_BUNDLE` to the system's trust store for the preset's scripts on Amazon Linux and
+/// Ubuntu, unless the preset sets that variable itself.
+fn point_aws_cli_at_system_bundle(preset: &mut Preset) {
+    let system_bundle = match preset.os {
+        Os::Al2 | Os::Al2023 => Some("/etc/pki/tls/certs/ca-bundle.crt"),
+        Os::Ubuntu => Some("/etc/ssl/certs/ca-certificates.crt"),
+        Os::Bottlerocket | Os::Windows => None,
+    };
+    if let Some(bundle) = system_bundle
+        && !preset.commands.env.contains_key(CA_BUNDLE)
+    {
+        preset
+            .commands
+            .shared_env
+            .insert(CA_BUNDLE.to_owned(), bundle.to_owned());
     }
 }
 

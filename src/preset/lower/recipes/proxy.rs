@@ -46,27 +46,32 @@ fn exemptions(cluster: &Cluster, no_proxy: Vec<String>) -> Vec<String> {
         exemptions.extend(DIRECT_ON_IPV6.map(str::to_owned));
     }
 
-    let mut of_cluster = Vec::new();
-    // If the endpoint is Terraform code, its host is not known here, and only `eks_domain` above
-    // exempts it.
-    if let Some(url) = &cluster.endpoint
-        && !unknown::is_in(url)
-    {
-        let api_server = url.trim_start_matches("https://").trim_end_matches('/');
-        if !api_server.ends_with(eks_domain) {
-            of_cluster.push(api_server.to_owned());
-        }
-    }
-    if let Some(range) = cluster.service_cidr {
-        of_cluster.push(range.to_string());
-    }
-
+    let of_cluster = addresses_of_cluster(cluster, eks_domain);
     for name in of_cluster.into_iter().chain(no_proxy) {
         if !exemptions.contains(&name) {
             exemptions.push(name);
         }
     }
     exemptions
+}
+
+/// Returns the host of the cluster's API server and its service range, as far as the preset gives
+/// them. The host is left out if it is under `eks_domain`, which bypasses the proxy anyway.
+fn addresses_of_cluster(cluster: &Cluster, eks_domain: &str) -> Vec<String> {
+    let mut addresses = Vec::new();
+    // If the endpoint is Terraform code, its host is not known here.
+    if let Some(url) = &cluster.endpoint
+        && !unknown::is_in(url)
+    {
+        let api_server = url.trim_start_matches("https://").trim_end_matches('/');
+        if !api_server.ends_with(eks_domain) {
+            addresses.push(api_server.to_owned());
+        }
+    }
+    if let Some(range) = cluster.service_cidr {
+        addresses.push(range.to_string());
+    }
+    addresses
 }
 
 /// Checks one item of `no-proxy`.
