@@ -45,7 +45,7 @@ use std::collections::HashSet;
 
 use crate::boot::Step;
 use crate::eks::Target;
-use crate::finding::{self, Finding, Rule, message};
+use crate::finding::{self, Finding, KeyPath, Rule, message};
 use crate::node::Node;
 use crate::plan::{self, Delivery, Fate, Ledger, Route, ValueOrigin};
 use crate::preset::{self, Document, Key, Preset, Scope, SetupItem, Waivers};
@@ -172,6 +172,9 @@ pub enum Bootstrapper {
 
 /// Exports a preset as a fragment (keys for an existing node group), and also returns the pieces
 /// needed to merge those keys into the user's file. `ignored` lists the rules to waive.
+///
+/// The last two arguments describe the existing group. `bootstrapper` says who bootstraps its
+/// nodes, and `call_author` says whether its hand-written user data already calls the bootstrap.
 pub fn export_with_parts(
     document: &Document,
     ignored: &[Rule],
@@ -209,7 +212,8 @@ fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
         expressions.restore_in_parts(parts);
     }
 
-    // A write is verified by looking for these pieces in the changed file.
+    // Each script or config is split at the values that the tool fills in later. After the merge,
+    // the caller verifies the user's file by looking for the literal pieces in it.
     let mut literal_pieces_of_texts = Vec::new();
     for text in &job.embedded_texts {
         literal_pieces_of_texts.push(literal_pieces(text, expressions));
@@ -258,7 +262,8 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
 }
 
 /// Plans the node and writes the target's text, for a preset and its findings as [`preset::lower`]
-/// gives them. The lint rules are not run.
+/// gives them. The result is a sketch: an export on which the lint rules have not been run.
+/// `call_author` says whether the export or the user's own text calls the bootstrap.
 ///
 /// `extract` receives the exporter's output and final state, and its result is returned too. If the
 /// tool cannot express the preset at all, the text is empty and that result is `T::default()`.
@@ -274,17 +279,11 @@ fn sketch_and_extract<T: Default>(
         ledger.report(finding);
     }
 
-    // If the tool rejects the preset, plan it for Terraform anyway, so that the operator sees all
-    // other problems in the same run.
     let exporter = choose_exporter(preset.export.to);
     let (delivery, refusal) = match (exporter.delivery)(&preset) {
         Ok(delivery) if call_author == CallAuthor::User => (delivery.without_our_call(), None),
         Ok(delivery) => (delivery, None),
-        Err(refusal) => {
-            // The names of the label and taint keys can be empty, since this plan is never written.
-            let stand_in = Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", "");
-            (stand_in, Some(refusal))
-        }
+        Err(refusal) => (fallback_delivery(&preset), Some(refusal)),
     };
     let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
     let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
@@ -315,6 +314,13 @@ fn sketch_and_extract<T: Default>(
         bare_node,
     };
     (sketch.tidied(), extracted)
+}
+
+/// Returns plain Terraform's delivery, for a preset that its own target has rejected. The preset is
+/// planned with it anyway, so that the operator sees all other problems in the same run.
+fn fallback_delivery(preset: &Preset) -> Delivery {
+    // The names of the label and taint keys can be empty, since this plan is never written.
+    Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", "")
 }
 
 /// Exports the document, and returns only the text and the findings.
@@ -372,21 +378,15 @@ fn refuse_lost_code(preset: &Preset, text: &str, ledger: &mut Ledger) {
         return;
     }
 
-    let written: HashSet<_> = names_in(text).collect();
+    let written_names: HashSet<_> = names_in(text).collect();
     for (path, value) in &preset.terraform.typed {
-        let key = Key::holding(path);
-        let mut routes = ledger
-            .routes
-            .iter()
-            .filter(|route| Some(route.key) == key)
-            .peekable();
-        let is_carried = routes.peek().is_some() && routes.all(|route| route.fate == Fate::Carried);
+        let is_carried = is_recorded_as_exported(path, ledger);
 
         // The export may lay the code out differently, so only its names are looked for: `var.size`
         // counts as written if both `var` and `size` are in the text.
         let mut unknowns = preset.terraform.expressions.found_in(value);
         let is_lost = unknowns
-            .any(|unknown| names_in(&unknown.expression).any(|name| !written.contains(name)));
+            .any(|unknown| names_in(&unknown.expression).any(|name| !written_names.contains(name)));
         if is_carried && is_lost {
             let reason = "nodesmith has to know this value in order to write it, so the value cannot be a Terraform expression";
             ledger.refuse(
@@ -396,6 +396,16 @@ fn refuse_lost_code(preset: &Preset, text: &str, ledger: &mut Ledger) {
             );
         }
     }
+}
+
+/// Says whether `ledger` has a record for the preset field that contains `path`, and all its
+/// records for that field say that it is in the export.
+fn is_recorded_as_exported(path: &KeyPath, ledger: &Ledger) -> bool {
+    let Some(key) = Key::holding(path) else {
+        return false;
+    };
+    let mut routes_of_field = ledger.routes.iter().filter(|route| route.key == key);
+    ledger.has_route(key) && routes_of_field.all(|route| route.fate == Fate::Carried)
 }
 
 /// Splits Terraform code into its names and numbers.
@@ -423,15 +433,7 @@ impl Export {
     /// Adds `verdict`, the findings of the lint rules, to an export made by [`sketch`], and drops
     /// the findings that `waivers` cover. Errors from writing the export are kept even if waived.
     pub fn with_verdict(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
-        self.findings
-            .retain(|finding| finding.is_error() || !waivers.cover(finding));
-        // A waived finding that is still here is one of those errors, so explain why it stays.
-        for finding in &mut self.findings {
-            if waivers.cover(finding) {
-                let remark = "; this error cannot be waived, because the export would leave out something that the preset sets";
-                finding.help = message![&finding.help, remark];
-            }
-        }
+        self.drop_waived_findings_except_errors(waivers);
 
         // A few errors from reading the preset, such as an unresolved `NEEDS YOU` comment, can be
         // waived like lint findings.
@@ -440,6 +442,19 @@ impl Export {
         // This shortens the list only if it is too long to read.
         finding::keep_gravest(&mut verdict);
         self.with_findings(verdict)
+    }
+
+    /// Drops the export's warnings and notes that `waivers` cover. An error that they cover stays,
+    /// and its help is extended to say why.
+    fn drop_waived_findings_except_errors(&mut self, waivers: &Waivers) {
+        self.findings
+            .retain(|finding| finding.is_error() || !waivers.cover(finding));
+        for finding in &mut self.findings {
+            if waivers.cover(finding) {
+                let remark = "; this error cannot be waived, because the export would leave out something that the preset sets";
+                finding.help = message![&finding.help, remark];
+            }
+        }
     }
 
     /// Adds findings to the export, and updates the record of what became of each field: an error,

@@ -53,17 +53,19 @@ impl Export {
         if self.is_blank() {
             return Some(self.why_blank().to_owned());
         }
-        if !is_fragment {
-            return None;
+        if is_fragment {
+            return Some(self.effect_of_fragment());
         }
+        None
+    }
 
-        // Reuse the first sentence of the "Paste it ..." advice in the export's header comment.
+    /// Tells the operator that a fragment creates nothing, and where to paste it. The place is
+    /// copied from the first sentence of the "Paste it ..." line in the export's header comment.
+    fn effect_of_fragment(&self) -> String {
         let usage = self.header_line("Paste it ").unwrap_or("into your group.");
         let first_sentence = usage.split_inclusive(". ").next().unwrap_or(usage);
         let where_to_paste = first_sentence.trim_end();
-        Some(format!(
-            "This fragment creates nothing by itself. Paste it {where_to_paste}"
-        ))
+        format!("This fragment creates nothing by itself. Paste it {where_to_paste}")
     }
 
     /// Returns true if the export has no content: only blank lines, an empty YAML map, or its
@@ -103,9 +105,11 @@ impl Export {
         let name = &group.name;
         let nodes = group_in_words(&self.preset);
         // The export creates an IAM role only if the preset does not name an existing one.
-        let (role, template_and_role) = match group.role {
-            None => (" and an IAM role", ", a launch template and an IAM role"),
-            Some(_) => ("", " and a launch template"),
+        let creates_role = group.role.is_none();
+        let template_and_role = if creates_role {
+            ", a launch template and an IAM role"
+        } else {
+            " and a launch template"
         };
 
         let creation = match self.target() {
@@ -119,6 +123,7 @@ impl Export {
                 "Creates the EC2NodeClass and the NodePool {name}; Karpenter starts nodes only when pods need them"
             ),
             Target::InstanceManager => {
+                let role = if creates_role { " and an IAM role" } else { "" };
                 format!("Creates an InstanceGroup, from which instance-manager creates {nodes}{role}")
             }
             Target::Cloudformation if self.is_single_instance() => {
@@ -213,24 +218,38 @@ impl Export {
 
 /// Describes the group, as in "the managed node group workers with 3 nodes (from 1 to 5)".
 fn group_in_words(preset: &Preset) -> String {
-    let Sizes { min, desired, max } = preset.group.sizes;
     let kind = if preset.mode.is_managed_group() {
         "managed"
     } else {
         "self-managed"
     };
-    // `stand_in` is `Some` for a size that is a Terraform expression, whose number is unknown here.
-    let sizes = [Key::MinSize, Key::DesiredSize, Key::MaxSize];
-    if sizes
-        .iter()
-        .any(|key| preset.terraform.stand_in(*key).is_some())
-    {
+
+    let has_size_from_terraform = [Key::MinSize, Key::DesiredSize, Key::MaxSize]
+        .into_iter()
+        .any(|key| preset.terraform.stand_in(key).is_some());
+    if has_size_from_terraform {
         return format!(
             "the {kind} node group {}, with as many nodes as your Terraform expressions give",
             preset.group.name
         );
     }
 
+    let nodes = initial_nodes_in_words(preset);
+    let Sizes { min, max, .. } = preset.group.sizes;
+    let range = if min == max {
+        String::new()
+    } else {
+        format!(" (from {min} to {max})")
+    };
+    format!(
+        "the {kind} node group {} with {nodes}{range}",
+        preset.group.name
+    )
+}
+
+/// Describes the nodes that the group starts with, as in "3 Spot nodes".
+fn initial_nodes_in_words(preset: &Preset) -> String {
+    let Sizes { min, desired, .. } = preset.group.sizes;
     // instance-manager's InstanceGroup has no desired size, and starts at its minimum.
     let initial_size = if preset.export.to == Target::InstanceManager {
         min
@@ -242,16 +261,7 @@ fn group_in_words(preset: &Preset) -> String {
     } else {
         "node"
     };
-    let range = if min == max {
-        String::new()
-    } else {
-        format!(" (from {min} to {max})")
-    };
-    let nodes = text::count(initial_size as usize, noun);
-    format!(
-        "the {kind} node group {} with {nodes}{range}",
-        preset.group.name
-    )
+    text::count(initial_size as usize, noun)
 }
 
 #[cfg(test)]

@@ -29,7 +29,8 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     check_that_eksctl_can_express(preset)?;
 
-    let (caller, cluster_values) = bootstrap_call(preset);
+    let caller = bootstrap_caller(preset);
+    let cluster_values = origin_of_cluster_values(preset, caller);
     // The config is Bottlerocket's settings or AL2023's NodeConfig. eksctl reads a NodeConfig from
     // `overrideBootstrapCommand`, despite that key's name.
     let config_slot = if preset.os == Os::Bottlerocket {
@@ -99,19 +100,8 @@ fn kubelet_carriers(
     caller: Caller,
     cluster_values: ValueOrigin,
 ) -> Vec<(&'static str, Carrier)> {
-    let Preset {
-        os,
-        mode,
-        bootstrap,
-        ..
-    } = preset;
+    let Preset { os, mode, .. } = preset;
 
-    // On Bottlerocket eksctl writes one taint for each key, and for a custom AMI none at all.
-    let loses_taints = match (os, mode) {
-        (Os::Bottlerocket, AmiMode::Custom) => true,
-        (Os::Bottlerocket, AmiMode::SelfManaged) => Taint::share_a_key(&bootstrap.taints),
-        _ => false,
-    };
     // If nodesmith writes the bootstrap call without eksctl's shell variables, eksctl's labels and
     // taints are not passed to the kubelet.
     let bypasses_eksctl = caller.is_ours() && cluster_values != ValueOrigin::Eksctl;
@@ -120,61 +110,68 @@ fn kubelet_carriers(
     } else {
         Carrier::Field(keys::LABELS)
     };
-    let taints = if bypasses_eksctl || loses_taints {
+    let taints = if bypasses_eksctl || eksctl_loses_taints(preset) {
         Carrier::FieldAndNode(keys::TAINTS)
     } else {
         Carrier::Field(keys::TAINTS)
     };
-    let mut fields = vec![(LABELS, labels), (TAINTS, taints)];
+    let mut carriers = vec![(LABELS, labels), (TAINTS, taints)];
 
-    // eksctl's keys for max pods and the DNS address are used only if nodesmith does not write the
-    // bootstrap call, and the group is self-managed or Bottlerocket. A flag left out of this list
-    // is set by nodesmith's part of the user data.
-    if !caller.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
-        for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
+    // eksctl's keys for max pods and the DNS address take effect through the bootstrap that eksctl
+    // writes. A flag left out of `carriers` is set by nodesmith's part of the user data.
+    let is_self_managed_or_bottlerocket = *mode == AmiMode::SelfManaged || *os == Os::Bottlerocket;
+    if is_self_managed_or_bottlerocket && !caller.is_ours() {
+        for (flag, eksctl_key) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
             // `is_read` says whether eksctl honours the key on this OS and in this AMI mode.
-            if Input::is_read(name, *os, *mode) {
-                fields.push((flag, Carrier::Field(name)));
+            if Input::is_read(eksctl_key, *os, *mode) {
+                carriers.push((flag, Carrier::Field(eksctl_key)));
             }
         }
     }
-    fields
+    carriers
+}
+
+/// Says whether eksctl would fail to pass some of the preset's taints to the node. On Bottlerocket
+/// it writes one taint for each key, and for a custom AMI none at all.
+fn eksctl_loses_taints(preset: &Preset) -> bool {
+    match (preset.os, preset.mode) {
+        (Os::Bottlerocket, AmiMode::Custom) => true,
+        (Os::Bottlerocket, AmiMode::SelfManaged) => Taint::share_a_key(&preset.bootstrap.taints),
+        _ => false,
+    }
 }
 
 /// Decides who bootstraps a node of an eksctl group: EKS, eksctl, or a script that nodesmith writes
-/// into `overrideBootstrapCommand` (`OurSecondScript`). The second value is `Eksctl` if that script
-/// can read the cluster's details from the shell variables that eksctl sets on the node, and
-/// otherwise `Nowhere`.
-fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
-    let Preset {
-        os,
-        mode,
-        bootstrap,
-        ..
-    } = preset;
+/// into `overrideBootstrapCommand` (`OurSecondScript`).
+fn bootstrap_caller(preset: &Preset) -> Caller {
+    let bootstrap = &preset.bootstrap;
     let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
     let has_kubelet_settings =
         bootstrap.computed_flags.is_some() || !bootstrap.kubelet_config.is_empty();
     let has_ami = preset.group.ami_id.is_some();
 
-    match (os, mode) {
-        (_, AmiMode::Managed) => (Caller::EksOrTool(Actor::Eks), ValueOrigin::Nowhere),
-        // `Custom` is a managed group with a custom AMI. On AL2, eksctl installs the helper that
-        // sets those variables only in self-managed groups.
-        (Os::Al2, AmiMode::Custom) => (Caller::OurSecondScript, ValueOrigin::Nowhere),
+    match (preset.os, preset.mode) {
+        (_, AmiMode::Managed) => Caller::EksOrTool(Actor::Eks),
+        // `Custom` is a managed group with a custom AMI.
+        (Os::Al2, AmiMode::Custom) => Caller::OurSecondScript,
         // With an AMI id, eksctl requires an `overrideBootstrapCommand`.
-        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Caller::OurSecondScript, ValueOrigin::Eksctl),
+        (Os::Al2 | Os::Ubuntu, _) if has_ami => Caller::OurSecondScript,
         // eksctl's own call accepts no extra arguments, so these two cases replace it.
-        (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
-            (Caller::OurSecondScript, ValueOrigin::Eksctl)
-        }
-        (Os::Windows, _) if has_arguments || has_kubelet_settings => {
-            (Caller::OurSecondScript, ValueOrigin::Eksctl)
-        }
-        _ => (
-            Caller::EksOrTool(Actor::Tool("eksctl")),
-            ValueOrigin::Nowhere,
-        ),
+        (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => Caller::OurSecondScript,
+        (Os::Windows, _) if has_arguments || has_kubelet_settings => Caller::OurSecondScript,
+        _ => Caller::EksOrTool(Actor::Tool("eksctl")),
+    }
+}
+
+/// Returns `Eksctl` if nodesmith writes the bootstrap call, and that call can read the cluster's
+/// details from the shell variables that eksctl sets on the node. Otherwise returns `Nowhere`.
+fn origin_of_cluster_values(preset: &Preset, caller: Caller) -> ValueOrigin {
+    // On AL2, eksctl installs the helper that sets those variables only in self-managed groups.
+    let lacks_the_helper = preset.os == Os::Al2 && preset.mode.is_managed_group();
+    if caller.is_ours() && !lacks_the_helper {
+        ValueOrigin::Eksctl
+    } else {
+        ValueOrigin::Nowhere
     }
 }
 
@@ -230,6 +227,20 @@ fn write_cluster_config(job: &mut ExportJob) -> Output {
     put_ip_family(job, &mut file);
     put_vpc(job, &mut file);
 
+    let group = node_group(job);
+    put(&mut file, group_list_key(job.preset), json!([group]));
+
+    let mut usage = "Apply: eksctl create nodegroup -f FILE\neksctl skips a group that exists: to change one, give it a new name.".to_owned();
+    if cluster.vpc_id.is_none() {
+        usage +=
+            "\nIf eksctl did not create the cluster, also set vpc-id, security-group and subnets.";
+    }
+    Output::yaml(job.header(&usage), vec![file])
+}
+
+/// Returns the node group's entry for a whole ClusterConfig, and reports the settings that eksctl
+/// cannot express in it.
+fn node_group(job: &mut ExportJob) -> Table {
     let mut group = Table::new();
     job.put_rows(&mut group, &GROUP);
     check_group_name(job);
@@ -244,14 +255,7 @@ fn write_cluster_config(job: &mut ExportJob) -> Output {
     put_node_keys(job, &mut group);
     GROUP.put_in_order(&mut group);
     job.add_extras_to_eksctl(&mut group);
-    put(&mut file, group_list_key(job.preset), json!([group]));
-
-    let mut usage = "Apply: eksctl create nodegroup -f FILE\neksctl skips a group that exists: to change one, give it a new name.".to_owned();
-    if cluster.vpc_id.is_none() {
-        usage +=
-            "\nIf eksctl did not create the cluster, also set vpc-id, security-group and subnets.";
-    }
-    Output::yaml(job.header(&usage), vec![file])
+    group
 }
 
 /// Tells the wizard's preview which preset field produced a YAML entry under eksctl's
@@ -346,9 +350,7 @@ fn check_group_name(job: &mut ExportJob) {
 /// Writes the AMI's id or pinned release into `item`, the node group's entry in the ClusterConfig.
 /// Reports an error if eksctl has no way to select the AMI that the preset asks for.
 fn put_image(job: &mut ExportJob, item: &mut Table) {
-    let Preset {
-        os, mode, group, ..
-    } = job.preset;
+    let Preset { os, mode, .. } = job.preset;
     // The OS release, such as Windows 2022, is part of `amiFamily`, which the caller has written.
     job.ledger.carried(Key::Release, keys::AMI_FAMILY);
     if let Some(id) = job.take_ami_id(keys::AMI) {
@@ -370,6 +372,14 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
         );
     }
 
+    put_pinned_release(job, item);
+    check_image_against_instance_types(job);
+}
+
+/// Writes the preset's pinned AMI release, if any, into `item`, the node group's entry in the
+/// ClusterConfig. A pinned release is an error unless EKS picks the AMI.
+fn put_pinned_release(job: &mut ExportJob, item: &mut Table) {
+    let Preset { mode, group, .. } = job.preset;
     if *mode == AmiMode::Managed {
         job.refuse_partial_release();
         // `eks_name` is the full version, as in `1.33.0-20250620`. A partial one was just refused.
@@ -389,51 +399,51 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
             message!["set ", Key::AmiId, " to the id of that release's AMI"],
         );
     }
-    check_image_against_instance_types(job);
 }
 
 /// Checks the preset's AMI architecture and variant (such as NVIDIA) against its instance types,
 /// because eksctl picks the AMI from those types alone. A mismatch is an error, and a match gets a
 /// note that the field is redundant.
 fn check_image_against_instance_types(job: &mut ExportJob) {
+    const REDUNDANT: &str = "eksctl already picks this kind of AMI from the instance types";
     let group = &job.preset.group;
     let image = job.preset.image();
-    let drivers = group.instances().find_map(|instance| instance.accelerator);
-    let is_fips = matches!(image.variant, Variant::Fips | Variant::NvidiaFips);
 
-    // Without instance types eksctl picks an x86 one. With them, a lint rule reports a mismatch, so
-    // it is not repeated here.
-    let architecture_agrees =
-        !group.instance_types.is_empty() || image.architecture == Architecture::X86;
-    let variant_agrees = image.variant.drivers() == drivers;
-
-    for (key, agrees) in [
-        (Key::Architecture, architecture_agrees),
-        (Key::Variant, variant_agrees),
-    ] {
-        if !job.is_given(key) {
-            continue;
-        }
-        if !agrees {
-            let reason = format!(
-                "eksctl picks the AMI from the instance types, and would not pick this {}",
-                key.path().last_key()
-            );
-            let instead = message![
-                "list instance types that need this kind of AMI, or set ",
-                Key::AmiId
-            ];
-            job.ledger.refuse(key, reason, instead);
-        } else if key == Key::Variant && is_fips {
-            // FIPS is the exception: it is chosen through `amiFamily`, so the field does matter.
-            job.ledger.carried(key, keys::AMI_FAMILY);
+    if job.is_given(Key::Architecture) {
+        // Without instance types eksctl picks an x86 one. With them, a lint rule reports a
+        // mismatch, so it is not repeated here.
+        if group.instance_types.is_empty() && image.architecture != Architecture::X86 {
+            refuse_image_field(job, Key::Architecture);
         } else {
-            job.ledger.unused(
-                key,
-                "eksctl already picks this kind of AMI from the instance types",
-            );
+            job.ledger.unused(Key::Architecture, REDUNDANT);
         }
     }
+
+    if job.is_given(Key::Variant) {
+        let needed_drivers = group.instances().find_map(|instance| instance.accelerator);
+        if image.variant.drivers() != needed_drivers {
+            refuse_image_field(job, Key::Variant);
+        } else if matches!(image.variant, Variant::Fips | Variant::NvidiaFips) {
+            // FIPS is chosen through `amiFamily`, so the field is not redundant.
+            job.ledger.carried(Key::Variant, keys::AMI_FAMILY);
+        } else {
+            job.ledger.unused(Key::Variant, REDUNDANT);
+        }
+    }
+}
+
+/// Reports that eksctl would not pick the AMI architecture or variant that the field `key` asks
+/// for.
+fn refuse_image_field(job: &mut ExportJob, key: Key) {
+    let reason = format!(
+        "eksctl picks the AMI from the instance types, and would not pick this {}",
+        key.path().last_key()
+    );
+    let instead = message![
+        "list instance types that need this kind of AMI, or set ",
+        Key::AmiId
+    ];
+    job.ledger.refuse(key, reason, instead);
 }
 
 /// Warns if the preset has no instance type. For a self-managed group that needs an
@@ -457,6 +467,7 @@ fn check_instance_types(job: &mut ExportJob) {
     if keys::has_one_kind_of_instance(preset) {
         job.ledger.carried(Key::CapacityType, "eksctl's default");
     } else if !preset.mode.is_managed_group() {
+        // This group needs an `instancesDistribution`. The call reports a missing type as an error.
         job.require(Key::InstanceTypes, first_type.map(String::as_str));
     }
 }

@@ -35,10 +35,7 @@ impl ExportJob<'_> {
 
         let mut extras = Vec::new();
         for (name, value) in table {
-            let is_user_data_input = Input::of(target).any(|input| input.name == name);
-            // Of the keys under eksctl's `bottlerocket`, only `settings` is user data.
-            let is_harmless = name == eksctl::BOTTLEROCKET && value.get("settings").is_none();
-            if is_user_data_input && !is_harmless {
+            if changes_user_data(target, name, value) {
                 let reason = format!(
                     "`{name}` cannot be an extra key, because it changes the user data that nodesmith writes"
                 );
@@ -83,24 +80,25 @@ impl ExportJob<'_> {
         for ExtraKey { path, name, value } in self.accepted_extras() {
             // A NodePool key belongs either directly in its spec, or under `template.spec`.
             let is_template_key = karpenter::POOL_TEMPLATE.has(&name);
-            if !is_template_key && !karpenter::POOL.has(&name) {
+            let is_pool_key = is_template_key || karpenter::POOL.has(&name);
+            if !is_pool_key {
                 self.merge_extra(class, &path, name, value);
                 continue;
             }
 
-            match &mut pool {
-                Some(pool) if is_template_key => {
-                    let spec = serde_json::json!({"spec": {name: value}});
-                    self.merge_extra(pool, &path, "template".to_owned(), spec)
-                }
-                Some(pool) => self.merge_extra(pool, &path, name, value),
-                None => {
-                    let reason = format!(
-                        "`{name}` is a NodePool key, and a fragment holds only keys of the EC2NodeClass"
-                    );
-                    self.ledger
-                        .up_to_you(path, reason, "set it in your NodePool");
-                }
+            let Some(pool) = &mut pool else {
+                let reason = format!(
+                    "`{name}` is a NodePool key, and a fragment holds only keys of the EC2NodeClass"
+                );
+                self.ledger
+                    .up_to_you(path, reason, "set it in your NodePool");
+                continue;
+            };
+            if is_template_key {
+                let template = serde_json::json!({"spec": {name: value}});
+                self.merge_extra(pool, &path, "template".to_owned(), template);
+            } else {
+                self.merge_extra(pool, &path, name, value);
             }
         }
     }
@@ -108,19 +106,11 @@ impl ExportJob<'_> {
     /// Copies the entries of the preset's `extra` table into a Terraform `module` block, as inputs.
     /// An input that is already set, or whose name is not allowed, is reported as an error.
     pub fn add_extras_to_module(&mut self, call: &mut HclWriter) {
-        let is_managed = self.preset.mode.is_managed_group();
-        let interface = if self.delivery.target == Target::Cloudposse {
-            Interface::CloudposseCall
-        } else if is_managed {
-            Interface::ManagedCall
-        } else {
-            Interface::SelfManagedCall
-        };
-
         for ExtraKey { path, name, value } in self.accepted_extras() {
+            let is_allowed_name = hcl::is_name(&name) && !META_ARGUMENTS.contains(&name.as_str());
             if call.has(&name) {
                 self.refuse_duplicate(&path);
-            } else if !hcl::is_name(&name) || META_ARGUMENTS.contains(&name.as_str()) {
+            } else if !is_allowed_name {
                 let reason = format!(
                     "`{}` cannot be passed as an input of a Terraform module",
                     text::excerpt(&name)
@@ -131,18 +121,31 @@ impl ExportJob<'_> {
                     "remove the key, or write it in your own `module` block and export into that block",
                 );
             } else {
-                // A fragment is pasted into the user's own call, whose inputs may differ from
-                // these.
-                if !self.is_fragment() && !interface.has(&name, interface.newest()) {
-                    self.warn_of_unknown_key(
-                        &path,
-                        "the Terraform module",
-                        interface.names(interface.newest()),
-                    );
-                }
+                self.warn_if_module_lacks_input(&path, &name);
                 call.blank_line();
                 call.set_data(&name, &value);
             }
+        }
+    }
+
+    /// Warns if the newest release of the Terraform module that the export calls has no input
+    /// `name`. `path` is the place of that name in the preset's `extra` table.
+    fn warn_if_module_lacks_input(&mut self, path: &KeyPath, name: &str) {
+        // A fragment is pasted into the user's own module call, which may have other inputs.
+        if self.is_fragment() {
+            return;
+        }
+
+        let module = if self.delivery.target == Target::Cloudposse {
+            Interface::CloudposseCall
+        } else if self.preset.mode.is_managed_group() {
+            Interface::ManagedCall
+        } else {
+            Interface::SelfManagedCall
+        };
+        let version = module.newest();
+        if !module.has(name, version) {
+            self.warn_of_unknown_key(path, "the Terraform module", module.names(version));
         }
     }
 
@@ -202,6 +205,15 @@ impl ExportJob<'_> {
                 .at_key(path),
         );
     }
+}
+
+/// Says whether setting the tool's key `name` to `value` would change the nodes' user data.
+fn changes_user_data(target: Target, name: &str, value: &Value) -> bool {
+    // Of the keys under eksctl's `bottlerocket`, only `settings` is user data.
+    if name == eksctl::BOTTLEROCKET && value.get("settings").is_none() {
+        return false;
+    }
+    Input::of(target).any(|input| input.name == name)
 }
 
 #[cfg(test)]

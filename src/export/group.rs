@@ -152,23 +152,7 @@ impl ExportJob<'_> {
                 continue;
             }
 
-            let path = Key::Labels.path().key(key);
-            if key.len() > LONGEST_KEY {
-                let reason = format!(
-                    "the label key `{key}` is too long: a managed node group allows {LONGEST_KEY} characters, prefix included"
-                );
-                self.ledger.refuse(path, reason, &help);
-            } else if value.is_empty() {
-                let message = format!(
-                    "the label `{key}` has no value, and AWS documents that the EKS API rejects such a label"
-                );
-                let finding = Finding::warning(Rule::InvalidLabel, message);
-                self.ledger.report(
-                    finding
-                        .help("give the label a value, such as \"true\"")
-                        .at_key(path),
-                );
-            }
+            self.check_label_for_the_eks_api(key, value, &help);
         }
 
         let has_too_many_taints = fields.taints.len() > MOST_TAINTS;
@@ -183,6 +167,28 @@ impl ExportJob<'_> {
                 "a managed node group allows at most {MOST_TAINTS} taints, with keys of at most {LONGEST_KEY} characters"
             );
             self.ledger.refuse(Key::Taints, reason, help);
+        }
+    }
+
+    /// Reports an error if a label's key is too long for the EKS API, or else a warning if the
+    /// label has no value. `help` is the advice for the error.
+    fn check_label_for_the_eks_api(&mut self, key: &str, value: &str, help: &Message) {
+        let path = Key::Labels.path().key(key);
+        if key.len() > LONGEST_KEY {
+            let reason = format!(
+                "the label key `{key}` is too long: a managed node group allows {LONGEST_KEY} characters, prefix included"
+            );
+            self.ledger.refuse(path, reason, help);
+        } else if value.is_empty() {
+            let message = format!(
+                "the label `{key}` has no value, and AWS documents that the EKS API rejects such a label"
+            );
+            let finding = Finding::warning(Rule::InvalidLabel, message);
+            self.ledger.report(
+                finding
+                    .help("give the label a value, such as \"true\"")
+                    .at_key(path),
+            );
         }
     }
 }

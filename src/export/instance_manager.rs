@@ -62,25 +62,10 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 /// Describes to the planner which keys of a self-managed InstanceGroup hold kubelet settings and
 /// scripts, and who bootstraps the node.
 fn self_managed_delivery(preset: &Preset) -> Delivery {
-    let os = preset.os;
-    // `carriers` pairs a kubelet flag with the InstanceGroup key that holds it. The planner
-    // delivers any other flag through `bootstrapArguments` or nodesmith's own user data.
-    let mut carriers = vec![(LABELS, Carrier::Field(keys::LABELS))];
-    // On Bottlerocket instance-manager writes a TOML key for each taint, and TOML allows no key
-    // twice. Taints that share a key are therefore left to nodesmith's user data.
-    let would_repeat_a_key = os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints);
-    if !would_repeat_a_key {
-        carriers.push((TAINTS, Carrier::Field(keys::TAINTS)));
-    }
-    // `is_read` says whether instance-manager honours its max pods option on this OS.
-    if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
-        carriers.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
-    }
-
     // On AL2023 instance-manager writes no cluster details, so nodesmith's NodeConfig has to hold
     // them. `Caller::OurScript` means that nodesmith's user data bootstraps the node, whether with
     // a script or, as here, with a NodeConfig.
-    let (caller, config_slot) = if os == Os::Al2023 {
+    let (caller, config_slot) = if preset.os == Os::Al2023 {
         (Caller::OurScript, "the NodeConfigYaml stage")
     } else {
         (Caller::EksOrTool(Actor::Tool("instance-manager")), STAGE)
@@ -93,12 +78,30 @@ fn self_managed_delivery(preset: &Preset) -> Delivery {
             config: config_slot,
         },
         part_support: PartSupport::None,
-        carriers,
+        carriers: self_managed_carriers(preset),
         flags_field: Some(BOOTSTRAP_ARGUMENTS),
         // Any other Bottlerocket `settings.kubernetes` key is set on the node with `apiclient`.
         passes_setting: |key| KUBERNETES_SUB_TABLES.contains(&key),
         ..Delivery::raw(Target::InstanceManager, preset.mode)
     }
+}
+
+/// Pairs each kubelet flag that a self-managed InstanceGroup has a key for with that key. The
+/// planner delivers any other flag through `bootstrapArguments` or nodesmith's own user data.
+fn self_managed_carriers(preset: &Preset) -> Vec<(&'static str, Carrier)> {
+    let os = preset.os;
+    let mut carriers = vec![(LABELS, Carrier::Field(keys::LABELS))];
+    // On Bottlerocket instance-manager writes a TOML key for each taint, and TOML allows no key
+    // twice. Taints that share a key are therefore left to nodesmith's user data.
+    let would_repeat_a_key = os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints);
+    if !would_repeat_a_key {
+        carriers.push((TAINTS, Carrier::Field(keys::TAINTS)));
+    }
+    // `is_read` says whether instance-manager honours its max pods option on this OS.
+    if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
+        carriers.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
+    }
+    carriers
 }
 
 /// Writes an InstanceGroup, or only its `configuration` if a fragment is asked for.
@@ -375,15 +378,7 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
     let plan = job.plan;
     let os = job.preset.os;
 
-    // instance-manager's own commands follow ours in the same shell. Some of them fail even on a
-    // healthy node, so `set -e` has to be turned off again.
-    let leaves_errexit_on = isolation::sets_errexit(&literal(&plan.script));
-    let ending = if os.has_cloud_init() && leaves_errexit_on {
-        "set +e\n"
-    } else {
-        ""
-    };
-    let ending = Text::from(ending).scaffolding("Reset of set -e after your script");
+    let ending = errexit_reset(&plan.script, os);
     // AL2023's NodeConfig has a stage of its own. Bottlerocket's settings go in the same stage as a
     // script would.
     let config_stage = if os == Os::Al2023 {
@@ -404,6 +399,19 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
     put_unless_empty(configuration, STAGE_LIST, stages);
 }
 
+/// Returns the line `set +e` if `script` turns `set -e` on, and otherwise no text.
+/// instance-manager's own commands follow the script in the same shell, and some of them fail even
+/// on a healthy node.
+fn errexit_reset(script: &Text, os: Os) -> Text {
+    let leaves_errexit_on = isolation::sets_errexit(&literal(script));
+    let line = if os.has_cloud_init() && leaves_errexit_on {
+        "set +e\n"
+    } else {
+        ""
+    };
+    Text::from(line).scaffolding("Reset of set -e after your script")
+}
+
 /// Returns one item for the list of user data stages, or `None` if `text` is empty.
 fn stage_item(job: &mut ExportJob, name: &str, stage: &str, text: Text) -> Option<Value> {
     let data = job.embed(text)?;
@@ -421,61 +429,72 @@ fn check_managed_machine(job: &mut ExportJob) {
     job.refuse_partial_release();
     job.image_fields_carried("amiType and releaseVersion");
 
-    // Each pair is a field, and whether its value is unsupported if the preset sets it. On-demand
-    // capacity is the default, so it counts as exported although no key holds it.
-    let limits = [
-        (Key::InstanceTypes, group.instance_types.len() > 1),
-        (Key::CapacityType, group.is_spot()),
-        (Key::DiskKms, true),
-        (Key::ImdsHopLimit, true),
-    ];
+    // On-demand capacity is the default, so it counts as exported although no key holds it.
     job.ledger
         .carried(Key::CapacityType, "instance-manager's default");
-    for (key, is_unsupported) in limits {
-        if is_unsupported && job.is_given(key) {
-            let reason = message![
-                "instance-manager's managed node groups do not support this value of ",
-                key
-            ];
-            job.ledger.refuse(key, reason, USE_SELF_MANAGED);
-        }
+    if group.instance_types.len() > 1 {
+        refuse_in_managed_group(job, Key::InstanceTypes);
     }
+    if group.is_spot() {
+        refuse_in_managed_group(job, Key::CapacityType);
+    }
+    refuse_in_managed_group(job, Key::DiskKms);
+    refuse_in_managed_group(job, Key::ImdsHopLimit);
 
     let reason = "instance-manager cannot set disk encryption or IMDS options for a managed node group, so EKS's defaults apply";
     let task = "turn on EBS encryption and IMDSv2 by default in the account";
     job.ledger.up_to_you(Key::AmiMode, reason, task);
 }
 
-/// Removes the planner's records that fields were included in the export, and returns those fields.
+/// If the preset sets the field `key`, reports that a managed group does not support its value.
+fn refuse_in_managed_group(job: &mut ExportJob, key: Key) {
+    if job.is_given(key) {
+        let reason = message![
+            "instance-manager's managed node groups do not support this value of ",
+            key
+        ];
+        job.ledger.refuse(key, reason, USE_SELF_MANAGED);
+    }
+}
+
+/// Removes the planner's records (routes) that fields are in the export, and returns those fields.
 /// The planner assumes that there is user data, but instance-manager's managed groups have none.
-/// Labels do have a key there, so they are recorded again and not returned.
+/// Labels are the exception, because such a group has a key for them.
 fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
     let routes = &mut job.ledger.routes;
     let carried = routes.extract_if(.., |route| route.fate == Fate::Carried);
-    let mut lost: Vec<Key> = carried.map(|route| route.key).collect();
-    if job.plan.tool_settings.labels.is_empty() {
-        return lost;
-    }
+    let mut lost_fields: Vec<Key> = carried.map(|route| route.key).collect();
 
-    // A field is in `lost` once for each destination. Only one occurrence is removed, so a field
-    // that sets labels and something else, as `kubelet-args` can, is still returned.
-    let sources = job.plan.kubelet_sources.of_flag(LABELS);
-    let with_labels: BTreeSet<Key> = sources.iter().filter_map(Key::holding).collect();
-    for key in with_labels {
-        if let Some(position) = lost.iter().position(|other| *other == key) {
-            lost.remove(position);
-            job.ledger.carried(key, NODE_LABELS);
-        }
+    if !job.plan.tool_settings.labels.is_empty() {
+        restore_label_routes(job, &mut lost_fields);
     }
-    lost
+    lost_fields
 }
 
-/// Reports an error for each of `lost_fields` that configures the node itself, since
-/// instance-manager's managed groups have no user data to deliver it in.
+/// Records each preset field that sets labels as exported to a managed group's key for labels, and
+/// removes the field from `lost_fields` once.
+///
+/// `lost_fields` lists a field once for each of its destinations. So if `kubelet-args` sets both
+/// labels and max pods, it is listed twice, and stays in the list because of max pods.
+fn restore_label_routes(job: &mut ExportJob, lost_fields: &mut Vec<Key>) {
+    let label_paths = job.plan.kubelet_sources.of_flag(LABELS);
+    let label_fields: BTreeSet<Key> = label_paths.iter().filter_map(Key::holding).collect();
+    for field in label_fields {
+        if let Some(position) = lost_fields.iter().position(|lost| *lost == field) {
+            lost_fields.remove(position);
+            job.ledger.carried(field, NODE_LABELS);
+        }
+    }
+}
+
+/// Reports an error for each of `lost_fields` that configures the node itself. These are the preset
+/// fields that would need user data, which instance-manager's managed groups do not have.
 fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
+    // These do nothing without commands, so they are only marked as not needed.
+    const COMMAND_OPTIONS: [Key; 2] = [Key::OnFailure, Key::Plain];
+
     for key in lost_fields {
-        // `on-failure` and `plain` do nothing without commands, so they are only marked as not needed.
-        if key.scope() == Scope::Node && !matches!(key, Key::OnFailure | Key::Plain) {
+        if key.scope() == Scope::Node && !COMMAND_OPTIONS.contains(&key) {
             let reason = message![
                 key,
                 " cannot reach the nodes: instance-manager's managed node groups take no user data and no taints"
@@ -483,7 +502,7 @@ fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
             job.ledger.refuse(key, reason, USE_SELF_MANAGED);
         }
     }
-    for key in [Key::OnFailure, Key::Plain] {
+    for key in COMMAND_OPTIONS {
         job.ledger.route(
             key,
             Fate::NotNeeded,

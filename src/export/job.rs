@@ -209,10 +209,11 @@ impl<'a> ExportJob<'a> {
         // `for_image` is `None` if the oldest version that nodesmith supports has this AMI.
         let for_image = ToolVersion::for_image(target, &self.preset.image());
         let mut needed = for_image.or(ToolVersion::oldest(target))?;
-        // `since` is a bare major and minor number, which `with_numbers` makes a version of this
-        // tool.
-        if let Some(since) = self.version_for_keys {
-            needed = needed.later(needed.with_numbers(since));
+        if let Some(numbers) = self.version_for_keys {
+            // The keys that were written give only a major and a minor number, without the tool's
+            // name.
+            let for_keys = needed.with_numbers(numbers);
+            needed = needed.later(for_keys);
         }
 
         for (setting, version) in ToolVersion::for_settings(target, &self.os_settings()) {

@@ -48,8 +48,10 @@ const REQUIREMENT_FIELDS: [&[Key]; 4] = [
 /// Describes to the planner how Karpenter gets the user data and the kubelet settings to a node.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     // Karpenter has no AMI family for Ubuntu, so that needs `amiFamily: Custom`.
-    let is_custom = preset.os == Os::Ubuntu;
-    Ok(delivery_in_family(preset, is_custom))
+    if preset.os == Os::Ubuntu {
+        return Ok(bootstrapped_by_user_data(preset));
+    }
+    Ok(bootstrapped_by_karpenter(preset))
 }
 
 /// Describes to the planner an EC2NodeClass with `amiFamily: Custom`. Karpenter passes its user
@@ -69,24 +71,59 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery {
         // Karpenter does not rewrite this user data, so it drops no Bottlerocket setting.
         passes_setting: |_| true,
-        ..delivery_in_family(preset, true)
+        ..bootstrapped_by_user_data(preset)
     })
 }
 
-/// Describes to the planner which Karpenter keys hold each setting, and who bootstraps the node.
-/// `is_custom` means `amiFamily: Custom`: nodesmith's user data then bootstraps the node, and has
-/// to repeat the settings that Karpenter would otherwise pass to the kubelet.
-fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
-    let carried_by = if is_custom {
-        Carrier::FieldAndNode
-    } else {
-        Carrier::Field
+/// Describes to the planner an EC2NodeClass whose nodes Karpenter bootstraps, as it does in every
+/// AMI family but `Custom`.
+fn bootstrapped_by_karpenter(preset: &Preset) -> Delivery {
+    Delivery {
+        caller: Caller::EksOrTool(Actor::Tool("Karpenter")),
+        slots: Slots {
+            script: USER_DATA,
+            call: USER_DATA,
+            config: USER_DATA,
+        },
+        part_support: PartSupport::Unencoded,
+        carriers: kubelet_carriers(preset.os, Carrier::Field),
+        raid0_field: Some("spec.instanceStorePolicy"),
+        passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
+        startup_taint: None,
+        // Karpenter's nodes are never in a managed node group, whatever the preset's AMI mode.
+        ..Delivery::raw(Target::Karpenter, AmiMode::SelfManaged)
+    }
+}
+
+/// Describes to the planner an EC2NodeClass with `amiFamily: Custom`. nodesmith's user data then
+/// bootstraps the node, and has to repeat the settings that Karpenter would pass to the kubelet.
+fn bootstrapped_by_user_data(preset: &Preset) -> Delivery {
+    // Karpenter expects each node to register with this taint.
+    let unregistered = Taint {
+        key: label::UNREGISTERED.to_owned(),
+        value: String::new(),
+        effect: TaintEffect::NoExecute,
     };
+    Delivery {
+        caller: Caller::OurScript,
+        part_support: PartSupport::Any,
+        carriers: kubelet_carriers(preset.os, Carrier::FieldAndNode),
+        startup_taint: Some(unregistered),
+        ..bootstrapped_by_karpenter(preset)
+    }
+}
+
+/// Pairs each kubelet flag that Karpenter has a key for with the place of that key. `carried_by` is
+/// `Carrier::Field` if the key is enough, or `Carrier::FieldAndNode` if the user data has to repeat
+/// the setting. The user data alone delivers a flag that is not listed.
+fn kubelet_carriers(
+    os: Os,
+    carried_by: fn(&'static str) -> Carrier,
+) -> Vec<(&'static str, Carrier)> {
     let mut carriers = Vec::new();
     for flag in KUBELET_FLAGS {
-        // Karpenter does not pass `podsPerCore` on to Bottlerocket. A flag that is left out of
-        // `carriers` is treated like any other kubelet flag, for the user data to deliver.
-        let never_reaches_the_node = flag == "pods-per-core" && preset.os == Os::Bottlerocket;
+        // Karpenter does not pass `podsPerCore` on to Bottlerocket.
+        let never_reaches_the_node = flag == "pods-per-core" && os == Os::Bottlerocket;
         if !never_reaches_the_node {
             carriers.push((flag, carried_by("spec.kubelet")));
         }
@@ -95,37 +132,7 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
         (LABELS, carried_by("the NodePool")),
         (TAINTS, carried_by("the NodePool")),
     ]);
-
-    // Karpenter expects each node to register with this taint. With a custom family, adding it is
-    // up to the user data.
-    let unregistered = Taint {
-        key: label::UNREGISTERED.to_owned(),
-        value: String::new(),
-        effect: TaintEffect::NoExecute,
-    };
-    Delivery {
-        caller: if is_custom {
-            Caller::OurScript
-        } else {
-            Caller::EksOrTool(Actor::Tool("Karpenter"))
-        },
-        slots: Slots {
-            script: USER_DATA,
-            call: USER_DATA,
-            config: USER_DATA,
-        },
-        part_support: if is_custom {
-            PartSupport::Any
-        } else {
-            PartSupport::Unencoded
-        },
-        carriers,
-        raid0_field: Some("spec.instanceStorePolicy"),
-        passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
-        startup_taint: is_custom.then_some(unregistered),
-        // Karpenter's nodes are never in a managed node group, whatever the preset's AMI mode.
-        ..Delivery::raw(Target::Karpenter, AmiMode::SelfManaged)
-    }
+    carriers
 }
 
 /// Writes an EC2NodeClass and a NodePool, or only keys of the class if a fragment is asked for.
@@ -210,31 +217,33 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
     let Preset { cluster, group, .. } = preset;
     let in_spec = entry.names.strip_prefix(&["spec"]).unwrap_or(entry.names);
 
-    // A role, subnet or security group that the preset omits is derived from the cluster's name.
-    let fields: &[Key] = match in_spec {
-        [keys::ROLE] if group.role.is_none() => &[Key::ClusterName],
-        [keys::SUBNET_TERMS] if group.subnets.is_empty() => &[Key::ClusterName],
+    match in_spec {
+        // A role, subnet or security group that the preset omits is derived from the cluster's
+        // name.
+        [keys::ROLE] if group.role.is_none() => {
+            Some(Meaning::of_fields(preset, &[Key::ClusterName]))
+        }
+        [keys::SUBNET_TERMS] if group.subnets.is_empty() => {
+            Some(Meaning::of_fields(preset, &[Key::ClusterName]))
+        }
         [keys::SECURITY_GROUP_TERMS] if cluster.security_group.is_none() => {
-            &[Key::SecurityGroups, Key::ClusterName]
+            let fields = [Key::SecurityGroups, Key::ClusterName];
+            Some(Meaning::of_fields(preset, &fields))
         }
         // The `kubelet` line itself has no field. Each setting under it is linked separately.
-        [CLASS_KUBELET] => &[],
+        [CLASS_KUBELET] => Some(Meaning::of_fields(preset, &[])),
         [CLASS_KUBELET, setting] => {
-            return Some(Meaning::Value(job.plan.kubelet_sources.of_config(setting)));
+            Some(Meaning::Value(job.plan.kubelet_sources.of_config(setting)))
         }
-        // A requirement is identified by its position in the list.
         [.., keys::REQUIREMENTS, _] => {
-            // `earlier` counts the entries with the same path before this one.
+            // The NodePool's requirements are always written in the same order, so the number of
+            // earlier ones tells which this is.
             let fields = REQUIREMENT_FIELDS.get(entry.earlier)?;
-            return Some(Meaning::folded_unless_set(
-                preset,
-                "Limits on which instances to launch",
-                fields,
-            ));
+            let phrase = "Limits on which instances to launch";
+            Some(Meaning::folded_unless_set(preset, phrase, fields))
         }
-        _ => return None,
-    };
-    Some(Meaning::of_fields(preset, fields))
+        _ => None,
+    }
 }
 
 /// Writes the class's AMI selector, and the AMI family where the selector does not imply one.
@@ -251,12 +260,14 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
     };
 
     // With an AMI id, `take_ami_id` has already marked the release and variant as unused.
-    if term.get("id").is_none() {
+    if job.preset.group.ami_id.is_none() {
         job.image_fields_carried(keys::AMI_TERMS);
     }
-    // `or_insert` keeps an `amiFamily: Custom` that is already there.
-    if term.get("alias").is_none() {
+    // Only an alias, such as `al2023@latest`, tells Karpenter the family.
+    let implies_the_family = term.get("alias").is_some();
+    if !implies_the_family {
         let family = job.preset.image().karpenter_family();
+        // `or_insert` keeps an `amiFamily: Custom` that is already there.
         class.entry(keys::AMI_FAMILY).or_insert(family.into());
     }
     put(class, keys::AMI_TERMS, json!([term]));
@@ -437,11 +448,12 @@ fn refuse_reserved_labels(job: &mut ExportJob) {
 fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
     let plan = job.plan;
     let os = job.preset.os;
+    let karpenter_bootstraps = !job.delivery.caller.is_ours();
     if job.preset.bootstrap.local_storage == Some(LocalStorage::Raid0) {
         put(class, INSTANCE_STORE_POLICY, "RAID0");
     }
 
-    if os != Os::Al2023 && !job.delivery.caller.is_ours() {
+    if karpenter_bootstraps && os != Os::Al2023 {
         // When Karpenter bootstraps any OS but AL2023, it passes on only one DNS address. This call
         // is made only for the error that it reports for a longer list.
         job.single_dns_address();
@@ -454,7 +466,7 @@ fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
     );
 
     // Karpenter adds the `<powershell>` tags around a Windows script, with its own call inside them.
-    let user_data = if os == Os::Windows && !job.delivery.caller.is_ours() {
+    let user_data = if karpenter_bootstraps && os == Os::Windows {
         plan.script.clone()
     } else {
         job.user_data()

@@ -60,11 +60,12 @@ pub enum OutlineLine {
     },
 }
 
-/// Exports a preset without running the lint rules, and also returns the folded view of the text
-/// for the wizard's preview. That view is empty if the export is.
+/// Exports a preset without running the lint rules, and also returns the outline of the exported
+/// text: the lines of the wizard's preview. An empty export has an empty outline.
 ///
-/// While a script is being typed, `earlier` is the preset as it was before the last key. Its scripts
-/// are then not parsed again, so the text may lag in whether it turns on `pipefail`.
+/// `earlier` is the preset before the latest keystroke, and is given while a script is being typed.
+/// Whether a script needs `pipefail` is then copied from `earlier`, to save parsing the script. The
+/// answer may be out of date, which is acceptable in a preview.
 pub fn sketch_with_outline(
     document: &Document,
     earlier: Option<&Preset>,

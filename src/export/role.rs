@@ -127,9 +127,9 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Returns true if the export has to create an EKS access entry for the node role, and then
-    /// records that it is written to `destination`. If the operator has to create it instead, this
-    /// warns.
+    /// Decides whether the export has to create an EKS access entry for the node role. If so, this
+    /// records that the entry is written to `destination`, and returns true. Otherwise it returns
+    /// false, with a warning if the operator has to create the entry.
     pub fn needs_access_entry(&mut self, destination: &str) -> bool {
         let Preset {
             os, mode, group, ..
@@ -146,27 +146,34 @@ impl ExportJob<'_> {
             return false;
         }
 
-        // An existing role usually has its entry, and a second one is an error.
+        // By default only a new role gets an entry. An existing role usually has one already, and a
+        // second one is an error.
         let wants_entry = group.access_entry.unwrap_or(group.role.is_none());
         if !wants_entry {
-            // Report the warning at the field that turned the entry off.
-            let key = if self.is_given(Key::AccessEntry) {
-                Key::AccessEntry
-            } else {
-                Key::Role
-            };
-            let task = message![
-                "give the node role an access entry of type ",
-                os.access_entry_type(),
-                ", or set ",
-                Key::AccessEntry,
-                " to true"
-            ];
-            let reason = "the nodes can join only if their IAM role has access to the cluster, and this export creates no access entry";
-            self.ledger.up_to_you(key, reason, task);
+            self.warn_of_missing_access_entry();
             return false;
         }
         self.ledger.carried(Key::AccessEntry, destination);
         true
+    }
+
+    /// Warns that the export creates no access entry, so the operator has to give the node role
+    /// one.
+    fn warn_of_missing_access_entry(&mut self) {
+        // Report the warning at the field that turned the entry off.
+        let key = if self.is_given(Key::AccessEntry) {
+            Key::AccessEntry
+        } else {
+            Key::Role
+        };
+        let task = message![
+            "give the node role an access entry of type ",
+            self.preset.os.access_entry_type(),
+            ", or set ",
+            Key::AccessEntry,
+            " to true"
+        ];
+        let reason = "the nodes can join only if their IAM role has access to the cluster, and this export creates no access entry";
+        self.ledger.up_to_you(key, reason, task);
     }
 }

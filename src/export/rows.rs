@@ -53,6 +53,8 @@ impl ExportJob<'_> {
         root: &mut ExportedRoot,
         role_arn: Option<&str>,
     ) {
+        // `table` gets every key, in order. A key whose value is a Terraform expression is null
+        // there, and `set_nested` takes its code from `expressions`.
         let mut table = Table::new();
         let mut expressions = HashMap::new();
         for key in section.keys {
@@ -61,22 +63,19 @@ impl ExportJob<'_> {
             } else if key.writing == WrittenBy::Expression
                 && let Some(expression) = self.expression_for_key(section, key, root, role_arn)
             {
-                // The null reserves the key's position. `set_nested` writes the expression there.
                 self.put_key(&mut table, key, Value::Null);
                 expressions.insert(key.innermost_name(), expression);
             }
         }
 
-        // HCL writes some nested tables as blocks (`name { ... }`) and others as objects (`name = {
-        // ... }`). The tool's list of keys says which.
         let tool = Tool::of(self.delivery.target);
         for (name, value) in &table {
-            let nesting = if tool.is_a_block(name) {
+            let style = if tool.is_a_block(name) {
                 TableStyle::Blocks
             } else {
                 TableStyle::Objects
             };
-            writer.set_nested(name, value, nesting, &expressions);
+            writer.set_nested(name, value, style, &expressions);
         }
     }
 
@@ -103,8 +102,9 @@ impl ExportJob<'_> {
         root.expression_for(key.field?)
     }
 
-    /// Writes the tool's `key` into `table` with its value from the preset, and records where that
-    /// preset field went. A key that does not apply to this preset is skipped.
+    /// Writes the tool's `key`, one of those that `section` lists, into `table` with its value from
+    /// the preset. Also records where the preset's field went. A key that does not apply to this
+    /// preset is skipped.
     fn put_row(&mut self, table: &mut Table, section: &KeySection, key: &'static ToolKey) {
         // A key that holds other keys is created empty, and later calls fill it.
         if let Some(empty_table) = key.empty_table_for(self.preset) {
@@ -121,7 +121,7 @@ impl ExportJob<'_> {
                 self.put_key(table, key, value);
             }
         }
-        // A field such as the OS shapes the whole export, and has no single key in it.
+        // A `Meta` field, such as the OS, shapes the whole export, so it gets no destination.
         if let Some(field) = key.field
             && field.scope() != Scope::Meta
         {

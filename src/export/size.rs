@@ -24,21 +24,13 @@ pub struct Size {
 
 /// Returns the size of the user data, and reports it if it is over EC2's limit or may be.
 pub fn measure(job: &mut ExportJob) -> Size {
-    // `certain` counts only the known text. `bytes` adds estimates for values filled in later.
     // `plan.call` is a bootstrap call, or its arguments, that goes in a separate key of the tool
     // but still ends up in the node's user data.
     let whole = job.user_data().then(job.plan.call.clone());
+    // `certain` counts only the bytes that are known now, without the values filled in later.
     let certain = whole.fill(|_| String::new()).len();
 
-    // These two tools add text of their own even when nodesmith bootstraps the node.
-    let tool_adds_text = matches!(
-        job.delivery.target,
-        Target::Eksctl | Target::InstanceManager
-    );
-    let mut bytes = certain + length_of_later_values(&whole);
-    if tool_adds_text || !job.delivery.caller.is_ours() {
-        bytes += ADDED_BY_OTHERS;
-    }
+    let bytes = certain + estimate_of_later_additions(job, &whole);
     let is_estimate = bytes != certain;
 
     if certain > USER_DATA_LIMIT {
@@ -53,6 +45,21 @@ pub fn measure(job: &mut ExportJob) -> Size {
         report_with_largest_pieces(job, Finding::warning(Rule::TooLarge, message));
     }
     Size { bytes, is_estimate }
+}
+
+/// Estimates the bytes that are added to `user_data` after the export: the values that the tool
+/// fills in, and any text that EKS or the tool writes itself.
+fn estimate_of_later_additions(job: &ExportJob, user_data: &Text) -> usize {
+    // These two tools add text of their own even when nodesmith bootstraps the node.
+    let tool_adds_text = matches!(
+        job.delivery.target,
+        Target::Eksctl | Target::InstanceManager
+    );
+    let mut bytes = length_of_later_values(user_data);
+    if tool_adds_text || !job.delivery.caller.is_ours() {
+        bytes += ADDED_BY_OTHERS;
+    }
+    bytes
 }
 
 /// Reports `finding`, which says that the user data is too large, at the preset's largest field.

@@ -27,9 +27,9 @@ const CLUSTER_VARIABLES: [(Hole, &str); 5] = [
     (Hole::DnsAddress, "cluster_dns_ip"),
 ];
 
-/// Returns the name of the `templatefile()` variable for `hole`, a value that Terraform fills in
-/// later, such as `cluster_endpoint`.
-/// A variable that the preset defines gets the prefix `env_` if it would clash with one of those.
+/// Returns the name of the `templatefile()` variable, such as `cluster_endpoint`, for `hole`, a
+/// value that Terraform fills in later. A variable that the preset defines keeps its name, with the
+/// prefix `env_` if a cluster variable already has that name.
 fn variable_name(hole: &Hole) -> String {
     if let Hole::Variable(variable) = hole {
         let is_taken = CLUSTER_VARIABLES.iter().any(|(_, name)| name == variable);
@@ -56,8 +56,7 @@ pub fn expression(hole: &Hole) -> String {
 
 /// Writes the user data as a template, with a variable for each value that the preset leaves out.
 fn write(job: &mut ExportJob) -> Output {
-    // The template itself needs no Terraform. `root` and `variables` collect what the example call
-    // below has to pass in and declare.
+    // `variables` and `root` collect what a call of the template has to pass in and declare.
     let mut root = ExportedRoot::new(job.preset);
     let mut variables = BTreeMap::new();
     let template = hcl::template(&userdata::user_data(job), |hole| {
@@ -69,15 +68,23 @@ fn write(job: &mut ExportJob) -> Output {
         expression(hole)
     });
 
-    // A comment in the template would be part of the user data, so a note shows how to call it.
+    refuse_nested_templatefile(job, &template);
+    variables.extend(objects_for_references(job, &template));
+    note_how_to_call(job, &variables, root);
+    Output::raw(template)
+}
+
+/// Adds a note with example Terraform that calls the template with `variables`, and declares what
+/// `root` has collected. A comment in the template itself would become part of the user data.
+fn note_how_to_call(job: &mut ExportJob, variables: &BTreeMap<String, String>, root: ExportedRoot) {
     let file = format!(
         "{}.{}",
         job.preset.group.name,
         job.delivery.target.extension()
     );
-    variables.extend(objects_for_references(job, &template));
-    let call = example_call(&file, &variables, root);
+    let call = example_call(&file, variables, root);
     let call = job.plan.expressions.restore_in_line(&call);
+
     let needs = job
         .needed_version()
         .map(|version| version.to_string())
@@ -86,28 +93,14 @@ fn write(job: &mut ExportJob) -> Output {
         format!("save this template as {file}, and call it as shown below, with {needs} or later");
     job.ledger
         .report(Finding::note(Rule::Advice, message).help(call));
-
-    Output::raw(template)
 }
 
 /// Returns the extra arguments for `templatefile()`, as names and HCL values, that the preset's
 /// Terraform expressions need. A template file sees nothing of its module, so `var.zone` in
 /// `template` needs `var = { zone = var.zone }` in the call.
-///
-/// Also reports an error for an expression that itself calls `templatefile()`.
-fn objects_for_references(job: &mut ExportJob, template: &str) -> Vec<(String, String)> {
-    for (path, value) in &job.preset.terraform.typed {
-        // https://developer.hashicorp.com/terraform/language/functions/templatefile
-        if unknown::reveal(value).contains("templatefile(") && job.plan.expressions.are_in(template)
-        {
-            let reason = "Terraform does not allow a call of templatefile() inside a template file";
-            job.ledger
-                .refuse(path, reason, Remedy::export_to([Target::Terraform]));
-        }
-    }
-
-    // Each reference, such as `var.zone`, is stored at its own dotted path. Its value is a
-    // placeholder word for that same reference, because plain text would be written in quotes.
+fn objects_for_references(job: &ExportJob, template: &str) -> Vec<(String, String)> {
+    // `var.zone` is stored as `{"var": {"zone": WORD}}`, where WORD is a placeholder for the code
+    // `var.zone`. The code itself would be taken for a string, and written in quotes.
     let mut objects = json::Table::new();
     for unknown in job.plan.expressions.found_in(template) {
         for address in hcl::references(&unknown::reveal(&template[unknown.span])) {
@@ -127,6 +120,20 @@ fn objects_for_references(job: &mut ExportJob, template: &str) -> Vec<(String, S
         variables.push((name, Expressions::of(&code).restore_in_line(&code)));
     }
     variables
+}
+
+/// Reports an error for each Terraform expression of the preset that calls `templatefile()`, unless
+/// `template`, the exported template file, holds no expression at all.
+fn refuse_nested_templatefile(job: &mut ExportJob, template: &str) {
+    for (path, value) in &job.preset.terraform.typed {
+        // https://developer.hashicorp.com/terraform/language/functions/templatefile
+        if unknown::reveal(value).contains("templatefile(") && job.plan.expressions.are_in(template)
+        {
+            let reason = "Terraform does not allow a call of templatefile() inside a template file";
+            job.ledger
+                .refuse(path, reason, Remedy::export_to([Target::Terraform]));
+        }
+    }
 }
 
 /// Returns example Terraform that calls `templatefile()` on `file` with `variables`, followed by

@@ -41,15 +41,9 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         return Err(needs_plain_terraform(Key::Variant, reason));
     }
 
-    // nodesmith's text goes into the first of these inputs that the module reads on this OS. On
-    // Bottlerocket it reads neither, and `bootstrap_extra_args` holds the TOML settings.
-    let template = template_os(preset.os);
-    let slot = [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
-        .into_iter()
-        .find(|name| Input::is_read(name, template, preset.mode))
-        .unwrap_or(BOOTSTRAP_EXTRA_ARGS);
+    let input = user_data_input(preset);
     // Only AL2023's input is a list of cloud-init parts. The others hold a single text.
-    let part_support = if slot == PRE_NODEADM {
+    let part_support = if input == PRE_NODEADM {
         PartSupport::Unencoded
     } else {
         PartSupport::None
@@ -66,9 +60,9 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let delivery = Delivery {
         cluster_values,
         slots: Slots {
-            script: slot,
+            script: input,
             call: BOOTSTRAP_EXTRA_ARGS,
-            config: slot,
+            config: input,
         },
         part_support,
         ..raw.with_group_fields(keys::LABELS, keys::TAINTS)
@@ -79,7 +73,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
     // The module's template bootstraps the node. On AL2023 and Bottlerocket it writes a config, so
     // there is no command to pass arguments to.
-    let caller = match template {
+    let caller = match template_os(preset.os) {
         Os::Al2023 | Os::Bottlerocket => Caller::EksOrTool(Actor::Tool(TOOL)),
         Os::Al2 | Os::Ubuntu | Os::Windows => Caller::ToolWithOurArguments(TOOL),
     };
@@ -87,6 +81,17 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         caller,
         ..delivery
     }))
+}
+
+/// Returns the module's input for nodesmith's script and config: the first of the two script inputs
+/// that the module reads on this OS. On Bottlerocket it reads neither, and `bootstrap_extra_args`
+/// holds the TOML settings.
+fn user_data_input(preset: &Preset) -> &'static str {
+    let os = template_os(preset.os);
+    [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
+        .into_iter()
+        .find(|name| Input::is_read(name, os, preset.mode))
+        .unwrap_or(BOOTSTRAP_EXTRA_ARGS)
 }
 
 /// Describes to the planner an existing group that has `enable_bootstrap_user_data` on. The module
@@ -191,7 +196,8 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
     terraform::special_meaning(job, entry)
 }
 
-/// Sets the module's inputs for the group's size, instance types and capacity type.
+/// Sets the module's inputs for the group's size, instance types and capacity type. For a
+/// self-managed group it also turns off the module's instance refresh, with an empty object.
 fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let group = &job.preset.group;
     job.set_rows(call, &CAPACITY, root, None);

@@ -473,22 +473,24 @@ fn append_to_list(table: &mut Table, path: &str, item: &str) {
     put(table, path, items);
 }
 
-/// Returns true if the set-up steps `last` and `next` can go in one cfn-init config and still have
-/// the effect of running in that order. cfn-init orders a config by section and then by name.
+/// Returns true if the set-up step `next` can go in the same cfn-init config as `last`, the step
+/// before it, and still run after it. cfn-init runs a config section by section (packages, groups,
+/// users, sources, files, commands, services), whatever the order in which it was written.
 fn can_share_a_config(last: &Work, next: &Work) -> bool {
-    // An rpm is installed from the `commands` section, and only `services` runs after that.
+    // An rpm is installed from the `commands` section, so only a command or a service can follow.
     if last.installer() == Some(Installer::Rpm) {
-        return next.installer() == Some(Installer::Rpm)
-            || matches!(next, Work::Command(_) | Work::Service(_));
+        let is_next_an_rpm = next.installer() == Some(Installer::Rpm);
+        return is_next_an_rpm || matches!(next, Work::Command(_) | Work::Service(_));
     }
-    // MSIs have no order within a config.
+    // Two MSIs in one config are installed in no particular order.
     if last.installer() == Some(Installer::Msi) {
         return next.installer() != Some(Installer::Msi);
     }
 
-    // Services have no order either. cfn-init sorts groups, sources and users by name.
     match (last, next) {
+        // Two services in one config are handled in no particular order.
         (Work::Service(_), Work::Service(_)) => false,
+        // Groups, sources and users run in alphabetical order, which has to match the preset's.
         (Work::Group { name: last, .. }, Work::Group { name: next, .. })
         | (Work::Source { path: last, .. }, Work::Source { path: next, .. }) => last < next,
         (Work::User(last), Work::User(next)) => last.name < next.name,
@@ -498,26 +500,20 @@ fn can_share_a_config(last: &Work, next: &Work) -> bool {
     }
 }
 
-/// Prepends commands to a Linux cfn-init config that undo two side effects of its `files` section:
+/// Adds commands at the start of a Linux cfn-init config, to undo two side effects of its `files`:
 ///
-/// cfn-init keeps a replaced file as `PATH.bak`, which would be picked up in a directory such as
-/// `conf.d`. It also sets the owner after the mode, which clears a setuid bit.
+/// - cfn-init keeps a replaced file as `PATH.bak`, which would be picked up in a directory such as
+///   `conf.d`. An `rm` deletes those copies.
+/// - cfn-init sets the owner after the mode, which clears a setuid bit. A `chmod` sets it again.
 fn add_file_repairs(config: &mut Table) {
     let Some(files) = config.get("files").and_then(Value::as_object) else {
         return;
     };
     let mut commands = Table::new();
 
-    let mut remove = ["/bin/rm", "-f", "--"].map(str::to_owned).to_vec();
-    for path in files.keys() {
-        let backup = format!("{path}.bak");
-        // Keep a `.bak` file that the preset itself writes.
-        if !files.contains_key(&backup) {
-            remove.push(backup);
-        }
-    }
-    // The preset's commands are numbered from 001, so these keys sort before them.
-    commands.insert("000".to_owned(), json!({"command": escape_hazards(remove)}));
+    let remove = command_to_remove_backups(files);
+    // The preset's commands are numbered from 001, so `000` and `000-N` sort before them.
+    commands.insert("000".to_owned(), json!({"command": remove}));
 
     for (number, (path, file)) in files.iter().enumerate() {
         if let Some(mode) = mode_with_special_bits(file) {
@@ -528,6 +524,19 @@ fn add_file_repairs(config: &mut Table) {
 
     commands.extend(json::take_table(config, "commands"));
     config.insert("commands".to_owned(), commands.into());
+}
+
+/// Returns the `rm` command that deletes the `PATH.bak` copy of each path in a config's `files`.
+fn command_to_remove_backups(files: &Table) -> Vec<String> {
+    let mut remove = ["/bin/rm", "-f", "--"].map(str::to_owned).to_vec();
+    for path in files.keys() {
+        let backup = format!("{path}.bak");
+        // Keep a `.bak` file that the preset itself writes.
+        if !files.contains_key(&backup) {
+            remove.push(backup);
+        }
+    }
+    escape_hazards(remove)
 }
 
 /// Returns the mode of a cfn-init file entry if it has a setuid, setgid or sticky bit: `"004755"`
@@ -557,12 +566,13 @@ fn table_without_blanks<const N: usize>(entries: [(&str, Value); N]) -> Value {
     table.into()
 }
 
-/// Returns a cfn-init file entry with `bytes` as its content, in base64 unless they are text that
-/// survives the trip unchanged. The content is always a string, never a JSON object, whose numbers
-/// CloudFormation would turn into strings.
+/// Returns a cfn-init file entry with `bytes` as its content: as plain text if that reaches the
+/// node unchanged, and otherwise in base64. Even JSON is given as a string, because CloudFormation
+/// would turn the numbers in a JSON object into strings.
 fn inline_file(bytes: &[u8], os: Os) -> Value {
     match std::str::from_utf8(bytes) {
-        // A lone newline is base64 for no bytes, and keeps `content` from being empty.
+        // An empty file still gets some `content`: a newline, which decodes from base64 to no
+        // bytes.
         Ok("") => json!({"content": "\n", "encoding": "base64"}),
         Ok(text) if plan::transport_hazard(text, os).is_none() => json!({"content": text}),
         _ => json!({"content": encoding::base64(bytes), "encoding": "base64"}),

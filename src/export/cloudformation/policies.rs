@@ -211,16 +211,19 @@ fn report_group_too_small(job: &mut ExportJob, key: Key, message: impl Into<Mess
 
 /// Adds a note for each CloudFormation option that the preset sets and this template cannot use.
 fn report_unused_options(job: &mut ExportJob) {
+    report_unused_signal_options(job);
+    report_unused_update_options(job);
+    report_unused_helper_options(job);
+}
+
+/// Adds a note for each option about signals, or for a single instance, that the preset sets and
+/// this template cannot use.
+fn report_unused_signal_options(job: &mut ExportJob) {
     let os = job.preset.os;
-    let options = &job.preset.export.stack;
     // `stack` is `None` for a managed group, whose instances belong to EKS.
     let is_self_managed = job.delivery.stack.is_some();
+    let is_group = is_self_managed && !job.preset.export.stack.is_single_instance;
     let signals = waits_for_signals(job);
-    let has_init = runs_cfn_init(job);
-    let is_group = is_self_managed && !options.is_single_instance;
-    let rolls = is_group && options.update == Update::Rolling;
-    // Ubuntu and Bottlerocket have no cfn-signal, and signal the stack by other means.
-    let calls_cfn_signal = signals && matches!(os, Os::Al2023 | Os::Al2 | Os::Windows);
 
     if !is_self_managed {
         let keys = [Key::SingleInstance, Key::Signals];
@@ -255,6 +258,16 @@ fn report_unused_options(job: &mut ExportJob) {
             "has no effect in this template: it applies only to a self-managed Auto Scaling group whose nodes signal the CloudFormation stack",
         );
     }
+}
+
+/// Adds a note for each option about replacing nodes that the preset sets and this template cannot
+/// use.
+fn report_unused_update_options(job: &mut ExportJob) {
+    let options = &job.preset.export.stack;
+    // `stack` is `None` for a managed group, whose instances belong to EKS.
+    let is_self_managed = job.delivery.stack.is_some();
+    let is_group = is_self_managed && !options.is_single_instance;
+    let rolls = is_group && options.update == Update::Rolling;
 
     if !is_group {
         note_unused_options(
@@ -278,6 +291,17 @@ fn report_unused_options(job: &mut ExportJob) {
             "has no effect in this template: it applies only to a self-managed group with rolling updates",
         );
     }
+}
+
+/// Adds a note for each option about the helpers cfn-init and cfn-signal that the preset sets and
+/// this template cannot use.
+fn report_unused_helper_options(job: &mut ExportJob) {
+    // `stack` is `None` for a managed group, whose instances belong to EKS.
+    let is_self_managed = job.delivery.stack.is_some();
+    let has_init = runs_cfn_init(job);
+    // Ubuntu and Bottlerocket have no cfn-signal, and signal the stack by other means.
+    let calls_cfn_signal =
+        waits_for_signals(job) && matches!(job.preset.os, Os::Al2023 | Os::Al2 | Os::Windows);
 
     if !has_init {
         note_unused_options(

@@ -219,34 +219,26 @@ impl<'a> StackTemplate<'a> {
 
     /// Returns the preset's AMI id, or else a parameter that reads the id from SSM.
     pub fn ami_id(&mut self, job: &mut ExportJob) -> Value {
+        const PARAMETER_TYPE: &str = "AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>";
+
         if let Some(id) = job.take_ami_id(keys::IMAGE_ID) {
             return id.into();
         }
         job.image_fields_carried("the parameter AmiId");
         job.ledger.carried(Key::Kubernetes, "the parameter AmiId");
 
-        let version = self
-            .preset
-            .cluster
-            .kubernetes
-            .map(|version| version.to_string());
-        // The SSM path includes the Kubernetes version. Without a version the parameter gets no
-        // default, and its description shows the path as an example.
-        let name = job.ami_parameter(version.as_deref().unwrap_or("VERSION"));
-        let description = if version.is_some() {
-            "The SSM parameter that holds the AMI's id".to_owned()
-        } else {
-            format!("Such as {name}")
+        let Some(version) = self.preset.cluster.kubernetes else {
+            // The SSM path includes the Kubernetes version, so the template's parameter can have no
+            // default. Its description shows the path as an example.
+            let name = job.ami_parameter("VERSION");
+            return self.parameter("AmiId", PARAMETER_TYPE, &format!("Such as {name}"));
         };
-        let value = self.parameter(
-            "AmiId",
-            "AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>",
-            &description,
-        );
-        if version.is_some() {
-            put(&mut self.parameters, "AmiId.Default", name);
-        }
-        value
+
+        let ssm_path = job.ami_parameter(&version.to_string());
+        let description = "The SSM parameter that holds the AMI's id";
+        let reference = self.parameter("AmiId", PARAMETER_TYPE, description);
+        put(&mut self.parameters, "AmiId.Default", ssm_path);
+        reference
     }
 
     /// Returns the `NAME=VALUE` list for `--parameter-overrides`, with `...` where the operator has
@@ -386,19 +378,22 @@ fn break_up_false_references(value: &mut Value, prefixes: &[String]) {
     }
 }
 
-/// Splits `text` between the `$` and the `{` of each occurrence of one of the `prefixes`.
+/// Splits `text` between the `$` and the `{` of each occurrence of one of the `prefixes`. With the
+/// prefix `${AWS::`, the text `in ${AWS::Region}` gives `in $` and `{AWS::Region}`.
 fn split_inside_references<'a>(text: &'a str, prefixes: &[String]) -> Vec<&'a str> {
     let mut pieces = Vec::new();
-    let mut start = 0;
+    let mut piece_start = 0;
     for (dollar, _) in text.match_indices("${") {
+        let from_dollar = &text[dollar..];
         if prefixes
             .iter()
-            .any(|prefix| text[dollar..].starts_with(prefix))
+            .any(|prefix| from_dollar.starts_with(prefix))
         {
-            pieces.push(&text[start..=dollar]);
-            start = dollar + 1;
+            let brace = dollar + 1;
+            pieces.push(&text[piece_start..brace]);
+            piece_start = brace;
         }
     }
-    pieces.push(&text[start..]);
+    pieces.push(&text[piece_start..]);
     pieces
 }

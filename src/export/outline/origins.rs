@@ -7,7 +7,7 @@ use super::meaning::{EntryContext, Meaning};
 use crate::eks::Target;
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::export::job::{ExportJob, literal};
-use crate::export::output::Output;
+use crate::export::output::{Body, Output};
 use crate::export::terraform::ExportedRoot;
 use crate::export::{
     cloudformation, eksctl, karpenter, templatefile, terraform, terraform_aws_eks,
@@ -22,7 +22,7 @@ use crate::tools::key::{PreviewStyle, ToolKey};
 
 /// Returns the exported text with each piece labelled by where it came from: a preset field, one of
 /// the operator's scripts, or nodesmith's boilerplate. The wizard's preview folds by these labels.
-pub fn mark(output: Output, mut job: ExportJob) -> Text {
+pub fn mark(output: Output, job: ExportJob) -> Text {
     // Raw user data is already labelled by the planner, and returns at once. Other targets start
     // with a header comment, which shows these fields.
     let header_fields: &[Key] = match job.delivery.target {
@@ -39,10 +39,19 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
     let purpose = Purpose::new(SIGNATURE_CAPTION, given_paths(job.preset, header_fields));
     let header = Text::from(output.header).scaffolding(purpose);
 
+    header.then(mark_entries(output.body, job))
+}
+
+/// Returns the YAML or HCL `body` of an export as text, with each entry labelled by where it came
+/// from.
+fn mark_entries(body: Body, mut job: ExportJob) -> Text {
     // The exporter queued its scripts in file order, so each entry that holds one takes the next.
     let mut embedded_texts = VecDeque::from(std::mem::take(&mut job.embedded_texts));
+    // Several entries can have the same path of `names`, as the `tag` blocks of a resource do. They
+    // are told apart by how many came earlier.
     let mut times_seen: HashMap<String, usize> = HashMap::new();
-    let body = entry::with_origins(&output.body.into_parts(), &mut |names| {
+
+    entry::with_origins(&body.into_parts(), &mut |names| {
         let count = times_seen.entry(names.join("\n")).or_default();
         let context = EntryContext {
             names,
@@ -59,8 +68,7 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
             // No ordinary field produced this entry, so it may have come from the `extra` table.
             Some(Meaning::Value(_)) | None => role_of_extra_key(job.preset, names),
         }
-    });
-    header.then(body)
+    })
 }
 
 /// Returns what the wizard's preview shows for a value that the tool fills in later: the tool's

@@ -100,14 +100,16 @@ impl OutlinePage<'_> {
         self.end_line(&mut pending, nesting);
     }
 
-    /// Adds each line of a script that the operator typed into the field `key`.
+    /// Adds each line of a script that the operator typed into the field `key` to the preview, with
+    /// its index in that script. `nesting` says how the script is indented and encoded in the
+    /// export.
     fn add_script(&mut self, script: &str, key: &KeyPath, nesting: TextNesting) {
         // A script with Terraform expressions in it holds a placeholder word for each. It is shown
         // as the operator typed it, with `${...}` in place of those words.
-        let is_a_template = self.expressions.are_in(script);
-        let mut number = 0;
+        let has_placeholders = self.expressions.are_in(script);
+        let mut line_index = 0;
         for typed in script.lines() {
-            let shown = if is_a_template {
+            let shown = if has_placeholders {
                 self.expressions.to_template(typed)
             } else {
                 typed.to_owned()
@@ -120,11 +122,11 @@ impl OutlinePage<'_> {
                     text: nesting.indented(line),
                     key: key.clone(),
                     other_keys: Vec::new(),
-                    line: Some(number),
+                    line: Some(line_index),
                     is_decoded: nesting.packing == Packing::Encoded,
                     has_code: self.expressions.are_in(typed),
                 });
-                number += 1;
+                line_index += 1;
             }
         }
     }
@@ -133,18 +135,15 @@ impl OutlinePage<'_> {
     /// a fold for the wrapping lines, and then the text inside. `outer` is the wrapped form, as
     /// exported.
     fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: TextNesting) {
-        let mut inner_nesting = TextNesting {
-            indent: nesting.indent + wrapper.indent,
-            packing: nesting.packing,
-            is_hcl: false,
-        };
-        // Readable content is shown below, so the fold does not hold it. It holds all encoded lines.
         let folded_lines = match wrapper.packing {
-            Packing::Readable => lines_around(&wrapper.inside.fill(|_| "_".to_owned()), outer),
-            Packing::Encoded => {
-                inner_nesting.packing = Packing::Encoded;
-                non_blank_lines(outer).collect()
+            // Readable content is shown below the fold, so only the lines around it are folded.
+            Packing::Readable => {
+                // `_` replaces each value that the tool fills in, so that its line does not count
+                // as blank.
+                let inside = wrapper.inside.fill(|_| "_".to_owned());
+                lines_around(&inside, outer)
             }
+            Packing::Encoded => non_blank_lines(outer).collect(),
         };
 
         // An empty file has no line of its own, so only the fold can show where it is.
@@ -153,6 +152,16 @@ impl OutlinePage<'_> {
             let lines = folded_lines.iter().map(|line| nesting.indented(line));
             self.fold(indent, &wrapper.purpose, lines.collect());
         }
+
+        let inner_nesting = TextNesting {
+            indent: nesting.indent + wrapper.indent,
+            packing: match wrapper.packing {
+                // Readable text inside an encoded wrapper is still encoded in the export.
+                Packing::Readable => nesting.packing,
+                Packing::Encoded => Packing::Encoded,
+            },
+            is_hcl: false,
+        };
         self.add(&wrapper.inside, inner_nesting);
     }
 
@@ -169,75 +178,99 @@ impl OutlinePage<'_> {
             return;
         }
 
-        // Each placeholder word for a Terraform expression is turned back into its code. That code
-        // may span lines, but it gets only one line in the preview.
         let has_code = self.expressions.are_in(&text);
-        let restored = if nesting.is_hcl {
-            self.expressions.restore_in_line(&text)
-        } else {
-            self.expressions.restore_in_template(&text)
-        };
-        let text = restored.replace('\n', " ");
-        match (keys.split_first(), purpose) {
-            (Some((key, other_keys)), _) => self.lines.push(OutlineLine::Typed {
+        let text = self.with_code_restored(&text, nesting);
+        if let Some((key, other_keys)) = keys.split_first() {
+            self.lines.push(OutlineLine::Typed {
                 text: nesting.indented(&text),
                 key: key.clone(),
                 other_keys: other_keys.to_vec(),
                 line: None,
                 has_code,
                 is_decoded: nesting.packing == Packing::Encoded,
-            }),
-            (None, Some(purpose)) => {
-                let indent = nesting.indent + indent_of(&text);
-                self.fold(indent, purpose, vec![nesting.indented(&text)]);
-            }
-            (None, None) => {
-                self.open_fold = None;
-                self.lines.push(OutlineLine::Frame(nesting.indented(&text)));
-            }
+            });
+        } else if let Some(purpose) = purpose {
+            let indent = nesting.indent + indent_of(&text);
+            self.fold(indent, purpose, vec![nesting.indented(&text)]);
+        } else {
+            // Boilerplate after this line does not continue the latest fold.
+            self.open_fold = None;
+            self.lines.push(OutlineLine::Frame(nesting.indented(&text)));
         }
     }
 
-    /// Collapses `lines` of boilerplate under the caption of `purpose`. They are added
-    /// to an earlier fold if they continue it, and otherwise start a new one.
+    /// Returns `line` with each placeholder word for a Terraform expression turned back into its
+    /// code. Code that spans lines is joined with spaces, so the result is still one line.
+    fn with_code_restored(&self, line: &str, nesting: TextNesting) -> String {
+        let restored = if nesting.is_hcl {
+            self.expressions.restore_in_line(line)
+        } else {
+            self.expressions.restore_in_template(line)
+        };
+        restored.replace('\n', " ")
+    }
+
+    /// Collapses `lines` of boilerplate under the caption of `purpose`. They are added to an
+    /// earlier fold if they continue it, and otherwise start a new one.
     fn fold(&mut self, indent: usize, purpose: &Purpose, lines: Vec<String>) {
-        // If a recipe, block or element made these lines, it is the first of the keys.
-        let (maker, other_keys) = match purpose.keys.split_first() {
-            Some((first, rest)) if SetupItem::holding(first).is_some() => (Some(first), rest),
-            _ => (None, &purpose.keys[..]),
+        let (owner, other_keys) = owner_and_other_keys(purpose);
+        let position = match self.fold_to_continue(purpose, owner) {
+            Some(position) => {
+                self.extend_fold(position, lines, other_keys);
+                position
+            }
+            None => {
+                let position = self.lines.len();
+                self.lines.push(OutlineLine::Folded {
+                    indent,
+                    purpose: purpose.phrase.clone(),
+                    hidden_lines: lines,
+                    key: owner.cloned(),
+                    other_keys: other_keys.to_vec(),
+                });
+                self.open_fold = Some(position);
+                position
+            }
+        };
+        // Later pieces that share this very `Purpose` find their fold by its address.
+        self.folds.insert(std::ptr::from_ref(purpose), position);
+    }
+
+    /// Returns the position in the preview of the fold that more lines with this `purpose` belong
+    /// to, or `None` if they need a new one. The fold must have the same caption and the same
+    /// `owner`, which is the recipe or set-up item that made the lines.
+    fn fold_to_continue(&self, purpose: &Purpose, owner: Option<&KeyPath>) -> Option<usize> {
+        // Pieces that were labelled together share one `Purpose`, so its address identifies their
+        // fold. Any other piece can only continue the latest fold.
+        let position = match self.folds.get(&std::ptr::from_ref(purpose)) {
+            Some(position) => *position,
+            None => self.open_fold?,
         };
 
-        // Pieces that were labelled together share one `Purpose`, so its address identifies their
-        // fold. Failing that, the latest fold is continued if its caption and owner are the same.
-        let address = std::ptr::from_ref(purpose);
-        let earlier_fold = self.folds.get(&address).copied().or(self.open_fold);
-        if let Some(position) = earlier_fold
-            && let OutlineLine::Folded {
-                purpose: phrase,
-                hidden_lines,
-                key,
-                other_keys: keys_of_the_fold,
-                ..
-            } = &mut self.lines[position]
-            && *phrase == purpose.phrase
-            && key.as_ref() == maker
+        let OutlineLine::Folded {
+            purpose: phrase,
+            key,
+            ..
+        } = &self.lines[position]
+        else {
+            return None;
+        };
+        let is_same_fold = *phrase == purpose.phrase && key.as_ref() == owner;
+        is_same_fold.then_some(position)
+    }
+
+    /// Adds `lines` to the fold at `position` in the preview, and links it to the preset fields
+    /// `keys`.
+    fn extend_fold(&mut self, position: usize, lines: Vec<String>, keys: &[KeyPath]) {
+        if let OutlineLine::Folded {
+            hidden_lines,
+            other_keys,
+            ..
+        } = &mut self.lines[position]
         {
             hidden_lines.extend(lines);
-            add_missing_keys(keys_of_the_fold, other_keys);
-            self.folds.insert(address, position);
-            return;
+            add_missing_keys(other_keys, keys);
         }
-
-        let position = self.lines.len();
-        self.lines.push(OutlineLine::Folded {
-            indent,
-            purpose: purpose.phrase.clone(),
-            hidden_lines: lines,
-            key: maker.cloned(),
-            other_keys: other_keys.to_vec(),
-        });
-        self.open_fold = Some(position);
-        self.folds.insert(address, position);
     }
 }
 
@@ -274,6 +307,15 @@ fn add_missing_keys(keys: &mut Vec<KeyPath>, new_keys: &[KeyPath]) {
     }
 }
 
+/// Divides the preset paths of `purpose` into its owner and the rest. The owner is the recipe,
+/// set-up block or set-up step that made the lines. If there is one, it is the first path.
+fn owner_and_other_keys(purpose: &Purpose) -> (Option<&KeyPath>, &[KeyPath]) {
+    match purpose.keys.split_first() {
+        Some((first, rest)) if SetupItem::holding(first).is_some() => (Some(first), rest),
+        _ => (None, &purpose.keys),
+    }
+}
+
 /// Returns the lines that `outer` has before and after the text `inside`, which it holds in a
 /// readable form.
 ///
@@ -284,14 +326,15 @@ fn lines_around<'a>(inside: &str, outer: &'a str) -> Vec<&'a str> {
     let inside_count = non_blank_lines(inside).count().min(lines.len());
     let around_count = lines.len() - inside_count;
 
-    // Wrapping may indent and escape the text, but it keeps its letters and digits.
+    // `inside` starts at the line that matches its first line. Wrapping may indent and escape that
+    // line, so only letters and digits are compared. At most `around_count` lines can precede it.
     let first_inside = letters_of(non_blank_lines(inside).next().unwrap_or_default());
-    let mut candidates = lines.iter().take(around_count + 1);
-    let start = candidates.position(|line| letters_of(line) == first_inside);
+    let mut possible_starts = lines.iter().take(around_count + 1);
+    let matching_start = possible_starts.position(|line| letters_of(line) == first_inside);
     // If no line matches, the text is assumed to follow one opening line, as in a here-document.
-    let start = start.unwrap_or(around_count.min(1));
+    let opening_count = matching_start.unwrap_or(around_count.min(1));
 
-    lines.drain(start..start + inside_count);
+    lines.drain(opening_count..opening_count + inside_count);
     lines
 }
 

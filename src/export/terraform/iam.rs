@@ -82,7 +82,8 @@ impl RoleExpressions {
         job.report_needed_rights();
         job.ledger.carried(Key::Role, "the nodes' role");
 
-        // The name is the last part of an ARN, which may be known only to Terraform.
+        // The name is the last part of an ARN. If the ARN holds a Terraform expression, Terraform
+        // has to cut the name out of it.
         let name = if job.plan.expressions.are_in(existing) && ids::is_role_arn(existing) {
             format!("basename({})", hcl::string(existing))
         } else {
@@ -99,19 +100,7 @@ impl RoleExpressions {
 
         // A self-managed group's launch template needs the role's instance profile too.
         if !job.preset.mode.is_managed_group() {
-            out.data_source("aws_iam_instance_profiles", id, |source| {
-                source.set("role_name", &name);
-                source.block("lifecycle", |lifecycle| {
-                    lifecycle.block("postcondition", |check| {
-                        check.set("condition", "length(self.arns) > 0");
-                        check.set_text(
-                            "error_message",
-                            "A self-managed group needs an instance profile that holds this role.",
-                        );
-                    });
-                });
-            });
-            role.profile_arn = Some(format!("sort(data.aws_iam_instance_profiles.{id}.arns)[0]"));
+            role.profile_arn = Some(look_up_instance_profile(&name, id, out));
         }
         role
     }
@@ -213,6 +202,25 @@ fn write_attachment(
         attachment.set("policy_arn", arn_expression);
     });
     format!("{ATTACHMENT_TYPE}.{label}")
+}
+
+/// Writes a data source, labelled `id`, for the instance profiles that hold an existing role, and
+/// returns the expression for the first one's ARN. `role_name` is the expression for the role's
+/// name.
+fn look_up_instance_profile(role_name: &str, id: &str, out: &mut HclWriter) -> String {
+    out.data_source("aws_iam_instance_profiles", id, |source| {
+        source.set("role_name", role_name);
+        source.block("lifecycle", |lifecycle| {
+            lifecycle.block("postcondition", |check| {
+                check.set("condition", "length(self.arns) > 0");
+                check.set_text(
+                    "error_message",
+                    "A self-managed group needs an instance profile that holds this role.",
+                );
+            });
+        });
+    });
+    format!("sort(data.aws_iam_instance_profiles.{id}.arns)[0]")
 }
 
 /// A policy that the preset adds to the nodes' role.

@@ -80,10 +80,15 @@ impl<'a> ExportedRoot<'a> {
 
     /// Declares the cluster's data source, and returns its address.
     fn cluster_source(&mut self) -> String {
+        self.declare_cluster_source();
+        format!("data.aws_eks_cluster.{}", self.id)
+    }
+
+    /// Records that the export needs the cluster's data source, which is written later.
+    fn declare_cluster_source(&mut self) {
         // This declares the variable for the cluster's name, if the data source will need one.
         self.value(&Hole::ClusterName);
         self.lookups.insert(Lookup::Cluster);
-        format!("data.aws_eks_cluster.{}", self.id)
     }
 
     fn ip_family(&self) -> &'static str {
@@ -186,10 +191,12 @@ impl<'a> ExportedRoot<'a> {
         Some(format!("try({module}.node_security_group_id, null)"))
     }
 
-    /// Returns the HCL list of the nodes' security groups. First comes the EKS module's node
-    /// security group, or failing that the cluster's primary one, and then the preset's. The first
-    /// two are never combined: both have the cluster's tag, and the AWS Load Balancer Controller
-    /// fails on such a node.
+    /// Returns the HCL list of the nodes' security groups: one group that has the cluster's tag,
+    /// and then the preset's groups.
+    ///
+    /// The tagged group is the EKS module's node security group if there is one, and otherwise the
+    /// cluster's primary group. A node never gets both, because the AWS Load Balancer Controller
+    /// fails on a node with two tagged groups.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/docs/faq.md>
     fn security_groups(&mut self) -> String {
         let Preset { cluster, group, .. } = self.preset;
@@ -222,10 +229,11 @@ impl<'a> ExportedRoot<'a> {
                 "Where the nodes run",
             )
         } else {
-            // Use the cluster's private (or public) subnets, or all of them if it has none of that
-            // kind.
-            self.cluster_source();
+            // The look-up of the subnets reads the cluster's data source, so both are declared.
+            self.declare_cluster_source();
             self.lookups.insert(Lookup::Subnets);
+            // The local has the cluster's private (or public) subnets. If it is empty, all are
+            // used.
             format!(
                 "coalescelist(local.{0}_subnets, keys(data.aws_subnet.{0}))",
                 self.id
