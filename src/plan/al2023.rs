@@ -146,14 +146,8 @@ fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     let mut body = Text::default();
     // Neither EKS nor the tool supplies the cluster's details, so this NodeConfig has to.
     if job.delivery.caller.is_ours() {
-        let mut cluster = json::take_table(&mut spec, "cluster");
-        let cluster_path = raw_config_path("cluster");
-        body.push("  cluster:\n");
-        for (name, hole) in CLUSTER_KEYS {
-            let value = job.take_cluster_value(hole, &mut cluster, name, &cluster_path);
-            body.push(value.between(&format!("    {name}: "), "\n"));
-        }
-        body.push(write_entries(job, &["cluster"], &cluster, flags));
+        let raw_cluster = json::take_table(&mut spec, "cluster");
+        body.push(write_cluster(job, raw_cluster));
     }
     body.push(write_entries(job, &[], &spec, flags));
 
@@ -165,12 +159,26 @@ fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
         .then(body)
 }
 
+/// Writes the NodeConfig's `spec.cluster` as YAML: the details that the node needs in order to
+/// join, and then any other keys of `raw_cluster`, the `cluster` table of the operator's raw
+/// NodeConfig.
+fn write_cluster(job: &mut Job, mut raw_cluster: Table) -> Text {
+    let raw_path = raw_config_path("cluster");
+    let mut lines = Text::from("  cluster:\n");
+    for (name, hole) in CLUSTER_KEYS {
+        // This also removes `name` from `raw_cluster`, so that it is not written twice.
+        let value = job.take_cluster_value(hole, &mut raw_cluster, name, &raw_path);
+        lines.push(value.between(&format!("    {name}: "), "\n"));
+    }
+
+    let no_flags = [];
+    lines.then(write_entries(job, &["cluster"], &raw_cluster, &no_flags))
+}
+
 /// Writes part of the NodeConfig as YAML, labelling each entry with the preset fields that it came
 /// from, for the wizard's preview. `parent` is the path of `table` below `spec`, and `flags` are
 /// the items of `kubelet.flags`.
 fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
-    let preset = job.preset;
-    let kubelet_sources = &job.plan.kubelet_sources;
     // The items of `kubelet.flags` are visited in the order of `flags`.
     let mut remaining_flags = flags.iter();
 
@@ -178,32 +186,40 @@ fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> T
     let parts = yaml::indented_parts(table, 2 + 2 * parent.len());
     entry::with_origins(&parts, &mut |path| {
         let path_in_spec = [parent, path].concat();
-        let fields = match path_in_spec.as_slice() {
-            // The list gets no label of its own, so that each flag can have one.
-            ["kubelet", "flags"] => return None,
-            ["kubelet", "flags", LIST_ITEM] => {
-                kubelet_sources.of_flag(&remaining_flags.next()?.name)
-            }
-            ["kubelet", "config", key] => kubelet_sources.of_config(key),
-            ["containerd", "config"]
-                if let Some(raw_value) = &preset.bootstrap.containerd_config =>
-            {
-                let config = Text::script(raw_value, &Key::ContainerdConfig.path());
-                return Some(EntryRole::Holds(config));
-            }
-            ["instance", "localStorage", "strategy"]
-                if preset.given_fields.contains(&Key::LocalStorage) =>
-            {
-                vec![Key::LocalStorage.path()]
-            }
-            _ => {
-                // The entries of a table are marked one by one.
-                if sources::has_entries_at(table, path) {
-                    return None;
-                }
-                sources::fields_that_set(preset, Key::NodeConfig, &path_in_spec)
-            }
-        };
-        Some(EntryRole::Whole(TextOrigin::Value(fields)))
+        if path_in_spec == ["kubelet", "flags", LIST_ITEM] {
+            let flag = remaining_flags.next()?;
+            let fields = job.plan.kubelet_sources.of_flag(&flag.name);
+            return Some(EntryRole::Whole(TextOrigin::Value(fields)));
+        }
+        let has_inner_entries = sources::has_entries_at(table, path);
+        role_of_entry(job, &path_in_spec, has_inner_entries)
     })
+}
+
+/// Tells the wizard's preview which preset fields the NodeConfig entry at `path_in_spec` came from.
+/// Returns `None` for an entry whose contents are labelled one by one: the list of kubelet flags,
+/// and most tables that have inner entries.
+fn role_of_entry(
+    job: &Job,
+    path_in_spec: &[&str],
+    has_inner_entries: bool,
+) -> Option<EntryRole<Hole>> {
+    let preset = job.preset;
+    let fields = match path_in_spec {
+        ["kubelet", "flags"] => return None,
+        ["kubelet", "config", key] => job.plan.kubelet_sources.of_config(key),
+        // The operator's containerd config is shown line by line, like a script.
+        ["containerd", "config"] if let Some(toml) = &preset.bootstrap.containerd_config => {
+            let config = Text::script(toml, &Key::ContainerdConfig.path());
+            return Some(EntryRole::Holds(config));
+        }
+        ["instance", "localStorage", "strategy"]
+            if preset.given_fields.contains(&Key::LocalStorage) =>
+        {
+            vec![Key::LocalStorage.path()]
+        }
+        _ if has_inner_entries => return None,
+        _ => sources::fields_that_set(preset, Key::NodeConfig, path_in_spec),
+    };
+    Some(EntryRole::Whole(TextOrigin::Value(fields)))
 }

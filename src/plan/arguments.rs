@@ -56,38 +56,39 @@ impl Job<'_> {
         slot: &str,
         quote: fn(&mut Self, &OptionValue, &KeyPath) -> String,
     ) {
-        let generated_count = options.len();
-
         // The arguments are read from the last, so the winner of a repeat is always added first.
+        let mut added: Vec<QuotedOption> = Vec::new();
         for (path, argument) in self.preset.bootstrap.arguments.iter().rev() {
             let value = self.quoted_value_of(argument, path, quote);
-            let existing = options
-                .iter()
-                .position(|option| option.name == argument.option);
+            let has_same_name = |option: &&mut QuotedOption| option.name == argument.option;
+            let generated = options.iter_mut().find(has_same_name);
+            let is_winner_generated = generated.is_some();
+            let winner = generated.or_else(|| added.iter_mut().find(has_same_name));
 
-            if let Some(position) = existing {
-                let winner = &mut options[position].value;
-                if !winner.has_text_of(&value) {
-                    let lost_to_a_field = position < generated_count;
-                    self.ledger
-                        .report(repeated_option(argument, lost_to_a_field).at_key(path));
+            match winner {
+                None => added.push(QuotedOption::new(&argument.option, value)),
+                // The same value twice is harmless. The preview links it to both fields.
+                Some(winner) if winner.value.has_text_of(&value) => {
+                    winner.value = std::mem::take(&mut winner.value).also_value_of(path);
+                }
+                Some(_) => {
+                    let warning = repeated_option(argument, is_winner_generated);
+                    self.ledger.report(warning.at_key(path));
                     continue;
                 }
-                // The same value twice is harmless. Link it to both fields in the preview.
-                *winner = std::mem::take(winner).also_value_of(path);
-            } else {
-                // Inserting at a fixed position restores the preset's order.
-                options.insert(generated_count, QuotedOption::new(&argument.option, value));
             }
             self.ledger.carried(
                 path,
                 format!("an argument of the bootstrap script in {slot}"),
             );
         }
+
+        // Reversing them again restores the preset's order.
+        options.extend(added.into_iter().rev());
     }
 
-    /// Returns the value of a bootstrap script's `argument`, quoted by `quote`, and linked to its
-    /// `path` in the preset for the wizard's preview.
+    /// Returns the value of a bootstrap script's `argument`, quoted by `quote`. The text is linked
+    /// to `path`, the argument's place in the preset, so that the wizard's preview can lead there.
     fn quoted_value_of(
         &mut self,
         argument: &OptionValue,
@@ -95,7 +96,7 @@ impl Job<'_> {
         quote: fn(&mut Self, &OptionValue, &KeyPath) -> String,
     ) -> Text {
         // An argument that is entirely a Terraform expression, such as `var.extra_args`, stands for
-        // whole options with their values, so its own value is empty.
+        // whole options with their values. Its own value is empty, and only holds the link.
         let is_filled_in_by_terraform = unknown::is_all_of(&argument.option);
         if is_filled_in_by_terraform {
             return Text::default().also_value_of(path);

@@ -33,21 +33,22 @@ const EKSCTL_HELPER: &str =
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     cloud_init::add_extra_parts(job);
 
-    let os = job.preset.os;
     // If EKS or a tool writes the call, our options get in by editing bootstrap.sh on the node.
     let is_patched = matches!(job.delivery.caller, Caller::EksOrTool(_));
+    // `slot` names the part of the export that holds the options, to tell the operator.
     let slot = if is_patched {
         job.slots().script
     } else {
         job.slots().call
     };
 
-    let dns_address = match os {
-        // When bootstrap.sh is edited on AL2, the DNS address stays among the kubelet's flags.
-        Os::Al2 if is_patched => None,
-        // Elsewhere it becomes `--dns-cluster-ip`. Ubuntu's script sets the kubelet flag itself, and
-        // a second flag would only add to it.
-        _ => take_dns_address(job, &mut kubelet, slot),
+    // The preset's DNS address usually becomes `--dns-cluster-ip`. On Ubuntu it always does,
+    // because that script sets the kubelet flag itself, and a second flag would only add to it.
+    let dns_stays_a_kubelet_flag = is_patched && job.preset.os == Os::Al2;
+    let dns_address = if dns_stays_a_kubelet_flag {
+        None
+    } else {
+        take_dns_address(job, &mut kubelet, slot)
     };
     let mut options = cluster_options(job, dns_address.as_deref());
     // Stop bootstrap.sh from working out a max-pods value of its own.
@@ -58,11 +59,11 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 
     let (flags, config) = flags_and_config_for_script(job, kubelet, slot);
 
-    let mut sections = vec![
+    let sections = vec![
         merge_kubelet_config(job, &config),
         merge_containerd_config(job),
+        deliver_options(job, options, &flags, dns_address),
     ];
-    sections.push(deliver_options(job, options, &flags, dns_address));
     job.plan.script = systemd::script(job, sections);
 }
 
@@ -94,6 +95,8 @@ fn deliver_options(
     flags: &[Flag],
     dns_address: Option<String>,
 ) -> Text {
+    // On an IPv6 cluster Ubuntu's bootstrap.sh overrides the preset's `dns_address`, which then has
+    // to be set again after the call.
     let script_overrides_dns = job.preset.os == Os::Ubuntu && job.preset.cluster.is_ipv6();
     let dns_to_restore = if script_overrides_dns {
         dns_address

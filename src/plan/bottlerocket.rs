@@ -43,6 +43,7 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     register_raw_config(job, &settings);
     job.add_recipe_settings(&mut settings, Key::Bottlerocket);
 
+    // The `kubernetes` table is built separately, and `settings` keeps all other tables.
     let mut kubernetes = json::take_table(&mut settings, "kubernetes");
     replace_kubelet_settings(job, &mut kubernetes, kubelet);
 
@@ -57,18 +58,27 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     refuse_post_stage(job);
     add_container(job, &mut settings);
 
-    let kubernetes = json::sorted(kubernetes);
-    let settings = json::sorted(settings);
-    // `kubernetes` was taken out of `settings` above. It goes back in as the first table.
-    job.plan.settings = settings.clone();
+    store_settings(
+        job,
+        cluster_lines,
+        json::sorted(kubernetes),
+        json::sorted(settings),
+    );
+}
+
+/// Stores the finished Bottlerocket settings in the plan, as data in `settings` and as TOML in
+/// `config`. The `kubernetes` table comes before `other_settings` in both. `cluster_lines`, the
+/// TOML for the cluster's details, goes only into `config`.
+fn store_settings(job: &mut Job, cluster_lines: Text, kubernetes: Table, other_settings: Table) {
+    job.plan.settings = other_settings.clone();
     if !kubernetes.is_empty() {
         job.plan
             .settings
             .shift_insert(0, "kubernetes".to_owned(), kubernetes.clone().into());
     }
 
-    let document = write_settings(job, cluster_lines, &kubernetes, &settings);
-    job.plan.config = document.then(signal_settings(job, &settings));
+    let document = write_settings(job, cluster_lines, &kubernetes, &other_settings);
+    job.plan.config = document.then(signal_settings(job, &other_settings));
 }
 
 /// Replaces the kubelet's settings in `kubernetes`, the operator's raw `settings.kubernetes` table,
@@ -184,15 +194,24 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
         return;
     };
 
+    // `accepted` is `{ kubernetes: { <key>: value } }`, without any invalid value.
     let mut accepted = validate_for_bottlerocket(job, setting, key);
 
-    // The lint rules already have the preset's raw Bottlerocket table, but no other field's setting.
+    // The lint rules already have the preset's raw Bottlerocket table. A setting from another
+    // field, such as `max-pods`, has to be added for them.
     let is_from_another_field = Key::holding(&setting.source()) != Some(Key::Bottlerocket);
     if is_from_another_field {
         let accepted_keys = accepted.get("kubernetes").unwrap_or(&Value::Null);
         job.add_setting_to_lint_model(setting.source(), "kubernetes", accepted_keys);
     }
 
+    record_destination(job, setting, key);
+    kubernetes.extend(json::take_table(&mut accepted, "kubernetes"));
+}
+
+/// Records that a kubelet `setting` is exported as Bottlerocket's `kubernetes.<key>`, and whether
+/// `apiclient` has to set it because the tool does not pass that key on.
+fn record_destination(job: &mut Job, setting: &Setting, key: &str) {
     let slot = job.slots().config;
     let destination = if (job.delivery.passes_setting)(key) {
         format!("kubernetes.{key} in {slot}")
@@ -200,7 +219,6 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
         format!("kubernetes.{key}, set by apiclient, in {slot}")
     };
     job.ledger.record_setting_destination(setting, &destination);
-    kubernetes.extend(json::take_table(&mut accepted, "kubernetes"));
 }
 
 /// Checks a kubelet `setting` as Bottlerocket's `kubernetes.<key>`, because Bottlerocket rejects some

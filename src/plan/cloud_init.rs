@@ -59,10 +59,12 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
         return;
     }
 
-    // A cloud-config that needs encoding cannot also hold a Terraform expression. The call reports
-    // that error, and returns true if it did.
-    if part.kind == PartKind::CloudConfig && job.refuse_encoded_code(&part.text, &part.path) {
-        return;
+    // A cloud-config that needs encoding cannot also hold a Terraform expression.
+    if part.kind == PartKind::CloudConfig {
+        let is_refused = job.refuse_encoded_code(&part.text, &part.path);
+        if is_refused {
+            return;
+        }
     }
 
     let Some(outgoing) = to_mime_part(job, part) else {

@@ -72,12 +72,13 @@ impl Job<'_> {
         self.ledger.report(finding.at_key(Key::ServiceCidr));
     }
 
-    /// Returns a cluster detail in double quotes, as the value for the key `name` of a NodeConfig
-    /// or of Bottlerocket's settings.
+    /// Returns the cluster detail `hole`, such as the endpoint, in double quotes. It is the value
+    /// for the key `name` of a NodeConfig or of Bottlerocket's settings.
     ///
-    /// `table` is the operator's raw config, from `table_path` in the preset. If it has `name` too,
-    /// that entry is removed. It is used if the preset's `cluster` table omits the detail, and
-    /// otherwise gets a warning if it differs.
+    /// `table` is the operator's raw config, from `table_path` in the preset, and any entry for
+    /// `name` is removed from it. The preset's `cluster` table wins over that raw entry, with a
+    /// warning if the two differ. The raw entry is used only if the `cluster` table omits the
+    /// detail.
     pub(super) fn take_cluster_value(
         &mut self,
         hole: Hole,

@@ -37,6 +37,8 @@ impl ConsoleLines {
             }
             _ => String::new(),
         };
+        // In the runner, `$1` is the script's name. A script that fails with the status 2 leaves
+        // text such as ` at line 7` in the file `NAME.at2`, so older such files are removed first.
         Self {
             before: format!("rm -f {folder}/\"$1\".at*\n"),
             after: show_tail,

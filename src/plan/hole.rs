@@ -56,19 +56,19 @@ impl Hole {
             cluster, terraform, ..
         } = preset;
         match self {
-            // If the preset gives the service CIDR as a Terraform expression, these two values are
-            // placeholder words, which are replaced by code when the export is finished.
-            Self::ServiceCidr if let Some(word) = terraform.stand_in(Key::ServiceCidr) => {
-                Some(word.to_owned())
-            }
-            Self::DnsAddress if let Some(word) = terraform.dns_address() => Some(word),
             Self::ClusterName => cluster.name.clone(),
             Self::Endpoint => cluster.endpoint.clone(),
             Self::CertificateAuthority => cluster.certificate_authority.clone(),
-            Self::ServiceCidr => cluster.service_cidr.map(|range| range.to_string()),
-            Self::DnsAddress => cluster
-                .service_cidr
-                .map(|range| ids::dns_address(range).to_string()),
+            // If the preset gives the service CIDR as a Terraform expression, the next two values
+            // are placeholder words, which are replaced by code when the export is finished.
+            Self::ServiceCidr => match terraform.stand_in(Key::ServiceCidr) {
+                Some(word) => Some(word.to_owned()),
+                None => Some(cluster.service_cidr?.to_string()),
+            },
+            Self::DnsAddress => match terraform.dns_address() {
+                Some(word) => Some(word),
+                None => Some(ids::dns_address(cluster.service_cidr?).to_string()),
+            },
             // Variables and the stack's details are always left for the tool to fill in.
             _ => None,
         }

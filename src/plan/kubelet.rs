@@ -86,33 +86,45 @@ impl Kubelet {
     /// always passes. Flags override the kubelet's config file, so a config key with a different
     /// value is passed as a flag too.
     pub fn override_ami_flag(&mut self, ami_flag: &ScriptFlag) {
-        // The flag's config key is either top-level, or nested as in `logging.verbosity`.
-        let (config_key, entry_name) = ami_flag.key.split_once('.').unwrap_or((ami_flag.key, ""));
-        let preset_has_the_flag = self.get(ami_flag.flag).is_some();
-        let contested = self
-            .settings
-            .iter_mut()
-            .find(|setting| setting.names.config.as_deref() == Some(config_key));
-        let Some(setting) = contested else {
+        if let Some((table_key, entry_name)) = ami_flag.key.split_once('.') {
+            self.override_ami_flag_with_entry(ami_flag, table_key, entry_name);
+        } else if let Some(setting) = self.with_config_key(ami_flag.key)
+            && json::to_unquoted_string(setting.data()) != ami_flag.value
+        {
+            setting.via = Via::Flag;
+        }
+    }
+
+    /// Overrides `ami_flag`, which corresponds to one entry of a table in the kubelet's config,
+    /// such as `verbosity` in `logging`. If the preset gives that entry another value and does not
+    /// pass the flag itself, the entry is added as a separate flag.
+    fn override_ami_flag_with_entry(
+        &mut self,
+        ami_flag: &ScriptFlag,
+        table_key: &str,
+        entry_name: &str,
+    ) {
+        if self.get(ami_flag.flag).is_some() {
+            return;
+        }
+        let Some(table) = self.with_config_key(table_key) else {
             return;
         };
 
-        if entry_name.is_empty() {
-            if json::to_unquoted_string(setting.data()) != ami_flag.value {
-                setting.via = Via::Flag;
-            }
-            return;
-        }
-
-        // The flag covers only one entry of the table, so add it as a separate setting.
-        if let Some(entry) = setting.data().get(entry_name)
+        if let Some(entry) = table.data().get(entry_name)
             && json::to_unquoted_string(entry) != ami_flag.value
-            && !preset_has_the_flag
         {
             let names = KubeletNames::of_flag(ami_flag.flag);
-            let flag = Setting::of_data(names, entry.clone(), Via::Flag).held_by(&setting.source());
+            let flag = Setting::of_data(names, entry.clone(), Via::Flag).held_by(&table.source());
             self.settings.push(flag);
         }
+    }
+
+    /// Returns the setting that has this top-level key in the kubelet's config file.
+    fn with_config_key(&mut self, key: &str) -> Option<&mut Setting> {
+        self.settings
+            .iter_mut()
+            .find(|setting| setting.names.config.as_deref() == Some(key))
     }
 
     /// Adds a kubelet setting. If it is already present, the two are merged and the new value wins.

@@ -24,7 +24,7 @@ use crate::syntax::json::Table;
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::truth::Truth;
-use crate::syntax::{text, unknown};
+use crate::syntax::unknown;
 
 /// Builds the model of the node that the lint rules check, with its cluster, machine and kubelet
 /// settings. Scripts are slow to parse and are added separately, as are the NodeConfig and
@@ -43,11 +43,13 @@ pub(super) fn without_scripts(
     node.machine = machine(preset, delivery);
     node.vouched_for = preset.bootstrap.allow_unknown.clone();
 
+    // The tool may require a taint that the preset does not list, as Karpenter does.
     if let Some(taint) = &delivery.startup_taint {
         let taints = Setting::of_taints(std::slice::from_ref(taint), Via::Field);
         node.kubelet.push(taints.given_by(Actor::Nodesmith));
     }
     for setting in &kubelet.settings {
+        // A flag that is entirely a Terraform expression could turn out to be any setting.
         if unknown::is_all_of(&setting.name) {
             node.has_unknown_settings = true;
             continue;
@@ -76,10 +78,14 @@ fn field_value(key: Key, value: Option<impl ToString>) -> Tree {
 /// from.
 fn cluster_facts(preset: &Preset) -> ClusterFacts {
     let cluster = &preset.cluster;
-    // An unset version becomes an empty string, so that a finding can still point at its field.
+    // A version that is a Terraform expression is given as its placeholder word. An unset version
+    // becomes an empty string, so that a finding can still point at its field.
     let version = match preset.terraform.stand_in(Key::Kubernetes) {
         Some(word) => word.to_owned(),
-        None => text::join(cluster.kubernetes, ""),
+        None => cluster
+            .kubernetes
+            .map(|version| version.to_string())
+            .unwrap_or_default(),
     };
 
     ClusterFacts {
@@ -101,16 +107,29 @@ fn cluster_facts(preset: &Preset) -> ClusterFacts {
 fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
     let group = &preset.group;
     let image = preset.image();
+    // The EKS API's full name for the release is preferred, if it is known.
     let pinned_release = image
         .pinned
         .as_ref()
         .map(|release| release.eks_name.as_ref().unwrap_or(&release.name));
+    let disk_size = match preset.terraform.stand_in(Key::DiskSize) {
+        Some(placeholder) => field_value(Key::DiskSize, Some(placeholder)),
+        None => field_value(Key::DiskSize, Some(group.disk_size)),
+    };
+    let instance_types = Value::from(group.instance_types.clone());
 
     let is_raw = delivery.target.is_raw();
     // Raw user data has no launch template to name the AMI, so there the AMI mode alone shows that
     // it is custom.
     let has_custom_image = group.ami_id.is_some() || (delivery.mode == AmiMode::Custom && is_raw);
+
+    // Each launch template that nodesmith writes requires IMDSv2. The user's own is unknown.
     let writes_launch_template = !is_raw && !preset.export.fragment;
+    let requires_metadata_token = if writes_launch_template {
+        Truth::Yes
+    } else {
+        Truth::Unknown
+    };
 
     Machine {
         os: field_value(Key::Os, Some(preset.os)),
@@ -121,22 +140,11 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         release_at: Some(Place::of_key(Key::Release)),
         architecture: known_architecture(preset, delivery.target),
         variant: Some(image.variant),
-        instance_types: tree_at(
-            &group.instance_types.clone().into(),
-            &Key::InstanceTypes.path(),
-        ),
-        disk_size: match preset.terraform.stand_in(Key::DiskSize) {
-            Some(word) => field_value(Key::DiskSize, Some(word)),
-            None => field_value(Key::DiskSize, Some(group.disk_size)),
-        },
+        instance_types: tree_at(&instance_types, &Key::InstanceTypes.path()),
+        disk_size,
         disks: Vec::new(),
         local_storage: field_value(Key::LocalStorage, preset.bootstrap.local_storage),
-        // Each launch template that nodesmith writes requires IMDSv2. The user's own is unknown.
-        requires_metadata_token: if writes_launch_template {
-            Truth::Yes
-        } else {
-            Truth::Unknown
-        },
+        requires_metadata_token,
         grants: role_grants(preset),
     }
 }
@@ -155,6 +163,7 @@ fn known_architecture(preset: &Preset, target: Target) -> Option<Architecture> {
 /// cannot be known: the export does not make the whole role, or a policy is not one of AWS's.
 fn role_grants(preset: &Preset) -> Option<Vec<String>> {
     let Preset { group, export, .. } = preset;
+    // Karpenter never creates a role: its EC2NodeClass always names an existing one.
     let makes_the_role =
         export.has_group() && group.role.is_none() && export.to != Target::Karpenter;
     let others_may_add_rights = export.extra.is_some() || export.is_into_a_file();
@@ -162,6 +171,7 @@ fn role_grants(preset: &Preset) -> Option<Vec<String>> {
         return None;
     }
 
+    // `rights` are the permissions to read what the preset fetches at boot, such as S3 objects.
     let mut grants: Vec<_> = preset
         .rights()
         .iter()

@@ -27,26 +27,14 @@ impl Job<'_> {
     /// field that `config` came from. If the operator set the same key there to a different value,
     /// the recipe's value replaces it, with a warning.
     pub(super) fn add_recipe_settings(&mut self, config: &mut Table, raw_config_field: Key) {
-        for RecipeSetting {
-            source: recipe,
-            key,
-            value,
-        } in &self.preset.bootstrap.recipe_settings
-        {
-            let raw_path = raw_config_field
-                .path()
-                .join(KeyPath::dotted(key).segments());
-            if let Some(raw_value) = json::get(config, key)
-                && let Some(overridden_path) = first_clash(raw_value, value, raw_path)
-            {
-                self.ledger.overridden(
-                    &overridden_path,
-                    overridden_path.last_key(),
-                    recipe,
-                    "a different value",
-                );
-            }
+        for setting in &self.preset.bootstrap.recipe_settings {
+            self.warn_if_recipe_overrides(setting, config, raw_config_field);
 
+            let RecipeSetting {
+                source: recipe,
+                key,
+                value,
+            } = setting;
             // The lint rules check a separate model of the node and never see `config`, so the
             // setting goes into both.
             self.add_setting_to_lint_model(recipe, key, value);
@@ -54,6 +42,31 @@ impl Job<'_> {
             self.ledger
                 .carried(recipe, format!("{key} in {}", self.slots().config));
             json::put(config, key, value.clone());
+        }
+    }
+
+    /// Warns if a recipe's `setting` replaces a different value in `config`, the raw NodeConfig or
+    /// Bottlerocket settings from the preset's field `raw_config_field`.
+    fn warn_if_recipe_overrides(
+        &mut self,
+        setting: &RecipeSetting,
+        config: &Table,
+        raw_config_field: Key,
+    ) {
+        let Some(raw_value) = json::get(config, setting.key) else {
+            return;
+        };
+        let raw_path = raw_config_field
+            .path()
+            .join(KeyPath::dotted(setting.key).segments());
+
+        if let Some(overridden_path) = first_clash(raw_value, &setting.value, raw_path) {
+            self.ledger.overridden(
+                &overridden_path,
+                overridden_path.last_key(),
+                &setting.source,
+                "a different value",
+            );
         }
     }
 }

@@ -48,17 +48,19 @@ pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
 
     let before = join_sections(before);
     let after = join_sections(after);
-    let bootstrap_follows = !after.is_empty() || shares_the_bootstrap_shell(job);
-    let last_successor = if bootstrap_follows {
+    // This is what comes after the last of the operator's scripts in the same shell.
+    let last_successor = if !after.is_empty() || shares_the_bootstrap_shell(job) {
         Successor::Bootstrap
     } else {
         Successor::Nothing
     };
+    // A shebang has an effect only if the node runs this text as a file of its own.
+    let needs_shebang = !tool_starts_the_shell(job);
 
-    // A lone script at the top of its file keeps its own first line.
-    let starts_its_file = before.is_empty() && !tool_starts_the_shell(job);
+    // A lone script at the top of the file stays unchanged, and its shebang serves for the file.
     if let [only] = scripts.as_slice()
-        && starts_its_file
+        && needs_shebang
+        && before.is_empty()
         && can_lead_the_file(job, only.text, last_successor)
     {
         return join_sections([Text::script(only.text, only.source), after]);
@@ -66,10 +68,11 @@ pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
 
     let typed = join(job, &scripts, last_successor);
     let body = join_sections([before, typed, after]);
-    if body.is_empty() || tool_starts_the_shell(job) {
-        return body;
+    if needs_shebang && !body.is_empty() {
+        header().then(body)
+    } else {
+        body
     }
-    header().then(body)
 }
 
 /// Returns the `#!/bin/bash` line for a `commands.plain` script that has no shebang of its own.
@@ -172,25 +175,30 @@ fn runs_in_bash(os: Os, text: &str) -> bool {
 /// Joins the operator's scripts so that one bash runs them in turn, with a subshell around any that
 /// could disturb what follows it. `last_successor` is what follows the last of them.
 fn join(job: &mut Job, scripts: &[TypedScript], last_successor: Successor) -> Text {
+    // `remaining_text` is the text of the scripts that come after the current one. Each round cuts
+    // the current script off its front.
     let all_text: String = scripts.iter().map(|script| script.text).collect();
-    let mut later = all_text.as_str();
+    let mut remaining_text = all_text.as_str();
 
     let mut joined = Text::default();
     for script in scripts {
-        later = &later[script.text.len()..];
-        let successor = if later.is_empty() {
+        remaining_text = &remaining_text[script.text.len()..];
+        let successor = if remaining_text.is_empty() {
             last_successor
         } else {
-            Successor::Scripts(later)
+            Successor::Scripts(remaining_text)
         };
         joined.push(in_shared_shell(job, *script, successor));
     }
     joined
 }
 
-/// Adapts one of the operator's scripts to run in the middle of a bash script. One for another
-/// interpreter, such as Python, is passed to it in a here-document. A bash script usually loses its
-/// shebang, and gets a subshell if it could disturb `successor`, which is what follows it.
+/// Adapts one of the operator's scripts to run in the middle of a bash script. `successor` is what
+/// follows it there.
+///
+/// A script for another interpreter, such as Python, becomes a call of that interpreter with the
+/// script in a here-document. A bash script usually loses its shebang, and is put in a subshell if
+/// it could disturb its successor.
 fn in_shared_shell(job: &mut Job, script: TypedScript, successor: Successor) -> Text {
     let TypedScript { text, source } = script;
 
@@ -265,6 +273,7 @@ fn subshell_if_needed(text: &str, successor: Successor) -> Enclosure {
     }
 
     let mut after = ")\n".to_owned();
+    // A failure now ends only the subshell, so it has to be passed on to skip the bootstrap.
     if matches!(successor, Successor::Bootstrap) && isolation::stops_at_a_failure(text) {
         after += PASS_ON_FAILURE;
     }
@@ -348,6 +357,8 @@ pub fn describe_failure(job: &Job, text: &str, is_last: bool) -> &'static str {
         return "the Terraform module runs the script with set -e, so a failure keeps the node from joining";
     }
 
+    // Only the last script's failure can skip the bootstrap call. An earlier script that stops at a
+    // failure runs in a subshell, and ends only that.
     if is_last && is_shell_that_stops_at_a_failure(text) {
         "if the script stops at a failure, the node does not join"
     } else {

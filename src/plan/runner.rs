@@ -51,8 +51,8 @@ impl Runner {
     /// Adds the set-up scripts and then the operator's scripts of `stage` (`pre`, `every-boot` or
     /// `post`), each with the stage's time limit.
     ///
-    /// They form a chain: each first runs the one before it. The last is named after the stage, so
-    /// running that name runs the whole stage.
+    /// The scripts form a chain: asked for one script, the runner first runs the script before it.
+    /// The last script is named after the stage, so asking for `pre` runs the whole `pre` stage.
     pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
         let commands = &job.preset.commands;
         let mut previous: Option<String> = None;
@@ -61,16 +61,13 @@ impl Runner {
             let (script, purpose) = batch.script(job);
             self.save_generated(&batch.name, script, purpose);
 
-            let mut prefix = self.run_first(previous.as_deref(), commands);
+            // This bash goes before the script's own command in the runner.
+            let mut preparation = self.run_first(previous.as_deref(), commands);
             if batch.has_variables {
-                prefix += environment_call(commands);
+                preparation += environment_call(commands);
             }
-            self.add_case(
-                &batch.name,
-                &prefix,
-                commands.time_limit(stage),
-                "/bin/bash",
-            );
+            let limit = commands.time_limit(stage);
+            self.add_case(&batch.name, &preparation, limit, "/bin/bash");
             previous = Some(batch.name);
         }
 
@@ -223,8 +220,11 @@ impl Runner {
     }
 }
 
-/// Returns the set-up scripts of `stage`. The last script of a stage has to bear the stage's name, so
-/// the last of these is renamed if no script of the operator's follows it.
+/// Returns the set-up scripts of `stage`, which run before the operator's scripts.
+///
+/// A stage is started by running the script that has its name, such as `pre`, and that must be its
+/// last script. So if the operator has no script in the stage, the last set-up script gets the
+/// name.
 fn setup_scripts_of(preset: &Preset, stage: Stage) -> Vec<setup::SetupBatch<'_>> {
     let mut batches = setup::batches(preset, stage);
     let setup_comes_last = preset.commands.scripts_of(stage).next().is_none();

@@ -57,10 +57,10 @@ impl SetupBatch<'_> {
     /// Returns the script that runs these set-up blocks and stops at the first failure, with its
     /// caption for the wizard's preview. If the export uses cfn-init, the script only calls that.
     pub fn script(&self, job: &mut Job) -> (Text, Purpose) {
-        // The blocks that run before `commands.env` is read never go through cfn-init.
-        if self.has_variables
-            && let Some(script) = job.cfn_init_script(self.stage)
-        {
+        // Blocks that run before `commands.env` is read, such as the one that installs a private
+        // CA, do not have its variables. They never go through cfn-init.
+        let may_use_cfn_init = self.has_variables;
+        if may_use_cfn_init && let Some(script) = job.cfn_init_script(self.stage) {
             return (script, "cfn-init call for your set-up blocks".into());
         }
 
@@ -118,8 +118,11 @@ fn helpers_called_by(script: &str, library: &str) -> String {
         let Some(name) = helper_name(helper) else {
             continue;
         };
+        // Every helper takes arguments, so a call is its name followed by a space.
         let call = format!("{name} ");
-        if script.contains(&call) || needed.contains(&call) {
+        let is_called = script.contains(&call) || needed.contains(&call);
+        if is_called {
+            // Putting it in front keeps the library's order.
             needed = format!("{}\n{needed}", helper.trim_end());
         }
     }

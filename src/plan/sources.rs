@@ -85,17 +85,9 @@ pub(super) fn fields_that_set(
     path: &[&str],
 ) -> Vec<KeyPath> {
     let mut recipes = Vec::new();
-    for RecipeSetting {
-        source: recipe,
-        key,
-        value,
-    } in &preset.bootstrap.recipe_settings
-    {
-        let recipe_path: Vec<_> = key.split('.').collect();
-        if let Some(inside_value) = path.strip_prefix(recipe_path.as_slice())
-            && covers_path(value, inside_value)
-        {
-            recipes.push(recipe.clone());
+    for setting in &preset.bootstrap.recipe_settings {
+        if recipe_sets(setting, path) {
+            recipes.push(setting.source.clone());
         }
     }
     if !recipes.is_empty() {
@@ -107,6 +99,16 @@ pub(super) fn fields_that_set(
         raw_path = raw_path.key(key);
     }
     vec![raw_path]
+}
+
+/// Says whether a recipe's `setting` determines the value at `path`. A setting with the key `a.b`
+/// and the value `{ c = 1 }` determines `a.b` and `a.b.c`, but not `a` or `a.b.d`.
+fn recipe_sets(setting: &RecipeSetting, path: &[&str]) -> bool {
+    let setting_path: Vec<_> = setting.key.split('.').collect();
+    match path.strip_prefix(setting_path.as_slice()) {
+        Some(path_in_value) => covers_path(&setting.value, path_in_value),
+        None => false,
+    }
 }
 
 /// Returns true if `value` determines what is at `path` inside it. A table does so only for the

@@ -53,26 +53,19 @@ pub fn write_drop_in(unit: &str, name: &str, lines: &str) -> String {
 /// Returns the sections of nodesmith's bash script that save the operator's commands on the node,
 /// run `pre`, and install systemd units for `every-boot` and `post`.
 fn stage_sections(job: &mut Job) -> Vec<Text> {
-    let preset = job.preset;
-    let commands = &preset.commands;
-
+    // The runner collects the scripts to save on the node, and writes a script that runs them by
+    // name.
     let mut runner = Runner::new(FOLDER, Some(LOG));
     let mut run_parts = Text::default();
-    // Plain scripts are not saved, so only CloudFormation's signal can need the runner.
-    if !commands.is_plain {
+    // With `commands.plain` the operator's scripts go into the user data as typed, and are not
+    // saved.
+    if !job.preset.commands.is_plain {
         run_parts = add_script_parts(job, &mut runner);
         for stage in Stage::ALL {
             runner.add_stage(job, *stage);
         }
     }
-    if job.waits_for_join() {
-        runner.add_generated(
-            WAIT_FOR_NODE,
-            wait_for_node_script(preset.os, commands.post_waits_for).into(),
-            Some(commands.join_limit()),
-            job.waiting_purpose(),
-        );
-    }
+    add_wait_script(job, &mut runner);
     let start_signal = add_signal_script(job, &mut runner);
     if runner.is_empty() {
         return Vec::new();
@@ -88,6 +81,21 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
         scaffolding(install_every_boot_unit(job), purposes::RUNS_EVERY_BOOT),
         scaffolding(install_post_unit(job), job.after_join_purpose()),
     ]
+}
+
+/// Adds the script that waits for the node to join the cluster to the runner, if anything has to
+/// wait for that.
+fn add_wait_script(job: &Job, runner: &mut Runner) {
+    let preset = job.preset;
+    let commands = &preset.commands;
+    if job.waits_for_join() {
+        runner.add_generated(
+            WAIT_FOR_NODE,
+            wait_for_node_script(preset.os, commands.post_waits_for).into(),
+            Some(commands.join_limit()),
+            job.waiting_purpose(),
+        );
+    }
 }
 
 /// Adds the operator's script parts to the runner, if the tool cannot take them as MIME parts.

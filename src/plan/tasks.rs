@@ -22,8 +22,9 @@ const EXIT_ON_FAILURE: &str = "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n";
 /// A script asks the launch agent for a reboot with the exit code 3010.
 const EXIT_FOR_REBOOT: &str = "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n";
 
-/// Writes the commands that save every script on the node, and that start the one that signals
-/// CloudFormation. The text is empty if there is nothing to run.
+/// Returns the PowerShell that saves the operator's scripts and nodesmith's helper scripts on a
+/// Windows node. If a CloudFormation stack waits for a signal, it also starts the scheduled task
+/// that sends it. The text is empty if there is nothing to run.
 pub fn save_files(job: &mut Job) -> Text {
     let preset = job.preset;
     let saves_scripts = preset.runs_anything() && !preset.commands.is_plain;
@@ -43,7 +44,8 @@ pub fn save_files(job: &mut Job) -> Text {
     files.push(save_generated(RUNNER, runner_script(job)).scaffolding(job.runner_purpose()));
 
     // Only the Linux signal script needs to be told its folder.
-    if let Some(script) = job.signal_script("") {
+    let no_folder = "";
+    if let Some(script) = job.signal_script(no_folder) {
         let signal = save_generated("signal", script)
             .then(register_task("signal", "run.ps1", " signal"))
             .then(start_task("signal"));
@@ -224,8 +226,10 @@ fn runner_script(job: &mut Job) -> Text {
     )
 }
 
-/// Writes the arguments with which `run.ps1` has powershell.exe run the script `$file`.
+/// Returns the arguments that `run.ps1` passes to powershell.exe to run the script named by its
+/// variable `$file`. They go inside a double-quoted string, so a backtick escapes each inner quote.
 fn powershell_arguments(preset: &Preset) -> String {
+    // The preamble turns the proxy on, and makes a failed command end the script.
     let mut preamble = String::new();
     if preset.commands.proxy_script.is_some() {
         preamble += &format!("& '$PSScriptRoot\\{USE_PROXY}.ps1'; ");

@@ -242,10 +242,16 @@ impl Job<'_> {
     /// Quotes `value` as one word for the node's shell, which is bash or PowerShell. If plain text
     /// would be altered on the way, it is encoded, and a note points at `source` in the preset.
     pub(super) fn quote(&mut self, value: &str, source: &KeyPath) -> String {
-        // Encoding would hide a Terraform expression in the value, so that case is an error
-        // instead.
+        // Encoding would hide a Terraform expression in the value, so that case is reported as an
+        // error, and the value stays unencoded. Otherwise `must_encode` adds the note if it returns
+        // true.
         let is_refused = self.refuse_encoded_code(value, source);
-        let must_encode = !is_refused && self.must_encode(value, source);
+        let must_encode = if is_refused {
+            false
+        } else {
+            self.must_encode(value, source)
+        };
+
         match self.preset.os {
             Os::Windows if must_encode => powershell::encode(value),
             Os::Windows => powershell::quote(value),

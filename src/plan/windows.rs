@@ -32,6 +32,8 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let save_files = tasks::save_files(job);
     let mut sections = tasks::start_stages(job);
     sections.push(job.shared_environment());
+    // `plan.call` is text for a separate key of the tool: either a whole call, or only its
+    // arguments.
     match job.delivery.caller {
         Caller::EksOrTool(_) => {
             pass_flags_to_tool(job, kubelet);
@@ -50,10 +52,12 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     }
 
     let script = join_sections([save_files, body]);
-    job.plan.script = if script.is_empty() || job.preset.commands.is_plain {
-        script
-    } else {
+    // With `commands.plain` the user data has no comment that names nodesmith.
+    let needs_signature = !script.is_empty() && !job.preset.commands.is_plain;
+    job.plan.script = if needs_signature {
         signature().then(script)
+    } else {
+        script
     };
 }
 

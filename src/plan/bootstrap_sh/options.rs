@@ -11,20 +11,22 @@ use crate::syntax::{json, text};
 /// Returns the options that tell `bootstrap.sh` about the cluster. `preset_dns` is the DNS address
 /// that the preset sets, if any.
 pub fn cluster_options(job: &mut Job, preset_dns: Option<&str>) -> Vec<QuotedOption> {
-    let mut options = Vec::new();
+    let caller = job.delivery.caller;
+    let mut options = if caller.is_ours() {
+        endpoint_options(job)
+    } else {
+        Vec::new()
+    };
+
     // Given the endpoint and the certificate, bootstrap.sh does not call the EKS API, and so does
     // not learn the service CIDR. terraform-aws-eks always passes both.
-    let mut skips_lookup = matches!(job.delivery.caller, Caller::ToolWithOurArguments(_));
+    let we_pass_both = !options.is_empty();
+    let module_passes_both = matches!(caller, Caller::ToolWithOurArguments(_));
+    let skips_lookup = we_pass_both || module_passes_both;
 
-    if job.delivery.caller.is_ours() {
-        options.extend(endpoint_options(job));
-        // So far `options` holds either the endpoint and the certificate, or nothing.
-        skips_lookup = !options.is_empty();
-        if job.preset.cluster.is_ipv6() {
-            options.extend(ipv6_options(job, skips_lookup));
-        }
+    if caller.is_ours() && job.preset.cluster.is_ipv6() {
+        options.extend(ipv6_options(job, skips_lookup));
     }
-
     if let Some(address) = quoted_dns_address(job, preset_dns, skips_lookup) {
         options.push(QuotedOption::new("--dns-cluster-ip", address));
     }
@@ -82,11 +84,11 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
         return Some(single_quoted(address.into()).value_of(fields));
     }
 
-    // When EKS or a tool writes the call, the script can find the address without us. The exception
-    // is Ubuntu under terraform-aws-eks: the module passes the service CIDR, which only AL2's
-    // script reads.
-    let tool_derives_dns =
-        !job.delivery.caller.is_ours() && (job.preset.os == Os::Al2 || !skips_lookup);
+    // When EKS or a tool writes the call, the script finds the address from the service CIDR. It
+    // gets that from the EKS API or else from terraform-aws-eks, whose value only AL2's script
+    // reads.
+    let script_learns_cidr = !skips_lookup || job.preset.os == Os::Al2;
+    let tool_derives_dns = !job.delivery.caller.is_ours() && script_learns_cidr;
     if tool_derives_dns {
         return None;
     }
@@ -95,7 +97,8 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
     }
 
     let address = job.optional_cluster_value(Hole::DnsAddress);
-    if address.is_none() && skips_lookup && !job.preset.cluster.is_ipv6() {
+    let script_would_guess = skips_lookup && !job.preset.cluster.is_ipv6();
+    if address.is_none() && script_would_guess {
         job.warn_of_guessed_dns();
     }
     address.map(single_quoted)
@@ -104,37 +107,44 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
 /// Adds the bootstrap.sh options for the preset's local storage, Docker config and
 /// `bootstrap-args`. `slot` names the part of the export that they go in.
 pub fn add_preset_options(job: &mut Job, options: &mut Vec<QuotedOption>, slot: &str) {
-    let preset = job.preset;
-    // Ubuntu does not support these two fields, and has already reported them.
-    if preset.os == Os::Al2 {
-        if let Some(storage) = job.local_storage_for_node() {
-            let field = Key::LocalStorage;
-            options.push(option_for_field(
-                job,
-                field,
-                "--local-disks",
-                storage.id(),
-                slot,
-            ));
-        }
-        if let Some(config) = &preset.bootstrap.docker_config
-            && check_node_runs_docker(job)
-        {
-            let field = Key::DockerConfigJson;
-            let config = json::ascii(&serde_json::Value::from(config.clone()).to_string());
-            options.push(option_for_field(
-                job,
-                field,
-                "--docker-config-json",
-                &config,
-                slot,
-            ));
-        }
+    // Ubuntu does not support these two fields, which have already been reported there.
+    if job.preset.os == Os::Al2 {
+        options.extend(local_disks_option(job, slot));
+        options.extend(docker_config_option(job, slot));
     }
 
     job.add_bootstrap_args(options, slot, |job, argument, path| {
         job.quote(&argument.value, path)
     });
+}
+
+/// Returns bootstrap.sh's `--local-disks` option, or `None` if the user data does not have to set
+/// up the local disks. `slot` names the part of the export that the option goes in.
+fn local_disks_option(job: &mut Job, slot: &str) -> Option<QuotedOption> {
+    let storage = job.local_storage_for_node()?;
+    let option = option_for_field(job, Key::LocalStorage, "--local-disks", storage.id(), slot);
+    Some(option)
+}
+
+/// Returns bootstrap.sh's `--docker-config-json` option, or `None` if the preset has no Docker
+/// config. If the node does not run Docker, this reports an error and returns `None`. `slot` names
+/// the part of the export that the option goes in.
+fn docker_config_option(job: &mut Job, slot: &str) -> Option<QuotedOption> {
+    let config = job.preset.bootstrap.docker_config.as_ref()?;
+    let may_run_docker = check_node_runs_docker(job);
+    if !may_run_docker {
+        return None;
+    }
+
+    let config = json::ascii(&serde_json::Value::from(config.clone()).to_string());
+    let option = option_for_field(
+        job,
+        Key::DockerConfigJson,
+        "--docker-config-json",
+        &config,
+        slot,
+    );
+    Some(option)
 }
 
 /// Returns the bootstrap.sh option `name` with `value` shell-quoted, and records that the preset's

@@ -68,18 +68,23 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     } else {
         container_script(job, &stages)
     };
-    // `always` runs the container at each boot. The script itself keeps `pre` from running twice.
-    let mode = if preset.runs(Stage::EveryBoot) {
-        "always"
-    } else {
-        "once"
-    };
     // No placeholder is lost here: variables that the tool fills in are refused on Bottlerocket.
     let user_data = job.base64(&without_holes(&script));
-    let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
+    let container =
+        json!({"mode": container_mode(preset), "essential": is_essential, "user-data": user_data});
 
     job.plan.generated_settings.container_script = script;
     json::put(settings, BOOTSTRAP_CONTAINER, container);
+}
+
+/// Returns the bootstrap container's `mode`: `always` if it has to run at each boot, and otherwise
+/// `once`. With `always`, the container's script itself keeps `pre` from running twice.
+fn container_mode(preset: &Preset) -> &'static str {
+    if preset.runs(Stage::EveryBoot) {
+        "always"
+    } else {
+        "once"
+    }
 }
 
 /// Returns the script of nodesmith's Bottlerocket bootstrap container. It saves the operator's

@@ -20,7 +20,8 @@ pub fn write_settings(
     join_sections(sections)
 }
 
-/// Writes `[settings.kubernetes]`, with `cluster_lines` first and then the keys of `kubernetes`.
+/// Writes Bottlerocket's `[settings.kubernetes]` as TOML. `cluster_lines`, the finished lines for
+/// the cluster's details, come directly after the header, and the keys of `kubernetes` follow.
 fn write_kubernetes_table(job: &Job, cluster_lines: Text, kubernetes: &Table) -> Text {
     const PATH: [&str; 2] = ["settings", "kubernetes"];
     const HEADER: &str = "[settings.kubernetes]\n";
@@ -33,8 +34,9 @@ fn write_kubernetes_table(job: &Job, cluster_lines: Text, kubernetes: &Table) ->
     let start = Text::from(HEADER).then(cluster_lines);
     match lines.as_slice() {
         [] => start,
-        // The other keys share the header that has just been written.
+        // `lines` starts with the header that has just been written, so that line is skipped.
         [header, keys @ ..] if header.path == PATH => start.then(with_origins(job, keys)),
+        // `kubernetes` holds only tables, each of which has a header of its own.
         sub_tables => start.then("\n").then(with_origins(job, sub_tables)),
     }
 }

@@ -26,7 +26,10 @@ impl Plan {
             return None;
         }
 
-        if let Some(origin) = self.origin_of_generated_setting(preset, path) {
+        if let Some(origin) = self.origin_in_apiclient_command(preset, path) {
+            return Some(origin);
+        }
+        if let Some(origin) = self.origin_in_bootstrap_container(path) {
             return Some(origin);
         }
         if let Some(origin) = self.origin_of_base64_setting(preset, path) {
@@ -35,38 +38,40 @@ impl Plan {
         Some(TextOrigin::Value(self.fields_that_set(preset, path)))
     }
 
-    /// Returns the preview's label for a Bottlerocket setting that nodesmith generated: part of its
-    /// `apiclient set` command or of its bootstrap container. Returns `None` for any other `path`.
-    fn origin_of_generated_setting(
+    /// Returns the preview's label for a Bottlerocket setting that is part of the bootstrap command
+    /// in which nodesmith runs `apiclient set`. Returns `None` for any other `path`.
+    fn origin_in_apiclient_command(
         &self,
         preset: &Preset,
         path: &[&str],
     ) -> Option<TextOrigin<Hole>> {
-        const CONTAINER_PURPOSE: &str = "Container that runs your commands";
-
-        if let ["bootstrap-commands", SETTINGS_COMMAND, in_command @ ..] = path {
-            // Only `commands` holds the operator's values. `mode` and `essential` are boilerplate.
-            if in_command != ["commands"] {
-                return Some(TextOrigin::Scaffolding(
-                    "Options of the apiclient command".into(),
-                ));
-            }
-            let keys = self.generated_settings.set_by_apiclient.iter();
-            let fields = keys.flat_map(|key| self.fields_that_set(preset, &["kubernetes", key]));
-            return Some(TextOrigin::Value(fields.collect()));
+        let ["bootstrap-commands", SETTINGS_COMMAND, in_command @ ..] = path else {
+            return None;
+        };
+        // Only `commands` holds the operator's values. `mode` and `essential` are boilerplate.
+        if in_command != ["commands"] {
+            return Some(TextOrigin::Scaffolding(
+                "Options of the apiclient command".into(),
+            ));
         }
+
+        let keys = self.generated_settings.set_by_apiclient.iter();
+        let fields = keys.flat_map(|key| self.fields_that_set(preset, &["kubernetes", key]));
+        Some(TextOrigin::Value(fields.collect()))
+    }
+
+    /// Returns the preview's label for a Bottlerocket setting that is part of nodesmith's bootstrap
+    /// container, whose user data is shown decoded. Returns `None` for any other `path`.
+    fn origin_in_bootstrap_container(&self, path: &[&str]) -> Option<TextOrigin<Hole>> {
+        const PURPOSE: &str = "Container that runs your commands";
 
         let container_path: Vec<_> = BOOTSTRAP_CONTAINER.split('.').collect();
         let in_container = path.strip_prefix(container_path.as_slice())?;
         if in_container == [USER_DATA] {
             let script = self.generated_settings.container_script.clone();
-            return Some(TextOrigin::wrapper(
-                CONTAINER_PURPOSE,
-                script,
-                Packing::Encoded,
-            ));
+            return Some(TextOrigin::wrapper(PURPOSE, script, Packing::Encoded));
         }
-        Some(TextOrigin::Scaffolding(CONTAINER_PURPOSE.into()))
+        Some(TextOrigin::Scaffolding(PURPOSE.into()))
     }
 
     /// Returns the preview's label for a Bottlerocket setting that holds base64 (a certificate, or

@@ -25,8 +25,8 @@ pub struct SettingsInToolKeys {
 }
 
 impl SettingsInToolKeys {
-    /// Stores a kubelet setting in `config`, `labels` or `taints`. Only labels and taints have no
-    /// KubeletConfiguration key here, and of those two only labels are a table.
+    /// Stores a kubelet setting that the tool has a key for. A setting with a KubeletConfiguration
+    /// key goes in `config`. Any other is either the labels, which are a table, or the taints.
     fn add(&mut self, setting: &Setting) {
         if let Some(key) = &setting.names.config {
             self.config.insert(key.clone(), setting.data().clone());
@@ -90,7 +90,8 @@ impl Kubelet {
         }
 
         let position = self.position(LABELS)?;
-        let labels = self.settings[position].data().as_object()?.clone();
+        let setting = &mut self.settings[position];
+        let labels = setting.data().as_object()?.clone();
         let (refused, accepted): (Table, Table) = labels.into_iter().partition(|(key, value)| {
             label::is_refused_by_the_eks_api(key) || may_expand_to_several_labels(key, value)
         });
@@ -98,26 +99,29 @@ impl Kubelet {
             return None;
         }
 
-        let mut refused_labels = self.settings[position].clone();
-        refused_labels.set_data(refused.into());
+        // The setting is split in two: a copy gets the refused labels, and the original keeps the
+        // rest.
+        let mut refused_setting = setting.clone();
+        refused_setting.set_data(refused.into());
         if accepted.is_empty() {
             self.settings.remove(position);
         } else {
-            self.settings[position].set_data(accepted.into());
+            setting.set_data(accepted.into());
         }
-        Some(refused_labels)
+        Some(refused_setting)
     }
 
-    /// Merges `labels`, which were set aside because the EKS API rejects them, into the kubelet's
-    /// settings. The merged labels are placed just before the taints, which is their usual
-    /// position.
+    /// Puts `labels`, which were set aside because the EKS API rejects them, back into the
+    /// kubelet's settings. They are merged with any labels that are still there, and the result is
+    /// placed just before the taints, which is the usual position of the labels.
     fn put_labels_back(&mut self, mut labels: Setting) {
-        if let Some(kept) = self.take(LABELS)
-            && let Value::Object(kept_labels) = kept.data()
+        let remaining = self.take(LABELS);
+        if let Some(remaining) = &remaining
+            && let Value::Object(remaining_labels) = remaining.data()
             && let Value::Object(returned_labels) = labels.data()
         {
             let mut all_labels = returned_labels.clone();
-            all_labels.extend(kept_labels.clone());
+            all_labels.extend(remaining_labels.clone());
             labels.set_data(json::sorted(all_labels).into());
         }
 
@@ -159,9 +163,13 @@ fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
 /// node group's map of labels.
 fn may_expand_to_several_labels(key: &str, value: &Value) -> bool {
     let value = value.as_str().unwrap_or_default();
-    // Any expression in the key may, unless it is a whole map (`is_more_items`), which a node group
-    // can take. In the value, only a `%{ if }` or `%{ for }` block that contains a comma counts.
-    unknown::all(key).any(|unknown| !unknown.is_more_items())
-        || unknown::all(value)
-            .any(|unknown| unknown.is_directive() && unknown.expression.contains(','))
+
+    // A node group can take an expression for a whole map of labels (`is_more_items`), but no other
+    // expression in a key.
+    let key_may_expand = unknown::all(key).any(|unknown| !unknown.is_more_items());
+    // In a value, only a `%{ if }` or `%{ for }` block that contains a comma can start another
+    // label.
+    let value_may_expand = unknown::all(value)
+        .any(|unknown| unknown.is_directive() && unknown.expression.contains(','));
+    key_may_expand || value_may_expand
 }

@@ -45,7 +45,14 @@ pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
 
     given.extend(from_fields(preset));
 
-    for setting in given.extract_if(.., |setting| is_a_whole_list_from_terraform(setting)) {
+    refuse_lists_from_terraform(&mut given, ledger);
+    given
+}
+
+/// Removes each of `settings` whose whole list may come from one Terraform expression, and reports
+/// an error for it.
+fn refuse_lists_from_terraform(settings: &mut Vec<Setting>, ledger: &mut Ledger) {
+    for setting in settings.extract_if(.., |setting| is_a_whole_list_from_terraform(setting)) {
         let reason = format!(
             "nodesmith has to know the items of {}, to merge them and to write them as a flag",
             setting.typed_name()
@@ -56,7 +63,6 @@ pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
             "write a list, with { expr = \"...\" } for each item",
         );
     }
-    given
 }
 
 /// Says whether the kubelet setting takes a list, and is given by a Terraform expression that may
@@ -74,36 +80,9 @@ fn is_a_whole_list_from_terraform(setting: &Setting) -> bool {
 fn from_fields(preset: &Preset) -> Vec<Setting> {
     let bootstrap = &preset.bootstrap;
     let mut settings = Vec::new();
+    settings.extend(max_pods_setting(preset));
+    settings.extend(cluster_dns_setting(preset));
 
-    // `stand_in` gives the placeholder word for a field that is a Terraform expression. The pod
-    // limit is a number, so its word is marked to be written without quotes.
-    let pods = match preset.terraform.stand_in(Key::MaxPods) {
-        Some(word) => unknown::respelt(word, Spelling::Unquoted).map(Value::from),
-        None => bootstrap.max_pods.map(Value::from),
-    };
-    if let Some(pods) = pods {
-        let setting = Setting::of_data(KubeletNames::of_flag(MAX_PODS), pods, Via::Flag);
-        settings.push(setting.held_by(&Key::MaxPods.path()));
-    }
-    let mut addresses: Vec<_> = bootstrap
-        .cluster_dns
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    addresses.extend(
-        preset
-            .terraform
-            .stand_in(Key::ClusterDnsIp)
-            .map(str::to_owned),
-    );
-    if !addresses.is_empty() {
-        let setting = Setting::of_data(
-            KubeletNames::of_flag(CLUSTER_DNS),
-            addresses.into(),
-            Via::Flag,
-        );
-        settings.push(setting.held_by(&Key::ClusterDnsIp.path()));
-    }
     if !bootstrap.labels.is_empty() {
         let labels = bootstrap
             .labels
@@ -112,10 +91,39 @@ fn from_fields(preset: &Preset) -> Vec<Setting> {
         settings.push(Setting::of_labels(labels, Via::Flag).held_by(&Key::Labels.path()));
     }
     if !bootstrap.taints.is_empty() {
-        settings
-            .push(Setting::of_taints(&bootstrap.taints, Via::Flag).held_by(&Key::Taints.path()));
+        let taints = Setting::of_taints(&bootstrap.taints, Via::Flag);
+        settings.push(taints.held_by(&Key::Taints.path()));
     }
     settings
+}
+
+/// Returns the kubelet setting for the preset's `max-pods` field, or `None` if that is not set.
+fn max_pods_setting(preset: &Preset) -> Option<Setting> {
+    // `stand_in` gives the placeholder word for a field that is a Terraform expression. The pod
+    // limit is a number, so its word is marked to be written without quotes.
+    let pods = match preset.terraform.stand_in(Key::MaxPods) {
+        Some(word) => Value::from(unknown::respelt(word, Spelling::Unquoted)?),
+        None => Value::from(preset.bootstrap.max_pods?),
+    };
+    let setting = Setting::of_data(KubeletNames::of_flag(MAX_PODS), pods, Via::Flag);
+    Some(setting.held_by(&Key::MaxPods.path()))
+}
+
+/// Returns the kubelet setting for the preset's cluster DNS addresses, or `None` if it has none.
+fn cluster_dns_setting(preset: &Preset) -> Option<Setting> {
+    let known_addresses = preset.bootstrap.cluster_dns.iter();
+    let mut addresses: Vec<_> = known_addresses.map(ToString::to_string).collect();
+    // If the field is a Terraform expression, its placeholder word counts as an address.
+    if let Some(word) = preset.terraform.stand_in(Key::ClusterDnsIp) {
+        addresses.push(word.to_owned());
+    }
+    if addresses.is_empty() {
+        return None;
+    }
+
+    let names = KubeletNames::of_flag(CLUSTER_DNS);
+    let setting = Setting::of_data(names, addresses.into(), Via::Flag);
+    Some(setting.held_by(&Key::ClusterDnsIp.path()))
 }
 
 /// Extracts the kubelet settings, such as `kubernetes.max-pods`, from the preset's raw Bottlerocket

@@ -27,19 +27,22 @@ impl Kubelet {
         let mut config = Table::new();
 
         for setting in self.settings {
-            let mut hazard = None;
-            if setting.is_a_flag()
-                && let Some(flag) = setting.flag()
+            let flag = if setting.is_a_flag() {
+                setting.flag()
+            } else {
+                None
+            };
+            // `hazard` is the message about a character of the flag that would be mangled.
+            let hazard = flag
+                .as_ref()
+                .and_then(|flag| describe_hazard(flag, &setting, os));
+            if let Some(flag) = flag
+                && hazard.is_none()
             {
-                hazard = describe_hazard(&flag, &setting, os);
-                if hazard.is_none() {
-                    ledger.record_setting_destination(
-                        &setting,
-                        &format!("a kubelet flag in {flags_slot}"),
-                    );
-                    flags.push(flag);
-                    continue;
-                }
+                let destination = format!("a kubelet flag in {flags_slot}");
+                ledger.record_setting_destination(&setting, &destination);
+                flags.push(flag);
+                continue;
             }
 
             let Some(key) = config_key(&setting, os) else {
@@ -47,16 +50,7 @@ impl Kubelet {
                 continue;
             };
             if let Some(hazard) = hazard {
-                let message = format!(
-                    "{hazard}, so nodesmith sets `{key}` in the kubelet's config file instead"
-                );
-                let note = Finding::note(Rule::UnsafeValue, message);
-                let help = message![
-                    "move the setting to ",
-                    Key::KubeletConfig,
-                    " to silence this note"
-                ];
-                ledger.report(note.help(help).at_key(setting.source()));
+                ledger.report(moved_to_config_note(&setting, key, &hazard));
             }
             ledger.record_setting_destination(
                 &setting,
@@ -86,6 +80,20 @@ fn config_key(setting: &Setting, os: Os) -> Option<&str> {
         return None;
     }
     setting.names.config.as_deref()
+}
+
+/// Returns the note that a kubelet flag is set as the config file's `key` instead. `hazard` is the
+/// message about the unsafe character in the flag.
+fn moved_to_config_note(setting: &Setting, key: &str, hazard: &str) -> Finding {
+    let message =
+        format!("{hazard}, so nodesmith sets `{key}` in the kubelet's config file instead");
+    let help = message![
+        "move the setting to ",
+        Key::KubeletConfig,
+        " to silence this note"
+    ];
+    let note = Finding::note(Rule::UnsafeValue, message);
+    note.help(help).at_key(setting.source())
 }
 
 /// Reports an error for a kubelet setting that can be passed neither as a flag nor in the config

@@ -8,7 +8,7 @@ use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::node::{Node, Piece, PieceKind, call};
 use crate::preset::setup::{Download, Element, FileContent, Installer, SetupCommand, Work};
-use crate::preset::{EnvValue, ExtraPart, Key, PartKind, Preset};
+use crate::preset::{EnvValue, ExtraPart, Key, PartKind, Preset, StageScript};
 use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{powershell, shell, text};
@@ -16,6 +16,7 @@ use crate::syntax::{powershell, shell, text};
 /// Adds everything that the preset runs (cloud-init parts, set-up steps and scripts) to `node`, the
 /// model that the lint rules check.
 pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
+    // A piece is one script or document of the user data, in the form that the lint rules read.
     let mut pieces = Vec::new();
     if preset.os.has_cloud_init() {
         pieces.extend(preset.bootstrap.extra_parts.iter().flat_map(pieces_of_part));
@@ -28,17 +29,7 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
             node.has_unseen_installs |= may_install_unknown_programs(&element.work);
         }
         for script in preset.commands.scripts_of(stage) {
-            let text = SourceFile::of_value(script.source.clone(), &script.text).mapped();
-            // Nothing of nodesmith's decides what a failure in a plain script does.
-            let on_failure = if preset.commands.is_plain {
-                None
-            } else {
-                Some(preset.commands.on_failure)
-            };
-            pieces.push(Piece {
-                on_failure,
-                ..Piece::of_stage(stage, text, preset.os)
-            });
+            pieces.push(piece_of_script(script, preset));
         }
     }
 
@@ -51,6 +42,21 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
     let order = running_order(&pieces);
     node.add_pieces(pieces.into_iter().map(Cow::Owned).collect(), &order);
     node
+}
+
+/// Converts one of the operator's `pre`, `every-boot` or `post` scripts for the lint rules.
+fn piece_of_script(script: &StageScript, preset: &Preset) -> Piece {
+    let text = SourceFile::of_value(script.source.clone(), &script.text).mapped();
+    // With `commands.plain`, the script alone decides what a failure in it does.
+    let on_failure = if preset.commands.is_plain {
+        None
+    } else {
+        Some(preset.commands.on_failure)
+    };
+    Piece {
+        on_failure,
+        ..Piece::of_stage(script.stage, text, preset.os)
+    }
 }
 
 /// Returns a dummy call of the bootstrap script, which shows the lint rules that the node is
@@ -73,10 +79,13 @@ fn running_order(pieces: &[Piece]) -> Vec<usize> {
         .filter(|&index| pieces[index].is_script())
         .collect();
 
-    // cloud-init runs boothooks first, and runcmd after every part.
+    // cloud-init runs boothooks first, and runcmd after every part. In the key, `false` sorts
+    // first.
     order.sort_by_key(|&index| {
         let piece = &pieces[index];
-        (piece.kind != PieceKind::Boothook, piece.is_runcmd())
+        let runs_after_boothooks = piece.kind != PieceKind::Boothook;
+        let runs_after_all_parts = piece.is_runcmd();
+        (runs_after_boothooks, runs_after_all_parts)
     });
     order
 }
@@ -117,29 +126,44 @@ fn may_install_unknown_programs(work: &Work) -> bool {
     }
 }
 
-/// Converts a set-up step to the simplest equivalent shell commands, such as `systemctl start x`
-/// for a service, so that the lint rules for scripts can check it too.
+/// Converts a set-up step to the scripts and data (pieces) that the lint rules check. `on_failure`
+/// says what a failure of the step does to its stage.
 fn pieces_of_element(
     element: &Element,
     stage: Stage,
     os: Os,
     on_failure: Option<OnFailure>,
 ) -> Vec<Piece> {
+    if let Work::Command(command) = &element.work {
+        return pieces_of_command(command, &element.source, stage, os, on_failure);
+    }
+    match equivalent_piece(element, stage, os) {
+        Some(piece) => vec![Piece {
+            on_failure,
+            ..piece
+        }],
+        None => Vec::new(),
+    }
+}
+
+/// Converts a set-up step that is not a command to the simplest equivalent shell command, such as
+/// `systemctl start x` for a service, so that the lint rules for scripts can check it too. Returns
+/// `None` if the step has nothing to check.
+fn equivalent_piece(element: &Element, stage: Stage, os: Os) -> Option<Piece> {
     let Element { source, work } = element;
     let place = Some(Place::of_key(source));
 
-    let piece = match work {
-        Work::Command(command) => return pieces_of_command(command, source, stage, os, on_failure),
+    match work {
         Work::File(file) if let FileContent::Bytes(bytes) = &file.content => {
             let content = String::from_utf8_lossy(bytes);
             if os == Os::Windows {
-                inert_piece(source, &content)
+                Some(inert_piece(source, &content))
             } else {
-                Piece::writing(stage, &file.path, &content, place)
+                Some(Piece::writing(stage, &file.path, &content, place))
             }
         }
         Work::Package(package) if package.installer == Installer::Yum => {
-            Piece::installing(stage, &package.name, place)
+            Some(Piece::installing(stage, &package.name, place))
         }
         Work::Service(service) if service.running == Some(true) => {
             let start = if os == Os::Windows {
@@ -148,18 +172,18 @@ fn pieces_of_element(
                 "systemctl start"
             };
             let line = format!("{start} {}\n", quote(&service.name, os));
-            Piece::of_stage(stage, MappedText::with_place(line, place), os)
+            Some(Piece::of_stage(
+                stage,
+                MappedText::with_place(line, place),
+                os,
+            ))
         }
         // No script rule applies to the other steps, but a URL may still contain a secret.
         _ => match work.download() {
-            Some(Download::Url(url)) => inert_piece(source, url),
-            _ => return Vec::new(),
+            Some(Download::Url(url)) => Some(inert_piece(source, url)),
+            _ => None,
         },
-    };
-    vec![Piece {
-        on_failure,
-        ..piece
-    }]
+    }
 }
 
 /// Converts a set-up command for the lint rules. Returns its `test` if it has one, the command

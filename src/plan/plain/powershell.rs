@@ -14,24 +14,23 @@ pub fn scripts(job: &mut Job) -> Text {
     let scripts = typed_scripts(job);
 
     let mut joined = Text::default();
-    for (number, script) in (1..).zip(&scripts) {
+    for (index, script) in scripts.iter().enumerate() {
         refuse_what_would_be_altered(job, *script);
         refuse_early_exit(job, *script);
 
-        // A script block, `& { ... }`, keeps a script's variables and functions from the later
+        // A script block, `& { ... }`, hides a script's variables and functions from the later
         // scripts.
-        let mut enclosure = Enclosure::default();
-        let is_last = number == scripts.len();
-        if !is_last && defines_a_name(script.text) {
-            enclosure = Enclosure {
+        let has_later_scripts = index + 1 < scripts.len();
+        let enclosure = if has_later_scripts && defines_a_name(script.text) {
+            Enclosure {
                 before: "& {\n".to_owned(),
                 after: "}\n".to_owned(),
-            };
-        }
-        joined.push(enclosed(
-            Text::script(script.text, script.source),
-            enclosure,
-        ));
+            }
+        } else {
+            Enclosure::default()
+        };
+        let typed = Text::script(script.text, script.source);
+        joined.push(enclosed(typed, enclosure));
     }
     joined
 }

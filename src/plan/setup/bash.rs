@@ -12,6 +12,7 @@ use crate::preset::setup::{
 use crate::syntax::{shell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.sh");
+const NO_INDENT: &str = "";
 const APT: &str = "apt-get -o DPkg::Lock::Timeout=300";
 
 /// Returns a bash script that runs the preset's set-up `blocks` in order, and stops at the first
@@ -171,12 +172,12 @@ impl BashWriter<'_, '_> {
             Installer::Rpm | Installer::Msi => {
                 format!(
                     "with_retries yum -y install {wanted}\n{}",
-                    self.mark_restarts("")
+                    self.mark_restarts(NO_INDENT)
                 )
             }
             Installer::Yum => {
                 let mut install = format!("with_retries yum -y install {wanted}");
-                // Asked for an older version, yum on AL2 does nothing and says that it succeeded.
+                // If a newer version is installed, `yum install` on AL2 does nothing and succeeds.
                 if package.version.is_some() {
                     install +=
                         &format!("\n  rpm -q {wanted} || with_retries yum -y downgrade {wanted}");
@@ -234,7 +235,7 @@ impl BashWriter<'_, '_> {
         } else {
             ""
         };
-        let mark_restarts = self.mark_restarts("");
+        let mark_restarts = self.mark_restarts(NO_INDENT);
         format!("{download}unpack_into {folder} \"$new\"{strip}\n{mark_restarts}")
     }
 
@@ -295,12 +296,13 @@ impl BashWriter<'_, '_> {
             Some(script) => self.call_script(command, script),
             None => self.call_program(command),
         };
+        // A script of several lines is read from a here-document just before the line that runs it.
         let mut lines = main.heredoc + &main.line;
         if command.ignores_errors {
             lines += " || true";
         }
         lines += "\n";
-        lines += &self.mark_restarts("");
+        lines += &self.mark_restarts(NO_INDENT);
 
         if let Some(test) = &command.test {
             let test = self.call_script(command, test);
@@ -328,11 +330,13 @@ impl BashWriter<'_, '_> {
     /// Returns the bash that runs `script`, a set-up command's `run` or `test` text, through
     /// `bash -e -c`.
     fn call_script(&mut self, command: &SetupCommand, script: &str) -> BashCall {
+        // `words` is the call up to `bash -e -c`. Its last word, the script with any
+        // `set -o pipefail` prefix, is taken off to be passed in one of two ways.
         let mut words = argv(command, Some(script));
-        // The last word is the script, with any `set -o pipefail` prefix.
         let script_word = words.pop().unwrap_or_default();
 
-        // A script of several lines stays readable in a here-document.
+        // A script of several lines stays readable in a here-document, which is read into
+        // `$script`.
         let has_several_lines = script.trim_end().contains('\n');
         if has_several_lines && !self.job.must_encode(script, self.source) {
             let end = shell::heredoc_marker("EOF", &script_word);
@@ -342,7 +346,8 @@ impl BashWriter<'_, '_> {
             };
         }
 
-        // A final newline is only noise, unless a backslash escapes it.
+        // Any other script is a quoted argument. Its final newline is dropped as noise, unless a
+        // backslash escapes it.
         if script_word.ends_with("\\\n") {
             words.push(script_word);
         } else {

@@ -53,11 +53,12 @@ pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
     }
 
     let texts = texts_in(element);
-    // Bash gets a file with no final newline as one quoted word, in which newlines are escaped.
+    // Bash gets a text with no final newline as one quoted word, in which newlines are escaped. The
+    // preview then has to show the original text, as it does for base64.
     let has_escaped_newlines = os != Os::Windows
         && texts
             .iter()
-            .any(|ElementText { text, .. }| text.contains('\n') && !text.ends_with('\n'));
+            .any(|ElementText { text, .. }| is_multiline_without_final_newline(text));
     let packing = if has_escaped_newlines {
         Packing::Encoded
     } else {
@@ -68,6 +69,10 @@ pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
         join_with_origins(element, &texts),
         packing,
     )
+}
+
+fn is_multiline_without_final_newline(text: &str) -> bool {
+    text.contains('\n') && !text.ends_with('\n')
 }
 
 /// Decides how the wizard's preview shows a cfn-init config that runs `block`: as a caption
@@ -92,8 +97,7 @@ fn stand_in_for_element(element: &Element, os: Os) -> Text {
         return Text::from(line).value_of(vec![element.source.clone()]);
     }
 
-    // This one line is folded under the caption. It counts as the line that names the step in the
-    // YAML.
+    // The caption needs a line to fold, so a heading such as `file` stands in for the step's YAML.
     let heading = Text::from(format!("{}\n", element.work.noun()));
     let purpose = element_purpose(element);
     let texts = texts_in(element);
@@ -223,12 +227,13 @@ fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
 fn fit_phrase(label: &str, name: &str) -> String {
     const ELLIPSIS: &str = "...";
 
-    let room = LONGEST_PHRASE - label.len() - 1;
-    let surplus = name.chars().count().saturating_sub(room);
-    if surplus == 0 {
+    let room_for_name = LONGEST_PHRASE - label.len() - " ".len();
+    let name_length = name.chars().count();
+    if name_length <= room_for_name {
         return format!("{label} {name}");
     }
 
-    let end_of_name: String = name.chars().skip(surplus + ELLIPSIS.len()).collect();
+    let kept_length = room_for_name - ELLIPSIS.len();
+    let end_of_name: String = name.chars().skip(name_length - kept_length).collect();
     format!("{label} {ELLIPSIS}{end_of_name}")
 }

@@ -60,7 +60,8 @@ pub fn step_file(proxy_call: &str, command: &SetupCommand, phase: Phase) -> Stri
         file += &format!("$result = & {{\n{test}\n}}\n");
         file += "if ($result -is [bool] -and -not $result) { exit 1 }\n";
     } else if let Some(script) = &command.script {
-        // The empty line ends a command that was left open by a backtick.
+        // The script already ends in a newline, so this adds an empty line. That keeps a final
+        // backtick from continuing the script's last command into the `exit` below.
         file += &format!("{script}\n");
     } else {
         let words = command.argv.iter().map(|word| powershell::quote(word));
@@ -118,8 +119,10 @@ impl PowerShellSetupWriter<'_, '_> {
     /// Returns a PowerShell expression for `text`, which may span lines: a single-quoted string
     /// where that is safe, and otherwise an encoded one.
     fn quote_lines(&mut self, text: &str) -> String {
-        // A first `@` would follow our opening quote, and look like the end of a here-string.
-        if self.job.must_encode(text, self.source) || text.starts_with('@') {
+        // The set-up script is itself saved from a here-string, which `'@` at the start of a line
+        // would end. Our opening quote and a first `@` would look like that.
+        let looks_like_here_string_end = text.starts_with('@');
+        if self.job.must_encode(text, self.source) || looks_like_here_string_end {
             powershell::encode(text)
         } else {
             format!("'{}'", text.replace('\'', "''"))
