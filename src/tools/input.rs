@@ -92,9 +92,9 @@ impl Input {
         let system = os.name();
         let handling = self.handling(os, mode);
 
-        // The message mentions the kind of group only if a self-managed one would behave
-        // differently.
-        let condition = if handling == self.handling(os, SelfManaged) {
+        // The message mentions the kind of group only if that matters.
+        let is_same_when_self_managed = handling == self.handling(os, SelfManaged);
+        let condition = if is_same_when_self_managed {
             ""
         } else if mode == Managed {
             " when EKS bootstraps the node"

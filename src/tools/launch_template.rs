@@ -19,9 +19,11 @@ impl LaunchTemplate {
     /// of launch template. For example, terraform-aws-eks ignores `disk_size` when it makes the
     /// template.
     pub fn drops(self, tool: Target, input: &str) -> bool {
-        Tool::of(tool)
-            .group_keys()
-            .filter(|key| key.path == input)
-            .any(|key| key.only_with.is_some_and(|needed| needed != self))
+        let mut keys = Tool::of(tool).group_keys().filter(|key| key.path == input);
+        keys.any(|key| match key.only_with {
+            Some(needed_template) => needed_template != self,
+            // The input works with every kind of launch template.
+            None => false,
+        })
     }
 }

@@ -332,13 +332,13 @@ impl Interface {
             .iter()
             .filter(|renaming| renaming.new == name)
             .map(|renaming| renaming.old);
-        for candidate in newer_names.chain(older_names) {
-            if self.has(candidate, version) {
-                return Some(candidate);
-            }
+        let mut other_names = newer_names.chain(older_names);
+        if let Some(listed_name) = other_names.find(|other| self.has(other, version)) {
+            return Some(listed_name);
         }
 
-        // Version 21 removed `cluster_` from many inputs of the top-level module.
+        // Version 21 removed `cluster_` from many inputs of the top-level module (`Cluster`), so
+        // there two names match if they are the same without it.
         if self != Self::Cluster {
             return None;
         }

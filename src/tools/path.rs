@@ -93,31 +93,40 @@ fn slot_at<'a>(data: &'a mut Value, path: &str, os: Os) -> Option<&'a mut Value>
     Some(slot)
 }
 
-/// Picks the disk for images and pods from a list or a map of disks that is being written.
+/// Picks the disk for images and pods from a list or a map of disks that is being written. Returns
+/// `None` if there is no such disk.
 fn data_disk_in_value(disks: &mut Value, os: Os) -> Option<&mut Value> {
-    let mut disks: Vec<(&str, &mut Value)> = match disks {
-        Value::Array(items) => items.iter_mut().map(|disk| ("", disk)).collect(),
-        Value::Object(map) => map
-            .iter_mut()
-            .map(|(key, disk)| (key.as_str(), disk))
-            .collect(),
-        _ => return None,
-    };
+    match disks {
+        Value::Array(items) => {
+            // The items of a list have no key.
+            let keyed_disks = items.iter().map(|disk| ("", disk));
+            let position = position_of_data_disk_in_json(keyed_disks, os)?;
+            items.get_mut(position)
+        }
+        Value::Object(map) => {
+            let keyed_disks = map.iter().map(|(key, disk)| (key.as_str(), disk));
+            let position = position_of_data_disk_in_json(keyed_disks, os)?;
+            map.values_mut().nth(position)
+        }
+        _ => None,
+    }
+}
 
+/// Returns the index of the disk for images and pods among `disks`, each of which is a key and that
+/// disk's settings as JSON.
+fn position_of_data_disk_in_json<'a>(
+    disks: impl Iterator<Item = (&'a str, &'a Value)>,
+    os: Os,
+) -> Option<usize> {
     // The search works on trees, so that writing and reading pick the same disk.
     let trees: Vec<_> = disks
-        .iter()
-        .map(|(_, disk)| Tree::from_json(disk, &None))
+        .map(|(key, settings)| (key, Tree::from_json(settings, &None)))
         .collect();
-    let listed_disks: Vec<_> = disks
+    let listed_disks: Vec<_> = trees
         .iter()
-        .zip(&trees)
-        .map(|((key, _), settings)| ListedDisk { key, settings })
+        .map(|(key, settings)| ListedDisk { key, settings })
         .collect();
-    let position = position_of_data_disk(&listed_disks, os)?;
-
-    let (_, disk) = disks.swap_remove(position);
-    Some(disk)
+    position_of_data_disk(&listed_disks, os)
 }
 
 /// Picks the disk for images and pods from a list or a map of disks that was read from a file. The

@@ -66,12 +66,14 @@ impl Tool {
         self.keys().find(|key| key.path == name)?.field
     }
 
-    /// Returns whether the key `name` is written as an HCL block, and not as an attribute.
+    /// Returns whether the key `name` is written as an HCL block (`name { ... }`), and not as an
+    /// attribute (`name = ...`). It is a block if it has keys inside it, and the tool uses blocks.
     pub fn is_a_block(&self, name: &str) -> bool {
-        self.nests_in_blocks
-            && self
-                .keys()
-                .any(|key| key.outermost_name() == name && key.is_nested())
+        if !self.nests_in_blocks {
+            return false;
+        }
+        self.keys()
+            .any(|key| key.outermost_name() == name && key.is_nested())
     }
 
     /// Returns the description of the key at the path `names` in the preset's export, such as

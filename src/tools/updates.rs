@@ -134,6 +134,9 @@ impl Manager {
     /// Describes for the operator what happens to the nodes when this tool or service applies a
     /// change that has `effect`. The text is a clause that can follow a colon or a comma, and has
     /// no full stop.
+    ///
+    /// The arms go effect by effect. A tool's own wording comes before the general one, and a `_`
+    /// for the effect covers the effects that no earlier arm has taken.
     pub fn describe_effect(self, effect: Effect) -> &'static str {
         match (self, effect) {
             (_, Effect::Unknown) => {
