@@ -81,28 +81,34 @@ pub fn check_one_group(contents: &Contents, group: &NodeGroup, ask_bash: AskBash
     )
 }
 
-/// Returns those findings of [`check`] that are about the file itself, and none of its groups.
+/// Returns those findings of [`check`] that belong to none of the file's groups. They are about the
+/// file itself, or about a `superseded` group, which only stood in for a collection such as
+/// `var.groups` until its real members were found.
 pub fn check_the_file_alone(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
     let variants = contents.superseded.iter().flat_map(NodeGroup::scenarios);
+    let main_variants = [];
     check_variants(
         contents,
         &contents.findings,
-        &[],
+        &main_variants,
         variants.collect(),
         ask_bash,
     )
 }
 
-/// Checks the `variants` of some `groups` of a file, and returns their findings after the
-/// `file_findings`.
+/// Checks each of `variants`, and returns their findings after the `file_findings`, without
+/// duplicates and without those that a comment waives.
+///
+/// A variant is a node group as read under one assumption (its `premise`) about a value that the
+/// file leaves open. Only those that are also in `main_variants` contribute notes.
 fn check_variants(
     contents: &Contents,
     file_findings: &[Finding],
-    groups: &[NodeGroup],
+    main_variants: &[NodeGroup],
     mut variants: Vec<&NodeGroup>,
     ask_bash: AskBash,
 ) -> Vec<Finding> {
-    let main_variants: HashSet<_> = groups.iter().map(std::ptr::from_ref).collect();
+    let main_variants: HashSet<_> = main_variants.iter().map(std::ptr::from_ref).collect();
     // Variants with no assumption go first, so that a problem is reported as certain where possible.
     variants.sort_by_key(|group| group.premise.is_some());
 
@@ -111,28 +117,19 @@ fn check_variants(
     for group in variants {
         let is_main_variant = main_variants.contains(&std::ptr::from_ref(group));
         let mut findings = check_group(group, ask_bash);
-        // Notes come from the main variant only. A variant with an assumption adds only new
-        // problems.
         findings.retain(|finding| {
             if is_note(finding) {
                 return is_main_variant;
             }
+            // A variant with an assumption adds only new problems.
             group.premise.is_none() || !reported_problems.contains(&problem_id(finding))
         });
 
-        for mut finding in findings {
+        for finding in findings {
             if !is_note(&finding) {
                 reported_problems.insert(problem_id(&finding));
             }
-            if contents.groups.len() > 1 {
-                name_the_group(&mut finding, group);
-            }
-            if !is_note(&finding)
-                && let Some(premise) = group.premise_of(&finding)
-            {
-                finding = finding.assuming(&premise);
-            }
-            all_findings.push(finding);
+            all_findings.push(with_context(finding, group, contents));
         }
     }
 
@@ -141,6 +138,20 @@ fn check_variants(
     all_findings
         .retain(|finding| !finding.is_waived_in_place() && !finding.is_waived_in(&contents.text));
     all_findings
+}
+
+/// Adds to a finding what the reader needs in order to place it: which of the file's groups it is
+/// about, and for an error or a warning, the assumption (`premise`) under which it holds.
+fn with_context(mut finding: Finding, group: &NodeGroup, contents: &Contents) -> Finding {
+    if contents.groups.len() > 1 {
+        name_the_group(&mut finding, group);
+    }
+    if !is_note(&finding)
+        && let Some(premise) = group.premise_of(&finding)
+    {
+        return finding.assuming(&premise);
+    }
+    finding
 }
 
 fn is_note(finding: &Finding) -> bool {
@@ -240,7 +251,7 @@ fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
     if is_too_large {
         let message = format!(
             "the user data is larger than {} KiB, which is the most that nodesmith reads, so its contents are not checked",
-            UserData::MOST_JUDGED >> 10
+            UserData::MOST_JUDGED / 1024
         );
         review.warning(
             Rule::NotChecked,

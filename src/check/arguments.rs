@@ -73,9 +73,23 @@ fn argument_fault(
         return Some(Finding::warning(Rule::SettingLost, message).help(help));
     }
 
+    value_fault(review, call, option, value)
+}
+
+/// Checks the `value` that a call of the bootstrap script gives to `option`, and returns the first
+/// problem with it.
+fn value_fault(
+    review: &Review,
+    call: &BootstrapCall,
+    option: &str,
+    value: &str,
+) -> Option<Finding> {
+    let script = bootstrap::script_name(review.os);
+
+    let value_is_an_option = bootstrap::option_named(value, review.os).is_some();
     // The value of an option such as `--kubelet-extra-args` is meant to look like an option.
-    let value_is_an_option = bootstrap::option_named(value, os).is_some();
-    if value_is_an_option && !option.ends_with("args") {
+    let takes_flags = option.ends_with("args");
+    if value_is_an_option && !takes_flags {
         let message = format!(
             "{option} has no value, so {script} takes the next option, {value}, for its value"
         );
@@ -92,7 +106,7 @@ fn argument_fault(
     }
     let option_value = bootstrap::OptionValue {
         option: option.to_owned(),
-        value: value.clone(),
+        value: value.to_owned(),
     };
     bootstrap::check_option_value(option_value, review.group.kubernetes).err()
 }
@@ -199,7 +213,9 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
         return Some(Finding::error(Rule::SplitArguments, message).help(help));
     }
 
-    if bootstrap::option_named(name, os).is_some() {
+    // A known option ends up as a stray word only when it is written as `--option=value`.
+    let is_a_known_option = bootstrap::option_named(name, os).is_some();
+    if is_a_known_option {
         // Dropping `--container-runtime=containerd` is harmless, since that is the default from
         // Kubernetes 1.24 on.
         let changes_the_result =
@@ -220,7 +236,8 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
     if may_be_positional {
         return None;
     }
-    let severity = Severity::error_if(word.contains(['/', '=']) || follows_kubelet_args);
+    let looks_like_part_of_a_value = word.contains(['/', '=']) || follows_kubelet_args;
+    let severity = Severity::error_if(looks_like_part_of_a_value);
     let message = format!("`{shown}` belongs to no option of {script}, so {outcome}");
     let help = "if the argument is part of an option's value, quote the whole value; if it is a command, start a new line";
     Some(Finding::new(Rule::SplitArguments, severity, message).help(help))
@@ -237,9 +254,11 @@ fn unknown_option_fault(os: Os, call: &BootstrapCall, word: &str) -> Finding {
         spelling::nearest(name, bootstrap::options(os))
     };
 
-    // The script in the operator's own image may have more options than the stock one.
-    let is_certain =
-        meant.is_some() || is_kubelet_flag || !has_cluster_name(call) || os == Os::Windows;
+    // The script in the operator's own image may have more options than the stock one. So this is
+    // an error only if the word is a clear mistake, or keeps the node from joining.
+    let is_a_clear_mistake = meant.is_some() || is_kubelet_flag;
+    let stops_the_join = !has_cluster_name(call) || os == Os::Windows;
+    let is_certain = is_a_clear_mistake || stops_the_join;
     let script = bootstrap::script_name(os);
     let outcome = outcome_of_a_stray_word(os, call);
     let message = format!("{script} has no option {name}, so {outcome}");
@@ -286,15 +305,16 @@ fn unexpanded_variable(call: &BootstrapCall, value: &str) -> Option<Finding> {
     }
 
     let assignments = &call.piece.script.assignments;
-    let is_certain = value.contains("$(")
-        || script::variable_names_in(value)
-            .any(|name| assignments.iter().any(|assignment| assignment.name == name));
-    // A `${name}` that the script does not set may be a placeholder for a step before the boot.
-    let has_a_bare_variable = value
+    let names_a_variable_of_the_script = script::variable_names_in(value)
+        .any(|name| assignments.iter().any(|assignment| assignment.name == name));
+    let is_certain = value.contains("$(") || names_a_variable_of_the_script;
+    // Of the names that the script does not set, only `$NAME` is reported. A `${name}` may be a
+    // placeholder that a step before the boot fills in.
+    let has_a_variable_without_braces = value
         .split('$')
         .skip(1)
         .any(|rest| rest.starts_with(char::is_alphabetic));
-    if !is_certain && !has_a_bare_variable {
+    if !is_certain && !has_a_variable_without_braces {
         return None;
     }
 

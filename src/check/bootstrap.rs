@@ -6,6 +6,7 @@ use crate::finding::{Finding, Rule};
 use crate::node::{BootstrapCall, Piece, PieceKind};
 use crate::read::UserDataForm;
 use crate::syntax::script::Command;
+use crate::syntax::source::Place;
 use crate::syntax::unknown;
 
 /// These programs run other things, which we cannot see.
@@ -87,24 +88,14 @@ fn may_run_nodeadm(command: &Command) -> bool {
 }
 
 /// Reports a script that writes the cluster's details to a NodeConfig file, which is too late for
-/// nodeadm. Returns whether it found such a script.
+/// nodeadm. `at` is the position of those details.
 ///
 /// nodeadm-config runs before cloud-init, and nodeadm-run does not start if that has failed.
 /// <https://github.com/awslabs/amazon-eks-ami/tree/v20260724/templates/al2023/runtime/rootfs/etc/systemd/system>
-fn report_cluster_named_too_late(review: &mut Review) -> bool {
-    let pieces = &review.group.user_data.pieces;
-    let mut written_files = pieces.iter().flat_map(Piece::written_files);
-    let Some(at) = written_files.find_map(|(_, text)| {
-        let offset = text.find("apiServerEndpoint")?;
-        text.place_near(offset)
-    }) else {
-        return false;
-    };
-
+fn report_cluster_named_too_late(review: &mut Review, at: Place) {
     let message = "only this NodeConfig, which a script writes, gives the cluster's details; nodeadm-config needs them before any script runs, so it fails and the node never joins";
     let help = "put spec.cluster in a MIME part of type application/node.eks.aws, and let the script write only what it computes";
     review.error(Rule::NoBootstrap, Some(at), message, help);
-    true
 }
 
 /// Says whether the command could join the node indirectly: it runs code that we cannot see, or its
@@ -167,59 +158,84 @@ fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
     review.add(finding.help(help), None);
 }
 
-/// Checks that the NodeConfig or the Bottlerocket settings (chosen by `kind`) have the cluster
-/// details that the node needs to join. `keys` are the required keys of the table at `path`, such
-/// as `spec.cluster`.
+/// Reports a NodeConfig or Bottlerocket settings (chosen by `kind`) without the cluster details
+/// that the node needs to join. `keys` are the required keys of the table at `path`, such as
+/// `spec.cluster`.
 fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
     let data = &review.group.user_data;
     let pieces: Vec<_> = data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
     let missing = missing_keys(&pieces, path, keys);
-    let is_standalone = pieces
-        .iter()
-        .any(|piece| piece.body().get("kubernetes.standalone-mode").is_true());
-    // EKS supplies the details to a managed group, and a standalone kubelet joins no cluster.
-    let needs_no_keys = review.mode == AmiMode::Managed || is_standalone;
-    if needs_no_keys || missing.is_empty() || has_a_broken_document(review) {
+    if missing.is_empty() || !needs_cluster_keys(review, &pieces) || has_a_broken_document(review) {
         return;
     }
 
     let names = missing.join(", ");
     let help = format!("set {names} under {path}");
-    let has_opaque_piece = data.of_kind(PieceKind::Opaque).next().is_some();
+    let has_none_of_the_keys = missing.len() == keys.len();
+    if has_none_of_the_keys {
+        report_missing_cluster_details(review, kind, &names, &help);
+    } else if let Some(piece) = pieces.first()
+        && !has_opaque_piece(review)
+    {
+        let at = piece.document().get(path).at.clone();
+        let message = format!(
+            "{path} is missing {names}, so the kubelet never starts and the node never joins"
+        );
+        review.error(Rule::MissingValue, at, message, help);
+    }
+}
 
-    let has_some_keys = missing.len() < keys.len();
-    if has_some_keys && let Some(piece) = pieces.first() {
-        // A part that we cannot read, such as an `#include`, may supply the other keys.
-        if !has_opaque_piece {
-            let at = piece.document().get(path).at.clone();
-            let message = format!(
-                "{path} is missing {names}, so the kubelet never starts and the node never joins"
-            );
-            review.error(Rule::MissingValue, at, message, help);
-        }
+/// Says whether the user data has to give the cluster's details. `configs` are its NodeConfigs or
+/// Bottlerocket settings.
+fn needs_cluster_keys(review: &Review, configs: &[&Piece]) -> bool {
+    let is_standalone = configs
+        .iter()
+        .any(|config| config.body().get("kubernetes.standalone-mode").is_true());
+    // EKS supplies the details to a managed group, and a standalone kubelet joins no cluster.
+    review.mode != AmiMode::Managed && !is_standalone
+}
+
+/// Says whether the user data has a part that nodesmith cannot read, such as an `#include`. That
+/// part may supply keys that seem to be missing.
+fn has_opaque_piece(review: &Review) -> bool {
+    let data = &review.group.user_data;
+    data.of_kind(PieceKind::Opaque).next().is_some()
+}
+
+/// Reports that no NodeConfig or Bottlerocket settings (chosen by `kind`) give any of the cluster's
+/// details. `names` lists the missing keys for the message.
+fn report_missing_cluster_details(review: &mut Review, kind: PieceKind, names: &str, help: &str) {
+    let is_for_nodeadm = kind == PieceKind::NodeConfig;
+    // A script that runs nodeadm hands it a config of its own.
+    let mut invocations = review.node.invocations();
+    if is_for_nodeadm && invocations.any(|invocation| may_run_nodeadm(invocation.command)) {
         return;
     }
 
-    if kind == PieceKind::NodeConfig {
-        // A script that runs nodeadm hands it a config of its own.
-        let mut invocations = review.node.invocations();
-        if invocations.any(|invocation| may_run_nodeadm(invocation.command)) {
-            return;
-        }
-        if !has_opaque_piece && report_cluster_named_too_late(review) {
-            return;
-        }
-        if !has_opaque_piece && data.form != UserDataForm::Empty {
-            let message = format!(
-                "no NodeConfig gives the cluster's details ({names} are missing), and EKS supplies them only to a managed group with no AMI id, so the bootstrap fails and the node never joins"
-            );
-            report_no_bootstrap(review, Finding::error(Rule::NoBootstrap, message), &help);
-            return;
-        }
+    let is_empty = review.group.user_data.form == UserDataForm::Empty;
+    let nodeadm_is_sure_to_fail = is_for_nodeadm && !has_opaque_piece(review);
+    if nodeadm_is_sure_to_fail && let Some(at) = place_of_details_written_by_a_script(review) {
+        report_cluster_named_too_late(review, at);
+    } else if nodeadm_is_sure_to_fail && !is_empty {
+        let message = format!(
+            "no NodeConfig gives the cluster's details ({names} are missing), and EKS supplies them only to a managed group with no AMI id, so the bootstrap fails and the node never joins"
+        );
+        report_no_bootstrap(review, Finding::error(Rule::NoBootstrap, message), help);
+    } else {
+        let problem = format!("the cluster's details are missing ({names})");
+        report_that_nothing_joins(review, &problem, help);
     }
+}
 
-    let problem = format!("the cluster's details are missing ({names})");
-    report_that_nothing_joins(review, &problem, &help);
+/// Finds a file that a script writes with the cluster's details in it, and returns the position of
+/// its `apiServerEndpoint`.
+fn place_of_details_written_by_a_script(review: &Review) -> Option<Place> {
+    let pieces = &review.group.user_data.pieces;
+    let mut written_files = pieces.iter().flat_map(Piece::written_files);
+    written_files.find_map(|(_, text)| {
+        let offset = text.find("apiServerEndpoint")?;
+        text.place_near(offset)
+    })
 }
 
 /// Returns the `keys` that are not set under `path` in any YAML or TOML document of `pieces`.

@@ -79,7 +79,7 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
     let language = if is_toml { "TOML" } else { "YAML" };
 
     let faulty_line = fault.at.as_ref().map_or("", |at| at.text());
-    if is_a_template(&piece.text, faulty_line) {
+    if may_be_an_unrendered_template(&piece.text, faulty_line) {
         let message = format!(
             "this template is not valid {language} until its values are filled in, so it is not checked"
         );
@@ -103,8 +103,9 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
     review.error(Rule::Syntax, fault.at.clone(), message, help);
 }
 
-/// Says whether a value that is filled in later may explain the syntax error in `faulty_line`.
-fn is_a_template(document: &str, faulty_line: &str) -> bool {
+/// Says whether a YAML or TOML `document` may fail to parse at `faulty_line` only because a value
+/// such as `${var.name}` or `{{ name }}` has yet to be filled in.
+fn may_be_an_unrendered_template(document: &str, faulty_line: &str) -> bool {
     let has_an_unknown_line = document.lines().any(|line| unknown::is_all_of(line.trim()));
     let may_fail_at_an_unknown = unknown::is_in(document) && faulty_line.contains('$');
     let fails_at_a_placeholder = faulty_line.contains("{{") || faulty_line.contains("${");
@@ -137,12 +138,10 @@ pub fn check_table(
     for mut finding in findings {
         let path = finding.key().cloned().unwrap_or_default();
         let value = tree.deepest_toward(&path);
-        // A misspelt key is wrong whatever its value is.
-        let is_about_the_key =
-            finding.rule == Rule::UnknownKey && !text::is_placeholder(path.last_key());
-        if unknown::is_in(&path.to_string()) || (has_unresolved_part(value) && !is_about_the_key) {
+        if may_be_caused_by_a_variable(&finding, &path, value) {
             continue;
         }
+        // A missing or extra space explains a wrong type better than the validator's message.
         if finding.rule == Rule::InvalidValue
             && let Some(finding) = spacing_fault(value, &path)
         {
@@ -151,20 +150,34 @@ pub fn check_table(
         }
 
         // The message about an unknown key names the key already.
-        if finding.rule != Rule::UnknownKey && !path.segments().is_empty() {
+        let needs_the_path = finding.rule != Rule::UnknownKey && !path.segments().is_empty();
+        if needs_the_path {
             finding.message = message![format!("{path}: "), &finding.message];
         }
         review.add(finding, value.at.clone());
     }
 }
 
+/// Says whether a finding about the `value` at `path` may go away once a variable in that path or
+/// value is filled in.
+fn may_be_caused_by_a_variable(finding: &Finding, path: &KeyPath, value: &Tree) -> bool {
+    if unknown::is_in(&path.to_string()) {
+        return true;
+    }
+    // A misspelt key is wrong whatever its value is.
+    let is_a_misspelt_key =
+        finding.rule == Rule::UnknownKey && !text::is_placeholder(path.last_key());
+    has_unresolved_part(value) && !is_a_misspelt_key
+}
+
 /// Returns a finding that names the cause, if the `value` at `path` has the wrong type because of a
-/// missing or an extra space in its YAML.
+/// space in its YAML: an extra one as in `- - -flag`, or a missing one as in `key:value`.
 fn spacing_fault(value: &Tree, path: &KeyPath) -> Option<Finding> {
     let outcome = "and the node would not join";
 
     let line = value.at.as_ref()?.text().trim_start();
-    if !value.items().is_empty() && line.starts_with("- - -") {
+    let is_a_split_flag = !value.items().is_empty() && line.starts_with("- - -");
+    if is_a_split_flag {
         let message = format!(
             "{path}: a space between the two hyphens of this flag makes YAML read it as a list, {outcome}"
         );
@@ -173,9 +186,10 @@ fn spacing_fault(value: &Tree, path: &KeyPath) -> Option<Finding> {
         return Some(finding.at_place(value.at.clone()));
     }
 
-    // The items of a list are often text with a colon or a hyphen in it.
     let (cause, at) = slips::missing_space_in_value(value)?;
-    if at.text().trim_start().starts_with("- ") {
+    // The items of a list are often meant as text with a colon or a hyphen in it.
+    let is_a_list_item = at.text().trim_start().starts_with("- ");
+    if is_a_list_item {
         return None;
     }
     let message = format!("{path}: {cause}, so YAML reads the value as text, {outcome}");

@@ -52,11 +52,13 @@ pub fn review(review: &mut Review) {
 /// Says whether a MIME error at `at` may disappear once the user data's template is rendered. A
 /// variable that fills a whole line could supply a missing header or boundary.
 fn may_be_mended_by_a_template(user_data: &str, flaw: Flaw, at: Option<&Place>) -> bool {
-    flaw != Flaw::TextAfterClose
-        && user_data
-            .lines()
-            .any(|line| unknown::is_all_of(line.trim()))
-        && at.is_some_and(|at| at.text().contains('{'))
+    // Nothing that is filled in can undo a closing boundary.
+    if flaw == Flaw::TextAfterClose {
+        return false;
+    }
+    let is_at_a_placeholder = at.is_some_and(|at| at.text().contains('{'));
+    let mut lines = user_data.lines();
+    is_at_a_placeholder && lines.any(|line| unknown::is_all_of(line.trim()))
 }
 
 /// Returns the end of a message that says what malformed MIME causes when Karpenter or nodeadm
@@ -265,9 +267,10 @@ fn check_ascii(review: &mut Review, piece: &Piece) {
     }
 }
 
+/// Says whether the byte at `offset` is on a line that starts with `#`.
 fn is_in_a_comment_line(script: &str, offset: usize) -> bool {
-    let line_start = script[..offset].rsplit('\n').next().unwrap_or_default();
-    line_start.trim_start().starts_with('#')
+    let line_so_far = script[..offset].rsplit('\n').next().unwrap_or_default();
+    line_so_far.trim_start().starts_with('#')
 }
 
 /// Reports scripts that do not run in the order in which they are written, since cloud-init runs

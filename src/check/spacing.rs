@@ -52,6 +52,7 @@ struct KubeletSlip {
 /// hyphen, or an extra space before the `next` word. The result explains it and holds the corrected
 /// words.
 fn kubelet_slip(word: &str, next: &str) -> Option<KubeletSlip> {
+    // The word is like `--v=2--max-pods=9`.
     if let Some(start) = start_of_a_glued_flag(word) {
         let (first, second) = word.split_at(start);
         let name = flag_name(second);
@@ -65,6 +66,7 @@ fn kubelet_slip(word: &str, next: &str) -> Option<KubeletSlip> {
         });
     }
 
+    // The two words are like `-- max-pods=9`.
     let joined = format!("{word}{next}");
     if matches!(word, "-" | "--") && kubelet::is_flag(&joined) {
         let name = flag_name(&joined);
@@ -76,6 +78,7 @@ fn kubelet_slip(word: &str, next: &str) -> Option<KubeletSlip> {
         });
     }
 
+    // The two words are like `--node-labels=a=1, b=2`.
     let is_a_further_item = !next.is_empty() && !next.starts_with('-') && !unknown::is_in(next);
     if word.ends_with(',') && kubelet::is_flag(word) && is_a_further_item {
         return Some(KubeletSlip {
@@ -89,7 +92,7 @@ fn kubelet_slip(word: &str, next: &str) -> Option<KubeletSlip> {
         });
     }
 
-    // Only `-v` is valid with one hyphen.
+    // The word is like `-max-pods=9`. Only `-v` is valid with one hyphen.
     let with_two_hyphens = format!("-{word}");
     if flag_name(word) != "-v" && kubelet::is_flag(&with_two_hyphens) {
         let name = flag_name(&with_two_hyphens);
@@ -116,6 +119,7 @@ fn start_of_a_glued_flag(word: &str) -> Option<usize> {
     })
 }
 
+/// Returns a flag without its value: `--max-pods=9` gives `--max-pods`.
 fn flag_name(word: &str) -> &str {
     word.split_once('=').map_or(word, |(name, _)| name)
 }

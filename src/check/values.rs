@@ -167,12 +167,13 @@ fn checkable_label_key(key: &str) -> Option<String> {
     is_literal(&key).then_some(key)
 }
 
-/// Returns the source location of a flag's `value`. That is usually `flag_place`, but if that line
-/// only has a `${...}`, the rest of the user data is searched for the value.
+/// Returns the position at which the user wrote a flag's `value`. That is usually `flag_place`. If
+/// the flag's line has a `${...}` instead of the value, it is the first line of the user data that
+/// has the value.
 fn source_of_value(review: &Review, value: &str, flag_place: Option<Place>) -> Option<Place> {
     let flag_line = flag_place.as_ref()?.text();
-    let is_filled_in = !flag_line.contains(value) && flag_line.contains("${");
-    if !is_filled_in {
+    let comes_from_a_variable = !flag_line.contains(value) && flag_line.contains("${");
+    if !comes_from_a_variable {
         return flag_place;
     }
 
@@ -193,21 +194,25 @@ fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Pl
             continue;
         }
 
-        match text.parse() {
-            Ok(taint) if !earlier.insert((taint.key.clone(), taint.effect)) => {
-                let message = format!(
-                    "the taint `{taint}` has the same key and effect as an earlier one, so the kubelet exits and the node never joins"
-                );
-                review.error(
-                    Rule::InvalidTaint,
-                    at,
-                    message,
-                    "remove one of the two taints",
-                );
+        let taint = match text.parse() {
+            Ok(taint) => taint,
+            Err(finding) => {
+                review.add(finding, source_of_value(review, written, at));
+                continue;
             }
-            // The taint is valid, and the guard above has recorded it.
-            Ok(_) => {}
-            Err(finding) => review.add(finding, source_of_value(review, written, at)),
+        };
+
+        let is_new = earlier.insert((taint.key.clone(), taint.effect));
+        if !is_new {
+            let message = format!(
+                "the taint `{taint}` has the same key and effect as an earlier one, so the kubelet exits and the node never joins"
+            );
+            review.error(
+                Rule::InvalidTaint,
+                at,
+                message,
+                "remove one of the two taints",
+            );
         }
     }
 }
@@ -261,7 +266,8 @@ fn check_boolean_flags(review: &mut Review, words: &[(Option<Place>, String)]) {
     }
 }
 
-/// Checks one kubelet flag. `name` has no dashes.
+/// Checks one kubelet flag, whose `name` is given without dashes. The labels and taints in a flag
+/// are checked one by one.
 fn check_flag(
     review: &mut Review,
     reader: &kubelet::FlagReader,
@@ -269,15 +275,15 @@ fn check_flag(
     value: Option<&str>,
     at: &Option<Place>,
 ) {
-    let list = value.unwrap_or_default();
+    let comma_separated = value.unwrap_or_default();
     match name {
         LABELS => {
-            for label in Label::list(list) {
+            for label in Label::list(comma_separated) {
                 check_label(review, label, at.clone());
             }
         }
         TAINTS => {
-            let taints = TaintText::list(list).map(|taint| (at.clone(), taint));
+            let taints = TaintText::list(comma_separated).map(|taint| (at.clone(), taint));
             check_taints(review, taints);
         }
         _ => {
@@ -295,14 +301,15 @@ fn flag_fault(
     value: Option<&str>,
     os: Os,
 ) -> Option<Finding> {
+    // If the value is a variable, only the flag's name can be checked. `judge` would check the
+    // value of a known flag too, so it is asked only about an unknown one.
     let is_filled_in_later = value.is_some_and(|value| !is_literal(value));
     if is_filled_in_later {
-        // The value is a variable, so only the flag's name can be checked. `judge` checks both, so
-        // it is only safe for a flag that accepts any value.
-        if KubeletNames::of_flag(name).shape == Shape::Any {
-            return reader.judge(name, value);
+        let is_known_flag = KubeletNames::of_flag(name).shape != Shape::Any;
+        if is_known_flag {
+            return None;
         }
-        return None;
+        return reader.judge(name, value);
     }
 
     if let Some(finding) = reader.judge(name, value) {
