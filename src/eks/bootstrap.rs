@@ -182,27 +182,21 @@ pub fn read_arguments(
     let mut arguments = Vec::new();
     let mut words = words.iter().peekable();
     while let Some((path, word)) = words.next() {
-        // A word that is entirely Terraform code, such as `${var.bootstrap_args}`, may become any
-        // number of options with their values at deploy time. It cannot be checked now, so it is
-        // kept as it is.
-        let is_filled_in_later = unknown::is_all_of(word);
-        if is_filled_in_later {
-            arguments.push((
-                path.clone(),
-                OptionValue {
-                    option: word.clone(),
-                    value: String::new(),
-                },
-            ));
+        // Terraform code such as `${var.bootstrap_args}` may become any number of options at deploy
+        // time, so it is kept unchecked.
+        if unknown::is_all_of(word) {
+            let unchecked = OptionValue {
+                option: word.clone(),
+                value: String::new(),
+            };
+            arguments.push((path.clone(), unchecked));
             continue;
         }
 
         let (option, value) = match word.split_once('=') {
             Some((option, value)) => (option, Some(value)),
             None => {
-                // The value of an option such as `--kubelet-extra-args` itself starts with a dash.
-                let takes_flags = word.to_lowercase().ends_with("args");
-                let next = words.next_if(|(_, next)| takes_flags || !next.starts_with('-'));
+                let next = words.next_if(|(_, next)| can_be_value_of(word, next));
                 (word.as_str(), next.map(|(_, value)| value.as_str()))
             }
         };
@@ -215,6 +209,13 @@ pub fn read_arguments(
         }
     }
     arguments
+}
+
+/// Says whether the word `next`, which follows `option`, is its value and not another option.
+fn can_be_value_of(option: &str, next: &str) -> bool {
+    // The value of an option such as `--kubelet-extra-args` itself starts with a dash.
+    let takes_flags = option.to_lowercase().ends_with("args");
+    takes_flags || !next.starts_with('-')
 }
 
 /// Pairs the option `typed` with its value, and corrects its letter case. Fails if the value is

@@ -149,6 +149,8 @@ pub fn named_settings() -> Vec<(String, Shape)> {
     found
 }
 
+/// Adds each of `keys` to `found`, as a dotted path that starts with `prefix`, with the type of its
+/// value (its `Shape`). A nested table with fixed keys (a `Record`) is replaced by those keys.
 fn add_named_settings(prefix: &str, keys: &[(&str, Shape)], found: &mut Vec<(String, Shape)>) {
     for (name, shape) in keys {
         match shape {

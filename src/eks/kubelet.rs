@@ -199,32 +199,28 @@ impl FlagReader<'_> {
     ) -> Vec<(KeyPath, Flag)> {
         let mut flags = Vec::new();
         for argument in pair_up(words) {
-            let (path, name, value) = match argument {
+            match argument {
                 KubeletArgument::Flag {
-                    origin,
+                    origin: path,
                     name,
                     value,
-                } => (origin, name, value),
-                KubeletArgument::StrayWord { origin: path, word } => {
-                    // A word that is entirely Terraform code, such as `${var.kubelet_args}`, may
-                    // become any number of flags at deploy time. It cannot be checked now, so it is
-                    // kept as a flag with no value, whose name is the code's placeholder.
-                    let is_filled_in_later = unknown::is_all_of(word);
-                    if is_filled_in_later {
-                        flags.push((path.clone(), Flag::new(word, "")));
-                    } else {
-                        findings.push(stray_word_finding(word).at_key(path));
+                } => {
+                    let finding = self.judge(&name, value).map(|finding| finding.at_key(path));
+                    let is_refused = finding.as_ref().is_some_and(Finding::is_error);
+                    if !is_refused {
+                        flags.push((path.clone(), Flag::new(&name, value.unwrap_or_default())));
                     }
-                    continue;
+                    findings.extend(finding);
                 }
-            };
-
-            let finding = self.judge(&name, value).map(|finding| finding.at_key(path));
-            let is_refused = finding.as_ref().is_some_and(Finding::is_error);
-            if !is_refused {
-                flags.push((path.clone(), Flag::new(&name, value.unwrap_or_default())));
+                // Terraform code such as `${var.kubelet_args}` may become any number of flags at
+                // deploy time, so it is kept unchecked, as the name of a flag with no value.
+                KubeletArgument::StrayWord { origin: path, word } if unknown::is_all_of(word) => {
+                    flags.push((path.clone(), Flag::new(word, "")));
+                }
+                KubeletArgument::StrayWord { origin: path, word } => {
+                    findings.push(stray_word_finding(word).at_key(path));
+                }
             }
-            findings.extend(finding);
         }
         flags
     }
@@ -311,6 +307,12 @@ impl FlagReader<'_> {
             let message = format!("there is no kubelet flag --{shown}, so {FATAL}");
             Finding::error(Rule::InvalidArgument, message)
         };
+        Some(self.with_advice_on_unknown_flag(finding, name))
+    }
+
+    /// Points `finding` at the unknown kubelet flag `name`, and adds advice: move it if it is an
+    /// option of bootstrap.sh, correct it if a real flag is close, or else allow it.
+    fn with_advice_on_unknown_flag(&self, finding: Finding, name: &str) -> Finding {
         let flag = format!("--{name}");
         let finding = finding.pointing_at(&flag);
 
@@ -318,13 +320,13 @@ impl FlagReader<'_> {
             let help = format!(
                 "{flag} is an option of bootstrap.sh, not of the kubelet: move it out of the kubelet's arguments"
             );
-            return Some(finding.help(help));
+            return finding.help(help);
         }
         let Some(meant) = intended_flag(name) else {
-            return Some(finding.help(self.newer.help()));
+            return finding.help(self.newer.help());
         };
         let fix = Fix::replace(&flag, &format!("--{meant}"));
-        Some(finding.help(format!("did you mean --{meant}?")).fix(fix))
+        finding.help(format!("did you mean --{meant}?")).fix(fix)
     }
 
     /// Checks a KubeletConfiguration, and returns its valid entries, without `apiVersion` and

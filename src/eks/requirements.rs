@@ -39,10 +39,12 @@ pub enum Need {
     },
 }
 
+/// Describes the setting at the dotted `path`, with any value.
 const fn any(path: &'static str) -> Setting {
     Setting { path, value: None }
 }
 
+/// Describes the setting at the dotted `path`, with exactly this `value`.
 const fn is(path: &'static str, value: &'static str) -> Setting {
     Setting {
         path,
@@ -50,7 +52,8 @@ const fn is(path: &'static str, value: &'static str) -> Setting {
     }
 }
 
-/// Describes a setting that has no effect without what it `needs`.
+/// Describes a setting that has no effect without what it `needs`. `otherwise` ends the message,
+/// and says what happens then.
 const fn idle(os: Os, setting: Setting, needs: Need, otherwise: &'static str) -> Requirement {
     Requirement {
         os,
@@ -61,7 +64,8 @@ const fn idle(os: Os, setting: Setting, needs: Need, otherwise: &'static str) ->
     }
 }
 
-/// Describes a setting that keeps the node from joining without what it `needs`.
+/// Describes a setting that keeps the node from joining without what it `needs`. `otherwise` ends
+/// the message, and says what happens then.
 const fn fatal(os: Os, setting: Setting, needs: Need, otherwise: &'static str) -> Requirement {
     Requirement {
         os,

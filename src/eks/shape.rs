@@ -285,11 +285,17 @@ impl Shape {
         }
     }
 
-    /// Accepts a value that Terraform fills in, and spells its placeholder as a document needs it
-    /// for this shape. Returns `None` for a known value, and for a shape that no placeholder can fill.
+    /// Accepts a value that has a Terraform placeholder, such as `${var.pods}`, and so cannot be
+    /// checked. The result marks how an export must write the placeholder for this shape: without
+    /// quotes for a number or a boolean, as JSON for a list, and otherwise between quotes.
+    ///
+    /// Returns `None` if there is no placeholder, or if it cannot stand for this shape, as for a
+    /// table.
     fn accept_unknown(self, value: &Value) -> Option<Value> {
         if self == Self::Any {
-            return Some(with_unknowns_as_json(value)).filter(|respelt| respelt != value);
+            let marked = with_unknowns_as_json(value);
+            let has_a_placeholder = marked != *value;
+            return has_a_placeholder.then_some(marked);
         }
 
         let text = value.as_str().filter(|text| unknown::is_in(text))?;
@@ -321,7 +327,8 @@ impl Shape {
     /// Reads the value of a command-line flag, where `a,b` is a list and `a=b` or `a<b` is a map.
     /// Returns `None` if the value does not have this shape.
     pub fn read(self, typed: &str) -> Option<Value> {
-        // A flag is text, so there a placeholder is one item of a list, and has no other type.
+        // A Terraform placeholder such as `${var.pods}` is accepted in place of a value. `Any`
+        // keeps it as plain text, and a `List` reads it below as one of its items.
         if !matches!(self, Self::Any | Self::List(_))
             && let Some(accepted) = self.accept_unknown(&typed.into())
         {
@@ -352,8 +359,9 @@ impl Shape {
             (Self::Map(_, value_shape), Value::Object(table)) => {
                 let separator = value_shape.separator();
                 let pairs = table.iter().map(|(key, value)| {
-                    // Such a key stands for any number of pairs.
-                    if unknown::is_all_of(key) && value == "" {
+                    // Terraform code such as `${var.labels}` is stored as a key with no value.
+                    let stands_for_whole_pairs = unknown::is_all_of(key) && value == "";
+                    if stands_for_whole_pairs {
                         return key.clone();
                     }
                     format!(
@@ -431,12 +439,15 @@ fn read_map(key_shape: Shape, value_shape: Shape, typed: &str) -> Option<Table> 
     Some(table)
 }
 
-/// Returns `text`, and spells it as text if it is one placeholder.
+/// If `text` is one Terraform placeholder, such as `${var.name}`, marks it to be exported as a
+/// string between quotes. Returns any other text unchanged.
 fn as_quoted(text: &str) -> String {
     unknown::respelt(text, Spelling::Quoted).unwrap_or_else(|| text.to_owned())
 }
 
-/// Spells each placeholder that is a whole value as JSON, at any depth, so that it keeps its type.
+/// Marks each string in `value` that is one Terraform placeholder, such as `${var.limits}`, to be
+/// exported as JSON. A number or a list that Terraform fills in then keeps its type, and does not
+/// become a string.
 fn with_unknowns_as_json(value: &Value) -> Value {
     match value {
         Value::String(text) if let Some(word) = unknown::respelt(text, Spelling::Json) => {

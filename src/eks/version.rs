@@ -98,6 +98,8 @@ impl AmiRelease {
             Some((before, after)) => (before, Some(after)),
             None => (bare, None),
         };
+        // `name` is how SSM spells the release, and `number` orders releases. It is the date, or
+        // Bottlerocket's minor version.
         let (name, number) = match os {
             Os::Al2023 | Os::Al2 => {
                 let date = after_dash.unwrap_or(before_dash);

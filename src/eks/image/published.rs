@@ -72,9 +72,10 @@ impl PublishedAmi {
     }
 }
 
-/// Extracts the build from the lower-case name or SSM parameter of an official AMI, such as
-/// `v20250620` on Amazon Linux or `1.44.0` on Bottlerocket. Returns `None` if the name has a
-/// wildcard or `latest` in its place.
+/// Extracts the build from the lower-case name or SSM parameter of an official AMI: `v20250620` on
+/// Amazon Linux, `1.44.0` on Bottlerocket, `20250620` or `20250620.1` on Ubuntu, and
+/// `1.33-2025.06.13` on Windows. Returns `None` if the name has a wildcard or `latest` in its
+/// place.
 fn release_in(name: &str, os: Os) -> Option<String> {
     let words: Vec<_> = name.split(['-', '/']).collect();
     let release = match os {

@@ -40,6 +40,8 @@ pub enum Fate {
     NoSuchFolder,
 }
 
+/// Makes a row of the table, which says what happens on `systems` to a change of the file at
+/// `path`.
 const fn file(path: &'static str, systems: &'static [Os], fate: Fate) -> KnownFile {
     KnownFile {
         path,
@@ -48,10 +50,14 @@ const fn file(path: &'static str, systems: &'static [Os], fate: Fate) -> KnownFi
     }
 }
 
+/// Describes a file that nothing reads, for the reason `why`. The user data may have set up a
+/// reader if it contains the text `unless`.
 const fn never_read(why: &'static str, unless: &'static str, help: &'static str) -> Fate {
     Fate::NeverRead { why, unless, help }
 }
 
+/// Describes a file that the program `reader` has read before the user data runs. `reload` is the
+/// command that makes it read the file again.
 const fn read_earlier(reader: &'static str, reload: &'static str) -> Fate {
     Fate::ReadBeforeUserData { reader, reload }
 }

@@ -26,7 +26,8 @@ pub struct Missing {
     pub help: &'static str,
 }
 
-/// Describes a program that comes to a node only if it is asked for by name.
+/// Describes a program that the AMIs of `systems` lack, and that no other package pulls in. A node
+/// has it only if the user installs `package`.
 const fn never(
     name: &'static str,
     systems: &'static [Os],
@@ -121,6 +122,8 @@ pub fn missing_service(
     )
 }
 
+/// Looks `name` up in a `table` of programs or services that the stock AMIs lack. Returns `None` if
+/// the AMI of `os` for this Kubernetes `version` may have it.
 fn find_missing(
     table: &'static [Missing],
     name: &str,
@@ -180,6 +183,8 @@ pub fn meant_by(typed: &str) -> Option<&'static str> {
         .find(|known| is_a_misspelling(typed, known))
 }
 
+/// Says whether `typed` is the program name `known` in another letter case, or with one typo. In a
+/// short name, only swapped letters count as a typo.
 fn is_a_misspelling(typed: &str, known: &str) -> bool {
     // Among short names, one changed letter often gives another real program, as with `egrep`.
     const SHORTEST_FOR_ANY_TYPO: usize = 6;
