@@ -55,15 +55,17 @@ impl Piece {
         )
     }
 
-    /// Makes a script that sets `variables`, and then calls the bootstrap with `arguments`.
+    /// Makes a script that runs the assignments in `variables`, and then calls the bootstrap script
+    /// of `os` with `arguments`, as in `/etc/eks/bootstrap.sh cluster ARGUMENTS`.
     pub fn call_with(variables: MappedText, arguments: MappedText, os: Os) -> Self {
         let (kind, call) = if os == Os::Windows {
             (PieceKind::PowerShell, POWERSHELL_CALL)
         } else {
             (PieceKind::Shell, BASH_CALL.trim_end())
         };
-        let call = arguments.trimmed().between(&format!("{call} "), "\n");
-        Self::new(kind, variables.with_final_newline().then(call), "")
+        let call_line = arguments.trimmed().between(&format!("{call} "), "\n");
+        let script = variables.with_final_newline().then(call_line);
+        Self::new(kind, script, "")
     }
 
     /// Returns the user's unconditional assignments to variables that `bootstrap.sh` reads, such as
@@ -74,17 +76,19 @@ impl Piece {
         for assignment in &self.script.assignments {
             let is_for_the_bootstrap = !assignment.is_conditional
                 && bootstrap::variables().any(|(_, name)| name == assignment.name);
+            // Text that a tool added has no position in the user's file.
             if is_for_the_bootstrap && self.text.place_at(assignment.span.start).is_some() {
                 assignments.push(assignment);
             }
         }
-        if assignments.is_empty()
-            || self.kind == PieceKind::PowerShell
-            || self.runs_another_script()
-        {
+        if assignments.is_empty() || self.kind == PieceKind::PowerShell {
             return Vec::new();
         }
 
+        // The variables may be meant for another script, or for this script's own use.
+        if self.runs_another_script() {
+            return Vec::new();
+        }
         let names_read: HashSet<_> = script::variable_names_in(&self.text).collect();
         assignments.retain(|assignment| !names_read.contains(assignment.name.as_str()));
         assignments
@@ -126,6 +130,7 @@ impl<'a> BootstrapCall<'a> {
             call.read_words(Os::Windows);
         } else {
             call.read_variables();
+            // Ubuntu's bootstrap.sh is read with the same options as AL2's.
             call.read_words(Os::Al2);
         }
         call
@@ -166,12 +171,8 @@ impl<'a> BootstrapCall<'a> {
     fn read_words(&mut self, os: Os) {
         let is_windows = os == Os::Windows;
         let offsets = self.command.offsets.iter().copied();
-        let mut words = self
-            .command
-            .words
-            .iter()
-            .zip(offsets)
-            .skip(1)
+        let after_the_program = self.command.words.iter().zip(offsets).skip(1);
+        let mut words = after_the_program
             .take_while(|(word, _)| !(is_windows && is_powershell_redirection(word)))
             .peekable();
 
@@ -183,13 +184,7 @@ impl<'a> BootstrapCall<'a> {
             };
 
             let Some(option) = bootstrap::option_named(name, os) else {
-                // The first loose word of `bootstrap.sh` is the cluster's name, and not an option.
-                let may_be_an_option = is_windows || !self.loose_words.is_empty();
-                self.may_have_unseen_options |= may_be_an_option && unknown::is_all_of(word);
-                self.loose_words.push(TextAtOffset {
-                    offset,
-                    text: word.clone(),
-                });
+                self.add_loose_word(word, offset, os);
                 continue;
             };
 
@@ -214,6 +209,20 @@ impl<'a> BootstrapCall<'a> {
                 is_variable: false,
             });
         }
+    }
+
+    /// Records a `word` of the call that is neither a known option nor an option's value. If the
+    /// word is a variable, notes that it may expand to options.
+    fn add_loose_word(&mut self, word: &str, offset: usize, os: Os) {
+        // `bootstrap.sh` takes the first such word as the cluster's name.
+        let is_the_cluster_name = os != Os::Windows && self.loose_words.is_empty();
+        if !is_the_cluster_name && unknown::is_all_of(word) {
+            self.may_have_unseen_options = true;
+        }
+        self.loose_words.push(TextAtOffset {
+            offset,
+            text: word.to_owned(),
+        });
     }
 
     /// Returns the call's argument that corresponds to a preset key: `--kubelet-extra-args` for

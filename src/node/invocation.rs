@@ -37,11 +37,12 @@ enum ScriptIndex {
 pub(super) fn index_commands(node: &Node) -> Vec<InvocationIndex> {
     let commands = commands_in_order(node);
 
-    // AL2023 and Bottlerocket bootstrap after every script. On another OS with no call in sight,
-    // no command is known to come before the bootstrap.
+    // AL2023 and Bottlerocket bootstrap after every script.
     let bootstrap_comes_last = node.os == Os::Al2023 || node.os == Os::Bottlerocket;
+    // On another OS, a bootstrap is known to come only if EKS adds one or a script calls it.
+    let eks_adds_the_bootstrap = node.mode == AmiMode::Managed;
     let mut is_bootstrap_ahead = bootstrap_comes_last
-        || node.mode == AmiMode::Managed
+        || eks_adds_the_bootstrap
         || commands
             .iter()
             .any(|index| index.in_node(node).is_the_bootstrap());
@@ -60,6 +61,7 @@ pub(super) fn index_commands(node: &Node) -> Vec<InvocationIndex> {
         }
 
         let is_before_bootstrap = match piece.stage {
+            // Of a preset's stages, only `post` runs after the bootstrap.
             Some(stage) => stage != Stage::Post,
             // The bootstrap does not wait for a unit.
             None => is_bootstrap_ahead && !piece.is_run_by_a_unit,
@@ -72,8 +74,11 @@ pub(super) fn index_commands(node: &Node) -> Vec<InvocationIndex> {
     indexes
 }
 
-/// Lists every command of the node's scripts. The commands of a script that the user data writes
-/// follow the command that runs it. If a unit runs it, its time is not known, and they come last.
+/// Lists every command of the node's scripts, in the order in which they run.
+///
+/// A command may start a script that the user data has written to a file. That script's commands
+/// come right after the starting command. If a systemd unit runs the script, they may run at any
+/// time, and are listed at the very end.
 fn commands_in_order(node: &Node) -> Vec<InvocationIndex> {
     let mut commands = Vec::new();
     let mut commands_of_units = Vec::new();
@@ -83,6 +88,8 @@ fn commands_in_order(node: &Node) -> Vec<InvocationIndex> {
         for index in ScriptIndex::Piece(piece).commands(node) {
             commands.push(index);
 
+            // `started_scripts` is in the order of the starting commands, so only its front can
+            // belong to this command.
             while let Some((position, started)) = started_scripts.next_if(|(_, started)| {
                 started.calling_piece == piece && started.calling_command == index.command
             }) {

@@ -73,14 +73,17 @@ impl PieceKind {
 
         match part.content_type.as_str() {
             nodeconfig::CONTENT_TYPE => Self::NodeConfig,
+            // With this type, a first line of `#cloud-config` or `#cloud-boothook` still decides.
             "text/x-shellscript" if matches!(by_text, Self::CloudConfig | Self::Boothook) => {
                 by_text
             }
             "text/cloud-config" => Self::CloudConfig,
             "text/cloud-boothook" => Self::Boothook,
             other if other.starts_with("text/x-shellscript") => Self::of_script(&part.body),
+            // These types name no format, so the text decides.
             "" | "text/plain" | "text/x-not-multipart" if !needs_a_type => by_text,
             other if is_opaque_content_type(other) => Self::Opaque,
+            // Nothing on the node acts on the part.
             _ => Self::Inert,
         }
     }
@@ -140,18 +143,21 @@ fn is_opaque_content_type(content_type: &str) -> bool {
 
 /// Says whether the text is itself a NodeConfig, in JSON or YAML, and not a script that writes one.
 fn is_node_config(text: &str) -> bool {
+    // Blank lines, comments, `---` and the items of lists say nothing about the document's type.
     let lines = text
         .lines()
         .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '-']));
     let first_line = lines.clone().next().unwrap_or_default();
     let start = first_line.trim_start();
 
+    // `{{` starts a template's placeholder.
     let is_json = start.starts_with('{') && !start.starts_with("{{");
     if is_json {
         return text.contains("node.eks.aws/")
             || text.replace(' ', "").contains(r#""kind":"NodeConfig""#);
     }
-    if !starts_with_any(start, &["apiVersion", "kind", "spec", "metadata"]) {
+    let is_kubernetes_yaml = starts_with_any(start, &["apiVersion", "kind", "spec", "metadata"]);
+    if !is_kubernetes_yaml {
         return false;
     }
 

@@ -29,28 +29,36 @@ impl OpenedExport {
     pub fn of_pieces(pieces: &[Piece], init_calls: &[InitCall]) -> Self {
         let mut opened = Self::default();
         for (position, piece) in pieces.iter().enumerate() {
-            let mut scripts = Vec::from_iter(decoder::encoded_part(piece));
-
-            if piece.is_ours() {
-                for call in init_calls {
-                    scripts.extend(setup::of_cfn_init(call, decoder::os_of(piece)));
-                }
-                scripts.extend(opened.open(piece));
-            }
-
-            for container in bootstrap_container_scripts(piece) {
-                if container.is_ours() {
-                    scripts.extend(opened.open(&container));
-                } else {
-                    scripts.push(container);
-                }
-            }
-
-            for script in scripts {
+            for script in opened.extract_from(piece, init_calls) {
                 opened.scripts.push((position, script));
             }
         }
         opened
+    }
+
+    /// Returns the scripts that are embedded in one `piece` of user data, and records the kubelet
+    /// and containerd settings that are embedded with them. `init_calls` are the calls of cfn-init
+    /// in the CloudFormation template, if there is one.
+    fn extract_from(&mut self, piece: &Piece, init_calls: &[InitCall]) -> Vec<Piece> {
+        let mut scripts = Vec::new();
+        scripts.extend(decoder::encoded_part(piece));
+
+        // `is_ours` means that nodesmith generated the script.
+        if piece.is_ours() {
+            for call in init_calls {
+                scripts.extend(setup::of_cfn_init(call, decoder::os_of(piece)));
+            }
+            scripts.extend(self.open(piece));
+        }
+
+        for container in bootstrap_container_scripts(piece) {
+            if container.is_ours() {
+                scripts.extend(self.open(&container));
+            } else {
+                scripts.push(container);
+            }
+        }
+        scripts
     }
 
     /// Returns every script that was found embedded in another part of the user data.

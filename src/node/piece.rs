@@ -117,6 +117,7 @@ impl Piece {
     /// checks can treat it like any other command.
     pub fn installing(stage: Stage, package: &str, at: Option<Place>) -> Self {
         let command = format!("yum -y install {}\n", shell::quote(package));
+        // The OS only selects bash over PowerShell, so any Linux would do.
         Self::of_stage(stage, MappedText::with_place(command, at), Os::Al2023)
     }
 
@@ -124,6 +125,7 @@ impl Piece {
     /// on Linux, so that checks can treat it like any other command.
     pub fn writing(stage: Stage, path: &str, content: &str, at: Option<Place>) -> Self {
         let command = shell::write_file(&shell::quote(path), &text::with_final_newline(content));
+        // The OS only selects bash over PowerShell, so any Linux would do.
         Self {
             is_a_setup_file: true,
             ..Self::of_stage(stage, MappedText::with_place(command, at), Os::Al2023)
@@ -312,8 +314,9 @@ impl Piece {
         self.text.place_of(span.unwrap_or(offset..offset))
     }
 
-    /// Returns the span of the first `word` within `LONGEST_COMMAND` bytes after `offset`, or else
-    /// of the last one before `offset`.
+    /// Searches the script for `word`, and returns its byte range. The first match in the command
+    /// that starts at `offset` is preferred, and then the nearest match before that command. The
+    /// command is taken to be `LONGEST_COMMAND` bytes long.
     fn find_near(&self, word: &str, offset: usize) -> Option<Range<usize>> {
         let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
         let command = &after[..after.floor_char_boundary(LONGEST_COMMAND)];
@@ -341,6 +344,7 @@ impl Piece {
         if let [program, path, text] = command.words.as_slice()
             && program == "Set-Content"
         {
+            // `text` is the third word, and its offset is that of the opening `@'`.
             let here_string_start = command.offsets[2];
             let text_offset = here_string_start + "@'\n".len();
             return Some((path, self.mapped_from(format!("{text}\n"), text_offset)));
@@ -360,8 +364,10 @@ impl Piece {
     /// lines are assumed to be the consecutive lines of this script that start at `offset`.
     fn mapped_from(&self, text: String, offset: usize) -> MappedText {
         let rest = self.text.get(offset..).unwrap_or_default();
-        let mut later_line_starts = rest.match_indices('\n').map(|(end, _)| offset + end + 1);
+        let newlines = rest.match_indices('\n').map(|(index, _)| offset + index);
+        let mut later_line_starts = newlines.map(|newline| newline + 1);
 
+        // `from_lines` asks for the position of each line in turn, and counts lines from 0.
         MappedText::from_lines(text, |line| {
             let start = if line == 0 {
                 offset
@@ -372,12 +378,13 @@ impl Piece {
         })
     }
 
-    /// Returns the scripts that this script writes to files and that mention `word`.
+    /// Looks at each file that this script writes from a heredoc or a here-string. Returns those
+    /// that mention `word`, parsed as scripts in this script's language.
     pub fn written_scripts(&self, word: &str) -> Vec<Self> {
         let mut scripts = Vec::new();
         for (path, text) in self.written_files() {
-            // A file that starts with `[` is a systemd unit or TOML.
-            if text.contains(word) && !text.trim_start().starts_with('[') {
+            let is_a_unit_or_toml = text.trim_start().starts_with('[');
+            if text.contains(word) && !is_a_unit_or_toml {
                 scripts.push(Self::new(self.kind, text, path));
             }
         }

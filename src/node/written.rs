@@ -77,12 +77,11 @@ impl Node<'_> {
     ) -> impl Iterator<Item = (&'a Piece, &'a Command)> {
         self.started_scripts.iter().filter_map(move |started| {
             let caller = self.pieces[started.calling_piece].as_ref();
-            std::ptr::eq(caller, piece).then(|| {
-                (
-                    &started.piece,
-                    &caller.script.commands[started.calling_command],
-                )
-            })
+            if !std::ptr::eq(caller, piece) {
+                return None;
+            }
+            let starting_command = &caller.script.commands[started.calling_command];
+            Some((&started.piece, starting_command))
         })
     }
 }
@@ -129,12 +128,10 @@ fn paths_run_by<'a>(
     units_by_name: &'a HashMap<&str, MappedText>,
 ) -> Vec<&'a str> {
     if !commands::starts_or_enables_a_unit(command) {
-        return Vec::from_iter(
-            command
-                .words
-                .first()
-                .map(|path| path.trim_start_matches("./")),
-        );
+        return match command.words.first() {
+            Some(program) => vec![program.trim_start_matches("./")],
+            None => Vec::new(),
+        };
     }
 
     let mut paths = Vec::new();

@@ -103,30 +103,30 @@ fn name_of(assignment: &Assignment) -> &str {
 /// Says whether an assignment in the generated script `runner` is one of the user's `commands.env`
 /// variables, and not one that nodesmith added for its own use or for a recipe.
 fn comes_from_commands_env(runner: &Piece, assignment: &Assignment) -> bool {
+    // The user's variables are exported (`$env:NAME` in PowerShell) inside a conditional block.
+    let is_exported = assignment.is_exported || assignment.name.starts_with("env:");
+    if !is_exported || !assignment.is_conditional {
+        return false;
+    }
+
     // nodesmith sets `BASH_ENV` to a file that makes bash note the line at which a script fails.
     let marks_lines = assignment.name == "BASH_ENV" && assignment.value.ends_with(MARK_LINE);
     // The line that decodes a Terraform variable starts with `IFS= read`.
     let is_for_read =
         assignment.name == "IFS" && runner.text[assignment.span.end..].starts_with(" read ");
-    let is_exported = assignment.is_exported || assignment.name.starts_with("env:");
-    let is_scaffolding = marks_lines || is_for_read;
-
-    // The user's variables are exported inside a conditional block.
-    is_exported
-        && assignment.is_conditional
-        && !is_scaffolding
-        && !is_set_for_all_stages(runner, assignment)
+    let is_nodesmiths_own = marks_lines || is_for_read || is_set_for_all_stages(runner, assignment);
+    !is_nodesmiths_own
 }
 
 /// Says whether an assignment in a generated script sets a variable for all stages, as the proxy
 /// recipe does. nodesmith writes those at the start of a line, and indents the user's
 /// `commands.env` variables.
 fn is_set_for_all_stages(script: &Piece, assignment: &Assignment) -> bool {
-    let line_start = script.text[..assignment.span.start]
+    let before_on_its_line = script.text[..assignment.span.start]
         .rsplit('\n')
         .next()
         .unwrap_or_default();
-    line_start.is_empty() || line_start == "export "
+    before_on_its_line.is_empty() || before_on_its_line == "export "
 }
 
 /// Works out where an assignment in the generated script `runner` gets its value: from an SSM
@@ -136,13 +136,15 @@ fn value_of(runner: &Piece, assignment: &Assignment) -> VariableValue {
     let source = runner.text.get(assignment.span.clone()).unwrap_or_default();
     // A real call of PowerShell's `Get-SSMParameter` leaves a placeholder in the parsed value.
     // Without one, those words are only part of a literal text.
-    if let Some((_, rest)) = source.split_once(GET_PARAMETER)
+    if let Some((_, from_the_path)) = source.split_once(GET_PARAMETER)
         && unknown::is_in(&assignment.value)
     {
-        let path = rest.split('\'').next().unwrap_or_default();
+        // The call is `(Get-SSMParameter -Name '/a/b' ...`, so a quote ends the path.
+        let path = from_the_path.split('\'').next().unwrap_or_default();
         return VariableValue::Parameter(path.to_owned());
     }
 
+    // The whole line is searched, since a `read` before the assignment may decode the value.
     let line = runner.text[..assignment.span.end]
         .lines()
         .next_back()

@@ -85,51 +85,67 @@ impl DecodedRunner {
     }
 }
 
-/// Returns the timeout in seconds of the stage script `name`, such as `pre`, if it has one. On
-/// Linux it is in `runner`, the generated script that runs the stages. On Windows it is an argument
-/// in a call of the runner, made by the user data script `outer` or by one of the `files` it
-/// writes.
+/// Returns the timeout in seconds of the stage script `name`, such as `pre`, if it has one.
+/// `runner` is the generated script that runs the stages, `outer` is the user data script that
+/// calls it, and `files` is all that `outer` writes.
 fn time_limit(name: &str, runner: &str, outer: &Piece, files: &WrittenFiles) -> Option<u32> {
-    let (_, from_the_limit) = match case_arm(runner, name) {
-        Some(arm) => arm.split_once(TIME_LIMIT)?,
-        None => {
-            let callers = [Some(&outer.text), files.get(AT_BOOT), files.get(AFTER_JOIN)];
-            let lines = callers.into_iter().flatten().flat_map(|text| text.lines());
-            // A call starts with `&` or with `powershell`.
-            let mut calls = lines.filter(|line| line.starts_with(['&', 'p']));
-            let before_the_limit = format!("\\{RUNNER}.ps1\" {name} ");
-            calls.find_map(|line| line.rsplit_once(&before_the_limit))?
-        }
+    let Some(arm) = case_arm(runner, name) else {
+        return time_limit_on_windows(name, outer, files);
     };
-    from_the_limit.split(' ').next()?.parse().ok()
+    // On Linux the runner starts the script with a command like `timeout -k 10 600 bash pre`.
+    let (_, from_the_limit) = arm.split_once(TIME_LIMIT)?;
+    leading_number(from_the_limit)
+}
+
+/// Returns the timeout in seconds of the Windows stage script `name`, from a call such as
+/// `& "$PSScriptRoot\run.ps1" pre 600`. The call is in the user data script `outer`, or in one of
+/// the `files` that it writes.
+fn time_limit_on_windows(name: &str, outer: &Piece, files: &WrittenFiles) -> Option<u32> {
+    let callers = [Some(&outer.text), files.get(AT_BOOT), files.get(AFTER_JOIN)];
+    let lines = callers.into_iter().flatten().flat_map(|text| text.lines());
+    // A call starts with `&` or with `powershell`.
+    let mut calls = lines.filter(|line| line.starts_with(['&', 'p']));
+
+    let before_the_limit = format!("\\{RUNNER}.ps1\" {name} ");
+    let (_, from_the_limit) = calls.find_map(|line| line.rsplit_once(&before_the_limit))?;
+    leading_number(from_the_limit)
+}
+
+/// Parses the text before the first space as a number: `600 bash pre` gives 600.
+fn leading_number(text: &str) -> Option<u32> {
+    text.split(' ').next()?.parse().ok()
 }
 
 /// Returns how many seconds the generated scripts wait for the node to join before they run the
-/// `post` commands. That is the last number in the waiting code, which is in `runner` on Linux and
-/// in a separate file on Windows.
+/// `post` commands. `runner` is the generated script that runs the stages, and `files` are all the
+/// generated files.
 fn join_limit(runner: &str, files: &WrittenFiles) -> Option<u32> {
     let waiting_commands = match case_arm(runner, WAIT_FOR_NODE) {
+        // On Linux this is like `timeout -k 10 600 bash wait-for-node ;;`.
         Some(arm) => arm,
+        // On Windows a separate file has a line like `& run.ps1 wait-for-node 600`.
         None => files.get(AFTER_JOIN)?.as_str(),
     };
-    waiting_commands
-        .rsplit([' ', '\n'])
-        .find_map(|word| word.parse().ok())
+    // In both forms the limit is the last number.
+    let mut words_from_the_end = waiting_commands.rsplit([' ', '\n']);
+    words_from_the_end.find_map(|word| word.parse().ok())
 }
 
 /// Says whether the user data was generated with `on-failure = "continue"`. `runner` is the
 /// generated script that runs the stages' `scripts`, and `outer` is the script that calls it.
 fn continues_after_failure(runner: &str, outer: &Piece, scripts: &[DecodedScript]) -> bool {
     if outer.kind == PieceKind::PowerShell {
-        return !runner.contains(STOPS_STAGE);
+        let stops_at_an_error = runner.contains(STOPS_STAGE);
+        return !stops_at_an_error;
     }
 
     let mut commands = outer.script.commands.iter();
-    match commands.find(|command| command.program() == RUNNER && command.has_argument("pre")) {
-        // A call whose status is tested, as by `|| true`, does not end the outer script.
-        Some(call_of_pre) => call_of_pre.flow.is_tested,
-        // With no direct call of `pre` to look at, the way in which the runner starts the stages
-        // decides.
+    let call_of_pre =
+        commands.find(|command| command.program() == RUNNER && command.has_argument("pre"));
+    match call_of_pre {
+        // With "continue" the call is like `run pre || true`, which tests its exit status.
+        Some(call) => call.flow.is_tested,
+        // `outer` does not run the `pre` stage itself, so only the runner can show the option.
         None => Stage::ALL
             .iter()
             .any(|stage| stage_continues(*stage, runner, scripts)),
@@ -159,9 +175,12 @@ fn stage_continues(stage: Stage, runner: &str, scripts: &[DecodedScript]) -> boo
 fn console(runner: &str) -> TellsConsole {
     // The final `$` starts the expression for the failed line's number, which is only there under
     // `console = "line"` or `"tail"`.
-    if !runner.contains("failed with status $status$") {
+    let prints_the_line = runner.contains("failed with status $status$");
+    let prints_the_log = runner.contains("|| tail -n ") || runner.contains(" -Tail ");
+
+    if !prints_the_line {
         TellsConsole::StatusOnly
-    } else if runner.contains("|| tail -n ") || runner.contains(" -Tail ") {
+    } else if prints_the_log {
         TellsConsole::EndOfTheLog
     } else {
         TellsConsole::FailedLine

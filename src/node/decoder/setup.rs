@@ -18,14 +18,16 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
 
     for mut command in std::mem::take(setup.commands_mut()) {
         // The parser also lists the commands inside `bash -c`, but those are now a separate script.
-        if last_shell_span.as_ref() == Some(&command.span) {
+        let is_inside_the_last_shell = last_shell_span.as_ref() == Some(&command.span);
+        if is_inside_the_last_shell {
             continue;
         }
 
         if command.program() == "read" {
             last_heredoc = setup.input_of(&command);
         } else if let Some(argument) = script_argument(&command) {
-            // The script is either read from a heredoc just before, or quoted in the argument.
+            // A script of several lines is put in a variable by `read script <<EOF` just before.
+            // Any other is quoted in the argument itself.
             let text = match last_heredoc.take() {
                 Some(heredoc) => heredoc,
                 None => MappedText::with_place(argument, setup.text.place_near(command.span.start)),
@@ -37,13 +39,8 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
             inner_scripts.push(piece);
             last_shell_span = Some(command.span);
             continue;
-        } else if command.program() == "with_retries" {
-            // Without the wrapper's name, what is left is the command that it retries.
-            command.words.remove(0);
-            command.offsets.remove(0);
-        } else if command.program() == "install" {
-            skip_the_scratch_file(&command, &mut commands);
         }
+        undo_generated_wrapping(&mut command, &mut commands);
         commands.push(command);
     }
 
@@ -51,6 +48,17 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
     let mut pieces = vec![setup];
     pieces.extend(inner_scripts);
     pieces
+}
+
+/// Makes a command of generated set-up look as a user would write it, so that checks recognise it.
+/// For example, `with_retries curl URL` becomes `curl URL`.
+fn undo_generated_wrapping(command: &mut Command, earlier_commands: &mut [Command]) {
+    if command.program() == "with_retries" {
+        command.words.remove(0);
+        command.offsets.remove(0);
+    } else if command.program() == "install" {
+        skip_the_scratch_file(command, earlier_commands);
+    }
 }
 
 /// Rewrites `cat >TMP` followed by `install TMP PATH`, so that the first command seems to write

@@ -64,8 +64,9 @@ fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
     names
 }
 
-/// Works out whether the generated file `name` holds a stage's set-up, a call of cfn-init, or the
-/// user's commands.
+/// Works out what the generated file `name`, one of the scripts of `stage`, holds: set-up, a call
+/// of cfn-init, or the user's commands. For the stage `pre`, the names are like `pre-setup`,
+/// `pre-1` for an earlier script of the user's, and `pre` for the last script.
 fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> ScriptRole {
     if name == PRIVATE_CA_SETUP || name.ends_with(SETUP_SUFFIX) {
         return if calls_cfn_init(text) {
@@ -77,7 +78,8 @@ fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Script
     if name != stage.id() {
         return ScriptRole::Earlier;
     }
-    if files.get(&format!("{stage}{SETUP_SUFFIX}")).is_some() {
+    let has_a_separate_setup_file = files.get(&format!("{stage}{SETUP_SUFFIX}")).is_some();
+    if has_a_separate_setup_file {
         return ScriptRole::Commands;
     }
 
@@ -105,16 +107,18 @@ fn prints_a_heading(script: &str) -> bool {
 }
 
 /// Works out whether the stage script `name`, whose text is `script`, stops at its first failed
-/// command. That depends on how it is started by the runner, the generated script among `files`
-/// that runs the stages.
+/// command. It does if the runner, the generated script among `files` that runs the stages, adds
+/// bash's `-e` or PowerShell's equivalent.
 fn on_failure(name: &str, script: &str, files: &WrittenFiles) -> OnFailure {
     let runner = files.get(RUNNER).map_or("", MappedText::as_str);
     let stops = match lines::case_arm(runner, name) {
         Some(arm) => {
-            // The runner repeats the words of the script's shebang, whose `-e` is not the runner's.
+            // The runner's command repeats the words of the script's shebang. So if that has `-e`,
+            // only a second `-e` is the runner's own.
             let is_in_shebang = shell::shebang(script).is_some_and(|words| words.contains(&"-e"));
-            let errexit_count = arm.split(' ').filter(|word| *word == "-e").count();
-            errexit_count > usize::from(is_in_shebang)
+            let count_in_shebang = usize::from(is_in_shebang);
+            let count_in_command = arm.split(' ').filter(|word| *word == "-e").count();
+            count_in_command > count_in_shebang
         }
         // The Windows runner has no `case`, and one setting for all stages.
         None => runner.contains(STOPS_STAGE),

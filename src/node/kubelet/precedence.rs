@@ -126,17 +126,17 @@ pub struct ChangedValue {
 /// rules: tables, taints and repeated list flags are combined, and anything else is replaced.
 /// Returns the values that were overwritten.
 pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<ChangedValue> {
-    let adds = a_preset_adds(setting, &stronger);
+    let are_combined = a_preset_adds(setting, &stronger);
     let mut data = setting.data().clone();
 
     let changes = match (&mut data, stronger.data()) {
-        (Value::Object(entries), Value::Object(added)) if adds => {
+        (Value::Object(entries), Value::Object(added)) if are_combined => {
             add_entries(entries, added, &stronger.typed_name())
         }
         (Value::Array(taints), Value::Array(added)) if setting.is(TAINTS) => {
             add_taints(taints, added)
         }
-        (Value::Array(items), Value::Array(added)) if adds => {
+        (Value::Array(items), Value::Array(added)) if are_combined => {
             for item in added {
                 move_to_the_end(items, item);
             }
@@ -145,6 +145,7 @@ pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<Change
         (old, new) if old == new => Vec::new(),
         (old, new) => {
             *old = new.clone();
+            // Nothing is left of the old value, so its preset keys are no longer sources.
             setting.sources.clear();
             vec![ChangedValue {
                 subject: stronger.typed_name(),
@@ -175,14 +176,16 @@ fn add_entries(entries: &mut Table, added: &Table, name: &str) -> Vec<ChangedVal
     changes
 }
 
-/// Adds taints to a list, and returns those that replaced another. A taint replaces one with the
-/// same key and effect, since the kubelet refuses to have both.
+/// Appends the `added` taints to `taints`. Each replaces any old taint with the same key and
+/// effect, since the kubelet refuses to have both. Returns a record of each such replacement.
 fn add_taints(taints: &mut Vec<Value>, added: &[Value]) -> Vec<ChangedValue> {
     let mut changes = Vec::new();
     for taint in added {
         let count_before = taints.len();
+        // An identical taint stays for now, so that it does not count as replaced.
         taints.retain(|old| old == taint || !taints_collide(old, taint));
-        if taints.len() < count_before {
+        let replaces_another = taints.len() < count_before;
+        if replaces_another {
             changes.push(ChangedValue {
                 subject: "a taint".to_owned(),
                 new_value: json::to_unquoted_string(taint),
