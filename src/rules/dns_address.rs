@@ -40,18 +40,7 @@ kubelet:
 
 /// Reports a `clusterDNS` that is of the wrong IP family, or is outside the service CIDR.
 fn wrong_dns_address(node: &Node) -> Vec<Finding> {
-    let is_set_by_the_operator = node
-        .kubelet
-        .iter()
-        .any(|setting| setting.name == "cluster-dns" && setting.is_typed());
-    if !is_set_by_the_operator {
-        return Vec::new();
-    }
-    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
-    let Some(setting) = kubelet.strongest("clusterDNS") else {
-        return Vec::new();
-    };
-    let Some(Ok(address)) = setting.items().next().map(str::parse::<IpAddr>) else {
+    let Some((address, place)) = configured_dns_address(node) else {
         return Vec::new();
     };
 
@@ -87,8 +76,25 @@ fn wrong_dns_address(node: &Node) -> Vec<Finding> {
     vec![
         Finding::warning(Rule::DnsAddress, message)
             .help(help)
-            .at_place(setting.at.clone()),
+            .at_place(place),
     ]
+}
+
+/// Returns the first address of the kubelet's `clusterDNS`, with its position in the user's file.
+/// Returns `None` if the user sets no `clusterDNS`, or it is not a literal IP address.
+fn configured_dns_address(node: &Node) -> Option<(IpAddr, Option<Place>)> {
+    let is_set_by_the_operator = node
+        .kubelet
+        .iter()
+        .any(|setting| setting.name == "cluster-dns" && setting.is_typed());
+    if !is_set_by_the_operator {
+        return None;
+    }
+
+    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
+    let setting = kubelet.strongest("clusterDNS")?;
+    let address = setting.items().next()?.parse().ok()?;
+    Some((address, setting.at.clone()))
 }
 
 /// Says whether the address is typical for a DNS cache on the node, such as NodeLocal DNSCache: a
@@ -157,23 +163,7 @@ fn guessed_service_cidr(node: &Node) -> Vec<Finding> {
     calls.retain(|call| call.argument("cluster.service-cidr").is_none());
 
     if node.os == Os::Windows {
-        // Windows needs the range for its routes too. Karpenter's own call passes no -ServiceCIDR.
-        let is_outside_a_preset = shown_at
-            .as_ref()
-            .is_some_and(|place| place.file.key().is_none());
-        let is_karpenters_call = node.tool == Target::Karpenter && is_outside_a_preset;
-        let place = match calls.first() {
-            Some(call) => call.at(),
-            None if is_karpenters_call => shown_at,
-            None => return Vec::new(),
-        };
-        let help =
-            "pass -ServiceCIDR, or set the machine's variable SERVICE_IPV4_CIDR in the user data";
-        return vec![
-            wrong_guess(&address, "cannot reach services")
-                .help(help)
-                .at_place(place),
-        ];
+        return Vec::from_iter(wrong_guess_on_windows(node, &calls, &address, shown_at));
     }
 
     // Linux needs the range only to work out the DNS address.
@@ -185,6 +175,33 @@ fn guessed_service_cidr(node: &Node) -> Vec<Finding> {
             .help("pass --dns-cluster-ip")
             .at_place(call.at()),
     ]
+}
+
+/// Warns that the Windows bootstrap, which needs the service CIDR for its routes, guesses one that
+/// does not fit `address`. `calls` are the user's calls that pass no range, and `shown_at` is where
+/// the user's file gives `address`.
+fn wrong_guess_on_windows(
+    node: &Node,
+    calls: &[BootstrapCall],
+    address: &str,
+    shown_at: Option<Place>,
+) -> Option<Finding> {
+    // Only a position in a preset has a key.
+    let is_outside_a_preset = shown_at
+        .as_ref()
+        .is_some_and(|place| place.file.key().is_none());
+    // Karpenter's own call passes no -ServiceCIDR.
+    let is_karpenters_call = node.tool == Target::Karpenter && is_outside_a_preset;
+    let place = match calls.first() {
+        Some(call) => call.at(),
+        None if is_karpenters_call => shown_at,
+        None => return None,
+    };
+
+    let help =
+        "pass -ServiceCIDR, or set the machine's variable SERVICE_IPV4_CIDR in the user data";
+    let finding = wrong_guess(address, "cannot reach services").help(help);
+    Some(finding.at_place(place))
 }
 
 /// Returns the first of the bootstrap `calls` that passes no DNS address. Returns `None` if a kubelet

@@ -79,12 +79,15 @@ fn stray_heredoc_end(_: &Node, invocation: Invocation) -> Option<Finding> {
     let [word] = invocation.command.words.as_slice() else {
         return None;
     };
-    // If the parser could not follow the whole script, a heredoc may really be open. Without `set
-    // -e`, the failed command does not stop the script.
-    if !HEREDOC_ENDS.contains(&word.as_str())
-        || invocation.piece.script.has_gaps
-        || !invocation.has_errexit()
-    {
+    if !HEREDOC_ENDS.contains(&word.as_str()) {
+        return None;
+    }
+    // If the parser could not follow the whole script, a heredoc may really be open.
+    if invocation.piece.script.has_gaps {
+        return None;
+    }
+    // Without `set -e`, the failed command does not stop the script.
+    if !invocation.has_errexit() {
         return None;
     }
 

@@ -6,6 +6,7 @@ use crate::eks::instance::InstanceType;
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::Node;
+use crate::syntax::tree::Tree;
 
 pub const RULE: Definition = Definition {
     rule: Rule::InstanceMismatch,
@@ -99,14 +100,7 @@ fn accelerator_mismatch(node: &Node, instance: &InstanceType) -> Option<Finding>
 
 /// Reports the first instance type that has too few local disks for the local storage option.
 fn too_few_local_disks(node: &Node) -> Vec<Finding> {
-    let option = if node.machine.local_storage.is_set() {
-        &node.machine.local_storage
-    } else if let Some(strategy) = node
-        .typed_values("instance.localStorage.strategy")
-        .next_back()
-    {
-        strategy
-    } else {
+    let Some(option) = local_storage_option(node) else {
         return Vec::new();
     };
     let is_raid_10 = option.str().eq_ignore_ascii_case("raid10");
@@ -134,4 +128,14 @@ fn too_few_local_disks(node: &Node) -> Vec<Finding> {
         return vec![finding.at_place(option.at.clone())];
     }
     Vec::new()
+}
+
+/// Returns the value that says how to set up the local disks, such as `RAID0`. The node group's own
+/// field wins over a NodeConfig's `strategy`.
+fn local_storage_option<'a>(node: &'a Node) -> Option<&'a Tree> {
+    if node.machine.local_storage.is_set() {
+        return Some(&node.machine.local_storage);
+    }
+    node.typed_values("instance.localStorage.strategy")
+        .next_back()
 }

@@ -94,42 +94,50 @@ const KEPT_IN_VERSION_3: [&str; 6] = [
 /// from the names of the user's TOML tables, and a version 3 config ignores most version 2 keys.
 fn mixed_containerd_versions(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
+    let finding = if config.version_3_table().is_some() {
+        ignored_version_2_key(&config)
+    } else {
+        version_3_without_its_tables(node, &config)
+    };
+    Vec::from_iter(finding)
+}
 
-    if config.version_3_table().is_some() {
-        let old_entries = config.plugin(VERSION_2_TABLE).entries();
-        let ignored = old_entries
-            .iter()
-            .find(|(key, _)| !KEPT_IN_VERSION_3.contains(&key.as_str()));
-        let Some((key, value)) = ignored else {
-            return Vec::new();
-        };
-        let message = format!(
-            "this containerd config mixes version 2 and version 3 tables, so containerd ignores `{key}` under {VERSION_2_TABLE}"
-        );
-        let help = "use `io.containerd.grpc.v1.cri` throughout: it works on every AMI";
-        return vec![
-            Finding::error(Rule::InvalidValue, message)
-                .help(help)
-                .at_place(value.at.clone()),
-        ];
-    }
+/// Reports the first key in a version 2 table that containerd ignores in this version 3 `config`.
+fn ignored_version_2_key(config: &Config) -> Option<Finding> {
+    let old_entries = config.plugin(VERSION_2_TABLE).entries();
+    let (key, value) = old_entries
+        .iter()
+        .find(|(key, _)| !KEPT_IN_VERSION_3.contains(&key.as_str()))?;
 
+    let message = format!(
+        "this containerd config mixes version 2 and version 3 tables, so containerd ignores `{key}` under {VERSION_2_TABLE}"
+    );
+    let help = "use `io.containerd.grpc.v1.cri` throughout: it works on every AMI";
+    let finding = Finding::error(Rule::InvalidValue, message).help(help);
+    Some(finding.at_place(value.at.clone()))
+}
+
+/// Reports `version = 3` on AL2023, given a containerd `config` that has no version 3 table.
+fn version_3_without_its_tables(node: &Node, config: &Config) -> Option<Finding> {
     let version = config.top_level_value("version");
     if version.str() != "3" || node.os != Os::Al2023 {
-        return Vec::new();
+        return None;
     }
+
     let message = "this containerd config declares version 3 but has no version 3 table, so nodeadm adds version 2 tables, which containerd ignores, including the one that names the pause image";
     let finding = Finding::error(Rule::InvalidValue, message).help("remove the `version` line");
-    vec![finding.at_place(version.at.clone())]
+    Some(finding.at_place(version.at.clone()))
 }
 
 /// Reports a certificate authority that is base64-encoded twice, or that is not a certificate.
 fn unusable_certificate(node: &Node) -> Vec<Finding> {
+    // These are the paths in a NodeConfig and in Bottlerocket's settings.
     let paths = [
         "cluster.certificateAuthority",
         "kubernetes.cluster-certificate",
     ];
     let in_user_data = paths.into_iter().flat_map(|path| node.typed_values(path));
+    // The node group's definition may give one too, in a field of its own.
     let outside_user_data = &node.cluster.certificate_authority;
 
     let mut findings = Vec::new();

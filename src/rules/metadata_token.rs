@@ -52,12 +52,15 @@ fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Findin
         return None;
     }
 
-    let (cause, is_certain) = match node.machine.requires_metadata_token {
+    let (cause, severity) = match node.machine.requires_metadata_token {
         // If the script checks the command's exit status, it may cope with the failure.
-        Truth::Yes => ("this group requires IMDSv2", !command.flow.is_tested),
+        Truth::Yes => (
+            "this group requires IMDSv2",
+            Severity::error_if(!command.flow.is_tested),
+        ),
         Truth::Unknown if node.os == Os::Al2023 => (
             "AL2023 requires IMDSv2 unless the launch template allows otherwise",
-            false,
+            Severity::Warning,
         ),
         // IMDSv1 is allowed, or nothing shows that it is not.
         _ => return None,
@@ -65,7 +68,7 @@ fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Findin
     let message =
         format!("{cause}, so this request, which has no token, gets status 401 and no value");
     let help = "get a token with a PUT of /latest/api/token, and send it in the header X-aws-ec2-metadata-token";
-    Some(Finding::new(Rule::MetadataToken, Severity::error_if(is_certain), message).help(help))
+    Some(Finding::new(Rule::MetadataToken, severity, message).help(help))
 }
 
 /// Says whether the command is an HTTP request to the metadata service for anything but a token.

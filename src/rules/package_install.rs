@@ -98,7 +98,6 @@ fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
     let command = invocation.command;
     let program = command.program();
     let verb = prompting_subcommand(command)?;
-    let is_apt = program.starts_with("apt");
 
     // Another OS's package manager is reported by the rule `wrong-shell`.
     let is_native = node.os.has_cloud_init() && is_package_manager_of(node.os, program);
@@ -106,7 +105,7 @@ fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
         return None;
     }
 
-    let is_apt_install = is_apt && verb == "install";
+    let is_apt_install = program.starts_with("apt") && verb == "install";
     let when = if is_apt_install {
         "whenever a package needs dependencies"
     } else {
@@ -116,8 +115,10 @@ fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
         "`{program} {verb}` asks for confirmation {when}; nobody can answer at boot, so the command aborts"
     );
 
-    // `apt-get install -f` names no package, and only repairs broken dependencies.
-    let only_repairs = is_apt_install && command.operands().next_back() == Some(verb);
+    let names_no_package = command.operands().next_back() == Some(verb);
+    // `apt-get install -f` only repairs broken dependencies.
+    let only_repairs = is_apt_install && names_no_package;
+    // A command with nothing to do asks nothing, so it is not sure to fail.
     let may_have_nothing_to_do = only_repairs || VERBS_THAT_MAY_DO_NOTHING.contains(&verb);
     let finding = if may_have_nothing_to_do {
         Finding::warning(Rule::PackageInstall, message)
@@ -236,6 +237,7 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
     }
     let is_an_install = matches!(command.program(), "yum" | "dnf")
         && prompting_subcommand(command) == Some("install");
+    // With `--skip-broken`, a conflict does not fail the command.
     if !is_an_install || command.has_argument("--skip-broken") {
         return None;
     }
@@ -259,10 +261,10 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
         "leave {package} out, since the minimal build is installed already, or add --allowerasing"
     );
     // The operator's own AMI may have the full package already.
-    let limit = Severity::error_if(!node.machine.has_custom_image);
+    let highest_severity = Severity::error_if(!node.machine.has_custom_image);
     Some(
         failing_command_finding(Rule::PackageInstall, invocation, &message)
-            .at_most(limit)
+            .at_most(highest_severity)
             .help(help),
     )
 }

@@ -72,13 +72,12 @@ fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
     for span in spans_of_code(piece) {
         // The parser may have skipped a no-break space as indentation, so search the indentation
         // too.
-        let text_before = piece.text.get(..span.start).unwrap_or_default();
-        let start = text_before
-            .trim_end_matches(|c: char| c.is_whitespace() && c != '\n')
-            .len();
+        let start = start_of_spaces_before(&piece.text, span.start);
         let Some(pasted) = piece.text.get(start..span.end).and_then(first_unquoted) else {
             continue;
         };
+        // `pasted.span` counts from `start`.
+        let span_in_script = start + pasted.span.start..start + pasted.span.end;
 
         let (severity, effect) = effect_in_bash(pasted.kind);
         let message = format!(
@@ -86,9 +85,7 @@ fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
             pasted.kind.name(),
             text::describe_character(pasted.character)
         );
-        let place = piece
-            .text
-            .place_of(start + pasted.span.start..start + pasted.span.end);
+        let place = piece.text.place_of(span_in_script);
         let finding = Finding::new(Rule::PastedCharacter, severity, message)
             .help("retype the character as plain ASCII, or delete it");
         findings.push(finding.at_place(place));
@@ -96,6 +93,14 @@ fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
 
     findings.dedup_by_key(|finding| finding.identity().in_any_words());
     findings
+}
+
+/// Moves `offset` back over the white space that comes right before it on its line.
+fn start_of_spaces_before(script: &str, offset: usize) -> usize {
+    let text_before = script.get(..offset).unwrap_or_default();
+    text_before
+        .trim_end_matches(|c: char| c.is_whitespace() && c != '\n')
+        .len()
 }
 
 /// Returns the byte ranges of a script's assignments and commands, in order. The arguments of an
@@ -111,7 +116,9 @@ fn spans_of_code(piece: &Piece) -> Vec<Range<usize>> {
         let is_message =
             matches!(command.program(), "echo" | "printf" | "logger") && command.outputs.is_empty();
         let end = if is_message {
-            command.offsets.get(1).copied().unwrap_or_default()
+            let start_of_first_argument = command.offsets.get(1).copied();
+            // With no argument the range ends at 0, so nothing is searched.
+            start_of_first_argument.unwrap_or_default()
         } else {
             command.span.end
         };

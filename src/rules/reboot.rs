@@ -6,6 +6,7 @@ use crate::eks::{Os, commands};
 use crate::finding::{Finding, Rule, Severity, message, short};
 use crate::node::{Invocation, Node};
 use crate::preset::Key;
+use crate::syntax::script::Command;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Reboot,
@@ -35,26 +36,12 @@ const REBOOT_REQUEST: &str = "3010";
 /// Reports a command that reboots or stops the machine before the node has joined.
 fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
     let Invocation { piece, command, .. } = invocation;
-    let is_windows_reboot_request = node.os == Os::Windows
-        && command.program().eq_ignore_ascii_case("exit")
-        && command.has_argument(REBOOT_REQUEST);
-    // Only Bottlerocket has apiclient, so elsewhere this is a branch for another OS.
-    let is_for_another_os = command.program() == "apiclient" && node.os != Os::Bottlerocket;
-    if !invocation.is_before_bootstrap
-        || is_for_another_os
-        || !(is_windows_reboot_request || commands::reboots(command))
-    {
+    if !invocation.is_before_bootstrap || !reboots_this_node(node, command) {
         return None;
     }
 
-    // `shutdown -r +5` leaves the node time to join first.
-    let is_delayed = command.program() == "shutdown"
-        && command
-            .words
-            .iter()
-            .any(|word| word.starts_with('+') && word != "+0");
     // After `exit 3010` the launch agent runs the script again, except on Windows Server 2019.
-    let script_restarts = is_windows_reboot_request
+    let script_restarts = is_windows_reboot_request(node, command)
         && node
             .machine
             .release
@@ -73,7 +60,7 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
             Severity::Warning,
             "this script runs at every boot, so unless a condition guards this reboot, the node reboots for ever",
         )
-    } else if is_delayed {
+    } else if is_delayed_shutdown(command) {
         (
             Severity::Warning,
             "if this delayed reboot fires before the bootstrap ends, the node never joins",
@@ -114,6 +101,31 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
         severity
     };
     Some(Finding::new(Rule::Reboot, severity, message).help(help))
+}
+
+/// Says whether the command reboots or stops the machine on the node's OS.
+fn reboots_this_node(node: &Node, command: &Command) -> bool {
+    // Only Bottlerocket has apiclient, so elsewhere this is a branch for another OS.
+    if command.program() == "apiclient" && node.os != Os::Bottlerocket {
+        return false;
+    }
+    is_windows_reboot_request(node, command) || commands::reboots(command)
+}
+
+/// Says whether the command is `exit 3010` on Windows, which asks the launch agent for a reboot.
+fn is_windows_reboot_request(node: &Node, command: &Command) -> bool {
+    node.os == Os::Windows
+        && command.program().eq_ignore_ascii_case("exit")
+        && command.has_argument(REBOOT_REQUEST)
+}
+
+/// Says whether the command is like `shutdown -r +5`, which may leave the node time to join first.
+fn is_delayed_shutdown(command: &Command) -> bool {
+    command.program() == "shutdown"
+        && command
+            .words
+            .iter()
+            .any(|word| word.starts_with('+') && word != "+0")
 }
 
 /// Says whether the operator's scripts have nothing left to run after this command.

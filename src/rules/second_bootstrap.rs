@@ -84,7 +84,8 @@ fn last_call_of_the_operator<'a>(
 }
 
 /// Returns the reason why the bootstrap script runs twice, as a clause for the message. Returns
-/// `None` if it runs at most once, or if a second run is not certain.
+/// `None` if it runs at most once, or if a second run is not certain. `calls` are all the calls in
+/// the user data, and `operator_calls_it` says whether the user wrote any of them.
 fn cause_of_second_run(
     node: &Node,
     calls: &[BootstrapCall],
@@ -94,6 +95,7 @@ fn cause_of_second_run(
     if calls.is_empty() {
         return None;
     }
+    // EKS has yet to add its own call, which is therefore not among `calls`.
     if node.is_left_to_eks() {
         return Some(BY_EKS);
     }
@@ -133,15 +135,17 @@ fn finding_at_call(
 /// Reports a call of the bootstrap script that runs again at every boot, because of Windows'
 /// `<persist>` tag or because it is in an every-boot script such as a boothook.
 fn call_at_every_boot(node: &Node) -> Vec<Finding> {
-    let repeats = node.persist_tag.is_some() || node.scripts().any(Piece::is_every_boot);
-    let mut calls = if repeats && node.os.has_bootstrap_script() {
+    let has_a_script_that_repeats =
+        node.persist_tag.is_some() || node.scripts().any(Piece::is_every_boot);
+    let mut calls = if has_a_script_that_repeats && node.os.has_bootstrap_script() {
         node.bootstrap_calls()
     } else {
         Vec::new()
     };
-    // A conditional call may be guarded against reruns, and `calls_in_stages` reports those in a
-    // preset.
-    calls.retain(|call| !call.command.flow.is_conditional && call.piece.stage.is_none());
+    // A conditional call may be guarded against reruns.
+    calls.retain(|call| !call.command.flow.is_conditional);
+    // A call in one of a preset's stages is reported by `calls_in_stages`.
+    calls.retain(|call| call.piece.stage.is_none());
 
     let mut findings = Vec::new();
     findings.extend(call_repeated_by_persist_tag(node, &calls));

@@ -225,15 +225,13 @@ fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Find
     let names = bootstrap_variables_in(&content);
     let first_name = names.first()?;
 
-    // A script that mentions this line of bootstrap.sh is patching how EKS's flags are applied, so
-    // the variable may survive.
-    let script = &invocation.piece.text;
-    if script.contains("KUBELET_EXTRA_ARGS=$2") || script.contains("KUBELET_EXTRA_ARGS=\\$2") {
+    if patches_how_eks_flags_apply(&invocation.piece.text) {
         return None;
     }
 
-    // A patched bootstrap.sh may load the file, but EKS's flags still override these two variables.
     let cause = if is_bootstrap_sh_patched(node) {
+        // A patched bootstrap.sh may load the file. Only the two variables that EKS's flags
+        // override are then sure to be lost.
         let name = names
             .iter()
             .find(|name| ["KUBELET_EXTRA_ARGS", "DNS_CLUSTER_IP"].contains(name))?;
@@ -245,6 +243,12 @@ fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Find
     };
     let message = format!("{cause}, so the setting is lost");
     Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION))
+}
+
+/// Says whether a script quotes `KUBELET_EXTRA_ARGS=$2`, the line of bootstrap.sh with which EKS's
+/// flag replaces that variable. Such a script patches the line, so the variable may survive.
+fn patches_how_eks_flags_apply(script: &str) -> bool {
+    script.contains("KUBELET_EXTRA_ARGS=$2") || script.contains("KUBELET_EXTRA_ARGS=\\$2")
 }
 
 /// Returns the names of bootstrap.sh's variables that a file's lines assign.
@@ -371,16 +375,17 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
         "containerd.discard_unpacked_layers",
         "discard_unpacked_layers",
     );
-    if node.os != Os::Al2023 || discards.str() != "false" || pulls_locally(node, &config) {
+    let uses_the_transfer_service =
+        node.os == Os::Al2023 && discards.str() == "false" && !pulls_locally(node, &config);
+    if !uses_the_transfer_service || is_known_to_have_containerd_1(node) {
         return Vec::new();
     }
 
     let config_path = config.registry().key("config_path");
+    // A colon separates folders, and a path with only one is read correctly.
     let names_one_folder = config_path.is_set() && !config_path.str().contains(':');
-    if is_known_to_have_containerd_1(node)
-        || names_one_folder
-        || !node.a_script_mentions("hosts.toml")
-    {
+    let has_mirrors = node.a_script_mentions("hosts.toml");
+    if names_one_folder || !has_mirrors {
         return Vec::new();
     }
 
@@ -409,6 +414,7 @@ fn is_known_to_have_containerd_1(node: &Node) -> bool {
 /// See `CheckLocalImagePullConfigs` in
 /// <https://github.com/containerd/containerd/blob/main/internal/cri/config/config.go>.
 fn pulls_locally(node: &Node, config: &Config) -> bool {
+    // `image_setting` takes a setting's path in version 2 of the config, and then in version 3.
     let has_a_local_switch = ["use_local_image_pull", "image_pull_with_sync_fs"]
         .iter()
         .any(|key| config.image_setting(key, key).is_true());
@@ -417,11 +423,11 @@ fn pulls_locally(node: &Node, config: &Config) -> bool {
     // containerd's default is 3.
     let changes_downloads = downloads.known_str().is_some_and(|number| number != "3");
 
-    let no_annotations = config.image_setting(
+    let disables_annotations = config.image_setting(
         "containerd.disable_snapshot_annotations",
         "disable_snapshot_annotations",
     );
-    let keeps_annotations = no_annotations.str() == "false";
+    let keeps_annotations = disables_annotations.str() == "false";
 
     let has_inline_registries = ["auths", "configs", "mirrors"]
         .iter()

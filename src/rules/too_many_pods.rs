@@ -3,7 +3,7 @@
 use super::shared::user_setting;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::eks::instance::Networking;
+use crate::eks::instance::{InstanceType, Networking};
 use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::node::Node;
 use crate::node::kubelet::MergedKubeletSettings;
@@ -59,13 +59,34 @@ fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
+    let (severity, help) = severity_and_advice(&smallest, networking, wanted);
+    let message = format!(
+        "{} has IP addresses for {capacity} pods, not {wanted}, so the extra pods would stay in ContainerCreating",
+        smallest.name
+    );
+    vec![
+        Finding::new(Rule::TooManyPods, severity, message)
+            .help(help)
+            .fix(Fix::replace(&wanted.to_string(), &capacity.to_string()))
+            .at_place(setting.at.clone()),
+    ]
+}
+
+/// Returns the severity and the advice for a `wanted` number of pods that `instance` has too few
+/// addresses for.
+fn severity_and_advice(
+    instance: &InstanceType,
+    networking: Networking,
+    wanted: u32,
+) -> (Severity, String) {
+    let capacity = instance.pod_capacity(networking);
     // Prefix delegation is configured in the VPC CNI, so we cannot tell whether it is on. If it
     // would give enough addresses, the finding is only a note.
-    let with_prefixes = smallest.pod_capacity(Networking {
+    let with_prefixes = instance.pod_capacity(Networking {
         prefix_delegation: true,
         ..networking
     });
-    let (severity, help) = if wanted <= with_prefixes {
+    if wanted <= with_prefixes {
         (
             Severity::Note,
             format!("lower max pods to {capacity}, unless the CNI has prefix delegation on"),
@@ -77,15 +98,5 @@ fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
                 "lower max pods to {capacity}; even prefix delegation gives only {with_prefixes}"
             ),
         )
-    };
-    let message = format!(
-        "{} has IP addresses for {capacity} pods, not {wanted}, so the extra pods would stay in ContainerCreating",
-        smallest.name
-    );
-    vec![
-        Finding::new(Rule::TooManyPods, severity, message)
-            .help(help)
-            .fix(Fix::replace(&wanted.to_string(), &capacity.to_string()))
-            .at_place(setting.at.clone()),
-    ]
+    }
 }

@@ -104,12 +104,12 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
             continue;
         };
 
-        // A preset's commands are never rendered. Any other script may still go through
-        // templatefile(), so it gets a warning. Only a preset's script has `on_failure`, or a
-        // key in the `commands` table.
+        // Only a preset's script has `on_failure`, or a key in the `commands` table.
         let is_a_presets_script = piece.on_failure.is_some()
             || references::preset_key_at(piece, offset)
                 .is_some_and(|key| key.table() == "commands");
+        // A preset's commands are never rendered. Any other script may still go through
+        // templatefile(), so it gets only a warning.
         let severity = Severity::error_if(is_a_presets_script);
         let message = "`$${` is Terraform's escape, but Terraform does not render this script, so bash reads `$$` as its process id";
         let finding = Finding::new(Rule::Unexpanded, severity, message)
@@ -119,13 +119,15 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// Returns the offset of the first `$${` that bash would expand.
+/// Returns the offset of the first `$${` in a script that bash would expand. One that is in a
+/// comment, is escaped or stands between single quotes does not count.
 fn first_expanded_escape(text: &str) -> Option<usize> {
     let mut offsets = Vec::new();
     for (offset, _) in text.match_indices("$${") {
         let line_before = text[..offset].rsplit('\n').next().unwrap_or_default();
         let is_comment = line_before.trim_start().starts_with('#');
-        if !is_comment && !line_before.ends_with(['\\', '$']) {
+        let is_escaped = line_before.ends_with(['\\', '$']);
+        if !is_comment && !is_escaped {
             offsets.push(offset);
         }
     }
@@ -133,9 +135,13 @@ fn first_expanded_escape(text: &str) -> Option<usize> {
         return None;
     }
 
-    let expanded = script::is_expanded(text, &offsets);
-    let first = expanded.into_iter().position(|is_expanded| is_expanded)?;
-    offsets.get(first).copied()
+    let are_expanded = script::is_expanded(text, &offsets);
+    for (offset, is_expanded) in offsets.into_iter().zip(are_expanded) {
+        if is_expanded {
+            return Some(offset);
+        }
+    }
+    None
 }
 
 /// Reports the first shell variable or command in each NodeConfig or Bottlerocket document.

@@ -81,6 +81,7 @@ fn units_named_by<'a>(unit_file: &'a str, key: &'a str) -> impl Iterator<Item = 
 
 /// Warns of a unit that the user data writes and enables, but that nothing starts in the first boot.
 fn enabled_but_not_started(node: &Node) -> Vec<Finding> {
+    // These commands are a `systemctl enable` without `--now`.
     let mut enabling: Vec<Invocation> = node.invocations().collect();
     enabling.retain(|invocation| {
         commands::starts_or_enables_a_unit(invocation.command)
@@ -100,16 +101,7 @@ fn enabled_but_not_started(node: &Node) -> Vec<Finding> {
             let Some(unit) = units.get(name.as_str()) else {
                 continue;
             };
-            // A unit that another service wants starts with it, and one for the shutdown starts then.
-            let wanted_by: Vec<_> = units_named_by(&unit.text, "WantedBy")
-                .chain(units_named_by(&unit.text, "RequiredBy"))
-                .collect();
-            let is_only_for_the_boot = !wanted_by.is_empty()
-                && wanted_by.iter().all(|target| {
-                    ["multi-user.target", "default.target", "timers.target"].contains(target)
-                });
-
-            if is_only_for_the_boot && !started.contains(&name) {
+            if is_wanted_only_at_boot(&unit.text) && !started.contains(&name) {
                 let message = format!(
                     "{name} is enabled but never started, so it does not run until the node reboots"
                 );
@@ -120,6 +112,17 @@ fn enabled_but_not_started(node: &Node) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Says whether a systemd unit is wanted only by the targets of a normal boot. A unit that another
+/// service wants starts with that service instead, and one for the shutdown starts then.
+fn is_wanted_only_at_boot(unit_file: &str) -> bool {
+    const BOOT_TARGETS: [&str; 3] = ["multi-user.target", "default.target", "timers.target"];
+
+    let wanted_by: Vec<_> = units_named_by(unit_file, "WantedBy")
+        .chain(units_named_by(unit_file, "RequiredBy"))
+        .collect();
+    !wanted_by.is_empty() && wanted_by.iter().all(|target| BOOT_TARGETS.contains(target))
 }
 
 /// Returns the units that a command starts, or that a written file pulls in. Returns `None` if any

@@ -2,6 +2,7 @@
 //! release, a region, or a larger instance.
 
 use super::{Check, Definition, Example, Sample};
+use crate::eks::instance::InstanceType;
 use crate::eks::requirements::{self, BROKEN_RELEASES, Need, REQUIREMENTS, Requirement, Setting};
 use crate::eks::{Os, Target, Variant};
 use crate::finding::{Finding, Rule, Severity};
@@ -96,13 +97,7 @@ fn unmet_requirement(
             "choose the NVIDIA variant, or remove the setting".to_owned(),
         ),
         Need::InstanceSize { vcpus, gibibytes } => {
-            let (_, small) = node.machine.instances().find(|(_, instance)| {
-                let has_too_few_vcpus = instance.vcpus.is_some_and(|count| count < vcpus);
-                let has_too_little_memory = instance
-                    .mebibytes
-                    .is_some_and(|memory| memory < gibibytes * 1024);
-                has_too_few_vcpus || has_too_little_memory
-            })?;
+            let small = first_instance_smaller_than(node, vcpus, gibibytes)?;
             (
                 format!(
                     "needs {vcpus} vCPUs and {gibibytes} GiB, which {} does not have",
@@ -127,6 +122,19 @@ fn unmet_requirement(
     Some(finding.help(help).at_place(found.value.at.clone()))
 }
 
+/// Returns the first of the node's instance types that is known to have fewer `vcpus` or less
+/// memory than given.
+fn first_instance_smaller_than(node: &Node, vcpus: u32, gibibytes: u32) -> Option<InstanceType> {
+    let mut instances = node.machine.instances().map(|(_, instance)| instance);
+    instances.find(|instance| {
+        let has_too_few_vcpus = instance.vcpus.is_some_and(|count| count < vcpus);
+        let has_too_little_memory = instance
+            .mebibytes
+            .is_some_and(|memory| memory < gibibytes * 1024);
+        has_too_few_vcpus || has_too_little_memory
+    })
+}
+
 /// Says whether the variant of the node's AMI is known, and is one without NVIDIA's drivers.
 fn is_known_to_lack_nvidia_drivers(node: &Node) -> bool {
     known_variant(node).is_some_and(|variant| variant.drivers() != Some(Variant::Nvidia))
@@ -138,11 +146,11 @@ fn is_known_to_lack_nvidia_drivers(node: &Node) -> bool {
 fn find_setting<'a>(node: &'a Node, setting: Setting) -> Vec<FoundSetting<'a>> {
     let mut found = Vec::new();
     match setting.path.split_once(".*.") {
-        None => found.extend(
-            node.typed_values(setting.path)
-                .next_back()
-                .map(|value| FoundSetting { value, name: "" }),
-        ),
+        None => {
+            if let Some(value) = node.typed_values(setting.path).next_back() {
+                found.push(FoundSetting { value, name: "" });
+            }
+        }
         Some((table, key)) => {
             for (name, entry) in node.typed_values(table).flat_map(Tree::entries) {
                 found.push(FoundSetting {
@@ -166,16 +174,15 @@ fn has_wanted_value(value: &Tree, setting: Setting) -> bool {
         .is_none_or(|wanted| value.str().eq_ignore_ascii_case(wanted))
 }
 
-/// Says whether the node has the setting `needed`, or may get it from somewhere that nodesmith cannot
-/// see. `name` fills in a `*` in the setting's path.
+/// Says whether the node has the setting `needed`, or may get it from somewhere that nodesmith
+/// cannot see. `name` fills in the `*` of a path such as `kernel.modules.*.allowed`.
 fn may_have_setting(node: &Node, needed: Setting, name: &str) -> bool {
-    let (table, key) = needed.path.split_once(".*.").unwrap_or((needed.path, ""));
     let is_in_a_config = node.configs().any(|config| {
-        let mut value = config.body().get(table);
-        // The name may have dots in it, so it cannot be a part of the path.
-        if !key.is_empty() {
-            value = value.key(name).get(key);
-        }
+        let value = match needed.path.split_once(".*.") {
+            // `name` may have dots in it, so it is looked up as one key, and not within a path.
+            Some((table, key)) => config.body().get(table).key(name).get(key),
+            None => config.body().get(needed.path),
+        };
         value.is_unknown() || (value.is_set() && has_wanted_value(value, needed))
     });
 
@@ -227,18 +234,20 @@ fn fips_without_endpoints(node: &Node) -> Vec<Finding> {
         node.machine.variant,
         Some(Variant::Fips | Variant::NvidiaFips)
     );
+    if node.os != Os::Bottlerocket || !is_fips {
+        return Vec::new();
+    }
     let Some(region) = node.cluster.region.known_str() else {
         return Vec::new();
     };
+
     let aws_config = Setting {
         path: "aws.config",
         value: None,
     };
-    if node.os != Os::Bottlerocket
-        || !is_fips
-        || requirements::has_fips_endpoints(region)
-        || may_have_setting(node, aws_config, "")
-    {
+    // The path has no `*` to fill in.
+    let no_name = "";
+    if requirements::has_fips_endpoints(region) || may_have_setting(node, aws_config, no_name) {
         return Vec::new();
     }
 

@@ -38,22 +38,24 @@ const FLAGS_IN_EVERY_VERSION: [&str; 4] = [LABELS, TAINTS, MAX_PODS, CLUSTER_DNS
 fn missing_or_newer_version(node: &Node) -> Vec<Finding> {
     let newest = Kubernetes::NEWEST_KNOWN;
     let (message, help) = match node.kubernetes {
-        None if depends_on_version(node) && is_a_presets_expression(&node.cluster.version) => (
-"only Terraform knows the Kubernetes version, so kubelet flags and AMI releases are not checked against it".to_owned(),
-"write the Kubernetes version as a fixed value, so that nodesmith can check flags and AMI releases".into(),
-),
-None if depends_on_version(node) => (
-            "no Kubernetes version is given, so kubelet flags and AMI releases are not checked against your version"
-                .to_owned(),
-            one_of![Remedy::Set(Key::Kubernetes.path()), Remedy::StateVersion],
-        ),
+        None if !depends_on_version(node) => return Vec::new(),
+        None if is_a_presets_expression(&node.cluster.version) => {
+            let message = "only Terraform knows the Kubernetes version, so kubelet flags and AMI releases are not checked against it";
+            let help = "write the Kubernetes version as a fixed value, so that nodesmith can check flags and AMI releases";
+            (message.to_owned(), help.into())
+        }
+        None => {
+            let message = "no Kubernetes version is given, so kubelet flags and AMI releases are not checked against your version";
+            let help = one_of![Remedy::Set(Key::Kubernetes.path()), Remedy::StateVersion];
+            (message.to_owned(), help)
+        }
         Some(version) if version > newest => (
             format!(
                 "nodesmith knows Kubernetes up to {newest}, so changes in later versions are not checked"
             ),
             "read the kubelet's release notes".into(),
         ),
-        _ => return Vec::new(),
+        Some(_) => return Vec::new(),
     };
     vec![
         Finding::note(Rule::VersionUnknown, message)

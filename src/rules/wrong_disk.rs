@@ -52,7 +52,8 @@ fn size_on_another_device(node: &Node) -> Vec<Finding> {
             .known_str()
             .is_none_or(|device| device == data_device)
     });
-    if !machine.os.is_set() || may_size_the_right_disk || may_use_another_disk(node) {
+    let is_os_only_a_guess = !machine.os.is_set();
+    if is_os_only_a_guess || may_size_the_right_disk || may_use_another_disk(node) {
         return Vec::new();
     }
 

@@ -8,6 +8,7 @@ use crate::eks::commands;
 use crate::finding::{Finding, Rule, Severity, message, short};
 use crate::node::{Invocation, Node, Piece};
 use crate::preset::{Key, Recipe};
+use crate::syntax::script::Command;
 
 pub const RULE: Definition = Definition {
     rule: Rule::WrongOrder,
@@ -105,11 +106,8 @@ fn kubectl_changes_a_node(Invocation { command, .. }: Invocation) -> bool {
 /// Reports a command that starts the kubelet before the AMI's own bootstrap does.
 fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
     let command = invocation.command;
-    // With `--skip run`, nodeadm only writes its config and does not start the kubelet.
-    let runs_nodeadm = commands::is_nodeadm_init(command)
-        && !command.has_argument("run")
-        && !command.has_argument("--skip=run")
-        && !node.invocations().any(switches_nodeadm_off);
+    let runs_nodeadm =
+        nodeadm_starts_the_kubelet(command) && !node.invocations().any(switches_nodeadm_off);
     let starts_kubelet = invocation.is_before_bootstrap
         && commands::starts_a_unit(command)
         && commands::names_the_kubelet(command);
@@ -126,6 +124,14 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
         return None;
     };
     Some(only_a_note_if_conditional(invocation, finding))
+}
+
+/// Says whether the command is a `nodeadm init` that starts the kubelet. With `--skip run`, nodeadm
+/// only writes its config.
+fn nodeadm_starts_the_kubelet(command: &Command) -> bool {
+    commands::is_nodeadm_init(command)
+        && !command.has_argument("run")
+        && !command.has_argument("--skip=run")
 }
 
 /// Says whether the command turns off the unit `nodeadm-run`. An operator who does that runs

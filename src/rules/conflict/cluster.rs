@@ -4,7 +4,7 @@ use ipnet::IpNet;
 
 use crate::eks::{Kubernetes, Os, ids};
 use crate::finding::{Finding, Fix, Rule, Severity};
-use crate::node::Node;
+use crate::node::{BootstrapCall, Node};
 use crate::syntax::script::TextAtOffset;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
@@ -54,21 +54,27 @@ fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
     }
 
     for call in node.bootstrap_calls().iter().filter(|call| call.is_typed()) {
-        if let Some(argument) = call.argument(keys.in_preset) {
-            let value = argument.value.as_deref().unwrap_or_default();
-            values.push(Tree::string(
-                value,
-                call.piece.place_of(value, argument.offset),
-            ));
-        } else if keys.in_preset == NAME.in_preset
-            && let Some(TextAtOffset { text: word, offset }) = call.loose_words.first()
-            && !word.starts_with('-')
-        {
-            // bootstrap.sh takes the cluster's name as its first word, with no option before it.
-            values.push(Tree::string(word, call.piece.place_of(word, *offset)));
-        }
+        values.extend(value_in_call(call, keys));
     }
     values
+}
+
+/// Returns the value that a call of the bootstrap script gives for one detail of the cluster, such
+/// as its endpoint, with its position in the user's file.
+fn value_in_call(call: &BootstrapCall, keys: &ClusterDetailKeys) -> Option<Tree> {
+    if let Some(argument) = call.argument(keys.in_preset) {
+        let value = argument.value.as_deref().unwrap_or_default();
+        let place = call.piece.place_of(value, argument.offset);
+        return Some(Tree::string(value, place));
+    }
+
+    // bootstrap.sh takes the cluster's name as its first word, with no option before it.
+    let is_the_name_wanted = keys.in_preset == NAME.in_preset;
+    let TextAtOffset { text: word, offset } = call.loose_words.first()?;
+    if !is_the_name_wanted || word.starts_with('-') {
+        return None;
+    }
+    Some(Tree::string(word, call.piece.place_of(word, *offset)))
 }
 
 /// Reports each cluster name in the user data that differs from the name of the group's cluster.
@@ -164,18 +170,25 @@ pub fn region_mismatch(node: &Node) -> Vec<Finding> {
         findings.push(finding.at_place(place.clone()));
     }
 
-    if let Some(given) = literal_text(region_setting)
-        && let Some(expected) = cluster_region.or(endpoint_region)
-        && given != expected
-    {
-        let message = format!(
-            "aws.region is {given}, but the cluster is in the region {expected}, so Bottlerocket cannot find its own instance and the boot stops"
-        );
-        let finding = Finding::error(Rule::Conflict, message)
-            .help("remove aws.region: the node detects its own region");
-        findings.push(finding.at_place(region_setting.at.clone()));
+    if let Some(expected) = cluster_region.or(endpoint_region) {
+        findings.extend(wrong_aws_region(region_setting, expected));
     }
     findings
+}
+
+/// Reports Bottlerocket's `aws.region` setting if it differs from `expected`, the cluster's region.
+fn wrong_aws_region(region_setting: &Tree, expected: &str) -> Option<Finding> {
+    let given = literal_text(region_setting)?;
+    if given == expected {
+        return None;
+    }
+
+    let message = format!(
+        "aws.region is {given}, but the cluster is in the region {expected}, so Bottlerocket cannot find its own instance and the boot stops"
+    );
+    let finding = Finding::error(Rule::Conflict, message)
+        .help("remove aws.region: the node detects its own region");
+    Some(finding.at_place(region_setting.at.clone()))
 }
 
 /// Reports a cluster whose IP family is IPv6 while its service CIDR is IPv4, or the reverse.

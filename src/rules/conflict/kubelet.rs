@@ -204,6 +204,12 @@ fn key_with_value(kubelet: &MergedKubeletSettings, key: &str, default: &str) -> 
     }
 }
 
+/// Formats a kubelet config key that is known to be set with its value, for a message: `KEY (30s)`.
+fn set_key_with_value(kubelet: &MergedKubeletSettings, key: &str) -> String {
+    let unused_default = "";
+    key_with_value(kubelet, key, unused_default)
+}
+
 /// Says whether the kubelet config key has a non-empty value, from the user or from the AMI.
 fn is_set(kubelet: &MergedKubeletSettings, key: &str) -> bool {
     !kubelet.text(key).is_empty()
@@ -280,7 +286,7 @@ fn parallel_and_serial_pulls(kubelet: &MergedKubeletSettings) -> Option<SettingC
 
     let cause = format!(
         "{} is above 1 while {serial_key} is true",
-        key_with_value(kubelet, parallel_key, "")
+        set_key_with_value(kubelet, parallel_key)
     );
     let help = "set serializeImagePulls to false";
     Some(SettingConflict::new(
@@ -325,7 +331,7 @@ fn two_kinds_of_shutdown_period(kubelet: &MergedKubeletSettings) -> Option<Setti
 
     let cause = format!(
         "{priority_key} cannot be used together with {}",
-        key_with_value(kubelet, plain_key, "")
+        set_key_with_value(kubelet, plain_key)
     );
     let help = "set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s";
     Some(SettingConflict::new(
@@ -385,7 +391,7 @@ fn reserved_cpus_with_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingC
 
     let cause = format!(
         "reservedSystemCPUs cannot be used together with {}",
-        key_with_value(kubelet, cgroup_key, "")
+        set_key_with_value(kubelet, cgroup_key)
     );
     let help = "set systemReservedCgroup and kubeReservedCgroup to \"\"";
     Some(SettingConflict::new(

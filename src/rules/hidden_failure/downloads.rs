@@ -155,6 +155,7 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
         return Some(unknown::reveal(command.program()));
     }
 
+    // `sudo /bin/bash -c CODE` leaves the words `bash` and `CODE`.
     let mut words = command
         .words
         .iter()
@@ -165,6 +166,7 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
     }
 
     match words.next() {
+        // The parser has replaced the substitution with a placeholder, which `reveal` turns back.
         Some(operand) if unknown::is_in(operand) => Some(unknown::reveal(operand)),
         // The operand is literal code or a file name.
         Some(_) => None,

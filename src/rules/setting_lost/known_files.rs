@@ -74,7 +74,9 @@ fn writes_to_known_files<'a>(node: &'a Node) -> Vec<Write<'a>> {
     let mut has_bootstrapped = false;
 
     for invocation in node.invocations() {
-        has_bootstrapped |= invocation.is_the_bootstrap() && node.os.has_bootstrap_sh();
+        if invocation.is_the_bootstrap() && node.os.has_bootstrap_sh() {
+            has_bootstrapped = true;
+        }
         // The rule `al2-idiom` has better advice for such a command.
         if node.os == Os::Al2023 && al2::difference_on_al2023(invocation.command).is_some() {
             continue;
@@ -163,8 +165,7 @@ impl<'a> WriteJudge<'a> {
                 format!("give the file a name that ends in {}", endings[0]),
             ),
             Fate::ReadBeforeUserData { reader, reload }
-                if !self.ask(Question::Calls(reader))
-                    && !self.ask(Question::MayRebootOrRunUnseenCode) =>
+                if !self.may_reload_the_file(Question::Calls(reader)) =>
             {
                 (
                     format!(
@@ -175,8 +176,7 @@ impl<'a> WriteJudge<'a> {
             }
             Fate::ReadAtStartOf(service)
                 if write.is_after_bootstrap
-                    && !self.ask(Question::Restarts(service))
-                    && !self.ask(Question::MayRebootOrRunUnseenCode) =>
+                    && !self.may_reload_the_file(Question::Restarts(service)) =>
             {
                 (
                     format!(
@@ -188,6 +188,12 @@ impl<'a> WriteJudge<'a> {
             _ => return None,
         };
         Some(Finding::warning(Rule::SettingLost, message).help(help))
+    }
+
+    /// Says whether a program may read a file again after the user's edit. It may if the user data
+    /// does what `reloads` asks about, reboots, or runs code that nodesmith cannot see.
+    fn may_reload_the_file(&mut self, reloads: Question) -> bool {
+        self.ask(reloads) || self.ask(Question::MayRebootOrRunUnseenCode)
     }
 
     /// Says whether the user may have arranged for something to read the file at `path`, which the
@@ -310,12 +316,6 @@ fn has_text(node: &Node, text: &str) -> bool {
 
 /// Says whether anything in the user data may make `folder`, whose path ends in `/`.
 fn may_make_the_folder(node: &Node, folder: &str) -> bool {
-    // After a `cd`, a command names only the last part of the path.
-    let name = folder
-        .trim_end_matches('/')
-        .rsplit('/')
-        .next()
-        .unwrap_or(folder);
     // nodeadm makes the folders for the drop-ins that set these variables.
     let is_made_by_nodeadm =
         folder.contains("systemd") && node.typed_values("instance.environment").next().is_some();
@@ -324,13 +324,29 @@ fn may_make_the_folder(node: &Node, folder: &str) -> bool {
         files.any(|file| file.key("path").str().starts_with(folder))
     });
 
+    // After a `cd`, a command names only the last part of the path.
+    let name = folder
+        .trim_end_matches('/')
+        .rsplit('/')
+        .next()
+        .unwrap_or(folder);
+
     is_made_by_nodeadm
         || is_in_cloud_config
-        || node.invocations().any(|invocation| {
-            let command = invocation.command;
-            let may_name_it =
-                command.mentions(name) || command.words.iter().any(|word| unknown::is_in(word));
-            (FOLDER_MAKERS.contains(&command.program()) && may_name_it)
-                || (invocation.piece.is_a_setup_file && invocation.writes(folder))
-        })
+        || node
+            .invocations()
+            .any(|invocation| command_may_make_the_folder(invocation, folder, name))
+}
+
+/// Says whether one command may make `folder`. `name` is the last part of the folder's path.
+fn command_may_make_the_folder(invocation: Invocation, folder: &str, name: &str) -> bool {
+    // A file in a `[[setup]]` block gets its folder made for it.
+    if invocation.piece.is_a_setup_file && invocation.writes(folder) {
+        return true;
+    }
+
+    let command = invocation.command;
+    let may_name_it =
+        command.mentions(name) || command.words.iter().any(|word| unknown::is_in(word));
+    FOLDER_MAKERS.contains(&command.program()) && may_name_it
 }

@@ -1,6 +1,7 @@
 //! These checks find a change that a later command of the same user data undoes.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound;
 
 use crate::eks::{Os, commands};
 use crate::finding::{Finding, Rule};
@@ -37,11 +38,14 @@ pub fn overwritten_writes(node: &Node) -> Vec<Finding> {
     for invocation in node.invocations() {
         let command = invocation.command;
         let effects = command.file_effects();
+        // A program such as `cat` reads a file only if it names one and writes none. Any program
+        // that is not known to be passive may read any file.
         let names_an_unread_file = command
             .operands()
             .any(|word| unread_texts.contains_key(word));
         let may_read_a_file = !PASSIVE_PROGRAMS.contains(&command.program())
             || (effects.is_empty() && names_an_unread_file);
+        // After such a command, no earlier write is certain to be lost.
         if may_read_a_file || command.flow.is_conditional || invocation.piece.is_ours() {
             unread_texts.clear();
             continue;
@@ -53,6 +57,7 @@ pub fn overwritten_writes(node: &Node) -> Vec<Finding> {
                 continue;
             }
             let earlier_text = unread_texts.remove(path);
+            // The new text is not known, or the file is emptied on purpose.
             if text.trim().is_empty() {
                 continue;
             }
@@ -91,18 +96,8 @@ pub fn writes_hidden_by_a_mount(node: &Node) -> Vec<Finding> {
                 continue;
             }
 
-            let folder = format!("{}/", path.trim_end_matches('/'));
-            // A bind mount of the folder itself, or of something inside it, keeps those files in sight.
-            let mounts_its_own_files = command
-                .operands()
-                .rev()
-                .skip(1)
-                .any(|source| source.starts_with(path));
-            // The paths are sorted, so any that is inside the folder comes right after its name.
-            let first_inside = writers_by_path.range(folder.as_str()..).next();
-            if let Some((written_path, writer)) = first_inside
-                && written_path.starts_with(&folder)
-                && !mounts_its_own_files
+            if let Some((written_path, writer)) = first_write_inside(path, &writers_by_path)
+                && !mounts_its_own_files(command, path)
             {
                 let message = format!(
                     "a later command mounts a file system on {path}, which hides {written_path}"
@@ -114,6 +109,27 @@ pub fn writes_hidden_by_a_mount(node: &Node) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Returns the first path in `writers_by_path` that is inside `folder`, with the command that wrote
+/// it.
+fn first_write_inside<'a>(
+    folder: &str,
+    writers_by_path: &BTreeMap<&'a str, Invocation<'a>>,
+) -> Option<(&'a str, Invocation<'a>)> {
+    let prefix = format!("{}/", folder.trim_end_matches('/'));
+    // The map is sorted, so the paths that start with the prefix come right after it.
+    let from_the_prefix = (Bound::Included(prefix.as_str()), Bound::Unbounded);
+    let (&path, &writer) = writers_by_path.range::<str, _>(from_the_prefix).next()?;
+    path.starts_with(&prefix).then_some((path, writer))
+}
+
+/// Says whether a `mount` on `folder` has that folder, or something inside it, as its source. Such
+/// a bind mount keeps those files in sight.
+fn mounts_its_own_files(mount: &Command, folder: &str) -> bool {
+    // The last operand is the mount point.
+    let mut sources = mount.operands().rev().skip(1);
+    sources.any(|source| source.starts_with(folder))
 }
 
 /// Reports a change that lasts only until the reboot that the same user data makes. Only AL2023 is

@@ -21,14 +21,15 @@ pub fn first_directive(piece: &Piece) -> Option<Finding> {
         .map(|(offset, _)| offset)
         .find_map(|offset| Some((offset, directive_at(script, offset)?)))?;
 
-    // A script in a file of its own may still go through templatefile().
+    // A preset's script is never rendered, but any other may still go through templatefile().
     let is_never_rendered = piece.stage.is_some() || is_in_a_preset(piece, offset);
     let starts_a_command = piece
         .script
         .commands
         .iter()
         .any(|command| command.span.start == offset);
-    // A script that names a template file may be writing the directive into that file.
+    // A script that names a template file may be writing the directive into that file, unless the
+    // directive stands where bash would run it as a command.
     let may_be_on_purpose =
         !starts_a_command && TEMPLATE_FILES.iter().any(|ending| script.contains(ending));
     let severity = Severity::error_if(is_never_rendered && !may_be_on_purpose);
@@ -46,11 +47,11 @@ pub fn first_directive(piece: &Piece) -> Option<Finding> {
 /// that `%{` is something else, is escaped, or is in a comment.
 fn directive_at(script: &str, offset: usize) -> Option<&str> {
     let rest = &script[offset..];
-    let line = rest[..rest.floor_char_boundary(LONGEST_DIRECTIVE)]
-        .lines()
-        .next()?;
-    let end = line.find('}')?;
-    let tag = line["%{".len()..end].trim_matches(['~', ' ']);
+    let search_end = rest.floor_char_boundary(LONGEST_DIRECTIVE);
+    let line = rest[..search_end].lines().next()?;
+    let closing_brace = line.find('}')?;
+    // `%{~ if x ~}` has the tag `if x`.
+    let tag = line["%{".len()..closing_brace].trim_matches(['~', ' ']);
     if !is_directive_tag(tag) {
         return None;
     }
@@ -59,5 +60,5 @@ fn directive_at(script: &str, offset: usize) -> Option<&str> {
     if script[..offset].ends_with('%') || is_escaped_or_a_comment(script, offset) {
         return None;
     }
-    Some(&line[..=end])
+    Some(&line[..=closing_brace])
 }

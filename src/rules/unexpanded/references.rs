@@ -65,8 +65,9 @@ pub fn unfilled_expressions(piece: &Piece) -> Vec<Finding> {
     findings
 }
 
-/// Builds the finding for a template-style `${...}` left at `offset` in a script. `is_expanded`
-/// says whether bash would try to expand it, which it does not between single quotes.
+/// Builds the finding for a template-style `${...}` left at `offset` in a script, or returns `None`
+/// if it may be harmless. `is_expanded` says whether bash would try to expand it, which it does not
+/// between single quotes.
 fn report_expression(
     piece: &Piece,
     offset: usize,
@@ -90,11 +91,7 @@ fn report_expression(
         ReferenceKind::Expression => return None,
     };
 
-    let length = "${".len() + expression_at(text, offset).len();
-    let mut end = offset + length;
-    if text[end..].starts_with('}') {
-        end += 1;
-    }
+    let end = end_of_placeholder(text, offset);
     let shown = text::excerpt(text[offset..end].trim_end());
 
     let description = if kind == ReferenceKind::Reference {
@@ -116,6 +113,16 @@ fn report_expression(
     ];
     let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
     Some(finding.help(help).at_place(text.place_of(offset..end)))
+}
+
+/// Returns the offset just past the `${...}` that starts at `offset`. Its `}` may be missing.
+fn end_of_placeholder(text: &str, offset: usize) -> usize {
+    let end_of_expression = offset + "${".len() + expression_at(text, offset).len();
+    if text[end_of_expression..].starts_with('}') {
+        end_of_expression + 1
+    } else {
+        end_of_expression
+    }
 }
 
 /// Says whether the script's text at `offset` comes from a preset. Only text from a preset has a
@@ -164,8 +171,12 @@ fn kind_of(expression: &str) -> Option<ReferenceKind> {
     if !starts_with_a_name {
         return None;
     }
+    // Both `a.b` and `a[0].b` leave `.b`.
     let rest = match after_name.strip_prefix('[') {
-        Some(subscript) => subscript.split_once(']')?.1,
+        Some(from_subscript) => {
+            let (_, after_subscript) = from_subscript.split_once(']')?;
+            after_subscript
+        }
         None => after_name,
     };
 
@@ -174,6 +185,7 @@ fn kind_of(expression: &str) -> Option<ReferenceKind> {
     if !rest.starts_with(['(', '.']) {
         return None;
     }
+    // A call such as `join(",", var.names)` is Terraform's, because of its argument.
     let is_call_with_a_reference = rest.starts_with('(')
         && rest
             .split(['(', ',', ' ', '['])

@@ -25,6 +25,42 @@ struct Wait<'a> {
 /// Reports the first cycle of systemd units that each wait for the next to start. It considers the
 /// AMI's own units, and those that the user data writes and enables.
 pub fn ordering_cycle(node: &Node) -> Vec<Finding> {
+    let written = written_and_enabled_units(node);
+    if written.is_empty() {
+        return Vec::new();
+    }
+
+    let mut graph = UnitGraph::default();
+    for [earlier, later] in units::orderings(node.os) {
+        graph.add(later, earlier, None);
+    }
+    for (name, file) in &written {
+        graph.add_unit(name, file);
+    }
+
+    let Some(cycle) = graph.find_cycle(written.iter().map(|(name, _)| *name)) else {
+        return Vec::new();
+    };
+    // The finding points at the first `After=` or `Before=` of the cycle that the user wrote.
+    let Some(place) = cycle.iter().find_map(|wait| wait.at.clone()) else {
+        return Vec::new();
+    };
+
+    let message = format!(
+        "this line makes an ordering cycle, in which each unit waits for the next ({}), so at a later boot systemd drops one of them",
+        describe_cycle(&cycle)
+    );
+    let help = "remove this line, or set DefaultDependencies=no in the unit";
+    vec![
+        Finding::warning(Rule::UnitOrder, message)
+            .help(help)
+            .at_place(Some(place)),
+    ]
+}
+
+/// Returns the systemd units that the user data both writes and starts or enables, each with its
+/// name, sorted by that name.
+fn written_and_enabled_units<'a>(node: &'a Node) -> Vec<(&'a str, WrittenFile<'a>)> {
     let mut enabled = HashSet::new();
     for invocation in node.invocations() {
         if commands::starts_or_enables_a_unit(invocation.command) {
@@ -38,39 +74,15 @@ pub fn ordering_cycle(node: &Node) -> Vec<Finding> {
     let mut written: Vec<_> = written_units(node).into_iter().collect();
     written.retain(|(name, _)| enabled.contains(*name));
     written.sort_by_key(|(name, _)| *name);
+    written
+}
 
-    let mut graph = UnitGraph::default();
-    for [earlier, later] in units::orderings(node.os) {
-        graph.add(later, earlier, None);
-    }
-    for (name, file) in &written {
-        graph.add_unit(name, file);
-    }
-
-    let Some(cycle) = graph.find_cycle(written.iter().map(|(name, _)| *name)) else {
-        return Vec::new();
-    };
-    let Some(place) = cycle.iter().find_map(|wait| wait.at.clone()) else {
-        return Vec::new();
-    };
-
-    // The last unit is also named first, so that the list closes, as in `b → a → b`.
-    let names: Vec<_> = cycle
-        .last()
-        .into_iter()
-        .chain(&cycle)
-        .map(|wait| wait.awaited)
-        .collect();
-    let message = format!(
-        "this line makes an ordering cycle, in which each unit waits for the next ({}), so at a later boot systemd drops one of them",
-        names.join(" → ")
-    );
-    let help = "remove this line, or set DefaultDependencies=no in the unit";
-    vec![
-        Finding::warning(Rule::UnitOrder, message)
-            .help(help)
-            .at_place(Some(place)),
-    ]
+/// Lists the units of a cycle for a message. The last one is also named first, so that the list
+/// closes, as in `b → a → b`.
+fn describe_cycle(cycle: &[&Wait]) -> String {
+    let closed_cycle = cycle.last().into_iter().chain(cycle);
+    let names: Vec<_> = closed_cycle.map(|wait| wait.awaited).collect();
+    names.join(" → ")
 }
 
 impl<'a> UnitGraph<'a> {
@@ -119,16 +131,19 @@ impl<'a> UnitGraph<'a> {
     /// Looks for systemd units that wait for each other in a circle, depth first from each unit in
     /// `starts`. Returns the edges ("waits") of the first such cycle, in order.
     fn find_cycle(&self, starts: impl Iterator<Item = &'a str>) -> Option<Vec<&Wait<'a>>> {
+        // No cycle can be reached from these units.
         let mut finished = HashSet::new();
 
         for start in starts {
             // The path has each unit from `start` on, with the index of its next wait to follow.
             let mut path = vec![(start, 0)];
             let mut on_the_path = HashSet::from([start]);
+            // `followed[i]` is the wait that leads from `path[i]` to the unit after it.
             let mut followed: Vec<&Wait> = Vec::new();
 
             while let Some((unit, next_index)) = path.last_mut() {
                 let Some(wait) = self.0.get(unit).and_then(|waits| waits.get(*next_index)) else {
+                    // Every wait of this unit has been followed, so the search steps back.
                     finished.insert(*unit);
                     on_the_path.remove(unit);
                     path.pop();

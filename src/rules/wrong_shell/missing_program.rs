@@ -90,25 +90,15 @@ fn call_by_a_wrong_path(node: &Node, invocation: Invocation, location: &str) -> 
     let typed = invocation.command.words.first()?;
     let (real_folder, program) = location.rsplit_once('/')?;
 
-    let is_wrong = match typed.rsplit_once('/') {
-        // Any other folder may be the operator's own.
-        Some((folder, _)) => folder.starts_with("/usr/local/") && folder != real_folder,
-        None => {
-            let may_reach_the_folder =
-                node.a_script_mentions("PATH=") || node.a_script_mentions("cd ");
-            !programs::PATH.contains(&real_folder) && !may_reach_the_folder
-        }
-    };
-    let is_supplied = || {
-        node.invocations().any(|other| {
-            !std::ptr::eq(other.command, invocation.command) && may_fetch(other, program)
-        })
-    };
-    if !is_wrong
-        || node.machine.has_custom_image
-        || is_supplied()
-        || may_install_anything(node, invocation)
-    {
+    if !misses_the_folder(node, typed, real_folder) || node.machine.has_custom_image {
+        return None;
+    }
+
+    // The program may be at the typed path after all, if the user puts it there.
+    let is_fetched_by_another_command = node
+        .invocations()
+        .any(|other| !std::ptr::eq(other.command, invocation.command) && may_fetch(other, program));
+    if is_fetched_by_another_command || may_install_anything(node, invocation) {
         return None;
     }
 
@@ -117,6 +107,18 @@ fn call_by_a_wrong_path(node: &Node, invocation: Invocation, location: &str) -> 
         node.os.name()
     );
     Some(Finding::warning(Rule::WrongShell, message).suggesting(typed, location))
+}
+
+/// Says whether a call written as `typed`, which is a path or a bare name, clearly fails to find a
+/// program that is in `real_folder`.
+fn misses_the_folder(node: &Node, typed: &str, real_folder: &str) -> bool {
+    if let Some((folder, _)) = typed.rsplit_once('/') {
+        // A folder outside /usr/local may be the operator's own.
+        return folder.starts_with("/usr/local/") && folder != real_folder;
+    }
+
+    let may_reach_the_folder = node.a_script_mentions("PATH=") || node.a_script_mentions("cd ");
+    !programs::PATH.contains(&real_folder) && !may_reach_the_folder
 }
 
 /// Builds the finding for a call of a `program` that the AMI does not have.
@@ -153,11 +155,13 @@ fn foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -
 
     // A tested command is usually a probe, as in `apt-get install || yum install`. The exception is
     // `apt-get update && ...`, which is expected to succeed.
-    if invocation.command.flow.is_tested && !invocation.heads_an_and_list() {
+    let is_a_probe = invocation.command.flow.is_tested && !invocation.heads_an_and_list();
+    if is_a_probe {
         return None;
     }
 
     let finding = missing_program_finding(node, invocation, program).help(format!("use {instead}"));
+    // An error would be wrong if the user installs this package manager, as in `yum install dnf`.
     if finding.is_error() && is_installed_by_a_command(node, program) {
         return None;
     }
@@ -236,10 +240,16 @@ fn may_install_anything(node: &Node, invocation: Invocation) -> bool {
     let has_unknown_lines = operator_scripts
         .flat_map(|piece| piece.text.lines())
         .any(|line| unknown::is_in(line) && !line.contains("cfn-init"));
-    if node.has_unseen_installs || writes_files || has_unknown_lines {
-        return true;
-    }
 
+    node.has_unseen_installs
+        || writes_files
+        || has_unknown_lines
+        || follows_an_installer(node, invocation)
+}
+
+/// Says whether one of the user's commands before `invocation` may install programs that it does
+/// not name.
+fn follows_an_installer(node: &Node, invocation: Invocation) -> bool {
     // In user data that nodesmith generated, the steps of cfn-init are checked as scripts of their
     // own, so its call hides nothing.
     let is_our_export = node.pieces().any(|piece| piece.is_ours());

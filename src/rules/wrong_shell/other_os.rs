@@ -126,7 +126,8 @@ fn may_have_ported_programs(node: &Node) -> bool {
     })
 }
 
-/// Says whether a PowerShell script has a function or an alias of this name.
+/// Says whether a PowerShell script defines a function or an alias called `name`, as in `function
+/// NAME`, `Set-Alias NAME` or `Set-Alias -Name NAME`.
 fn defines(script: &str, name: &str) -> bool {
     let script = script.to_lowercase();
     ["function", "alias", "-name"]

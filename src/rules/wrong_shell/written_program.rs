@@ -28,7 +28,8 @@ pub fn calls_that_cannot_work(node: &Node) -> Vec<Finding> {
         .filter(|invocation| invocation.piece.kind != PieceKind::PowerShell)
     {
         if let Some(path) = script_written_by(invocation) {
-            paths_by_name.insert(path.rsplit('/').next().unwrap_or(path), path);
+            let file_name = path.rsplit('/').next().unwrap_or(path);
+            paths_by_name.insert(file_name, path);
         }
 
         let command = invocation.command;
@@ -36,21 +37,23 @@ pub fn calls_that_cannot_work(node: &Node) -> Vec<Finding> {
             continue;
         };
         let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-        // With `bash` or `source` in front, the script needs neither a mode nor a place on `PATH`.
+        // The parser drops a leading `bash` or `source`, so the first word then starts later than
+        // the command. Such a call needs neither an executable file nor a folder on `PATH`.
         let is_called_directly = command.offsets.first() == Some(&command.span.start);
         if !is_called_directly || invocation.piece.script.function(name).is_some() {
             continue;
         }
 
-        let (message, help) = if command.words[0] == name
-            && !programs::PATH.contains(&folder)
-            && leaves_path_variable_alone
-        {
+        let is_called_by_name = command.words[0] == name;
+        let is_called_by_path = command.words[0] == path;
+        let is_outside_path_variable =
+            leaves_path_variable_alone && !programs::PATH.contains(&folder);
+        let (message, help) = if is_called_by_name && is_outside_path_variable {
             (
                 format!("{folder} is not on PATH while user data runs, so `{name}` is not found"),
                 format!("call the script as {path}"),
             )
-        } else if command.words[0] == path && never_sets_a_file_mode {
+        } else if is_called_by_path && never_sets_a_file_mode {
             (
                 format!("nothing makes {path} executable, so this call fails"),
                 format!("run `chmod +x {path}` first"),
@@ -75,8 +78,12 @@ fn script_written_by(invocation: Invocation<'_>) -> Option<&str> {
         return None;
     }
 
-    // A file that replaces one of the AMI's keeps that file's mode.
     let (effect, path) = *command.file_effects().first()?;
-    let may_exist = path.starts_with("/etc/") || path.starts_with("/usr/bin/");
-    (effect == FileEffect::Replaces && path.starts_with('/') && !may_exist).then_some(path)
+    if effect != FileEffect::Replaces || !path.starts_with('/') {
+        return None;
+    }
+
+    // A file that replaces one of the AMI's keeps that file's mode, so it may be executable.
+    let may_exist_already = path.starts_with("/etc/") || path.starts_with("/usr/bin/");
+    if may_exist_already { None } else { Some(path) }
 }

@@ -180,8 +180,8 @@ fn static_cpus_without_reservation(kubelet: &MergedKubeletSettings) -> Option<Se
 
     // The AMIs reserve some CPU in their config file, which a flag replaces whole.
     let keeps_the_amis_reservation = !kubelet.is_a_flag("kubeReserved");
-    let is_reserved = may_reserve_cpu(kubelet, "kubeReserved", keeps_the_amis_reservation)
-        || may_reserve_cpu(kubelet, "systemReserved", false)
+    let is_reserved = reserves_cpu(kubelet, "kubeReserved").unwrap_or(keeps_the_amis_reservation)
+        || reserves_cpu(kubelet, "systemReserved") == Some(true)
         || is_set(kubelet, "reservedSystemCPUs");
     if is_reserved {
         return None;
@@ -198,13 +198,15 @@ fn static_cpus_without_reservation(kubelet: &MergedKubeletSettings) -> Option<Se
     Some(SettingConflict::new(&keys, cause, help))
 }
 
-/// Says whether `kubeReserved` or `systemReserved` (the `key`) may reserve some CPU. If the map has
-/// no `cpu` entry, and no variable that could add one, the answer is `by_default`.
-fn may_reserve_cpu(kubelet: &MergedKubeletSettings, key: &str, by_default: bool) -> bool {
+/// Says whether `kubeReserved` or `systemReserved` (the `key`) reserves some CPU. A variable that
+/// could add a `cpu` entry counts as a reservation. Returns `None` if the key says nothing of CPU.
+fn reserves_cpu(kubelet: &MergedKubeletSettings, key: &str) -> Option<bool> {
     let entries = kubelet.entries(key);
     match entries.iter().rfind(|entry| entry.name == "cpu") {
-        Some(cpu) => cpu.value.trim_end_matches('m') != "0",
-        None => by_default || unknown::is_in(kubelet.text(key)),
+        // Zero is written as `0`, or as `0m` in millicores.
+        Some(cpu) => Some(cpu.value.trim_end_matches('m') != "0"),
+        None if unknown::is_in(kubelet.text(key)) => Some(true),
+        None => None,
     }
 }
 
