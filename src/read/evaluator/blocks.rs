@@ -94,8 +94,10 @@ impl<'a> Evaluator<'a> {
                 continue;
             }
 
-            // A resource takes no list for `for_each`, so this is a set whose type was not seen.
-            let is_in_a_set = matches!(key.data, Data::Literal(..)) && iterator_name == "each";
+            // A key that is a number is a list index. Only a `dynamic` block accepts a list, so
+            // with `each` the collection must really be a set, whose keys equal its values.
+            let has_an_index_as_key = matches!(key.data, Data::Literal(..));
+            let is_in_a_set = has_an_index_as_key && iterator_name == "each";
             let key = if is_in_a_set { value.clone() } else { key };
 
             let key_text = key.str().to_owned();
@@ -186,8 +188,9 @@ impl<'a> Evaluator<'a> {
         Some(self.evaluate_unencoded(name, &attribute.value, MAX_DEPTH))
     }
 
-    /// Evaluates the argument `name = expression` without its outermost `jsonencode()`.
-    /// `depth_left` ends a circle of locals.
+    /// Evaluates the argument `name = expression`, but for `jsonencode(value)` returns the value
+    /// itself. The call is also looked for in the items of a list, and in the definition of a
+    /// `local.x`. At most `depth_left` locals are followed, in case they refer to each other.
     fn evaluate_unencoded(&self, name: &str, expression: &Expression, depth_left: usize) -> Tree {
         if let Expression::FuncCall(call) = expression
             && call.name.name.as_str() == "jsonencode"
@@ -202,8 +205,9 @@ impl<'a> Evaluator<'a> {
             return Tree::list(documents, self.place_of(expression));
         }
 
-        if depth_left > 0
-            && !self.keeps_references()
+        // An import leaves `local.x` unresolved. Each step counts against the limit on work.
+        let may_follow_a_local = depth_left > 0 && !self.keeps_references();
+        if may_follow_a_local
             && self.module.spend(STEP_COST)
             && let Some(local) = name_of_local(expression)
             && let Some((file, definition)) = self.module.files.local(local)

@@ -12,7 +12,6 @@ impl Evaluator<'_> {
     /// Evaluates `condition ? a : b`. As in Terraform, the chosen value is converted to a type that
     /// both branches share.
     pub fn evaluate_conditional(&self, conditional: &Conditional) -> Evaluated {
-        // An import resolves references in a condition that decides which node groups exist.
         let holds = self
             .while_deciding(|| self.evaluate_condition(&conditional.cond_expr))
             .known()
@@ -25,21 +24,23 @@ impl Evaluator<'_> {
 
         let value = self.evaluate(taken);
         let taken_type = types::type_of(&value);
-        // The other branch cannot change a string. It can only make the whole expression fail,
-        // which matters only in an attempt, such as an argument of `try()`.
-        let is_settled = taken_type == TerraformType::String && !self.is_in_an_attempt();
-        if is_settled || value.is_unknown() {
+        // A string stays a string, whatever the other branch is. That branch can only make the
+        // whole expression fail, which matters only inside `try()` or `can()`.
+        let other_is_irrelevant = taken_type == TerraformType::String && !self.is_in_an_attempt();
+        if other_is_irrelevant || value.is_unknown() {
             return Ok(value);
         }
 
-        // A bare `null` takes on the type of the other branch, whatever that is.
-        let converted = match (taken_type, self.type_of_untaken_branch(other)) {
-            (_, TerraformType::Any) => return Ok(value),
-            (TerraformType::Any, other_type) => return Ok(value.with_type(other_type)),
-            (taken_type, other_type) => {
-                types::convert_to_common_type(value, &[taken_type, other_type])
-            }
-        };
+        // A bare `null` has the type `Any`, and takes on the type of the opposite branch.
+        let other_type = self.type_of_untaken_branch(other);
+        if other_type == TerraformType::Any {
+            return Ok(value);
+        }
+        if taken_type == TerraformType::Any {
+            return Ok(value.with_type(other_type));
+        }
+
+        let converted = types::convert_to_common_type(value, &[taken_type, other_type]);
         if converted.outcome == Outcome::Fails && !self.is_in_an_attempt() {
             self.report_inconsistent_branches(conditional);
         }
@@ -57,24 +58,30 @@ impl Evaluator<'_> {
     }
 
     /// Returns the type of the branch that the condition does not take. Terraform ignores a failure
-    /// in it.
+    /// in that branch, but still uses its type. The result is `Any` if the branch has no type.
     fn type_of_untaken_branch(&self, branch: &Expression) -> TerraformType {
         let peeked = self.peek(|| self.evaluate(branch));
 
-        match branch {
-            Expression::StringTemplate(elements) if elements.len() > 1 => TerraformType::String,
-            _ if peeked.outcome == Outcome::Fails && fails_without_a_type(branch) => {
-                TerraformType::Any
-            }
-            _ if peeked.outcome == Outcome::Fails => TerraformType::Unknown,
-            // If the call fails, it has no type to give.
-            Expression::FuncCall(_) if peeked.outcome == Outcome::MayFail => TerraformType::Unknown,
-            _ => types::type_of(&peeked.value),
+        // A template such as `"a-${x}"` is a string, even if `x` fails.
+        if let Expression::StringTemplate(elements) = branch
+            && elements.len() > 1
+        {
+            return TerraformType::String;
+        }
+
+        match peeked.outcome {
+            Outcome::Fails if fails_without_a_type(branch) => TerraformType::Any,
+            Outcome::Fails => TerraformType::Unknown,
+            // A call has a type only if it succeeds, which is not known here.
+            Outcome::MayFail if branch.is_func_call() => TerraformType::Unknown,
+            Outcome::MayFail | Outcome::Succeeds => types::type_of(&peeked.value),
         }
     }
 }
 
-/// Says whether HCL gives this expression no type if it fails. A sum that fails is still a number.
+/// Says whether HCL gives this expression no type if it fails. That holds for a function call, and
+/// for a plain reference such as `var.a.b`. Other expressions may keep a type: a sum that fails is
+/// still a number.
 fn fails_without_a_type(expression: &Expression) -> bool {
     let Expression::Traversal(traversal) = expression else {
         return expression.is_func_call();

@@ -19,7 +19,7 @@ mod yamlencode;
 use hcl_edit::expr::FuncCall;
 
 use super::evaluate::Evaluator;
-use super::outcome::{Evaluated, NoValue, Outcome};
+use super::outcome::{Attempt, Evaluated, NoValue, Outcome};
 use super::{terragrunt, types};
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, TerraformType, Tree};
@@ -68,7 +68,7 @@ impl Call<'_> {
     /// Converts an argument to a list with this type of `element`. It must not be null.
     fn convert_to_list(&self, argument: &Tree, element: TerraformType) -> Evaluated {
         // This refuses a null, which the conversion would let through.
-        collections::items_so_far(argument)?;
+        collections::expect_a_list(argument)?;
         self.convert(argument, &TerraformType::list_of(element))
     }
 
@@ -149,18 +149,24 @@ impl Evaluator<'_> {
             let has_a_fallback = position + 1 < syntax.args.len();
             match attempt.outcome {
                 Outcome::Fails => {}
-                Outcome::MayFail if has_a_fallback && self.may_be_absent(&attempt.value) => {
-                    return Err(NoValue::Unknown);
-                }
-                // An unknown is passed on, since it names what the value is likely to come from.
-                Outcome::MayFail if has_a_fallback && attempt.value.is_unknown() => {
-                    return Ok(self.accept(attempt).with_type(TerraformType::Unknown));
-                }
-                Outcome::MayFail if has_a_fallback => return Err(NoValue::Unknown),
+                Outcome::MayFail if has_a_fallback => return self.result_of_doubtful_try(attempt),
                 Outcome::MayFail | Outcome::Succeeds => return Ok(self.accept(attempt)),
             }
         }
         Err(NoValue::Fails)
+    }
+
+    /// Returns the result of a `try()` whose current argument, `attempt`, may or may not fail, so
+    /// that the next argument may be used instead. The result is always unknown.
+    fn result_of_doubtful_try(&self, attempt: Attempt) -> Evaluated {
+        // An unresolved reference is passed on, since it names the likely source of the value. A
+        // reference to a data source that may not exist is no likelier than the next argument.
+        let names_the_likely_source =
+            !self.may_be_absent(&attempt.value) && attempt.value.is_unknown();
+        if names_the_likely_source {
+            return Ok(self.accept(attempt).with_type(TerraformType::Unknown));
+        }
+        Err(NoValue::Unknown)
     }
 
     /// Says whether `value` is an unresolved reference such as `data.a.b[0].id`, to a data source

@@ -120,7 +120,8 @@ impl Evaluator<'_> {
         let evaluator = self.with_variables_unknown(for_expression);
         let peeked = self.peek(|| evaluator.evaluate_condition(&filter.expr));
 
-        // The unknown item is no cause for doubt, but a call that was not worked out is.
+        // The unknown variables alone give `MayFail` here, although Terraform accepts them. So that
+        // outcome is kept only if the condition may call a function, which could really fail.
         let may_have_a_call = self
             .code_of(&filter.expr)
             .is_none_or(|code| code.contains('('));
@@ -135,14 +136,11 @@ impl Evaluator<'_> {
         let collection = &for_expression.intro.collection_expr;
         let collection = self.while_deciding(|| self.evaluate(collection));
         if collection.is_unknown() && !self.has_failed() {
-            self.record(Outcome::MayFail);
-            // The collection may be empty, so a failure of the sample is not one of the loop.
-            let context = self.module.context;
-            let sample = context.outside_attempts(|| self.sample_of_unknown_loop(for_expression));
-            return Ok(Tree::new(sample.ok_or(NoValue::Unknown)?, None));
+            return self.evaluate_unknown_loop(for_expression);
         }
 
-        // A `try()` has to know if the `if` fails, even where no item is there to run it on.
+        // Terraform can fail on the loop's `if` clause even with no items, which matters to an
+        // enclosing `try()`.
         let is_empty = !collection.is_set();
         if is_empty && self.is_in_an_attempt() {
             self.record(self.outcome_of_filter(for_expression));
@@ -167,6 +165,17 @@ impl Evaluator<'_> {
         Ok(list)
     }
 
+    /// Evaluates a `for` expression whose collection is unknown. A loop that builds a map of
+    /// objects gives a map with one sample entry, and any other loop gives `Unknown`.
+    fn evaluate_unknown_loop(&self, for_expression: &ForExpr) -> Evaluated {
+        self.record(Outcome::MayFail);
+
+        // The collection may be empty, so the loop need not fail if the sample does.
+        let context = self.module.context;
+        let sample = context.outside_attempts(|| self.sample_of_unknown_loop(for_expression));
+        Ok(Tree::new(sample.ok_or(NoValue::Unknown)?, None))
+    }
+
     /// Returns the key and the value that a `for` expression makes of one item, or `None` if its
     /// `if` leaves the item out. The key is empty in `[for ...]`.
     fn evaluate_iteration(
@@ -174,14 +183,17 @@ impl Evaluator<'_> {
         for_expression: &ForExpr,
         item: LoopItem,
     ) -> Evaluated<Option<(String, Tree)>> {
-        // The collection has an unknown rest, so the result gets one too.
+        // The item is a placeholder for any number of unknown items, such as those of `var.rest` in
+        // `concat(["a"], var.rest)`. The result gets a placeholder too.
         if item.stands_for_unknown_rest {
             let key = item.key.str().to_owned();
-            let rest = match for_expression.key_expr {
-                Some(_) => item.key,
-                None => collections::more_items_of(&item.key),
+            let makes_a_map = for_expression.key_expr.is_some();
+            let placeholder = if makes_a_map {
+                item.key
+            } else {
+                collections::more_items_of(&item.key)
             };
-            return Ok(Some((key, rest)));
+            return Ok(Some((key, placeholder)));
         }
 
         let evaluator = self.with_variables_set(for_expression, item);

@@ -117,25 +117,16 @@ impl Evaluator<'_> {
     /// on the answer that is assumed for this pass over the file, and returns `Unknown` if there is
     /// none.
     fn uncertain_equals_known(&self, uncertain: &Tree, known: &Tree) -> Truth {
-        let known_is_empty = !known.is_set();
-
-        // A partly known value, such as `"a-${var.x}"`, is not empty. A collection such as
-        // `concat(var.a, var.b)` may be. No other comparison can be decided.
         if !uncertain.is_unknown() {
-            let may_be_empty = uncertain.is_a_collection()
-                && known.is_a_collection()
-                && collections::length(uncertain).is_none();
-            return if known_is_empty && !may_be_empty {
-                Truth::No
-            } else {
-                Truth::Unknown
-            };
+            return partly_known_equals_known(uncertain, known);
         }
 
         let Some(unknown_value) = unknown::all(uncertain.str()).next() else {
             return Truth::Unknown;
         };
         let subject = unknown_value.expression;
+        // An attribute such as `aws_launch_template.a.id` is never empty.
+        let known_is_empty = !known.is_set();
         if known_is_empty && is_aws_attribute(&subject) {
             return Truth::No;
         }
@@ -164,6 +155,24 @@ pub fn are_equal(left: &Tree, right: &Tree) -> Truth {
         return Truth::Unknown;
     }
     Truth::from(left_type == right_type)
+}
+
+/// Evaluates `partly_known == known`. The only case that can be decided is a comparison with null
+/// or an empty value, which a text such as `"a-${var.x}"` never equals.
+fn partly_known_equals_known(partly_known: &Tree, known: &Tree) -> Truth {
+    if known.is_set() {
+        return Truth::Unknown;
+    }
+
+    // A collection such as `concat(var.a, var.b)` may turn out to equal `[]`.
+    let may_both_be_empty_collections = partly_known.is_a_collection()
+        && known.is_a_collection()
+        && collections::length(partly_known).is_none();
+    if may_both_be_empty_collections {
+        Truth::Unknown
+    } else {
+        Truth::No
+    }
 }
 
 /// Says whether two values have the same keys and the same texts, whatever their types.

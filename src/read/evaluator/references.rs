@@ -96,25 +96,42 @@ impl Evaluator<'_> {
             // Paths are kept relative to the root module's folder.
             ("path", ["root" | "cwd"]) => return Ok(Tree::string(".", at)),
             ("module", [call, rest @ ..]) => return self.module_output(call, rest),
-            // What follows asks for a default or renders a template, which a type is not worth.
-            _ if self.is_peeking() => return Err(NoValue::Unknown),
+            _ => return self.resolve_outside_reference(name, steps, at),
+        };
+        follow_steps(&*value.ok_or(NoValue::Unknown)?, remaining_steps)
+    }
+
+    /// Returns the value of a reference to the workspace, a data source or a resource. For
+    /// `data.a.b.rendered`, `name` is `data` and `steps` is `["a", "b", "rendered"]`.
+    fn resolve_outside_reference(
+        &self,
+        name: &str,
+        steps: &[&str],
+        at: Option<Place>,
+    ) -> Evaluated {
+        // Such a reference may cost another pass over the file, or the rendering of a template.
+        // That is wasted on code that is evaluated only to learn its type.
+        if self.is_peeking() {
+            return Err(NoValue::Unknown);
+        }
+
+        match (name, steps) {
             ("terraform", ["workspace"]) => {
-                return Ok(Tree::string(self.workspace().ok_or(NoValue::Unknown)?, at));
+                Ok(Tree::string(self.workspace().ok_or(NoValue::Unknown)?, at))
             }
             ("data", [source_type, label, rest @ ..]) => {
                 if self.is_absent_data_source(source_type, label) {
                     return follow_steps_in_absent_block(rest, at);
                 }
                 let rendered = self.rendered_attribute("data", source_type, label, rest);
-                return rendered.ok_or(NoValue::Unknown);
+                rendered.ok_or(NoValue::Unknown)
             }
             (resource_type, [label, rest @ ..]) => {
                 let rendered = self.rendered_attribute("resource", resource_type, label, rest);
-                return rendered.ok_or(NoValue::Unknown);
+                rendered.ok_or(NoValue::Unknown)
             }
-            _ => return Err(NoValue::Unknown),
-        };
-        follow_steps(&*value.ok_or(NoValue::Unknown)?, remaining_steps)
+            _ => Err(NoValue::Unknown),
+        }
     }
 
     /// Says whether `data.<source_type>.<label>` is known to have no instance, because of its
@@ -242,13 +259,16 @@ fn follow_steps(value: &Tree, steps: &[&str]) -> Evaluated {
     follow_steps(next, remaining_steps)
 }
 
-/// Looks up the `steps` that follow a splat in each item of `value`. A value that is not a list
-/// counts as its only item, and a null as having none.
+/// Looks up the `steps` that follow a splat, `[*]` or `.*`, in each item of `value`. Any steps
+/// after [`END_OF_SPLAT`] apply to the list of results. A value that is not a list counts as its
+/// only item, and a null as having none.
 fn follow_splat(value: &Tree, steps: &[&str]) -> Evaluated {
     let (steps_in_each, later_steps) = match steps.iter().position(|step| *step == END_OF_SPLAT) {
         Some(end) => (&steps[..end], &steps[end + 1..]),
         None => (steps, &[][..]),
     };
+
+    // Terraform rejects a null whose type is a list, a set or a tuple.
     if value.is_null() {
         match types::type_of(value) {
             TerraformType::List(_) | TerraformType::Set(_) | TerraformType::Tuple(_) => {
@@ -284,22 +304,31 @@ fn type_of_splat(
     if collections::complete_items(source).is_none() {
         return Ok(Some(TerraformType::ListOfUnknownLength));
     }
-    let Some(mut element) = collections::element_type(source) else {
+    // A tuple has no element type.
+    let Some(element) = collections::element_type(source) else {
         return Ok(None);
     };
     if element == TerraformType::Unknown {
         return Ok(Some(TerraformType::Unknown));
     }
-    if let Some(first) = results.items().first() {
-        return Ok(Some(TerraformType::list_of(types::type_of(first))));
-    }
 
-    // With no items, Terraform follows the steps in their type, and may fail there.
+    let result_type = match results.items().first() {
+        Some(first) => types::type_of(first),
+        // With no items, Terraform follows the steps in their type, and may fail there.
+        None => type_of_attribute(element, steps).ok_or(NoValue::Unknown)?,
+    };
+    Ok(Some(TerraformType::list_of(result_type)))
+}
+
+/// Returns the type of the nested attribute at `steps`, such as `["disk", "size"]`, in an object
+/// type. Returns `None` if there is no such attribute.
+fn type_of_attribute(outer: TerraformType, steps: &[&str]) -> Option<TerraformType> {
+    let mut current = outer;
     for step in steps {
-        let TerraformType::Object(mut attributes) = element else {
-            return Err(NoValue::Unknown);
+        let TerraformType::Object(mut attributes) = current else {
+            return None;
         };
-        element = attributes.remove(*step).ok_or(NoValue::Unknown)?;
+        current = attributes.remove(*step)?;
     }
-    Ok(Some(TerraformType::list_of(element)))
+    Some(current)
 }

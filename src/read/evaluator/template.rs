@@ -205,10 +205,13 @@ impl Evaluator<'_> {
 
         let mut code = MappedText::from(self.code_of(directive).unwrap_or_default());
         if let TextLayout::IndentedHeredoc(indent) = layout {
-            code = white_space::unindent(&code, indent, false);
+            // The code begins at its `%{`, so its first line has no indent to remove.
+            let starts_a_line = false;
+            code = white_space::unindent(&code, indent, starts_a_line);
         }
 
-        // The escapes of a quoted string would be plain backslashes in a preset's template.
+        // An escape such as `\n` in a quoted string would lose its meaning in a preset. Such code
+        // gets a plain placeholder, which an import does not copy.
         let word = if layout == TextLayout::Quoted && code.contains('\\') {
             unknown::directive(&code)
         } else {
@@ -242,14 +245,16 @@ impl Evaluator<'_> {
 
     /// Renders `%{ if }`. Returns `None` if its condition cannot be known.
     fn render_if(&self, directive: &IfDirective, layout: TextLayout) -> Option<MappedText> {
-        let body = if self
+        let holds = self
             .evaluate_condition(&directive.if_expr.cond_expr)
-            .known()?
-        {
-            Body::of_if(directive)
-        } else if let Some(body) = Body::of_else(directive) {
-            body
+            .known()?;
+        let taken_branch = if holds {
+            Some(Body::of_if(directive))
         } else {
+            Body::of_else(directive)
+        };
+
+        let Some(body) = taken_branch else {
             return Some(MappedText::default());
         };
         Some(self.render_trimmed(body.template.iter(), layout, body.trim))

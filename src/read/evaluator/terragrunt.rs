@@ -36,11 +36,12 @@ impl Configuration<'_> {
         let mut inputs = Tree::new(Data::Map(Vec::new()), None);
         if let Some(attribute) = file.body.get_attribute("inputs") {
             // Merging into the empty map makes a map even of inputs that are unknown.
-            inputs = merge_inputs(inputs, evaluator.evaluate(&attribute.value), false);
+            let merges_deeply = false;
+            inputs = merge_inputs(inputs, evaluator.evaluate(&attribute.value), merges_deeply);
         }
 
-        // Terragrunt starts from the file's own inputs, and works back from the last include to the
-        // first. So each include's strategy decides how all that follows it is laid over it.
+        // Terragrunt works back from the last include to the first. At each step, the inputs
+        // gathered so far override those of the include, under that include's merge strategy.
         let mut inherited_source = Tree::NULL;
         for include in includes.iter().rev() {
             let included_inputs = include.config.key("inputs").clone();

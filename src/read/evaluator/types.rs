@@ -150,19 +150,22 @@ fn has_keys(value_type: &TerraformType) -> bool {
     matches!(value_type, TerraformType::Map(_) | TerraformType::Object(_))
 }
 
-/// Returns the common type where one of the `types` is that of a bare `null`, and none is a string.
+/// Returns the common type where one of the `types` is `Any`, the type of a bare `null`. If all the
+/// others are one primitive type, such as `number`, the null takes that type.
 fn common_type_beside_null(types: &[&TerraformType]) -> TerraformType {
-    let mut others = types.iter().filter(|other| ***other != TerraformType::Any);
-    let Some(&first) = others.next() else {
+    let mut non_null_types = types
+        .iter()
+        .copied()
+        .filter(|one| !matches!(one, TerraformType::Any));
+    let Some(first) = non_null_types.next() else {
         return TerraformType::Any;
     };
 
-    // Beside a collection, go-cty puts the choice off until it converts the values.
-    if first.is_primitive() && others.all(|other| *other == first) {
-        first.clone()
-    } else {
-        TerraformType::Unknown
+    if first.is_primitive() && non_null_types.all(|other| other == first) {
+        return first.clone();
     }
+    // Beside a collection, go-cty (Terraform's type library) decides only once it has the values.
+    TerraformType::Unknown
 }
 
 /// Returns the common type of everything directly inside these `types`.
@@ -204,32 +207,37 @@ fn common_sequence_type(types: &[&TerraformType]) -> Option<TerraformType> {
     Some(common_type_beside_a_set(types))
 }
 
-/// Returns the common type of a set and of lists or tuples. Terraform's type library, go-cty, takes
-/// one of the `types` as it is, and prefers a list to a set. The result is `Unknown` unless the
-/// elements of the others are sure to convert to it.
+/// Returns the common type of a mix of sets with lists or tuples. Terraform's type library, go-cty,
+/// picks one of the `types` as it is: the first list, or else the first set. The result is
+/// `Unknown` unless all the elements are sure to convert to the element type of that pick.
 fn common_type_beside_a_set(types: &[&TerraformType]) -> TerraformType {
-    let list = types
+    let first_list = types
         .iter()
         .find(|one| matches!(one, TerraformType::List(_)));
-    let set = types
+    let first_set = types
         .iter()
         .find(|one| matches!(one, TerraformType::Set(_)));
-    let Some(&preferred) = list.or(set) else {
+    let Some(&picked) = first_list.or(first_set) else {
+        return TerraformType::Unknown;
+    };
+    let Some(common_element) = common_element_type(types) else {
         return TerraformType::Unknown;
     };
 
-    // A string may be converted to any primitive, and a number not to a boolean.
-    let element = preferred.inner_types()[0];
-    let mut elements = types.iter().flat_map(|outer| outer.inner_types());
-    let all_convert = match common_element_type(types) {
+    let picked_element = picked.inner_types()[0];
+    let all_convert = if *picked_element == TerraformType::Any {
         // Beside an empty `list(any)`, go-cty converts a set in some places and fails in others.
-        Some(_) if *element == TerraformType::Any => list.is_none(),
-        Some(common) if common == *element => true,
-        Some(_) => elements.all(|other| other == element || *other == TerraformType::String),
-        None => false,
+        first_list.is_none()
+    } else if *picked_element == common_element {
+        true
+    } else {
+        // A string may be converted to any primitive, but a number never to a boolean.
+        let mut elements = types.iter().flat_map(|outer| outer.inner_types());
+        elements.all(|other| other == picked_element || *other == TerraformType::String)
     };
+
     if all_convert {
-        preferred.clone()
+        picked.clone()
     } else {
         TerraformType::Unknown
     }

@@ -224,7 +224,7 @@ impl Configuration<'_> {
     }
 
     /// Computes `var.<name>`: the value passed in, or else the default, converted to the declared
-    /// type.
+    /// type. Returns `None` if the value cannot be known.
     fn work_out_variable(&self, name: &str) -> Option<Tree> {
         let given = self.variable_values.key(name);
         // An explicit `null` has a source location, and the null for a missing key has none.
@@ -234,42 +234,60 @@ impl Configuration<'_> {
             return is_given.then(|| given.clone());
         };
 
-        let declared = TypeDeclaration::of(&declaration);
-        let mut given = match self.context.inputs.typed_value(name, given) {
-            Some(typed) if self.caller.is_none() => {
-                let value_type = declared.as_ref().map(TypeDeclaration::value_type);
-                read_option(name, typed, value_type.as_ref())?
-            }
-            _ => given.clone(),
+        let declared_type = TypeDeclaration::of(&declaration);
+        let is_root = self.caller.is_none();
+        let given = if is_root {
+            self.read_root_value(name, given, declared_type.as_ref())?
+        } else {
+            given.clone()
         };
-
-        if let Some(declared) = &declared
-            && self.caller.is_none()
-        {
-            declared.point_stringified_values_at_type(&mut given);
-        }
 
         let is_nullable = declaration
             .attribute("nullable")
             .is_none_or(|nullable| nullable.is_true());
         // With `nullable = false`, Terraform replaces a `null` by the default.
-        let value = if is_given && (is_nullable || !given.is_null()) {
+        let is_a_forbidden_null = given.is_null() && !is_nullable;
+        let value = if is_given && !is_a_forbidden_null {
             given
         } else {
             self.default_of_variable(name, &declaration)?
         };
 
-        match declared {
-            Some(declared) => Some(declared.convert(value)),
+        match declared_type {
+            Some(declared_type) => Some(declared_type.convert(value)),
             None => Some(value),
         }
+    }
+
+    /// Returns the value that was `given` for a variable of the root module. The text of a `--var`
+    /// is read again here, because the declared type decides whether it is plain text or HCL.
+    /// Returns `None` if that text has to be HCL and does not parse.
+    fn read_root_value(
+        &self,
+        name: &str,
+        given: &Tree,
+        declared_type: Option<&TypeDeclaration>,
+    ) -> Option<Tree> {
+        let mut value = match self.context.inputs.typed_value(name, given) {
+            Some(option_text) => {
+                let value_type = declared_type.map(TypeDeclaration::value_type);
+                read_option(name, option_text, value_type.as_ref())?
+            }
+            None => given.clone(),
+        };
+
+        if let Some(declared_type) = declared_type {
+            declared_type.point_stringified_values_at_type(&mut value);
+        }
+        Some(value)
     }
 
     /// Returns a variable's default. Returns `None` if it has none, or if it belongs to the root
     /// module and this pass over the file does not assume defaults.
     fn default_of_variable(&self, name: &str, declaration: &ModuleBlock) -> Option<Tree> {
-        // Asking for a root's default has the file read once more, which a type is not worth.
         let is_root = self.caller.is_none();
+        // Asking for the default of a root variable costs another pass over the file. That is
+        // skipped while peeking, which evaluates unused code only to learn its type.
         if is_root && self.context.is_peeking.get() {
             return Some(Tree::unknown(&format!("var.{name}"), None));
         }

@@ -148,6 +148,7 @@ impl Evaluator<'_> {
         if !self.keeps_references() {
             return self.evaluate(expression);
         }
+        // These keys, such as a variable's `default`, are needed to resolve other references.
         if SETTING_UP_KEYS.contains(&key) {
             return self.evaluate_with(Treatment::Today, expression);
         }
@@ -155,6 +156,7 @@ impl Evaluator<'_> {
             return self.evaluate_with(Treatment::Groups, expression);
         }
 
+        // These keys decide which groups exist, or link a group to its AMI or launch template.
         if DECIDING_KEYS.contains(&key) || LINKING_KEYS.contains(&key) {
             let todays_value = self.evaluate_with(Treatment::Today, expression);
             if may_use_todays_value(key, &todays_value) {
@@ -167,7 +169,8 @@ impl Evaluator<'_> {
         }
 
         let value = self.evaluate_with(Treatment::AsTyped, expression);
-        // The readers take an unknown list for its only item, so its code must not be copied as one.
+        // An unresolved list of scripts is later read as if it were a single script. Its code is
+        // marked as not to be copied, since the preset would then have a list in place of a text.
         if value.is_unknown() && LISTS_OF_SCRIPTS.contains(&key) {
             let word = unknown::with_scope(value.str(), CodeScope::Nowhere);
             return Tree::string(word, value.at);
@@ -186,8 +189,10 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Evaluates an expression, resolving its references or not as the current [`Treatment`]
-    /// requires. Returns `None` if the value stays unknown.
+    /// Evaluates an expression as the current [`Treatment`] requires. `Today` resolves references
+    /// such as `var.x` to their current values, `AsTyped` leaves them unresolved, and `Groups`
+    /// resolves only enough to list the node groups and their keys. Returns `None` if the value
+    /// stays unknown.
     pub(super) fn evaluate_under_treatment(&self, expression: &Expression) -> Option<Tree> {
         match self.treatment() {
             Treatment::Today => self.evaluate_by_kind(expression),
@@ -298,14 +303,16 @@ impl Evaluator<'_> {
             return self.evaluate_by_kind(expression);
         }
 
-        // The groups come from elsewhere, such as a variable, so only their shape is kept.
-        let todays_groups =
+        // The groups come from elsewhere, such as a variable. They are resolved in full, and then
+        // their values are replaced by references.
+        let resolved_groups =
             self.with_treatment(Treatment::Today, || self.evaluate_by_kind(expression))?;
-        // This gets the expression's source text, such as `var.groups`, by way of its placeholder.
+
+        // The placeholder for the expression holds its source text, such as `var.groups`.
         let as_unknown = self.unknown_for(expression);
         let reference = unknown::all(as_unknown.str()).next()?.expression;
         Some(with_values_hidden(
-            todays_groups,
+            resolved_groups,
             &reference,
             &as_unknown.at,
         ))

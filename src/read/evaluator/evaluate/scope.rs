@@ -20,16 +20,22 @@ impl Evaluator<'_> {
     /// holds all of the code, and records where an import may copy that code to.
     pub(super) fn word_for_expression(&self, code: &str) -> String {
         let word = unknown::word(Until::Deploy, code);
+        // Code that a preset would reject keeps the scope `Nowhere`, so it is never copied.
         if typed::read_expression(code).is_err() {
             return word;
         }
-        // A heredoc has to end with a line break.
-        unknown::with_scope(&word, self.scope_of(&format!("${{{code}\n}}")))
+
+        // `scope_of` takes a template, so the code is wrapped in `${...}`. The line break is needed
+        // if the code ends in a heredoc.
+        let template = format!("${{{code}\n}}");
+        unknown::with_scope(&word, self.scope_of(&template))
     }
 
-    /// Returns the placeholder word for `code`, a whole `%{ if }` or `%{ for }` as it was typed.
+    /// Returns the placeholder that stands for `code`, a whole `%{ if }` or `%{ for }` block,
+    /// inside a text. It holds all of the code, and records where an import may copy that code to.
     pub fn word_for_directive(&self, code: &str) -> String {
         let word = unknown::directive(code);
+        // Code that a preset would reject keeps the scope `Nowhere`, so it is never copied.
         if typed::read_template(code).is_err() {
             return word;
         }
@@ -54,12 +60,15 @@ impl Evaluator<'_> {
         };
 
         if let Some(binding) = self.binding(name) {
-            // Such a name belongs to a loop inside one value. Any other loop makes the groups.
+            // The name is a loop variable. If its loop leaves references unresolved, the loop lies
+            // inside one setting, and the name means nothing elsewhere. Any other loop creates the
+            // node groups, so the name is valid throughout its group.
             if binding.keeps_references {
                 return CodeScope::Nowhere;
             }
             return CodeScope::Group;
         }
+        // A name such as `each` refers to the instance of the block that declares the group.
         if INSTANCE_NAMES.contains(&name.as_str()) {
             return CodeScope::Group;
         }

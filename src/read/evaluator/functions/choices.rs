@@ -68,20 +68,26 @@ fn coalesce(call: &Call, options: &[Tree]) -> Evaluated {
 /// Evaluates `coalescelist()`, which gives the first list that is not empty.
 fn coalesce_lists(options: &[Tree]) -> Evaluated {
     for option in options {
-        types::refuse_a_set(option)?;
-        let is_a_list = match types::type_of(option) {
-            TerraformType::List(_) | TerraformType::Tuple(_) => true,
-            TerraformType::Unknown if option.is_null() => return Err(NoValue::Unknown),
-            TerraformType::Unknown => option.is_unknown() || matches!(option.data, Data::List(_)),
-            _ => false,
-        };
-        if !is_a_list {
-            return Err(NoValue::Fails);
-        }
+        expect_a_list_or_tuple(option)?;
     }
 
     let chosen = options.iter().find(|option| option.is_set());
     chosen.cloned().ok_or(NoValue::Fails)
+}
+
+/// Checks that an argument of `coalescelist()` is a list or a tuple. An unresolved value passes,
+/// since it may be either.
+fn expect_a_list_or_tuple(argument: &Tree) -> Evaluated<()> {
+    types::refuse_a_set(argument)?;
+
+    let may_be_a_list = argument.is_unknown() || matches!(argument.data, Data::List(_));
+    match types::type_of(argument) {
+        TerraformType::List(_) | TerraformType::Tuple(_) => Ok(()),
+        // Whether Terraform accepts a null depends on its type.
+        TerraformType::Unknown if argument.is_null() => Err(NoValue::Unknown),
+        TerraformType::Unknown if may_be_a_list => Ok(()),
+        _ => Err(NoValue::Fails),
+    }
 }
 
 /// Evaluates `one()`, which gives the only item of a list, or null if it has none.

@@ -62,10 +62,18 @@ pub fn items_so_far(list: &Tree) -> Evaluated<&[Tree]> {
     }
 }
 
-/// Returns all the items of a value that has to be a list, a set or a tuple.
+/// Returns all the items of a value that has to be a list, a set or a tuple. Any other value fails,
+/// and the result is `Unknown` if the number of items is not known.
 pub fn all_items(list: &Tree) -> Evaluated<&[Tree]> {
-    items_so_far(list)?;
+    expect_a_list(list)?;
     complete_items(list).ok_or(NoValue::Unknown)
+}
+
+/// Checks that a value is a list, a set or a tuple. An unresolved value gives `Unknown`, and any
+/// other value fails, even a null.
+pub fn expect_a_list(value: &Tree) -> Evaluated<()> {
+    items_so_far(value)?;
+    Ok(())
 }
 
 /// Returns all the items of a value that has to be a list or a tuple. A set has no indexes.
@@ -114,7 +122,8 @@ pub fn has_an_unknown_key(map: &Tree) -> bool {
 
 /// Returns the value under `key` in a map. Terraform fails on a key that the map does not have.
 pub fn value_under<'a>(map: &'a Tree, key: &str) -> Evaluated<&'a Tree> {
-    // The unknown rest of a map may override any key before it, as in `merge({ a = 1 }, var.rest)`.
+    // `merge({ a = 1 }, var.rest)` stores `var.rest` as an entry whose key is a placeholder. Such
+    // an entry may override any key before it, so the search stops there too.
     let last_candidate = map
         .entries()
         .iter()
@@ -122,7 +131,7 @@ pub fn value_under<'a>(map: &'a Tree, key: &str) -> Evaluated<&'a Tree> {
 
     match last_candidate {
         Some((name, value)) if name == key => Ok(value),
-        // The placeholder for the rest names where the value would come from.
+        // The unknown map itself is returned, so that messages can name it, as in `var.rest`.
         Some((_, rest)) if rest.is_unknown() && rest.value_type().is_none() => Ok(rest),
         _ if has_an_unknown_key(map) => Err(NoValue::Unknown),
         _ => Err(NoValue::Fails),

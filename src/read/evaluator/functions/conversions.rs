@@ -119,21 +119,19 @@ fn json_string(text: &str) -> String {
 
 /// Evaluates `jsondecode()`.
 fn decode_json(text: &MappedText) -> Evaluated {
-    if !unknown::is_in(text) && serde_json::from_str::<IgnoredAny>(text).is_err() {
-        // Terraform ignores some of what may follow the first value.
-        let has_a_first_value = serde_json::Deserializer::from_str(text)
-            .into_iter::<IgnoredAny>()
-            .next()
-            .is_some_and(|first| first.is_ok());
-        return Err(if has_a_first_value {
-            NoValue::Unknown
-        } else {
-            NoValue::Fails
-        });
+    // A text with an unresolved part may become valid once that part is filled in.
+    let may_be_valid = unknown::is_in(text) || serde_json::from_str::<IgnoredAny>(text).is_ok();
+    if may_be_valid {
+        // JSON is valid YAML, and the YAML parser keeps source locations.
+        return decode_yaml(text);
     }
 
-    // JSON is valid YAML, and the YAML parser keeps the places.
-    decode_yaml(text)
+    // Terraform ignores some kinds of stray text after a valid value, so it may not fail then.
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    match values.next() {
+        Some(Ok(_)) => Err(NoValue::Unknown),
+        Some(Err(_)) | None => Err(NoValue::Fails),
+    }
 }
 
 /// Evaluates `yamldecode()`. The result is unknown if the text does not parse as one document.

@@ -36,31 +36,34 @@ fn format(call: &Call, pattern: &MappedText, values: &[Tree]) -> Evaluated<Mappe
 
     let mut values = values.iter();
     let mut result = MappedText::default();
-    let mut position = 0;
-    while let Some(distance) = pattern[position..].find('%') {
-        let percent = position + distance;
-        let replacement = match pattern[percent + 1..].chars().next() {
-            Some('%') => pattern.slice(percent..percent + 1),
+    let mut copied_to = 0;
+    while let Some(distance) = pattern[copied_to..].find('%') {
+        let percent_at = copied_to + distance;
+        let verb_at = percent_at + 1;
+        let replacement = match pattern[verb_at..].chars().next() {
+            // `%%` gives a single percent sign.
+            Some('%') => pattern.slice(percent_at..verb_at),
             Some(verb @ ('s' | 'd' | 'v' | 'q')) => {
                 format_value(verb, values.next().ok_or(wrong_count_error)?)?
             }
             _ => return Err(NoValue::Unknown),
         };
 
-        result.push(pattern.slice(position..percent));
+        result.push(pattern.slice(copied_to..percent_at));
         result.push(replacement);
-        position = percent + "%s".len();
+        copied_to = verb_at + 1;
     }
 
     if values.next().is_some() {
         return Err(wrong_count_error);
     }
-    Ok(result.then(pattern.after(position)))
+    Ok(result.then(pattern.after(copied_to)))
 }
 
 /// Writes one value as `format()` does for a verb, which is the letter after `%`.
 fn format_value(verb: char, value: &Tree) -> Evaluated<MappedText> {
-    // Terraform's answer for a bare `null` depends on the other arguments.
+    // Only a bare `null` has the type `Any`. Terraform's answer for it depends on the other
+    // arguments.
     if types::type_of(value) == TerraformType::Any {
         return Err(NoValue::Unknown);
     }

@@ -70,13 +70,14 @@ fn concatenated_type(lists: &[Tree]) -> Option<TerraformType> {
     types::common_type(&list_types.iter().collect::<Vec<_>>())
 }
 
+/// Evaluates `flatten()`, which replaces each nested list by its items.
 fn flatten(call: &Call, list: &Tree) -> Evaluated {
-    collections::items_so_far(list)?;
+    collections::expect_a_list(list)?;
 
     let mut items = Vec::new();
-    let is_complete = add_flattened(list, &mut items);
+    let has_a_known_length = add_flattened(list, &mut items);
     let flat = call.result(Data::List(items));
-    if is_complete {
+    if has_a_known_length {
         Ok(flat)
     } else {
         Ok(flat.with_type(TerraformType::ListOfUnknownLength))

@@ -22,21 +22,7 @@ pub fn call(call: &Call) -> Evaluated {
 /// Evaluates `merge()`, which passes over nulls. The result is an object, unless all the arguments
 /// are maps of one type.
 fn merge(call: &Call, maps: &[Tree]) -> Evaluated {
-    for map in maps {
-        let is_a_map = match types::type_of(map) {
-            TerraformType::Any | TerraformType::Map(_) | TerraformType::Object(_) => true,
-            _ => map.is_unknown() || matches!(map.data, Data::Map(_)),
-        };
-        if !is_a_map && !map.is_null() {
-            return Err(NoValue::Fails);
-        }
-
-        // go-cty fails on some nulls that have a type, depending on the other arguments.
-        let is_a_typed_null = map.is_null() && map.value_type().is_some();
-        if is_a_typed_null && (!is_a_map || maps.iter().all(Tree::is_null)) {
-            call.evaluator.record(Outcome::MayFail);
-        }
-    }
+    check_merge_arguments(call, maps)?;
 
     let merged = call.result(Data::Map(collections::merge_maps(maps)));
     let map_types: Vec<_> = maps.iter().map(Tree::value_type).collect();
@@ -52,6 +38,28 @@ fn merge(call: &Call, maps: &[Tree]) -> Evaluated {
     Ok(merged)
 }
 
+/// Fails unless each argument of `merge()` is a map, an object, a null or an unknown. Records a
+/// possible failure for a null that Terraform may reject.
+fn check_merge_arguments(call: &Call, maps: &[Tree]) -> Evaluated<()> {
+    for map in maps {
+        let is_a_map = match types::type_of(map) {
+            TerraformType::Any | TerraformType::Map(_) | TerraformType::Object(_) => true,
+            _ => map.is_unknown() || matches!(map.data, Data::Map(_)),
+        };
+        if !is_a_map && !map.is_null() {
+            return Err(NoValue::Fails);
+        }
+
+        // go-cty, Terraform's type library, fails on some nulls that have a type, depending on the
+        // other arguments.
+        let is_a_typed_null = map.is_null() && map.value_type().is_some();
+        if is_a_typed_null && (!is_a_map || maps.iter().all(Tree::is_null)) {
+            call.evaluator.record(Outcome::MayFail);
+        }
+    }
+    Ok(())
+}
+
 /// Evaluates `keys()`, which gives a list for a map and a tuple for an object.
 fn keys(call: &Call, map: &Tree) -> Evaluated {
     let keys = sorted_entries(map)?.map(|(key, value)| Tree::string(key, value.at.clone()));
@@ -61,7 +69,9 @@ fn keys(call: &Call, map: &Tree) -> Evaluated {
         Some(TerraformType::Map(_)) => {
             Ok(keys.with_type(TerraformType::list_of(TerraformType::String)))
         }
+        // The files do not show whether the argument is a map or an object.
         Some(_) => Ok(keys.with_type(TerraformType::Unknown)),
+        // With no type recorded, the argument is an object, and the result is a tuple.
         None => Ok(keys),
     }
 }
@@ -87,6 +97,7 @@ fn zipmap(call: &Call, keys: &Tree, values: &Tree) -> Evaluated {
     if key_items.len() != value_items.len() {
         return Err(NoValue::Fails);
     }
+    // This only checks that the keys convert to strings.
     call.convert_to_list(keys, TerraformType::String)?;
 
     let mut entries = Vec::new();

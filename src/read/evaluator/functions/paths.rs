@@ -29,15 +29,18 @@ pub fn call(call: &Call) -> Evaluated {
     Ok(call.result(data))
 }
 
-/// Returns all but the last part of a path, tidied up as Go's `filepath.Dir` does.
+/// Returns all but the last part of a path, tidied up as Go's `filepath.Dir` does. For example,
+/// `a/./b/../c/file` gives `a/c`, and `file` gives `.`.
 fn dirname(path: &str) -> PathBuf {
-    let end = path
+    let start_of_last_part = path
         .rfind(is_separator)
         .map_or(0, |separator| separator + 1);
 
     let mut folder = PathBuf::new();
-    for part in Path::new(&path[..end]).components() {
-        match (part, folder.components().next_back()) {
+    for part in Path::new(&path[..start_of_last_part]).components() {
+        let previous_part = folder.components().next_back();
+        match (part, previous_part) {
+            // `.` changes nothing, and nor does `..` at the root.
             (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
             (Component::ParentDir, Some(Component::Normal(_))) => {
                 folder.pop();

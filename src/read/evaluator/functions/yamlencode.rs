@@ -139,7 +139,7 @@ impl YamlWriter {
         };
         let final_newlines_hint = if !text.ends_with('\n') {
             "-"
-        } else if text.ends_with("\n\n") || text.len() == 1 {
+        } else if text.ends_with("\n\n") || text.as_str() == "\n" {
             "+"
         } else {
             ""
@@ -151,32 +151,37 @@ impl YamlWriter {
             if row.as_str() != "\n" {
                 self.push(&" ".repeat(indent), &row_at);
             }
-            // All that matters after a block is whether its last line is still open.
-            self.column = usize::from(!row.ends_with('\n'));
+            // After a block, the column only has to tell `start_line` whether a line break is
+            // missing, so 1 stands for any column but the first.
+            self.column = if row.ends_with('\n') { 0 } else { 1 };
             self.yaml.push(row);
         }
     }
 
-    /// Writes a text between double quotes, and breaks long lines at spaces. Characters are
-    /// gathered in `pending` and written in runs, so that each run keeps the location of its source
-    /// line.
+    /// Writes a text between double quotes, and breaks long lines at spaces. The further lines get
+    /// this `indent`.
     fn write_quoted(&mut self, text: &MappedText, indent: usize, at: &Option<Place>) {
         let has_lines = text.contains('\n');
+        // Characters wait in `pending`, and are written together with `line_at`, the place where
+        // their line was typed.
         let mut line_at = at.clone();
         let mut pending = String::from('"');
-        let mut column = self.column + 1;
+        let mut column = self.column + pending.len();
 
         for (offset, character) in text.char_indices() {
-            if has_lines && (offset == 0 || text[..offset].ends_with('\n')) {
+            let starts_a_source_line = offset == 0 || text[..offset].ends_with('\n');
+            if has_lines && starts_a_source_line {
                 self.push(&std::mem::take(&mut pending), &line_at);
                 line_at = text.place_near(offset);
             }
 
             if column > FOLDING_COLUMN && may_fold_at(text, offset) {
+                // The character is a space, and a line break takes its place.
                 self.push(&std::mem::take(&mut pending), &line_at);
                 self.start_line(indent, &line_at);
-                // A space at the start of a line would be taken for indentation.
-                if text[offset + 1..].starts_with(' ') {
+                // A further space is escaped, or YAML would take it for indentation.
+                let after_the_space = &text[offset + 1..];
+                if after_the_space.starts_with(' ') {
                     pending.push('\\');
                 }
                 column = indent + pending.len();

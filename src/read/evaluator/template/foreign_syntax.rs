@@ -35,12 +35,15 @@ impl Configuration<'_> {
             return Some(rendered);
         }
 
+        // The template does not parse, so each foreign `${` or `%{` is escaped as `$${` or `%%{`.
         let mut escaped = MappedText::default();
         let mut copied_to = 0;
         for span in foreign_spans(&template) {
             self.context.report(invalid_template(&template, &span));
-            // The `$` or `%` is copied now and again with the next piece, making `$${` or `%%{`.
-            escaped.push(template.slice(copied_to..span.start + 1));
+            // The sign, `$` or `%`, is doubled by ending this slice with it and starting the next
+            // slice with it too.
+            let end_of_sign = span.start + 1;
+            escaped.push(template.slice(copied_to..end_of_sign));
             copied_to = span.start;
         }
         escaped.push(template.after(copied_to));
@@ -57,10 +60,12 @@ fn foreign_spans(template: &str) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     for found in pattern.find_iter(template) {
         let code = found.as_str();
-        let is_escaped = template[..found.start()].ends_with(&code[..1]);
-        let is_terraforms =
+        // The sign is `$` or `%`, and is escaped by doubling it.
+        let sign = &code[..1];
+        let is_escaped = template[..found.start()].ends_with(sign);
+        let is_valid_terraform =
             CLOSING_DIRECTIVES.contains(&code) || hcl_edit::parser::parse_template(code).is_ok();
-        if !is_escaped && !is_terraforms {
+        if !is_escaped && !is_valid_terraform {
             spans.push(found.range());
         }
     }

@@ -151,10 +151,11 @@ struct TrimmedLiteral {
 }
 
 impl Evaluator<'_> {
-    /// Returns the number of characters that each line of a `<<-` heredoc loses.
+    /// Returns the number of characters that each line of a `<<-` heredoc loses, which is the
+    /// smallest indent of its lines. That is 0 if any line starts with a tag, `${` or `%{`.
     pub fn indent_of_heredoc(&self, template: &Template) -> usize {
-        // A tag at the start of a line has no indent.
-        if !template.iter().next().is_some_and(Element::is_literal) {
+        let starts_with_text = template.iter().next().is_some_and(Element::is_literal);
+        if !starts_with_text {
             return 0;
         }
 
@@ -163,9 +164,12 @@ impl Evaluator<'_> {
 
         let mut indents = Vec::new();
         for (position, literal) in literals.iter().enumerate() {
-            let lines = literal.text.split_inclusive('\n');
-            let whole_lines = lines.skip(usize::from(!literal.starts_a_line));
-            indents.extend(whole_lines.filter_map(indent_of_line));
+            let mut lines = literal.text.split_inclusive('\n');
+            if !literal.starts_a_line {
+                // The first line continues after a tag, so its spaces are no indent.
+                lines.next();
+            }
+            indents.extend(lines.filter_map(indent_of_line));
 
             let is_before_a_tag = position + 1 < literals.len();
             let ends_at_a_line_start =
@@ -177,7 +181,9 @@ impl Evaluator<'_> {
         indents.into_iter().min().unwrap_or(0)
     }
 
-    /// Adds the literal texts of a template to `literals`, with those inside its directives.
+    /// Adds the literal texts of a template to `literals`, with those inside its directives. Each
+    /// text loses the white space that a `~` in a neighbouring tag trims. `outer` tells whether the
+    /// tags around the whole template trim its start and its end.
     fn collect_literals(
         &self,
         template: &Template,
@@ -188,9 +194,10 @@ impl Evaluator<'_> {
         for (position, element) in elements.iter().enumerate() {
             if let Element::Literal(literal) = element {
                 let typed = MappedText::from(self.typed_text_of(literal));
+                let keeps_directives = false;
+                let trim = trim_at(&elements, position, outer, keeps_directives);
                 literals.push(TrimmedLiteral {
-                    text: trim_at(&elements, position, outer, false)
-                        .apply(&typed, TextLayout::Lines),
+                    text: trim.apply(&typed, TextLayout::Lines),
                     starts_a_line: self.starts_a_line(literal),
                 });
             } else if let Element::Directive(directive) = element {

@@ -59,9 +59,11 @@ fn constructed_type(evaluator: &Evaluator, call: &FuncCall) -> Option<TerraformT
     Some(constructed)
 }
 
-/// Gives each object in a value the attributes that it leaves out, with the defaults that the
-/// `declared` type has for them.
+/// Fills in the missing attributes of each object in `value`, at any depth. `declared` is the code
+/// of the type. With `map(object({ size = optional(number, 2) }))`, the value `{ a = {} }` becomes
+/// `{ a = { size = 2 } }`.
 pub fn with_defaults(evaluator: &Evaluator, mut value: Tree, declared: &Expression) -> Tree {
+    // HCL parses a type such as `list(string)` as a call. Any other type has nothing inside.
     let Some(constructor) = declared.as_func_call() else {
         return value;
     };
@@ -79,6 +81,7 @@ pub fn with_defaults(evaluator: &Evaluator, mut value: Tree, declared: &Expressi
                 *item = with_defaults(evaluator, std::mem::take(item), element);
             }
         }
+        // In a `list`, a `set` or a `map`, all the children have the inner type.
         _ => {
             for child in value.children_mut() {
                 *child = with_defaults(evaluator, std::mem::take(child), inner);
@@ -88,7 +91,8 @@ pub fn with_defaults(evaluator: &Evaluator, mut value: Tree, declared: &Expressi
     value
 }
 
-/// Gives an object exactly the attributes of its type.
+/// Returns `object` with exactly the attributes in `attribute_types`. An attribute that is missing
+/// or null gets the default from its `optional(type, default)`, or else is null.
 fn object_with_defaults(evaluator: &Evaluator, object: &Tree, attribute_types: &Object) -> Tree {
     let mut entries = Vec::new();
     for (key, attribute_type) in attribute_types.iter() {
@@ -101,6 +105,7 @@ fn object_with_defaults(evaluator: &Evaluator, object: &Tree, attribute_types: &
         } else if let Some(default) = default_of_optional(attribute_type) {
             evaluator.evaluate(default)
         } else {
+            // The null gets the place of the object, so that a message can point there.
             given.clone().with_place(object.at.clone())
         };
         entries.push((name, with_defaults(evaluator, value, attribute_type)));

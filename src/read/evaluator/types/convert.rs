@@ -93,8 +93,9 @@ impl Converter {
             return null.with_type(wanted.clone());
         }
 
-        // Whether the one type converts to the other is not worked out, except to a string.
-        if !given.is_primitive() || *wanted != TerraformType::String {
+        // Any primitive type converts to a string. Other pairs of types are not checked.
+        let is_sure_to_convert = given.is_primitive() && *wanted == TerraformType::String;
+        if !is_sure_to_convert {
             self.record(Outcome::MayFail);
         }
         null.with_type(type_after_conversion(wanted))
@@ -169,8 +170,10 @@ impl Converter {
 
     /// Converts each item or entry of a `collection` to `wanted`, in place.
     fn convert_children(&mut self, collection: &mut Tree, wanted: &TerraformType) {
-        // An empty collection has an element type too, which may be one that does not convert.
-        if !collection.is_set() && *wanted != TerraformType::Any {
+        // An empty collection has nothing to convert, but Terraform may still fail if its element
+        // type differs from `wanted`.
+        let is_empty = !collection.is_set();
+        if is_empty && *wanted != TerraformType::Any {
             let given = type_of(collection);
             if given.inner_types().iter().any(|inner| *inner != wanted) {
                 self.record(Outcome::MayFail);
@@ -182,6 +185,8 @@ impl Converter {
         }
     }
 
+    /// Converts each item of a list to the type at the same position in `elements`. Records a
+    /// failure if the lengths differ.
     fn convert_to_tuple(&mut self, mut list: Tree, elements: &[TerraformType]) -> Tree {
         match collections::complete_items(&list) {
             None => {
@@ -198,6 +203,7 @@ impl Converter {
         for (item, wanted) in list.children_mut().into_iter().zip(elements) {
             *item = self.convert(std::mem::take(item), wanted);
         }
+        // The new tree has no recorded type, which is how a tuple is stored.
         Tree::new(list.data, list.at)
     }
 
@@ -249,10 +255,17 @@ fn type_after_conversion(wanted: &TerraformType) -> TerraformType {
 /// `wanted`, which has an `any` in it.
 fn element_type_of_empty(collection: &Tree, wanted: &TerraformType) -> TerraformType {
     let given = type_of(collection);
-    match (given.inner_types().first(), wanted) {
-        (Some(&element), TerraformType::Any) => element.clone(),
-        (Some(_), _) => TerraformType::Unknown,
-        (None, _) => wanted.clone(),
+    let Some(&given_element) = given.inner_types().first() else {
+        // `[]` and `{}` have no element type that could fill in the `any`.
+        return wanted.clone();
+    };
+
+    if *wanted == TerraformType::Any {
+        // For example, an empty `set(string)` converts to `list(any)` as a `list(string)`.
+        given_element.clone()
+    } else {
+        // An `any` that is nested deeper, as in `map(any)`, is not worked out.
+        TerraformType::Unknown
     }
 }
 
