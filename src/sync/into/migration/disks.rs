@@ -59,8 +59,9 @@ impl GroupPlanner<'_> {
     }
 }
 
-/// Returns the device of each disk that the group maps. A value that cannot be known stands for the
-/// disks that it may hold.
+/// Returns the device name, such as `/dev/xvda`, of each disk that the group maps. If the disks
+/// come from an unresolved expression such as `var.disks`, its placeholder is returned in their
+/// place.
 fn devices_of(group: &NodeGroup) -> Vec<Tree> {
     let mut devices = Vec::new();
     for (key, value) in &group.written_keys {

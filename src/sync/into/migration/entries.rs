@@ -55,29 +55,16 @@ impl TypedEntry {
             return None;
         }
 
-        let mut last_line = line;
-        for (number, below) in file.text.source.lines_from(line + 1) {
-            let indent = indent_of(below).len();
-            let content = below.trim_start();
-            if content.is_empty() || (content.starts_with('#') && indent <= column) {
-                continue;
-            }
-            // The items of a list may stand in the column of its key.
-            let is_an_item = indent == column && content.starts_with("- ");
-            if indent <= column && !is_an_item {
-                break;
-            }
-            last_line = number;
-        }
-
+        let last_line = last_line_of_yaml_entry(file, line, column);
         let start = file.start_of(line) + column;
+        let value_start = start + key.len() + ":".len();
         let end = file.start_of(last_line + 1);
         Some(Self {
             file: file.clone(),
             language: FileLanguage::Yaml,
             key,
             span: start..end,
-            value: start + key.len() + ":".len()..end,
+            value: value_start..end,
             table: None,
         })
     }
@@ -222,6 +209,7 @@ impl GroupPlanner<'_> {
         let refusal = self.to_do_at(Tree::NULL, message);
 
         let group = self.group;
+        // eksctl's group is an item of a YAML list, and the key goes below its `name`.
         if group.tool == Target::Eksctl {
             let name = self.entry_at(group.written_value("name").at.as_ref(), "name", &wanted)?;
             if yaml_item_has_key(&name, key) {
@@ -230,7 +218,8 @@ impl GroupPlanner<'_> {
             return Ok(name.followed_by(key, &format!("{key}: {value}\n")));
         }
 
-        // A group of plain Terraform is placed at its launch template, and not at its own block.
+        // In plain Terraform, `group.at` points at the launch template. The group's own block is
+        // found by its `scaling_config` instead.
         let place = match group.tool {
             Target::Terraform => group.written_value("scaling_config").at.as_ref(),
             _ => group.at.as_ref(),
@@ -247,42 +236,52 @@ impl GroupPlanner<'_> {
         }
     }
 
-    /// Returns the block or the object that has the group's own keys. `line` declares the group, or
-    /// in plain Terraform is any line of its block.
+    /// Returns the HCL block or object that has the group's own keys. `line` declares the group, or
+    /// in plain Terraform is any line of its resource block.
     fn table_of_the_group<'f>(&self, file: &'f EditableFile, line: usize) -> Option<&'f HclTable> {
         let outline = &file.outline;
         let line_span = file.start_of(line)..file.start_of(line + 1);
         if self.group.tool == Target::Terraform {
-            // The group is the whole top-level block around the line.
-            let blocks = &outline.top_level;
-            let position = blocks.partition_point(|block| block.span.end <= line_span.start);
-            let start = blocks.get(position)?.span.start;
-            return outline.last_table_in(start..start + 1);
+            return outline.top_level_table_at(line_span.start);
         }
 
-        // A caller of a local module puts its own name in front of the group's.
+        // The line is either an entry such as `web = { ... }`, or the start of a block. The caller
+        // of a local module puts its own name in front of the group's, as in `prod.web`.
         let name = &self.group.name;
         let mut keys = outline.keys_on(line).iter();
         let entry = keys.find(|key| *name == key.name || name.ends_with(&format!(".{}", key.name)));
-        let span = entry.map_or(line_span, |entry| entry.value.clone());
-        if let Some(table) = outline.last_table_in(span) {
-            return Some(table);
-        }
+        let span = match entry {
+            Some(entry) => entry.value.clone(),
+            None => line_span,
+        };
 
-        // The entry only refers to the table, as in `web = local.web`.
-        let (key_name, value) = self.group.written_keys.last()?;
-        let key_line = file.text.line_of(value.at.as_ref()?)?;
-        let mut keys = outline.keys_on(key_line).iter();
-        outline.table_of(keys.find(|key| key.name == *key_name)?)
+        // With no table there, the entry refers to one elsewhere, as in `web = local.web`.
+        outline
+            .last_table_in(span)
+            .or_else(|| self.table_with_the_last_key(file))
+    }
+
+    /// Returns the HCL block or object in which the last of the group's keys is written, or `None`
+    /// if that is not in `file`.
+    fn table_with_the_last_key<'f>(&self, file: &'f EditableFile) -> Option<&'f HclTable> {
+        let (name, value) = self.group.written_keys.last()?;
+        let line = file.text.line_of(value.at.as_ref()?)?;
+        let key = file
+            .outline
+            .keys_on(line)
+            .iter()
+            .find(|key| key.name == *name)?;
+        file.outline.table_of(key)
     }
 }
 
-/// Returns the column at which `word` stands on the line of `place`. If it stands there several
-/// times, the one that is alone within the columns of `value`, or else of `place`, is preferred to
-/// the first.
+/// Returns the column at which `word`, the text of `value`, stands on the line of `place`. The word
+/// may be there several times, so the search starts narrow. It takes the only occurrence within the
+/// columns of `value`, or else the only one within those of `place`, or else the first on the line.
 fn column_of_word(place: &Place, value: &Tree, word: &str) -> Option<usize> {
     let columns: Vec<_> = spelling::whole_words(place.text(), word).collect();
     let mut spans = vec![place.columns()];
+    // Two places are equal if they are on the same line, whatever their columns.
     if let Some(entry) = &value.at
         && entry == place
     {
@@ -298,7 +297,8 @@ fn column_of_word(place: &Place, value: &Tree, word: &str) -> Option<usize> {
     columns.first().copied()
 }
 
-/// Returns the edit that adds `key` to an HCL table, below its instance types or its last key.
+/// Returns the edit that adds `key` to an HCL block or object, after its instance types or else
+/// after its last key.
 fn adding_hcl_key(
     file: &Rc<EditableFile>,
     table: &HclTable,
@@ -309,23 +309,9 @@ fn adding_hcl_key(
     let mut keys = table.keys.iter();
     let instance_types = keys.find(|known| known.name.starts_with("instance_type"));
 
-    let closing_brace = table.span.end - 1;
-    // The entry gets a line of its own if its neighbour has one, or if the empty table spans
-    // several lines. Otherwise it joins the existing line.
     let (offset, text) = match instance_types.or(table.keys.last()) {
-        Some(above) => match end_of_its_lines(file, above) {
-            Some(end) => {
-                let place = file.place_at(above.start);
-                (end, format!("{}{entry}\n", indent_of(place.text())))
-            }
-            None => (above.value.end, format!(", {entry}")),
-        },
-        None if file.code()[table.span.clone()].contains('\n') => {
-            let place = file.place_at(closing_brace);
-            let text = format!("{}  {entry}\n", indent_of(place.text()));
-            (file.start_of(place.line), text)
-        }
-        None => (closing_brace, format!(" {entry} ")),
+        Some(neighbour) => insertion_after_key(file, neighbour, &entry),
+        None => insertion_in_empty_table(file, table, &entry),
     };
     TextEdit {
         file: file.clone(),
@@ -335,17 +321,51 @@ fn adding_hcl_key(
     }
 }
 
+/// Returns the offset and the text to insert, to put the HCL `entry` after `neighbour`. The entry
+/// gets a line of its own if the neighbour has one, and otherwise follows it after a comma.
+fn insertion_after_key(file: &EditableFile, neighbour: &HclKey, entry: &str) -> (usize, String) {
+    let Some(next_line_start) = end_of_its_lines(file, neighbour) else {
+        return (neighbour.value.end, format!(", {entry}"));
+    };
+    let place = file.place_at(neighbour.start);
+    (
+        next_line_start,
+        format!("{}{entry}\n", indent_of(place.text())),
+    )
+}
+
+/// Returns the offset and the text to insert, to put the HCL `entry` into a block or an object with
+/// no keys. The entry gets a line of its own if the braces are on different lines.
+fn insertion_in_empty_table(file: &EditableFile, table: &HclTable, entry: &str) -> (usize, String) {
+    let closing_brace = table.span.end - 1;
+    let is_on_one_line = !file.code()[table.span.clone()].contains('\n');
+    if is_on_one_line {
+        return (closing_brace, format!(" {entry} "));
+    }
+
+    let place = file.place_at(closing_brace);
+    let text = format!("{}  {entry}\n", indent_of(place.text()));
+    (file.start_of(place.line), text)
+}
+
 /// Returns the offset just past the line on which the value of an HCL `key` ends. Returns `None` if
 /// other code stands before the key or after the value, apart from a comma or a comment.
 fn end_of_its_lines(file: &EditableFile, key: &HclKey) -> Option<usize> {
     let code = file.code();
+    // The span of a value may end in white space, even in a line break.
     let value_end = key.value.start + code[key.value.clone()].trim_end().len();
-    let start = file.start_of(file.place_at(key.start).line);
-    let end = file.start_of(file.place_at(value_end.saturating_sub(1)).line + 1);
+    let first_line = file.place_at(key.start).line;
+    let last_line = file.place_at(value_end.saturating_sub(1)).line;
+    let end_of_last_line = file.start_of(last_line + 1);
 
-    let after = code[value_end..end].trim().trim_start_matches([',', ' ']);
-    let ends_its_line = after.is_empty() || after.starts_with('#') || after.starts_with("//");
-    (code[start..key.start].trim().is_empty() && ends_its_line).then_some(end)
+    let before_key = &code[file.start_of(first_line)..key.start];
+    let after_value = code[value_end..end_of_last_line]
+        .trim()
+        .trim_start_matches([',', ' ']);
+    let starts_its_line = before_key.trim().is_empty();
+    let ends_its_line =
+        after_value.is_empty() || after_value.starts_with('#') || after_value.starts_with("//");
+    (starts_its_line && ends_its_line).then_some(end_of_last_line)
 }
 
 /// Returns the column of a YAML line's key, which may follow the dash of a list item.
@@ -353,18 +373,44 @@ fn yaml_key_column(line: &str) -> usize {
     line.len() - line.trim_start_matches([' ', '-']).len()
 }
 
+/// Returns the last line of the YAML entry whose key is at `key_line` and `key_column`. Blank lines
+/// after the entry, and comments that are not indented below the key, are no part of it.
+fn last_line_of_yaml_entry(file: &EditableFile, key_line: usize, key_column: usize) -> usize {
+    let mut last_line = key_line;
+    for (number, line) in file.text.source.lines_from(key_line + 1) {
+        let indent = indent_of(line).len();
+        let content = line.trim_start();
+        let is_nested = indent > key_column;
+        let is_an_outer_comment = content.starts_with('#') && !is_nested;
+        if content.is_empty() || is_an_outer_comment {
+            continue;
+        }
+
+        // The items of a list may stand in the column of its key.
+        let is_an_item = indent == key_column && content.starts_with("- ");
+        if !is_nested && !is_an_item {
+            break;
+        }
+        last_line = number;
+    }
+    last_line
+}
+
 /// Says whether `key` is written in the same YAML list item as the entry `sibling`.
 fn yaml_item_has_key(sibling: &TypedEntry, key: &'static str) -> bool {
     let file = &sibling.file;
-    let column = sibling.margin().len();
-    // An item starts at its dash, which is to the left of its keys.
-    let starts_an_item = |line: &usize| is_left_of(file.text.line(*line), column);
-
+    let key_column = sibling.margin().len();
     let sibling_line = sibling.place().line;
-    let first = (0..=sibling_line).rfind(starts_an_item).unwrap_or(0);
     let line_count = file.text.line_count();
-    let end = (sibling_line + 1..line_count).find(starts_an_item);
-    (first..end.unwrap_or(line_count)).any(|line| TypedEntry::find(file, line, key).is_some())
+
+    // Only the dash of an item, or something outside the list, stands to the left of the keys.
+    let is_a_boundary = |line: &usize| is_left_of(file.text.line(*line), key_column);
+    let item_start = (0..=sibling_line).rfind(is_a_boundary).unwrap_or(0);
+    let item_end = (sibling_line + 1..line_count)
+        .find(is_a_boundary)
+        .unwrap_or(line_count);
+
+    (item_start..item_end).any(|line| TypedEntry::find(file, line, key).is_some())
 }
 
 /// Says whether a line of YAML has content, which starts to the left of `column`.
@@ -380,15 +426,17 @@ pub fn shifted(text: &str, indent: &str, language: FileLanguage) -> String {
     let in_heredocs = hcl::in_heredocs(&lines);
 
     let mut shifted = String::new();
-    let mut heredoc_keeps_its_indent = false;
+    let mut opened_a_plain_heredoc = false;
     for (number, line) in lines.iter().enumerate() {
         let is_heredoc_text = language == FileLanguage::Hcl && in_heredocs[number];
+        // The last line of code before a heredoc's text is the one that opens it.
         if !is_heredoc_text {
-            heredoc_keeps_its_indent = !line.contains("<<-");
+            opened_a_plain_heredoc = !line.contains("<<-");
         }
 
-        let stays = number == 0 || *line == "\n" || (is_heredoc_text && heredoc_keeps_its_indent);
-        if !stays {
+        let is_plain_heredoc_text = is_heredoc_text && opened_a_plain_heredoc;
+        let gets_the_indent = number > 0 && *line != "\n" && !is_plain_heredoc_text;
+        if gets_the_indent {
             shifted += indent;
         }
         shifted += line;

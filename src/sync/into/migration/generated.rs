@@ -26,6 +26,7 @@ impl NewUserData {
 
         let mut parts = Vec::new();
         for part in &self.parts {
+            // A part that starts with `#!` or `#cloud-config` already says what it is.
             let shebang = if part.starts_with('#') {
                 ""
             } else {
@@ -38,8 +39,9 @@ impl NewUserData {
         }
 
         // The boundary must not occur in the parts, which is also the rule for a heredoc's marker.
-        let boundary =
-            shell::heredoc_marker(&format!("--{}", boundary_of(group)), &self.parts.concat());
+        let preferred_boundary = format!("--{}", boundary_of(group));
+        let boundary = shell::heredoc_marker(&preferred_boundary, &self.parts.concat());
+        // The header names the boundary without the two dashes that start its lines.
         let name = &boundary["--".len()..];
         let mut mime =
             format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{name}\"\n");
@@ -82,28 +84,33 @@ pub fn without_signature(generated: &str, group: &NodeGroup) -> String {
     text
 }
 
-/// Turns the heredoc that the first line of an HCL `entry` opens into an indented one, unless that
-/// could change its text.
+/// Turns the `<<EOT` heredoc that the first line of an HCL `entry` opens into a `<<-EOT` heredoc,
+/// and indents its text by two spaces. Returns the entry unchanged if it opens no heredoc, or if
+/// the indent could change the heredoc's value.
 pub fn with_an_indented_heredoc(entry: &str) -> String {
     let Some((opening, rest)) = entry.split_once('\n') else {
         return entry.to_owned();
     };
-    // Terraform does not take the indent off a line of spaces, nor off text inside further code.
-    let has_blank_spaces = rest
-        .lines()
-        .any(|line| !line.is_empty() && line.trim().is_empty());
-    let has_nested_text = rest.contains("%{") || rest.contains("(<<");
     let Some(marker) = hcl::opened_heredoc(opening) else {
         return entry.to_owned();
     };
-    if has_blank_spaces || has_nested_text {
+
+    // Terraform does not take the indent off a line of only spaces, nor off the text inside a `%{`
+    // directive or a nested heredoc.
+    let has_a_line_of_spaces = rest
+        .lines()
+        .any(|line| !line.is_empty() && line.trim().is_empty());
+    let has_nested_text = rest.contains("%{") || rest.contains("(<<");
+    if has_a_line_of_spaces || has_nested_text {
         return entry.to_owned();
     }
 
     let mut indented = format!("{}\n", opening.replace("<<", "<<-"));
     let mut is_in_the_body = true;
     for line in rest.split_inclusive('\n') {
-        is_in_the_body &= line.trim() != marker;
+        if line.trim() == marker {
+            is_in_the_body = false;
+        }
         if is_in_the_body && line != "\n" {
             indented += "  ";
         }

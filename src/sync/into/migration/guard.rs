@@ -75,35 +75,15 @@ impl MigrationPlanner {
 
         let mut faults = Faults::default();
         let mut exports = EmptyExports::default();
-        for (source_index, source) in self.sources.iter().enumerate() {
-            let plans = &self.plans[source.plan_indices()];
-            if unsaved.is_empty() && !plans.iter().any(GroupPlan::is_moving) {
-                continue;
-            }
-            let new_contents = read_back(source, &unsaved, &mut reader);
-            let file_fault = new_fault(&source.contents.findings, &new_contents.findings);
-
-            for (group_index, plan_index) in source.plan_indices().enumerate() {
-                let plan = &mut self.plans[plan_index];
-                let old = &source.contents.groups[group_index];
-                let in_its_place = new_contents.groups.get(group_index);
-                let new = in_its_place.filter(|new| new.name == old.name);
-
-                if plan.is_moving() {
-                    match check_migrated_group(old, new, plan, self.to, file_fault) {
-                        Ok(new) => record_effect(plan, old, new, &mut exports),
-                        Err(why) => {
-                            let to_do = ToDo::new(old.at.as_ref(), why);
-                            faults.failed_migrations.insert(plan_index, to_do);
-                        }
-                    }
-                } else if !new.is_some_and(|new| is_unharmed(old, new)) {
-                    faults.changed_bystanders.push(ChangedBystander {
-                        source_index,
-                        group_index,
-                        plan_index,
-                    });
-                }
+        for source_index in 0..self.sources.len() {
+            let source = &self.sources[source_index];
+            let has_a_moving_group = self.plans[source.plan_indices()]
+                .iter()
+                .any(GroupPlan::is_moving);
+            // An edit of any file may change the groups of this one.
+            if has_a_moving_group || !unsaved.is_empty() {
+                let new_contents = read_back(source, &unsaved, &mut reader);
+                self.check_groups_of(source_index, &new_contents, &mut faults, &mut exports);
             }
         }
 
@@ -113,6 +93,47 @@ impl MigrationPlanner {
             self.cancel_causes_of(faults, shared);
         }
         has_passed
+    }
+
+    /// Compares each group of one file with its form after the edits, in `new_contents`. Adds to
+    /// `faults` each migrated group that would not work, and each other group that would change.
+    /// For a migrated group that works, records the effect on its nodes in its plan.
+    fn check_groups_of(
+        &mut self,
+        source_index: usize,
+        new_contents: &Contents,
+        faults: &mut Faults,
+        exports: &mut EmptyExports,
+    ) {
+        let source = &self.sources[source_index];
+        let file_fault = new_fault(&source.contents.findings, &new_contents.findings);
+
+        for (group_index, plan_index) in source.plan_indices().enumerate() {
+            let plan = &mut self.plans[plan_index];
+            let old = &source.contents.groups[group_index];
+            let in_its_place = new_contents.groups.get(group_index);
+            let new = in_its_place.filter(|new| new.name == old.name);
+
+            if plan.is_moving() {
+                match check_migrated_group(old, new, plan, self.to, file_fault) {
+                    Ok(new) => record_effect(plan, old, new, exports),
+                    Err(why) => {
+                        let to_do = ToDo::new(old.at.as_ref(), why);
+                        faults.failed_migrations.insert(plan_index, to_do);
+                    }
+                }
+                continue;
+            }
+
+            let is_unchanged = new.is_some_and(|new| is_unharmed(old, new));
+            if !is_unchanged {
+                faults.changed_bystanders.push(ChangedBystander {
+                    source_index,
+                    group_index,
+                    plan_index,
+                });
+            }
+        }
     }
 
     /// Cancels what caused the `faults` of a trial run, so that the next trial goes without it.
@@ -337,8 +358,14 @@ struct FileLine {
 fn edits_by_line(plans: &[GroupPlan]) -> HashMap<FileLine, HashSet<EditTarget>> {
     let mut by_line: HashMap<_, HashSet<_>> = HashMap::new();
     for edit in plans.iter().flat_map(GroupPlan::chosen_edits) {
-        // An insertion belongs to the line above it, since the one below may be another group's.
-        let offset = edit.span.start - usize::from(edit.span.is_empty());
+        // An insertion counts as being on the line of the character before it. If it adds a whole
+        // line, the line below may be another group's.
+        let is_an_insertion = edit.span.is_empty();
+        let offset = if is_an_insertion {
+            edit.span.start - 1
+        } else {
+            edit.span.start
+        };
         let line = FileLine {
             file: edit.file.id,
             line: edit.file.place_at(offset).line,

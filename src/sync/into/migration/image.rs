@@ -77,7 +77,10 @@ impl GroupPlanner<'_> {
     fn move_eksctl_family(&mut self) -> Result<(), ToDo> {
         // eksctl chooses the processor and the drivers from the instance types, so any architecture
         // gives the right family.
-        let family = self.new_image(Architecture::X86, false)?.eksctl_family();
+        let is_accelerated = false;
+        let family = self
+            .new_image(Architecture::X86, is_accelerated)?
+            .eksctl_family();
         self.set_word(eksctl::AMI_FAMILY, &family)?;
 
         let ami = self.group.field(Key::AmiId);
@@ -198,10 +201,12 @@ impl GroupPlanner<'_> {
     fn expect_a_recent_cloudposse(&self) -> Result<(), ToDo> {
         let version = self.group.written_value("version");
         let number = version.str().trim_start_matches(['~', '>', '=', ' ', 'v']);
-        let is_open_ended = version.str().trim_start().starts_with('>');
-        if is_open_ended || !(number.starts_with("0.") || number.starts_with("1.")) {
+        let is_old = number.starts_with("0.") || number.starts_with("1.");
+        let allows_newer_versions = version.str().trim_start().starts_with('>');
+        if !is_old || allows_newer_versions {
             return Ok(());
         }
+
         let message = format!(
             "version {number} of the module is too old for {}; upgrade it to version 3",
             self.to.name()
@@ -246,7 +251,7 @@ impl GroupPlanner<'_> {
 
     /// Plans the edit for a group that pins an AMI release, since a release of AL2 does not exist
     /// on the new OS. A literal release is removed, and a Terraform data source is pointed at the
-    /// new OS.
+    /// new OS. A release from a variable fails with a to-do for the operator.
     pub fn move_release(&mut self) -> Result<(), ToDo> {
         let key = match self.group.tool {
             Target::Eksctl => eksctl::RELEASE,
@@ -256,13 +261,11 @@ impl GroupPlanner<'_> {
             _ => return Ok(()),
         };
         let written = self.group.written_value(key);
-        let Some(release) = written
-            .as_items()
-            .first()
-            .filter(|release| release.is_set())
-        else {
+        // Cloud Posse's module takes the release as a list of one.
+        let release = written.as_items().first().unwrap_or(Tree::NULL);
+        if !release.is_set() {
             return Ok(());
-        };
+        }
 
         let os = self.to.name();
         let wanted = format!("remove it, or give a release of {os}");

@@ -49,8 +49,9 @@ impl<'a> Al2Selector<'a> {
         })
     }
 
-    /// Finds in `line` the path of an SSM parameter for AL2 that ends in `leaf`, such as
-    /// `image_id`. `flavour` is the AMI's suffix: `-gpu`, `-arm64` or nothing.
+    /// Finds in `line` the path of an SSM parameter for AL2, such as
+    /// `/aws/service/eks/optimized-ami/1.32/amazon-linux-2-gpu/recommended/image_id`. In that
+    /// example, `flavour` is `-gpu` and `leaf` is `image_id`.
     fn parameter(
         line: &'a str,
         flavour: &'static str,
@@ -58,10 +59,13 @@ impl<'a> Al2Selector<'a> {
         kind: SelectorKind,
     ) -> Option<Self> {
         let start = line.find(PARAMETER_START)?;
+        let version_start = start + PARAMETER_START.len();
         let ending = format!("/amazon-linux-2{flavour}/recommended/{leaf}");
-        let (kubernetes, _) = line[start + PARAMETER_START.len()..].split_once(&ending)?;
+        let (kubernetes, _) = line[version_start..].split_once(&ending)?;
+
+        let end = version_start + kubernetes.len() + ending.len();
         Some(Self {
-            span: start..start + PARAMETER_START.len() + kubernetes.len() + ending.len(),
+            span: start..end,
             flavour,
             kubernetes,
             kind,
@@ -73,18 +77,27 @@ impl<'a> Al2Selector<'a> {
     fn name(line: &'a str, flavour: &'static str) -> Option<Self> {
         let opening = format!("amazon-eks{flavour}-node-");
         let start = line.find(&opening)?;
-        let (before_the_star, _) = line[start + opening.len()..].split_once('*')?;
+        let version_start = start + opening.len();
+        let (before_the_star, _) = line[version_start..].split_once('*')?;
+        let end = version_start + before_the_star.len() + "*".len();
+
+        // `1.32-v*`, `1.32-*` and `1.32*` all give `1.32`.
         let kubernetes = before_the_star
             .strip_suffix("-v")
-            .unwrap_or(before_the_star);
-        let kubernetes = kubernetes.trim_end_matches('-');
+            .unwrap_or(before_the_star)
+            .trim_end_matches('-');
 
-        // Anything else is an AL2023 name, has no version, or pins a part of a release's date.
-        let is_a_version = kubernetes.starts_with(['1', '$', '%', '{'])
-            && !kubernetes.contains("-v2")
-            && !kubernetes.ends_with('.');
-        is_a_version.then_some(Self {
-            span: start..start + opening.len() + before_the_star.len() + "*".len(),
+        // The version may be code, such as `${var.version}` or `%s`. An AL2023 name has `al2023` in
+        // its place.
+        let starts_like_a_version = kubernetes.starts_with(['1', '$', '%', '{']);
+        // `1.32-v2024*` pins a part of a release's date, and `1.*` has only a part of a version.
+        let pins_a_date = kubernetes.contains("-v2");
+        let is_incomplete = kubernetes.ends_with('.');
+        if !starts_like_a_version || pins_a_date || is_incomplete {
+            return None;
+        }
+        Some(Self {
+            span: start..end,
             flavour,
             kubernetes,
             kind: SelectorKind::Name,
@@ -170,17 +183,18 @@ impl GroupPlanner<'_> {
             let message = "an EC2 instance takes its AMI from this look-up too; give the node group a look-up of its own";
             return Err(ToDo::new(Some(&file.place_at(span.start)), message));
         }
-        let code = &file.code()[span.clone()];
-        let mut lines = code.lines();
-        let owners = lines
-            .find(|line| line.contains("owners"))
-            .unwrap_or_default();
-        let owners = owners.split('#').next().unwrap_or_default();
+
+        let owners = owners_line_of(&file.code()[span.clone()]);
+        let first_line = file.place_at(span.start).line;
+        let last_line = file.place_at(span.end - 1).line;
 
         let mut new_image = None;
-        for line in file.place_at(span.start).line..=file.place_at(span.end - 1).line {
+        for line in first_line..=last_line {
             let is_a_comment = file.text.line(line).trim_start().starts_with(['#', '/']);
-            if !is_a_comment && let Some(image) = self.move_selector_on(&file, line, owners)? {
+            if is_a_comment {
+                continue;
+            }
+            if let Some(image) = self.move_selector_on(&file, line, owners)? {
                 new_image = Some(image);
             }
         }
@@ -241,4 +255,14 @@ impl GroupPlanner<'_> {
         });
         Ok(Some(image))
     }
+}
+
+/// Returns the line of a data source's `code` that says whose AMIs it selects, such as
+/// `owners = ["amazon"]`, without any comment. Returns an empty text if there is no such line.
+fn owners_line_of(code: &str) -> &str {
+    let line = code
+        .lines()
+        .find(|line| line.contains("owners"))
+        .unwrap_or_default();
+    line.split('#').next().unwrap_or_default()
 }

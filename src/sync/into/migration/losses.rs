@@ -17,23 +17,15 @@ const OPENING_LINES: [&str; 2] = ["#!/bin/bash", "set -e"];
 
 /// Fails if the kubelet of the `new` group lacks a setting that the user typed for the `old` one.
 pub fn expect_the_same_kubelet_settings(old: &NodeGroup, new: &NodeGroup) -> Result<(), String> {
-    let mut kept = HashSet::new();
-    for scenario in scenarios_of(new) {
-        let settings = kubelet_settings(scenario);
-        let bottlerocket_settings = scenario.user_data.of_kind(PieceKind::Settings);
-        let labels_and_taints: Vec<_> = bottlerocket_settings
-            .flat_map(bottlerocket_labels_and_taints)
-            .collect();
-        for setting in effective_settings(&settings).chain(&labels_and_taints) {
-            kept.extend(items_of(setting).map(|item| (setting.name.clone(), item)));
-        }
-    }
+    let new_items = kubelet_items_of(new);
 
     for settings in scenarios_of(old).map(kubelet_settings) {
         for setting in effective_settings(&settings).filter(|setting| setting.is_typed()) {
             // A value that is only resolved at deploy time or at boot cannot be compared.
             let mut known_items = items_of(setting).filter(|item| !unknown::is_in(item));
-            if known_items.any(|item| !kept.contains(&(setting.name.clone(), item))) {
+            let loses_an_item =
+                known_items.any(|item| !new_items.contains(&(setting.name.clone(), item)));
+            if loses_an_item {
                 return Err(format!(
                     "after the migration the kubelet would no longer get your `{}`; migrate the group by hand",
                     setting.name
@@ -42,6 +34,23 @@ pub fn expect_the_same_kubelet_settings(old: &NodeGroup, new: &NodeGroup) -> Res
         }
     }
     Ok(())
+}
+
+/// Returns all that the group's kubelet gets under any of the conditions in its code, as pairs of a
+/// setting's name and one item of its value. For example, each label is a pair of its own.
+fn kubelet_items_of(group: &NodeGroup) -> HashSet<(String, String)> {
+    let mut items = HashSet::new();
+    for scenario in scenarios_of(group) {
+        let settings = kubelet_settings(scenario);
+        let bottlerocket_settings = scenario.user_data.of_kind(PieceKind::Settings);
+        let labels_and_taints: Vec<_> = bottlerocket_settings
+            .flat_map(bottlerocket_labels_and_taints)
+            .collect();
+        for setting in effective_settings(&settings).chain(&labels_and_taints) {
+            items.extend(items_of(setting).map(|item| (setting.name.clone(), item)));
+        }
+    }
+    items
 }
 
 /// Returns the kubelet's settings in the likeliest OS and AMI mode of one scenario of a group.
@@ -125,16 +134,18 @@ fn expect_no_gained_line(old: &NodeGroup, new: &NodeGroup) -> Result<(), String>
     // These lines were typed for the old group, but its tool left them out of the user data.
     let dropped = typed_lines(scenarios_of(old).flat_map(|old| &old.dropped));
     let known: HashSet<_> = old_lines.iter().chain(&dropped).collect();
-    let mut gained = new_lines
-        .iter()
-        .filter(|line| !OPENING_LINES.contains(&line.as_str()));
-    match gained.find(|line| !known.contains(line)) {
-        Some(line) => Err(format!(
-            "after the migration the nodes would also run `{}`, from a default that they do not use today; give each group its own user data",
-            text::excerpt(&unknown::reveal(line))
-        )),
-        None => Ok(()),
+
+    for line in &new_lines {
+        // The migration itself may add `#!/bin/bash` and `set -e` to a script.
+        let is_an_opening_line = OPENING_LINES.contains(&line.as_str());
+        if !is_an_opening_line && !known.contains(line) {
+            return Err(format!(
+                "after the migration the nodes would also run `{}`, from a default that they do not use today; give each group its own user data",
+                text::excerpt(&unknown::reveal(line))
+            ));
+        }
     }
+    Ok(())
 }
 
 /// Returns the lines that the user typed for these parts of user data, without their indent.

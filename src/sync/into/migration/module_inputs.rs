@@ -38,30 +38,32 @@ impl GroupPlanner<'_> {
         let Some(version) = group.module_version else {
             return Ok(());
         };
-        let picks_the_ami = group.mode == Some(AmiMode::SelfManaged)
+
+        // For a self-managed group with no AMI id, the module looks up the AMI, and an old version
+        // does not go by `ami_type` alone.
+        let module_picks_the_ami = group.mode == Some(AmiMode::SelfManaged)
             && !group.written_value(AMI_ID).is_set()
             && !group.is_only_user_data();
-        if picks_the_ami && version < FIRST_WITHOUT_PLATFORM {
+        if module_picks_the_ami && version < FIRST_WITHOUT_PLATFORM {
             return Err(self.module_too_old(version, FIRST_WITHOUT_PLATFORM));
         }
 
-        let availability = Interface::TemplateAmiTypes.availability(new_type, version);
+        let template = Interface::TemplateAmiTypes.availability(new_type, version);
         let writes_user_data =
             self.module_bootstraps() || group.user_data_keys.iter().any(|key| key.is_set);
-        // `AddedIn` means that only a later version picks its template from this AMI type. Until
-        // then Bottlerocket's can be chosen with `platform`, but AL2023 needs an upgrade.
-        let needs_platform = match availability {
-            Availability::AddedIn(_) if !writes_user_data => false,
-            Availability::AddedIn(first) if self.to == Os::Al2023 => {
-                return Err(self.module_too_old(version, first));
+        if writes_user_data && let Availability::AddedIn(first_version) = template {
+            // Only a later version picks its user data template from this AMI type. Until then
+            // Bottlerocket's can be chosen with `platform`, but AL2023 needs an upgrade.
+            if self.to == Os::Al2023 {
+                return Err(self.module_too_old(version, first_version));
             }
-            Availability::AddedIn(_) => true,
-            _ => false,
-        };
+            return self.set_word(PLATFORM, self.to.id());
+        }
 
-        let has_a_template_for_it =
-            self.to == Os::Bottlerocket || availability == Availability::Present;
-        if needs_platform || (group.written_value(PLATFORM).is_set() && has_a_template_for_it) {
+        // The group needs no `platform`, but one that it already has is brought up to date.
+        let has_a_template_for_the_os =
+            self.to == Os::Bottlerocket || template == Availability::Present;
+        if group.written_value(PLATFORM).is_set() && has_a_template_for_the_os {
             self.set_word(PLATFORM, self.to.id())?;
         }
         Ok(())
@@ -98,6 +100,7 @@ impl GroupPlanner<'_> {
         if self.to == Os::Bottlerocket {
             return self.move_inputs_to_settings(&entries, conversion);
         }
+        // The group already has AL2023's input, so there is nothing to do unless it has AL2's too.
         if self.has_input(PRE_NODEADM) {
             return self.expect_no_al2_inputs(&entries);
         }
@@ -105,6 +108,7 @@ impl GroupPlanner<'_> {
             return Ok(());
         }
 
+        // On AL2 the module ran the script under `set -e`, just before the bootstrap.
         if self.module_bootstraps() && self.has_input(PRE_BOOTSTRAP_USER_DATA) {
             self.note("A script that fails no longer keeps the node from joining.");
         }
@@ -141,6 +145,7 @@ impl GroupPlanner<'_> {
         let mut scripts = Vec::new();
         if script_stays && let Some(entry) = script_entry {
             scripts.push(self.script_as_typed(entry));
+            // With no other input, there is nothing to convert.
             if entries.len() == 1 {
                 return self.replace_with_parts(&entries, PRE_NODEADM, &scripts);
             }
@@ -152,25 +157,49 @@ impl GroupPlanner<'_> {
                 scripts.push(self.rewritten_part(part, &indent)?);
             }
         }
-        let mut settings = Vec::new();
-        if !new_user_data.settings.is_empty() {
-            settings.push(CloudInitPart {
-                content_type: nodeconfig::CONTENT_TYPE,
-                content: shifted(&self.heredoc(&new_user_data.settings)?, &indent, Hcl),
-            });
+        let settings = self.node_config_part(&new_user_data.settings, &indent)?;
+
+        // The inputs may be spread over the module's shared defaults and the group's own block.
+        let are_in_different_blocks = entries.iter().any(|entry| entry.table != entries[0].table);
+        if are_in_different_blocks && script_stays && self.module_bootstraps() {
+            return self.replace_with_two_lists(entries, &scripts, settings.as_slice());
         }
 
-        // A script in the shared defaults stays there, since the settings can have a list of their own.
-        let are_in_different_tables = entries.iter().any(|entry| entry.table != entries[0].table);
-        if are_in_different_tables && script_stays && self.module_bootstraps() {
-            let (script_entries, others): (Vec<_>, Vec<_>) = entries
-                .into_iter()
-                .partition(|entry| entry.key == PRE_BOOTSTRAP_USER_DATA);
-            self.replace_with_parts(&script_entries, PRE_NODEADM, &scripts)?;
-            return self.replace_with_parts(&others, POST_NODEADM, &settings);
+        let mut parts = scripts;
+        parts.extend(settings);
+        self.replace_with_parts(&entries, PRE_NODEADM, &parts)
+    }
+
+    /// Returns a cloud-init part that holds the NodeConfig `settings` as a heredoc, or `None` if
+    /// there are no settings.
+    fn node_config_part(
+        &self,
+        settings: &str,
+        indent: &str,
+    ) -> Result<Option<CloudInitPart>, ToDo> {
+        if settings.is_empty() {
+            return Ok(None);
         }
-        scripts.append(&mut settings);
-        self.replace_with_parts(&entries, PRE_NODEADM, &scripts)
+        Ok(Some(CloudInitPart {
+            content_type: nodeconfig::CONTENT_TYPE,
+            content: shifted(&self.heredoc(settings)?, indent, Hcl),
+        }))
+    }
+
+    /// Replaces `pre_bootstrap_user_data` with the `scripts` in `cloudinit_pre_nodeadm`, and the
+    /// other `entries` with the `settings` in `cloudinit_post_nodeadm`. With two lists, a script in
+    /// the module's shared defaults can stay there while the group has settings of its own.
+    fn replace_with_two_lists(
+        &mut self,
+        entries: Vec<TypedEntry>,
+        scripts: &[CloudInitPart],
+        settings: &[CloudInitPart],
+    ) -> Result<(), ToDo> {
+        let (script_entries, other_entries): (Vec<_>, Vec<_>) = entries
+            .into_iter()
+            .partition(|entry| entry.key == PRE_BOOTSTRAP_USER_DATA);
+        self.replace_with_parts(&script_entries, PRE_NODEADM, scripts)?;
+        self.replace_with_parts(&other_entries, POST_NODEADM, settings)
     }
 
     /// Returns the lines that `script` needs at its top to run as a cloud-init part of its own: a
@@ -272,21 +301,21 @@ fn with_opening_lines(value: &str, lines: &[&str]) -> String {
         return heredoc_starting_with(lines, opening, rest);
     }
 
+    // The lines go into an HCL string, where a line break is written as `\n`.
     let opening = lines.join("\\n");
     if value.contains('\n') {
         // A heredoc's end marker needs its line to itself.
-        let ends_in_a_heredoc = hcl::in_heredocs(&value.lines().collect::<Vec<_>>()).pop();
-        let line_break = if ends_in_a_heredoc == Some(true) {
-            "\n"
-        } else {
-            ""
-        };
+        let value_lines: Vec<_> = value.lines().collect();
+        let ends_in_a_heredoc = hcl::in_heredocs(&value_lines).last() == Some(&true);
+        let line_break = if ends_in_a_heredoc { "\n" } else { "" };
         return format!("join(\"\\n\", [\"{opening}\", {value}{line_break}])");
     }
+
     let is_one_string = hcl_edit::parser::parse_expr(value)
         .is_ok_and(|parsed| parsed.as_str().is_some() || parsed.as_string_template().is_some());
     if is_one_string {
-        return format!("\"{opening}\\n{}", &value[1..]);
+        let after_the_opening_quote = &value[1..];
+        return format!("\"{opening}\\n{after_the_opening_quote}");
     }
     format!("\"{opening}\\n${{{value}}}\"")
 }

@@ -53,7 +53,8 @@ impl HclOutline {
         let Ok(parsed) = ParsedFile::new(file) else {
             return outline;
         };
-        // The parser was given another text, such as one with a repeated key respelt.
+        // The code may have been rewritten for the parser, as for a repeated key. Its offsets then
+        // do not fit the file's text.
         if parsed.code.as_str() != file.text {
             return outline;
         }
@@ -90,16 +91,25 @@ impl HclOutline {
         self.tables.get(&key.table)
     }
 
-    /// Returns the last table that starts within `span` and is not inside another such table. In a
-    /// call of `merge`, that is the one whose keys win.
+    /// Returns the last of the outermost blocks or objects that start within `span`. In
+    /// `merge({ a = 1 }, { b = { c = 2 } })` that is the object with `b`, whose keys win.
     pub fn last_table_in(&self, span: Range<usize>) -> Option<&HclTable> {
         let mut last: Option<&HclTable> = None;
         for (start, table) in self.tables.range(span) {
-            if last.is_none_or(|outer| *start >= outer.span.end) {
+            let is_nested = last.is_some_and(|outer| *start < outer.span.end);
+            if !is_nested {
                 last = Some(table);
             }
         }
         last
+    }
+
+    /// Returns the top-level block that holds `offset`, or else the next one.
+    pub fn top_level_table_at(&self, offset: usize) -> Option<&HclTable> {
+        let position = self
+            .top_level
+            .partition_point(|item| item.span.end <= offset);
+        self.tables.get(&self.top_level.get(position)?.span.start)
     }
 
     /// Records a block or an object, with its `keys`.

@@ -214,6 +214,7 @@ fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option
         ));
     }
 
+    // `maker` is set if the group comes from a tool that nodesmith has no `Target` for.
     let is_supported = matches!(
         group.tool,
         Target::Eksctl

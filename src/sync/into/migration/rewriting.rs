@@ -29,10 +29,28 @@ impl GroupPlanner<'_> {
     /// a preset (nodesmith's own description of a node), and exporting that again.
     pub fn convert(&mut self, conversion: &Conversion) -> Result<NewUserData, ToDo> {
         let moved = self.migrate_as_typed(conversion)?;
+        let settings = self.export_settings(moved.settings, conversion)?;
 
-        let mut document = moved.settings;
-        // The new user data needs every setting, but not the cluster's details. Two of our exports
-        // are like that: plain Terraform for a managed group, and terraform-aws-eks for any other.
+        // The check after the edit looks for these lines in the new user data.
+        self.plan
+            .expected_lines
+            .extend(settings.lines().map(str::to_owned));
+        Ok(NewUserData {
+            parts: moved.parts,
+            settings,
+        })
+    }
+
+    /// Renders the preset `document` as a NodeConfig or as Bottlerocket's TOML, without the
+    /// cluster's details. Fails if a setting would need a script, or a value that the tool fills
+    /// in.
+    fn export_settings(
+        &self,
+        mut document: Document,
+        conversion: &Conversion,
+    ) -> Result<String, ToDo> {
+        // Two of our exports have every setting and none of the cluster's details: plain Terraform
+        // for a managed group, and terraform-aws-eks for any other.
         let (target, mode) = if self.group.mode == Some(AmiMode::Managed) {
             (Target::Terraform, AmiMode::Managed)
         } else {
@@ -44,24 +62,19 @@ impl GroupPlanner<'_> {
                 document.set_text(key, "");
             }
         }
+
         let fragment = self.export_user_data(document, target)?;
-        let is_all_in_the_settings = fragment.script.is_some_and(|script| script.is_empty());
-        let (Some(settings), true) = (fragment.settings, is_all_in_the_settings) else {
-            return Err(self.cannot_rewrite(conversion));
+        let needs_no_script = fragment.script.is_some_and(|script| script.is_empty());
+        let mut settings = match fragment.settings {
+            Some(settings) if needs_no_script => without_signature(&settings, self.group),
+            _ => return Err(self.cannot_rewrite(conversion)),
         };
 
-        let mut settings = without_signature(&settings, self.group);
         // terraform-aws-eks writes `[settings.kubernetes]` itself, so its export lacks that line.
         if self.to == Os::Bottlerocket && !settings.is_empty() && !settings.starts_with('[') {
             settings.insert_str(0, KUBERNETES_TABLE);
         }
-        self.plan
-            .expected_lines
-            .extend(settings.lines().map(str::to_owned));
-        Ok(NewUserData {
-            parts: moved.parts,
-            settings,
-        })
+        Ok(settings)
     }
 
     /// Converts the group's user data for the new OS, and returns it as the HCL entry `user_data =
@@ -122,24 +135,14 @@ impl GroupPlanner<'_> {
         Ok(moved)
     }
 
-    /// Reads the group again for conversion, with references such as `var.env` left unresolved.
-    /// Node settings that have keys of their own, outside the user data, are left out, since they
-    /// stay in the file.
+    /// Returns the group in the form that is converted: on AL2, with references such as `var.env`
+    /// left unresolved, and without the node settings that stay in keys of their own, such as
+    /// labels. Fails if the user data cannot be read well enough in that form.
     fn group_as_typed(&self, conversion: &Conversion) -> Result<NodeGroup, ToDo> {
-        let source = self.source;
-        let groups = source.typed.get_or_init(|| {
-            let path = Some(source.path.as_path());
-            let reading =
-                conversion
-                    .reader
-                    .read_as_typed(&source.name, path, &source.contents.text);
-            reading.ok()
-        });
-        let Some(groups) = groups else {
+        let Some(mut typed) = self.reread_with_references(conversion) else {
             return Err(self.cannot_rewrite(conversion));
         };
 
-        let mut typed = groups.counterpart(conversion.whole_group);
         // A script that has to change cannot be converted unless all of the user data could be
         // read.
         let hides_a_script = conversion.line_to_change.is_some()
@@ -158,6 +161,20 @@ impl GroupPlanner<'_> {
         typed.os = Some(Os::Al2);
         typed.mode = self.group.mode;
         Ok(typed)
+    }
+
+    /// Returns the group with references such as `var.env` left unresolved, or `None` if its file
+    /// cannot be read that way. The file is read once for all its groups.
+    fn reread_with_references(&self, conversion: &Conversion) -> Option<NodeGroup> {
+        let source = self.source;
+        let groups = source.typed.get_or_init(|| {
+            let path = Some(source.path.as_path());
+            let reader = conversion.reader;
+            reader
+                .read_as_typed(&source.name, path, &source.contents.text)
+                .ok()
+        });
+        Some(groups.as_ref()?.counterpart(conversion.whole_group))
     }
 
     /// Renders the preset `document` as only the user data keys of the tool `target`. Fails if the
@@ -254,29 +271,22 @@ impl GroupPlanner<'_> {
         };
         self.expect_no_lost_reference(entries, &references_in(&new_text, last))?;
 
-        let indent = last.indent();
-        let mut text = String::new();
-        for entry in entries {
-            for comment in entry.text().lines().filter_map(comment_in) {
-                if !new_text.contains(comment) {
-                    text += &format!("{comment}\n{indent}");
-                }
-            }
-        }
-
         for entry in others {
             self.add_edit(entry.removed());
         }
-        if new_text.is_empty() {
-            // Nothing follows the last comment, so the indent after it is not needed.
-            text.truncate(text.len().saturating_sub(indent.len()));
-        }
-        text += &new_text;
-        self.add_edit(if text.is_empty() {
-            last.removed()
+
+        // The edit starts at the key, so every line but the first needs the key's indent.
+        let mut lines = lost_comments(entries, &new_text);
+        let separator = format!("\n{}", last.indent());
+        let edit = if !new_text.is_empty() {
+            lines.push(&new_text);
+            last.replaced_by(lines.join(&separator))
+        } else if !lines.is_empty() {
+            last.replaced_by(lines.join(&separator) + "\n")
         } else {
-            last.replaced_by(text)
-        });
+            last.removed()
+        };
+        self.add_edit(edit);
         Ok(())
     }
 
@@ -302,10 +312,12 @@ impl GroupPlanner<'_> {
     }
 }
 
-/// Says whether an export warns that it has no place for a setting of the node.
+/// Says whether a finding of an export tells the operator to apply a node setting by hand, because
+/// the export has no place for it.
 fn is_left_out_setting(finding: &Finding) -> bool {
-    let field = finding.key().and_then(Key::holding);
-    finding.rule == Rule::UpToYou && field.is_some_and(|key| key.scope() == Scope::Node)
+    let preset_field = finding.key().and_then(Key::holding);
+    let is_about_a_node_setting = preset_field.is_some_and(|field| field.scope() == Scope::Node);
+    finding.rule == Rule::UpToYou && is_about_a_node_setting
 }
 
 /// Returns the Terraform references, such as `var.env`, and the YAML anchors and aliases in `text`.
@@ -324,19 +336,25 @@ fn references_in(text: &str, entry: &TypedEntry) -> BTreeSet<String> {
 
     if entry.language == FileLanguage::Yaml {
         for line in text.lines() {
-            let value = line.trim_start().strip_prefix("- ");
-            let value = value.or_else(|| line.strip_prefix(entry.key)?.strip_prefix(':'));
-            let word = value.and_then(|value| value.split_whitespace().next());
-            references.extend(
-                word.filter(|word| word.starts_with(['*', '&']))
-                    .map(str::to_owned),
-            );
+            references.extend(anchor_or_alias_in(line, entry.key).map(str::to_owned));
         }
     }
     references
 }
 
-/// Returns the comment on a line of HCL, YAML or bash, if it has one outside quotes.
+/// Returns the YAML anchor or alias that starts the value on a line, such as `*base` in `- *base`,
+/// or `&base` in `key: &base`. Only list items and the given `key` are looked at.
+fn anchor_or_alias_in<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    let value = match line.trim_start().strip_prefix("- ") {
+        Some(item) => item,
+        None => line.strip_prefix(key)?.strip_prefix(':')?,
+    };
+    let first_word = value.split_whitespace().next()?;
+    first_word.starts_with(['*', '&']).then_some(first_word)
+}
+
+/// Returns the comment on a line of HCL, YAML or bash, if it has one outside quotes. The first line
+/// of a script or of a cloud-init part, such as `#!/bin/bash` or `#cloud-config`, is no comment.
 fn comment_in(line: &str) -> Option<&str> {
     let line = line.trim();
     if line.starts_with("#!") || line.starts_with("#cloud-") {
@@ -346,17 +364,27 @@ fn comment_in(line: &str) -> Option<&str> {
         return Some(line);
     }
 
-    for (offset, _) in line.match_indices(" #").chain(line.match_indices(" // ")) {
-        let before = &line[..offset];
-        let is_quoted = ['"', '\'']
-            .iter()
-            .any(|quote| before.matches(*quote).count() % 2 == 1);
-        // Two slashes start a comment only after a value of HCL, and are an operator of jq.
-        let is_a_comment =
-            line[offset..].starts_with(" #") || before.ends_with(['"', ']', ')', ',']);
-        if !is_quoted && is_a_comment {
-            return Some(line[offset..].trim_start());
+    for (offset, mark) in line.match_indices(" #").chain(line.match_indices(" // ")) {
+        let (code, comment) = line.split_at(offset);
+        // `//` is also an operator of jq, so it starts a comment only where an HCL value ends.
+        let starts_a_comment = mark == " #" || code.ends_with(['"', ']', ')', ',']);
+        if starts_a_comment && !has_an_open_quote(code) {
+            return Some(comment.trim_start());
         }
     }
     None
+}
+
+/// Says whether `code` has an odd number of double quotes or of single quotes.
+fn has_an_open_quote(code: &str) -> bool {
+    code.matches('"').count() % 2 == 1 || code.matches('\'').count() % 2 == 1
+}
+
+/// Returns the comments in the `entries` that `new_text` does not contain.
+fn lost_comments<'a>(entries: &'a [TypedEntry], new_text: &str) -> Vec<&'a str> {
+    let lines = entries.iter().flat_map(|entry| entry.text().lines());
+    lines
+        .filter_map(comment_in)
+        .filter(|comment| !new_text.contains(comment))
+        .collect()
 }

@@ -58,23 +58,31 @@ impl SharedLines {
     fn block_disagreements(&mut self, plans: &[GroupPlan]) {
         let mut by_target: BTreeMap<EditTarget, &TextEdit> = BTreeMap::new();
         for edit in plans.iter().flat_map(GroupPlan::chosen_edits) {
-            if *by_target.entry(edit.target()).or_insert(edit) != edit {
+            let first_edit_of_the_text = *by_target.entry(edit.target()).or_insert(edit);
+            if first_edit_of_the_text != edit {
                 self.block_disagreement(edit.target());
             }
         }
+        self.block_overlaps(by_target.into_keys());
+    }
 
-        // This is the edit that reaches furthest, among those that start earlier.
+    /// Forbids the edits whose `targets` overlap. The targets must be sorted by file and then by
+    /// start.
+    fn block_overlaps(&mut self, targets: impl Iterator<Item = EditTarget>) {
+        // Of the targets so far in the current file, this is the one that ends last.
         let mut furthest: Option<EditTarget> = None;
-        for target in by_target.into_keys() {
-            let earlier = furthest.filter(|earlier| earlier.file == target.file);
-            if let Some(earlier) = earlier
-                && target.start < earlier.end
-            {
-                self.block_disagreement(earlier);
-                self.block_disagreement(target);
-            }
-            if earlier.is_none_or(|earlier| earlier.end < target.end) {
-                furthest = Some(target);
+        for target in targets {
+            match furthest {
+                Some(earlier) if earlier.file == target.file => {
+                    if target.start < earlier.end {
+                        self.block_disagreement(earlier);
+                        self.block_disagreement(target);
+                    }
+                    if target.end > earlier.end {
+                        furthest = Some(target);
+                    }
+                }
+                _ => furthest = Some(target),
             }
         }
     }

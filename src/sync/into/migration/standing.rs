@@ -65,26 +65,24 @@ pub fn os_of(scenario: &NodeGroup, stated_os: Option<Os>) -> Option<Os> {
     if has_a_guessed_family(scenario) {
         return stated_os;
     }
-    if !scenario.names_no_image() {
-        return scenario.settled_os().or(stated_os);
-    }
 
-    // The group keeps the OS that it was made with, which only the operator knows for certain.
-    if stated_os.is_some() {
-        return stated_os;
+    if scenario.names_no_image() {
+        // The group runs whatever was the default when it was created. Only the operator knows that
+        // for certain, so the default for its Kubernetes version is the last resort.
+        let known_os = stated_os.or(scenario.os);
+        return known_os.or_else(|| Some(scenario.kubernetes?.default_os()));
     }
-    if scenario.os.is_some() {
-        return scenario.os;
-    }
-    Some(scenario.kubernetes?.default_os())
+    scenario.settled_os().or(stated_os)
 }
 
 /// Says whether the OS of an EC2NodeClass was only guessed from its user data, because neither
 /// `amiFamily` nor `amiSelectorTerms` names one outside the parts that a template fills in.
 fn has_a_guessed_family(scenario: &NodeGroup) -> bool {
+    // The premise says what had to be assumed to read the group. With none, nothing was guessed.
     if scenario.tool != Target::Karpenter || scenario.premise.is_none() {
         return false;
     }
+
     let mut values = scenario.written_value(karpenter::AMI_TERMS).walk();
     values.push(scenario.written_value(karpenter::AMI_FAMILY));
 

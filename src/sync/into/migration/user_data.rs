@@ -34,15 +34,15 @@ pub struct Conversion<'a> {
 }
 
 impl<'a> GroupPlanner<'a> {
-    /// Plans the edits of the user data. `versions` are those of `whole_group` that run AL2.
+    /// Plans the edits that convert the group's user data for the new OS. Conditions in the code
+    /// may give `whole_group` several forms, and `versions` are the forms that run AL2.
     pub fn move_user_data(
         &mut self,
         whole_group: &NodeGroup,
         versions: &[&'a NodeGroup],
         reader: &Reader,
     ) -> Result<(), ToDo> {
-        // Conditions may give the group several forms. The one whose user data was read most
-        // completely is edited.
+        // The form whose user data was read most completely sorts first, and is the one to edit.
         let mut versions = versions.to_vec();
         versions.sort_by_key(|version| version.coverage().completeness);
         let Some(&best) = versions.first() else {
@@ -63,6 +63,7 @@ impl<'a> GroupPlanner<'a> {
             Target::TerraformAwsEks => self.move_module_inputs(&conversion),
             Target::Cloudposse => self.move_cloudposse_inputs(&conversion),
             Target::Eksctl => self.move_eksctl_commands(&conversion),
+            // The other tools take one text of user data, which stays if all its lines work.
             _ if conversion.line_to_change.is_none() => Ok(()),
             Target::Karpenter => self.rewrite_karpenter_user_data(&conversion),
             _ => self.rewrite_launch_template(&conversion),
@@ -147,7 +148,8 @@ impl<'a> GroupPlanner<'a> {
     /// Plans the edits that convert eksctl's `preBootstrapCommands` and `overrideBootstrapCommand`
     /// for the new OS. On AL2023 the latter holds a NodeConfig.
     fn move_eksctl_commands(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
-        // On AL2023 eksctl puts `#!/bin/bash` in front of each command.
+        // A `Program` is a script for another interpreter, such as Python. It would break, since on
+        // AL2023 eksctl puts `#!/bin/bash` in front of each command.
         let mut programs = self.group.user_data.of_kind(PieceKind::Program);
         if let Some(program) = programs.next() {
             let message = "eksctl would run this script with bash, whatever its first line says; make it a bash script that calls its interpreter";
@@ -157,16 +159,20 @@ impl<'a> GroupPlanner<'a> {
         if self.to == Os::Bottlerocket {
             return self.move_eksctl_commands_to_settings(conversion);
         }
-        if conversion.line_to_change.is_none() && !self.has_input(eksctl::OVERRIDE_COMMAND) {
+        let has_something_to_convert =
+            conversion.line_to_change.is_some() || self.has_input(eksctl::OVERRIDE_COMMAND);
+        if !has_something_to_convert {
             return Ok(());
         }
 
         let NewUserData { parts, settings } = self.convert(conversion)?;
-        let mut entries = self.user_data_entries(&[eksctl::OVERRIDE_COMMAND])?;
+        let mut old_entries = self.user_data_entries(&[eksctl::OVERRIDE_COMMAND])?;
         let mut new_keys = json!({});
+
+        // `preBootstrapCommands` is rewritten only if its commands change.
         let commands: Vec<_> = parts.iter().map(|part| as_eksctl_command(part)).collect();
         if commands != pre_bootstrap_commands(self.group) {
-            entries.extend(self.user_data_entries(&[eksctl::PRE_COMMANDS])?);
+            old_entries.extend(self.user_data_entries(&[eksctl::PRE_COMMANDS])?);
             if !commands.is_empty() {
                 new_keys[eksctl::PRE_COMMANDS] = commands.into();
             }
@@ -174,7 +180,7 @@ impl<'a> GroupPlanner<'a> {
         if !settings.is_empty() {
             new_keys[eksctl::OVERRIDE_COMMAND] = settings.into();
         }
-        self.replace_yaml_entries(&entries, &new_keys)
+        self.replace_yaml_entries(&old_entries, &new_keys)
     }
 
     /// Plans the edits that replace eksctl's commands and `kubeletExtraConfig` with `bottlerocket`
