@@ -127,40 +127,10 @@ fn judge_change(
     let rollout = Rollout::for_group(new);
     let manager = manager_of(new, export, &rollout);
 
-    if differences.aspects().any(Aspect::is_in_the_launch_template) {
-        match &rollout {
-            // The group gets the new template version, so the differences count as they are.
-            Rollout::AtOnce | Rollout::AtLaunch => {}
-            Rollout::Never(obstacle) => {
-                differences.remove(Aspect::is_in_the_launch_template);
-                let sentence = format!(
-                    "The new launch template will not reach this group's nodes: {}.",
-                    obstacle.cause
-                );
-                cautions.push(Caution::remark(sentence));
-            }
-            Rollout::NotKnown(sentence) => {
-                cautions.push(Caution::disruption("the launch template", sentence));
-            }
-        }
-    }
+    let rollout_caution = account_for_rollout(&rollout, &mut differences);
+    cautions.extend(rollout_caution);
     cautions.extend(cautions::about_change(old, new, manager, &differences));
-
-    // If every node is replaced anyway, a risk to the running nodes adds nothing.
-    let rolls_nodes = differences
-        .aspects()
-        .any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes);
-    let is_every_node_replaced = rolls_nodes && !matches!(rollout, Rollout::NotKnown(_));
-    // A caution that carries a risk is added as a disruption, which makes the effect unknown.
-    for caution in &cautions {
-        match &caution.risk {
-            Risk::ToNodes(subject) if !is_every_node_replaced => {
-                differences.add(Aspect::Disruption, subject)
-            }
-            Risk::ToTheGroup(subject) => differences.add(Aspect::Disruption, subject),
-            Risk::ToNodes(_) | Risk::None => {}
-        }
-    }
+    add_risks_as_disruptions(&cautions, manager, &rollout, &mut differences);
 
     let mut verdict = Verdict::from_differences(export.target(), manager, &differences);
     // A change that looks harmless may still bring in a newer AMI.
@@ -171,6 +141,52 @@ fn judge_change(
         verdict.reason = message![verdict.reason, " ", caution.sentence];
     }
     verdict
+}
+
+/// Returns a warning if the launch template changes and the group may not get its new version. If
+/// the group never gets it, the changes to the template are also removed from `differences`.
+fn account_for_rollout(rollout: &Rollout, differences: &mut Differences) -> Option<Caution> {
+    if !differences.aspects().any(Aspect::is_in_the_launch_template) {
+        return None;
+    }
+
+    match rollout {
+        Rollout::AtOnce | Rollout::AtLaunch => None,
+        Rollout::Never(obstacle) => {
+            differences.remove(Aspect::is_in_the_launch_template);
+            let sentence = format!(
+                "The new launch template will not reach this group's nodes: {}.",
+                obstacle.cause
+            );
+            Some(Caution::remark(sentence))
+        }
+        Rollout::NotKnown(sentence) => Some(Caution::disruption("the launch template", sentence)),
+    }
+}
+
+/// Adds a `Disruption` to `differences` for each of the `cautions` that carries a risk. That makes
+/// the effect of the change unknown, so that it is not reported as harmless.
+fn add_risks_as_disruptions(
+    cautions: &[Caution],
+    manager: Manager,
+    rollout: &Rollout,
+    differences: &mut Differences,
+) {
+    // If every node is replaced anyway, a risk to the running nodes adds nothing.
+    let rolls_nodes = differences
+        .aspects()
+        .any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes);
+    let is_every_node_replaced = rolls_nodes && !matches!(rollout, Rollout::NotKnown(_));
+
+    for caution in cautions {
+        match &caution.risk {
+            Risk::ToNodes(subject) if !is_every_node_replaced => {
+                differences.add(Aspect::Disruption, subject)
+            }
+            Risk::ToTheGroup(subject) => differences.add(Aspect::Disruption, subject),
+            Risk::ToNodes(_) | Risk::None => {}
+        }
+    }
 }
 
 /// Returns the tool or service that applies a change to the group. It starts from the one that the

@@ -107,6 +107,7 @@ pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
         differences: Differences::default(),
     };
 
+    // Messages have a sentence of their own for the user data, so it needs no name.
     comparison.compare(Aspect::UserData, "", user_data_texts);
     for ComparedField { key, aspect, name } in COMPARED_FIELDS {
         comparison.compare(aspect, name, |group| normalized(group.field(key), aspect));

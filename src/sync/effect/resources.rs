@@ -27,6 +27,13 @@ enum ResourcePurpose {
     Other,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ResourceChange {
+    Added,
+    Edited,
+    Deleted,
+}
+
 #[derive(PartialEq, Eq)]
 struct ExportedResource {
     purpose: ResourcePurpose,
@@ -60,35 +67,59 @@ pub fn compare(
             continue;
         };
 
-        let is_deleted = after.is_none();
-        let is_edited = before.is_some() && after.is_some();
-        match resource.purpose {
-            // The caller has already compared the group's own settings.
-            ResourcePurpose::PartOfTheGroup => {}
-            ResourcePurpose::Access if is_deleted => deleted.push(name),
-            // In CloudFormation, a parameter of the same name replaces the deleted profile. The
-            // launch template's text then stays the same, so its change has to be recorded here.
-            ResourcePurpose::InstanceProfile if is_deleted => {
-                deleted.push(name);
-                differences.add(Aspect::Machine, "the instance profile");
-            }
-            // The effect of editing a role, an access entry or a profile is not known.
-            ResourcePurpose::Access | ResourcePurpose::InstanceProfile if is_edited => {
-                differences.add(Aspect::Unlisted, &format!("`{name}`"))
-            }
-            // Adding one of those, or changing a policy, replaces no node.
-            ResourcePurpose::Access
-            | ResourcePurpose::InstanceProfile
-            | ResourcePurpose::Permission => {
-                differences.add(Aspect::Paperwork, "the IAM role's permissions")
-            }
-            ResourcePurpose::AmiLookup if is_edited && !differences.has(Aspect::Release) => {
-                differences.add(Aspect::Machine, "the AMI");
-            }
-            // Any other change of the lookup already shows in the group's own AMI settings.
-            ResourcePurpose::AmiLookup => {}
-            ResourcePurpose::Other => differences.add(Aspect::Unlisted, &format!("`{name}`")),
+        let change = match (before, after) {
+            (None, _) => ResourceChange::Added,
+            (_, None) => ResourceChange::Deleted,
+            _ => ResourceChange::Edited,
+        };
+        let gives_access = matches!(
+            resource.purpose,
+            ResourcePurpose::Access | ResourcePurpose::InstanceProfile
+        );
+        if gives_access && change == ResourceChange::Deleted {
+            deleted.push(name);
         }
+
+        /// Adds to `differences` what the `change` of the resource `name` means for the nodes, if
+        /// anything.
+        fn add_difference(
+            name: &str,
+            purpose: ResourcePurpose,
+            change: ResourceChange,
+            differences: &mut Differences,
+        ) {
+            use ResourceChange::{Added, Deleted, Edited};
+            use ResourcePurpose::{
+                Access, AmiLookup, InstanceProfile, Other, PartOfTheGroup, Permission,
+            };
+
+            match (purpose, change) {
+                // The group's own settings are compared separately.
+                (PartOfTheGroup, _) => {}
+                // The loss of access is reported as a warning instead.
+                (Access, Deleted) => {}
+                // In CloudFormation, a parameter of the same name replaces the deleted profile. The
+                // launch template's text then stays the same, so its change has to be recorded
+                // here.
+                (InstanceProfile, Deleted) => {
+                    differences.add(Aspect::Machine, "the instance profile")
+                }
+                // These replace no node.
+                (Access | InstanceProfile, Added) | (Permission, _) => {
+                    differences.add(Aspect::Paperwork, "the IAM role's permissions")
+                }
+                (AmiLookup, Edited) if !differences.has(Aspect::Release) => {
+                    differences.add(Aspect::Machine, "the AMI")
+                }
+                // Any other change of the lookup already shows in the group's own AMI settings.
+                (AmiLookup, _) => {}
+                // The effect of these is not known.
+                (Access | InstanceProfile, Edited) | (Other, _) => {
+                    differences.add(Aspect::Unlisted, &format!("`{name}`"))
+                }
+            }
+        }
+        add_difference(name, resource.purpose, change, differences);
     }
 
     if deleted.is_empty() {

@@ -159,18 +159,23 @@ fn rollout_in_plain_terraform(group: &NodeGroup) -> Rollout {
     // With no version, an Auto Scaling group takes `$Default`.
     // https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#launch_template
     let is_default_alias = !version.is_set() || version.str() == "$Default";
-    let is_default = is_default_alias || refers_to(version, ".default_version");
-
-    if is_default && !group.written_value("update_default_version").is_true() {
+    let uses_the_default_version = is_default_alias || refers_to(version, ".default_version");
+    let updates_the_default = group.written_value("update_default_version").is_true();
+    if uses_the_default_version && !updates_the_default {
         let cause = "the group uses the default version of its launch template, and Terraform does not make the new version the default";
         let help = "set `update_default_version = true` in the launch template";
         return Rollout::never(cause.to_owned(), help, version.or(block));
     }
+
     if is_default_alias || version.str() == "$Latest" {
         return Rollout::by_alias(group);
     }
-    let is_latest = version.known_str().is_none() && refers_to(version, ".latest_version");
-    if is_default || is_latest {
+
+    // A reference to the template's `default_version` or `latest_version` changes in the same
+    // apply.
+    let refers_to_the_latest =
+        version.known_str().is_none() && refers_to(version, ".latest_version");
+    if uses_the_default_version || refers_to_the_latest {
         return Rollout::AtOnce;
     }
 
