@@ -153,25 +153,7 @@ impl RepositorySearch {
     pub fn run(&self, paths: &[PathBuf]) -> Result<Repository> {
         let mut repository = Repository::default();
         let entries = self.list(paths, &mut repository.is_incomplete);
-        let progress = match &self.scope {
-            SearchScope::Details(_, progress) => progress.clone(),
-            _ => Arc::default(),
-        };
-        progress
-            .listed_files
-            .store(entries.len(), Ordering::Relaxed);
-
-        // Each core gets neighbouring files, so that the files of one Terraform module are
-        // evaluated together.
-        let mut opened = cores::map_in_chunks(&entries, |entries| {
-            let mut reader = Reader::new(self.hints).with_inputs(self.inputs.clone());
-            let mut opened = Vec::new();
-            for entry in entries {
-                opened.push(self.open(&mut reader, entry));
-                progress.opened_files.fetch_add(1, Ordering::Relaxed);
-            }
-            opened
-        })?;
+        let mut opened = self.open_all(&entries)?;
 
         // A template, a module or a base preset is checked as part of the file that uses it, and
         // not alone.
@@ -193,12 +175,37 @@ impl RepositorySearch {
         Ok(repository)
     }
 
+    /// Opens the listed files in parallel, and returns the results in the same order. Updates the
+    /// search's progress counters, if it has any.
+    fn open_all(&self, entries: &[ListedFile]) -> Result<Vec<OpenedFile>> {
+        let progress = match &self.scope {
+            SearchScope::Details(_, progress) => progress.clone(),
+            _ => Arc::default(),
+        };
+        progress
+            .listed_files
+            .store(entries.len(), Ordering::Relaxed);
+
+        // Each core gets neighbouring files, so that the files of one Terraform module are
+        // evaluated together.
+        cores::map_in_chunks(entries, |entries| {
+            let mut reader = Reader::new(self.hints).with_inputs(self.inputs.clone());
+            let mut opened = Vec::new();
+            for entry in entries {
+                opened.push(self.open(&mut reader, entry));
+                progress.opened_files.fetch_add(1, Ordering::Relaxed);
+            }
+            opened
+        })
+    }
+
     /// Lists the files to open: each of `paths` that is a file, and the contents of each folder.
     /// Sets `is_incomplete` if a limit made the search skip any.
     fn list(&self, paths: &[PathBuf], is_incomplete: &mut bool) -> Vec<ListedFile> {
         let mut entries = Vec::new();
         for path in paths {
-            // The home folder holds the operator's keys, which a stranger's file must not reach.
+            // Outside Git, a file may refer to any other file in the searched folder. The home
+            // folder is an exception, since a stranger's file must not reach the operator's keys.
             if path.is_dir() && !glance::holds_the_home_folder(path) {
                 files::treat_as_a_repository(path);
             }
@@ -242,6 +249,7 @@ impl Repository {
     /// another file includes this one, as a template or a module. Its node groups and findings are
     /// then skipped, since the including file reports them.
     fn add(&mut self, path: &Path, file: OpenedFile, stands_alone: bool) {
+        // `holds` records whether the file holds a preset, node groups or neither.
         let holds = match file {
             OpenedFile::Preset(preset) => self.add_preset(*preset, stands_alone),
             OpenedFile::Groups(file) => {

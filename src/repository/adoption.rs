@@ -103,23 +103,8 @@ impl<'a> GroupImporter<'a> {
             return import_in_place(&adoptable, folder);
         }
 
-        // The usual advice is to import such a group with -o, so the reason why that failed is given.
-        if let WriteBack::Impossible(fault) = &write_back
-            && adoptable.can_only_be_imported_in_place()
-        {
-            bail!("{}; {}", fault.message, fault.help);
-        }
-
-        // A group that cannot be read can still take its user data from a preset.
-        if let WriteBack::Impossible(fault) = &write_back
-            && let Some(unread) = &found.group().unread
-        {
-            bail!(
-                "{}; {}\nTo go on without an import, {}",
-                unread.reason,
-                unread.help,
-                fault.help
-            );
+        if let WriteBack::Impossible(fault) = &write_back {
+            expect_importable_alone(found, &adoptable, fault)?;
         }
 
         let mut imported = self.import_alone(found)?;
@@ -194,32 +179,34 @@ impl<'a> GroupImporter<'a> {
     }
 
     /// Returns the group as read from the file that declares it, which is the file that a preset
-    /// would write into. For a group in a local Terraform module, that is the module's file. It
-    /// serves all callers, so only the OS and the AMI mode are taken from this caller.
+    /// would write into. For a group in a local Terraform module, that is the module's file. The
+    /// module serves all its callers, so only the OS and the AMI mode are taken from the caller in
+    /// `found`.
     fn group_at_its_declaration(&mut self, found: &FoundGroup) -> Result<AdoptableGroup> {
         let as_called = self.as_typed(found)?;
         let Some(in_module) = self.in_its_own_module(found.group()) else {
             return Ok(AdoptableGroup::new(found.clone(), as_called));
         };
 
-        let mut typed = self.as_typed(&in_module)?;
-        let is_os_open = !import::systems_to_choose_from(&as_called).is_empty();
-        if let Some(cell) = as_called.possible_os_mode_pairs().first()
-            && !is_os_open
+        let mut as_declared = self.as_typed(&in_module)?;
+        let caller_settles_the_os = import::systems_to_choose_from(&as_called).is_empty();
+        if caller_settles_the_os
+            && let Some(callers_pair) = as_called.possible_os_mode_pairs().first()
         {
-            // If the module's own defaults give another OS, a preset for it would not fit these nodes.
-            if !typed.possible_os_mode_pairs().contains(cell) {
+            // If the module's own defaults rule out the caller's OS and AMI mode, a preset made
+            // from the module would not fit the caller's nodes.
+            if !as_declared.possible_os_mode_pairs().contains(callers_pair) {
                 return Ok(AdoptableGroup::new(found.clone(), as_called));
             }
-            typed.os = Some(cell.os);
-            typed.mode = Some(cell.mode);
+            as_declared.os = Some(callers_pair.os);
+            as_declared.mode = Some(callers_pair.mode);
         }
-        Ok(AdoptableGroup::new(in_module, typed))
+        Ok(AdoptableGroup::new(in_module, as_declared))
     }
 
-    /// Reads the Terraform file that declares `group` by itself, and returns the group that comes
-    /// from the same line. Returns `None` if that file has no such group, as a file of locals has
-    /// not, or if `group` was read from that very file.
+    /// Takes a `group` that was found through a module call, and returns the same group as read
+    /// from the module's own file, without the caller. Returns `None` if that file alone has no
+    /// group on the same line, or if `group` was read from that file in the first place.
     fn in_its_own_module(&mut self, group: &NodeGroup) -> Option<FoundGroup> {
         let at = group.at.as_ref()?;
         if !is_native_configuration(&at.file.name) {
@@ -238,7 +225,8 @@ impl<'a> GroupImporter<'a> {
             }
         }
 
-        // A caller puts its own name in front of the group's.
+        // A loop may declare several groups on one line, so the name decides. A caller puts its own
+        // name in front, as in `prod.web` for `web`.
         let namesake = on_the_line.iter().find(|position| {
             let name = &source.contents.groups[**position].name;
             group.name == *name || group.name.ends_with(&format!(".{name}"))
@@ -287,13 +275,38 @@ fn import_in_place(adoptable: &AdoptableGroup, folder: &Path) -> Result<Imported
     import::import_in_place(&adoptable.typed, &file)
 }
 
+/// Fails if a group cannot be read well enough for a standalone preset. `write_back_fault` says why
+/// a preset cannot write into the group's file either, and becomes a part of the error.
+fn expect_importable_alone(
+    found: &FoundGroup,
+    adoptable: &AdoptableGroup,
+    write_back_fault: &Finding,
+) -> Result<()> {
+    // Such a group is normally imported in place with -o, so the error says why that failed.
+    if adoptable.can_only_be_imported_in_place() {
+        bail!("{}; {}", write_back_fault.message, write_back_fault.help);
+    }
+
+    // A group that cannot be read at all can still take its user data from a preset.
+    if let Some(unread) = &found.group().unread {
+        bail!(
+            "{}; {}\nTo go on without an import, {}",
+            unread.reason,
+            unread.help,
+            write_back_fault.help
+        );
+    }
+    Ok(())
+}
+
 /// Returns the path, unless it stands for standard input.
 fn on_disk(path: &Path) -> Option<&Path> {
     (path != Path::new("-")).then_some(path)
 }
 
-/// Returns the folder in which to look for whatever uses or keeps the file or folder at `path`.
-/// That is its Git repository, or else the current folder if that holds it and is not a home folder.
+/// Returns the folder to search for the presets and Terraform callers of the file or folder at
+/// `path`. The first choice is its Git repository. The second is the current folder, if that
+/// contains `path` and is not the home folder or above it. The last is the folder of `path`.
 pub fn surroundings_of(path: &Path) -> PathBuf {
     let resolved = files::resolved(path);
     if let Some(repository) = files::repository_of(&resolved) {

@@ -118,14 +118,15 @@ impl Fleet {
 
         let file = source.origin.file.as_deref();
         let is_extended = file.is_some_and(|file| extended.contains(&files::resolved(file)));
+        // A preset with no OS counts as a base, unless the operator named it on the command line.
         let looks_like_a_base = is_extended || (document.is_only_a_base() && !is_named);
         let may_be_only_a_base =
             looks_like_a_base && !document.has_own_destination() && !document.lineage.is_broken();
         // A preset that others extend may still have its own node group in the target file. That
         // shows only once the file is read.
-        let may_have_a_group =
+        let may_have_a_group_in_the_file =
             matches!(destination, Some(Destination::Into { .. })) && !document.is_only_a_base();
-        if may_be_only_a_base && !may_have_a_group {
+        if may_be_only_a_base && !may_have_a_group_in_the_file {
             self.add_base(&source, &document, is_extended);
             return None;
         }
@@ -142,19 +143,7 @@ impl Fleet {
         }
 
         if faults.is_empty() && is_named {
-            let message = "this preset does not name a file to write";
-            let help = message![
-                "set ",
-                Key::Output,
-                " to write a whole file, or ",
-                Key::Into,
-                " to edit a group in an existing file"
-            ];
-            faults.push(
-                Finding::error(Rule::MissingValue, message)
-                    .help(help)
-                    .at_key(Key::Output),
-            );
+            faults.push(no_file_to_write());
         }
         self.findings
             .extend(locate(&faults, &source, &document.lineage, &[]));
@@ -188,4 +177,19 @@ pub(super) fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
         .filter_map(|base| base.source.origin.file.as_deref())
         .collect();
     paths.into_iter().map(files::resolved).collect()
+}
+
+/// Returns the error for a preset that the operator asked to sync, and that names no file.
+fn no_file_to_write() -> Finding {
+    let message = "this preset does not name a file to write";
+    let help = message![
+        "set ",
+        Key::Output,
+        " to write a whole file, or ",
+        Key::Into,
+        " to edit a group in an existing file"
+    ];
+    Finding::error(Rule::MissingValue, message)
+        .help(help)
+        .at_key(Key::Output)
 }

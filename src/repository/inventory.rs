@@ -133,10 +133,12 @@ impl InventoryRow {
         };
 
         let path = files::resolved(Path::new(&file));
-        let is_a_base = document.serves_only_as_a_base(extended.contains(&path));
+        let is_extended = extended.contains(&path);
+        let is_a_base = document.serves_only_as_a_base(is_extended);
         let mut group = GroupRow::of_preset(document, &file);
         group.findings.clone_from(&preset.findings);
-        if is_a_base && !extended.contains(&path) {
+        // A base is fully checked only as a part of the presets that extend it.
+        if is_a_base && !is_extended {
             group.completeness = Completeness::Partly;
             group.reason = Some("it sets no OS, and no preset here extends it".to_owned());
         }
@@ -212,14 +214,14 @@ fn rows_of_presets(presets: &[FoundPreset]) -> Vec<InventoryRow> {
     rows
 }
 
-/// Returns those `groups` that none of the `presets` writes. Each of the others is merged into the
-/// row of its preset.
+/// Drops each of the `groups` that one of the `presets` writes, and returns the remaining groups. A
+/// preset that edits a group in place takes over that group's findings.
 fn merge_groups_into_their_presets(
     presets: &mut [InventoryRow],
     groups: Vec<GroupRow>,
 ) -> Vec<GroupRow> {
     let indices_by_file = indices_by_file(&groups);
-    let mut kept_indices = HashSet::new();
+    let mut indices_with_a_preset = HashSet::new();
 
     for row in presets.iter_mut().filter(|row| row.kind == RowKind::Preset) {
         let Some(destination) = row.document.as_ref().and_then(preset::destination) else {
@@ -230,12 +232,12 @@ fn merge_groups_into_their_presets(
         };
 
         match destination {
-            Destination::Whole(_) => kept_indices.extend(in_the_file.iter().copied()),
+            Destination::Whole(_) => indices_with_a_preset.extend(in_the_file.iter().copied()),
             Destination::Into { group, .. } => {
                 let selector = group.unwrap_or_else(|| row.group.name.clone());
                 for index in indices_selected_by(&selector, in_the_file, &groups) {
                     row.absorb(&groups[index]);
-                    kept_indices.insert(index);
+                    indices_with_a_preset.insert(index);
                 }
             }
         }
@@ -243,7 +245,7 @@ fn merge_groups_into_their_presets(
 
     let numbered = groups.into_iter().enumerate();
     numbered
-        .filter(|(index, _)| !kept_indices.contains(index))
+        .filter(|(index, _)| !indices_with_a_preset.contains(index))
         .map(|(_, group)| group)
         .collect()
 }
@@ -263,23 +265,29 @@ fn indices_by_file(groups: &[GroupRow]) -> HashMap<PathBuf, Vec<usize>> {
     by_file
 }
 
-/// Returns those of `indices` whose group has the name in `selector`. `web#2` selects the second
-/// group that is called `web`.
+/// Returns those `indices` into `groups` whose group has the name in `selector`. `web#2` selects
+/// the second group that is called `web`. If there is only one index, any selector selects it.
 fn indices_selected_by(selector: &str, indices: &[usize], groups: &[GroupRow]) -> Vec<usize> {
     if indices.len() == 1 {
         return indices.to_vec();
     }
     let (name, number) = selector.split_once('#').unwrap_or((selector, ""));
 
-    // The caller of a module puts its own name in front of the group's.
-    let as_called = format!(".{name}");
-    let mut selected = indices.to_vec();
-    selected
-        .retain(|index| groups[*index].name == name || groups[*index].name.ends_with(&as_called));
+    // The caller of a module puts its own name in front of the group's, as in `prod.web`.
+    let ending = format!(".{name}");
+    let mut namesakes = indices.to_vec();
+    namesakes.retain(|index| {
+        let group_name = &groups[*index].name;
+        group_name == name || group_name.ends_with(&ending)
+    });
 
-    match number.parse::<usize>() {
-        Ok(number) => Vec::from_iter(selected.get(number.saturating_sub(1)).copied()),
-        Err(_) => selected,
+    let Ok(number) = number.parse::<usize>() else {
+        return namesakes;
+    };
+    // The numbers start at 1.
+    match namesakes.get(number.saturating_sub(1)) {
+        Some(&index) => vec![index],
+        None => Vec::new(),
     }
 }
 
@@ -299,14 +307,14 @@ fn add_findings_of_files(rows: &mut Vec<InventoryRow>, findings: &[Located]) {
         if located.finding.severity == Severity::Note || shown.contains(&located.identity()) {
             continue;
         }
-        let indices = rows_by_file.entry(located.file.clone()).or_insert_with(|| {
+
+        let indices = rows_by_file.entry(located.file.clone()).or_default();
+        if indices.is_empty() {
             let reason = "no node group could be read from this file".to_owned();
-            rows.push(InventoryRow::of_group(GroupRow::unread(
-                &located.file,
-                reason,
-            )));
-            vec![rows.len() - 1]
-        });
+            let file_row = GroupRow::unread(&located.file, reason);
+            indices.push(rows.len());
+            rows.push(InventoryRow::of_group(file_row));
+        }
         for index in indices {
             rows[*index].add_finding(located);
         }

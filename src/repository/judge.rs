@@ -158,16 +158,16 @@ impl RepositorySearch {
     }
 }
 
-/// Groups the presets to check into batches, leaving out those whose `stands_alone` entry is false
-/// (bases that others extend). Presets that write into the same file share a batch, so that the
-/// file is read once. Batches for one folder are adjacent, so that its Terraform module is read
-/// once too.
+/// Groups the presets among the `opened` files into batches to check. Presets that write into the
+/// same file share a batch, so that the file is read once. Any other preset gets a batch of its
+/// own. A preset whose `stands_alone` entry is false is only a base for others, and is left out.
 fn sort_into_batches<'a>(
     opened: &'a [OpenedFile],
     stands_alone: &[bool],
     checking: &CheckOptions,
 ) -> Vec<PresetBatch<'a>> {
     let mut alone = Vec::new();
+    // The key keeps the files of a folder together, so that its Terraform module is read once too.
     let mut by_folder_and_file = BTreeMap::new();
 
     for (position, file) in opened.iter().enumerate() {

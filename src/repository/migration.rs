@@ -91,39 +91,23 @@ impl Migration {
         if let Some(error) = named.errors.drain(..).next() {
             return Err(error);
         }
-        // Groups elsewhere may share a local or a module, and presets elsewhere may keep a group.
+        // Groups elsewhere may share a local or a module, and presets elsewhere may write a group.
         let around = search.run(&folders_around(paths))?;
         let keepers = FileKeepers::of(named.presets.iter().chain(&around.presets));
 
         let mut planner = MigrationPlanner::new(to, hints, inputs);
-        let mut planned: HashMap<PathBuf, PlannedFile> = HashMap::new();
-        for (path, role) in sources_of(&named, &around) {
-            let resolved = files::resolved(path);
-            if planned.contains_key(&resolved) {
-                continue;
-            }
-            let mut presets = BTreeMap::new();
-            planner.add(path, role, |contents| {
-                presets = keepers.presets_of(&resolved, contents);
-                let mut reasons_to_stay = to_dos_for_kept_groups(&presets, to);
-                if role == SourceRole::ToMove {
-                    reasons_to_stay.extend(to_dos_for_unchosen_groups(path, contents, &is_chosen));
-                }
-                reasons_to_stay
-            })?;
-            let number = planned.len();
-            planned.insert(resolved, PlannedFile { number, presets });
-        }
-
+        let sources = sources_of(&named, &around);
+        let planned = add_to_planner(&mut planner, sources, &keepers, &is_chosen, to)?;
         let migration = planner.finish();
+
         let presets_with_a_file = labels_of_presets_with_a_file(&named.presets);
         let mut rows = Vec::new();
-        named
-            .groups
-            .retain(|group| group.source.as_ref().is_none_or(&is_chosen));
         for group in named.groups {
-            // The group that such a preset writes has a row of its own.
-            if !(group.is_of_a_preset() && presets_with_a_file.contains(&group.file)) {
+            let is_wanted = group.source.as_ref().is_none_or(&is_chosen);
+            // A preset whose file exists needs no row, since the group in that file has one.
+            let is_a_duplicate =
+                group.is_of_a_preset() && presets_with_a_file.contains(&group.file);
+            if is_wanted && !is_a_duplicate {
                 rows.push(MigrationRow::new(group, &planned, &migration.groups, to));
             }
         }
@@ -246,6 +230,40 @@ fn sources_of<'a>(named: &'a Repository, around: &'a Repository) -> Vec<(&'a Pat
     sources
 }
 
+/// Adds each file of `sources` to the `planner` once, and returns a record of each by its resolved
+/// path. A group is held back from the migration if a preset in `keepers` writes it, or if it does
+/// not pass `is_chosen`.
+fn add_to_planner(
+    planner: &mut MigrationPlanner,
+    sources: Vec<(&Path, SourceRole)>,
+    keepers: &FileKeepers,
+    is_chosen: impl Fn(&RowSource) -> bool,
+    to: Os,
+) -> Result<HashMap<PathBuf, PlannedFile>> {
+    let mut planned = HashMap::new();
+    for (path, role) in sources {
+        let resolved = files::resolved(path);
+        if planned.contains_key(&resolved) {
+            continue;
+        }
+
+        // The planner reads the file, so the presets of its groups are found in the callback.
+        let mut presets = BTreeMap::new();
+        planner.add(path, role, |contents| {
+            presets = keepers.presets_of(&resolved, contents);
+            let mut reasons_to_stay = to_dos_for_kept_groups(&presets, to);
+            if role == SourceRole::ToMove {
+                reasons_to_stay.extend(to_dos_for_unchosen_groups(path, contents, &is_chosen));
+            }
+            reasons_to_stay
+        })?;
+
+        let number = planned.len();
+        planned.insert(resolved, PlannedFile { number, presets });
+    }
+    Ok(planned)
+}
+
 /// Returns the labels of the presets that write to a file which already exists.
 fn labels_of_presets_with_a_file(presets: &[FoundPreset]) -> BTreeSet<String> {
     let documents = presets.iter().flat_map(|preset| &preset.document);
@@ -264,7 +282,8 @@ fn to_dos_for_kept_groups(presets: &BTreeMap<usize, String>, to: Os) -> BTreeMap
         .collect()
 }
 
-/// Returns a reason to stay for each group of the file at `path` that was not chosen.
+/// Returns a to-do for each group of the file at `path` that does not pass `is_chosen`, keyed by
+/// the group's position in the file. A group with a to-do is not migrated.
 fn to_dos_for_unchosen_groups(
     path: &Path,
     contents: &Contents,

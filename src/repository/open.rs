@@ -40,6 +40,15 @@ pub struct GroupFile {
     included: Vec<PathBuf>,
 }
 
+/// How the search came to open a preset.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ReachedBy {
+    /// The operator named the file.
+    Name,
+    /// The file was found in a folder.
+    Search,
+}
+
 impl RepositorySearch {
     /// Reads one listed file, and finds out whether it is a preset, a file with node groups, or
     /// neither. A read error is a failure for a file that the user named. For a file found in a
@@ -68,7 +77,7 @@ impl RepositorySearch {
     /// Opens a file for a search that wants only presets.
     fn open_as_a_preset(&self, entry: &ListedFile) -> Result<OpenedFile> {
         match entry {
-            ListedFile::Named(path) => Ok(self.opened_preset(Source::read(path)?, true)),
+            ListedFile::Named(path) => Ok(self.opened_preset(Source::read(path)?, ReachedBy::Name)),
             ListedFile::Unreadable(path, cause) if is_toml(path) || path.is_dir() => {
                 let message = format!("this path may hold a preset, but was not read: {cause}");
                 Ok(file_with_one_finding(
@@ -89,7 +98,7 @@ impl RepositorySearch {
             source => source?,
         };
         Ok(match resemblance::to_a_preset(&source.text) {
-            Resemblance::Strong => self.opened_preset(source, false),
+            Resemblance::Strong => self.opened_preset(source, ReachedBy::Search),
             Resemblance::Slight => {
                 let message = "this file was skipped: it has an `export` table like a preset, but nothing else that marks it as one";
                 let help = "if the file is a preset, name it on the command line to see its errors; if not, list it in a .ignore file";
@@ -115,7 +124,7 @@ impl RepositorySearch {
                         ..Origin::default()
                     },
                 };
-                self.opened_preset(Source { origin, text }, true)
+                self.opened_preset(Source { origin, text }, ReachedBy::Name)
             }
         })
     }
@@ -126,6 +135,7 @@ impl RepositorySearch {
         if reader.can_pass_over(path) {
             return Ok(OpenedFile::Other);
         }
+        // OpenTofu ignores `x.tf` where there is an `x.tofu`.
         if let Some(twin) = hidden_by(path) {
             return Ok(skipped_in_favour_of(&twin, path));
         }
@@ -138,42 +148,45 @@ impl RepositorySearch {
         }
 
         // A file named like user data may be for any machine, so it counts only if the operator has
-        // given its OS, or can be asked for it.
+        // given its OS, or if the wizard, which searches with `Glance`, can ask for it.
         let will_know_the_os = self.hints.os.is_some() || matches!(self.scope, SearchScope::Glance);
         let is_user_data = will_know_the_os && is_named_like_user_data(path);
         if !is_user_data && !is_worth_reading(&name, &text) {
             return Ok(OpenedFile::Other);
         }
 
-        Ok(match reader.read(&name, Some(path), &bytes)? {
-            // The text alone has to look like a preset (hence the empty name), since another
-            // program's TOML may have similar tables.
-            FileReading::Preset(text) if read::is_preset("", &text) => {
-                self.found_preset(path, text)
+        match reader.read(&name, Some(path), &bytes)? {
+            FileReading::Preset(text) => {
+                // The text alone has to look like a preset (hence the empty name), since another
+                // program's TOML may have similar tables.
+                if read::is_preset("", &text) {
+                    return Ok(self.found_preset(path, text));
+                }
             }
-            FileReading::Groups(contents)
-                if contents.is_for_eks || (is_user_data && !contents.groups.is_empty()) =>
-            {
-                self.opened_groups(&contents, &name, Some(path))
+            FileReading::Groups(contents) => {
+                let has_wanted_user_data = is_user_data && !contents.groups.is_empty();
+                if contents.is_for_eks || has_wanted_user_data {
+                    return Ok(self.opened_groups(&contents, &name, Some(path)));
+                }
             }
-            _ => OpenedFile::Other,
-        })
+        }
+        Ok(OpenedFile::Other)
     }
 
     /// Returns the preset with this text, which was found in a folder and not named by the
     /// operator.
     fn found_preset(&self, path: &Path, text: String) -> OpenedFile {
         let origin = Origin::of_file(path);
-        self.opened_preset(Source { origin, text }, false)
+        self.opened_preset(Source { origin, text }, ReachedBy::Search)
     }
 
     /// Parses a preset, and merges its bases into it.
-    fn opened_preset(&self, mut source: Source, is_named: bool) -> OpenedFile {
+    fn opened_preset(&self, mut source: Source, reached_by: ReachedBy) -> OpenedFile {
         source.origin.reach = self.hints.reach;
         OpenedFile::Preset(Box::new(FoundPreset {
             document: source.merged(),
             source,
-            is_named,
+            is_named: reached_by == ReachedBy::Name,
             findings: Vec::new(),
         }))
     }

@@ -36,30 +36,13 @@ fn uses_a_template_variable(script: &str) -> bool {
     })
 }
 
-/// Replaces each template in `opened` that nothing refers to by a note. `entries` and
-/// `stands_alone` have the same order as `opened`.
+/// Replaces each template in `opened` that no other file refers to by a note that it was skipped.
+/// `entries` and `stands_alone` have the same order as `opened`. A file stands alone if no file
+/// that was read pulls it in.
 pub fn set_aside(entries: &[ListedFile], opened: &mut [OpenedFile], stands_alone: &[bool]) {
-    let terraform_folders: HashSet<_> = entries
-        .iter()
-        .map(ListedFile::path)
-        .filter(|path| is_native_configuration(&path.to_string_lossy()))
-        .filter_map(Path::parent)
-        .collect();
+    let mut orphans = unused_templates(entries, opened, stands_alone);
 
-    let mut orphans = Vec::new();
-    for (position, entry) in entries.iter().enumerate() {
-        if let ListedFile::Found(path) = entry
-            && let OpenedFile::Groups(file) = &opened[position]
-            && file.is_an_unfilled_template
-            && stands_alone[position]
-            && path
-                .ancestors()
-                .any(|folder| terraform_folders.contains(folder))
-        {
-            orphans.push((position, path));
-        }
-    }
-
+    // A file may name a template even though reading that file did not pull the template in.
     for entry in entries {
         if orphans.is_empty() {
             return;
@@ -81,6 +64,36 @@ pub fn set_aside(entries: &[ListedFile], opened: &mut [OpenedFile], stands_alone
     }
 }
 
+/// Returns the index and the path of each user data template that was found in or below a Terraform
+/// folder, and that no other file pulled in (`stands_alone`). The three lists have the same order.
+fn unused_templates<'a>(
+    entries: &'a [ListedFile],
+    opened: &[OpenedFile],
+    stands_alone: &[bool],
+) -> Vec<(usize, &'a Path)> {
+    let terraform_folders: HashSet<_> = entries
+        .iter()
+        .map(ListedFile::path)
+        .filter(|path| is_native_configuration(&path.to_string_lossy()))
+        .filter_map(Path::parent)
+        .collect();
+
+    let mut templates = Vec::new();
+    for (position, entry) in entries.iter().enumerate() {
+        if let ListedFile::Found(path) = entry
+            && let OpenedFile::Groups(file) = &opened[position]
+            && file.is_an_unfilled_template
+            && stands_alone[position]
+            && path
+                .ancestors()
+                .any(|folder| terraform_folders.contains(folder))
+        {
+            templates.push((position, path.as_path()));
+        }
+    }
+    templates
+}
+
 /// Says whether the file at `path`, which holds `text`, names `template` or may compute its name.
 fn may_refer_to(path: &Path, text: &str, template: &Path) -> bool {
     if path == template {
@@ -99,13 +112,21 @@ fn may_refer_to(path: &Path, text: &str, template: &Path) -> bool {
         && reads_a_computed_path(text)
 }
 
-/// Says whether Terraform code reads a file whose path is not spelt out.
+/// Says whether Terraform code reads a file whose path is computed, as in `file(var.script)` or
+/// `templatefile("${var.os}.sh", {})`.
 fn reads_a_computed_path(code: &str) -> bool {
-    let calls = code.split("file(").skip(1);
-    let mut paths = calls.filter_map(|arguments| arguments.split([',', ')']).next());
+    for after_the_bracket in code.split("file(").skip(1) {
+        let first_argument = after_the_bracket
+            .split([',', ')'])
+            .next()
+            .unwrap_or_default();
+        // `${path.module}` and its like only give the folder, so they do not count.
+        let path = first_argument.trim_start().replace("${path.", "");
 
-    paths.any(|path| {
-        let path = path.trim_start().replace("${path.", "");
-        !path.starts_with('"') || path.contains("${")
-    })
+        let is_a_plain_string = path.starts_with('"') && !path.contains("${");
+        if !is_a_plain_string {
+            return true;
+        }
+    }
+    false
 }

@@ -25,6 +25,8 @@ pub enum Resemblance {
 
 /// Says how much the text of a TOML file looks like a preset.
 pub fn to_a_preset(text: &str) -> Resemblance {
+    // With no file name, `is_preset` goes only by top-level keys such as `os` and `extends`. Other
+    // programs may have those too, so the text also has to be about nodes or extend a preset.
     let starts_like_a_preset = is_preset("", text);
     if starts_like_a_preset && is_worth_reading(".toml", text) {
         return Resemblance::Strong;
@@ -47,12 +49,13 @@ pub fn to_a_preset(text: &str) -> Resemblance {
         return Resemblance::None;
     }
 
-    if starts_like_a_preset
-        || table.is_some_and(|table| table.keys().any(|name| is_only_in_presets(name)))
-    {
-        return Resemblance::Strong;
+    let has_a_preset_key =
+        table.is_some_and(|table| table.keys().any(|name| is_only_in_presets(name)));
+    if starts_like_a_preset || has_a_preset_key {
+        Resemblance::Strong
+    } else {
+        Resemblance::Slight
     }
-    Resemblance::Slight
 }
 
 /// Says whether an `export` table has one of the keys by which a preset names its file.

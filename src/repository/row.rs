@@ -70,7 +70,7 @@ impl GroupRow {
             completeness,
             reason,
         } = best.coverage();
-        let cells = if best.unread.is_some() {
+        let os_mode_pairs = if best.unread.is_some() {
             Vec::new()
         } else {
             best.possible_os_mode_pairs()
@@ -83,8 +83,8 @@ impl GroupRow {
             line: Some(group.at.as_ref().map_or(1, |at| at.line + 1)),
             name: safe_to_show(&group.name),
             tool: group.maker.unwrap_or(group.tool.id()),
-            os: common_value(cells.iter().map(|cell| cell.os)),
-            mode: common_value(cells.iter().map(|cell| cell.mode)),
+            os: common_value(os_mode_pairs.iter().map(|pair| pair.os)),
+            mode: common_value(os_mode_pairs.iter().map(|pair| pair.mode)),
             kubernetes: best.kubernetes,
             cluster: safe_to_show(best.field(Key::ClusterName).known_str().unwrap_or_default()),
             completeness,

@@ -120,15 +120,23 @@ fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<Lis
         return Some(ListedFile::Unreadable(link, cause.to_owned()));
     }
 
-    // A Terraform file means something different in each module that links to it, so it is read
-    // again.
-    let is_read_anyway = is_searched_anyway
+    // A file that the search reads anyway needs no second reading. Terraform is an exception, since
+    // its file means something different in each module that links to it.
+    let is_a_duplicate = is_searched_anyway
         && is_worth_opening(&target)
         && !is_native_configuration(&link.to_string_lossy());
-    if !target.is_file() || !is_worth_opening(&link) || is_read_anyway {
+    if !target.is_file() || !is_worth_opening(&link) || is_a_duplicate {
         return None;
     }
-    if reach == FileReach::Anywhere || files::is_within_repository(&link, folder).unwrap_or(false) {
+    listing_of_linked_file(link, folder, reach)
+}
+
+/// Lists a link to a file as `Found` if it may be followed from `folder`. A link out of the
+/// repository that may not be followed is `Unreadable`, or `None` if its file is not about nodes.
+fn listing_of_linked_file(link: PathBuf, folder: &Path, reach: FileReach) -> Option<ListedFile> {
+    let may_follow =
+        reach == FileReach::Anywhere || files::is_within_repository(&link, folder).unwrap_or(false);
+    if may_follow {
         return Some(ListedFile::Found(link));
     }
 

@@ -200,24 +200,27 @@ impl BatchState<'_> {
         Some(AdoptionResult::Kept(preset.clone()))
     }
 
-    /// Imports a group, and returns the position of its preset. Another caller of the group's
-    /// module may have led to that preset already.
+    /// Imports a group, and returns the position of its preset in `self.new_presets`. A group in a
+    /// module with several callers gets one preset for all of them, so this fails if they differ in
+    /// their OS.
     fn add_preset(&mut self, adoptable: &AdoptableGroup) -> Result<usize> {
         let found = &adoptable.found;
         let imported = import_in_place(adoptable, self.folder)?;
 
-        let next_position = self.new_presets.len();
-        let known = &mut self.owners_in_file_of(found).new_presets;
-        let position = *known.entry(found.position).or_insert(next_position);
-        if let Some(earlier) = self.new_presets.get(position) {
-            let earlier_os = earlier.document.text(Key::Os);
+        let presets_by_group = &self.owners_in_file_of(found).new_presets;
+        if let Some(&earlier_position) = presets_by_group.get(&found.position) {
+            let earlier_os = self.new_presets[earlier_position].document.text(Key::Os);
             if earlier_os != imported.document.text(Key::Os) {
                 bail!(
                     "the same text also makes a group on {earlier_os}, and a preset is for one OS; give each OS its own copy of the module"
                 );
             }
-            return Ok(position);
+            return Ok(earlier_position);
         }
+
+        let position = self.new_presets.len();
+        let presets_by_group = &mut self.owners_in_file_of(found).new_presets;
+        presets_by_group.insert(found.position, position);
 
         let mut assumptions = imported.findings;
         assumptions.retain(|finding| finding.rule == Rule::Undecided);
@@ -232,7 +235,8 @@ impl BatchState<'_> {
         Ok(position)
     }
 
-    /// Returns the file names, in lower case, of the presets in the folder that keep some group.
+    /// Returns the file names, in lower case, of the existing presets that write into a group and
+    /// lie in the folder for the new presets.
     fn names_of_existing_presets(&self) -> HashSet<String> {
         let folder = files::resolved(self.folder);
 

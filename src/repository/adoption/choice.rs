@@ -79,23 +79,21 @@ impl GroupImporter<'_> {
             .with_context(|| format!("cannot import {}", request.file.display()))
     }
 
-    /// Finds the group among those of `source`, which is the request's file, or else among those
-    /// that other files make of its text.
+    /// Finds the requested group among the groups of `source`, which is the request's file. If none
+    /// fits, looks for a group that is written in that file but appears only when another file is
+    /// read.
     fn choose_in(
         &mut self,
         source: Rc<SourceOfGroups>,
         request: &GroupRequest,
     ) -> Result<ChosenGroup> {
         let positions = request.positions_in(&source);
+        // If several groups fit a given name or line, the first is taken, with a warning.
         let is_specific = request.name.is_some() || request.line.is_some();
-        if let [position, others @ ..] = &positions[..]
-            && (others.is_empty() || is_specific)
-        {
+        let may_take_the_first = positions.len() == 1 || is_specific;
+        if may_take_the_first && let Some(&position) = positions.first() {
             let doubt = doubt_between(&source, &positions);
-            let found = FoundGroup {
-                source,
-                position: *position,
-            };
+            let found = FoundGroup { source, position };
             return Ok(ChosenGroup { found, doubt });
         }
 
@@ -105,13 +103,16 @@ impl GroupImporter<'_> {
             return Ok(ChosenGroup { found, doubt: None });
         }
 
-        // This fails with the list of the file's groups, unless only the line is wrong.
+        // `choose_group` is called only for its error, which lists the file's groups. If it
+        // succeeds, the name is right and the line is wrong.
         import::choose_group(&source.contents, request.name)?;
         bail!("no such node group is declared on that line; `nodesmith groups` shows the lines")
     }
 
-    /// Looks for a file, such as a Terraform root, that makes the requested group out of the text
-    /// of the request's file.
+    /// Finds a group that is written in the request's file, but appears only when another file is
+    /// read. For example, a file of locals may hold the groups of a module call in `main.tf`.
+    /// Returns `None` if there is no such group, and fails if the request does not choose among
+    /// several.
     fn find_through_another_file(&mut self, request: &GroupRequest) -> Result<Option<FoundGroup>> {
         if on_disk(&request.file).is_none() {
             return Ok(None);

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::batch::ExistingPreset;
 use super::{FoundGroup, GroupImporter, GroupRequest, surroundings_of};
 use crate::import::{self, Imported};
-use crate::preset::{self, Destination, Document, Key, Origin};
+use crate::preset::{self, Destination, Document, Key};
 use crate::read::FileReading;
 use crate::repository::SearchScope;
 use crate::system::files;
@@ -30,7 +30,8 @@ impl GroupImporter<'_> {
             let source = source.clone();
             groups.push(FoundGroup { source, position });
         }
-        // Another file may make groups of this one's text, as it does of a file of locals.
+        // The groups may appear only when another file is read, as with a file of locals that a
+        // module call uses.
         if groups.is_empty() {
             for row in self.rows_that_fit(request)? {
                 groups.push(self.group_of(&row)?);
@@ -41,53 +42,45 @@ impl GroupImporter<'_> {
             return Ok(Some(groups));
         }
         if source.contents.groups.is_empty() {
-            // This fails with the reason why there is no group.
+            // `choose_group` is called only for its error, which says why the file has no group.
             import::choose_group(&source.contents, None)?;
         }
         bail!("no node group is declared on that line; `nodesmith groups` shows the lines")
     }
 
-    /// Imports a group as `import -o` does, into a preset that has no file yet.
+    /// Imports a group as `import -o` does, into a preset that the wizard has not saved yet. Its
+    /// `export.into` path is therefore not relative to a preset file, but valid from the current
+    /// folder.
     pub fn import_for_editing(&mut self, found: &FoundGroup) -> Result<Imported> {
-        // A preset in this folder could reach the file, wherever the wizard was started.
+        // The import pretends that the preset lies beside the group's file, so that the file is
+        // within its reach wherever the wizard was started.
         let folder = files::folder_of(&found.source.path);
         let mut imported = self.import_into_folder(found, folder)?;
 
         let document = &mut imported.document;
-        let from_the_folder = document.text(Key::Into);
-        if !from_the_folder.is_empty() {
-            let path = files::for_display(&folder.join(from_the_folder));
+        let relative_to_the_folder = document.text(Key::Into);
+        if !relative_to_the_folder.is_empty() {
+            let path = files::for_display(&folder.join(relative_to_the_folder));
             document.set_text(Key::Into, &path.to_string_lossy());
         }
         Ok(imported)
     }
 
-    /// Returns the file of a preset that writes the group: one that has the group's whole file as its
-    /// output, or that writes into the group's text. The operator's saved presets count too.
+    /// Returns the path of a preset that writes the group, either by generating its whole file or
+    /// by editing it in place. Failing that, returns a preset for another group that is declared by
+    /// the same lines, as in a loop. The operator's saved presets are searched too.
     pub fn preset_that_keeps(&mut self, found: &FoundGroup) -> Result<Option<PathBuf>> {
         // A preset may name the file that calls the group's module, or the module's own file.
         let mut readings = vec![found.clone()];
         readings.extend(self.in_its_own_module(found.group()));
 
-        let mut folders = vec![surroundings_of(&found.source.path)];
-        folders.extend(
-            self.options
-                .home
-                .iter()
-                .map(|home| home.presets().folder().to_owned()),
-        );
-        folders.retain(|folder| folder.is_dir());
-
-        // The fallback is the preset of another group that is declared by the same lines.
+        let folders = self.folders_to_search_for_presets(found);
         let mut fallback_preset = None;
         for preset in self.search(SearchScope::Presets).run(&folders)?.presets {
             let Ok(document) = &preset.document else {
                 continue;
             };
-            let Origin {
-                file: Some(file), ..
-            } = &document.origin
-            else {
+            let Some(file) = &document.origin.file else {
                 continue;
             };
             for reading in &readings {
@@ -105,6 +98,17 @@ impl GroupImporter<'_> {
             }
         }
         Ok(fallback_preset)
+    }
+
+    /// Returns the existing folders that may hold a preset for the group: the repository or folder
+    /// around its file, and the operator's folder of saved presets.
+    fn folders_to_search_for_presets(&self, found: &FoundGroup) -> Vec<PathBuf> {
+        let mut folders = vec![surroundings_of(&found.source.path)];
+        if let Some(home) = &self.options.home {
+            folders.push(home.presets().folder().to_owned());
+        }
+        folders.retain(|folder| folder.is_dir());
+        folders
     }
 }
 

@@ -18,28 +18,18 @@ pub struct GroupToName<'a> {
     pub file: &'a Path,
 }
 
-/// Returns a distinct file name for the preset of each group, such as `web.toml`. Groups of one
-/// name are told apart by the path from `top` to their file, and after that by a number. The
-/// file names in `taken` belong to the presets of other groups.
+/// Returns a distinct file name for the preset of each group, such as `web.toml`. Groups with the
+/// same name are told apart by the path from `top` to their file, as in `prod-main-web.toml`, and
+/// then by a number, as in `web-2.toml`. The file names in `taken` belong to existing presets.
 pub fn distinct_file_names(
     groups: &[GroupToName],
     top: &Path,
     mut taken: HashSet<String>,
 ) -> Vec<String> {
     let short_names: Vec<_> = groups.iter().map(short_name).collect();
-    let mut files_by_name: HashMap<&str, HashSet<&Path>> = HashMap::new();
-    for (group, name) in groups.iter().zip(&short_names) {
-        files_by_name.entry(name).or_default().insert(group.file);
-    }
+    let shared_names = names_used_more_than_once(groups, &short_names, &taken);
 
-    // A group that was adopted earlier counts as a namesake too.
-    let mut shared_names = HashSet::new();
-    for (name, files) in files_by_name {
-        if files.len() > 1 || taken.contains(&format!("{name}.toml")) {
-            shared_names.insert(name);
-        }
-    }
-
+    // This holds the last number that each stem was given, so that counting resumes there.
     let mut last_numbers: HashMap<String, usize> = HashMap::new();
     let mut file_names = Vec::new();
     for (group, name) in groups.iter().zip(&short_names) {
@@ -60,7 +50,30 @@ pub fn distinct_file_names(
     file_names
 }
 
-/// Returns the words of a group's name, or those of its file's if it has none.
+/// Returns those `short_names` that groups in different files share, or that an existing preset has
+/// as its file name (`taken`). `short_names` has one name for each of the `groups`.
+fn names_used_more_than_once<'a>(
+    groups: &[GroupToName],
+    short_names: &'a [String],
+    taken: &HashSet<String>,
+) -> HashSet<&'a str> {
+    let mut files_by_name: HashMap<&str, HashSet<&Path>> = HashMap::new();
+    for (group, name) in groups.iter().zip(short_names) {
+        files_by_name.entry(name).or_default().insert(group.file);
+    }
+
+    let mut shared_names = HashSet::new();
+    for (name, files) in files_by_name {
+        if files.len() > 1 || taken.contains(&format!("{name}.toml")) {
+            shared_names.insert(name);
+        }
+    }
+    shared_names
+}
+
+/// Turns a group's name into the stem of a file name, of at most [`LONGEST_NAME`] characters:
+/// `Web API-${var.env}` gives `web-api`. If the name has no letters or digits, the name of the
+/// group's file is used.
 fn short_name(group: &GroupToName) -> String {
     let file_stem = group.file.file_stem().unwrap_or_default().to_string_lossy();
     // What follows `${` is an expression, which seldom reads well.
@@ -76,12 +89,14 @@ fn short_name(group: &GroupToName) -> String {
     "group".to_owned()
 }
 
-/// Returns the words of the path from `top` to `file`, without its extension.
+/// Turns the path from `top` to `file` into a part of a file name: `envs/prod/main.tf` gives
+/// `envs-prod-main`. A long result keeps only its last [`LONGEST_PATH`] characters.
 fn words_of_path(file: &Path, top: &Path) -> String {
     let path = files::relative(file, top).with_extension("");
     let words = joined_words(&path.to_string_lossy());
-    let end = &words[words.len().saturating_sub(LONGEST_PATH)..];
-    end.trim_start_matches('-').to_owned()
+
+    let excess_length = words.len().saturating_sub(LONGEST_PATH);
+    words[excess_length..].trim_start_matches('-').to_owned()
 }
 
 /// Joins the runs of ASCII letters, digits and `_` in `text` with `-`. The result is in lower case,
