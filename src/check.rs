@@ -326,7 +326,7 @@ fn undecided_note(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
     let example = join(assumed_flags, " ");
 
     let message = message![
-        format!("this file does not show the nodes' {subjects}; if {example} is right, then "),
+        format!("this file does not show the nodes' {subjects}; assuming {example}, "),
         &finding.message
     ];
     Finding::note(Rule::Undecided, message)

@@ -115,7 +115,7 @@ impl Logs {
             bail!("cannot read {name}: it is too large, or too deeply nested; unpack it first");
         }
         bail!(
-            "the input holds no log: it is empty, or none of its lines has a time, an error or a step of a boot; give a node's console output or journal, Karpenter's log, or a group's health issues"
+            "the input is empty or does not look like a log, since no line has a timestamp, an error or a boot message; give a node's console output or journal, Karpenter's log, or a group's health issues"
         )
     }
 

@@ -388,7 +388,7 @@ fn refuse_lost_code(preset: &Preset, text: &str, ledger: &mut Ledger) {
         let is_lost = unknowns
             .any(|unknown| names_in(&unknown.expression).any(|name| !written_names.contains(name)));
         if is_carried && is_lost {
-            let reason = "nodesmith has to know this value in order to write it, so the value cannot be a Terraform expression";
+            let reason = "this field cannot be a Terraform expression, because nodesmith needs its actual value to write the export";
             ledger.refuse(
                 path,
                 reason,

@@ -59,7 +59,7 @@ fn the_same_fault_in_another_group_is_new() {
     assert_eq!(run.code, 1);
     assert!(
         run.out
-            .contains("It lists 1 more that this run did not find"),
+            .contains("The baseline also lists 1 that this run did not find"),
         "{}",
         run.out
     );

@@ -103,8 +103,8 @@ fn slips_in_a_node_config_and_its_mime_are_named() {
         Slip { right: "--CUT\n", typed: "--CUT\n\n", line: 5, cause: "blank line" },
         Slip { right: "#!", typed: "\n#!", line: 19, cause: "blank line" },
         Slip { right: "#!", typed: "# !", line: 18, cause: "space between # and !" },
-        Slip { right: "--CUT--", typed: "--CUT--\"", line: 20, cause: "only looks like the closing" },
-        Slip { right: "date\n", typed: "date", line: 19, cause: "only looks like the closing" },
+        Slip { right: "--CUT--", typed: "--CUT--\"", line: 20, cause: "resembles the closing" },
+        Slip { right: "date\n", typed: "date", line: 19, cause: "resembles the closing" },
     ];
     assert_slips_are_named(NODE_CONFIG, MANAGED_AL2023, &slips);
 }

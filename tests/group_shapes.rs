@@ -274,7 +274,7 @@ fn a_key_that_would_give_a_condition_two_types_is_refused() {
     let text = around + &eks_module("var.on ? local.groups : {}");
 
     let folder = with_a_script_to_write("eks.tf", &text);
-    assert!(refusal(&folder, "eks.tf").contains("a condition of its own"));
+    assert!(refusal(&folder, "eks.tf").contains("a separate condition for each group"));
 }
 
 #[test]

@@ -250,7 +250,7 @@ fn a_type_in_a_json_file_is_applied() {
     let folder = root_with(&[("v.tf.json", variable), ("eks.tf", &group), ("l.tf", EMPTY)]);
 
     let run = folder.run("check root");
-    assert!(run.out.contains("comes out as 1.3,"), "{}", run.out);
+    assert!(run.out.contains("is read as 1.3,"), "{}", run.out);
 }
 
 #[test]

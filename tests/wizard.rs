@@ -455,7 +455,7 @@ fn edit_mends_a_script_that_the_module_drops_and_leaves_no_marker() {
         .send("\x1b[B\r")
         .see("Imported eks.tf")
         .send("\r")
-        .see("eks.tf has a fault");
+        .see("a mistake in eks.tf");
     wizard
         .send("w")
         .see("w: write eks.tf")
@@ -519,7 +519,7 @@ fn a_saved_preset_keeps_the_group_and_edit_opens_it_from_then_on() {
 
     let mut wizard = Wizard::start_with(&folder, &[], &["edit", "cluster.yaml:7"]);
     wizard
-        .see("The preset web.toml keeps this group")
+        .see("web.toml, because it manages this group")
         .fill("bootstrap.max-pods", "40")
         .send("w")
         .see("w: write cluster.yaml")

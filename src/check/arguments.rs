@@ -42,7 +42,7 @@ fn argument_fault(
 
     let Some(value) = &argument.value else {
         let message = format!("{option} has no value, so {script} fails");
-        let help = "give the option a value, and put it between quotes in case it is empty";
+        let help = "give the option a value, and quote that value, so that it still counts as an argument when it is empty";
         return Some(Finding::error(Rule::InvalidArgument, message).help(help));
     };
 
@@ -91,9 +91,9 @@ fn value_fault(
     let takes_flags = option.ends_with("args");
     if value_is_an_option && !takes_flags {
         let message = format!(
-            "{option} has no value, so {script} takes the next option, {value}, for its value"
+            "{option} has no value, so {script} mistakes the next option, {value}, for its value"
         );
-        let help = "give the option a value, and put it between quotes in case it is empty";
+        let help = "give the option a value, and quote that value, so that it still counts as an argument when it is empty";
         return Some(Finding::error(Rule::SplitArguments, message).help(help));
     }
 
@@ -284,7 +284,7 @@ fn outcome_of_a_stray_word(os: Os, call: &BootstrapCall) -> &'static str {
     } else if has_cluster_name(call) {
         "the argument is silently dropped"
     } else {
-        "the argument is taken for the cluster's name, and the node never joins"
+        "the argument is mistaken for the cluster's name, and the node never joins"
     }
 }
 

@@ -93,7 +93,7 @@ fn may_run_nodeadm(command: &Command) -> bool {
 /// nodeadm-config runs before cloud-init, and nodeadm-run does not start if that has failed.
 /// <https://github.com/awslabs/amazon-eks-ami/tree/v20260724/templates/al2023/runtime/rootfs/etc/systemd/system>
 fn report_cluster_named_too_late(review: &mut Review, at: Place) {
-    let message = "only this NodeConfig, which a script writes, gives the cluster's details; nodeadm-config needs them before any script runs, so it fails and the node never joins";
+    let message = "the cluster's details are only in this NodeConfig, which a script writes; nodeadm needs them before any script runs, so nodeadm fails and the node never joins";
     let help = "put spec.cluster in a MIME part of type application/node.eks.aws, and let the script write only what it computes";
     review.error(Rule::NoBootstrap, Some(at), message, help);
 }
@@ -131,7 +131,7 @@ fn report_that_nothing_joins(review: &mut Review, problem: &str, help: &str) {
 
     let finding = if data.pieces.iter().any(may_hide_a_bootstrap) {
         let message = format!(
-            "{reason}, and as far as nodesmith can see {problem}; the node joins only if a program that the user data runs does the bootstrap"
+            "{reason}, and as far as nodesmith can see {problem}; the node will not join unless another program, started by the user data, bootstraps it"
         );
         Finding::note(Rule::NoBootstrap, message)
     } else if data.form == UserDataForm::Empty {

@@ -276,7 +276,7 @@ fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
         let help = "start the script with #!/bin/bash";
         review.error(Rule::MissingWrapper, piece.at(), message, help);
     } else if let Some(offset) = find_mime_header(&piece.text) {
-        let message = "`MIME-Version:` near the start of the user data makes cloud-init read all of it as MIME, so the script may not run";
+        let message = "the text `MIME-Version:` appears near the start of this script, so cloud-init mistakes the script for a MIME document and may not run it";
         let help = "put the script in a MIME part";
         review.warning(
             Rule::MimeStructure,

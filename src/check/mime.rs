@@ -104,7 +104,7 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
             "the MIME boundary that the Content-Type header names is never used",
             "the user data has no parts",
         )
-        .help("start each part with two hyphens and that boundary"),
+        .help("start each MIME part with a line of two hyphens and the boundary, as in --BOUNDARY"),
         Flaw::NoBlankLine => structure_error(
             "the MIME headers have no empty line before the first boundary",
             strict_outcome?,
@@ -123,10 +123,10 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
         Flaw::NotClosed => structure_error("the closing MIME boundary is missing", strict_outcome?)
             .help("end the user data with the boundary between two pairs of hyphens, as in --BOUNDARY--"),
         Flaw::AlmostClosed => {
-            let cause = "this line only looks like the closing MIME boundary";
+            let cause = "this line resembles the closing MIME boundary, but does not match it exactly";
             let finding = match strict_outcome {
                 Some(outcome) => structure_error(cause, outcome),
-                None => structure_error(cause, "it becomes the last line of the part above, where a script fails on it")
+                None => structure_error(cause, "the line becomes the last line of the MIME part above it, and fails there if that part is a script")
                     .at_most(Severity::Warning),
             };
             finding.help("put the boundary between two pairs of hyphens, alone on its line, with no indent and nothing after it")

@@ -40,7 +40,7 @@ struct EntryMaker<'a> {
 /// says so.
 pub fn write(path: &Path, survey: &Survey) -> Result<String> {
     if path.exists() {
-        read(path).context("--write-baseline replaces only a baseline; choose another name")?;
+        read(path).context("--write-baseline will not overwrite a file that is not a baseline; choose another file name")?;
     }
 
     let maker = EntryMaker::new(path, &survey.groups);
@@ -92,7 +92,7 @@ pub fn pass_over_known_findings(path: &Path, survey: &mut Survey) -> Result<Stri
     let gone_count: usize = unused_entries.values().sum();
     if gone_count > 0 {
         summary += &format!(
-            " It lists {gone_count} more that this run did not find; --write-baseline drops them."
+            " The baseline also lists {gone_count} that this run did not find; run --write-baseline to remove those from it."
         );
     }
     Ok(summary + "\n")

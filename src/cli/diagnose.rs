@@ -214,7 +214,7 @@ fn verdict(diagnosis: &Diagnosis, findings: &[Located]) -> &'static str {
 
     match diagnosis.state {
         NodeState::NotReady if diagnosis.has_a_cause() => {
-            "the node registered but is not Ready, and the first cause is above"
+            "the node registered but is not Ready; the earliest cause in the logs is shown above"
         }
         _ if diagnosis.has_a_cause() => "the first cause is above",
         NodeState::NotRegistered => {

@@ -136,7 +136,7 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
         }
         DraftOutcome::Exported(path) => {
             output::tell(&format!(
-                "You did not save the preset. A copy is in {}, until you next export an unsaved preset.",
+                "You did not save the preset. A temporary copy is in {}; the next export of an unsaved preset overwrites it.",
                 path.display()
             ));
         }

@@ -20,7 +20,7 @@ use crate::sync::{self, WriteOptions, WriteRequest};
 use crate::syntax::{text, unknown};
 
 #[derive(clap::Args)]
-#[command(mut_arg("preset", |preset| preset.value_name("PRESET-OR-FILE").help("A preset, user data or a tool's file; - is standard input")))]
+#[command(mut_arg("preset", |preset| preset.value_name("PRESET-OR-FILE").help("A preset, user data, or a file such as Terraform's or eksctl's; - is standard input")))]
 pub struct Arguments {
     #[command(flatten)]
     input: input::Arguments,

@@ -66,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
     if arguments.group.is_some() {
         bail!(
-            "--group picks a node group from a file such as your Terraform or eksctl config; name that file with --into or --check, or leave --group out"
+            "--group needs a file to pick the node group from; name your Terraform or eksctl file with --into or --check, or leave --group out"
         );
     }
     export_whole(arguments, &preset, &options)

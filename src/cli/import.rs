@@ -38,8 +38,8 @@ pub struct Arguments {
 
 // This is no doc comment, because clap would print one as the summary of the command.
 #[derive(clap::Args)]
-#[command(mut_arg("file", |file| file.value_name("PATH").help("The user data or tool's file to import, or with --all a folder; - is standard input")))]
-#[command(mut_arg("output", |output| output.value_name("PATH").help("Write the preset to this file instead of standard output, or with --all into this folder")))]
+#[command(mut_arg("file", |file| file.value_name("PATH").help("The file to import, such as user data or a Terraform or eksctl file. With --all it may be a folder; - is standard input")))]
+#[command(mut_arg("output", |output| output.value_name("PATH").help("Write the preset to this file instead of standard output. With --all, name the folder for the presets")))]
 pub struct Import {
     #[command(flatten)]
     source: Arguments,

@@ -14,7 +14,7 @@ use crate::syntax::text;
 use crate::system::files;
 
 #[derive(clap::Args)]
-#[command(mut_arg("file", |file| file.index(1).value_name("PATH").help("A preset, user data or a tool's file, or with --diff or --write a folder; - is standard input")))]
+#[command(mut_arg("file", |file| file.index(1).value_name("PATH").help("A preset, user data, or a file such as Terraform's or eksctl's. With --diff or --write it may be a folder; - is standard input")))]
 pub struct Migration {
     #[command(flatten)]
     source: Arguments,

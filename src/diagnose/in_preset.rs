@@ -51,7 +51,7 @@ fn point_at_script(
     let lines = script.text.split_inclusive('\n');
     if line_index >= lines.clone().count() {
         let message = format!(
-            "this script failed at line {}, but is now shorter, so it has changed since the node was launched",
+            "the node's log says that this script failed at line {}, but the script no longer has that many lines; it has changed since the node was launched",
             line_index + 1
         );
         return note_with_fix(cause, message).at_key(source);

@@ -52,7 +52,7 @@ impl LogSource {
 pub fn advice(given: &[LogSource], reached: Option<Milestone>, os: Option<Os>) -> String {
     let is_registered = reached >= Some(Milestone::Registered);
     if is_registered && given.contains(&LogSource::Cluster) {
-        return "fetch the CNI's own log next, /var/log/aws-routed-eni/ipamd.log on the node, and the events of its pod: kubectl -n kube-system describe pod -l k8s-app=aws-node".into();
+        return "next, fetch the CNI's log from the node (/var/log/aws-routed-eni/ipamd.log), and the events of the aws-node pod: kubectl -n kube-system describe pod -l k8s-app=aws-node".into();
     }
     if is_registered {
         return "fetch the node's conditions next: kubectl describe node NAME".into();
@@ -81,10 +81,10 @@ fn advice_before_a_launch(given: &[LogSource], os: Option<Os>) -> String {
         "aws autoscaling describe-scaling-activities --auto-scaling-group-name NAME";
 
     if given.contains(&LogSource::Karpenter) {
-        "nothing shows that Karpenter launched an instance, so fetch its conditions next: kubectl describe nodeclaim,nodepool,ec2nodeclass".into()
+        "nothing shows that Karpenter launched an instance, so look at the status of Karpenter's resources next: kubectl describe nodeclaim,nodepool,ec2nodeclass".into()
     } else if given.contains(&LogSource::Group) {
         format!(
-            "nothing shows that an instance started, so fetch the group's activities next: {ACTIVITIES}"
+            "nothing shows that an instance started, so look at the Auto Scaling group's activity history next: {ACTIVITIES}"
         )
     } else if given.contains(&LogSource::Cluster) {
         let command = command_for(boot::THE_KUBELET, os);
@@ -92,7 +92,7 @@ fn advice_before_a_launch(given: &[LogSource], os: Option<Os>) -> String {
     } else {
         let console = command_for(boot::FROM_OUTSIDE, os);
         format!(
-            "if an instance started, fetch its console next: {console}; if none did: {ACTIVITIES}"
+            "if an instance started, fetch its console output next: {console}; if no instance started, look at the Auto Scaling group's activity history: {ACTIVITIES}"
         )
     }
 }

@@ -238,17 +238,17 @@ fn logs_with_no_cause_give_a_note_on_boot_progress_and_the_next_log_to_fetch() {
     let cases = [
         ProgressCase {
             log: "2026-03-12 08:14:13 all is quiet",
-            in_message: "no line here",
+            in_message: "do not show how far",
             in_help: "get-console-output",
         },
         ProgressCase {
             log: r#"{"level":"INFO","logger":"controller","message":"created nodeclaim"}"#,
-            in_message: "no line here",
+            in_message: "do not show how far",
             in_help: "kubectl describe nodeclaim",
         },
         ProgressCase {
             log: r#"{"nodegroupName": "web", "status": "CREATING"}"#,
-            in_message: "no line here",
+            in_message: "do not show how far",
             in_help: "describe-scaling-activities",
         },
         ProgressCase {
@@ -273,7 +273,7 @@ fn logs_with_no_cause_give_a_note_on_boot_progress_and_the_next_log_to_fetch() {
         },
         ProgressCase {
             log: "Bottlerocket\nReached target Multi-User",
-            in_message: "before the node registers",
+            in_message: "not that the node registered",
             in_help: "console",
         },
         ProgressCase {
@@ -452,8 +452,8 @@ fn a_zip_that_was_written_to_a_pipe_is_read() {
 #[test]
 fn input_with_no_log_is_refused_with_the_reason() {
     let cases: [(&[u8], &str); 3] = [
-        (b"", "holds no log"),
-        (b"Dear team,\nplease have a look.\n", "holds no log"),
+        (b"", "does not look like a log"),
+        (b"Dear team,\nplease have a look.\n", "does not look like a log"),
         (b"\xfd7zXZ\0\0", "xz -d"),
     ];
     for (mut bytes, words) in cases {

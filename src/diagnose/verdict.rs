@@ -355,7 +355,7 @@ fn failed_script_warning(entry: &LineInLog) -> Option<Finding> {
 fn suspect_finding(suspect: &MatchedLine) -> Finding {
     Finding::warning(Rule::UnexplainedLine, &suspect.message)
         .help(message![
-            "nodesmith cannot tell whether this keeps the node from joining; it is only the first failure that nothing else explains. To find out, ",
+            "this is the first unexplained failure in the logs, and nodesmith cannot tell whether it keeps the node from joining. To find out, ",
             suspect.signature.fix
         ])
         .at_place(Some(suspect.place.clone()))
@@ -395,7 +395,7 @@ fn harmless_findings(mut dismissed: Vec<LineInLog>) -> Vec<Finding> {
 fn progress_finding(state: NodeState, reached: Option<Milestone>, advice: String) -> Finding {
     let Some(milestone) = reached else {
         let message =
-            "no line here shows a cause of failure that nodesmith knows, or how far the boot got";
+            "the logs show no known cause of failure, and they do not show how far the boot got";
         return Finding::note(Rule::NotChecked, message).help(advice);
     };
 
@@ -412,7 +412,7 @@ fn progress_finding(state: NodeState, reached: Option<Milestone>, advice: String
             "the node registered; the logs do not show whether it became Ready".into()
         }
         NodeState::NotRegistered => format!(
-            "the logs follow the boot only until {progress}, which is before the node registers; nodesmith found no known cause of failure in them"
+            "the logs show that {progress}, but not that the node registered; nodesmith found no known cause of failure in them"
         ),
     };
     Finding::note(Rule::BootProgress, message).help(advice)
@@ -432,7 +432,7 @@ fn locate_without_repeats(mut findings: Vec<Finding>, first_log: &str) -> Vec<Lo
 /// Builds the warning for an input that was too large or too deeply nested to be read to its end.
 fn cut_short_finding(name: &str) -> Located {
     let message = format!(
-        "only part of {name} was read: nodesmith reads at most {} MiB once unpacked, and archives nested four deep",
+        "only part of {name} was read: nodesmith unpacks at most {} MiB, and at most four levels of nested archives",
         LIMIT >> 20
     );
     let help = "pass the logs one by one, or only the last boot: journalctl -b";

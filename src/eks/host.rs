@@ -106,7 +106,9 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
         ", or use ",
         KeyPath::dotted("bootstrap.bottlerocket")
     ];
-    let message = format!("Bottlerocket does not let a container keep a file at {on_host}");
+    let message = format!(
+        "Bottlerocket does not let a container write a lasting file to {on_host} on the host"
+    );
     Err(Finding::error(Rule::Unsupported, message).help(help))
 }
 

@@ -300,7 +300,7 @@ impl FlagReader<'_> {
         let may_be_newer_than_table = is_well_formed && self.kubernetes > Some(newest);
         let finding = if may_be_newer_than_table {
             let message = format!(
-                "the kubelet has no flag --{shown} up to Kubernetes {newest}, the newest that nodesmith knows; if your version has none either, {FATAL}"
+                "the kubelet has no flag --{shown} up to Kubernetes {newest}, the newest that nodesmith knows; unless your version has added it, {FATAL}"
             );
             Finding::warning(Rule::InvalidArgument, message)
         } else {

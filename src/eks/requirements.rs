@@ -78,7 +78,8 @@ const fn fatal(os: Os, setting: Setting, needs: Need, otherwise: &'static str) -
 
 const BOTTLEROCKET: Os = Os::Bottlerocket;
 const REBOOT: Need = Need::Setting(is("boot.reboot-to-reconcile", "true"));
-const WAITS_FOR_A_REBOOT: &str = "the parameters wait for a reboot that never comes";
+const WAITS_FOR_A_REBOOT: &str =
+    "the kernel parameters never apply, because they need a reboot and nothing reboots the node";
 const IGNORED: &str = "the setting has no effect";
 const NO_SIGNAL: &str = "CloudFormation gets no signal";
 const NO_CONTAINER: &str = "the container does not start";
@@ -106,7 +107,7 @@ pub const REQUIREMENTS: &[Requirement] = &[
     idle(BOTTLEROCKET, any("nvidia-container-runtime"), Need::NvidiaVariant, UNKNOWN_TO_THE_VARIANT),
     idle(BOTTLEROCKET, any("kubernetes.ids-per-pod"), Need::Kubernetes(Kubernetes(33)), IGNORED),
     idle(BOTTLEROCKET, any("kubernetes.cpu-manager-policy-options"), Need::Setting(is("kubernetes.cpu-manager-policy", "static")),
-        "the kubelet has no policy that takes these options"),
+        "the options are ignored, because only the static CPU policy uses them"),
     fatal(BOTTLEROCKET, is("kubernetes.memory-manager-policy", "static"), Need::Setting(any("kubernetes.memory-manager-reserved-memory")),
         "the kubelet exits and the node never joins"),
     fatal(BOTTLEROCKET, is("kubernetes.authentication-mode", "tls"), Need::Setting(any("kubernetes.bootstrap-token")),

@@ -216,7 +216,7 @@ impl ShapeChecker<'_> {
                 .fix(Fix::set(path, unquoted));
         }
         if value.is_object() {
-            return finding.help("if a key has a dot in its name, put the key between quotes, or it is read as a table");
+            return finding.help("put quotes around a key that has a dot in its name; without them the dot starts a nested table");
         }
 
         let quoted = Value::from(bare);

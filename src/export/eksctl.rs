@@ -81,7 +81,7 @@ fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
             .find(|key| label::is_refused_by_the_eks_api(key))
     {
         let message = format!(
-            "the EKS API refuses the label `{key}`, and eksctl cannot give it to a managed Bottlerocket node in another way"
+            "the EKS API refuses the label `{key}`, and eksctl has no other way to set a label on a managed Bottlerocket node"
         );
         return Err(Finding::error(Rule::ReservedLabel, message)
             .help(message![
@@ -331,7 +331,8 @@ fn put_vpc(job: &mut ExportJob, file: &mut Table) {
 
 /// Warns that the preset's field `key` is needed along with the VPC id. `detail` names it in words.
 fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
-    let message = format!("eksctl also needs {detail}, unless it created the cluster");
+    let message =
+        format!("eksctl needs {detail} as well, if the cluster was not created by eksctl");
     let finding = Finding::warning(Rule::MissingValue, message);
     job.ledger
         .report(finding.help(Remedy::Set(key.path())).at_key(key));

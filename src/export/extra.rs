@@ -118,7 +118,7 @@ impl ExportJob<'_> {
                 self.ledger.refuse(
                     path,
                     reason,
-                    "remove the key, or write it in your own `module` block and export into that block",
+                    "remove the key from the preset; you can set it by hand in your own `module` block, and export into that block",
                 );
             } else {
                 self.warn_if_module_lacks_input(&path, &name);

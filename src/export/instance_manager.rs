@@ -289,7 +289,7 @@ fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
     job.ledger.carried(Key::CapacityType, keys::MIXED_INSTANCES);
 
     if let Some(role) = group.role.as_deref().map(ids::role_name) {
-        let reason = "instance-manager needs an instance profile with an existing role, and the export assumes that it has the role's name";
+        let reason = "to use an existing role, instance-manager also needs its instance profile; the export assumes that the profile has the same name as the role";
         let task = format!("make sure that the role's instance profile is named {role}");
         job.ledger.up_to_you(Key::Role, reason, task);
     }

@@ -177,7 +177,7 @@ impl<'a> ExportJob<'a> {
         }) = &self.preset.group.ami_release
         {
             let reason = format!(
-                "{} needs the AMI's full release version, and `{name}` is only a part of it",
+                "{} needs the AMI's full release version, but `{name}` is incomplete",
                 self.delivery.target
             );
             let instead = "write the full version, such as 1.33.0-20250620 or 1.44.0-244cd3a5";

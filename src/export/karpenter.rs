@@ -61,8 +61,7 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
     // See `getOS` in
     // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/instancetype/types.go
     if preset.os == Os::Windows {
-        let message =
-            "the EC2NodeClass has amiFamily Custom, with which Karpenter launches only Linux nodes";
+        let message = "the EC2NodeClass has amiFamily Custom, and Karpenter launches only Linux nodes for that family";
         let finding = Finding::error(Rule::Unsupported, message);
         return Err(finding
             .help("set amiFamily to a Windows family, such as Windows2022")
@@ -141,7 +140,7 @@ fn write(job: &mut ExportJob) -> Output {
     let mut class = Table::new();
     // nodesmith bootstraps the node only when the class has `amiFamily: Custom`.
     if job.delivery.caller.is_ours() {
-        let reason = "the EC2NodeClass has amiFamily Custom, so the user data bootstraps the node instead of Karpenter";
+        let reason = "the EC2NodeClass has amiFamily Custom, so Karpenter adds no bootstrap, and the exported user data joins the node itself";
         let help = "export again whenever the NodePool's labels, taints or kubelet settings change";
         job.advise(Key::Os, reason, help);
         put(&mut class, keys::AMI_FAMILY, "Custom");
@@ -485,7 +484,7 @@ fn check_eviction_signals(job: &mut ExportJob) {
     job.ledger.refuse(
         key,
         reason,
-        "remove that signal from the kubelet's eviction settings",
+        "remove that eviction signal from the kubelet's settings",
     );
 }
 

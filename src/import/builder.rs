@@ -162,7 +162,7 @@ impl PresetBuilder {
     /// Adds a `NEEDS YOU` comment for each of the `values`, which a later value has overwritten.
     fn report_overwritten(&mut self, values: Vec<(KeyPath, Tree)>) {
         for (path, value) in values {
-            let why = "this setting is given twice, and the preset keeps the other value; check that it is the one you want";
+            let why = "your file gives this setting twice, and the preset keeps the other value, not this one; check that the kept value is the one you want";
             self.leave_value_to_operator(&path, &value, why);
         }
     }
@@ -270,7 +270,7 @@ impl PresetBuilder {
         }
 
         if key.scope() == Scope::Cluster && self.get(key).is_set() {
-            let why = "this value is only known at deploy or boot time, so the preset uses the fixed value that your file also gives for this setting";
+            let why = "your file gives this setting twice, once as a fixed value and once as a value that is only known at deploy or boot time; the preset keeps the fixed value";
             self.report.mark_rewritten(&value.at, why);
             return;
         }

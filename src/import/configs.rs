@@ -121,7 +121,7 @@ fn text_without_runcmd(
     import_layout_and_comments(builder, &piece.text, &piece.documents);
     builder.report.mark_rewritten(
         &other_keys.places(),
-        "the cloud-config's keys other than `runcmd` are now written as JSON, with the same meaning",
+        "the preset writes this cloud-config as JSON, apart from `runcmd`; its meaning is unchanged",
     );
     MappedText::with_place(other_keys.to_json().to_string(), other_keys.at.clone())
 }

@@ -97,7 +97,7 @@ fn report_lost_variables(builder: &mut PresetBuilder, piece: &Piece, lost: &[&As
 
     for span in lost_spans {
         let why = message![
-            "the bootstrap script will no longer see this environment variable; check that the bootstrap works without it, or if it is for a proxy, set ",
+            "the bootstrap script will no longer see this environment variable; check that the bootstrap works without it. For a proxy variable, use ",
             Recipe::Proxy.path()
         ];
         builder.leave_to_operator(&piece.text.slice(span).typed_text(), why);
@@ -112,7 +112,7 @@ fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Comm
 
     if is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command) {
         let why = message![
-            "the bootstrap and the commands after it no longer see the variables and functions of this sourced file; check that they are needed only in ",
+            "the variables and functions of this sourced file no longer reach the bootstrap or the commands after it; check that they are used only in ",
             short(Key::Pre)
         ];
         builder.leave_to_operator(&text, why);
@@ -170,7 +170,7 @@ fn import_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignme
 
     let message = message![
         Recipe::Proxy.path(),
-        " applies more widely than HTTPS_PROXY did: containerd, the kubelet and all your commands now use the proxy, for HTTP too, except for private address ranges"
+        " applies more widely than HTTPS_PROXY did: containerd, the kubelet and all your commands now send both HTTP and HTTPS through the proxy; only private address ranges bypass it"
     ];
     let help = message!["add any host that must bypass the proxy to ", Key::NoProxy];
     builder.findings.push(

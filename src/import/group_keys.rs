@@ -118,7 +118,7 @@ fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
         "add the keys that you need to the exported file by hand"
     };
     format!(
-        "a new export would lose some or all of {keys}, which nodesmith does not fully manage; {advice}"
+        "the preset does not hold everything in {keys}, so a new file exported from it would lack some settings; {advice}"
     )
 }
 

@@ -448,7 +448,7 @@ fn why_statement_is_obsolete(
         return None;
     }
     Some(
-        "this command was removed, because it only supported an edit that is now a preset setting"
+        "this command was removed, because it was needed only for a config edit that is now a setting in the preset"
             .into(),
     )
 }

@@ -489,7 +489,7 @@ fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
             "these commands and their settings are for bash, but Windows runs PowerShell; rewrite them in PowerShell and add them back"
         }
         (_, Os::Bottlerocket) => {
-            "on Bottlerocket, commands run in a container before the node joins, not on the host; add back only those that work there"
+            "these commands were left out, because Bottlerocket would run them in a container before the node joins, not on the host; add back those that work in a container"
         }
         (Os::Bottlerocket, _) => {
             "these commands ran in a Bottlerocket bootstrap container, but would now run on the host; check them and add them back"

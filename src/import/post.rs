@@ -314,7 +314,7 @@ fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: us
             && !is_in_a_function(piece, command.span.start)
         {
             let why = message![
-                "this shell option is set under a condition, so it was not repeated for the commands after the bootstrap; if they need it, set it in ",
+                "the commands after the bootstrap now run in a separate shell, and this shell option was not copied there because it is set under a condition; if they need it, set it in ",
                 short(Key::Post)
             ];
             builder.leave_to_operator(&piece.text.slice(command.span.clone()).typed_text(), why);

@@ -118,7 +118,7 @@ fn wins_over_earlier(
         builder.leave_value_to_operator(
             path,
             value,
-            "this setting is given twice, and the preset keeps the other value; check that it is the one you want",
+            "your file gives this setting twice, and the preset keeps the other value, not this one; check that the kept value is the one you want",
         );
     }
     false

@@ -172,7 +172,7 @@ fn replace_statements_with_recipes(
 
         let why = match effects.iter().find_map(ScriptEffect::recipe) {
             Some(recipe) => message!["the work of this command is now done by ", recipe.path()],
-            None => "this command was removed, because it only supported lines that are now a recipe in the preset".into(),
+            None => "this command was removed, because it was needed only for lines that a built-in recipe of the preset now replaces".into(),
         };
         builder.mark_rewritten(&statement.text, why);
         removed.push(statement.span.clone());
@@ -244,7 +244,7 @@ fn script_without(
     for span in assignments::unused_after(piece, &removed, &HashSet::new()) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
-            "this variable was removed, because the only lines that used it are now a recipe in the preset",
+            "this variable was removed, because a built-in recipe of the preset now replaces the only lines that used it",
         );
         removed.push(span);
     }
@@ -376,7 +376,7 @@ fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>)
         } else {
             let why = message![
                 Key::NoProxy,
-                " takes only plain hosts, domains and address ranges, so this entry was left out; add it in that form, unless it is a private range, which bypasses the proxy anyway"
+                " takes only plain hosts, domains and address ranges, so this entry was left out; add it again as one of those. Private address ranges always bypass the proxy, and need no entry"
             ];
             builder.leave_to_operator(
                 &MappedText::with_place(unknown::reveal(host), at.clone()),

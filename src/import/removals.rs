@@ -149,7 +149,7 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
         )
     } else if !stands_alone {
         Some(
-            "the export now calls the bootstrap itself, so the other commands in the same shell statement now all run before the bootstrap; check that they still work",
+            "the export calls the bootstrap itself, so the commands that shared a shell statement with the old call now all run before the bootstrap; check that they still work",
         )
     } else {
         what_the_call_loses(piece, command, &other_programs)

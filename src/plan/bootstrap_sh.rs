@@ -117,7 +117,7 @@ fn deliver_options(
             Text::default()
         }
         Caller::ToolWithOurArguments(_) | Caller::EksOrTool(_) if dns_to_restore.is_some() => {
-            let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overrides this DNS address, and nodesmith cannot set it again because the target tool calls bootstrap.sh";
+            let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overwrites this DNS address; nodesmith cannot restore it afterwards, because the tool that you export to makes the call of bootstrap.sh";
             let instead = Remedy::export_to([Target::Terraform]);
             job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
             Text::default()

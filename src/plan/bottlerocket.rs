@@ -172,11 +172,11 @@ fn raw_config_path(key: &str) -> KeyPath {
 /// Bottlerocket name. Reports an error if Bottlerocket has no such setting or rejects the value.
 fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     if has_keys_from_terraform(job, setting) {
-        let reason = "Bottlerocket's settings need a line for each name, and only Terraform knows these names";
+        let reason = "the keys of this setting come from a Terraform expression, but nodesmith has to know them to write Bottlerocket's TOML";
         job.ledger.refuse(
             setting.source(),
             reason,
-            "list each name in the preset, with { expr = \"...\" } as its value",
+            "list each key in the preset, with { expr = \"...\" } as its value",
         );
         return;
     }
@@ -352,7 +352,7 @@ fn may_be_an_ip_address(value: &Value) -> bool {
 /// `apiclient set --json` command, and EKS cannot merge user data that contains one.
 fn refuse_json_command(job: &mut Job, names: &str) {
     let reason = format!(
-        "{} does not pass {names} on to Bottlerocket, and EKS cannot merge the `apiclient set --json` command that nodesmith would use instead",
+        "{} does not pass {names} on to Bottlerocket; nodesmith's workaround is an `apiclient set --json` command, which EKS cannot merge into a managed group's user data",
         job.delivery.target
     );
     // Point the error at the DNS field if the preset sets it, and otherwise at the raw settings.

@@ -43,9 +43,8 @@ fn check_ami_mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
 
     if mode == AmiMode::Managed && preset.group.ami_id.is_some() {
         let message = message![
-            "the node would not join: EKS does not bootstrap a group that has its own AMI id, and in the AMI mode ",
-            AmiMode::Managed,
-            " nodesmith does not either"
+            "the node would not join: EKS adds no bootstrap to a group that has its own AMI id, and nodesmith adds none in the AMI mode ",
+            AmiMode::Managed
         ];
         let help = message![
             "use the AMI mode ",

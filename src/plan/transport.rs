@@ -226,7 +226,7 @@ impl Job<'_> {
         };
 
         let reason = format!(
-            "{description} makes nodesmith encode this text, and Terraform cannot fill a value into encoded text"
+            "nodesmith has to encode this text because of {description}, and Terraform cannot fill a value into encoded text"
         );
         self.ledger
             .refuse(source, reason, format!("remove {description}"));

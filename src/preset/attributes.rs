@@ -48,7 +48,7 @@ const ID: FieldKind = FieldKind::Integer(0, 4_294_967_294);
 
 pub const BLOCK: &[Field] = attributes! {
     "name", "Name", FieldKind::Text, "by its position", "agent", "The block's name, shown in the boot order and in the node's log.";
-    "stage", "Stage", FieldKind::Choice(Stage::CHOICES), "pre", "post", "When the block runs. It runs just before your script for that stage.";
+    "stage", "Stage", FieldKind::Choice(Stage::CHOICES), "pre", "post", "The stage in which the block runs, just before your script for that stage.";
     "enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the block off without removing it.";
 };
 
@@ -106,7 +106,7 @@ const SERVICE: &[Field] = element! {
     "name", "Name", FieldKind::Text, "", "agent", "The name of the systemd unit or Windows service.";
     "enabled", "Start at boot", FieldKind::Bool, "", "false", ["Whether the service starts at boot. If this, ", service_attribute("running"), " and ", service_attribute("restart-on"), " are all unset, the service is enabled and started."];
     "running", "Running", FieldKind::Bool, "", "false", "Whether set-up starts the service or stops it.";
-    "restart-on", "Restart on", FieldKind::List, "", "/etc/agent.conf", "The service restarts if one of these changes: a file or source of this block, by path, or a package or command, by name.";
+    "restart-on", "Restart on", FieldKind::List, "", "/etc/agent.conf", "Items of this block whose change restarts the service. Name a file or source by its path, and a package or command by its name.";
     "command", "Unit: command", FieldKind::Text, "", "/opt/agent/bin/agent --serve", "Creates a systemd unit that runs this command. The other unit fields work only if this is set.";
     "description", "Unit: description", FieldKind::Text, "", "The agent", "The unit's description, which systemctl shows.";
     "user", "Unit: user", FieldKind::Text, "root", "agent", "The user that the unit's command runs as.";

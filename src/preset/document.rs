@@ -294,7 +294,7 @@ impl Document {
         let is_written_as_text = field_text.is_some_and(|text| !text.is_empty());
         if is_written_as_text && address.kind() != FieldKind::Script {
             return Err(format!(
-                "`{field}` is written as text, so a part of it cannot be set; set the whole of `{field}`"
+                "`{field}` is written as one string in the preset, so you cannot set a key inside it; set the whole of `{field}` instead"
             ));
         }
 

@@ -108,7 +108,7 @@ fields! {
     Extends = "extends", "Extends", FieldKind::Args, "", "../base.toml",
         "Base presets that this preset inherits from, in order. Each path is relative to this file.";
     Unset = "unset", "Unset", FieldKind::Args, "", "bootstrap.labels.tier",
-        "Inherited keys to remove from this preset. To remove a set-up block, write setup.NAME.";
+        "Keys that this preset should not inherit from its bases. For a set-up block, write setup.NAME.";
     Os = "os", "OS", FieldKind::Choice(Os::CHOICES), "", "al2023",
         "The node's OS family.";
     AmiMode = "ami-mode", "AMI mode", FieldKind::Choice(AmiMode::CHOICES), "", "managed",
@@ -136,7 +136,7 @@ fields! {
     AmiId = "group.ami-id", "AMI id", FieldKind::Text, "looked up", "ami-0123456789abcdef0",
         "The id of your own AMI. If you leave it empty, the export looks up the current EKS-optimized AMI.";
     AmiRelease = "group.ami-release", "AMI release", FieldKind::Text, "the latest", "1.32.9-20251103",
-        "Pins an AMI build: 1.33.0-20250620, Bottlerocket 1.44.0, Windows 1.33-2025.06.13, Ubuntu 20250620. Settings too new for it are errors.";
+        "Pins one AMI build, such as 1.33.0-20250620 (Bottlerocket 1.44.0, Windows 1.33-2025.06.13, Ubuntu 20250620). A setting that it lacks is an error.";
     Release = "group.release", "OS release", FieldKind::Choice(Release::CHOICES), "2022, or 24.04", "2022",
         "The Windows or Ubuntu release.";
     Variant = "group.variant", "Variant", FieldKind::Choice(Variant::CHOICES), "from the instance types", "standard",
@@ -173,7 +173,7 @@ fields! {
     DiskKms = "group.kms-key", "KMS key", FieldKind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
         "The KMS key that encrypts the disk. Its key policy must let the Auto Scaling service role use it.";
     ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", FieldKind::Integer(1, 64), "1", "2",
-        "With 2, any pod can get the node role's credentials from IMDS; with 1, only hostNetwork pods can. IMDSv2 is always required.";
+        "A hop limit of 2 lets any pod get the node role's credentials from IMDS; 1 allows only hostNetwork pods. IMDSv2 is always required.";
     Tags = "group.tags", "Tags", FieldKind::Map, "", "team=data",
         "AWS tags for the node group and its instances, as KEY=VALUE.";
 
@@ -213,13 +213,13 @@ fields! {
     EveryBoot = "commands.every-boot", "At every boot", FieldKind::Script, "", "echo booted",
         ["Runs after ", short(Key::Pre), ", and again at each reboot. It runs before the kubelet, except after a Windows reboot."];
     EarlierPre = "commands.earlier.pre", "Before pre", FieldKind::Parts, "", "mkdir /data",
-        ["Scripts that run before ", short(Key::Pre), ", each in its own process. Scripts inherited from base presets go here."];
+        ["More scripts, which run one by one before ", short(Key::Pre), ". The scripts that a preset inherits from its bases are listed here."];
     EarlierPost = "commands.earlier.post", "Before post", FieldKind::Parts, "", "echo registered",
-        ["Scripts that run before ", short(Key::Post), ", each in its own process. Scripts inherited from base presets go here."];
+        ["More scripts, which run one by one before ", short(Key::Post), ". The scripts that a preset inherits from its bases are listed here."];
     EarlierEveryBoot = "commands.earlier.every-boot", "Before every-boot", FieldKind::Parts, "", "echo starting",
-        ["Scripts that run before ", short(Key::EveryBoot), ", each in its own process. Scripts inherited from base presets go here."];
+        ["More scripts, which run one by one before ", short(Key::EveryBoot), ". The scripts that a preset inherits from its bases are listed here."];
     Plain = "commands.plain", "Plain script", FieldKind::Bool, "false", "true",
-        ["Puts ", short(Key::Pre), " into the user data as you typed it, with no log, and nothing to hold the node back if it fails."];
+        ["Puts ", short(Key::Pre), " into the user data exactly as typed. nodesmith then adds no log, and does not stop the node from joining if the script fails."];
     OnFailure = "commands.on-failure", "On failure", FieldKind::Choice(OnFailure::CHOICES), "stop", "continue",
         ["What happens when a command fails. A failure in ", short(Key::Post), " or ", short(Key::EveryBoot), " never blocks the join."];
     Console = "commands.console", "Console shows", FieldKind::Choice(Console::CHOICES), "status", "line",
@@ -284,7 +284,7 @@ fields! {
     Fragment = "export.fragment", "Fragment only", FieldKind::Bool, "false", "true",
         "Exports only the keys to paste into a node group that you already have.";
     ClusterModule = "export.terraform.cluster", "Cluster module", FieldKind::Text, "a data source", "module.eks",
-        "Terraform: the terraform-aws-eks module or aws_eks_cluster resource, in the same root module, that gives the cluster's values.";
+        "Terraform: where the export reads the cluster's details. Name a terraform-aws-eks module or an aws_eks_cluster in the same root module.";
     Provider = "export.terraform.provider", "Provider block", FieldKind::Bool, "true", "false",
         "Terraform: whether the export has a provider block for aws. Turn it off if your root module already has one.";
     EksctlExtra = "export.eksctl.extra", "Other keys", FieldKind::Table, "", "efaEnabled = true",
@@ -327,9 +327,9 @@ fields! {
     PrintLog = "export.cloudformation.print-log", "Copy cfn-init's log", FieldKind::Bool, "true", "false",
         "Copies cfn-init's log into nodesmith's log on the node.";
     IncludeUrl = "export.cloudformation.include-url", "Pass --url", FieldKind::Bool, "false", "true",
-        "Passes CloudFormation's endpoint URL to cfn-init and cfn-signal, which need it in a region that they do not know.";
+        "Passes CloudFormation's endpoint URL to cfn-init and cfn-signal. They need it in a region that is newer than they are.";
     IncludeRole = "export.cloudformation.include-role", "Pass --role", FieldKind::Bool, "false", "true",
-        "Makes cfn-init and cfn-signal authenticate with the node's IAM role, and not as an instance of the stack.";
+        "Makes cfn-init and cfn-signal sign their requests with the node's IAM role, in place of the instance's identity document.";
 }
 
 /// The paths of the fields are parsed once, and are in the order of [`Key::ALL`].

@@ -308,7 +308,7 @@ fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
     let help = if Source::is_built_in(typed) {
         let command = format!(" with `nodesmith presets {typed} > base.toml`");
         message![
-            "a base must be a file, so save this built-in preset first",
+            "a preset can extend only a file, so save this built-in preset to a file first",
             command_line_only(command)
         ]
     } else {

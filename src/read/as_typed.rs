@@ -119,7 +119,7 @@ impl TypedGroups {
                     "the node group `{}` or its user data comes from a variable, a local or another file, and a stand-alone preset cannot refer to those",
                     today.name
                 ),
-                help: "import the group with -o, so that the preset writes back into this file; or import the file that holds the user data, such as its template",
+                help: "import the group with -o, which makes a preset that updates this file and leaves the references in it; or import the file that holds the user data, such as its template",
             });
         };
 

@@ -256,7 +256,7 @@ fn why_unreadable(piece: &Piece) -> Option<&'static str> {
     if piece.fault.is_some() && unknown::is_in(&piece.text) {
         Some("a part of the user data does not parse until its values are filled in")
     } else if piece.script.is_cut_short {
-        Some("a script is past the limit of length or nesting that nodesmith reads")
+        Some("a script is too long or too deeply nested for nodesmith to read")
     } else if piece.kind == PieceKind::Opaque && !piece.text.trim().is_empty() {
         Some("a part of the user data has a format that nodesmith does not read")
     } else {

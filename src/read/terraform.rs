@@ -93,7 +93,7 @@ pub fn read(
     let parsed = match folders.parse(file, path) {
         Ok(parsed) => parsed,
         Err(fault) if fault.is_past_limit => bail!(
-            "the file is past a limit of nodesmith's Terraform parser: {}",
+            "the file exceeds a limit of nodesmith's Terraform parser: {}",
             fault.cause
         ),
         Err(fault) => return Ok(read_invalid_file(file, fault)),

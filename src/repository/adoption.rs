@@ -248,7 +248,7 @@ impl<'a> GroupImporter<'a> {
         }
         let message = "the file is outside the preset's repository";
         let fault = Finding::error(Rule::Unsupported, message)
-            .help("choose a place in the file's repository with -o");
+            .help("use -o to save the preset inside the repository of the imported file");
         WriteBack::Impossible(fault)
     }
 }

@@ -302,7 +302,7 @@ fn to_dos_for_unchosen_groups(
 /// Returns the task that tells the operator to migrate `preset`, and not the group that it writes.
 fn to_do_for_a_preset(preset: &str, to: Os) -> ToDo {
     let message = format!(
-        "the preset {preset} keeps this group; run `nodesmith migrate {preset} --to-os {to} -o {preset} --force`, and then export it, or write it with `nodesmith sync {preset} --force`"
+        "this group is generated from the preset {preset}, so migrate that preset with `nodesmith migrate {preset} --to-os {to} -o {preset} --force`; then export it again, or run `nodesmith sync {preset} --force`"
     );
     ToDo::new(None, message)
 }

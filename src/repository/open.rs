@@ -100,7 +100,7 @@ impl RepositorySearch {
         Ok(match resemblance::to_a_preset(&source.text) {
             Resemblance::Strong => self.opened_preset(source, ReachedBy::Search),
             Resemblance::Slight => {
-                let message = "this file was skipped: it has an `export` table like a preset, but nothing else that marks it as one";
+                let message = "this file was skipped, because nodesmith is not sure that it is a preset: it has an `export` table, but none of the other keys that mark a preset";
                 let help = "if the file is a preset, name it on the command line to see its errors; if not, list it in a .ignore file";
                 file_with_one_finding(path, Finding::warning(Rule::NotChecked, message).help(help))
             }

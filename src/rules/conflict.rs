@@ -20,7 +20,7 @@ use crate::syntax::tree::Tree;
 pub const RULE: Definition = Definition {
     rule: Rule::Conflict,
     summary: "Two values contradict each other",
-    explanation: "Change one of the two values. The kubelet's settings are checked after the AMI's defaults are merged in, and the message says which value comes from the AMI. In the examples, the cluster is in eu-west-1.",
+    explanation: "Change one of the two conflicting values. For the kubelet, one of them may be a default of the AMI, in which case the message says so. In the examples, the cluster is in eu-west-1.",
     sources: &[
         "https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/apis/config/validation/validation.go",
         "https://github.com/awslabs/amazon-eks-ami/issues/2794",
@@ -197,7 +197,7 @@ fn mdadm_commands_that_stripe_disks(node: &Node, option: &str, help: &'static st
             && (command.has_argument("--create") || command.has_argument("-C"));
         if creates_an_array {
             let message = format!(
-                "{option} stripes every local disk too, and fails on a disk that this mdadm array already uses"
+                "{option} also builds an array from all local disks, and fails because this mdadm command has already taken one of them"
             );
             let finding = point_at_command(
                 invocation,
@@ -228,7 +228,7 @@ fn errexit_under_continue(node: &Node) -> Vec<Finding> {
             continue;
         }
 
-        let message = "this script is set to continue after a failure, but the -e in its shebang stops it at the first one; the node still joins";
+        let message = "the preset says to continue after a failed command, but the -e in this script's shebang ends the script at the first failure; the node still joins";
         let help = message!["remove the -e, or set ", short(Key::OnFailure), " to stop"];
         let finding = Finding::warning(Rule::Conflict, message).help(help);
         findings.push(finding.at_place(piece.text.place_near(0)));

@@ -13,7 +13,7 @@ use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Deadlock,
-    summary: "A script waits for something that is waiting for the script",
+    summary: "A script causes a deadlock, by waiting for something that starts only after the script ends",
     explanation: "The node never joins. Run the commands from a systemd unit or a scheduled task, as a preset's `post` stage does.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2224",

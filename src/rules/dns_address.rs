@@ -226,7 +226,7 @@ fn call_without_a_dns_address<'a>(
 /// `outcome` says what pods then cannot do.
 fn wrong_guess(address: &str, outcome: &str) -> Finding {
     let message = format!(
-        "the bootstrap is not told the service CIDR, and its guess of 10.100.0.0/16 or 172.20.0.0/16 does not fit {address}, so pods {outcome}"
+        "the bootstrap is not given the service CIDR, so it guesses 10.100.0.0/16 or 172.20.0.0/16; neither guess fits {address}, so pods {outcome}"
     );
     Finding::warning(Rule::DnsAddress, message)
 }

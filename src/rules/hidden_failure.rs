@@ -14,8 +14,8 @@ use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::HiddenFailure,
-    summary: "A harmless-looking line fails a script, or hides a failure from it",
-    explanation: "This rule applies to scripts that stop at their first failure, such as a stage under `stop`. If the `pre` stage fails, the node does not join. Remove an `EOF` that closes no heredoc, and write a test on the last line as an `if`. nodesmith runs a stage that pipes a download with `pipefail`, under which a program that stops reading early, such as `head`, can fail its pipeline. A script with a shebang, and the text of `bash -c`, must set `pipefail` themselves, or a failed download counts as a success. No option catches a failed download in `bash -c \"$(curl URL)\"`, `bash <(curl URL)` or `eval`, so download to a file and run that file. `curl` fails on an HTTP error only with `-f`.",
+    summary: "A harmless-looking line makes a script fail, or lets a failed command go unnoticed",
+    explanation: "This rule applies to scripts that stop at their first failure, as a preset's do with `on-failure = \"stop\"`. If the `pre` stage fails, the node does not join. Three kinds of line fail by accident: an `EOF` that closes no heredoc, a false test on the last line, and a pipe into a program that stops reading early, such as `head`. The last fails only under `pipefail`, which nodesmith sets when a stage pipes a download. Failed downloads can also go unnoticed. A script with its own shebang, or one run by `bash -c`, has to set `pipefail` itself. No shell option catches a failed download in `bash -c \"$(curl URL)\"`, `bash <(curl URL)` or `eval`, so download to a file and run that file. `curl` fails on an HTTP error only with `-f`.",
     sources: &[
         "https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html",
         "https://curl.se/docs/manpage.html#-f",

@@ -124,7 +124,7 @@ fn version_3_without_its_tables(node: &Node, config: &Config) -> Option<Finding>
         return None;
     }
 
-    let message = "this containerd config declares version 3 but has no version 3 table, so nodeadm adds version 2 tables, which containerd ignores, including the one that names the pause image";
+    let message = "this containerd config says `version = 3` but has no version 3 table, so nodeadm writes its own settings in the version 2 format; containerd then ignores those settings, including the name of the pause image";
     let finding = Finding::error(Rule::InvalidValue, message).help("remove the `version` line");
     Some(finding.at_place(version.at.clone()))
 }

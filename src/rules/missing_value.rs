@@ -124,7 +124,7 @@ fn replaced_unregistered_taint(node: &Node) -> Vec<Finding> {
     }
 
     let message = format!(
-        "--register-with-taints replaces the taints that Karpenter gives the node, among them {UNREGISTERED}, so pods may start before Karpenter is ready"
+        "--register-with-taints replaces all of Karpenter's taints, including {UNREGISTERED}, so pods may start before Karpenter is ready"
     );
     let help = "remove the flag, and list the taint under taints or startupTaints in the NodePool";
     vec![

@@ -138,7 +138,7 @@ fn replaced_max_pods_expression(node: &Node) -> Vec<Finding> {
     };
 
     let message = format!(
-        "{who_sets} maxPods as a number, and that wins over maxPodsExpression, which then only sizes the reserved memory"
+        "{who_sets} maxPods as a number, which overrides maxPodsExpression as the pod limit; the expression then affects only how much memory is reserved"
     );
     vec![
         Finding::warning(Rule::Overridden, message)

@@ -11,8 +11,8 @@ use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
     rule: Rule::PackageInstall,
-    summary: "A package install waits for a yes, names a package that the OS lacks, or conflicts with a package of AL2023",
-    explanation: "The command installs nothing and fails. The finding is an error if that failure fails the script. `apt-get install` asks only when a package needs dependencies, which depends on the AMI's release, so it counts as an error too. An update or a removal asks only when it has something to do, so it gets a warning. Add `-y`. On AL2023, leave out `curl` and `gnupg2`, or add `--allowerasing`.",
+    summary: "A package install asks for confirmation, names a package that the OS lacks, or conflicts with a package of AL2023",
+    explanation: "The command installs nothing and fails. Add `-y`, so that it does not ask. On AL2023, leave out `curl` and `gnupg2`, or add `--allowerasing`. The finding is an error if the failure stops the script. That includes `apt-get install`, although it asks only on AMI releases that lack one of the package's dependencies. An update or a removal gets a warning, because it asks only when there is something to change.",
     sources: &[
         "https://github.com/amazonlinux/amazon-linux-2023/issues/416",
         "https://github.com/ioBroker/ioBroker/issues/299",

@@ -389,7 +389,7 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
-    let message = "with discard_unpacked_layers off, containerd 2.1 ignores every hosts.toml: it then pulls through its transfer service, which reads the two folders in config_path as one path";
+    let message = "with discard_unpacked_layers off, containerd 2.1 ignores every hosts.toml file, because it then pulls images in a way that misreads the AMI's list of folders in config_path";
     let help = "also set registry.config_path = \"/etc/containerd/certs.d\", or use_local_image_pull = true";
     vec![
         Finding::warning(Rule::SettingLost, message)

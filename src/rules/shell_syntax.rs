@@ -11,7 +11,7 @@ use crate::system::bash::{self, Complaint};
 pub const RULE: Definition = Definition {
     rule: Rule::ShellSyntax,
     summary: "A script has a bash syntax error",
-    explanation: "The script stops at that line. Close the quote, block or heredoc that is open. nodesmith runs `bash -n` on a script when its own parser is unsure, and on every script under `check --syntax`. The finding is only a warning if another program may still change the text, or if your local bash is older than any node's and no block is plainly left open.",
+    explanation: "The script stops at that line. Close the quote, block or heredoc that is open. nodesmith checks a script with your local `bash -n` when its own parser is unsure, and `check --syntax` does so for every script. The finding is only a warning in two cases: a template step may still change the text, or your local bash is older than the nodes' and the script has no plainly unclosed block.",
     sources: &["https://www.gnu.org/software/bash/manual/html_node/Redirections.html"],
     checks: &[Check::Node(endless_heredoc)],
     examples: &[

@@ -16,7 +16,7 @@ use crate::syntax::{script, text};
 
 pub const RULE: Definition = Definition {
     rule: Rule::Unexpanded,
-    summary: "Nothing expands a variable, or the wrong program does",
+    summary: "A variable is never expanded, or is expanded by the wrong program",
     explanation: "The node gets the variable's text instead of its value. Write the value from a script, or escape the variable. Rewrite Terraform's `%{ if }` and `%{ for }` in the script's own language.",
     sources: &["https://github.com/aws/karpenter-provider-aws/issues/8178"],
     checks: &[

@@ -12,7 +12,7 @@ use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
     rule: Rule::UnmetNeed,
-    summary: "A setting needs another setting, or another variant, region, release or instance type",
+    summary: "A setting works only together with another setting, or on another AMI variant, region, release or instance type",
     explanation: "The setting is valid, but does not work on this node. The message says what it needs. A pinned AMI release that is known to be broken is reported here too. In the examples, the cluster is in eu-west-1.",
     sources: &[
         "https://bottlerocket.dev/en/os/latest/api/settings/",

@@ -9,7 +9,7 @@ use crate::node::Node;
 pub const RULE: Definition = Definition {
     rule: Rule::Unsupported,
     summary: "The OS, the AMI mode or the target cannot do what is asked",
-    explanation: "The finding's help names the nearest thing that works.",
+    explanation: "The finding suggests the closest alternative that works.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html"],
     checks: &[Check::Node(ipv6_on_windows)],
     examples: &[Example {

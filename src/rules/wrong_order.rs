@@ -12,7 +12,7 @@ use crate::syntax::script::Command;
 
 pub const RULE: Definition = Definition {
     rule: Rule::WrongOrder,
-    summary: "Commands run at another time than their position suggests",
+    summary: "Commands run earlier or later than their position in the user data suggests",
     explanation: "The commands run too early or too late. `nodesmith explain` shows the real order, and `nodesmith import` sorts the commands into a preset's stages.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2224",
@@ -209,7 +209,7 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
     } else {
         Severity::Note
     };
-    let message = "runcmd runs after every script, including those written below it, so it runs after any call of bootstrap.sh, and even if a script has failed";
+    let message = "cloud-init runs runcmd last, after all scripts, even those written below it; so these commands run after bootstrap.sh, and they run even if a script has failed";
     let help = message![
         "move these commands to a script, or to ",
         short(Key::Pre),

@@ -68,7 +68,7 @@ pub fn overwrite_error(subject: &str, author: &Author, removed: &[Place]) -> Opt
                 text::excerpt(preset)
             ),
             message![
-                "choose another file or node group; if that preset was only moved or renamed, ",
+                "choose another file or node group; if the other preset is this one under its old name or path, ",
                 Remedy::Force,
                 " once"
             ],

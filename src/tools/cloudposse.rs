@@ -143,7 +143,7 @@ const INPUTS: &[Input] = &[
             _ => Read,
         },
         instead: static_message!(
-            "write the complete user data in userdata_override_base64 instead"
+            "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
     Input {
@@ -166,7 +166,7 @@ const INPUTS: &[Input] = &[
             _ => Read,
         },
         instead: static_message!(
-            "write the complete user data in userdata_override_base64 instead"
+            "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
     Input {
@@ -178,7 +178,7 @@ const INPUTS: &[Input] = &[
             _ => Refused,
         },
         instead: static_message!(
-            "write the complete user data in userdata_override_base64 instead"
+            "write the complete user data in the module's input userdata_override_base64 instead"
         ),
     },
     Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),

@@ -178,7 +178,7 @@ const INPUTS: &[Input] = &[
             _ => Read,
         },
         instead: static_message!(
-            "use preBootstrapCommands; except on AL2023, a managed group accepts overrideBootstrapCommand only on Linux with an `ami`"
+            "use preBootstrapCommands instead; a managed group accepts overrideBootstrapCommand only on AL2023, or on another Linux with a custom `ami`"
         ),
     },
     Input {

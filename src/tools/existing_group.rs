@@ -101,7 +101,7 @@ impl ExistingGroup<'_> {
     pub fn on_the_interface(&self, interfaces: &str, value: Value) -> ValueOrObstacle {
         if !self.has(interfaces) {
             return Err(
-                "this setting needs a network interface, and adding one would mean moving the launch template's security groups to it",
+                "this setting needs a network interface in the launch template, which nodesmith does not add because the template's security groups would have to move into it",
             );
         }
         if self.written.key(interfaces).as_items().len() > 1 {

@@ -47,7 +47,7 @@ pub const MAX_PODS_OPTION: &str = "bootstrapOptions.maxPods";
 const SPOT_RATIO: &str = "mixedInstancesPolicy.spotRatio";
 const SPOT_PRICE: &str = "spotPrice";
 
-const NEEDS_A_TEMPLATE: Obstacle = "this setting needs `mixedInstancesPolicy`, which depends on `spec.eks.type`, and nodesmith edits only `configuration`";
+const NEEDS_A_TEMPLATE: Obstacle = "this setting needs `mixedInstancesPolicy` and a matching `spec.eks.type`, but nodesmith edits only the keys under `spec.eks.configuration`";
 
 #[rustfmt::skip]
 const OBJECT: KeySection = KeySection::at("", &[

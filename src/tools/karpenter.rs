@@ -41,8 +41,7 @@ pub const CLASS_USER_DATA: &str = "userData";
 pub const CLASS_KUBELET: &str = "kubelet";
 pub const INSTANCE_STORE_POLICY: &str = "instanceStorePolicy";
 
-const SELECTS_AMIS: Obstacle =
-    "`amiSelectorTerms` may select several AMIs, and also decides the AMI family";
+const SELECTS_AMIS: Obstacle = "nodesmith does not edit `amiSelectorTerms`, because those terms may select several AMIs and also decide the AMI family";
 
 const OBJECT: KeySection = KeySection::at("", &[field("metadata.name", Key::GroupName, Identity)]);
 

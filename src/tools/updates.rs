@@ -156,7 +156,7 @@ impl Manager {
                 "eksctl skips a node group that already exists, so no node changes until you rename the group and run `eksctl create nodegroup`"
             }
             (Self::Karpenter, Effect::NewNodesOnly) => {
-                "after `kubectl apply`, Karpenter keeps the running nodes and has more choices for new ones"
+                "after `kubectl apply`, the running nodes stay, and Karpenter can choose from a wider range when it launches new ones"
             }
             (_, Effect::NewNodesOnly) => {
                 "only new nodes get the change; the others keep running until you start an instance refresh of the Auto Scaling group"

@@ -267,7 +267,7 @@ impl App {
             && let Some(file) = self.session.file_exported_to()
         {
             prompt.remark = Some(format!(
-                "Saved at a path, the preset keeps {} up to date from now on.",
+                "If you type a file path, the saved preset will update {} from now on.",
                 file.display()
             ));
         }

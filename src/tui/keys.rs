@@ -177,8 +177,9 @@ fn parse_action(name: &str) -> Result<Action> {
     }
 
     let known_names = Action::ALL.iter().map(|action| action.binding().name);
-    let advice = spelling::did_you_mean(name, known_names)
-        .unwrap_or("remove that line, then press F1 in the wizard to see the names".to_owned());
+    let advice = spelling::did_you_mean(name, known_names).unwrap_or(
+        "remove that line, then press F1 in the wizard to see the names of the actions".to_owned(),
+    );
     bail!("`{name}` under [keys] is not an action; {advice}")
 }
 

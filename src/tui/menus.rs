@@ -149,7 +149,8 @@ fn key_assigned_in(text: &str) -> Option<Key> {
 
 /// Lists the themes, with the `current` one selected.
 pub fn themes(home: &Home, current: &Theme) -> Menu {
-    let help = "The screen shows each theme as you move. Enter saves your choice in settings.toml.";
+    let help =
+        "The screen previews the highlighted theme. Enter saves your choice in settings.toml.";
     let names = Theme::names(home);
     let is_current = |name: &String| Theme::load(name, home).is_ok_and(|theme| theme == *current);
 

@@ -108,7 +108,7 @@ impl WriteReport {
         if !change.taken_over.is_empty() {
             let key_names = text::join(change.taken_over.iter().map(|taken| &taken.key), ", ");
             self.remarks.push(format!(
-                "From now on the preset sets these keys of {name}, which you wrote by hand: {key_names}."
+                "The preset will now manage these hand-written keys of {name}: {key_names}."
             ));
         }
     }

@@ -67,7 +67,7 @@ impl Settings {
             let name = action.binding().name;
             settings.keys = KeyMap::default();
             settings.caution = Some(format!(
-                "The default keys apply until [keys] in settings.toml gives `{name}` a key."
+                "The default keys apply for now, because [keys] in settings.toml leaves the action `{name}` without a key."
             ));
         }
         Ok(settings)

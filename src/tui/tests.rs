@@ -602,7 +602,7 @@ fn settings_that_unbind_the_choose_action_fall_back_to_the_default_keys_with_a_w
     .unwrap();
 
     let wizard = Wizard::in_folder(folder);
-    assert!(wizard.screen(80, 24).contains("gives `choose` a key"));
+    assert!(wizard.screen(80, 24).contains("leaves the action `choose`"));
     assert_eq!(wizard.app.settings.keys, super::keys::KeyMap::default());
     assert!(!wizard.app.settings.has_mouse);
 }

@@ -90,7 +90,7 @@ def test_a_bad_flag(tmp_path):
         ("oom_score = = 0", "containerd refuses its config", "failed to load TOML"),
         (
             """plugins."io.containerd.grpc.v1.cri".registry.mirrors."docker.io".endpoint = ["https://m"]""",
-            "containerd refuses `mirrors`",
+            "config sets both `mirrors`",
             "failed to load plugin",
         ),
     ],

@@ -22,7 +22,7 @@ pub fn run(
 ) -> Result<Outcome> {
     ensure!(
         path != Path::new("-"),
-        "--all cannot read standard input, because each preset writes back into its file; name a file or a folder"
+        "--all cannot read standard input, because each new preset has to name the file that it will update; name a file or a folder"
     );
     ensure!(
         folder != Path::new("-") && (folder.is_dir() || !folder.exists()),

@@ -25,19 +25,19 @@ pub static ROWS: &[Signature] = &[
     cause(ServerAnswered, failed_request!(r"(MASTER_ENDPOINT|http://localhost:8080)"))
         .says("the kubelet runs without the cluster's endpoint, because the bootstrap never wrote it into the kubeconfig", "look for the reason in /var/log/cloud-init-output.log, and check that the user data calls the bootstrap").caught_by(Rule::NoBootstrap).source(BOOTSTRAP_SH),
     cause(Authenticated, failed_request!(r#"getting credentials: (?<detail>(\\.|[^"])*)"#)).unless(&[BriefOnAJoinedNode])
-        .says("the kubelet has no credentials, because the command in its kubeconfig that makes the token fails: ${detail}", "run that command on the node, `aws eks get-token` or aws-iam-authenticator; look for a script that replaced it, and check the instance profile").keys(SCRIPT_KEYS).source(KUBELET),
+        .says("the kubelet has no credentials, because the token command in its kubeconfig fails: ${detail}", "run the token command (`aws eks get-token` or aws-iam-authenticator) on the node to see its error; check that no script has replaced that program, and that the instance has an instance profile").keys(SCRIPT_KEYS).source(KUBELET),
     cause(Authenticated, failed_request!("(Unauthorized|provide credentials)")).proves(ServerAnswered).unless(&[BriefOnAJoinedNode])
         .says("the API server refuses the node's token: its IAM role is not mapped in the cluster, or the cluster name in the user data is wrong", "give the node's role (not its instance profile) an access entry, or a row in aws-auth with no path in the ARN; then check the cluster name")
         .keys(&[Key::ClusterName]).source(USER_GUIDE),
     cause(Registered, failed_request!(r#"(is not allowed to modify node|unknown node for user|only its own Node object|same name as the requesting node|User \\?"system:node:\\?")"#)).proves(Authenticated).unless(&[BriefOnAJoinedNode])
-        .says("the node's name differs from the name that the cluster expects for its IAM role", "find what changes the node's name: look for --hostname-override, a DHCP domain name, InstanceIdNodeName without an access entry of type EC2, or no private DNS name")
+        .says("the node's name differs from the name that the cluster expects for its IAM role", "look for what changes the node's name. The usual causes are --hostname-override, a custom domain name in the VPC's DHCP options, the feature gate InstanceIdNodeName without an access entry of type EC2, and an instance with no private DNS name")
         .keys(KUBELET_KEYS).source("https://github.com/awslabs/amazon-eks-ami/issues/1711"),
     cause(Registered, r"(Unable to register node|[Ff]ailed to list \*v1\.Service).*forbidden: User ").proves(Authenticated).unless(&[BriefOnAJoinedNode])
         .says("the node's IAM role is mapped in the cluster, but not as a node", "give the role an access entry of a node type such as EC2_LINUX, or the groups system:bootstrappers and system:nodes in aws-auth").source(USER_GUIDE),
     cause(Registered, r#"Unable to register node.*not allowed to set the following labels: (?<subject>[^\\", ]+)"#).proves(Authenticated)
         .says("the API server does not let a node give itself the label ${subject}", "give the label a prefix of your own, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
     cause(ServerAnswered, failed_request!(r#"(?<detail>(x509: certificate (has expired|is valid for)|proxyconnect )(\\.|[^"])*)"#)).unless(&[BriefOnAJoinedNode])
-        .says("the node gets no trusted connection to the API server: ${detail}", "check the endpoint and the node's clock; if you use a proxy, put the endpoint in NO_PROXY").keys(&[Key::Endpoint]).source(KUBELET),
+        .says("the node cannot make a trusted TLS connection to the API server: ${detail}", "check the endpoint and the node's clock; if you use a proxy, put the endpoint in NO_PROXY").keys(&[Key::Endpoint]).source(KUBELET),
     cause(ServerAnswered, failed_request!("certificate signed by unknown authority")).unless(&[BriefOnAJoinedNode])
         .says("the node has the certificate authority of another cluster, so it does not trust the API server", COPY_THE_CA).keys(&[Key::CertificateAuthority]).source(KUBELET),
     cause(ServerAnswered, failed_request!(r"(no such host|server misbehaving|lookup \S+ on \S+: )")).unless(&[BriefOnAJoinedNode])

@@ -6,7 +6,7 @@ use super::*;
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
     cause(Launched, r#"(parsing custom (user data input|UserData,)|invalid UserData|constructing toml UserData) (?<detail>(\\.|[^"])*)"#).role(SignatureRole::RootCause)
-        .says_in_parts("Karpenter cannot read spec.userData as MIME or, for Bottlerocket, as TOML, so it launches nothing: ${detail}", RUN_CHECK)
+        .says_in_parts("Karpenter launches nothing, because spec.userData is not valid MIME (or valid TOML, on Bottlerocket): ${detail}", RUN_CHECK)
         .caught_by(Rule::MimeStructure).source(KARPENTER),
     cause(Launched, r"AMISelector did not match any|no amis (exist|found)|failed to discover any AMIs|UnsupportedAlias|no instance types satisfy requirements of amis")
         .says("the EC2NodeClass selects no AMI that fits the cluster's version and the instance types", "correct spec.amiSelectorTerms; an alias must name a release that exists for this version of Kubernetes").source(KARPENTER),
@@ -15,13 +15,13 @@ pub static ROWS: &[Signature] = &[
     cause(Launched, r"SecurityGroupSelector did not match any|no security groups (exist|matched|found)")
         .says("the EC2NodeClass selects no security group", "give a security group the tags that spec.securityGroupSelectorTerms asks for").source(KARPENTER),
     cause(Launched, r"Failed to detect the cluster CIDR|resolving cluster CIDR")
-        .says("Karpenter cannot look up the cluster's service range, which AL2023 needs", "allow Karpenter's role eks:DescribeCluster, and give its pods a route or a VPC endpoint to EKS").source(KARPENTER),
+        .says("Karpenter cannot look up the cluster's service range, which AL2023 needs", "allow eks:DescribeCluster in Karpenter's IAM role, and give its pods a route or a VPC endpoint to EKS").source(KARPENTER),
     cause(Launched, r#"(launching (nodeclaim|machine|node|nodes)|creating (cloud provider )?instance|creating fleet request|with fleet error\(s\)|Error getting launch template configs)[,:] (?<detail>(\\.|[^"])+)"#).role(SignatureRole::Unexplained)
         .says("Karpenter cannot launch an instance: ${detail}", "fix what the end of Karpenter's error names").source(KARPENTER),
     cause(Launched, r#"(?<detail>(no instance type (satisfied|met|has|which)|all available instance types exceed limits|requirements filtered out all instance types|incompatible requirements, key|did not tolerate )(\\.|[^"])*)"#).role(SignatureRole::Fallback)
-        .says("Karpenter launches nothing, because no NodePool can give the pod a node: ${detail}", "widen the requirements or the limits of the NodePool, or change what the pod asks for").source(KARPENTER),
+        .says("Karpenter launches nothing, because no NodePool can create a node that fits the pending pod: ${detail}", "widen the requirements or the limits of the NodePool, or change what the pod asks for").source(KARPENTER),
     cause(Ready, r"karpenter\.sh/unregistered.{0,30} (must be present|is missing|not found)|missing (required startup )?taint.*karpenter\.sh/unregistered|UnregisteredTaintNotFound").role(SignatureRole::RootCause)
-        .says("the node joined without the taint karpenter.sh/unregistered, so Karpenter does not accept it", "with amiFamily Custom, have the kubelet register with the taint karpenter.sh/unregistered:NoExecute").keys(&[Key::Taints]).source(KARPENTER),
+        .says("the node joined without the taint karpenter.sh/unregistered, so Karpenter does not accept it", "when amiFamily is Custom, make your user data register the node with the taint karpenter.sh/unregistered:NoExecute").keys(&[Key::Taints]).source(KARPENTER),
     cause(Ready, r#"(StartupTaint|KnownEphemeralTaint) [\\"]*(?<subject>[^\\" ]+)[\\"]* still exists"#).proves(Registered).role(SignatureRole::Fallback)
         .says("the node still has the taint ${subject}, so Karpenter does not count it as initialized", "find out why the program that removes this taint does not run on the node").keys(&[Key::Taints]).source(KARPENTER),
     cause(Ready, r#"Resource [\\"]*(?<resource>[^\\" ]+)[\\"]* was requested but not registered"#).proves(Registered).role(SignatureRole::Fallback)

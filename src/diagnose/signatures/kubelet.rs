@@ -5,7 +5,7 @@ use super::*;
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
     cause(RuntimeUp, r"`mirrors` cannot be set when `config_path` is provided")
-        .says("containerd refuses `mirrors` beside the AMI's `config_path`, and starts without the plugin that the kubelet needs", "write the mirrors as hosts.toml files, as the recipe registry-mirror does")
+        .says("containerd's config sets both `mirrors` and the AMI's `config_path`, which is not allowed, so containerd starts without the CRI plugin that the kubelet needs", "write the mirrors as hosts.toml files, or use nodesmith's registry-mirror recipe, which writes them for you")
         .keys(&[Key::ContainerdConfig, Key::NodeConfig, Key::Pre]).source("https://github.com/containerd/containerd/issues/7844"),
     cause(RuntimeUp, r#"(failed to load TOML|failed to load plugin.*containerd\.(grpc\.v1\.cri|cri\.v1).*invalid (cri image|plugin) config):? ?(?<detail>(\\.|[^"])*)"#)
         .says("containerd refuses its config: ${detail}", "fix the containerd config's TOML, or the script that edits /etc/containerd/config.toml").keys(&[Key::ContainerdConfig, Key::NodeConfig, Key::Pre]).source(CONTAINERD),
@@ -38,20 +38,20 @@ pub static ROWS: &[Signature] = &[
     cause(Ready, r#"[Ii]nvalid Node Allocatable configuration\. Resource [\\"]*(?<resource>[\w-]+)"#)
         .says("the kubelet stops, because more ${resource} is reserved than the instance has", "lower kubeReserved, systemReserved or evictionHard, or use a larger instance type").keys(KUBELET_KEYS).source(KUBELET),
     cause(Ready, r#"Failed to start (?<part>ContainerManager|cAdvisor|OOM watching)("+ err="+|:? )(?<detail>(\\.|[^"])*)"#)
-        .says("the kubelet stops, because it cannot start ${part}: ${detail}", "fix what the error names; look first at the settings for cgroups and reserved resources").keys(KUBELET_KEYS).source(KUBELET),
+        .says("the kubelet stops, because it cannot start ${part}: ${detail}", "fix the problem that the error describes; check the kubelet's settings for cgroups and reserved resources first").keys(KUBELET_KEYS).source(KUBELET),
     cause(KubeletRunning, r"AWS cloud failed to find ClusterID")
         .says("the kubelet's cloud provider cannot tell which cluster the instance belongs to", "tag the instance with kubernetes.io/cluster/NAME = owned").source(USER_GUIDE),
     cause(KubeletRunning, r#"(\] "+(command failed|Failed to (run kubelet|validate kubelet \w+|load kubelet config file|construct kubelet dependencies))"+ err="+(?<detail>(\\.|[^"])*)|failed to run Kubelet: (?<old_detail>.*))"#)
         .says_in_parts("the kubelet stops as it starts: ${detail}${old_detail}", RUN_CHECK).keys(KUBELET_KEYS).source(KUBELET),
-    harmless(r"skip loading plugin|failed to load plugin io\.containerd\.snapshotter|failed to initialize a tracing processor", "containerd logs this for a plugin that is unused", CONTAINERD),
+    harmless(r"skip loading plugin|failed to load plugin io\.containerd\.snapshotter|failed to initialize a tracing processor", "containerd logs this line for any plugin that it does not use", CONTAINERD),
     harmless(r"Flag --\S+ has been deprecated", "the deprecated flag still works", KUBELET),
     harmless(r"Systemd watchdog is not enabled", "the kubelet needs no watchdog", KUBELET),
     harmless(r"Using lenient decoding as strict decoding failed", "the kubelet ignores a misspelt key of its config, and still starts", KUBELET),
-    harmless(r"invalid capacity 0 on image filesystem|Skipping pod synchronization|Flexvolume plugin directory at|failed to get imageFs info|Failed to get the info of the filesystem", "the kubelet normally logs this in its first seconds", KUBELET),
+    harmless(r"invalid capacity 0 on image filesystem|Skipping pod synchronization|Flexvolume plugin directory at|failed to get imageFs info|Failed to get the info of the filesystem", "a healthy kubelet also logs this line in its first seconds", KUBELET),
     harmless(r"no serving certificate available for the kubelet", "kubectl logs and exec fail until the kubelet's certificate is approved, but the node still joins", KUBELET),
     symptom(Registered, r#"node .{1,3}[\w.-]+.{1,3} not found|Failed to ensure lease exists|waiting for CSINode publishing|Eviction manager: failed to get summary stats|nodes have not yet been read"#)
         .says("the node is not registered yet", "look for the reason in the kubelet's failed requests: journalctl -u kubelet -b --no-pager | grep -i -m5 -e 'unable to register' -e 'failed to list'").source(KUBELET),
     cause(KubeletRunning, r"kubelet\.service:? [Ff]ailed (with result 'resources'|to load environment files|to run 'start-pre' task: No such file)").role(SignatureRole::Fallback)
-        .says("systemd cannot start the kubelet, because the bootstrap never wrote the kubelet's environment file", "look for why in nodeadm's journal (journalctl -u nodeadm-config) or, on AL2, in /var/log/cloud-init-output.log; a command that replaces eksctl's bootstrap has to write that file too")
+        .says("systemd cannot start the kubelet, because the bootstrap never wrote the kubelet's environment file", "look for the reason in nodeadm's journal (journalctl -u nodeadm-config) or, on AL2, in /var/log/cloud-init-output.log; if you replace eksctl's bootstrap with your own command, that command has to write the kubelet's environment file")
         .source("https://github.com/awslabs/amazon-eks-ami/issues/2123"),
 ];

@@ -20,12 +20,12 @@ pub static ROWS: &[Signature] = &[
     cause(DetailsFetched, r#"(config provider at index \d+ failed|failed to parse config file):? ?(?<detail>(\\.|[^"])*)"#)
         .says_in_parts("nodeadm cannot unpack the user data, or a file in /etc/eks/nodeadm.d: ${detail}", RUN_CHECK).caught_by(Rule::MimeStructure).source(NODEADM),
     cause(Configured, r"(?<field>Name|Apiserver endpoint|Certificate authority|CIDR) is missing in cluster configuration")
-        .says("the cluster's ${field} is missing from the NodeConfig, or its key is misspelt or misplaced", "give spec.cluster all of name, apiServerEndpoint, certificateAuthority and cidr; nodeadm names only the first that is missing")
+        .says("the cluster's ${field} is missing from the NodeConfig, or its key is misspelt or misplaced", "set name, apiServerEndpoint, certificateAuthority and cidr under spec.cluster; check all four, because nodeadm reports only the first missing one")
         .caught_by(Rule::MissingValue).keys(&[Key::AmiMode]).source(NODEADM),
     cause(DetailsFetched, r"retrying request EC2/DescribeInstances, attempt ([4-9]|\d\d)")
         .says("nodeadm cannot reach the EC2 API, and tries for about ten minutes before it prints an error", REACH_EC2).source("https://github.com/awslabs/amazon-eks-ami/issues/2632"),
     cause(DetailsFetched, r"attempting waiter request, attempt count: ([3-9]|\d\d)|exceeded max wait time for InstanceCondition")
-        .says("EC2 answers nodeadm with an error that it does not print: most often the node's role is not allowed ec2:DescribeInstances, or else the instance has no private DNS name", "attach AmazonEKSWorkerNodePolicy to the role, and turn on DNS hostnames in the VPC")
+        .says("nodeadm's call to EC2 keeps failing, and nodeadm does not print the error. Usually the node's role lacks ec2:DescribeInstances, or the instance has no private DNS name", "attach AmazonEKSWorkerNodePolicy to the role, and turn on DNS hostnames in the VPC")
         .source("https://github.com/awslabs/amazon-eks-ami/issues/2277"),
     harmless(r"retrying request EC2/DescribeInstances", "nodeadm retries a few times while the network comes up", NODEADM),
     cause(Configured, r"doesn't support containerd configuration V3")

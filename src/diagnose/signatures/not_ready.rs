@@ -25,7 +25,7 @@ macro_rules! failed_pull {
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
     cause(Ready, r"failed to get sandbox image .{1,3}localhost/kubernetes/pause").proves(Registered)
-        .says("the AMI's cached pause image is gone, so no pod starts and the node stays NotReady", "copy /var/lib/containerd before you mount a volume over it or move containerd's root; if you did neither, try another release of the AMI")
+        .says("the AMI's cached pause image is gone, so no pod starts and the node stays NotReady", "if your scripts mount a volume over /var/lib/containerd or move containerd's root, copy that folder's contents first; otherwise try another release of the AMI")
         .caught_by(Rule::HostDamage).keys(&[Key::ContainerdConfig, Key::Pre, Key::Setup]).source("https://github.com/awslabs/amazon-eks-ami/issues/2122"),
     cause(Ready, failed_pull!("(no basic auth credentials|401 Unauthorized|403 Forbidden|pull access denied|authorization failed|authorization token has expired)"))
         .says("the registry refuses to give the node the pause image or another image that it needs to become Ready: ${image}", "attach AmazonEC2ContainerRegistryPullOnly to the node's role, and check that the node reaches the endpoint ecr.api; if the node was Ready before, its pause image was garbage-collected, which a newer AMI prevents")
@@ -43,7 +43,7 @@ pub static ROWS: &[Signature] = &[
     cause(Ready, r"eniconfig is not available|ENIConfig\S* .*not found").proves(Registered)
         .says("aws-node uses custom networking, and finds no ENIConfig for this node", "create an ENIConfig for each zone, and set ENI_CONFIG_LABEL_DEF to topology.kubernetes.io/zone").source(VPC_CNI),
     cause(Ready, r#"(Initialization failure|Failed to check API server connectivity): (?<detail>(\\.|[^"])*)"#).proves(Registered).role(SignatureRole::Unexplained)
-        .says("aws-node stops as it starts, so the node has no pod network: ${detail}", "fix what the error names; the lines above it in /var/log/aws-routed-eni/ipamd.log say more").source(VPC_CNI),
+        .says("aws-node stops as it starts, so the node has no pod network: ${detail}", "read the lines before this error in /var/log/aws-routed-eni/ipamd.log, and fix the problem that they describe").source(VPC_CNI),
     cause(Ready, r"failed to assign an IP address to container|no available IP(/Prefix)? addresses").role(SignatureRole::Fallback).unless(&[Brief])
         .says("aws-node has no IP address left for a pod", "check that the subnet has free addresses, and that max pods is no higher than the instance type allows; /var/log/aws-routed-eni/ipamd.log has the reason")
         .otherwise("a pod waited until aws-node had an address for it").source(VPC_CNI),

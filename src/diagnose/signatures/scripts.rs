@@ -6,19 +6,19 @@ use super::*;
 pub static ROWS: &[Signature] = &[
     cause(Bootstrapped, r"bootstrap\.sh has been removed from AL2023").role(SignatureRole::RootCause)
         .says_in_parts("this is AL2 user data on AL2023, where nodeadm and a NodeConfig take the place of bootstrap.sh", static_message!(["convert the user data with ", Term::Migrate, ", or set the AMI type or family that it was written for"]))
-        .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but nodeadm has a NodeConfig to join with")
+        .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but the node can still join, because nodeadm has a NodeConfig")
         .caught_by(Rule::Al2Idiom).keys(&[Key::Os]).source(NODEADM),
     cause(Bootstrapped, r"/etc/eks/bootstrap\.sh: (No such file or directory|not found)").role(SignatureRole::RootCause)
-        .says_in_parts("the image has no /etc/eks/bootstrap.sh: either it is no EKS image, or it is AL2023", static_message!(["use an EKS image of AL2 or Ubuntu, or convert the user data to a NodeConfig with ", Term::Migrate]))
-        .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but nodeadm has a NodeConfig to join with")
+        .says_in_parts("the image has no /etc/eks/bootstrap.sh: either it is not an EKS image, or it is AL2023", static_message!(["use an EKS image of AL2 or Ubuntu, or convert the user data to a NodeConfig with ", Term::Migrate]))
+        .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but the node can still join, because nodeadm has a NodeConfig")
         .caught_by(Rule::Al2Idiom).keys(&[Key::Os]).source("https://github.com/awslabs/amazon-eks-ami/issues/1885"),
     cause(Bootstrapped, r"unknown content-type \(application/node\.eks\.aws\)|x-not-multipart\) userdata: [b']*(---|apiVersion)")
         .says("the user data is a NodeConfig for AL2023, and nothing on this OS reads one", "use an AL2023 image, or call /etc/eks/bootstrap.sh from a script")
-        .unless(&[OnAl2023, OnAnUnknownOs, After(Configured)]).otherwise("cloud-init skips a NodeConfig, which on AL2023 is for nodeadm to read")
+        .unless(&[OnAl2023, OnAnUnknownOs, After(Configured)]).otherwise("cloud-init skips the NodeConfig, which is normal on AL2023, where nodeadm reads it")
         .caught_by(Rule::WrongFormat).keys(&[Key::Os]).source(CLOUD_INIT),
     cause(Bootstrapped, r"Unhandled non-multipart \(text/x-not-multipart\) userdata")
         .says("cloud-init ran nothing: the user data has no shebang, was base64-encoded twice, or is for another OS", "start the script with #!/bin/bash, and base64-encode it only once")
-        .unless(&[After(Configured)]).otherwise("cloud-init skips a NodeConfig, which on AL2023 is for nodeadm to read")
+        .unless(&[After(Configured)]).otherwise("cloud-init skips the NodeConfig, which is normal on AL2023, where nodeadm reads it")
         .caught_by(Rule::WrongFormat).source(CLOUD_INIT),
     cause(Bootstrapped, r"Exec format error\. Missing #! in script")
         .says("a script part has no shebang on its first line, so it did not run", "start the script with #!/bin/bash")
@@ -35,7 +35,7 @@ pub static ROWS: &[Signature] = &[
     cause(Bootstrapped, r"Exhausted retries while describing cluster")
         .says("bootstrap.sh could not look the cluster up, for the reason that the AWS CLI gives above", "check the cluster name and the region, or pass --apiserver-endpoint and --b64-cluster-ca").keys(&[Key::ClusterName]).source(BOOTSTRAP_SH),
     cause(Bootstrapped, r"failed to retrieve PrivateDnsName after")
-        .says("the node cannot get its private DNS name from the EC2 API", "give the subnet a route or a VPC endpoint to EC2 and the role ec2:DescribeInstances, and turn on DNS hostnames in the VPC").source(BOOTSTRAP_SH),
+        .says("the node cannot get its private DNS name from the EC2 API", "give the subnet a route or a VPC endpoint to EC2, allow ec2:DescribeInstances in the node's role, and turn on DNS hostnames in the VPC").source(BOOTSTRAP_SH),
     cause(Bootstrapped, r"\[eks-bootstrap\] ERROR: (?<detail>.*)")
         .says("bootstrap.sh refused its arguments: ${detail}", "correct the call of bootstrap.sh").caught_by(Rule::InvalidArgument).keys(&[Key::BootstrapArgs]).source(BOOTSTRAP_SH),
     harmless(r"PrivateDnsName is not available, waiting|was set but will be ignored", "bootstrap.sh continues after this warning", BOOTSTRAP_SH),
@@ -51,7 +51,7 @@ pub static ROWS: &[Signature] = &[
     cause(Ready, r"Boothooks script .* execution error").role(SignatureRole::Trouble).explained_by_script_output()
         .says("a boothook of the user data failed, so the rest of it did not run", "fix the command that failed; the boothook's whole output is in /var/log/cloud-init-output.log").keys(SCRIPT_KEYS).source(CLOUD_INIT),
     cause(Bootstrapped, r"user_data\.py\[WARNING\]: (?<detail>.* for url: .*|Fetching from .*)")
-        .says("cloud-init could not fetch what the user data includes, so none of that ran: ${detail}", "check that the file or the URL exists by then, and that the node may read it").keys(&[Key::ExtraParts]).source(CLOUD_INIT),
+        .says("cloud-init could not fetch what the user data includes, so none of that ran: ${detail}", "check that the included file or URL exists when the node boots, and that the node may read it").keys(&[Key::ExtraParts]).source(CLOUD_INIT),
     cause(Bootstrapped, r"Giving up on (md from|waiting for the metadata)|Used fallback datasource")
         .says("cloud-init cannot reach the instance metadata service, so it got no user data", "turn the metadata endpoint on in the launch template; an old cloud-init also cannot use the tokens of IMDSv2").source(CLOUD_INIT),
     cause(Bootstrapped, r"Failed to run module scripts.user|Failed running /var/lib/cloud/instance/scripts/|Exited with error on line \d+|Runparts: \d+ failures").role(SignatureRole::FailedScript).explained_by_script_output()

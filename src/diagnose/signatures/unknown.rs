@@ -27,19 +27,19 @@ pub static ROWS: &[Signature] = &[
         .says("the kubelet stops with a fatal error: ${detail}", "fix what the error names").keys(KUBELET_KEYS).source(KUBELET),
 
     failed_unit(Bootstrapped, unit_failure!("nodeadm-[\\w-]+", "EKS Nodeadm"), &["nodeadm"])
-        .says("nodeadm failed", "nodeadm's journal has the whole of it: journalctl -u nodeadm-boot-hook -u nodeadm-config -u nodeadm-run").source(NODEADM),
+        .says("nodeadm failed", "read the full error in nodeadm's journal: journalctl -u nodeadm-boot-hook -u nodeadm-config -u nodeadm-run").source(NODEADM),
     failed_unit(Bootstrapped, unit_failure!("sandbox-image", "pull sandbox image"), &["pull-sandbox-image", "sudo"])
-        .says("the node could not pull the pause image, so the kubelet does not start", "the unit's journal has the whole of it: journalctl -u sandbox-image").source(BOOTSTRAP_SH),
+        .says("the node could not pull the pause image, so the kubelet does not start", "read the full error in the unit's journal: journalctl -u sandbox-image").source(BOOTSTRAP_SH),
     failed_unit(RuntimeUp, unit_failure!("containerd", "containerd container runtime"), &["containerd"])
-        .says("containerd failed", "containerd's journal has the whole of it: journalctl -u containerd").source(CONTAINERD),
+        .says("containerd failed", "read the full error in containerd's journal: journalctl -u containerd").source(CONTAINERD),
     failed_unit(KubeletRunning, unit_failure!(r"(kubelet|kubelet-eks\.daemon)", "Kubelet"), &["kubelet", "host-ctr"])
-        .says("the kubelet failed", "the kubelet's journal has the whole of it: journalctl -u kubelet -b --no-pager").source(KUBELET),
+        .says("the kubelet failed", "read the full error in the kubelet's journal: journalctl -u kubelet -b --no-pager").source(KUBELET),
     failed_unit(DetailsFetched, unit_failure!("early-boot-config", "Bottlerocket userdata configuration"), &["early-boot-config"])
         .says_in_parts("Bottlerocket could not apply the user data", static_message!(["run ", Term::Check, " on the user data; the console's lines from early-boot-config name the setting"])).keys(&[Key::Bottlerocket]).source(BOTTLEROCKET),
     failed_unit(DetailsFetched, unit_failure!("(pluto|sundog)", "(Generate additional settings for Kubernetes|User-specified setting generators)"), &["pluto", "sundog"])
-        .says("Bottlerocket could not work out the node's settings", "read the console's lines from pluto or sundog; they need the metadata service, and the APIs of EC2 and EKS").source(BOTTLEROCKET),
+        .says("Bottlerocket could not look up the settings that it generates at boot, such as the node's name", "in the console output, read the lines from Bottlerocket's services pluto and sundog; these need to reach the metadata service and the EC2 and EKS APIs").source(BOTTLEROCKET),
     failed_unit(Configured, unit_failure!("settings-applier", "Applies settings to create config files"), &["thar-be-settings"])
-        .says("Bottlerocket could not write its config files from the settings", "read the console's lines from thar-be-settings; they name the setting that is missing or wrong").keys(&[Key::Bottlerocket]).source(BOTTLEROCKET),
+        .says("Bottlerocket could not write its config files from the settings", "in the console output, read the lines from Bottlerocket's service thar-be-settings, which name the setting that is missing or wrong").keys(&[Key::Bottlerocket]).source(BOTTLEROCKET),
     failed_unit(Bootstrapped, unit_failure!(r"(?<unit>[\w@.-]+)", r"(?<description>\w.*?)\.?$"), &[]).role(SignatureRole::FatalLine).unless(&[After(Bootstrapped)])
         .says("systemd says that ${unit}${description} failed", "read that unit's journal: journalctl -u UNIT").source(SYSTEMD),
 

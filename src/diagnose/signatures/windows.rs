@@ -18,6 +18,6 @@ pub static ROWS: &[Signature] = &[
         .says("a script wrote an error, which may or may not have stopped it: ${detail}", "fix the command that the error names").keys(SCRIPT_KEYS).source(EC2LAUNCH_V1),
     cause(Ready, r"Script produced error output").role(SignatureRole::Trouble)
         .says("a script wrote to the error stream, which may or may not have stopped it; this log does not hold the text", r"read the error file that the agent names, or C:\Windows\Temp\InvokeUserdataErrors.log").source(WINDOWS),
-    harmless(r"Parsing failed, fall back to XML format", "the launch agent logs this for every <powershell> block", WINDOWS),
-    harmless(r"Stopped +kube(let|-proxy) ", "a startup task starts the stopped service later", WINDOWS),
+    harmless(r"Parsing failed, fall back to XML format", "Windows' launch agent logs this line for every <powershell> block, even one that succeeds", WINDOWS),
+    harmless(r"Stopped +kube(let|-proxy) ", "the service is stopped only for now, and a startup task starts it later", WINDOWS),
 ];

@@ -73,7 +73,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
         Remedy::CloseTodo => "delete the comment from the preset's file".into(),
 
         Remedy::ReadTodo => {
-            "the preset has a NEEDS YOU comment about this: do what it says, then delete the comment".into()
+            "find the comment marked NEEDS YOU in the preset, make the change that it describes, and then delete the comment".into()
         }
 
         Remedy::LoadCluster => "load it from `aws eks describe-cluster` (--cluster-file)".into(),

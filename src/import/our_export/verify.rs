@@ -46,7 +46,7 @@ fn report_lost_lines(builder: &mut PresetBuilder, piece: &Piece, exported: &Hash
         let needs_checking = row.place_at(0).is_some_and(|at| !call_places.contains(&at));
         let is_lost = needs_checking && !exported.contains(&comparable(&row));
         if is_lost && !may_differ_between_exports(builder, &row) {
-            let why = "the preset does not reproduce this line, which was added by hand or by a recipe; add it to the preset if the nodes need it";
+            let why = "this line was added by hand or by a recipe, and an export of the imported preset would not have it; add it to the preset if the nodes need it";
             builder.leave_to_operator(&row, why);
         }
     }

@@ -54,7 +54,7 @@ pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
 fn refuse_lists_from_terraform(settings: &mut Vec<Setting>, ledger: &mut Ledger) {
     for setting in settings.extract_if(.., |setting| is_a_whole_list_from_terraform(setting)) {
         let reason = format!(
-            "nodesmith has to know the items of {}, to merge them and to write them as a flag",
+            "{} cannot be one Terraform expression, because nodesmith has to merge its items and write them as a kubelet flag",
             setting.typed_name()
         );
         ledger.refuse(

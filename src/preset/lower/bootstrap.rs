@@ -296,7 +296,7 @@ fn part_kind(part: &str) -> Result<PartKind, Finding> {
     }
 
     if part.contains("kind: NodeConfig") {
-        let message = "this cloud-init part is a NodeConfig, which would go unchecked and be merged with the NodeConfig that nodesmith writes";
+        let message = "a NodeConfig cannot be a cloud-init part, because the node would merge it with nodesmith's own NodeConfig without any check";
         let help = message!["move its settings to ", Key::NodeConfig];
         return Err(Finding::error(Rule::InvalidValue, message).help(help));
     }

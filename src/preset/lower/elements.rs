@@ -50,7 +50,7 @@ fn help_if_unsupported(kind: ElementKind, os: Os) -> Option<&'static str> {
     use ElementKind::{Groups, Packages, Services, Users};
     match (os, kind) {
         (Os::Windows, Groups | Users) => {
-            Some("make local accounts in a command, with New-LocalUser")
+            Some("create Windows accounts in a command instead, with New-LocalUser")
         }
         (Os::Bottlerocket, Packages | Groups | Users | Services) => Some(
             "use a host container or a DaemonSet, because Bottlerocket's root filesystem is read-only",

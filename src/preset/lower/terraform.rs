@@ -59,12 +59,12 @@ pub fn refuse_placeholders(text: &str, expressions: &Expressions) -> Result<(), 
         return Ok(());
     };
     let message = message![
-        "the preset contains the word `Unknown0x...` that nodesmith uses internally for the Terraform expression ",
+        "the preset contains a word of the form `Unknown0x...`, which happens to be nodesmith's internal placeholder for the Terraform expression ",
         typed(&unknown.expression),
         ", so the export would replace that word with the expression"
     ];
     Err(Finding::error(Rule::Conflict, message)
-        .help("change that word, or put the expression in parentheses"))
+        .help("change that word, or put the expression in parentheses so that it gets another placeholder"))
 }
 
 impl Resolved<'_> {
@@ -125,7 +125,7 @@ impl Resolved<'_> {
             }
             (FieldKind::Table, _) => self.refuse(
                 key,
-                "this table cannot come from Terraform as a whole, because nodesmith merges its keys with those that it generates",
+                "this table cannot be one Terraform expression, because nodesmith has to merge its keys with the keys that the export generates",
                 "write each key, with { expr = \"...\" } as its value",
             ),
             (FieldKind::Script, Some(_)) if key == Key::ContainerdConfig => self.refuse(
@@ -257,7 +257,7 @@ fn finding_for(CodeFault { cause, offset }: CodeFault, code: Code, path: &KeyPat
             Rule::Syntax,
             format!("this is not a valid Terraform expression: {cause}"),
         )
-        .help("write what would follow `=` in a .tf file, with no comment and no ${ } around it"),
+        .help("write the expression as you would after `=` in a .tf file, with no comment and no ${ } around it"),
         (CodeFaultCause::Syntax(cause), Code::Template(_)) => Finding::error(
             Rule::Syntax,
             format!("this is not a valid Terraform template: {cause}"),

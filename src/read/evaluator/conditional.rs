@@ -49,8 +49,8 @@ impl Evaluator<'_> {
 
     /// Reports a conditional whose branches have no type in common.
     fn report_inconsistent_branches(&self, conditional: &Conditional) {
-        let message = "Terraform cannot convert the two results of this condition to one type, so `terraform plan` fails";
-        let help = "give all objects in both results the same keys; or give each group a condition of its own, as in `merge(on ? { a = … } : {}, on ? { b = … } : {})`";
+        let message = "the two branches of this condition have types that Terraform cannot reconcile, so `terraform plan` fails";
+        let help = "give the objects in both branches of the condition the same keys; or write a separate condition for each group, as in `merge(on ? { a = … } : {}, on ? { b = … } : {})`";
         let finding = Finding::error(Rule::InvalidValue, message)
             .help(help)
             .at_place(self.place_of(&conditional.cond_expr));

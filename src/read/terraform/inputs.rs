@@ -251,7 +251,7 @@ impl UnsupportedInput<'_> {
             )
         } else {
             format!(
-                "version {version} of the module has no input {name} that nodesmith knows of; unless your installed version has that input, Terraform refuses this module block"
+                "nodesmith knows no input {name} in version {version} of the module; Terraform refuses this module block, unless your installed version has added that input"
             )
         };
 

@@ -453,7 +453,7 @@ fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, Cell { os, mo
 
     if os == Os::Al2 && mode == AmiMode::Custom && programs.contains(&"bootstrap.helper.sh") {
         let message = "eksctl installs no bootstrap.helper.sh in a managed AL2 group, so the variables that it would set are empty";
-        let help = "remove the line that sources bootstrap.helper.sh, and write the values out in place of its variables";
+        let help = "remove the line that sources bootstrap.helper.sh, and replace each of its variables with the actual value";
         group.report(
             Rule::DroppedInput,
             spec.key(OVERRIDE_COMMAND),

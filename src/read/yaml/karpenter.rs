@@ -367,7 +367,7 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
             .user_data
             .add(Piece::new(PieceKind::NodeConfig, text, CLASS_USER_DATA));
     } else if is_al2023 && is_a_script_that_parses_as_a_map(&text) {
-        let message = "this script also reads as a YAML map, so Karpenter takes it for a NodeConfig and the script never runs";
+        let message = "this script also happens to be valid as a YAML map, so Karpenter mistakes it for a NodeConfig and the script never runs";
         let help = "wrap the script in MIME, as a text/x-shellscript part";
         group.report(Rule::DroppedInput, user_data, message, help);
         group.keep_dropped(CLASS_USER_DATA, text, os);

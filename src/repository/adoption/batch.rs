@@ -212,7 +212,7 @@ impl BatchState<'_> {
             let earlier_os = self.new_presets[earlier_position].document.text(Key::Os);
             if earlier_os != imported.document.text(Key::Os) {
                 bail!(
-                    "the same text also makes a group on {earlier_os}, and a preset is for one OS; give each OS its own copy of the module"
+                    "the same lines also define a node group that runs {earlier_os}, but a preset can describe only one OS; give each OS its own copy of the module"
                 );
             }
             return Ok(earlier_position);

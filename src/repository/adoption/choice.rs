@@ -159,7 +159,7 @@ fn doubt_between(source: &SourceOfGroups, positions: &[usize]) -> Option<Finding
 
     let contents = &source.contents;
     let message = format!(
-        "{} fit what you asked for, and this one is imported",
+        "{} match the group that you named; nodesmith imports the first, which is this one",
         text::count(positions.len(), "node group")
     );
     let help = format!(

@@ -8,8 +8,8 @@ use crate::rules::{Definition, Example, Sample};
 pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::DroppedInput,
-        summary: "The tool that builds the user data ignores an input",
-        explanation: "The input never reaches the node. The finding's help names the input to use instead.",
+        summary: "The tool that builds the user data ignores one of your settings",
+        explanation: "The setting never reaches the node. The finding says which key or input to use instead.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3186",
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2780",
@@ -134,7 +134,7 @@ mkdir /srv/scratch
     },
     Definition {
         rule: Rule::NonAscii,
-        summary: "A character does not survive MIME or the Windows launch agent",
+        summary: "A non-ASCII character is damaged by cloud-init or by Windows' launch agent",
         explanation: "cloud-init drops or changes the script. Use only ASCII, or encode the text.",
         sources: &["https://github.com/canonical/cloud-init/blob/main/cloudinit/user_data.py"],
         checks: &[],
@@ -235,8 +235,8 @@ resource "aws_launch_template" "web" {
     },
     Definition {
         rule: Rule::Undecided,
-        summary: "The result depends on an OS or AMI mode that the file does not show",
-        explanation: "Pass `--os` and `--ami-mode` to say which ones the node has.",
+        summary: "A problem applies only to some OS or AMI mode, and the file does not say which the nodes use",
+        explanation: "nodesmith cannot tell whether the problem affects your nodes. Pass `--os` and `--ami-mode` to get a definite result.",
         sources: &[],
         checks: &[],
         examples: &[Example {

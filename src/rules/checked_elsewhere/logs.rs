@@ -8,7 +8,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::JoinFailure,
         summary: "A line of a log shows why a node did not join",
-        explanation: "Only the first cause is reported, since later errors are mostly its symptoms. The finding is a warning if the failure does not keep the node from joining, and a note where it points into a preset.",
+        explanation: "Only the first cause is reported, since later errors are mostly its symptoms. A failure that does not keep the node from joining is only a warning. If you name the preset, a further note shows the line of the preset that is behind the failure.",
         sources: &["https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"],
         checks: &[],
         examples: &[Example {
@@ -22,7 +22,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::UnexplainedLine,
         summary: "A line of a log shows a failure, but nodesmith cannot tell whether it is the cause",
-        explanation: "This is reported only if the logs show no known cause, and no node that became Ready. It is the first fatal line or failed unit that no later success resolves. A mere error is shown only in a short excerpt, or beside a sign that the node is in trouble.",
+        explanation: "When the logs show no known cause and no Ready node, nodesmith shows the first fatal error or failed unit from which the node did not recover. An ordinary error line is shown only if the log is a short excerpt, or if other lines show that the node is in trouble.",
         sources: &[],
         checks: &[],
         examples: &[Example {
@@ -46,7 +46,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::BootProgress,
         summary: "The logs show how far the boot got, but no cause of a failure",
-        explanation: "A node counts as joined only once a log shows that it registered. Until then, the finding's help names the log to fetch next.",
+        explanation: "nodesmith says that a node joined only if a log shows that it registered. Otherwise the finding tells you which log to fetch next.",
         sources: &[],
         checks: &[],
         examples: &[Example {

@@ -96,7 +96,7 @@ timezone: UTC",
     Definition {
         rule: Rule::NeedsYou,
         summary: "An import or a migration could not convert some of your text",
-        explanation: "The text is kept as a comment in the preset. The node would run without it, so the finding is an error until that comment is gone. Rewrite the text as fields of the preset, or delete the comment.",
+        explanation: "The unconverted text is kept as a comment in the preset, so the node would not run it. Rewrite the text as fields of the preset if you need it. Then delete the comment, which clears the error.",
         sources: &[],
         checks: &[],
         examples: &[Example {

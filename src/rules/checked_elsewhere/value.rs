@@ -142,7 +142,7 @@ kubelet:
     },
     Definition {
         rule: Rule::UnsafeValue,
-        summary: "A value would not survive the shell quoting on the node",
+        summary: "The shell on the node would change a value that you pass to the kubelet",
         explanation: "The kubelet would receive a changed value. Move the setting to `bootstrap.kubelet-config`.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/blob/0ab84280/templates/al2/runtime/bootstrap.sh",

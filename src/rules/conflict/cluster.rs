@@ -119,7 +119,7 @@ fn name_mismatch(node: &Node, expected: &str, given: &str) -> Finding {
         ),
         _ => (
             Severity::Error,
-            "the node signs its token for the wrong cluster, and never joins".to_owned(),
+            "the node authenticates for the wrong cluster, and never joins".to_owned(),
         ),
     };
     let message =

@@ -46,7 +46,7 @@ pub fn tables_appended_twice(node: &Node) -> Vec<Finding> {
                 let message = format!(
                     "{path} already has the table {table}, and containerd does not start with a table given twice"
                 );
-                let help = "change the AMI's table with sed, or append only the tables below it";
+                let help = "edit the existing table with sed, or append only its sub-tables and leave out its own header";
                 let finding = Finding::error(Rule::Conflict, message).help(help);
                 findings.push(point_at_command(invocation, finding));
             }

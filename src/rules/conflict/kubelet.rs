@@ -306,7 +306,7 @@ fn inverted_shutdown_periods(kubelet: &MergedKubeletSettings) -> Option<SettingC
     }
 
     let cause = format!(
-        "critical pods get more time than the whole shutdown: {} is above {}",
+        "the shutdown grace period for critical pods is longer than the total grace period: {} is above {}",
         key_with_value(kubelet, critical_key, "0s"),
         key_with_value(kubelet, total_key, "0s")
     );

@@ -153,15 +153,15 @@ pub fn changes_lost_at_the_reboot(node: &Node) -> Vec<Finding> {
         let command = invocation.command;
         let (message, help) = match command.program() {
             "nodeadm" if configures_from_its_own_file(command) => (
-                "after the reboot nodeadm-config runs again from the user data alone, and overwrites what this call wrote",
+                "after the reboot nodeadm rebuilds the node's config from the user data alone, so the settings from this call are lost",
                 "write the NodeConfig to a file in /etc/eks/nodeadm.d, which is read at every boot",
             ),
             "mount" if !saves_mounts => (
-                "this mount is lost at the reboot that the user data makes",
+                "the user data reboots the node later, and this mount does not survive the reboot",
                 "add the file system to /etc/fstab too",
             ),
             "sysctl" if command.mentions("=") && !saves_sysctls => (
-                "this kernel parameter is lost at the reboot that the user data makes",
+                "the user data reboots the node later, and this kernel parameter does not survive the reboot",
                 "write the parameter to a file in /etc/sysctl.d",
             ),
             _ => continue,

@@ -103,7 +103,7 @@ fn call_by_a_wrong_path(node: &Node, invocation: Invocation, location: &str) -> 
     }
 
     let message = format!(
-        "{} has `{program}` only in {real_folder}, where this call does not look, so this line fails",
+        "{} has `{program}` in {real_folder}, but this call looks for it elsewhere, so this line fails",
         node.os.name()
     );
     Some(Finding::warning(Rule::WrongShell, message).suggesting(typed, location))

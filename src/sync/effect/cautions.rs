@@ -184,7 +184,7 @@ fn about_first_ami_type(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
         return None;
     }
 
-    let sentence = "The group had no `ami_type` until now, so EKS chose one. If the new value differs from that, `terraform apply` will destroy this node group and create a new one.";
+    let sentence = "The group had no `ami_type` until now, so EKS chose one. If the new value differs from EKS's choice, `terraform apply` will destroy this node group and create a new one.";
     Some(Caution {
         sentence: sentence.into(),
         risk: Risk::ToTheGroup("`ami_type`".to_owned()),

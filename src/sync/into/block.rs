@@ -261,7 +261,7 @@ pub fn cannot_edit_error(why: &str, help: impl Into<Message>) -> Finding {
 /// Returns the error for a group whose BEGIN and END comments are not one pair around whole keys.
 fn unpaired_markers_error() -> Finding {
     let message = format!(
-        "this group does not have exactly one pair of `{BEGIN}` and `{END}` comments around whole keys, so nodesmith cannot tell which keys it manages"
+        "the `{BEGIN}` and `{END}` comments in this group are unpaired, repeated or in the middle of a key, so nodesmith cannot tell which keys it manages"
     );
     let help = format!(
         "keep one `{BEGIN}` comment with one `{END}` comment below it, or remove all of these comments"

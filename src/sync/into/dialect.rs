@@ -126,7 +126,7 @@ fn without_heredoc_end(template: &str, end: &str) -> String {
 
 fn unknown_engine_error(syntax: &str) -> Finding {
     let why = format!(
-        "the file is a template or a script, and whatever renders it may alter the `{syntax}` in the preset's text"
+        "the preset's text contains `{syntax}`, which may be changed when this file is rendered as a template or run as a script"
     );
     let help = message![
         "set ",

@@ -429,13 +429,13 @@ fn resolved_folder_of(file: &Path) -> PathBuf {
 fn computed_keys_error() -> Finding {
     cannot_edit_error(
         "a Terraform expression computes the group's keys",
-        "write the group out as a separate entry or block",
+        "rewrite the group as a separate entry or block, with its keys spelled out",
     )
 }
 
 fn unknown_groups_error() -> Finding {
     cannot_edit_error(
         "the group is generated from a Terraform value that the files do not show",
-        "write the map as `{ for name, group in VALUE : name => merge(group, {}) }`, and import its group again",
+        "rewrite the map of groups as `{ for name, group in VALUE : name => merge(group, {}) }`, which gives nodesmith a place to add keys, and then import the group again",
     )
 }

@@ -252,8 +252,7 @@ impl InPlaceGroup {
             lines.extend(places.filter(|place| !typed.contains(place.text().trim())));
         }
 
-        let help =
-            "keep your value to replace the new one, or open the file again to start from it";
+        let help = "keep your value to overwrite the change on disk, or open the file again to start from what it holds now";
         let mut error =
             loss::error_listing_lines("so your change would replace the new value", &lines, help);
         error.message = message![

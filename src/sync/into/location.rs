@@ -51,8 +51,8 @@ impl UserFile {
                 });
             }
             Location::Rearranged(_) => cannot_edit_error(
-                "the group's keys share lines with other code, and rearranging them would change other groups",
-                "write the group out as an entry of its own, with one key on each line",
+                "the group's keys are on the same lines as other code, and nodesmith cannot separate them without changing other groups",
+                "rewrite the group as a separate entry, with one key on each line",
             ),
             Location::NewTemplate(_) => cannot_edit_error(
                 "the group has no aws_launch_template, and only a launch template can hold user data",

@@ -106,7 +106,7 @@ fn no_room_error(group: &NodeGroup) -> Finding {
         .pieces
         .iter()
         .flat_map(|piece| piece.text.places());
-    let message = "nodesmith cannot add the preset's commands to this group's user data, which is computed, encoded, written on one line, set by a variable, or in a file that other folders use";
+    let message = "nodesmith cannot add the preset's commands, because this group's user data is not plain text that it can edit; the user data may be computed, encoded, on one line, set by a variable, or in a file shared with other folders";
     let help = "write the user data as a heredoc or in a template file of this folder, or add the preset's commands to it by hand";
     Finding::error(Rule::Conflict, message)
         .help(help)

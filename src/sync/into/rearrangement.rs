@@ -66,7 +66,7 @@ impl Rearrangement {
         // The parser gets other code than the file has if an object repeats a key.
         if file.code() != file.text.source.text {
             return Err(cannot_edit_error(
-                "the group's lines have to be rearranged, and an object in the file has the same key twice",
+                "nodesmith has to reformat the group before writing, and cannot do so while an object in the file has the same key twice",
                 "remove the first of the two keys, which Terraform ignores",
             ));
         }

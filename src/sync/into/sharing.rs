@@ -161,7 +161,7 @@ fn lines_without_stamps(section: &SectionEdit) -> impl Iterator<Item = &String> 
 /// the preset of another group does.
 pub fn disagreement(group: &NodeGroup) -> Finding {
     let message = format!(
-        "the group {} shares lines of the file with another group, and the two groups' presets would write different values on those lines",
+        "the group {} is defined by the same lines of the file as another group, and their two presets would write different values there",
         group.name
     );
     let help = "make the same change in both presets, such as by extending one base; or keep only one of the presets, which then changes both groups";

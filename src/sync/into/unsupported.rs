@@ -209,7 +209,7 @@ pub fn not_in_an_editable_file(place: &Place) -> Finding {
 
     cannot_edit_error(
         &format!(
-            "the group's keys are in {}, as the value of a variable or as text that other modules may use",
+            "the group's keys are in {}, which nodesmith does not edit, because they are a variable's value or text that other modules may use",
             file.display()
         ),
         message![

@@ -237,7 +237,7 @@ fn verify_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<()
                     && group_is_managed == preset_is_managed
             });
     if !user_data_fits {
-        let why = "a second group would get the same user data, but runs another OS, or differs in whether EKS bootstraps its nodes";
+        let why = "another node group would get the same user data, but needs different user data because its OS or AMI mode differs";
         return Err(refusal(why, "give each group user data of its own"));
     }
 
@@ -400,8 +400,8 @@ fn expect_the_presets_user_data(new: &NodeGroup, edit: &Edit) -> Result<(), Find
         return Ok(());
     }
     Err(refusal(
-        "the nodes would not get the preset's user data, because a key is dropped or changed before it reaches them",
-        "if a wrapper module creates the group, make it pass on every key, or write into the module call inside the wrapper",
+        "the nodes would not get the preset's user data, because one of the written keys is dropped or changed on the way to the launch template",
+        "if the group is created through your own wrapper module, make the wrapper pass on every key, or point the preset at the module call inside the wrapper",
     ))
 }
 
@@ -437,13 +437,13 @@ fn expect_only_additions(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> R
     if scenarios.any(|scenario| !has_the_texts(scenario, &edit.expected_texts)) {
         return Err(refusal(
             "the preset's lines would be added inside a condition of the template, and so would not always reach the nodes",
-            "make the first line of the user data independent of any condition, or add the commands to each branch by hand",
+            "move the first line of the user data out of the template's condition, or add the commands to each branch by hand",
         ));
     }
 
     if has_malformed_user_data(new) && !has_malformed_user_data(edit.group) {
         return Err(refusal(
-            "the added settings would repeat a table or a key of the hand-written ones",
+            "the preset's settings would repeat a table or a key that is already in the hand-written user data",
             "add those settings to the hand-written user data, and remove them from the preset",
         ));
     }
@@ -503,7 +503,7 @@ fn expect_the_markers(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> Resu
         return Ok(());
     }
     Err(refusal(
-        "the lines that nodesmith writes would merge with the lines around them",
+        "the lines that nodesmith writes would be read as a continuation of the lines around them",
         BY_HAND,
     ))
 }

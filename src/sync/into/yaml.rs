@@ -293,7 +293,7 @@ fn flow_style_error() -> Finding {
 
 fn unknown_keys_error() -> Finding {
     cannot_edit_error(
-        "the template fills in whole keys of the group, which may be the ones that nodesmith would write",
-        "write the group's keys out in the template, and fill in only their values",
+        "the template generates some of the group's keys, so nodesmith cannot tell whether it would write the same keys again",
+        "spell out the group's keys in the template, and let it fill in only their values",
     )
 }

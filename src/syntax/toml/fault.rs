@@ -24,7 +24,7 @@ impl TomlFault {
 
         if line.trim_start().starts_with("```") {
             return Self {
-                cause: "the ``` line belongs to a Markdown code block".to_owned(),
+                cause: "the ``` line is a Markdown code fence, which is not valid TOML".to_owned(),
                 fix: Some("remove the ``` lines above and below the TOML"),
                 span: line_start..line_start + line.len(),
             };
@@ -50,7 +50,9 @@ impl TomlFault {
         let character = text::describe_character(pasted.character);
         Self {
             cause: format!("the text contains the {kind} {character}"),
-            fix: Some("delete the character, and type a plain ASCII one if one belongs there"),
+            fix: Some(
+                "delete the character, or replace it with the plain ASCII character that you meant",
+            ),
             span: base + pasted.span.start..base + pasted.span.end,
         }
     }

@@ -97,14 +97,14 @@ fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
     let enter = keys.key_for(Action::Choose);
     let sentence = match (&row.pick, row.section) {
         (Pick::NewPreset, _) => return welcome(keys),
-        (Pick::ReturnToWizard, _) => format!("{enter} goes back to this preset in the wizard."),
+        (Pick::ReturnToWizard, _) => format!("Press {enter} to go back to this preset in the wizard."),
         (_, Section::Start) => "Open a preset or a node's log, or import user data or an eksctl, Terraform, CloudFormation or Karpenter file. You can also paste its text here.".to_owned(),
         (_, Section::Drafts) => format!(
-            "This draft holds unsaved work on {}. {enter} resumes it, and {} deletes it.",
+            "This draft holds unsaved work on {}. Press {enter} to resume it, or {} to delete it.",
             row.place,
             keys.key_for(Action::Clear)
         ),
-        (_, Section::BuiltIn) => format!("{}. {enter} starts a new node group from this preset.", row.place),
+        (_, Section::BuiltIn) => format!("{}. Press {enter} to start a new node group from this preset.", row.place),
         _ => "This preset has not been checked.".to_owned(),
     };
 
@@ -129,7 +129,7 @@ fn welcome(keys: KeysNow) -> Vec<PageLine> {
     #[rustfmt::skip]
     let first_steps = [
         (Action::Choose, "Answer a few questions beside a live preview, and copy the export."),
-        (Action::Sync, "Write the listed presets into their files, after a look at the changes."),
+        (Action::Sync, "Preview the changes, then write the listed presets into their files."),
         (Action::Migrate, "Move the listed Amazon Linux 2 groups to another OS."),
         (Action::TryKubernetes, "See what another Kubernetes version would break."),
         (Action::ReadLog, "Find out from its log why a node did not join."),
@@ -205,7 +205,7 @@ fn boot_order(found: &InventoryRow) -> Vec<PageLine> {
     };
     if steps.is_empty() {
         let sentence =
-            "The order is not known, because the file does not settle the OS and the AMI mode.";
+            "The boot order is unknown, because the file does not show the OS and the AMI mode.";
         return vec![PageLine::words(sentence, StyleRole::Muted)];
     }
     steps
@@ -294,7 +294,7 @@ fn why_no_diff(home: &HomeScreen, found: &InventoryRow, keys: KeysNow) -> String
         .is_some();
     match found.kind {
         RowKind::Base => format!(
-            "{} shows what a sync would change in the {} that this base reaches.",
+            "Press {} to see what a sync would change in the {} built on this base.",
             keys.key_for(Action::Sync),
             text::count(home.presets_reached_by(found).count(), "group")
         ),
@@ -305,7 +305,7 @@ fn why_no_diff(home: &HomeScreen, found: &InventoryRow, keys: KeysNow) -> String
             "The preset names no file to write, so there is nothing to compare.".to_owned()
         }
         RowKind::Group | RowKind::File => format!(
-            "No preset keeps this group, so it is never out of date. {} opens it, and says whether it can be edited in its file.",
+            "No preset manages this group, so there is nothing to sync. Press {} to open it and see whether nodesmith can edit it in its file.",
             keys.key_for(Action::Choose)
         ),
     }

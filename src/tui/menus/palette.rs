@@ -9,7 +9,7 @@ use crate::tui::keys::{KeyMap, KeysNow};
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::vocabulary;
 
-const ABOUT_ENTER: &str = "Enter moves on, except while you write in a box with line numbers, where it starts a new line and Tab moves on.";
+const ABOUT_ENTER: &str = "Enter goes to the next field. In a box with line numbers, Enter starts a new line, and Tab goes to the next field.";
 
 /// Operators look for these fields by words that their labels do not have.
 #[rustfmt::skip]

@@ -278,7 +278,7 @@ fn trying_a_version_shows_only_what_would_newly_break() {
 
     Wizard::in_a_fleet()
         .press("t Enter")
-        .sees(&["no new error or warning on 1.34 in 2 groups"]);
+        .sees(&["1.34, nodesmith finds no new error or warning in 2 groups"]);
 }
 
 #[test]
@@ -351,7 +351,7 @@ fn a_group_with_a_fault_is_called_sound_only_once_its_file_is_written() {
         .press("Enter Esc")
         .pause()
         .words(120, 35);
-    assert!(screen.contains("The file still has its fault"), "{screen}");
+    assert!(screen.contains("The file still has its mistake"), "{screen}");
 
     let screen = wizard.press("w w Up").pause().words(120, 35);
     assert!(screen.contains("✓ No errors or warnings"), "{screen}");

@@ -86,7 +86,7 @@ fn save_as_warns_of_renaming_the_node_group_unless_the_group_has_its_own_name() 
         wizard
             .press("Enter")
             .words(80, 24)
-            .contains("`workers` is now `web`")
+            .contains("`workers` became `web`")
     );
 
     // Once the group has a name, saving no longer renames it.

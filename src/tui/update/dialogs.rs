@@ -89,7 +89,7 @@ fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
         Pick::OpenPresetAt(origin, path, line) => {
             files::open_preset(app, &origin)?;
             moves::go_to_line(app, &path, line);
-            let text = "The node's log points to the place of the cursor.";
+            let text = "The cursor is on the part of the preset that the node's log blames for the failure.";
             app.show_notice(Notice::Caution(text.to_owned()));
         }
         Pick::CopyText(text) => editing::copy(app, text),
@@ -125,7 +125,7 @@ fn toggle_instance_type(app: &mut App, name: &str) {
         .terraform
         .has_code_at(&Key::InstanceTypes.path())
     {
-        let hint = "Terraform gives some of the instance types, so type the change into the field.";
+        let hint = "Some instance types are Terraform expressions, so type your change into the field instead.";
         app.show_notice(Notice::Hint(hint.to_owned()));
         return;
     }

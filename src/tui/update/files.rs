@@ -96,7 +96,7 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
     let unreadable_now = app.session.count_unreadable_files(current_file);
     ensure!(
         unreadable_there <= unreadable_now,
-        "the preset uses files by relative paths, which would break from {}; save it in the folder that those paths start from",
+        "the preset names files by relative paths, which would break if it were saved in {}; save it in the folder that those paths are relative to",
         path.display()
     );
 
@@ -143,7 +143,7 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
     let saved = format!("Saved {}.", path.display());
     let notice = if let Some(file) = file_edited_in_place {
         Notice::Done(format!(
-            "{saved} It keeps the group from now on, and marks the lines that it writes in {}.",
+            "{saved} This preset now manages the group, and marks its lines in {} with comments.",
             file.display()
         ))
     } else if let Some(errors) = describe_errors(app) {
@@ -152,8 +152,7 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
         Notice::Caution(format!("{saved} {reach}"))
     } else if has_renamed_the_group {
         Notice::Caution(format!(
-            "{saved} The node group is named after the preset, so `{old_name}` is now `{new_name}`, which is \
-             a different group. To keep the old one, set \"Group name\" to `{old_name}`."
+            "{saved} The node group takes the preset's name, so `{old_name}` became `{new_name}`, which is a new group. To keep the existing group, set \"Group name\" to `{old_name}`."
         ))
     } else {
         Notice::Done(saved)
@@ -168,7 +167,7 @@ fn preset_to_save(app: &App) -> Result<Document> {
     app.session.preset_to_save().map_err(|fault| {
         let write_key = app.key_for(Action::Write);
         anyhow!(
-            "the preset was not saved, because it cannot hold a change to a script or setting in {}. Press {write_key} to write the change first.",
+            "the preset was not saved, because you changed a script or setting that is stored in {}, not in the preset. Press {write_key} to write that change first.",
             fault.place().map_or("another file".to_owned(), ToString::to_string)
         )
     })

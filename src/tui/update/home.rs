@@ -226,7 +226,7 @@ fn sync(app: &mut App) -> Result<()> {
 
     if preset_files.is_empty() {
         bail!(
-            "There is no preset to sync here. To change a group that no preset keeps, press {} on it.",
+            "There is no preset to sync here. To change a group that has no preset, press {} on it.",
             app.key_for(Action::Choose)
         );
     }
@@ -260,7 +260,7 @@ fn migrate(app: &mut App) -> Result<()> {
     });
     if chosen.is_empty() {
         bail!(
-            "There is nothing to migrate here: only groups on Amazon Linux 2 move in their files."
+            "There is nothing to migrate here: only groups on Amazon Linux 2 can be migrated in place."
         );
     }
     app.show_menu(menus::migrations_in_place(chosen.len()));
@@ -285,7 +285,7 @@ pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
 
 fn ask_to_delete_the_draft(app: &mut App) -> Result<()> {
     let Some(Pick::ResumeDraft(path)) = app.home_screen.selected_row().map(|row| &row.pick) else {
-        bail!("Only a draft that is not open can be deleted here.");
+        bail!("You can delete only drafts here, and not the one that is open.");
     };
     let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
     let pick = Pick::DeleteDraft(path.clone());

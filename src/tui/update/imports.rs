@@ -143,7 +143,7 @@ fn choose_found_group(
 fn open_managing_preset(app: &mut App, preset_file: &Path) -> Result<()> {
     files::open_preset(app, &Origin::of_file(preset_file))?;
     app.show_notice(Notice::Hint(format!(
-        "The preset {} keeps this group, so that preset is open.",
+        "Opened the preset {}, because it manages this group.",
         preset_file.display()
     )));
     Ok(())
@@ -248,7 +248,9 @@ fn open_as_a_copy(app: &mut App, file: &str, imported: &Imported, obstacle: &Fin
     let leave_key = app.key_for(Action::Leave);
     let lines = vec![
         PageLine::words(
-            format!("The group is open as a new preset, and no change to it reaches {file}."),
+            format!(
+                "The group is open as a new preset. Your changes will not be written to {file}."
+            ),
             StyleRole::Warning,
         ),
         PageLine::Blank,
@@ -257,7 +259,7 @@ fn open_as_a_copy(app: &mut App, file: &str, imported: &Imported, obstacle: &Fin
         PageLine::Blank,
         PageLine::words(
             format!(
-                "{leave_key} goes on to the review, which lists what the preset could not take over."
+                "Press {leave_key} to go on to the review, which lists what could not be imported."
             ),
             StyleRole::Muted,
         ),

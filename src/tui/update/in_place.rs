@@ -49,7 +49,7 @@ pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
         Err(error) => {
             app.open_at_review(edited, Session::unsaved);
             app.report_error(
-                &error.context("the draft is open as a preset, because its group cannot be read"),
+                &error.context("the node group that this draft edits cannot be read from its file, so the draft was opened as a stand-alone preset"),
             );
             return;
         }
@@ -158,7 +158,7 @@ fn continue_with_reopened_group(app: &mut App, reopened: InPlaceGroup, document:
 
     let write_key = app.key_for(Action::Write);
     app.show_notice(Notice::Caution(format!(
-        "Nothing was written yet, because the group in {file} was read again after a change on disk. Press {write_key} to write what the diff shows."
+        "Nothing was written yet: {file} changed on disk, so nodesmith read the group again. Press {write_key} to write what the diff shows."
     )));
 }
 

@@ -74,7 +74,7 @@ pub fn name_the_preset_in_its_export(app: &mut App) -> Result<()> {
     writing::write_files(app, &write)?;
     let preset_file = app.session.document().origin.label();
     app.show_notice(Notice::Done(format!(
-        "Saved {preset_file}. It keeps {file} up to date from now on."
+        "Saved {preset_file}. From now on, syncing this preset updates {file}."
     )));
     Ok(())
 }
@@ -133,7 +133,7 @@ fn remarks_on_replaced_references(session: &Session) -> Vec<String> {
             && expression_at(session.document(), key).is_none()
         {
             remarks.push(format!(
-                "{} no longer comes from `{code}`, so a value for that in a .tfvars file or a module call stops reaching this group.",
+                "{} no longer comes from `{code}`, so setting that in a .tfvars file or a module call will no longer affect this group.",
                 key.field().label
             ));
         }
@@ -217,7 +217,7 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
     let fleet = Fleet::from_repository(search.run(&preset_files)?)?;
     if fleet.files.is_empty() {
         bail!(
-            "There is nothing to sync, because no file is named. Open the preset, and set \"Output file\" in its review."
+            "There is nothing to sync, because the preset names no file to write. Open the preset, and set \"Output file\" in its review."
         );
     }
     let changes = fleet.compare(&app.session.sync_options())?.changes;

@@ -63,7 +63,7 @@ pub fn follow_preview_line(app: &mut App, index: usize) {
         LineLink::None if app.shows_preview_alone => {
             let hint = match app.preview.mode {
                 PreviewMode::Outline => "This line comes from no field.",
-                _ => "Only the lines of the folded preview lead to their fields.",
+                _ => "To jump from a line to its field, switch back to the folded preview.",
             };
             app.show_notice(Notice::Hint(hint.to_owned()));
         }

@@ -88,7 +88,7 @@ pub fn deliver(app: &mut App, action: Action) {
             }
         }
         _ if app.session.is_an_incomplete_base() => {
-            let text = "A base has no export of its own. Open a preset that extends it.";
+            let text = "A base preset has no export of its own. Open a preset that extends it.";
             app.show_notice(Notice::Hint(text.to_owned()));
         }
         Action::Copy if export.text.is_empty() => {

@@ -131,7 +131,7 @@ fn item_to_act_on(app: &mut App) -> Option<SetupItem> {
     let Some(item) = current_item(app) else {
         let step_number = WizardStep::Setup as usize;
         app.show_notice(Notice::Fault(format!(
-            "First go to a ticked recipe or an item that you added, in step {step_number} (Set-up)."
+            "This key acts on a set-up item. First select a ticked recipe or an added item in step {step_number} (Set-up)."
         )));
         return None;
     };

@@ -70,7 +70,7 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         }
         FormRow::Offer(offer) => offer.about(),
         FormRow::InheritedScript(_) => {
-            "This script comes from a base, and runs before yours. Enter shows it. To change it, open that base.".to_owned()
+            "This script comes from a base preset, and runs before yours. Enter shows it. To change it, open that preset.".to_owned()
         }
         FormRow::Field(address) => format!("{}\n{about_choice}", app.render_message(address.field().help)),
         FormRow::Finding(_) => todo_details(app, row).unwrap_or_default(),

@@ -228,14 +228,14 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     let theme = &app.theme;
     if app.session.is_a_base() {
         let text = format!(
-            "It writes no file of its own. {} saves it, and shows what changes in the groups that extend it.",
+            "A base writes no file of its own. Press {} to save it and see what changes in the groups that extend it.",
             app.key_for(Action::Write)
         );
         return wrapped(&text, width, theme.get(StyleRole::Base));
     }
     if let Some(destination) = &app.session.export().preset.export.destination {
         let text = format!(
-            "{} shows what changes in {} and on the nodes. It then writes that file, and saves the preset.",
+            "Press {} to see what changes in {} and on the nodes. You can then write that file and save the preset.",
             app.key_for(Action::Write),
             files::for_display(destination.file()).display()
         );
@@ -271,21 +271,24 @@ fn about_the_edit(app: &App, group: &InPlaceGroup, width: u16) -> Vec<Line<'stat
     let write_key = app.key_for(Action::Write);
     let state = if app.session.is_unsaved() {
         format!(
-            "{write_key} shows what your change does to the nodes and to {file}, and then writes it."
+            "Press {write_key} to see what your change does to the nodes and to {file}, and then to write it."
         )
     } else if group.has_a_fault_to_mend() {
         format!(
-            "{file} has a fault, so the nodes do not get all that is shown here. {write_key} shows how nodesmith mends it."
+            "Because of a mistake in {file}, the nodes do not get everything shown here. Press {write_key} to see nodesmith's fix."
         )
     } else {
-        format!("{file} is up to date. Change something, and {write_key} writes only that.")
+        format!(
+            "{file} is up to date. After a change, press {write_key} to write only what you changed."
+        )
     };
     let mut lines = wrapped(&state, width, app.theme.get(StyleRole::Base));
 
     if let [first, ..] = group.lines_not_shown() {
         let count = text::count(group.lines_not_shown().len(), "line");
-        let remark =
-            format!("Not shown here, and left alone: {count} of the group, from {first} on.");
+        let remark = format!(
+            "nodesmith neither shows nor changes {count} of the group, starting at {first}."
+        );
         lines.extend(wrapped(&remark, width, app.theme.get(StyleRole::Muted)));
     }
     lines

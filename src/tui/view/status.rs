@@ -78,7 +78,7 @@ fn about_the_search(home: &HomeScreen) -> (String, StyleRole) {
         return (format!("✗ {fault}"), StyleRole::Error);
     }
     let text = if home.is_incomplete {
-        "Only the nearest files were searched. Start nodesmith in a repository for all."
+        "Only nearby files were searched. Start nodesmith in a repository to find all."
     } else {
         ""
     };
@@ -111,7 +111,7 @@ fn counts_in_the_review(app: &App) -> Option<(String, StyleRole)> {
         (errors, _) => {
             let key = app.command_keys().key_for(Action::Choose);
             let text = format!(
-                "✗ {} left to fix. {key} on a finding goes to its field.",
+                "✗ {} left to fix. Press {key} on a finding to go to its field.",
                 text::count(errors, "error")
             );
             Some((text, StyleRole::Error))
@@ -163,8 +163,7 @@ fn problems_in_the_saved_file(app: &App) -> Option<(String, StyleRole)> {
     let group_in_place = app.session.group_in_place();
     if group_in_place.is_some_and(InPlaceGroup::has_a_fault_to_mend) {
         let write_key = app.key_for(Action::Write);
-        let text =
-            format!("! The file still has its fault. Press {write_key} to see how it is mended.");
+        let text = format!("! The file still has its mistake. Press {write_key} to see the fix.");
         return Some((text, StyleRole::Warning));
     }
 

@@ -28,7 +28,7 @@ fn error_for_ecr_mirror(registry: &str, mirror_url: &str) -> Option<Finding> {
     }
 
     let message = format!(
-        "the kubelet sends no ECR login when it pulls from {registry}, so this ECR mirror would refuse the pull and the image would come from {registry} itself"
+        "this ECR mirror would never be used: the kubelet sends no ECR credentials for images of {registry}, so ECR refuses each pull and containerd falls back to {registry}"
     );
     let help = "put the ECR registry in the image names of your pods instead";
     let finding = Finding::error(Rule::SettingLost, message).help(help);

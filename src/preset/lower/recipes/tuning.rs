@@ -219,7 +219,7 @@ fn check_ami_reads_boot_labels(lowering: &mut RecipeLowering) {
 
     if lowering.os == Os::Al2023 && is_too_old {
         let message = format!(
-            "labels that are worked out at boot need AMI release v{NODEADM_D_SINCE} or later, so nodeadm in the pinned AMI would ignore them"
+            "the pinned AMI would ignore labels that are computed at boot, because they need AMI release v{NODEADM_D_SINCE} or later"
         );
         let finding = Finding::error(Rule::AmiTooOld, message).help(message![
             "set ",

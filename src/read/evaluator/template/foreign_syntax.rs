@@ -79,7 +79,7 @@ fn invalid_template(template: &MappedText, span: &Range<usize>) -> Finding {
     let message =
         format!("`{shown}` is not valid in a Terraform template, so `terraform plan` fails");
     let help = if code.starts_with("${AWS::") {
-        "only CloudFormation fills this in: pass the value to the template as a variable".to_owned()
+        "this is CloudFormation syntax, which Terraform does not fill in; pass the value to the template as a Terraform variable".to_owned()
     } else {
         format!("to leave it for the node, write {}{shown}", &code[..1])
     };

@@ -41,7 +41,7 @@ const IGNORED_BY_WORKERS: [IgnoredKey; 5] = [
 #[rustfmt::skip]
 const IGNORED_BY_MANAGED_GROUPS: [IgnoredKey; 3] = [
     (POST_SCRIPT, "EKS runs its bootstrap last, so move the commands to pre_userdata"),
-    (BOOTSTRAP_ARGS, "EKS calls the bootstrap itself, so use a launch template with your own AMI"),
+    (BOOTSTRAP_ARGS, "EKS calls the bootstrap itself here; to control that call, use a launch template with your own AMI"),
     ("labels", "call the key k8s_labels"),
 ];
 
@@ -119,7 +119,7 @@ fn new_group(name: &str, inputs: &GroupInputs, call: &Tree, mode: AmiMode) -> No
 /// Reads a self-managed group, whose scripts the module puts around its call of the bootstrap.
 fn read_worker_group(name: &str, inputs: &GroupInputs, call: &Tree) -> NodeGroup {
     if inputs.get("userdata_template_file").is_set() {
-        let reason = "the group may have a template of its own, in userdata_template_file";
+        let reason = "the group may use a custom user data template, set in userdata_template_file";
         return unread_group(name, inputs.written, reason);
     }
 
@@ -189,7 +189,7 @@ fn read_managed_group(name: &str, inputs: &GroupInputs, call: &Tree, pin: Pin) -
     let makes_a_template = inputs.get("create_launch_template");
     let has_custom_ami = makes_a_template.is_true() && written.key("ami_id").is_set();
     if inputs.get("launch_template_id").is_set() || has_custom_ami {
-        let reason = "the group may have a launch template or an AMI of its own, which nodesmith follows only from terraform-aws-eks 18 on";
+        let reason = "the group may use a custom launch template or AMI, which nodesmith can read only with version 18 or later of terraform-aws-eks";
         return unread_group(name, written, reason);
     }
 

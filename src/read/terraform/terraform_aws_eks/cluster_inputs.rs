@@ -41,7 +41,7 @@ pub fn late_cni(call: &Tree, pin: Pin) -> Option<Finding> {
         return None;
     }
 
-    let message = "the module installs vpc-cni only after the managed groups, so in a new cluster their nodes stay NotReady until the groups fail";
+    let message = "the module installs vpc-cni only after the managed groups, so in a new cluster the nodes stay NotReady and creating the groups fails";
     let finding = Finding::warning(Rule::WrongOrder, message)
         .help("set before_compute = true in vpc-cni")
         .at_place(cni.at.clone());

@@ -95,7 +95,7 @@ impl EksModule<'_> {
         match template {
             // In the message, "it" is the module.
             LaunchTemplate::MadeByModule => {
-                "when it creates the launch template, as it does by default".to_owned()
+                "when the module creates the launch template, which is its default".to_owned()
             }
             LaunchTemplate::MadeByEks if self.pin.version.major >= 19 => {
                 format!("when {USE_CUSTOM_TEMPLATE} = false")

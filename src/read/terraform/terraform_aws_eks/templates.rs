@@ -239,7 +239,7 @@ fn assemble_al2023(
     parts.extend(post_parts);
     let count_with_nodeconfig = parts.len() + usize::from(module_bootstraps);
     if count_with_nodeconfig > 10 {
-        let message = "the user data has more than ten cloud-init parts, and the module sorts their numbers as text, so the eleventh part comes third";
+        let message = "the user data has more than ten cloud-init parts, and the module sorts them by their index as text (0, 1, 10, 2), so the parts end up out of order";
         let finding = Finding::warning(Rule::WrongOrder, message)
             .help(format!(
                 "merge parts of {PRE_NODEADM} or {POST_NODEADM} until the user data has at most ten"

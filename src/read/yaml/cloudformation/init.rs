@@ -93,7 +93,7 @@ impl Resolver<'_> {
             && !unknown::is_in(resource_name)
         {
             let message = format!(
-                "cfn-init asks for the config or config set `{name}`, but the resource named by --resource has none of that name, so nothing runs"
+                "cfn-init is asked to run `{name}`, but the resource named by --resource has no config or config set of that name, so nothing runs"
             );
             let finding = Finding::error(Rule::DroppedInput, message)
                 .help("make --resource and --configsets match the resource's AWS::CloudFormation::Init metadata")

@@ -51,9 +51,9 @@ impl KeyChooser<'_> {
         }
         if !self.set(key, value) {
             return Err(if key.is_nested() {
-                "the block for this field contains a reference, is next to a `dynamic` block, or does not list the node's data disk"
+                "nodesmith cannot safely edit the block that holds this field, because the block has a reference, has a `dynamic` twin, or does not list the node's data disk"
             } else {
-                "the preset's `extra` table gives the key for this field a different value"
+                "the preset's `extra` table sets the same key as this field, with a different value"
             });
         }
 

@@ -187,8 +187,9 @@ impl GroupPlanner<'_> {
 
         let Some(column) = column_of_word(&place, value, old) else {
             let line = text::excerpt(place.shown().trim());
-            let message =
-                format!("{old} is not written on this line, but comes from `{line}`; {wanted}");
+            let message = format!(
+                "nodesmith cannot replace {old} here, because the value comes indirectly from `{line}`; {wanted}"
+            );
             return Err(ToDo::new(Some(&place), message));
         };
         let start = file.start_of(place.line) + column;
@@ -204,8 +205,9 @@ impl GroupPlanner<'_> {
     /// HCL. Fails if the key is there already, or if there is no safe place for it.
     pub fn adding_key(&mut self, key: &'static str, value: &str) -> Result<TextEdit, ToDo> {
         let wanted = format!("give the group `{key}` with the value {value}");
-        let message =
-            format!("nodesmith cannot add a key to a group that is written like this; {wanted}");
+        let message = format!(
+            "nodesmith cannot add a key to this group, because of the way that the file defines it; {wanted}"
+        );
         let refusal = self.to_do_at(Tree::NULL, message);
 
         let group = self.group;

@@ -180,7 +180,7 @@ impl GroupPlanner<'_> {
             return Err(self.custom_ami_to_do(value));
         };
         if is_for_an_instance {
-            let message = "an EC2 instance takes its AMI from this look-up too; give the node group a look-up of its own";
+            let message = "an EC2 instance also uses this AMI look-up, and would change OS too; give the node group a look-up of its own";
             return Err(ToDo::new(Some(&file.place_at(span.start)), message));
         }
 

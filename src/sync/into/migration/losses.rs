@@ -140,7 +140,7 @@ fn expect_no_gained_line(old: &NodeGroup, new: &NodeGroup) -> Result<(), String>
         let is_an_opening_line = OPENING_LINES.contains(&line.as_str());
         if !is_an_opening_line && !known.contains(line) {
             return Err(format!(
-                "after the migration the nodes would also run `{}`, from a default that they do not use today; give each group its own user data",
+                "after the migration the nodes would start to run `{}`, which they would inherit from shared default user data; give each group its own user data",
                 text::excerpt(&unknown::reveal(line))
             ));
         }

@@ -90,7 +90,7 @@ impl GroupPlanner<'_> {
     pub fn move_module_inputs(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
         if self.has_input(TEMPLATE_PATH) {
             let message = format!(
-                "the group has a template of its own in {TEMPLATE_PATH}; rewrite that for {}, and migrate the group by hand",
+                "the group uses a custom user data template, set in {TEMPLATE_PATH}; rewrite that template for {}, and migrate the group by hand",
                 self.to.name()
             );
             return Err(self.to_do_at(self.group.written_value(TEMPLATE_PATH), message));

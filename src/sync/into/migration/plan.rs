@@ -254,7 +254,7 @@ fn conditional_os_to_do(group: &NodeGroup, to: Os) -> Option<ToDo> {
             && os != Os::Al2
         {
             let message = format!(
-                "the group's OS depends on a condition, and is {} {premise}; edit the condition by hand so that the group runs {}",
+                "a condition decides the group's OS, which is {} {premise}; edit the condition by hand so that the group runs {}",
                 os.name(),
                 to.name()
             );

@@ -212,7 +212,7 @@ impl GroupPlanner<'_> {
         };
 
         let mut message = format!(
-            "this line cannot stay as it is on {os}, and nodesmith does not rewrite a template, a local or a file that the group loads; convert it by hand"
+            "this line has to change for {os}, but it is in a template, a local or a loaded file, which nodesmith does not rewrite; convert it by hand"
         );
         let file = &line.file.name;
         if !is_hcl(file) {
@@ -301,7 +301,7 @@ impl GroupPlanner<'_> {
             let old_references = references_in(entry.text(), entry);
             if let Some(lost) = old_references.difference(new_references).next() {
                 let message = format!(
-                    "`{}` has to change, and would no longer refer to `{lost}`; change it by hand for {}",
+                    "rewriting `{}` would drop its reference to `{lost}`; change it by hand for {}",
                     entry.key,
                     self.to.name()
                 );

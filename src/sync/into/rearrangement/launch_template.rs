@@ -48,7 +48,9 @@ impl NodeGroupResource {
         let template = format!("{TEMPLATE_TYPE}.{}", label_of(block, 1));
         if file.root.has_block(&template) {
             return Err(cannot_edit_error(
-                &format!("it has no launch template, and the name {template} is taken"),
+                &format!(
+                    "it needs a new launch template, but the name {template} is already taken"
+                ),
                 format!(
                     "give the group a `launch_template` block that refers to {template}, or rename that resource"
                 ),
@@ -65,7 +67,7 @@ impl NodeGroupResource {
                 let path = files::for_display(path);
                 return Err(cannot_edit_error(
                     &format!(
-                        "it has no launch template, and {} overrides it",
+                        "it needs a new launch template, which nodesmith cannot add because {} overrides the group",
                         path.display()
                     ),
                     "add an aws_launch_template for the group yourself, and try again",
@@ -93,7 +95,7 @@ impl NodeGroupResource {
         let closing_line = self.file.line_at(span.end - 1);
         if closing_line == self.file.line_at(span.start) {
             return Err(cannot_edit_error(
-                "it has no launch template, and its block is on one line",
+                "it needs a new launch template, which nodesmith cannot add to a block that is written on one line",
                 "put each key and each brace on a separate line",
             ));
         }
@@ -232,7 +234,7 @@ impl NodeGroupResource {
         // A key such as `remote_access.value.name` becomes a `for` expression over the same items.
         if !key.starts_with(&item_value) {
             return Err(cannot_edit_error(
-                "it has no launch template, and a `dynamic` block computes its SSH key",
+                "it needs a new launch template, and nodesmith cannot move its SSH key there because a `dynamic` block computes that key",
                 "add an aws_launch_template for the group, with the key in `key_name` in place of `remote_access`",
             ));
         }
@@ -276,7 +278,7 @@ impl NodeGroupResource {
             .map(|line| self.file.text.place_of_line(line))
             .collect();
 
-        let headline = "writing would remove `remote_access`, because user data needs a launch template and EKS refuses the two together; the nodes would keep their SSH key, but lose the security group that opens port 22";
+        let headline = "user data needs a launch template, and EKS refuses `remote_access` in a group that has one, so writing would remove `remote_access`; the nodes would keep their SSH key, but lose the security group that opens port 22";
         let help = message![
             "if you still need SSH, open port 22 with an aws_vpc_security_group_ingress_rule on the cluster's security group, which the nodes keep; then ",
             Remedy::Force

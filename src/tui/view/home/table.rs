@@ -162,7 +162,7 @@ fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
 
     let checked = text::count(fully_read.len(), "group");
     let sentence = format!(
-        "nodesmith finds no new error or warning on {} in {checked}.",
+        "With Kubernetes {}, nodesmith finds no new error or warning in {checked}.",
         trial.version
     );
     if is_all_clear {
@@ -170,7 +170,7 @@ fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
     }
     let others = text::count(not_fully_read.len(), "other group");
     (
-        format!("{sentence} It could not read all of {others}."),
+        format!("{sentence} It could not fully read {others}."),
         StyleRole::Warning,
     )
 }
