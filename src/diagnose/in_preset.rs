@@ -28,26 +28,17 @@ pub fn suggest_edit(
 
 /// Builds a note that points at the line of a preset's script that failed on the node.
 /// `failed_line` comes from the log, and counts from 1. If the log gave no line, the note points at
-/// the whole script, and tells the operator how to get the line logged next time.
+/// the whole script.
 fn point_at_script(
     cause: &MatchedLine,
     script: &StageScript,
     failed_line: Option<usize>,
 ) -> Finding {
-    let source = script.source.clone();
     let Some(line_index) = failed_line.and_then(|line| line.checked_sub(1)) else {
-        let help = message![
-            "to see the failing line in the instance's console output, set ",
-            Key::Console,
-            " to ",
-            Console::Line
-        ];
-        return note_with_fix(cause, "this script of the preset failed on the node")
-            .help(help)
-            .fix(Fix::set(Key::Console, Console::Line))
-            .at_key(source);
+        return point_at_whole_script(cause, script);
     };
 
+    let source = script.source.clone();
     let lines = script.text.split_inclusive('\n');
     if line_index >= lines.clone().count() {
         let message = format!(
@@ -57,12 +48,27 @@ fn point_at_script(
         return note_with_fix(cause, message).at_key(source);
     }
 
-    let offset = lines.take(line_index).map(str::len).sum();
+    let start_of_line = lines.take(line_index).map(str::len).sum();
     note_with_fix(cause, "this line of the preset's script failed on the node").in_value(
         source,
         &script.text,
-        offset,
+        start_of_line,
     )
+}
+
+/// Builds a note that points at a preset's `script` that failed on the node at an unknown line. It
+/// tells the operator how to get that line logged next time.
+fn point_at_whole_script(cause: &MatchedLine, script: &StageScript) -> Finding {
+    let help = message![
+        "to see the failing line in the instance's console output, set ",
+        Key::Console,
+        " to ",
+        Console::Line
+    ];
+    note_with_fix(cause, "this script of the preset failed on the node")
+        .help(help)
+        .fix(Fix::set(Key::Console, Console::Line))
+        .at_key(script.source.clone())
 }
 
 /// Builds a note that points at the key of the preset that most likely caused the logged error.

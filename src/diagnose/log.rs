@@ -109,11 +109,13 @@ impl Log {
     /// Says whether the error on `line` has gone on for minutes on a registered node, up to the end
     /// of the log.
     pub fn is_lasting(&self, line: &MatchedLine) -> bool {
-        let end = self
+        let end_of_log = self
             .recent
             .newest_first()
-            .find_map(|line| record::second_of_day(&line.text));
-        line.streak.is_some_and(|streak| streak.lasts_until(end))
+            .find_map(|recent| record::second_of_day(&recent.text));
+        // A streak is an unbroken run of the error. It is only tracked on a registered node.
+        line.streak
+            .is_some_and(|streak| streak.lasts_until(end_of_log))
     }
 
     /// Updates what is known about the boot from each pattern that matches `line`: a reboot, the
@@ -257,9 +259,11 @@ impl Log {
     /// of `SIGNATURES`. If the kubelet fails to start just as it did before, the earlier record stays.
     fn keep_error(&mut self, row: usize, mut matched: MatchedLine, line: &str) {
         if stops_the_kubelet_from_starting(matched.signature) {
-            if self.has_unresolved_error(row, &matched.message) {
+            let is_a_repeat = self.has_unresolved_error(row, &matched.message);
+            if is_a_repeat {
                 return;
             }
+            // The kubelet now fails for a new reason, so it got past the earlier ones.
             self.resolve_earlier_kubelet_starts();
         }
         if self.duration_matters(matched.signature) {

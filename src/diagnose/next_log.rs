@@ -101,6 +101,7 @@ fn advice_before_a_launch(given: &[LogSource], os: Option<Os>) -> String {
 /// assumed. An OS that has no such log gets the console.
 fn command_for(subject: &str, os: Option<Os>) -> &'static str {
     let known_logs = boot::where_to_look(os.unwrap_or(Os::Al2023), None);
+    // The console comes first in the list.
     let lead = known_logs
         .iter()
         .find(|lead| lead.subject == subject)
