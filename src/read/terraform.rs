@@ -38,6 +38,7 @@ pub use signs::Signs;
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -90,22 +91,35 @@ pub fn read(
 ) -> Result<Contents> {
     let folder = path.map(files::folder_of);
     folders.enter_root(folder);
-    let parsed = match folders.parse(file, path) {
-        Ok(parsed) => parsed,
+    match folders.parse(file, path) {
+        Ok(parsed) => Ok(read_valid_file(
+            folders, file, &parsed, folder, hints, inputs,
+        )),
         Err(fault) if fault.is_past_limit => bail!(
             "the file exceeds a limit of nodesmith's Terraform parser: {}",
             fault.cause
         ),
-        Err(fault) => return Ok(read_invalid_file(file, fault)),
-    };
+        Err(fault) => Ok(read_invalid_file(file, fault)),
+    }
+}
 
+/// Evaluates a `file` that has been `parsed`, together with the other Terraform files in its
+/// `folder`, and returns its node groups. `inputs` holds the variables that the command line gives.
+fn read_valid_file(
+    folders: &mut Folders,
+    file: &SourceFile,
+    parsed: &Rc<ParsedFile>,
+    folder: Option<&Path>,
+    hints: Hints,
+    inputs: &TerraformValues,
+) -> Contents {
     // A Terragrunt file stands alone, and does not form a module with the files beside it.
     let module_folder = if is_terragrunt(&file.name) {
         None
     } else {
         folder
     };
-    let module_files = folders.module_of(&parsed, module_folder);
+    let module_files = folders.module_of(parsed, module_folder);
 
     let unread_file_warnings = RefCell::new(Vec::new());
     // `gather` runs this closure once for each combination of variable defaults and answers to
@@ -115,7 +129,7 @@ pub fn read(
         let mut root = Configuration::root(&context, module_files.clone(), folder);
         root.variable_values = variables::values_for_root(&context, folder);
 
-        let contents = read_once(&root, file, &parsed);
+        let contents = read_once(&root, file, parsed);
         unread_file_warnings
             .borrow_mut()
             .extend(context.unread_file_warnings.take());
@@ -130,7 +144,7 @@ pub fn read(
         }
         add_without_repeats(&mut contents.findings, warnings);
     }
-    Ok(contents)
+    contents
 }
 
 /// Reads the node groups in one file of the `root` module. This is a single pass, with the variable

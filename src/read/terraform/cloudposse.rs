@@ -81,13 +81,7 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
         });
     }
 
-    let has_the_name = MODULE_NAMES
-        .iter()
-        .any(|module_name| source.contains(module_name));
-    let is_a_fork =
-        // A local module is not treated as a fork, because its own code can be read.
-        has_the_name && !source.starts_with('.') && Pin::fits_most_arguments(call, interface);
-    if !is_a_fork {
+    if !is_a_fork(call) {
         return None;
     }
 
@@ -98,6 +92,18 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
         groups: vec![group],
         ..Contents::default()
     })
+}
+
+/// Says whether `call` uses a fork of cloudposse's module: a remote module with the same name, most
+/// of whose arguments are inputs of the original. The caller has already ruled the original out.
+fn is_a_fork(call: &Tree) -> bool {
+    let source = call.key("source").str();
+    let has_the_name = MODULE_NAMES
+        .iter()
+        .any(|module_name| source.contains(module_name));
+    // A local module is not treated as a fork, because its own code can be read.
+    let is_local = source.starts_with('.');
+    has_the_name && !is_local && Pin::fits_most_arguments(call, Interface::CloudposseCall)
 }
 
 /// Reads the one node group that a call of the module makes.
@@ -233,14 +239,7 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
     }
 
     let ami_type = call.key(keys::AMI_TYPE_KEY);
-    let os = if ami_type.is_unknown() {
-        caller.context.hints.os
-    } else {
-        // An AMI type that names no OS, such as `CUSTOM`, is handled as Ubuntu: a Linux that the
-        // module does not bootstrap.
-        Some(group.os.unwrap_or(Os::Ubuntu))
-    };
-    let Some(os) = os else {
+    let Some(os) = os_of_user_data(caller, group, ami_type) else {
         // Without the OS, the user data cannot be checked. The text of the unknown AMI type is a
         // placeholder word, which marks it so.
         group.user_data = UserData::read(&ami_type.text());
@@ -254,6 +253,17 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
     }
     report_refused_kubelet_flags(group, call, &texts.kubelet_options);
     assemble_user_data(group, call, texts, os);
+}
+
+/// Returns the OS that cloudposse's module writes the group's user data for. If `ami_type` is
+/// unresolved, only `--os` can tell, and the result is `None` without it.
+fn os_of_user_data(caller: &Configuration, group: &NodeGroup, ami_type: &Tree) -> Option<Os> {
+    if ami_type.is_unknown() {
+        return caller.context.hints.os;
+    }
+    // An AMI type that names no OS, such as `CUSTOM`, is handled as Ubuntu: a Linux that the module
+    // does not bootstrap.
+    Some(group.os.unwrap_or(Os::Ubuntu))
 }
 
 /// Returns a finding if the call's AMI cannot run the user data that the module writes for `os`.
@@ -323,9 +333,14 @@ fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts
         let script = windows_script(texts);
         let piece = Piece::new(PieceKind::PowerShell, script, BEFORE_JOINING);
         group.user_data.add(piece);
-        return;
+    } else {
+        add_linux_script(group, call, texts, os);
     }
+}
 
+/// Adds the bash script that cloudposse's module builds from `texts`, unless it is empty. Only on
+/// AL2 can that script call the bootstrap.
+fn add_linux_script(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts, os: Os) {
     let script = if os == Os::Al2 && texts.need_a_bootstrap_call() {
         report_replaced_kubelet_options(group, call, &texts);
         al2_script(texts)

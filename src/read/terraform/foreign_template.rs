@@ -65,6 +65,8 @@ fn read_in(module: &Configuration, id: &Tree, read_group: ReadGroup) -> Option<N
         return None;
     }
 
+    // The reference is to an output of a module, as in `module.templates.id`, so the search goes on
+    // with that output's value inside the module.
     let called = module.called_module(reference.label, reference.instance_key)?;
     let output = called
         .blocks(&format!("output.{}", reference.attribute))

@@ -50,10 +50,7 @@ pub fn unsupported_inputs<'a>(
     interface: Interface,
     pin: Pin,
 ) -> Vec<UnsupportedInput<'a>> {
-    let are_keys_of_a_group = matches!(
-        interface,
-        Interface::ManagedEntry | Interface::SelfManagedEntry
-    );
+    let are_keys_of_a_group = is_for_an_entry(interface);
     // These are lazy, because the files are searched only for a key that no module version has.
     let files = LazyCell::new(|| caller.files_of_call_chain());
     let lines_by_key = LazyCell::new(|| lines_that_read_each_key(&files));
@@ -68,15 +65,12 @@ pub fn unsupported_inputs<'a>(
         }
 
         // Users add keys of their own to a group, and read them elsewhere as `each.value.key`.
-        let mut is_read_by_user_code = false;
-        if are_keys_of_a_group
-            && availability == Availability::Unlisted
-            && let Some(written_at) = &value.at
-            && let Some(lines) = lines_by_key.get(name.as_str())
-        {
-            // A use on the line that sets the key, as in `key = x.key`, does not count.
-            is_read_by_user_code = lines.iter().any(|line| line != written_at);
-        }
+        let may_be_a_custom_key = are_keys_of_a_group && availability == Availability::Unlisted;
+        let is_read_by_user_code = may_be_a_custom_key
+            && value
+                .at
+                .as_ref()
+                .is_some_and(|at| is_read_elsewhere(name, at, &lines_by_key));
 
         unsupported.push(UnsupportedInput {
             name,
@@ -89,6 +83,27 @@ pub fn unsupported_inputs<'a>(
         });
     }
     unsupported
+}
+
+/// Says whether `interface` is the table of keys for one entry in a map of groups, such as
+/// `eks_managed_node_groups`, and not the table of arguments for a module call.
+fn is_for_an_entry(interface: Interface) -> bool {
+    matches!(
+        interface,
+        Interface::ManagedEntry | Interface::SelfManagedEntry
+    )
+}
+
+/// Says whether the user's code reads `key` on some other line than `written_at`, the line that
+/// sets it. So `key = x.key` alone does not count. `lines_by_key` has the lines that read each key.
+fn is_read_elsewhere(
+    key: &str,
+    written_at: &Place,
+    lines_by_key: &HashMap<&str, Vec<Place>>,
+) -> bool {
+    lines_by_key
+        .get(key)
+        .is_some_and(|lines| lines.iter().any(|line| line != written_at))
 }
 
 /// Returns the lines on which each key is read from an object, as `key` is in `each.value.key`.
@@ -105,7 +120,8 @@ fn lines_that_read_each_key(files: &[Arc<SourceFile>]) -> HashMap<&str, Vec<Plac
     lines_by_key
 }
 
-/// Returns the name after each dot in a line of code, except those of variables and locals.
+/// Returns the name after each dot in a line of code, except those of variables and locals. For
+/// `each.value.size + var.extra`, that is `value` and `size`.
 fn keys_read_in(line: &str) -> impl Iterator<Item = &str> {
     let before_each_dot = line.split('.');
     let after_each_dot = line.split('.').skip(1);
@@ -178,10 +194,7 @@ impl UnsupportedInput<'_> {
 
     /// Returns the advice for this unsupported input: rename it, upgrade the module, or remove it.
     fn help(&self) -> String {
-        let is_key_of_a_group = matches!(
-            self.interface,
-            Interface::ManagedEntry | Interface::SelfManagedEntry
-        );
+        let is_key_of_a_group = is_for_an_entry(self.interface);
         if is_key_of_a_group && self.asks_for_what_happens_anyway() {
             return format!("delete {}; the nodes are the same without it", self.name);
         }
@@ -300,13 +313,23 @@ impl UnsupportedInput<'_> {
             return self.platform_agrees_with_ami_type();
         }
 
-        // The group may also give the same value under the input's correct name.
-        self.intended_input().is_some_and(|successor| {
-            let values = self.siblings.key(successor).as_items().iter();
-            values
-                .map(Tree::to_json)
-                .eq(self.value.as_items().iter().map(Tree::to_json))
-        })
+        self.is_repeated_under_the_intended_name()
+    }
+
+    /// Says whether the group also gives this unsupported key's value to the input that was meant.
+    /// A single value counts as equal to a list with only that value.
+    fn is_repeated_under_the_intended_name(&self) -> bool {
+        let Some(intended) = self.intended_input() else {
+            return false;
+        };
+        let own_values = self.value.as_items().iter().map(Tree::to_json);
+        let intended_values = self
+            .siblings
+            .key(intended)
+            .as_items()
+            .iter()
+            .map(Tree::to_json);
+        intended_values.eq(own_values)
     }
 
     /// Says whether this `platform` names the OS of the `ami_type` beside it.
@@ -332,30 +355,35 @@ impl UnsupportedInput<'_> {
 
         // Where the version is a guess, the one that is installed may have the key.
         let may_be_supported = !self.pin.is_pinned && self.exists_in_another_version();
-        if self.is_for_the_node() {
-            return if may_be_supported {
+        if may_be_supported {
+            return if self.is_for_the_node() {
                 Severity::Warning
             } else {
-                Severity::Error
+                Severity::Note
             };
         }
-        if may_be_supported {
-            return Severity::Note;
-        }
 
+        if self.is_for_the_node() {
+            Severity::Error
+        } else if self.was_meant_for_the_module() {
+            Severity::Warning
+        } else {
+            // The key may be newer than nodesmith's table, or one that the operator's own code
+            // reads.
+            Severity::Note
+        }
+    }
+
+    /// Says whether this unsupported key of a group looks like one of the module's inputs: another
+    /// version or the other kind of group has it, or it is a typo of an input.
+    fn was_meant_for_the_module(&self) -> bool {
         let other_kind_of_group = match self.interface {
             Interface::ManagedEntry => Interface::SelfManagedEntry,
             _ => Interface::ManagedEntry,
         };
-        let was_meant_for_the_module = self.exists_in_another_version()
+        self.exists_in_another_version()
             || other_kind_of_group.has(self.name, self.pin.version)
-            || self.intended_input().is_some();
-        if was_meant_for_the_module {
-            Severity::Warning
-        } else {
-            // The key may be newer than nodesmith's table, or one that the operator's own code reads.
-            Severity::Note
-        }
+            || self.intended_input().is_some()
     }
 }
 

@@ -28,49 +28,56 @@ struct ReleaseValues {
 /// and returns the node groups in the result. `instance` evaluates one `for_each` instance of the
 /// block, and `documents` is its `values` argument.
 pub fn groups(instance: &Evaluator, release: &Block, documents: &Tree) -> Vec<NodeGroup> {
-    let module = instance.module;
-    let assumptions = module.context.assumptions;
     // An import reads no file that the Terraform refers to.
     if instance.keeps_references() {
         return Vec::new();
     }
-
-    let chart_path = instance.evaluate_attribute(release, "chart");
-    let Some(chart_folder) = chart_path.and_then(|path| paths::full_path(module, &path)) else {
+    let Some(objects) = render_release(instance, release, documents) else {
         return Vec::new();
     };
+
+    let assumptions = instance.module.context.assumptions;
+    let mut groups = groups_inside(&Vec::from_iter(&objects), assumptions);
+    for group in &mut groups {
+        group.is_in_a_template = true;
+    }
+    groups
+}
+
+/// Returns the Kubernetes objects in those templates of a `helm_release`'s local chart that have
+/// user data. `instance` evaluates the `release` block, and `documents` is its `values` argument.
+/// Returns `None` if there are no such templates, or if the groups are checked in another way.
+fn render_release(instance: &Evaluator, release: &Block, documents: &Tree) -> Option<Vec<Tree>> {
+    let module = instance.module;
+    let assumptions = module.context.assumptions;
+    let chart_path = instance.evaluate_attribute(release, "chart")?;
+    let chart_folder = paths::full_path(module, &chart_path)?;
     let templates = templates_with_user_data(module, &chart_folder);
     if templates.is_empty() {
-        return Vec::new();
+        return None;
     }
     // Groups that stand in the values themselves are read from there.
     let values_hold_groups = !groups_inside(&[documents], assumptions).is_empty();
     if values_hold_groups {
-        return Vec::new();
+        return None;
     }
 
     let arguments = instance.evaluate_body(&release.body, None);
     let given = ReleaseValues::read(documents, arguments.key("set"));
     // A chart that is given no values is checked on its own.
     if !given.values.is_set() {
-        return Vec::new();
+        return None;
     }
     let mut values = default_values(module, &chart_folder).unwrap_or_default();
     values.merge(given.values);
 
     let chart = Chart::with_values(&chart_folder, values);
-    let objects = if given.are_complete {
+    if given.are_complete {
         // Nothing can override the values, so using one of them is no assumption.
-        assumptions.with_certain_defaults(|| render(chart, &templates, assumptions))
+        Some(assumptions.with_certain_defaults(|| render(chart, &templates, assumptions)))
     } else {
-        render(chart, &templates, assumptions)
-    };
-
-    let mut groups = groups_inside(&Vec::from_iter(&objects), assumptions);
-    for group in &mut groups {
-        group.is_in_a_template = true;
+        Some(render(chart, &templates, assumptions))
     }
-    groups
 }
 
 /// Renders the `templates` of a `chart`, and returns the YAML documents in them. A template that

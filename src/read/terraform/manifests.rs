@@ -3,7 +3,7 @@
 use super::{cluster, local_chart, network};
 use crate::preset::Key;
 use crate::read::NodeGroup;
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::{Configuration, ModuleBlock};
 use crate::read::evaluator::parsed_file::ParsedFile;
 use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
@@ -26,34 +26,15 @@ const WORDS_OF_NODE_OBJECTS: [&str; 10] = [
 /// Returns the groups in the Kubernetes objects that a module applies. With `only_file`, the resources
 /// in the module's other files are left out.
 pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
-    let assumptions = module.context.assumptions;
+    let applied = AppliedObjects::of_module(module, only_file);
+    let manifests: Vec<&Tree> = applied.manifests.iter().collect();
+    let mut groups = groups_inside(&manifests, module.context.assumptions);
+    groups.extend(applied.groups_in_charts);
 
-    let mut manifests = Vec::new();
-    let mut groups_in_charts = Vec::new();
-    for (resource_type, argument) in MANIFEST_ARGUMENTS {
-        for resource in module.blocks_in(only_file, &format!("resource.{resource_type}")) {
-            let code = resource.evaluator.code_of(resource.block);
-            if resource_type != "helm_release" && code.is_some_and(is_an_unrelated_manifest) {
-                continue;
-            }
-
-            for instance in resource.evaluator.for_each_instance(resource.block) {
-                let documents = instance.evaluate_documents(resource.block, argument);
-                if resource_type == "helm_release" {
-                    let values = documents.as_ref().unwrap_or(Tree::NULL);
-                    groups_in_charts.extend(local_chart::groups(&instance, resource.block, values));
-                }
-                manifests.extend(documents);
-            }
-        }
-    }
-
-    let manifests: Vec<&Tree> = manifests.iter().collect();
-    let mut groups = groups_inside(&manifests, assumptions);
-    groups.extend(groups_in_charts);
-
-    // An import would copy these values into the preset, and a manifest has no key for them.
-    if !module.context.inputs.keeps_references {
+    // An import would copy the region and the network into the preset, although a manifest has no
+    // key for them.
+    let is_an_import = module.context.inputs.keeps_references;
+    if !is_an_import {
         for group in &mut groups {
             if !group.field(Key::Region).is_set() {
                 group.set(Key::Region, &cluster::region(module, Tree::NULL));
@@ -64,23 +45,70 @@ pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<Nod
     groups
 }
 
+/// What the resources of a module apply to a cluster.
+#[derive(Default)]
+struct AppliedObjects {
+    /// These values hold Kubernetes objects, or the values of a Helm release.
+    manifests: Vec<Tree>,
+    /// These groups come from the local charts that the Helm releases install.
+    groups_in_charts: Vec<NodeGroup>,
+}
+
+impl AppliedObjects {
+    /// Collects what each resource of `module` applies. With `only_file`, the resources in the
+    /// module's other files are left out.
+    fn of_module(module: &Configuration, only_file: Option<&ParsedFile>) -> Self {
+        let mut applied = Self::default();
+        for (resource_type, argument) in MANIFEST_ARGUMENTS {
+            for resource in module.blocks_in(only_file, &format!("resource.{resource_type}")) {
+                applied.add_resource(&resource, resource_type, argument);
+            }
+        }
+        applied
+    }
+
+    /// Adds what each instance of a `resource` block applies. `argument` names its argument that
+    /// holds the Kubernetes objects or the Helm values, such as `yaml_body`.
+    fn add_resource(&mut self, resource: &ModuleBlock, resource_type: &str, argument: &str) {
+        let is_a_helm_release = resource_type == "helm_release";
+        let code = resource.evaluator.code_of(resource.block);
+        if !is_a_helm_release && code.is_some_and(is_an_unrelated_manifest) {
+            return;
+        }
+
+        for instance in resource.evaluator.for_each_instance(resource.block) {
+            let documents = instance.evaluate_documents(resource.block, argument);
+            if is_a_helm_release {
+                let values = documents.as_ref().unwrap_or(Tree::NULL);
+                let groups = local_chart::groups(&instance, resource.block, values);
+                self.groups_in_charts.extend(groups);
+            }
+            self.manifests.extend(documents);
+        }
+    }
+}
+
 /// Says whether the `code` of a Terraform resource is a Kubernetes manifest with a literal `kind`
 /// and no word about nodes. Skipping it saves the extra passes over the file that its conditions
 /// would need.
 fn is_an_unrelated_manifest(code: &str) -> bool {
-    let has_a_literal_kind = code.lines().any(|line| {
-        let mut words = line
-            .split([' ', '"', ':', '='])
-            .filter(|word| !word.is_empty());
-        words.next() == Some("kind")
-            && words
-                .next()
-                .is_some_and(|kind| kind.starts_with(char::is_uppercase))
-    });
-
     let lower_case = code.to_lowercase();
-    has_a_literal_kind
-        && !WORDS_OF_NODE_OBJECTS
-            .iter()
-            .any(|word| lower_case.contains(word))
+    let mentions_nodes = WORDS_OF_NODE_OBJECTS
+        .iter()
+        .any(|word| lower_case.contains(word));
+    !mentions_nodes && code.lines().any(sets_a_literal_kind)
+}
+
+/// Says whether a line of YAML or HCL sets `kind` to a capitalised word, as `kind: Service` and
+/// `"kind" = "Service"` do.
+fn sets_a_literal_kind(line: &str) -> bool {
+    let mut words = line
+        .split([' ', '"', ':', '='])
+        .filter(|word| !word.is_empty());
+    if words.next() != Some("kind") {
+        return false;
+    }
+    words
+        .next()
+        .is_some_and(|kind| kind.starts_with(char::is_uppercase))
 }

@@ -63,7 +63,7 @@ impl Pin {
             .count();
         let accepted_count = count_accepted(call, interface, guess_version(call, interface));
 
-        5 * accepted_count >= 4 * input_count
+        accepted_count * 100 >= input_count * 80
     }
 
     /// Says whether nodesmith knows every input of this module version: the version is pinned, and
@@ -146,7 +146,8 @@ fn version_implied_by_lower_bound(call: &Tree, interface: Interface) -> Option<M
         .then(|| ModuleVersion::last_of(newest_major))
 }
 
-/// Returns the oldest major version that one constraint allows, if it sets a lower bound.
+/// Returns the oldest major version that one constraint allows, such as 20 for `>= 20.8`. Returns
+/// `None` if the constraint sets no lower bound.
 fn lowest_major(constraint: &str) -> Option<u32> {
     let (operator, version) = constraint.split_at(constraint.find(char::is_alphanumeric)?);
     if !matches!(operator.trim(), "~>" | ">=" | ">") {
@@ -183,13 +184,14 @@ fn version_numbers(version: &str) -> Option<Vec<u32>> {
 fn upper_bound(constraint: &str) -> Option<ModuleVersion> {
     const ANY_PATCH: u32 = ModuleVersion::OPEN;
 
-    // `ModuleVersion::last_of(20)` below means the newest 20.x, whichever that is.
+    // The version starts at the first letter or digit, so `~> 20.8` splits into `~> ` and `20.8`.
     let (operator, version) = constraint.split_at(constraint.find(char::is_alphanumeric)?);
     let numbers = version_numbers(version)?;
     let major = numbers.first().copied().unwrap_or(0);
     let minor = numbers.get(1).copied().unwrap_or(0);
     let patch = numbers.get(2).copied().unwrap_or(0);
 
+    // `ModuleVersion::last_of(20)` means the newest 20.x, whichever that is.
     match (operator.trim(), numbers.len()) {
         ("" | "=" | "<=", _) => Some(ModuleVersion::new(major, minor, patch)),
         // With one number, it is not clear that `~>` sets any upper bound.

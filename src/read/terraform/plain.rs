@@ -237,12 +237,7 @@ fn groups_of_templates(
     resources: &[Resource],
     related: &[Resource],
 ) -> Vec<NodeGroup> {
-    let mut users_by_template: HashMap<&str, Vec<&Resource>> = HashMap::new();
-    for user in related.iter().filter(|resource| !resource.is_a_template()) {
-        for address in &user.used_templates {
-            users_by_template.entry(address).or_default().push(user);
-        }
-    }
+    let users_by_template = users_by_template(related);
 
     let mut groups = Vec::new();
     for template in resources.iter().filter(|resource| resource.is_a_template()) {
@@ -252,25 +247,55 @@ fn groups_of_templates(
         };
         // `spend` charges the limit on evaluation work. Once that is used up, a warning tells the
         // user that the rest was not read.
-        if !module.spend(users.len()) {
+        let is_within_limit = module.spend(users.len());
+        if !is_within_limit {
             break;
         }
-
-        // The first group is named after the template, and each further one after its owner.
-        let mut owners = owners_of(template, users).into_iter();
-        if let Some(group) = read_template(module, &template.name, template, owners.next()) {
-            groups.push(template.assign_address_to(group));
-        }
-        for owner in owners {
-            if !module.spend(template.body.size_in_memory()) {
-                break;
-            }
-            if let Some(group) = read_template(module, &owner.name, template, Some(owner)) {
-                groups.push(owner.assign_address_to(group));
-            }
-        }
+        add_group_for_each_owner(&mut groups, module, template, users);
     }
     groups
+}
+
+/// Indexes the node groups and Auto Scaling groups among `resources` by the address of each launch
+/// template that they refer to.
+fn users_by_template(resources: &[Resource]) -> HashMap<&str, Vec<&Resource>> {
+    let mut users: HashMap<&str, Vec<&Resource>> = HashMap::new();
+    for user in resources
+        .iter()
+        .filter(|resource| !resource.is_a_template())
+    {
+        for address in &user.used_templates {
+            users.entry(address).or_default().push(user);
+        }
+    }
+    users
+}
+
+/// Adds a node group for each of the `users` (node groups or Auto Scaling groups) that launches
+/// this instance of a launch `template`, or a single group if none does. The first group is named
+/// after the template, and each further one after the resource that launches it (its owner).
+fn add_group_for_each_owner(
+    groups: &mut Vec<NodeGroup>,
+    module: &Configuration,
+    template: &Resource,
+    users: &[&Resource],
+) {
+    let mut owners = owners_of(template, users).into_iter();
+    let first_owner = owners.next();
+    if let Some(group) = read_template(module, &template.name, template, first_owner) {
+        groups.push(template.assign_address_to(group));
+    }
+    for owner in owners {
+        // Each further group copies the template, which counts against the limit on evaluation
+        // work.
+        let is_within_limit = module.spend(template.body.size_in_memory());
+        if !is_within_limit {
+            break;
+        }
+        if let Some(group) = read_template(module, &owner.name, template, Some(owner)) {
+            groups.push(owner.assign_address_to(group));
+        }
+    }
 }
 
 /// Picks the groups that use one instance of a launch template, out of the `users` that refer to
@@ -397,6 +422,25 @@ fn read_settings(
     group.read_keys(owner_body, owner_section.keys);
     group.read_keys(template, TOOL.group_keys());
 
+    read_instances(module, &mut group, template, owner_body);
+
+    if is_managed {
+        let launch = launch_template_use(&group, owner_body.key(keys::LAUNCH_TEMPLATE));
+        node_group_api::review(&mut group, owner_body, &keys::API_NAMES, launch);
+    }
+    group
+}
+
+/// Records the type, AMI, region, cluster, taints and disks of a group's instances. `template` has
+/// the arguments of the launch template, and `owner_body` those of the `aws_eks_node_group` or Auto
+/// Scaling group. Either may be null.
+fn read_instances(
+    module: &Configuration,
+    group: &mut NodeGroup,
+    template: &Tree,
+    owner_body: &Tree,
+) {
+    let ami_id = template.key(keys::IMAGE_ID);
     let mixed_types = mixed_instance_types(owner_body);
     let instance_types = template.key(keys::INSTANCE_TYPE).or(&mixed_types);
     let region = cluster::region(module, template.or(owner_body));
@@ -407,22 +451,11 @@ fn read_settings(
     // An Auto Scaling group names its cluster in a tag key, `kubernetes.io/cluster/<name>`.
     let tags = owner_body.key(keys::TAG).items();
     group.set_cluster_from_tags(tags.iter().map(|tag| tag.key("key")));
-    read_metadata_options(&mut group, template);
+    read_metadata_options(group, template);
     group.set_taints(owner_body.key(keys::TAINT));
 
-    read_image(
-        module,
-        &mut group,
-        owner_body.key(keys::AMI_TYPE_KEY),
-        ami_id,
-    );
+    read_image(module, group, owner_body.key(keys::AMI_TYPE_KEY), ami_id);
     group.set_disk_size(Target::Terraform, template);
-
-    if is_managed {
-        let launch = launch_template_use(&group, owner_body.key(keys::LAUNCH_TEMPLATE));
-        node_group_api::review(&mut group, owner_body, &keys::API_NAMES, launch);
-    }
-    group
 }
 
 /// Records whether a launch `template` requires a token for the metadata service (IMDSv2).

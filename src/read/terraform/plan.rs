@@ -80,12 +80,7 @@ fn complete_from_the_plan(group: &mut NodeGroup, plan: &Tree, clusters: &[&Tree]
 
 /// Goes through every module of a plan or a state, and collects its templates, groups and manifests.
 fn collect_contents(document: &Tree) -> PlanContents<'_> {
-    let mut unknown_keys_by_address = HashMap::new();
-    for change in document.key("resource_changes").items() {
-        let address = change.key("address").str();
-        unknown_keys_by_address.insert(address, change.get("change.after_unknown"));
-    }
-
+    let unknown_keys_by_address = unknown_keys_by_address(document);
     // A plan has `planned_values`, and a state has `values`.
     let root_module = document
         .get("planned_values.root_module")
@@ -98,20 +93,27 @@ fn collect_contents(document: &Tree) -> PlanContents<'_> {
         pending_modules.extend(module.key("child_modules").items().iter().rev());
 
         for entry in module.key("resources").items() {
-            // Skip data sources, whose mode is `data`.
-            if entry.key("mode").str() != "managed" {
-                continue;
+            // The only other mode is `data`, for a data source.
+            let is_a_resource = entry.key("mode").str() == "managed";
+            if is_a_resource {
+                let unknown_keys = unknown_keys_by_address.get(entry.key("address").str());
+                let unknown_keys = unknown_keys.copied().unwrap_or(Tree::NULL);
+                add_resource(&mut contents, module, entry, unknown_keys);
             }
-            let unknown_keys = unknown_keys_by_address.get(entry.key("address").str());
-            add_resource(
-                &mut contents,
-                module,
-                entry,
-                unknown_keys.copied().unwrap_or(Tree::NULL),
-            );
         }
     }
     contents
+}
+
+/// Returns the `after_unknown` map of each resource in a plan, by the resource's address. That map
+/// has `true` for each key whose value is only known after the apply.
+fn unknown_keys_by_address(plan: &Tree) -> HashMap<&str, &Tree> {
+    let mut unknown_keys = HashMap::new();
+    for change in plan.key("resource_changes").items() {
+        let address = change.key("address").str();
+        unknown_keys.insert(address, change.get("change.after_unknown"));
+    }
+    unknown_keys
 }
 
 /// Adds `entry`, one resource of a plan's `module`, to `contents` if it is a cluster, a Kubernetes
@@ -253,8 +255,13 @@ impl<'a> PlannedTemplates<'a> {
             return None;
         }
 
-        // Before the apply a template has no id or name yet. The group then takes the only template
-        // of its module, or else the one that has the same label and key as the group.
+        // Before the apply a template has no id or name yet.
+        self.likely_template_of(group)
+    }
+
+    /// Guesses the launch template of a group in a plan: the only template of its module, or else
+    /// the one there that has the same label and `for_each` key as the group.
+    fn likely_template_of(&self, group: &'a PlannedResource) -> Option<&'a Resource> {
         if let [only_template] = self.by_module.get(group.module_address)?.as_slice() {
             return Some(only_template);
         }

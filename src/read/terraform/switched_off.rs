@@ -34,19 +34,9 @@ pub fn groups(
         return Vec::new();
     }
 
-    // The module is called again with those variables unknown, so that they rule out no group.
-    let given = &module.variable_values;
-    let mut arguments = given.entries().to_vec();
-    for name in &switches {
-        let unknown = Tree::unknown(&format!("var.{name}"), given.at.clone());
-        arguments.push((name.clone(), unknown));
-    }
-    let arguments = Tree::map(arguments, given.at.clone());
-    let Some(mut opened) = caller.call_local_module(source, arguments) else {
+    let Some(opened) = call_with_unknown_switches(caller, source, module, &switches) else {
         return Vec::new();
     };
-    opened.root_folder.clone_from(&module.root_folder);
-    opened.module_path.clone_from(&module.module_path);
 
     let made: HashSet<_> = made_groups
         .iter()
@@ -54,14 +44,38 @@ pub fn groups(
         .collect();
     let mut groups = calls::groups_in(&opened, None).groups;
     groups.retain(|group| {
-        !made.contains(&(&group.address, &group.name)) && !is_an_empty_placeholder(group)
+        let is_made_already = made.contains(&(&group.address, &group.name));
+        !is_made_already && !is_an_empty_placeholder(group)
     });
 
+    // The premise is the caveat that is shown with the group's results.
     let premise = format!("if the module is given {}", text::join(&switches, " or "));
     for group in &mut groups {
         group.premise.get_or_insert_with(|| premise.clone());
     }
     groups
+}
+
+/// Calls `module` again from `caller`, with the same arguments, but with each of the variables in
+/// `switches` unknown, so that they rule out no group. `source` is the module's path in the call.
+fn call_with_unknown_switches<'a>(
+    caller: &'a Configuration,
+    source: &str,
+    module: &Configuration,
+    switches: &BTreeSet<String>,
+) -> Option<Configuration<'a>> {
+    let given = &module.variable_values;
+    let mut arguments = given.entries().to_vec();
+    for name in switches {
+        let unknown = Tree::unknown(&format!("var.{name}"), given.at.clone());
+        arguments.push((name.clone(), unknown));
+    }
+
+    let mut called = caller.call_local_module(source, Tree::map(arguments, given.at.clone()))?;
+    // Relative paths have to resolve as they did in the first call.
+    called.root_folder.clone_from(&module.root_folder);
+    called.module_path.clone_from(&module.module_path);
+    Some(called)
 }
 
 /// Says whether a group only stands for whatever groups a caller may pass in, and has no user data
@@ -144,15 +158,16 @@ fn variables_behind<'a>(module: &'a Configuration, code: &'a str) -> BTreeSet<St
     let mut pending_code = vec![code];
 
     while let Some(code) = pending_code.pop() {
+        // The dot in `var.gpu` ends a name too, so a reference becomes two neighbouring names.
         let names: Vec<_> = code.split(ends_a_name).collect();
         for &[kind, name] in names.array_windows() {
             if kind == "var" {
                 variables.insert(name.to_owned());
-            } else if kind == "local"
-                && visited_locals.insert(name)
-                && let Some((file, definition)) = module.files.local(name)
-            {
-                pending_code.extend(definition.span().and_then(|span| file.code.get(span)));
+            } else if kind == "local" {
+                let is_first_visit = visited_locals.insert(name);
+                if is_first_visit && let Some((file, definition)) = module.files.local(name) {
+                    pending_code.extend(definition.span().and_then(|span| file.code.get(span)));
+                }
             }
         }
     }

@@ -17,7 +17,7 @@ mod user_data;
 
 use std::collections::HashSet;
 
-use super::inputs;
+use super::inputs::{self, UnsupportedInput};
 use super::pin::Pin;
 use crate::eks::{AmiMode, AmiNaming, Target};
 use crate::node::{Piece, PieceKind};
@@ -88,44 +88,63 @@ struct EksModule<'a> {
 
 /// Reads a call of terraform-aws-eks, of a copy or of a fork. Returns `None` for any other module.
 pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
-    // `submodule` names the part of the module that is called, which may be its top level. A module
-    // that is neither the original nor a fork of it is unrelated, and gives `None`.
-    let submodule_of_original = source::submodule_of_original(caller, call.key("source").str());
-    let is_a_fork = submodule_of_original.is_none();
-    let submodule = submodule_of_original.or_else(|| source::submodule_of_fork(call))?;
+    // `submodule` names the part of the module that is called, which may be its top level.
+    if let Some(submodule) = source::submodule_of_original(caller, call.key("source").str()) {
+        return Some(read_original(caller, name, call, submodule));
+    }
+    let submodule = source::submodule_of_fork(call)?;
+    Some(read_fork(caller, name, call, submodule))
+}
 
+/// Reads a `call` of terraform-aws-eks itself or of a vendored copy, and reports the arguments that
+/// its version does not have. `submodule` names the part that is called, which may be the top
+/// level.
+fn read_original(caller: &Configuration, name: &str, call: &Tree, submodule: &str) -> Contents {
     let kind = group_kind_of_submodule(submodule, call);
     // An `Interface` is nodesmith's table of the inputs that each version accepts.
     let interface = kind.map_or(Interface::Cluster, GroupKind::submodule_interface);
-    let pin = if is_a_fork {
-        Pin::of_fork(call, interface)
-    } else {
-        // A vendored copy has its version in its change log, and any other call in its arguments.
-        source::pin_of_copy(caller, call, submodule)
-            .unwrap_or_else(|| Pin::of_call(call, interface))
-    };
+    // A vendored copy has its version in its change log, and any other call in its arguments.
+    let pin = source::pin_of_copy(caller, call, submodule)
+        .unwrap_or_else(|| Pin::of_call(call, interface));
 
-    let mut contents = Contents::default();
-    // nodesmith has no table of the arguments of the other submodules, or of a fork.
+    let mut findings = Vec::new();
+    // nodesmith has no table of the arguments of the other submodules.
     let has_known_arguments = matches!(
         submodule,
         source::TOP_LEVEL | MANAGED_SUBMODULE | SELF_MANAGED_SUBMODULE
     );
-    if has_known_arguments && !is_a_fork {
-        contents.findings = inputs::review_arguments(caller, call, interface, pin);
+    if has_known_arguments {
+        findings = inputs::review_arguments(caller, call, interface, pin);
     }
+    findings.extend(cluster_inputs::late_cni(call, pin));
 
-    contents
-        .findings
-        .extend(cluster_inputs::late_cni(call, pin));
-    contents.groups = groups_of_call(caller, name, call, pin, kind);
-    if is_a_fork {
-        for group in &mut contents.groups {
-            // The premise is the caveat that is shown with the group's results.
-            group.premise = Some("if this module behaves like terraform-aws-eks".to_owned());
-        }
+    Contents {
+        findings,
+        groups: groups_of_call(caller, name, call, pin, kind),
+        ..Contents::default()
     }
-    Some(contents)
+}
+
+/// Reads a `call` of a fork of terraform-aws-eks as if it were the original. Its arguments are not
+/// checked, since the fork may have others. `submodule` names the part that is called, which may be
+/// the top level.
+fn read_fork(caller: &Configuration, name: &str, call: &Tree, submodule: &str) -> Contents {
+    let kind = group_kind_of_submodule(submodule, call);
+    // An `Interface` is nodesmith's table of the inputs that each version accepts.
+    let interface = kind.map_or(Interface::Cluster, GroupKind::submodule_interface);
+    let pin = Pin::of_fork(call, interface);
+
+    let findings = Vec::from_iter(cluster_inputs::late_cni(call, pin));
+    let mut groups = groups_of_call(caller, name, call, pin, kind);
+    for group in &mut groups {
+        // The premise is the caveat that is shown with the group's results.
+        group.premise = Some("if this module behaves like terraform-aws-eks".to_owned());
+    }
+    Contents {
+        findings,
+        groups,
+        ..Contents::default()
+    }
 }
 
 /// Returns the kind of group that a call of this submodule is for. Returns `None` for the top-level
@@ -227,7 +246,8 @@ impl EksModule<'_> {
             let with_defaults = self.with_group_defaults(entry);
             // `spend` charges the limit on evaluation work. Once that is used up, a warning tells
             // the user that the rest was not read.
-            if !self.caller.spend(with_defaults.size_in_memory()) {
+            let is_within_limit = self.caller.spend(with_defaults.size_in_memory());
+            if !is_within_limit {
                 break;
             }
             // Merging would turn an unknown entry into a map of just the defaults, and hide that it
@@ -344,13 +364,7 @@ impl EksModule<'_> {
             if self.is_top_level() {
                 group.findings.push(input.finding_for_a_key_of_a_group());
             }
-
-            if let Some(user_data_input) = Input::named(input.name) {
-                keep_dropped_input(group, user_data_input, input.value);
-            } else if input.is_for_the_node() && !is_read_in_every_version(input.name) {
-                let piece = Piece::new(PieceKind::Opaque, input.value.text(), input.name);
-                group.dropped.push(piece);
-            }
+            keep_for_import(group, input);
         }
 
         let unsupported_names: HashSet<_> = unsupported.iter().map(|input| input.name).collect();
@@ -390,8 +404,23 @@ impl EksModule<'_> {
 /// Says whether nodesmith reads this input into the group, even if the module version in use does
 /// not support it.
 fn is_read_in_every_version(input: &str) -> bool {
-    TOOL.group_keys()
-        .any(|key| key.path == input && matches!(key.reading, ReadBy::Row | ReadBy::Code))
+    TOOL.group_keys().any(|key| {
+        // `Row` keys are copied straight to a field, and `Code` keys have code of their own.
+        let is_fully_read = matches!(key.reading, ReadBy::Row | ReadBy::Code);
+        key.path == input && is_fully_read
+    })
+}
+
+/// Saves the text of an `input` that this version of the module does not support, if it is user
+/// data or seems to be meant for the node, so that `import` can use it or tell the operator about
+/// it.
+fn keep_for_import(group: &mut NodeGroup, input: &UnsupportedInput) {
+    if let Some(user_data_input) = Input::named(input.name) {
+        keep_dropped_input(group, user_data_input, input.value);
+    } else if input.is_for_the_node() && !is_read_in_every_version(input.name) {
+        let piece = Piece::new(PieceKind::Opaque, input.value.text(), input.name);
+        group.dropped.push(piece);
+    }
 }
 
 /// Says whether a call is of the submodule that renders user data and makes no group.

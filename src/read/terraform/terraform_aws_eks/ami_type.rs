@@ -25,9 +25,14 @@ pub struct TemplateChoice {
 }
 
 impl TemplateChoice {
-    /// Says whether the module follows `platform` even though `ami_type` names a different OS.
-    pub fn ignores_ami_type(&self) -> bool {
-        self.help_for_wrong_os.is_some()
+    /// Returns the OS that `ami_type` names, if the module ignores it and writes user data for the
+    /// different OS that `platform` names. Some versions of the module do that.
+    pub fn os_of_ignored_type(&self, ami_type: &Tree) -> Option<Os> {
+        let ignores_ami_type = self.help_for_wrong_os.is_some();
+        if !ignores_ami_type {
+            return None;
+        }
+        Os::named_in(&ami_type.str().to_lowercase())
     }
 
     fn for_os(os: Option<Os>) -> Self {
@@ -54,7 +59,6 @@ impl EksModule<'_> {
         let platform = inputs.key(keys::PLATFORM);
         let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
         let availability = Interface::TemplateAmiTypes.availability(type_name, version);
-
         let uses_platform = self.takes_os_from_platform(platform, availability);
 
         let depends_on_unknown_type = ami_type.is_unknown() && version >= FIRST_BY_AMI_TYPE;
@@ -65,16 +69,28 @@ impl EksModule<'_> {
         }
 
         let os_of_type = Os::named_in(&type_name.to_lowercase());
-        if !uses_platform {
-            // This is the OS that the module assumes when `ami_type` names none.
-            let default_os = if version.major >= 21 {
-                Os::Al2023
-            } else {
-                Os::Al2
-            };
-            return TemplateChoice::for_os(Some(os_of_type.unwrap_or(default_os)));
+        if uses_platform {
+            return self.choose_by_platform(inputs, os_of_type, availability);
         }
 
+        // This is the OS that the module assumes when `ami_type` names none.
+        let default_os = if version.major >= 21 {
+            Os::Al2023
+        } else {
+            Os::Al2
+        };
+        TemplateChoice::for_os(Some(os_of_type.unwrap_or(default_os)))
+    }
+
+    /// Returns the template for user data that the input `platform` picks, with advice if that is
+    /// not for `os_of_type`, the OS that `ami_type` names. `availability` tells which versions of
+    /// the module support that AMI type.
+    fn choose_by_platform(
+        &self,
+        inputs: &Tree,
+        os_of_type: Option<Os>,
+        availability: Availability,
+    ) -> TemplateChoice {
         let template_os = os_of_platform(inputs);
         let mut choice = TemplateChoice::for_os(Some(template_os));
         // Advice is due if `ami_type` asks for another OS, unless the module's version is only a
@@ -84,7 +100,8 @@ impl EksModule<'_> {
             && let Some(wanted_os) = os_of_type
             && wanted_os != template_os
         {
-            choice.help_for_wrong_os = Some(help_for_wrong_os(version, availability, wanted_os));
+            choice.help_for_wrong_os =
+                Some(help_for_wrong_os(self.pin.version, availability, wanted_os));
         }
         choice
     }

@@ -53,8 +53,8 @@ struct GroupInputs<'a> {
 }
 
 impl<'a> GroupInputs<'a> {
-    /// Returns the value that the group gets for `key`. Defaults that cannot be known may set any
-    /// key, so they give an unknown.
+    /// Returns the value that the group gets for `key`: its own, or else the first default. If the
+    /// search meets defaults that are unresolved, it returns those, since they may set any key.
     fn get(&self, key: &str) -> &'a Tree {
         for source in [self.written].iter().chain(&self.defaults) {
             if source.is_unknown() {
@@ -76,33 +76,34 @@ impl<'a> GroupInputs<'a> {
 
 /// Returns the groups of a `call` of the top-level module.
 pub fn groups(call: &Tree, pin: Pin) -> Vec<NodeGroup> {
-    let worker_defaults = call.key("workers_group_defaults");
-
     let mut groups = Vec::new();
     for input in WORKER_LISTS.into_iter().chain([MANAGED_MAP]) {
         for (name, written) in named_groups_in(call.key(input)) {
-            let mut inputs = GroupInputs {
-                written,
-                defaults: vec![worker_defaults],
-            };
-
-            let mut group = if written.is_unknown() {
-                unread_group(
-                    name,
-                    written,
-                    "the group's keys cannot be resolved from the files",
-                )
-            } else if input == MANAGED_MAP {
-                inputs.defaults.insert(0, call.key("node_groups_defaults"));
-                read_managed_group(name, &inputs, call, pin)
-            } else {
-                read_worker_group(name, &inputs, call)
-            };
+            let mut group = read_group(name, written, input, call, pin);
             group.address = input.to_owned();
             groups.push(group);
         }
     }
     groups
+}
+
+/// Reads one group from `written`, its own keys. `input` names the argument of the module's `call`
+/// that lists the group, such as `node_groups` or `worker_groups`.
+fn read_group(name: &str, written: &Tree, input: &str, call: &Tree, pin: Pin) -> NodeGroup {
+    if written.is_unknown() {
+        let reason = "the group's keys cannot be resolved from the files";
+        return unread_group(name, written, reason);
+    }
+
+    let worker_defaults = call.key("workers_group_defaults");
+    if input == MANAGED_MAP {
+        // The defaults that come first in the list win.
+        let defaults = vec![call.key("node_groups_defaults"), worker_defaults];
+        read_managed_group(name, &GroupInputs { written, defaults }, call, pin)
+    } else {
+        let defaults = vec![worker_defaults];
+        read_worker_group(name, &GroupInputs { written, defaults }, call)
+    }
 }
 
 /// Starts a group with what every kind of group takes from the module's `call`.

@@ -23,11 +23,8 @@ const FIRST_TO_PASS_THE_IP_FAMILY: ModuleVersion = ModuleVersion {
 /// are Ready, and a node is not Ready without a CNI.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3497>
 pub fn late_cni(call: &Tree, pin: Pin) -> Option<Finding> {
-    // From version 21 on, the module has EKS create the cluster without its default add-ons.
-    let cluster_starts_without_cni = (pin.is_pinned && pin.version.major >= 21)
-        || call.key("bootstrap_self_managed_addons").str() == "false";
     let has_managed_groups = !call.key("eks_managed_node_groups").entries().is_empty();
-    let groups_wait_for_the_cni = cluster_starts_without_cni && has_managed_groups;
+    let groups_wait_for_the_cni = has_managed_groups && cluster_starts_without_cni(call, pin);
     if !groups_wait_for_the_cni {
         return None;
     }
@@ -46,6 +43,13 @@ pub fn late_cni(call: &Tree, pin: Pin) -> Option<Finding> {
         .help("set before_compute = true in vpc-cni")
         .at_place(cni.at.clone());
     Some(finding)
+}
+
+/// Says whether EKS creates the cluster of this module `call` without its default add-ons, such as
+/// the CNI. From version 21 on, the module always asks for that.
+fn cluster_starts_without_cni(call: &Tree, pin: Pin) -> bool {
+    let is_surely_21_or_later = pin.is_pinned && pin.version.major >= 21;
+    is_surely_21_or_later || call.key("bootstrap_self_managed_addons").str() == "false"
 }
 
 impl EksModule<'_> {

@@ -45,14 +45,18 @@ impl EksModule<'_> {
             is_managed && self.pin.version.major >= 19 && !self.may_be_for_version_18(inputs);
         let on_by_default = true;
         if has_custom_switch {
-            let uses_custom = self.boolean_input(inputs, USE_CUSTOM_TEMPLATE, on_by_default);
-            if !uses_custom.known()? {
+            let uses_custom = self
+                .boolean_input(inputs, USE_CUSTOM_TEMPLATE, on_by_default)
+                .known()?;
+            if !uses_custom {
                 return Some(LaunchTemplate::MadeByEks);
             }
         }
 
-        let creates_template = self.boolean_input(inputs, CREATE_TEMPLATE, on_by_default);
-        if creates_template.known()? {
+        let creates_template = self
+            .boolean_input(inputs, CREATE_TEMPLATE, on_by_default)
+            .known()?;
+        if creates_template {
             Some(LaunchTemplate::MadeByModule)
         } else if is_managed && !has_custom_switch {
             self.launch_template_in_version_18(inputs)
@@ -93,7 +97,6 @@ impl EksModule<'_> {
     /// template, such as "when create_launch_template = false".
     fn condition_for(&self, template: LaunchTemplate) -> String {
         match template {
-            // In the message, "it" is the module.
             LaunchTemplate::MadeByModule => {
                 "when the module creates the launch template, which is its default".to_owned()
             }
@@ -133,7 +136,8 @@ impl EksModule<'_> {
             let is_off = matches!(value.data, Data::Literal(..)) && value.str() == "false";
             let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplate::MadeByEks;
             let is_ignored = template.drops(Target::TerraformAwsEks, name) || is_unused_ami;
-            if !value.is_set() || is_off || !is_ignored {
+            let loses_a_setting = is_ignored && value.is_set() && !is_off;
+            if !loses_a_setting {
                 continue;
             }
 
@@ -180,9 +184,18 @@ impl EksModule<'_> {
             let help = "remove either ami_release_version or ami_id";
             let finding = dropped_input(keys::RELEASE, release, "when ami_id is set", help);
             group.findings.push(finding);
-            return;
+        } else {
+            self.report_release_replaced_by_newest(group, inputs, release);
         }
+    }
 
+    /// Reports `release`, a pinned AMI release, if the module looks the newest release up instead.
+    fn report_release_replaced_by_newest(
+        &self,
+        group: &mut NodeGroup,
+        inputs: &Tree,
+        release: &Tree,
+    ) {
         let uses_newest_by_default = self.pin.version.major >= 21;
         let uses_newest = self.boolean_input(inputs, NEWEST_RELEASE, uses_newest_by_default);
         if uses_newest != Truth::Yes {
@@ -209,17 +222,7 @@ impl EksModule<'_> {
         inputs: &Tree,
         template: LaunchTemplate,
     ) {
-        for (name, value) in inputs.entries() {
-            if value.is_set()
-                && let Some(input) = Input::named(name)
-            {
-                let condition = self.condition_for(template);
-                let message = format!("the module silently drops {name} {condition}");
-                let help = "let the module create the launch template";
-                group.report(Rule::DroppedInput, value, message, help);
-                keep_dropped_input(group, input, value);
-            }
-        }
+        self.report_dropped_user_data(group, inputs, template);
 
         // EKS creates the launch template, so it also picks the AMI.
         if template != LaunchTemplate::Existing {
@@ -235,6 +238,27 @@ impl EksModule<'_> {
         // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
         // data that cannot be checked.
         group.user_data = UserData::read(&unknown_data.text());
+    }
+
+    /// Reports each input for user data as dropped, because the group uses this `template` and not
+    /// the module's launch template. The texts are saved for `import`.
+    fn report_dropped_user_data(
+        &self,
+        group: &mut NodeGroup,
+        inputs: &Tree,
+        template: LaunchTemplate,
+    ) {
+        for (name, value) in inputs.entries() {
+            if value.is_set()
+                && let Some(user_data_input) = Input::named(name)
+            {
+                let condition = self.condition_for(template);
+                let message = format!("the module silently drops {name} {condition}");
+                let help = "let the module create the launch template";
+                group.report(Rule::DroppedInput, value, message, help);
+                keep_dropped_input(group, user_data_input, value);
+            }
+        }
     }
 }
 

@@ -239,13 +239,7 @@ fn assemble_al2023(
     parts.extend(post_parts);
     let count_with_nodeconfig = parts.len() + usize::from(module_bootstraps);
     if count_with_nodeconfig > 10 {
-        let message = "the user data has more than ten cloud-init parts, and the module sorts them by their index as text (0, 1, 10, 2), so the parts end up out of order";
-        let finding = Finding::warning(Rule::WrongOrder, message)
-            .help(format!(
-                "merge parts of {PRE_NODEADM} or {POST_NODEADM} until the user data has at most ten"
-            ))
-            .at_place(inputs.key(PRE_NODEADM).or(inputs).at.clone());
-        group.findings.push(finding);
+        report_too_many_parts(group, inputs);
     }
 
     if !parts.is_empty() {
@@ -256,6 +250,17 @@ fn assemble_al2023(
         // This piece represents the NodeConfig in which the module gives the cluster's details.
         group.user_data.add(Piece::tool_node_config());
     }
+}
+
+/// Reports that the module puts the cloud-init parts out of order, as it does with more than ten.
+fn report_too_many_parts(group: &mut NodeGroup, inputs: &Tree) {
+    let message = "the user data has more than ten cloud-init parts, and the module sorts them by their index as text (0, 1, 10, 2), so the parts end up out of order";
+    let finding = Finding::warning(Rule::WrongOrder, message)
+        .help(format!(
+            "merge parts of {PRE_NODEADM} or {POST_NODEADM} until the user data has at most ten"
+        ))
+        .at_place(inputs.key(PRE_NODEADM).or(inputs).at.clone());
+    group.findings.push(finding);
 }
 
 /// Reports the first script in `cloudinit_post_nodeadm`, which runs earlier than that name suggests.

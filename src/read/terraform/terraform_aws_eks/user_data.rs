@@ -32,27 +32,38 @@ impl EksModule<'_> {
             return;
         }
 
+        // In a managed group, `enable_bootstrap_user_data` decides what the template renders.
         let switch_is_unknown =
             self.kind == GroupKind::Managed && inputs.key(BOOTSTRAP_SWITCH).is_unknown();
-        let os = match choice.os {
-            Some(os) if !switch_is_unknown => os,
-            _ => {
-                group.user_data = unknown_user_data(inputs);
-                return;
+        match choice.os {
+            Some(os) if !switch_is_unknown => {
+                self.read_built_in_template(group, inputs, os, &choice)
             }
-        };
+            _ => group.user_data = unknown_user_data(inputs),
+        }
+    }
 
+    /// Sets the user data that the module's own template for `os` renders, and reports the faults
+    /// in it. `choice` tells whether the module picked that template against the group's
+    /// `ami_type`.
+    fn read_built_in_template(
+        &self,
+        group: &mut NodeGroup,
+        inputs: &Tree,
+        os: Os,
+        choice: &TemplateChoice,
+    ) {
         let first_new_finding = group.findings.len();
         if self.module_bootstraps(inputs) {
             // With a custom AMI the module renders the same template as for a self-managed group.
             templates::assemble(group, inputs, os, AmiMode::SelfManaged);
-            self.report_bootstrap_for_another_os(group, inputs, os, &choice);
+            self.report_bootstrap_for_another_os(group, inputs, os, choice);
         } else {
             templates::assemble(group, inputs, os, AmiMode::Managed);
         }
 
         // Where the module picks the wrong template, that is the thing to fix, and not each input.
-        if let Some(help) = choice.help_for_wrong_os {
+        if let Some(help) = &choice.help_for_wrong_os {
             for finding in &mut group.findings[first_new_finding..] {
                 if matches!(finding.rule, Rule::DroppedInput | Rule::Conflict) {
                     finding.help = help.as_str().into();
@@ -72,13 +83,7 @@ impl EksModule<'_> {
     ) {
         let ami_id = inputs.key(keys::AMI_ID);
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
-        // Some versions of the module pick the template by `platform`, even though `ami_type` names
-        // another OS.
-        let os_of_ignored_type = if choice.ignores_ami_type() {
-            Os::named_in(&ami_type.str().to_lowercase())
-        } else {
-            None
-        };
+        let os_of_ignored_type = choice.os_of_ignored_type(ami_type);
         // The best evidence of the AMI's OS is the data source that looks the AMI up.
         let published_os = self.caller.published_ami(ami_id).map(|ami| ami.os);
         let Some(actual_os) = published_os.or(os_of_ignored_type) else {
