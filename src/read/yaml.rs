@@ -55,32 +55,39 @@ pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result
         bail!("{}", fault.cause);
     }
 
-    let language = template_language(file, path, parsed.as_deref().ok());
-    let mut contents = match (&language, &parsed) {
-        (None, Err(fault)) => return Ok(Some(report_syntax_error(&text, fault))),
+    let contents = read_tool_file(file, path, &text, parsed.as_deref(), hints);
+    Ok(Some(contents))
+}
+
+/// Reads the node groups in a tool's YAML or JSON `file`, which may be a template. `text` is the
+/// file's text, and `parsed` holds its documents or the reason why it does not parse.
+fn read_tool_file(
+    file: &Arc<SourceFile>,
+    path: Option<&Path>,
+    text: &MappedText,
+    parsed: Result<&[Tree], &TreeFault>,
+    hints: Hints,
+) -> Contents {
+    let language = template_language(file, path, parsed.ok());
+    let mut contents = match (&language, parsed) {
+        // A template need not parse until it is rendered, but any other file has to.
+        (None, Err(fault)) => return report_syntax_error(text, fault),
         (None, Ok(documents)) => read_as_parsed(documents, hints),
         // Placeholders such as `${NAME}` can stay as plain text, unless one is the whole user data.
-        (Some(TemplateLanguage::Words), Ok(documents)) if !templates::fills_in_user_data(&text) => {
+        (Some(TemplateLanguage::Words), Ok(documents)) if !templates::fills_in_user_data(text) => {
             read_as_parsed(documents, hints)
         }
-        // The template is rendered once for each set of assumed answers to its conditions.
-        (Some(language), _) => scenarios::gather(|assumptions| {
-            // A pass that cannot render or parse the template finds no groups. If no pass does, a
-            // placeholder group is added by `mark_as_template`.
-            let filled = language.fill(&text, assumptions);
-            let documents = filled.and_then(|filled| templates::parse_filled(&filled));
-            read_documents(&documents.unwrap_or_default(), hints, assumptions)
-        }),
+        (Some(language), _) => read_template(language, text, hints),
     };
 
     if language.is_some() {
-        mark_as_template(&mut contents, file, &text);
+        mark_as_template(&mut contents, file, text);
     }
     if let Some(path) = path {
         fragments::apply_kustomization(&mut contents.groups, path);
     }
     contents.is_for_eks = !contents.groups.is_empty();
-    Ok(Some(contents))
+    contents
 }
 
 /// Returns the template language that a YAML or JSON file is written in, if any. `documents` is the
@@ -131,6 +138,17 @@ fn parse_json_lines(text: &MappedText) -> Option<Vec<Tree>> {
 /// branch of their conditions.
 fn read_as_parsed(documents: &[Tree], hints: Hints) -> Contents {
     scenarios::gather(|assumptions| read_documents(documents, hints, assumptions))
+}
+
+/// Reads the node groups in `text`, a YAML or JSON template in `language`. The template is rendered
+/// once for each set of assumed answers to its conditions. A rendering that fails, or that does not
+/// parse, contributes no groups.
+fn read_template(language: &TemplateLanguage, text: &MappedText, hints: Hints) -> Contents {
+    scenarios::gather(|assumptions| {
+        let filled = language.fill(text, assumptions);
+        let documents = filled.and_then(|filled| templates::parse_filled(&filled));
+        read_documents(&documents.unwrap_or_default(), hints, assumptions)
+    })
 }
 
 fn is_cloudformation(document: &Tree) -> bool {

@@ -22,29 +22,14 @@ fn group(described: &Tree) -> Option<NodeGroup> {
     let is_a_launch_template = described.key("LaunchTemplateData").is_set();
     let data = described.key("LaunchTemplateData").or(described);
     let user_data = data.key("UserData");
-    // A null with no source location means that the key is missing.
-    if user_data.at.is_none() && !is_a_launch_template {
+    // Only a key that is missing has no source location.
+    let has_user_data_key = user_data.at.is_some();
+    if !has_user_data_key && !is_a_launch_template {
         return None;
     }
 
-    let name = described
-        .key("LaunchTemplateName")
-        .or(described.key("InstanceId"))
-        .str();
-    let name = match described.key("VersionNumber").known_str() {
-        Some(version) => format!("{name}:{version}"),
-        None => name.to_owned(),
-    };
-    let mut group = NodeGroup::new(Target::UserData, &name, user_data.at.clone());
-
-    // `describe-instance-attribute` puts the base64 under `Value`.
-    let is_empty = user_data.entries().is_empty() && user_data.str().is_empty();
-    let encoded = if is_empty {
-        Tree::NULL
-    } else {
-        user_data.key("Value").or(user_data)
-    };
-    group.read_base64_user_data(encoded);
+    let mut group = NodeGroup::new(Target::UserData, &name_of(described), user_data.at.clone());
+    group.read_base64_user_data(base64_in(user_data));
 
     // Only a managed node group can use a launch template that has no AMI.
     let image = data.key("ImageId");
@@ -57,4 +42,26 @@ fn group(described: &Tree) -> Option<NodeGroup> {
     // CloudFormation spells a launch template as the EC2 API does.
     group.set_disk_size(Target::Cloudformation, data);
     Some(group)
+}
+
+/// Returns the name of a launch template with its version, as in `nodes:3`, or an instance's id.
+fn name_of(described: &Tree) -> String {
+    let name = described
+        .key("LaunchTemplateName")
+        .or(described.key("InstanceId"))
+        .str();
+    match described.key("VersionNumber").known_str() {
+        Some(version) => format!("{name}:{version}"),
+        None => name.to_owned(),
+    }
+}
+
+/// Returns the base64 text in the `UserData` that the AWS CLI prints, or null if it is empty.
+fn base64_in(user_data: &Tree) -> &Tree {
+    let is_empty = user_data.entries().is_empty() && user_data.str().is_empty();
+    if is_empty {
+        return Tree::NULL;
+    }
+    // `describe-instance-attribute` puts the base64 under `Value`.
+    user_data.key("Value").or(user_data)
 }

@@ -52,51 +52,60 @@ struct Resolver<'a> {
 pub fn groups(template: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
     // A "holder" is a resource that has user data, such as a launch template. An "owner" launches
     // instances from a holder, as a Nodegroup or an Auto Scaling group does.
-    let mut owners_by_reference: HashMap<&str, Vec<_>> = HashMap::new();
-    for (owner_name, owner) in resources(template, &OWNERS) {
-        for reference in references(owner) {
-            owners_by_reference
-                .entry(reference)
-                .or_default()
-                .push((owner_name, owner));
-        }
-    }
-
+    let owners_by_reference = owners_by_reference(template);
     let mut resolver = Resolver {
         template,
         findings: Vec::new(),
         budget: Budget::default(),
         assumptions,
     };
+
     let mut groups = Vec::new();
-    let mut holder_names = HashSet::new();
     for (holder_name, holder) in resources(template, &HOLDERS) {
-        holder_names.insert(holder_name.as_str());
-        match owners_by_reference.get(holder_name.as_str()) {
+        let Some(owners) = owners_by_reference.get(holder_name.as_str()) else {
             // No resource in this template refers to the holder, so it is a group on its own.
-            None => groups.extend(resolver.read_group(holder_name, holder, Tree::NULL)),
-            Some(owners) => {
-                for (owner_name, owner) in owners {
-                    groups.extend(resolver.read_group(owner_name, holder, owner));
-                }
-            }
+            groups.extend(resolver.read_group(holder_name, holder, Tree::NULL));
+            continue;
+        };
+        for (owner_name, owner) in owners {
+            groups.extend(resolver.read_group(owner_name, holder, owner));
         }
     }
-
-    // A managed group may have no launch template, or one that is declared elsewhere.
-    for (name, owner) in resources(template, &[NODEGROUP_TYPE]) {
-        let has_a_holder = references(owner)
-            .iter()
-            .any(|reference| holder_names.contains(reference));
-        if !has_a_holder {
-            groups.extend(resolver.read_group(name, Tree::NULL, owner));
-        }
+    for (name, owner) in nodegroups_without_a_holder(template) {
+        groups.extend(resolver.read_group(name, Tree::NULL, owner));
     }
 
     // If the work budget ran out, one placeholder represents the groups that were skipped.
     let at = template.key("Resources").at.clone();
     groups.extend(resolver.budget.unread_groups(Target::Cloudformation, at));
     groups
+}
+
+/// Indexes the resources that launch instances, such as Nodegroups, by each name that they refer to
+/// with `Ref`. Each resource is listed with its own name.
+fn owners_by_reference(template: &Tree) -> HashMap<&str, Vec<(&String, &Tree)>> {
+    let mut owners: HashMap<&str, Vec<_>> = HashMap::new();
+    for (name, owner) in resources(template, &OWNERS) {
+        for reference in references(owner) {
+            owners.entry(reference).or_default().push((name, owner));
+        }
+    }
+    owners
+}
+
+/// Returns the managed groups, with their names, that refer to no resource with user data in this
+/// template. Such a group has no launch template, or uses one that is declared elsewhere.
+fn nodegroups_without_a_holder(template: &Tree) -> impl Iterator<Item = &(String, Tree)> {
+    let holder_names: HashSet<_> = resources(template, &HOLDERS)
+        .map(|(name, _)| name.as_str())
+        .collect();
+
+    resources(template, &[NODEGROUP_TYPE]).filter(move |(_, nodegroup)| {
+        let has_a_holder = references(nodegroup)
+            .iter()
+            .any(|reference| holder_names.contains(reference));
+        !has_a_holder
+    })
 }
 
 /// Returns the resources of these types with their names, in the order of the types.
@@ -140,30 +149,19 @@ impl Resolver<'_> {
         if self.is_left_out(holder) || self.is_left_out(owner) {
             return None;
         }
+        self.build_group(name, holder, owner)
+    }
 
-        // A launch configuration or an instance has these settings directly under `Properties`.
-        let unresolved_data = holder
-            .get("Properties.LaunchTemplateData")
-            .or(holder.key("Properties"));
-        let launch_data = self.resolve(unresolved_data);
+    /// Builds a node group from `holder`, a resource with user data such as a launch template, and
+    /// `owner`, the resource that launches instances from it. Either may be null. Returns `None` if
+    /// the instances are not EKS nodes.
+    fn build_group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<NodeGroup> {
+        let launch_data = self.resolve(launch_data_of(holder));
         let properties = self.resolve(owner.key("Properties"));
         let image = launch_data.key(keys::IMAGE_ID);
         let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
 
-        // Findings about the group point at its user data, or else at one of its resources.
-        let declaration = unresolved_data.key(TEMPLATE_USER_DATA).or(owner).or(holder);
-        let mut group = NodeGroup::new(Target::Cloudformation, name, declaration.at.clone());
-        group.mode = ami_mode(holder, owner, image);
-
-        let section = if is_managed {
-            NODE_GROUP
-        } else {
-            AUTO_SCALING_GROUP
-        };
-        group.read_keys(&properties, section.keys);
-        set_taints(&mut group, properties.key(keys::TAINTS));
-        group.read_keys(&launch_data, LAUNCH_TEMPLATE_DATA.keys);
-
+        let mut group = new_group(name, holder, owner, &launch_data, &properties);
         let ami_words = self.words_about_the_ami(&properties, image);
         self.read_instances(&mut group, owner, &launch_data, &ami_words);
 
@@ -224,6 +222,8 @@ impl Resolver<'_> {
 
     /// Records the Kubernetes version in the default of the parameter that gives the `ImageId`.
     fn read_default_ami_version(&self, group: &mut NodeGroup, image: &Tree) {
+        // A `Ref` to a parameter was resolved to an unknown whose expression is the parameter's
+        // name.
         let Some(reference) = unknown::whole(image.str()) else {
             return;
         };
@@ -266,6 +266,43 @@ fn ami_mode(holder: &Tree, owner: &Tree, image: &Tree) -> Option<AmiMode> {
     } else {
         None
     }
+}
+
+/// Returns the instance settings, such as `ImageId` and `UserData`, of a launch template, a launch
+/// configuration or an instance. Their intrinsic functions are not yet resolved.
+fn launch_data_of(resource: &Tree) -> &Tree {
+    // A launch configuration or an instance has these settings directly under `Properties`.
+    resource
+        .get("Properties.LaunchTemplateData")
+        .or(resource.key("Properties"))
+}
+
+/// Starts a group with its AMI mode and the values that are simply copied from two resources.
+/// `holder` has the user data, as a launch template does, and `launch_data` is its resolved
+/// settings. `owner` launches the instances, as a Nodegroup does, and `properties` is its resolved
+/// `Properties`.
+fn new_group(
+    name: &str,
+    holder: &Tree,
+    owner: &Tree,
+    launch_data: &Tree,
+    properties: &Tree,
+) -> NodeGroup {
+    // Findings about the group point at its user data, or else at one of its resources.
+    let user_data = launch_data_of(holder).key(TEMPLATE_USER_DATA);
+    let declaration = user_data.or(owner).or(holder);
+    let mut group = NodeGroup::new(Target::Cloudformation, name, declaration.at.clone());
+    group.mode = ami_mode(holder, owner, launch_data.key(keys::IMAGE_ID));
+
+    let section = if owner.key("Type").str() == NODEGROUP_TYPE {
+        NODE_GROUP
+    } else {
+        AUTO_SCALING_GROUP
+    };
+    group.read_keys(properties, section.keys);
+    set_taints(&mut group, properties.key(keys::TAINTS));
+    group.read_keys(launch_data, LAUNCH_TEMPLATE_DATA.keys);
+    group
 }
 
 /// Reads the group's user data from `launch_data`, the settings in `holder`, which is a resource

@@ -40,6 +40,7 @@ const KINDS: [ClusterApiKind; 3] = [
 pub fn group(object: &Tree) -> Option<NodeGroup> {
     let api_version = object.key("apiVersion").str();
     let kind = object.key("kind");
+    // A kind such as `EKSConfigTemplate` is read like `EKSConfig`.
     let kind_name = kind.str().trim_end_matches("Template");
     let known_kind = KINDS
         .iter()

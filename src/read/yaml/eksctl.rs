@@ -77,13 +77,13 @@ fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> N
 
     // Without the OS, there is no way to tell what user data eksctl would write.
     let Some(os) = read_image(&mut group, spec, hints) else {
-        let inputs = [PRE_COMMANDS, OVERRIDE_COMMAND, BOTTLEROCKET];
-        if inputs.iter().any(|input| spec.key(input).is_set()) {
+        if has_user_data_keys(spec) {
             group.set_unknown_user_data(keys::AMI_FAMILY, spec.key(keys::AMI_FAMILY));
         }
         return group;
     };
 
+    // A managed group that names an AMI runs a custom one.
     let mode = if list_mode == AmiMode::Managed && group.field(Key::AmiId).is_set() {
         AmiMode::Custom
     } else {
@@ -98,20 +98,33 @@ fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> N
         AmiMode::Custom
     });
 
+    // This gets `mode`, and not `group.mode`, because eksctl's handling of a key depends on what
+    // the file says.
+    read_user_data(&mut group, spec, Cell { os, mode });
+    group
+}
+
+/// Says whether a group's `spec` has any commands or Bottlerocket settings for its user data.
+fn has_user_data_keys(spec: &Tree) -> bool {
+    [PRE_COMMANDS, OVERRIDE_COMMAND, BOTTLEROCKET]
+        .iter()
+        .any(|key| spec.key(key).is_set())
+}
+
+/// Reads the kubelet settings and the user data from a group's `spec`, and reports the keys that
+/// conflict with its `launchTemplate`. `cell` is the group's OS and AMI mode.
+fn read_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
     let template = spec.key(keys::LAUNCH_TEMPLATE);
     if template.is_set() {
-        report_keys_beside_launch_template(&mut group, spec);
+        report_keys_beside_launch_template(group, spec);
     }
-    // These get `mode`, and not `group.mode`, because eksctl's handling of a key depends on what
-    // the file says.
-    read_kubelet_fields(&mut group, spec, Cell { os, mode });
-    assemble_user_data(&mut group, spec, Cell { os, mode });
+    read_kubelet_fields(group, spec, cell);
+    assemble_user_data(group, spec, cell);
 
     // The user data of a launch template is declared elsewhere.
     if template.is_set() && !group.user_data.pieces.iter().any(Piece::is_typed) {
         group.set_unknown_user_data(keys::LAUNCH_TEMPLATE, template);
     }
-    group
 }
 
 /// Reads and checks the keys of a group's `spec` that do not depend on its OS, such as its labels,
@@ -278,14 +291,11 @@ fn report_misspelt_keys(group: &mut NodeGroup, spec: &Tree) {
 /// ClusterConfig, and stores it in `group`. Reports the commands and settings that eksctl drops or
 /// refuses for `cell`, the group's OS and AMI mode.
 fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
-    let Cell { os, mode } = cell;
     let pre_commands = spec.key(PRE_COMMANDS);
     let override_command = spec.key(OVERRIDE_COMMAND);
-    for command in pre_commands.as_items() {
-        group.expect_text(PRE_COMMANDS, command, "eksctl");
-    }
-    group.expect_text(OVERRIDE_COMMAND, override_command, "eksctl");
+    report_commands_that_are_not_text(group, pre_commands, override_command);
 
+    // Each of these inputs comes back empty if eksctl does not pass it on to the node.
     let commands = passed_commands(group, pre_commands, cell);
     let override_text = group.text_if_passed(
         OVERRIDE_COMMAND,
@@ -293,29 +303,11 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
         override_command.text(),
         cell,
     );
-    let has_settings = group.passes_input(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
+    let settings = passed_settings(group, spec, cell);
 
-    match os {
-        Os::Bottlerocket => {
-            let settings = if has_settings {
-                spec.get(keys::SETTINGS)
-            } else {
-                Tree::NULL
-            };
-            add_bottlerocket_settings(group, settings, mode);
-        }
-        Os::Windows => {
-            // If EKS bootstraps and there is no override, the call is empty.
-            let call = if override_text.is_empty() && !eks_bootstraps(cell) {
-                call::POWERSHELL_CALL.into()
-            } else {
-                override_text
-            };
-            let script = MappedText::join(commands.into_iter().chain([call]), "\n");
-            group
-                .user_data
-                .add(Piece::new(PieceKind::PowerShell, script, PRE_COMMANDS));
-        }
+    match cell.os {
+        Os::Bottlerocket => add_bottlerocket_settings(group, settings, cell.mode),
+        Os::Windows => add_windows_script(group, commands, override_text, cell),
         Os::Al2023 => {
             add_pre_commands(group, commands, cell);
             if !eks_bootstraps(cell) {
@@ -328,13 +320,60 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
         Os::Al2 | Os::Ubuntu => {
             add_pre_commands(group, commands, cell);
             add_bootstrap_script(group, spec, override_text, cell);
-
-            // eksctl gzips the cloud-config that it makes for these groups, so the size is unknown,
-            // and 0 is recorded as a lower bound.
-            if os == Os::Ubuntu || mode == AmiMode::SelfManaged {
-                group.user_data.packed_size = Some(0);
-            }
+            note_gzip_by_eksctl(group, cell);
         }
+    }
+}
+
+/// Reports each command in `preBootstrapCommands` or `overrideBootstrapCommand` that YAML parsed as
+/// a map or a list.
+fn report_commands_that_are_not_text(
+    group: &mut NodeGroup,
+    pre_commands: &Tree,
+    override_command: &Tree,
+) {
+    for command in pre_commands.as_items() {
+        group.expect_text(PRE_COMMANDS, command, "eksctl");
+    }
+    group.expect_text(OVERRIDE_COMMAND, override_command, "eksctl");
+}
+
+/// Returns the Bottlerocket settings in a group's `spec`. If eksctl drops them for `cell`, the
+/// group's OS and AMI mode, this reports that and returns null.
+fn passed_settings<'a>(group: &mut NodeGroup, spec: &'a Tree, cell: Cell) -> &'a Tree {
+    let reach_the_node = group.passes_input(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
+    if reach_the_node {
+        spec.get(keys::SETTINGS)
+    } else {
+        Tree::NULL
+    }
+}
+
+/// Adds the PowerShell script of a Windows group: the `commands` of `preBootstrapCommands`, and
+/// then the bootstrap. That is `override_text`, the group's `overrideBootstrapCommand`, or else
+/// eksctl's own call. `cell` is the group's OS and AMI mode.
+fn add_windows_script(
+    group: &mut NodeGroup,
+    commands: Vec<MappedText>,
+    override_text: MappedText,
+    cell: Cell,
+) {
+    // If EKS bootstraps and there is no override, the call is empty.
+    let call = if override_text.is_empty() && !eks_bootstraps(cell) {
+        call::POWERSHELL_CALL.into()
+    } else {
+        override_text
+    };
+    let script = MappedText::join(commands.into_iter().chain([call]), "\n");
+    let piece = Piece::new(PieceKind::PowerShell, script, PRE_COMMANDS);
+    group.user_data.add(piece);
+}
+
+/// Records that eksctl gzips the user data of an Ubuntu group or a self-managed AL2 group. The size
+/// after gzip is unknown, so 0 is recorded as a lower bound.
+fn note_gzip_by_eksctl(group: &mut NodeGroup, Cell { os, mode }: Cell) {
+    if os == Os::Ubuntu || mode == AmiMode::SelfManaged {
+        group.user_data.packed_size = Some(0);
     }
 }
 

@@ -96,15 +96,7 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
     if let Some(typed) = family.known_str()
         && !FAMILIES.contains(&typed.to_lowercase().as_str())
     {
-        let message =
-            "instance-manager does not know this os-family, so it writes user data for AL2";
-        let finding = Finding::error(Rule::DroppedInput, message)
-            .help(format!(
-                "set the os-family annotation to one of {}",
-                FAMILIES.join(", ")
-            ))
-            .suggesting_nearest(typed, FAMILIES);
-        group.report_at(family, finding);
+        group.report_at(family, unknown_family_error(typed));
     } else if family.is_set() {
         group.set_image(family.str(), &family.at);
     } else {
@@ -116,6 +108,19 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
 
     let misspelling = image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type);
     group.findings.extend(misspelling);
+}
+
+/// Builds the error for `typed`, a value of the `os-family` annotation that instance-manager does
+/// not know.
+fn unknown_family_error(typed: &str) -> Finding {
+    let message = "instance-manager does not know this os-family, so it writes user data for AL2";
+    let help = format!(
+        "set the os-family annotation to one of {}",
+        FAMILIES.join(", ")
+    );
+    Finding::error(Rule::DroppedInput, message)
+        .help(help)
+        .suggesting_nearest(typed, FAMILIES)
 }
 
 /// Reports a max-pods option or `bootstrapArguments` that instance-manager would break, or would
@@ -168,6 +173,7 @@ fn read_instances(group: &mut NodeGroup, configuration: &Tree) {
 /// or run together.
 fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedText; 3] {
     let os = cell.os;
+    // This has one text for each of the `STAGES`, in the same order.
     let mut texts: [MappedText; 3] = Default::default();
     for entry in entries {
         let name = entry.key("stage");
@@ -187,16 +193,30 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedTe
         // The text becomes empty if the controller drops this stage for this OS and AMI mode.
         let text = group.text_if_passed(stage, name, text, cell);
 
-        let mut earlier = std::mem::take(&mut texts[position]);
-        if stage == NODE_CONFIG_STAGE && !earlier.is_empty() {
-            drop_replaced_node_config(group, std::mem::take(&mut earlier), os);
-        }
-        report_missing_final_newline(group, &earlier);
-        // A missing newline was reported above. It is added here, so that it causes no further
-        // findings.
-        texts[position] = earlier.with_final_newline().then(text);
+        let earlier = std::mem::take(&mut texts[position]);
+        texts[position] = combine_entries(group, stage, earlier, text, os);
     }
     texts.map(MappedText::with_final_newline)
+}
+
+/// Returns the text of a `stage` once instance-manager has added the entry `later` to the text of
+/// its `earlier` entries. A NodeConfig replaces the earlier text, and any other entry is appended.
+/// Reports what that loses or breaks.
+fn combine_entries(
+    group: &mut NodeGroup,
+    stage: &str,
+    mut earlier: MappedText,
+    later: MappedText,
+    os: Os,
+) -> MappedText {
+    if stage == NODE_CONFIG_STAGE && !earlier.is_empty() {
+        drop_replaced_node_config(group, earlier, os);
+        earlier = MappedText::default();
+    }
+
+    report_missing_final_newline(group, &earlier);
+    // Adding the newline here keeps its absence from causing further findings.
+    earlier.with_final_newline().then(later)
 }
 
 /// Reports the text of a `NodeConfigYaml` stage that a later one replaces, and saves it for
@@ -242,22 +262,7 @@ fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell: Cell) {
     }
 
     match os {
-        Os::Al2023 => {
-            // On AL2023 nodeadm starts the kubelet after all scripts, so no bootstrap call
-            // separates the stages.
-            for (name, text) in [(PRE_STAGE, pre), (POST_STAGE, post)] {
-                if !text.is_empty() {
-                    let script = text.between("#!/bin/bash\n", "");
-                    group
-                        .user_data
-                        .add(Piece::new(PieceKind::Shell, script, name).in_mime_part());
-                }
-            }
-            if !node_config.is_empty() {
-                let piece = Piece::new(PieceKind::NodeConfig, node_config, NODE_CONFIG_STAGE);
-                group.user_data.add(piece);
-            }
-        }
+        Os::Al2023 => add_al2023_parts(group, pre, post, node_config),
         Os::Bottlerocket => {
             let settings = pre.then(CONTROLLER_TABLES).then(post);
             group
@@ -277,6 +282,28 @@ fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell: Cell) {
                 .user_data
                 .add(Piece::new(PieceKind::Shell, script, STAGE_LIST));
         }
+    }
+}
+
+/// Adds the user data of an AL2023 group, which has one part for each stage that is not empty.
+fn add_al2023_parts(
+    group: &mut NodeGroup,
+    pre: MappedText,
+    post: MappedText,
+    node_config: MappedText,
+) {
+    // nodeadm starts the kubelet after all scripts, so no bootstrap call separates the stages.
+    for (name, text) in [(PRE_STAGE, pre), (POST_STAGE, post)] {
+        if !text.is_empty() {
+            let script = text.between("#!/bin/bash\n", "");
+            let piece = Piece::new(PieceKind::Shell, script, name).in_mime_part();
+            group.user_data.add(piece);
+        }
+    }
+
+    if !node_config.is_empty() {
+        let piece = Piece::new(PieceKind::NodeConfig, node_config, NODE_CONFIG_STAGE);
+        group.user_data.add(piece);
     }
 }
 

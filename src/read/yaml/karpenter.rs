@@ -32,17 +32,7 @@ const OLD_CLASS_KIND: &str = "AWSNodeTemplate";
 /// Returns a node group for each NodePool together with its EC2NodeClass, and one for each
 /// EC2NodeClass that no NodePool uses.
 pub fn groups(objects: &[&Tree]) -> Vec<NodeGroup> {
-    let mut pools_by_class: HashMap<&str, Vec<&Tree>> = HashMap::new();
-    for object in objects {
-        let reference = object.get("spec.template.spec.nodeClassRef");
-        // EKS Auto Mode has NodePools too, and its NodeClass may share a name with an EC2NodeClass.
-        let is_for_auto_mode = reference.key("kind").str() == "NodeClass";
-        if object.key("kind").str() == "NodePool" && !is_for_auto_mode {
-            let class_name = reference.key("name").str();
-            pools_by_class.entry(class_name).or_default().push(object);
-        }
-    }
-
+    let pools_by_class = pools_by_class(objects);
     let classes = objects
         .iter()
         .filter(|object| matches!(object.key("kind").str(), "EC2NodeClass" | OLD_CLASS_KIND))
@@ -51,12 +41,14 @@ pub fn groups(objects: &[&Tree]) -> Vec<NodeGroup> {
     let no_pool = vec![Tree::NULL];
     // Each group copies its class and its pool, so the bytes that one file may cause are limited.
     let budget = Budget::default();
+
     let mut groups = Vec::new();
     for class in classes {
         let class_name = class.get("metadata.name").str();
         let class_size = class.size_in_memory();
         for pool in pools_by_class.get(class_name).unwrap_or(&no_pool) {
-            if !budget.spend(class_size + pool.size_in_memory()) {
+            let is_within_budget = budget.spend(class_size + pool.size_in_memory());
+            if !is_within_budget {
                 let at = class.key("kind").at.clone();
                 groups.extend(budget.unread_groups(Target::Karpenter, at));
                 return groups;
@@ -65,6 +57,21 @@ pub fn groups(objects: &[&Tree]) -> Vec<NodeGroup> {
         }
     }
     groups
+}
+
+/// Indexes the NodePools among `objects` by the name of the EC2NodeClass that each one uses.
+fn pools_by_class<'a>(objects: &[&'a Tree]) -> HashMap<&'a str, Vec<&'a Tree>> {
+    let mut pools: HashMap<&str, Vec<&Tree>> = HashMap::new();
+    for &object in objects {
+        let reference = object.get("spec.template.spec.nodeClassRef");
+        // EKS Auto Mode has NodePools too, and its NodeClass may share a name with an EC2NodeClass.
+        let is_for_auto_mode = reference.key("kind").str() == "NodeClass";
+        if object.key("kind").str() == "NodePool" && !is_for_auto_mode {
+            let class_name = reference.key("name").str();
+            pools.entry(class_name).or_default().push(object);
+        }
+    }
+    pools
 }
 
 /// Says whether an EC2NodeClass names no AMI, user data, kubelet setting or subnet. It is then a
@@ -183,33 +190,42 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
     group.expect_text(CLASS_USER_DATA, user_data, "Karpenter");
     let text = user_data.text().given_to(CLASS_USER_DATA);
 
-    let family = spec.key(keys::AMI_FAMILY);
-    let mut is_custom = image::intended_name(AmiNaming::KarpenterFamily, family) == "Custom";
-    let has_the_old_default = class.key("kind").str() == OLD_CLASS_KIND && !family.is_set();
-    let is_family_unknown = !is_custom && family.known_str().is_none_or(text::is_placeholder);
-    if has_the_old_default {
-        // An AWSNodeTemplate defaults to AL2.
-        group.os = Some(Os::Al2);
-    } else if group.os.is_none() && is_family_unknown {
-        // Nothing shows the OS, so the user data is checked for the family that it seems to fit.
-        let (likely_family, os) = guess_family(&text);
-        group.os = os;
-        group.premise = Some(format!("if amiFamily is {likely_family}"));
-        is_custom = likely_family == "Custom";
-    }
-
+    let family_name = settle_family(group, class, &text);
     // Karpenter adds nothing to the user data of the family Custom.
-    if is_custom {
+    if family_name == "Custom" {
         group.user_data = UserData::read(&text);
         return;
     }
     match group.os {
         // Without the OS, it is unknown how Karpenter would wrap the user data.
-        None => group.set_unknown_user_data(keys::AMI_FAMILY, family.or(spec)),
+        None => group.set_unknown_user_data(keys::AMI_FAMILY, spec.key(keys::AMI_FAMILY).or(spec)),
         Some(Os::Bottlerocket) => assemble_for_bottlerocket(group, &text),
         Some(Os::Windows) => assemble_for_windows(group, user_data, text),
         Some(os) => assemble_for_linux(group, user_data, text, os),
     }
+}
+
+/// Returns the name of the `amiFamily` to check the `class` for. If the class shows neither a
+/// family nor an OS, the family is guessed from `user_data`. The group's OS is then set to match,
+/// and the guess becomes the caveat (`premise`) that is shown with its results.
+fn settle_family<'a>(group: &mut NodeGroup, class: &'a Tree, user_data: &MappedText) -> &'a str {
+    let family = class.key("spec").key(keys::AMI_FAMILY);
+    let family_name = image::intended_name(AmiNaming::KarpenterFamily, family);
+    // An AWSNodeTemplate defaults to AL2.
+    if class.key("kind").str() == OLD_CLASS_KIND && !family.is_set() {
+        group.os = Some(Os::Al2);
+        return family_name;
+    }
+
+    let is_family_unknown =
+        family_name != "Custom" && family.known_str().is_none_or(text::is_placeholder);
+    if group.os.is_none() && is_family_unknown {
+        let (likely_family, os) = guess_family(user_data);
+        group.os = os;
+        group.premise = Some(format!("if amiFamily is {likely_family}"));
+        return likely_family;
+    }
+    family_name
 }
 
 /// Returns the `amiFamily` that the user data seems to be written for, and that family's OS.
@@ -347,7 +363,8 @@ fn assemble_for_windows(group: &mut NodeGroup, user_data: &Tree, text: MappedTex
         .add(Piece::new(PieceKind::PowerShell, script, CLASS_USER_DATA));
 }
 
-/// Adds `text`, the class's `userData`, followed by the part with which Karpenter bootstraps Linux.
+/// Builds the user data of a Linux group: `text`, the class's `userData`, followed by the part with
+/// which Karpenter bootstraps the node. Findings point at `user_data`, the value that holds `text`.
 fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText, os: Os) {
     let is_al2023 = os == Os::Al2023;
     let is_mime = ["MIME-Version:", "Content-Type:"]
@@ -362,24 +379,8 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
         if is_al2023 {
             report_base64_part(group);
         }
-    } else if is_al2023 && PieceKind::of_text(&text) == PieceKind::NodeConfig {
-        group
-            .user_data
-            .add(Piece::new(PieceKind::NodeConfig, text, CLASS_USER_DATA));
-    } else if is_al2023 && is_a_script_that_parses_as_a_map(&text) {
-        let message = "this script also happens to be valid as a YAML map, so Karpenter mistakes it for a NodeConfig and the script never runs";
-        let help = "wrap the script in MIME, as a text/x-shellscript part";
-        group.report(Rule::DroppedInput, user_data, message, help);
-        group.keep_dropped(CLASS_USER_DATA, text, os);
     } else if !text.is_empty() {
-        // Karpenter wraps text in no known format (`Inert`) as a shell script.
-        let kind = match PieceKind::of_text(&text) {
-            PieceKind::Inert => PieceKind::Shell,
-            kind => kind,
-        };
-        group
-            .user_data
-            .add(Piece::new(kind, text, CLASS_USER_DATA).in_mime_part());
+        add_single_part(group, user_data, text, os);
     }
 
     // These are placeholders for the part that Karpenter generates with the cluster's details.
@@ -389,6 +390,29 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
         Piece::tool_call()
     };
     group.user_data.add(bootstrap);
+}
+
+/// Adds `text`, a Linux class's `userData` that is not MIME, as the one part that Karpenter makes
+/// of it. Reports a script that Karpenter loses, at `user_data`, the value that holds `text`.
+fn add_single_part(group: &mut NodeGroup, user_data: &Tree, text: MappedText, os: Os) {
+    let is_al2023 = os == Os::Al2023;
+    // Karpenter wraps text in no known format (`Inert`) as a shell script.
+    let kind = match PieceKind::of_text(&text) {
+        PieceKind::Inert => PieceKind::Shell,
+        kind => kind,
+    };
+
+    if is_al2023 && kind == PieceKind::NodeConfig {
+        group.user_data.add(Piece::new(kind, text, CLASS_USER_DATA));
+    } else if is_al2023 && is_a_script_that_parses_as_a_map(&text) {
+        let message = "this script also happens to be valid as a YAML map, so Karpenter mistakes it for a NodeConfig and the script never runs";
+        let help = "wrap the script in MIME, as a text/x-shellscript part";
+        group.report(Rule::DroppedInput, user_data, message, help);
+        group.keep_dropped(CLASS_USER_DATA, text, os);
+    } else {
+        let part = Piece::new(kind, text, CLASS_USER_DATA).in_mime_part();
+        group.user_data.add(part);
+    }
 }
 
 /// Says whether a `#!` script is also a valid YAML map, as when its only command is `echo a: b`. On

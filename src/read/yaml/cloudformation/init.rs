@@ -82,23 +82,14 @@ impl Resolver<'_> {
         for set in sets.split(',') {
             expansion.add_set(&init, set.trim(), 0);
         }
+        // Taking the names leaves the list empty for the next call.
         let names = std::mem::take(&mut expansion.names);
 
-        // A missing key gives a null with no source location. An unresolved name may match any
-        // config.
-        let missing = names
-            .iter()
-            .find(|name| init.key(name).at.is_none() && !unknown::is_in(name));
-        if let Some(name) = missing
-            && !unknown::is_in(resource_name)
+        // An unresolved resource may have any config.
+        if !unknown::is_in(resource_name)
+            && let Some(error) = missing_config_error(&init, &names)
         {
-            let message = format!(
-                "cfn-init is asked to run `{name}`, but the resource named by --resource has no config or config set of that name, so nothing runs"
-            );
-            let finding = Finding::error(Rule::DroppedInput, message)
-                .help("make --resource and --configsets match the resource's AWS::CloudFormation::Init metadata")
-                .at_place(at.clone());
-            self.findings.push(finding);
+            self.findings.push(error.at_place(at.clone()));
         }
 
         CfnInitRun {
@@ -129,7 +120,8 @@ impl Resolver<'_> {
         configs
     }
 
-    /// Reports each config of `init` that no call of cfn-init asks for.
+    /// Reports each config in `init`, a resource's cfn-init metadata, that no call of cfn-init in
+    /// the group's user data asks for.
     fn report_unused_configs(&mut self, group: &NodeGroup, init: &Tree) {
         // An unknown set may hold any config, and cfn-hup may run any of them later.
         let has_unknown_set = group
@@ -147,12 +139,8 @@ impl Resolver<'_> {
             .map(|(name, _)| name)
             .collect();
         for (name, config) in init.entries() {
-            // A config that sets up cfn-hup is about stack updates, and need not run at boot.
-            let is_for_updates = config
-                .walk()
-                .iter()
-                .any(|value| value.str().contains("cfn-hup"));
-            if name == "configSets" || used_names.contains(name) || is_for_updates {
+            let is_a_config = name != "configSets";
+            if !is_a_config || used_names.contains(name) || is_for_stack_updates(config) {
                 continue;
             }
 
@@ -220,6 +208,31 @@ fn cfn_init_calls(data: &UserData) -> Vec<(Option<Place>, Command)> {
         }
     }
     calls
+}
+
+/// Returns an error for the first of the config `names` that `init`, a resource's cfn-init
+/// metadata, does not have.
+fn missing_config_error(init: &Tree, names: &[String]) -> Option<Finding> {
+    // A missing key gives a null with no source location. An unresolved name may match any config.
+    let name = names
+        .iter()
+        .find(|name| init.key(name).at.is_none() && !unknown::is_in(name))?;
+
+    let message = format!(
+        "cfn-init is asked to run `{name}`, but the resource named by --resource has no config or config set of that name, so nothing runs"
+    );
+    let help =
+        "make --resource and --configsets match the resource's AWS::CloudFormation::Init metadata";
+    Some(Finding::error(Rule::DroppedInput, message).help(help))
+}
+
+/// Says whether a cfn-init config sets up cfn-hup. Such a config is about stack updates, and need
+/// not run at boot.
+fn is_for_stack_updates(config: &Tree) -> bool {
+    config
+        .walk()
+        .iter()
+        .any(|value| value.str().contains("cfn-hup"))
 }
 
 /// Returns the value of an option that is given as `-s value`, `--long value` or `--long=value`.

@@ -16,7 +16,8 @@ const VARIABLES: [&str; 6] = [
     "instance_type",
 ];
 
-/// Turns each expression in the group's kubelet settings into an unknown value.
+/// Turns each kubelet setting of the group that is an expression, and not a fixed number or
+/// quantity, into an unknown value. Only `maxPods` and the reserved resources are looked at.
 pub fn mark_as_unknown(group: &mut NodeGroup) {
     for (field, config) in &mut group.fields {
         let (Key::KubeletConfig, Data::Map(settings)) = (field, &mut config.data) else {
@@ -24,17 +25,23 @@ pub fn mark_as_unknown(group: &mut NodeGroup) {
         };
 
         for (name, value) in settings {
-            let values = match name.as_str() {
-                "maxPods" => vec![value],
-                "kubeReserved" | "systemReserved" => value.children_mut(),
-                _ => continue,
-            };
-            for value in values {
-                if value.known_str().is_some_and(is_an_expression) {
-                    *value = Tree::unknown(value.str(), value.at.clone());
+            match name.as_str() {
+                "maxPods" => mark_if_an_expression(value),
+                "kubeReserved" | "systemReserved" => {
+                    for quantity in value.children_mut() {
+                        mark_if_an_expression(quantity);
+                    }
                 }
+                _ => {}
             }
         }
+    }
+}
+
+/// Replaces a kubelet setting's `value` with an unknown value if it is an expression.
+fn mark_if_an_expression(value: &mut Tree) {
+    if value.known_str().is_some_and(is_an_expression) {
+        *value = Tree::unknown(value.str(), value.at.clone());
     }
 }
 

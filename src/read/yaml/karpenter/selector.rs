@@ -21,20 +21,10 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
         .iter()
         .map(|term| term.key("alias"))
         .find(|alias| alias.is_set());
-    // If the terms are not a list, as with an unresolved expression, the selector ends up null.
-    let first_term = terms.items().first().unwrap_or(terms);
-    let selector = alias.unwrap_or_else(|| parameter_or_name(first_term));
 
-    // Karpenter writes user data for the family, whatever the selector finds.
+    // Karpenter writes user data for the family, whatever the terms select.
     group.os = family_os;
-    // If the family names no OS, because it is Custom or unset, `set_image` gets it from the
-    // selector.
-    let image_name = format!("{family_name} {}", selector.str());
-    group.set_image(&image_name, &family.or(selector).at);
-    group.set_release_named_in(selector.str(), &selector.at);
-    for other in terms.items().iter().skip(1).map(parameter_or_name) {
-        group.set_ami_version_named_in(other.str(), &other.at);
-    }
+    read_selected_ami(group, family, family_name, terms, alias);
 
     review_family(group, class, family_name);
     if let Some(alias) = alias {
@@ -42,6 +32,33 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
         read_alias(group, alias, family_name);
     } else if let Some(os) = family_os {
         report_amis_of_another_os(group, terms, os);
+    }
+}
+
+/// Records the OS, release and Kubernetes version that an EC2NodeClass's `amiFamily` and
+/// `amiSelectorTerms` reveal. `family_name` is the `family` with any recognisable typo corrected,
+/// and `alias` is the alias among the `terms`, if there is one.
+fn read_selected_ami(
+    group: &mut NodeGroup,
+    family: &Tree,
+    family_name: &str,
+    terms: &Tree,
+    alias: Option<&Tree>,
+) {
+    // The selector is the alias, or else the first term. If the terms are not a list, as with
+    // an unresolved expression, the selector ends up null.
+    let first_term = terms.items().first().unwrap_or(terms);
+    let selector = alias.unwrap_or_else(|| parameter_or_name(first_term));
+
+    // If the family names no OS, because it is Custom or unset, `set_image` gets the OS from the
+    // selector.
+    let image_name = format!("{family_name} {}", selector.str());
+    group.set_image(&image_name, &family.or(selector).at);
+    group.set_release_named_in(selector.str(), &selector.at);
+
+    // A later term may select an AMI for a newer version of Kubernetes.
+    for other in terms.items().iter().skip(1).map(parameter_or_name) {
+        group.set_ami_version_named_in(other.str(), &other.at);
     }
 }
 
@@ -111,6 +128,22 @@ fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
         return;
     }
 
+    report_conflicting_family(group, alias, family, class_family);
+
+    let is_pinned = version != "latest" && image::is_plain(version);
+    if is_pinned && let Some(os) = Os::named_in(family) {
+        read_pinned_version(group, alias, os, version);
+    }
+}
+
+/// Reports an `alias` for `family`, such as `al2023`, in an EC2NodeClass whose `amiFamily`
+/// (`class_family`) names a different one.
+fn report_conflicting_family(
+    group: &mut NodeGroup,
+    alias: &Tree,
+    family: &str,
+    class_family: &str,
+) {
     // Only a family that has an alias of its own can conflict, so Custom is allowed with any alias.
     let class_has_another_family = AmiNaming::KarpenterAlias
         .words()
@@ -121,11 +154,6 @@ fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
         );
         let help = "remove amiFamily, since the alias already sets the family";
         group.report(Rule::Conflict, alias, message, help);
-    }
-
-    let is_pinned = version != "latest" && image::is_plain(version);
-    if is_pinned && let Some(os) = Os::named_in(family) {
-        read_pinned_version(group, alias, os, version);
     }
 }
 
