@@ -113,11 +113,7 @@ impl TemplateLanguage {
         let text = text.replace("{{resolve:", "");
 
         let chart = path.and_then(Chart::around);
-        // Helm renders every file in a chart's `templates`, and the braces in its scripts too.
-        let is_rendered_by_helm =
-            chart.as_ref().is_some_and(Chart::has_a_description) && file.text.contains("{{");
-        let has_tags = text.contains("{{") || text.contains("{% ");
-        if has_tags || is_rendered_by_helm || has_unmistakable_template_tag(&file.text) {
+        if has_helm_or_jinja_tags(file, &text, chart.as_ref()) {
             return Some(Self::Braces(chart.unwrap_or_default()));
         }
 
@@ -127,19 +123,27 @@ impl TemplateLanguage {
             return Some(Self::Terraform);
         }
 
-        // A marked word, such as `__NAME__`, is a placeholder for a tool such as sed.
-        let has_marked_words = match documents {
-            Some(_) => marked_words::are_in(&text),
-            None => marked_words::explain_the_syntax_error(&text),
+        let does_parse = documents.is_some();
+        Self::of_placeholders(file, &text, does_parse)
+    }
+
+    /// Detects placeholders in a manifest that a tool such as sed or envsubst replaces. Returns
+    /// `None` if there are none. `text` is the text of the `file`, without its scripts if it
+    /// `does_parse`.
+    fn of_placeholders(file: &SourceFile, text: &str, does_parse: bool) -> Option<Self> {
+        // A marked word is one such as `__NAME__`.
+        let has_marked_words = if does_parse {
+            marked_words::are_in(text)
+        } else {
+            marked_words::explain_the_syntax_error(text)
         };
         if has_marked_words {
             return Some(Self::MarkedWords);
         }
 
         let has_shell_variable =
-            characters_after("$", &text).any(|next| next == '{' || next.is_ascii_uppercase());
-        let may_be_broken_by_a_placeholder =
-            documents.is_none() && text.lines().any(is_a_placeholder);
+            characters_after("$", text).any(|next| next == '{' || next.is_ascii_uppercase());
+        let may_be_broken_by_a_placeholder = !does_parse && text.lines().any(is_a_placeholder);
         let has_placeholders =
             has_shell_variable || fills_in_user_data(&file.text) || may_be_broken_by_a_placeholder;
         has_placeholders.then_some(Self::Words)
@@ -190,6 +194,17 @@ fn has_unmistakable_template_tag(text: &str) -> bool {
         let start = value.trim_start_matches([' ', '\n', '|', '>', '-', '+', '"', '\'']);
         start.starts_with("{{")
     })
+}
+
+/// Says whether a manifest `file` is a Helm or Jinja template. `outside_scripts` is its text
+/// without its scripts, whose braces may be their own. `chart` is the Helm chart that the file
+/// seems to be in.
+fn has_helm_or_jinja_tags(file: &SourceFile, outside_scripts: &str, chart: Option<&Chart>) -> bool {
+    // Helm renders every file in a chart's `templates`, and the braces in its scripts too.
+    let is_rendered_by_helm =
+        chart.is_some_and(Chart::has_a_description) && file.text.contains("{{");
+    let has_tags = outside_scripts.contains("{{") || outside_scripts.contains("{% ");
+    has_tags || is_rendered_by_helm || has_unmistakable_template_tag(&file.text)
 }
 
 /// Says whether any template tags in this user data are meant to reach the node unrendered. With

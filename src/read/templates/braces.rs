@@ -15,8 +15,8 @@ use crate::syntax::truth::Truth;
 /// An action stands between one of these pairs of marks.
 const MARKS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{# ", "#}")];
 
-/// A value that passes through one of these filters can still be worked out. `print` applies the
-/// ones that indent or quote, and the others change nothing that matters here.
+/// A value that passes through one of these filters can still be worked out. `apply_filter` applies
+/// the ones that indent, trim or quote, and the others change nothing that matters here.
 #[rustfmt::skip]
 const KNOWN_FILTERS: [&str; 11] = [
     "indent", "nindent", "quote", "squote", "default", "toYaml", "trim", "toString", "int", "required", "tpl",
@@ -210,33 +210,43 @@ impl Filler<'_> {
             "range" | "for" | "block" | "raw" => self.open_block(OpenCondition::KEPT),
             // A definition prints nothing where it is written.
             "define" | "macro" => self.open_block(OpenCondition::LEFT_OUT),
-            "else" | "elif" => {
-                let earlier_branch = self.close_block();
-                let has_kept_an_earlier_branch =
-                    earlier_branch.is_some_and(|block| block.has_kept_a_branch);
-                // A plain `else` has no condition.
-                let condition = rest.strip_prefix("if ").unwrap_or(rest);
-                let is_kept = !has_kept_an_earlier_branch
-                    && (condition.is_empty() || self.holds(condition).known()?);
-                self.open_block(OpenCondition {
-                    is_kept,
-                    has_kept_a_branch: is_kept || has_kept_an_earlier_branch,
-                });
-            }
+            "else" | "elif" => self.open_else_branch(rest)?,
             "end" | "endif" | "endfor" | "endblock" | "endmacro" | "endraw" => {
                 self.close_block();
             }
+            // Helm's `fail` aborts the rendering, and prints nothing.
+            "fail" => {}
             _ => {
                 let is_assignment =
                     keyword.starts_with('$') && (rest.starts_with(":=") || rest.starts_with('='));
                 let is_comment = code.starts_with("/*");
-                // Helm's `fail` aborts the rendering, and prints nothing.
-                if !is_assignment && !is_comment && keyword != "fail" {
+                if !is_assignment && !is_comment {
                     return Some(ActionRole::PrintsAValue);
                 }
             }
         }
         Some(ActionRole::PrintsNothing)
+    }
+
+    /// Ends the current branch of a template's `if`, and starts the next. `after_keyword` is what
+    /// follows `else` or `elif` in the tag, such as `if .Values.gpu`, and is empty for a plain
+    /// `else`. Returns `None` if the condition cannot be decided.
+    fn open_else_branch(&mut self, after_keyword: &str) -> Option<()> {
+        let earlier_branch = self.close_block();
+        let has_kept_an_earlier_branch =
+            earlier_branch.is_some_and(|block| block.has_kept_a_branch);
+
+        let condition = after_keyword.strip_prefix("if ").unwrap_or(after_keyword);
+        let is_kept = if has_kept_an_earlier_branch {
+            false
+        } else {
+            condition.is_empty() || self.holds(condition).known()?
+        };
+        self.open_block(OpenCondition {
+            is_kept,
+            has_kept_a_branch: is_kept || has_kept_an_earlier_branch,
+        });
+        Some(())
     }
 
     /// Enters a template block, or a further branch of one, such as its `else`.
@@ -306,6 +316,7 @@ impl Filler<'_> {
             return MappedText::with_place(literal, text.place_near(offset));
         }
 
+        // `.Values.x | indent 4` becomes `[[".Values.x"], ["indent", "4"]]`.
         let pipeline: Vec<Vec<&str>> = code
             .split('|')
             .map(|stage| stage.split_whitespace().collect())
@@ -316,19 +327,7 @@ impl Filler<'_> {
         });
 
         for stage in &pipeline {
-            match stage.as_slice() {
-                ["indent", width, ..] => printed = indent(&printed, width),
-                ["nindent", width, ..] => {
-                    printed = MappedText::from("\n").then(indent(&printed, width));
-                }
-                ["quote" | "squote" | "toJson", ..] => {
-                    let quoted = Value::from(printed.as_str()).to_string();
-                    printed = MappedText::with_place(quoted, printed.place_near(0));
-                }
-                ["trim"] => printed = printed.trimmed(),
-                // Only the filters that indent, trim or quote affect the YAML around the value.
-                _ => {}
-            }
+            printed = apply_filter(stage, printed);
         }
         printed
     }
@@ -357,17 +356,7 @@ impl Filler<'_> {
         if has_fallback && !value.is_set() {
             return None;
         }
-
-        let text = if value.is_a_collection() {
-            tree::to_yaml(value)
-        } else {
-            value.text()
-        };
-        let is_itself_a_template = text.contains("{{");
-        if is_itself_a_template {
-            return None;
-        }
-        Some(text)
+        text_of_value(value)
     }
 
     /// Returns the text of the chart's file whose name is the string literal `quoted_name`. Returns
@@ -388,6 +377,36 @@ fn is_a_known_filter(stage: &[&str]) -> bool {
     stage
         .first()
         .is_some_and(|name| KNOWN_FILTERS.contains(name))
+}
+
+/// Returns `text` after one `stage` of a Helm pipeline, given as its words, such as
+/// `["indent", "4"]`. Only the filters that indent, trim or quote affect the YAML around a value,
+/// so any other stage leaves the text as it is.
+fn apply_filter(stage: &[&str], text: MappedText) -> MappedText {
+    match stage {
+        ["indent", width, ..] => indent(&text, width),
+        ["nindent", width, ..] => MappedText::from("\n").then(indent(&text, width)),
+        ["quote" | "squote" | "toJson", ..] => {
+            let quoted = Value::from(text.as_str()).to_string();
+            MappedText::with_place(quoted, text.place_near(0))
+        }
+        ["trim"] => text.trimmed(),
+        _ => text,
+    }
+}
+
+/// Returns the text that Helm prints for a `value` of a chart, which is YAML for a map or a list.
+/// Returns `None` if that text is itself a template.
+fn text_of_value(value: &Tree) -> Option<MappedText> {
+    let text = if value.is_a_collection() {
+        tree::to_yaml(value)
+    } else {
+        value.text()
+    };
+    if text.contains("{{") {
+        return None;
+    }
+    Some(text)
 }
 
 /// Puts spaces before each line. `width` is the argument of Helm's `indent`, as it was typed.
