@@ -127,11 +127,12 @@ impl Reader {
 
     /// Says whether the file can be skipped, because its Terraform root cannot hold a node group.
     pub fn can_pass_over(&mut self, path: &Path) -> bool {
-        file_names::is_configuration(&path.to_string_lossy())
-            // The quick search of the root's files cannot see what `--var` or `--var-file` would
-            // add.
-            && !self.inputs.has_values()
-            && !self.signs.root_may_hold_groups(files::folder_of(path))
+        let is_terraform = file_names::is_configuration(&path.to_string_lossy());
+        // The quick search of the root's files cannot see what `--var` or `--var-file` would add.
+        if !is_terraform || self.inputs.has_values() {
+            return false;
+        }
+        !self.signs.root_may_hold_groups(files::folder_of(path))
     }
 
     /// Parses a Terraform file, or returns `None` if it does not parse. The result is cached for

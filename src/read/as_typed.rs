@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::evaluator::evaluate::DECIDING_KEYS;
 use super::file_names::is_configuration;
 use super::group::Unread;
-use super::{Cell, FileReading, NodeGroup, Reader, terraform};
+use super::{FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
 use crate::preset::Key;
 use crate::syntax::source::{LineId, Place};
@@ -221,6 +221,7 @@ fn unconditional_scenario(mut group: NodeGroup) -> Result<NodeGroup, Unread> {
         let other_lines = source_lines_of_node_settings(scenario);
         let only_here = lines.iter().find(|line| !other_lines.contains(line));
         let only_there = other_lines.iter().find(|line| !lines.contains(line));
+        // A line that only one of the two scenarios has is under a condition.
         if let Some(conditional) = only_here.or(only_there) {
             return Err(Unread {
                 reason: format!(
@@ -263,11 +264,11 @@ fn hide_deciding_values(group: &mut NodeGroup) {
         // A value with no source location was not written in the file, so it has no expression.
         let Some(at) = &value.at else { continue };
         // A value that does not appear on its own source line came from a reference.
-        if DECIDING_KEYS.contains(&key.as_str()) && !at.text().contains(value.str()) {
-            let expression = at
-                .text()
+        let line = at.text();
+        if DECIDING_KEYS.contains(&key.as_str()) && !line.contains(value.str()) {
+            let expression = line
                 .split_once('=')
-                .map_or(at.text(), |(_, right)| right);
+                .map_or(line, |(_key, expression)| expression);
             *value = Tree::unknown(expression.trim(), value.at.clone());
         }
     }
@@ -283,6 +284,13 @@ fn copy_name_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
         typed.set_text(Key::GroupName, name, &at);
     }
 
+    copy_os_and_mode(typed, today);
+}
+
+/// Gives `typed` the OS and AMI mode of `today`. They are the same group, read with references
+/// resolved (`today`) and unresolved (`typed`). The OS may come from another scenario of `today`,
+/// such as the one in which variables have their defaults.
+fn copy_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
     let source_of_the_os = today.scenario_that_shows_the_os();
     let is_os_from_another_scenario = !std::ptr::eq(source_of_the_os, today);
     if is_os_from_another_scenario {
@@ -296,11 +304,11 @@ fn copy_name_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
     // An OS or AMI mode that the file does not state is inferred from the user data, of which
     // `typed` shows less. If that changes the result, `typed` is given `today`'s likeliest values.
     let pairs = source_of_the_os.possible_os_mode_pairs();
-    let Some(&Cell { mode, .. }) = pairs.first() else {
+    let Some(likeliest) = pairs.first() else {
         return;
     };
     if typed.possible_os_mode_pairs() != pairs {
-        typed.mode = Some(mode);
+        typed.mode = Some(likeliest.mode);
         typed.os = source_of_the_os.settled_os();
     }
 }

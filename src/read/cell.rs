@@ -31,6 +31,17 @@ impl NodeGroup {
     /// the other command-line hints, marks any user data that EKS added, checks cloud-config
     /// command lists, and extracts the scripts embedded in a nodesmith export.
     pub(super) fn finish_reading(&mut self, hints: Hints) {
+        self.apply_hints(hints);
+        self.mark_piece_added_by_eks();
+        self.review_cloud_config_lists();
+
+        let init_calls: Vec<_> = self.cfn_init_runs.iter().map(CfnInitRun::as_call).collect();
+        self.opened = OpenedExport::of_pieces(&self.user_data.pieces, &init_calls);
+    }
+
+    /// Settles the group's OS, AMI mode and Kubernetes version from what the file shows and from
+    /// the `hints` that the command line gives, such as `--os`.
+    fn apply_hints(&mut self, hints: Hints) {
         // Where EKS or the tool picks the AMI, the file knows the OS better than `--os` does.
         // `is_raw` means that the file is plain user data, and not a tool's definition of a group.
         let eks_picks_the_ami = self.mode == Some(AmiMode::Managed);
@@ -47,31 +58,16 @@ impl NodeGroup {
         // name, so it comes last.
         let stated_version = self.parsed_field(Key::Kubernetes);
         self.kubernetes = hints.kubernetes.or(stated_version).or(self.kubernetes);
-
-        self.mark_piece_added_by_eks();
-        self.review_cloud_config_lists();
-
-        let init_calls: Vec<_> = self.cfn_init_runs.iter().map(CfnInitRun::as_call).collect();
-        self.opened = OpenedExport::of_pieces(&self.user_data.pieces, &init_calls);
     }
 
     /// Detects user data that was copied from a running node of a managed group, where EKS has
     /// already merged in its own bootstrap. Marks that part as EKS's, and the group as managed.
     fn mark_piece_added_by_eks(&mut self) {
-        let is_managed = self.mode == Some(AmiMode::Managed);
-        // `is_raw` means that the file is plain user data, and not a tool's definition of a group.
-        let could_be_from_a_managed_node =
-            self.tool.is_raw() && (is_managed || self.mode.is_none());
-        if !could_be_from_a_managed_node {
-            return;
-        }
-        // On Linux EKS merges by adding a MIME part, so a lone script cannot be merged user data.
-        let is_a_lone_script = self.user_data.form == UserDataForm::Bare
-            && !self.user_data.has_kind(PieceKind::Settings);
-        if is_a_lone_script {
+        if !self.could_be_copied_from_a_managed_node() {
             return;
         }
 
+        let is_managed = self.mode == Some(AmiMode::Managed);
         let mut pieces = self.user_data.pieces.iter_mut();
         let Some(piece) = pieces.rfind(|piece| has_managed_node_labels(piece)) else {
             return;
@@ -88,6 +84,18 @@ impl NodeGroup {
             self.mode = Some(AmiMode::Managed);
             self.is_merged = true;
         }
+    }
+
+    /// Says whether this could be the user data of a running node in a managed group, into which
+    /// EKS has merged its own bootstrap.
+    fn could_be_copied_from_a_managed_node(&self) -> bool {
+        // A file that is not "raw" is a tool's definition of a group.
+        let is_plain_user_data = self.tool.is_raw();
+        let may_be_managed = matches!(self.mode, None | Some(AmiMode::Managed));
+        // On Linux EKS merges by adding a MIME part, so a lone script cannot be merged user data.
+        let is_a_lone_script = self.user_data.form == UserDataForm::Bare
+            && !self.user_data.has_kind(PieceKind::Settings);
+        is_plain_user_data && may_be_managed && !is_a_lone_script
     }
 
     /// Returns the group's OS if the file or `--os` gives it, and otherwise each OS that its user

@@ -257,6 +257,7 @@ impl NodeGroup {
     fn note_unread_inner_keys(&mut self, source: &Tree, read_keys: &[&ToolKey]) {
         let is_read = |path: &str| read_keys.iter().any(|key| key.path == path);
         // These are the top-level keys of which only some nested keys are read, like `a` above.
+        // `ReadBy::Row` marks a key whose value is copied straight to a field.
         let tables: BTreeSet<_> = read_keys
             .iter()
             .filter(|key| key.reading == ReadBy::Row && !is_read(key.outermost_name()))
@@ -593,15 +594,7 @@ fn format_taint(name: &str, taint: &Tree) -> Tree {
     // `str` gives empty text for an object.
     let short_form = taint.str();
     let spelt = if short_form.is_empty() {
-        let key = taint.key("key").str();
-        let value = taint.key("value").str();
-        let typed_effect = taint.key("effect").str();
-        // The EKS API's `NO_SCHEDULE` becomes `NoSchedule`. Any other spelling is kept as it is.
-        let effect = TaintEffect::ALL
-            .iter()
-            .find(|effect| effect.api_name() == typed_effect)
-            .map_or(typed_effect, |effect| effect.id());
-        format!("{key}={value}:{effect}")
+        format_taint_object(taint)
     } else if taint.is_unknown() {
         // The whole taint is an unresolved expression, so its placeholder word is passed on.
         short_form.to_owned()
@@ -611,6 +604,19 @@ fn format_taint(name: &str, taint: &Tree) -> Tree {
         format!("{name}:{short_form}")
     };
     Tree::string(TaintText::new(&spelt).normalised(), taint.at.clone())
+}
+
+/// Formats a `{key, value, effect}` object as `key=value:Effect`.
+fn format_taint_object(taint: &Tree) -> String {
+    let key = taint.key("key").str();
+    let value = taint.key("value").str();
+    let typed_effect = taint.key("effect").str();
+    // The EKS API's `NO_SCHEDULE` becomes `NoSchedule`. Any other spelling is kept as it is.
+    let effect = TaintEffect::ALL
+        .iter()
+        .find(|effect| effect.api_name() == typed_effect)
+        .map_or(typed_effect, |effect| effect.id());
+    format!("{key}={value}:{effect}")
 }
 
 /// Returns the AMI variant that a lower-case image name mentions, or empty text for the standard one.

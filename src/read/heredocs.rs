@@ -58,26 +58,32 @@ fn heredoc_bodies(script: &MappedText) -> Option<Vec<MappedText>> {
         };
 
         let (_, [dash, quote, delimiter]) = captures.extract();
-        let strips_tabs = !dash.is_empty();
-        let expands_variables = quote.is_empty();
         let body: MappedText = rows
             .by_ref()
             .take_while(|row| row.trim() != delimiter)
             .collect();
-        bodies.push(body.map_rows(|row| {
-            let row = if strips_tabs {
-                row.trim_start_matches('\t')
-            } else {
-                row
-            };
-            if expands_variables {
-                expansion.replace_all(row, expand).into_owned()
-            } else {
-                row.to_owned()
-            }
-        }));
+        bodies.push(body.map_rows(|row| row_as_written(row, dash, quote, expansion)));
     }
     Some(bodies)
+}
+
+/// Returns a `row` of a here-document as the shell writes it out. `dash` and `quote` are those
+/// marks in an opener such as `<<-'EOF'`, or are empty. `expansion` matches `$VAR` and `$(...)`,
+/// which become "unknown" placeholders unless the delimiter is quoted.
+fn row_as_written(row: &str, dash: &str, quote: &str, expansion: &Regex) -> String {
+    let strips_tabs = !dash.is_empty();
+    let row = if strips_tabs {
+        row.trim_start_matches('\t')
+    } else {
+        row
+    };
+
+    let expands_variables = quote.is_empty();
+    if expands_variables {
+        expansion.replace_all(row, expand).into_owned()
+    } else {
+        row.to_owned()
+    }
 }
 
 /// Says whether the shell expands `$VAR` on this `line` of a script (counted from 0) because the

@@ -58,7 +58,9 @@ pub fn ambiguous_lookup(lookup: &str) -> Option<Finding> {
     Some(Finding::warning(Rule::InstanceMismatch, message).help(help))
 }
 
-/// Says whether an AMI name `pattern` with a `*` in it matches both EKS's x86 and Arm images.
+/// Says whether an AMI name `pattern` matches both EKS's x86 and Arm images, as `amazon-eks-*` and
+/// `amazon-eks-*node-1.30-*` do. `amazon-eks-node-*x86_64*` does not, since it names one of the
+/// two.
 fn matches_both_architectures(pattern: &str) -> bool {
     const X86_NAMES: [&str; 2] = [
         "amazon-eks-node-",
@@ -217,16 +219,11 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Fi
         return None;
     }
 
-    let tool = match vocabulary {
-        AmiNaming::AmiType => "EKS",
-        AmiNaming::EksctlFamily => "eksctl",
-        AmiNaming::KarpenterFamily | AmiNaming::KarpenterAlias => "Karpenter",
-    };
-    let shown = text::excerpt(typed);
-
     let finding = match vocabulary.spelling_of(typed) {
         Spelling::Right => return None,
         Spelling::Mistaken { meant } => {
+            let tool = tool_that_reads(vocabulary);
+            let shown = text::excerpt(typed);
             let case = if meant.eq_ignore_ascii_case(typed) {
                 " (upper and lower case matter)"
             } else {
@@ -236,23 +233,42 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Fi
                 format!("{tool} has no {name} `{shown}`{case}, so no node starts as intended");
             Finding::error(Rule::InvalidValue, message).suggesting(typed, meant)
         }
-        Spelling::Unknown { nearest } => {
-            let message = format!(
-                "nodesmith does not know the {name} `{shown}`; {tool} refuses that value unless it was added recently"
-            );
-            match nearest {
-                Some(nearest) => {
-                    Finding::warning(Rule::InvalidValue, message).suggesting(typed, nearest)
-                }
-                // A word that resembles no known one is more likely a placeholder than a typo.
-                None => Finding::note(Rule::InvalidValue, message).help(format!(
-                    "the known values are {}",
-                    text::join(vocabulary.words(), ", ")
-                )),
-            }
-        }
+        Spelling::Unknown { nearest } => unknown_value_finding(vocabulary, name, typed, nearest),
     };
     Some(finding.at_place(value.at.clone()))
+}
+
+/// Builds the finding for `typed`, a value of the key `name` that is not in `vocabulary` but may be
+/// newer than nodesmith. `nearest` is the known value that it resembles, if any.
+fn unknown_value_finding(
+    vocabulary: AmiNaming,
+    name: &str,
+    typed: &str,
+    nearest: Option<&'static str>,
+) -> Finding {
+    let tool = tool_that_reads(vocabulary);
+    let shown = text::excerpt(typed);
+    let message = format!(
+        "nodesmith does not know the {name} `{shown}`; {tool} refuses that value unless it was added recently"
+    );
+
+    match nearest {
+        Some(nearest) => Finding::warning(Rule::InvalidValue, message).suggesting(typed, nearest),
+        // A word that resembles no known one is more likely a placeholder than a typo.
+        None => Finding::note(Rule::InvalidValue, message).help(format!(
+            "the known values are {}",
+            text::join(vocabulary.words(), ", ")
+        )),
+    }
+}
+
+/// Returns the name of the tool whose AMI types, families or aliases `vocabulary` lists.
+fn tool_that_reads(vocabulary: AmiNaming) -> &'static str {
+    match vocabulary {
+        AmiNaming::AmiType => "EKS",
+        AmiNaming::EksctlFamily => "eksctl",
+        AmiNaming::KarpenterFamily | AmiNaming::KarpenterAlias => "Karpenter",
+    }
 }
 
 /// Returns `value` with a recognisable typo in the AMI type or family corrected, so that later

@@ -32,16 +32,23 @@ pub fn is_a_log(text: &str) -> bool {
     log_lines > 0 && log_lines * 10 >= lines.len()
 }
 
+/// Says whether `line` has the form of a line in a node's log.
 fn is_a_log_line(line: &str) -> bool {
     static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(LINE_OF_A_LOG).ok());
 
-    // Most files have no line that passes this cheap test, so the pattern is never compiled.
-    let could_be_one = line.starts_with(['[', '\x1b'])
-        || (!line.starts_with([' ', '#']) && line.matches(':').count() > 1);
+    // Most files have no line that passes these cheap tests, so the pattern is never compiled.
+    let starts_with_bracket_or_colour = line.starts_with(['[', '\x1b']);
+    let could_be_one = starts_with_bracket_or_colour || may_have_a_time(line);
     could_be_one
         && PATTERN
             .as_ref()
             .is_some_and(|pattern| pattern.is_match(line))
+}
+
+/// Says whether `line` has the two colons of a time such as `12:30:59`, and is neither indented nor
+/// a comment.
+fn may_have_a_time(line: &str) -> bool {
+    !line.starts_with([' ', '#']) && line.matches(':').count() > 1
 }
 
 /// Builds the result for a log file that was given in place of user data: no groups, and an error

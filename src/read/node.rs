@@ -69,6 +69,7 @@ impl NodeGroup {
             if piece.is_script() {
                 script_ranges.push(start..pieces.len());
             } else {
+                // A part such as a NodeConfig is listed, but does not itself run.
                 script_ranges.push(start..end_of_embedded_scripts);
             }
         }
@@ -76,9 +77,10 @@ impl NodeGroup {
         node.add_pieces(pieces, &self.running_order(&script_ranges));
     }
 
-    /// Returns the indices in `script_ranges` in the order in which their scripts run.
-    /// `script_ranges` has one range for each part of the user data, with the indices of the
-    /// scripts that run when that part does.
+    /// Flattens `script_ranges` into one list of script indices, in the order in which the scripts
+    /// run. `script_ranges` has one range for each part of the user data, with the indices of the
+    /// scripts that run when that part does. If the second part runs first, `[0..2, 2..3]` gives
+    /// `[2, 0, 1]`.
     fn running_order(&self, script_ranges: &[Range<usize>]) -> Vec<usize> {
         // Scripts come first, in boot order, and then the scripts embedded in other kinds of part.
         let mut order = Vec::new();

@@ -58,9 +58,8 @@ impl NodeGroup {
 
     /// Returns the steps of the user data's scripts, each with the moment at which it runs.
     fn script_steps(&self, cell: Cell) -> Vec<(Moment, Step)> {
-        let Cell { os, mode } = cell;
-        let mut steps = Vec::new();
         let node = self.node(cell);
+        let mut steps = Vec::new();
         let mut has_bootstrapped = false;
         for piece in self.user_data.scripts() {
             // `order_of_steps` adds EKS's own bootstrap, so its script needs no step here.
@@ -73,36 +72,54 @@ impl NodeGroup {
             } else {
                 piece.moment()
             };
-
-            // A call of bootstrap.sh splits the script into a step before it and a step after it.
-            // On AL2023 nodeadm does the bootstrap, so the script stays one step.
-            let call = if os == Os::Al2023 {
-                None
-            } else {
-                piece.bootstrap_calls().next()
-            };
-            let split_at = match &call {
-                Some(call) => call.command.statement.start,
-                None => piece.text.len(),
-            };
-            let first_steps = self.steps_up_to(split_at, piece, &node);
-            steps.extend(first_steps.map(|step| (moment, step)));
-
-            if let Some(call) = call {
-                let is_the_final_bootstrap = self.add_steps_from_call(&call, mode, &mut steps);
-                has_bootstrapped |= is_the_final_bootstrap;
-                let later_moment = if has_bootstrapped {
-                    Moment::AfterBootstrap
-                } else {
-                    moment
-                };
-                let later_steps = started_script_steps(&node, piece, split_at..piece.text.len());
-                steps.extend(later_steps.map(|step| (later_moment, step)));
-            }
-
+            let does_final_bootstrap =
+                self.add_steps_of_script(piece, moment, cell, &node, &mut steps);
+            has_bootstrapped |= does_final_bootstrap;
             steps.extend(post_stage_step(piece).map(|step| (Moment::AfterJoin, step)));
         }
         steps
+    }
+
+    /// Adds the boot steps of the script `piece`, which starts at `moment`, on a node with the OS
+    /// and AMI mode in `cell`. A call of bootstrap.sh splits the script into steps before and after
+    /// it. Returns `true` if the script makes that call, and EKS does not bootstrap the node again
+    /// later.
+    fn add_steps_of_script(
+        &self,
+        piece: &Piece,
+        moment: Moment,
+        cell: Cell,
+        node: &Node,
+        steps: &mut Vec<(Moment, Step)>,
+    ) -> bool {
+        let end = piece.text.len();
+        // On AL2023 nodeadm does the bootstrap, so no call splits the script.
+        let call = if cell.os == Os::Al2023 {
+            None
+        } else {
+            piece.bootstrap_calls().next()
+        };
+        let Some(call) = call else {
+            steps.extend(
+                self.steps_up_to(end, piece, node)
+                    .map(|step| (moment, step)),
+            );
+            return false;
+        };
+
+        let call_start = call.command.statement.start;
+        let first_steps = self.steps_up_to(call_start, piece, node);
+        steps.extend(first_steps.map(|step| (moment, step)));
+
+        let is_the_final_bootstrap = self.add_steps_from_call(&call, cell.mode, steps);
+        let later_moment = if is_the_final_bootstrap {
+            Moment::AfterBootstrap
+        } else {
+            moment
+        };
+        let later_steps = started_script_steps(node, piece, call_start..end);
+        steps.extend(later_steps.map(|step| (later_moment, step)));
+        is_the_final_bootstrap
     }
 
     /// Returns the boot steps for the script `piece` up to the byte offset `end`: one for the
@@ -149,11 +166,7 @@ impl NodeGroup {
     ) -> bool {
         let rest = call.piece.text.after(call.command.statement.end);
 
-        // In user data that was copied from a running managed node, a lone call is the one that EKS
-        // added.
-        let is_eks_generated_call =
-            self.is_merged && self.tool.is_raw() && self.bootstrap_calls().len() == 1;
-        if mode != AmiMode::Managed || is_eks_generated_call {
+        if !self.eks_bootstraps_afterwards(mode) {
             let remark = "; the kubelet is starting, and the node may not have joined";
             if let Some(step) = operator_step(call.piece, &rest, remark) {
                 steps.push((Moment::AfterBootstrap, step));
@@ -173,6 +186,16 @@ impl NodeGroup {
             steps.push((Moment::BeforeBootstrap, step));
         }
         false
+    }
+
+    /// Says whether EKS runs a bootstrap of its own after any call of the bootstrap script in this
+    /// user data, as it does in a managed group.
+    fn eks_bootstraps_afterwards(&self, mode: AmiMode) -> bool {
+        // In plain user data (`is_raw`) that was copied from a running managed node, a lone call is
+        // the one that EKS added.
+        let has_only_the_eks_call =
+            self.is_merged && self.tool.is_raw() && self.bootstrap_calls().len() == 1;
+        mode == AmiMode::Managed && !has_only_the_eks_call
     }
 
     /// Returns a step for each of Bottlerocket's bootstrap commands or containers, in the order of

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::assumptions::{Assumptions, UnresolvedUse};
+use super::assumptions::{Assumptions, Premise, UnresolvedUse};
 use super::coverage::RENDER_IT;
 use super::{Completeness, Contents, NodeGroup};
 use crate::eks::{AmiMode, Os, Target};
@@ -32,10 +32,11 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     }
     // The passes without defaults come last. No default decides a condition in them, so they see
     // every condition.
-    let left_over = gathered.read_every_branch(&read, no_assumptions.next_round(), MOST_ROUNDS);
+    let untried = gathered.read_every_branch(&read, no_assumptions.next_round(), MOST_ROUNDS);
 
     let mut contents = gathered.finish();
-    if let Some(assumptions) = left_over
+    // If the limit on passes left some assumptions untried, a note tells the user so.
+    if let Some(assumptions) = untried
         && let Some(subject) = assumptions.subject_with_untaken_branch()
         && let Some(group) = contents.groups.first()
     {
@@ -96,8 +97,9 @@ struct LaterMembers {
 }
 
 impl LaterMembers {
-    /// Indexes those of a file's `groups` that were read under assumptions. The first
-    /// `first_pass_count` groups come from the first pass over the file.
+    /// Indexes what the later passes over a file found, so that a placeholder for an unknown
+    /// collection of groups can be matched with its members. `groups` has the groups of all passes,
+    /// of which the first `first_pass_count` come from the first pass.
     fn among(groups: &[NodeGroup], first_pass_count: usize) -> Self {
         // A `premise` marks a group that was read under assumptions, and `stands_for_many` marks a
         // placeholder.
@@ -106,9 +108,10 @@ impl LaterMembers {
             .filter(|group| group.premise.is_some() && !group.stands_for_many)
             .map(|group| group.address.clone())
             .collect();
+        let later_groups = groups.iter().skip(first_pass_count);
         Self {
             addresses,
-            partial_names: literal_names_by_address(groups.iter().skip(first_pass_count)),
+            partial_names: literal_names_by_address(later_groups),
         }
     }
 
@@ -123,6 +126,26 @@ impl LaterMembers {
         self.partial_names
             .get(&placeholder.address)
             .is_some_and(|names| is_resolved_further_in(&placeholder.name, names))
+    }
+}
+
+/// What one pass over a file assumed for the groups of one declaration.
+struct ScenarioLabel {
+    assumed: Arc<Premise>,
+    /// This is `assumed` as a clause for messages, such as "when var.gpu is true".
+    wording: String,
+}
+
+impl ScenarioLabel {
+    /// Records on `group` what was assumed to read it. A caveat that the group has already, such as
+    /// "if amiFamily is AL2", stays in front.
+    fn attach_to(&self, group: &mut NodeGroup) {
+        let wording = &self.wording;
+        group.premise = Some(match &group.premise {
+            Some(earlier) => format!("{earlier}, and {wording}"),
+            None => wording.clone(),
+        });
+        group.assumed = Some(self.assumed.clone());
     }
 }
 
@@ -247,26 +270,30 @@ impl Gathered {
         self.later_readings += 1;
 
         // Groups from one declaration share the same label, so it is built only once.
-        let mut premises = HashMap::new();
+        let mut labels_by_address = HashMap::new();
         let keys = keys_of(&reading.groups);
         for (mut group, key) in reading.groups.into_iter().zip(keys) {
-            let (assumed, wording) = premises.entry(group.address.clone()).or_insert_with(|| {
-                let unresolved = self.unresolved.get(&group.address).cloned();
-                let assumed = assumptions.premise(unresolved.unwrap_or_default());
-                let wording = assumed.of_the_group();
-                (Arc::new(assumed), wording)
-            });
-            group.premise = Some(match &group.premise {
-                Some(earlier) => format!("{earlier}, and {wording}"),
-                None => wording.clone(),
-            });
-            group.assumed = Some(assumed.clone());
+            let label = labels_by_address
+                .entry(group.address.clone())
+                .or_insert_with(|| self.label_for(&group.address, assumptions));
+            label.attach_to(&mut group);
             self.add_scenario(group, key);
         }
 
         self.add_new_findings(reading.findings, assumptions);
         self.contents.included.extend(reading.included);
         self.contents.is_for_eks |= reading.is_for_eks;
+    }
+
+    /// Builds the label for the groups that are declared at `address`. It names those of the
+    /// `assumptions` that bear on the expressions which the first pass could not resolve there.
+    fn label_for(&self, address: &str, assumptions: &Assumptions) -> ScenarioLabel {
+        let unresolved = self.unresolved.get(address).cloned();
+        let assumed = assumptions.premise(unresolved.unwrap_or_default());
+        ScenarioLabel {
+            wording: assumed.of_the_group(),
+            assumed: Arc::new(assumed),
+        }
     }
 
     /// Records a `group` from a later pass over the file. If an earlier pass found a group with the
@@ -327,13 +354,16 @@ impl Gathered {
                 .get(position)
                 .is_none_or(|history| history.later_readings >= self.later_readings);
             let is_a_placeholder = group.stands_for_many;
-            let is_from_the_first_pass = position < self.groups_in_first_reading;
-
             if is_in_every_reading || !is_a_placeholder {
                 self.contents.groups.push(group.with_best_scenario_first());
-            } else if members.has_real_members_of(&group)
-                || (is_from_the_first_pass && members.has_a_fuller_name_for(&group))
-            {
+                continue;
+            }
+
+            // The placeholder is missing from some pass, which may have found what it stands for.
+            let is_from_the_first_pass = position < self.groups_in_first_reading;
+            let is_replaced = members.has_real_members_of(&group)
+                || (is_from_the_first_pass && members.has_a_fuller_name_for(&group));
+            if is_replaced {
                 self.contents.superseded.push(group);
             } else {
                 self.keep_placeholder_unless_empty(group);

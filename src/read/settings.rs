@@ -221,6 +221,7 @@ fn split_into_words(flags: &Tree) -> PlacedWords {
     let mut words = PlacedWords::new();
     let mut end = 0;
     for word in text.split_whitespace() {
+        // `split_whitespace` gives no offsets, so each word is looked for after the one before it.
         let start = end + text[end..].find(word).unwrap_or(0);
         end = start + word.len();
         let place = text.place_of(start..end).or(flags.at.clone());

@@ -221,31 +221,10 @@ impl UserData {
             ("script", PieceKind::Batch),
             ("powershell", PieceKind::PowerShell),
         ] {
-            let opening_tag = format!("<{tag}>");
-            let closing_tag = format!("</{tag}>");
-            let mut position = 0;
-            while let Some(TaggedBlock { body, is_closed }) =
-                TaggedBlock::find(lower_case, position, &opening_tag, &closing_tag)
-            {
-                position = body.end;
-
-                // A PowerShell block that is never closed is still read, to the end of the text.
-                let is_unclosed_powershell = !is_closed && kind == PieceKind::PowerShell;
-                if is_unclosed_powershell {
-                    let end_of_opening_tag = body.start - 1;
-                    self.flaws.push(PlacedFlaw {
-                        flaw: Flaw::NotClosed,
-                        at: text.place_near(end_of_opening_tag),
-                    });
-                }
-                if is_closed || is_unclosed_powershell {
-                    self.add(Piece::new(kind, text.slice(body), opening_tag.as_str()));
-                }
-
-                // Nothing is lost silently: `reason_to_refuse` then rejects the whole user data.
-                if self.pieces.len() > MAX_PARTS {
-                    return;
-                }
+            let is_within_limit = self.add_blocks_with_tag(text, lower_case, tag, kind);
+            // Nothing is lost silently: `reason_to_refuse` then rejects the whole user data.
+            if !is_within_limit {
+                return;
             }
         }
 
@@ -254,6 +233,47 @@ impl UserData {
         {
             self.persist = text.place_near(before.len());
         }
+    }
+
+    /// Adds each block of Windows user data between `<tag>` and `</tag>` as a piece of this `kind`.
+    /// `lower_case` is `text` in lower case. Returns `false` if it stopped at the limit on the
+    /// number of parts.
+    fn add_blocks_with_tag(
+        &mut self,
+        text: &MappedText,
+        lower_case: &str,
+        tag: &str,
+        kind: PieceKind,
+    ) -> bool {
+        let opening_tag = format!("<{tag}>");
+        let closing_tag = format!("</{tag}>");
+        let mut position = 0;
+        while let Some(block) = TaggedBlock::find(lower_case, position, &opening_tag, &closing_tag)
+        {
+            position = block.body.end;
+            self.add_block(text, block, kind, &opening_tag);
+            if self.pieces.len() > MAX_PARTS {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Adds one `block` of the Windows user data `text` as a piece of this `kind`, named `label`. A
+    /// PowerShell block that is never closed is still added, and is recorded as a flaw. Any other
+    /// block that is never closed is left out.
+    fn add_block(&mut self, text: &MappedText, block: TaggedBlock, kind: PieceKind, label: &str) {
+        if !block.is_closed {
+            if kind != PieceKind::PowerShell {
+                return;
+            }
+            let end_of_opening_tag = block.body.start - 1;
+            self.flaws.push(PlacedFlaw {
+                flaw: Flaw::NotClosed,
+                at: text.place_near(end_of_opening_tag),
+            });
+        }
+        self.add(Piece::new(kind, text.slice(block.body), label));
     }
 
     /// Returns the scripts in the order in which they run.
@@ -272,11 +292,7 @@ impl UserData {
             .enumerate()
             .filter(|(_, piece)| piece.is_script())
             .collect();
-        // Part names are known only if the operator wrote the MIME, and not if a tool generates it.
-        let are_typed_mime_parts = self.form != UserDataForm::Bare
-            && scripts.iter().all(|(_, piece)| {
-                piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
-            });
+        let are_typed_mime_parts = self.are_scripts_in_typed_mime_parts();
 
         // The scripts that run at every boot come first, since `false` sorts before `true`.
         // cloud-init runs the rest in the order of their names. A script with no known name gets
@@ -288,6 +304,15 @@ impl UserData {
             (runs_once, name)
         });
         scripts.into_iter().map(|(position, _)| position).collect()
+    }
+
+    /// Says whether each top-level script is a part of a MIME message that the operator wrote. Only
+    /// then are the parts' names known, and not if a tool generates the message.
+    fn are_scripts_in_typed_mime_parts(&self) -> bool {
+        let mut scripts = self.outer_pieces().filter(|piece| piece.is_script());
+        // A part that a tool generates has no source location.
+        self.form != UserDataForm::Bare
+            && scripts.all(|piece| piece.part.as_ref().is_some_and(|part| part.at.is_some()))
     }
 
     pub fn of_kind(&self, kind: PieceKind) -> impl Iterator<Item = &Piece> {

@@ -113,19 +113,27 @@ impl Exploration {
     /// first branch that no pass has taken yet (its `aim`). Returns `None` if there is no such
     /// branch.
     pub fn plan_next_reading(&mut self) -> Option<AnswerPlan> {
-        let UntakenBranch {
-            branch: aim,
-            route,
-            position,
-        } = self.untaken.first()?.clone();
-        let way_there = &route[..position];
+        let target = self.untaken.first()?;
         // Each branch is aimed at only once, since the conditions around it may rule it out.
-        self.visited.insert(aim.clone());
+        self.visited.insert(target.branch.clone());
 
-        // Each step below overrides the steps before it. The starting point is the `route` of the
-        // earlier pass that met the aim's condition.
+        Some(AnswerPlan {
+            answers: self.answers_that_reach(target),
+            aim: Some(target.branch.question.clone()),
+        })
+    }
+
+    /// Returns the answer to give to each condition, so that a pass over the file takes the
+    /// `target` branch, and as many other untaken branches as it can on the way.
+    fn answers_that_reach(&self, target: &UntakenBranch) -> HashMap<OpenQuestion, bool> {
+        let aim = &target.branch;
+        // These are the branches that an earlier pass took, which met the aim's condition.
+        let earlier_route = &target.route;
+        let way_there = &earlier_route[..target.position];
+
+        // Each step below overrides the answers of the steps before it.
         let mut answers = HashMap::new();
-        for taken in route.iter() {
+        for taken in earlier_route.iter() {
             answers.insert(taken.question.clone(), taken.answer);
         }
         // Taking other untaken branches at the same time saves passes.
@@ -143,10 +151,6 @@ impl Exploration {
             }
         }
         answers.insert(aim.question.clone(), aim.answer);
-
-        Some(AnswerPlan {
-            answers,
-            aim: Some(aim.question),
-        })
+        answers
     }
 }

@@ -30,6 +30,7 @@ impl UnresolvedUse {
     pub fn all_in(group: &NodeGroup) -> Vec<Self> {
         let mut uses = Vec::new();
         for piece in group.user_data.pieces.iter().chain(&group.dropped) {
+            // A line that is nothing but an unresolved expression may expand to any user data.
             uses.extend(Self::all_in_text(&piece.text, unknown::is_all_of));
         }
 
@@ -46,6 +47,7 @@ impl UnresolvedUse {
             }
         }
 
+        // The name of a placeholder for many groups holds the expression that they come from.
         if group.stands_for_many {
             uses.push(Self {
                 expression: group.name.clone(),
@@ -137,6 +139,8 @@ impl Premise {
         names
     }
 
+    /// Returns a clause for a message that names the variables in `defaults` and the assumed
+    /// conditions, such as "with the default of var.os, when var.gpu is true".
     fn wording(&self, defaults: &[&str]) -> String {
         let conditions = &self.conditions;
         let mut names = text::join(defaults.iter().take(MOST_NAMED), ", ");
@@ -160,6 +164,7 @@ impl Premise {
 
 /// Returns `var.<name>` if the line `at` is inside Terraform's block `variable "<name>"`.
 fn variable_declared_around(at: &Place) -> Option<String> {
+    // The search goes upwards to the start of the top-level block.
     for number in (0..=at.line).rev() {
         let line = at.file.line(number);
         if let Some(after_keyword) = line.strip_prefix("variable ") {
@@ -168,8 +173,10 @@ fn variable_declared_around(at: &Place) -> Option<String> {
                 .find(|word| !word.is_empty())?;
             return Some(format!("var.{name}"));
         }
-        // This ends an earlier block, or starts one of another kind.
-        if line.starts_with('}') || (line.ends_with('{') && !line.starts_with([' ', '\t'])) {
+
+        let ends_an_earlier_block = line.starts_with('}');
+        let starts_another_block = line.ends_with('{') && !line.starts_with([' ', '\t']);
+        if ends_an_earlier_block || starts_another_block {
             return None;
         }
     }
