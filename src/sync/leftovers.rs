@@ -61,7 +61,31 @@ impl Leftovers {
             return Vec::new();
         }
 
+        let mut leftovers = self.unmatched_stamps(stamps, path);
+        // Text inside user data may be in a template, which no preset names as its destination. So
+        // its preset only has to exist.
+        for (line, stamp) in section_stamps {
+            let preset_file = stamp.preset_file(path);
+            if preset_file.is_some_and(|preset| !preset.exists()) {
+                let cause = format!(
+                    "the preset {} was moved or deleted",
+                    text::excerpt(&stamp.preset)
+                );
+                leftovers.push((line, cause));
+            }
+        }
+
         let file = SourceFile::new(&path.display().to_string(), text::unix_lines(text));
+        let warnings = leftovers.into_iter().map(|(line, cause)| {
+            let place = file.at(0).lines_below(line);
+            leftover_warning(&cause).at_place(Some(place))
+        });
+        warnings.collect()
+    }
+
+    /// Matches the `stamps` of the file at `path`, each given with its line, to the presets that
+    /// write to that file. Returns the line of each stamp that is left over, with the explanation.
+    fn unmatched_stamps(&self, stamps: Vec<(usize, Stamp)>, path: &Path) -> Vec<(usize, String)> {
         let presets: &[Origin] = match self.presets_by_file.get(&files::resolved(path)) {
             Some(presets) => presets,
             None => &[],
@@ -73,34 +97,18 @@ impl Leftovers {
             .collect();
         let mut unmatched_names: HashSet<_> = presets.iter().map(|origin| &origin.name).collect();
 
-        let mut findings = Vec::new();
+        let mut leftovers = Vec::new();
         for (line, stamp) in stamps {
-            // A preset writes one group, so it can match only one stamp.
+            // A preset writes one group, so it is removed from its set once it matches a stamp.
             let has_a_preset = match stamp.preset_file(path) {
                 Some(preset) => unmatched_files.remove(&files::resolved(&preset)),
                 None => unmatched_names.remove(&stamp.preset),
             };
             if !has_a_preset && let Some(cause) = self.why_left_over(&stamp, path, presets) {
-                findings
-                    .push(leftover_warning(&cause).at_place(Some(file.at(0).lines_below(line))));
+                leftovers.push((line, cause));
             }
         }
-
-        // A section may be in a template, which no preset names, so its preset only has to exist.
-        for (line, stamp) in section_stamps {
-            if stamp
-                .preset_file(path)
-                .is_some_and(|preset| !preset.exists())
-            {
-                let cause = format!(
-                    "the preset {} was moved or deleted",
-                    text::excerpt(&stamp.preset)
-                );
-                findings
-                    .push(leftover_warning(&cause).at_place(Some(file.at(0).lines_below(line))));
-            }
-        }
-        findings
+        leftovers
     }
 
     /// Returns each stamp (preset path and checksum) of a file with its line, counted from 0. A
@@ -148,18 +156,24 @@ impl Leftovers {
             return Some(format!("the preset {preset} was moved or deleted"));
         };
 
-        // A preset that does not parse gets a finding in its own file, so none is needed here.
-        let document = source.merged().ok()?;
-        let destination = preset::destination(&document);
-        let names_the_file =
-            destination.is_some_and(|named| files::resolved(named.file()) == files::resolved(file));
-        if names_the_file {
-            return None;
+        if is_known_not_to_write_to(&source, file) {
+            return Some(format!("the preset {preset} does not write to this file"));
         }
-        Some(format!("the preset {preset} does not write to this file"))
+        None
     }
 }
 
+/// Returns whether the preset `source` has no destination, or another one than `file`. Returns
+/// false for a preset that does not parse, which gets a finding in its own file.
+fn is_known_not_to_write_to(source: &Source, file: &Path) -> bool {
+    let Ok(document) = source.merged() else {
+        return false;
+    };
+    preset::destination(&document)
+        .is_none_or(|named| files::resolved(named.file()) != files::resolved(file))
+}
+
+/// Returns the warning for generated lines that no preset updates, for the reason `cause`.
 fn leftover_warning(cause: &str) -> Finding {
     let message =
         format!("nodesmith wrote these lines, but no preset updates them any more: {cause}");

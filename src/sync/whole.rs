@@ -1,6 +1,7 @@
 //! Plans the write of an export that has a file to itself.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::effect::{self, Verdict};
 use super::record::Records;
@@ -78,19 +79,23 @@ impl SavedExport {
         export
     }
 
+    /// Works out who last changed this file at `path`: the preset at `origin`, another preset, or
+    /// someone by hand. Returns `None` if nodesmith did not write the file.
+    fn author(&self, origin: &Origin, path: &Path) -> Option<Author> {
+        match &self.stamp {
+            Some(stamp) => Some(stamp.author(&self.content, origin, path)),
+            // nodesmith wrote the file, but there is no checksum to rule out a hand edit.
+            None if is_signed(&self.text) => Some(Author::NotKnown),
+            None => None,
+        }
+    }
+
     /// Returns the lines of the saved file at `path` that overwriting it with `new_text` would
     /// remove. Blank lines and nodesmith's header comments are left out.
     fn lines_lost_in(&self, new_text: &str, path: &Path) -> Vec<Place> {
         // base64 is one line, which would differ as a whole, so the decoded texts are compared.
-        let old_text = decoded_if_possible(&self.text);
+        let file = self.decoded_source(path);
         let new_text = decoded_if_possible(new_text);
-
-        let name = path.display().to_string();
-        let file = if old_text == self.text {
-            SourceFile::new(&name, old_text)
-        } else {
-            SourceFile::decoded(&name, old_text, None)
-        };
         let header_length = file
             .text
             .lines()
@@ -107,6 +112,18 @@ impl SavedExport {
             }
         }
         lost_lines
+    }
+
+    /// Returns the text of this file at `path`, decoded if it is base64, as a source that errors
+    /// can point into.
+    fn decoded_source(&self, path: &Path) -> Arc<SourceFile> {
+        let name = path.display().to_string();
+        let decoded = decoded_if_possible(&self.text);
+        if decoded == self.text {
+            SourceFile::new(&name, decoded)
+        } else {
+            SourceFile::decoded(&name, decoded, None)
+        }
     }
 }
 
@@ -142,8 +159,6 @@ pub fn plan(
 ) -> FileChange {
     let name = export.preset.group.name.clone();
     let mut group = GroupChange::unchanged(export, name);
-    let new_stamp = Stamp::new(origin, path, &group.export.text, options.home.as_ref());
-    let is_raw = group.export.target().is_raw();
 
     let saved_bytes = read_regular_file(path);
     let before = saved_bytes
@@ -158,29 +173,10 @@ pub fn plan(
         .is_none_or(|earlier| earlier.content != group.export.text);
     report_on_replacing(&mut group, path, earlier.as_ref(), origin, options);
 
-    // An up-to-date file keeps its stamp (preset and checksum) if that is correct, or names another
-    // existing preset. Raw user data passes on even a correct one, because the writer decides which
-    // lock file gets it.
     let old_stamp = earlier.and_then(|earlier| earlier.stamp);
-    let keeps_old_stamp = !group.is_stale
-        && old_stamp.is_some_and(|stamp| {
-            stamp.belongs_to_another_live_preset(origin, path) || (stamp == new_stamp && !is_raw)
-        });
-
+    let new_stamp = stamp_to_save(&group, old_stamp, path, origin, options);
     let before = before.unwrap_or_default();
-    let new_text = if group.is_stale {
-        &group.export.text
-    } else {
-        &before
-    };
-    // Raw user data cannot hold a stamp, so its stamp goes into a lock file.
-    let (after, recorded_stamp) = if keeps_old_stamp {
-        (new_text.clone(), None)
-    } else if is_raw {
-        (new_text.clone(), Some(new_stamp))
-    } else {
-        (with_stamp(new_text, &new_stamp), None)
-    };
+    let (after, recorded_stamp) = text_and_lock_entry(&group, &before, new_stamp);
 
     FileChange {
         path: path.to_owned(),
@@ -191,6 +187,54 @@ pub fn plan(
         is_whole: true,
         saved_bytes,
         recorded_stamp,
+    }
+}
+
+/// Returns the stamp (preset and checksum) to save with the export of `group`, which the preset at
+/// `origin` writes to `path`. Returns `None` if the file keeps its `old_stamp`.
+fn stamp_to_save(
+    group: &GroupChange,
+    old_stamp: Option<Stamp>,
+    path: &Path,
+    origin: &Origin,
+    options: &WriteOptions,
+) -> Option<Stamp> {
+    let new_stamp = Stamp::new(origin, path, &group.export.text, options.home.as_ref());
+    if group.is_stale {
+        return Some(new_stamp);
+    }
+    let Some(old_stamp) = old_stamp else {
+        return Some(new_stamp);
+    };
+
+    // Another preset that still exists renders the same text, so the file goes on naming it.
+    if old_stamp.belongs_to_another_live_preset(origin, path) {
+        return None;
+    }
+    // The stamp of raw user data is returned even if it is unchanged, because the writer may choose
+    // another lock file for it.
+    let needs_saving = old_stamp != new_stamp || group.export.target().is_raw();
+    needs_saving.then_some(new_stamp)
+}
+
+/// Returns the text that a file has after the export of `group` is written over the text `before`,
+/// and the stamp (preset and checksum) to record in a lock file, if any. `new_stamp` is `None` if
+/// the file keeps its old stamp.
+fn text_and_lock_entry(
+    group: &GroupChange,
+    before: &str,
+    new_stamp: Option<Stamp>,
+) -> (String, Option<Stamp>) {
+    let text = if group.is_stale {
+        &group.export.text
+    } else {
+        before
+    };
+    match new_stamp {
+        None => (text.to_owned(), None),
+        // Raw user data cannot hold a stamp, so its stamp goes into a lock file.
+        Some(stamp) if group.export.target().is_raw() => (text.to_owned(), Some(stamp)),
+        Some(stamp) => (with_stamp(text, &stamp), None),
     }
 }
 
@@ -235,34 +279,26 @@ fn overwrite_error(
     export: &Export,
     origin: &Origin,
 ) -> Option<Finding> {
-    if !path.is_file() {
+    let is_empty = earlier.is_some_and(|earlier| earlier.text.trim().is_empty());
+    if !path.is_file() || is_empty {
         return None;
     }
     let file = path.display().to_string();
     let Some(earlier) = earlier else {
         return Some(foreign_file_error(&file, &[]).at_key(Key::Output));
     };
-    if earlier.text.trim().is_empty() {
-        return None;
-    }
 
     let lost_lines = earlier.lines_lost_in(&export.text, path);
-    let error = if let Some(stamp) = &earlier.stamp {
-        let author = stamp.author(&earlier.content, origin, path);
-        loss::overwrite_error(&file, &author, &lost_lines)?
-    } else if is_signed(&earlier.text) {
-        // nodesmith wrote the file, but there is no checksum to rule out a hand edit.
-        loss::overwrite_error(&file, &Author::NotKnown, &lost_lines)?
-    } else {
-        foreign_file_error(&file, &lost_lines)
+    let error = match earlier.author(origin, path) {
+        Some(author) => loss::overwrite_error(&file, &author, &lost_lines)?,
+        None => foreign_file_error(&file, &lost_lines),
     };
 
     // With no line to point at, the error points at the preset's field that names the file.
     if lost_lines.is_empty() {
-        Some(error.at_key(Key::Output))
-    } else {
-        Some(error)
+        return Some(error.at_key(Key::Output));
     }
+    Some(error)
 }
 
 /// Returns the error for replacing a file that nodesmith did not write.

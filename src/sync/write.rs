@@ -59,30 +59,9 @@ impl FileWriter {
     /// [`FileChangedMeanwhile`] if the file has changed since the change was planned.
     pub fn write(&mut self, change: &FileChange) -> Result<()> {
         let path = &change.path;
-        let folder = files::folder_of(&files::resolved(path)).to_owned();
-        let locked = if self.writes_preset_destinations {
-            LockedFolder::create(&folder)?
-        } else {
-            LockedFolder::open(&folder)
-        };
-        let is_first_write_in_folder = self.tidied_folders.insert(folder);
-        if is_first_write_in_folder {
-            locked.remove_abandoned_files();
-        }
-
+        let locked = self.lock_folder_of(path)?;
         if change.is_stale() || change.only_gets_a_stamp() {
-            if read_regular_file(path) != change.saved_bytes {
-                return Err(FileChangedMeanwhile(path.clone()).into());
-            }
-            let other_files = unwritten_other_files(change)?;
-
-            if change.changed_paths().contains(&path.as_path()) {
-                locked.write(path, &change.after)?;
-            }
-            // Each of these files is in the locked folder or below it.
-            for other in other_files {
-                locked.write(&other.path, &other.after)?;
-            }
+            save_changed_files(change, &locked)?;
         }
 
         // Raw user data has its checksum saved in a lock file, unless it went to a pipe or a
@@ -93,6 +72,23 @@ impl FileWriter {
             self.queue_stamp(path, stamp);
         }
         Ok(())
+    }
+
+    /// Locks the folder that holds `file`, and creates it first if `file` is a preset's own
+    /// destination. The first time, also removes the temporary files abandoned in that folder.
+    fn lock_folder_of(&mut self, file: &Path) -> Result<LockedFolder> {
+        let folder = files::folder_of(&files::resolved(file)).to_owned();
+        let locked = if self.writes_preset_destinations {
+            LockedFolder::create(&folder)?
+        } else {
+            LockedFolder::open(&folder)
+        };
+
+        let is_first_write_in_folder = self.tidied_folders.insert(folder);
+        if is_first_write_in_folder {
+            locked.remove_abandoned_files();
+        }
+        Ok(locked)
     }
 
     /// Queues the stamp (preset and checksum) of `file`, for [`FileWriter::finish`] to save in a
@@ -138,6 +134,24 @@ impl FileWriter {
         }
         Ok(())
     }
+}
+
+/// Saves each file whose text `change` alters, while the destination's folder is `locked`. Fails
+/// before saving any of them if one has changed since the change was planned.
+fn save_changed_files(change: &FileChange, locked: &LockedFolder) -> Result<()> {
+    let path = &change.path;
+    if read_regular_file(path) != change.saved_bytes {
+        return Err(FileChangedMeanwhile(path.clone()).into());
+    }
+    let other_files = unwritten_other_files(change)?;
+
+    if change.changed_paths().contains(&path.as_path()) {
+        locked.write(path, &change.after)?;
+    }
+    for other in other_files {
+        locked.write(&other.path, &other.after)?;
+    }
+    Ok(())
 }
 
 /// Returns the files, other than its destination, that `change` edits and that still have their old
