@@ -130,7 +130,7 @@ fn plan_in(
     if groups.iter().any(|group| group.is_stale) {
         read_back::check(file, &new_texts, &edits, &mut groups, options);
     }
-    sharing::drop_rows_of_claimed_groups(&mut groups);
+    sharing::drop_sharers_with_a_preset(&mut groups);
     rearranged.report_effects(&mut groups, options);
 
     file_change(saved, rearranged.final_texts(new_texts), groups)

@@ -55,21 +55,13 @@ impl Additions {
         let handwritten = with_the_presets_os(handwritten, &preset)?;
         let imported = import::import_for_adoption(&handwritten).ok()?;
 
-        // The baseline is the hand-written group as a preset. The additions start as the whole
-        // preset, and all that the baseline already has is subtracted from them.
+        // The baseline is the hand-written group as a preset.
         let comparison = BaselineComparison {
             wanted,
             baseline: &imported.document,
             in_tool_keys: import::group_settings_as_preset(&handwritten),
         };
-        let mut additions = Self {
-            document: document.clone(),
-            unchanged_fields: comparison.unchanged_fields(),
-            changes_settings: comparison.changes_settings(),
-            first_handwritten_command: None,
-        };
-        comparison.subtract_scripts(&mut additions.document)?;
-        comparison.subtract_values(&mut additions)?;
+        let mut additions = comparison.subtract_baseline_from(document)?;
 
         let (baseline, _) = preset::lower(comparison.baseline);
         let (added, _) = preset::lower(&additions.document);
@@ -105,6 +97,20 @@ fn with_the_presets_os(group: &NodeGroup, preset: &Preset) -> Option<NodeGroup> 
 }
 
 impl BaselineComparison<'_> {
+    /// Returns the preset `document` without the scripts and values that the hand-written user data
+    /// (the baseline) already has. Returns `None` if the preset would need that text to change.
+    fn subtract_baseline_from(&self, document: &Document) -> Option<Additions> {
+        let mut additions = Additions {
+            document: document.clone(),
+            unchanged_fields: self.unchanged_fields(),
+            changes_settings: self.changes_settings(),
+            first_handwritten_command: None,
+        };
+        self.subtract_scripts(&mut additions.document)?;
+        self.subtract_values(&mut additions)?;
+        Some(additions)
+    }
+
     /// Returns whether the preset has the same value in the field `key` as the hand-written user
     /// data.
     fn is_unchanged(&self, key: Key) -> bool {
@@ -152,31 +158,36 @@ impl BaselineComparison<'_> {
     }
 
     /// Removes from `additions` the values, other than scripts, that the hand-written user data
-    /// (`baseline`) already has. Returns `None` if the preset lacks or changes a value that stands
-    /// in the text of that user data, since the text is not edited.
+    /// (`baseline`) already has. Returns `None` if the preset lacks or changes a value that is set
+    /// inside a hand-written script or document, since that text is not edited.
     fn subtract_values(&self, additions: &mut Additions) -> Option<()> {
         for &key in Key::ALL {
             let baseline = self.baseline.data(key);
-            if baseline.is_null() || key.scope() == Scope::Meta || key.table() == "commands" {
+            let is_metadata_or_commands = key.scope() == Scope::Meta || key.table() == "commands";
+            if baseline.is_null() || is_metadata_or_commands {
                 continue;
             }
+            self.subtract_value(key, baseline, additions)?;
+        }
+        Some(())
+    }
 
-            // One key of a tool may hold several settings, as Karpenter's `kubelet` does. So if any
-            // setting changes, all those in tool keys are written again.
-            let is_written_again = is_a_setting(key) && additions.changes_settings;
-            if self.is_unchanged(key) && !is_written_again {
-                additions.document.set_data(key, &Value::Null);
-                continue;
-            }
-            // Whether the file has the preset's cluster and group values is checked later.
-            if key.scope() != Scope::Node {
-                continue;
-            }
+    /// Removes from the field `key` of `additions` what need not be written, given that the group
+    /// already has the hand-written value `baseline` there. Returns `None` if the preset lacks or
+    /// changes a part of `baseline` that is set inside a script or a document.
+    fn subtract_value(&self, key: Key, baseline: Value, additions: &mut Additions) -> Option<()> {
+        // One key of a tool may hold several settings, as Karpenter's `kubelet` does. So if any
+        // setting changes, all those in tool keys are written again.
+        let is_written_again = is_a_setting(key) && additions.changes_settings;
 
+        if self.is_unchanged(key) && !is_written_again {
+            additions.document.set_data(key, &Value::Null);
+        } else if key.scope() == Scope::Node {
             let staying = self.part_in_the_text(key, baseline);
             let rest = without(&self.wanted.data(key), &staying)?;
             additions.document.set_data(key, &rest);
         }
+        // A changed value of the cluster or the group stays whole, and is checked later.
         Some(())
     }
 

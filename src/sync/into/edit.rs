@@ -119,9 +119,9 @@ impl<'a> GroupWriter<'a, '_> {
         self.additions_or_else(|| (change, edit))
     }
 
-    /// Returns the edit that only adds to the hand-written user data. If there is none, returns the
-    /// result of `whole_preset`, and notes in it whether a lack of room for new lines was the
-    /// reason.
+    /// Returns the edit that only adds to the hand-written user data. If that is not possible,
+    /// returns the edit that `whole_preset` makes, with `found_no_room` set if the reason was that
+    /// no lines can be inserted into that user data.
     fn additions_or_else(&self, whole_preset: impl FnOnce() -> Prepared<'a>) -> Prepared<'a> {
         self.write_only_the_additions().unwrap_or_else(|obstacle| {
             let (change, mut edit) = whole_preset();
@@ -151,38 +151,34 @@ impl<'a> GroupWriter<'a, '_> {
     /// `Err` means that this is not possible, and that the whole preset has to be written instead.
     /// An error for the operator is returned inside `Ok`.
     fn write_only_the_additions(&self) -> Result<Prepared<'a>, Obstacle> {
-        let handwritten = self
-            .file
-            .handwritten_part_of(self.group)
-            .ok_or(Obstacle::NotOnlyAdditions)?;
-        if self.must_be_rewritten(&handwritten) {
-            return Err(Obstacle::NotOnlyAdditions);
-        }
-
-        let additions = Additions::of(&self.request.document, &handwritten)
-            .ok_or(Obstacle::NotOnlyAdditions)?;
+        let additions = self.additions().ok_or(Obstacle::NotOnlyAdditions)?;
         let fragment = match self.render(&additions.document, Some(&additions)) {
             Ok(fragment) => fragment,
             Err(fault) => return Ok(self.refused(fault)),
         };
-        // Some settings can only go into a bootstrap call that nodesmith writes itself.
-        let needs_our_call = fragment
-            .export
-            .errors()
-            .any(|error| error.rule == Rule::Unsupported);
-        if needs_our_call || self.already_runs_an_added_script(&fragment) {
+        if needs_a_generated_bootstrap(&fragment) || self.already_runs_an_added_script(&fragment) {
             return Err(Obstacle::NotOnlyAdditions);
         }
 
         let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
-        if !keys.names.is_empty() && self.block_fault.is_some() {
+        let has_unwritable_keys = !keys.names.is_empty() && self.block_fault.is_some();
+        if has_unwritable_keys {
             return Err(Obstacle::NotOnlyAdditions);
         }
         if fragment.export.has_errors() {
             return Ok(self.finish(fragment, keys, SectionChanges::default()));
         }
-
         self.finish_with_sections(fragment, keys, &additions)
+    }
+
+    /// Returns what the preset adds to the group's hand-written user data, or `None` if that user
+    /// data cannot stay as it is.
+    fn additions(&self) -> Option<Additions> {
+        let handwritten = self.file.handwritten_part_of(self.group)?;
+        if self.must_be_rewritten(&handwritten) {
+            return None;
+        }
+        Additions::of(&self.request.document, &handwritten)
     }
 
     /// Completes an edit that only adds to the group. Generated text whose key is taken by
@@ -256,7 +252,8 @@ impl<'a> GroupWriter<'a, '_> {
         [label_fields, expression_fields].concat()
     }
 
-    /// Renders `document`, which is the whole preset or else only its `additions`, for the group.
+    /// Renders `document` as keys for the group. `document` is the whole preset or, if `additions`
+    /// is given, only what the preset adds to the hand-written user data.
     fn render<'d>(
         &self,
         document: &'d Document,
@@ -402,16 +399,10 @@ impl<'a> GroupWriter<'a, '_> {
         parts: FragmentParts,
     ) -> Edit<'a> {
         let block = &self.block;
-        let origin = &self.request.document.origin;
-        let path = &block.file.path;
-
         let body = splice::body(block, &keys);
         let new_content = block.normalised_content(&body);
         let old_content = block.marked_content();
-        let author = old_content.as_ref().map(|content| match &block.stamp {
-            Some(old_stamp) => old_stamp.author(content, origin, path),
-            None => Author::NotKnown,
-        });
+        let author = old_content.as_ref().map(|old| self.author_of(old));
         // A group with no markers is up to date if there is nothing to put between them.
         let keys_are_current =
             keys.replaced.is_empty() && old_content.unwrap_or_default() == new_content;
@@ -436,6 +427,15 @@ impl<'a> GroupWriter<'a, '_> {
             expected_texts,
             only_adds: false,
             found_no_room: false,
+        }
+    }
+
+    /// Works out who wrote `content`, the text that is now between the group's marker comments.
+    fn author_of(&self, content: &str) -> Author {
+        let origin = &self.request.document.origin;
+        match &self.block.stamp {
+            Some(stamp) => stamp.author(content, origin, &self.block.file.path),
+            None => Author::NotKnown,
         }
     }
 
@@ -483,33 +483,25 @@ fn texts_expected_after_the_write(
 /// data, because that user data occupies the key that would hold the text. Returns `None` if a text
 /// of the rendered preset (`fragment`) cannot be written that way.
 fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<WantedSection>> {
-    let preset = &fragment.export.preset;
-    let mut wanted = Vec::new();
     if keys.left_to_sections.is_empty() {
-        return Some(wanted);
+        return Some(Vec::new());
     }
-
-    // With eksctl, only scripts can become a section. Its settings have keys of their own, and
-    // cannot be added to Bottlerocket's hand-written settings or to a hand-written bootstrap
-    // command.
+    // With eksctl, only scripts can become a section. Its settings have keys of their own.
+    let preset = &fragment.export.preset;
     let is_eksctl = preset.export.to == Target::Eksctl;
-    let settings_are_taken = preset.os == Os::Bottlerocket
-        || keys
-            .left_to_sections
-            .iter()
-            .any(|key| key == OVERRIDE_COMMAND);
-    if is_eksctl && settings_are_taken {
+    if is_eksctl && eksctl_settings_are_handwritten(preset.os, keys) {
         return None;
     }
 
     let script = fragment.parts.script.as_ref()?;
+    let settings = fragment.parts.settings.as_ref()?;
+    let mut wanted = Vec::new();
     if !script.is_empty() {
         wanted.push(WantedSection {
             kind: SectionKind::Script,
             text: script.clone(),
         });
     }
-    let settings = fragment.parts.settings.as_ref()?;
     if !settings.is_empty() && !is_eksctl {
         wanted.push(WantedSection {
             kind: SectionKind::Settings,
@@ -517,6 +509,20 @@ fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<Wanted
         });
     }
     Some(wanted)
+}
+
+/// Returns whether the settings of an eksctl group would have to go into hand-written text that
+/// cannot take them: Bottlerocket's settings, or the user's own bootstrap command.
+fn eksctl_settings_are_handwritten(os: Os, keys: &KeysToWrite) -> bool {
+    let mut handwritten_keys = keys.left_to_sections.iter();
+    os == Os::Bottlerocket || handwritten_keys.any(|key| key == OVERRIDE_COMMAND)
+}
+
+/// Returns whether the rendered additions (`fragment`) have an unsupported setting. Some settings
+/// can only go into a bootstrap call that nodesmith writes itself.
+fn needs_a_generated_bootstrap(fragment: &Fragment) -> bool {
+    let mut errors = fragment.export.errors();
+    errors.any(|error| error.rule == Rule::Unsupported)
 }
 
 /// Returns whether a trimmed line of a script does something, other than set a shell option.

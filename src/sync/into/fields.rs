@@ -90,7 +90,19 @@ fn outcome_of(
     if let Some(name) = keys.key_for(key) {
         return FieldOutcome::InTheFile(name.to_owned());
     }
+    outcome_without_its_own_key(key, fragment, file, group, keys)
+}
 
+/// Works out whether the user's file will have the preset's value for the field `key`, when none of
+/// the generated `keys` was chosen for that field. The value may be hand-written already, or be a
+/// part of another generated key, such as the user data.
+fn outcome_without_its_own_key(
+    key: Key,
+    fragment: &Fragment,
+    file: &UserFile,
+    group: &NodeGroup,
+    keys: &KeysToWrite,
+) -> FieldOutcome {
     match key {
         Key::GroupName => {
             outcome_of_unwritten_field(file.is_named(group, &fragment.document.text(key)))
@@ -109,13 +121,11 @@ fn outcome_of(
         Key::KarpenterExtra if has_fate(&fragment.export, key, Fate::UpToYou) => {
             FieldOutcome::Missing
         }
-        _ => {
-            // Only settings of the group itself, such as its size, can be in hand-written keys.
-            if key.scope() != Scope::Group {
-                return FieldOutcome::AsExported;
-            }
+        // Only settings of the group itself, such as its size, can be in hand-written keys.
+        _ if key.scope() == Scope::Group => {
             outcome_of_unwritten_field(fragment.file_has_same_value(key))
         }
+        _ => FieldOutcome::AsExported,
     }
 }
 
@@ -131,7 +141,8 @@ fn outcome_of_cluster_field(key: Key, fragment: &Fragment) -> FieldOutcome {
 }
 
 /// Works out whether the user's file will have the preset's labels or taints after the write, and
-/// where. `key` is `Key::Labels` or `Key::Taints`.
+/// where. `key` is `Key::Labels` or `Key::Taints`. The outcome `AsExported` means that the export's
+/// own record of the field needs no correction.
 fn outcome_of_labels(key: Key, fragment: &Fragment, group: &NodeGroup) -> FieldOutcome {
     // A module that makes only user data has no keys for them, and in `managed` mode they do not go
     // into the user data either.

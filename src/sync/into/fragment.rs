@@ -173,7 +173,9 @@ fn fields_to_inherit(
 fn remove_unused_reports_on_unchanged_fields(export: &mut Export, additions: &Additions) {
     export.findings.retain(|finding| {
         let mut unchanged = additions.unchanged_fields.iter();
-        finding.rule != Rule::Unused || !unchanged.any(|key| finding.is_about(&key.path()))
+        let is_a_false_alarm =
+            finding.rule == Rule::Unused && unchanged.any(|key| finding.is_about(&key.path()));
+        !is_a_false_alarm
     });
 }
 
@@ -342,7 +344,8 @@ impl<'a> LayeredPreset<'a> {
         // again.
         let (mut export, mut parts) =
             export::export_with_parts(&self.document, ignored, bootstrap, caller);
-        if self.add_missing_cluster_fields(file, &export, &parts) {
+        let has_new_fields = self.add_missing_cluster_fields(file, &export, &parts);
+        if has_new_fields {
             (export, parts) = export::export_with_parts(&self.document, ignored, bootstrap, caller);
         }
 
@@ -414,20 +417,15 @@ impl<'a> LayeredPreset<'a> {
     /// that were copied from the user's file, since `nodesmith check` reports on those. An
     /// `Unsupported` error stays, because it means that the rendered text is incomplete.
     fn remove_reports_on_copied_fields(&self, export: &mut Export) {
+        let copied = &self.fields_from_the_file;
         export.findings.retain(|finding| {
-            let is_about_the_file = self
-                .fields_from_the_file
-                .iter()
-                .any(|key| finding.is_about(&key.path()));
-            !is_about_the_file || (finding.rule == Rule::Unsupported && finding.is_error())
+            let is_about_the_preset = !copied.iter().any(|key| finding.is_about(&key.path()));
+            let leaves_text_incomplete = finding.rule == Rule::Unsupported && finding.is_error();
+            is_about_the_preset || leaves_text_incomplete
         });
-        export
-            .routes
-            .retain(|route| !self.fields_from_the_file.contains(&route.key));
-        export
-            .preset
-            .given_fields
-            .retain(|key| !self.fields_from_the_file.contains(key));
+        export.routes.retain(|route| !copied.contains(&route.key));
+        let given_fields = &mut export.preset.given_fields;
+        given_fields.retain(|key| !copied.contains(key));
     }
 }
 
@@ -506,25 +504,21 @@ impl Fragment<'_> {
     fn handwritten_keys_include(&self, field: Key, wanted: &[String]) -> bool {
         let mut listed = Vec::new();
         for key in Tool::of(self.group.tool).group_keys() {
-            if key.field != Some(field) {
-                continue;
-            }
-            let is_generated = self
-                .marked_keys
-                .iter()
-                .any(|name| name == key.outermost_name());
-            if !is_generated {
-                let values = self.surviving_keys.get(key.path).walk();
-                listed.extend(
-                    values
-                        .into_iter()
-                        .map(|value| short_policy_name(value.str())),
-                );
+            if key.field == Some(field) && !self.is_generated_today(key.outermost_name()) {
+                for value in self.surviving_keys.get(key.path).walk() {
+                    listed.push(short_policy_name(value.str()));
+                }
             }
         }
         wanted
             .iter()
             .all(|item| listed.contains(&short_policy_name(item)))
+    }
+
+    /// Returns whether the group's key `name` is between `# BEGIN nodesmith` and `# END nodesmith`
+    /// before the write.
+    fn is_generated_today(&self, name: &str) -> bool {
+        self.marked_keys.iter().any(|marked| marked == name)
     }
 
     /// Returns the value that the user's file has for the preset field `key`, as a comma-separated

@@ -89,10 +89,10 @@ impl HclFile {
         })
     }
 
-    /// Returns the comments in a span of the file. Text inside a string or a heredoc is never a
-    /// comment.
+    /// Returns the comments in the bytes `within` of the file. `quoted` lists the strings and
+    /// heredocs there, which are skipped, since a `#` inside them starts no comment.
     fn comments(&self, within: Range<usize>, quoted: StringSpans) -> Vec<Comment> {
-        let quote_ends: HashMap<_, _> = quoted
+        let string_end_by_start: HashMap<_, _> = quoted
             .0
             .into_iter()
             .map(|span| (span.start, span.end))
@@ -103,7 +103,7 @@ impl HclFile {
         let mut offset = within.start;
         while offset < within.end {
             let rest = &code[offset..];
-            if let Some(end) = quote_ends.get(&offset) {
+            if let Some(end) = string_end_by_start.get(&offset) {
                 offset = *end;
             } else if let Some(length) = length_of_comment(rest) {
                 let text = rest[..length].trim_end().to_owned();

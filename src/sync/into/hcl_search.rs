@@ -188,16 +188,14 @@ impl HclSearch<'_> {
         if traversal.expr.as_variable()?.as_str() != "local" {
             return None;
         }
-        let mut steps = traversal
-            .operators
-            .iter()
-            .map(|step| name_of_step(step.value()));
-        let name = steps.next()??;
+        // In `local.groups.web`, the first step names the local, and the others are keys inside it.
+        let mut steps = traversal.operators.iter();
+        let name = name_of_step(steps.next()?.value())?;
 
         let file = self.file.file_with_local(name)?;
         let mut value = local_in(&file, name)?;
         for step in steps {
-            value = value_of_key(value.as_object()?, step?)?;
+            value = value_of_key(value.as_object()?, name_of_step(step.value())?)?;
         }
         let offset = span_of(value).start;
         Some(CodePosition { file, offset })
@@ -235,17 +233,32 @@ impl HclSearch<'_> {
             return self.entry_in_map(&map.moved_to(argument), locals_left);
         }
 
-        let value = match found.expression {
-            Expression::Object(entries) => self.value_for_the_group(entries),
-            Expression::ForExpr(each) if !each.grouping => Some(&each.value_expr),
+        self.entry_in_single_map(map, &found)
+    }
+
+    /// Finds the object for the group in the map of groups `found` at `map`, which is not a
+    /// `merge()` call. For a map whose entries are not in the code, such as `var.groups`, returns
+    /// the rewrite that gives each of its groups an object.
+    fn entry_in_single_map(
+        &self,
+        map: &CodePosition,
+        found: &FoundExpression,
+    ) -> Result<Location, Finding> {
+        match found.expression {
+            Expression::Object(entries) => {
+                let value = self.value_for_the_group(entries);
+                self.group_in_value(&map.moved_to(value.ok_or_else(computed_keys_error)?))
+            }
+            Expression::ForExpr(each) if !each.grouping => {
+                self.group_in_value(&map.moved_to(&each.value_expr))
+            }
             _ => {
                 let code = map.file.code_of(found.expression);
                 let may_be_null = self.file.root.is_null_by_default(code);
-                return objects::with_each_entry_merged(&map.file, &found, may_be_null)
-                    .map(Location::Rearranged);
+                objects::with_each_entry_merged(&map.file, found, may_be_null)
+                    .map(Location::Rearranged)
             }
-        };
-        self.group_in_value(&map.moved_to(value.ok_or_else(computed_keys_error)?))
+        }
     }
 
     /// Returns the argument of `merge(...)` that defines the group. That is the last object literal
@@ -265,7 +278,8 @@ impl HclSearch<'_> {
         with_the_name.or(only(computed))
     }
 
-    /// Returns the value under the group's name, or else under the only key that is computed.
+    /// Returns the value that the map `entries` has under the group's name. Without such a key,
+    /// returns the value under the map's only computed key, such as `(var.name)`.
     fn value_for_the_group<'e>(&self, entries: &'e Object) -> Option<&'e Expression> {
         let computed = entries
             .iter()
@@ -397,7 +411,8 @@ fn value_of_key<'e>(object: &'e Object, name: &str) -> Option<&'e Expression> {
     Some(value.expr())
 }
 
-/// Returns the key that a step such as `.web` or `["web"]` names.
+/// Returns the key that one step of a Terraform reference names, such as `web` for `.web` or
+/// `["web"]`.
 fn name_of_step(step: &TraversalOperator) -> Option<&str> {
     match step {
         TraversalOperator::GetAttr(name) => Some(name.as_str()),

@@ -167,15 +167,12 @@ impl InPlaceGroup {
         };
 
         if is_generated_anew || !left_over.is_empty() {
-            let rendered = rendering::render(&current, edited, &left_over, &self.options, change)?;
-            // The errors are already in `change`, so the group is returned unchanged. A write that
-            // only needs to be forced goes on, so that its result can be shown.
-            if change.export.has_errors() && !change.needs_force {
+            let Some(result) =
+                self.generate_fields(&current, edited, &wanted, &left_over, change)?
+            else {
+                // The errors are already in `change`, so the group is returned unchanged.
                 return Ok(self.opened.clone());
-            }
-
-            let result = self.opened.with_change(&current, &rendered)?;
-            rendering::expect_the_values(&current, &result, &wanted, &left_over)?;
+            };
             current = Rc::new(result);
         }
 
@@ -183,6 +180,28 @@ impl InPlaceGroup {
             guard::check(&self.opened, &current, change)?;
         }
         Ok(current)
+    }
+
+    /// Returns the group `current` after the fields `keys` are generated from `edited`, as `sync`
+    /// would write them. `wanted` holds the values of `edited`. Returns `Ok(None)` if that puts
+    /// errors into `change` that `--force` does not override.
+    fn generate_fields(
+        &self,
+        current: &GroupSnapshot,
+        edited: &Document,
+        wanted: &FieldValues,
+        keys: &[Key],
+        change: &mut GroupChange,
+    ) -> Result<Option<GroupSnapshot>, Finding> {
+        let rendered = rendering::render(current, edited, keys, &self.options, change)?;
+        // A write that only needs to be forced goes on, so that its result can be shown.
+        if change.export.has_errors() && !change.needs_force {
+            return Ok(None);
+        }
+
+        let result = self.opened.with_change(current, &rendered)?;
+        rendering::expect_the_values(current, &result, wanted, keys)?;
+        Ok(Some(result))
     }
 
     /// Gives each of the fields `keys` its `wanted` value by editing that value where it stands in
@@ -223,8 +242,9 @@ impl InPlaceGroup {
         rendering::adopted_with(&self.opened, edited, &changed)
     }
 
-    /// Makes in this group's document the changes that lead from `before` to `edited`. `before` is
-    /// the document of an earlier reading of the group.
+    /// Applies the operator's changes, which turned the document `before` into `edited`, to this
+    /// newer reading of the group. The result also has an error if the file has meanwhile given one
+    /// of the changed fields a third value.
     pub fn carry_over(&self, before: &Document, edited: &Document) -> CarriedChanges {
         let old_values = FieldValues::of(before);
         let wanted = FieldValues::of(edited);
@@ -247,9 +267,10 @@ impl InPlaceGroup {
     fn conflict_in(&self, contested: &[Key], edited: &Document) -> Finding {
         let mut lines = Vec::new();
         for &key in contested {
-            let typed = edited.text(key);
+            // The error lists the lines on disk that the operator's value does not have.
+            let operators_value = edited.text(key);
             let places = self.opened.places_of(key).places().into_iter();
-            lines.extend(places.filter(|place| !typed.contains(place.text().trim())));
+            lines.extend(places.filter(|place| !operators_value.contains(place.text().trim())));
         }
 
         let help = "keep your value to overwrite the change on disk, or open the file again to start from what it holds now";

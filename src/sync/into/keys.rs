@@ -192,28 +192,34 @@ impl KeyChooser<'_> {
     /// Returns whether the key `name` with the value `content` need not be generated, because the
     /// user's file already covers it or the group has no such key.
     fn is_redundant(&self, name: &str, content: &KeyValue) -> bool {
+        if self.is_never_written(name) {
+            return true;
+        }
+        if self.is_always_written(name) {
+            return false;
+        }
+        // The group has its OS and its way to bootstrap already, which additions do not change.
+        let is_settled_by_the_group =
+            [AMI_TYPE_KEY, BOOTSTRAP_SWITCH].contains(&name) && !self.may_change_the_image();
+        is_settled_by_the_group || self.file_already_covers(name, content)
+    }
+
+    /// Returns whether the key `name` of the rendered preset must stay out of this group.
+    fn is_never_written(&self, name: &str) -> bool {
         // The rendered preset looks an AMI up, but the file chooses its AMI in its own way.
         if name == AMI_ID {
             return true;
         }
         // A module that makes only user data has no keys for labels or taints.
-        if label_field(name, self.group.tool).is_some() && self.group.is_only_user_data() {
-            return true;
-        }
-        // A key that is generated today stays generated. User data is always generated when the
-        // whole preset is written, and not only what it adds to hand-written user data.
-        let writes_the_whole_preset = self.fragment.additions.is_none();
-        if self.block.has_generated_key(name)
-            || (writes_the_whole_preset && is_user_data_key(name, self.group.tool))
-        {
-            return false;
-        }
-        // The group has its OS and its way to bootstrap already, which additions do not change.
-        if [AMI_TYPE_KEY, BOOTSTRAP_SWITCH].contains(&name) && !self.may_change_the_image() {
-            return true;
-        }
+        label_field(name, self.group.tool).is_some() && self.group.is_only_user_data()
+    }
 
-        self.file_already_covers(name, content)
+    /// Returns whether the key `name` is generated whatever value the file has for it. That holds
+    /// for a key that is generated today, and for user data when the whole preset is written.
+    fn is_always_written(&self, name: &str) -> bool {
+        let writes_the_whole_preset = self.fragment.additions.is_none();
+        self.block.has_generated_key(name)
+            || (writes_the_whole_preset && is_user_data_key(name, self.group.tool))
     }
 
     /// Returns whether the user's file already says what the key `name` would say if it were
@@ -224,13 +230,7 @@ impl KeyChooser<'_> {
             .handwritten_entries()
             .find(|entry| entry.key == name);
         if let Some(field) = label_field(name, self.group.tool) {
-            if self.fragment.fields_spelt_the_same.contains(&field) {
-                return true;
-            }
-            // Other literal labels are replaced. Computed or inherited ones stay if they cover the
-            // preset's.
-            let is_literal = user_entry.is_some_and(|entry| !entry.is_computed());
-            return !is_literal && self.fragment.file_includes(field);
+            return self.file_already_has_labels(field, user_entry);
         }
         let file_decides_the_ami_type = name == AMI_TYPE_KEY
             && (self.group.written_value(name).is_set() || self.module_has_no_ami_type());
@@ -244,6 +244,18 @@ impl KeyChooser<'_> {
         let generated_text = self.render_key(name, content);
         let user_text = text_without_comments(self.block, user_entry);
         without_punctuation(&generated_text) == without_punctuation(&user_text)
+    }
+
+    /// Returns whether the group's labels or taints, as `field` selects, can stay as they are for
+    /// the preset. `user_entry` is the hand-written key that holds them, if the group has one.
+    fn file_already_has_labels(&self, field: Key, user_entry: Option<&KeyInFile>) -> bool {
+        if self.fragment.fields_spelt_the_same.contains(&field) {
+            return true;
+        }
+        // Literal labels that differ are replaced. Computed or inherited ones stay if they include
+        // the preset's.
+        let is_computed_or_inherited = user_entry.is_none_or(KeyInFile::is_computed);
+        is_computed_or_inherited && self.fragment.file_includes(field)
     }
 
     /// Avoids generating `ami_type` for a managed group of terraform-aws-eks that does not set it,
@@ -263,13 +275,13 @@ impl KeyChooser<'_> {
             // Without the Kubernetes version, it is only known that EKS chose Amazon Linux.
             None => matches!(preset.os, Os::Al2 | Os::Al2023),
         };
-        if !has_the_default_ami_type || asks_for_an_image || !has_the_presets_os {
-            return;
-        }
+        let default_suits_the_preset = has_the_presets_os && !asks_for_an_image;
 
-        self.chosen_keys.retain(|(name, _)| name != AMI_TYPE_KEY);
-        if self.needs_the_al2023_platform() {
-            self.add(PLATFORM, "al2023".into());
+        if has_the_default_ami_type && default_suits_the_preset {
+            self.chosen_keys.retain(|(name, _)| name != AMI_TYPE_KEY);
+            if self.needs_the_al2023_platform() {
+                self.add(PLATFORM, "al2023".into());
+            }
         }
     }
 
@@ -305,16 +317,15 @@ impl KeyChooser<'_> {
     /// Returns whether the write may set the keys that choose the group's AMI. A preset that only
     /// adds to a group may do so if it asks for a particular image, or has set them before.
     fn may_change_the_image(&self) -> bool {
-        let given_fields = &self.fragment.export.preset.given_fields;
-        let os_keys = self.keys_that_can_hold(Key::Os);
+        let writes_the_whole_preset = self.fragment.additions.is_none();
+        let mut given_fields = self.fragment.export.preset.given_fields.iter();
+        let asks_for_an_image = given_fields.any(|key| key.picks_the_ami() && *key != Key::Os);
+        if writes_the_whole_preset || asks_for_an_image {
+            return true;
+        }
 
-        self.fragment.additions.is_none()
-            || given_fields
-                .iter()
-                .any(|key| key.picks_the_ami() && *key != Key::Os)
-            || os_keys
-                .iter()
-                .any(|key| self.block.has_generated_key(key.outermost_name()))
+        let mut os_keys = self.keys_that_can_hold(Key::Os).into_iter();
+        os_keys.any(|key| self.block.has_generated_key(key.outermost_name()))
     }
 
     /// Drops each chosen key that would replace or override hand-written text of the user data, if

@@ -76,17 +76,10 @@ fn overwritten_between_markers(edit: &Edit) -> Option<Finding> {
     let first_line = block.between_markers()?.start;
     let mut removed = Vec::new();
     for offset in loss::removed_lines(&old, &new) {
-        let place = block.file.place_of_line(first_line + offset);
-        let text = place.text().trim();
-        // A comment is moved above the markers, so it is not lost.
-        let is_a_comment = block
-            .comments
-            .iter()
-            .any(|comment| comment.line == place.line && comment.text == text);
-        if !text.is_empty() && !is_a_comment {
-            removed.push(place);
-        }
+        removed.push(block.file.place_of_line(first_line + offset));
     }
+    // A comment is moved above the markers, so it is not lost.
+    removed.retain(|place| !is_blank_or_a_comment(place, block));
 
     let subject = format!("nodesmith's section of the group {}", edit.group.name);
     let finding = loss::overwrite_error(&subject, edit.author.as_ref()?, &removed)?;
@@ -96,6 +89,13 @@ fn overwritten_between_markers(edit: &Edit) -> Option<Finding> {
         return Some(finding.at_place(Some(first_marker)));
     }
     Some(finding)
+}
+
+/// Returns whether the line of `block` at `place` holds nothing, or only a comment.
+fn is_blank_or_a_comment(place: &Place, block: &GroupBlock) -> bool {
+    let text = place.text().trim();
+    let mut comments = block.comments.iter();
+    text.is_empty() || comments.any(|comment| comment.line == place.line && comment.text == text)
 }
 
 /// Returns the error which explains why a preset that only adds to `group` would replace its user
@@ -130,16 +130,21 @@ fn edited_sections(file: &UserFile, edit: &Edit) -> Vec<Finding> {
 /// hand-written part with references such as `var.env` unresolved, as a preset has them too. If
 /// that form hides some of the user data, the group with its resolved values is returned instead.
 fn as_written(file: &UserFile, edit: &Edit) -> NodeGroup {
-    let piece_count = edit.group.user_data.pieces.len();
-    let has_generated_text =
-        edit.block.marked.is_some() || !sections::find(file, edit.group).is_empty();
-    file.handwritten_part_of(edit.group)
-        .filter(|typed| {
-            let count = typed.user_data.pieces.len();
-            let shows_every_piece = count == piece_count || (has_generated_text && count > 0);
-            typed.unread.is_none() && shows_every_piece
-        })
-        .unwrap_or_else(|| edit.group.clone())
+    let group = edit.group;
+    let has_generated_text = edit.block.marked.is_some() || !sections::find(file, group).is_empty();
+    let Some(handwritten) = file.handwritten_part_of(group) else {
+        return group.clone();
+    };
+
+    // A piece is one script or document. Without its generated text, a group may have fewer.
+    let piece_count = handwritten.user_data.pieces.len();
+    let shows_every_piece =
+        piece_count == group.user_data.pieces.len() || (has_generated_text && piece_count > 0);
+    if handwritten.unread.is_none() && shows_every_piece {
+        handwritten
+    } else {
+        group.clone()
+    }
 }
 
 /// Returns an error for each replaced hand-written key that uses a reference, such as `var.env`,
@@ -239,8 +244,9 @@ fn overridden_inherited_values(edit: &Edit, new: &NodeGroup) -> Option<Finding> 
     )
 }
 
-/// Returns the first line outside the edited group that configures its nodes today, but does not
-/// configure those of the `new` group.
+/// Returns the first line that the edited group inherits, as from shared defaults, and that
+/// configures its nodes today but no longer does after the write. `new` is the group after the
+/// write.
 fn first_overridden_line(edit: &Edit, new: &NodeGroup) -> Option<Place> {
     // The write moves lines, so a line is recognised by its file and its text.
     let file_and_text = |place: &Place| (place.file.name.clone(), place.text().to_owned());
@@ -250,17 +256,16 @@ fn first_overridden_line(edit: &Edit, new: &NodeGroup) -> Option<Place> {
         .collect();
 
     let block = &edit.block;
-    lines_that_configure_nodes(edit.group)
-        .into_iter()
-        .find(|place| {
-            let is_in_the_block = block
-                .file
-                .line_of(place)
-                .is_some_and(|line| block.lines.contains(&line));
-            // Text that was decoded from base64 has no line in a file.
-            let is_inherited = !is_in_the_block && !place.file.is_decoded();
-            is_inherited && !still_there.contains(&file_and_text(place))
-        })
+    for place in lines_that_configure_nodes(edit.group) {
+        let line = block.file.line_of(&place);
+        let is_in_the_group = line.is_some_and(|line| block.lines.contains(&line));
+        // Text that was decoded from base64 has no line in a file.
+        let is_inherited = !is_in_the_group && !place.file.is_decoded();
+        if is_inherited && !still_there.contains(&file_and_text(&place)) {
+            return Some(place);
+        }
+    }
+    None
 }
 
 /// Returns every line that gives the group's nodes user data, labels, taints or kubelet settings.
@@ -282,41 +287,45 @@ fn lines_that_configure_nodes(group: &NodeGroup) -> Vec<Place> {
 /// Returns an error for each key, such as a size, whose hand-written or inherited value the preset
 /// would change. Keys for user data, labels and taints are checked elsewhere.
 fn changed_values(edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
-    let Edit {
-        group, keys, block, ..
-    } = edit;
     let help = message![
         "remove the field from the preset to keep the file's value; to use the preset's value, delete the key from the file or ",
         Remedy::Force
     ];
 
     let mut losses = Vec::new();
-    for entry in &keys.replaced {
+    for entry in &edit.keys.replaced {
         let name = &entry.key;
-        let lines = lines_of(&block.file, entry);
-        if holds_user_data_or_labels(name, group.tool)
-            || keeps_its_value(name, group, new)
-            || has_moved(name, group, new)
-            || lines.iter().any(|line| is_given_up(edit, line))
-        {
-            continue;
+        let lines = lines_of(&edit.block.file, entry);
+        if loses_its_value(name, &lines, edit, new) {
+            let headline = format!(
+                "the preset has a different value for `{name}`, so writing would remove these lines"
+            );
+            losses.push(loss::error_listing_lines(&headline, &lines, &help));
         }
-        let headline = format!(
-            "the preset has a different value for `{name}`, so writing would remove these lines"
-        );
-        losses.push(loss::error_listing_lines(&headline, &lines, &help));
     }
 
-    for name in &keys.names {
+    for name in &edit.keys.names {
         if overrides_an_inherited_map(name, edit, new) {
             let message = format!(
                 "the group inherits `{name}`, and the preset's value would override the inherited one"
             );
             let error = Finding::error(Rule::Conflict, message).help(&help);
-            losses.push(error.at_place(group.at.clone()));
+            losses.push(error.at_place(edit.group.at.clone()));
         }
     }
     losses
+}
+
+/// Returns whether the hand-written key `name`, which has these `lines`, loses its value in the
+/// `new` group without the operator having asked for that. Keys for user data, labels and taints do
+/// not count.
+fn loses_its_value(name: &str, lines: &[Place], edit: &Edit, new: &NodeGroup) -> bool {
+    let old = edit.group;
+    if holds_user_data_or_labels(name, old.tool) {
+        return false;
+    }
+    let value_survives = keeps_its_value(name, old, new) || has_moved(name, old, new);
+    !value_survives && !lines.iter().any(|line| is_given_up(edit, line))
 }
 
 /// Returns whether generating the key `name` changes a map that the edited group inherits, since
@@ -397,16 +406,14 @@ fn lost_meaning(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     }
 
     let mut by_key_and_cause: BTreeMap<(&str, Cause), Vec<Place>> = BTreeMap::new();
-    for LostLine { at: place, cause } in
-        meaning::lost_lines(group, &as_written(file, edit), new, edit.document)
-    {
-        if !is_given_up(edit, &place)
-            && let Some(entry) = entry_holding(&place, &entries, &edit.block.file, group.tool)
-        {
-            by_key_and_cause
-                .entry((&entry.key, cause))
-                .or_default()
-                .push(place);
+    let lost_lines = meaning::lost_lines(group, &as_written(file, edit), new, edit.document);
+    for LostLine { at: place, cause } in lost_lines {
+        if is_given_up(edit, &place) {
+            continue;
+        }
+        if let Some(entry) = entry_holding(&place, &entries, &edit.block.file, group.tool) {
+            let lines = by_key_and_cause.entry((&entry.key, cause)).or_default();
+            lines.push(place);
         }
     }
 

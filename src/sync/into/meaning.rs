@@ -149,7 +149,7 @@ pub fn lost_lines(
 ) -> Vec<LostLine> {
     // The flat form has the base presets and the script files written into it.
     let flat_document = document.flat().unwrap_or_else(|_| document.clone());
-    let preset = preset::lower(&flat_document).0;
+    let (preset, _) = preset::lower(&flat_document);
 
     // A cell is an OS with an AMI mode. If the file leaves those open, the old group is taken to
     // have the preset's.
@@ -158,30 +158,15 @@ pub fn lost_lines(
         mode: preset.mode,
     };
     let old_with_its_os = settled_on(new_cell, old, as_written);
-    let old_cell = old_with_its_os
-        .possible_os_mode_pairs()
-        .first()
-        .copied()
-        .unwrap_or(new_cell);
+    let old_cells = old_with_its_os.possible_os_mode_pairs();
+    let old_cell = old_cells.first().copied().unwrap_or(new_cell);
 
     let mut comparison = MeaningComparison {
         preset: &preset,
         lost: Vec::new(),
     };
     match import::import_for_rewriting(&old_with_its_os) {
-        Ok(imported) => {
-            comparison.compare_commands(&imported);
-            comparison.compare_fields(&imported, &flat_document);
-            // The import of a group with a fault has already said that its lines will work
-            // differently.
-            let told_the_operator = import::needs_rewriting(old);
-            comparison.compare_unimported_lines(
-                &imported,
-                as_written,
-                &flat_document,
-                told_the_operator,
-            );
-        }
+        Ok(imported) => comparison.compare_import(&imported, old, as_written, &flat_document),
         // If the group cannot be imported, no line is known to be kept.
         Err(_) => comparison.record_missing(user_data_lines(old)),
     }
@@ -237,13 +222,28 @@ impl<'a> MeaningComparison<'a> {
             .collect()
     }
 
+    /// Records each line of the `old` group that the preset (`flat_document`) drops or runs
+    /// differently, going by the preset that was `imported` from that group. `as_written` is the
+    /// old group with its references unresolved.
+    fn compare_import(
+        &mut self,
+        imported: &Imported,
+        old: &NodeGroup,
+        as_written: &NodeGroup,
+        flat_document: &Document,
+    ) {
+        self.compare_commands(imported);
+        self.compare_fields(imported, flat_document);
+        // The import of a group with a fault has already said that its lines will work differently.
+        let told_the_operator = import::needs_rewriting(old);
+        self.compare_unimported_lines(imported, as_written, flat_document, told_the_operator);
+    }
+
     /// Records each command of the old user data (`imported`) that the preset does not run in the
     /// same boot stage, in the same order, and with the same consequence if it fails.
     fn compare_commands(&mut self, imported: &Imported) {
-        let import_stops = preset::lower(&imported.document)
-            .0
-            .commands
-            .stops_on_failure();
+        let (imported_preset, _) = preset::lower(&imported.document);
+        let import_stops = imported_preset.commands.stops_on_failure();
         let preset_stops = self.preset.commands.stops_on_failure();
         let in_any_stage: HashSet<_> = self.preset_lines(None).into_iter().collect();
 
@@ -330,25 +330,28 @@ impl<'a> MeaningComparison<'a> {
         for key in node_fields.chain(CLUSTER_FIELDS) {
             let is_compared_with_the_commands = matches!(key, Key::OnFailure | Key::Plain)
                 || STAGES.iter().any(|(_, keys)| keys.contains(&key));
-            if is_compared_with_the_commands {
-                continue;
-            }
-
-            let old_value = imported_value(imported, key);
-            let new_value = flat_document.data(key);
-            if new_value == imported.document.data(key) {
-                continue;
-            }
-            let holds_scripts = matches!(
-                key.kind(),
-                FieldKind::Script | FieldKind::Parts | FieldKind::Blocks
-            );
-            if holds_scripts {
-                self.record_missing(missing_lines(old_value, &new_value));
-            } else {
-                self.record_missing(missing_values(old_value, &new_value));
+            if !is_compared_with_the_commands {
+                self.compare_field(key, imported, flat_document);
             }
         }
+    }
+
+    /// Records each line or value that the old user data (`imported`) has in the field `key`, and
+    /// that the preset (`flat_document`) does not have there.
+    fn compare_field(&mut self, key: Key, imported: &Imported, flat_document: &Document) {
+        let old_value = imported_value(imported, key);
+        let new_value = flat_document.data(key);
+        if new_value == imported.document.data(key) {
+            return;
+        }
+
+        let missing = match key.kind() {
+            FieldKind::Script | FieldKind::Parts | FieldKind::Blocks => {
+                missing_lines(old_value, &new_value)
+            }
+            _ => missing_values(old_value, &new_value),
+        };
+        self.record_missing(missing);
     }
 
     /// Records the lines of the old user data, labels and kubelet settings that the import could
@@ -429,28 +432,32 @@ impl<'a> MeaningComparison<'a> {
         lines.any(|line| setting.items().any(|item| line.contains(name_in(item))))
     }
 
-    /// Records each comment of the user data that the preset does not have. It is enough that the
-    /// comment is somewhere in the preset, whether or not it reaches the node.
+    /// Records each comment of the `old` user data that the preset `document` does not have. It is
+    /// enough that the comment is somewhere in the preset, whether or not it reaches the node.
+    /// `flat_document` is the preset with its bases and script files written into it.
     fn compare_comments(&mut self, old: &NodeGroup, document: &Document, flat_document: &Document) {
-        let mut preset_text = format!("{document}\n{flat_document}");
-        let bases = document.lineage.bases().iter().map(|base| &base.document);
-        for layer in bases.chain(document.lineage.own_document()) {
-            preset_text += &layer.to_string();
-        }
-        preset_text.extend(self.preset_lines(None));
+        let preset_text = self.all_text_of_the_preset(document, flat_document);
 
-        for piece in old.user_data.pieces.iter().chain(&old.dropped) {
-            for row in piece
-                .text
-                .rows()
-                .filter(|row| is_a_comment(row.trim()) && !sections::is_a_marker(row))
-            {
-                let comment = row.trim().trim_start_matches('#').trim();
-                if !preset_text.contains(comment) {
-                    self.record_missing(row.place_at(0));
-                }
+        let pieces = old.user_data.pieces.iter().chain(&old.dropped);
+        for row in pieces.flat_map(|piece| piece.text.rows()) {
+            let is_a_users_comment = is_a_comment(row.trim()) && !sections::is_a_marker(&row);
+            let words = row.trim().trim_start_matches('#').trim();
+            if is_a_users_comment && !preset_text.contains(words) {
+                self.record_missing(row.place_at(0));
             }
         }
+    }
+
+    /// Joins every form of the preset into one text to search: `document`, its `flat_document`,
+    /// each preset file that it is merged from, and the lines of its scripts.
+    fn all_text_of_the_preset(&self, document: &Document, flat_document: &Document) -> String {
+        let mut text = format!("{document}\n{flat_document}");
+        let bases = document.lineage.bases().iter().map(|base| &base.document);
+        for layer in bases.chain(document.lineage.own_document()) {
+            text += &layer.to_string();
+        }
+        text.extend(self.preset_lines(None));
+        text
     }
 }
 

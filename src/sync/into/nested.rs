@@ -29,10 +29,11 @@ impl GroupTables<'_> {
         if !self.block.has_generated_key(key.outermost_name()) {
             return false;
         }
-        !key.is_nested()
-            || key
-                .find(&self.section_with(key.outermost_name()), self.preset.os)
-                .is_set()
+        if !key.is_nested() {
+            return true;
+        }
+        let section = self.section_with(key.outermost_name());
+        key.find(&section, self.preset.os).is_set()
     }
 
     /// Returns the top-level table that holds the nested `key`, with `key` set to `value`. It
@@ -65,9 +66,10 @@ impl GroupTables<'_> {
         section.remove(name)
     }
 
-    /// Returns the current value of the generated table `name` if the next write has to keep it,
-    /// because it holds a preset field and also settings that would be lost, such as the user's own
-    /// keys. Returns `None` if it need not be kept, or cannot be copied.
+    /// Returns the current value of the generated table `name`, such as `iam`, if dropping the
+    /// table from the next write would lose more than the preset's own settings, such as keys that
+    /// the user added. Returns `None` if nothing else would be lost, or if the table cannot be
+    /// copied.
     pub fn shared_table(&self, name: &str) -> Option<Value> {
         // Without its list of security groups, the group would lose the cluster's security group
         // too.
@@ -149,24 +151,31 @@ impl GroupTables<'_> {
     }
 
     /// Returns the starting value for the table `name`, which the user's file does not have yet.
-    /// Most tables start as null, meaning empty. One that replaces the tool's whole default, such
-    /// as a list of disks, starts with nodesmith's standard keys, and with the tool's default for
-    /// each field that the preset leaves out. Returns `None` if such a default is not known.
+    ///
+    /// Most tables start as null, meaning empty. A table with a skeleton, such as a list of disks,
+    /// replaces the tool's whole default, and so has to be filled in completely. Returns `None` if
+    /// one of its values is not known.
     fn new_table(&self, name: &str) -> Option<Value> {
-        let Some(start) = self.empty_table(name) else {
+        let Some(skeleton) = self.empty_table(name) else {
             return Some(Value::Null);
         };
+        self.filled_skeleton(name, skeleton)
+    }
 
+    /// Fills `skeleton`, the start of the new table `name`, with the preset's values, and with the
+    /// tool's default for each field that the preset leaves out. Returns `None` if such a default
+    /// is not known.
+    fn filled_skeleton(&self, name: &str, skeleton: Value) -> Option<Value> {
+        let given_fields = &self.preset.given_fields;
         let circumstances = self.group.circumstances(Cell {
             os: self.preset.os,
             mode: self.preset.mode,
         });
         // A key's path starts with `name`, so the table is wrapped in that key while it is filled.
-        let mut section = Table::from_iter([(name.to_owned(), start)]);
+        let mut section = Table::from_iter([(name.to_owned(), skeleton)]);
         for key in self.keys_inside(name) {
-            let comes_from_the_preset = key
-                .field
-                .is_none_or(|field| self.preset.given_fields.contains(&field));
+            // A key that holds no preset field is one of nodesmith's standard keys.
+            let comes_from_the_preset = key.field.is_none_or(|field| given_fields.contains(&field));
             let value = if comes_from_the_preset {
                 key.value_for(self.preset)
             } else if key.has_a_default() {

@@ -22,6 +22,15 @@ pub struct Override {
     pub key: String,
 }
 
+/// Describes the top-level Terraform block that a write edits.
+struct EditedBlock<'a> {
+    address: &'a str,
+    /// In a module call, this argument, such as `eks_managed_node_groups`, holds the group.
+    holder: Option<&'a str>,
+    /// The blocks at these addresses, such as a node group, refer to the edited launch template.
+    users: &'a [String],
+}
+
 /// Searches the Terraform override files (`*_override.tf`) for a key that would keep the generated
 /// `keys` from reaching the nodes, and returns the first. Such a key either replaces a generated
 /// one, or controls which launch template version the nodes get.
@@ -39,25 +48,17 @@ pub fn find(
     // The group's opening brace stands at the end of the line above its first key.
     let brace = hcl_file.start_of_line(block.lines.start).checked_sub(1)?;
     let address = address_of(hcl_file.block_at(brace)?);
-    // In a module call, an argument such as `eks_managed_node_groups` may hold the group.
-    let holder = hcl_file
-        .attribute_at(brace)
-        .map(|argument| argument.key.as_str());
-    // These blocks, such as a node group, refer to the edited launch template.
-    let users = file.root.users_of(&address);
+    let edited = EditedBlock {
+        holder: hcl_file
+            .attribute_at(brace)
+            .map(|argument| argument.key.as_str()),
+        users: file.root.users_of(&address),
+        address: &address,
+    };
 
     for (path, override_file) in file.root.overrides() {
-        for overriding_block in override_file.body.blocks() {
-            let overridden = address_of(overriding_block);
-            let key = if overridden == address {
-                hiding_argument(overriding_block, holder, group, keys)
-                    .or_else(|| rollout_key(overriding_block))
-            } else if users.contains(&overridden) {
-                rollout_key(overriding_block)
-            } else {
-                None
-            };
-            if let Some(key) = key {
+        for overriding in override_file.body.blocks() {
+            if let Some(key) = blocking_key(overriding, &edited, group, keys) {
                 return Some(Override {
                     file: path.clone(),
                     key: key.to_owned(),
@@ -66,6 +67,25 @@ pub fn find(
         }
     }
     None
+}
+
+/// Returns the key in `overriding`, a block of a Terraform override file, that would keep the
+/// `keys` generated in the `edited` block from reaching the nodes of `group`.
+fn blocking_key<'a>(
+    overriding: &'a structure::Block,
+    edited: &EditedBlock,
+    group: &NodeGroup,
+    keys: &KeysToWrite,
+) -> Option<&'a str> {
+    let overridden = address_of(overriding);
+    if overridden == edited.address {
+        hiding_argument(overriding, edited.holder, group, keys).or_else(|| rollout_key(overriding))
+    } else if edited.users.contains(&overridden) {
+        // A block that only uses the edited launch template can still pin an old version of it.
+        rollout_key(overriding)
+    } else {
+        None
+    }
 }
 
 /// Returns the argument in a block of a Terraform override file that would replace the generated

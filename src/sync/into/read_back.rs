@@ -43,15 +43,10 @@ pub fn check(
     }
 
     // Bystanders are the groups that no preset edits, but that share lines with an edited one.
-    let Ok(new_file) = &new_file else {
-        return;
-    };
-    account_for_bystanders(
-        file,
-        new_file,
-        Bystanders::new(edits, changes, new_texts),
-        may_reach_other_files,
-    );
+    if let Ok(new_file) = &new_file {
+        let bystanders = Bystanders::new(edits, changes, new_texts);
+        account_for_bystanders(file, new_file, bystanders, may_reach_other_files);
+    }
 }
 
 /// Checks the bystanders: the groups that no preset edits, but that differ between `file` and
@@ -190,23 +185,24 @@ impl<'r, 'a> Bystanders<'r, 'a> {
                 continue;
             }
             let is_unchanged = new.is_some_and(|new| effect::differences(old, new).is_empty());
-            if is_unchanged {
-                continue;
+            if !is_unchanged {
+                self.report_change(old, new);
             }
+        }
+    }
 
-            let Some((edit_position, edit)) = self.edit_that_changes(new.unwrap_or(old)) else {
-                continue;
-            };
-            match self.sharer_for(old, new, edit, &self.changes[edit_position]) {
-                Ok(sharer) => self.changes[edit_position].sharers.push(sharer),
-                Err(fault) => {
-                    self.changes[edit_position].refuse(in_a_saved_file(
-                        fault,
-                        self.new_texts,
-                        edit.group,
-                    ));
-                }
-            }
+    /// Adds the group `old` to the report of the edit that, as a side effect, turns it into `new`.
+    /// Refuses that edit if the group must not change, would break, or is gone (`new` is `None`).
+    fn report_change(&mut self, old: &NodeGroup, new: Option<&NodeGroup>) {
+        let Some((position, edit)) = self.edit_that_changes(new.unwrap_or(old)) else {
+            return;
+        };
+        let outcome = self.sharer_for(old, new, edit, &self.changes[position]);
+
+        let change = &mut self.changes[position];
+        match outcome {
+            Ok(sharer) => change.sharers.push(sharer),
+            Err(fault) => change.refuse(in_a_saved_file(fault, self.new_texts, edit.group)),
         }
     }
 

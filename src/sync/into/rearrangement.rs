@@ -124,6 +124,8 @@ impl Rearrangement {
 
 /// Returns the new text of each file that the `rearrangements` change.
 fn apply(rearrangements: &[&Rearrangement]) -> Vec<NewText> {
+    // Rearrangements that start on the same line cover the same lines, such as one top-level block.
+    // Their changes are collected into one edit.
     let mut by_first_line = BTreeMap::new();
     for rearrangement in rearrangements {
         let (_, changes) = by_first_line

@@ -152,13 +152,15 @@ pub fn find<'a>(file: &UserFile, group: &'a NodeGroup) -> Vec<ExistingSection<'a
     sections
 }
 
-/// Returns the bytes of each section in `text`, from its first marker to the end of its last.
+/// Returns the bytes of each generated section in `text`, from the start of its `# BEGIN nodesmith`
+/// line to the end of its `# END nodesmith` line.
 fn marked_spans(text: &str) -> Vec<Range<usize>> {
     let mut spans: Vec<Range<usize>> = Vec::new();
     let mut offset = 0;
     for line in text.split_inclusive('\n') {
         let end = offset + line.len();
         if stamp_on(line).is_some() {
+            // The span stays empty until an END line is found for it.
             spans.push(offset..offset);
         } else if line.trim() == END
             && let Some(open) = spans.last_mut()
@@ -225,9 +227,9 @@ impl<'a> ExistingSection<'a> {
         }
     }
 
-    /// Returns the surroundings that the section is written for. A reference such as
-    /// `${var.script}` below it may be empty today and hold commands later. It counts as a command,
-    /// so that the section keeps its subshell.
+    /// Returns the hand-written text before and after this generated section. If only a reference
+    /// such as `${var.script}` follows, a stand-in command takes its place: the reference may be
+    /// empty today and hold commands later, so the section has to keep its subshell.
     fn assumed_surroundings(&self) -> Surroundings<'_> {
         let mut around = self.surroundings();
         let is_last = around.after.trim().is_empty();
@@ -323,8 +325,9 @@ impl SectionWriter<'_> {
         Ok(())
     }
 
-    /// Returns the lines of a new section in `file`, without indent, and notes in `changes` that
-    /// its text has to reach the node.
+    /// Returns `text` as the lines of a new generated section in `file`: escaped for `dialect`,
+    /// between its marker comments, and without indent. Also notes in `changes` that the text has
+    /// to reach the node.
     fn new_section(
         &self,
         text: String,
@@ -348,7 +351,8 @@ impl SectionWriter<'_> {
         lines
     }
 
-    /// Adapts the `wanted` text to the script or document that it is put into.
+    /// Returns the `wanted` text, adapted to the hand-written script or document that it is put
+    /// into. `around` is the hand-written text before and after it.
     fn text_between(&self, wanted: &WantedSection, around: Surroundings) -> String {
         let text = match (wanted.kind, self.os) {
             (SectionKind::Settings, Os::Bottlerocket) => toml_between(&wanted.text, around),
@@ -360,14 +364,7 @@ impl SectionWriter<'_> {
         };
 
         // Editors and formatters strip a line of only white space, which would look like an edit.
-        let mut tidied = String::new();
-        for line in text.trim_end().lines() {
-            if !line.trim().is_empty() {
-                tidied += line;
-            }
-            tidied.push('\n');
-        }
-        tidied
+        with_blank_lines_emptied(&text)
     }
 }
 
@@ -377,41 +374,38 @@ fn script_between(script: &str, around: Surroundings) -> String {
     let body = script.strip_prefix("#!/bin/bash\n").unwrap_or(script);
     let has_commands_after_it = !around.after.trim().is_empty();
     let has_its_own_interpreter = shell::shebang(body).is_some();
-    // Isolating puts the script in a subshell, or passes it to its interpreter, where it needs
-    // that.
+    // `isolated` wraps the script in a subshell, or passes it to its interpreter, if it needs that.
     let text = if has_commands_after_it || has_its_own_interpreter {
         isolation::isolated(MappedText::from(body), around.after).to_string()
     } else {
         body.to_owned()
     };
 
-    // Options such as `set -e` of the hand-written script are switched off around the new text. A
-    // script with nodesmith's signature is exempt: it sets its own options, and may need `-e` to
-    // stop the bootstrap.
+    // A script with nodesmith's signature sets its own options, and may need `-e` to stop the
+    // bootstrap.
     let options = shell_options_after(around.before);
     if options.is_empty() || is_signed(script) {
         return text;
     }
+    // The hand-written script's options, such as `-e`, are switched off for the new text, and on
+    // again after it.
     format!("set +{options}\n{text}set -{options}\n")
 }
 
-/// Returns the letters of the shell options that are on after `start`, the first lines of a script.
-/// Only those that change how commands run or what they log are looked for.
+/// Returns which of the shell options `e`, `u` and `x` are on after `start`, the first lines of a
+/// script. For `#!/bin/bash -ex` followed by `set +x -u`, the result is `eu`.
 fn shell_options_after(start: &str) -> String {
+    let option_lines = start
+        .lines()
+        .filter(|line| line.starts_with("#!") || line.starts_with("set "));
+    let words = option_lines.flat_map(str::split_whitespace);
+
     let mut letters = String::new();
-    for line in start.lines() {
-        if !line.starts_with("#!") && !line.starts_with("set ") {
-            continue;
-        }
-        for word in line
-            .split_whitespace()
-            .filter(|word| !word.starts_with("--"))
-        {
-            if let Some(switched_on) = word.strip_prefix('-') {
-                letters += switched_on;
-            } else if let Some(switched_off) = word.strip_prefix('+') {
-                letters.retain(|letter| !switched_off.contains(letter));
-            }
+    for word in words.filter(|word| !word.starts_with("--")) {
+        if let Some(switched_on) = word.strip_prefix('-') {
+            letters += switched_on;
+        } else if let Some(switched_off) = word.strip_prefix('+') {
+            letters.retain(|letter| !switched_off.contains(letter));
         }
     }
     "eux"
@@ -444,6 +438,19 @@ fn indented(indent: &str, lines: &[String]) -> Vec<String> {
         }
     });
     with_indent.collect()
+}
+
+/// Returns `text` with each line of only white space made empty, and with no blank lines at its
+/// end. Every line of the result ends with a newline.
+fn with_blank_lines_emptied(text: &str) -> String {
+    let mut tidied = String::new();
+    for line in text.trim_end().lines() {
+        if !line.trim().is_empty() {
+            tidied += line;
+        }
+        tidied.push('\n');
+    }
+    tidied
 }
 
 /// Returns whether a piece of user data is a script that runs once, at the first boot.

@@ -62,14 +62,15 @@ pub fn reconcile(
 fn writers_of_blocks(edits: &[Option<Edit>]) -> Vec<usize> {
     let mut writer_by_block = HashMap::new();
     for (position, edit) in edits.iter().enumerate() {
-        if let Some(edit) = edit
-            && let Some(block) = block_id(edit)
-        {
-            let wrote_it_last_time = edit.author == Some(Author::ThisPreset);
-            let is_the_first = !writer_by_block.contains_key(&block);
-            if wrote_it_last_time || is_the_first {
-                writer_by_block.insert(block, position);
-            }
+        let Some(edit) = edit else { continue };
+        let Some(block) = block_id(edit) else {
+            continue;
+        };
+
+        let writer = writer_by_block.entry(block).or_insert(position);
+        let wrote_it_last_time = edit.author == Some(Author::ThisPreset);
+        if wrote_it_last_time {
+            *writer = position;
         }
     }
 
@@ -90,9 +91,9 @@ fn block_id<'e>(edit: &'e Edit) -> Option<(&'e str, usize)> {
     (!name.is_empty()).then_some((name, edit.block.lines.start))
 }
 
-/// Leaves the keys of the edit at index `position` to the edit at index `writer`, which covers the
-/// same lines of the file, and gives it the writer's stamp. Returns whether the two want the same
-/// keys there.
+/// Marks the keys of the edit at index `position` as written by the edit at index `writer`, which
+/// covers the same lines of the file, and copies the writer's stamp (preset and checksum) to it.
+/// Returns whether the two edits want the same keys.
 fn follow_the_writer(edits: &mut [Option<Edit>], position: usize, writer: usize) -> bool {
     // There is nothing to disagree with if the edit is its own writer, or if either edit is gone.
     let Ok([Some(edit), Some(writer)]) = edits.get_disjoint_mut([position, writer]) else {
@@ -104,13 +105,14 @@ fn follow_the_writer(edits: &mut [Option<Edit>], position: usize, writer: usize)
 }
 
 impl PlannedSections {
-    /// Records these edits of sections in order. Stops and returns false at the first for whose
-    /// line a different edit is planned.
+    /// Records these edits of generated user data in order. Returns false as soon as one of them
+    /// conflicts with an edit that is already planned for the same line.
     fn add_all(&mut self, sections: &[SectionEdit]) -> bool {
         sections.iter().all(|section| self.add(section))
     }
 
-    /// Records an edit of a section. Returns false if a different one is planned for the same line.
+    /// Records a planned edit of generated text inside hand-written user data. Returns false, and
+    /// records nothing, if a different edit is already planned for the same line.
     fn add(&mut self, section: &SectionEdit) -> bool {
         let planned = self
             .by_position
@@ -172,7 +174,7 @@ pub fn disagreement(group: &NodeGroup) -> Finding {
 
 /// Removes a group from other groups' lists of affected groups (`sharers`) if it has a preset of
 /// its own in `changes`, so that it is reported only once.
-pub fn drop_rows_of_claimed_groups(changes: &mut [GroupChange]) {
+pub fn drop_sharers_with_a_preset(changes: &mut [GroupChange]) {
     let claimed: HashSet<_> = changes.iter().map(|change| change.name.clone()).collect();
     for change in changes {
         // Two groups that share a text may also share their name.

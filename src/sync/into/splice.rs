@@ -18,8 +18,6 @@ use crate::syntax::hcl;
 /// script with those fails on Linux.
 const TO_UNIX_LINES: &str = r#", "\r\n", "\n")"#;
 
-const BYTE_ORDER_MARK: char = '\u{feff}';
-
 /// The text that one file has after a write.
 pub struct NewText {
     pub file: Rc<TextFile>,
@@ -41,6 +39,14 @@ struct KeyEdit<'e> {
     stamp: Option<&'e Stamp>,
 }
 
+impl KeyEdit<'_> {
+    /// Returns whether the edit removes line `number`, which it does if the line belongs to a
+    /// replaced hand-written key or to the old generated section.
+    fn removes_line(&self, number: usize) -> bool {
+        self.keys.replaced_entry_at(number).is_some() || self.block.is_marked(number)
+    }
+}
+
 impl NewText {
     /// Returns the text of each of the files with the given lines left empty, so that all other
     /// lines keep their numbers.
@@ -50,17 +56,7 @@ impl NewText {
             let (_, lines) = by_path
                 .entry(&file.path)
                 .or_insert_with(|| (file, file.saved_lines()));
-            for number in range.clone() {
-                // A marker may follow the dash that starts its group's YAML list item.
-                let line = &lines[number];
-                let starts_an_item = number == range.start && line.trim_start().starts_with('-');
-                let kept = if starts_an_item {
-                    line.split('#').next()
-                } else {
-                    None
-                };
-                lines[number] = format!("{}\n", kept.unwrap_or_default());
-            }
+            blank_out(lines, range);
         }
 
         let texts = by_path.into_values().map(|(file, lines)| Self {
@@ -110,7 +106,8 @@ pub fn apply_line_edits(edits: &[LineEdit]) -> Vec<NewText> {
     apply_splices(edits.iter().map(Splice::Lines).collect())
 }
 
-/// Returns the new text of each file that the `splices` touch.
+/// Returns the new text of each file that the `splices` touch. A splice replaces some lines, or
+/// writes the keys of one group.
 fn apply_splices(splices: Vec<Splice>) -> Vec<NewText> {
     let mut by_path: BTreeMap<Box<Path>, Vec<Splice>> = BTreeMap::new();
     for splice in splices {
@@ -122,7 +119,24 @@ fn apply_splices(splices: Vec<Splice>) -> Vec<NewText> {
     by_path.into_values().map(apply_to_one_file).collect()
 }
 
-/// Makes the `splices`, of which there is at least one, in the file that they share.
+/// Empties the `lines` in `range`. A marker comment may follow the dash that starts its group's
+/// YAML list item, as in `- # BEGIN nodesmith`, so such a dash stays on the first line.
+fn blank_out(lines: &mut [String], range: &Range<usize>) {
+    for number in range.clone() {
+        let line = &lines[number];
+        let starts_an_item = number == range.start && line.trim_start().starts_with('-');
+        let before_the_comment = line.split('#').next().unwrap_or_default();
+        let kept = if starts_an_item {
+            before_the_comment
+        } else {
+            ""
+        };
+        lines[number] = format!("{kept}\n");
+    }
+}
+
+/// Returns the new text of one file after the `splices`, each of which replaces some lines or
+/// writes a group's keys. There is at least one splice, and all are for the same file.
 fn apply_to_one_file(mut splices: Vec<Splice>) -> NewText {
     let file = splices[0].file().clone();
     let mut lines = file.saved_lines();
@@ -137,26 +151,24 @@ fn apply_to_one_file(mut splices: Vec<Splice>) -> NewText {
     let mut done: Vec<&LineEdit> = Vec::new();
     for splice in splices {
         match splice {
+            // Several presets may want the same edit of a text that their groups share.
+            Splice::Lines(edit) if repeats_the_last(edit, &done) => {}
             Splice::Lines(edit) => {
-                // Several presets may want the same edit of a text that their groups share.
-                let is_a_repeat = done.last().is_some_and(|last| {
-                    last.lines == edit.lines && last.new_lines == edit.new_lines
-                });
-                if !is_a_repeat {
-                    replace_lines(&mut lines, edit);
-                    done.push(edit);
-                }
+                replace_lines(&mut lines, edit);
+                done.push(edit);
             }
             Splice::Keys(edit) => write_keys(&mut lines, edit, &done),
         }
     }
 
-    let mut text = lines.concat();
-    // An edit of the first line does not know of the byte order mark in front of it.
-    if file.saved.starts_with(BYTE_ORDER_MARK) && !text.starts_with(BYTE_ORDER_MARK) {
-        text.insert(0, BYTE_ORDER_MARK);
-    }
+    let text = file.with_its_byte_order_mark(lines.concat());
     NewText { file, text }
+}
+
+/// Returns whether `edit` makes the same change as the last of the edits that are `done`.
+fn repeats_the_last(edit: &LineEdit, done: &[&LineEdit]) -> bool {
+    done.last()
+        .is_some_and(|last| last.lines == edit.lines && last.new_lines == edit.new_lines)
 }
 
 /// Makes one edit in the file's `lines`, each of which has its line ending.
@@ -305,19 +317,8 @@ pub fn is_aligned(lines: &[String]) -> bool {
 /// Returns the lines that an edit inserts: the user's comments from the lines that it removes, and
 /// then the generated keys between `# BEGIN nodesmith` and `# END nodesmith`.
 fn inserted_lines(lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<String> {
-    let KeyEdit { block, keys, .. } = edit;
-    let indent = &block.indent;
-
-    let mut inserted = Vec::new();
-    for comment in &block.comments {
-        let is_on_a_removed_line =
-            block.is_marked(comment.line) || keys.replaced_entry_at(comment.line).is_some();
-        if is_on_a_removed_line {
-            let text =
-                comment_naming_its_key(comment, &lines[comment.line]).replace('\n', line_ending);
-            inserted.push(format!("{indent}{text}"));
-        }
-    }
+    let indent = &edit.block.indent;
+    let mut inserted = rescued_comments(lines, edit, line_ending);
 
     // Markers around nothing would only be clutter.
     match edit.stamp {
@@ -332,6 +333,20 @@ fn inserted_lines(lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<St
         .into_iter()
         .map(|line| line + line_ending)
         .collect()
+}
+
+/// Returns the user's comments from those of the file's `lines` that `edit` removes, each with the
+/// group's indent. `line_ending` is used only inside a comment that spans several lines.
+fn rescued_comments(lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<String> {
+    let mut rescued = Vec::new();
+    for comment in &edit.block.comments {
+        if edit.removes_line(comment.line) {
+            let text =
+                comment_naming_its_key(comment, &lines[comment.line]).replace('\n', line_ending);
+            rescued.push(format!("{}{text}", edit.block.indent));
+        }
+    }
+    rescued
 }
 
 /// Returns the text of a comment that is being moved off `line`. A trailing comment gets the name
@@ -351,6 +366,8 @@ fn comment_naming_its_key(comment: &Comment, line: &str) -> String {
 }
 
 /// Wraps each heredoc among `lines` in a `replace` call that turns its CRLFs into LFs.
+/// `key = <<EOT` becomes `key = replace(<<EOT`, and the line `, "\r\n", "\n")` follows the closing
+/// `EOT`.
 fn with_crs_removed_from_heredocs(lines: &[String]) -> Vec<String> {
     let mut wrapped = Vec::new();
     // This holds the end of the `replace` call until the heredoc is over.
@@ -394,28 +411,29 @@ fn rebuilt_block(
     edit: &KeyEdit,
     line_ending: &str,
 ) -> Vec<String> {
-    let KeyEdit { block, keys, .. } = edit;
+    let block = &edit.block;
+    // `append` empties this list, so its lines are inserted only once.
     let mut to_insert = inserted_lines(lines, edit, line_ending);
     let insert_at = insertion_line(lines, edit).unwrap_or(block_lines.end);
 
     let mut new_lines = Vec::new();
     for number in block_lines.clone() {
-        let line = &lines[number];
-        let is_removed = keys.replaced_entry_at(number).is_some() || block.is_marked(number);
-
         if number == insert_at {
             new_lines.append(&mut to_insert);
         } else if needs_a_gap_at(number, lines, edit) {
             new_lines.push(line_ending.to_owned());
         }
 
-        if !is_removed {
+        let line = &lines[number];
+        let may_have_a_dash = number == block_lines.start && block.language == FileLanguage::Yaml;
+        if !edit.removes_line(number) {
             new_lines.push(line.clone());
-        } else if number == block_lines.start && block.language == FileLanguage::Yaml {
+        } else if may_have_a_dash {
             keep_dash(line, block, &mut new_lines, line_ending);
         }
     }
 
+    // If the new lines were not inserted above, they go at the end of the group.
     append_on_new_lines(&mut new_lines, to_insert, line_ending);
     new_lines
 }
@@ -456,11 +474,12 @@ fn append_on_new_lines(lines: &mut Vec<String>, added: Vec<String>, line_ending:
 /// `number`. Removing a multi-line value would join the HCL keys above and below it, and
 /// `terraform fmt` would then realign them.
 fn needs_a_gap_at(number: usize, lines: &[String], edit: &KeyEdit) -> bool {
-    edit.keys.replaced_entry_at(number).is_some_and(|entry| {
-        entry.lines.start == number
-            && is_between_aligned_keys(entry, lines, edit)
-            && !hcl::is_lined_up(&lines[number])
-    })
+    let Some(entry) = edit.keys.replaced_entry_at(number) else {
+        return false;
+    };
+    let starts_a_multi_line_value =
+        entry.lines.start == number && !hcl::is_lined_up(&lines[number]);
+    starts_a_multi_line_value && is_between_aligned_keys(entry, lines, edit)
 }
 
 /// Returns the line at which the generated keys go, or `None` for the end of the group.

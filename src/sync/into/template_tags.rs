@@ -72,23 +72,20 @@ impl Tag<'_> {
     }
 }
 
-/// Returns the tags in a `line` of text that `dialect` renders, leaving out escapes.
+/// Returns the template tags, such as `{{ .name }}` or `${name}`, in a `line` of text that
+/// `dialect` renders. Escapes that only stand for literal text, such as `$${` or `{{ "{{" }}`, are
+/// left out.
 pub fn tags_in<'l>(line: &'l str, dialect: &Dialect) -> Vec<Tag<'l>> {
-    let known_marks = marks_of(dialect);
+    let tag_marks = marks_of(dialect);
+    let escapes = escapes_of(dialect);
     let mut tags = Vec::new();
     let mut offset = 0;
 
     while offset < line.len() {
         let rest = &line[offset..];
-        if let Some(escape) = escapes_of(dialect)
-            .iter()
-            .find(|escape| rest.starts_with(**escape))
-        {
+        if let Some(escape) = escapes.iter().find(|escape| rest.starts_with(**escape)) {
             offset += escape.len();
-        } else if let Some(marks) = known_marks
-            .iter()
-            .find(|marks| rest.starts_with(marks.opening))
-        {
+        } else if let Some(marks) = tag_marks.iter().find(|tag| rest.starts_with(tag.opening)) {
             let tag = Tag(&rest[..length_of_tag(rest, marks)]);
             offset += tag.0.len();
             tags.push(tag);
@@ -123,15 +120,18 @@ fn escapes_of(dialect: &Dialect) -> &'static [&'static str] {
     }
 }
 
-/// Returns the length of the tag that `text` starts with. An unclosed tag takes the whole line.
+/// Returns the length of the template tag that `text` starts with, including its opening and
+/// closing `marks`. An unclosed tag takes the whole line.
 fn length_of_tag(text: &str, marks: &Marks) -> usize {
-    let inside = &text[marks.opening.len()..];
-    let end = if marks.closing.is_empty() {
-        inside.find(|character: char| !character.is_alphanumeric() && character != '_')
+    let after_opening = &text[marks.opening.len()..];
+    let inner_length = if marks.closing.is_empty() {
+        // A shell variable, such as `$NAME`, ends where its name does.
+        after_opening.find(|character: char| !character.is_alphanumeric() && character != '_')
     } else {
-        inside.find(marks.closing)
+        after_opening.find(marks.closing)
     };
-    end.map_or(text.len(), |end| {
-        marks.opening.len() + end + marks.closing.len()
-    })
+    match inner_length {
+        Some(inner_length) => marks.opening.len() + inner_length + marks.closing.len(),
+        None => text.len(),
+    }
 }

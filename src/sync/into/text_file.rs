@@ -12,6 +12,8 @@ use crate::syntax::encoding;
 use crate::syntax::source::{Place, SourceFile};
 use crate::system::files;
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
 /// A file of the user's, in a form that can be written back without changing any other byte.
 pub struct TextFile {
     pub path: PathBuf,
@@ -98,6 +100,15 @@ impl TextFile {
         lines.map(str::to_owned).collect()
     }
 
+    /// Returns `new_text` with a byte order mark in front if the saved file has one. An edit that
+    /// replaces the first line drops that mark.
+    pub fn with_its_byte_order_mark(&self, mut new_text: String) -> String {
+        if self.saved.starts_with(BYTE_ORDER_MARK) && !new_text.starts_with(BYTE_ORDER_MARK) {
+            new_text.insert(0, BYTE_ORDER_MARK);
+        }
+        new_text
+    }
+
     /// Returns the ending of the line above line `number`, which a line inserted there should have.
     pub fn line_ending_at(&self, number: usize) -> &'static str {
         let above = self.line_endings.get(number.saturating_sub(1));
@@ -129,8 +140,9 @@ impl LineEdit {
         }
     }
 
-    /// Returns the edit that turns `lines` into `new_lines`, and leaves alone those at either end
-    /// that stay the same.
+    /// Returns the smallest single edit that turns the `lines` of `file` into `new_lines`. Lines
+    /// that are equal at the top or at the bottom are left out, so from `a b c` to `a x c` only `b`
+    /// is replaced.
     pub fn of_the_lines_that_differ(
         file: &Rc<TextFile>,
         mut lines: Range<usize>,

@@ -190,8 +190,10 @@ fn loader_for(group: &NodeGroup) -> &'static Loader {
     let extension = file_name.rsplit('.').next().unwrap_or_default();
 
     let loader = LOADERS.iter().find(|loader| {
-        (loader.tool.is_empty() || loader.tool == tool)
-            && (loader.extensions.is_empty() || loader.extensions.contains(&extension))
+        // A loader that names no tool, or no extension, is for all of them.
+        let suits_the_tool = loader.tool.is_empty() || loader.tool == tool;
+        let suits_the_file = loader.extensions.is_empty() || loader.extensions.contains(&extension);
+        suits_the_tool && suits_the_file
     });
     loader.unwrap_or(&ANY_TEXT)
 }

@@ -40,9 +40,10 @@ impl UserFile {
         Self::read(TextFile::open(path)?, root)
     }
 
-    /// Reads this file as it would be if the `new_texts` were saved. If the edits are `shared`, the
-    /// other files of its Terraform root see them too, which takes longer. The error tells the
-    /// operator that the change would make the file invalid.
+    /// Reads this file as it would be if the `new_texts` were saved. Fails if it would be invalid.
+    ///
+    /// `shared` says that other files of the Terraform root may use the edited lines. The whole
+    /// root is then read again with the new texts, which takes longer.
     pub fn with_texts(&self, new_texts: &[NewText], shared: bool) -> Result<Self, Finding> {
         let new_main = new_texts.iter().find(|new| new.file.path == self.main.path);
         let main_text = new_main.map_or(&self.main.saved, |new| &new.text);
@@ -54,17 +55,9 @@ impl UserFile {
             self.root.clone()
         };
 
-        let main = TextFile::with_text(&self.main.path, main_text.clone());
-        main.and_then(|main| Self::read(main, root))
-            .map_err(|fault| {
-                let message = message![
-                    "nodesmith left the file unchanged, because the change would make it invalid: ",
-                    fault.message
-                ];
-                Finding::error(Rule::Unsupported, message).help(
-                "check whether something in the file refers to a key that nodesmith would replace",
-            )
-            })
+        TextFile::with_text(&self.main.path, main_text.clone())
+            .and_then(|main| Self::read(main, root))
+            .map_err(invalid_result_error)
     }
 
     /// Finds the node groups in `main`. Fails if the file has a syntax error, or is not a kind of
@@ -283,4 +276,14 @@ fn not_a_file_of_groups(message: String) -> Finding {
         " lists those files"
     ];
     Finding::error(Rule::UnreadableFile, message).help(help)
+}
+
+/// Makes the error for a change after which reading the file would fail with `fault`.
+fn invalid_result_error(fault: Finding) -> Finding {
+    let message = message![
+        "nodesmith left the file unchanged, because the change would make it invalid: ",
+        fault.message
+    ];
+    Finding::error(Rule::Unsupported, message)
+        .help("check whether something in the file refers to a key that nodesmith would replace")
 }

@@ -82,11 +82,12 @@ fn overridden(
 /// make no launch template for the group.
 fn without_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
     let switch = group.written_value("use_custom_launch_template");
+    let has_a_launch_template = switch.str() != "false";
     let writes_user_data = keys
         .names
         .iter()
         .any(|name| keys::is_user_data_key(name, group.tool));
-    if switch.str() != "false" || !writes_user_data {
+    if has_a_launch_template || !writes_user_data {
         return None;
     }
 
@@ -109,8 +110,7 @@ fn without_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> Option<Fi
 /// generated `keys`.
 ///
 /// Before v1 the kubelet's settings belonged to the NodePool, and the API server drops a key that
-/// it does not know. `amiFamily: Custom` is refused too, because those versions do not remove the
-/// `unregistered` taint from a node.
+/// it does not know.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v0.37.0/pkg/apis/v1beta1/ec2nodeclass.go>
 /// <https://karpenter.sh/v1.0/upgrading/v1-migration/>
 fn unsupported_by_old_karpenter(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
@@ -130,6 +130,13 @@ fn unsupported_by_old_karpenter(group: &NodeGroup, keys: &KeysToWrite) -> Option
         return Some(refusal(why, help));
     }
 
+    user_data_beside_a_launch_template(group, keys)
+        .or_else(|| custom_family_before_v1(group, version))
+}
+
+/// Returns an error if the generated `keys` would give `userData` to a Karpenter node class that
+/// names a `launchTemplate`.
+fn user_data_beside_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
     // Karpenter checks this in `validateUserData`, in
     // pkg/apis/v1alpha1/awsnodetemplate_validation.go.
     let names_a_launch_template = group.written_value(karpenter::LAUNCH_TEMPLATE).is_set();
@@ -140,18 +147,22 @@ fn unsupported_by_old_karpenter(group: &NodeGroup, keys: &KeysToWrite) -> Option
             "write the preset into that launch template instead, or remove `launchTemplate`",
         ));
     }
-
-    let is_custom = group.written_value(karpenter::AMI_FAMILY).str() == "Custom";
-    if is_custom {
-        let why = format!(
-            "nodesmith supports `amiFamily: Custom` only for Karpenter v1, and this node class is {version}"
-        );
-        return Some(refusal(
-            why,
-            "upgrade the node class to karpenter.k8s.aws/v1 first",
-        ));
-    }
     None
+}
+
+/// Returns an error if a Karpenter node class of the old API `version` has `amiFamily: Custom`.
+/// Versions before v1 do not remove the `unregistered` taint from a node.
+fn custom_family_before_v1(group: &NodeGroup, version: &str) -> Option<Finding> {
+    if group.written_value(karpenter::AMI_FAMILY).str() != "Custom" {
+        return None;
+    }
+    let why = format!(
+        "nodesmith supports `amiFamily: Custom` only for Karpenter v1, and this node class is {version}"
+    );
+    Some(refusal(
+        why,
+        "upgrade the node class to karpenter.k8s.aws/v1 first",
+    ))
 }
 
 /// Checks that the edited group would work, and that its nodes would get the preset's user data.
@@ -227,15 +238,12 @@ fn verify_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<()
     // matters about the AMI mode is whether it is `managed`. Karpenter needs no check, because the
     // OS comes from the shared EC2NodeClass.
     let preset_is_managed = export.preset.mode == AmiMode::Managed;
-    let user_data_fits = new.tool == Target::Karpenter
-        || new
-            .possible_os_mode_pairs()
-            .iter()
-            .any(|Cell { os, mode }| {
-                let group_is_managed = *mode == AmiMode::Managed;
-                use_the_same_user_data(*os, export.preset.os)
-                    && group_is_managed == preset_is_managed
-            });
+    let suits_the_preset = |Cell { os, mode }: &Cell| {
+        let group_is_managed = *mode == AmiMode::Managed;
+        use_the_same_user_data(*os, export.preset.os) && group_is_managed == preset_is_managed
+    };
+    let user_data_fits =
+        new.tool == Target::Karpenter || new.possible_os_mode_pairs().iter().any(suits_the_preset);
     if !user_data_fits {
         let why = "another node group would get the same user data, but needs different user data because its OS or AMI mode differs";
         return Err(refusal(why, "give each group user data of its own"));
@@ -288,26 +296,25 @@ fn expect_no_fault_in_generated_keys(
         let is_new = !old_findings.contains(&identity_without_place(fault));
         let is_at_generated_key = is_at_one_of(keys, fault);
 
-        let stops_the_write = if fault.is_error() {
-            is_new || is_at_generated_key
-        } else {
-            match fault.rule {
-                Rule::DroppedInput => is_at_generated_key,
-                // An invalid value in the file's code is only a warning if it depends on a
-                // variable's default. A new one stops the write all the same.
-                Rule::InvalidValue => {
-                    let is_about_the_code =
-                        new_file.contents.findings.element_offset(fault).is_some();
-                    is_new && is_about_the_code
-                }
-                _ => false,
-            }
+        let stops_the_write = match fault.rule {
+            _ if fault.is_error() => is_new || is_at_generated_key,
+            Rule::DroppedInput => is_at_generated_key,
+            // An invalid value in the file's code is only a warning if it depends on a variable's
+            // default. A new one stops the write all the same.
+            Rule::InvalidValue => is_new && is_about_the_files_code(fault, new_file),
+            _ => false,
         };
         if stops_the_write {
             return Err(refusal(&fault.message, &fault.help));
         }
     }
     Ok(())
+}
+
+/// Returns whether `finding` is borrowed from the findings about `file` as a whole, and not from
+/// those of one of its groups. Addresses are compared, so an equal copy does not count.
+fn is_about_the_files_code(finding: &Finding, file: &UserFile) -> bool {
+    file.contents.findings.element_offset(finding).is_some()
 }
 
 /// Returns whether `finding` points at a line that starts with one of the generated `keys`.
@@ -474,10 +481,9 @@ pub fn expect_no_new_error(
     // The export has no errors, so any error that the rules find in the preset alone was waived.
     let waived = rules::review(&export.node(), AskBash::Never);
     for fault in &faults {
-        let was_there_before = old_findings.iter().any(|known| {
-            identity_without_place(known) == identity_without_place(fault)
-                && known.severity <= fault.severity
-        });
+        let was_there_before = old_findings
+            .iter()
+            .any(|known| is_no_worse_than(fault, known));
         let is_waived = waived
             .iter()
             .any(|known| known.rule == fault.rule && known.is_error());
@@ -486,6 +492,12 @@ pub fn expect_no_new_error(
         }
     }
     Ok(())
+}
+
+/// Returns whether the finding `new` reports the same problem as `old`, and is not more severe.
+fn is_no_worse_than(new: &Finding, old: &Finding) -> bool {
+    // The most severe level sorts first.
+    identity_without_place(old) == identity_without_place(new) && old.severity <= new.severity
 }
 
 /// Fails unless parsing the new file finds exactly the generated text between `# BEGIN nodesmith`

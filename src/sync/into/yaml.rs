@@ -76,7 +76,8 @@ impl YamlText {
         (!has_an_earlier_key).then_some(start)
     }
 
-    /// Returns the line below a mapping's key, or `None` if the mapping is not in block style.
+    /// Returns the line below the key on `key_line`, such as `spec:`, where the key's mapping
+    /// starts. Returns `None` if the value starts on the key's own line, as in `spec: {}`.
     fn line_below_key(&self, key_line: usize) -> Option<usize> {
         // In block style, only a comment or an anchor can follow the key on its line.
         let (_, after_the_key) = self.file.line(key_line).split_once(':')?;
@@ -104,22 +105,19 @@ impl YamlText {
             return None;
         }
 
-        let mut scanner = MappingScanner {
-            dialect: &self.dialect,
-            block: GroupBlock {
-                file: self.file.clone(),
-                lines: start..first_key_line,
-                indent: " ".repeat(column),
-                ..GroupBlock::default()
-            },
-            first_key_line,
-            open_scalar: None,
-            open_tags: Vec::new(),
-            has_template_lines: false,
-            is_entry_open: false,
+        let empty_block = GroupBlock {
+            file: self.file.clone(),
+            lines: start..first_key_line,
+            indent: " ".repeat(column),
+            ..GroupBlock::default()
         };
+        let mut scanner = MappingScanner::new(&self.dialect, empty_block, first_key_line);
         for (number, line) in self.file.source.lines_from(start) {
-            if !line.trim().is_empty() && !scanner.read_line(number, line) {
+            if line.trim().is_empty() {
+                continue;
+            }
+            let is_in_the_mapping = scanner.read_line(number, line);
+            if !is_in_the_mapping {
                 break;
             }
         }
@@ -127,10 +125,26 @@ impl YamlText {
     }
 }
 
-impl MappingScanner<'_> {
-    /// Reads one line that is not empty. Returns false if it is past the end of the mapping.
+impl<'a> MappingScanner<'a> {
+    /// Starts the scan of a YAML mapping whose keys and comments are to be added to `block`.
+    fn new(dialect: &'a Dialect, block: GroupBlock, first_key_line: usize) -> Self {
+        Self {
+            dialect,
+            block,
+            first_key_line,
+            open_scalar: None,
+            open_tags: Vec::new(),
+            has_template_lines: false,
+            is_entry_open: false,
+        }
+    }
+
+    /// Adds `line`, which is not empty, to the YAML mapping that is being scanned. Returns whether
+    /// the line is still in that mapping.
     fn read_line(&mut self, number: usize, line: &str) -> bool {
-        if matches!(self.dialect, Dialect::TerraformHeredoc { end } if line.trim() == end) {
+        let ends_the_heredoc =
+            matches!(self.dialect, Dialect::TerraformHeredoc { end } if line.trim() == end);
+        if ends_the_heredoc {
             return false;
         }
 
@@ -141,9 +155,10 @@ impl MappingScanner<'_> {
             line.len() - line.trim_start_matches(' ').len()
         };
         let tags = tags_in(line, self.dialect);
-        let scalar = self.open_scalar.as_mut();
+        let open_scalar = self.open_scalar.as_mut();
+        let is_block_scalar_text = open_scalar.is_some_and(|scalar| scalar.continues_at(indent));
 
-        let is_in_the_mapping = if scalar.is_some_and(|scalar| scalar.continues_at(indent)) {
+        let is_in_the_mapping = if is_block_scalar_text {
             self.extend_the_last_entry(number, &tags);
             true
         } else if starts_with_a_tag(line, &tags) {
@@ -170,7 +185,8 @@ impl MappingScanner<'_> {
         let has_no_key_or_value = code.trim().is_empty() || number < self.first_key_line;
         if has_no_key_or_value {
             // Of the comments after the last key, only `# END nodesmith` extends the block.
-            if indent == key_indent && line[indent..].starts_with(END) {
+            let is_the_end_marker = indent == key_indent && line[indent..].starts_with(END);
+            if is_the_end_marker {
                 self.block.lines.end = number + 1;
                 self.is_entry_open = false;
             }
@@ -181,8 +197,16 @@ impl MappingScanner<'_> {
             return false;
         }
 
-        // A list item or a closing bracket at this indent still belongs to the previous key.
-        let starts_a_key = indent == key_indent && !code[indent..].starts_with(['-', ']', '}']);
+        self.record_code(number, code, indent, tags);
+        true
+    }
+
+    /// Records `code`, the text of line `number` without its comment, either as a new key of the
+    /// mapping or as more of the last key's value. `tags` are the template tags on that line.
+    fn record_code(&mut self, number: usize, code: &str, indent: usize, tags: &[Tag]) {
+        // A list item or a closing bracket at the keys' indent still belongs to the previous key.
+        let starts_a_key =
+            indent == self.block.indent.len() && !code[indent..].starts_with(['-', ']', '}']);
         if starts_a_key {
             self.open_entry(&code[indent..], number);
         }
@@ -190,7 +214,6 @@ impl MappingScanner<'_> {
             entry.references.extend(anchors_in(code));
         }
         self.extend_the_last_entry(number, tags);
-        true
     }
 
     /// Starts a new entry for the key with which `code`, on line `number`, begins.
@@ -221,6 +244,7 @@ impl MappingScanner<'_> {
         };
 
         self.has_template_lines = true;
+        // After `# END nodesmith`, the last key is closed and takes no more lines.
         if belongs_to_the_last_entry && self.is_entry_open {
             self.extend_the_last_entry(number, tags);
         }
@@ -262,11 +286,8 @@ impl MappingScanner<'_> {
         // The end of a templated mapping may be inside an `if`, and its top never is. So new keys
         // go at the top, or below the first key if the mapping starts with a list item's dash.
         if self.has_template_lines {
-            let starts_with_a_dash = block
-                .file
-                .line(block.lines.start)
-                .trim_start()
-                .starts_with('-');
+            let first_line = block.file.line(block.lines.start);
+            let starts_with_a_dash = first_line.trim_start().starts_with('-');
             block.insertion_line = if starts_with_a_dash {
                 block.entries.first().map(|entry| entry.lines.end)
             } else {

@@ -49,7 +49,9 @@ impl KeyChooser<'_> {
         if is_in_another_table {
             return Err("the file sets this field inside a block that also holds other settings");
         }
-        if !self.set(key, value) {
+
+        let was_set = self.set(key, value);
+        if !was_set {
             return Err(if key.is_nested() {
                 "nodesmith cannot safely edit the block that holds this field, because the block has a reference, has a `dynamic` twin, or does not list the node's data disk"
             } else {
@@ -57,11 +59,10 @@ impl KeyChooser<'_> {
             });
         }
 
-        for alternative in alternatives
-            .iter()
-            .filter(|alternative| !alternative.is_nested())
-        {
-            self.replace_handwritten_key(alternative.outermost_name());
+        for alternative in alternatives {
+            if !alternative.is_nested() {
+                self.replace_handwritten_key(alternative.outermost_name());
+            }
         }
         Ok(())
     }
@@ -131,13 +132,9 @@ impl KeyChooser<'_> {
     /// Adds `use_latest_ami_release_version = false` if the preset pins an AMI release for
     /// terraform-aws-eks. The module would otherwise ignore the pinned release.
     pub(super) fn switch_off_the_newest_release(&mut self) {
+        let given_fields = &self.fragment.export.preset.given_fields;
         let names_a_release = self.group.tool == Target::TerraformAwsEks
-            && self
-                .fragment
-                .export
-                .preset
-                .given_fields
-                .contains(&Key::AmiRelease)
+            && given_fields.contains(&Key::AmiRelease)
             && self.key_and_value_for(Key::AmiRelease).is_ok();
         // If the switch is generated today, it has to be generated again to stay off.
         let is_needed =

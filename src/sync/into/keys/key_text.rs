@@ -91,33 +91,43 @@ pub(super) fn yaml_entries(
     mut chosen_keys: Table,
 ) -> Vec<(String, KeyValue)> {
     for path in SHARED_TABLE_PATHS {
-        let table_name = path.split('.').next().unwrap_or(path);
-        let Some(entry) = block.entries.iter().find(|entry| entry.key == table_name) else {
-            continue;
-        };
-
-        let mut from_the_file = match block.language {
-            FileLanguage::Yaml => read_yaml_entry(block, entry),
-            FileLanguage::Hcl => fragment.literal_table(entry),
-        };
-        // The old value of the generated key is dropped, so that only the user's keys remain.
-        let had_generated_inner_key = json::take(&mut from_the_file, path).is_some();
-        let replaces_the_inner_key = had_generated_inner_key && fragment.additions.is_none();
-
-        // The table is generated whole if the write changes it, or if it is generated today. Any
-        // other table stays where the user wrote it.
-        let changes_the_table = replaces_the_inner_key || chosen_keys.contains_key(table_name);
-        if changes_the_table || block.is_generated(entry) {
-            let generated_table = chosen_keys.shift_remove_entry(table_name);
-            json::merge(&mut from_the_file, generated_table.into_iter().collect());
-            chosen_keys.extend(from_the_file);
-        }
+        copy_in_the_users_keys(path, block, fragment, &mut chosen_keys);
     }
-
     chosen_keys
         .into_iter()
         .map(|(name, value)| (name, KeyValue::Data(value)))
         .collect()
+}
+
+/// Copies into `chosen_keys` the user's keys from a table in which nodesmith owns only the key at
+/// `path`. For `bottlerocket.settings`, those are the other keys of `bottlerocket`. A hand-written
+/// table that the write does not change is not copied, and stays where the user wrote it.
+fn copy_in_the_users_keys(
+    path: &str,
+    block: &GroupBlock,
+    fragment: &Fragment,
+    chosen_keys: &mut Table,
+) {
+    let table_name = path.split('.').next().unwrap_or(path);
+    let Some(entry) = block.entries.iter().find(|entry| entry.key == table_name) else {
+        return;
+    };
+    let mut from_the_file = match block.language {
+        FileLanguage::Yaml => read_yaml_entry(block, entry),
+        FileLanguage::Hcl => fragment.literal_table(entry),
+    };
+
+    // The old value of nodesmith's key is dropped, so that only the user's keys remain.
+    let old_value = json::take(&mut from_the_file, path);
+    let writes_the_whole_preset = fragment.additions.is_none();
+    let changes_the_table =
+        (old_value.is_some() && writes_the_whole_preset) || chosen_keys.contains_key(table_name);
+
+    if changes_the_table || block.is_generated(entry) {
+        let generated_table = chosen_keys.shift_remove_entry(table_name);
+        json::merge(&mut from_the_file, generated_table.into_iter().collect());
+        chosen_keys.extend(from_the_file);
+    }
 }
 
 /// Parses one key of the user's YAML file, with its value, as a one-entry map. The map is empty if

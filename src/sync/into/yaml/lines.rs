@@ -61,7 +61,11 @@ impl BlockScalar {
     /// Returns whether the next non-blank line, which has this indent, is still part of the block
     /// scalar. The first such line sets the scalar's indent, unless the header did.
     pub fn continues_at(&mut self, indent: usize) -> bool {
-        indent > self.owner_column && indent >= *self.indent.get_or_insert(indent)
+        if indent <= self.owner_column {
+            return false;
+        }
+        let scalar_indent = *self.indent.get_or_insert(indent);
+        indent >= scalar_indent
     }
 }
 
