@@ -127,25 +127,35 @@ impl<'a> FieldEditor<'a> {
             let positions = start..start + run.len();
             start = positions.end;
             let is_added = run[0].is_none();
-            if !is_added {
-                continue;
+            if is_added {
+                let added = &new_members[positions.clone()];
+                let earlier = &sources[..positions.start];
+                let later = &sources[positions.end..];
+                let insertion = self.insertion_between(added, earlier, later, old_members)?;
+                self.edits.extend(insertion);
             }
-
-            // The run goes after the nearest earlier member that can take it, or else before the
-            // nearest later one.
-            let added = &new_members[positions.clone()];
-            let insert_beside = |old_position: &usize, side| {
-                self.locate(&old_members[*old_position])?
-                    .insert(side, added)
-            };
-            let mut earlier = sources[..positions.start].iter().flatten().rev();
-            let mut later = sources[positions.end..].iter().flatten();
-            let insertion = earlier
-                .find_map(|neighbour| insert_beside(neighbour, Side::After))
-                .or_else(|| later.find_map(|neighbour| insert_beside(neighbour, Side::Before)))?;
-            self.edits.extend(insertion);
         }
         Some(())
+    }
+
+    /// Returns the edits that insert the `added` members after the nearest `earlier` member that
+    /// can take them, or else before the nearest `later` one. Both lists hold positions in
+    /// `old_members`, and `None` for a member that is not in the file yet.
+    fn insertion_between(
+        &self,
+        added: &[Member<'a>],
+        earlier: &[Option<usize>],
+        later: &[Option<usize>],
+        old_members: &[OldMember<'a>],
+    ) -> Option<Vec<TextEdit>> {
+        let insert_beside =
+            |position: &usize, side| self.locate(&old_members[*position])?.insert(side, added);
+
+        let mut earlier = earlier.iter().flatten().rev();
+        let mut later = later.iter().flatten();
+        earlier
+            .find_map(|neighbour| insert_beside(neighbour, Side::After))
+            .or_else(|| later.find_map(|neighbour| insert_beside(neighbour, Side::Before)))
     }
 
     /// Records the edits that turn one list item or map entry into `new`. Returns `None` if that
@@ -190,7 +200,9 @@ impl<'a> FieldEditor<'a> {
     }
 }
 
-/// Returns the part of `collection` that holds `member`.
+/// Returns the value in `collection`, a list or a map that knows where its values were typed, that
+/// corresponds to `member`. A map entry is found by its key, and a list item or a taint by its
+/// text.
 fn tree_of<'t>(member: Member, collection: &'t Tree) -> Option<&'t Tree> {
     let mut items = collection.as_items().iter();
     match member {
@@ -226,31 +238,43 @@ fn sources_of(new: &[Member], old: &[OldMember]) -> Vec<Option<usize>> {
 
     // If the items of a list have changed their order, each is written over the old item at its
     // own position.
-    let is_a_list = matches!(new.first(), Some(Member::Item(_)));
-    let breaks_the_order =
-        |sources: &[Option<usize>]| is_a_list && !sources.iter().flatten().is_sorted();
-    if breaks_the_order(&sources) {
+    if reorders_a_list(new, &sources) {
         return (0..new.len())
             .map(|position| (position < old.len()).then_some(position))
             .collect();
     }
 
-    // Each added member is written over the next removed one, unless that would break the order.
-    let mut removed: Vec<_> = (0..old.len())
+    reuse_removed_members(new, old.len(), &mut sources);
+    sources
+}
+
+/// Lets each added member take over the text of the next removed one, unless that would reorder a
+/// list. For each `new` member, `sources` has its position among the `old_count` old members, or
+/// `None` if it is added.
+fn reuse_removed_members(new: &[Member], old_count: usize, sources: &mut [Option<usize>]) {
+    let mut removed: Vec<_> = (0..old_count)
         .filter(|position| !sources.contains(&Some(*position)))
         .collect();
+
     for position in 0..sources.len() {
         let is_added = sources[position].is_none();
         if is_added && let Some(&next_removed) = removed.first() {
+            // The pairing is tried, and undone if it does not keep the order.
             sources[position] = Some(next_removed);
-            if breaks_the_order(&sources) {
+            if reorders_a_list(new, sources) {
                 sources[position] = None;
             } else {
                 removed.remove(0);
             }
         }
     }
-    sources
+}
+
+/// Says whether the `new` members are items of a list, and their old positions (`sources`) are out
+/// of order. The order of map entries and of taints does not matter.
+fn reorders_a_list(new: &[Member], sources: &[Option<usize>]) -> bool {
+    let is_a_list = matches!(new.first(), Some(Member::Item(_)));
+    is_a_list && !sources.iter().flatten().is_sorted()
 }
 
 /// Says whether two members are one entry, whatever its value, or are equal items.

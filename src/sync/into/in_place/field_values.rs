@@ -100,11 +100,13 @@ fn normalised(key: Key, data: Value) -> Value {
     }
 }
 
-/// Splits lines of kubelet flags into a list of `--name=value`.
+/// Splits lines of kubelet flags into a list with one `--name=value` in each item.
+/// `--v 2 --max-pods=17` gives `--v=2` and `--max-pods=17`.
 fn one_flag_in_each_item(lines: &Value) -> Value {
     let mut words = Vec::new();
     for line in items_of(lines).iter().map(json::to_unquoted_string) {
         let split = shell::split(&line, shell::Backslash::IsText).unwrap_or_else(|| vec![line]);
+        // `pair_up` takes each word with its location, which is not needed here.
         words.extend(split.into_iter().map(|word| ((), word)));
     }
 

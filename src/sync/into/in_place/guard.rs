@@ -32,21 +32,13 @@ fn check_every_group(
     change.verdict = verdict_on(old.group(), new.group(), change)?;
 
     change.sharers.clear();
-    add_sharers(
-        &old.file.contents.groups,
-        &new.file.contents.groups,
-        old.group(),
-        change,
-    )?;
+    let old_groups = &old.file.contents.groups;
+    add_sharers(old_groups, &new.file.contents.groups, old.group(), change)?;
     if new.reaches_other_files {
         for path in old.file.root.other_files_than(&old.file.main.path) {
             let old_groups = old.file.root.groups_in(&path);
-            add_sharers(
-                &old_groups,
-                &new.file.root.groups_in(&path),
-                old.group(),
-                change,
-            )?;
+            let new_groups = new.file.root.groups_in(&path);
+            add_sharers(&old_groups, &new_groups, old.group(), change)?;
         }
     }
     add_modules_as_sharers(old, new, change);

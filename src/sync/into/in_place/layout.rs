@@ -125,10 +125,15 @@ pub fn emptied_key_at(text: &str, gap: usize) -> Option<Range<usize>> {
     }
 
     // Whole lines were removed, so the line above may open what is now empty.
-    let above = line_above(text, gap)?;
+    emptied_block(text, line_above(text, gap)?, here)
+}
+
+/// Returns the lines to remove if the line `above` opens a heredoc, a `{`, a `[` or a YAML value
+/// that has nothing left in it. `below` is the next line. Both are ranges of bytes in `text`.
+fn emptied_block(text: &str, above: Range<usize>, below: Range<usize>) -> Option<Range<usize>> {
     let opening = text[above.clone()].trim();
-    let closing = text[here.clone()].trim().trim_end_matches(',');
-    let both_lines = whole_lines(text, &(above.start..here.end));
+    let closing = text[below.clone()].trim().trim_end_matches(',');
+    let both_lines = whole_lines(text, &(above.start..below.end));
 
     if let Some(marker) = hcl::opened_heredoc(opening) {
         if closing != marker {

@@ -69,7 +69,8 @@ impl<'a> TypedMember<'a> {
         })
     }
 
-    /// Returns the edits that turn this member into `new`.
+    /// Returns the edits that turn this list item, taint or map entry into `new`. Returns `None` if
+    /// `new` is of another kind, or cannot be written in its place.
     pub fn change_to(&self, new: Member) -> Option<Vec<TextEdit>> {
         let site = &self.site;
         match (self.member, new) {
@@ -83,22 +84,33 @@ impl<'a> TypedMember<'a> {
                     key: new_key,
                     value: new_value,
                 },
-            ) => {
-                if is_a_collection(value) || is_a_collection(new_value) {
-                    let entry = self.new_entry(key, new_key, new_value)?;
-                    return Some(vec![site.edit(self.span.clone(), entry)]);
-                }
-
-                let key_token = site.find_key(key, self.span.clone())?;
-                let value_token = find_value(site, &key_token, value)?;
-                let mut edits = vec![site.respell(&value_token, value, new_value)?];
-                if key != new_key {
-                    edits.push(site.respell_key(&key_token, new_key)?);
-                }
-                Some(edits)
-            }
+            ) => self.change_entry(key, value, new_key, new_value),
             _ => None,
         }
+    }
+
+    /// Returns the edits that turn this map entry, `key` with `value`, into `new_key` with
+    /// `new_value`. If either value is a list or a map, the whole entry is written anew.
+    fn change_entry(
+        &self,
+        key: &str,
+        value: &Value,
+        new_key: &str,
+        new_value: &Value,
+    ) -> Option<Vec<TextEdit>> {
+        let site = &self.site;
+        if is_a_collection(value) || is_a_collection(new_value) {
+            let entry = self.new_entry(key, new_key, new_value)?;
+            return Some(vec![site.edit(self.span.clone(), entry)]);
+        }
+
+        let key_token = site.find_key(key, self.span.clone())?;
+        let value_token = find_value(site, &key_token, value)?;
+        let mut edits = vec![site.respell(&value_token, value, new_value)?];
+        if key != new_key {
+            edits.push(site.respell_key(&key_token, new_key)?);
+        }
+        Some(edits)
     }
 
     /// Returns the text of the entry `new_key` with `value`, to replace this entry, whose key is
@@ -152,7 +164,8 @@ impl<'a> TypedMember<'a> {
         Some(copy)
     }
 
-    /// Returns the edits that put the `new` members beside this one.
+    /// Returns the edits that put the `new` list items or map entries on one `side` of this one, in
+    /// the same style. Returns `None` if one of them cannot be written in that style.
     pub fn insert(&self, side: Side, new: &[Member]) -> Option<Vec<TextEdit>> {
         let mut copies = Vec::new();
         for member in new {
@@ -176,7 +189,9 @@ impl<'a> TypedMember<'a> {
         }])
     }
 
-    /// Returns the edits that put each of the `copies` on lines of its own beside this member.
+    /// Returns the edits that put each of the `copies`, the texts of new list items or map entries,
+    /// on lines of its own on one `side` of this member. They get its indent and dash, and a comma
+    /// if it has or needs one.
     fn insert_lines(&self, side: Side, copies: &[String]) -> Vec<TextEdit> {
         let site = &self.site;
         let margin = site.before(self.span.start);
@@ -237,7 +252,8 @@ impl<'a> TypedMember<'a> {
         !self.is_a_word && (before.is_empty() || is_its_dash) && ["", ","].contains(&after)
     }
 
-    /// Widens a value to the entry that it is the whole value of, as from `17` to `maxPods: 17`.
+    /// Widens this value to the entry that it is the whole value of, as from `17` to `maxPods: 17`.
+    /// A value with no `key = ` or `key: ` before it is returned unchanged.
     pub fn with_its_key(mut self) -> Self {
         let quoted = widened_to_quotes(&self.site, self.span.clone());
         let before = self.site.before(quoted.start);

@@ -14,7 +14,9 @@ use crate::syntax::source::{LineId, Place};
 /// Returns the preset imported from the group (`snapshot.adopted`), with the values that `edited`
 /// has in the fields `keys`.
 ///
-/// Fails if a field takes its value from a local or a template, unless the edit only adds to it.
+/// If the group takes a field from a local or a template, the preset gets only the items that the
+/// operator added. Fails if the operator changed such a field in any other way, or if it is a
+/// script.
 pub fn adopted_with(
     snapshot: &GroupSnapshot,
     edited: &Document,

@@ -32,23 +32,37 @@ pub fn retype(
         return None;
     }
     let edits = edits_for(current, key, wanted.get(key))?;
+    let result = group_after_edits(saved, current, &edits, key, wanted)?;
+
+    // If another group changed too, the edited line is a default that both inherit, such as a
+    // shared `max_size`. Giving up makes the caller set the value on this group alone.
+    let is_inherited = key.scope() == Scope::Group && changes_another_declaration(current, &result);
+    if is_inherited {
+        return None;
+    }
+    Some(result)
+}
+
+/// Makes the `edits` in memory, on top of those that lead from `saved` to `current`, and reads the
+/// group again. Returns `None` unless the only change is that `key` has its `wanted` value.
+fn group_after_edits(
+    saved: &GroupSnapshot,
+    current: &GroupSnapshot,
+    edits: &[TextEdit],
+    key: Key,
+    wanted: &FieldValues,
+) -> Option<GroupSnapshot> {
     let may_affect_other_files = edits.iter().any(|edit| {
         let line = edit.file.source.at(edit.span.start).line;
         current.file.may_be_shared(&edit.file, line)
     });
 
-    for pruning in prunings_to_try(&edits) {
-        let new_texts = text_edits::apply(&edits, pruning)?;
+    // A key that the edits leave empty is first removed, and kept only if that fails.
+    for pruning in prunings_to_try(edits) {
+        let new_texts = text_edits::apply(edits, pruning)?;
         if let Ok(result) = saved.with_texts(current, new_texts, may_affect_other_files)
             && has_only_this_change(current, &result, key, wanted)
         {
-            // If another group changed too, the edited line is a default that both inherit, such as
-            // a shared `max_size`. Giving up makes the caller set the value on this group alone.
-            let is_inherited =
-                key.scope() == Scope::Group && changes_another_declaration(current, &result);
-            if is_inherited {
-                return None;
-            }
             return Some(result);
         }
     }
@@ -107,8 +121,10 @@ fn has_only_this_change(
         && after.lines_not_shown.len() == before.lines_not_shown.len()
 }
 
-/// Says whether the group has the `wanted` value in the field `key`. A setting such as a size
-/// counts as cleared if the file does not set it, even though it reads back as the tool's default.
+/// Says whether the group has the `wanted` value in the field `key`.
+///
+/// A cleared setting that only the user's file holds, such as a size, reads back as the tool's
+/// default and not as null. It therefore counts as cleared once the file no longer sets it.
 fn has_the_wanted_value(snapshot: &GroupSnapshot, key: Key, wanted: &FieldValues) -> bool {
     let is_to_be_cleared = wanted.get(key).is_null();
     if is_to_be_cleared && snapshot.is_left_to_the_file(key) {
@@ -125,7 +141,8 @@ fn has_the_tools_default(snapshot: &GroupSnapshot, key: Key) -> bool {
     snapshot.is_left_to_the_file(key) && !snapshot.places_of(key).is_set()
 }
 
-/// Says whether a group that is declared elsewhere in the file differs between two readings.
+/// Says whether the edits between `before` and `after` change a group of the file that is declared
+/// on another line than the edited group.
 fn changes_another_declaration(before: &GroupSnapshot, after: &GroupSnapshot) -> bool {
     let mut pairs = before
         .file

@@ -91,7 +91,9 @@ fn typed_scripts<'a>(
     Some(scripts)
 }
 
-/// Returns the edit that makes `text` the item at `position` of the YAML list of `scripts`.
+/// Returns the edit that inserts the script `text` at `position` in the YAML list of `scripts`.
+/// Returns `None` if the neighbouring script is not an item with a dash, or the text cannot be
+/// escaped.
 fn new_list_item(scripts: &[TypedScript], position: usize, text: &str) -> Option<TextEdit> {
     let neighbour = scripts.get(position).or(scripts.last())?;
     let site = neighbour.site_of_row(0)?;
@@ -106,19 +108,24 @@ fn new_list_item(scripts: &[TypedScript], position: usize, text: &str) -> Option
         return None;
     }
 
-    let indent = indent_of(opening);
-    let lines = match yaml_scalar(text) {
-        Some(scalar) => vec![format!("{indent}- {}", site.escape(&scalar)?)],
-        None => [
-            vec![format!("{indent}- |")],
-            indented(&site, &format!("{indent}  "), text.lines())?,
-        ]
-        .concat(),
-    };
-    if position < scripts.len() {
-        return Some(site.insert_above(dash_line.start, &lines));
+    let lines = list_item_lines(&site, indent_of(opening), text)?;
+    let goes_last = position >= scripts.len();
+    if goes_last {
+        let end_of_neighbour = layout::end_of_block(site.text(), dash_line.start);
+        return Some(site.insert_below(end_of_neighbour, &lines));
     }
-    Some(site.insert_below(layout::end_of_block(site.text(), dash_line.start), &lines))
+    Some(site.insert_above(dash_line.start, &lines))
+}
+
+/// Writes the script `text` as an item of a YAML list with this `indent`: as `- text` if it fits on
+/// one line, and otherwise as a `- |` block. Returns `None` if it cannot be escaped for `site`.
+fn list_item_lines(site: &Site, indent: &str, text: &str) -> Option<Vec<String>> {
+    if let Some(scalar) = yaml_scalar(text) {
+        return Some(vec![format!("{indent}- {}", site.escape(&scalar)?)]);
+    }
+    let mut lines = vec![format!("{indent}- |")];
+    lines.extend(indented(site, &format!("{indent}  "), text.lines())?);
+    Some(lines)
 }
 
 /// Escapes the `lines` of a script for `site`, and puts `margin` before each that is not empty.
@@ -144,6 +151,7 @@ fn may_start_with_word(line: &str, word: &str) -> bool {
         return true;
     }
 
+    // A word that starts with a placeholder for a template's value could only match a `${`.
     let first_placeholder = unknown::all(word).next();
     if first_placeholder.is_some_and(|placeholder| placeholder.span.start == 0) {
         return false;
@@ -226,12 +234,14 @@ impl TypedScript<'_> {
         Some(edits)
     }
 
-    /// Returns the edit that puts `lines` before the script's line `number`.
+    /// Returns the edit that puts `lines` before the script's line `number`. They go below the
+    /// previous line if that is a line of a file, and otherwise above line `number` itself. Returns
+    /// `None` if neither is, or if the lines cannot be escaped.
     fn insertion(&self, number: usize, lines: &[&str]) -> Option<TextEdit> {
-        if let Some(TypedRow { site, margin }) = number
+        let row_above = number
             .checked_sub(1)
-            .and_then(|above| self.typed_row(above))
-        {
+            .and_then(|above| self.typed_row(above));
+        if let Some(TypedRow { site, margin }) = row_above {
             let lines = indented(&site, &margin, lines.iter().copied())?;
             return Some(site.insert_below(site.line.start, &lines));
         }

@@ -115,8 +115,9 @@ impl GroupSnapshot {
         // is shown has their text where possible, so that they can be edited.
         let mut shown = selection.import(&typed, &file)?;
         let adopted = shown.document.clone();
-        if !needs_rewriting && let Some(opened) = with_scripts_opened(&file, resolved, &selection) {
-            shown = opened;
+        if !needs_rewriting && let Some(inlined) = with_scripts_opened(&file, resolved, &selection)
+        {
+            shown = inlined;
         }
         let lines_not_shown = shown.report.lines_that_stay().cloned().collect();
 
@@ -175,7 +176,8 @@ impl GroupSnapshot {
         })
     }
 
-    /// Reads this saved group as it would be after `change`, which was planned for `earlier`.
+    /// Reads the group as it would be after the unsaved `change`. `self` is the group as it is on
+    /// disk, and `earlier` is the group with the edits made so far, for which `change` was planned.
     pub fn with_change(&self, earlier: &Self, change: &FileChange) -> Result<Self, Finding> {
         let mut new_texts = vec![NewText {
             file: earlier.file.main.clone(),
@@ -188,7 +190,8 @@ impl GroupSnapshot {
             });
         }
         // Any key may have gone into a local, so all files of the root are looked at.
-        self.with_texts(earlier, new_texts, true)
+        let are_shared = true;
+        self.with_texts(earlier, new_texts, are_shared)
     }
 
     /// Returns the text of each file that differs from the saved one.
@@ -200,18 +203,18 @@ impl GroupSnapshot {
         texts.collect()
     }
 
-    /// Returns the value of a field with the places where it was typed. It has the shape of the
-    /// field in [`FieldValues`].
+    /// Returns the value of the field `key`, with the places where its parts were typed. For the
+    /// script of a boot stage, such as `pre`, it is the list of all scripts of that stage, as in
+    /// [`FieldValues`].
     pub fn places_of(&self, key: Key) -> Tree {
         let imported = self.places.get(key.field().path);
         if let Some(stage) = stage_of(key) {
-            let earlier = self
-                .places
-                .get(stage.key_of_preceding_scripts().field().path)
-                .as_items();
+            let earlier_path = stage.key_of_preceding_scripts().field().path;
+            let earlier = self.places.get(earlier_path).as_items();
             let scripts = earlier.iter().chain([imported]);
             return Tree::list(scripts.filter(|script| script.is_set()).cloned(), None);
         }
+        // An import leaves out a setting such as a size, so its place comes from the group itself.
         if self.is_left_to_the_file(key) {
             return self.typed.field(key).clone();
         }
@@ -246,13 +249,9 @@ fn with_scripts_opened(
     resolved: &NodeGroup,
     selection: &Selection,
 ) -> Option<Imported> {
-    if !file.main.is_hcl()
-        || !resolved
-            .user_data
-            .pieces
-            .iter()
-            .any(|piece| piece.is_typed())
-    {
+    let pieces = &resolved.user_data.pieces;
+    let has_handwritten_user_data = pieces.iter().any(|piece| piece.is_typed());
+    if !file.main.is_hcl() || !has_handwritten_user_data {
         return None;
     }
 

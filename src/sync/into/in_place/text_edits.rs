@@ -9,8 +9,6 @@ use crate::sync::into::splice::{NewText, is_aligned, paragraph_around};
 use crate::sync::into::text_file::TextFile;
 use crate::syntax::{diff, hcl};
 
-const BYTE_ORDER_MARK: char = '\u{feff}';
-
 /// Replaces some bytes of a file. They are counted in its text with LF line ends.
 pub struct TextEdit {
     pub file: Rc<TextFile>,
@@ -96,24 +94,32 @@ fn as_saved(file: &TextFile, edited: &str) -> String {
     // numbers.
     for hunk in diff::hunks(&file.source.text, edited).into_iter().rev() {
         let is_code = file.is_hcl() && is_heredoc_text.get(hunk.old.start) == Some(&false);
-        // The paragraph is the changed lines, and the assignments that are aligned together with
-        // them.
-        let mut paragraph = paragraph_around(&lines, &hunk.old);
-        let was_aligned = is_code && is_aligned(&lines[paragraph.clone()]);
-        // Its end moves by as many lines as the change adds or removes.
-        paragraph.end = paragraph.end + hunk.new.len() - hunk.old.len();
-
         let ending = file.line_ending_at(hunk.old.start);
         let replacement = new_lines[hunk.new].iter();
-        lines.splice(hunk.old, replacement.map(|line| line.replace('\n', ending)));
-        if was_aligned {
-            hcl::align(&mut lines[paragraph]);
+        let replacement = replacement.map(|line| line.replace('\n', ending));
+        if is_code {
+            replace_keeping_alignment(&mut lines, hunk.old, replacement);
+        } else {
+            lines.splice(hunk.old, replacement);
         }
     }
 
-    let mut saved = lines.concat();
-    if file.saved.starts_with(BYTE_ORDER_MARK) && !saved.starts_with(BYTE_ORDER_MARK) {
-        saved.insert(0, BYTE_ORDER_MARK);
+    file.with_its_byte_order_mark(lines.concat())
+}
+
+/// Replaces the `old` range of the `lines` of Terraform code. If the `=` signs there and in the
+/// adjacent assignments were lined up as `terraform fmt` does it, they are lined up again.
+fn replace_keeping_alignment(
+    lines: &mut Vec<String>,
+    old: Range<usize>,
+    replacement: impl ExactSizeIterator<Item = String>,
+) {
+    let paragraph = paragraph_around(lines, &old);
+    let was_aligned = is_aligned(&lines[paragraph.clone()]);
+    let new_end = paragraph.end + replacement.len() - old.len();
+
+    lines.splice(old, replacement);
+    if was_aligned {
+        hcl::align(&mut lines[paragraph.start..new_end]);
     }
-    saved
 }

@@ -186,16 +186,13 @@ impl Site {
         } else if before.ends_with('\'') && after.starts_with('\'') {
             Quoting::Single
         } else if span.is_empty() {
+            // Only quotes can show an empty value.
             return None;
         } else if opens_a_value(before) && closes_a_value(after) {
             Quoting::Bare
+        } else if is_part_of_a_word(before, after) {
+            return None;
         } else {
-            // Karpenter writes a disk size with its unit, so the `20` of `20Gi` counts as a whole
-            // token.
-            let goes_on = after.starts_with(is_in_a_word) && !after.starts_with("Gi");
-            if before.ends_with(is_in_a_word) || goes_on {
-                return None;
-            }
             Quoting::Embedded
         };
         Some(Token { span, quoting })
@@ -288,6 +285,13 @@ pub fn yaml_scalar(text: &str) -> Option<String> {
 
 fn is_in_a_word(character: char) -> bool {
     character.is_alphanumeric() || ['_', '-', '.', '/'].contains(&character)
+}
+
+/// Says whether the text between `before` and `after` is only a part of a longer word.
+fn is_part_of_a_word(before: &str, after: &str) -> bool {
+    // Karpenter writes a disk size with its unit, so the `20` of `20Gi` counts as a whole word.
+    let word_goes_on = after.starts_with(is_in_a_word) && !after.starts_with("Gi");
+    before.ends_with(is_in_a_word) || word_goes_on
 }
 
 /// Says whether a whole value can start after this beginning of a line.
