@@ -16,22 +16,13 @@ pub fn opened(file: &Rc<TextFile>, number: usize) -> Option<Rearrangement> {
     let ends_its_line = after.trim().is_empty() || after.trim_start().starts_with('#');
     // In JSON a colon needs no space after it, and in block style it does.
     let are_all_pairs = entries.iter().all(|entry| entry.contains(": "));
-    if !is_in_block_style || !ends_its_line || !are_all_pairs || entries.is_empty() {
+    let can_be_opened = is_in_block_style && ends_its_line && are_all_pairs && !entries.is_empty();
+    if !can_be_opened {
         return None;
     }
 
-    let mut lines = Vec::new();
-    let indent = if before.trim() == "-" {
-        " ".repeat(before.len())
-    } else {
-        lines.push(before.trim_end().to_owned());
-        format!("{}  ", indent_of(line))
-    };
-    for entry in entries {
-        // The first key of a list item stays beside its dash.
-        let start = if lines.is_empty() { before } else { &indent };
-        lines.push(format!("{start}{entry}"));
-    }
+    let mut lines = one_entry_on_each_line(before, entries, indent_of(line));
+    // Any comment stays on the first line.
     lines[0] += after.trim_end();
 
     Some(Rearrangement {
@@ -48,7 +39,33 @@ pub fn opened(file: &Rc<TextFile>, number: usize) -> Option<Rearrangement> {
     })
 }
 
-/// Splits the text after a mapping's `{` into its entries, and the text after its `}`.
+/// Returns the lines of a YAML mapping with these `entries`, in block style. `opening` is the text
+/// before the mapping, such as `- ` or `spec: `, and `indent` is the indent of its line.
+fn one_entry_on_each_line(opening: &str, entries: Vec<&str>, indent: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    let is_a_list_item = opening.trim() == "-";
+    let entry_indent = if is_a_list_item {
+        " ".repeat(opening.len())
+    } else {
+        lines.push(opening.trim_end().to_owned());
+        format!("{indent}  ")
+    };
+
+    for entry in entries {
+        // The first key of a list item stays beside its dash.
+        let start = if lines.is_empty() {
+            opening
+        } else {
+            &entry_indent
+        };
+        lines.push(format!("{start}{entry}"));
+    }
+    lines
+}
+
+/// Splits the text after a YAML mapping's `{` into its entries and the text after its `}`. For
+/// `a: 1, b: [2, 3]} # note`, the entries are `a: 1` and `b: [2, 3]`, and the rest is ` # note`.
+/// Returns `None` if the mapping is not closed.
 fn entries_of(text: &str) -> Option<(Vec<&str>, &str)> {
     let mut entries = Vec::new();
     let mut entry_start = 0;

@@ -3,6 +3,8 @@
 //! EKS refuses `disk_size` and `remote_access` beside a launch template, so those move into it.
 //! <https://docs.aws.amazon.com/eks/latest/userguide/launch-templates.html>
 
+use std::path::Path;
+
 use hcl_edit::Span;
 use hcl_edit::structure::Block;
 
@@ -35,7 +37,8 @@ pub struct NodeGroupResource {
 }
 
 impl NodeGroupResource {
-    /// Checks that `block`, which is in `hcl_file`, can be given a launch template.
+    /// Wraps `block`, an `aws_eks_node_group` resource in `hcl_file`. Fails if the group cannot be
+    /// given a new launch template.
     pub fn new(file: &UserFile, hcl_file: &HclFile, block: &Block) -> Result<Self, Finding> {
         if nested_block(block, LAUNCH_TEMPLATE).is_some() {
             return Err(cannot_edit_error(
@@ -57,22 +60,14 @@ impl NodeGroupResource {
             ));
         }
 
-        let address = address_of(block);
-        for (path, overriding) in file.root.overrides() {
-            if overriding
-                .body
-                .blocks()
-                .any(|other| address_of(other) == address)
-            {
-                let path = files::for_display(path);
-                return Err(cannot_edit_error(
-                    &format!(
-                        "it needs a new launch template, which nodesmith cannot add because {} overrides the group",
-                        path.display()
-                    ),
-                    "add an aws_launch_template for the group yourself, and try again",
-                ));
-            }
+        if let Some(path) = file_that_overrides(block, file) {
+            return Err(cannot_edit_error(
+                &format!(
+                    "it needs a new launch template, which nodesmith cannot add because {} overrides the group",
+                    files::for_display(path).display()
+                ),
+                "add an aws_launch_template for the group yourself, and try again",
+            ));
         }
 
         Ok(Self {
@@ -292,6 +287,19 @@ fn nested_block<'b>(block: &'b Block, name: &str) -> Option<&'b Block> {
     block.body.blocks().find(|nested| {
         nested.has_ident(name) || (nested.has_ident("dynamic") && label_of(nested, 0) == name)
     })
+}
+
+/// Returns the first Terraform override file (`*_override.tf`) in the root module of `file` that
+/// overrides `block`.
+fn file_that_overrides<'f>(block: &Block, file: &'f UserFile) -> Option<&'f Path> {
+    let address = address_of(block);
+    for (path, override_file) in file.root.overrides() {
+        let mut blocks = override_file.body.blocks();
+        if blocks.any(|other| address_of(other) == address) {
+            return Some(path);
+        }
+    }
+    None
 }
 
 /// Returns the hop limit of the metadata service in the launch template that EKS makes itself.

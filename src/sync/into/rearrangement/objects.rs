@@ -146,10 +146,12 @@ fn line_breaks_around(
         let gap = &file.code()[span.clone()];
         if !gap.contains('\n') {
             // A line break takes the place of a comma. Only a `/* comment */` can be left.
-            let comment = gap.trim_matches([' ', '\t', ',']);
-            let spaced_comment = format!(" {comment}");
-            // Where there is no comment, trimming drops the space too.
-            let text = format!("{}\n", spaced_comment.trim_end());
+            let comment = gap.trim_matches([' ', '\t', ',']).trim_end();
+            let text = if comment.is_empty() {
+                "\n".to_owned()
+            } else {
+                format!(" {comment}\n")
+            };
             changes.push(TextChange { span, text });
         }
     }

@@ -68,30 +68,23 @@ impl<'a> Rearranged<'a> {
         self.file.as_ref().unwrap_or(self.saved)
     }
 
-    /// Lists each group of the `requests` that cannot be written to as it stands.
+    /// Records in `self.needed` the rewrite for each group of the `requests` whose code has to be
+    /// rearranged before keys can be written. If no such rewrite is possible, records the error in
+    /// `self.settled`.
     fn find_candidates(&mut self, requests: &[WriteRequest]) {
         for (position, claim) in claims::assign(self.saved, requests).into_iter().enumerate() {
             let Claim::Group(group) = claim else {
                 continue;
             };
             let request = &requests[position];
-            let rearrangement = match self.saved.location_of(group) {
-                Ok(Location::Rearranged(rearrangement)) => Ok(rearrangement),
-                Ok(Location::NewTemplate(resource)) => {
-                    resource.with_a_template(group, &request.document)
-                }
-                Ok(Location::Lines(_)) | Err(_) => continue,
-            };
-
-            match rearrangement {
-                Ok(rearrangement) => {
-                    self.needed.insert(
-                        position,
-                        Candidate {
-                            group,
-                            rearrangement,
-                        },
-                    );
+            match rearrangement_for(self.saved, group, request) {
+                Ok(None) => {}
+                Ok(Some(rearrangement)) => {
+                    let candidate = Candidate {
+                        group,
+                        rearrangement,
+                    };
+                    self.needed.insert(position, candidate);
                 }
                 Err(fault) => {
                     let refusal = GroupChange::refused(request, fault.at_place(group.at.clone()));
@@ -196,6 +189,22 @@ impl<'a> Rearranged<'a> {
             }
         }
         texts
+    }
+}
+
+/// Returns the rewrite of `file` that makes room in `group` for the keys of `request`. Returns
+/// `Ok(None)` if the group needs none, or cannot be edited at all, which is reported later.
+fn rearrangement_for(
+    file: &UserFile,
+    group: &NodeGroup,
+    request: &WriteRequest,
+) -> Result<Option<Rearrangement>, Finding> {
+    match file.location_of(group) {
+        Ok(Location::Rearranged(rearrangement)) => Ok(Some(rearrangement)),
+        Ok(Location::NewTemplate(resource)) => {
+            resource.with_a_template(group, &request.document).map(Some)
+        }
+        Ok(Location::Lines(_)) | Err(_) => Ok(None),
     }
 }
 
