@@ -73,14 +73,15 @@ impl Frame {
         self
     }
 
-    /// Returns the lines of `section` inside this frame.
+    /// Returns the lines of a generated `section`, indented and wrapped in this frame's lines.
     pub fn around(&self, section: &[String]) -> Vec<String> {
         let inside = indented(self.inner_indent, section);
         [self.above.clone(), inside, self.below.clone()].concat()
     }
 
-    /// Returns the lines of `file` from this frame's top to its bottom, if the frame stands around
-    /// the lines `section` there.
+    /// Widens the lines `section` of `file` to include this frame, the lines that wrap a section,
+    /// such as the headers of a MIME part. Returns `None` if the file does not have this frame
+    /// around them.
     fn lines_around(&self, file: &TextFile, section: &Range<usize>) -> Option<Range<usize>> {
         let start = section.start.checked_sub(self.above.len())?;
         let is_there =
@@ -153,23 +154,18 @@ fn frames_that_may_surround(file: &TextFile, section: &Range<usize>) -> Vec<Fram
     // A MIME part ends with an empty line and a boundary. That boundary is the same as the one
     // above the part, or is the closing one, which has `--` added.
     let next_boundary = file.line(section.end + 1).trim();
-    let boundaries = [
-        next_boundary,
-        next_boundary.strip_suffix("--").unwrap_or_default(),
-    ];
+    let without_closing_dashes = next_boundary.strip_suffix("--").unwrap_or_default();
+    let boundaries = [next_boundary, without_closing_dashes];
 
     for kind in [SectionKind::Script, SectionKind::Settings] {
         for boundary in boundaries.iter().filter(|line| line.starts_with("--")) {
             frames.push(Frame::mime_part(kind, boundary));
         }
         // In HCL, a part has braces to itself, or is at the front or the end of a `[{ ... }]` list.
-        frames.push(
-            Frame::hcl_attributes(kind, &[])
-                .opened_by("{")
-                .closed_by("},"),
-        );
-        frames.push(Frame::hcl_attributes(kind, &[]).closed_by("}, {"));
-        frames.push(Frame::hcl_attributes(kind, &[]).opened_by("}, {"));
+        let attributes = || Frame::hcl_attributes(kind, &[]);
+        frames.push(attributes().opened_by("{").closed_by("},"));
+        frames.push(attributes().closed_by("}, {"));
+        frames.push(attributes().opened_by("}, {"));
     }
     frames
 }

@@ -190,7 +190,9 @@ impl SectionWriter<'_> {
         Ok(value.edit_for_a_heredoc(&lines).map(|edit| vec![edit]))
     }
 
-    /// Puts the sections into user data that the user wrote in whole, as in a launch template.
+    /// Returns the edits that put the `new` sections into user data that is hand-written as one
+    /// text, as in a launch template. It tries a new part of an existing MIME message, then the top
+    /// of a script, and then a new MIME message. Returns `Ok(None)` if none of these fits.
     fn in_whole_user_data(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
         let is_mime = multipart::is_multipart(&self.group.user_data.text);
         if is_mime && let Some(edits) = self.as_mime_parts(new, changes)? {
@@ -210,26 +212,16 @@ impl SectionWriter<'_> {
     /// above.
     fn as_mime_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
         let rows: Vec<_> = self.group.user_data.text.rows().collect();
-        let Some(boundary) = rows
-            .iter()
-            .map(|row| row.trim())
-            .find(|row| row.starts_with("--"))
-        else {
+        let mut trimmed_rows = rows.iter().map(|row| row.trim());
+        let Some(boundary) = trimmed_rows.find(|row| row.starts_with("--")) else {
             return Ok(None);
         };
 
         // Every place is found before `new_section` adds to `changes`, which has to stay as it is
-        // if a section has none. Settings go above the closing boundary, since the last ones win.
+        // if a section has no place.
         let mut boundary_lines = Vec::new();
         for wanted in new {
-            let row = match wanted.kind {
-                SectionKind::Script => self.boundary_for_a_script(&rows, boundary),
-                SectionKind::Settings => {
-                    let closing = format!("{boundary}--");
-                    rows.iter().rfind(|row| row.trim() == closing)
-                }
-            };
-            let Some(line) = row.and_then(|row| self.typed_line(row)) else {
+            let Some(line) = self.boundary_below_new_part(wanted.kind, &rows, boundary) else {
                 return Ok(None);
             };
             boundary_lines.push(line);
@@ -245,26 +237,37 @@ impl SectionWriter<'_> {
         Ok(Some(edits))
     }
 
-    /// Returns the boundary among the `rows` of the MIME message above which a new script's part
-    /// goes. Returns `None` if the position of a part does not decide when it runs.
+    /// Returns the `boundary` line, among the `rows` of a MIME message, above which a new part of
+    /// this `kind` goes. Returns `None` if there is no such line in a file that can be edited.
+    fn boundary_below_new_part(
+        &self,
+        kind: SectionKind,
+        rows: &[MappedText],
+        boundary: &str,
+    ) -> Option<TypedLine> {
+        let row = match kind {
+            SectionKind::Script => self.boundary_for_a_script(rows, boundary)?,
+            // Settings go above the closing boundary, since the last ones win.
+            SectionKind::Settings => {
+                let closing = format!("{boundary}--");
+                rows.iter().rfind(|row| row.trim() == closing)?
+            }
+        };
+        self.typed_line(row)
+    }
+
+    /// Returns the `boundary` line, among the `rows` of a MIME message, above which a new script's
+    /// part goes. That is the boundary of the part with `first_handwritten_command`, or the first
+    /// boundary if no such command is set. Returns `None` if the position of a part does not decide
+    /// when it runs.
     fn boundary_for_a_script<'r>(
         &self,
         rows: &'r [MappedText],
         boundary: &str,
     ) -> Option<&'r MappedText> {
         // cloud-init runs scripts in the order of their file names, and numbers only unnamed ones.
-        let mut scripts = self
-            .group
-            .user_data
-            .pieces
-            .iter()
-            .filter(|piece| runs_once(piece));
-        if scripts.any(|piece| {
-            piece
-                .part
-                .as_ref()
-                .is_some_and(|part| part.file_name.is_some())
-        }) {
+        let mut pieces = self.group.user_data.pieces.iter();
+        if pieces.any(|piece| runs_once(piece) && has_a_file_name(piece)) {
             return None;
         }
 
@@ -285,25 +288,16 @@ impl SectionWriter<'_> {
         new: &[WantedSection],
         changes: &mut SectionChanges,
     ) -> Placement {
-        let (Some(script), Some(host)) = (only_script(new), self.host_script()) else {
+        let host = self.host_script().filter(|host| can_take_commands(host));
+        let (Some(script), Some(host)) = (only_script(new), host) else {
             return Ok(None);
         };
-        let is_a_shell_script = matches!(host.kind, PieceKind::Shell | PieceKind::PowerShell);
-        if !is_a_shell_script || host.is_inner {
-            return Ok(None);
-        }
 
         // The section goes below the shebang, which no condition of a template hides. If the user
         // typed none, it goes above the first command.
         let commands_start = start_of_commands(host);
-        let shebang = host.text.slice(0..commands_start).rows().last();
-        let shebang_line = shebang.and_then(|row| self.typed_line(&row));
-        let first_command = host
-            .text
-            .after(commands_start)
-            .rows()
-            .find(|row| !row.trim().is_empty());
-        let command_line = first_command.and_then(|row| self.typed_line(&row));
+        let shebang_line = self.last_line_before(&host.text, commands_start);
+        let command_line = self.first_line_from(&host.text, commands_start);
         let Some(line) = shebang_line.as_ref().or(command_line.as_ref()) else {
             return Ok(None);
         };
@@ -319,28 +313,37 @@ impl SectionWriter<'_> {
         Ok(Some(vec![edit]))
     }
 
-    /// Turns one bare script, NodeConfig or cloud-config into a MIME message, with a further part
-    /// for each section.
+    /// Returns where the last line of `text` before `offset` was typed, if it is a line of a file
+    /// that can be edited.
+    fn last_line_before(&self, text: &MappedText, offset: usize) -> Option<TypedLine> {
+        let row = text.slice(0..offset).rows().last()?;
+        self.typed_line(&row)
+    }
+
+    /// Returns where the first non-blank line of `text` from `offset` on was typed, if it is a line
+    /// of a file that can be edited.
+    fn first_line_from(&self, text: &MappedText, offset: usize) -> Option<TypedLine> {
+        let rest = text.after(offset);
+        let row = rest.rows().find(|row| !row.trim().is_empty())?;
+        self.typed_line(&row)
+    }
+
+    /// Returns the edits that turn one bare script, NodeConfig or cloud-config into a MIME message.
+    /// Each `new` section gets a part: a script above the hand-written text, and settings below it.
+    /// Returns `Ok(None)` if that text is of another kind, or lines cannot be put around it.
     fn in_new_mime(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
         let Some(piece) = self.group.user_data.pieces.first() else {
             return Ok(None);
         };
-        let content_type = match piece.kind {
-            PieceKind::Shell | PieceKind::Program => frames::content_type(SectionKind::Script),
-            PieceKind::NodeConfig => frames::content_type(SectionKind::Settings),
-            PieceKind::CloudConfig => "text/cloud-config",
-            _ => return Ok(None),
+        let Some(content_type) = content_type_of(piece) else {
+            return Ok(None);
         };
         let (Some(first), Some(last)) = self.first_and_last_lines(&piece.text) else {
             return Ok(None);
         };
 
         let boundary = format!("--{BOUNDARY}");
-        let mut above = vec![
-            "MIME-Version: 1.0".to_owned(),
-            format!("Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\""),
-            String::new(),
-        ];
+        let mut above = message_headers();
         let mut below = vec![String::new()];
         for wanted in new {
             let text = self.text_between(wanted, Surroundings::default());
@@ -472,6 +475,38 @@ fn only_script(new: &[WantedSection]) -> Option<&WantedSection> {
         [only] if only.kind == SectionKind::Script => Some(only),
         _ => None,
     }
+}
+
+/// Returns whether commands can be inserted into this piece of user data. It has to be a shell or
+/// PowerShell script that is not nested inside another piece.
+fn can_take_commands(piece: &Piece) -> bool {
+    matches!(piece.kind, PieceKind::Shell | PieceKind::PowerShell) && !piece.is_inner
+}
+
+/// Returns whether this piece of user data is a MIME part whose headers give it a file name.
+fn has_a_file_name(piece: &Piece) -> bool {
+    let part = piece.part.as_ref();
+    part.is_some_and(|part| part.file_name.is_some())
+}
+
+/// Returns the `Content-Type` for a MIME part that holds this piece of user data, or `None` if
+/// nodesmith does not wrap such a piece in MIME.
+fn content_type_of(piece: &Piece) -> Option<&'static str> {
+    match piece.kind {
+        PieceKind::Shell | PieceKind::Program => Some(frames::content_type(SectionKind::Script)),
+        PieceKind::NodeConfig => Some(frames::content_type(SectionKind::Settings)),
+        PieceKind::CloudConfig => Some("text/cloud-config"),
+        _ => None,
+    }
+}
+
+/// Returns the headers of a new multipart MIME message, with the empty line after them.
+fn message_headers() -> Vec<String> {
+    vec![
+        "MIME-Version: 1.0".to_owned(),
+        format!("Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\""),
+        String::new(),
+    ]
 }
 
 /// Returns whether the `line` of a file may start with `word` once its template is filled in. The

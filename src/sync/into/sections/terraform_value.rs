@@ -122,6 +122,7 @@ impl InputFinder<'_> {
         })
     }
 
+    /// Returns the column of the byte at `offset`, counted in bytes from the start of its line.
     fn column_at(&self, offset: usize) -> usize {
         let before = self.file.code.get(..offset).unwrap_or_default();
         offset - before.rfind('\n').map_or(0, |newline| newline + 1)
@@ -203,7 +204,8 @@ impl InputValue {
         }
     }
 
-    /// Adds parts to a list whose brackets have lines to themselves.
+    /// Returns the edits that add cloud-init parts to this list, whose `[` and `]` share no line
+    /// with an item. The lines `script` become its first part, and the lines `settings` its last.
     fn edits_in_a_spread_list(
         &self,
         script: Option<Vec<String>>,
@@ -243,7 +245,8 @@ impl InputValue {
         edit
     }
 
-    /// Adds parts to a list that opens with `[{` and closes with `}]`.
+    /// Returns the edits that add cloud-init parts to this list, which opens with `[{` and closes
+    /// with `}]`. The lines `script` become its first part, and the lines `settings` its last.
     fn edits_in_a_compact_list(
         &self,
         script: Option<Vec<String>>,
@@ -268,7 +271,9 @@ impl InputValue {
         edits
     }
 
-    /// Wraps any other expression in `concat`, with lists of the new parts before and after it.
+    /// Returns the edit that adds cloud-init parts to this value with `concat`. For example
+    /// `var.parts` becomes `concat([{ script }], var.parts, [{ settings }])`, with each part on
+    /// several lines.
     fn edits_with_concat(
         &self,
         script: Option<Vec<String>>,
@@ -291,12 +296,22 @@ impl InputValue {
         vec![self.wrapped(&before, &after)]
     }
 
-    /// Returns the edit that turns this computed text into a heredoc, which has `first_lines` and
-    /// then the text. Returns `None` if more code follows the value on its line, which the last
-    /// line of a heredoc does not allow.
+    /// Returns the edit that turns this computed value into a heredoc that starts with
+    /// `first_lines`. The value `local.script` becomes:
+    ///
+    /// ```text
+    /// <<-END
+    ///   first lines
+    ///   ${local.script}
+    /// END
+    /// ```
+    ///
+    /// Returns `None` if more code follows the value on its line, since nothing may follow the word
+    /// that ends a heredoc.
     pub fn edit_for_a_heredoc(&self, first_lines: &[String]) -> Option<LineEdit> {
         let last_line = self.file.line(self.extent.last_line);
-        if !last_line.get(self.extent.end_column..)?.trim().is_empty() {
+        let after_the_value = last_line.get(self.extent.end_column..)?;
+        if !after_the_value.trim().is_empty() {
             return None;
         }
 
