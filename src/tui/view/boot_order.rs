@@ -19,7 +19,7 @@ const ACTOR_WIDTH: u16 = 10;
 
 /// Returns the rows that the pane needs for its border and one line for each step.
 pub fn brief_height(app: &App) -> u16 {
-    to_u16(app.session.export().boot_order.len() + 2)
+    to_u16(app.session.export().boot_order.len() + usize::from(BORDER_SIZE))
 }
 
 /// Returns the height to give the boot order's pane, which is `width` wide and may take up to

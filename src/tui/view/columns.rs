@@ -38,6 +38,8 @@ impl Columns {
         POINTER_WIDTH + self.label_width + SYMBOL_WIDTH
     }
 
+    /// Returns the columns that are left for a form row's value, before a right margin of one
+    /// column.
     pub fn value_width(self) -> u16 {
         self.width.saturating_sub(self.value_start() + 1)
     }

@@ -124,7 +124,8 @@ enum Crowding {
 }
 
 impl Crowding {
-    /// Returns the layout constraint for one pane's height.
+    /// Returns the layout constraint for one pane's height. If not all panes fit, the focused pane
+    /// takes the rows that are left, and any other shrinks to `min_height` or is hidden.
     fn height(self, has_focus: bool, wanted_height: u16, min_height: u16) -> Constraint {
         match self {
             Self::AllFit => Constraint::Length(wanted_height),
@@ -229,6 +230,7 @@ fn script_title(app: &App, key: Key, has_focus: bool, width: u16) -> String {
         Some(files) => format!("runs after {files}"),
         None => failure_policy(app, key).to_owned(),
     };
+    // A script that is not plain text says which form it has.
     let form = if app.session.document().is_a_template(key) {
         " · template"
     } else if app.session.export().preset.terraform.has_code_at(&path) {

@@ -17,6 +17,9 @@ pub const BORDER_SIZE: u16 = 2;
 /// A pane's border and the margins inside it take this many columns.
 pub const BORDER_AND_MARGINS_WIDTH: u16 = 4;
 
+/// [`after_symbol`] indents text by this many columns, for a symbol and a space.
+pub const SYMBOL_INDENT: u16 = 2;
+
 /// Says whether a pane has the focus.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Focus {
@@ -72,7 +75,8 @@ pub fn draw_scrollbar(frame: &mut Frame, inner: Rect, top: usize, total_rows: us
         .end_symbol(None)
         .track_symbol(None)
         .thumb_symbol("┃");
-    let mut state = ScrollbarState::new(total_rows - height + 1)
+    let scroll_position_count = total_rows - height + 1;
+    let mut state = ScrollbarState::new(scroll_position_count)
         .position(top)
         .viewport_content_length(height);
 
@@ -84,13 +88,15 @@ pub fn draw_scrollbar(frame: &mut Frame, inner: Rect, top: usize, total_rows: us
     frame.render_stateful_widget(scrollbar, right_border, &mut state);
 }
 
-/// Builds a rule of `width` columns with a title near its start.
+/// Builds a horizontal line of `width` columns with a title near its start: `── Diff ────────`.
 pub fn titled_rule(theme: &Theme, title: &str, role: StyleRole, width: u16) -> Line<'static> {
     let rule_style = theme.get(StyleRole::Border);
+    let start = "──";
+    // The two dashes at the start and a space on each side of the title take four columns.
     let title = format!(" {} ", truncated(title, width.saturating_sub(4)));
-    let rest = "─".repeat(usize::from(width).saturating_sub(title.width() + 2));
+    let rest = "─".repeat(usize::from(width).saturating_sub(start.width() + title.width()));
 
-    Span::styled("──", rule_style)
+    Span::styled(start, rule_style)
         + Span::styled(title, theme.get(role))
         + Span::styled(rest, rule_style)
 }
@@ -197,7 +203,7 @@ pub fn limit_lines(
 
 /// Puts `symbol` before the first line, and indents the other lines to match.
 pub fn after_symbol(symbol: &'static str, lines: Vec<Line<'static>>) -> Vec<Line<'static>> {
-    let mut lines: Vec<_> = indented(2, lines).collect();
+    let mut lines: Vec<_> = indented(SYMBOL_INDENT.into(), lines).collect();
     if let Some(first_line) = lines.first_mut() {
         // The symbol takes the place of the indent.
         first_line.spans[0] = Span::raw(format!("{symbol} "));

@@ -196,6 +196,7 @@ fn colour_row(
             screen_cell.set_style(theme.token_style(token));
         }
         column += match character {
+            // A tab reaches to the next multiple of `tab_length`.
             '\t' => tab_length - column % tab_length,
             _ => to_u16(character.width().unwrap_or(0)),
         };

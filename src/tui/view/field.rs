@@ -46,15 +46,13 @@ pub fn lines(
 
     let value = app.session.document().text(address);
     if value.trim().is_empty() {
+        let default = default_text(app, address);
         let mut line = head;
-        line.extend(empty_field(
-            app,
-            &default_text(app, address),
-            columns.value_width(),
-        ));
+        line.extend(empty_field(app, &default, columns.value_width()));
         return vec![line];
     }
 
+    // The value's first line follows the label, and the others are indented to start below it.
     let mut lines = Vec::new();
     let mut line_start = head;
     for span in value_spans(app, address, &value, columns.value_width()) {
@@ -64,7 +62,8 @@ pub fn lines(
     lines
 }
 
-/// Returns the field's `head`, followed by the blank lines over which its editor will be drawn.
+/// Returns the field's `head`, which is its pointer and label, followed by the blank lines over
+/// which its editor will be drawn.
 fn room_for_editor(
     head: Line<'static>,
     address: FieldAddress,
@@ -72,15 +71,18 @@ fn room_for_editor(
     columns: Columns,
 ) -> Vec<Line<'static>> {
     let rows_below_head = if has_numbered_lines(address) {
-        // The line numbers and the margin take about four columns.
+        // This editor lies below the label, and has at least two rows. The line numbers and the
+        // margin take about four columns.
         let text_width = columns.width.saturating_sub(POINTER_WIDTH + 4);
         editor_rows(editor, text_width).max(2)
     } else {
+        // This editor's first row lies beside the label.
         editor_rows(editor, columns.value_width()) - 1
     };
 
+    let blank_lines = std::iter::repeat_n(Line::default(), rows_below_head.min(MAX_EDITOR_ROWS));
     let mut lines = vec![head];
-    lines.resize(1 + rows_below_head.min(MAX_EDITOR_ROWS), Line::default());
+    lines.extend(blank_lines);
     lines
 }
 
@@ -151,6 +153,13 @@ pub fn choice_line(
         return head;
     }
 
+    head + selected_value(app, row, &choices, width)
+}
+
+/// Returns the value of a row that is picked from a list of `choices`, cut to `width`. A value that
+/// the preset does not set is styled as a default.
+fn selected_value(app: &App, row: FormRow, choices: &Choices, width: u16) -> Span<'static> {
+    let document = app.session.document();
     // Some rows, such as "Content from", are not fields, and so have no value in the preset.
     let stored_value = row.address().map(|address| document.text(address));
     let text = match (choices.current(), row.address()) {
@@ -163,9 +172,9 @@ pub fn choice_line(
 
     let is_unset = stored_value.as_deref() == Some("");
     if is_unset {
-        head + default_span(app, text, width)
+        default_span(app, text, width)
     } else {
-        head + value_with_base(app, text, &row.path().unwrap_or_default(), width)
+        value_with_base(app, text, &row.path().unwrap_or_default(), width)
     }
 }
 

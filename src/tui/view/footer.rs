@@ -46,36 +46,43 @@ const IN_THE_FULL_PREVIEW: KeyHints = &[
 /// Draws the footer: the mode badge, as many clickable key hints as fit, and the hint for the help.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     // The hint for the help comes last, and its room is set aside first.
-    let help_hint = match app.dialog {
-        None if app.pending_write.is_none() => key_hint(app, Help, "help"),
-        _ => None,
+    let offers_help = app.dialog.is_none() && app.pending_write.is_none();
+    let help_hint = if offers_help {
+        key_hint(app, Help, "help")
+    } else {
+        None
     };
     let help_width = help_hint.as_ref().map_or(0, Line::width);
-    let available_width = usize::from(area.width).saturating_sub(help_width);
 
-    let mut parts = vec![ClickableLine::new(
-        mode_badge(app).into(),
-        ClickTarget::Blank,
-    )];
-    for (action, label) in current_hints(app) {
-        let target = ClickTarget::Action(action);
-        // An action can be in several lists of hints, and the first one wins.
-        if parts.iter().any(|part| part.target == target) {
-            continue;
-        }
-        let used_width: usize = parts.iter().map(|part| part.line.width()).sum();
-        if let Some(hint) = key_hint(app, action, label)
-            && used_width + hint.width() <= available_width
-        {
-            parts.push(ClickableLine::new(hint, target));
-        }
-    }
+    let mut parts = badge_and_hints(app, usize::from(area.width).saturating_sub(help_width));
     if let Some(hint) = help_hint {
         parts.push(ClickableLine::new(hint, ClickTarget::Action(Help)));
     }
 
     let footer = app.hits.add_side_by_side(area, parts);
     draw_lines(frame, area, [footer]);
+}
+
+/// Returns the footer's mode badge, followed by each key hint that still fits in `width` columns.
+fn badge_and_hints(app: &App, width: usize) -> Vec<ClickableLine> {
+    let badge = ClickableLine::new(mode_badge(app).into(), ClickTarget::Blank);
+    let mut used_width = badge.line.width();
+    let mut parts = vec![badge];
+
+    for (action, label) in current_hints(app) {
+        let target = ClickTarget::Action(action);
+        // An action can be in several lists of hints, and the first one wins.
+        if parts.iter().any(|part| part.target == target) {
+            continue;
+        }
+        if let Some(hint) = key_hint(app, action, label)
+            && used_width + hint.width() <= width
+        {
+            used_width += hint.width();
+            parts.push(ClickableLine::new(hint, target));
+        }
+    }
+    parts
 }
 
 /// Returns the footer's badge that says whether letter keys type text (TYPING) or run commands

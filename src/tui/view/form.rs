@@ -5,10 +5,13 @@ use std::ops::Range;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
+use ratatui::widgets::Block;
 use unicode_width::UnicodeWidthStr;
 
 use super::columns::Columns;
-use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, truncated, with_side_margins};
+use super::draw::{
+    BORDER_SIZE, Focus, draw_lines, draw_pane, pane, to_u16, truncated, with_side_margins,
+};
 use super::rows::{self, Density};
 use super::{editor, field, help};
 use crate::tui::action::Action;
@@ -16,7 +19,7 @@ use crate::tui::app::App;
 use crate::tui::form::{Choices, FormRow};
 use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::step::WizardStep;
-use crate::tui::theme::StyleRole;
+use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::typing::{FirstInput, Typing, has_numbered_lines};
 
 /// Most help fits into three rows, below its rule.
@@ -50,19 +53,16 @@ impl FormPage {
     /// Builds the form's lines and help text at one density, and records which lines have the
     /// focus.
     fn with_density(app: &App, area: Rect, density: Density) -> Self {
-        let columns = Columns::new(app, area.width.saturating_sub(2));
+        let columns = Columns::new(app, area.width.saturating_sub(BORDER_SIZE));
 
         let mut lines = Vec::new();
         let mut focused_lines = None;
         let mut first_finding_line = None;
-        for row_index in 0..app.form.rows.len() {
+        for (row_index, row) in app.form.rows.iter().enumerate() {
             let start = lines.len();
             lines.extend(rows::lines(app, row_index, columns, density));
 
-            if matches!(
-                app.form.rows[row_index],
-                FormRow::Finding(_) | FormRow::FileFinding(_)
-            ) {
+            if matches!(row, FormRow::Finding(_) | FormRow::FileFinding(_)) {
                 // The line above the first finding is its heading, which belongs in sight too.
                 first_finding_line.get_or_insert(start.saturating_sub(1));
             }
@@ -73,12 +73,14 @@ impl FormPage {
             }
         }
 
+        // The help has a margin of one column on each side.
+        let help_width = columns.width.saturating_sub(2);
         Self {
             columns,
             lines,
             focused_lines,
             first_finding_line,
-            help: help::lines(app, columns.width.saturating_sub(2), density),
+            help: help::lines(app, help_width, density),
         }
     }
 
@@ -94,13 +96,13 @@ impl FormPage {
 
     /// Returns the rows that the whole pane needs, with its border.
     pub fn height(&self) -> u16 {
-        to_u16(self.lines.len() + 2).saturating_add(self.help_height())
+        to_u16(self.lines.len() + usize::from(BORDER_SIZE)).saturating_add(self.help_height())
     }
 
     /// Returns the pane's height with a fixed allowance for the help text. Unlike [`Self::height`],
     /// it does not follow the focused row's help, so the pane below does not jump.
     pub fn steady_height(&self) -> u16 {
-        to_u16(self.lines.len() + 2).saturating_add(USUAL_HELP_HEIGHT)
+        to_u16(self.lines.len() + usize::from(BORDER_SIZE)).saturating_add(USUAL_HELP_HEIGHT)
     }
 
     /// Draws the form's pane: the border with its buttons and scroll arrows, the help text, the
@@ -108,26 +110,18 @@ impl FormPage {
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App) {
         let theme = &app.theme;
         let has_focus = app.form.focused_row().script_key().is_none() && app.dialog.is_none();
-        let mut border = pane(theme, pane_title(app), Focus::here_if(has_focus));
+        let border = pane(theme, pane_title(app), Focus::here_if(has_focus));
 
         let [list_area, help_area] = self.split_list_and_help(border.inner(area));
         let list_height = usize::from(list_area.height);
         let top = self.update_scroll(app, list_height);
+        let focused_area = self.area_of_focused_row(list_area, top);
 
-        let arrow_style = theme.on_border(StyleRole::Accent);
-        if top > 0 {
-            border = border.title(Line::styled(" ↑ ", arrow_style).right_aligned());
-        }
-        if top + list_height < self.lines.len() {
-            border = border.title_bottom(Span::styled(" ↓ ", arrow_style));
-        }
-        border = border.title_bottom(border_buttons(app, area).right_aligned());
+        let border = self
+            .with_scroll_arrows(border, theme, top..top + list_height)
+            .title_bottom(border_buttons(app, area).right_aligned());
         draw_pane(frame, area, border);
-
-        let rule = "─".repeat(help_area.width.into());
-        let mut help_lines = vec![Line::styled(rule, theme.get(StyleRole::Border))];
-        help_lines.extend(self.help);
-        draw_lines(frame, with_side_margins(help_area), help_lines);
+        draw_help(frame, help_area, theme, self.help);
 
         let visible_lines = self.lines.into_iter().skip(top);
         for (row_area, ClickableLine { line, target }) in list_area.rows().zip(visible_lines) {
@@ -136,21 +130,40 @@ impl FormPage {
         }
 
         if let Some(typing) = &app.typing
-            && let Some(focused_lines) = self.focused_lines
+            && let Some(field_area) = focused_area
         {
-            let field_area = Rect {
-                y: list_area.y + to_u16(focused_lines.start.saturating_sub(top)),
-                height: to_u16(focused_lines.len()),
-                ..list_area
-            };
-            draw_field_editor(
-                frame,
-                field_area.intersection(list_area),
-                app,
-                typing,
-                self.columns,
-            );
+            draw_field_editor(frame, field_area, app, typing, self.columns);
         }
+    }
+
+    /// Adds `↑` to the pane's `border` if the list has lines above `lines_in_sight`, and `↓` if it
+    /// has lines below them.
+    fn with_scroll_arrows(
+        &self,
+        mut border: Block<'static>,
+        theme: &Theme,
+        lines_in_sight: Range<usize>,
+    ) -> Block<'static> {
+        let arrow_style = theme.on_border(StyleRole::Accent);
+        if lines_in_sight.start > 0 {
+            border = border.title(Line::styled(" ↑ ", arrow_style).right_aligned());
+        }
+        if lines_in_sight.end < self.lines.len() {
+            border = border.title_bottom(Span::styled(" ↓ ", arrow_style));
+        }
+        border
+    }
+
+    /// Returns the part of `list_area` that shows the focused row, when the list is scrolled down
+    /// by `top` lines. Returns `None` if that row is drawn elsewhere, such as in the border.
+    fn area_of_focused_row(&self, list_area: Rect, top: usize) -> Option<Rect> {
+        let focused_lines = self.focused_lines.as_ref()?;
+        let row_area = Rect {
+            y: list_area.y + to_u16(focused_lines.start.saturating_sub(top)),
+            height: to_u16(focused_lines.len()),
+            ..list_area
+        };
+        Some(row_area.intersection(list_area))
     }
 
     /// Divides the inside of the pane between the list and the help. If they do not both fit, the
@@ -239,6 +252,14 @@ fn draw_field_editor(
             .buffer_mut()
             .set_style(value_area, app.theme.get(StyleRole::Selected));
     }
+}
+
+/// Draws a separator line, and the `help` for the form's focused row below it.
+fn draw_help(frame: &mut Frame, area: Rect, theme: &Theme, help: Vec<Line<'static>>) {
+    let separator = "─".repeat(area.width.into());
+    let mut lines = vec![Line::styled(separator, theme.get(StyleRole::Border))];
+    lines.extend(help);
+    draw_lines(frame, with_side_margins(area), lines);
 }
 
 /// Builds the buttons for the right end of the pane's bottom border, and makes them clickable.

@@ -148,25 +148,39 @@ fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
 /// step that is done, or `5 Commands` for one still to come. If the step has an error or a warning,
 /// its symbol replaces the digit or the tick.
 fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) -> Line<'static> {
-    let theme = &app.theme;
-    let digit = step as usize;
-    let label = app.name_of_step(step);
     // When room is short, the Target tab loses its digit, and shows only while it is current.
     let is_shortened_target = step == WizardStep::Target && detail != TabDetail::Everything;
 
     if step == app.form.step {
+        let digit = step as usize;
+        let label = app.name_of_step(step);
         let text = match worst_severity_in(step, findings) {
             Some(severity) => format!("[{} {label}]", symbol(severity)),
             None if is_shortened_target => format!("[{label}]"),
             None => format!("[{digit} {label}]"),
         };
-        return Span::styled(text, theme.get(StyleRole::Accent).bold()).into();
+        Span::styled(text, app.theme.get(StyleRole::Accent).bold()).into()
+    } else if is_shortened_target {
+        Line::default()
+    } else {
+        inactive_tab(app, step, detail, findings)
     }
-    if is_shortened_target {
-        return Line::default();
-    }
+}
 
+/// Builds the header's tab for a step other than the current one: a mark and, if `detail` allows,
+/// the step's name. The mark is the symbol of the step's worst error or warning, or else a tick if
+/// the step is done, or else its digit.
+fn inactive_tab(
+    app: &App,
+    step: WizardStep,
+    detail: TabDetail,
+    findings: &[&Finding],
+) -> Line<'static> {
+    let theme = &app.theme;
+    let digit = step as usize;
+    let label = app.name_of_step(step);
     let is_done = app.passed_steps.contains(&step) && step != WizardStep::Review;
+
     let mark = match worst_severity_in(step, findings) {
         Some(severity) => Span::styled(symbol(severity), theme.severity_style(severity)),
         None if is_done => Span::styled("✓", theme.get(StyleRole::Success)),

@@ -18,7 +18,6 @@ use crate::tui::theme::StyleRole;
 /// use that row. There are no lines for a row that already shows its own help.
 pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     let row = app.form.focused_row();
-    let document = app.session.document();
     let is_question = matches!(row, FormRow::Question(_));
 
     // In the roomy layout each answer has its explanation below it, and a script's pane has its own
@@ -28,10 +27,8 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
         return Vec::new();
     }
 
-    let chosen = app
-        .form
-        .choices(row, document)
-        .and_then(|choices| choices.current());
+    let choices = app.form.choices(row, app.session.document());
+    let chosen = choices.and_then(|choices| choices.current());
     let why_unavailable = if is_question {
         chosen.and_then(|choice| app.form.why_answer_unavailable(choice))
     } else {
@@ -43,13 +40,18 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     }
 
     let about_choice = chosen.map_or("", |choice| choice.about);
-    let mut help = about_row(app, row, about_choice);
-    if let Some(path) = row.path()
-        && let Some(base_file) = document.lineage.base_of(&path)
-    {
-        help = format!("This value comes from {base_file}. A change here overrides it.\n{help}");
-    }
+    let help = with_inheritance_remark(app, row, about_row(app, row, about_choice));
     wrapped(&help, width, app.theme.get(StyleRole::Muted))
+}
+
+/// If the value of `row` is inherited, puts a line before its `help` that names the base preset.
+fn with_inheritance_remark(app: &App, row: FormRow, help: String) -> String {
+    if let Some(path) = row.path()
+        && let Some(base_file) = app.session.document().lineage.base_of(&path)
+    {
+        return format!("This value comes from {base_file}. A change here overrides it.\n{help}");
+    }
+    help
 }
 
 /// Returns the sentence that tells the operator why a field or an answer cannot be used.
@@ -85,17 +87,25 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         FormRow::Unavailable => {
             "These fields do not work with this OS, AMI mode or target. Enter shows or hides the reasons.".to_owned()
         }
-        FormRow::Continue => match app.form.open_item {
-            Some(item) => item.about().to_owned(),
-            // Without the question about the AMI mode, the help names the step after that one.
-            None if app.form.step == WizardStep::Os && !app.asks_for_the_ami_mode() => {
-                about_next_step(WizardStep::AmiMode).to_owned()
-            }
-            None => about_next_step(app.form.step).to_owned(),
-        },
+        FormRow::Continue => about_continue_button(app).to_owned(),
         FormRow::Heading(_) | FormRow::Summary(_) | FormRow::Applying | FormRow::Deliver(_) => {
             String::new()
         }
+    }
+}
+
+/// Returns the help for the Continue button: what the open set-up item is for, or else what the
+/// next step asks.
+fn about_continue_button(app: &App) -> &'static str {
+    if let Some(item) = app.form.open_item {
+        return item.about();
+    }
+    // Without the question about the AMI mode, the help names the step after that one.
+    let skips_the_ami_mode = app.form.step == WizardStep::Os && !app.asks_for_the_ami_mode();
+    if skips_the_ami_mode {
+        about_next_step(WizardStep::AmiMode)
+    } else {
+        about_next_step(app.form.step)
     }
 }
 

@@ -49,8 +49,8 @@ fn description_height(menu: &Menu, width: u16) -> u16 {
     to_u16(longest.min(MAX_DESCRIPTION_LINES) + 1)
 }
 
-/// Draws a menu inside `area`: its search line if it has one, its items, and the selected item's
-/// description.
+/// Draws a menu inside `area`: any introduction and search line, its items, and the selected item's
+/// description. The introduction and the description are cut to leave the items a few rows.
 pub fn draw(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     let min_list_height = to_u16(menu.items.len().min(MIN_LIST_ROWS));
     let introduction = page::all_rows(&app.theme, &menu.introduction, area.width);
@@ -61,8 +61,9 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     draw_lines(frame, introduction_area, introduction);
 
     let max_description_height = area.height.saturating_sub(min_list_height);
+    let search_height = u16::from(menu.filter.is_some());
     let heights = [
-        Constraint::Length(menu.filter.is_some().into()),
+        Constraint::Length(search_height),
         Constraint::Fill(1),
         Constraint::Length(description_height(menu, area.width).min(max_description_height)),
     ];
@@ -77,6 +78,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     draw_description(frame, description_area, &app.theme, menu, items_below);
 }
 
+/// Builds a menu's search line: `> `, the typed text and a cursor, or a hint if nothing is typed.
 fn search_line(theme: &Theme, menu: &Menu, width: u16) -> Line<'static> {
     let query = menu.filter.as_deref().unwrap_or_default();
     let cursor = Span::styled(" ", theme.get(StyleRole::Selected));
@@ -143,13 +145,8 @@ pub fn draw_items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usiz
             ListRow::Heading(text) => Line::styled(text, theme.get(StyleRole::Title)),
             ListRow::Item(index) => {
                 app.hits.add(row_area, ClickTarget::Item(index));
-                item_line(
-                    theme,
-                    items[index],
-                    index == menu.selected,
-                    label_width,
-                    area.width,
-                )
+                let is_selected = index == menu.selected;
+                item_line(theme, items[index], is_selected, label_width, area.width)
             }
         };
         frame.render_widget(line, row_area);
@@ -184,9 +181,10 @@ fn label_width(menu: &Menu, list_width: u16) -> u16 {
         widest_detail = widest_detail.max(item.detail.width());
     }
 
-    // In the palette, and below a diagnosis, the labels say more than the values and lines beside them.
-    let labels_come_first = menu.searches_help || !menu.introduction.is_empty();
-    let max_detail_width = if labels_come_first {
+    // In these two menus the labels matter more than the details, which get only a quarter.
+    let is_the_palette = menu.searches_help;
+    let is_a_log_diagnosis = !menu.introduction.is_empty();
+    let max_detail_width = if is_the_palette || is_a_log_diagnosis {
         list_width / 4
     } else {
         list_width * 2 / 3
@@ -195,6 +193,8 @@ fn label_width(menu: &Menu, list_width: u16) -> u16 {
     to_u16(widest_label).min(list_width.saturating_sub(AROUND_LABEL_WIDTH + detail_width))
 }
 
+/// Builds a menu item's line of `list_width` columns: a pointer if it is selected, its label padded
+/// to `label_width`, and its detail.
 fn item_line(
     theme: &Theme,
     item: &MenuItem,

@@ -2,7 +2,7 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
 use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, truncated};
 use super::page;
@@ -28,24 +28,36 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App, write: &PendingWrite) {
         Focus::here_if(app.dialog.is_none()),
     );
     if write.consent != Consent::Impossible {
-        // The bottom border ends as in `[ label ]─╯`. The brackets with their spaces take four
-        // columns, and two columns of border stay at each end.
-        let label = truncated(&button_label(app, write), area.width.saturating_sub(8));
-        let button = Span::styled(format!("[ {label} ]"), theme.on_border(StyleRole::Selected));
-
-        let width = to_u16(button.width());
-        let dash_and_corner_width = 2;
-        let x = page_area
-            .right()
-            .saturating_sub(width + dash_and_corner_width);
-        let button_area = Rect::new(x, page_area.bottom() - 1, width, 1);
-        app.hits
-            .add(button_area, ClickTarget::Action(Action::Write));
-        border = border.title_bottom((button + Span::raw("─")).right_aligned());
+        let button = write_button(app, write, page_area);
+        border = border.title_bottom(button.right_aligned());
     }
 
     let inner = draw_pane(frame, page_area, border);
     page::draw(frame, inner, theme, &write.page.lines, &write.page.scroll);
+}
+
+/// Builds the button that writes, for the right end of the pane's bottom border, and makes it
+/// clickable. The border then ends as in `[ w: write eks.tf ]─╯`.
+fn write_button(app: &App, write: &PendingWrite, pane_area: Rect) -> Line<'static> {
+    let dash_and_corner_width = 2;
+    let brackets_width = to_u16("[  ]".len());
+    let room_for_label = pane_area
+        .width
+        .saturating_sub(brackets_width + 2 * dash_and_corner_width);
+    let label = truncated(&button_label(app, write), room_for_label);
+    let button = Span::styled(
+        format!("[ {label} ]"),
+        app.theme.on_border(StyleRole::Selected),
+    );
+
+    let width = to_u16(button.width());
+    let x = pane_area
+        .right()
+        .saturating_sub(width + dash_and_corner_width);
+    let button_area = Rect::new(x, pane_area.bottom() - 1, width, 1);
+    app.hits
+        .add(button_area, ClickTarget::Action(Action::Write));
+    button + Span::raw("─")
 }
 
 /// Says what the key that writes will do, as in "w: write eks.tf and save web.toml".

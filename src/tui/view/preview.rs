@@ -171,8 +171,8 @@ fn rows_above(wrapped_lines: &[WrappedLine], line_index: usize) -> usize {
         .sum()
 }
 
-/// Builds at most `height` rows of the preview, starting at the row `top`. Each comes with the index
-/// of its line.
+/// Builds the screen rows of the preview that are in sight: at most `height` rows, after the first
+/// `top` rows. Each is paired with the index of its line, since a wrapped line has several rows.
 fn visible_rows(
     theme: &Theme,
     lines: &[PreviewLine],
@@ -186,32 +186,42 @@ fn visible_rows(
 
     for (line_index, (line, wrapped_line)) in lines.iter().zip(wrapped_lines).enumerate() {
         let row_count = wrapped_line.rows.len();
-        let first_row = rows_to_skip.min(row_count);
-        rows_to_skip -= first_row;
+        let skipped_count = rows_to_skip.min(row_count);
+        rows_to_skip -= skipped_count;
 
-        // Only the lines in sight are coloured.
         let free_rows = height - rows.len();
-        let rows_in_sight = first_row..row_count.min(first_row + free_rows);
-        if rows_in_sight.is_empty() {
+        let shown_count = (row_count - skipped_count).min(free_rows);
+        // Only the lines in sight are coloured.
+        if shown_count == 0 {
             continue;
         }
 
         let spans = coloured(theme, line);
-        for row_index in rows_in_sight {
-            let text = match line.paint {
-                Paint::Divider => titled_rule(theme, &line.text, StyleRole::Accent, to_u16(width)),
-                Paint::FoldCaption => {
-                    Span::styled(truncated(&line.text, to_u16(width)), spans[0].style).into()
-                }
-                _ => wrapped_line.row(row_index, &spans, theme.get(StyleRole::Muted)),
-            };
-            rows.push((
-                line_index,
-                with_mark_and_label(theme, line, text, row_index, width),
-            ));
+        for row_index in skipped_count..skipped_count + shown_count {
+            let text = text_of_row(theme, line, wrapped_line, &spans, row_index, width);
+            let row = with_mark_and_label(theme, line, text, row_index, width);
+            rows.push((line_index, row));
         }
     }
     rows
+}
+
+/// Returns the text of one screen row of a preview `line`, whose whole text in colour is `spans`. A
+/// script's title and the caption of a folded section never wrap, and are cut off at `width`.
+fn text_of_row(
+    theme: &Theme,
+    line: &PreviewLine,
+    wrapped_line: &WrappedLine,
+    spans: &[Span],
+    row_index: usize,
+    width: usize,
+) -> Line<'static> {
+    let width = to_u16(width);
+    match line.paint {
+        Paint::Divider => titled_rule(theme, &line.text, StyleRole::Accent, width),
+        Paint::FoldCaption => Span::styled(truncated(&line.text, width), spans[0].style).into(),
+        _ => wrapped_line.row(row_index, spans, theme.get(StyleRole::Muted)),
+    }
 }
 
 /// Decorates one screen row of a wrapped preview `line`. A `▌` goes before `text` if the line comes
@@ -236,8 +246,9 @@ fn with_mark_and_label(
     row
 }
 
-/// Returns the line's label, after enough spaces to push it to the right of a row whose text takes
-/// `text_width` columns. Returns `None` if the line has no label, or if the label does not fit.
+/// Returns the label that names the field from which a preview `line` comes, with enough spaces
+/// before it to align it on the right. The row is `width` columns wide, and its text takes
+/// `text_width` of them. Returns `None` if the line has no label, or if the label does not fit.
 fn right_aligned_label(
     theme: &Theme,
     line: &PreviewLine,

@@ -3,7 +3,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{after_symbol, indented, truncated, wrapped};
+use super::draw::{SYMBOL_INDENT, after_symbol, indented, truncated, wrapped};
 use super::{columns, header, page, status};
 use crate::export::Applying;
 use crate::finding::Severity;
@@ -213,6 +213,7 @@ fn finding_row(
 
     let mut lines: Vec<_> = indented(columns::POINTER_WIDTH.into(), rows).collect();
     if has_focus && let Some(first_line) = lines.first_mut() {
+        // The focus pointer takes the place of the indent.
         first_line.spans[0] = Span::styled(" ▸ ", app.theme.get(StyleRole::Accent));
     }
     lines
@@ -242,6 +243,13 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
         return wrapped(&text, width, theme.get(StyleRole::Base));
     }
 
+    steps_to_apply(app, width)
+}
+
+/// Builds the Review step's lines for a preset that names no file to write: what applying its
+/// export does, and then each command to run after a `$`.
+fn steps_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
+    let theme = &app.theme;
     let Applying {
         effect,
         file,
@@ -256,7 +264,7 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
     for command in commands {
         let command_lines = wrapped(
             &command,
-            width.saturating_sub(2),
+            width.saturating_sub(SYMBOL_INDENT),
             theme.get(StyleRole::Title),
         );
         lines.extend(after_symbol("$", command_lines));

@@ -13,6 +13,7 @@ use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::{Choices, Form, FormRow, TARGETS, family_of};
 use crate::tui::hits::{ClickTarget, ClickableLine};
+use crate::tui::step::WizardStep;
 use crate::tui::theme::{StyleRole, symbol};
 
 /// An explanation below a row is indented by this many columns.
@@ -93,10 +94,7 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
             vec![field::choice_line(app, head, row, columns)]
         }
         FormRow::Summary(step) => {
-            let summary = review::step_summary(app, step, columns.value_width());
-            let label = padded(&row_label(app, row), columns.label_width);
-            let head = with_pointer(app, row_index, &label, StyleRole::Base);
-            vec![head + review::step_mark(app, step) + summary]
+            vec![step_summary_line(app, row_index, step, columns)]
         }
         FormRow::Finding(_) => review::finding_lines(app, row_index, width),
         FormRow::FileFinding(index) => review::file_finding_lines(app, row_index, index, width),
@@ -109,6 +107,20 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
         FormRow::OptionalFields => vec![optional_fields_line(app, row_index, width)],
         FormRow::Unavailable => unavailable_fields_lines(app, row_index, width),
     }
+}
+
+/// Builds the Review step's line about another `step`: its name, a tick or the symbol of its worst
+/// finding, and a summary of what the operator set there.
+fn step_summary_line(
+    app: &App,
+    row_index: usize,
+    step: WizardStep,
+    columns: Columns,
+) -> Line<'static> {
+    let summary = review::step_summary(app, step, columns.value_width());
+    let label = padded(app.name_of_step(step), columns.label_width);
+    let head = with_pointer(app, row_index, &label, StyleRole::Base);
+    head + review::step_mark(app, step) + summary
 }
 
 /// Builds the part of a row before its value: the focus pointer, the label and any finding's
@@ -214,12 +226,8 @@ fn question_lines(
 
     let mut lines = Vec::new();
     for (position, choice) in choices.all.iter().enumerate() {
-        let mut answer = if choices.chosen == Some(position) {
-            let text = format!("● {}", choice.label);
-            with_pointer(app, row_index, &text, StyleRole::Title)
-        } else {
-            Line::raw(format!("   ○ {}", choice.label))
-        };
+        let is_chosen = choices.chosen == Some(position);
+        let mut answer = answer_line(app, row_index, choice, is_chosen);
         // An export target has a column for its tool, such as "Terraform", on its left.
         let tool_column = family_label(app, key, position);
         let indent = EXPLANATION_INDENT + tool_column.width();
@@ -241,6 +249,18 @@ fn question_lines(
         }
     }
     lines
+}
+
+/// Builds the line of one answer to the question in the form's row at `row_index`. The chosen
+/// answer gets a `●` and, while the question has the focus, the focus pointer. Any other gets a
+/// `○`.
+fn answer_line(app: &App, row_index: usize, choice: &Choice, is_chosen: bool) -> Line<'static> {
+    if is_chosen {
+        let text = format!("● {}", choice.label);
+        with_pointer(app, row_index, &text, StyleRole::Title)
+    } else {
+        Line::raw(format!("   ○ {}", choice.label))
+    }
 }
 
 /// Returns the column to the left of the answer at `position` in the question about `key`. The

@@ -3,7 +3,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{after_symbol, indented, limit_lines, wrapped};
+use super::draw::{SYMBOL_INDENT, after_symbol, indented, limit_lines, wrapped};
 use crate::finding::{Finding, Rule, Severity};
 use crate::sync::InPlaceGroup;
 use crate::syntax::text;
@@ -32,43 +32,48 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
 }
 
 /// Builds the status lines. If the last action left a notice, they show that, even beyond
-/// `max_lines`.
-///
-/// Otherwise the "Before you write" page has no status, and the home screen reports on its search.
-/// The wizard shows the first of these that applies: the wait for `aws`, the review's counts, the
-/// most relevant finding, or whether the preset is ready to export.
+/// `max_lines`. Otherwise the "Before you write" page has no status, the home screen reports on its
+/// search, and the wizard reports on the preset.
 pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
-    let is_waiting_for_aws = matches!(app.aws_question(), Some(AwsQuestion::Cluster));
-
     if let Some(notice) = &app.notice {
-        let (text, role) = notice_text(notice);
-        return limit_lines(
-            MOST_NOTICE_LINES,
-            wrapped(&text, width, app.theme.get(role)),
-            width,
-        );
+        fitted(app, notice_text(notice), width, MOST_NOTICE_LINES)
+    } else if app.pending_write.is_some() {
+        Vec::new()
+    } else if app.screen == Screen::Home {
+        fitted(app, about_the_search(&app.home_screen), width, max_lines)
+    } else {
+        lines_in_the_wizard(app, width, max_lines)
     }
+}
 
-    if app.pending_write.is_some() {
-        return Vec::new();
-    }
-
-    let (text, role) = if app.screen == Screen::Home {
-        about_the_search(&app.home_screen)
-    } else if is_waiting_for_aws {
+/// Builds the wizard's status lines from the first of these that applies: the wait for `aws`, the
+/// review's counts, the most relevant finding, or whether the preset is ready to export.
+fn lines_in_the_wizard(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
+    let is_waiting_for_aws = matches!(app.aws_question(), Some(AwsQuestion::Cluster));
+    if is_waiting_for_aws {
         let leave_key = app.key_for(Action::Leave);
         let text = format!(
             "Waiting for the aws CLI. You can keep working, or press {leave_key} to cancel."
         );
-        (text, StyleRole::Accent)
+        fitted(app, (text, StyleRole::Accent), width, max_lines)
     } else if let Some(counts) = counts_in_the_review(app) {
-        counts
+        fitted(app, counts, width, max_lines)
     } else if let Some(finding) = app.finding_for_status_line() {
-        return finding_lines(app, finding, width, max_lines);
+        finding_lines(app, finding, width, max_lines)
     } else {
-        readiness(app)
-    };
-    limit_lines(max_lines, wrapped(&text, width, app.theme.get(role)), width)
+        fitted(app, readiness(app), width, max_lines)
+    }
+}
+
+/// Wraps a status text to `width` in the colour of its role, and cuts it down to `max_lines`.
+fn fitted(
+    app: &App,
+    (text, role): (String, StyleRole),
+    width: u16,
+    max_lines: usize,
+) -> Vec<Line<'static>> {
+    let lines = wrapped(&text, width, app.theme.get(role));
+    limit_lines(max_lines, lines, width)
 }
 
 /// Returns the home screen's status text: why the search for node groups failed, or that it skipped
@@ -158,7 +163,8 @@ fn readiness(app: &App) -> (String, StyleRole) {
 }
 
 /// Returns the status text, and its colour, for problems of the node group as it stands on disk: a
-/// fault that a write would mend, or else the number of findings. Returns `None` if there are none.
+/// mistake that nodesmith would correct by writing the group back, or else the number of findings.
+/// Returns `None` if there is neither.
 fn problems_in_the_saved_file(app: &App) -> Option<(String, StyleRole)> {
     let group_in_place = app.session.group_in_place();
     if group_in_place.is_some_and(InPlaceGroup::has_a_fault_to_mend) {
@@ -194,7 +200,7 @@ fn labels_of_missing_fields(app: &App, findings: &[&Finding]) -> Vec<String> {
 /// Shows a finding in at most `max_lines`: its message, and below that the advice.
 fn finding_lines(app: &App, finding: &Finding, width: u16, max_lines: usize) -> Vec<Line<'static>> {
     let worded = WordedFinding::new(finding, app.keys_now());
-    let text_width = width.saturating_sub(2);
+    let text_width = width.saturating_sub(SYMBOL_INDENT);
 
     // The message leaves at least one line to the advice.
     let style = app.theme.severity_style(finding.severity);
@@ -205,7 +211,7 @@ fn finding_lines(app: &App, finding: &Finding, width: u16, max_lines: usize) -> 
     let advice = advice_with_fix_key(app, finding, &worded);
     let advice_lines = wrapped(&advice, text_width, app.theme.get(StyleRole::Base));
     let advice_lines = limit_lines(max_lines - lines.len(), advice_lines, text_width);
-    lines.extend(indented(2, advice_lines));
+    lines.extend(indented(SYMBOL_INDENT.into(), advice_lines));
 
     // The review lists every finding, so it needs no counter.
     if app.form.step != WizardStep::Review

@@ -18,7 +18,8 @@ pub struct WrappedLine {
 }
 
 impl WrappedLine {
-    /// Breaks `line` into rows of `width` columns. The first row leaves `label_width` columns free.
+    /// Breaks `line` into rows of `width` columns. The first row leaves `label_width` columns free,
+    /// and the others leave room for the line's indent and a `↪`.
     pub fn new(line: &str, width: usize, label_width: usize) -> Self {
         let indent = indent_of(line).min(width / 2);
         let mut rows = Vec::new();
@@ -53,7 +54,8 @@ impl WrappedLine {
         let row_bytes = &self.rows[row_index];
         let mut span_start = 0;
         for span in spans {
-            // These offsets count from the start of the span.
+            // This is the part of the span that lies in the row, in bytes from the span's start.
+            // For the row 10..20 and a span at 6..14, it is 4..8.
             let from = row_bytes.start.saturating_sub(span_start);
             let to = row_bytes
                 .end

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::eks::Os;
+use crate::eks::{Kubernetes, Os};
 use crate::finding::Severity;
 use crate::read::Completeness;
 use crate::repository::RowKind;
@@ -123,18 +123,17 @@ fn update_scroll(home: &HomeScreen, lines: &[ListLine], height: usize) -> usize 
         .iter()
         .position(|line| matches!(line, ListLine::Row(position, _) if *position == home.selected))
         .unwrap_or(0);
-
     let line_above = selected_line.saturating_sub(1);
     let line_below = selected_line + 1;
-    let min_top = (line_below + 1).saturating_sub(height);
+    let top_that_ends_with_line_below = (line_below + 1).saturating_sub(height);
     let top_of_last_page = lines.len().saturating_sub(height);
 
-    let top = home
-        .top
-        .get()
-        .max(min_top)
-        .min(line_above)
-        .min(top_of_last_page);
+    // Scroll down until the line below is in sight, and then up until the line above is.
+    let mut top = home.top.get();
+    top = top.max(top_that_ends_with_line_below);
+    top = top.min(line_above);
+    top = top.min(top_of_last_page);
+
     home.top.set(top);
     home.height.set(height);
     top
@@ -153,6 +152,12 @@ fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
         return (sentence, StyleRole::Muted);
     }
 
+    describe_trial_without_findings(home, trial.version)
+}
+
+/// Returns the sentence, and its colour, that says that Kubernetes `version` would cause no new
+/// error or warning. It warns if some groups could not be read in full.
+fn describe_trial_without_findings(home: &HomeScreen, version: Kubernetes) -> (String, StyleRole) {
     // The all-clear is given only if there are groups, and each of them could be read in full.
     let found_rows = home.all_rows().iter().filter_map(|row| row.found.as_ref());
     let (fully_read, not_fully_read): (Vec<_>, Vec<_>) = found_rows
@@ -163,7 +168,7 @@ fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
     let checked = text::count(fully_read.len(), "group");
     let sentence = format!(
         "With Kubernetes {}, nodesmith finds no new error or warning in {checked}.",
-        trial.version
+        version
     );
     if is_all_clear {
         return (format!("✓ {sentence}"), StyleRole::Success);
@@ -179,17 +184,10 @@ impl ColumnWidths {
     /// Gives each column the room that its widest cell needs, and then shrinks them to fit `width`.
     /// A column with nothing in it is left out.
     fn new(home: &HomeScreen, width: u16) -> Self {
-        let mut widths = [0; TITLES.len()];
-        for row in home.all_rows().iter().filter(|row| has_all_columns(row)) {
-            for (column, (text, _)) in cells(home, row).iter().enumerate() {
-                if !text.is_empty() {
-                    let needed = to_u16(text.width().max(TITLES[column].len()));
-                    widths[column] = widths[column].max(needed);
-                }
-            }
-        }
+        let mut widths = widths_of_widest_cells(home);
 
-        // The effects arrive last, and must not move the other columns.
+        // The APPLYING column, such as "rolls the nodes", is filled in last by the background
+        // search. Its room is set aside, so that the other columns do not move then.
         if widths[APPLYING] > 0 {
             widths[APPLYING] = widths[APPLYING].max(USUAL_EFFECT_WIDTH);
         }
@@ -197,6 +195,7 @@ impl ColumnWidths {
         let mut columns = Self { widths, gap: 1 };
         columns.shrink_to_fit(width);
 
+        // Any spare width is shared among the gaps between the columns.
         let spare_width = width.saturating_sub(columns.total());
         columns.gap = WIDEST_GAP.min(1 + spare_width / to_u16(TITLES.len()));
         columns
@@ -229,7 +228,8 @@ impl ColumnWidths {
         })
     }
 
-    /// Fits `text` into a column, with the gap after it.
+    /// Pads or cuts `text` to the width of a column, and adds the gap after it. A hidden column
+    /// gives an empty string, and the column of file paths is cut at its start.
     fn fit(&self, column: usize, text: &str) -> String {
         match self.widths[column] {
             0 => String::new(),
@@ -246,6 +246,21 @@ fn has_all_columns(row: &HomeRow) -> bool {
         row.section,
         Section::Groups | Section::Bases | Section::Saved
     )
+}
+
+/// Returns, for each column of the home screen's table, the width of its widest cell or of its
+/// title. A column whose cells are all empty gets 0.
+fn widths_of_widest_cells(home: &HomeScreen) -> [u16; TITLES.len()] {
+    let mut widths = [0; TITLES.len()];
+    for row in home.all_rows().iter().filter(|row| has_all_columns(row)) {
+        for (column, (text, _)) in cells(home, row).iter().enumerate() {
+            if !text.is_empty() {
+                let needed = to_u16(text.width().max(TITLES[column].len()));
+                widths[column] = widths[column].max(needed);
+            }
+        }
+    }
+    widths
 }
 
 /// Builds the line above a section of the list. The node groups get the column titles, and other
@@ -358,7 +373,9 @@ fn plain_cells(row: &HomeRow, width: u16) -> Vec<Cell> {
     ]
 }
 
-/// Counts the row's errors and warnings. A tick is given only to a group that was read in full.
+/// Returns the text and the colour of a row's FINDINGS column: its numbers of errors and warnings,
+/// as in `✗ 1 ! 2`. If it has none, the text says how much of the group could be read, and only a
+/// group that was read in full gets a tick.
 fn findings_cell(home: &HomeScreen, row: &HomeRow) -> Cell {
     let Some(found) = &row.found else {
         return (String::new(), StyleRole::Muted);
@@ -376,10 +393,8 @@ fn findings_cell(home: &HomeScreen, row: &HomeRow) -> Cell {
         }
     }
     if !counts.is_empty() {
-        return (
-            counts.join(" "),
-            severity_role(findings[0].finding.severity),
-        );
+        let worst_severity = findings[0].finding.severity;
+        return (counts.join(" "), severity_role(worst_severity));
     }
 
     match found.group.completeness {
