@@ -16,15 +16,9 @@ use crate::tui::theme::Theme;
 
 /// Applies an action to the open dialog.
 pub fn update(app: &mut App, action: Action) {
-    // Closing the menu of clusters cancels the `aws` command that would have filled it.
     let may_close_dialog = matches!(action, Action::Leave | Action::Choose);
-    if may_close_dialog && matches!(app.aws_question(), Some(AwsQuestion::Names(_))) {
-        app.aws_request = None;
-    }
-
-    // The menu of themes previews each theme, so closing it restores the theme from before.
-    if may_close_dialog && let Some(theme) = app.theme_before_the_menu.take() {
-        app.theme = theme;
+    if may_close_dialog {
+        end_side_effects_of_menu(app);
     }
 
     // The dialog is taken out of the app, so it closes unless it is put back.
@@ -48,6 +42,18 @@ pub fn update(app: &mut App, action: Action) {
             page.scroll.navigate(action);
             app.dialog = Some(Dialog::Page(page));
         }
+    }
+}
+
+/// Ends what the open menu has started, before that menu closes. For the menu of clusters, this
+/// cancels the `aws` command that would have filled it. For the menu of themes, which previews each
+/// theme, this restores the theme from before.
+fn end_side_effects_of_menu(app: &mut App) {
+    if matches!(app.aws_question(), Some(AwsQuestion::Names(_))) {
+        app.aws_request = None;
+    }
+    if let Some(theme) = app.theme_before_the_menu.take() {
+        app.theme = theme;
     }
 }
 
@@ -118,13 +124,8 @@ fn switch_theme(app: &mut App, name: &str) -> Result<()> {
 
 /// Adds an instance type to the preset, or removes it if the preset has it, and shows the field.
 fn toggle_instance_type(app: &mut App, name: &str) {
-    if app
-        .session
-        .export()
-        .preset
-        .terraform
-        .has_code_at(&Key::InstanceTypes.path())
-    {
+    let terraform = &app.session.export().preset.terraform;
+    if terraform.has_code_at(&Key::InstanceTypes.path()) {
         let hint = "Some instance types are Terraform expressions, so type your change into the field instead.";
         app.show_notice(Notice::Hint(hint.to_owned()));
         return;

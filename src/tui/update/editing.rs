@@ -9,7 +9,8 @@ use crate::tui::dialog::{Prompt, PromptTopic};
 use crate::tui::editor::{Extent, SearchDirection, TextPosition};
 use crate::tui::typing::Arrival;
 
-/// Inserts text into the focused field, or shows an error if the focused row is not a text field.
+/// Inserts text into the focused field, and opens its editor if needed. Shows a notice instead if
+/// the focused row is not a text field, or if the text would break a script's `{ file = "…" }`.
 pub fn paste(app: &mut App, pasted: &str) {
     app.flush_typed_text();
     app.go_to_content();

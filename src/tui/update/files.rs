@@ -123,42 +123,56 @@ pub fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Saves the preset to `path` without asking. The notice then mentions the first of these that
-/// applies: the preset now manages a group that was edited in its own file, it has errors, other
-/// presets extend it, or its new name has renamed the node group.
+/// Saves the preset to `path` without asking, and shows a notice about the outcome.
 pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
-    let old_name = app.session.export().preset.group.name.clone();
-    let was_named_after_preset = app.session.is_group_named_after_preset();
-    let file_edited_in_place = app
-        .session
-        .group_in_place()
-        .map(|group| group.path().to_owned());
+    // Saving can rename the group, and it ends an edit in place, so both are noted first.
+    let old_group_name = if app.session.is_group_named_after_preset() {
+        Some(app.session.export().preset.group.name.clone())
+    } else {
+        None
+    };
+    let group_in_place = app.session.group_in_place();
+    let file_edited_in_place = group_in_place.map(|group| group.path().to_owned());
 
     let preset = preset_to_save(app)?;
     app.session.save(preset, path)?;
     app.session.check_syntax();
 
-    let new_name = &app.session.export().preset.group.name;
-    let has_renamed_the_group = was_named_after_preset && old_name != *new_name;
     let saved = format!("Saved {}.", path.display());
     let notice = if let Some(file) = file_edited_in_place {
         Notice::Done(format!(
             "{saved} This preset now manages the group, and marks its lines in {} with comments.",
             file.display()
         ))
-    } else if let Some(errors) = describe_errors(app) {
-        Notice::Caution(format!("{saved} {errors}"))
-    } else if let Some(reach) = describe_dependents(app) {
-        Notice::Caution(format!("{saved} {reach}"))
-    } else if has_renamed_the_group {
-        Notice::Caution(format!(
-            "{saved} The node group takes the preset's name, so `{old_name}` became `{new_name}`, which is a new group. To keep the existing group, set \"Group name\" to `{old_name}`."
-        ))
+    } else if let Some(caution) = caution_after_saving(app, &saved, old_group_name) {
+        Notice::Caution(caution)
     } else {
         Notice::Done(saved)
     };
     app.show_notice(notice);
     Ok(())
+}
+
+/// Returns the sentence `saved`, followed by the first of these warnings that applies to the saved
+/// preset: it has errors, other presets extend it, or its new name has renamed the node group.
+/// Returns `None` if none applies. `old_group_name` is the group's name before the save, if the
+/// group takes its name from the preset.
+fn caution_after_saving(app: &App, saved: &str, old_group_name: Option<String>) -> Option<String> {
+    if let Some(errors) = describe_errors(app) {
+        return Some(format!("{saved} {errors}"));
+    }
+    if let Some(reach) = describe_dependents(app) {
+        return Some(format!("{saved} {reach}"));
+    }
+
+    let old_name = old_group_name?;
+    let new_name = &app.session.export().preset.group.name;
+    if old_name == *new_name {
+        return None;
+    }
+    Some(format!(
+        "{saved} The node group takes the preset's name, so `{old_name}` became `{new_name}`, which is a new group. To keep the existing group, set \"Group name\" to `{old_name}`."
+    ))
 }
 
 /// Returns the preset that saving writes. Fails if a node group that is edited in its own file has
@@ -208,6 +222,12 @@ pub fn describe_dependents(app: &App) -> Option<String> {
     let Ok(write) = planning::plan_sync(app, planning::files_of(&dependents)) else {
         return Some(reach);
     };
+    Some(with_stale_files(app, &reach, write.changes.len()))
+}
+
+/// Returns `reach`, a sentence that names the groups that extend a preset, followed by how many of
+/// their files are out of date and how to sync them.
+fn with_stale_files(app: &App, reach: &str, stale_count: usize) -> String {
     let way_to_sync = if app.session.is_a_base() {
         format!(
             "press {} to see the changes and write them",
@@ -216,11 +236,11 @@ pub fn describe_dependents(app: &App) -> Option<String> {
     } else {
         "sync them on the home screen".to_owned()
     };
-    Some(match write.changes.len() {
+    match stale_count {
         0 => format!("{reach} No file is out of date."),
         1 => format!("{reach} One file is now out of date: {way_to_sync}."),
         count => format!("{reach} {count} files are now out of date: {way_to_sync}."),
-    })
+    }
 }
 
 /// Asks whether to replace a file, and does `pick` if the operator agrees.

@@ -1,6 +1,7 @@
 //! Applies the fix that a finding carries.
 
-use crate::preset::{FieldAddress, Key};
+use super::history;
+use crate::preset::FieldAddress;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 
@@ -22,22 +23,24 @@ pub fn apply(app: &mut App) {
         return;
     };
 
-    // An undo step needs a field to focus. For a finding without one, `format` is used, which has
-    // no row, so the focus stays where it is.
-    let field = finding.key().and_then(FieldAddress::holding);
-    let address = field.unwrap_or(Key::Format.into());
+    let address = history::field_to_focus_on_undo(finding);
     app.session
         .change_unmerged(address, "a fix".to_owned(), |document| *document = fixed);
 
+    app.show_notice(notice_after_fix(app, address));
+}
+
+/// Returns the notice that says that a fix was applied. If the field at `address` still has an
+/// error or a warning, the notice quotes it.
+fn notice_after_fix(app: &App, address: FieldAddress) -> Notice {
     let undo_key = app.key_for(Action::Undo);
     let done = format!("Applied the fix. Press {undo_key} to undo.");
 
-    let notice = match app.findings_at(&address.path()).first() {
+    match app.findings_at(&address.path()).first() {
         Some(remaining) => {
             let message = app.render_message(&remaining.message);
             Notice::Caution(format!("{done} The field has another finding: {message}."))
         }
         None => Notice::Done(done),
-    };
-    app.show_notice(notice);
+    }
 }

@@ -1,5 +1,6 @@
 //! Undo and redo, which show and say what they did.
 
+use crate::finding::Finding;
 use crate::preset::{FieldAddress, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
@@ -25,19 +26,7 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
         return;
     };
 
-    // The open editor still has the text from before the undo, so it is closed without being
-    // stored.
-    let earlier_typing = app.typing.take();
-    // The export target is always shown in the header, so the focus need not move to it.
-    if summary.address != Key::To.into() {
-        app.go_to(&summary.address.path());
-    }
-    // The editor stays open only if it was open before. Otherwise a second `u` would be typed into
-    // the field, and would not undo.
-    app.stop_typing();
-    if let Some(earlier_typing) = earlier_typing {
-        resume_typing(app, &earlier_typing);
-    }
+    focus_on_changed_field(app, summary.address);
 
     let change = describe_change(app, summary);
     let notice = if is_undo {
@@ -49,6 +38,31 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
         format!("Redid {change}.")
     };
     app.show_notice(Notice::Done(notice));
+}
+
+/// Moves the focus to the field at `address`, which an undo or a redo has just changed. Its editor
+/// is opened only if the operator was typing before.
+fn focus_on_changed_field(app: &mut App, address: FieldAddress) {
+    // The open editor still has the text from before the undo, so it is closed without being
+    // stored.
+    let earlier_typing = app.typing.take();
+    // The export target is always shown in the header, so the focus need not move to it.
+    if address != Key::To.into() {
+        app.go_to(&address.path());
+    }
+    // The editor stays open only if it was open before. Otherwise a second `u` would be typed into
+    // the field, and would not undo.
+    app.stop_typing();
+    if let Some(earlier_typing) = earlier_typing {
+        resume_typing(app, &earlier_typing);
+    }
+}
+
+/// Returns the field that gets the focus when a change made for `finding` is undone. For a finding
+/// without a field that is `format`, which has no row in the form, so the focus stays where it is.
+pub fn field_to_focus_on_undo(finding: &Finding) -> FieldAddress {
+    let field = finding.key().and_then(FieldAddress::holding);
+    field.unwrap_or(Key::Format.into())
 }
 
 /// Reopens the editor after an undo or a redo. If it is on the same field as `earlier`, the cursor

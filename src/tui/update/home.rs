@@ -49,7 +49,7 @@ fn run_action(app: &mut App, action: Action) -> Result<()> {
         Action::Find => home.is_typing_filter = true,
 
         Action::NextField => show_detail(app, first_detail.after(1)),
-        Action::PreviousField => show_detail(app, first_detail.after(DetailPart::ALL.len() - 1)),
+        Action::PreviousField => show_detail(app, first_detail.previous()),
         Action::Diff if first_detail == DetailPart::Diff => show_detail(app, DetailPart::Findings),
         Action::Diff => show_detail(app, DetailPart::Diff),
         Action::Findings => go_to_the_findings(app),
@@ -115,8 +115,8 @@ fn lines_about_rule(rule: Rule) -> Vec<PageLine> {
     lines
 }
 
-/// Handles Esc, which backs out of one thing at a time: the findings, then the marks, then the
-/// filter, and then the trial of a version.
+/// Handles Esc on the home screen, which backs out of one thing at a time: the selected finding,
+/// then the marks on rows, then the filter, and then the check against another Kubernetes version.
 fn leave(app: &mut App) {
     let home = &mut app.home_screen;
     if home.selected_finding.is_some() {
@@ -142,7 +142,8 @@ fn move_vertically(app: &mut App, offset: isize) {
     home.selected_finding = Some(index.saturating_add_signed(offset).min(last_index));
 }
 
-/// Puts `part` at the top of the pane about the selected row.
+/// Selects the tab `part` (findings, boot order or diff) in the home screen's details pane, and
+/// scrolls that pane to its top.
 pub fn show_detail(app: &mut App, part: DetailPart) {
     let home = &mut app.home_screen;
     home.first_detail = part;
@@ -275,7 +276,8 @@ fn offer_versions(app: &mut App) {
     app.show_menu(menus::kubernetes_versions(oldest_in_use));
 }
 
-/// Lists only what would newly break on `version`, or everything again if that is `None`.
+/// Makes the home screen list only the groups that would get new errors or warnings on Kubernetes
+/// `version`. With `None`, it lists everything again.
 pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
     app.home_screen.set_trial(version);
     if version.is_some() {

@@ -80,6 +80,7 @@ fn open_location(
     let mut importer = GroupImporter::new(hints, &options);
     let request = GroupRequest::new(location, pending.group_name.as_deref());
     let Some(candidates) = importer.groups_to_edit(&request)? else {
+        // The file is itself a preset.
         return files::open_preset(app, &Origin::of_file(&request.file));
     };
 
@@ -101,11 +102,18 @@ fn open_location(
     }
 
     let imported = importer.import_for_editing(&found)?;
+    open_group_from_file(app, &request.file, imported)
+}
+
+/// Opens a node group that was `imported` from `file`. It is edited directly in that file if that
+/// is possible, and otherwise becomes a new preset.
+fn open_group_from_file(app: &mut App, file: &Path, imported: Imported) -> Result<()> {
     let can_edit_in_its_file = !imported.document.text(Key::Into).is_empty();
     if can_edit_in_its_file {
         return in_place::open(app, imported);
     }
-    let file = request.file.display().to_string();
+
+    let file = file.display().to_string();
     match &imported.obstacle_to_writing_back {
         Some(obstacle) => open_as_a_copy(app, &file, &imported, obstacle),
         None => open_imported(app, &file, &imported),
@@ -160,7 +168,8 @@ fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport
         FileReading::Preset(text) => return open_pasted_preset(app, text),
     };
     if contents.groups.is_empty() {
-        // This fails with the reason why there is no group.
+        // With no group to choose, this call always fails, and its error explains why there is
+        // none.
         import::choose_group(&contents, None)?;
     }
 
@@ -222,7 +231,8 @@ fn choose_or_ask(app: &mut App, groups: Vec<GroupLabel>, pending: &PendingImport
     }
 }
 
-/// Asks for the OS of the group if its file leaves that open, and says whether it has asked.
+/// Shows a menu that asks for the group's OS, if its file does not tell. Returns whether the menu
+/// is shown, in which case the import goes on when the operator picks an entry.
 fn ask_for_the_os_if_unknown(app: &mut App, group: &NodeGroup, pending: &PendingImport) -> bool {
     let possible_systems = import::systems_to_choose_from(group);
     // No answer would help with a group that cannot be read.

@@ -1,5 +1,7 @@
 //! Opens a group for an edit in place, and keeps that edit in step with the group's files.
 
+use std::path::Path;
+
 use anyhow::{Error, Result, anyhow};
 
 use super::{imports, planning};
@@ -62,12 +64,9 @@ pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
     }
 }
 
-/// Handles an outside change to the files of a node group that is edited without a preset. Returns
-/// whether there was such a change, in which case the caller must not go on to write.
-///
-/// The group is read again, the operator's edits are applied to that new version, and the new diff
-/// is shown. If the operator and the outside change both set the same field, the operator is asked
-/// first.
+/// Handles an outside change to the files of a node group that is edited without a preset, by
+/// reading the group again. Returns whether there was such a change, in which case the caller must
+/// not go on to write.
 pub fn catch_up_with_the_disk(app: &mut App) -> bool {
     let Some(group) = app.session.group_in_place() else {
         return false;
@@ -75,32 +74,38 @@ pub fn catch_up_with_the_disk(app: &mut App) -> bool {
     let Some(file) = group.file_changed_on_disk() else {
         return false;
     };
-    let reopened = match group.reopen() {
-        Ok(reopened) => reopened,
+
+    match group.reopen() {
+        Ok(reopened) => {
+            // The operator's edits are applied to the new version of the group.
+            let carried = reopened.carry_over(group.document(), app.session.document());
+            match carried.conflict {
+                Some(conflict) => ask_to_keep_my_value(app, &file, &conflict),
+                None => continue_with_reopened_group(app, reopened, carried.document),
+            }
+        }
         Err(fault) => {
             let context = format!(
                 "nothing was written, because {} has changed on disk",
                 file.display()
             );
             app.report_error(&error_from_finding(app, &fault).context(context));
-            return true;
         }
-    };
-
-    let carried = reopened.carry_over(group.document(), app.session.document());
-    if let Some(conflict) = carried.conflict {
-        let title = format!("{} has changed on disk", file.display());
-        let reason = app.render_message(&conflict.message);
-        app.show_menu(menus::confirm(
-            &title,
-            reason,
-            "Keep my value",
-            Pick::KeepMyChanges,
-        ));
-    } else {
-        continue_with_reopened_group(app, reopened, carried.document);
     }
     true
+}
+
+/// Asks whether the operator's value should win, after both the operator and an outside change to
+/// `file` have set the same field. `conflict` describes that clash.
+fn ask_to_keep_my_value(app: &mut App, file: &Path, conflict: &Finding) {
+    let title = format!("{} has changed on disk", file.display());
+    let reason = app.render_message(&conflict.message);
+    app.show_menu(menus::confirm(
+        &title,
+        reason,
+        "Keep my value",
+        Pick::KeepMyChanges,
+    ));
 }
 
 /// Reloads the node group that is edited without a preset, after `$EDITOR` may have changed its
@@ -162,7 +167,8 @@ fn continue_with_reopened_group(app: &mut App, reopened: InPlaceGroup, document:
     )));
 }
 
-/// Reads the node group that the `adopted` preset writes into, to edit it directly in its file.
+/// Reads a node group from its file, to edit it directly there. `adopted` is the preset that was
+/// imported from the group, and names that file and the group.
 fn open_group(app: &App, adopted: &mut Document) -> Result<InPlaceGroup> {
     adopted.origin.reach = app.reach;
     InPlaceGroup::open(adopted, &app.session.sync_options())

@@ -65,13 +65,7 @@ pub fn read_path(app: &mut App, path: &Path) -> Result<()> {
 fn show_diagnosis(app: &mut App, logs: &Logs) {
     app.home_screen.wait_for_rows();
     let diagnosis = logs.diagnose(None);
-    let title = match diagnosis.state {
-        NodeState::NotReady if diagnosis.has_a_cause() => "Why the node is not Ready",
-        _ if diagnosis.has_a_cause() => "Why the node did not join",
-        NodeState::Ready => "The node joined and became Ready",
-        NodeState::Registered => "The node registered",
-        _ => "The log shows no cause that nodesmith knows",
-    };
+    let title = title_of(&diagnosis);
     let whole_diagnosis = lines_of(&diagnosis.findings, app.command_keys());
 
     let suspects = suspects(app, &diagnosis);
@@ -91,10 +85,22 @@ fn show_diagnosis(app: &mut App, logs: &Logs) {
             Pick::Read(title, whole_diagnosis),
         ));
     }
+    let first_finding = &diagnosis.findings[..1];
     app.show_menu(Menu {
-        introduction: lines_of(&diagnosis.findings[..1], app.command_keys()),
+        introduction: lines_of(first_finding, app.command_keys()),
         ..Menu::new(title, items)
     });
+}
+
+/// Returns the title for the diagnosis of a node's logs.
+fn title_of(diagnosis: &Diagnosis) -> &'static str {
+    match diagnosis.state {
+        NodeState::NotReady if diagnosis.has_a_cause() => "Why the node is not Ready",
+        _ if diagnosis.has_a_cause() => "Why the node did not join",
+        NodeState::Ready => "The node joined and became Ready",
+        NodeState::Registered => "The node registered",
+        _ => "The log shows no cause that nodesmith knows",
+    }
 }
 
 /// Returns the page's lines for the findings of a diagnosis, each with its place in the log.
@@ -119,24 +125,11 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
     let home = &app.home_screen;
     let rows = home.selected_row().into_iter().chain(home.shown_rows());
 
-    let mut suspects: Vec<Suspect> = Vec::new();
+    let mut suspects = Vec::new();
     for row in rows {
-        let Some(mut suspect) = Suspect::in_row(row, diagnosis) else {
-            continue;
-        };
-        let preset_name = row.place.trim_end_matches(".toml").to_owned();
-
-        // Presets that share a base or a script file can lead to the same place.
-        let same_place = suspects
-            .iter_mut()
-            .find(|known| known.located.identity() == suspect.located.identity());
-        if let Some(known) = same_place {
-            if !known.preset_names.contains(&preset_name) {
-                known.preset_names.push(preset_name);
-            }
-        } else {
-            suspect.preset_names.push(preset_name);
-            suspects.push(suspect);
+        if let Some(suspect) = Suspect::in_row(row, diagnosis) {
+            let preset_name = row.place.trim_end_matches(".toml").to_owned();
+            add_suspect(&mut suspects, suspect, preset_name);
         }
     }
 
@@ -146,6 +139,24 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
         suspects.retain(Suspect::is_a_command);
     }
     suspects
+}
+
+/// Adds `suspect`, a place that may have caused a failure in the preset `preset_name`, to the list.
+/// Presets that share a base or a script file can lead to the same place, which is then listed
+/// once, with all their names.
+fn add_suspect(suspects: &mut Vec<Suspect>, mut suspect: Suspect, preset_name: String) {
+    let same_place = suspects
+        .iter_mut()
+        .find(|known| known.located.identity() == suspect.located.identity());
+
+    if let Some(known) = same_place {
+        if !known.preset_names.contains(&preset_name) {
+            known.preset_names.push(preset_name);
+        }
+    } else {
+        suspect.preset_names.push(preset_name);
+        suspects.push(suspect);
+    }
 }
 
 impl Suspect {

@@ -78,8 +78,8 @@ fn show_inherited_script(app: &mut App, index: usize) {
     app.show_page(&title, page::code_lines(&script.text));
 }
 
-/// Goes to the field that a line of the preview comes from. A script of a base has no field here, so
-/// it is only shown.
+/// Goes to the field at `path`, which a line of the preview comes from. A script that is inherited
+/// from a base preset has no field in the form, so it is shown on a page instead.
 pub fn go_to_source(app: &mut App, path: &KeyPath, line: Option<usize>) {
     let scripts = &app.session.export().preset.commands.scripts;
     let is_inherited = app.session.document().lineage.base_of(path).is_some();
@@ -96,7 +96,7 @@ fn accept_answer(app: &mut App, key: Key) {
     // leave the answer to the presets that extend it.
     let choices = Choices::for_field(key.into(), app.session.document());
     if choices.chosen.is_none() && !app.session.is_a_base() {
-        set_choice(app, key.into(), choices.step_clamped(0));
+        set_choice(app, key.into(), choices.all.first().copied());
         return;
     }
 
@@ -204,8 +204,9 @@ fn preselect_possible_answer(app: &mut App) {
     set_choice(app, key.into(), first_possible);
 }
 
-/// Sets a field to `choice`, or does nothing if that is `None`. Consecutive changes to the same
-/// field form one undo step.
+/// Sets a field to `choice`, or leaves its value alone if that is `None`. Consecutive changes to
+/// the same field form one undo step. For the target's field, this also ends a preview of another
+/// target.
 pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
     if address == Key::To.into() {
         app.session.stop_looking_at_another_target();
@@ -229,7 +230,8 @@ pub fn set_choice_from_palette(app: &mut App, key: Key, choice: &Choice) {
     )));
 }
 
-/// Handles Up and Down, which move through the full preview, change an answer, or move to another row.
+/// Handles Up (an `offset` of -1) and Down (1), which move through the full-screen preview, change
+/// an answer, or move to another row.
 pub fn move_vertically(app: &mut App, offset: isize) {
     if app.shows_preview_alone {
         app.preview.move_cursor(&app.session, offset);
@@ -278,7 +280,8 @@ pub fn go_to_bottom(app: &mut App) {
     app.focus_on(last.unwrap_or(app.form.focus), Arrival::PassingThrough);
 }
 
-/// Handles Left and Right, which change a choice, move among the review's buttons, or change the step.
+/// Handles Left (an `offset` of -1) and Right (1), which change a choice, move among the review's
+/// buttons, or change the step.
 pub fn move_sideways(app: &mut App, offset: isize) {
     let form = &app.form;
     let row = form.focused_row();
@@ -319,15 +322,15 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
         return;
     };
 
-    let editor = &mut typing.editor;
     if let Some(line) = line {
-        editor.jump(TextPosition::start_of_line(line));
-    } else if let Some(line) = editor
-        .lines()
-        .iter()
-        .position(|text| line_sets_path(path, text))
-    {
-        editor.jump(TextPosition::end_of_line(line));
+        typing.editor.jump(TextPosition::start_of_line(line));
+        return;
+    }
+
+    let lines = typing.editor.lines();
+    if let Some(entry_line) = lines.iter().position(|text| line_sets_path(path, text)) {
+        typing.editor.jump(TextPosition::end_of_line(entry_line));
+        // Typing should continue this entry, and not start a new one.
         if typing.address.kind().is_multiline() {
             typing.type_at_the_cursor();
         }

@@ -10,7 +10,9 @@ use super::{files, in_place, writing};
 use crate::eks::{Os, Target};
 use crate::preset::{Document, Key, Origin};
 use crate::read::Hints;
-use crate::repository::{Fleet, Migration, MigrationRow, RepositorySearch, RowKind, SearchScope};
+use crate::repository::{
+    Fleet, InventoryRow, Migration, MigrationRow, RepositorySearch, RowKind, SearchScope,
+};
 use crate::sync::{FileChange, GroupMove};
 use crate::syntax::text;
 use crate::tools::updates::Effect;
@@ -179,12 +181,18 @@ pub fn files_of(presets: &[Document]) -> Vec<PathBuf> {
 /// file. If all those files are up to date, a notice says so instead.
 pub fn sync(app: &mut App, preset_files: Vec<PathBuf>) -> Result<()> {
     let write = plan_sync(app, preset_files.clone())?;
-    if !write.changes.is_empty() {
+    if write.changes.is_empty() {
+        app.show_notice(Notice::Done(describe_nothing_to_sync(app, &preset_files)));
+    } else {
         show(app, write);
-        return Ok(());
     }
+    Ok(())
+}
 
-    let subject = match preset_files.as_slice() {
+/// Returns the notice that the files of `preset_files` are up to date. If the home screen lists
+/// other groups that are out of date, it also says how to sync those.
+fn describe_nothing_to_sync(app: &App, preset_files: &[PathBuf]) -> String {
+    let subject = match preset_files {
         [file] => format!(
             "The file of {} is",
             name_of_preset(app, &Origin::of_file(file))
@@ -206,8 +214,7 @@ pub fn sync(app: &mut App, preset_files: Vec<PathBuf>) -> Result<()> {
             app.key_for(Action::MarkAll)
         );
     }
-    app.show_notice(Notice::Done(sentences));
-    Ok(())
+    sentences
 }
 
 /// Works out what `nodesmith sync` would do for these presets. Fails if none of them names a file.
@@ -221,9 +228,22 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
         );
     }
     let changes = fleet.compare(&app.session.sync_options())?.changes;
+    let report = report_of_sync(app, &fleet, &changes);
 
+    let changes = changes.into_iter().map(Rc::new).collect();
+    Ok(PendingWrite::new(
+        WriteOrigin::Sync(preset_files),
+        changes,
+        report,
+        app.command_keys(),
+    ))
+}
+
+/// Collects what a sync would do to each preset's node group. `fleet` has the presets, grouped by
+/// the file that they write, and `changes` has the planned change to each of those files.
+fn report_of_sync(app: &App, fleet: &Fleet, changes: &[FileChange]) -> WriteReport {
     let mut report = WriteReport::default();
-    for (file, change) in fleet.files.iter().zip(&changes) {
+    for (file, change) in fleet.files.iter().zip(changes) {
         for (source, group) in file.sources.iter().zip(&change.groups) {
             report.add_preset(
                 &name_of_preset(app, &source.origin),
@@ -238,14 +258,7 @@ pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> 
             .left_alone
             .push(format!("{name} names no file to write."));
     }
-
-    let changes = changes.into_iter().map(Rc::new).collect();
-    Ok(PendingWrite::new(
-        WriteOrigin::Sync(preset_files),
-        changes,
-        report,
-        app.command_keys(),
-    ))
+    report
 }
 
 /// Returns the name to show for a preset: its path from the home screen's folder, without `.toml`,
@@ -262,18 +275,13 @@ pub fn name_of_preset(app: &App, origin: &Origin) -> String {
 /// Plans to migrate the home screen's marked or selected groups to `os` directly in their own
 /// files, and shows the changes. Nothing is written yet.
 pub fn migrate_in_place(app: &mut App, os: Os) -> Result<()> {
+    let rows = app.home_screen.chosen_rows();
+    let chosen: HashSet<_> = rows
+        .iter()
+        .filter_map(|row| row.group.source.clone())
+        .collect();
     let mut report = WriteReport::default();
-    let mut chosen = HashSet::new();
-    for row in app.home_screen.chosen_rows() {
-        chosen.extend(row.group.source.clone());
-        if row.kind == RowKind::Preset && row.group.os == Some(Os::Al2) {
-            report.left_alone.push(format!(
-                "{} is a preset. Select it alone and press {}, to migrate it in the wizard.",
-                row.group.name,
-                app.key_for(Action::Migrate)
-            ));
-        }
-    }
+    report_al2_presets(app, &rows, &mut report);
 
     let hints = Hints {
         reach: app.reach,
@@ -290,7 +298,14 @@ pub fn migrate_in_place(app: &mut App, os: Os) -> Result<()> {
         .remarks
         .push(Migration::what_changes_on_every_node(os).to_owned());
 
-    let changes = migration.changes.into_iter().map(Rc::new).collect();
+    show_migration(app, os, migration.changes, report);
+    Ok(())
+}
+
+/// Shows the page on which the `changes` that move node groups to `os` wait for the operator's
+/// consent.
+fn show_migration(app: &mut App, os: Os, changes: Vec<FileChange>, report: WriteReport) {
+    let changes = changes.into_iter().map(Rc::new).collect();
     let mut write = PendingWrite::new(
         WriteOrigin::Migration(os),
         changes,
@@ -299,7 +314,20 @@ pub fn migrate_in_place(app: &mut App, os: Os) -> Result<()> {
     );
     write.page.title = format!("Before you move to {}", os.name());
     show(app, write);
-    Ok(())
+}
+
+/// Tells `report` that the Amazon Linux 2 presets among `rows` are left alone, because a preset is
+/// migrated in the wizard.
+fn report_al2_presets(app: &App, rows: &[Rc<InventoryRow>], report: &mut WriteReport) {
+    for row in rows {
+        if row.kind == RowKind::Preset && row.group.os == Some(Os::Al2) {
+            report.left_alone.push(format!(
+                "{} is a preset. Select it alone and press {}, to migrate it in the wizard.",
+                row.group.name,
+                app.key_for(Action::Migrate)
+            ));
+        }
+    }
 }
 
 /// Adds one group of a migration to `report`: what the move does to its nodes, or the to-dos that

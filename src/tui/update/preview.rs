@@ -15,7 +15,8 @@ pub fn toggle_alone(app: &mut App) {
     }
 }
 
-/// Switches the preview to the exact text or to the changes, or back if it shows them already.
+/// Switches the preview to `mode`, which is the exact text or the diff. If that mode is already
+/// active, switches back to the folded preview.
 pub fn show_mode(app: &mut App, mode: PreviewMode) {
     app.preview.toggle(mode);
 

@@ -14,28 +14,12 @@ use crate::tui::editor::{Editor, Extent, SearchDirection};
 /// Applies an action to a prompt that the caller has removed from `app.dialog`. The prompt is put
 /// back, and so stays open, unless it was answered successfully.
 pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
-    match (prompt.topic, action) {
-        (PromptTopic::Find, Action::Up) => {
-            editing::find(app, &mut prompt, SearchDirection::Previous)
-        }
-        (PromptTopic::Find, Action::Down | Action::Choose | Action::Find) => {
-            editing::find(app, &mut prompt, SearchDirection::Next)
-        }
-        (PromptTopic::FindInPreview, Action::Up) => {
-            preview::find(app, &mut prompt, SearchDirection::Previous)
-        }
-        (PromptTopic::FindInPreview, Action::Down | Action::Choose | Action::Find) => {
-            preview::find(app, &mut prompt, SearchDirection::Next)
-        }
-        (_, Action::Choose) => {
-            submit_answer(app, prompt);
-            return;
-        }
-        (topic, Action::NextField) if topic.asks_for_a_path() => {
-            let completion = completion::complete_path(&prompt.editor.text());
-            prompt.editor = Editor::new(&completion.text, Extent::OneLine);
-            refresh_prompt(app, &mut prompt);
-            prompt.remark = editing::describe_candidates(&completion);
+    match (prompt.topic, search_direction(action)) {
+        (PromptTopic::Find, Some(direction)) => editing::find(app, &mut prompt, direction),
+        (PromptTopic::FindInPreview, Some(direction)) => preview::find(app, &mut prompt, direction),
+        _ if action == Action::Choose => return submit_answer(app, prompt),
+        (topic, _) if action == Action::NextField && topic.asks_for_a_path() => {
+            complete_path(app, &mut prompt)
         }
         _ => {
             if let Some(menu) = &mut prompt.nearby {
@@ -44,6 +28,24 @@ pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
         }
     }
     app.dialog = Some(Dialog::Prompt(prompt));
+}
+
+/// Returns the match that `action` goes to in a Find prompt, or `None` if it does not search.
+fn search_direction(action: Action) -> Option<SearchDirection> {
+    match action {
+        Action::Up => Some(SearchDirection::Previous),
+        Action::Down | Action::Choose | Action::Find => Some(SearchDirection::Next),
+        _ => None,
+    }
+}
+
+/// Completes the path that is typed in the prompt. If no file or several files match, the prompt
+/// says so.
+fn complete_path(app: &mut App, prompt: &mut Prompt) {
+    let completion = completion::complete_path(&prompt.editor.text());
+    prompt.editor = Editor::new(&completion.text, Extent::OneLine);
+    refresh_prompt(app, prompt);
+    prompt.remark = editing::describe_candidates(&completion);
 }
 
 /// Brings the open prompt up to date after its text was edited.

@@ -1,8 +1,8 @@
 //! Ticks off the review's to-dos, and copies, prints or writes the export.
 
-use super::planning;
+use super::{history, planning};
 use crate::finding::{Finding, Rule};
-use crate::preset::{self, FieldAddress, Key};
+use crate::preset;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice, OnQuit, TerminalTask};
 use crate::tui::dialog::PromptTopic;
@@ -14,10 +14,7 @@ pub fn tick_off(app: &mut App) {
         return;
     };
 
-    // An undo step needs a field to focus. For a to-do without one, `format` is used, which has no
-    // row, so the focus stays where it is.
-    let field = finding.key().and_then(FieldAddress::holding);
-    let address = field.unwrap_or(Key::Format.into());
+    let address = history::field_to_focus_on_undo(&finding);
     let description = "ticking off a to-do".to_owned();
     let is_ticked_off = app
         .session
@@ -64,33 +61,38 @@ pub fn open_file_finding(app: &mut App, index: usize) {
 pub fn deliver(app: &mut App, action: Action) {
     // The syntax check normally waits for a pause in the typing, so it may not have run yet.
     app.session.check_syntax();
-    // A group that is edited in its own file may be written in spite of errors that it had before.
-    let has_errors = if action == Action::Write {
-        app.session.has_errors_that_block_a_write()
-    } else {
-        app.session
-            .findings()
-            .iter()
-            .any(|finding| finding.is_error())
-    };
-    if has_errors {
+
+    if has_errors_that_block(app, action) {
         let mut menu = menus::findings(&app.session, app.keys_now());
         menu.title = "Fix the errors before you export".to_owned();
         app.show_menu(menu);
-        return;
+    } else if action == Action::Write && app.session.is_a_base() {
+        if let Err(error) = planning::sync_what_the_base_reaches(app) {
+            app.report_error(&error);
+        }
+    } else if app.session.is_an_incomplete_base() {
+        let text = "A base preset has no export of its own. Open a preset that extends it.";
+        app.show_notice(Notice::Hint(text.to_owned()));
+    } else {
+        start_delivery(app, action);
     }
+}
 
+/// Says whether the preset has an error that forbids `action`, which is Copy, Print or Write. A
+/// group that is edited in its own file may be written in spite of errors that it had before.
+fn has_errors_that_block(app: &App, action: Action) -> bool {
+    if action == Action::Write {
+        return app.session.has_errors_that_block_a_write();
+    }
+    let findings = app.session.findings();
+    findings.iter().any(|finding| finding.is_error())
+}
+
+/// Starts to copy, print or write the export, as `action` says. The caller must have checked that
+/// no error forbids it. A write first asks for a path if the preset names no file.
+fn start_delivery(app: &mut App, action: Action) {
     let export = app.session.export();
     match action {
-        Action::Write if app.session.is_a_base() => {
-            if let Err(error) = planning::sync_what_the_base_reaches(app) {
-                app.report_error(&error);
-            }
-        }
-        _ if app.session.is_an_incomplete_base() => {
-            let text = "A base preset has no export of its own. Open a preset that extends it.";
-            app.show_notice(Notice::Hint(text.to_owned()));
-        }
         Action::Copy if export.text.is_empty() => {
             let text = "There is nothing to copy: these nodes need no user data.";
             app.show_notice(Notice::Hint(text.to_owned()));

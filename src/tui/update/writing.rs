@@ -93,12 +93,11 @@ pub fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
         };
         // The checksums of the files that were written still have to be recorded.
         writer.finish()?;
-        if position == 0 {
+        let written_changes = &write.changes[..position];
+        if written_changes.is_empty() {
             return Err(cause);
         }
-        let written = write.changes[..position]
-            .iter()
-            .map(|change| change.path.display());
+        let written = written_changes.iter().map(|change| change.path.display());
         return Err(anyhow!(
             "{cause:#}. Only these files were written: {}",
             text::join(written, ", ")
@@ -146,21 +145,24 @@ fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
         }
     }
 
-    // The notice ends with a remark on whether the preset is saved.
-    let remark = match &write.preset_to_save {
-        Some(path) => save_after_a_write(app, path)
-            .with_context(|| format!("wrote {written_files}, but cannot save the preset"))?,
-        None if app.session.is_unsaved() => {
-            format!(
-                " The preset has no file yet: press {} to save it.",
-                app.key_for(Action::Save)
-            )
-        }
-        None => String::new(),
-    };
+    let remark = save_preset_if_planned(app, write)
+        .with_context(|| format!("wrote {written_files}, but cannot save the preset"))?;
     let effect = write.effect.about();
     report_delivery(app, Ok(format!("Wrote {written_files}. {effect}{remark}")));
     Ok(())
+}
+
+/// Saves the open preset if `write` asks for that. Returns a remark on whether the preset is saved,
+/// to append to the write's notice. The remark starts with a space, or is empty.
+fn save_preset_if_planned(app: &mut App, write: &PendingWrite) -> Result<String> {
+    match &write.preset_to_save {
+        Some(path) => save_after_a_write(app, path),
+        None if app.session.is_unsaved() => Ok(format!(
+            " The preset has no file yet: press {} to save it.",
+            app.key_for(Action::Save)
+        )),
+        None => Ok(String::new()),
+    }
 }
 
 /// Saves the preset to `path`, and returns text on the outcome to append to the write's notice,
