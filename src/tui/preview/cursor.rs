@@ -28,7 +28,8 @@ impl Preview {
         self.line_to_reveal = Some(LineToReveal::Cursor);
     }
 
-    /// Opens or closes the fold at this index of the outline, and puts the cursor on its caption.
+    /// Opens or closes a folded section of boilerplate, and puts the cursor on its caption.
+    /// `outline_index` is the section's position among the lines of [`Session::outline`].
     pub fn toggle_fold(&mut self, session: &Session, outline_index: usize) {
         let name = FoldName::at(&session.outline().lines, outline_index);
         if !self.open_folds.remove(&name) {
@@ -58,22 +59,11 @@ impl Preview {
         let matches: Vec<_> = (0..lines.len())
             .filter(|index| self.contains_searched_words(&lines[*index].text))
             .collect();
-        let nearest = match direction {
-            SearchDirection::Here => matches.iter().find(|index| **index >= self.cursor),
-            SearchDirection::Next => matches.iter().find(|index| **index > self.cursor),
-            SearchDirection::Previous => matches.iter().rfind(|index| **index < self.cursor),
-        };
-        // The search goes round from one end of the preview to the other.
-        let from_the_other_end = match direction {
-            SearchDirection::Previous => matches.last(),
-            SearchDirection::Here | SearchDirection::Next => matches.first(),
-        };
-
-        let Some(index) = nearest.or(from_the_other_end) else {
+        let Some(index) = nearest_match(&matches, self.cursor, direction) else {
             return false;
         };
-        self.cursor = *index;
-        self.line_to_reveal = Some(LineToReveal::AtIndex(*index));
+        self.cursor = index;
+        self.line_to_reveal = Some(LineToReveal::AtIndex(index));
         true
     }
 
@@ -98,4 +88,19 @@ impl Preview {
     fn contains_searched_words(&self, text: &str) -> bool {
         text.to_ascii_lowercase().contains(&self.searched_words)
     }
+}
+
+/// Picks the line that a search from the line `cursor` goes to. `matches` are the indices of the
+/// matching lines, in order. The search wraps around from one end of the preview to the other.
+fn nearest_match(matches: &[usize], cursor: usize, direction: SearchDirection) -> Option<usize> {
+    let nearest = match direction {
+        SearchDirection::Here => matches.iter().find(|index| **index >= cursor),
+        SearchDirection::Next => matches.iter().find(|index| **index > cursor),
+        SearchDirection::Previous => matches.iter().rfind(|index| **index < cursor),
+    };
+    let from_the_other_end = match direction {
+        SearchDirection::Previous => matches.last(),
+        SearchDirection::Here | SearchDirection::Next => matches.first(),
+    };
+    nearest.or(from_the_other_end).copied()
 }

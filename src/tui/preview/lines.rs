@@ -97,7 +97,8 @@ impl<'a> PreviewLine<'a> {
 }
 
 impl Preview {
-    /// Returns every line of the preview. The mode that shows a diff has a page instead.
+    /// Returns every line of the preview. In the diff mode there are none, because that mode shows
+    /// [`Self::changes`] instead.
     pub fn lines<'a>(&self, session: &'a Session) -> Vec<PreviewLine<'a>> {
         match self.mode {
             PreviewMode::Outline => self.outline_lines(session),
@@ -112,57 +113,63 @@ impl Preview {
     fn outline_lines<'a>(&self, session: &'a Session) -> Vec<PreviewLine<'a>> {
         let outline = &session.outline().lines;
         let mut lines = Vec::with_capacity(outline.len());
-        let mut field_above = None;
         // These are the here-documents of the field whose lines are being listed.
         let mut heredocs = HeredocLines::default();
 
         for (index, outline_line) in outline.iter().enumerate() {
-            let unfolded_lines = self.lines_of_open_fold(outline, index);
-            let mut line = match outline_line {
-                OutlineLine::Frame(text) => PreviewLine::new(text, Paint::Scaffolding),
-                OutlineLine::Folded {
-                    indent,
-                    purpose,
-                    hidden_lines,
-                    ..
-                } => {
-                    let is_open = unfolded_lines.is_some();
-                    fold_caption(index, *indent, purpose, hidden_lines.len(), is_open)
+            // The first line of a field says where it comes from. A script gets a title above that
+            // line, and any other field gets a label beside it.
+            let mut needs_a_label = false;
+            if let OutlineLine::Typed {
+                key, is_decoded, ..
+            } = outline_line
+                && !follows_a_line_of(key, outline, index)
+            {
+                heredocs = session.heredoc_lines(key);
+                match session.script_at(key) {
+                    Some(script) => lines.push(divider(session, script, *is_decoded)),
+                    None => needs_a_label = true,
                 }
-                OutlineLine::Typed {
-                    key, is_decoded, ..
-                } if field_above != Some(key) => {
-                    // The first line of a field says where it comes from. A script gets a title
-                    // above that line, and any other field gets a label beside it.
-                    let script = session.script_at(key);
-                    if let Some(script) = script {
-                        lines.push(divider(session, script, *is_decoded));
-                    }
-                    let needs_a_label = script.is_none();
-                    heredocs = session.heredoc_lines(key);
-                    typed_line(outline_line, &heredocs, needs_a_label)
-                }
-                OutlineLine::Typed { .. } => {
-                    let needs_a_label = false;
-                    typed_line(outline_line, &heredocs, needs_a_label)
-                }
-            };
-            field_above = match line.link {
-                LineLink::Field(key, _) => Some(key),
-                LineLink::None | LineLink::Fold(_) => None,
-            };
-
-            line.outline_index = Some(index);
-            line.is_marked = self.marked.binary_search(&index).is_ok();
-            lines.push(line);
-            for text in unfolded_lines.unwrap_or_default() {
-                lines.push(PreviewLine {
-                    link: LineLink::Fold(index),
-                    ..PreviewLine::new(text, Paint::Scaffolding)
-                });
             }
+            self.push_outline_line(&mut lines, outline, index, &heredocs, needs_a_label);
         }
         lines
+    }
+
+    /// Adds the preview's line for `outline[index]` to `lines`. If that is the caption of a folded
+    /// section that the operator has opened, the section's lines follow. `heredocs` and
+    /// `needs_a_label` apply only to a line that the operator typed.
+    fn push_outline_line<'a>(
+        &self,
+        lines: &mut Vec<PreviewLine<'a>>,
+        outline: &'a [OutlineLine],
+        index: usize,
+        heredocs: &HeredocLines,
+        needs_a_label: bool,
+    ) {
+        let unfolded_lines = self.lines_of_open_fold(outline, index);
+        let is_open = unfolded_lines.is_some();
+
+        let mut line = match &outline[index] {
+            OutlineLine::Frame(text) => PreviewLine::new(text, Paint::Scaffolding),
+            OutlineLine::Folded {
+                indent,
+                purpose,
+                hidden_lines,
+                ..
+            } => fold_caption(index, *indent, purpose, hidden_lines.len(), is_open),
+            typed @ OutlineLine::Typed { .. } => typed_line(typed, heredocs, needs_a_label),
+        };
+        line.outline_index = Some(index);
+        line.is_marked = self.marked.binary_search(&index).is_ok();
+        lines.push(line);
+
+        for text in unfolded_lines.unwrap_or_default() {
+            lines.push(PreviewLine {
+                link: LineLink::Fold(index),
+                ..PreviewLine::new(text, Paint::Scaffolding)
+            });
+        }
     }
 
     /// Returns the boilerplate lines inside the fold at `index` of the outline, if the operator has
@@ -243,18 +250,8 @@ fn typed_line<'a>(
         return PreviewLine::new("", Paint::Text);
     };
 
-    let mut label_parts = Vec::new();
-    if needs_a_label {
-        label_parts.push(label_of(key));
-    }
-    if needs_a_label && *is_decoded {
-        label_parts.push("decoded".to_owned());
-    }
-    if *has_code {
-        label_parts.push("from Terraform".to_owned());
-    }
-    let label = (!label_parts.is_empty()).then(|| FieldLabel {
-        text: label_parts.join(", "),
+    let label = label_text(key, needs_a_label, *is_decoded, *has_code).map(|text| FieldLabel {
+        text,
         is_required: script_line.is_some() || *is_decoded || *has_code,
     });
 
@@ -269,6 +266,34 @@ fn typed_line<'a>(
         link: LineLink::Field(key, *script_line),
         ..PreviewLine::new(text, paint)
     }
+}
+
+/// Returns the words to show beside a preview line from the field at `key`, such as "Labels" or
+/// "Labels, decoded, from Terraform". Returns `None` if there is nothing to say.
+fn label_text(
+    key: &KeyPath,
+    names_the_field: bool,
+    is_decoded: bool,
+    has_terraform_code: bool,
+) -> Option<String> {
+    let mut parts = Vec::new();
+    if names_the_field {
+        parts.push(label_of(key));
+    }
+    if names_the_field && is_decoded {
+        parts.push("decoded".to_owned());
+    }
+    if has_terraform_code {
+        parts.push("from Terraform".to_owned());
+    }
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+/// Says whether the line just above `outline[index]` is text that was typed in the field at
+/// `field`.
+fn follows_a_line_of(field: &KeyPath, outline: &[OutlineLine], index: usize) -> bool {
+    let line_above = outline[..index].last();
+    matches!(line_above, Some(OutlineLine::Typed { key, .. }) if key == field)
 }
 
 /// Returns the lines of the export exactly as it is written. All are coloured as code, except
