@@ -26,26 +26,34 @@ pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
         _ => {}
     }
 
+    rows.extend(field_rows(step, session));
+    if step == WizardStep::Commands {
+        rows.extend(inherited_script_rows(session));
+    }
+    rows
+}
+
+/// Returns a row for each field of `step`. In the Cluster step a heading precedes the node group's
+/// fields, and the instance types are followed by their picker and the settings that suit them.
+fn field_rows(step: WizardStep, session: &Session) -> Vec<FormRow> {
     let keys = step.keys();
     let first_group_key = keys.iter().copied().find(|key| key.scope() == Scope::Group);
+
+    let mut rows = Vec::new();
     for key in keys {
         if step == WizardStep::Cluster && Some(key) == first_group_key {
             rows.push(FormRow::Heading("Node group"));
         }
         rows.push(FormRow::Field(key.into()));
-        // The picker is offered only for a target that creates instances, which raw user data does
-        // not.
-        if key == Key::InstanceTypes && !session.export().target().is_raw() {
-            rows.push(FormRow::Button(Action::InstanceTypes));
-        }
+
         if key == Key::InstanceTypes {
+            // Raw user data creates no instances, so it gets no picker.
+            if !session.export().target().is_raw() {
+                rows.push(FormRow::Button(Action::InstanceTypes));
+            }
             let offers = Offer::all_for(&session.export().preset);
             rows.extend(offers.into_iter().map(FormRow::Offer));
         }
-    }
-
-    if step == WizardStep::Commands {
-        rows.extend(inherited_script_rows(session));
     }
     rows
 }

@@ -27,26 +27,28 @@ impl Offer {
     pub fn all_for(preset: &Preset) -> Vec<Self> {
         let names = preset.group.instance_types.iter();
         let types: Option<Vec<_>> = names.map(|name| InstanceType::named(name)).collect();
-        let Some(types) = types.filter(|types| !types.is_empty()) else {
+        let types = types.unwrap_or_default();
+        if types.is_empty() {
             return Vec::new();
-        };
+        }
 
-        let mut offers = Vec::new();
-        for (accelerator, taint_key) in [
-            (Variant::Nvidia, NVIDIA_TAINT),
-            (Variant::Neuron, NEURON_TAINT),
-        ] {
-            if types
+        let all_have = |accelerator| {
+            types
                 .iter()
                 .all(|instance| instance.accelerator == Some(accelerator))
-            {
-                offers.push(Self::Taint(taint_key));
-            }
-        }
-        if types
+        };
+        let all_have_local_disks = types
             .iter()
-            .all(|instance| instance.local_disks.unwrap_or(0) > 0)
-        {
+            .all(|instance| instance.local_disks.unwrap_or(0) > 0);
+
+        let mut offers = Vec::new();
+        if all_have(Variant::Nvidia) {
+            offers.push(Self::Taint(NVIDIA_TAINT));
+        }
+        if all_have(Variant::Neuron) {
+            offers.push(Self::Taint(NEURON_TAINT));
+        }
+        if all_have_local_disks {
             offers.push(Self::Raid0);
         }
         offers

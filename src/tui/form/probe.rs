@@ -101,7 +101,8 @@ pub fn why_value_refused(
 }
 
 /// Says whether the finding is an error that means "this is not supported here", and not merely
-/// "this value is invalid". A conflict counts only when `address` is the AMI id.
+/// "this value is invalid". `address` is the field that was tried. For the AMI id, a conflict with
+/// another setting counts as well.
 fn is_refusal(finding: &Finding, address: FieldAddress) -> bool {
     let is_unsupported = matches!(finding.rule, Rule::Unsupported | Rule::OsVersion);
     let is_conflicting_ami = address == Key::AmiId.into() && finding.rule == Rule::Conflict;

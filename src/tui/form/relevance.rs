@@ -24,18 +24,26 @@ pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
         // Any other key counts only if it belongs to a recipe, such as the HTTP proxy.
         FieldAddress::Key(key) => SetupItem::holding(&key.path()).is_some(),
         // An item that the operator added shows its main field, and for some kinds one more.
-        FieldAddress::Attribute(item, field) => match item {
-            SetupItem::Element {
-                kind: ElementKind::Files,
-                ..
-            } if field.path == "mode" => true,
-            SetupItem::Element {
-                kind: ElementKind::Services,
-                ..
-            } if field.path == "command" => true,
-            SetupItem::Block(_) if field.path == "stage" => true,
-            _ => item.main_address() == address,
-        },
+        FieldAddress::Attribute(item, field) => {
+            item.main_address() == address || second_usual_field(item) == Some(field.path)
+        }
+    }
+}
+
+/// Returns the name of the field that a set-up item's form shows up front beside its main field, if
+/// its kind of item has such a field.
+fn second_usual_field(item: SetupItem) -> Option<&'static str> {
+    match item {
+        SetupItem::Element {
+            kind: ElementKind::Files,
+            ..
+        } => Some("mode"),
+        SetupItem::Element {
+            kind: ElementKind::Services,
+            ..
+        } => Some("command"),
+        SetupItem::Block(_) => Some("stage"),
+        _ => None,
     }
 }
 
