@@ -31,6 +31,11 @@ impl DetailPart {
         Self::ALL[(self as usize + offset) % Self::ALL.len()]
     }
 
+    /// Returns the part before this one. The last part comes before the first.
+    pub fn previous(self) -> Self {
+        self.after(Self::ALL.len() - 1)
+    }
+
     /// Returns the heading of this part of the details pane for a row of `kind`. A base preset
     /// boots no node, so in place of a boot order it lists the groups that extend it.
     pub fn title(self, kind: RowKind) -> &'static str {
@@ -155,27 +160,12 @@ fn findings(
 ) -> Vec<PageLine> {
     let findings = home.findings_of(row);
     let mut lines = Vec::new();
-
-    if let Some(index) = home.selected_finding {
-        let position = format!("Finding {} of {}", index + 1, findings.len());
-        lines.push(PageLine::Banner(position, StyleRole::Accent));
-    } else if let Some(reason) = &found.group.reason {
-        let extent = match found.group.completeness {
-            Completeness::NotChecked => "Not checked",
-            Completeness::Partly | Completeness::Judged => "Only partly checked",
-        };
-        lines.push(PageLine::words(
-            format!("{extent}: {reason}."),
-            StyleRole::Warning,
-        ));
-    } else if findings
-        .iter()
-        .all(|located| located.finding.severity == Severity::Note)
-    {
-        lines.push(PageLine::words(
-            "✓ No errors or warnings.",
-            StyleRole::Success,
-        ));
+    match home.selected_finding {
+        Some(index) => {
+            let position = format!("Finding {} of {}", index + 1, findings.len());
+            lines.push(PageLine::Banner(position, StyleRole::Accent));
+        }
+        None => lines.extend(summary_of_check(found, findings)),
     }
 
     for located in findings.iter().skip(home.selected_finding.unwrap_or(0)) {
@@ -185,7 +175,28 @@ fn findings(
     lines
 }
 
-/// Says where a finding is, as the start of its headline. The row's own file needs no name.
+/// Returns the line above a row's `findings`: why its group could not be checked in full, or else
+/// that all is well. Returns `None` for a fully checked group that has errors or warnings.
+fn summary_of_check(found: &InventoryRow, findings: &[Located]) -> Option<PageLine> {
+    if let Some(reason) = &found.group.reason {
+        let extent = match found.group.completeness {
+            Completeness::NotChecked => "Not checked",
+            Completeness::Partly | Completeness::Judged => "Only partly checked",
+        };
+        return Some(PageLine::words(
+            format!("{extent}: {reason}."),
+            StyleRole::Warning,
+        ));
+    }
+
+    let has_only_notes = findings
+        .iter()
+        .all(|located| located.finding.severity == Severity::Note);
+    has_only_notes.then(|| PageLine::words("✓ No errors or warnings.", StyleRole::Success))
+}
+
+/// Says where a finding is, as the start of its headline: `line 3: ` in the row's own file, or
+/// `base.toml:3: ` in another. The text is empty for a finding without a line.
 fn describe_place(home: &HomeScreen, located: &Located, file_of_the_row: &str) -> String {
     let Some(line) = located.finding.line().map(|index| index + 1) else {
         return String::new();
@@ -275,10 +286,11 @@ fn diff(home: &HomeScreen, row: &HomeRow, found: &InventoryRow, keys: KeysNow) -
             effect_role(verdict.effect),
         ));
     }
-    if matches!(
+    let has_a_diff = matches!(
         standing.status,
         SyncStatus::OutOfDate | SyncStatus::LosesText
-    ) {
+    );
+    if has_a_diff {
         lines.extend(page::diff_lines(&standing.diff));
     }
     lines

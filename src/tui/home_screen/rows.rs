@@ -108,17 +108,15 @@ impl LibraryRows {
         }
         rows.extend(Source::built_in().map(HomeRow::of_built_in_preset));
 
-        let shelves = [home.drafts(), home.presets()];
-        let folders = shelves.iter().map(|shelf| files::resolved(shelf.folder()));
-        Self {
-            rows,
-            folders: folders.collect(),
-        }
+        let folders = vec![
+            files::resolved(home.drafts().folder()),
+            files::resolved(home.presets().folder()),
+        ];
+        Self { rows, folders }
     }
 
     /// Returns all the rows of the home screen, sorted by section: these rows of the operator's
-    /// library, and those that a search of `folder` has `found`. A saved preset that the search
-    /// found too keeps its one row, which gains the search's results.
+    /// library (drafts and saved presets), and those that a search of `folder` has `found`.
     pub(super) fn with_found_rows(
         &self,
         found: &[Rc<InventoryRow>],
@@ -129,19 +127,11 @@ impl LibraryRows {
             let is_in_the_library = self
                 .folders
                 .iter()
-                .any(|shelf| found_row.path.starts_with(shelf));
-            if !is_in_the_library {
+                .any(|library_folder| found_row.path.starts_with(library_folder));
+            if is_in_the_library {
+                attach_to_saved_preset(&mut rows, found_row);
+            } else {
                 rows.push(HomeRow::of_found(found_row, folder));
-                continue;
-            }
-
-            let id = RowId::of_found(found_row);
-            if let Some(row) = rows
-                .iter_mut()
-                .find(|row| row.id == id && row.section == Section::Saved)
-            {
-                row.kubernetes = kubernetes_of(found_row);
-                row.found = Some(found_row.clone());
             }
         }
 
@@ -323,6 +313,19 @@ fn kubernetes_of(found: &InventoryRow) -> String {
         .unwrap_or_default()
 }
 
+/// Adds what the search has `found` out about a saved preset to that preset's row among `rows`, so
+/// that it is not listed twice. Does nothing if there is no such row, as for a draft.
+fn attach_to_saved_preset(rows: &mut [HomeRow], found: &Rc<InventoryRow>) {
+    let id = RowId::of_found(found);
+    let saved_row = rows
+        .iter_mut()
+        .find(|row| row.id == id && row.section == Section::Saved);
+    if let Some(row) = saved_row {
+        row.kubernetes = kubernetes_of(found);
+        row.found = Some(found.clone());
+    }
+}
+
 /// Returns what choosing the row of `found` does. It opens a preset, imports a node group, or opens
 /// any other file in `$EDITOR` at its first finding.
 fn pick_that_opens(found: &InventoryRow) -> Pick {
@@ -347,7 +350,8 @@ fn pick_that_opens(found: &InventoryRow) -> Pick {
     }
 }
 
-/// Returns the name of `file` without `folder` in front of it.
+/// Returns the path of `file` relative to `folder`: `./eks/prod/gpu.toml` seen from `eks` is
+/// `prod/gpu.toml`. A file outside `folder` only loses a leading `./`.
 pub(super) fn seen_from<'a>(folder: &Path, file: &'a str) -> &'a str {
     let path = Path::new(file);
     let path = path.strip_prefix(".").unwrap_or(path);

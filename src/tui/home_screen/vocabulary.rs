@@ -52,6 +52,7 @@ impl Vocabulary for HomeVocabulary<'_> {
         )]
     }
 
+    /// Says yes, because the home screen names fields and choices as the command line does.
     fn is_the_command_line(&self) -> bool {
         true
     }
