@@ -32,8 +32,8 @@ impl BaseRole {
         }
     }
 
-    /// Returns a stand-in for a value that the base preset leaves unset. It comes from `extending_preset`, a
-    /// preset that extends the base, or is a default if there is no such preset.
+    /// Returns a stand-in for the value at `key`, which the base preset leaves unset. It comes from
+    /// a preset that extends the base, or is a default if there is no such preset.
     fn value_to_borrow(&self, key: Key) -> String {
         match (&self.extending_preset, key) {
             (Some(extending_preset), _) => extending_preset.text(key),

@@ -54,13 +54,15 @@ impl Session {
             return Vec::new();
         }
 
-        let mut shown = self.findings();
-        shown.retain(|finding| finding.severity != Severity::Note);
+        let mut wizard_findings = self.findings();
+        wizard_findings.retain(|finding| finding.severity != Severity::Note);
 
         let mut findings = sync::findings_of_saved_group(self.document(), &self.sync_options());
         findings.retain(|finding| {
-            let is_shown = shown.iter().any(|other| other.rule == finding.rule);
-            finding.severity != Severity::Note && !is_shown
+            let is_already_reported = wizard_findings
+                .iter()
+                .any(|known| known.rule == finding.rule);
+            finding.severity != Severity::Note && !is_already_reported
         });
         findings.sort_by_key(|finding| finding.severity);
         findings
