@@ -14,8 +14,8 @@ const MOST_LINES: usize = 8;
 /// nodesmith's stamp has this word in it. It changes with every write, and is no loss.
 const STAMP_WORD: &str = "Digest:";
 
-/// Returns the `losses` that have to be confirmed, and then each line that the `changes` remove or
-/// replace. A line that several files lose is listed once.
+/// Returns the "Lines that would be removed" section of the "Before you write" page: the `losses`
+/// that have to be confirmed, and then each line that the `changes` remove or replace.
 pub fn lines(changes: &[Rc<FileChange>], losses: &[String]) -> Vec<PageLine> {
     let mut lines = Vec::new();
     for loss in losses {
@@ -27,16 +27,7 @@ pub fn lines(changes: &[Rc<FileChange>], losses: &[String]) -> Vec<PageLine> {
         ));
     }
 
-    let mut removed = Vec::new();
-    for change in changes {
-        removed.extend(removed_lines(&change.before, &change.after));
-        for other in &change.other_files {
-            removed.extend(removed_lines(&other.before, &other.after));
-        }
-    }
-    let mut seen = HashSet::new();
-    removed.retain(|line| seen.insert(line.clone()));
-
+    let removed = distinct_removed_lines(changes);
     for line in removed.iter().take(MOST_LINES) {
         lines.push(PageLine::Code(format!("- {line}"), Some(StyleRole::Error)));
     }
@@ -54,6 +45,20 @@ pub fn lines(changes: &[Rc<FileChange>], losses: &[String]) -> Vec<PageLine> {
         ));
     }
     lines
+}
+
+/// Returns the lines that `changes` remove from any file, in order and each only once.
+fn distinct_removed_lines(changes: &[Rc<FileChange>]) -> Vec<String> {
+    let mut removed = Vec::new();
+    for change in changes {
+        removed.extend(removed_lines(&change.before, &change.after));
+        for other in &change.other_files {
+            removed.extend(removed_lines(&other.before, &other.after));
+        }
+    }
+    let mut seen = HashSet::new();
+    removed.retain(|line| seen.insert(line.clone()));
+    removed
 }
 
 /// Returns the lines of `before` that are gone in `after`, with secrets masked. A line that only
