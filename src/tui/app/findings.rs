@@ -14,6 +14,31 @@ struct StatusRank {
     severity: Severity,
 }
 
+impl StatusRank {
+    /// Ranks `finding` for the status line, while the field at `focused_path` has the focus and its
+    /// cursor is on `cursor_line`. Returns `None` for a note about another field, which is not
+    /// shown.
+    fn of(
+        finding: &Finding,
+        focused_path: Option<&KeyPath>,
+        cursor_line: Option<usize>,
+    ) -> Option<Self> {
+        let is_focused = focused_path.is_some_and(|path| finding.is_about(path));
+        let is_a_note = finding.severity == Severity::Note;
+        if is_a_note && !is_focused {
+            return None;
+        }
+
+        let is_at_cursor = is_focused && cursor_line.is_some() && finding.line() == cursor_line;
+        Some(Self {
+            is_a_note,
+            is_away_from_cursor: !is_at_cursor,
+            is_about_another_row: !is_focused,
+            severity: finding.severity,
+        })
+    }
+}
+
 impl App {
     /// Returns the findings to show now. Those about a value that has not been asked for yet are
     /// left out.
@@ -46,22 +71,9 @@ impl App {
         let cursor_line = self.cursor_line();
         let mut ranked = Vec::new();
         for finding in self.visible_findings() {
-            let is_focused = focused_path
-                .as_ref()
-                .is_some_and(|path| finding.is_about(path));
-            let is_a_note = finding.severity == Severity::Note;
-            if is_a_note && !is_focused {
-                continue;
+            if let Some(rank) = StatusRank::of(finding, focused_path.as_ref(), cursor_line) {
+                ranked.push((rank, finding));
             }
-
-            let is_at_cursor = is_focused && cursor_line.is_some() && finding.line() == cursor_line;
-            let rank = StatusRank {
-                is_a_note,
-                is_away_from_cursor: !is_at_cursor,
-                is_about_another_row: !is_focused,
-                severity: finding.severity,
-            };
-            ranked.push((rank, finding));
         }
 
         let (_, foremost) = ranked.into_iter().min_by_key(|(rank, _)| *rank)?;
