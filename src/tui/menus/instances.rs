@@ -63,7 +63,8 @@ fn describe_hardware(instance: &InstanceType, networking: Networking) -> String 
     };
     let memory = match instance.mebibytes {
         Some(mebibytes) => {
-            let tenths_of_gibibytes = (f64::from(mebibytes) / 102.4).round();
+            let mebibytes_per_tenth = 1024.0 / 10.0;
+            let tenths_of_gibibytes = (f64::from(mebibytes) / mebibytes_per_tenth).round();
             format!("{} GiB", tenths_of_gibibytes / 10.0)
         }
         None => String::new(),
