@@ -211,9 +211,10 @@ impl App {
 
         document.origin.reach = self.reach;
         self.session = adapt_session(Session::new(document, &self.home));
-        if !self.session.document().has_own_destination()
-            && self.session.document().origin.file.is_some()
-        {
+        // A saved preset that writes no file of its own may exist only for others to extend.
+        let opened = self.session.document();
+        let may_be_a_base = !opened.has_own_destination() && opened.origin.file.is_some();
+        if may_be_a_base {
             let dependents = self.presets_that_extend_this_one();
             self.session.detect_base_role(dependents);
         }
@@ -289,39 +290,39 @@ impl App {
     fn suggested_answer(&self, topic: PromptTopic) -> String {
         let export = self.session.export();
         match topic {
-            // Beside the group's file, the team's `sync` finds the preset.
-            PromptTopic::SaveAs if let Some(group) = self.session.group_in_place() => {
-                let path = group
-                    .path()
-                    .with_file_name(format!("{}.toml", export.preset.name));
-                path.display().to_string()
-            }
-            PromptTopic::SaveAs if let Some(file) = self.session.file_exported_to() => {
-                let path = file.with_file_name(format!("{}.toml", self.name_for_the_preset()));
-                path.display().to_string()
-            }
-            // The preset refers to files by relative paths, so the default keeps it in its folder.
-            PromptTopic::SaveAs if self.session.depends_on_its_folder() => {
-                let folder = self.session.document().origin.folder();
-                let file_name = format!("{}.toml", export.preset.name);
-                folder.join(file_name).display().to_string()
-            }
-            PromptTopic::SaveAs => self.name_for_the_preset().to_owned(),
+            PromptTopic::SaveAs => self.suggested_place_to_save(),
             PromptTopic::ExportFile => export.applying().file,
             PromptTopic::ClusterFile => "cluster.json".to_owned(),
-            PromptTopic::ClusterName => export
-                .preset
-                .cluster
-                .name
-                .clone()
-                .filter(|name| !unknown::is_in(name))
-                .unwrap_or_default(),
+            PromptTopic::ClusterName => match &export.preset.cluster.name {
+                Some(name) if !unknown::is_in(name) => name.clone(),
+                // The name is not set, or is an expression whose value only Terraform knows.
+                _ => String::new(),
+            },
             PromptTopic::Open
             | PromptTopic::Log
             | PromptTopic::Find
             | PromptTopic::FindInPreview
             | PromptTopic::Line => String::new(),
         }
+    }
+
+    /// Returns the default answer of the "Save as" prompt. That is a path if the preset belongs
+    /// beside other files, and otherwise a bare name, which saves it with the operator's presets.
+    fn suggested_place_to_save(&self) -> String {
+        let file_name = format!("{}.toml", self.session.export().preset.name);
+
+        let path = if let Some(group) = self.session.group_in_place() {
+            // Beside the group's file, the team's `sync` finds the preset.
+            group.path().with_file_name(file_name)
+        } else if let Some(export_file) = self.session.file_exported_to() {
+            export_file.with_file_name(format!("{}.toml", self.name_for_the_preset()))
+        } else if self.session.depends_on_its_folder() {
+            // The preset refers to files by relative paths, so it stays in its folder.
+            self.session.document().origin.folder().join(file_name)
+        } else {
+            return self.name_for_the_preset().to_owned();
+        };
+        path.display().to_string()
     }
 
     /// Shows the home screen, and searches its folder anew. The selection goes to what is open in
@@ -357,8 +358,8 @@ impl App {
         self.screen == Screen::Wizard && self.dialog.is_none() && self.pending_write.is_none()
     }
 
-    /// Says whether the wizard asks for the AMI mode. That is a matter of EKS node groups, and
-    /// Karpenter starts its nodes without one.
+    /// Says whether the wizard asks for the AMI mode. Only EKS node groups have such a mode, and
+    /// Karpenter starts its nodes without a node group.
     pub fn asks_for_the_ami_mode(&self) -> bool {
         self.session.export().target() != Target::Karpenter
     }
@@ -412,7 +413,8 @@ impl App {
         }
     }
 
-    /// Returns the key map for a text that is read while letters are commands.
+    /// Returns the key map for naming keys in a text that is shown while no field is being typed
+    /// in, so that a letter such as `i` needs no Esc before it.
     pub fn command_keys(&self) -> KeysNow<'_> {
         KeysNow {
             keys: &self.settings.keys,
@@ -494,10 +496,9 @@ fn with_wizard_defaults(mut document: Document) -> Document {
     if has_no_target {
         document.set_text(Key::To, TARGETS[0].id());
     }
-    if (has_no_target || is_built_in)
-        && document.text(Key::Console).is_empty()
-        && !document.merged().is_plain()
-    {
+    let is_a_fresh_start = has_no_target || is_built_in;
+    // A plain preset asks for its script with nothing added, so it cannot have the setting.
+    if is_a_fresh_start && document.text(Key::Console).is_empty() && !document.merged().is_plain() {
         document.set_text(Key::Console, Console::Line.id());
     }
     document

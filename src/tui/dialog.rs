@@ -115,6 +115,8 @@ pub struct MenuItem {
 }
 
 impl MenuItem {
+    /// Makes a menu item that carries out `pick` when it is chosen. `detail` is shown beside the
+    /// `label`, and secrets are masked in both.
     pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, pick: Pick) -> Self {
         Self {
             label: secrets::mask(label.as_ref()),

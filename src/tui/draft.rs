@@ -136,6 +136,17 @@ pub fn write(
     group_before: &str,
     preset_text: &str,
 ) -> Result<()> {
+    let mut text = header_about_origin(origin, original_digest)?;
+    for line in group_before.lines() {
+        text += &format!("{GROUP_PREFIX}{line}\n");
+    }
+    text += preset_text;
+    files::write_with_folder(path, &text, Access::Scratch)
+}
+
+/// Returns a draft's first comment lines. They give the preset's file or name, any digest of that
+/// file and, for a preset without a file, the name of the current folder.
+fn header_about_origin(origin: &Origin, original_digest: Option<&Digest>) -> Result<String> {
     let origin_line = match &origin.file {
         Some(file) => format!("{FILE_PREFIX}{}", std::path::absolute(file)?.display()),
         None => format!("{NAME_PREFIX}{}", origin.name),
@@ -156,11 +167,7 @@ pub fn write(
             folder.to_string_lossy().replace('\n', " ")
         );
     }
-    for line in group_before.lines() {
-        text += &format!("{GROUP_PREFIX}{line}\n");
-    }
-    text += preset_text;
-    files::write_with_folder(path, &text, Access::Scratch)
+    Ok(text)
 }
 
 /// Reads a draft file. A file without the `# Draft of …` header is treated as the text of a new
@@ -180,6 +187,7 @@ pub fn read(path: &Path) -> Result<Draft> {
         });
     };
 
+    // The other header comments follow in this order, and each of them is optional.
     let (digest, rest) = split_off_line(DIGEST_PREFIX, rest);
     let original_digest = digest.map(|digest| Digest(digest.to_owned()));
     let (started_in, rest) = split_off_line(FOLDER_PREFIX, rest);
@@ -226,8 +234,8 @@ fn parse_origin(line: &str) -> Option<Origin> {
     })
 }
 
-/// If the first line of `text` starts with `prefix`, returns the rest of that line and the lines below
-/// it. Otherwise all of `text` remains.
+/// If the first line of `text` starts with `prefix`, returns the rest of that line, and the text
+/// below it. Otherwise returns `None` and the whole `text`.
 fn split_off_line<'a>(prefix: &str, text: &'a str) -> (Option<&'a str>, &'a str) {
     if let Some(after_prefix) = text.strip_prefix(prefix)
         && let Some((value, rest)) = after_prefix.split_once('\n')

@@ -142,12 +142,28 @@ impl Form {
         };
         self.probe_results.refresh(&candidates, session);
 
-        let mut rows = Vec::new();
+        let mut rows = self.set_aside_hidden_rows(candidates, session);
+
+        // A heading is dropped if no row is left below it.
+        rows.pop_if(|row| matches!(row, FormRow::Heading(_)));
+        rows.extend(self.closing_rows(session));
+        self.focus = self.focus_among(&rows);
+        self.rows = rows;
+    }
+
+    /// Sorts `candidates` into the form's sections. Stores the optional and the unavailable rows in
+    /// the form, and returns the visible ones.
+    fn set_aside_hidden_rows(
+        &mut self,
+        candidates: Vec<FormRow>,
+        session: &Session,
+    ) -> Vec<FormRow> {
+        let mut visible = Vec::new();
         let mut optional = Vec::new();
         let mut unavailable = Vec::new();
         for row in candidates {
             match self.section_for(row, session) {
-                FormSection::InSight => rows.push(row),
+                FormSection::InSight => visible.push(row),
                 FormSection::Optional => optional.push(row),
                 FormSection::Unavailable => unavailable.push(row),
                 FormSection::Omitted => {}
@@ -162,12 +178,7 @@ impl Form {
         });
         self.optional_rows = optional;
         self.unavailable_rows = unavailable;
-
-        // A heading is dropped if no row is left below it.
-        rows.pop_if(|row| matches!(row, FormRow::Heading(_)));
-        rows.extend(self.closing_rows(session));
-        self.focus = self.focus_among(&rows);
-        self.rows = rows;
+        visible
     }
 
     /// Closes the form of the open set-up item if the item has been removed from the preset, for

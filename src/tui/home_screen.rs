@@ -334,7 +334,8 @@ impl HomeScreen {
             .get(self.selected_finding?)
     }
 
-    /// Returns how the row's preset compares with its file, if it writes one and that is known yet.
+    /// Returns whether the file that the row's preset writes is up to date, and what a sync would
+    /// change. Returns `None` if the row writes no file, or has not been compared with it yet.
     pub fn standing_of(&self, row: &HomeRow) -> Option<&SyncStanding> {
         let found = row.found.as_ref()?;
         self.standings.as_ref()?.get(&found.path)

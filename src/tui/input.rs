@@ -48,6 +48,7 @@ pub fn insert_pasted_tab(app: &mut App) {
 fn press(app: &mut App, key: KeyEvent) {
     // Esc quickly followed by a letter arrives as one Alt+letter event, so it is split again.
     if let Some(letter) = letter_after_escape(key, app.key_mode()) {
+        // In the form, the Esc counts only if it closes a text editor.
         if app.typing.is_some() || !app.is_in_the_form() {
             update(app, Action::Leave);
         }
@@ -89,14 +90,12 @@ fn dispatch(app: &mut App, key: KeyEvent) {
     }
 }
 
-/// Handles a key in the form. It runs the action bound to the key, or else goes to the text editor,
-/// or else jumps to a step (a digit) or to either end of the form (Home and End).
+/// Handles a key in the form. It goes to the pop-up of completions if that wants it. Otherwise it
+/// runs the action bound to the key, or else goes to the text editor, or else may jump elsewhere.
 fn press_in_form(app: &mut App, key: KeyEvent) {
-    let numbered_step = step_numbered_by(key);
     if !continues_browsing(app.browsing, key) {
         app.browsing = None;
     }
-
     if let Some(typing) = &mut app.typing {
         let is_handled = typing.press_among_suggestions(key);
         if is_handled {
@@ -104,18 +103,7 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         }
     }
 
-    let is_flipping_through_steps = app.browsing.is_some();
-    let is_for_the_text = !is_flipping_through_steps
-        && app
-            .typing
-            .as_ref()
-            .is_some_and(|typing| typing.wants_key(key));
-    let mode = if is_for_the_text {
-        KeyMode::Typing
-    } else {
-        KeyMode::Commands
-    };
-
+    let mode = mode_for_key_in_form(app, key);
     if let Some(action) = app.settings.keys.action(key, mode, Screen::Wizard) {
         update(app, action);
         // After a move with a letter such as `j`, the editor is closed, so that the next `j` moves
@@ -123,9 +111,27 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         if action.is_a_move() && typed_letter(key).is_some() && app.dialog.is_none() {
             app.stop_typing();
         }
-    } else if is_for_the_text {
+    } else if mode == KeyMode::Typing {
         press_in_the_text(app, key);
-    } else if let Some(step) = numbered_step {
+    } else {
+        jump_by_key(app, key);
+    }
+}
+
+/// Returns `Typing` if `key` is meant for the text field that is being edited, and `Commands` if it
+/// is meant for the form. While the operator flips through the steps, no field gets the key.
+fn mode_for_key_in_form(app: &App, key: KeyEvent) -> KeyMode {
+    let is_flipping_through_steps = app.browsing.is_some();
+    match &app.typing {
+        Some(typing) if !is_flipping_through_steps && typing.wants_key(key) => KeyMode::Typing,
+        _ => KeyMode::Commands,
+    }
+}
+
+/// Jumps to a step for a digit, and to either end of the form for Home and End. Any other key is
+/// ignored.
+fn jump_by_key(app: &mut App, key: KeyEvent) {
+    if let Some(step) = step_numbered_by(key) {
         update::browse_to(app, step, Browsing::ByDigits);
     } else if key.code == KeyCode::Home {
         update::go_to_top(app);
@@ -182,20 +188,26 @@ fn press_outside_the_form(app: &mut App, key: KeyEvent) {
     } else {
         Screen::Wizard
     };
+
     if let Some(action) = app.settings.keys.action(key, mode, screen) {
         update(app, action);
-        return;
+    } else if is_on_the_home_screen {
+        press_in_the_list(&mut app.home_screen, key);
+    } else {
+        type_into_dialog(app, key);
     }
+}
 
+/// Types a key into the open prompt, or into the search text of the open menu. Does nothing if
+/// neither is open.
+fn type_into_dialog(app: &mut App, key: KeyEvent) {
     match &mut app.dialog {
         Some(Dialog::Prompt(prompt)) => {
             prompt.editor.press(key);
             update::answer_changed(app);
         }
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| edit_search_text(filter, key)),
-        Some(Dialog::Page(_)) => {}
-        None if is_on_the_home_screen => press_in_the_list(&mut app.home_screen, key),
-        None => {}
+        Some(Dialog::Page(_)) | None => {}
     }
 }
 

@@ -72,23 +72,34 @@ impl KeyMap {
                 .map(parse_key)
                 .collect::<Result<Vec<_>>>()?;
 
-            for rival in Action::ALL {
-                if !rival.shares_a_screen_with(action) {
-                    continue;
-                }
-                let keys = &mut map.keys_by_action[*rival as usize];
-                // A default key may be taken away, but one that the operator has assigned may not.
-                if remapped_actions.contains(rival)
-                    && let Some(key) = new_keys.iter().find(|key| keys.contains(key))
-                {
-                    bail!("`{key}` is assigned twice under [keys]; give it to one action only");
-                }
-                keys.retain(|key| !new_keys.contains(key));
-            }
+            map.free_keys_for(action, &new_keys, &remapped_actions)?;
             map.keys_by_action[action as usize] = new_keys;
             remapped_actions.push(action);
         }
         Ok(map)
+    }
+
+    /// Takes `new_keys` away from every action that shares a screen with `action`. Fails if that
+    /// would take a key from one of `remapped_actions`, whose keys the operator has chosen.
+    fn free_keys_for(
+        &mut self,
+        action: Action,
+        new_keys: &[String],
+        remapped_actions: &[Action],
+    ) -> Result<()> {
+        for rival in Action::ALL {
+            if !rival.shares_a_screen_with(action) {
+                continue;
+            }
+            let keys = &mut self.keys_by_action[*rival as usize];
+            if remapped_actions.contains(rival)
+                && let Some(key) = new_keys.iter().find(|key| keys.contains(key))
+            {
+                bail!("`{key}` is assigned twice under [keys]; give it to one action only");
+            }
+            keys.retain(|key| !new_keys.contains(key));
+        }
+        Ok(())
     }
 
     fn keys_of(&self, action: Action) -> &[String] {

@@ -183,8 +183,10 @@ pub fn kubernetes_versions(oldest_in_use: Option<Kubernetes>) -> Menu {
     let Kubernetes(newest) = Kubernetes::NEWEST_KNOWN;
     let Kubernetes(in_use) = oldest_in_use.unwrap_or(Kubernetes::LAST_WITH_AL2);
 
+    // The newest version is listed even if it is already in use.
+    let first_to_try = (in_use + 1).min(newest);
     let mut items = Vec::new();
-    for minor in (in_use + 1).min(newest)..=newest {
+    for minor in first_to_try..=newest {
         let version = Kubernetes(minor);
         items.push(
             MenuItem::new(version.to_string(), "", Pick::TryKubernetes(version)).with_help(help),

@@ -90,7 +90,8 @@ fn click(app: &mut App, target: ClickTarget) {
     }
 }
 
-/// Chooses the item at `index` in the open menu, unless the item has gone since the last frame.
+/// Chooses the item at `index` in the open menu, unless the item has gone since the last frame. If
+/// no dialog is open, the click is on a row of the home screen's list.
 fn click_menu_item(app: &mut App, index: usize) {
     let open_menu = match &mut app.dialog {
         Some(Dialog::Menu(menu)) => Some(menu),
@@ -161,15 +162,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
         }
         ClickTarget::Page if page_is_the_details => app.home_screen.detail_scroll.navigate(action),
         ClickTarget::Page => update(app, action),
-        ClickTarget::Editor => {
-            if app.dialog.is_none()
-                && let Some(typing) = &mut app.typing
-            {
-                typing
-                    .editor
-                    .move_by_rows(direction * LINES_PER_NOTCH, Selection::Drop);
-            }
-        }
+        ClickTarget::Editor => move_through_field(app, direction * LINES_PER_NOTCH),
         // In a menu or in the home screen's list, the wheel acts like Up and Down.
         ClickTarget::Item(_) | ClickTarget::Blank if is_form_covered => update(app, action),
         // In the form, the wheel moves the focus. It makes no choice, and it stops at the ends.
@@ -183,6 +176,16 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
         | ClickTarget::Step(_)
         | ClickTarget::Action(_)
         | ClickTarget::Detail(_) => {}
+    }
+}
+
+/// Moves the cursor of the field that is being edited down by `rows`, or up if that is negative.
+/// Does nothing while a dialog covers the field.
+fn move_through_field(app: &mut App, rows: isize) {
+    if app.dialog.is_none()
+        && let Some(typing) = &mut app.typing
+    {
+        typing.editor.move_by_rows(rows, Selection::Drop);
     }
 }
 

@@ -80,7 +80,8 @@ impl PageLine {
         Self::labelled("", role, text, role)
     }
 
-    /// Makes words that belong to the line above them.
+    /// Makes a line of text that is indented by two columns, to show that it belongs to the line
+    /// above.
     pub fn indented(text: impl Into<String>, role: StyleRole) -> Self {
         Self::labelled("  ", role, text, role)
     }
@@ -115,6 +116,7 @@ pub fn diff_lines(diff: &str) -> Vec<PageLine> {
     let mut page = Vec::new();
     let mut lines = diff.lines().peekable();
     while let Some(line) = lines.next() {
+        // A header is `--- FILE` and then `+++ FILE`, and this test consumes the second line too.
         if let Some(file) = line.strip_prefix("--- ")
             && lines.next_if_eq(&format!("+++ {file}").as_str()).is_some()
         {

@@ -85,6 +85,7 @@ impl WriteReport {
         for error in change.export.errors() {
             let worded = WordedFinding::new(error, keys);
             let text = format!("{name}: {}\n{}", worded.message, worded.advice());
+            // An error that `--force` would override only needs the operator's confirmation.
             if change.needs_force {
                 self.losses.push(text);
             } else {
@@ -97,7 +98,8 @@ impl WriteReport {
         }
 
         for (position, (name_in_file, verdict)) in change.verdicts().enumerate() {
-            // The preset's own group comes first, and then those that share its text.
+            // The preset's own group comes first. Any others share its launch template or
+            // EC2NodeClass.
             let name = if position == 0 { name } else { name_in_file };
             self.groups.push(AffectedGroup {
                 name: name.to_owned(),
@@ -116,20 +118,8 @@ impl WriteReport {
     /// Lists what applying the write would do to the node groups, the most disruptive effect first.
     /// Groups with the same effect and reason share an entry.
     pub fn effect_lines(&self, keys: KeysNow) -> Vec<PageLine> {
-        let mut by_verdict: Vec<(&Verdict, Vec<&str>)> = Vec::new();
-        for group in &self.groups {
-            match by_verdict
-                .iter_mut()
-                .find(|(verdict, _)| **verdict == group.verdict)
-            {
-                Some((_, names)) => names.push(&group.name),
-                None => by_verdict.push((&group.verdict, vec![&group.name])),
-            }
-        }
-        by_verdict.sort_by_key(|(verdict, _)| std::cmp::Reverse(verdict.effect));
-
         let mut lines = Vec::new();
-        for (verdict, names) in by_verdict {
+        for (verdict, names) in self.group_names_by_verdict() {
             let role = effect_role(verdict.effect);
             let label = format!("● {}: ", effect_name(verdict.effect));
             lines.push(PageLine::labelled(
@@ -145,6 +135,23 @@ impl WriteReport {
         }
         lines.extend(marked_lines("i ", StyleRole::Muted, &self.remarks));
         lines
+    }
+
+    /// Returns each distinct verdict (an effect on the nodes, and its reason) with the names of the
+    /// groups that have it. The most disruptive effect comes first.
+    fn group_names_by_verdict(&self) -> Vec<(&Verdict, Vec<&str>)> {
+        let mut by_verdict: Vec<(&Verdict, Vec<&str>)> = Vec::new();
+        for group in &self.groups {
+            match by_verdict
+                .iter_mut()
+                .find(|(verdict, _)| **verdict == group.verdict)
+            {
+                Some((_, names)) => names.push(&group.name),
+                None => by_verdict.push((&group.verdict, vec![&group.name])),
+            }
+        }
+        by_verdict.sort_by_key(|(verdict, _)| std::cmp::Reverse(verdict.effect));
+        by_verdict
     }
 
     /// Decides whether `changes` cannot be written, can be written with one key, or need a

@@ -145,12 +145,18 @@ impl Preview {
         };
 
         let outline_index = most_relevant_line(&self.marked, outline, cursor_line);
-        self.line_to_reveal = outline_index.map(|index| match self.mode {
-            PreviewMode::Exact => {
-                LineToReveal::AtIndex(outline[..index].iter().map(length_in_export).sum())
-            }
-            _ => LineToReveal::OfTheOutline(index),
-        });
+        self.line_to_reveal = outline_index.map(|index| self.position_in_this_mode(outline, index));
+    }
+
+    /// Returns where the line at `index` of the folded `outline` is in the preview's current mode.
+    /// The exact text folds nothing, so there the lines above it are counted at their full length.
+    fn position_in_this_mode(&self, outline: &[OutlineLine], index: usize) -> LineToReveal {
+        if self.mode == PreviewMode::Exact {
+            let lines_above = outline[..index].iter().map(length_in_export).sum();
+            LineToReveal::AtIndex(lines_above)
+        } else {
+            LineToReveal::OfTheOutline(index)
+        }
     }
 
     /// Returns the index among `lines` of the line that has to be in sight, if there is one.

@@ -217,6 +217,7 @@ impl Session {
     /// Previews the export in the format of `target`, such as eksctl or Terraform, without changing
     /// the target that the preset names.
     pub fn look_at(&mut self, target: Target) {
+        // A base preset has no export of its own, so for it every target is only viewed.
         let is_own_target = target == self.own_target() && !self.is_a_base();
         self.viewed_target = if is_own_target { None } else { Some(target) };
         self.mark_changed();
@@ -232,6 +233,7 @@ impl Session {
     /// Works out, without writing anything, how the export would change the destination file that
     /// the preset names. Returns `None` if the preset names no such file.
     pub fn plan_write_to_destination(&self) -> Option<Rc<sync::FileChange>> {
+        // The destination file is for the preset's own target, and not for one that is only viewed.
         if self.viewed_target.is_some() {
             return None;
         }
@@ -418,7 +420,8 @@ impl Session {
         if let Some(has_changes) = self.has_unwritten_changes() {
             return has_changes;
         }
-        self.revision > 0 && self.text() != self.saved_text
+        let was_ever_edited = self.revision > 0;
+        was_ever_edited && self.text() != self.saved_text
     }
 
     /// Applies `edit` to the preset as one undo step, and returns its result. `edit` sees the

@@ -62,15 +62,20 @@ impl Settings {
             }
         }
 
-        // Without a key to choose, leave or quit, the wizard would be unusable.
-        if let Some(action) = settings.keys.missing_essential() {
+        settings.restore_default_keys_if_unusable();
+        Ok(settings)
+    }
+
+    /// Goes back to the default keys, and records a caution, if remapping has left no key to
+    /// choose, leave or quit. The wizard would be unusable without them.
+    fn restore_default_keys_if_unusable(&mut self) {
+        if let Some(action) = self.keys.missing_essential() {
             let name = action.binding().name;
-            settings.keys = KeyMap::default();
-            settings.caution = Some(format!(
+            self.keys = KeyMap::default();
+            self.caution = Some(format!(
                 "The default keys apply for now, because [keys] in settings.toml leaves the action `{name}` without a key."
             ));
         }
-        Ok(settings)
     }
 
     /// Writes the theme's name to `settings.toml`, and leaves the rest of the file as it is.

@@ -45,7 +45,7 @@ impl Suggestions {
                 let word = line.rsplit(' ').next()?;
                 (word, flags_or_their_values(word))
             }
-            // A key below a header, or an indented one, is inside another key.
+            // Only top-level keys are suggested, and a key below a TOML header is inside a table.
             Key::KubeletConfig if header_above(lines_above).is_none() => (
                 line.as_str(),
                 kubelet_config_keys(separator_in(lines_above)),
@@ -63,22 +63,19 @@ impl Suggestions {
         if word.len() < SHORTEST_WORD {
             return None;
         }
-        let wanted = word.trim_start_matches('-').to_lowercase();
-        let position_in = |candidate: &Suggestion| {
-            candidate
-                .name
-                .trim_start_matches('-')
-                .to_lowercase()
-                .find(&wanted)
-        };
-
         // A value that is complete needs no suggestion, so that Tab moves on.
-        if candidates
+        let is_complete = candidates
             .iter()
-            .any(|candidate| candidate.completion == word)
-        {
+            .any(|candidate| candidate.completion == word);
+        if is_complete {
             return None;
         }
+
+        let wanted = word.trim_start_matches('-').to_lowercase();
+        let position_in = |candidate: &Suggestion| {
+            let name = candidate.name.trim_start_matches('-').to_lowercase();
+            name.find(&wanted)
+        };
         candidates.retain(|candidate| position_in(candidate).is_some());
         // `false` sorts first, so the matches at position 0 lead.
         candidates.sort_by_key(|candidate| position_in(candidate) != Some(0));
@@ -137,13 +134,24 @@ fn flags_or_their_values(word: &str) -> Vec<Suggestion> {
             .map(|(flag, shape)| Suggestion::of_name(flag, shape, "="))
             .collect();
     };
-    let values = match flags.find(|(flag, _)| flag == typed_flag) {
-        Some((_, Shape::OneOf(values))) => values,
-        Some((_, Shape::Bool)) => &["true", "false"],
+    match flags.find(|(flag, _)| flag == typed_flag) {
+        Some((_, shape)) => flag_with_each_value(typed_flag, shape),
+        None => Vec::new(),
+    }
+}
+
+/// Suggests `typed_flag` with each value that its type, `shape`, allows, as in
+/// `--cgroup-driver=systemd`. There are none unless the type is a boolean or a fixed list of
+/// values.
+fn flag_with_each_value(typed_flag: &str, shape: Shape) -> Vec<Suggestion> {
+    let values = match shape {
+        Shape::OneOf(values) => values,
+        Shape::Bool => &["true", "false"],
         _ => &[],
     };
-    let named_values = values.iter().filter(|value| !value.is_empty());
-    named_values
+    values
+        .iter()
+        .filter(|value| !value.is_empty())
         .map(|value| Suggestion::of_name(format!("{typed_flag}={value}"), Shape::Any, ""))
         .collect()
 }
@@ -198,7 +206,7 @@ fn separator_in(lines: &[String]) -> &'static str {
     }
 }
 
-/// Says in a word or two what values a shape accepts.
+/// Names a setting's type of value, `shape`, in a word or two.
 fn describe(shape: Shape) -> &'static str {
     match shape {
         Shape::Any => "",

@@ -65,11 +65,6 @@ impl Typing {
     /// `PassingThrough`, as after Tab, Enter still skips the field, and a field with numbered lines
     /// gets a new last line for the cursor.
     pub fn new(address: FieldAddress, text: &str, arrival: Arrival) -> Option<Self> {
-        let extent = if address.kind().is_multiline() {
-            Extent::Lines
-        } else {
-            Extent::OneLine
-        };
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
         // A script field can hold `{ file = "…" }` in place of its text.
         let names_a_file = file_named_by(address, &text).is_some();
@@ -79,11 +74,7 @@ impl Typing {
         if has_numbered_lines(address) && has_inline_text && arrival == Arrival::PassingThrough {
             text.push('\n');
         }
-        if !extent.can_hold(&text) {
-            return None;
-        }
-
-        let mut editor = Editor::new(&text, extent);
+        let mut editor = editor_for(address, &text)?;
         // A reference to a file of certificates is selected, so that a typed path replaces it.
         if names_a_file && address == Key::Certificates.into() {
             editor.select_all();
@@ -231,7 +222,8 @@ impl Typing {
     pub fn press(&mut self, key: KeyEvent) {
         let is_letter = key.code.as_char().is_some_and(|letter| letter != ' ')
             && (key.modifiers - KeyModifiers::SHIFT).is_empty();
-        // A comma starts another item of a list, so it keeps those that are there.
+        // The first letter may replace the field's text. A comma does not, because it starts
+        // another item of a list.
         if is_letter && key.code != KeyCode::Char(',') {
             self.prepare_for_first_input();
         }
@@ -297,6 +289,17 @@ fn file_named_by(address: FieldAddress, text: &str) -> Option<String> {
     let value: toml_edit::Value = text.trim_end().parse().ok()?;
     let file = value.as_inline_table()?.get("file")?;
     Some(file.as_str()?.to_owned())
+}
+
+/// Creates an editor of one or of several lines, as the field at `address` needs, with `text` in
+/// it. Returns `None` if the text is too long for that editor.
+fn editor_for(address: FieldAddress, text: &str) -> Option<Editor> {
+    let extent = if address.kind().is_multiline() {
+        Extent::Lines
+    } else {
+        Extent::OneLine
+    };
+    extent.can_hold(text).then(|| Editor::new(text, extent))
 }
 
 fn is_script(address: FieldAddress) -> bool {

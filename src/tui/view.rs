@@ -61,8 +61,7 @@ const PREFERRED_PREVIEW_HEIGHT: u16 = MIN_PREVIEW_HEIGHT + 2;
 /// A lower screen keeps two rows for the wizard's status lines, and not three.
 const MIN_HEIGHT_FOR_THREE_STATUS_LINES: u16 = 20;
 
-/// Draws the whole screen. From top to bottom, that is the body, any warning about the draft, the
-/// status lines and the footer.
+/// Draws one frame: the whole screen, or only a notice if the terminal is too small.
 pub fn view(frame: &mut Frame, app: &App) {
     let screen = frame.area();
     app.hits.clear();
@@ -80,10 +79,15 @@ pub fn view(frame: &mut Frame, app: &App) {
             "The terminal is too small. Make it at least {MIN_SCREEN_WIDTH}x{MIN_SCREEN_HEIGHT} to go on. Your work is safe."
         );
         draw_lines(frame, screen, wrapped(&notice, screen.width, Style::new()));
-        return;
+    } else {
+        draw_screen(frame, screen, app);
     }
+}
 
-    let warning_lines = status::draft_warning(app, screen.width - 2);
+/// Draws the parts of the screen. From top to bottom, they are the body, a warning if unsaved work
+/// cannot be kept in a draft file, the status lines and the footer.
+fn draw_screen(frame: &mut Frame, screen: Rect, app: &App) {
+    let warning_lines = status::draft_warning(app, with_side_margins(screen).width);
     let heights = [
         Constraint::Fill(1),
         Constraint::Length(to_u16(warning_lines.len())),
@@ -142,7 +146,10 @@ fn status_height(app: &App, screen: Rect) -> u16 {
 /// Draws the status lines. A notice that needs more rows covers the bottom of the panes, until the
 /// next key.
 fn draw_status(frame: &mut Frame, area: Rect, app: &App) {
-    let lines = status::lines(app, area.width - 2, area.height.into());
+    let width_within_margins = area.width - 2;
+    let lines = status::lines(app, width_within_margins, area.height.into());
+
+    // The area grows upwards to hold all lines, at most to the top of the screen.
     let height = to_u16(lines.len()).clamp(area.height, area.bottom());
     let area = Rect {
         y: area.bottom() - height,
