@@ -84,6 +84,17 @@ fn joined(lines: &[FlatLine]) -> String {
     lines.iter().map(|line| line.text).collect()
 }
 
+/// Returns the range of `lines` that is the body of the first heredoc or YAML block scalar. The
+/// range is empty if there is none.
+fn first_text_block(lines: &[FlatLine]) -> Range<usize> {
+    let start = lines.iter().take_while(|line| !line.is_text_line).count();
+    let length = lines[start..]
+        .iter()
+        .take_while(|line| line.is_text_line)
+        .count();
+    start..start + length
+}
+
 /// Joins generated lines into text, and tags each entry among them with its origin for the preview.
 /// `path` holds the keys that lead to `parts`, and `roles` looks up the origin for such a path.
 fn mark_parts<'a, H>(
@@ -105,8 +116,9 @@ fn mark_parts<'a, H>(
     marked
 }
 
-/// Returns the text of one generated `entry` (a key with its value, or a block), tagged with its
-/// origin for the preview. `roles` looks up how to tag the entry at the key path `path`.
+/// Returns the text of one generated `entry` (a key with its value, or a block). The text is tagged
+/// with where it came from, such as a preset's field, for the wizard's preview. `path` holds the
+/// keys that lead to the entry, and `roles(path)` says how to tag it.
 fn mark_entry<'a, H>(
     entry: &'a Entry,
     path: &mut Vec<&'a str>,
@@ -115,6 +127,7 @@ fn mark_entry<'a, H>(
     match roles(path) {
         // The entry has no role of its own, but the entries inside it may have one.
         None => mark_parts(&entry.parts, path, roles),
+        // All the entry's lines have the same origin.
         Some(EntryRole::Whole(mut origin)) => {
             let text = text_of(&entry.parts);
             if let TextOrigin::Wrapper(wrapper) = &mut origin {
@@ -123,6 +136,7 @@ fn mark_entry<'a, H>(
             }
             Template::from(text).with_origin(origin)
         }
+        // The entry's value embeds the text `inside`, such as the user data.
         Some(EntryRole::Holds(inside)) => mark_as_wrapper(&flat_lines(&entry.parts), inside),
         Some(EntryRole::Block(caption)) => {
             let marked = mark_parts(&entry.parts, path, roles);
@@ -141,9 +155,10 @@ fn is_from_a_field<H>(origin: &TextOrigin<H>) -> bool {
     matches!(origin, TextOrigin::Wrapper(_)) || !origin.keys().is_empty()
 }
 
-/// Joins the `lines` of a key whose value is a whole embedded text, such as the user data in a
-/// Terraform heredoc. The lines of the value are tagged with `inside`, which is that text before
-/// quoting, and with a caption, so that the wizard's preview can show the text itself.
+/// Joins the `lines` of a generated entry whose value embeds another text, as `user_data = <<EOT`
+/// embeds the user data. `inside` is that text before it was quoted or indented. The lines that
+/// hold it are tagged with `inside` and a caption, so that the wizard's preview can show the text
+/// itself. The lines around them, such as the heredoc's markers, get no tag.
 fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
     // Only lines are counted here, so any one-line filler will do for the placeholders.
     let inside_line_count = inside.fill(|_| "_".to_owned()).lines().count();
@@ -179,22 +194,17 @@ impl Embedding {
     /// Works out which of the `lines` of a key and its value hold an embedded text, and in what
     /// form. The text itself has `text_line_count` lines.
     fn find(lines: &[FlatLine], text_line_count: usize) -> Self {
-        // The block is the body of the first heredoc or YAML block scalar, and may be empty.
-        let block_start = lines.iter().take_while(|line| !line.is_text_line).count();
-        let block_length = lines[block_start..]
-            .iter()
-            .take_while(|line| line.is_text_line)
-            .count();
+        let block = first_text_block(lines);
         let below_the_key = 1..lines.len();
 
-        if block_length == text_line_count {
-            // The block has the whole text.
+        if block.len() == text_line_count {
+            // One heredoc or YAML block scalar has the whole text.
             Self {
-                body: block_start..block_start + block_length,
+                body: block,
                 caption: "Holds the text",
                 packing: Packing::Readable,
             }
-        } else if block_length > 0 {
+        } else if !block.is_empty() {
             // An expression builds the text from several blocks and strings.
             Self {
                 body: below_the_key,

@@ -60,7 +60,8 @@ pub fn list(expressions: impl IntoIterator<Item = String>) -> String {
         return format!("[{}]", expressions.join(", "));
     }
 
-    // Each run of ordinary items becomes one list in brackets, and each whole list stands alone.
+    // The items `"a"`, `"b"`, `var.subnets` and `"c"` fall into three runs, which give the lists
+    // `["a", "b"]`, `var.subnets` and `["c"]`.
     let are_both_ordinary = |left: &String, right: &String| {
         !is_a_whole_collection(left) && !is_a_whole_collection(right)
     };

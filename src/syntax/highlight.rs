@@ -30,14 +30,17 @@ pub fn line(line: &str) -> Vec<(Token, &str)> {
     while offset < line.len() {
         let (before, rest) = line.split_at(offset);
         let (token, length) = next_token(before, rest);
+        let end = offset + length;
 
-        // A previous piece of the same kind is taken back, and the new piece starts where it did.
-        let start = match pieces.pop_if(|(previous, _)| *previous == token) {
-            Some((_, previous_text)) => offset - previous_text.len(),
-            None => offset,
-        };
-        offset += length;
-        pieces.push((token, &line[start..offset]));
+        match pieces.last_mut() {
+            // A token of the same kind as the previous piece makes that piece longer.
+            Some((previous_token, previous_text)) if *previous_token == token => {
+                let previous_start = offset - previous_text.len();
+                *previous_text = &line[previous_start..end];
+            }
+            _ => pieces.push((token, &line[offset..end])),
+        }
+        offset = end;
     }
     pieces
 }
@@ -58,18 +61,25 @@ fn next_token(before: &str, rest: &str) -> (Token, usize) {
         '#' if before.is_empty() || before.ends_with([' ', '\t']) => (Token::Comment, rest.len()),
         quote @ ('"' | '\'') => match length_through(rest, quote) {
             Some(length) => (Token::String, length),
-            None => (Token::Plain, 1),
+            // A quote that is never closed is plain text.
+            None => (Token::Plain, quote.len_utf8()),
         },
-        '$' if rest.starts_with("${") => (Token::Variable, length_through(rest, '}').unwrap_or(2)),
-        '$' => (Token::Variable, 1 + word_length(&rest[1..])),
+        '$' if rest.starts_with("${") => {
+            let length = length_through(rest, '}').unwrap_or("${".len());
+            (Token::Variable, length)
+        }
+        '$' => {
+            let after_sign = &rest["$".len()..];
+            (Token::Variable, "$".len() + word_length(after_sign))
+        }
         first if is_word_part(first) => {
             let (word, after) = rest.split_at(word_length(rest));
             (kind_of_word(before, word, after), word.len())
         }
-        ' ' => (
-            Token::Plain,
-            rest.len() - rest.trim_start_matches(' ').len(),
-        ),
+        ' ' => {
+            let space_count = rest.len() - rest.trim_start_matches(' ').len();
+            (Token::Plain, space_count)
+        }
         other => (Token::Plain, other.len_utf8()),
     }
 }

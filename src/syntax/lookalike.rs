@@ -74,17 +74,20 @@ fn unquoted_characters(text: &str) -> impl Iterator<Item = (usize, char)> {
     let mut open_quote = None;
     let mut is_escaped = false;
     text.char_indices().filter(move |&(_, character)| {
-        // Only the arm for a plain character outside quotes keeps its character. The other arms
-        // track the quotes and escapes.
+        if is_escaped {
+            is_escaped = false;
+            return false;
+        }
+        // The quotes and backslashes themselves are left out too.
+        let is_kept = open_quote.is_none() && !matches!(character, '\\' | '"' | '\'');
+
         match (open_quote, character) {
-            _ if is_escaped => is_escaped = false,
             // A backslash escapes the next character, except between single quotes.
             (None | Some('"'), '\\') => is_escaped = true,
             (None, '"' | '\'') => open_quote = Some(character),
-            (None, _) => return true,
             (Some(quote), _) if quote == character => open_quote = None,
-            (Some(_), _) => {}
+            _ => {}
         }
-        false
+        is_kept
     })
 }

@@ -137,47 +137,53 @@ pub fn read(text: &MappedText) -> MimeMessage {
 }
 
 impl MimeMessage {
-    /// Splits the body of `whole` at its `boundary`, and adds the parts and their flaws to this message.
+    /// Splits the body of the MIME message `whole` at its `--boundary` lines. Adds each part to
+    /// `self`, and records flaws such as a misspelt boundary or a missing `--boundary--`.
     fn split_into_parts(&mut self, whole: &MimePart, boundary: &str) {
         let body = &whole.body;
         let delimiter = format!("--{boundary}");
-        let mut offset = 0;
         // This is the offset of the current part, or `None` before the first boundary.
         let mut part_start = None;
-        let mut is_closed = false;
 
-        for line in body.split_inclusive('\n') {
+        for (offset, line) in lines_with_offsets(body, 0) {
             let line_end = offset + line.len();
-            let boundary_line = BoundaryLine::from_line(line, &delimiter);
-            let is_closing = boundary_line == Some(BoundaryLine::Closing);
+            let Some(boundary_line) = BoundaryLine::from_line(line, &delimiter) else {
+                if looks_like_a_boundary(line, &body[line_end..])
+                    && !self.ignores_other_boundaries(body, part_start)
+                {
+                    self.add_flaw_at(Flaw::WrongBoundary, body, offset);
+                }
+                continue;
+            };
+            // Past the limit on parts, only misspelt boundaries are still looked for.
+            if self.parts.len() > MAX_PARTS {
+                continue;
+            }
 
-            // The closing boundary may be repeated, and followed by blank lines and comments.
-            if is_closed && !is_closing && !is_blank_or_a_comment(line) {
+            if let Some(start) = part_start {
+                // The newline before a boundary belongs to the boundary.
+                self.add_part(&body.slice(start..offset.saturating_sub(1)));
+            }
+            if boundary_line == BoundaryLine::Closing {
+                self.report_text_after_close(body, line_end, &delimiter);
+                return;
+            }
+            part_start = Some(line_end);
+        }
+        self.finish_unclosed(whole, part_start);
+    }
+
+    /// Records a flaw at the first line of text after the message's closing `--boundary--`, which
+    /// ends at the offset `start` of `body`. Blank lines, comments and repeats of the closing
+    /// boundary are allowed there. `delimiter` is `--boundary`.
+    fn report_text_after_close(&mut self, body: &MappedText, start: usize, delimiter: &str) {
+        for (offset, line) in lines_with_offsets(body, start) {
+            let is_closing =
+                BoundaryLine::from_line(line, delimiter) == Some(BoundaryLine::Closing);
+            if !is_closing && !is_blank_or_a_comment(line) {
                 self.add_flaw_at(Flaw::TextAfterClose, body, offset);
                 return;
             }
-
-            let is_wrong_boundary = boundary_line.is_none()
-                && looks_like_a_boundary(line, &body[line_end..])
-                && !self.ignores_other_boundaries(body, part_start);
-            if is_wrong_boundary {
-                self.add_flaw_at(Flaw::WrongBoundary, body, offset);
-            }
-
-            let takes_more_parts = !is_closed && self.parts.len() <= MAX_PARTS;
-            if boundary_line.is_some() && takes_more_parts {
-                if let Some(start) = part_start {
-                    // The newline before a boundary belongs to the boundary.
-                    self.add_part(&body.slice(start..offset.saturating_sub(1)));
-                }
-                part_start = Some(line_end);
-                is_closed = is_closing;
-            }
-            offset = line_end;
-        }
-
-        if !is_closed {
-            self.finish_unclosed(whole, part_start);
         }
     }
 
@@ -377,6 +383,17 @@ fn find_failed_close(part: &str, boundary: &str) -> Option<usize> {
 
 fn is_blank_or_a_comment(line: &str) -> bool {
     line.trim().is_empty() || line.starts_with("# ")
+}
+
+/// Returns the offset and the text of each line of `text`, from the offset `start` on. Each line
+/// keeps its newline.
+fn lines_with_offsets(text: &str, start: usize) -> impl Iterator<Item = (usize, &str)> {
+    let mut next_offset = start;
+    text[start..].split_inclusive('\n').map(move |line| {
+        let offset = next_offset;
+        next_offset += line.len();
+        (offset, line)
+    })
 }
 
 /// Splits what follows the first `;` of a header into its `name=value` parameters.

@@ -1,6 +1,8 @@
 //! Writing bash, and splitting a line into words.
 
 use std::collections::HashSet;
+use std::iter::Peekable;
+use std::str::Chars;
 
 use super::{encoding, unknown};
 
@@ -101,43 +103,53 @@ pub enum Backslash {
     IsText,
 }
 
-/// Splits a line into words at the spaces outside quotes. Unlike a shell it knows no comments, so no
-/// word is dropped. Returns `None` if a quote is left open.
+/// Splits a line into words at the spaces outside quotes: `a "b c"` gives `a` and `b c`. Unlike a
+/// shell it knows no comments, so no word is dropped. Returns `None` if a quote is left open.
 pub fn split(line: &str, backslash: Backslash) -> Option<Vec<String>> {
     let mut words = Vec::new();
     // This is `None` between words, and `Some("")` after an empty pair of quotes.
     let mut word: Option<String> = None;
-    let mut open_quote = None;
     let mut characters = line.chars().peekable();
 
     while let Some(character) = characters.next() {
-        let is_escape = character == '\\' && backslash == Backslash::Escapes;
-        match (open_quote, character) {
-            (None, _) if is_escape => match characters.next() {
+        match character {
+            '\\' if backslash == Backslash::Escapes => match characters.next() {
                 // A backslash at the end of a line only continues that line.
                 Some('\n') | None => {}
-                Some(next) => word.get_or_insert_default().push(next),
+                Some(escaped) => word.get_or_insert_default().push(escaped),
             },
-            // Between double quotes, a backslash escapes only four characters.
-            (Some('"'), _) if is_escape => {
-                let escaped = characters.next_if(|next| "\"\\$`".contains(*next));
-                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
+            '\'' | '"' => {
+                let word = word.get_or_insert_default();
+                read_quoted_into(word, &mut characters, character, backslash)?;
             }
-            (None, '\'' | '"') => {
-                open_quote = Some(character);
-                word.get_or_insert_default();
-            }
-            (Some(quote), _) if quote == character => open_quote = None,
-            (None, ' ' | '\t' | '\n' | '\r') => words.extend(word.take()),
+            ' ' | '\t' | '\n' | '\r' => words.extend(word.take()),
             _ => word.get_or_insert_default().push(character),
         }
     }
-
-    if open_quote.is_some() {
-        return None;
-    }
     words.extend(word);
     Some(words)
+}
+
+/// Reads `characters` up to and including the closing `quote`, and appends those before it to
+/// `word`. The opening quote has been read already. Returns `None` if the quote is never closed.
+fn read_quoted_into(
+    word: &mut String,
+    characters: &mut Peekable<Chars>,
+    quote: char,
+    backslash: Backslash,
+) -> Option<()> {
+    let has_escapes = quote == '"' && backslash == Backslash::Escapes;
+    loop {
+        match characters.next()? {
+            character if character == quote => return Some(()),
+            // Between double quotes, a backslash escapes only four characters.
+            '\\' if has_escapes => {
+                let escaped = characters.next_if(|next| "\"\\$`".contains(*next));
+                word.push(escaped.unwrap_or('\\'));
+            }
+            character => word.push(character),
+        }
+    }
 }
 
 /// Returns one of our script templates without its first line, which is only there for ShellCheck.

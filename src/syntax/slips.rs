@@ -76,9 +76,10 @@ pub fn missing_space_in_value(value: &Tree) -> Option<(String, Place)> {
     Some((space.cause, at))
 }
 
-/// Explains why a line of a script does not continue the command above it. `above` is the script's
-/// text before that line. `mark` is the character that continues a command, such as `\`, and `name`
-/// is the word for it, such as "backslash". Returns the cause and the advice.
+/// Explains why a line of a script does not continue the command above it, and returns the pair
+/// `(cause, advice)` for a finding. `above` is the script's text before that line. `mark` is the
+/// character that continues a command, such as `\`, and `name` is the word for it, such as
+/// "backslash".
 pub fn why_a_command_ends(above: &str, mark: char, name: &str) -> (String, String) {
     let last_line = above.trim_end().lines().next_back().unwrap_or_default();
     let trailing_space = &above[above.trim_end().len()..];
@@ -94,9 +95,7 @@ pub fn why_a_command_ends(above: &str, mark: char, name: &str) -> (String, Strin
         (cause, "remove the blank line".to_owned())
     } else {
         let cause = format!("the line above does not end in a {name}");
-        (
-            cause,
-            format!("end the line above with a {name}, and put nothing after it"),
-        )
+        let advice = format!("end the line above with a {name}, and put nothing after it");
+        (cause, advice)
     }
 }

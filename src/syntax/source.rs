@@ -77,9 +77,10 @@ impl MappedText {
     /// byte, which has none, it returns the source line of the nearest text before it, or else
     /// after it.
     pub fn place_near(&self, offset: usize) -> Option<Place> {
-        let first_after = self.marks.len().min(self.mark_index(offset) + 1);
-        let (before, after) = self.marks.split_at(first_after);
-        let mut by_preference = before.iter().rev().chain(after);
+        // Each mark gives the source line of one piece of the text, if it has one.
+        let count_up_to_offset = self.marks.len().min(self.mark_index(offset) + 1);
+        let (up_to_offset, after_offset) = self.marks.split_at(count_up_to_offset);
+        let mut by_preference = up_to_offset.iter().rev().chain(after_offset);
         by_preference.find_map(|mark| mark.place.clone())
     }
 

@@ -109,15 +109,15 @@ impl Expressions {
             restored += &line[copied_to..unknown.span.start];
             copied_to = unknown.span.end;
 
-            let fills_its_string = restored.ends_with('"')
-                && !restored.ends_with("\\\"")
-                && line[copied_to..].starts_with('"');
-            // Both quotes are dropped, except around a `%{ if }` or `%{ for }` block, which is
-            // valid only inside a string.
+            let follows_a_quote = restored.ends_with('"') && !restored.ends_with("\\\"");
+            let fills_its_string = follows_a_quote && line[copied_to..].starts_with('"');
+            // A `%{ if }` or `%{ for }` block is valid only inside a string, so it keeps its
+            // quotes.
             if fills_its_string && !unknown.is_directive() {
+                // The opening quote is taken back, and the closing quote is skipped.
                 restored.pop();
-                restored += &indented(bare_code(&unknown), entry::indent_of(line));
                 copied_to += 1;
+                restored += &indented(bare_code(&unknown), entry::indent_of(line));
             } else {
                 push_into_template(&mut restored, &unknown);
             }
@@ -125,8 +125,9 @@ impl Expressions {
         restored + &line[copied_to..]
     }
 
-    /// Replaces each placeholder word in the lines of a generated HCL file with the Terraform code
-    /// that it stands for, and then aligns the `=` signs again as `terraform fmt` does.
+    /// Replaces each placeholder word in `parts`, the lines of a generated HCL file, with the
+    /// Terraform code that it stands for, such as `var.name`. It then aligns the `=` signs again as
+    /// `terraform fmt` does.
     pub fn restore_in_parts(&self, parts: &mut Vec<EntryPart>) {
         if self.0.is_empty() {
             return;

@@ -80,6 +80,21 @@ fn close_brackets(levels: &mut Vec<isize>, mut count: isize) {
     }
 }
 
+/// Returns the offset of the `"` that closes the string whose opening quote is at `opening`. If the
+/// string is never closed, returns the length of the line.
+fn offset_of_closing_quote(line: &[u8], opening: usize) -> usize {
+    let mut offset = opening + 1;
+    while let Some(byte) = line.get(offset) {
+        match byte {
+            b'"' => return offset,
+            // An escaped character cannot close the string, so it is skipped.
+            b'\\' => offset += 2,
+            _ => offset += 1,
+        }
+    }
+    line.len()
+}
+
 /// Returns whole blocks or attributes with the indents and the line-up of `terraform fmt`.
 pub fn formatted(lines: &[String]) -> Vec<String> {
     let mut formatted = Vec::new();
@@ -172,7 +187,6 @@ impl AlignedOffsets {
     fn in_line(line: &str) -> Self {
         let mut equals_sign = None;
         let mut comment = None;
-        let mut is_quoted = false;
         // These count the brackets that are left open in the whole line, and before its `=`.
         let mut open_brackets = 0;
         let mut open_before_the_value = 0;
@@ -181,10 +195,7 @@ impl AlignedOffsets {
         let mut offset = 0;
         while offset < bytes.len() && comment.is_none() {
             match &bytes[offset..] {
-                // An escaped character cannot close the string, so it is skipped.
-                [b'\\', ..] if is_quoted => offset += 1,
-                [b'"', ..] => is_quoted = !is_quoted,
-                _ if is_quoted => {}
+                [b'"', ..] => offset = offset_of_closing_quote(bytes, offset),
                 [b'#', ..] | [b'/', b'/', ..] => comment = Some(offset),
                 // The `=` of an operator such as `==` or `=>` assigns nothing.
                 [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b'=', b'>', ..] => offset += 1,
@@ -200,8 +211,8 @@ impl AlignedOffsets {
         }
 
         // A value that goes on below this line is not lined up.
-        let is_value_balanced = open_brackets == open_before_the_value;
-        if !is_value_balanced {
+        let is_value_multiline = open_brackets != open_before_the_value;
+        if is_value_multiline {
             equals_sign = None;
         }
         Self {

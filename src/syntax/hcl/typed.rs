@@ -176,24 +176,30 @@ pub fn template_from_script(script: &str) -> String {
         let (before, from_brace) = rest.split_at(brace);
         template += before;
 
-        let sign = unescaped_sign_at_end(before);
-        let code_length = match sign {
-            Some(sign) if !is_escaped_for_the_shell(before) => {
-                length_of_code(sign, from_brace, &loop_variables)
-            }
-            _ => None,
-        };
-        // A `${` or `%{` that starts no Terraform code is escaped by doubling its sign.
-        if let (Some(sign), None) = (sign, code_length) {
-            template.push(sign);
+        if let Some(code) = leading_code(before, from_brace, &loop_variables) {
+            // Terraform code is copied whole, with any braces inside it.
+            template += code;
+            rest = &from_brace[code.len()..];
+        } else {
+            // Any other `${` or `%{` is escaped by doubling its sign.
+            template.extend(unescaped_sign_at_end(before));
+            template.push('{');
+            rest = &from_brace["{".len()..];
         }
-
-        // Terraform code is copied whole, with any braces inside it.
-        let length = code_length.unwrap_or("{".len());
-        template += &from_brace[..length];
-        rest = &from_brace[length..];
     }
     template + rest
+}
+
+/// Returns the `{...}` that `from_brace` starts with, if it is Terraform code, as in `${var.name}`.
+/// That is possible only if `before`, the text up to the brace, ends in a `$` or `%` that is not
+/// escaped. `loop_variables` are the names that the script's `%{ for }` tags bind.
+fn leading_code<'a>(before: &str, from_brace: &'a str, loop_variables: &[&str]) -> Option<&'a str> {
+    let sign = unescaped_sign_at_end(before)?;
+    if is_escaped_for_the_shell(before) {
+        return None;
+    }
+    let length = length_of_code(sign, from_brace, loop_variables)?;
+    Some(&from_brace[..length])
 }
 
 /// Says whether the `$` or `%` that `text` ends in is escaped, by bash's backslash or by

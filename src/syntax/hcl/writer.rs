@@ -159,15 +159,12 @@ impl HclWriter {
         };
 
         match value {
-            Value::Array(tables) if !tables.is_empty() && tables.iter().all(Value::is_object) => {
-                if uses_blocks {
-                    for table in tables {
-                        self.block(name, |inner| write_keys(table, inner));
-                    }
-                } else {
-                    self.objects(name, tables, write_keys);
+            Value::Array(tables) if uses_blocks && are_tables(tables) => {
+                for table in tables {
+                    self.block(name, |inner| write_keys(table, inner));
                 }
             }
+            Value::Array(tables) if are_tables(tables) => self.objects(name, tables, write_keys),
             // A key stands for a whole Terraform map, such as `var.tags`, so `merge` is needed.
             Value::Object(table) if let Some(merged) = merged_map(table) => self.set(name, merged),
             Value::Object(_) if uses_blocks => self.block(name, |inner| write_keys(value, inner)),
@@ -357,6 +354,11 @@ impl HclWriter {
 /// Says whether `text` is whole lines, with no control character that only an escape would keep.
 fn fits_a_heredoc(text: &str) -> bool {
     text.ends_with('\n') && !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t')
+}
+
+/// Says whether there is at least one item, and every item is a JSON object.
+fn are_tables(items: &[Value]) -> bool {
+    !items.is_empty() && items.iter().all(Value::is_object)
 }
 
 /// Returns the width of a name as Terraform counts it. What a reader sees as one character counts as

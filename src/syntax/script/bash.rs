@@ -9,6 +9,7 @@ mod wrappers;
 
 use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use tree_sitter::Node;
@@ -55,18 +56,17 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
     let Some(Parsed { tree, false_end }) = parse(text) else {
         return Script::unread();
     };
-    let has_gaps = tree.root_node().has_error();
-    let has_doubts = false_end.is_some() || doubts::bash_may_reject(&tree, text);
+    let script = Script {
+        has_gaps: tree.root_node().has_error(),
+        has_doubts: false_end.is_some() || doubts::bash_may_reject(&tree, text),
+        false_end,
+        ..Script::default()
+    };
 
     let mut walk = ScriptWalk {
         text,
         shells_left,
-        script: Script {
-            has_gaps,
-            has_doubts,
-            false_end,
-            ..Script::default()
-        },
+        script,
         variables: Variables {
             expanded_bytes: expanded_bytes.clone(),
             ..Variables::default()
@@ -75,13 +75,7 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
         loop_exits: OnceCell::new(),
         loop_skips: OnceCell::new(),
     };
-
-    // Recursion could overflow the stack, since the operator chooses how deep the tree is.
-    let mut pending = vec![(tree.root_node(), BashContext::default())];
-    while let Some((node, context)) = pending.pop() {
-        let inside = walk.visit(node, context);
-        pending.extend(inside.into_iter().rev());
-    }
+    walk.visit_all(tree.root_node());
 
     expanded_bytes.set(walk.variables.expanded_bytes.get());
     if walk.variables.is_cut_short.get() {
@@ -112,6 +106,17 @@ struct ScriptWalk<'a> {
 }
 
 impl ScriptWalk<'_> {
+    /// Records the commands and assignments in the whole syntax tree under `root`, in the order of
+    /// the text.
+    fn visit_all(&mut self, root: Node) {
+        // Recursion could overflow the stack, since the operator chooses how deep the tree is.
+        let mut pending = vec![(root, BashContext::default())];
+        while let Some((node, context)) = pending.pop() {
+            let inside = self.visit(node, context);
+            pending.extend(inside.into_iter().rev());
+        }
+    }
+
     /// Records the command or assignment at one tree-sitter node. Returns the children to visit
     /// next, each with how it runs (under a condition, in a loop, and so on).
     fn visit<'t>(
@@ -129,8 +134,8 @@ impl ScriptWalk<'_> {
             return Vec::new();
         }
 
-        // This must come before `record_effect`, which makes the loop's variable unknown. The
-        // loop's word list may still use that variable's old value.
+        // Whether a `for` loop is sure to run depends on its word list, which may use the old value
+        // of the loop's variable. So this must come before `record_effect` forgets that value.
         let is_sure_loop = kind == "for_statement" && self.is_sure_to_run_its_body(node);
         let children = children(node);
         self.record_effect(node, &children, &context);
@@ -520,22 +525,7 @@ impl ScriptWalk<'_> {
     /// If `node` is a redirection, adds its output file, its input and any stray arguments to `command`.
     fn add_redirection(&self, command: &mut Command, node: Node) {
         match node.kind() {
-            "file_redirect" => {
-                // `>`, `1>` and `&>` send standard output to a file. `2>` and `>&2` do not.
-                let operator = source(self.text, node).trim_start_matches(['&', '1']);
-                let writes_a_file = operator.starts_with('>') && !operator.starts_with(">&");
-                let targets = field(node, "destination");
-                if writes_a_file && let Some(&file) = targets.first() {
-                    command.outputs.push(self.expand_value(file));
-                    command.appends_output |= operator.starts_with(">>");
-                }
-
-                // In `cmd >file arg`, tree-sitter lists `arg` as a second target, but it is an
-                // argument.
-                for word in targets.into_iter().skip(1) {
-                    self.add_word(command, word);
-                }
-            }
+            "file_redirect" => self.add_file_redirection(command, node),
             "herestring_redirect" => {
                 let word = children(node).pop();
                 command.input = word.map(|word| TextAtOffset {
@@ -556,21 +546,31 @@ impl ScriptWalk<'_> {
         }
     }
 
+    /// Adds the file of a redirection such as `>file` to the outputs of `command`, if standard
+    /// output goes there. Any further words after the file are added as arguments.
+    fn add_file_redirection(&self, command: &mut Command, node: Node) {
+        // `>`, `1>` and `&>` send standard output to a file. `2>` and `>&2` do not.
+        let operator = source(self.text, node).trim_start_matches(['&', '1']);
+        let writes_a_file = operator.starts_with('>') && !operator.starts_with(">&");
+        let targets = field(node, "destination");
+        if writes_a_file && let Some(&file) = targets.first() {
+            command.outputs.push(self.expand_value(file));
+            command.appends_output |= operator.starts_with(">>");
+        }
+
+        // In `cmd >file arg`, tree-sitter lists `arg` as a second target, but it is an argument.
+        for word in targets.into_iter().skip(1) {
+            self.add_word(command, word);
+        }
+    }
+
     /// Returns the offset of a heredoc's body, and its text as the command receives it: without
     /// leading tabs after `<<-`, and with variables filled in unless the marker is quoted.
     fn heredoc_body(&self, heredoc: Node) -> Option<TextAtOffset> {
         let marker = child(heredoc, "heredoc_start")?;
-        // The body runs from the line below the opening marker to the line of the closing one.
-        let after_marker = self.text.get(marker.end_byte()..)?;
-        let start = marker.end_byte() + after_marker.find('\n')? + 1;
-        let end = match child(heredoc, "heredoc_end") {
-            Some(closing) if !closing.byte_range().is_empty() => {
-                line_start(self.text, closing.end_byte())
-            }
-            // A heredoc that is never closed takes the rest of the script.
-            _ => self.text.len(),
-        };
-        let written = self.text.get(start..end)?;
+        let span = self.span_of_heredoc_body(heredoc, marker)?;
+        let offset = span.start;
+        let written = self.text.get(span)?;
 
         let strips_tabs = child(heredoc, "<<-").is_some();
         let mut text: String = if strips_tabs {
@@ -584,10 +584,24 @@ impl ScriptWalk<'_> {
         if !is_quoted(source(self.text, marker)) {
             text = self.variables.expand(&text, WordContext::Heredoc).concat();
         }
-        Some(TextAtOffset {
-            offset: start,
-            text,
-        })
+        Some(TextAtOffset { offset, text })
+    }
+
+    /// Returns the bytes of a heredoc's body: the lines below its opening `marker`, up to the line
+    /// of its closing marker.
+    fn span_of_heredoc_body(&self, heredoc: Node, marker: Node) -> Option<Range<usize>> {
+        let after_marker = self.text.get(marker.end_byte()..)?;
+        let end_of_marker_line = marker.end_byte() + after_marker.find('\n')?;
+        let start = end_of_marker_line + "\n".len();
+
+        let end = match child(heredoc, "heredoc_end") {
+            Some(closing) if !closing.byte_range().is_empty() => {
+                line_start(self.text, closing.end_byte())
+            }
+            // A heredoc that is never closed takes the rest of the script.
+            _ => self.text.len(),
+        };
+        Some(start..end)
     }
 }
 

@@ -223,6 +223,7 @@ impl Leaf<'_> {
     /// Says whether bash may reject this token straight after the token `previous`, although
     /// tree-sitter accepted the pair. `text` is the whole script.
     fn cannot_follow(self, previous: Leaf, text: &str) -> bool {
+        // The gap is the text between the two tokens.
         let gap = text
             .get(previous.node.end_byte()..self.node.start_byte())
             .unwrap_or_default();
@@ -230,20 +231,13 @@ impl Leaf<'_> {
         let is_on_new_line = gap
             .split_inclusive('\n')
             .any(|line| line.ends_with('\n') && !line.ends_with("\\\n"));
-        let follows_separator = matches!(previous.kind, ";" | "&" | ";;" | ";&" | ";;&");
 
         // A word such as `fi` needs a command before it, and that command must have ended.
-        let starts_a_command = is_on_new_line || follows_separator;
+        let starts_a_command = is_on_new_line || previous.is_separator();
         let is_misplaced_closer =
             self.is_keyword(&CLOSERS) && (previous.is_keyword(&OPENERS) || !starts_a_command);
 
-        // Two tokens with nothing between them are one word to bash, unless one is punctuation.
-        let is_one_word = gap.is_empty()
-            && !follows_separator
-            && !matches!(self.kind, ";" | ")")
-            && !matches!(previous.kind, "(" | "$(" | "`");
-        let lacks_a_space = is_one_word && (previous.needs_spaces() || self.needs_spaces());
-
+        let lacks_a_space = gap.is_empty() && self.needs_space_after(previous);
         let negates_inside_a_pipe = previous.kind == "|" && self.kind == "!";
         let redirects_to_nothing = is_on_new_line && previous.is_redirection();
         // tree-sitter skips an escaped space, but to bash it is a word.
@@ -254,5 +248,20 @@ impl Leaf<'_> {
             || negates_inside_a_pipe
             || redirects_to_nothing
             || has_escaped_space
+    }
+
+    /// Says whether bash needs a space between the token `previous` and this one, as it does after
+    /// the `{` of `{ a; }`.
+    fn needs_space_after(self, previous: Leaf) -> bool {
+        // Two tokens with nothing between them are one word to bash, unless one is punctuation.
+        let has_punctuation = previous.is_separator()
+            || matches!(previous.kind, "(" | "$(" | "`")
+            || matches!(self.kind, ";" | ")");
+        !has_punctuation && (previous.needs_spaces() || self.needs_spaces())
+    }
+
+    /// Says whether this token ends a command or a branch of a `case`.
+    fn is_separator(self) -> bool {
+        matches!(self.kind, ";" | "&" | ";;" | ";&" | ";;&")
     }
 }

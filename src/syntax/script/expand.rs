@@ -46,6 +46,31 @@ impl SplitWords {
         self.current.get_or_insert_default().push_str(text);
     }
 
+    /// Appends the first character of `text` to the current word, and returns the rest of `text`.
+    fn push_first_character<'a>(&mut self, text: &'a str) -> &'a str {
+        let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+        self.push(first);
+        rest
+    }
+
+    /// Appends the contents of a single-quoted string to the current word. `text` starts just after
+    /// the opening quote. Returns what follows the closing quote.
+    fn push_single_quoted<'a>(&mut self, text: &'a str) -> &'a str {
+        let (inside, rest) = text.split_once('\'').unwrap_or((text, ""));
+        self.push(inside);
+        rest
+    }
+
+    /// Appends the contents of the `$'...'` string that `text` starts with to the current word,
+    /// with escapes such as `\n` resolved. Returns what follows the closing quote.
+    fn push_ansi_c_string<'a>(&mut self, text: &'a str) -> &'a str {
+        let start = "$'".len();
+        let end = offset_after_closer(text, start, b'\'');
+        let inside = text[start..end].strip_suffix('\'').unwrap_or_default();
+        self.push(&unescape(inside));
+        &text[end..]
+    }
+
     /// Appends `pieces` as separate words, except that the first one continues the current word.
     /// `empty` decides whether an empty piece counts as a word.
     fn push_apart<'a>(&mut self, pieces: impl Iterator<Item = &'a str>, empty: EmptyWords) {
@@ -97,15 +122,13 @@ impl Variables {
         let mut is_quoted = context == WordContext::Heredoc;
 
         while let Some(first) = rest.chars().next() {
-            let (first_as_text, after_first) = rest.split_at(first.len_utf8());
+            let after_first = &rest[first.len_utf8()..];
             // Each arm consumes one construct, and gives the text after it.
             rest = match (first, after_first.chars().next()) {
                 // A backslash at the end of a line joins it to the next.
                 ('\\', Some('\n')) => &rest["\\\n".len()..],
                 ('\\', Some(next)) if is_escapable(next, context, is_quoted) => {
-                    let (escaped, after) = after_first.split_at(next.len_utf8());
-                    words.push(escaped);
-                    after
+                    words.push_first_character(after_first)
                 }
                 ('"', _) if context != WordContext::Heredoc => {
                     is_quoted = !is_quoted;
@@ -113,27 +136,14 @@ impl Variables {
                     words.push("");
                     after_first
                 }
-                ('\'', _) if !is_quoted => {
-                    let (inside, after) = after_first.split_once('\'').unwrap_or((after_first, ""));
-                    words.push(inside);
-                    after
-                }
-                ('$', Some('\'')) if !is_quoted => {
-                    let start = "$'".len();
-                    let end = offset_after_closer(rest, start, b'\'');
-                    let inside = rest[start..end].strip_suffix('\'').unwrap_or_default();
-                    words.push(&unescape(inside));
-                    &rest[end..]
-                }
+                ('\'', _) if !is_quoted => words.push_single_quoted(after_first),
+                ('$', Some('\'')) if !is_quoted => words.push_ansi_c_string(rest),
                 ('$' | '`', _) if let Some(length) = expansion_length(rest) => {
                     let (expansion, after) = rest.split_at(length);
                     words.push_values(&self.look_up(expansion), context, is_quoted);
                     after
                 }
-                _ => {
-                    words.push(first_as_text);
-                    after_first
-                }
+                _ => words.push_first_character(rest),
             };
         }
         words.finish()
@@ -250,8 +260,10 @@ fn offset_after_closer(text: &str, start: usize, closer: u8) -> usize {
     text.len()
 }
 
-/// Returns the length of the `$(...)` or `${...}` that `text` starts with. Brackets that are quoted
-/// or escaped do not count. One that is never closed takes the whole text.
+/// Returns the length of the `$(...)` or `${...}` that `text` starts with, up to the `close`
+/// bracket that matches its `open` bracket: `$(a $(b)) c` gives the length of `$(a $(b))`. Brackets
+/// that are quoted or escaped do not count. If the first bracket is never closed, this is the whole
+/// length.
 fn bracketed_length(text: &str, open: u8, close: u8) -> usize {
     let mut depth = 0;
     // The first byte that is looked at is the opening bracket, which makes the depth 1.

@@ -55,28 +55,40 @@ pub fn parse(text: &str) -> Option<Parsed> {
     if text.len() > super::LONGEST_PARSED {
         return None;
     }
-    let mut parser = Parser::new();
-    parser
-        .set_language(&tree_sitter_bash::LANGUAGE.into())
-        .ok()?;
+    let mut parser = bash_parser()?;
 
-    let mut disguised = text.as_bytes().to_vec();
+    let mut patched_text = text.as_bytes().to_vec();
     // All the parses share one budget of work, which is counted in tree-sitter's progress reports.
     let mut reports_left = SPARE_PROGRESS_REPORTS + text.len() / BYTES_PER_PROGRESS_REPORT;
     let mut false_end = None;
-    let most_retries = MOST_FALSE_ENDS.min(MOST_REPARSED_BYTES / text.len().max(1));
-    for _ in 0..=most_retries {
-        let tree = parse_once(&mut parser, &disguised, &mut reports_left)?;
+
+    for _ in 0..=most_retries(text) {
+        let tree = parse_once(&mut parser, &patched_text, &mut reports_left)?;
         let Some(early_end) = first_early_end(&tree, text) else {
             return Some(Parsed { tree, false_end });
         };
 
-        *disguised.get_mut(early_end.offset)? = b'~';
+        *patched_text.get_mut(early_end.offset)? = b'~';
         if false_end.is_none() && early_end.was_meant_as_the_end(text) {
             false_end = Some(early_end.offset);
         }
     }
     None
+}
+
+/// Makes a tree-sitter parser for bash.
+fn bash_parser() -> Option<Parser> {
+    let mut parser = Parser::new();
+    parser
+        .set_language(&tree_sitter_bash::LANGUAGE.into())
+        .ok()?;
+    Some(parser)
+}
+
+/// Returns how many times the script `text` may be parsed again after the first time. Each retry
+/// reads the whole text, so a long text gets fewer.
+fn most_retries(text: &str) -> usize {
+    MOST_FALSE_ENDS.min(MOST_REPARSED_BYTES / text.len().max(1))
 }
 
 /// Runs tree-sitter on `bytes`, with a budget of work. Each call of its progress callback uses up

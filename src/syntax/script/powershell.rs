@@ -30,6 +30,25 @@ struct ScannedStatement {
     is_piped: bool,
 }
 
+impl ScannedStatement {
+    /// Makes a statement with no operands yet, which begins at `start`.
+    fn starting_at(start: CommandStart) -> Self {
+        Self {
+            operands: Vec::new(),
+            operands_start: start,
+            assigned_name: None,
+            is_call: false,
+            is_piped: false,
+        }
+    }
+
+    /// Says whether the operands are a command such as `Get-Date` or `& $script`, and not an
+    /// expression such as `$a + 1`.
+    fn runs_a_command(&self) -> bool {
+        self.is_call || self.operands.first().is_some_and(Operand::names_a_command)
+    }
+}
+
 /// Reads a script from its start to its end, and records the commands and assignments on the way.
 #[derive(Default)]
 struct Scanner<'a> {
@@ -169,23 +188,31 @@ impl<'a> Scanner<'a> {
                 return operands;
             }
 
-            let start = self.offset;
-            let earlier_commands = self.script.commands.len();
-            let earlier_assignments = self.script.assignments.len();
-            operands.extend(self.read_statement(context));
-
-            // The end of a top-level statement is known only now, so its span is filled in
-            // afterwards on each command and assignment inside it.
             if context.depth == 0 {
-                let statement = start..start + self.text[start..self.offset].trim_end().len();
-                for command in &mut self.script.commands[earlier_commands..] {
-                    command.statement = statement.clone();
-                }
-                for assignment in &mut self.script.assignments[earlier_assignments..] {
-                    assignment.statement = statement.clone();
-                }
+                operands.extend(self.read_top_level_statement(context));
+            } else {
+                operands.extend(self.read_statement(context));
             }
         }
+    }
+
+    /// Does the same as [`Self::read_statement`], for a statement outside all brackets. Each
+    /// command and assignment inside the statement also gets the statement's span.
+    fn read_top_level_statement(&mut self, context: PowerShellContext) -> Vec<Operand> {
+        let start = self.offset;
+        let earlier_commands = self.script.commands.len();
+        let earlier_assignments = self.script.assignments.len();
+        let operands = self.read_statement(context);
+
+        let length = self.text[start..self.offset].trim_end().len();
+        let span = start..start + length;
+        for command in &mut self.script.commands[earlier_commands..] {
+            command.statement = span.clone();
+        }
+        for assignment in &mut self.script.assignments[earlier_assignments..] {
+            assignment.statement = span.clone();
+        }
+        operands
     }
 
     /// Reads one PowerShell statement, and records its commands and its assignment.
@@ -195,28 +222,21 @@ impl<'a> Scanner<'a> {
     /// with the values `-Key` and `b`. An assignment gives none.
     fn read_statement(&mut self, context: PowerShellContext) -> Vec<Operand> {
         let start = self.offset;
-        let ScannedStatement {
-            operands,
-            operands_start,
-            assigned_name,
-            is_call,
-            is_piped,
-        } = self.scan_statement(context);
+        let statement = self.scan_statement(context);
 
-        let is_command = is_call || operands.first().is_some_and(Operand::names_a_command);
-        let is_top_level_expression = assigned_name.is_none() && context.depth == 0;
         // A top-level statement such as `$service.Stop()` also counts as a command.
-        if is_command || is_top_level_expression {
-            self.record_command(&operands, operands_start, context);
+        let is_top_level_expression = statement.assigned_name.is_none() && context.depth == 0;
+        if statement.runs_a_command() || is_top_level_expression {
+            self.record_command(&statement.operands, statement.operands_start, context);
         }
 
-        let Some(name) = assigned_name else {
-            return operands;
+        let Some(name) = statement.assigned_name else {
+            return statement.operands;
         };
         // The output of a call or of a pipeline is known only at boot, so it gets a placeholder.
-        let values = match evaluate(&operands) {
-            Some(values) if !is_call && !is_piped => values,
-            _ => self.unknown_value_since(operands_start.offset),
+        let values = match evaluate(&statement.operands) {
+            Some(values) if !statement.is_call && !statement.is_piped => values,
+            _ => self.unknown_value_since(statement.operands_start.offset),
         };
 
         // In a hash table, `Key = value` is an entry and not an assignment.
@@ -236,16 +256,11 @@ impl<'a> Scanner<'a> {
     fn scan_statement(&mut self, context: PowerShellContext) -> ScannedStatement {
         let start = self.offset;
         self.statement_start = start;
-        let mut statement = ScannedStatement {
-            operands: Vec::new(),
-            operands_start: self.position(),
-            assigned_name: None,
-            is_call: false,
-            is_piped: false,
-        };
+        let mut statement = ScannedStatement::starting_at(self.position());
 
         loop {
             self.skip_space();
+            // An `=` assigns only if it is the statement's first, and follows a single operand.
             let may_assign = statement.assigned_name.is_none() && statement.operands.len() == 1;
             match self.rest().as_bytes() {
                 [] | [b'\n' | b';' | b')' | b'}', ..] => return statement,
@@ -254,13 +269,7 @@ impl<'a> Scanner<'a> {
                     self.read_operator_as_command(context);
                     statement.operands_start = self.position();
                 }
-                [b'|', ..] => {
-                    self.end_command(&mut statement, context);
-                    self.take(1);
-                    self.skip_space_and_lines();
-                    statement.operands_start = self.position();
-                    statement.is_piped = true;
-                }
+                [b'|', ..] => self.read_pipe(&mut statement, context),
                 // These are the call operators, as in `& script.ps1` and `. script.ps1`.
                 [b'&', ..] | [b'.', b' ', ..] if statement.operands.is_empty() => {
                     self.take(1);
@@ -283,6 +292,16 @@ impl<'a> Scanner<'a> {
     fn end_command(&mut self, statement: &mut ScannedStatement, context: PowerShellContext) {
         self.record_command(&statement.operands, statement.operands_start, context);
         statement.operands.clear();
+    }
+
+    /// Records the command before the `|` that comes next, and moves to the start of the command
+    /// after it, which may be on a later line.
+    fn read_pipe(&mut self, statement: &mut ScannedStatement, context: PowerShellContext) {
+        self.end_command(statement, context);
+        self.take(1);
+        self.skip_space_and_lines();
+        statement.operands_start = self.position();
+        statement.is_piped = true;
     }
 
     /// Moves past the `=` or `+=` of an assignment. The operands of `statement` hold the left side,
@@ -339,44 +358,19 @@ impl<'a> Scanner<'a> {
     /// until that succeeds, as `while (-not (Test-Path x))` does. Returns whether such a loop ever
     /// gives up, or `None` for anything else. The scanner does not move.
     fn wait_after(&mut self, keyword: &str) -> Option<Wait> {
-        const NEGATIONS: [&str; 5] = ["-ne", "-not", "!", "$null -eq", "-eq $null"];
-        const SIGNS_OF_A_LIMIT: [&str; 8] = [
-            "break", "exit", "return", "throw", "-lt", "-le", "-gt", "-ge",
-        ];
-
         let is_loop = matches!(keyword, "while" | "until") && self.rest().starts_with('(');
         if !is_loop || !self.is_within_limit() {
             return None;
         }
+
         let condition_and_body = self.rest().split('}').next()?.to_lowercase();
         // Looking ahead counts towards the limit, so that many loops cannot take quadratic time.
         self.count_within_limit(condition_and_body.len());
-
-        // `until (a)` and `while (-not a)` wait for `a`. The other two forms do not.
-        let condition = condition_and_body.split('{').next()?;
-        let is_negated = NEGATIONS.iter().any(|sign| condition.contains(sign));
-        let is_waiting = if keyword == "while" {
-            is_negated
-        } else {
-            !is_negated
-        };
-        if !is_waiting {
-            return None;
-        }
-
-        let gives_up = SIGNS_OF_A_LIMIT
-            .iter()
-            .any(|sign| condition_and_body.contains(sign));
-        Some(if gives_up {
-            Wait::Bounded
-        } else {
-            Wait::Endless
-        })
+        wait_of_loop(keyword, &condition_and_body)
     }
 
     /// Records the assignment of `values` to the variable `name`, which starts at the offset
-    /// `start`. The values are also remembered for later uses of the variable, unless they are
-    /// ambiguous or too long. A value that is too long marks the script as only partly analysed.
+    /// `start`, and updates what is known about the variable.
     fn assign(
         &mut self,
         name: String,
@@ -384,11 +378,26 @@ impl<'a> Scanner<'a> {
         start: usize,
         context: PowerShellContext,
     ) {
-        let is_conditional = context.flow.is_conditional;
-        let key = name.to_lowercase();
-        let value = values.join(",");
+        let span = start..self.offset;
+        let assignment = Assignment {
+            name,
+            value: values.join(","),
+            statement: span.clone(),
+            span,
+            is_exported: false,
+            is_conditional: context.flow.is_conditional,
+        };
+        self.update_variable(&assignment, values);
+        self.script.assignments.push(assignment);
+    }
+
+    /// Remembers the `values` that `assignment` gives to its variable, for later uses of it. The
+    /// variable becomes unknown instead if its value is ambiguous or too long. A value that is too
+    /// long also marks the script as only partly analysed.
+    fn update_variable(&mut self, assignment: &Assignment, values: Vec<String>) {
+        let key = assignment.name.to_lowercase();
         // After `$a = 1; if (...) { $a = 2 }`, the variable may have either value.
-        let is_ambiguous = is_conditional
+        let is_ambiguous = assignment.is_conditional
             && self
                 .variables
                 .get(&key)
@@ -397,23 +406,15 @@ impl<'a> Scanner<'a> {
         // After `$table.key = 1` or `$table[key] = 1`, the table is no longer known whole.
         let variable = key.split(['.', '[']).next().unwrap_or_default();
         self.variables.remove(variable);
-        if !is_ambiguous {
-            if value.len() < LONGEST_VALUE {
-                self.variables.insert(key, values);
-            } else {
-                self.script.cut_short();
-            }
-        }
 
-        let span = start..self.offset;
-        self.script.assignments.push(Assignment {
-            name,
-            value,
-            statement: span.clone(),
-            span,
-            is_exported: false,
-            is_conditional,
-        });
+        if is_ambiguous {
+            return;
+        }
+        if assignment.value.len() < LONGEST_VALUE {
+            self.variables.insert(key, values);
+        } else {
+            self.script.cut_short();
+        }
     }
 
     /// Records the `operands` as a command that ends at the scanner's position, unless there are none.
@@ -444,6 +445,38 @@ impl<'a> Scanner<'a> {
 fn assigned_name(left_side: &str) -> String {
     let after_type = left_side.rsplit(']').next().unwrap_or_default();
     after_type.trim().trim_matches(['$', '\'', '"']).to_owned()
+}
+
+/// Guesses whether a loop repeats its condition until that succeeds, and if so whether it ever
+/// gives up. Returns `None` for any other loop. `keyword` is `while` or `until`, and
+/// `condition_and_body` is the text after it in lower case, such as `(-not (test-path x)) { sleep
+/// 1`.
+fn wait_of_loop(keyword: &str, condition_and_body: &str) -> Option<Wait> {
+    const NEGATIONS: [&str; 5] = ["-ne", "-not", "!", "$null -eq", "-eq $null"];
+    const SIGNS_OF_A_LIMIT: [&str; 8] = [
+        "break", "exit", "return", "throw", "-lt", "-le", "-gt", "-ge",
+    ];
+
+    let condition = condition_and_body.split('{').next()?;
+    let is_negated = NEGATIONS.iter().any(|sign| condition.contains(sign));
+    // `until (a)` and `while (-not a)` both repeat `a` until it succeeds.
+    let is_waiting = if keyword == "while" {
+        is_negated
+    } else {
+        !is_negated
+    };
+    if !is_waiting {
+        return None;
+    }
+
+    let gives_up = SIGNS_OF_A_LIMIT
+        .iter()
+        .any(|sign| condition_and_body.contains(sign));
+    Some(if gives_up {
+        Wait::Bounded
+    } else {
+        Wait::Endless
+    })
 }
 
 #[cfg(test)]

@@ -55,14 +55,10 @@ pub fn find(text: &str) -> Vec<Secret> {
         offset += piece.len();
 
         if !word.is_empty() {
-            secrets.extend(command.secret_in(word, span.clone()));
-            if let Some(program) = command.password_program {
-                secrets.extend(program.secret_in(text, span.clone(), command.previous));
-            }
-            secrets.extend(command.track_echo(word, span.end));
-            command.add_word(word);
+            command.read_word(text, span, &mut secrets);
         }
 
+        // A command ends at `|`, `;`, `&&`, or a line end with no backslash before it.
         let ends_line = piece.ends_with('\n') && !text[..offset].ends_with("\\\n");
         if piece.ends_with('|') {
             // What `echo` printed carries over into the next command of a pipeline.
@@ -121,21 +117,41 @@ fn program_at_start(word: &str) -> &str {
 }
 
 impl<'a> CommandSoFar<'a> {
+    /// Reads the command's next word, which is at `span` of `text`. Adds to `secrets` any password
+    /// that the word holds or, as `chpasswd` does, takes from an earlier `echo`.
+    fn read_word(&mut self, text: &'a str, span: Range<usize>, secrets: &mut Vec<Secret>) {
+        let word = &text[span.clone()];
+        secrets.extend(self.secret_in(word, span.clone()));
+        if let Some(program) = self.password_program {
+            secrets.extend(program.secret_in(text, span.clone(), self.previous));
+        }
+        secrets.extend(self.track_echo(word, span.end));
+        self.add_word(word);
+    }
+
     /// Updates the state with the next `word` of a command. Words such as `curl`, `login` and
     /// `Authorization` mean that a later word may be a password.
     fn add_word(&mut self, word: &'a str) {
         let program = program_at_end(word);
         self.has_client |= CLIENTS.contains(&program);
-        // After `login` or `sshpass`, only the first `-p` is followed by a password. A later one
-        // may be the port of `sshpass -p PASSWORD ssh -p 22`.
-        self.has_login = LOGINS.contains(&program) || (self.has_login && self.previous != "-p");
         self.has_authorization |=
             word.contains("Authorization") || word.starts_with("authorization");
         self.sets_an_option |= word == "set" && CONFIGURERS.contains(&self.previous);
 
-        self.password_program = PasswordProgram::named(word, self.previous)
-            .or_else(|| PasswordProgram::named(last_line(word), self.previous))
-            .or(self.password_program);
+        if LOGINS.contains(&program) {
+            self.has_login = true;
+        } else if self.previous == "-p" {
+            // After `login` or `sshpass`, only the first `-p` is followed by a password. A later
+            // one may be the port of `sshpass -p PASSWORD ssh -p 22`.
+            self.has_login = false;
+        }
+
+        // In a quoted script, the program may follow a literal `\n`, as in `date\nmysql`.
+        let named_program = PasswordProgram::named(word, self.previous)
+            .or_else(|| PasswordProgram::named(last_line(word), self.previous));
+        if named_program.is_some() {
+            self.password_program = named_program;
+        }
         self.previous = word;
     }
 

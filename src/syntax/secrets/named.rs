@@ -127,46 +127,73 @@ fn is_registry_login(name: &str, value: &str) -> bool {
     decoded.contains(&b':') && decoded.iter().all(u8::is_ascii_graphic)
 }
 
-/// Finds secrets by the name in front of them, as in `TOKEN=x`, `password: x` and `--api-key x`. A
-/// name is either clear (`password`, `token`) or vague (`key`, `code`).
+/// Finds secrets by the name in front of them, as in `TOKEN=x`, `password: x` and `--api-key x`.
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
-    let mut offset = 0;
-    // A vague name inside the value of another is skipped. Otherwise `key=key=key=...` would take
-    // quadratic time.
-    let mut vague_value_end = 0;
+    let mut search = NameSearch {
+        text,
+        offset: 0,
+        vague_value_end: 0,
+    };
 
-    while let Some(skipped) = text[offset..].find(is_name_part) {
-        let name_span = span_while(text, offset + skipped, is_name_part);
-        let name = &text[name_span.clone()];
-        offset = name_span.end;
-
-        let is_clear_name = is_secret_name(name);
-        let is_in_a_vague_value = offset < vague_value_end;
-        let is_vague_name =
-            !is_clear_name && !is_in_a_vague_value && has_ending(name, &VAGUE_ENDINGS);
-        if !is_clear_name && !is_vague_name {
-            continue;
-        }
-        let Some(value) = value_after(text, name_span.clone()) else {
+    while let Some((name_span, value)) = search.next_name_and_value() {
+        let Some(confidence) = confidence_in(text, name_span.clone(), &value) else {
             continue;
         };
-        if is_vague_name {
-            vague_value_end = value.span.end;
-        }
+        // The search goes on after the secret.
+        search.offset = search.offset.max(value.span.end);
 
-        if let Some(confidence) = confidence_in(text, name_span.clone(), &value) {
-            secrets.extend(rest_of_quoted_assignment(text, name_span, &value));
-            // The search goes on after the secret.
-            offset = offset.max(value.span.end);
-            secrets.push(Secret {
-                kind: PASSWORD,
-                span: value.span,
-                confidence,
-            });
-        }
+        secrets.extend(rest_of_quoted_assignment(text, name_span, &value));
+        secrets.push(Secret {
+            kind: PASSWORD,
+            span: value.span,
+            confidence,
+        });
     }
     secrets
+}
+
+/// A search through a text for the names that may be followed by a secret.
+struct NameSearch<'a> {
+    text: &'a str,
+    /// The search goes on from this offset.
+    offset: usize,
+    /// The end of the latest value that had a vague name, such as `key`.
+    vague_value_end: usize,
+}
+
+impl NameSearch<'_> {
+    /// Moves past the next name that has a value and suggests a secret, either clearly (`password`,
+    /// `token`) or vaguely (`key`, `code`). Returns the span of the name, and its value.
+    fn next_name_and_value(&mut self) -> Option<(Range<usize>, NamedValue)> {
+        loop {
+            let name_span = self.next_word()?;
+            let name = &self.text[name_span.clone()];
+
+            // A vague name inside the value of another is skipped. Otherwise `key=key=key=...`
+            // would take quadratic time.
+            let is_in_a_vague_value = name_span.end < self.vague_value_end;
+            let is_clear = is_secret_name(name);
+            let is_vague = !is_clear && !is_in_a_vague_value && has_ending(name, &VAGUE_ENDINGS);
+
+            if (is_clear || is_vague)
+                && let Some(value) = value_after(self.text, name_span.clone())
+            {
+                if is_vague {
+                    self.vague_value_end = value.span.end;
+                }
+                return Some((name_span, value));
+            }
+        }
+    }
+
+    /// Moves past the next run of letters, digits, `_` and `-`, and returns its span.
+    fn next_word(&mut self) -> Option<Range<usize>> {
+        let start = self.offset + self.text[self.offset..].find(is_name_part)?;
+        let span = span_while(self.text, start, is_name_part);
+        self.offset = span.end;
+        Some(span)
+    }
 }
 
 /// Returns the rest of a password that has spaces, where the whole assignment is quoted. In
@@ -199,7 +226,7 @@ fn confidence_in(text: &str, name_span: Range<usize>, value: &NamedValue) -> Opt
         return None;
     }
 
-    // An expansion or a call straight after the value shows that it is only a part of something.
+    // In `token=abc$SUFFIX` or `token=read(file)`, `written` is only the start of the real value.
     let is_whole = !text[value.span.end..].starts_with(['$', '(']);
     let has_clear_name = is_secret_name(name) || is_registry_login(name, written);
     let is_reportable =
@@ -228,9 +255,10 @@ fn is_program_code(text: &str, value: &NamedValue) -> bool {
         && !looks_generated(written)
 }
 
-/// Judges the unquoted `value` of `name: value`. A colon also stands in sentences, so this returns
-/// `None` unless the name is a YAML key or the value looks generated. `is_reportable` says that the
-/// name clearly means a secret and the value is a literal, without which the value is only masked.
+/// Judges whether the unquoted `value` of `name: value` is a secret: `Likely` to report it,
+/// `Possible` to only mask it, and `None` to leave it alone. A colon also occurs in prose, so the
+/// name must be a YAML key or the value must look randomly generated. `before_name` is the text up
+/// to the name. If the caller's `is_reportable` is false, the answer is never `Likely`.
 fn confidence_after_colon(
     before_name: &str,
     name: &str,

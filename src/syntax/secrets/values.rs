@@ -39,45 +39,48 @@ pub struct NamedValue {
 pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
     // bash's `$'...'` may spell the equals sign in hex, as in `$'NAME\x3dvalue'`.
     if let Some(rest) = text[name.end..].strip_prefix("\\x3d") {
-        let span = until_quote(text, start_of_suffix(text, rest), '\'', &[]);
         return Some(NamedValue {
-            span,
+            span: until_quote(text, start_of_suffix(text, rest), '\'', &[]),
             joint: Joint::Equals,
             is_quoted: true,
         });
     }
 
     let (joint, rest) = joint_after(text, name.clone())?;
-    let start = start_of_suffix(text, rest);
-
     // For a list, only its first string counts as the value.
-    let string_start = if rest.starts_with('[') {
-        start + "[".len()
-    } else {
-        start
-    };
-    if let Some(span) = inside_of_string(text, string_start) {
-        return Some(NamedValue {
-            span,
-            joint,
-            is_quoted: true,
-        });
-    }
-    if rest.starts_with(['{', '[']) {
-        return None;
-    }
+    let from_first_item = rest.strip_prefix('[').unwrap_or(rest);
+    let quoted_span = inside_of_string(text, start_of_suffix(text, from_first_item));
 
-    let is_yaml_entry = joint == Joint::Colon && starts_an_entry(&text[..name.start]);
-    let span = if is_yaml_entry {
-        yaml_scalar(text, name.start, start)?
-    } else {
-        literal_from(text, start, |c| !c.is_whitespace() && !"\"'`;(".contains(c))
+    let is_quoted = quoted_span.is_some();
+    let span = match quoted_span {
+        Some(span) => span,
+        None => unquoted_value(text, name.start, joint, start_of_suffix(text, rest))?,
     };
     Some(NamedValue {
         span,
         joint,
-        is_quoted: false,
+        is_quoted,
     })
+}
+
+/// Returns the span of the unquoted value at `start`, or `None` if it is a map or a list. Its name
+/// is at `name_start`, and `joint` is what stands between the two, such as a colon.
+fn unquoted_value(
+    text: &str,
+    name_start: usize,
+    joint: Joint,
+    start: usize,
+) -> Option<Range<usize>> {
+    if text[start..].starts_with(['{', '[']) {
+        return None;
+    }
+
+    let is_yaml_entry = joint == Joint::Colon && starts_an_entry(&text[..name_start]);
+    if is_yaml_entry {
+        return yaml_scalar(text, name_start, start);
+    }
+    let is_word_part = |c: char| !c.is_whitespace() && !"\"'`;(".contains(c);
+    Some(literal_from(text, start, is_word_part))
 }
 
 /// Returns the offset in `text` at which `suffix`, a slice that reaches to its end, starts.
@@ -156,10 +159,9 @@ fn next_argument<'a>(text: &'a str, name: Range<usize>, rest: &'a str) -> Option
 /// Skips what separates a flag such as `--token` from its value. `after_flag` is the text that
 /// follows the flag. Returns the text from the value on, or `None` if no value follows.
 fn value_of_flag(after_flag: &str) -> Option<&str> {
-    let (is_flag_quoted, after_quote) = match past_closing_quote(after_flag) {
-        Some(after_quote) => (true, after_quote),
-        None => (false, after_flag),
-    };
+    let past_quote = past_closing_quote(after_flag);
+    let is_flag_quoted = past_quote.is_some();
+    let after_quote = past_quote.unwrap_or(after_flag);
     let rest = after_quote.trim_start_matches(SPACES);
 
     match rest.as_bytes() {
@@ -235,18 +237,12 @@ fn inside_of_string(text: &str, start: usize) -> Option<Range<usize>> {
 
     let from_quote = written.trim_start_matches('\\');
     let quote = leading_quote(from_quote)?;
-    let inside_start = start_of_suffix(text, from_quote) + quote.len_utf8();
+    if let Some(span) = inside_of_repeated_quotes(text, from_quote, quote) {
+        return Some(span);
+    }
 
-    let after_triple_quote = from_quote
-        .strip_prefix("\"\"\"")
-        .or_else(|| from_quote.strip_prefix("'''"));
-    let span = if let Some(inside) = after_triple_quote {
-        literal_from(text, start_of_suffix(text, inside.trim_start()), |c| {
-            c != quote
-        })
-    } else if starts_with_doubled_quote(from_quote) {
-        until_quote(text, inside_start + quote.len_utf8(), quote, &["''''"])
-    } else if written.starts_with('\\') {
+    let inside_start = start_of_suffix(text, from_quote) + quote.len_utf8();
+    let span = if written.starts_with('\\') {
         // The closing quote is escaped like the opening one, so the value ends at a backslash.
         literal_from(text, inside_start, |c| c != quote && c != '\\' && c != '\n')
     } else if quote == '"' {
@@ -256,6 +252,25 @@ fn inside_of_string(text: &str, start: usize) -> Option<Range<usize>> {
         until_quote(text, inside_start, quote, &[r"'\''", "''"])
     };
     Some(span)
+}
+
+/// Returns the span of the value in a string that opens with several `quote`s: TOML's
+/// `"""value"""`, or PowerShell's `''value''` inside another string. Returns `None` for any other
+/// string. `from_quote` is the rest of `text`, from the first quote on.
+fn inside_of_repeated_quotes(text: &str, from_quote: &str, quote: char) -> Option<Range<usize>> {
+    let after_triple_quote = from_quote
+        .strip_prefix("\"\"\"")
+        .or_else(|| from_quote.strip_prefix("'''"));
+    if let Some(inside) = after_triple_quote {
+        let inside_start = start_of_suffix(text, inside.trim_start());
+        return Some(literal_from(text, inside_start, |c| c != quote));
+    }
+
+    if starts_with_doubled_quote(from_quote) {
+        let inside_start = start_of_suffix(text, from_quote) + "''".len();
+        return Some(until_quote(text, inside_start, quote, &["''''"]));
+    }
+    None
 }
 
 /// Says whether `text` starts with a string such as `''value''`, which is how PowerShell quotes a
@@ -275,12 +290,8 @@ pub fn until_quote(text: &str, start: usize, quote: char, escapes: &[&str]) -> R
     // The characters before this offset belong to an escape that has been found already.
     let mut escape_end = start;
     literal_from(text, start, |character| {
-        if offset >= escape_end
-            && let Some(escape) = escapes
-                .iter()
-                .find(|escape| text[offset..].starts_with(**escape))
-        {
-            escape_end = offset + escape.len();
+        if offset >= escape_end {
+            escape_end = offset + length_of_leading_escape(&text[offset..], escapes);
         }
         let is_in_escape = offset < escape_end;
         offset += character.len_utf8();
@@ -290,33 +301,46 @@ pub fn until_quote(text: &str, start: usize, quote: char, escapes: &[&str]) -> R
     })
 }
 
+/// Returns the length of the first of the `escapes` that `text` starts with, or 0 if there is none.
+fn length_of_leading_escape(text: &str, escapes: &[&str]) -> usize {
+    let leading = escapes.iter().find(|escape| text.starts_with(**escape));
+    leading.map_or(0, |escape| escape.len())
+}
+
 /// Returns the span of the unquoted YAML value at `start`, whose key is at `key_start`. The value is
 /// the rest of its line, or else the indented lines below its key.
 fn yaml_scalar(text: &str, key_start: usize, start: usize) -> Option<Range<usize>> {
     let before_key = &text[..key_start];
     // In `{key: value}`, the value stays on its line and also ends at a comma or a brace.
     let is_in_braces = before_key.trim_end_matches(' ').ends_with('{');
-    // A sign such as `|` or `>-` may stand between the key and the lines of its value.
-    let after_block_sign = text[start..].trim_start_matches(['|', '>', '-', '+', '\r']);
-
-    if !is_in_braces && let Some(below) = after_block_sign.strip_prefix('\n') {
-        // The dash of `- key:` counts as indentation.
-        let before_indent = before_key.trim_end_matches([' ', '\t', '-']);
-        let key_indent = before_key.len() - before_indent.len();
-        let is_block = text[start..].starts_with(['|', '>']);
-        let lines = scalar_below_key(below, key_indent, is_block)?;
-        let lines_start = start_of_suffix(text, below.trim_start());
-        return Some(lines_start..lines_start + lines.len());
+    if is_in_braces {
+        return scalar_beside_key(text, start, &['\n', ',', '}']);
     }
 
-    let ends: &[char] = if is_in_braces {
-        &['\n', ',', '}']
-    } else {
-        &['\n']
+    // A sign such as `|` or `>-` may stand between the key and the lines of its value.
+    let after_block_sign = text[start..].trim_start_matches(['|', '>', '-', '+', '\r']);
+    let Some(below) = after_block_sign.strip_prefix('\n') else {
+        return scalar_beside_key(text, start, &['\n']);
     };
+
+    let is_block = text[start..].starts_with(['|', '>']);
+    let value = scalar_below_key(below, indent_of_key(before_key), is_block)?;
+    let value_start = start_of_suffix(text, below.trim_start());
+    Some(value_start..value_start + value.len())
+}
+
+/// Returns the span of the unquoted YAML value that runs from `start` to the first of the
+/// characters `ends`, without any comment or white space after it.
+fn scalar_beside_key(text: &str, start: usize, ends: &[char]) -> Option<Range<usize>> {
     let span = literal_from(text, start, |c| !ends.contains(&c));
     let before_comment = text[span].split(" #").next()?.trim_end();
     Some(start..start + before_comment.len())
+}
+
+/// Returns the indent of the YAML key that follows the text `before_key`. The dash of `- key:`
+/// counts as indentation.
+fn indent_of_key(before_key: &str) -> usize {
+    before_key.len() - before_key.trim_end_matches([' ', '\t', '-']).len()
 }
 
 /// Returns a YAML value that is written on the lines `below` its key: all the lines that are

@@ -167,7 +167,9 @@ impl YamlReader<'_> {
     /// the copy would nest too deeply or use too much memory.
     fn add_alias(&mut self, anchor_id: usize, span: Span) -> Result<(), TreeFault> {
         let node = self.anchors.get(&anchor_id).cloned().unwrap_or_default();
-        if self.open.len() + node.depth() > 2 * MAX_DEPTH {
+        // A node of `MAX_DEPTH` levels may still be copied to a spot that is `MAX_DEPTH` deep.
+        let depth_with_copy = self.open.len() + node.depth();
+        if depth_with_copy > 2 * MAX_DEPTH {
             let place = self.place_of_line(span.start.line());
             return Err(TreeFault::too_deep(MAX_DEPTH, place));
         }
@@ -220,18 +222,19 @@ impl YamlReader<'_> {
         if is_bare && let Some(data) = non_string_scalar(value) {
             return Tree::new(data, place);
         }
-        // A script that went through Terraform's `yamlencode` keeps the locations of its lines.
-        if matches!(style, ScalarStyle::DoubleQuoted { .. })
-            && value.contains('\n')
-            && let Some(text) = with_places_of_encoded_lines(value, &self.source.slice(bytes))
-        {
-            return Tree::new(Data::Text(text), place);
+
+        // A script in a `|` block, or from Terraform's `yamlencode`, has a location for each line.
+        let text_with_line_places = match style {
+            ScalarStyle::Literal { .. } => Some(self.with_places_of_block_lines(value, first_line)),
+            ScalarStyle::DoubleQuoted { .. } if value.contains('\n') => {
+                with_places_of_encoded_lines(value, &self.source.slice(bytes))
+            }
+            _ => None,
+        };
+        match text_with_line_places {
+            Some(text) => Tree::new(Data::Text(text), place),
+            None => Tree::string(value, place),
         }
-        if matches!(style, ScalarStyle::Literal { .. }) {
-            let text = self.with_places_of_block_lines(value, first_line);
-            return Tree::new(Data::Text(text), place);
-        }
-        Tree::string(value, place)
     }
 
     /// Gives each line of `value`, the text of a `|` block, its own source location. `first_line`

@@ -132,8 +132,8 @@ impl<'t> ParentNode<'_, 't> {
     }
 
     /// Builds the context of the child at `position`: its top-level statement, its nesting depth,
-    /// and which pipe and redirections apply to it. `is_last` is true if only punctuation follows
-    /// it.
+    /// and which pipe and redirections apply to it. `flow` says how the child runs, such as in a
+    /// loop. `is_last` is true if only punctuation follows the child.
     fn context_of_child(&self, position: usize, flow: Flow, is_last: bool) -> BashContext<'t> {
         let child = self.children[position];
         let reads_a_pipe = self.kind == "pipeline" && position > 0;
@@ -154,6 +154,7 @@ impl<'t> ParentNode<'_, 't> {
                 context.depth += 1;
                 context.flow.is_nested = true;
             }
+            // In `cmd >file`, the first child is `cmd`, and this node holds its redirections.
             "redirected_statement" if position == 0 => context.redirected = Some(self.node),
             // In `a | b >file`, the redirection belongs to the last command only.
             "pipeline" | "list" | "negated_command" if is_last => {

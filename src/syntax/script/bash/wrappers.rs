@@ -24,6 +24,7 @@ pub fn strip_wrappers(command: &mut Command) -> Option<String> {
         return Some(script.to_owned());
     }
 
+    // The real program is the first word that is neither a wrapper nor meant for one.
     let program_position = command
         .words
         .iter()

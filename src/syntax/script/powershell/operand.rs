@@ -55,11 +55,8 @@ pub(super) fn evaluate(operands: &[Operand]) -> Option<Vec<String>> {
         return Some(vec![list.values.join(&separator.text())]);
     }
 
-    // In `a + b + c`, every second operand is a plus sign.
-    let mut operators = operands.iter().skip(1).step_by(2);
-    if operands.len() >= 2 && operators.all(|operator| operator.is_word("+")) {
-        let terms = operands.iter().step_by(2);
-        return Some(vec![terms.map(Operand::text).collect()]);
+    if let Some(joined) = concatenation(operands) {
+        return Some(vec![joined]);
     }
 
     // A bare word after the first operand is an operator such as `-replace`.
@@ -67,10 +64,16 @@ pub(super) fn evaluate(operands: &[Operand]) -> Option<Vec<String>> {
     if has_other_operator {
         return None;
     }
-    Some(
-        operands
-            .iter()
-            .flat_map(|operand| operand.values.clone())
-            .collect(),
-    )
+    let values = operands.iter().flat_map(|operand| operand.values.clone());
+    Some(values.collect())
+}
+
+/// Returns `abc` for the operands of `'a' + 'b' + 'c'`, and `None` for any other kind of
+/// expression.
+fn concatenation(operands: &[Operand]) -> Option<String> {
+    // Terms and operators take turns.
+    let terms = operands.iter().step_by(2);
+    let mut operators = operands.iter().skip(1).step_by(2);
+    let is_a_sum = operands.len() >= 2 && operators.all(|operator| operator.is_word("+"));
+    is_a_sum.then(|| terms.map(Operand::text).collect())
 }

@@ -46,15 +46,27 @@ impl Scanner<'_> {
             return operands;
         }
 
+        self.read_further_list_items(&mut operand.values, context, runs);
+        vec![operand]
+    }
+
+    /// Reads the `, b, c` of a list such as `a, b, c`, and appends those items to `values`. Reads
+    /// nothing if no comma comes next.
+    fn read_further_list_items(
+        &mut self,
+        values: &mut Vec<String>,
+        context: PowerShellContext,
+        runs: BlockRuns,
+    ) {
         while self.rest().trim_start_matches(' ').starts_with(',') {
             self.take_through(",");
             self.skip_space_and_lines();
-            if self.rest().starts_with([')', '}']) {
+            let is_trailing_comma = self.rest().starts_with([')', '}']);
+            if is_trailing_comma {
                 break;
             }
-            operand.values.extend(self.read_value(context, runs));
+            values.extend(self.read_value(context, runs));
         }
-        vec![operand]
     }
 
     /// Reads one PowerShell value: a word, a string, a variable, or something in brackets. A list
@@ -67,31 +79,21 @@ impl Scanner<'_> {
 
         let start = self.offset;
         let rest = self.rest();
-        let mut inner = PowerShellContext {
+        let inner = PowerShellContext {
             depth: context.depth + 1,
             is_hash_table: rest.starts_with("@{"),
             ..context
         };
-        // Past this depth a bracket is read as plain text, and the script is marked as only partly
-        // analysed.
-        let is_too_deep = inner.depth > MAX_DEPTH;
 
         let values = match rest.as_bytes() {
-            [b'(' | b'{', ..] | [b'@' | b'$', b'(', ..] | [b'@', b'{', ..] if is_too_deep => {
+            // Past the depth limit, a bracket is read as plain text, and the script is marked as
+            // only partly analysed.
+            _ if inner.depth > MAX_DEPTH && starts_with_a_bracket(rest) => {
                 self.script.cut_short();
                 vec![self.take(1).to_owned()]
             }
-            [b'{', ..] => {
-                self.take(1);
-                inner.flow.is_conditional |= runs == BlockRuns::Perhaps;
-                self.read_block(inner);
-                return vec!["{}".to_owned()];
-            }
-            [b'@', b'{', ..] => {
-                self.take(2);
-                let entries = self.read_block(inner);
-                entries.into_iter().flat_map(|entry| entry.values).collect()
-            }
+            [b'{', ..] => return self.read_script_block(inner, runs),
+            [b'@', b'{', ..] => self.read_hash_table(inner),
             [b'(', ..] | [b'@' | b'$', b'(', ..] => self.read_parentheses(inner),
             [b'@', b'"', ..] => vec![self.read_here_string("@\"", "\n\"@")],
             [b'@', b'\'', ..] => vec![self.read_here_string("@'", "\n'@")],
@@ -102,7 +104,25 @@ impl Scanner<'_> {
             _ => return vec![self.read_word(inner)],
         };
 
+        // With `.Trim()` or `[0]` after it, the value is no longer known.
         self.read_member_access(start, inner).unwrap_or(values)
+    }
+
+    /// Reads a `{ ... }` block and records its commands. `runs` says whether they are certain to
+    /// run. The block's value is always `{}`.
+    fn read_script_block(&mut self, mut inner: PowerShellContext, runs: BlockRuns) -> Vec<String> {
+        self.take("{".len());
+        inner.flow.is_conditional |= runs == BlockRuns::Perhaps;
+        self.read_block(inner);
+        vec!["{}".to_owned()]
+    }
+
+    /// Reads a hash table, and returns its entries as they would be splatted: `@{ Key = 'a' }`
+    /// gives `-Key` and `a`.
+    fn read_hash_table(&mut self, inner: PowerShellContext) -> Vec<String> {
+        self.take("@{".len());
+        let entries = self.read_block(inner);
+        entries.into_iter().flat_map(|entry| entry.values).collect()
     }
 
     /// Reads the property, index or method that follows the value at the offset `start`, as in
@@ -205,11 +225,10 @@ impl Scanner<'_> {
                     self.take(1);
                     is_quoted = !is_quoted;
                 }
-                // Outside quotes, a backtick before a line end only continues the line.
+                // A backtick escapes a character. The exception is a line end outside quotes, where
+                // it only continues the line.
                 '`' if is_quoted || !rest.starts_with("`\n") => word += self.read_escape(),
-                '$' if rest[1..].starts_with(|c| c == '(' || c == '{' || is_name_part(c)) => {
-                    word += &self.read_expansion(inner);
-                }
+                '$' if starts_with_an_expansion(rest) => word += &self.read_expansion(inner),
                 '\'' if !is_quoted => self.read_single_quoted_into(&mut word),
                 // The `&` of a redirection such as `2>&1` is not an operator.
                 '&' if word.ends_with('>') => word += self.take(1),
@@ -266,8 +285,10 @@ impl Scanner<'_> {
     /// two strings, and the first call appends the quote that `''` stands for.
     fn read_single_quoted_into(&mut self, word: &mut String) {
         let with_quotes = self.take_delimited("'", "'");
-        *word += with_quotes[1..].trim_end_matches('\'');
-        if self.rest().starts_with('\'') {
+        *word += with_quotes["'".len()..].trim_end_matches('\'');
+
+        let is_doubled_quote = self.rest().starts_with('\'');
+        if is_doubled_quote {
             word.push('\'');
         }
     }
@@ -299,4 +320,17 @@ impl Scanner<'_> {
 /// `$env:PATH`.
 fn is_name_part(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_' || character == ':'
+}
+
+/// Says whether `text` starts with one of PowerShell's opening brackets.
+fn starts_with_a_bracket(text: &str) -> bool {
+    ["(", "{", "@(", "$(", "@{"]
+        .iter()
+        .any(|bracket| text.starts_with(bracket))
+}
+
+/// Says whether `text` starts with `$name`, `${` or `$(`, and not with a lone `$`.
+fn starts_with_an_expansion(text: &str) -> bool {
+    text.strip_prefix('$')
+        .is_some_and(|rest| rest.starts_with(|c| c == '(' || c == '{' || is_name_part(c)))
 }

@@ -2,7 +2,7 @@
 
 use super::parse;
 use crate::syntax::slips;
-use crate::syntax::source::MappedText;
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::TreeFault;
 
 /// The parser takes `key:value` for text, and fails at the next key. So the cause is looked for in
@@ -16,27 +16,33 @@ pub fn as_cause_of(fault: &TreeFault, source: &MappedText) -> Option<TreeFault> 
     if fault.is_past_limit {
         return None;
     }
-    let faulty_line = fault.at.as_ref()?.line_id();
     let rows: Vec<_> = source.rows().collect();
-    let faulty_row = rows.iter().position(|row| {
-        row.place_near(0)
-            .is_some_and(|at| at.line_id() == faulty_line)
-    })?;
+    let faulty_row = index_of_row_at(fault.at.as_ref()?, &rows)?;
+    let first_suspect = faulty_row.saturating_sub(LINES_ABOVE);
 
-    for number in (faulty_row.saturating_sub(LINES_ABOVE)..=faulty_row).rev() {
-        let Some(space) = slips::missing_space_in_yaml(&rows[number]) else {
+    for number in (first_suspect..=faulty_row).rev() {
+        let row = &rows[number];
+        let Some(space) = slips::missing_space_in_yaml(row) else {
             continue;
         };
 
-        let row_start: usize = rows[..number].iter().map(|row| row.len()).sum();
-        let offset = row_start + space.column;
-        let mended = source.slice(0..offset).then(" ").then(source.after(offset));
-        if parse(&mended).is_ok() {
-            return Some(TreeFault::malformed(
-                space.cause,
-                rows[number].place_near(0),
-            ));
+        let row_start: usize = rows[..number].iter().map(|above| above.len()).sum();
+        if parses_with_a_space_at(row_start + space.column, source) {
+            return Some(TreeFault::malformed(space.cause, row.place_near(0)));
         }
     }
     None
+}
+
+/// Returns the index of the first of the `rows` that came from the same source line as `place`.
+fn index_of_row_at(place: &Place, rows: &[MappedText]) -> Option<usize> {
+    let line = place.line_id();
+    rows.iter()
+        .position(|row| row.place_near(0).is_some_and(|at| at.line_id() == line))
+}
+
+/// Says whether `source` is valid YAML once a space is inserted before the byte at `offset`.
+fn parses_with_a_space_at(offset: usize, source: &MappedText) -> bool {
+    let mended = source.slice(0..offset).then(" ").then(source.after(offset));
+    parse(&mended).is_ok()
 }

@@ -53,9 +53,11 @@ pub fn make_parsable(source: &MappedText) -> MappedText {
     fitted
 }
 
-/// Rewrites a YAML `row` that is only a placeholder in the form of its sibling: a list item or a
-/// map entry. The sibling is the earlier row with the same indent, or else the next of the
-/// `later_rows`. `earlier_rows`, the stack with the latest row at each indent, is updated.
+/// Rewrites a YAML `row` that is only a placeholder, so that it has the form of its sibling: after
+/// the row `- a`, the placeholder `X` becomes `- X`. The sibling is the earlier row with the same
+/// indent, or else the next of the `later_rows` if that has the same indent.
+///
+/// `earlier_rows` is a stack of the latest row at each indent, which this call brings up to date.
 fn rewrite_placeholder_row<'a>(
     row: &str,
     later_rows: &'a [MappedText],
@@ -69,7 +71,8 @@ fn rewrite_placeholder_row<'a>(
         indent => indent,
     };
 
-    let sibling = close_rows(earlier_rows, indent).or(as_sibling(next_row, indent));
+    let earlier_sibling = close_rows(earlier_rows, indent);
+    let sibling = earlier_sibling.or(as_sibling(next_row, indent));
     // The sibling stands in for this row, so that a further placeholder gets the same form.
     if let Some(content) = sibling {
         earlier_rows.push(EarlierRow { indent, content });
