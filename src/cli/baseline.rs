@@ -66,36 +66,52 @@ pub fn write(path: &Path, survey: &Survey) -> Result<String> {
     ))
 }
 
-/// Removes from `survey` each finding that the baseline at `path` has. Returns the sentences that
-/// count them.
+/// Removes from `survey` each finding that is accepted in the baseline file at `path`. Returns a
+/// line for the operator, which counts the removed findings and the entries that matched none.
 pub fn pass_over_known_findings(path: &Path, survey: &mut Survey) -> Result<String> {
-    let mut unused_entries: BTreeMap<Entry, usize> = BTreeMap::new();
-    for entry in read(path)? {
-        *unused_entries.entry(entry).or_default() += 1;
-    }
-
+    let mut unused_entries = count_copies(read(path)?);
     let maker = EntryMaker::new(path, &survey.groups);
     let count_before = survey.findings.len();
+
     // Each entry covers one finding, so a second copy of a faulty line is still reported.
     survey.findings.retain(|located| {
-        if is_recorded(located)
-            && let Some(count @ 1..) = unused_entries.get_mut(&maker.entry_for(located))
-        {
-            *count -= 1;
-            return false;
+        if !is_recorded(located) {
+            return true;
         }
-        true
+        match unused_entries.get_mut(&maker.entry_for(located)) {
+            Some(copies_left) if *copies_left > 0 => {
+                *copies_left -= 1;
+                false
+            }
+            _ => true,
+        }
     });
 
-    let passed_over = text::count(count_before - survey.findings.len(), "known finding");
+    let known_count = count_before - survey.findings.len();
+    let gone_count = unused_entries.values().sum();
+    Ok(summary(path, known_count, gone_count))
+}
+
+/// Returns how many times each entry occurs.
+fn count_copies(entries: Vec<Entry>) -> BTreeMap<Entry, usize> {
+    let mut counts = BTreeMap::new();
+    for entry in entries {
+        *counts.entry(entry).or_default() += 1;
+    }
+    counts
+}
+
+/// Returns the line that tells the operator how the baseline at `path` was used. `known_count`
+/// findings were in it, and `gone_count` of its entries matched no finding.
+fn summary(path: &Path, known_count: usize, gone_count: usize) -> String {
+    let passed_over = text::count(known_count, "known finding");
     let mut summary = format!("Passed over {passed_over} from {}.", path.display());
-    let gone_count: usize = unused_entries.values().sum();
     if gone_count > 0 {
         summary += &format!(
             " The baseline also lists {gone_count} that this run did not find; run --write-baseline to remove those from it."
         );
     }
-    Ok(summary + "\n")
+    summary + "\n"
 }
 
 /// Says whether the finding belongs in a baseline, the file of accepted findings. Notes do not.

@@ -48,14 +48,8 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let export = preset.as_ref().map(|preset| &preset.export);
 
     let mut logs = Logs::default();
-    let mut read_errors = Vec::new();
-    for path in &arguments.logs {
-        read_errors.extend(read_logs(path, &mut logs));
-    }
-    for error in &read_errors {
-        output::error(error);
-    }
-    if logs.count() == 0 && !read_errors.is_empty() {
+    let has_unreadable = read_all_logs(&arguments.logs, &mut logs);
+    if has_unreadable && logs.count() == 0 {
         return Ok(Outcome::Unreadable);
     }
     logs.require_a_log()?;
@@ -72,11 +66,24 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     if diagnosis.has_a_cause() {
         Ok(Outcome::Faulty)
-    } else if read_errors.is_empty() {
-        Ok(Outcome::Done)
-    } else {
+    } else if has_unreadable {
         Ok(Outcome::Unreadable)
+    } else {
+        Ok(Outcome::Done)
     }
+}
+
+/// Adds the logs at all the `paths` to `logs`, and prints an error for each file that cannot be
+/// read. Returns true if there was such a file.
+fn read_all_logs(paths: &[PathBuf], logs: &mut Logs) -> bool {
+    let mut errors = Vec::new();
+    for path in paths {
+        errors.extend(read_logs(path, logs));
+    }
+    for error in &errors {
+        output::error(error);
+    }
+    !errors.is_empty()
 }
 
 /// Loads the preset with this path or name, and exports it without running the rules. A parse error
@@ -110,9 +117,11 @@ fn add_suggested_preset_edit(diagnosis: &mut Diagnosis, preset: &LaunchPreset) {
         .or_else(|| diagnose::suggest_edit(diagnosis, &export.preset, document));
     let located = locate(edit.as_slice(), source, &document.lineage, &[]);
 
-    // The cause is the first finding. Splicing into an empty range inserts at its index.
-    let index = if diagnosis.has_a_cause() { 1 } else { 0 };
-    diagnosis.findings.splice(index..index, located);
+    // The cause is the first finding.
+    let cause_count = if diagnosis.has_a_cause() { 1 } else { 0 };
+    let later_findings = diagnosis.findings.split_off(cause_count);
+    diagnosis.findings.extend(located);
+    diagnosis.findings.extend(later_findings);
 }
 
 /// Returns a warning if the logs come from another OS than the preset is for.
@@ -159,14 +168,10 @@ fn page(diagnosis: &Diagnosis, export: Option<&Export>, log_count: usize) -> Str
         }
     }
 
-    let mut step_rows = Vec::new();
-    if let Some(export) = export {
-        let steps = diagnose::boot_order(diagnosis, &export.boot_order);
-        for (index, (step, verdict)) in steps.enumerate() {
-            let number = index + 1;
-            step_rows.push([number.to_string(), step.what.clone(), verdict.to_owned()]);
-        }
-    }
+    let step_rows = match export {
+        Some(export) => boot_step_rows(diagnosis, export),
+        None => Vec::new(),
+    };
 
     let mut page = output::render_findings(&findings);
     page += &section("Boot order", &step_rows);
@@ -177,6 +182,18 @@ fn page(diagnosis: &Diagnosis, export: Option<&Export>, log_count: usize) -> Str
         verdict(diagnosis, &findings)
     );
     page
+}
+
+/// Returns a table row for each step in the boot order of `export`: the step's number, what it
+/// does, and any remark from the logs, such as "<- stopped here".
+fn boot_step_rows(diagnosis: &Diagnosis, export: &Export) -> Vec<[String; 3]> {
+    let steps = diagnose::boot_order(diagnosis, &export.boot_order);
+    let mut rows = Vec::new();
+    for (index, (step, verdict)) in steps.enumerate() {
+        let number = index + 1;
+        rows.push([number.to_string(), step.what.clone(), verdict.to_owned()]);
+    }
+    rows
 }
 
 /// Returns the table row for a log line that looks alarming but is harmless. The row names the file

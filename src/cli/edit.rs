@@ -89,21 +89,16 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let mut document = None;
     let mut file_to_import = None;
     let mut folder = PathBuf::from(".");
-    if let Some(wanted) = &arguments.preset {
-        let preset = Source::find(wanted, &home);
-        if preset.is_err() && Path::new(wanted).is_dir() {
-            folder = wanted.into();
-        } else if is_a_file_to_import(wanted, &preset) {
-            file_to_import = Some(wanted);
-        } else {
-            match preset?.parse() {
-                Ok(parsed) => document = Some(parsed),
-                Err(fault) => {
-                    output::findings(&[*fault]);
-                    return Ok(Outcome::Faulty);
-                }
+    match Opening::from_argument(arguments.preset.as_deref(), &home)? {
+        Opening::Folder(wanted) => folder = wanted.into(),
+        Opening::FileToImport(wanted) => file_to_import = Some(wanted),
+        Opening::Preset(source) => match source.parse() {
+            Ok(parsed) => document = Some(parsed),
+            Err(fault) => {
+                output::findings(&[*fault]);
+                return Ok(Outcome::Faulty);
             }
-        }
+        },
     }
 
     let settings = Settings::load(&home)?;
@@ -115,6 +110,34 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     print_farewell(tui::run(app)?)?;
     Ok(Outcome::Done)
+}
+
+/// What the wizard shows first.
+enum Opening<'a> {
+    /// The home screen, for this folder.
+    Folder(&'a str),
+    /// A node group, named as `FILE` or `FILE:LINE`.
+    FileToImport(&'a str),
+    Preset(Source),
+}
+
+impl<'a> Opening<'a> {
+    /// Works out what the wizard's command-line argument names. No argument means the current
+    /// folder. Fails if the argument is not a preset, a file or a folder.
+    fn from_argument(argument: Option<&'a str>, home: &Home) -> Result<Self> {
+        let Some(wanted) = argument else {
+            return Ok(Self::Folder("."));
+        };
+
+        let preset = Source::find(wanted, home);
+        if preset.is_err() && Path::new(wanted).is_dir() {
+            Ok(Self::Folder(wanted))
+        } else if is_a_file_to_import(wanted, &preset) {
+            Ok(Self::FileToImport(wanted))
+        } else {
+            Ok(Self::Preset(preset?))
+        }
+    }
 }
 
 /// Prints the output that follows the wizard's exit: the export, if the user asked for one, and

@@ -14,7 +14,7 @@ use crate::finding::{Finding, safe_to_show};
 use crate::node::kubelet::{self, Setting, Via};
 use crate::preset::locate::Located;
 use crate::preset::{self, Destination, Source};
-use crate::read::{Cell, Completeness, Contents, Coverage, NodeGroup};
+use crate::read::{Cell, Completeness, Contents, NodeGroup};
 use crate::rules::AskBash;
 use crate::sync::{self, WriteOptions, WriteRequest};
 use crate::syntax::{text, unknown};
@@ -105,32 +105,26 @@ fn export_to_explain(
 /// Formats `explain`'s output for one node group of `file`: its boot order, ignored inputs, kubelet
 /// settings and troubleshooting tips.
 fn page_of_group(group: &NodeGroup, file: &str) -> String {
-    let name = text::printable(if group.name.is_empty() {
-        file
+    let name = if group.name.is_empty() {
+        text::printable(file)
     } else {
-        &group.name
-    });
-    let Coverage {
-        completeness,
-        reason,
-    } = group.coverage();
-    let reason = safe_to_show(&reason.unwrap_or_default());
+        text::printable(&group.name)
+    };
+    let coverage = group.coverage();
+    // This says why the group's user data could not be read in full.
+    let reason = safe_to_show(&coverage.reason.unwrap_or_default());
 
-    // If the file allows several OS and AMI mode combinations, the first one is described.
-    let os_and_mode = match group.possible_os_mode_pairs().first() {
-        Some(&first) if completeness != Completeness::NotChecked => first,
-        _ => {
-            let advice = group.way_to_see_more();
-            return format!(
-                "{name}: the boot order is not known, since {reason}.\nTo see the boot order, {advice}.\n"
-            );
-        }
+    let Some(os_and_mode) = os_and_mode_to_describe(group, coverage.completeness) else {
+        let advice = group.way_to_see_more();
+        return format!(
+            "{name}: the boot order is not known, since {reason}.\nTo see the boot order, {advice}.\n"
+        );
     };
     let Cell { os, mode } = os_and_mode;
     let mut page = format!("{name}: {}, {mode}, in {}\n", os.name(), group.tool.label());
 
     page += &assumptions(group, os_and_mode);
-    if completeness == Completeness::Partly {
+    if coverage.completeness == Completeness::Partly {
         page += &format!("The node may run more than is shown here, since {reason}.\n");
     }
 
@@ -139,6 +133,15 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     page += &kubelet_section(group, os_and_mode);
     page += &troubleshooting_sections(os_and_mode, None);
     page
+}
+
+/// Returns the first combination of OS and AMI mode that the group's file allows. Returns `None` if
+/// there is none, or if `completeness` says that the group could not be checked at all.
+fn os_and_mode_to_describe(group: &NodeGroup, completeness: Completeness) -> Option<Cell> {
+    if completeness == Completeness::NotChecked {
+        return None;
+    }
+    group.possible_os_mode_pairs().first().copied()
 }
 
 /// Returns the lines that say what `explain` had to assume about the group: that `os_and_mode` is
@@ -170,34 +173,19 @@ fn dropped_section(group: &NodeGroup) -> String {
     section("Input that never reaches the node", &rows)
 }
 
-/// Formats a table of the group's kubelet settings for the OS and AMI mode in `cell`. Where a
-/// setting has competing values, each is marked "wins" or "loses".
-fn kubelet_section(group: &NodeGroup, cell: Cell) -> String {
-    let mut settings = group.settings(cell);
+/// Formats a table of the group's kubelet settings for one OS and AMI mode. Where a setting has
+/// competing values, each is marked "wins" or "loses".
+fn kubelet_section(group: &NodeGroup, os_and_mode: Cell) -> String {
+    let mut settings = group.settings(os_and_mode);
     // The sort is stable, so the values of one setting stay in order of precedence.
     settings.sort_by_key(|setting| setting.name.clone());
-    // For each setting, this has the stronger setting that overrides it, if there is one.
-    let overridden_by = kubelet::winners(&settings);
-    // Two settings may have equal contents, so the winners are told apart by their addresses.
-    let winner_addresses: HashSet<_> = overridden_by
-        .iter()
-        .flatten()
-        .map(|winner| std::ptr::from_ref(*winner))
-        .collect();
 
     let mut rows = Vec::new();
-    for (setting, overrider) in settings.iter().zip(&overridden_by) {
+    for (setting, verdict) in settings.iter().zip(wins_and_losses(&settings)) {
         let value = if unknown::is_all_of(&setting.value) {
             "(not known)".to_owned()
         } else {
             text::excerpt_of_named_value(&setting.name, &setting.value)
-        };
-        let verdict = if overrider.is_some() {
-            "loses"
-        } else if winner_addresses.contains(&std::ptr::from_ref(setting)) {
-            "wins"
-        } else {
-            ""
         };
         rows.push([
             safe_to_show(&setting.name),
@@ -207,6 +195,31 @@ fn kubelet_section(group: &NodeGroup, cell: Cell) -> String {
         ]);
     }
     section("Kubelet settings", &rows)
+}
+
+/// Returns a word for each of the kubelet `settings`: "loses" if another value overrides it, "wins"
+/// if it overrides another value, and otherwise "".
+fn wins_and_losses(settings: &[Setting]) -> Vec<&'static str> {
+    // For each setting, this has the stronger setting that overrides it, if there is one.
+    let overridden_by = kubelet::winners(settings);
+    // Two settings may have equal contents, so the winners are told apart by their addresses.
+    let winner_addresses: HashSet<_> = overridden_by
+        .iter()
+        .flatten()
+        .map(|winner| std::ptr::from_ref(*winner))
+        .collect();
+
+    let mut verdicts = Vec::new();
+    for (setting, overrider) in settings.iter().zip(&overridden_by) {
+        verdicts.push(if overrider.is_some() {
+            "loses"
+        } else if winner_addresses.contains(&std::ptr::from_ref(setting)) {
+            "wins"
+        } else {
+            ""
+        });
+    }
+    verdicts
 }
 
 /// Describes where a kubelet setting comes from, as in "flag from you, line 12".

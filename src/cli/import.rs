@@ -69,7 +69,12 @@ pub fn run(command: &Import) -> Result<Outcome> {
         "{} is a folder; name a file, or import each of its node groups with --all -o FOLDER",
         path.display()
     );
+    import_one_group(&mut importer, arguments)
+}
 
+/// Turns the node group that `arguments` select into a preset. Prints the import's findings, and
+/// then saves or prints the preset.
+fn import_one_group(importer: &mut GroupImporter, arguments: &Arguments) -> Result<Outcome> {
     let request = GroupRequest::new(&arguments.file, arguments.group.as_deref());
     let name = request.file.display().to_string();
     let chosen = importer.choose(&request)?;

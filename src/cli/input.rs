@@ -149,28 +149,29 @@ pub enum Subject {
 pub fn open(wanted: &str, node_flags: &NodeFlags, reach: FileReach) -> Result<Subject> {
     let path = Path::new(wanted);
     let home = Home::locate()?;
-    let reading = if names_a_file(wanted, &home) {
-        Some(read(path, node_flags, reach)?)
-    } else {
-        None
+    let as_preset = |mut source: Source| {
+        source.origin.reach = reach;
+        Subject::Preset(source)
     };
 
-    let mut source = match reading {
-        Some(FileReading::Preset(text)) => Source {
-            origin: Origin::of_file(path),
-            text,
-        },
-        // An incomplete preset can look like user data. It is treated as user data if `--os` was
-        // passed, or if it cannot be a preset.
-        Some(FileReading::Groups(contents))
-            if node_flags.os.is_some() || !contents.may_be_a_preset(wanted) =>
-        {
-            return Ok(Subject::Groups(contents));
+    if !names_a_file(wanted, &home) {
+        return Ok(as_preset(Source::find(wanted, &home)?));
+    }
+    match read(path, node_flags, reach)? {
+        FileReading::Preset(text) => {
+            let origin = Origin::of_file(path);
+            Ok(as_preset(Source { origin, text }))
         }
-        Some(FileReading::Groups(_)) | None => Source::find(wanted, &home)?,
-    };
-    source.origin.reach = reach;
-    Ok(Subject::Preset(source))
+        FileReading::Groups(contents) => {
+            // An incomplete preset can look like user data. It is read as a preset, unless `--os`
+            // was passed.
+            if node_flags.os.is_none() && contents.may_be_a_preset(wanted) {
+                Ok(as_preset(Source::find(wanted, &home)?))
+            } else {
+                Ok(Subject::Groups(contents))
+            }
+        }
+    }
 }
 
 /// Says whether `wanted` means standard input or an existing file. A bare word means a file only if
@@ -247,7 +248,7 @@ impl Arguments {
     /// preset has a syntax error, this prints it and returns `None`.
     pub fn prepare(&self, mut source: Source, node_flags: &NodeFlags) -> Result<Option<Prepared>> {
         source.origin.reach = self.reach();
-        let mut document = match source.parse() {
+        let document = match source.parse() {
             Ok(document) => document,
             Err(fault) => {
                 output::findings(&[*fault]);
@@ -255,6 +256,18 @@ impl Arguments {
             }
         };
 
+        self.merge_and_apply_flags(source, document, node_flags)
+            .map(Some)
+    }
+
+    /// Merges the presets that `document` extends into it, and applies flags such as `--set`,
+    /// `--os` and `--cluster-file`. `source` is the text that `document` was parsed from.
+    fn merge_and_apply_flags(
+        &self,
+        source: Source,
+        mut document: Document,
+        node_flags: &NodeFlags,
+    ) -> Result<Prepared> {
         let mut flag_origins = Vec::new();
         let (before_merging, after_merging): (Vec<_>, Vec<_>) =
             self.set.iter().partition(|field| field.affects_the_bases());
@@ -277,11 +290,11 @@ impl Arguments {
             document.set_text(Key::Fragment, "true");
         }
 
-        Ok(Some(Prepared {
+        Ok(Prepared {
             source,
             document,
             flag_origins,
-        }))
+        })
     }
 }
 

@@ -42,14 +42,21 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         custom_networking: arguments.custom_networking,
         windows: arguments.windows,
     };
-    let capacity = instance.pod_capacity(networking);
     let pods = if arguments.uncapped {
-        capacity
+        instance.pod_capacity(networking)
     } else {
         instance.max_pods(networking)
     };
     output::print(&format!("{pods}\n"))?;
+    output::tell(&explanation(&instance, networking, pods));
+    Ok(Outcome::Done)
+}
 
+/// Returns the sentence that says how the limit of `pods` follows from the instance's network
+/// interfaces.
+fn explanation(instance: &InstanceType, networking: Networking, pods: u32) -> String {
+    let name = instance.name;
+    let capacity = instance.pod_capacity(networking);
     let interfaces = text::count(instance.interfaces as usize, "network interface");
     let mut explanation = format!(
         "{name} has {interfaces} with {} addresses each, which gives room for {capacity} pods",
@@ -58,9 +65,8 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     if pods < capacity {
         explanation += &format!(", capped at {pods} as AWS advises");
     }
-    if arguments.prefix_delegation && !instance.takes_prefixes {
+    if networking.prefix_delegation && !instance.takes_prefixes {
         explanation += "; it is not a Nitro instance, so prefix delegation does not apply";
     }
-    output::tell(&format!("{explanation}."));
-    Ok(Outcome::Done)
+    format!("{explanation}.")
 }

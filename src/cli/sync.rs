@@ -61,21 +61,33 @@ impl Arguments {
     fn reach(&self) -> FileReach {
         FileReach::from_flag(self.allow_outside)
     }
+
+    /// Builds the options for writing from `--force`, `--ignore` and the Terraform variables.
+    fn write_options(&self) -> Result<WriteOptions> {
+        Ok(WriteOptions {
+            force: self.force,
+            ignored: self.ignore.rules.clone(),
+            inputs: self.terraform.inputs()?,
+            home: Home::locate().ok(),
+        })
+    }
+
+    /// Searches the paths on the command line for presets, and groups them by the file that each
+    /// exports to.
+    fn find_presets(&self) -> Result<Fleet> {
+        let mut search = RepositorySearch::new(SearchScope::Presets);
+        search.hints.reach = self.reach();
+        Fleet::from_repository(search.run(&self.paths)?)
+    }
 }
 
 /// Runs `nodesmith sync`: updates each file that a preset exports to. With `--check` it only
 /// reports which files are out of date.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let options = WriteOptions {
-        force: arguments.force,
-        ignored: arguments.ignore.rules.clone(),
-        inputs: arguments.terraform.inputs()?,
-        home: Home::locate().ok(),
-    };
-    let mut search = RepositorySearch::new(SearchScope::Presets);
-    search.hints.reach = arguments.reach();
-    let fleet = Fleet::from_repository(search.run(&arguments.paths)?)?;
+    let options = arguments.write_options()?;
+    let fleet = arguments.find_presets()?;
 
+    // There is one planned change for each file that the presets export to.
     let FleetComparison {
         mut changes,
         findings,
@@ -169,18 +181,7 @@ fn summary(
         .filter(|change| change.groups.iter().any(|group| !group.is_only_a_base))
         .count();
     let stale = changes.iter().filter(|change| change.is_stale()).count();
-
-    let files = text::count(compared, "file");
-    let mut summary = if compared == 0 {
-        "No preset here names a file in `export.output` or `export.into`, so nothing was compared."
-            .to_owned()
-    } else if stale == 0 {
-        format!("Compared {files}: all are up to date.")
-    } else if is_a_check {
-        format!("Compared {files}: {stale} out of date. Run `nodesmith sync` to update them.")
-    } else {
-        format!("Wrote {stale} of {files}.")
-    };
+    let mut summary = headline(compared, stale, is_a_check);
 
     // A stamp is the comment with a preset's path and checksum. It may be a file's only change.
     let stamped = changes
@@ -195,6 +196,22 @@ fn summary(
     }
 
     summary + &what_was_not_compared(fleet, changes, findings, compared)
+}
+
+/// Returns the sentences that start `sync`'s last line. `compared` is the number of files that were
+/// compared, and `stale` is the number that were out of date. `is_a_check` is true for `--check`.
+fn headline(compared: usize, stale: usize, is_a_check: bool) -> String {
+    let files = text::count(compared, "file");
+    if compared == 0 {
+        "No preset here names a file in `export.output` or `export.into`, so nothing was compared."
+            .to_owned()
+    } else if stale == 0 {
+        format!("Compared {files}: all are up to date.")
+    } else if is_a_check {
+        format!("Compared {files}: {stale} out of date. Run `nodesmith sync` to update them.")
+    } else {
+        format!("Wrote {stale} of {files}.")
+    }
 }
 
 /// Returns the sentences of `sync`'s last line that count what was not compared with a file: base

@@ -33,26 +33,30 @@ pub fn run(command: &Migration) -> Result<Outcome> {
         save(&plan.changes)?;
     }
 
-    let mut diff = String::new();
-    if command.diff {
-        diff = text::printable(&text::join(
-            plan.changes.iter().map(FileChange::unified_diff),
-            "",
-        ));
-    }
+    print_plan(&plan.rows, &plan.changes, command)?;
+    output::tell(&summary(&plan.rows, command));
+    let has_to_dos = plan.rows.iter().any(|row| !row.to_dos().is_empty());
+    Ok(Outcome::faulty_if(has_to_dos))
+}
+
+/// Prints a row for each group, as a table or as JSON. With `--diff`, the diff of the `changes`
+/// comes first.
+fn print_plan(rows: &[MigrationRow], changes: &[FileChange], command: &Migration) -> Result<()> {
+    let diff = if command.diff {
+        let diffs = changes.iter().map(FileChange::unified_diff);
+        text::printable(&text::join(diffs, ""))
+    } else {
+        String::new()
+    };
+
     if command.format == Some(MigrationFormat::Json) {
         // Standard output has to stay JSON, so the diff goes to standard error.
         if command.diff {
             output::tell(&diff);
         }
-        output::print_json(&plan.rows.iter().map(to_json).collect())?;
-    } else {
-        output::print(&(diff + &table(&plan.rows, command.write)))?;
+        return output::print_json(&rows.iter().map(to_json).collect());
     }
-
-    output::tell(&summary(&plan.rows, command));
-    let has_to_dos = plan.rows.iter().any(|row| !row.to_dos().is_empty());
-    Ok(Outcome::faulty_if(has_to_dos))
+    output::print(&(diff + &table(rows, command.write)))
 }
 
 /// Writes the changes. If one fails, the error says which files were written before it.
@@ -156,16 +160,14 @@ fn effect_of(row: &MigrationRow) -> Effect {
     }
 }
 
+/// Formats one group's result for `nodesmith migrate --format json`.
 fn to_json(row: &MigrationRow) -> Value {
-    let mut notes: &[String] = &[];
+    let notes: &[String] = match &row.result {
+        GroupMove::Moves { notes, .. } => notes,
+        _ => &[],
+    };
     let reason = match &row.result {
-        GroupMove::Moves {
-            verdict,
-            notes: of_the_move,
-        } => {
-            notes = of_the_move;
-            verdict.reason.to_string()
-        }
+        GroupMove::Moves { verdict, .. } => verdict.reason.to_string(),
         GroupMove::Stays(_) | GroupMove::OsUnknown(_) => "The group is left as it was.".to_owned(),
         GroupMove::NotOnAl2 { os, .. } => format!("The group runs {}.", os.name()),
     };
@@ -196,22 +198,7 @@ fn summary(rows: &[MigrationRow], command: &Migration) -> String {
     if rows.is_empty() {
         return "No node group was found.".to_owned();
     }
-    let moving = count_of(rows, "moves");
-    let groups = text::count(rows.len(), "group");
-    let os = command.to_os.name();
-    let verb = if command.write { "Moved" } else { "Would move" };
-
-    let mut summary = format!("{verb} {moving} of {groups} to {os}.");
-    for (result, words) in [
-        ("to-do", "Left on AL2 with a to-do"),
-        ("os-unknown", "OS not known"),
-        ("other-os", "Already on another OS"),
-    ] {
-        let count = count_of(rows, result);
-        if count > 0 {
-            summary += &format!(" {words}: {count}.");
-        }
-    }
+    let mut summary = counts_by_result(rows, command);
 
     let assumed = rows.iter().filter(|row| has_an_assumed_os(row)).count();
     if assumed > 0 {
@@ -220,16 +207,40 @@ fn summary(rows: &[MigrationRow], command: &Migration) -> String {
             text::count(assumed, "group")
         );
     }
-    if moving > 0 {
+
+    if count_of(rows, "moves") > 0 {
         summary += &format!(
             "\n{}",
             repository::Migration::what_changes_on_every_node(command.to_os)
         );
-    }
-    if moving > 0 && !command.write {
-        summary += "\nNothing was written. Pass --write in place of --diff to make these changes.";
+        if !command.write {
+            summary +=
+                "\nNothing was written. Pass --write in place of --diff to make these changes.";
+        }
     }
     summary
+}
+
+/// Returns the line that counts the groups by their results, such as "Moved 2 of 3 groups to
+/// Bottlerocket. OS not known: 1."
+fn counts_by_result(rows: &[MigrationRow], command: &Migration) -> String {
+    let moving = count_of(rows, "moves");
+    let groups = text::count(rows.len(), "group");
+    let os = command.to_os.name();
+    let verb = if command.write { "Moved" } else { "Would move" };
+
+    let mut line = format!("{verb} {moving} of {groups} to {os}.");
+    for (result, words) in [
+        ("to-do", "Left on AL2 with a to-do"),
+        ("os-unknown", "OS not known"),
+        ("other-os", "Already on another OS"),
+    ] {
+        let count = count_of(rows, result);
+        if count > 0 {
+            line += &format!(" {words}: {count}.");
+        }
+    }
+    line
 }
 
 /// Says whether the row's group was left alone only because it is assumed not to run AL2.
