@@ -77,14 +77,7 @@ pub fn log(bytes: &[u8]) {
 /// Fuzzes `export --into`: writes a fixed preset into `text`, as if that were the user's Terraform
 /// or YAML file. If that succeeds, a second write must change nothing.
 pub fn into(text: &str) {
-    const PRESET: &str =
-        "os = 'al2023'\nami-mode = 'managed'\nbootstrap.labels.a = 'b'\ncommands.pre = 'date'";
-    let origin = Origin {
-        name: "web".to_owned(),
-        ..Origin::default()
-    };
-    let document = Document::parse(PRESET, origin).unwrap();
-
+    let document = small_preset();
     let folder = tempfile::tempdir().unwrap();
     let file_name = if text.contains("kind:") {
         "eks.yaml"
@@ -117,6 +110,18 @@ pub fn into(text: &str) {
         first.after,
         second.after
     );
+}
+
+/// Returns a valid preset named `web`, with one label and one command.
+fn small_preset() -> Document {
+    const PRESET: &str =
+        "os = 'al2023'\nami-mode = 'managed'\nbootstrap.labels.a = 'b'\ncommands.pre = 'date'";
+
+    let origin = Origin {
+        name: "web".to_owned(),
+        ..Origin::default()
+    };
+    Document::parse(PRESET, origin).unwrap()
 }
 
 /// Writes `text` to the destination file, and returns the change that exporting the preset into

@@ -1,7 +1,7 @@
 //! Completes a half-typed path, as a shell's Tab does.
 
 use std::fs::DirEntry;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
 use super::files;
 
@@ -34,15 +34,12 @@ fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
         };
     }
 
+    // `docs/se` splits into `docs/` and `se`.
     let name_start = typed
         .rfind(path::is_separator)
         .map_or(0, |separator| separator + 1);
     let (parent, partial_name) = typed.split_at(name_start);
-    let searched_folder = match (parent.strip_prefix("~/"), home) {
-        (Some(rest), Some(home)) => home.join(rest.trim_start_matches('/')),
-        // An empty path names no folder at all, so the search starts from the current one.
-        _ => Path::new(".").join(folder).join(parent),
-    };
+    let searched_folder = folder_to_search(parent, folder, home);
 
     let mut candidates: Vec<_> = files::entries_of(&searched_folder)
         .filter_map(|entry| candidate(&entry, partial_name))
@@ -58,6 +55,18 @@ fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
         text: format!("{parent}{shared_start}"),
         candidates,
     }
+}
+
+/// Returns the folder that `parent` names, which is a typed path up to its last separator, such as
+/// `~/presets/` or "". A relative path starts in `folder`, and `~` means `home`.
+fn folder_to_search(parent: &str, folder: &Path, home: Option<&Path>) -> PathBuf {
+    if let Some(inside_home) = parent.strip_prefix("~/")
+        && let Some(home) = home
+    {
+        return home.join(inside_home.trim_start_matches('/'));
+    }
+    // An empty path names no folder at all, so the search starts from the current one.
+    Path::new(".").join(folder).join(parent)
 }
 
 /// Returns the name of a directory entry if it starts with `partial_name`, with a `/` added for a
