@@ -59,7 +59,7 @@ pub use migrate::in_place::{
 pub use migrate::{migrate, migrate_preset};
 pub use report::{ImportReport, ReportSection};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use crate::eks::{AmiMode, Os};
 use crate::finding::safe_to_show;
@@ -75,14 +75,7 @@ use finish::finish;
 pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a NodeGroup> {
     let groups = &contents.groups;
     if groups.is_empty() {
-        // A fault in the file is the likely reason why no group was read.
-        let Some(fault) = contents.findings.first() else {
-            bail!("the file declares no EKS node group; name a file that does");
-        };
-        match fault.place() {
-            Some(at) => bail!("{at}: {}", fault.message),
-            None => bail!("{}", fault.message),
-        }
+        return Err(error_for_no_groups(contents));
     }
 
     match wanted {
@@ -98,6 +91,18 @@ pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<
             "the file has several node groups: {}; choose one with --group NAME",
             list_of_groups(contents)
         ),
+    }
+}
+
+/// Returns the error for a file in which no node group was found. If the file has a fault, such as
+/// a syntax error, that is the likely reason, and is reported instead.
+fn error_for_no_groups(contents: &Contents) -> anyhow::Error {
+    let Some(fault) = contents.findings.first() else {
+        return anyhow!("the file declares no EKS node group; name a file that does");
+    };
+    match fault.place() {
+        Some(at) => anyhow!("{at}: {}", fault.message),
+        None => anyhow!("{}", fault.message),
     }
 }
 

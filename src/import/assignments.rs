@@ -154,16 +154,13 @@ pub fn unused_after(
     read_from_environment: &HashSet<usize>,
 ) -> Vec<Range<usize>> {
     let assignments = &piece.script.assignments;
-    let conditional_names: HashSet<_> = assignments
-        .iter()
-        .filter(|assignment| assignment.is_conditional)
-        .map(|assignment| &assignment.name)
-        .collect();
-
-    let reads_in_script = VariableReads::of(&piece.text);
-    let mut reads_in_removed = VariableReads::default();
+    let conditional_names = conditionally_set_names(assignments);
+    let mut reads = ScriptReads {
+        everywhere: VariableReads::of(&piece.text),
+        in_removed: VariableReads::default(),
+    };
     for span in removed {
-        reads_in_removed.add(&piece.text[span.clone()]);
+        reads.in_removed.add(&piece.text[span.clone()]);
     }
 
     // The walk goes backwards, since removing one assignment may leave an earlier one unused.
@@ -171,30 +168,62 @@ pub fn unused_after(
     let mut unused = Vec::new();
     for assignment in assignments.iter().rev() {
         let name = &assignment.name;
-        // Skip a variable that is set under a condition anywhere, an assignment that is already
-        // removed, and one that shares its statement with other code.
-        if conditional_names.contains(name)
-            || removed_spans.contains(&assignment.statement)
-            || !stands_alone(piece, assignment)
-        {
+        let is_removable = !conditional_names.contains(name)
+            && !removed_spans.contains(&assignment.statement)
+            && stands_alone(piece, assignment);
+        if !is_removable {
             continue;
         }
 
         let source = &piece.text[assignment.statement.clone()];
-        let removed_reads = reads_in_removed.count(name);
-        let served_removed_statements = read_from_environment.contains(&assignment.span.start)
-            || (removed_reads > 0 && !assignment.is_exported);
-        // An assignment such as `A="$A b"` reads its own variable.
-        let reads_by_itself = VariableReads::of(source).count(name);
-        let is_read_elsewhere = reads_in_script.count(name) != removed_reads + reads_by_itself;
-
-        if may_be_deleted(assignment, served_removed_statements) && !is_read_elsewhere {
-            reads_in_removed.add(source);
+        let is_read_implicitly = read_from_environment.contains(&assignment.span.start);
+        if reads.allow_deleting(assignment, source, is_read_implicitly) {
+            reads.in_removed.add(source);
             removed_spans.insert(assignment.statement.clone());
             unused.push(assignment.statement.clone());
         }
     }
     unused
+}
+
+/// Counts how often a script reads each variable, in all and in the statements that are being
+/// deleted.
+struct ScriptReads {
+    everywhere: VariableReads,
+    in_removed: VariableReads,
+}
+
+impl ScriptReads {
+    /// Says whether `assignment`, whose statement is `source`, can be deleted because only deleted
+    /// statements use its variable. `is_read_implicitly` says that one of those reads the variable
+    /// from its environment, without naming it.
+    fn allow_deleting(
+        &self,
+        assignment: &Assignment,
+        source: &str,
+        is_read_implicitly: bool,
+    ) -> bool {
+        let name = &assignment.name;
+        let removed_reads = self.in_removed.count(name);
+        // An assignment such as `A="$A b"` reads its own variable.
+        let own_reads = VariableReads::of(source).count(name);
+        let is_read_elsewhere = self.everywhere.count(name) != removed_reads + own_reads;
+
+        // An exported variable does not count, since any program that the script runs may read it
+        // too.
+        let is_read_by_name = removed_reads > 0 && !assignment.is_exported;
+        let served_removed_statements = is_read_implicitly || is_read_by_name;
+        may_be_deleted(assignment, served_removed_statements) && !is_read_elsewhere
+    }
+}
+
+/// Returns the names of the variables that any of the `assignments` sets under a condition.
+fn conditionally_set_names(assignments: &[Assignment]) -> HashSet<&String> {
+    assignments
+        .iter()
+        .filter(|assignment| assignment.is_conditional)
+        .map(|assignment| &assignment.name)
+        .collect()
 }
 
 /// Says whether an assignment may be deleted once nothing in the script reads its variable.

@@ -190,7 +190,7 @@ impl PresetBuilder {
             .merge(Tree::list(items, list_place).wrapped_in_path(key.field().path));
     }
 
-    /// Removes from a list field each item whose text `is_removed`.
+    /// Removes each item of the list field `key` for whose text `is_removed` returns true.
     pub fn remove_items(&mut self, key: Key, is_removed: impl Fn(&str) -> bool) {
         let items = self.get(key).items();
         if !items.iter().any(|item| is_removed(item.str())) {
@@ -202,9 +202,10 @@ impl PresetBuilder {
         self.put(key, Tree::list(kept.cloned(), list.at.clone()));
     }
 
-    /// Returns `value`, which is meant for `path` in the field `key`, without the parts that are
-    /// only known at deploy or boot time and that the preset cannot refer to. Those parts are
-    /// reported. Returns `None` if `value` is null, or is such a part as a whole.
+    /// Removes from `value` each part that is only known at deploy or boot time, such as
+    /// `var.name`, unless the preset can refer to it. The removed parts are reported. Returns
+    /// `None` if `value` is null, or is removed as a whole. `value` is meant for `path` in the
+    /// field `key`.
     fn without_unknowns(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
         // An unknown value with no position is on no line of the input, so it is dropped without a
         // report.

@@ -11,7 +11,7 @@ use crate::finding::{Finding, Rule, message, short};
 use crate::node::Piece;
 use crate::preset::{Key, Recipe};
 use crate::syntax::script::{self, Assignment, Command};
-use crate::syntax::source::MappedText;
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
@@ -33,11 +33,7 @@ pub fn import(
         Some(call) => call.span.clone(),
         None => piece.text.len()..piece.text.len(),
     };
-    for command in &piece.script.commands {
-        if command.span.end <= call_span.start {
-            report_shell_state(builder, piece, command);
-        }
-    }
+    report_shell_state_before(builder, piece, call_span.start);
 
     // The variables that bootstrap.sh documents are imported as its arguments.
     let mut exports = exports_before(piece, &call_span);
@@ -46,30 +42,44 @@ pub fn import(
         .into_iter()
         .partition(|assignment| is_proxy(assignment));
 
-    let call_text = &piece.text[call_span.clone()];
-    drop_imported_arguments(&mut lost, call_text, &call_span);
+    drop_imported_arguments(&mut lost, &piece.text[call_span.clone()], &call_span);
 
-    // `sudo` clears the environment, and an `unset` may have removed the proxy.
-    let proxy_reached_the_call = builder.os.has_bootstrap_sh()
-        && !call_text.contains("sudo ")
-        && !piece.text[..call_span.start].contains("unset ");
-    // The recipe sends more traffic through the proxy than the variables did, so it is not used
-    // where the input file has to stay as it is.
-    let may_use_the_recipe = proxy_reached_the_call && !builder.leaves_the_file_alone();
-
-    let mut proxy_statements = Vec::new();
-    if may_use_the_recipe && import_proxy(builder, piece, &proxies) {
-        for assignment in proxies {
-            if stands_alone(piece, assignment) {
-                proxy_statements.push(assignment.statement.clone());
-            }
-        }
-    } else {
+    let is_proxy_imported =
+        may_use_proxy_recipe(builder, piece, &call_span) && import_proxy(builder, piece, &proxies);
+    if !is_proxy_imported {
         lost.extend(proxies);
+        report_lost_variables(builder, piece, &lost);
+        return Vec::new();
     }
 
     report_lost_variables(builder, piece, &lost);
-    proxy_statements
+    proxies
+        .into_iter()
+        .filter(|assignment| stands_alone(piece, assignment))
+        .map(|assignment| assignment.statement.clone())
+        .collect()
+}
+
+/// Reports each command before the bootstrap call at `call_start`, such as `source` or `umask`,
+/// whose effect on the shell will no longer reach the bootstrap.
+fn report_shell_state_before(builder: &mut PresetBuilder, piece: &Piece, call_start: usize) {
+    for command in &piece.script.commands {
+        if command.span.end <= call_start {
+            report_shell_state(builder, piece, command);
+        }
+    }
+}
+
+/// Says whether the preset's proxy recipe may replace the proxy variables that the script `piece`
+/// exports before its bootstrap call at `call_span`.
+fn may_use_proxy_recipe(builder: &PresetBuilder, piece: &Piece, call_span: &Range<usize>) -> bool {
+    // `sudo` clears the environment, and an `unset` may have removed the proxy.
+    let proxy_reached_the_call = builder.os.has_bootstrap_sh()
+        && !piece.text[call_span.clone()].contains("sudo ")
+        && !piece.text[..call_span.start].contains("unset ");
+    // The recipe sends more traffic through the proxy than the variables did, so it is not used
+    // where the input file has to stay as it is.
+    proxy_reached_the_call && !builder.leaves_the_file_alone()
 }
 
 /// Removes from the `lost` variables those that the bootstrap call only used as `$NAME`, because
@@ -81,7 +91,9 @@ fn drop_imported_arguments(lost: &mut Vec<&Assignment>, call_text: &str, call_sp
         let is_an_argument = names_in_call.contains(assignment.name.as_str());
         let is_read_by_the_aws_cli = assignment.name.starts_with("AWS_");
         let is_in_front_of_the_call = call_span.contains(&assignment.span.start);
-        !is_an_argument || is_read_by_the_aws_cli || is_in_front_of_the_call
+        let is_only_an_argument =
+            is_an_argument && !is_read_by_the_aws_cli && !is_in_front_of_the_call;
+        !is_only_an_argument
     });
 }
 
@@ -168,6 +180,12 @@ fn import_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignme
         ],
     );
 
+    warn_of_wider_proxy(builder, at);
+    true
+}
+
+/// Warns that the proxy recipe applies to more traffic than the script's `HTTPS_PROXY` at `at` did.
+fn warn_of_wider_proxy(builder: &mut PresetBuilder, at: Option<Place>) {
     let message = message![
         Recipe::Proxy.path(),
         " applies more widely than HTTPS_PROXY did: containerd, the kubelet and all your commands now send both HTTP and HTTPS through the proxy; only private address ranges bypass it"
@@ -178,7 +196,6 @@ fn import_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignme
             .help(help)
             .at_place(at),
     );
-    true
 }
 
 /// The proxy that a script's variables describe.
@@ -193,18 +210,13 @@ struct ScriptProxy<'a> {
 /// cannot hold them. The recipe has one URL for HTTP and HTTPS, so the variables must agree on it,
 /// be set unconditionally, and have literal values.
 fn proxy_for_the_recipe<'a>(proxies: &[&'a Assignment]) -> Option<ScriptProxy<'a>> {
-    let (exemptions, urls): (Vec<&Assignment>, Vec<&Assignment>) = proxies
+    let (no_proxy_lists, urls): (Vec<&Assignment>, Vec<&Assignment>) = proxies
         .iter()
         .partition(|assignment| assignment.name.eq_ignore_ascii_case("no_proxy"));
     let https = urls
         .iter()
         .find(|assignment| assignment.name.eq_ignore_ascii_case("https_proxy"))?;
-    let direct_hosts: Vec<_> = exemptions
-        .iter()
-        .flat_map(|assignment| assignment.value.split(','))
-        .map(str::trim)
-        .filter(|host| !host.is_empty())
-        .collect();
+    let direct_hosts = hosts_in(&no_proxy_lists);
 
     let are_certain = proxies
         .iter()
@@ -216,11 +228,22 @@ fn proxy_for_the_recipe<'a>(proxies: &[&'a Assignment]) -> Option<ScriptProxy<'a
     let are_hosts_plain = direct_hosts
         .iter()
         .all(|host| ids::is_alphanumeric_or(host, "-.:/"));
-    if !(are_certain && has_one_valid_url && are_hosts_plain) {
+    let fits_the_recipe = are_certain && has_one_valid_url && are_hosts_plain;
+    if !fits_the_recipe {
         return None;
     }
     Some(ScriptProxy {
         https,
         direct_hosts,
     })
+}
+
+/// Returns the hosts in these assignments of `no_proxy`: `a, b` and `c` give `a`, `b` and `c`.
+fn hosts_in<'a>(no_proxy_lists: &[&'a Assignment]) -> Vec<&'a str> {
+    no_proxy_lists
+        .iter()
+        .flat_map(|assignment| assignment.value.split(','))
+        .map(str::trim)
+        .filter(|host| !host.is_empty())
+        .collect()
 }

@@ -9,6 +9,7 @@ use crate::finding::{message, short};
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::script::Command;
+use crate::syntax::source::MappedText;
 
 /// Checks the ways in which the script could end before its bootstrap call at `call_offset`, and
 /// adds a `NEEDS YOU` comment for each `exit` or EXIT trap that a preset cannot reproduce. Returns
@@ -31,23 +32,35 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) ->
             if can_be_reproduced {
                 stops_on_failure = true;
             } else {
-                let why = message![
-                    "this `exit` used to skip the bootstrap and the commands after it, but now ends only ",
-                    short(Key::Pre),
-                    "; to keep the node from joining, exit with a status other than 0 under `on-failure = \"stop\"`"
-                ];
-                builder.leave_to_operator(&text, why);
+                report_exit(builder, &text);
             }
         } else if is_a_trap_on_exit(command) {
-            let why = message![
-                "this EXIT trap used to run when the whole script ended, but now runs at the end of ",
-                short(Key::Pre),
-                ", before the bootstrap; check that this is not too early"
-            ];
-            builder.leave_to_operator(&text, why);
+            report_exit_trap(builder, &text);
         }
     }
     stops_on_failure
+}
+
+/// Adds a `NEEDS YOU` comment for an `exit` before the bootstrap, whose source is `text`, that will
+/// no longer skip the bootstrap.
+fn report_exit(builder: &mut PresetBuilder, text: &MappedText) {
+    let why = message![
+        "this `exit` used to skip the bootstrap and the commands after it, but now ends only ",
+        short(Key::Pre),
+        "; to keep the node from joining, exit with a status other than 0 under `on-failure = \"stop\"`"
+    ];
+    builder.leave_to_operator(text, why);
+}
+
+/// Adds a `NEEDS YOU` comment for an EXIT trap, whose source is `text`, that will now run before
+/// the bootstrap.
+fn report_exit_trap(builder: &mut PresetBuilder, text: &MappedText) {
+    let why = message![
+        "this EXIT trap used to run when the whole script ended, but now runs at the end of ",
+        short(Key::Pre),
+        ", before the bootstrap; check that this is not too early"
+    ];
+    builder.leave_to_operator(text, why);
 }
 
 /// Says whether this `exit` is certain to give a status other than 0.

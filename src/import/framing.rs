@@ -36,13 +36,9 @@ const TAGS: [&str; 6] = [
 /// Records in the import report the lines of user data that are outside its scripts and configs:
 /// MIME headers, boundaries and Windows tags. The export writes its own, so they are not copied.
 pub fn import(builder: &mut PresetBuilder, data: &UserData) {
+    // A line that nothing below accounts for ends up as a `NEEDS YOU` comment.
     builder.report.track(data.text.places());
-    let piece_lines: HashSet<_> = data
-        .pieces
-        .iter()
-        .flat_map(|piece| piece.text.places())
-        .map(line_id)
-        .collect();
+    let piece_lines = lines_of_pieces(data);
     let has_base64 = data
         .pieces
         .iter()
@@ -54,19 +50,32 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
         if text_after_close.is_some() && row.place_at(0) == text_after_close {
             is_after_closing_boundary = true;
         }
-        let line = row.trim().to_ascii_lowercase();
+
         if is_after_closing_boundary {
             builder.leave_to_operator(&row, "these lines were left out, because they came after the closing MIME boundary and never ran; add them to the preset if they should run");
         } else if data.form == UserDataForm::Tags {
             report_text_outside_scripts(builder, &row, &piece_lines);
-        } else if !is_on_any_of(&row, &piece_lines) {
-            let is_encoded_body = has_base64 && is_base64(&line);
-            // Any other line stays unclaimed, and ends up as a `NEEDS YOU` comment.
-            if is_mime(&line) || is_encoded_body {
-                mark_as_framing(builder, &row);
-            }
+        } else if !is_on_any_of(&row, &piece_lines) && is_mime_framing(&row, has_base64) {
+            mark_as_framing(builder, &row);
         }
     }
+}
+
+/// Returns the lines of the input file that hold the scripts and configs of the user data.
+fn lines_of_pieces(data: &UserData) -> HashSet<ReportLineId> {
+    data.pieces
+        .iter()
+        .flat_map(|piece| piece.text.places())
+        .map(line_id)
+        .collect()
+}
+
+/// Says whether `row` is a MIME header, a boundary, or a line of an encoded part. `has_base64` says
+/// that the user data has a part in base64, whose decoded text is imported instead.
+fn is_mime_framing(row: &str, has_base64: bool) -> bool {
+    let line = row.trim().to_ascii_lowercase();
+    let is_encoded_body = has_base64 && is_base64(&line);
+    is_mime(&line) || is_encoded_body
 }
 
 /// Returns where the text after the closing MIME boundary starts, if the user data has such text.

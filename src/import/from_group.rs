@@ -74,23 +74,17 @@ fn os_that_eks_chooses(group: &NodeGroup) -> Option<Os> {
 /// Runs every step of an import on a node group, and returns the filled builder. If the preset will
 /// be written back into the group's file, only the settings that affect user data are imported.
 pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBuilder> {
-    // User data that cannot be read is normally an error. An adoption leaves it in its file, so
-    // there it is enough that the group was also read with its references resolved (`as_of_today`).
-    let can_stay_unread = purpose == ImportPurpose::Adoption && group.as_of_today.is_some();
-    if let Some(unread) = &group.unread
-        && !can_stay_unread
-    {
-        bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
-    }
-
+    ensure_readable(group, purpose)?;
     let pairs = os_mode_pairs_or_error(group)?;
 
-    let mut builder = new_builder(group, pairs[0]);
+    let likeliest_pair = pairs[0];
+    let mut builder = new_builder(group, likeliest_pair);
     builder.purpose = purpose;
     report_assumptions(&mut builder, group, &pairs);
 
-    // An adopted group may have been read with the values of one caller of a Terraform module.
-    // Those must not be written into the module, so the preset then starts empty.
+    // A group inside a Terraform module may have been read with the values of one of its callers.
+    // Those must not be written into the module. If the file can stay as it is, the preset starts
+    // empty instead, as it does for user data that could not be read.
     let must_stay_in_its_module = group.has_a_callers_values && builder.leaves_the_file_alone();
     if group.unread.is_some() || must_stay_in_its_module {
         builder.leave_text_in_the_file(&group.at, "all of the group's user data and settings");
@@ -102,12 +96,26 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
     Ok(builder)
 }
 
+/// Fails if the group's user data could not be read, unless this import can do without it.
+fn ensure_readable(group: &NodeGroup, purpose: ImportPurpose) -> Result<()> {
+    // An adoption leaves the user data in its file. So it is enough if the group could be read with
+    // references such as `var.script` replaced by their current values (`as_of_today`).
+    let can_stay_unread = purpose == ImportPurpose::Adoption && group.as_of_today.is_some();
+    if let Some(unread) = &group.unread
+        && !can_stay_unread
+    {
+        bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
+    }
+    Ok(())
+}
+
 /// Returns the pairs of OS and AMI mode that the group may have, the likeliest first. Fails if
 /// there are none, or if the user has to choose the OS.
 fn os_mode_pairs_or_error(group: &NodeGroup) -> Result<Vec<Cell>> {
     let possible_systems = systems_to_choose_from(group);
     let pairs = likely_os_mode_pairs(group);
-    if pairs.is_empty() || !possible_systems.is_empty() {
+    let user_must_choose = !possible_systems.is_empty();
+    if pairs.is_empty() || user_must_choose {
         bail!(
             "the file does not show the nodes' OS, which may be {}; name it with --os",
             text::join(possible_systems, " or ")
@@ -139,6 +147,8 @@ fn import_user_data_and_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     import_group_fields(builder, group);
     scripts::import(builder, group, revived);
     init::import(builder, group);
+
+    // These steps compare values from several sources, so they need everything imported first.
     options::remove_automatic_values(builder, group);
     precedence::drop_replaced_config(builder);
     precedence::keep_flags_that_repeat_the_group(builder, group);
@@ -179,22 +189,26 @@ fn import_config_or_report_unreadable(
     }
 }
 
-/// Notes that the first apply of the new preset may replace the nodes, or else that the group's file
-/// stays as it is.
+/// Adds a note about what the new preset does to the running nodes. Normally its first apply
+/// replaces them. If the imported file stays as it is, nothing happens until the preset is edited.
 fn note_what_sync_does(builder: &mut PresetBuilder) {
-    if builder.leaves_the_file_alone() {
+    let note = if builder.leaves_the_file_alone() {
         let message = "nodesmith will not change the imported file until you change the preset";
         let help = message![
             "after you edit the preset, run ",
             Term::Sync,
             " to update the imported file"
         ];
-        builder
-            .findings
-            .push(Finding::note(Rule::Advice, message).help(help));
-        return;
-    }
+        Finding::note(Rule::Advice, message).help(help)
+    } else {
+        note_of_replacement(builder)
+    };
+    builder.findings.push(note);
+}
 
+/// Returns the note that the first apply of the preset may replace the nodes, with the command that
+/// shows how their user data changes.
+fn note_of_replacement(builder: &PresetBuilder) -> Finding {
     let message = if builder.source_is_our_export {
         "if the preset's user data differs from this file's by even one byte, the first apply will replace the nodes"
     } else {
@@ -210,10 +224,7 @@ fn note_what_sync_does(builder: &mut PresetBuilder) {
             Term::Comparison
         ]
     };
-
-    builder
-        .findings
-        .push(Finding::note(Rule::Advice, message).help(help));
+    Finding::note(Rule::Advice, message).help(help)
 }
 
 /// Returns a builder that holds only the group's OS, AMI mode and tool.
@@ -328,13 +339,30 @@ fn warn_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
 /// deploy time, the OS, or the AMI mode. `pairs` holds every pair of OS and AMI mode that fits the
 /// group.
 fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell]) {
-    let os = builder.os;
     let mode = builder.mode;
 
+    // A premise is a clause that says what was assumed about a deploy-time value to read the group.
     if let Some(premise) = &group.premise {
         warn_of_premise(builder, group, premise);
     }
 
+    note_assumed_os(builder, group, pairs);
+
+    if let Some(why) = why_mode_is_assumed(group, mode, pairs) {
+        let message = format!(
+            "the file does not show the AMI mode, so nodesmith assumes {mode}, because {why}"
+        );
+        note_assumption(builder, &message, Remedy::StateAmiMode);
+    }
+}
+
+/// Adds a note for each reason why the import had to assume the nodes' OS. `pairs` holds every pair
+/// of OS and AMI mode that fits the group.
+fn note_assumed_os(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell]) {
+    let os = builder.os;
+    let mode = builder.mode;
+
+    // This clause says which deploy-time values were assumed in order to tell the OS.
     if let Some(premise) = &group.premise_of_the_os {
         let message = format!("the nodes run {os} {premise}, so nodesmith assumes {os}");
         note_assumption(builder, &message, Remedy::StateOs);
@@ -356,13 +384,6 @@ fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[C
             &format!("the file does not show the nodes' OS, so nodesmith assumes {os}"),
             Remedy::StateOs,
         );
-    }
-
-    if let Some(why) = why_mode_is_assumed(group, mode, pairs) {
-        let message = format!(
-            "the file does not show the AMI mode, so nodesmith assumes {mode}, because {why}"
-        );
-        note_assumption(builder, &message, Remedy::StateAmiMode);
     }
 }
 

@@ -241,12 +241,18 @@ fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
         return true;
     }
 
-    // A switch that is the inverse of a preset field, and eksctl's `disablePodIMDS`, were imported
-    // if their value is a literal boolean.
+    // `Opposite` marks a boolean whose `true` is the preset's `false`. Such a key, and eksctl's
+    // `disablePodIMDS`, were imported if their value is a literal boolean.
     let is_a_switch = key.value_type == ValueType::Opposite || key.path == eksctl::DISABLE_POD_IMDS;
     if is_a_switch {
         return ["true", "false"].contains(&value.str());
     }
+    is_kept_in_a_field(builder, key, value)
+}
+
+/// Says whether the preset's field for the tool's `key` holds `value`, which the input file had for
+/// it.
+fn is_kept_in_a_field(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     match key.field {
         // The hop limit is always imported, or else reported as unresolved.
         Some(Key::ImdsHopLimit) => true,

@@ -65,15 +65,10 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     let converted = convert_idioms(builder, &piece, &statements, containerd_file);
     let comments = flag_remaining_statements(builder, &piece, &statements, &converted);
 
-    let mut edits: Vec<_> = converted.into_iter().map(|span| (span, "")).collect();
-    for (span, comment) in &comments {
-        edits.push((span.clone(), comment.as_str()));
-    }
-    if edits.is_empty() {
+    if converted.is_empty() && comments.is_empty() {
         return;
     }
-    edits.sort_by_key(|(span, _)| span.start);
-    let rest = script_text::with_replacements(&piece.text, &edits, 0..piece.text.len());
+    let rest = edited_script(&piece.text, converted, &comments);
 
     builder.take(stage.key());
     let is_worth_keeping =
@@ -83,6 +78,21 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     } else {
         script_text::drop_empty_script(builder, &rest)
     }
+}
+
+/// Returns `script` without the spans in `deleted`, and with each span in `replaced` replaced by
+/// the text that it is paired with.
+fn edited_script(
+    script: &MappedText,
+    deleted: Vec<Range<usize>>,
+    replaced: &[(Range<usize>, String)],
+) -> MappedText {
+    let mut edits: Vec<_> = deleted.into_iter().map(|span| (span, "")).collect();
+    for (span, new_text) in replaced {
+        edits.push((span.clone(), new_text.as_str()));
+    }
+    edits.sort_by_key(|(span, _)| span.start);
+    script_text::with_replacements(script, &edits, 0..script.len())
 }
 
 /// Cuts the `statements` of the script of `stage` down to [`MOST_STATEMENTS`], with a warning if
@@ -386,15 +396,15 @@ fn is_file_of_variables(path: &str) -> bool {
 /// Rewrites one line of a shell profile or a systemd drop-in as an `export` command: both
 /// `Environment="A=b"` and `A=b` export `A`. `[Service]`, comments and `set` lines give empty text.
 fn as_export(row: &str) -> String {
-    let pair = row
-        .trim()
-        .strip_prefix("Environment=")
-        .map(|pair| pair.trim_matches(['"', '\'']));
-    match pair.and_then(|pair| pair.split_once('=')) {
-        Some((name, value)) => format!("export {name}={}\n", shell::quote(value)),
-        None if row.trim() == "[Service]" || script_text::does_no_work(row) => String::new(),
-        None => format!("export {}", row.trim_start().trim_start_matches("export ")),
+    if let Some(setting) = row.trim().strip_prefix("Environment=")
+        && let Some((name, value)) = setting.trim_matches(['"', '\'']).split_once('=')
+    {
+        return format!("export {name}={}\n", shell::quote(value));
     }
+    if row.trim() == "[Service]" || script_text::does_no_work(row) {
+        return String::new();
+    }
+    format!("export {}", row.trim_start().trim_start_matches("export "))
 }
 
 /// Removes each reference to `$KUBELET_EXTRA_ARGS` from a line such as

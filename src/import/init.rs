@@ -111,29 +111,35 @@ fn packages(builder: &mut PresetBuilder, by_manager: &Tree) -> Tree {
         };
 
         for (key, value) in entries.entries() {
-            // For rpm and msi the value is the package's URL. For the others it lists versions.
-            let key = Tree::string(key, value.at.clone());
-            let (name, version) = if ["rpm", "msi"].contains(&manager) {
-                (value, Tree::NULL)
-            } else {
-                (&key, value.as_items().last().unwrap_or(Tree::NULL))
-            };
-
-            if value.items().len() > 1 {
-                let why = "cfn-init lists several versions of this package, but the preset installs only the last; check that it is the one you want";
-                builder.leave_value_to_operator(&name.str(), value, why);
-            }
-            builder.report.mark_carried(&value.places());
-
-            let attributes = vec![
-                ("name", name.clone()),
-                ("version", version.text().into()),
-                ("manager", Tree::string(manager, value.at.clone())),
-            ];
-            packages.push(table_of(attributes, value));
+            packages.push(package(builder, manager, key, value));
         }
     }
     list(packages)
+}
+
+/// Converts one entry of cfn-init's `packages`, such as `jq: ["1.6"]`, into a package of a
+/// `[[setup]]` block that `manager` installs.
+fn package(builder: &mut PresetBuilder, manager: &str, key: &str, value: &Tree) -> Tree {
+    // For rpm and msi the value is the package's URL. For the others it lists versions.
+    let key = Tree::string(key, value.at.clone());
+    let (name, version) = if ["rpm", "msi"].contains(&manager) {
+        (value, Tree::NULL)
+    } else {
+        (&key, value.as_items().last().unwrap_or(Tree::NULL))
+    };
+
+    if value.items().len() > 1 {
+        let why = "cfn-init lists several versions of this package, but the preset installs only the last; check that it is the one you want";
+        builder.leave_value_to_operator(&name.str(), value, why);
+    }
+    builder.report.mark_carried(&value.places());
+
+    let attributes = vec![
+        ("name", name.clone()),
+        ("version", version.text().into()),
+        ("manager", Tree::string(manager, value.at.clone())),
+    ];
+    table_of(attributes, value)
 }
 
 /// Converts one section of a cfn-init config, such as `files`, into a list for a `[[setup]]` block.
@@ -282,22 +288,16 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
         return (name, value.clone());
     }
 
-    // A mode has six digits, such as `000644`. It starts with `120` for a symbolic link.
-    let mode = format!("{:0>6}", entry.key("mode").str());
-    let is_link = mode.starts_with("120");
-    let is_base64 = entry.key("encoding").str() == "base64";
     let at = value.at.clone();
-
     match name {
-        "content" if is_link => ("symlink", value.clone()),
-        "content" if !value.entries().is_empty() => ("json", value.clone()),
-        // nodesmith exports an empty file as a line break in base64.
-        "content" if is_base64 && value.str().trim().is_empty() => (name, Tree::string("", at)),
-        "content" if is_base64 => ("base64", value.text().into()),
+        "content" => content_attribute(entry, value),
         "url" => download_attribute(value),
-        "mode" if is_link => (name, Tree::default()),
-        // The preset keeps the last four digits, so `000644` becomes `0644`.
-        "mode" => (name, Tree::string(mode.get(2..).unwrap_or(&mode), at)),
+        "mode" if is_symbolic_link(entry) => (name, Tree::default()),
+        "mode" => {
+            // The preset keeps the last four digits, so `000644` becomes `0644`.
+            let mode = six_digit_mode(entry);
+            (name, Tree::string(mode.get(2..).unwrap_or(&mode), at))
+        }
         "run" if !value.items().is_empty() => ("argv", value.clone()),
         // On Windows cfn-init gives a string to cmd.exe.
         "run" | "test" if os == Os::Windows => {
@@ -311,6 +311,34 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
         }
         _ => (name, value.clone()),
     }
+}
+
+/// Returns the preset's key and value for the `content` of the cfn-init `file`. The key is
+/// `symlink`, `json` or `base64` if the content is one of those, and otherwise `content`.
+fn content_attribute(file: &Tree, content: &Tree) -> (&'static str, Tree) {
+    let is_base64 = file.key("encoding").str() == "base64";
+    if is_symbolic_link(file) {
+        ("symlink", content.clone())
+    } else if !content.entries().is_empty() {
+        ("json", content.clone())
+    } else if is_base64 && content.str().trim().is_empty() {
+        // nodesmith exports an empty file as a line break in base64.
+        ("content", Tree::string("", content.at.clone()))
+    } else if is_base64 {
+        ("base64", content.text().into())
+    } else {
+        ("content", content.clone())
+    }
+}
+
+/// Says whether the cfn-init `file` is a symbolic link, which has a mode such as `120644`.
+fn is_symbolic_link(file: &Tree) -> bool {
+    six_digit_mode(file).starts_with("120")
+}
+
+/// Returns the `mode` of the cfn-init `file`, padded with zeros: `644` gives `000644`.
+fn six_digit_mode(file: &Tree) -> String {
+    format!("{:0>6}", file.key("mode").str())
 }
 
 /// Parses text such as `"50"` or `"True"`. A value that does not parse is returned as it is.

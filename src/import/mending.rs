@@ -60,8 +60,8 @@ fn count_of(rule: Rule, findings: &[Finding]) -> usize {
     findings.iter().filter(|found| found.rule == rule).count()
 }
 
-/// Says whether writing a preset into the group's file could fix the finding, because it is about
-/// the user data or the node's settings in that same file.
+/// Says whether the `finding` about a node group could be fixed by importing the group and writing
+/// the preset back into its file. That rewrites only the user data and the node's settings there.
 fn may_be_mended(group: &NodeGroup, finding: &Finding) -> bool {
     // A write does not reach a script or a template that has a file of its own.
     if let (Some(fault), Some(declaration)) = (finding.place(), &group.at)
@@ -80,7 +80,8 @@ fn may_be_mended(group: &NodeGroup, finding: &Finding) -> bool {
         | Rule::Al2Idiom
         | Rule::SettingLost
         | Rule::Deadlock => true,
-        // As warnings these mean only that the node may fail, and it may well be running.
+        // As warnings, these rules say only that the node may fail. That is no reason to rewrite a
+        // group whose nodes may well be running.
         Rule::NoBootstrap | Rule::NonAscii => finding.is_error(),
         // These are also reported for keys such as `disk_size`, which stay in the file.
         Rule::DroppedInput | Rule::Unsupported => finding

@@ -199,13 +199,9 @@ fn convert_settings_and_scripts(builder: &mut PresetBuilder, from: Os) {
         convert_bootstrap_arguments(builder, from);
         containerd_file = containerd_config_file(builder).to_owned();
     }
+
     if to == Os::Bottlerocket {
-        // `commands.plain` puts scripts into the user data as typed, and Bottlerocket's has none.
-        let switch = builder.take(Key::Plain);
-        builder.report.mark_rewritten(
-            &switch.at,
-            "this setting was removed, because Bottlerocket runs no script on the host",
-        );
+        remove_plain_switch(builder);
     }
     if !keeps_scripts_as_typed(builder) {
         // Commands such as `sysctl -w` become OS-independent recipes.
@@ -217,6 +213,23 @@ fn convert_settings_and_scripts(builder: &mut PresetBuilder, from: Os) {
         replace_bootstrap_sh(builder, from, &containerd_file);
     }
 
+    convert_configs(builder, from);
+}
+
+/// Removes `commands.plain` in a migration to Bottlerocket. That setting puts scripts into the user
+/// data as they were typed, but Bottlerocket's user data holds no scripts.
+fn remove_plain_switch(builder: &mut PresetBuilder) {
+    let switch = builder.take(Key::Plain);
+    builder.report.mark_rewritten(
+        &switch.at,
+        "this setting was removed, because Bottlerocket runs no script on the host",
+    );
+}
+
+/// Converts the NodeConfig or the Bottlerocket settings of the OS `from`, the kubelet's flags and
+/// containerd's config into the form that the builder's new OS needs.
+fn convert_configs(builder: &mut PresetBuilder, from: Os) {
+    let to = builder.os;
     match from {
         Os::Al2023 => convert_node_config(builder),
         Os::Bottlerocket => convert_bottlerocket_settings(builder),
@@ -311,25 +324,17 @@ fn containerd_config_file(builder: &PresetBuilder) -> &str {
 fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str) {
     for argument in builder.take(Key::BootstrapArgs).items() {
         let (option, value) = argument.str().split_once(' ').unwrap_or_default();
-        if NEEDLESS
+        let is_needless = NEEDLESS
             .iter()
-            .any(|start| argument.str().starts_with(start))
-        {
-            let os = builder.os.name();
-            builder.keep_as_comment(
-                argument.str(),
-                &format!("These arguments of bootstrap.sh are not needed on {os}:"),
-            );
-            builder.report.mark_rewritten(
-                &argument.at,
-                message![os, " does not need the bootstrap.sh option ", option],
-            );
+            .any(|start| argument.str().starts_with(start));
+        if is_needless {
+            drop_needless_argument(builder, argument, option);
             continue;
         }
 
-        if let Some(why) =
-            convert_bootstrap_option(builder, option, value, &argument.at, containerd_file)
-        {
+        let conversion =
+            convert_bootstrap_option(builder, option, value, &argument.at, containerd_file);
+        if let Some(why) = conversion {
             builder.report.mark_rewritten(&argument.at, &why);
         } else {
             let why = format!(
@@ -339,6 +344,20 @@ fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str
             builder.leave_to_operator(&argument.text(), &why);
         }
     }
+}
+
+/// Reports that the new OS does not need an `argument` of `bootstrap.sh`, whose first word is
+/// `option`, and lists the argument in a comment below the preset.
+fn drop_needless_argument(builder: &mut PresetBuilder, argument: &Tree, option: &str) {
+    let os = builder.os.name();
+    builder.keep_as_comment(
+        argument.str(),
+        &format!("These arguments of bootstrap.sh are not needed on {os}:"),
+    );
+    builder.report.mark_rewritten(
+        &argument.at,
+        message![os, " does not need the bootstrap.sh option ", option],
+    );
 }
 
 /// Converts one `option` of `bootstrap.sh` and its `value` into a preset setting, unless the preset
@@ -363,7 +382,8 @@ fn convert_bootstrap_option(
         "--use-max-pods" if builder.get(Key::MaxPods).is_set() => {
             message![Key::MaxPods, " is set, so --use-max-pods is not needed"]
         }
-        // The value is not `true`, which the caller drops, so the kubelet's default applied.
+        // The caller has dropped `--use-max-pods true` as needless. With any other value
+        // `bootstrap.sh` set no limit, so the kubelet's default applied.
         "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
             builder.set(Key::MaxPods, "110", at.clone());
             message![
@@ -372,17 +392,23 @@ fn convert_bootstrap_option(
             ]
         }
         "--enable-local-outpost" | "--cluster-id" if builder.os == Os::Al2023 => {
-            let cluster = if option == "--cluster-id" {
-                json!({"cluster": {"id": value}})
-            } else {
-                json!({"cluster": {"enableOutpost": true}})
-            };
+            let cluster = outpost_setting(option, value);
             builder.put(Key::NodeConfig, Tree::from_json(&cluster, at));
             message!["this option of bootstrap.sh is now in ", Key::NodeConfig]
         }
         _ => return None,
     };
     Some(why)
+}
+
+/// Returns the NodeConfig setting that replaces an `option` of `bootstrap.sh` for a cluster on an
+/// Outpost: `--cluster-id` with its `value`, or `--enable-local-outpost`.
+fn outpost_setting(option: &str, value: &str) -> serde_json::Value {
+    if option == "--cluster-id" {
+        json!({"cluster": {"id": value}})
+    } else {
+        json!({"cluster": {"enableOutpost": true}})
+    }
 }
 
 /// Moves the settings in the preset's AL2023 NodeConfig into OS-independent preset fields, where
@@ -531,17 +557,23 @@ fn set_aside_what_the_export_refuses(builder: &mut PresetBuilder, base: &Documen
     }
 
     for finding in findings.iter().rev() {
-        // A comment would make a second copy of the secret.
-        if finding.rule == Rule::Secret {
-            continue;
-        }
-        let Some((key, line)) = script_line(finding) else {
-            continue;
-        };
-        let row = builder.get(key).text().rows().nth(line).unwrap_or_default();
-        if !builder.report.needs_operator(row.places()) {
-            builder.leave_to_operator(&row, message![&finding.message, "; ", &finding.help]);
-        }
+        flag_script_line(builder, finding);
+    }
+}
+
+/// Adds a `NEEDS YOU` comment for the line of a script that `finding` is about, unless that line
+/// has one already. A finding about anything else is skipped.
+fn flag_script_line(builder: &mut PresetBuilder, finding: &Finding) {
+    // The comment quotes the line, and so would make a second copy of a secret in it.
+    if finding.rule == Rule::Secret {
+        return;
+    }
+    let Some((key, line)) = script_line(finding) else {
+        return;
+    };
+    let row = builder.get(key).text().rows().nth(line).unwrap_or_default();
+    if !builder.report.needs_operator(row.places()) {
+        builder.leave_to_operator(&row, message![&finding.message, "; ", &finding.help]);
     }
 }
 

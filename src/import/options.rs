@@ -223,36 +223,38 @@ fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
 /// is one. It is needed for a label whose value is computed at boot.
 pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Option<&Piece>) {
     for argument in kubelet::pair_up(words) {
-        let (at, name, value) = match argument {
-            // eksctl fills its variables from the group's keys, which are imported separately.
+        if is_generated_argument(builder, &argument) {
+            continue;
+        }
+        match argument {
             KubeletArgument::Flag {
-                value: Some(text), ..
-            }
-            | KubeletArgument::StrayWord { word: text, .. }
-                if is_from_eksctl(builder, text) =>
-            {
-                continue;
-            }
-            // nodesmith generated this word for the `boot-labels` recipe, which is restored
-            // separately.
-            KubeletArgument::StrayWord { word, .. }
-                if builder.source_is_our_export && reads_generated_flags_file(word) =>
-            {
-                continue;
-            }
-            KubeletArgument::Flag {
-                origin,
+                origin: at,
                 name,
                 value,
-            } => (origin, name, value.unwrap_or_default()),
+            } => import_flag(builder, &name, value.unwrap_or_default(), at, script),
             KubeletArgument::StrayWord { origin: at, word } => {
                 let why = "this kubelet argument was left out, because nodesmith cannot tell which flag it is; add the flag to the preset by hand";
                 builder.leave_to_operator(&MappedText::with_place(word, at.clone()), why);
-                continue;
             }
-        };
+        }
+    }
+}
 
-        import_flag(builder, &name, value, at, script);
+/// Says whether a kubelet argument only passes on settings that are imported from another place.
+/// eksctl fills variables such as `${NODE_LABELS}` from the group's keys, and nodesmith's export
+/// for Windows reads the labels of the `boot-labels` recipe from a file.
+fn is_generated_argument(
+    builder: &PresetBuilder,
+    argument: &KubeletArgument<Option<Place>>,
+) -> bool {
+    match argument {
+        KubeletArgument::Flag { value, .. } => {
+            value.is_some_and(|value| is_from_eksctl(builder, value))
+        }
+        KubeletArgument::StrayWord { word, .. } => {
+            is_from_eksctl(builder, word)
+                || (builder.source_is_our_export && reads_generated_flags_file(word))
+        }
     }
 }
 
@@ -267,23 +269,8 @@ fn import_flag(
     script: Option<&Piece>,
 ) {
     match name {
-        LABELS => {
-            for label in Label::list(value) {
-                // eksctl's `${NODE_LABELS}` holds a whole list, but parses as a key with no value.
-                let is_list_from_eksctl =
-                    label.value.is_empty() && is_from_eksctl(builder, label.key);
-                if !is_list_from_eksctl {
-                    put_label(builder, label, at, script);
-                }
-            }
-        }
-        TAINTS => {
-            let taints = TaintText::list(value)
-                .filter(|taint| !is_from_eksctl(builder, taint.as_typed()))
-                .map(|taint| Tree::string(taint.normalised(), at.clone()))
-                .collect();
-            precedence::put_taint_flag(builder, taints);
-        }
+        LABELS => import_label_list(builder, value, at, script),
+        TAINTS => import_taint_list(builder, value, at),
         MAX_PODS => {
             let pods = Tree::string(value, at.clone());
             precedence::put_option(builder, Key::MaxPods, pods, Via::Flag);
@@ -302,6 +289,33 @@ fn import_flag(
             precedence::push_flag(builder, Tree::string(word, at.clone()));
         }
     }
+}
+
+/// Imports `list`, the value of `--node-labels`, such as `a=1,b=2`. `at` is the flag's position in
+/// the input file, and `script` is the script that contains it, if there is one.
+fn import_label_list(
+    builder: &mut PresetBuilder,
+    list: &str,
+    at: &Option<Place>,
+    script: Option<&Piece>,
+) {
+    for label in Label::list(list) {
+        // eksctl's `${NODE_LABELS}` holds a whole list, but parses as a key with no value.
+        let is_list_from_eksctl = label.value.is_empty() && is_from_eksctl(builder, label.key);
+        if !is_list_from_eksctl {
+            put_label(builder, label, at, script);
+        }
+    }
+}
+
+/// Imports `list`, the value of `--register-with-taints`. An item such as `${NODE_TAINTS}` is
+/// skipped, because eksctl fills it from the node group's own keys.
+fn import_taint_list(builder: &mut PresetBuilder, list: &str, at: &Option<Place>) {
+    let taints = TaintText::list(list)
+        .filter(|taint| !is_from_eksctl(builder, taint.as_typed()))
+        .map(|taint| Tree::string(taint.normalised(), at.clone()))
+        .collect();
+    precedence::put_taint_flag(builder, taints);
 }
 
 /// Says whether `word` reads the file in which an export for Windows keeps computed kubelet flags.
@@ -443,7 +457,8 @@ fn report_replaced_argument(
     builder.leave_to_operator(&MappedText::with_place(text, call.place_of(argument)), why);
 }
 
-/// Puts one argument of a bootstrap call into its field, or into `bootstrap-args` if it has none.
+/// Puts one argument of a bootstrap call, such as `--dns-cluster-ip 10.0.0.10`, into the preset's
+/// field for that option. An option that has no field goes into `bootstrap-args`.
 fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: &Argument) {
     let option = argument.option;
     let at = call.place_of(argument);

@@ -167,33 +167,34 @@ pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree)
     }
 
     // This bootstrap command was exported for `local-storage = "raid0"`.
-    if entries.storage_command.is_set() {
-        builder
-            .report
-            .mark_carried(&entries.storage_command.places());
-        builder.set(
-            Key::LocalStorage,
-            "raid0",
-            entries.storage_command.at.clone(),
-        );
+    let storage = &entries.storage_command;
+    if storage.is_set() {
+        builder.report.mark_carried(&storage.places());
+        builder.set(Key::LocalStorage, "raid0", storage.at.clone());
     }
 
+    // The user's settings that were applied with `apiclient set` become ordinary settings again.
     builder
         .report
         .mark_carried(&entries.settings_command.places());
-    // The user's settings that were applied with `apiclient set` become ordinary settings again.
     for setting in entries.late_settings() {
         settings.merge(setting);
     }
 
     if builder.tool == Target::Cloudformation {
-        let why = message![
-            "the ",
-            Target::Cloudformation,
-            " export signals the stack by itself, once the node has joined"
-        ];
-        builder
-            .report
-            .mark_rewritten(&settings.take("cloudformation").places(), why);
+        take_stack_signal(builder, settings);
     }
+}
+
+/// Removes Bottlerocket's `cloudformation` settings, which signal the stack, from `settings`. A
+/// CloudFormation export generates its own signal.
+fn take_stack_signal(builder: &mut PresetBuilder, settings: &mut Tree) {
+    let why = message![
+        "the ",
+        Target::Cloudformation,
+        " export signals the stack by itself, once the node has joined"
+    ];
+    builder
+        .report
+        .mark_rewritten(&settings.take("cloudformation").places(), why);
 }

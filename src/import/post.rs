@@ -46,24 +46,14 @@ pub fn make_standalone(
     edits: &[Replacement],
 ) -> PostScript {
     let statements = statements_to_repeat(piece, &rest, cut, edits);
-    let mut preamble: MappedText = statements
-        .iter()
-        .map(|span| piece.text.slice(span.clone()).with_final_newline())
-        .collect();
-    builder.mark_rewritten(
-        &preamble,
-        message![
-            short(Key::Post),
-            " runs in a separate process from the commands before the bootstrap, so this line was copied into it"
-        ],
-    );
-    preamble = preamble.typed_text();
+    let mut preamble = copy_statements(builder, piece, &statements);
 
     let mut starts_with_errexit = has_errexit(piece, cut);
     if piece.kind != PieceKind::PowerShell {
         // The options come last, since the statements may have run before they were on.
         preamble.push(shell_options::commands_to_repeat(piece, cut));
-        // A repeated statement that ran before `set -e` must still be allowed to fail.
+        // A repeated statement that ran before `set -e` must still be allowed to fail. So the
+        // script then starts with `-e` off, and turns it on after the repeated statements.
         if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
             starts_with_errexit = false;
             preamble.push(MappedText::with_place("set -e\n", rest.place_near(0)));
@@ -80,6 +70,28 @@ pub fn make_standalone(
         text: post,
         starts_with_errexit,
     }
+}
+
+/// Returns the statements of the script `piece` at the spans `statements`, each on its own line,
+/// and reports that they were copied into the `post` stage. Lines that a tool generated are left
+/// out.
+fn copy_statements(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    statements: &[Range<usize>],
+) -> MappedText {
+    let copies: MappedText = statements
+        .iter()
+        .map(|span| piece.text.slice(span.clone()).with_final_newline())
+        .collect();
+    builder.mark_rewritten(
+        &copies,
+        message![
+            short(Key::Post),
+            " runs in a separate process from the commands before the bootstrap, so this line was copied into it"
+        ],
+    );
+    copies.typed_text()
 }
 
 /// Adds a note that the commands in `post`, which used to follow the bootstrap call at once, now
@@ -123,30 +135,31 @@ fn statements_to_repeat(
     cut: usize,
     edits: &[Replacement],
 ) -> Vec<Range<usize>> {
-    let removed: HashSet<_> = edits.iter().map(|(span, _)| span.start).collect();
+    let removed_starts: HashSet<_> = edits.iter().map(|(span, _)| span.start).collect();
+    // These are the exports that a command at `cut` would find in its environment.
     let empty_span_at_cut = cut..cut;
     let mut exports = exports_before(piece, &empty_span_at_cut);
-    exports.retain(|assignment| !removed.contains(&assignment.statement.start));
+    exports.retain(|assignment| !removed_starts.contains(&assignment.statement.start));
 
-    let mut state = Vec::new();
+    let mut repeated = Vec::new();
     for command in &piece.script.commands {
         if command.span.end <= cut && is_lasting_shell_state(command) {
-            state.push(command.statement.clone());
+            repeated.push(command.statement.clone());
         }
     }
     for assignment in &exports {
         if !assignment.is_conditional {
-            state.push(assignment.statement.clone());
+            repeated.push(assignment.statement.clone());
         }
     }
-    state.dedup();
+    repeated.dedup();
 
-    let post_text = text_to_search(piece, &state, later, &exports);
-    add_needed_definitions(piece, post_text, cut, &mut state);
+    let code_in_new_process = text_to_search(piece, &repeated, later, &exports);
+    add_needed_definitions(piece, code_in_new_process, cut, &mut repeated);
 
-    state.sort_by_key(|span| span.start);
-    state.dedup();
-    state
+    repeated.sort_by_key(|span| span.start);
+    repeated.dedup();
+    repeated
 }
 
 /// Returns the shell code to search for the variables and functions that the new process needs: the
@@ -223,13 +236,16 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
     spans
 }
 
-/// Adds a `NEEDS YOU` comment for each function that is defined before the offset `cut`, and that
-/// the script `post` uses without having a copy. `post` will run in a separate process.
+/// Adds a `NEEDS YOU` comment for each function that the script `piece` defines before its
+/// bootstrap call at the offset `cut`, and that the commands after that call (`post`) use without
+/// having a copy. `post` will run in a separate process.
 fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
-    let named = words(post);
+    let words_in_post = words(post);
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
     for row in piece.text.slice(0..cut).typed_text().rows() {
-        if function_name(&row).is_some_and(|name| named.contains(name) && !copied.contains(name)) {
+        let is_missing_in_post = function_name(&row)
+            .is_some_and(|name| words_in_post.contains(name) && !copied.contains(name));
+        if is_missing_in_post {
             let why = message![
                 short(Key::Post),
                 " runs in a separate process and cannot call this function; copy the function's definition into those commands"
@@ -239,18 +255,31 @@ fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
     }
 }
 
-/// Adds a `NEEDS YOU` comment for each variable that is set before the offset `cut` and read by the
-/// script `post`, but will not have the same value once `post` runs in a separate process.
+/// Adds a `NEEDS YOU` comment for each variable that the script `piece` sets before its bootstrap
+/// call at the offset `cut`, and whose value the commands after that call (`post`) will miss once
+/// they run in a separate process.
 fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
+    for span in spans_of_lost_values(piece, cut, post) {
+        let why = message![
+            short(Key::Post),
+            " runs in a separate process and will not see the value that this variable gets here; save the value to a file, and read it back after the bootstrap"
+        ];
+        builder.leave_to_operator(&piece.text.slice(span).typed_text(), why);
+    }
+}
+
+/// Returns the spans of the assignments and `read` commands before the offset `cut` of `piece`
+/// whose variable the script `post` reads, but will not find with the same value in a separate
+/// process.
+fn spans_of_lost_values(piece: &Piece, cut: usize, post: &str) -> Vec<Range<usize>> {
     let read_in_post: HashSet<_> = script::variable_names_in(post).collect();
     let copied_functions = defined_functions(post);
     let mut lost = Vec::new();
 
     for assignment in &piece.script.assignments {
-        if assignment.span.end > cut || !read_in_post.contains(assignment.name.as_str()) {
-            continue;
-        }
-        if value_is_lost(piece, &assignment.span, &copied_functions) {
+        let is_needed =
+            assignment.span.end <= cut && read_in_post.contains(assignment.name.as_str());
+        if is_needed && value_is_lost(piece, &assignment.span, &copied_functions) {
             lost.push(assignment.span.clone());
         }
     }
@@ -264,14 +293,7 @@ fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
             lost.push(command.span.clone());
         }
     }
-
-    for span in lost {
-        let why = message![
-            short(Key::Post),
-            " runs in a separate process and will not see the value that this variable gets here; save the value to a file, and read it back after the bootstrap"
-        ];
-        builder.leave_to_operator(&piece.text.slice(span).typed_text(), why);
-    }
+    lost
 }
 
 /// Says whether the commands after the bootstrap, which move to a new process, will miss the value
@@ -297,7 +319,7 @@ fn defined_functions(text: &str) -> HashSet<String> {
     functions.map(|function| function.name.clone()).collect()
 }
 
-/// Says whether the assignment at this span follows the word `local`.
+/// Says whether the assignment at this span of the script `piece` is declared `local`: `local A=1`.
 fn is_local(piece: &Piece, assignment: &Range<usize>) -> bool {
     let before = piece.text[..assignment.start].rsplit(['\n', ';']).next();
     before.is_some_and(|before| words(before).contains("local"))

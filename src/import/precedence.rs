@@ -32,9 +32,10 @@ pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) 
     }
 }
 
-/// Returns the earlier value of the field `key` and the new `value` as one comma-separated list, if
-/// the kubelet would use both, as it does with two `--cluster-dns` flags. Returns `None` if there
-/// is no earlier value, or if one value replaces the other. `via` says where `value` was set.
+/// Returns the earlier value of the field `key` (`max-pods` or `cluster-dns-ip`) and the new
+/// `value` as one comma-separated list, if the kubelet would use both, as with two `--cluster-dns`
+/// flags. Returns `None` if there is no earlier value, or if one value replaces the other. `via`
+/// says whether `value` was set by a flag, the kubelet's config or a tool's field.
 fn combined_with_earlier(
     builder: &PresetBuilder,
     key: Key,
@@ -54,9 +55,8 @@ fn combined_with_earlier(
     };
     let old = Setting::of_text(flag, earlier.str(), earlier_origin);
     let new = Setting::of_text(flag, value.str(), via);
-    Precedence::Kubelet
-        .adds(&old, &new)
-        .then(|| joined(&old, &new))
+    let kubelet_uses_both = Precedence::Kubelet.adds(&old, &new);
+    kubelet_uses_both.then(|| joined(&old, &new))
 }
 
 /// Joins the items of two list settings without repeats: `a,b` and `b,c` give `a,b,c`.
@@ -171,8 +171,8 @@ fn is_lost_only_in_the_source(
     Precedence::Preset.adds(weaker, stronger) && !builder.kubelet.precedence.adds(weaker, stronger)
 }
 
-/// Adds a kubelet flag to `kubelet-args`. The last of its kind wins, so a flag that is repeated
-/// moves to the end.
+/// Appends a kubelet flag to `kubelet-args`. The kubelet lets later flags override earlier ones, so
+/// an identical flag that is already in the list is moved to the end.
 pub fn push_flag(builder: &mut PresetBuilder, flag: Tree) {
     builder.remove_items(Key::KubeletArgs, |earlier| earlier == flag.str());
     builder.push(Key::KubeletArgs, flag);
@@ -214,22 +214,14 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
 
     let mut flags = Vec::new();
     for argument in kubelet::pair_up(&words) {
-        let KubeletArgument::Flag { name, value, .. } = argument else {
-            continue;
-        };
-        flags.push(Setting::of_text(
-            &name,
-            value.unwrap_or_default(),
-            Via::Flag,
-        ));
+        if let KubeletArgument::Flag { name, value, .. } = argument {
+            let value = value.unwrap_or_default();
+            flags.push(Setting::of_text(&name, value, Via::Flag));
+        }
     }
-    flags.extend(
-        builder
-            .kubelet
-            .taints_of_the_flag
-            .as_deref()
-            .map(taint_flag),
-    );
+    if let Some(taints) = &builder.kubelet.taints_of_the_flag {
+        flags.push(taint_flag(taints));
+    }
     flags
 }
 
@@ -242,23 +234,13 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
 /// does not manage. The group's labels and taints are then in a different resource from the user
 /// data, and the node registers only with those in its flags.
 pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &NodeGroup) {
-    if !builder.stays_in_its_file()
-        || group.tool != Target::Terraform
-        || builder.mode == AmiMode::Managed
-    {
+    let is_written_back_to_plain_terraform =
+        builder.stays_in_its_file() && group.tool == Target::Terraform;
+    if !is_written_back_to_plain_terraform || builder.mode == AmiMode::Managed {
         return;
     }
 
-    let mut labels = Vec::new();
-    for (key, value) in builder.get(Key::Labels).entries() {
-        let is_on_the_group = group.field(Key::Labels).key(key).at.is_some();
-        let origin = builder.kubelet.origin_of(&Key::Labels.path().key(key));
-        if is_on_the_group && origin == Some(Via::Flag) {
-            let value = value.str();
-            labels.push(Label { key, value }.to_string());
-        }
-    }
-
+    let labels = labels_in_flag_and_group(builder, group);
     let mut taints = Vec::new();
     if group.field(Key::Taints).is_set() {
         let flag_taints = builder.kubelet.taints_of_the_flag.iter().flatten();
@@ -273,4 +255,19 @@ pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &Nod
             );
         }
     }
+}
+
+/// Returns, as `key=value`, the imported labels that came from `--node-labels` and whose key the
+/// node group resource sets too.
+fn labels_in_flag_and_group(builder: &PresetBuilder, group: &NodeGroup) -> Vec<String> {
+    let mut labels = Vec::new();
+    for (key, value) in builder.get(Key::Labels).entries() {
+        let is_on_the_group = group.field(Key::Labels).key(key).at.is_some();
+        let origin = builder.kubelet.origin_of(&Key::Labels.path().key(key));
+        if is_on_the_group && origin == Some(Via::Flag) {
+            let value = value.str();
+            labels.push(Label { key, value }.to_string());
+        }
+    }
+    labels
 }

@@ -14,7 +14,7 @@ use super::builder::PresetBuilder;
 use super::statement::{Statement, statements};
 use super::{assignments, script_text};
 use crate::eks::{Os, ids};
-use crate::finding::{Finding, KeyPath, Rule, message};
+use crate::finding::{Finding, KeyPath, Message, Rule, message};
 use crate::node::{Piece, PieceKind};
 use crate::preset::{Key, Recipe, Stage};
 use crate::syntax::script::Command;
@@ -76,15 +76,24 @@ fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: b
     for script in scripts.as_items() {
         remainders.push(lift_script(builder, script.text(), from, keeps_commands));
     }
-    if remainders.iter().all(Option::is_none) {
-        return;
+    if remainders.iter().any(Option::is_some) {
+        put_remainders(builder, key, &scripts, remainders);
     }
+}
 
-    // The field is emptied, and then refilled with the scripts that still have work to do.
+/// Refills the field `key`, which held `scripts`, with what is left of them. `remainders` has the
+/// new text of each script, or `None` if it is unchanged. A script with no commands left is
+/// dropped.
+fn put_remainders(
+    builder: &mut PresetBuilder,
+    key: Key,
+    scripts: &Tree,
+    remainders: Vec<Option<MappedText>>,
+) {
     builder.take(key);
     let is_a_list = !scripts.items().is_empty();
     for (script, remainder) in scripts.as_items().iter().zip(remainders) {
-        let script = match remainder {
+        let script_to_keep = match remainder {
             Some(rest) if rest.lines().all(script_text::does_no_work) => {
                 script_text::drop_empty_script(builder, &rest);
                 continue;
@@ -93,9 +102,9 @@ fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: b
             None => script.clone(),
         };
         if is_a_list {
-            builder.push(key, script);
+            builder.push(key, script_to_keep);
         } else {
-            builder.put(key, script);
+            builder.put(key, script_to_keep);
         }
     }
 }
@@ -126,6 +135,7 @@ fn lift_script(
         analysed.push(AnalysedStatement { statement, effects });
     }
 
+    // A statement stays in the script if it needs a recipe that cannot be used here.
     let barred = barred_recipes(builder, &piece.text, &analysed, keeps_commands);
     for entry in &mut analysed {
         if entry.recipes().any(|recipe| barred.contains(&recipe)) {
@@ -148,7 +158,7 @@ fn replace_statements_with_recipes(
     analysed: &[AnalysedStatement],
     keeps_commands: bool,
 ) -> Vec<Range<usize>> {
-    let script = ScriptAfterLifting::of(analysed);
+    let remainder = ScriptAfterLifting::of(analysed);
 
     let mut removed = Vec::new();
     for AnalysedStatement { statement, effects } in analysed {
@@ -162,7 +172,7 @@ fn replace_statements_with_recipes(
         let is_still_needed = effects.iter().any(|effect| match effect {
             // The recipe does not set the proxy for login shells or the package manager.
             ScriptEffect::SetsSystemWideProxy => keeps_commands,
-            ScriptEffect::Supports(recipes) => script.still_needs_helper_for(recipes),
+            ScriptEffect::Supports(recipes) => remainder.still_needs_helper_for(recipes),
             // The recipe now does all of this work.
             _ => false,
         });
@@ -170,14 +180,19 @@ fn replace_statements_with_recipes(
             continue;
         }
 
-        let why = match effects.iter().find_map(ScriptEffect::recipe) {
-            Some(recipe) => message!["the work of this command is now done by ", recipe.path()],
-            None => "this command was removed, because it was needed only for lines that a built-in recipe of the preset now replaces".into(),
-        };
+        let why = why_statement_is_removed(effects);
         builder.mark_rewritten(&statement.text, why);
         removed.push(statement.span.clone());
     }
     removed
+}
+
+/// Returns the message for the report about a deleted statement that had these `effects`.
+fn why_statement_is_removed(effects: &[ScriptEffect]) -> Message {
+    match effects.iter().find_map(ScriptEffect::recipe) {
+        Some(recipe) => message!["the work of this command is now done by ", recipe.path()],
+        None => "this command was removed, because it was needed only for lines that a built-in recipe of the preset now replaces".into(),
+    }
 }
 
 /// Summarises which work of a script moves into recipes, and which stays in the script.

@@ -87,11 +87,12 @@ impl PresetBuilder {
         }
 
         let is_one_reference = unknown::is_all_of(text.trim());
-        // An entry is a part of the field, such as the value of one label.
+        // `path` may name a part of the field, such as the value of one label.
         let is_one_entry = *path != key.path();
         match key.kind() {
             FieldKind::Text => true,
             FieldKind::Integer(..) => is_one_reference,
+            // Inside a list or a table, any one value may be code.
             _ if is_one_entry => true,
             FieldKind::Map => {
                 // Nothing can be merged into a map such as `var.labels`, so it must be the only

@@ -37,50 +37,74 @@ pub fn replacements(
     piece: &Piece,
     calls: &[BootstrapCall],
 ) -> Vec<Replacement> {
-    let mut edits = Vec::new();
-    // These spans are gone for good. A statement that is kept as a NEEDS YOU comment is not among
-    // them, since the variables that it reads have to stay.
-    let mut deleted_for_good = Vec::new();
-
-    for statement_calls in
-        calls.chunk_by(|first, second| first.command.statement == second.command.statement)
-    {
-        let removal = import_and_remove_calls(builder, statement_calls);
-        if let Some(why) = removal.why_operator_is_needed {
-            let statement = statement_calls[0].command.statement.clone();
-            builder.leave_to_operator(&piece.text.slice(statement), why);
-        } else {
-            deleted_for_good.extend(removal.edits.iter().map(|(span, _)| span.clone()));
-        }
-        edits.extend(removal.edits);
-    }
-
-    for command in &piece.script.commands {
-        if let Some((span, new_text)) = remove_helper(builder, group, piece, command) {
-            // With any other tool a helper may be kept as a comment, so its variables stay.
-            if group.tool == Target::Cloudformation {
-                deleted_for_good.push(span.clone());
-            }
-            edits.push((span, new_text));
-        }
-    }
-
+    let mut plan = RemovalPlan::default();
+    plan.remove_calls(builder, piece, calls);
+    plan.remove_helpers(builder, group, piece);
     for span in import_inherited_environment(builder, piece, calls) {
-        deleted_for_good.push(span.clone());
-        edits.push((span, ""));
+        plan.deleted_for_good.push(span.clone());
+        plan.edits.push((span, ""));
     }
 
     let read_from_environment = offsets_of_implicit_variables(calls);
-    for span in unused_after(piece, &deleted_for_good, &read_from_environment) {
+    for span in unused_after(piece, &plan.deleted_for_good, &read_from_environment) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "this variable was removed, because only the bootstrap call used it",
         );
-        edits.push((span, ""));
+        plan.edits.push((span, ""));
     }
 
-    edits.sort_by_key(|(span, _)| span.start);
-    edits
+    plan.edits.sort_by_key(|(span, _)| span.start);
+    plan.edits
+}
+
+/// Collects the edits that take code out of one script.
+#[derive(Default)]
+struct RemovalPlan {
+    edits: Vec<Replacement>,
+    /// These spans are not kept as `NEEDS YOU` comments, so the variables that they read may go
+    /// too.
+    deleted_for_good: Vec<Range<usize>>,
+}
+
+impl RemovalPlan {
+    /// Imports the bootstrap `calls` of the script `piece`, and plans their removal. A statement
+    /// that did more than the export's bootstrap does is kept as a `NEEDS YOU` comment.
+    fn remove_calls(
+        &mut self,
+        builder: &mut PresetBuilder,
+        piece: &Piece,
+        calls: &[BootstrapCall],
+    ) {
+        let calls_by_statement =
+            calls.chunk_by(|first, second| first.command.statement == second.command.statement);
+        for statement_calls in calls_by_statement {
+            let removal = import_and_remove_calls(builder, statement_calls);
+            if let Some(why) = removal.why_operator_is_needed {
+                let statement = statement_calls[0].command.statement.clone();
+                builder.leave_to_operator(&piece.text.slice(statement), why);
+            } else {
+                let spans = removal.edits.iter().map(|(span, _)| span.clone());
+                self.deleted_for_good.extend(spans);
+            }
+            self.edits.extend(removal.edits);
+        }
+    }
+
+    /// Plans the removal of the helper commands in the script `piece` that the export makes
+    /// unnecessary, such as `cfn-signal`.
+    fn remove_helpers(&mut self, builder: &mut PresetBuilder, group: &NodeGroup, piece: &Piece) {
+        for command in &piece.script.commands {
+            let Some((span, new_text)) = remove_helper(builder, group, piece, command) else {
+                continue;
+            };
+            // With any other tool a helper may be kept as a comment, so its variables stay.
+            if group.tool == Target::Cloudformation {
+                self.deleted_for_good.push(span.clone());
+            }
+            self.edits.push((span, new_text));
+        }
+    }
 }
 
 /// Imports or reports the variables that the bootstrap inherited from the script `piece`, because
@@ -134,14 +158,7 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
     options::import_call(builder, call);
 
     let other_programs = programs_beside(piece, command);
-    let removable_programs = [&SILENT[..], &LOGGING, &GIVING_UP].concat();
-    // The whole statement can be deleted if it starts with the call, and the rest only logs, exits
-    // or shuts down, as in `bootstrap.sh ... || exit 1`.
-    let stands_alone = command.span.start == command.statement.start
-        && other_programs
-            .iter()
-            .all(|program| removable_programs.contains(program))
-        && !has_assignment_beside(piece, command);
+    let stands_alone = can_delete_whole_statement(piece, command, &other_programs);
 
     let why_operator_is_needed = if calls.len() > 1 {
         Some(
@@ -155,22 +172,45 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
         what_the_call_loses(piece, command, &other_programs)
     };
 
-    let mut edits = Vec::new();
-    if stands_alone {
-        let span = whole_statement(piece, command);
-        let why = "the export now makes this bootstrap call, and its arguments are settings in the preset";
-        builder.mark_rewritten(&piece.text.slice(span.clone()), why);
-        edits.push((span, ""));
+    let edits = if stands_alone {
+        vec![delete_statement_of_call(builder, piece, command)]
     } else {
         // The rest of the statement stays, so each call becomes a no-op to keep the syntax valid.
-        for call in calls {
-            edits.push((call.command.span.clone(), no_op(piece)));
-        }
-    }
+        calls
+            .iter()
+            .map(|call| (call.command.span.clone(), no_op(piece)))
+            .collect()
+    };
     CallRemoval {
         edits,
         why_operator_is_needed,
     }
+}
+
+/// Says whether the whole statement of the bootstrap call `command` can be deleted. It can if it
+/// starts with the call, and its `other_programs` only log, exit or shut down:
+/// `bootstrap.sh ... || exit 1`.
+fn can_delete_whole_statement(piece: &Piece, command: &Command, other_programs: &[&str]) -> bool {
+    let removable_programs = [&SILENT[..], &LOGGING, &GIVING_UP].concat();
+    command.span.start == command.statement.start
+        && other_programs
+            .iter()
+            .all(|program| removable_programs.contains(program))
+        && !has_assignment_beside(piece, command)
+}
+
+/// Returns the edit that deletes the whole statement of the bootstrap call `command`, and reports
+/// it.
+fn delete_statement_of_call(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    command: &Command,
+) -> Replacement {
+    let span = whole_statement(piece, command);
+    let why =
+        "the export now makes this bootstrap call, and its arguments are settings in the preset";
+    builder.mark_rewritten(&piece.text.slice(span.clone()), why);
+    (span, "")
 }
 
 /// Returns a message for the operator if deleting the statement of the bootstrap call `command`
@@ -222,21 +262,8 @@ fn remove_helper(
     }
 
     let text = piece.text.slice(command.span.clone());
-    if program == "cfn-signal" && group.tool != Target::Cloudformation {
-        builder.leave_to_operator(
-            &text,
-            message![
-                "only an export to ",
-                Target::Cloudformation,
-                " runs `cfn-signal`, so this command was left out; use that target if a stack waits for the signal"
-            ],
-        );
-    } else if starts_with_an_assignment(&text) || is_redirected(&text) || is_wrapped(piece, command)
-    {
-        builder.leave_to_operator(
-            &text,
-            message![&why, "; the variables, redirection or wrapper around this command were left out, so check whether you need them"],
-        );
+    if let Some(loss) = what_the_helper_loses(group, piece, command, &text, &why) {
+        builder.leave_to_operator(&text, loss);
     }
 
     // The whole statement goes if the rest of it does no work, as in `cfn-signal ... || true`.
@@ -251,6 +278,33 @@ fn remove_helper(
     }
     builder.mark_rewritten(&text, why);
     Some((command.span.clone(), no_op(piece)))
+}
+
+/// Returns a message for the operator if removing the helper `command`, whose source is `text`,
+/// loses something: a signal that the export will not send, or the variables, redirection or
+/// wrapper around the command. `why` is the reason for the removal.
+fn what_the_helper_loses(
+    group: &NodeGroup,
+    piece: &Piece,
+    command: &Command,
+    text: &str,
+    why: &Message,
+) -> Option<Message> {
+    let program = command.program().trim_end_matches(".exe");
+    if program == "cfn-signal" && group.tool != Target::Cloudformation {
+        Some(message![
+            "only an export to ",
+            Target::Cloudformation,
+            " runs `cfn-signal`, so this command was left out; use that target if a stack waits for the signal"
+        ])
+    } else if starts_with_an_assignment(text) || is_redirected(text) || is_wrapped(piece, command) {
+        Some(message![
+            why,
+            "; the variables, redirection or wrapper around this command were left out, so check whether you need them"
+        ])
+    } else {
+        None
+    }
 }
 
 /// Returns the reason why an export does not need `command`, which runs `program`, or `None` if it
@@ -364,25 +418,10 @@ fn text_before_program<'a>(piece: &'a Piece, command: &Command) -> &'a str {
 /// Says whether a command's text sends a stream to or from a file. `2>&1` and `>/dev/null` do not
 /// count.
 fn is_redirected(text: &str) -> bool {
-    let mut open_quote = None;
     // A redirection inside `$(...)` or `(...)` belongs to another command.
     let mut open_parentheses = 0_usize;
-    for (offset, character) in text.char_indices() {
-        let is_quote = character == '"' || character == '\'';
-        // Between single quotes a backslash escapes nothing.
-        let is_escaped = text[..offset].ends_with('\\') && open_quote != Some('\'');
-        if is_quote && is_escaped {
-            continue;
-        }
-        if let Some(quote) = open_quote {
-            if character == quote {
-                open_quote = None;
-            }
-            continue;
-        }
-
+    for (offset, character) in unquoted_characters(text) {
         match character {
-            '"' | '\'' => open_quote = Some(character),
             '(' => open_parentheses += 1,
             ')' => open_parentheses = open_parentheses.saturating_sub(1),
             '<' | '>' if open_parentheses == 0 && !is_harmless_redirection(&text[offset..]) => {
@@ -392,6 +431,28 @@ fn is_redirected(text: &str) -> bool {
         }
     }
     false
+}
+
+/// Returns the characters of the shell code `text` that are outside quotes, each with its offset.
+/// The quotes themselves are left out, so `a"b"c` gives `a` and `c`.
+fn unquoted_characters(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let mut open_quote = None;
+    text.char_indices().filter(move |&(offset, character)| {
+        if character != '"' && character != '\'' {
+            return open_quote.is_none();
+        }
+
+        // Between single quotes a backslash escapes nothing.
+        let is_escaped = text[..offset].ends_with('\\') && open_quote != Some('\'');
+        match open_quote {
+            _ if is_escaped => {}
+            None => open_quote = Some(character),
+            Some(quote) if quote == character => open_quote = None,
+            // The other kind of quote is ordinary text here, as in `"it's"`.
+            Some(_) => {}
+        }
+        false
+    })
 }
 
 /// Says whether `text` starts with a redirection that involves no real file, such as `>&2` or

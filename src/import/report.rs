@@ -52,7 +52,8 @@ pub struct ReportSection<'a> {
 }
 
 impl ImportReport {
-    /// Adds these lines to the report as unclaimed, so that none can be lost without a mention.
+    /// Enters these input lines in the report as not imported yet. Any that the import never
+    /// accounts for becomes a `NEEDS YOU` comment, so that no line is lost without a mention.
     pub(super) fn track<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
         self.mark(places, Disposition::Unclaimed, "");
     }

@@ -26,10 +26,12 @@ pub fn drop_empty_script(builder: &mut PresetBuilder, script: &MappedText) {
     keep_comments_of(builder, script);
 }
 
-/// Keeps the comments of a script that is left out of the preset.
+/// Copies the comments of a `script` that is left out of the preset into the comment block below
+/// the preset. A shebang is not copied.
 pub fn keep_comments_of(builder: &mut PresetBuilder, script: &str) {
     for line in script.lines().filter(|line| !line.starts_with("#!")) {
-        builder.keep_comments(line.find('#').map_or("", |start| &line[start..]));
+        let comment = line.find('#').map_or("", |start| &line[start..]);
+        builder.keep_comments(comment);
     }
 }
 

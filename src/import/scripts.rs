@@ -82,42 +82,39 @@ fn import_piece(
 ) -> Vec<Chunk> {
     if piece.is_ours() {
         our_export::import(builder, piece);
-        return Vec::new();
-    }
-    if piece.is_from_eks {
+    } else if piece.is_from_eks {
         import_script_from_eks(builder, piece);
-        return Vec::new();
-    }
-
-    if has_nothing_to_import(piece) {
-        return Vec::new();
-    }
-
-    let is_ignored_node_config = piece.kind == PieceKind::Inert
-        && piece.part.is_some()
-        && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig;
-    if is_ignored_node_config {
+    } else if has_nothing_to_import(piece) {
+        // The piece is skipped.
+    } else if is_ignored_node_config(piece) {
         import_ignored_node_config(builder, piece);
-        return Vec::new();
-    }
-    if piece.kind == PieceKind::Boothook {
+    } else if piece.kind == PieceKind::Boothook {
         let has_header = piece.text.starts_with("#cloud-boothook");
         let header = if has_header { "" } else { "#cloud-boothook\n" };
         push_extra_part(builder, piece.text.clone().between(header, ""));
-        return Vec::new();
+    } else if was_an_extra_part(builder, piece) {
+        push_extra_part(builder, piece.text.clone());
+    } else {
+        return import_ordinary_script(builder, group, piece, start);
     }
+    Vec::new()
+}
 
-    // In user data that nodesmith generated, a plain script came from the preset's extra parts.
-    let was_an_extra_part = builder.source_is_our_export
+/// Says whether `piece` is a NodeConfig that the node ignored, because its MIME part has the wrong
+/// content type.
+fn is_ignored_node_config(piece: &Piece) -> bool {
+    piece.kind == PieceKind::Inert
+        && piece.part.is_some()
+        && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig
+}
+
+/// Says whether the script `piece` came from a preset's `extra-parts`. In user data that nodesmith
+/// generated, that is so for a top-level script with a shebang and no bootstrap call.
+fn was_an_extra_part(builder: &PresetBuilder, piece: &Piece) -> bool {
+    builder.source_is_our_export
         && !piece.is_inner
         && !piece.calls_bootstrap()
-        && piece.text.starts_with("#!");
-    if was_an_extra_part {
-        push_extra_part(builder, piece.text.clone());
-        return Vec::new();
-    }
-
-    import_ordinary_script(builder, group, piece, start)
+        && piece.text.starts_with("#!")
 }
 
 /// Imports the bootstrap arguments and the comments of a script that EKS added to the user data.
@@ -307,10 +304,14 @@ fn is_one_expression(chunk: &Chunk) -> bool {
     unknown::is_all_of(chunk.text.trim())
 }
 
-/// Joins the scripts of one stage into a single script, in which each behaves as it did in its own
-/// process. `stops` says that the preset has `on-failure = "stop"`, so the stage's shell starts
-/// with `set -e` on.
-fn stage_text(builder: &mut PresetBuilder, chunks: &[&Chunk], stops: bool) -> MappedText {
+/// Joins the scripts `chunks` of one stage into a single script, in which each behaves as it did in
+/// its own process. `stops_on_failure` says that the preset has `on-failure = "stop"`, so the
+/// stage's shell starts with `set -e` on.
+fn stage_text(
+    builder: &mut PresetBuilder,
+    chunks: &[&Chunk],
+    stops_on_failure: bool,
+) -> MappedText {
     let texts: Vec<_> = chunks
         .iter()
         .map(|chunk| without_shell_shebang(builder, &chunk.text))
@@ -320,13 +321,14 @@ fn stage_text(builder: &mut PresetBuilder, chunks: &[&Chunk], stops: bool) -> Ma
         return texts.into_iter().collect();
     }
     if let ([chunk], [text]) = (chunks, texts.as_slice()) {
-        return with_original_errexit(text.clone(), chunk, stops);
+        return with_original_errexit(text.clone(), chunk, stops_on_failure);
     }
 
     // Each of these scripts ran even if the one before it had failed, so `set -e` is turned off.
-    let mut joined = MappedText::from(if stops { "set +e\n" } else { "" });
+    let mut joined = MappedText::from(if stops_on_failure { "set +e\n" } else { "" });
     let shell_has_errexit = false;
     for (position, chunk) in chunks.iter().enumerate() {
+        // `isolated` looks at the later scripts to decide whether this one needs a subshell.
         let later_texts = texts[position + 1..].iter().map(|text| &text[..]);
         let later = text::join(later_texts, "\n");
         let script = with_original_errexit(texts[position].clone(), chunk, shell_has_errexit);

@@ -49,14 +49,15 @@ pub fn switches(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
         if !word.starts_with(['-', '+']) || word.starts_with("--") {
             break;
         }
+        let is_on = word.starts_with('-');
         for letter in word.chars().skip(1) {
+            // `-o` takes the name of its option from the next word.
             let option = if letter == 'o' {
                 words.next().map(shortest_name)
             } else {
                 Some(letter.to_string())
             };
             if let Some(option) = option {
-                let is_on = word.starts_with('-');
                 switches.push(Switch {
                     option,
                     is_on,

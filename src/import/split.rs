@@ -1,6 +1,7 @@
 //! Cuts one script at its bootstrap call, and leaves out what the export does itself.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use super::builder::PresetBuilder;
 use super::removals::{Replacement, replacements};
@@ -52,6 +53,7 @@ pub fn split(
 
     // On AL2023 every script runs before the bootstrap, wherever a call stands.
     let position_matters = builder.os != Os::Al2023;
+    // The script is cut in two at this offset.
     let cut = if position_matters {
         first_removed_call(&calls, &edits).unwrap_or(end)
     } else {
@@ -60,12 +62,8 @@ pub fn split(
 
     let failure_skips_bootstrap = position_matters && import_exits(builder, piece, &calls, cut);
 
-    // `typed_text` drops the lines that a tool, such as a Terraform module, put around the script.
-    let [mut before, after] = [0..cut, cut..end].map(|half| {
-        let part = with_replacements(&piece.text, &edits, half).typed_text();
-        without_inert_shebang(builder, piece, part)
-    });
-
+    let mut before = edited_part(builder, piece, &edits, 0..cut);
+    let after = edited_part(builder, piece, &edits, cut..end);
     match piece.kind {
         PieceKind::Inert => warn_that_it_never_ran(builder, piece),
         PieceKind::Batch => before = in_powershell(before),
@@ -73,7 +71,6 @@ pub fn split(
     }
 
     let second_chunk = post_chunk(builder, piece, after, cut, &edits);
-
     let first_chunk = Chunk {
         stage: first_chunk_stage(group, piece, &before, start),
         text: before,
@@ -84,6 +81,19 @@ pub fn split(
         is_our_section: false,
     };
     [first_chunk, second_chunk]
+}
+
+/// Returns the bytes `range` of the script `piece` with the `edits` applied. Lines that a tool,
+/// such as a Terraform module, put around the script are dropped, and so is a `#!` line that had no
+/// effect.
+fn edited_part(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    edits: &[Replacement],
+    range: Range<usize>,
+) -> MappedText {
+    let part = with_replacements(&piece.text, edits, range).typed_text();
+    without_inert_shebang(builder, piece, part)
 }
 
 /// Reports each `exit` before the bootstrap of the script `piece` that a preset cannot reproduce,
@@ -224,13 +234,21 @@ fn without_inert_shebang(
     let script_start = leading_white_space(&piece.text);
     let opens_the_script = row.place_at(0) == piece.text.place_at(script_start);
     let changes_nothing = ["#!/bin/bash", "#!/usr/bin/env bash"].contains(&row.trim());
-    if !row.starts_with("#!") || opens_the_script || changes_nothing {
+    let has_to_go = row.starts_with("#!") && !opens_the_script && !changes_nothing;
+    if !has_to_go {
         return part;
     }
 
     let why = "this `#!` line had no effect, because it was not the first line of its script";
     builder.mark_rewritten(&row, why);
-    let would_have_mattered = !shell::is_shell(&row) || !shell::options_in_shebang(&row).is_empty();
+    warn_if_shebang_matters(builder, &row, why);
+    part.after(row_start + row.len())
+}
+
+/// Warns that the `#!` line `row` is left out of the preset, if it names another interpreter or
+/// sets shell options. `why` explains that the line had no effect.
+fn warn_if_shebang_matters(builder: &mut PresetBuilder, row: &MappedText, why: &str) {
+    let would_have_mattered = !shell::is_shell(row) || !shell::options_in_shebang(row).is_empty();
     if would_have_mattered {
         let finding = Finding::warning(Rule::Rewritten, format!("{why}; the preset leaves it out"));
         let help =
@@ -239,7 +257,6 @@ fn without_inert_shebang(
             .findings
             .push(finding.help(help).at_place(row.place_at(0)));
     }
-    part.after(row_start + row.len())
 }
 
 /// Returns the length in bytes of the white space at the start of `text`.

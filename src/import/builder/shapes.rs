@@ -41,20 +41,23 @@ pub fn in_shape_of(kind: FieldKind, value: Tree) -> Tree {
             text::join(value.items().iter().map(Tree::str), ","),
             value.at,
         ),
-        FieldKind::Map | FieldKind::Env if !value.is_unknown() => {
-            let mut entries = Vec::new();
-            for (name, entry) in value.entries() {
-                let entry = if is_scalar(entry) {
-                    as_text(entry)
-                } else {
-                    entry.clone()
-                };
-                entries.push((name, entry));
-            }
-            Tree::map(entries, value.at.clone())
-        }
+        FieldKind::Map | FieldKind::Env if !value.is_unknown() => with_scalars_as_text(&value),
         _ => value,
     }
+}
+
+/// Returns a copy of `map` in which each scalar value is text: `{a: 1}` gives `{a: "1"}`.
+fn with_scalars_as_text(map: &Tree) -> Tree {
+    let mut entries = Vec::new();
+    for (name, entry) in map.entries() {
+        let entry = if is_scalar(entry) {
+            as_text(entry)
+        } else {
+            entry.clone()
+        };
+        entries.push((name, entry));
+    }
+    Tree::map(entries, map.at.clone())
 }
 
 /// Converts a scalar, such as a number, to text, and keeps its position in the input file.

@@ -102,7 +102,7 @@ fn replace_data_device(builder: &mut PresetBuilder, key: Key, old_device: &str) 
         return;
     }
     let values = builder.get(key).walk();
-    let places: Vec<_> = values
+    let places_of_old_device: Vec<_> = values
         .into_iter()
         .filter(|value| value.str() == old_device)
         .flat_map(Tree::places)
@@ -114,7 +114,7 @@ fn replace_data_device(builder: &mut PresetBuilder, key: Key, old_device: &str) 
             data_device_clause(builder.os)
         );
         builder.leave_to_operator(
-            &MappedText::with_place(old_device, places.first().cloned()),
+            &MappedText::with_place(old_device, places_of_old_device.first().cloned()),
             &why,
         );
     } else if let Ok(moved) = serde_json::from_str(&json.replace(old_device, new_device)) {
@@ -122,6 +122,6 @@ fn replace_data_device(builder: &mut PresetBuilder, key: Key, old_device: &str) 
         builder.put(key, Tree::from_json(&moved, &at));
         builder
             .report
-            .mark_rewritten(&places, data_device_clause(builder.os));
+            .mark_rewritten(&places_of_old_device, data_device_clause(builder.os));
     }
 }

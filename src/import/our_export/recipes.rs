@@ -96,6 +96,7 @@ fn restore_boot_labels(builder: &mut PresetBuilder) {
 /// blocks, and returns their text. Returns `None` if there are none.
 fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> {
     let mut blocks = builder.get(Key::Setup).items().to_vec();
+    // `cut.block` is the recipe's text, and `cut.rest` is what remains of the block's script.
     let (position, cut) = blocks
         .iter()
         .enumerate()
@@ -112,6 +113,7 @@ fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> 
         }
     }
 
+    // The edited blocks replace the old list.
     builder.take(Key::Setup);
     for block in blocks {
         builder.push(Key::Setup, block);

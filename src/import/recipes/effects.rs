@@ -120,7 +120,8 @@ fn recipes_of_path(path: &str) -> Option<&'static [Recipe]> {
 }
 
 /// Returns what one bash or PowerShell command of `statement` does, or `None` if no recipe of the
-/// preset could do that instead.
+/// preset could do that instead. A command such as `systemctl daemon-reload` sets nothing itself,
+/// and `only_supports` the work of some recipes.
 fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffect>> {
     let operands: Vec<_> = command.operands().collect();
     match (command.program(), &operands[..]) {
@@ -130,18 +131,8 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffe
         }
         ("update-ca-trust" | "update-ca-certificates", _) => only_supports(CA),
         ("Import-Certificate", _) if command.mentions(r"\Root") => only_supports(CA),
-        ("systemctl", ["daemon-reload"]) => only_supports(READ_BY_CONTAINERD),
-        (
-            "systemctl",
-            [
-                "restart" | "try-restart",
-                "containerd" | "containerd.service",
-            ],
-        ) => only_supports(READ_BY_CONTAINERD),
-        ("systemctl", ["restart", unit])
-            if unit.starts_with("systemd-sysctl") || unit.starts_with("systemd-modules-load") =>
-        {
-            only_supports(KERNEL)
+        ("systemctl", _) if let Some(recipes) = recipes_applied_by_systemctl(&operands) => {
+            only_supports(recipes)
         }
         ("mkdir", [_, ..]) => operands
             .iter()
@@ -155,6 +146,24 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffe
         ) => Some(vec![proxy(name, value)?]),
         ("Set-Content", _) => certificates(command.words.last()?),
         _ => of_writing_command(command, statement),
+    }
+}
+
+/// Returns the recipes whose files take effect through a `systemctl` command with these `operands`,
+/// as the `kernel` recipe's do through `restart systemd-sysctl`. Returns `None` if there are none.
+fn recipes_applied_by_systemctl(operands: &[&str]) -> Option<&'static [Recipe]> {
+    match operands {
+        ["daemon-reload"]
+        | [
+            "restart" | "try-restart",
+            "containerd" | "containerd.service",
+        ] => Some(READ_BY_CONTAINERD),
+        ["restart", unit]
+            if unit.starts_with("systemd-sysctl") || unit.starts_with("systemd-modules-load") =>
+        {
+            Some(KERNEL)
+        }
+        _ => None,
     }
 }
 
@@ -194,6 +203,7 @@ fn only_loads_modules(modprobe: &Command) -> bool {
 /// file.
 fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffect>> {
     let mut files = command.written_paths();
+    // Redirections such as `>/dev/null` and `2>&1` write no file.
     files.retain(|path| !path.starts_with("/dev/") && !path.starts_with('&'));
 
     // In `echo ... | tee FILE` the effects are counted for `tee`, so `echo` has none.
@@ -201,7 +211,8 @@ fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<Sc
         && files.is_empty()
         && statement.commands.len() > 1;
     if feeds_a_pipe {
-        return command.printed_text().map(|_| Vec::new());
+        let prints_literal_text = command.printed_text().is_some();
+        return prints_literal_text.then(Vec::new);
     }
 
     let [path] = files[..] else {
