@@ -70,18 +70,10 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
         .context("the data has no `cluster` object")?;
     let name = text_at(cluster, "name").context("the data has no `name` for the cluster")?;
 
-    let mut values = Vec::new();
-    for (key, paths) in FIELDS {
-        values.push((key, paths.iter().find_map(|path| text_at(cluster, path))));
-    }
-    // The ARN has the form `arn:aws:eks:REGION:ACCOUNT:cluster/NAME`.
-    let region = text_at(cluster, "arn").and_then(|arn| arn.split(':').nth(3));
-    values.push((Key::Region, region));
-
     let previous_name = document.text(Key::ClusterName);
     let is_another_cluster = !previous_name.is_empty() && previous_name != name;
     let mut keys = Vec::new();
-    for (key, value) in values {
+    for (key, value) in field_values(cluster) {
         if let Some(value) = value {
             document.set_text(key, value);
             keys.push(key);
@@ -95,6 +87,19 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
         keys,
         subnets: subnets(cluster),
     })
+}
+
+/// Returns each field of the preset's `[cluster]` table that `describe-cluster` can fill, with its
+/// value in `cluster`, or `None` if that has no value for it.
+fn field_values(cluster: &json::Table) -> Vec<(Key, Option<&str>)> {
+    let mut values = Vec::new();
+    for (key, paths) in FIELDS {
+        values.push((key, paths.iter().find_map(|path| text_at(cluster, path))));
+    }
+    // The ARN has the form `arn:aws:eks:REGION:ACCOUNT:cluster/NAME`.
+    let region = text_at(cluster, "arn").and_then(|arn| arn.split(':').nth(3));
+    values.push((Key::Region, region));
+    values
 }
 
 /// Returns the string at a dotted path, unless it is missing or empty.

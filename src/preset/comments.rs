@@ -7,14 +7,14 @@ use crate::syntax::toml;
 /// Sets `name` in `table` to `new`, and keeps the comments of the value that was there.
 pub fn replace(table: &mut dyn TableLike, name: &str, new: Item) {
     let comment = comment_above(table, name);
-    let Some((mut key, slot)) = table.get_key_value_mut(name) else {
+    let Some((mut key, stored)) = table.get_key_value_mut(name) else {
         table.insert(name, new);
         return;
     };
 
-    let was_header = is_header(slot);
-    *slot = keeping_comments(std::mem::take(slot), new);
-    if was_header == is_header(slot) {
+    let was_header = is_header(stored);
+    *stored = keeping_comments(std::mem::take(stored), new);
+    if was_header == is_header(stored) {
         return;
     }
 
@@ -25,7 +25,7 @@ pub fn replace(table: &mut dyn TableLike, name: &str, new: Item) {
     let Some(comment) = comment else {
         return;
     };
-    if let Some(header) = slot.as_table_mut() {
+    if let Some(header) = stored.as_table_mut() {
         header.set_implicit(false);
         header.decor_mut().set_prefix(comment);
     } else {
@@ -94,13 +94,8 @@ fn keep_layout(old: &Array, new: &mut Array) {
         return;
     };
 
-    // toml_edit keeps a comment that ends a line in the gap before the next item, so each gap is
-    // split at its first line break. `line_ends[i + 1]` is then the text that follows item `i` on
-    // its line, and `lead_ins[i]` holds the comment lines above item `i` and its indentation.
-    let (line_ends, lead_ins): (Vec<_>, Vec<_>) = gaps
-        .iter()
-        .map(|gap| gap.split_once('\n').unwrap_or(("", indent)))
-        .unzip();
+    // toml_edit keeps a comment that ends a line in the gap before the next item.
+    let split_gaps: Vec<_> = gaps.iter().map(|gap| SplitGap::of(gap, indent)).collect();
 
     let old_indices: Vec<_> = new
         .iter()
@@ -108,17 +103,38 @@ fn keep_layout(old: &Array, new: &mut Array) {
         .map(|(index, item)| index_before_edit(old, new, item, index))
         .collect();
     // This holds the end of the line above the item. It starts as the text after the `[`.
-    let mut line_end = line_ends[0];
+    let mut line_end = split_gaps[0].end_of_line_above;
     for (item, old_index) in new.iter_mut().zip(old_indices) {
-        let lead_in = old_index.map_or(indent, |index| lead_ins[index]);
+        let lead_in = old_index.map_or(indent, |index| split_gaps[index].lead_in);
         item.decor_mut()
             .set_prefix(format!("{line_end}\n{lead_in}"));
-        line_end = old_index.map_or("", |index| line_ends[index + 1]);
+        // The comment beside this item is in the gap after it.
+        line_end = old_index.map_or("", |index| split_gaps[index + 1].end_of_line_above);
     }
 
     let before_bracket = last_gap.split_once('\n').map_or("", |(_, rest)| rest);
     new.set_trailing_comma(true);
     new.set_trailing(format!("{line_end}\n{before_bracket}"));
+}
+
+/// The white space and comments between two items of a TOML array, split at the first line break.
+struct SplitGap<'a> {
+    /// This follows the earlier item on its line, and may hold a comment about that item.
+    end_of_line_above: &'a str,
+    /// This holds the comment lines above the later item, and that item's indentation.
+    lead_in: &'a str,
+}
+
+impl<'a> SplitGap<'a> {
+    /// Splits the text between two items of an array at its first line break. If it has none, the
+    /// later item gets only the indentation `indent`.
+    fn of(gap: &'a str, indent: &'a str) -> Self {
+        let (end_of_line_above, lead_in) = gap.split_once('\n').unwrap_or(("", indent));
+        Self {
+            end_of_line_above,
+            lead_in,
+        }
+    }
 }
 
 /// Returns the white space and comments before each item, and lastly before the closing bracket.

@@ -322,18 +322,10 @@ impl Document {
                     return false;
                 };
                 replace(table, name, new);
+                true
             }
-            Segment::Index(index) => {
-                let Some(list) = parent.as_array_mut().filter(|list| *index < list.len()) else {
-                    return false;
-                };
-                let Ok(value) = new.into_value() else {
-                    return false;
-                };
-                list.replace(*index, value);
-            }
+            Segment::Index(index) => replace_list_item(parent, *index, new),
         }
-        true
     }
 
     /// Deletes the key at `path`. Unlike [`Self::remove`], this deletes the key's comment too.
@@ -401,6 +393,19 @@ fn make_table(item: &mut Item) -> Option<&mut dyn TableLike> {
     item.as_table_like_mut()
 }
 
+/// Replaces the item at `index` of the TOML array `list` with `new`. Returns false, and changes
+/// nothing, if there is no such item or `new` cannot stand in an array.
+fn replace_list_item(list: &mut Item, index: usize, new: Item) -> bool {
+    if let Some(list) = list.as_array_mut()
+        && index < list.len()
+        && let Ok(value) = new.into_value()
+    {
+        list.replace(index, value);
+        return true;
+    }
+    false
+}
+
 /// Returns the item at `path` below `item`, and creates the tables that are missing on the way.
 fn get_or_create_path<'a>(mut item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
     for segment in path {
@@ -436,9 +441,11 @@ fn unknown_key_error(path: &KeyPath) -> String {
 /// such an entry.
 fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Result<Value, String> {
     let field = address.path();
+    // For `bootstrap.labels.team` this is the one segment `team`.
     let inside = &path.segments()[field.segments().len()..];
 
     match (address.kind(), inside) {
+        // One entry of a map or a list may be Terraform code, such as `{ expr = "var.team" }`.
         (FieldKind::Map, [Segment::Key(_)])
         | (FieldKind::List | FieldKind::Args | FieldKind::Parts, [Segment::Index(_)])
             if let Some(code) = form::read_code(typed) =>
@@ -449,7 +456,7 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
         (FieldKind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
             Ok(form::read_entry(typed))
         }
-        // These values are always text.
+        // These values are always text. They include `commands.pre.file` and `commands.env.A.ssm`.
         (FieldKind::Map | FieldKind::Env | FieldKind::Script, [Segment::Key(_)])
         | (FieldKind::Env, [Segment::Key(_), Segment::Key(_)])
         | (FieldKind::List | FieldKind::Args | FieldKind::Parts, [Segment::Index(_)]) => {

@@ -50,30 +50,23 @@ impl Document {
         old: &str,
         new: &str,
     ) -> Option<()> {
-        // `path` may point into a table that is written as a string, as in
-        // `kubelet-config = "maxPods: 10"`. The whole string is searched then. If the path is
-        // missing for any other reason, the value has gone and there is nothing to fix.
-        let written = self.longest_existing_prefix(path)?;
-        let item = self.get(&written)?;
-        let path_exists = written == *path;
-        if !path_exists && !item.is_str() {
-            return None;
-        }
+        let (existing_path, item) = self.value_to_search(path)?;
 
         // A script may be written as a list of lines, so its line number is an index of the list.
         if let Some(line) = line
             && item.is_array()
         {
-            return self.replace_word(&written.index(line.line), None, old, new);
+            return self.replace_word(&existing_path.index(line.line), None, old, new);
         }
 
-        let mut occurrences = Vec::new();
         let is_the_key_itself =
-            path_exists && path.segments().last() == Some(&Segment::Key(old.to_owned()));
+            existing_path == *path && path.segments().last() == Some(&Segment::Key(old.to_owned()));
+        let mut occurrences = Vec::new();
         if is_the_key_itself {
             occurrences.push(Occurrence::Key(path.clone()));
         }
-        find_word(item, &written, old, &mut occurrences);
+        find_word(item, &existing_path, old, &mut occurrences);
+
         match occurrences.as_slice() {
             [Occurrence::Key(key)] => self.rename(key, new),
             [Occurrence::Value(value)] => {
@@ -84,6 +77,18 @@ impl Document {
             }
             _ => None,
         }
+    }
+
+    /// Returns the value in which to look for a faulty word at `path`, with that value's own path.
+    ///
+    /// Normally that is the value at `path`. But `path` may point into a table that is written as a
+    /// string, as in `kubelet-config = "maxPods: 10"`, and then it is the whole string. Returns
+    /// `None` if `path` is missing for any other reason.
+    fn value_to_search(&self, path: &KeyPath) -> Option<(KeyPath, &Item)> {
+        let existing_path = self.longest_existing_prefix(path)?;
+        let item = self.get(&existing_path)?;
+        let can_hold_the_word = existing_path == *path || item.is_str();
+        can_hold_the_word.then_some((existing_path, item))
     }
 
     /// Replaces the word `old` with `new` in the string, number or boolean at `path`. Returns

@@ -95,16 +95,7 @@ impl FieldKind {
             (_, Json::Null) => return None,
             (Self::Script, Json::String(text)) => Item::Value(block_string(text)),
             (Self::Table, Json::Object(table)) if Code::in_data(data).is_none() => {
-                let mut text = toml::write("", table, toml::TableLayout::BareHeaders);
-                // A header gets an empty line above it.
-                if text.starts_with('[') {
-                    text.insert(0, '\n');
-                }
-                let mut item = self.read(&text);
-                if let Some(table) = item.as_table_mut() {
-                    inline_code(table);
-                }
-                item
+                table_with_headers(table)
             }
             (Self::Blocks, Json::Array(blocks)) => {
                 Item::ArrayOfTables(blocks.iter().filter_map(toml_table).collect())
@@ -153,18 +144,11 @@ impl FieldKind {
         if matches!(self, Self::Map | Self::Env)
             && let Some(table) = item.as_table_like()
         {
-            let lines = table
-                .iter()
-                .map(|(name, value)| format!("{name}={}", self.show_entry(value)));
-            return text::join(lines, "\n");
+            return self.show_entries(table);
         }
 
         match (self, item) {
-            // Terraform code has commas and spaces of its own, so a list with any is shown as TOML.
-            (Self::List, Item::Value(Value::Array(items))) if items.iter().any(is_code) => {
-                show_list_as_toml(items)
-            }
-            (Self::List, Item::Value(Value::Array(items))) => show_list(items, ", "),
+            (Self::List, Item::Value(Value::Array(items))) => show_comma_separated(items),
             (Self::Args, Item::Value(Value::Array(items))) => show_list(items, "\n"),
             (Self::Parts, Item::Value(Value::Array(items))) => {
                 text::join(items.iter().map(show_scalar), NEXT_PART)
@@ -179,6 +163,14 @@ impl FieldKind {
                 Err(_) => String::new(),
             },
         }
+    }
+
+    /// Returns the entries of a map as one `NAME=VALUE` line each.
+    fn show_entries(self, table: &dyn toml_edit::TableLike) -> String {
+        let lines = table
+            .iter()
+            .map(|(name, value)| format!("{name}={}", self.show_entry(value)));
+        text::join(lines, "\n")
     }
 
     /// Returns the text that the wizard shows for a field whose entire value is Terraform code, or
@@ -267,6 +259,16 @@ fn show_list_as_toml(items: &Array) -> String {
     format!("[{}]", text::join(shown_items, ", "))
 }
 
+/// Returns a list as `a, b`. Terraform code has commas and spaces of its own, so a list with any is
+/// shown as TOML instead.
+fn show_comma_separated(items: &Array) -> String {
+    if items.iter().any(is_code) {
+        show_list_as_toml(items)
+    } else {
+        show_list(items, ", ")
+    }
+}
+
 /// Returns the text that the wizard shows for one item of a list: a string without its quotes, or
 /// Terraform code as `{ expr = "..." }` on one line.
 fn show_item(value: &Value) -> String {
@@ -346,6 +348,20 @@ fn inline_code(table: &mut Table) {
             inline_code(inner);
         }
     }
+}
+
+/// Converts a JSON object to a TOML table whose nested tables are printed under `[headers]`.
+fn table_with_headers(table: &json::Table) -> Item {
+    let mut text = toml::write("", table, toml::TableLayout::BareHeaders);
+    // A header gets an empty line above it.
+    if text.starts_with('[') {
+        text.insert(0, '\n');
+    }
+    let mut item = FieldKind::Table.read(&text);
+    if let Some(table) = item.as_table_mut() {
+        inline_code(table);
+    }
+    item
 }
 
 /// Returns a TOML list of the items, trimmed and without the empty ones. An item that spells

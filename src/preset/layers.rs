@@ -19,7 +19,7 @@ use std::sync::Arc;
 use toml_edit::Item;
 
 use super::document::{Layer, Lineage, Provenance};
-use super::{Document, Key, Source, UNSTATED_FORMAT};
+use super::{Document, Key, Origin, Source, UNSTATED_FORMAT};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
@@ -58,6 +58,7 @@ impl Document {
         for (index, base) in layers.iter().enumerate() {
             merger.apply_base(index, &base.document);
         }
+        // The result of the bases alone is kept, so that a later edit can be compared with it.
         let inherited = merger.document.clone();
         merger.apply_preset(layers.len(), self);
         layers.push(Layer {
@@ -264,40 +265,16 @@ impl BaseSearch {
                 .help("merge some of the base presets into one file"));
         }
 
-        let reach = extending.origin.reach;
-        if reach == FileReach::Repository
-            && !is_within_reach(Path::new(typed), extending.origin.folder())
-        {
-            let message = format!(
-                "the base preset {} is outside the preset's repository",
-                path.display()
-            );
-            let help = one_of!["move the base into the repository", Remedy::AllowOutside];
-            return Err(Finding::error(Rule::UnreadableFile, message).help(help));
-        }
-        if !path.is_file() {
-            let message = format!("the base preset {} is not a file", path.display());
-            return Err(Finding::error(Rule::UnreadableFile, message)
-                .help("give the path of a preset's .toml file"));
-        }
+        check_base_path(&extending.origin, typed, path)?;
 
         let mut source = Source::read(path).map_err(|error| {
             Finding::error(Rule::UnreadableFile, format!("{error:#}"))
                 .help("make the file readable, or extend another file")
         })?;
-        source.origin.reach = reach;
+        source.origin.reach = extending.origin.reach;
         let document = source.parse().map_err(|located| located.finding)?;
 
-        let format = extending.format();
-        let base_format = document.format();
-        if format != base_format {
-            let message = format!(
-                "this preset is in format {format} but its base {} is in format {base_format}, so their keys may not mean the same",
-                path.display()
-            );
-            let help = message!["give the preset and all its bases the same ", Key::Format];
-            return Err(Finding::error(Rule::Conflict, message).help(help));
-        }
+        check_same_format(extending, &document, path)?;
         Ok(Layer { source, document })
     }
 }
@@ -320,6 +297,44 @@ fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
         error.kind()
     );
     Finding::error(Rule::UnreadableFile, message).help(help)
+}
+
+/// Fails if the base preset at `path` is not a file, or is in a place that the preset `extending`
+/// may not read. `typed` is that path as it is written in `extends`.
+fn check_base_path(extending: &Origin, typed: &str, path: &Path) -> Result<(), Finding> {
+    if extending.reach == FileReach::Repository
+        && !is_within_reach(Path::new(typed), extending.folder())
+    {
+        let message = format!(
+            "the base preset {} is outside the preset's repository",
+            path.display()
+        );
+        let help = one_of!["move the base into the repository", Remedy::AllowOutside];
+        return Err(Finding::error(Rule::UnreadableFile, message).help(help));
+    }
+    if !path.is_file() {
+        let message = format!("the base preset {} is not a file", path.display());
+        return Err(Finding::error(Rule::UnreadableFile, message)
+            .help("give the path of a preset's .toml file"));
+    }
+
+    Ok(())
+}
+
+/// Fails if the preset `extending` and its `base`, which was read from `path`, state different
+/// formats.
+fn check_same_format(extending: &Document, base: &Document, path: &Path) -> Result<(), Finding> {
+    let format = extending.format();
+    let base_format = base.format();
+    if format != base_format {
+        let message = format!(
+            "this preset is in format {format} but its base {} is in format {base_format}, so their keys may not mean the same",
+            path.display()
+        );
+        let help = message!["give the preset and all its bases the same ", Key::Format];
+        return Err(Finding::error(Rule::Conflict, message).help(help));
+    }
+    Ok(())
 }
 
 /// Points the finding at the line of the key `path` in a base preset's file.

@@ -347,7 +347,8 @@ fn line_in_string(place: &Place, string: &Item, preset: &Arc<SourceFile>) -> Opt
 /// Returns the line number of `place` in `written`, a value's text as the user wrote it. `place`
 /// may refer to a copy whose leading empty lines were trimmed, so those are added back.
 fn line_as_written(place: &Place, written: &str) -> usize {
-    let lost = leading_empty_lines(written).saturating_sub(leading_empty_lines(&place.file.text));
+    let trimmed_lines =
+        leading_empty_lines(written).saturating_sub(leading_empty_lines(&place.file.text));
 
     // In the copy, a Terraform directive such as `%{ if }...%{ endif }` is one placeholder word,
     // however many lines the user wrote for it.
@@ -360,7 +361,7 @@ fn line_as_written(place: &Place, written: &str) -> usize {
     let hidden_lines: usize = unknown::all(&lines_above)
         .map(|unknown| unknown.expression.matches('\n').count())
         .sum();
-    place.line + lost + hidden_lines
+    place.line + trimmed_lines + hidden_lines
 }
 
 fn leading_empty_lines(text: &str) -> usize {

@@ -21,6 +21,7 @@ mod unit;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::expression::TerraformValues;
 use super::reader::{FieldReader, scalar};
 use super::{
     Cluster, Destination, Document, ExportOptions, FORMAT, FieldKind, GroupOptions, Key, Origin,
@@ -39,17 +40,9 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
 
     // Terraform code is replaced by placeholder words first, so that the reader sees only text.
     let resolved = terraform::resolve(document);
-    let mut reader = FieldReader::new(&resolved.document);
-    // A number or an address that Terraform gives was removed from the document, but counts as set.
-    reader.given.extend(resolved.values.stand_ins.keys());
-    reader.terraform = Arc::new(resolved.values);
+    let mut reader = reader_for(&resolved.document, resolved.values);
     reader.findings.extend(resolved.findings);
-    reader
-        .findings
-        .extend_from_slice(document.lineage.findings());
-    for (key, finding) in document.extends_and_unset_type_errors() {
-        reader.findings.push(finding.at_key(key));
-    }
+    report_faults_of_bases(&mut reader, document);
     check_format(&mut reader);
 
     let mut preset = read_fields(&mut reader, document);
@@ -70,6 +63,27 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     terraform::explain_misplaced_code(document, &mut reader.findings);
     preset.given_fields = reader.given;
     (preset, reader.findings)
+}
+
+/// Starts to read `document`, whose Terraform code has been replaced by placeholder words.
+/// `terraform` holds the code that they stand for.
+fn reader_for(document: &Document, terraform: TerraformValues) -> FieldReader<'_> {
+    let mut reader = FieldReader::new(document);
+    // A number or an address that Terraform gives was removed from the document, but counts as set.
+    reader.given.extend(terraform.stand_ins.keys());
+    reader.terraform = Arc::new(terraform);
+    reader
+}
+
+/// Reports what went wrong in merging the preset `document` with its bases, such as a missing base
+/// or an `extends` that is not a list of strings.
+fn report_faults_of_bases(reader: &mut FieldReader, document: &Document) {
+    reader
+        .findings
+        .extend_from_slice(document.lineage.findings());
+    for (key, finding) in document.extends_and_unset_type_errors() {
+        reader.findings.push(finding.at_key(key));
+    }
 }
 
 /// Reads the fields of the merged preset `document`, except for its recipes and `[[setup]]` blocks.
@@ -253,6 +267,13 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
     let desired = given_desired.unwrap_or(default_desired);
     let max = given_max.unwrap_or(desired.max(min).max(1));
 
+    let sizes = Sizes { min, desired, max };
+    check_order_of_sizes(reader, &sizes);
+    sizes
+}
+
+/// Reports an error unless the group's desired size is between its minimum and its maximum.
+fn check_order_of_sizes(reader: &mut FieldReader, &Sizes { min, desired, max }: &Sizes) {
     // The order cannot be checked if a size is Terraform code, such as `{ expr = "var.max" }`.
     let are_all_known = [Key::MinSize, Key::DesiredSize, Key::MaxSize]
         .iter()
@@ -270,7 +291,6 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
             .help("keep the desired size between the minimum and the maximum");
         reader.findings.push(finding.at_key(key));
     }
-    Sizes { min, desired, max }
 }
 
 /// Adjusts the default group sizes where another size is Terraform code, since a fixed default
@@ -279,9 +299,10 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
 /// A missing desired size becomes the minimum if the minimum or the maximum is code. A missing
 /// maximum becomes `max(DESIRED, 1)` if the desired size is code.
 fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
+    let terraform = Arc::make_mut(&mut preset.terraform);
     // A size that is Terraform code is not in `group.sizes`. This map holds a placeholder word for
     // its expression instead, which the export turns back into the code.
-    let stand_ins = &mut Arc::make_mut(&mut preset.terraform).stand_ins;
+    let stand_ins = &mut terraform.stand_ins;
 
     if !reader.given.contains(&Key::DesiredSize) {
         if let Some(min) = stand_ins.get(&Key::MinSize) {
@@ -293,15 +314,14 @@ fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
 
     // AWS refuses a maximum of 0.
     if !reader.given.contains(&Key::MaxSize)
-        && let Some(desired) = stand_ins
-            .get(&Key::DesiredSize)
-            .and_then(|word| unknown::whole(word))
+        && let Some(placeholder) = stand_ins.get(&Key::DesiredSize)
+        && let Some(desired) = unknown::whole(placeholder)
     {
         let expression = format!("max({}, 1)", desired.expression);
         let max = unknown::word(unknown::Until::Deploy, &expression);
         stand_ins.insert(Key::MaxSize, max.clone());
         // The export replaces only the placeholder words that are registered here.
-        Arc::make_mut(&mut preset.terraform).expressions.add(&max);
+        terraform.expressions.add(&max);
     }
 }
 

@@ -23,19 +23,27 @@ pub fn errors_for_comments(document: &Document, preset: &Preset) -> Vec<Finding>
 
     let bases = document.lineage.bases().iter().map(|base| &base.document);
     let own_file = document.lineage.own_document().unwrap_or(document);
-    for layer in bases.chain([own_file]) {
-        let text = layer.to_string();
-        // Most layers have no such comment, so the file is made only when one is found.
-        let mut file = None;
-        for (offset, reason) in comments_in(&text) {
-            // An inline script is part of the TOML text too, and its comments were reported above.
-            if reasons_in_scripts.contains(reason) {
-                continue;
-            }
-            let file =
-                file.get_or_insert_with(|| SourceFile::new(&layer.origin.label(), text.clone()));
-            findings.push(error_for_comment(reason).at_place(Some(file.at(offset))));
+    for file in bases.chain([own_file]) {
+        findings.extend(errors_in_file(file, &reasons_in_scripts));
+    }
+    findings
+}
+
+/// Returns an error for each `# NEEDS YOU` comment in the TOML text of one preset file. A comment
+/// whose reason is in `reasons_in_scripts` is skipped: it is inside an inline script, and is
+/// reported there.
+fn errors_in_file(document: &Document, reasons_in_scripts: &HashSet<&str>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let text = document.to_string();
+    // Most presets have no such comment, so the `SourceFile` is made only when one is found.
+    let mut file = None;
+    for (offset, reason) in comments_in(&text) {
+        if reasons_in_scripts.contains(reason) {
+            continue;
         }
+        let file =
+            file.get_or_insert_with(|| SourceFile::new(&document.origin.label(), text.clone()));
+        findings.push(error_for_comment(reason).at_place(Some(file.at(offset))));
     }
     findings
 }

@@ -147,20 +147,7 @@ impl Document {
         };
         let new_index = shifted_index(index, by, self.list_length(&list))?;
 
-        match self.get_mut(&list)? {
-            Item::ArrayOfTables(tables) => {
-                let mut swapped: Vec<_> = std::mem::take(tables).into_iter().collect();
-                swapped.swap(index, new_index);
-                tables.extend(swapped);
-            }
-            inline_list => {
-                let items = inline_list.as_array_mut()?;
-                let moved = items.get(index)?.clone();
-                let displaced = items.get(new_index)?.clone();
-                items.replace(index, displaced);
-                items.replace(new_index, moved);
-            }
-        }
+        swap_items(self.get_mut(&list)?, index, new_index)?;
         print_in_order(self.get_mut(&Key::Setup.path())?);
 
         match setup_item {
@@ -213,6 +200,23 @@ fn shifted_index(index: usize, by: isize, length: usize) -> Option<usize> {
     index
         .checked_add_signed(by)
         .filter(|shifted| *shifted < length)
+}
+
+/// Swaps the items at two indices of `list`, which is a list of `[[tables]]` or an inline array.
+/// Returns `None` if it is neither. Both indices must exist.
+fn swap_items(list: &mut Item, first: usize, second: usize) -> Option<()> {
+    if let Item::ArrayOfTables(tables) = list {
+        let mut swapped: Vec<_> = std::mem::take(tables).into_iter().collect();
+        swapped.swap(first, second);
+        tables.extend(swapped);
+    } else {
+        let items = list.as_array_mut()?;
+        let first_item = items.get(first)?.clone();
+        let second_item = items.get(second)?.clone();
+        items.replace(first, second_item);
+        items.replace(second, first_item);
+    }
+    Some(())
 }
 
 /// Makes the tables in `item` print in their current order, starting where the first of them was in

@@ -300,15 +300,7 @@ impl<'a> FieldReader<'a> {
             && table.len() == 1
             && let Some(file) = table.get("file").and_then(Item::as_str)
         {
-            let bytes = self.read_file(file)?;
-            refuse_placeholders(
-                &String::from_utf8_lossy(&bytes),
-                &self.terraform.expressions,
-            )?;
-            return encoding::decode(&bytes).map_err(|cause| {
-                Finding::error(Rule::UnreadableFile, format!("{file}: {cause}"))
-                    .help("save the file as UTF-8")
-            });
+            return self.read_script_file(file);
         }
 
         if let Some(list) = item.as_array()
@@ -322,6 +314,19 @@ impl<'a> FieldReader<'a> {
             type_with_article(item)
         );
         Err(Finding::error(Rule::InvalidValue, message).help(Remedy::WriteAScript))
+    }
+
+    /// Reads the text of a script that the preset gives as `{ file = "..." }`.
+    fn read_script_file(&self, file: &str) -> Result<String, Finding> {
+        let bytes = self.read_file(file)?;
+        refuse_placeholders(
+            &String::from_utf8_lossy(&bytes),
+            &self.terraform.expressions,
+        )?;
+        encoding::decode(&bytes).map_err(|cause| {
+            Finding::error(Rule::UnreadableFile, format!("{file}: {cause}"))
+                .help("save the file as UTF-8")
+        })
     }
 
     /// Reads a file that the preset names, if the preset is allowed to read it.

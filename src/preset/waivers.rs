@@ -44,6 +44,7 @@ impl<'a> Waivers<'a> {
         let Some(merged_key) = finding.key() else {
             return own_file.is_some_and(|file| file.covers(finding, None));
         };
+        // `base` is `None` if the value is set in the preset's own file.
         let (base, key) = self.lineage.trace(merged_key);
         let Some(base) = base else {
             return own_file.is_some_and(|file| file.covers(finding, Some(&key)));

@@ -71,29 +71,37 @@ impl Lineage {
     /// The two paths can differ: a base's `commands.pre` becomes `commands.earlier.pre[0]` in the
     /// merge. A table with keys from several files is attributed to the last of them.
     pub fn trace(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
-        // `whole` is the last recorded value that contains `path`, and `part` is the last one
-        // inside `path`.
-        let whole = self
-            .sources
-            .iter()
-            .rfind(|source| path.starts_with(&source.merged));
-        let part = self
-            .sources
-            .iter()
-            .rfind(|source| source.merged.starts_with(path));
+        let enclosing = self.last_source_containing(path);
+        let nested = self.last_source_inside(path);
 
-        // `whole` decides, unless a later file has set `part`.
-        if let Some(whole) = whole
-            && part.is_none_or(|part| part.layer <= whole.layer)
+        // The enclosing value decides, unless a later file has set something inside `path`.
+        if let Some(enclosing) = enclosing
+            && nested.is_none_or(|nested| nested.layer <= enclosing.layer)
         {
-            let path_below_whole = &path.segments()[whole.merged.segments().len()..];
+            let rest_of_path = &path.segments()[enclosing.merged.segments().len()..];
             // The preset's own file comes after all bases, so its index gives `None`.
-            let base = self.bases().get(whole.layer);
-            return (base, whole.written.join(path_below_whole));
+            let base = self.bases().get(enclosing.layer);
+            return (base, enclosing.written.join(rest_of_path));
         }
 
-        let base = part.and_then(|part| self.bases().get(part.layer));
+        let base = nested.and_then(|nested| self.bases().get(nested.layer));
         (base, path.clone())
+    }
+
+    /// Returns the record of the last merged value that is at `path` or contains it, as the list
+    /// `bootstrap.taints` contains `bootstrap.taints[0]`.
+    fn last_source_containing(&self, path: &KeyPath) -> Option<&Provenance> {
+        self.sources
+            .iter()
+            .rfind(|source| path.starts_with(&source.merged))
+    }
+
+    /// Returns the record of the last merged value that is at `path` or inside it, as the label
+    /// `bootstrap.labels.team` is inside `bootstrap.labels`.
+    fn last_source_inside(&self, path: &KeyPath) -> Option<&Provenance> {
+        self.sources
+            .iter()
+            .rfind(|source| source.merged.starts_with(path))
     }
 
     /// Returns the file of the base preset that set the value at `path`, such as

@@ -2,7 +2,7 @@
 
 use toml_edit::Item;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, KeyPath};
 use crate::preset::reader::FieldReader;
 use crate::preset::{Document, FieldAddress, FieldKind, Key, SetupItem, Stage, lower};
 use crate::syntax::encoding;
@@ -14,6 +14,7 @@ impl Document {
     pub fn flat(&self) -> Result<Self, Vec<Finding>> {
         let merged = self.merged();
         let mut reader = FieldReader::new(&merged);
+        // This replaces the reader's findings about unknown keys, which do not prevent a copy.
         reader.findings = merged.lineage.findings().to_vec();
 
         let mut flat = Self {
@@ -24,11 +25,7 @@ impl Document {
         flat.delete_at(&Key::Unset.path());
 
         flat.inline_scripts(&mut reader);
-        for address in merged.local_files() {
-            if let FieldAddress::Attribute(element, _) = address {
-                flat.inline_file(element, &mut reader);
-            }
-        }
+        flat.inline_files(&mut reader);
         for &stage in Stage::ALL {
             flat.promote_last_script(stage);
         }
@@ -43,6 +40,17 @@ impl Document {
             return Err(reader.findings);
         }
         Ok(flat)
+    }
+
+    /// Replaces each reference to a local file in `[[setup.files]]` with that file's content.
+    /// `reader` reads the merged preset that `self` is a copy of, and collects the errors.
+    fn inline_files(&mut self, reader: &mut FieldReader) {
+        let merged = reader.document;
+        for address in merged.local_files() {
+            if let FieldAddress::Attribute(element, _) = address {
+                self.inline_file(element, reader);
+            }
+        }
     }
 
     /// Replaces each script that is written as `{ file = "..." }` with the text of that file.
@@ -69,14 +77,8 @@ impl Document {
         let content_key = element.address_of("content").path();
 
         // The local file is named either as `file = "..."` or as `content = { file = "..." }`.
-        let document = reader.document;
-        let named_file = [file_key.clone(), content_key.key("file")]
-            .into_iter()
-            .find_map(|path| {
-                let name = document.get(&path)?.as_str()?;
-                (!name.is_empty()).then_some((name, path))
-            });
-        let Some((name, path)) = named_file else {
+        let possible_keys = [file_key.clone(), content_key.key("file")];
+        let Some((path, name)) = first_text_at(reader.document, possible_keys) else {
             return;
         };
         let read = reader.read_file(name.trim());
@@ -87,11 +89,7 @@ impl Document {
         self.delete_at(&file_key);
         self.delete_at(&content_key);
 
-        // Binary data needs base64. So does text that is all white space, because a blank `content`
-        // would count as not set.
-        if let Ok(text) = str::from_utf8(&bytes)
-            && (text.is_empty() || !text.trim().is_empty())
-        {
+        if let Some(text) = as_content_text(&bytes) {
             self.put(&content_key, script_item(text.to_owned()));
         } else {
             let base64 = toml_edit::value(encoding::base64(bytes));
@@ -124,4 +122,25 @@ impl Document {
 /// Returns a script as a TOML string, between `'''` where possible.
 fn script_item(text: String) -> Item {
     FieldKind::Script.item_for(&text.into()).unwrap_or_default()
+}
+
+/// Returns the first of the `paths` at which `document` has a non-empty string, and that string.
+fn first_text_at(document: &Document, paths: [KeyPath; 2]) -> Option<(KeyPath, &str)> {
+    for path in paths {
+        if let Some(text) = document.get(&path).and_then(Item::as_str)
+            && !text.is_empty()
+        {
+            return Some((path, text));
+        }
+    }
+    None
+}
+
+/// Returns a file's bytes as text for its `content` key, or `None` if they need base64. Binary data
+/// does, and so does text that is all white space, because a blank `content` would count as not
+/// set.
+fn as_content_text(bytes: &[u8]) -> Option<&str> {
+    let text = str::from_utf8(bytes).ok()?;
+    let is_only_white_space = !text.is_empty() && text.trim().is_empty();
+    (!is_only_white_space).then_some(text)
 }

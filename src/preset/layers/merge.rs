@@ -165,20 +165,28 @@ impl Merger {
     ) {
         for (name, item) in later.iter() {
             let path = path.key(name);
-            // Terraform code such as `{ expr = "..." }` looks like a table, but is one value.
             if is_deep
-                && let Some(inner) = item.as_table_like()
-                && let Some(inherited) = self.document.get(&path)
-                && Code::in_item(item).is_none()
-                && Code::in_item(inherited).is_none()
-                && let Ok(inherited) = inherited.clone().into_table()
+                && let Some(inner) = mergeable_table(item)
+                && let Some(inherited) = self.inherited_table(&path)
             {
+                // The inherited table may be an inline one, so it is stored as an ordinary table
+                // first.
                 self.document.put(&path, Item::Table(inherited));
                 self.merge_entries(layer, &path, inner, is_deep);
             } else {
                 self.set(layer, &path, item.clone());
             }
         }
+    }
+
+    /// Returns a copy of the table at `path` in the result so far. Returns `None` if there is no
+    /// table, or if it is Terraform code such as `{ expr = "..." }`, which is one value.
+    fn inherited_table(&self, path: &KeyPath) -> Option<Table> {
+        let inherited = self.document.get(path)?;
+        if Code::in_item(inherited).is_some() {
+            return None;
+        }
+        inherited.clone().into_table().ok()
     }
 
     /// Replaces the merged value at `path`, and records that it came from file number `layer`.
@@ -377,17 +385,22 @@ pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
         invalid(typed, &format!("the path of a key: {cause}"), help)
     })?;
 
-    match Key::holding(&path) {
-        Some(key) if matches!(key.kind(), FieldKind::Map | FieldKind::Env) => {
-            match typed.strip_prefix(&format!("{key}.")) {
-                Some(name) if !name.contains(['"', '\'']) => Ok(key.path().key(name)),
-                // The name is quoted already, or the whole map is meant.
-                _ => Ok(path),
-            }
+    let Some(key) = Key::holding(&path) else {
+        // A whole table of fields, such as `recipes.proxy`, can be unset too.
+        if Key::is_table(&path) {
+            return Ok(path);
         }
-        None if !Key::is_table(&path) => Err(unknown_key_in_unset(typed, &path)),
-        _ => Ok(path),
+        return Err(unknown_key_in_unset(typed, &path));
+    };
+
+    let is_a_map = matches!(key.kind(), FieldKind::Map | FieldKind::Env);
+    if is_a_map
+        && let Some(name) = typed.strip_prefix(&format!("{key}."))
+        && !name.contains(['"', '\''])
+    {
+        return Ok(key.path().key(name));
     }
+    Ok(path)
 }
 
 /// Returns the error for an item of `unset` that is not a preset key, with a fix if a real key is
@@ -430,6 +443,16 @@ fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
         None if Code::in_item(item).is_some() => Some(Array::from_iter(item.clone().into_value())),
         None => item.as_array().cloned(),
     }
+}
+
+/// Returns `item` as a table whose entries can be merged or compared one by one. Returns `None` if
+/// it is no table, or is Terraform code such as `{ expr = "..." }`, which looks like a table but is
+/// one value.
+pub(super) fn mergeable_table(item: &Item) -> Option<&dyn TableLike> {
+    if Code::in_item(item).is_some() {
+        return None;
+    }
+    item.as_table_like()
 }
 
 fn is_blank(item: &Item) -> bool {

@@ -3,9 +3,8 @@
 use serde_json::Value;
 use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
-use super::merge::{as_table, blocks_of, name_of, unset_path};
+use super::merge::{as_table, blocks_of, mergeable_table, name_of, unset_path};
 use crate::finding::KeyPath;
-use crate::preset::expression::Code;
 use crate::preset::{Document, FieldKind, Key, Recipe, SetupItem, Stage, form};
 use crate::syntax::toml::{to_json, to_table, value_to_json};
 
@@ -38,6 +37,13 @@ impl Document {
 
         // An empty table such as `[recipes.proxy]` switches a recipe on, and the loop above sees
         // only fields. So recipes that were added or removed are handled here.
+        self.adopt_recipe_changes(before, edited, inherited);
+    }
+
+    /// Adds to `self`, the preset's own file, each recipe that only `edited` has, and removes each
+    /// that only `before` has. Those two are the merged preset after and before an edit. A removed
+    /// recipe that comes from the bases (`inherited`) is listed in `unset`.
+    fn adopt_recipe_changes(&mut self, before: &Self, edited: &Self, inherited: &Self) {
         for &recipe in Recipe::ALL {
             let recipe = SetupItem::Recipe(recipe);
             let is_removed = before.has_setup_item(recipe) && !edited.has_setup_item(recipe);
@@ -209,12 +215,9 @@ fn difference(
             continue;
         }
 
-        // Terraform code such as `{ expr = "..." }` looks like a table, but is one value.
-        let is_code = Code::in_item(item).is_some() || inherited.and_then(Code::in_item).is_some();
         if is_deep
-            && !is_code
-            && let Some(inner_base) = inherited.and_then(Item::as_table_like)
-            && let Some(inner_new) = item.as_table_like()
+            && let Some(inner_base) = inherited.and_then(mergeable_table)
+            && let Some(inner_new) = mergeable_table(item)
         {
             let inner = difference(&path.key(name), inner_base, inner_new, is_deep, unset);
             if !inner.is_empty() {

@@ -52,6 +52,7 @@ impl ElementReader<'_, '_> {
         self.reader.list(self.element.address_of(name), parse)
     }
 
+    /// Says whether the element's key `name` is set to anything but a blank string.
     pub fn has(&self, name: &str) -> bool {
         self.reader.is_present(self.element.address_of(name))
     }

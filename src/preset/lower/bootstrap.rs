@@ -25,8 +25,11 @@ pub fn lower(
 ) -> BootstrapSettings {
     let allow_unknown = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
     // `allow-unknown` lists names that are newer than nodesmith, and so are accepted unchecked.
-    let newer = UnknownNames::Listed(&allow_unknown);
-    let kubelet = kubelet::FlagReader { kubernetes, newer };
+    let accepted_names = UnknownNames::Listed(&allow_unknown);
+    let kubelet = kubelet::FlagReader {
+        kubernetes,
+        newer: accepted_names,
+    };
     let backslash = if os == Os::Windows {
         Backslash::IsText
     } else {
@@ -35,27 +38,12 @@ pub fn lower(
 
     let mut arguments = bootstrap_arguments(reader, os, kubernetes, &allow_unknown, backslash);
     let (spec_path, spec) = reader.table(Key::NodeConfig, "spec");
-    let mut spec = nodeconfig::keep_valid_spec(&spec, &spec_path, newer, &mut reader.findings);
+    let mut spec =
+        nodeconfig::keep_valid_spec(&spec, &spec_path, accepted_names, &mut reader.findings);
     let (settings_path, settings) = reader.table(Key::Bottlerocket, "settings");
 
-    // Kubelet settings can also be in `bootstrap-args`, and in the NodeConfig's `kubelet.flags` and
-    // `kubelet.config`. They are gathered with the kubelet's own fields, which come last and so
-    // win.
-    let mut kubelet_words = take_kubelet_words(reader, &mut arguments, backslash);
-    let mut configs = Vec::new();
-    if os == Os::Al2023 {
-        let path = spec_path.key("kubelet");
-        if let Some(Value::Array(flags)) = json::take(&mut spec, "kubelet.flags") {
-            kubelet_words.extend(nodeconfig_flag_words(reader, &flags, &path.key("flags")));
-        }
-        if let Some(Value::Object(config)) = json::take(&mut spec, "kubelet.config") {
-            configs.push((path.key("config"), config));
-        }
-    }
-    kubelet_words.extend(reader.words(Key::KubeletArgs, backslash));
-    configs.push(reader.table(Key::KubeletConfig, "config"));
-
-    let kubelet_config = checked_kubelet_config(reader, &kubelet, configs);
+    let typed = take_kubelet_settings(reader, os, backslash, &mut arguments, &mut spec, &spec_path);
+    let kubelet_config = checked_kubelet_config(reader, &kubelet, typed.configs);
 
     BootstrapSettings {
         max_pods: max_pods(reader),
@@ -64,7 +52,7 @@ pub fn lower(
             .unwrap_or_default(),
         labels: reader.map(Key::Labels, label_value),
         taints: taints(reader),
-        kubelet_flags: kubelet.flags(&kubelet_words, &mut reader.findings),
+        kubelet_flags: kubelet.flags(&typed.flag_words, &mut reader.findings),
         kubelet_config,
         containerd_config: containerd_config(reader),
         docker_config: docker_config(reader),
@@ -74,7 +62,7 @@ pub fn lower(
         bottlerocket: bottlerocket::keep_valid_settings(
             &settings,
             &settings_path,
-            newer,
+            accepted_names,
             &mut reader.findings,
         ),
         recipe_settings: Vec::new(),
@@ -82,6 +70,50 @@ pub fn lower(
         extra_parts: extra_parts(reader),
         allow_unknown,
     }
+}
+
+/// The kubelet's settings as a preset gives them, before they are checked. Each has its path in the
+/// preset.
+struct TypedKubeletSettings {
+    flag_words: KeyedWords,
+    configs: Vec<(KeyPath, Table)>,
+}
+
+/// Gathers the kubelet's flags and configs from every place in which a preset can have them. They
+/// are removed from the bootstrap `arguments` and from the NodeConfig's `spec`, which is at
+/// `spec_path`. The preset's own fields for the kubelet come last, and so win.
+fn take_kubelet_settings(
+    reader: &mut FieldReader,
+    os: Os,
+    backslash: Backslash,
+    arguments: &mut Vec<(KeyPath, OptionValue)>,
+    spec: &mut Table,
+    spec_path: &KeyPath,
+) -> TypedKubeletSettings {
+    let mut flag_words = take_kubelet_words(reader, arguments, backslash);
+    let mut configs = Vec::new();
+    if os == Os::Al2023 {
+        flag_words.extend(take_nodeconfig_flags(reader, spec, spec_path));
+        configs.extend(take_nodeconfig_kubelet_config(spec, spec_path));
+    }
+    flag_words.extend(reader.words(Key::KubeletArgs, backslash));
+    configs.push(reader.table(Key::KubeletConfig, "config"));
+    TypedKubeletSettings {
+        flag_words,
+        configs,
+    }
+}
+
+/// Removes `kubelet.config` from the NodeConfig's `spec`, which is at `spec_path` in the preset.
+/// Returns that config with its own path, or `None` if there is no such table.
+fn take_nodeconfig_kubelet_config(
+    spec: &mut Table,
+    spec_path: &KeyPath,
+) -> Option<(KeyPath, Table)> {
+    let Value::Object(config) = json::take(spec, "kubelet.config")? else {
+        return None;
+    };
+    Some((spec_path.key("kubelet").key("config"), config))
 }
 
 /// Reads `bootstrap-args`, and returns each valid option with the path at which it was typed. The
@@ -172,8 +204,18 @@ fn take_kubelet_words(
     words
 }
 
-/// Splits the `kubelet.flags` list of a NodeConfig, which is at `path`, into words.
-fn nodeconfig_flag_words(reader: &mut FieldReader, flags: &[Value], path: &KeyPath) -> KeyedWords {
+/// Removes the list `kubelet.flags` from the NodeConfig's `spec`, which is at `spec_path` in the
+/// preset. Returns its words, each with the path of the item that it came from.
+fn take_nodeconfig_flags(
+    reader: &mut FieldReader,
+    spec: &mut Table,
+    spec_path: &KeyPath,
+) -> KeyedWords {
+    let Some(Value::Array(flags)) = json::take(spec, "kubelet.flags") else {
+        return KeyedWords::new();
+    };
+
+    let path = spec_path.key("kubelet").key("flags");
     let mut words = KeyedWords::new();
     for (index, flag) in flags.iter().enumerate() {
         let line = json::to_unquoted_string(flag);
@@ -270,7 +312,8 @@ fn extra_parts(reader: &mut FieldReader) -> Vec<ExtraPart> {
     parts
 }
 
-/// Tells the kind of a cloud-init part from its first line, as cloud-init does.
+/// Tells the kind of a cloud-init part from its first line, as cloud-init does. Fails if the node
+/// would not run the part.
 fn part_kind(part: &str) -> Result<PartKind, Finding> {
     let first_line = part.lines().next().unwrap_or_default().trim_end();
     // The text of a part such as `{ expr = "var.script" }` is not known here. It is assumed to be a
@@ -283,24 +326,35 @@ fn part_kind(part: &str) -> Result<PartKind, Finding> {
         return Ok(PartKind::Boothook);
     }
     if first_line == "#cloud-config" {
-        // A Terraform directive such as `%{ if }` may produce any lines, so the YAML around it need
-        // not parse.
-        let has_a_directive = unknown::all(part).any(|unknown| unknown.is_directive());
-        if !has_a_directive && let Err(cause) = yaml::read(part) {
-            let message = format!(
-                "this #cloud-config part is not valid YAML ({cause}), so cloud-init would skip it"
-            );
-            return Err(Finding::error(Rule::Syntax, message).help("fix the YAML"));
-        }
+        check_cloud_config(part)?;
         return Ok(PartKind::CloudConfig);
     }
 
+    Err(error_for_unknown_part(part))
+}
+
+/// Fails if a `#cloud-config` part is not valid YAML.
+fn check_cloud_config(part: &str) -> Result<(), Finding> {
+    // A Terraform directive such as `%{ if }` may produce any lines, so the YAML around it need
+    // not parse.
+    let has_a_directive = unknown::all(part).any(|unknown| unknown.is_directive());
+    if !has_a_directive && let Err(cause) = yaml::read(part) {
+        let message = format!(
+            "this #cloud-config part is not valid YAML ({cause}), so cloud-init would skip it"
+        );
+        return Err(Finding::error(Rule::Syntax, message).help("fix the YAML"));
+    }
+    Ok(())
+}
+
+/// Returns the error for an extra part whose first line names no type that cloud-init knows.
+fn error_for_unknown_part(part: &str) -> Finding {
     if part.contains("kind: NodeConfig") {
         let message = "a NodeConfig cannot be a cloud-init part, because the node would merge it with nodesmith's own NodeConfig without any check";
         let help = message!["move its settings to ", Key::NodeConfig];
-        return Err(Finding::error(Rule::InvalidValue, message).help(help));
+        return Finding::error(Rule::InvalidValue, message).help(help);
     }
     let message = "cloud-init cannot tell the type of this part from its first line, so the part would not run";
     let help = "start the part with #cloud-config, #cloud-boothook or a shebang";
-    Err(Finding::error(Rule::InvalidValue, message).help(help))
+    Finding::error(Rule::InvalidValue, message).help(help)
 }

@@ -64,13 +64,20 @@ fn default_manager(name: &str, os: Os) -> PackageManager {
     match os {
         Os::Windows => PackageManager::Msi,
         Os::Ubuntu => PackageManager::Apt,
-        _ => {
-            if name.ends_with(".rpm") {
-                PackageManager::Rpm
-            } else {
-                PackageManager::Yum
-            }
-        }
+        _ if name.ends_with(".rpm") => PackageManager::Rpm,
+        _ => PackageManager::Yum,
+    }
+}
+
+/// Returns the installer of system packages that `manager` stands for, or `None` if `os` has none
+/// of that name.
+fn system_installer(manager: PackageManager, os: Os) -> Option<Installer> {
+    match (manager, os) {
+        (PackageManager::Yum | PackageManager::Dnf, Os::Al2 | Os::Al2023) => Some(Installer::Yum),
+        (PackageManager::Rpm, Os::Al2 | Os::Al2023) => Some(Installer::Rpm),
+        (PackageManager::Apt, Os::Ubuntu) => Some(Installer::Apt),
+        (PackageManager::Msi, Os::Windows) => Some(Installer::Msi),
+        _ => None,
     }
 }
 
@@ -144,7 +151,8 @@ fn refuse_github_zipball(url: &str, source: SetupItem) -> Result<(), Finding> {
 }
 
 impl ElementReader<'_, '_> {
-    /// Reads a package. One that pip or gem installs becomes a command.
+    /// Reads one entry of a block's `packages`, and returns the step that installs it. For pip and
+    /// gem that step is a command. Returns `None` after reporting an error.
     fn package(&mut self) -> Option<Work> {
         let os = self.os;
         let name = self.required("name", host::word)?;
@@ -155,21 +163,16 @@ impl ElementReader<'_, '_> {
             .choice(self.element.address_of("manager"))
             .unwrap_or(default_manager);
 
-        let installer = match (manager, os) {
-            (PackageManager::Yum | PackageManager::Dnf, Os::Al2 | Os::Al2023) => Installer::Yum,
-            (PackageManager::Rpm, Os::Al2 | Os::Al2023) => Installer::Rpm,
-            (PackageManager::Apt, Os::Ubuntu) => Installer::Apt,
-            (PackageManager::Msi, Os::Windows) => Installer::Msi,
-            (PackageManager::Pip, _) if os != Os::Windows => {
-                return Some(pip_install(&name, version.as_deref()));
+        if os != Os::Windows {
+            match manager {
+                PackageManager::Pip => return Some(pip_install(&name, version.as_deref())),
+                PackageManager::Gem => return Some(gem_install(&name, version.as_deref())),
+                _ => {}
             }
-            (PackageManager::Gem, _) if os != Os::Windows => {
-                return Some(gem_install(&name, version.as_deref()));
-            }
-            _ => {
-                self.report_unsupported_manager(manager, default_manager);
-                return None;
-            }
+        }
+        let Some(installer) = system_installer(manager, os) else {
+            self.report_unsupported_manager(manager, default_manager);
+            return None;
         };
 
         if matches!(installer, Installer::Rpm | Installer::Msi) {

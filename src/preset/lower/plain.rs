@@ -3,6 +3,7 @@
 
 use crate::finding::{Finding, Fix, KeyPath, Message, Rule, message, short};
 use crate::preset::reader::FieldReader;
+use crate::preset::setup::SetupBlock;
 use crate::preset::{Commands, Console, Key, OnFailure, Preset, Stage};
 
 /// An option of the `commands` table that only nodesmith's runner carries out.
@@ -29,19 +30,10 @@ const RUNNER_OPTIONS: [RunnerOption; 5] = [
 /// from `preset`.
 pub fn refuse_what_needs_the_runner(reader: &mut FieldReader, preset: &mut Preset) {
     let commands = &mut preset.commands;
-    for script in commands
-        .scripts
-        .extract_if(.., |script| script.stage != Stage::Pre)
-    {
-        let subject = format!("a script for the {} stage", script.stage);
-        let instead = message!["move the commands to ", short(Key::Pre)];
-        reader
-            .findings
-            .push(refusal(&script.source, subject, instead));
-    }
+    refuse_later_stages(reader, commands);
 
-    // On some systems the proxy recipe adds no set-up block, so the loop below would not report it.
-    // It still needs the runner, which passes `HTTP_PROXY` and the like to the scripts.
+    // On some systems the proxy recipe adds no set-up block, so it has to be reported here. It
+    // still needs the runner, which passes `HTTP_PROXY` and the like to the scripts.
     let needs_variables = !commands.shared_env.is_empty() && !commands.scripts.is_empty();
     if needs_variables && preset.setup.is_empty() {
         let instead = "set the proxy yourself, in the script and in the node's settings";
@@ -52,7 +44,29 @@ pub fn refuse_what_needs_the_runner(reader: &mut FieldReader, preset: &mut Prese
         ));
     }
 
-    for block in preset.setup.drain(..) {
+    refuse_setup_blocks(reader, &mut preset.setup);
+    refuse_runner_options(reader, commands);
+}
+
+/// Removes the scripts of every stage but `pre` from `commands`, and reports that they cannot be
+/// used with `commands.plain`.
+fn refuse_later_stages(reader: &mut FieldReader, commands: &mut Commands) {
+    for script in commands
+        .scripts
+        .extract_if(.., |script| script.stage != Stage::Pre)
+    {
+        let subject = format!("a script for the {} stage", script.stage);
+        let instead = message!["move the commands to ", short(Key::Pre)];
+        reader
+            .findings
+            .push(refusal(&script.source, subject, instead));
+    }
+}
+
+/// Removes all set-up `blocks`, whether the user or a recipe added them, and reports that they
+/// cannot be used with `commands.plain`.
+fn refuse_setup_blocks(reader: &mut FieldReader, blocks: &mut Vec<SetupBlock>) {
+    for block in blocks.drain(..) {
         let subject = if block.source.starts_with(&Key::Setup.path()) {
             "a set-up block"
         } else {
@@ -63,8 +77,6 @@ pub fn refuse_what_needs_the_runner(reader: &mut FieldReader, preset: &mut Prese
             .findings
             .push(refusal(&block.source, subject, instead));
     }
-
-    refuse_runner_options(reader, commands);
 }
 
 /// Reports an error for each option of `[commands]` that cannot work with `commands.plain`, such as

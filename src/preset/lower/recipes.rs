@@ -63,14 +63,10 @@ impl RecipeLowering<'_, '_> {
     /// twice.
     fn require_one_of(&mut self, keys: &[Key]) {
         for key in keys {
-            let is_given = self.reader.given.contains(key);
-            if is_given
-                || self
-                    .reader
-                    .findings
-                    .iter()
-                    .any(|finding| finding.is_about(&key.path()))
-            {
+            let findings = &self.reader.findings;
+            let counts_as_set = self.reader.given.contains(key)
+                || findings.iter().any(|finding| finding.is_about(&key.path()));
+            if counts_as_set {
                 return;
             }
         }

@@ -203,21 +203,8 @@ fn lower_elements(reader: &mut FieldReader, block: usize, os: Os) -> Vec<Element
 fn conflicts(block: &SetupBlock) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (position, Element { source, work }) in block.elements.iter().enumerate() {
-        let mut earlier_works = block.works().take(position);
-        if let Some(name) = unique_name(work)
-            && earlier_works
-                .any(|earlier| earlier.rank() == work.rank() && unique_name(earlier) == Some(name))
-        {
-            let message = format!(
-                "the {} {name} is listed twice in this set-up block, and only one would take effect",
-                work.noun()
-            );
-            let help = "keep one, or move the other to a later block";
-            findings.push(
-                Finding::error(Rule::Conflict, message)
-                    .help(help)
-                    .at_key(source),
-            );
+        if let Some(finding) = error_if_repeated(work, &block.elements[..position]) {
+            findings.push(finding.at_key(source));
         }
 
         if let Work::Service(service) = work {
@@ -229,6 +216,25 @@ fn conflicts(block: &SetupBlock) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Returns an error if one of the `earlier` elements of a set-up block is the same kind of step as
+/// `work`, and has the same name or path.
+fn error_if_repeated(work: &Work, earlier: &[Element]) -> Option<Finding> {
+    let name = unique_name(work)?;
+    let is_repeated = earlier
+        .iter()
+        .any(|other| other.work.rank() == work.rank() && unique_name(&other.work) == Some(name));
+    if !is_repeated {
+        return None;
+    }
+
+    let message = format!(
+        "the {} {name} is listed twice in this set-up block, and only one would take effect",
+        work.noun()
+    );
+    let help = "keep one, or move the other to a later block";
+    Some(Finding::error(Rule::Conflict, message).help(help))
 }
 
 /// Returns the name or path that identifies a step, for finding duplicates in a set-up block. A

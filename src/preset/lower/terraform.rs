@@ -103,37 +103,38 @@ impl Resolved<'_> {
 
     /// Returns the value to store in the field `key`, whose entire value is the Terraform `code`.
     /// Each expression in the code becomes a placeholder word, which the export turns back into
-    /// code. The resulting text gets the shape that the field expects, such as a list of one.
-    ///
-    /// Returns null, which removes the field, in two cases. If the code is not allowed there, that
-    /// is reported. If the field is a number, a version or an address, it cannot hold a
-    /// placeholder, so the text is kept in `self.values.stand_ins` instead.
+    /// code. Returns null, which removes the field, if the field cannot hold the result.
     fn resolve_whole_field(&mut self, key: Key, code: Code) -> Value {
         let text = self.read_code(key, code, &key.path());
         // This is `None` if there is text around the expression, or a directive such as `%{ if }`.
         let lone_expression = unknown::whole(&text).filter(|unknown| !unknown.is_directive());
 
-        match (key.kind(), lone_expression) {
-            (FieldKind::Integer(..), None) => self.refuse(
+        let kind = key.kind();
+        if matches!(kind, FieldKind::Integer(..)) && lone_expression.is_none() {
+            return self.refuse(
                 key,
                 "this field is a number, so it must be one Terraform expression with no text around it",
                 "write { expr = \"...\" }",
-            ),
-            _ if NOT_TEXT.contains(&key) && unknown::is_in(&text) => {
-                self.values.stand_ins.insert(key, text);
-                Value::Null
-            }
-            (FieldKind::Table, _) => self.refuse(
+            );
+        }
+        // A number, a version or an address cannot hold a placeholder, so that is stored apart.
+        if NOT_TEXT.contains(&key) && unknown::is_in(&text) {
+            self.values.stand_ins.insert(key, text);
+            return Value::Null;
+        }
+
+        match (kind, lone_expression) {
+(FieldKind::Table, _) => self.refuse(
                 key,
                 "this table cannot be one Terraform expression, because nodesmith has to merge its keys with the keys that the export generates",
                 "write each key, with { expr = \"...\" } as its value",
             ),
-            (FieldKind::Script, Some(_)) if key == Key::ContainerdConfig => self.refuse(
+(FieldKind::Script, Some(_)) if key == Key::ContainerdConfig => self.refuse(
                 key,
                 "the containerd config cannot be one Terraform expression, because nodesmith has to know its keys to merge them with the AMI's",
                 "write the config as { template = \"...\" }, with ${...} only inside its quoted values",
             ),
-            // One placeholder item, or one placeholder key, stands for the entire list or map.
+// One placeholder item, or one placeholder key, stands for the entire list or map.
             (FieldKind::List, Some(list)) if key != Key::Taints => {
                 vec![unknown::more_items(&list.expression)].into()
             }
@@ -231,22 +232,30 @@ fn with_line_ends_kept(mut script: String) -> String {
         return script;
     }
 
-    // This matches `${~` and `%{~`, by skipping the first character.
-    let unindented = code.trim_start_matches([' ', '\t']);
-    let strips_before_start = unindented.get(1..3) == Some("{~");
-    if strips_before_start {
+    if starts_with_strip_marker(&code) {
         script.insert(0, '\n');
     }
-
-    // A last line such as `%{ endif ~}` needs nothing, because the line break before it remains.
-    let last_line = code.lines().next_back().unwrap_or_default().trim_end();
-    let is_a_lone_tag = last_line.starts_with("%{")
-        && !last_line.starts_with("%{~")
-        && last_line.matches('{').count() == 1;
-    if last_line.ends_with("~}") && !is_a_lone_tag {
+    if strips_final_line_break(&code) {
         script = format!("{}\n\n", script.trim_end());
     }
     script
+}
+
+/// Says whether a Terraform `template` starts with `${~` or `%{~`, after any indentation.
+fn starts_with_strip_marker(template: &str) -> bool {
+    let unindented = template.trim_start_matches([' ', '\t']);
+    // The first character, `$` or `%`, is skipped.
+    unindented.get(1..3) == Some("{~")
+}
+
+/// Says whether a Terraform `template` ends in a `~}` that would leave its text without a final
+/// line break. A last line of only `%{ endif ~}` does not, because the line break above it remains.
+fn strips_final_line_break(template: &str) -> bool {
+    let last_line = template.lines().next_back().unwrap_or_default().trim_end();
+    let is_a_lone_tag = last_line.starts_with("%{")
+        && !last_line.starts_with("%{~")
+        && last_line.matches('{').count() == 1;
+    last_line.ends_with("~}") && !is_a_lone_tag
 }
 
 /// Returns the error for a fault in the Terraform `code` at the preset's key `path`. The error
@@ -263,22 +272,26 @@ fn finding_for(CodeFault { cause, offset }: CodeFault, code: Code, path: &KeyPat
             format!("this is not a valid Terraform template: {cause}"),
         )
         .help("close each ${ and %{, and write $${ or %%{ for a literal ${ or %{"),
-        (CodeFaultCause::BareName(name), _) => {
-            let message = message![typed(&name), " is not a name that Terraform can resolve"];
-            let help = match code {
-                Code::Expression(_) => {
-                    format!("write a reference, such as var.{name} or local.{name}")
-                }
-                Code::Template(_) => format!(
-                    "write $${{{name}}} for the shell's variable, or ${{var.{name}}} for Terraform's"
-                ),
-            };
-            Finding::error(Rule::Unexpanded, message).help(help)
-        }
+        (CodeFaultCause::BareName(name), _) => error_for_bare_name(&name, code),
     };
 
     let typed = code.as_typed();
     finding.in_value(path, typed, typed.floor_char_boundary(offset))
+}
+
+/// Returns the error for Terraform `code` that uses `name` alone, as in `${ZONE}`, which Terraform
+/// cannot resolve.
+fn error_for_bare_name(name: &str, code: Code) -> Finding {
+    let message = message![typed(name), " is not a name that Terraform can resolve"];
+    let help = match code {
+        Code::Expression(_) => {
+            format!("write a reference, such as var.{name} or local.{name}")
+        }
+        Code::Template(_) => format!(
+            "write $${{{name}}} for the shell's variable, or ${{var.{name}}} for Terraform's"
+        ),
+    };
+    Finding::error(Rule::Unexpanded, message).help(help)
 }
 
 /// Replaces the error for `{ expr }` or `{ template }` in a field that allows no Terraform code,

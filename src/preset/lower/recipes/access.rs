@@ -53,6 +53,19 @@ pub fn operator(lowering: &mut RecipeLowering) {
         return;
     }
 
+    add_account(lowering, &name, &ssh_keys, has_sudo);
+}
+
+/// Returns the settings of a Bottlerocket admin container that lets the user `name` log in with
+/// these SSH keys.
+fn admin_container(name: &str, ssh_keys: &[String]) -> serde_json::Value {
+    let account = json!({"user": name, "ssh": {"authorized-keys": ssh_keys}});
+    json!({"enabled": true, "user-data": encoding::base64(account.to_string())})
+}
+
+/// Adds the steps or settings that create the login account `name` with these SSH keys, or reports
+/// why the preset's OS cannot have it.
+fn add_account(lowering: &mut RecipeLowering, name: &str, ssh_keys: &[String], has_sudo: bool) {
     match lowering.os {
         Os::Windows => {
             let reason = "the Windows AMI runs no SSH server";
@@ -67,12 +80,10 @@ pub fn operator(lowering: &mut RecipeLowering) {
             );
         }
         Os::Bottlerocket => {
-            let account = json!({"user": name, "ssh": {"authorized-keys": ssh_keys}});
-            let container =
-                json!({"enabled": true, "user-data": encoding::base64(account.to_string())});
+            let container = admin_container(name, ssh_keys);
             lowering.add_setting(Key::SshKeys, "host-containers.admin", container);
         }
-        os if host::is_system_account(&name, os) => {
+        os if host::is_system_account(name, os) => {
             let reason = format!(
                 "{} already has a system user or group `{name}`, so nodesmith cannot create an account of that name",
                 os.name()
@@ -81,7 +92,7 @@ pub fn operator(lowering: &mut RecipeLowering) {
             lowering.refuse(Key::OperatorName, reason, instead);
         }
         Os::Al2 | Os::Al2023 | Os::Ubuntu => {
-            let works = linux_account(&name, &ssh_keys, has_sudo);
+            let works = linux_account(name, ssh_keys, has_sudo);
             lowering.add_block(Stage::Pre, Key::SshKeys, works);
         }
     }

@@ -1,5 +1,7 @@
 //! These recipes set registry mirrors, and pull images ahead of the pods that use them.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::RecipeLowering;
@@ -63,30 +65,13 @@ pub fn registry_mirror(lowering: &mut RecipeLowering) {
             .extend(error_for_ecr_mirror(registry, url));
     }
 
-    let mirrors_ecr = mirrors
-        .keys()
-        .any(|registry| host::ecr_region(registry).is_some());
     match lowering.os {
         Os::Windows => {
             let reason = "nodesmith cannot set registry mirrors on Windows, because AWS does not document where containerd reads them";
             let instead = "put the mirror's host in the image names of your pods instead";
             lowering.refuse(Key::Mirrors, reason, instead);
         }
-        Os::Bottlerocket if mirrors_ecr => {
-            let reason = "Bottlerocket ignores a mirror of a private ECR registry";
-            lowering.refuse(
-                Key::Mirrors,
-                reason,
-                "remove the mirror of the ECR registry",
-            );
-        }
-        Os::Bottlerocket => {
-            let list: Value = mirrors
-                .iter()
-                .map(|(registry, url)| json!({"registry": registry, "endpoint": [url]}))
-                .collect();
-            lowering.add_setting(Key::Mirrors, "container-registry.mirrors", list);
-        }
+        Os::Bottlerocket => set_bottlerocket_mirrors(lowering, &mirrors),
         Os::Al2 | Os::Al2023 | Os::Ubuntu => {
             let mut works: Vec<_> = mirrors
                 .iter()
@@ -97,6 +82,28 @@ pub fn registry_mirror(lowering: &mut RecipeLowering) {
             }
             lowering.add_block(Stage::Pre, Key::Mirrors, works);
         }
+    }
+}
+
+/// Sets Bottlerocket's registry mirrors, or reports an error if one is a mirror of private ECR.
+/// `mirrors` maps each registry to the URL of its mirror.
+fn set_bottlerocket_mirrors(lowering: &mut RecipeLowering, mirrors: &BTreeMap<String, String>) {
+    let mirrors_ecr = mirrors
+        .keys()
+        .any(|registry| host::ecr_region(registry).is_some());
+    if mirrors_ecr {
+        let reason = "Bottlerocket ignores a mirror of a private ECR registry";
+        lowering.refuse(
+            Key::Mirrors,
+            reason,
+            "remove the mirror of the ECR registry",
+        );
+    } else {
+        let list: Value = mirrors
+            .iter()
+            .map(|(registry, url)| json!({"registry": registry, "endpoint": [url]}))
+            .collect();
+        lowering.add_setting(Key::Mirrors, "container-registry.mirrors", list);
     }
 }
 

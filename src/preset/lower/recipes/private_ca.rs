@@ -64,13 +64,20 @@ pub fn lower(lowering: &mut RecipeLowering) {
     let Some(pem) = pem else {
         return;
     };
+    let read = certificates(&pem);
     let Some(certificates) = lowering
         .reader
-        .keep_or_report(&Key::Certificates.path(), certificates(&pem))
+        .keep_or_report(&Key::Certificates.path(), read)
     else {
         return;
     };
 
+    trust_certificates(lowering, certificates);
+}
+
+/// Adds the steps that write the PEM `certificates` to the OS's folder for CAs and install them. On
+/// Bottlerocket, which has a setting for CAs, it sets that instead.
+fn trust_certificates(lowering: &mut RecipeLowering, certificates: Vec<String>) {
     let (folder, install_script) = match lowering.os {
         Os::Bottlerocket => {
             let bundle = json!({"data": encoding::base64(certificates.concat()), "trusted": true});
@@ -120,7 +127,8 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
     let reads_parameters = rights
         .iter()
         .any(|(_, right)| matches!(right, Right::Parameter(_)));
-    if rights.is_empty() && !runs_the_aws_cli(preset) {
+    let calls_aws = !rights.is_empty() || runs_the_aws_cli(preset);
+    if !calls_aws {
         return;
     }
 
