@@ -234,7 +234,7 @@ fn ami_family(preset: &Preset) -> Value {
 
 /// Returns whether the group needs `instancesDistribution`. A self-managed group does for Spot
 /// instances, or for several instance types.
-fn needs_a_distribution(preset: &Preset) -> bool {
+pub fn needs_a_distribution(preset: &Preset) -> bool {
     is_self_managed(preset) && (preset.group.is_spot() || preset.group.instance_types.len() > 1)
 }
 

@@ -90,19 +90,9 @@ impl Input {
     pub fn finding(&self, os: Os, mode: AmiMode) -> Option<Finding> {
         let Self { tool, name, .. } = self;
         let system = os.name();
-        let handling = self.handling(os, mode);
+        let condition = self.group_condition(os, mode);
 
-        // The message mentions the kind of group only if that matters.
-        let is_same_when_self_managed = handling == self.handling(os, SelfManaged);
-        let condition = if is_same_when_self_managed {
-            ""
-        } else if mode == Managed {
-            " when EKS bootstraps the node"
-        } else {
-            " in a managed group with a custom AMI"
-        };
-
-        let finding = match handling {
+        let finding = match self.handling(os, mode) {
             Read => return None,
             Early => Finding::error(
                 Rule::WrongOrder,
@@ -122,5 +112,17 @@ impl Input {
             ),
         };
         Some(finding.help(self.instead).pointing_at(self.name))
+    }
+
+    /// Returns the words, with a leading space, that limit a message about this key to groups in
+    /// the AMI `mode`. They are empty if a self-managed group handles the key in the same way.
+    fn group_condition(&self, os: Os, mode: AmiMode) -> &'static str {
+        if self.handling(os, mode) == self.handling(os, SelfManaged) {
+            ""
+        } else if mode == Managed {
+            " when EKS bootstraps the node"
+        } else {
+            " in a managed group with a custom AMI"
+        }
     }
 }

@@ -19,11 +19,9 @@ impl LaunchTemplate {
     /// of launch template. For example, terraform-aws-eks ignores `disk_size` when it makes the
     /// template.
     pub fn drops(self, tool: Target, input: &str) -> bool {
-        let mut keys = Tool::of(tool).group_keys().filter(|key| key.path == input);
-        keys.any(|key| match key.only_with {
-            Some(needed_template) => needed_template != self,
-            // The input works with every kind of launch template.
-            None => false,
-        })
+        let keys = Tool::of(tool).group_keys().filter(|key| key.path == input);
+        // A key without `only_with` works with every kind of launch template.
+        let mut needed_templates = keys.filter_map(|key| key.only_with);
+        needed_templates.any(|needed| needed != self)
     }
 }

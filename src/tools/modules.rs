@@ -266,13 +266,7 @@ impl Interface {
     /// Returns whether this `version` of the Terraform module accepts the input or AMI type `name`.
     /// If it does not, the result names the release that adds it or removed it.
     pub fn availability(self, name: &str, version: ModuleVersion) -> Availability {
-        // The table is sorted by name. Each row is one range of releases that has the name.
-        let first = LIFETIMES.partition_point(|lifetime| lifetime.name < name);
-        let lifetimes: Vec<_> = LIFETIMES[first..]
-            .iter()
-            .take_while(|lifetime| lifetime.name == name)
-            .filter(|lifetime| lifetime.interfaces.contains(&self.id()))
-            .collect();
+        let lifetimes = self.lifetimes_of(name);
         if lifetimes.iter().any(|lifetime| lifetime.includes(version)) {
             return Availability::Present;
         }
@@ -294,6 +288,17 @@ impl Interface {
             Some(removed) => Availability::RemovedIn(removed),
             None => Availability::Unlisted,
         }
+    }
+
+    /// Returns each range of releases in which the module accepts the input or AMI type `name`.
+    fn lifetimes_of(self, name: &str) -> Vec<&'static Lifetime> {
+        // The table is sorted by name.
+        let first = LIFETIMES.partition_point(|lifetime| lifetime.name < name);
+        LIFETIMES[first..]
+            .iter()
+            .take_while(|lifetime| lifetime.name == name)
+            .filter(|lifetime| lifetime.interfaces.contains(&self.id()))
+            .collect()
     }
 
     /// Returns whether this `version` of the Terraform module accepts the input or AMI type `name`.
@@ -324,16 +329,7 @@ impl Interface {
     /// `cluster_version` gives `kubernetes_version` for version 21. Returns `None` if no such name
     /// is known.
     pub fn name_in_version(self, name: &str, version: ModuleVersion) -> Option<&'static str> {
-        let newer_names = RENAMINGS
-            .iter()
-            .filter(|renaming| renaming.old == name)
-            .map(|renaming| renaming.new);
-        let older_names = RENAMINGS
-            .iter()
-            .filter(|renaming| renaming.new == name)
-            .map(|renaming| renaming.old);
-        let mut other_names = newer_names.chain(older_names);
-        if let Some(listed_name) = other_names.find(|other| self.has(other, version)) {
+        if let Some(listed_name) = other_names_of(name).find(|other| self.has(other, version)) {
             return Some(listed_name);
         }
 
@@ -346,6 +342,20 @@ impl Interface {
         self.names(version)
             .find(|candidate| candidate.replace("cluster_", "") == short_name)
     }
+}
+
+/// Returns the names that the module input `name` was renamed to, and then those that it had
+/// before.
+fn other_names_of(name: &str) -> impl Iterator<Item = &'static str> {
+    let newer_names = RENAMINGS
+        .iter()
+        .filter(move |renaming| renaming.old == name)
+        .map(|renaming| renaming.new);
+    let older_names = RENAMINGS
+        .iter()
+        .filter(move |renaming| renaming.new == name)
+        .map(|renaming| renaming.old);
+    newer_names.chain(older_names)
 }
 
 #[cfg(test)]

@@ -167,11 +167,13 @@ impl ListedDisk<'_> {
 }
 
 /// Returns whether the path `names` matches `pattern`. The items of a list have no name, so a `*`
-/// in the pattern matches one name or none.
+/// in the pattern matches one name or none: `volumes.*.size` matches both `volumes.data.size` and
+/// `volumes.size`.
 pub(super) fn fits(pattern: &[&str], names: &[&str]) -> bool {
     match (pattern, names) {
         ([], []) => true,
         ([ANY, later_pattern @ ..], [_, later_names @ ..]) => {
+            // The `*` either takes the first name, or leaves it to the rest of the pattern.
             fits(later_pattern, later_names) || fits(later_pattern, names)
         }
         ([wanted, later_pattern @ ..], [name, later_names @ ..]) => {

@@ -34,7 +34,7 @@ pub struct KeySection {
     /// This dotted path leads to the keys in a whole export. A `*` matches any one name.
     pub at: &'static str,
     /// `nodesmith explain` says that a field went here. With `None`, it names the field's key.
-    pub route: Option<&'static str>,
+    pub destination: Option<&'static str>,
     pub keys: &'static [ToolKey],
 }
 
@@ -103,15 +103,15 @@ impl KeySection {
     pub const fn at(at: &'static str, keys: &'static [ToolKey]) -> Self {
         Self {
             at,
-            route: None,
+            destination: None,
             keys,
         }
     }
 
-    /// Makes `nodesmith explain` show `route`, such as `aws_eks_node_group`, as the destination of
-    /// every field in this section, in place of the key's name.
-    pub const fn explained_as(mut self, route: &'static str) -> Self {
-        self.route = Some(route);
+    /// Makes `nodesmith explain` say that every field in this section went to `destination`, such
+    /// as `aws_eks_node_group`, in place of naming the field's key.
+    pub const fn explained_as(mut self, destination: &'static str) -> Self {
+        self.destination = Some(destination);
         self
     }
 
@@ -130,8 +130,8 @@ impl KeySection {
     /// Returns the name that `nodesmith explain` shows as the place where a preset field went, if
     /// it was exported to `key`.
     pub fn destination_name(&self, key: &ToolKey) -> &'static str {
-        if let Some(route) = self.route {
-            return route;
+        if let Some(destination_of_all_keys) = self.destination {
+            return destination_of_all_keys;
         }
 
         // A nested key is reported as its parent, such as `metadataOptions`, if that is listed too.

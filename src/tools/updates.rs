@@ -76,6 +76,11 @@ pub enum Manager {
     },
 }
 
+// Each of these descriptions serves for more than one effect.
+const NO_NODE_IS_REPLACED: &str = "no node is replaced";
+const EKSCTL_SKIPS_THE_GROUP: &str = "eksctl skips a node group that already exists, so no node changes until you rename the group and run `eksctl create nodegroup`";
+const INSTANCE_MANAGER_CANNOT_APPLY: &str = "instance-manager cannot apply this change to a managed node group, so you have to delete the InstanceGroup and create it again";
+
 impl Manager {
     /// Returns what a change of the kind `aspect` does to running nodes when this tool or service
     /// applies it. The order of the arms matters: each one overrides those below it.
@@ -134,63 +139,87 @@ impl Manager {
     /// Describes for the operator what happens to the nodes when this tool or service applies a
     /// change that has `effect`. The text is a clause that can follow a colon or a comma, and has
     /// no full stop.
-    ///
-    /// The arms go effect by effect. A tool's own wording comes before the general one, and a `_`
-    /// for the effect covers the effects that no earlier arm has taken.
     pub fn describe_effect(self, effect: Effect) -> &'static str {
-        match (self, effect) {
-            (_, Effect::Unknown) => {
+        match effect {
+            Effect::Unknown => {
                 "nodesmith cannot tell what will happen to the running nodes, so try the change on a test group first"
             }
-            (Self::Eksctl { .. }, Effect::InPlace) => {
+            Effect::None | Effect::Creates => NO_NODE_IS_REPLACED,
+            Effect::InPlace => self.describe_change_in_place(),
+            Effect::NewNodesOnly => self.describe_change_for_new_nodes(),
+            Effect::RollsNodes => self.describe_rolling_of_nodes(),
+            Effect::ReplacesGroup => self.describe_replacement_of_group(),
+        }
+    }
+
+    /// Describes how this tool or service applies a change that replaces no node.
+    fn describe_change_in_place(self) -> &'static str {
+        match self {
+            Self::Eksctl { .. } => {
                 "no node is replaced; apply the change with `eksctl scale nodegroup` or `eksctl set labels`"
             }
-            (Self::Karpenter | Self::InstanceGroup { .. }, Effect::InPlace) => {
+            Self::Karpenter | Self::InstanceGroup { .. } => {
                 "`kubectl apply` will not replace any node"
             }
-            (_, Effect::None | Effect::Creates | Effect::InPlace) => "no node is replaced",
-            (Self::Eksctl { .. }, Effect::RollsNodes) => {
-                "EKS drains and replaces every node when you run `eksctl upgrade nodegroup`"
-            }
-            (Self::Eksctl { .. }, _) => {
-                "eksctl skips a node group that already exists, so no node changes until you rename the group and run `eksctl create nodegroup`"
-            }
-            (Self::Karpenter, Effect::NewNodesOnly) => {
+            _ => NO_NODE_IS_REPLACED,
+        }
+    }
+
+    /// Describes how this tool or service applies a change that reaches only nodes that start
+    /// later.
+    fn describe_change_for_new_nodes(self) -> &'static str {
+        match self {
+            Self::Eksctl { .. } => EKSCTL_SKIPS_THE_GROUP,
+            Self::Karpenter => {
                 "after `kubectl apply`, the running nodes stay, and Karpenter can choose from a wider range when it launches new ones"
             }
-            (_, Effect::NewNodesOnly) => {
+            _ => {
                 "only new nodes get the change; the others keep running until you start an instance refresh of the Auto Scaling group"
             }
-            (Self::InstanceGroup { is_managed: true }, _) => {
-                "instance-manager cannot apply this change to a managed node group, so you have to delete the InstanceGroup and create it again"
+        }
+    }
+
+    /// Describes how this tool or service applies a change that replaces each node of the group.
+    fn describe_rolling_of_nodes(self) -> &'static str {
+        match self {
+            Self::Eksctl { .. } => {
+                "EKS drains and replaces every node when you run `eksctl upgrade nodegroup`"
             }
-            (Self::Karpenter, Effect::ReplacesGroup) => {
-                "`kubectl apply` will create a second NodePool, and the old one keeps its nodes until you delete it"
-            }
-            (Self::InstanceGroup { .. }, Effect::ReplacesGroup) => {
-                "`kubectl apply` will create a second InstanceGroup, and the old one keeps its nodes until you delete it"
-            }
-            (Self::Cloudposse, Effect::ReplacesGroup) => {
-                "`terraform apply` will destroy this node group and create a new one"
-            }
-            (Self::EksStack | Self::RollingStack | Self::ReplacingStack, Effect::ReplacesGroup) => {
-                "CloudFormation will destroy this node group and create a new one"
-            }
-            (_, Effect::ReplacesGroup) => "the node group is destroyed, and a new one is created",
-            // Only `RollsNodes` is left from here on.
-            (Self::Karpenter, _) => {
-                "after `kubectl apply`, Karpenter marks every node as drifted and replaces it, within the NodePool's disruption budget"
-            }
-            (Self::InstanceGroup { .. }, _) => {
+            Self::InstanceGroup { is_managed: true } => INSTANCE_MANAGER_CANNOT_APPLY,
+            Self::InstanceGroup { is_managed: false } => {
                 "after `kubectl apply`, instance-manager replaces every node in a rolling update"
             }
-            (Self::RollingStack, _) => {
+            Self::Karpenter => {
+                "after `kubectl apply`, Karpenter marks every node as drifted and replaces it, within the NodePool's disruption budget"
+            }
+            Self::RollingStack => {
                 "CloudFormation replaces every node according to the `UpdatePolicy`, without draining it first"
             }
-            (Self::Refreshing, _) => {
+            Self::Refreshing => {
                 "an instance refresh replaces every node, without draining it first"
             }
             _ => "EKS drains and replaces every node as it updates the node group",
+        }
+    }
+
+    /// Describes how this tool or service applies a change that needs a new node group.
+    fn describe_replacement_of_group(self) -> &'static str {
+        match self {
+            Self::Eksctl { .. } => EKSCTL_SKIPS_THE_GROUP,
+            Self::InstanceGroup { is_managed: true } => INSTANCE_MANAGER_CANNOT_APPLY,
+            Self::InstanceGroup { is_managed: false } => {
+                "`kubectl apply` will create a second InstanceGroup, and the old one keeps its nodes until you delete it"
+            }
+            Self::Karpenter => {
+                "`kubectl apply` will create a second NodePool, and the old one keeps its nodes until you delete it"
+            }
+            Self::Cloudposse => {
+                "`terraform apply` will destroy this node group and create a new one"
+            }
+            Self::EksStack | Self::RollingStack | Self::ReplacingStack => {
+                "CloudFormation will destroy this node group and create a new one"
+            }
+            _ => "the node group is destroyed, and a new one is created",
         }
     }
 }

@@ -98,12 +98,14 @@ impl ToolVersion {
     pub fn for_image(target: Target, image: &Image) -> Option<Self> {
         let oldest = Self::oldest(target)?;
 
+        // Only the minor version is looked up. The major version stays that of `oldest`.
         let minor = match target {
             Target::Eksctl => minor_that_added(EKSCTL_FAMILIES, &image.eksctl_family())?,
             Target::Karpenter => minor_that_added(KARPENTER_FAMILIES, &image.karpenter_family())?,
             Target::TerraformAwsEks => {
-                let version = ModuleVersion::new(oldest.major, oldest.minor, 0);
-                match Interface::TemplateAmiTypes.availability(&image.ami_type()?, version) {
+                let oldest_module = ModuleVersion::new(oldest.major, oldest.minor, 0);
+                let ami_type = image.ami_type()?;
+                match Interface::TemplateAmiTypes.availability(&ami_type, oldest_module) {
                     Availability::AddedIn(added) => added.minor,
                     _ => return None,
                 }
