@@ -53,7 +53,7 @@ pub use sources::{KubeletSources, given_paths};
 pub use transport::transport_hazard;
 
 use crate::boot::{self, Step};
-use crate::eks::{Os, defaults, nodeconfig};
+use crate::eks::{Os, nodeconfig};
 use crate::node::Node;
 use crate::preset::Preset;
 use crate::syntax::mime::{self, OutgoingPart};
@@ -68,10 +68,7 @@ use sources::{scaffolding, signature};
 /// [`with_scripts`] adds them.
 pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
     let mut kubelet = Kubelet::resolve(preset, ledger);
-    // Override the AMI's own kubelet flags, where a second flag is known to win over them.
-    for ami_flag in defaults::flags_of_the_script(preset.os).filter(|flag| flag.is_certain) {
-        kubelet.override_ami_flag(ami_flag);
-    }
+    kubelet.override_ami_flags(preset.os);
     refusals::report(preset, delivery.mode, ledger);
     refusals::report_values_from_terraform(preset, delivery.target, ledger);
 
@@ -94,19 +91,24 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
         plan,
         node,
     };
+    plan_for_the_os(&mut job, kubelet);
+    (job.plan, job.node)
+}
 
+/// Fills `job.plan` with the scripts, settings and boot steps that the preset's OS needs. `kubelet`
+/// has the kubelet settings that the user data has to deliver.
+fn plan_for_the_os(job: &mut Job, kubelet: Kubelet) {
     job.refuse_fields_of_other_systems();
-    match preset.os {
-        Os::Al2023 => al2023::plan(&mut job, kubelet),
-        Os::Al2 | Os::Ubuntu => bootstrap_sh::plan(&mut job, kubelet),
-        Os::Bottlerocket => bottlerocket::plan(&mut job, kubelet),
-        Os::Windows => windows::plan(&mut job, kubelet),
+    match job.preset.os {
+        Os::Al2023 => al2023::plan(job, kubelet),
+        Os::Al2 | Os::Ubuntu => bootstrap_sh::plan(job, kubelet),
+        Os::Bottlerocket => bottlerocket::plan(job, kubelet),
+        Os::Windows => windows::plan(job, kubelet),
     }
 
-    stages::record_routes_and_steps(&mut job);
+    stages::record_routes_and_steps(job);
     // The CloudFormation signal was planned earlier, but happens after every other step.
     job.plan.boot_steps.extend(job.plan.last_boot_step.take());
-    (job.plan, job.node)
 }
 
 impl Plan {

@@ -182,8 +182,9 @@ fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> T
     // The items of `kubelet.flags` are visited in the order of `flags`.
     let mut remaining_flags = flags.iter();
 
-    // YAML is indented by two spaces for `spec`, and two more for each key of `parent`.
-    let parts = yaml::indented_parts(table, 2 + 2 * parent.len());
+    // `table` is nested in `spec` and in each key of `parent`, with two spaces for each level.
+    let depth = 1 + parent.len();
+    let parts = yaml::indented_parts(table, 2 * depth);
     entry::with_origins(&parts, &mut |path| {
         let path_in_spec = [parent, path].concat();
         if path_in_spec == ["kubelet", "flags", LIST_ITEM] {

@@ -30,6 +30,11 @@ impl QuotedOption {
         let separator = if is_filled_in_by_terraform { "" } else { " " };
         self.value.between(&format!("{}{separator}", self.name), "")
     }
+
+    /// Records that the value also comes from `path` in the preset, for the wizard's preview.
+    fn link_also_to(&mut self, path: &KeyPath) {
+        self.value = std::mem::take(&mut self.value).also_value_of(path);
+    }
 }
 
 /// Writes each option as `name value`, with `separator` between the options.
@@ -57,34 +62,32 @@ impl Job<'_> {
         quote: fn(&mut Self, &OptionValue, &KeyPath) -> String,
     ) {
         // The arguments are read from the last, so the winner of a repeat is always added first.
-        let mut added: Vec<QuotedOption> = Vec::new();
+        let generated_count = options.len();
         for (path, argument) in self.preset.bootstrap.arguments.iter().rev() {
             let value = self.quoted_value_of(argument, path, quote);
-            let has_same_name = |option: &&mut QuotedOption| option.name == argument.option;
-            let generated = options.iter_mut().find(has_same_name);
-            let is_winner_generated = generated.is_some();
-            let winner = generated.or_else(|| added.iter_mut().find(has_same_name));
+            let repeated = options
+                .iter()
+                .position(|option| option.name == argument.option);
 
-            match winner {
-                None => added.push(QuotedOption::new(&argument.option, value)),
-                // The same value twice is harmless. The preview links it to both fields.
-                Some(winner) if winner.value.has_text_of(&value) => {
-                    winner.value = std::mem::take(&mut winner.value).also_value_of(path);
+            match repeated {
+                None => options.push(QuotedOption::new(&argument.option, value)),
+                // The same value twice is harmless.
+                Some(winner) if options[winner].value.has_text_of(&value) => {
+                    options[winner].link_also_to(path);
                 }
-                Some(_) => {
-                    let warning = repeated_option(argument, is_winner_generated);
+                Some(winner) => {
+                    let lost_to_a_field = winner < generated_count;
+                    let warning = repeated_option(argument, lost_to_a_field);
                     self.ledger.report(warning.at_key(path));
                     continue;
                 }
             }
-            self.ledger.carried(
-                path,
-                format!("an argument of the bootstrap script in {slot}"),
-            );
+            let destination = format!("an argument of the bootstrap script in {slot}");
+            self.ledger.carried(path, destination);
         }
 
-        // Reversing them again restores the preset's order.
-        options.extend(added.into_iter().rev());
+        // Reversing the added arguments again restores the preset's order.
+        options[generated_count..].reverse();
     }
 
     /// Returns the value of a bootstrap script's `argument`, quoted by `quote`. The text is linked
@@ -105,7 +108,9 @@ impl Job<'_> {
     }
 }
 
-/// Returns the warning for an `argument` that loses to a field of the preset or to a later argument.
+/// Returns the warning for a bootstrap `argument` that is set twice and loses. The winner is an
+/// option generated from a preset field if `lost_to_a_field` is true, and otherwise a later
+/// argument.
 fn repeated_option(argument: &OptionValue, lost_to_a_field: bool) -> Finding {
     let winner = if lost_to_a_field {
         // `--use-max-pods` has no field of its own, and is generated for `max-pods`.

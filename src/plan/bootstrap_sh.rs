@@ -33,30 +33,19 @@ const EKSCTL_HELPER: &str =
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     cloud_init::add_extra_parts(job);
 
-    // If EKS or a tool writes the call, our options get in by editing bootstrap.sh on the node.
-    let is_patched = matches!(job.delivery.caller, Caller::EksOrTool(_));
     // `slot` names the part of the export that holds the options, to tell the operator.
-    let slot = if is_patched {
+    let slot = if patches_the_script(job) {
         job.slots().script
     } else {
         job.slots().call
     };
-
-    // The preset's DNS address usually becomes `--dns-cluster-ip`. On Ubuntu it always does,
-    // because that script sets the kubelet flag itself, and a second flag would only add to it.
-    let dns_stays_a_kubelet_flag = is_patched && job.preset.os == Os::Al2;
-    let dns_address = if dns_stays_a_kubelet_flag {
-        None
-    } else {
-        take_dns_address(job, &mut kubelet, slot)
-    };
+    let dns_address = take_dns_address(job, &mut kubelet, slot);
     let mut options = cluster_options(job, dns_address.as_deref());
     // Stop bootstrap.sh from working out a max-pods value of its own.
-    if kubelet.get(MAX_PODS).is_some() && !is_patched {
+    if kubelet.get(MAX_PODS).is_some() && !patches_the_script(job) {
         options.push(QuotedOption::new("--use-max-pods", "false"));
     }
     add_preset_options(job, &mut options, slot);
-
     let (flags, config) = flags_and_config_for_script(job, kubelet, slot);
 
     let sections = vec![
@@ -65,6 +54,12 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         deliver_options(job, options, &flags, dns_address),
     ];
     job.plan.script = systemd::script(job, sections);
+}
+
+/// Says whether the preset's options get in by editing `bootstrap.sh` on the node. That is needed
+/// when EKS or a tool writes the call, and takes no arguments from nodesmith.
+fn patches_the_script(job: &Job) -> bool {
+    matches!(job.delivery.caller, Caller::EksOrTool(_))
 }
 
 /// Divides the kubelet's settings into the flags and the config keys that nodesmith's script has to
@@ -95,31 +90,17 @@ fn deliver_options(
     flags: &[Flag],
     dns_address: Option<String>,
 ) -> Text {
-    // On an IPv6 cluster Ubuntu's bootstrap.sh overrides the preset's `dns_address`, which then has
-    // to be set again after the call.
-    let script_overrides_dns = job.preset.os == Os::Ubuntu && job.preset.cluster.is_ipv6();
-    let dns_to_restore = if script_overrides_dns {
-        dns_address
-    } else {
-        None
-    };
+    let dns_to_restore = overwritten_dns_address(job, dns_address);
 
     match job.delivery.caller {
         Caller::OurScript => call_bootstrap(job, options, flags, dns_to_restore),
         Caller::OurSecondScript => {
             let call = call_bootstrap(job, options, flags, dns_to_restore);
-            let header = if job.preset.commands.is_plain {
-                plain::header()
-            } else {
-                systemd::header()
-            };
-            job.plan.call = header.then(call);
+            job.plan.call = script_header(job).then(call);
             Text::default()
         }
         Caller::ToolWithOurArguments(_) | Caller::EksOrTool(_) if dns_to_restore.is_some() => {
-            let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overwrites this DNS address; nodesmith cannot restore it afterwards, because the tool that you export to makes the call of bootstrap.sh";
-            let instead = Remedy::export_to([Target::Terraform]);
-            job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
+            refuse_overwritten_dns_address(job);
             Text::default()
         }
         // The tool's call runs in the same shell as our script, so it inherits the proxy and CA
@@ -133,9 +114,45 @@ fn deliver_options(
     }
 }
 
+/// Returns the preset's `dns_address` if `bootstrap.sh` would overwrite it, as Ubuntu's does on an
+/// IPv6 cluster. The address then has to be set again after the call.
+fn overwritten_dns_address(job: &Job, dns_address: Option<String>) -> Option<String> {
+    if job.preset.os == Os::Ubuntu && job.preset.cluster.is_ipv6() {
+        dns_address
+    } else {
+        None
+    }
+}
+
+/// Reports that Ubuntu's `bootstrap.sh` would overwrite the preset's DNS address, in a call after
+/// which nodesmith cannot run anything.
+fn refuse_overwritten_dns_address(job: &mut Job) {
+    let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overwrites this DNS address; nodesmith cannot restore it afterwards, because the tool that you export to makes the call of bootstrap.sh";
+    let instead = Remedy::export_to([Target::Terraform]);
+    job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
+}
+
+/// Returns the first lines of a bash script that nodesmith writes. With `commands.plain` that is
+/// only the shebang.
+fn script_header(job: &Job) -> Text {
+    if job.preset.commands.is_plain {
+        plain::header()
+    } else {
+        systemd::header()
+    }
+}
+
 /// Removes the cluster DNS address from the kubelet's settings and returns it, to be passed as
-/// bootstrap.sh's `--dns-cluster-ip`. `slot` names the part of the export that it goes in.
+/// bootstrap.sh's `--dns-cluster-ip`. Returns `None` if there is no address, or if it stays a
+/// kubelet flag. `slot` names the part of the export that the option goes in.
 fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<String> {
+    // On Ubuntu the address never stays a flag, because that script sets the kubelet flag itself,
+    // and a second flag would only add to it.
+    let stays_a_kubelet_flag = patches_the_script(job) && job.preset.os == Os::Al2;
+    if stays_a_kubelet_flag {
+        return None;
+    }
+
     let setting = kubelet.take(CLUSTER_DNS)?;
     job.ledger
         .record_setting_destination(&setting, &format!("--dns-cluster-ip in {slot}"));
@@ -157,8 +174,9 @@ fn force_contested_settings_to_flags(kubelet: &mut Kubelet, os: Os) {
     }
 }
 
-/// Writes the command that calls `bootstrap.sh`. If the script would override the DNS address,
-/// `dns_to_restore` is set again after the call.
+/// Writes the command that calls `bootstrap.sh` with `options` and the kubelet's `flags`.
+/// `dns_to_restore` is a DNS address that `bootstrap.sh` overwrites, and is set again after the
+/// call.
 fn call_bootstrap(
     job: &mut Job,
     mut options: Vec<QuotedOption>,
@@ -167,16 +185,7 @@ fn call_bootstrap(
 ) -> Text {
     const NEXT_LINE: &str = " \\\n  ";
 
-    // The cluster's name goes first: bootstrap.sh treats any unknown argument as the name.
-    let mut command = if job.delivery.cluster_values == ValueOrigin::Eksctl {
-        Text::from(format!(
-            "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
-        ))
-    } else {
-        job.required_cluster_value(Hole::ClusterName)
-            .between("/etc/eks/bootstrap.sh '", "'")
-    };
-
+    let mut command = start_of_the_call(job);
     options.extend(kubelet_extra_args(job, flags));
     if !options.is_empty() {
         command.push(join_options(options, NEXT_LINE).between(NEXT_LINE, ""));
@@ -191,6 +200,19 @@ fn call_bootstrap(
         ));
     }
     lines.scaffolding(purposes::BOOTSTRAPS)
+}
+
+/// Returns the call of `bootstrap.sh` up to the cluster's name. The name goes before the options,
+/// since the script treats any unknown argument as the name.
+fn start_of_the_call(job: &mut Job) -> Text {
+    if job.delivery.cluster_values == ValueOrigin::Eksctl {
+        Text::from(format!(
+            "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
+        ))
+    } else {
+        job.required_cluster_value(Hole::ClusterName)
+            .between("/etc/eks/bootstrap.sh '", "'")
+    }
 }
 
 /// Returns shell commands that edit `bootstrap.sh` on the node before EKS or a tool calls it. The

@@ -172,25 +172,11 @@ fn raw_config_path(key: &str) -> KeyPath {
 /// Bottlerocket name. Reports an error if Bottlerocket has no such setting or rejects the value.
 fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     if has_keys_from_terraform(job, setting) {
-        let reason = "the keys of this setting come from a Terraform expression, but nodesmith has to know them to write Bottlerocket's TOML";
-        job.ledger.refuse(
-            setting.source(),
-            reason,
-            "list each key in the preset, with { expr = \"...\" } as its value",
-        );
+        refuse_keys_from_terraform(job, setting);
         return;
     }
-
     let Some(key) = setting.names.bottlerocket else {
-        let reason = format!(
-            "Bottlerocket has no setting for {}, and does not take raw kubelet flags or config",
-            setting.typed_name()
-        );
-        job.ledger.refuse(
-            setting.source(),
-            reason,
-            "remove the setting, or change the OS to AL2023",
-        );
+        refuse_setting_that_bottlerocket_lacks(job, setting);
         return;
     };
 
@@ -207,6 +193,30 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
 
     record_destination(job, setting, key);
     kubernetes.extend(json::take_table(&mut accepted, "kubernetes"));
+}
+
+/// Reports that the keys of the kubelet `setting`, a table, cannot come from a Terraform
+/// expression.
+fn refuse_keys_from_terraform(job: &mut Job, setting: &Setting) {
+    let reason = "the keys of this setting come from a Terraform expression, but nodesmith has to know them to write Bottlerocket's TOML";
+    job.ledger.refuse(
+        setting.source(),
+        reason,
+        "list each key in the preset, with { expr = \"...\" } as its value",
+    );
+}
+
+/// Reports that Bottlerocket has no counterpart to the kubelet `setting`.
+fn refuse_setting_that_bottlerocket_lacks(job: &mut Job, setting: &Setting) {
+    let reason = format!(
+        "Bottlerocket has no setting for {}, and does not take raw kubelet flags or config",
+        setting.typed_name()
+    );
+    job.ledger.refuse(
+        setting.source(),
+        reason,
+        "remove the setting, or change the OS to AL2023",
+    );
 }
 
 /// Records that a kubelet `setting` is exported as Bottlerocket's `kubernetes.<key>`, and whether
@@ -399,6 +409,22 @@ fn add_local_storage(job: &mut Job, settings: &mut Table) {
         return;
     }
 
+    let entry = raid0_command();
+    add_bootstrap_command(job, settings, STORAGE_COMMAND, entry, Key::LocalStorage);
+
+    let destination = format!("a bootstrap command in {}", job.slots().config);
+    job.ledger.carried(Key::LocalStorage, destination);
+    let step = Step::new(
+        Actor::Nodesmith,
+        "local disks are mounted as RAID 0",
+        "runs at each boot",
+    );
+    job.add_step(Moment::Early, step);
+}
+
+/// Returns the Bottlerocket bootstrap command that stripes the local disks at each boot, and moves
+/// the directories of containerd, the kubelet and the pods' logs onto them.
+fn raid0_command() -> Value {
     let commands = json!([
         ["apiclient", "ephemeral-storage", "init"],
         [
@@ -411,17 +437,7 @@ fn add_local_storage(job: &mut Job, settings: &mut Table) {
             "/var/log/pods"
         ],
     ]);
-    let entry = json!({"commands": commands, "mode": "always", "essential": true});
-    add_bootstrap_command(job, settings, STORAGE_COMMAND, entry, Key::LocalStorage);
-
-    let destination = format!("a bootstrap command in {}", job.slots().config);
-    job.ledger.carried(Key::LocalStorage, destination);
-    let step = Step::new(
-        Actor::Nodesmith,
-        "local disks are mounted as RAID 0",
-        "runs at each boot",
-    );
-    job.add_step(Moment::Early, step);
+    json!({"commands": commands, "mode": "always", "essential": true})
 }
 
 /// Writes the settings with which Bottlerocket signals CloudFormation by itself, once it has booted.

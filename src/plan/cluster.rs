@@ -72,13 +72,12 @@ impl Job<'_> {
         self.ledger.report(finding.at_key(Key::ServiceCidr));
     }
 
-    /// Returns the cluster detail `hole`, such as the endpoint, in double quotes. It is the value
-    /// for the key `name` of a NodeConfig or of Bottlerocket's settings.
+    /// Returns a cluster detail, such as the endpoint, in double quotes, to be written under the
+    /// key `name` of a NodeConfig or of Bottlerocket's settings. `hole` says which detail it is.
     ///
-    /// `table` is the operator's raw config, from `table_path` in the preset, and any entry for
-    /// `name` is removed from it. The preset's `cluster` table wins over that raw entry, with a
-    /// warning if the two differ. The raw entry is used only if the `cluster` table omits the
-    /// detail.
+    /// The operator may also have set `name` in `table`, the raw config from `table_path` in the
+    /// preset. That entry is always removed. Its value is used only if the preset's `cluster` table
+    /// omits the detail, and gets a warning if the two differ.
     pub(super) fn take_cluster_value(
         &mut self,
         hole: Hole,
@@ -90,7 +89,8 @@ impl Job<'_> {
             let raw_value = json::to_unquoted_string(&raw_value);
             let raw_path = table_path.key(name);
             let Some(from_field) = hole.value_in(self.preset) else {
-                return Text::from(toml::basic_string(&raw_value)).value_of(vec![raw_path]);
+                let quoted = toml::basic_string(&raw_value);
+                return Text::from(quoted).value_of(vec![raw_path]);
             };
             if raw_value != from_field {
                 self.ledger

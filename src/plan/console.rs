@@ -37,12 +37,14 @@ impl ConsoleLines {
             }
             _ => String::new(),
         };
-        // In the runner, `$1` is the script's name. A script that fails with the status 2 leaves
-        // text such as ` at line 7` in the file `NAME.at2`, so older such files are removed first.
+        // A failing script leaves a mark file. If `pre` fails with the status 2, the file `pre.at2`
+        // holds text such as ` at line 7`. In the runner, `$1` is the script's name.
+        let remove_old_marks = format!("rm -f {folder}/\"$1\".at*\n");
+        let read_mark = format!("$(cat {folder}/\"$1.at$status\" 2>/dev/null)");
         Self {
-            before: format!("rm -f {folder}/\"$1\".at*\n"),
+            before: remove_old_marks,
             after: show_tail,
-            failed_line: format!("$(cat {folder}/\"$1.at$status\" 2>/dev/null)"),
+            failed_line: read_mark,
         }
     }
 
@@ -61,9 +63,11 @@ impl ConsoleLines {
         } else {
             String::new()
         };
+        // This finds `SCRIPT.ps1:7` in the error log, and sets `$place` to ` at line 7`. Status 124
+        // means that the script timed out, so no line is to blame.
+        let find_failed_line = "  $place = if ($status -ne 124 -and \"$(Get-Content \"$file.errors.log\" -ErrorAction Ignore)\" -match \"^.*\\b$Stage\\.ps1:(\\d+)\") { \" at line $($Matches[1])\" }\n";
         Self {
-            // Status 124 means that the script timed out, so no line is to blame.
-            before: "  $place = if ($status -ne 124 -and \"$(Get-Content \"$file.errors.log\" -ErrorAction Ignore)\" -match \"^.*\\b$Stage\\.ps1:(\\d+)\") { \" at line $($Matches[1])\" }\n".to_owned(),
+            before: find_failed_line.to_owned(),
             after: show_tail,
             failed_line: "$place".to_owned(),
         }

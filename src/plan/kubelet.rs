@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{Fate, Ledger};
 use crate::eks::Os;
-use crate::eks::defaults::ScriptFlag;
+use crate::eks::defaults::{self, ScriptFlag};
 use crate::eks::kubelet::{CLUSTER_DNS, KubeletNames, LABELS, MAX_PODS, TAINTS};
 use crate::node::kubelet::{self, ChangedValue, Setting, Via};
 use crate::preset::Preset;
@@ -82,13 +82,25 @@ impl Kubelet {
         }
     }
 
-    /// Makes the preset's value win over `ami_flag`, a kubelet flag that the AMI's bootstrap script
-    /// always passes. Flags override the kubelet's config file, so a config key with a different
-    /// value is passed as a flag too.
-    pub fn override_ami_flag(&mut self, ami_flag: &ScriptFlag) {
-        if let Some((table_key, entry_name)) = ami_flag.key.split_once('.') {
-            self.override_ami_flag_with_entry(ami_flag, table_key, entry_name);
-        } else if let Some(setting) = self.with_config_key(ami_flag.key)
+    /// Makes the preset's kubelet config win over the flags that the AMI's bootstrap script passes
+    /// on `os`. This is done only where a second flag is known to override the script's.
+    pub fn override_ami_flags(&mut self, os: Os) {
+        for ami_flag in defaults::flags_of_the_script(os).filter(|flag| flag.is_certain) {
+            // The flag overrides a top-level config key, or an entry such as `logging.verbosity`.
+            match ami_flag.key.split_once('.') {
+                None => self.override_ami_flag_with_key(ami_flag),
+                Some((table_key, entry_name)) => {
+                    self.override_ami_flag_with_entry(ami_flag, table_key, entry_name)
+                }
+            }
+        }
+    }
+
+    /// Overrides `ami_flag`, which corresponds to a top-level key of the kubelet's config. Flags
+    /// win over the config file, so if the preset gives that key another value, it is passed as a
+    /// flag.
+    fn override_ami_flag_with_key(&mut self, ami_flag: &ScriptFlag) {
+        if let Some(setting) = self.with_config_key(ami_flag.key)
             && json::to_unquoted_string(setting.data()) != ami_flag.value
         {
             setting.via = Via::Flag;

@@ -31,6 +31,15 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// Makes a ledger in which each of `findings` has been reported.
+    pub fn starting_with(findings: Vec<Finding>) -> Self {
+        let mut ledger = Self::default();
+        for finding in findings {
+            ledger.report(finding);
+        }
+        ledger
+    }
+
     /// Records what the export did with the preset field at or above `path`. `detail` says where
     /// the value went, or why it was left out. A path that belongs to no field is ignored.
     pub fn route(&mut self, path: impl Into<KeyPath>, fate: Fate, detail: impl Into<String>) {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::kubelet::Kubelet;
 use super::{Caller, Delivery, Hole, Job};
 use crate::boot::Actor;
-use crate::eks::{AmiMode, Architecture, Os, Target, ids};
+use crate::eks::{AmiMode, AmiRelease, Architecture, Os, Target, ids};
 use crate::finding::KeyPath;
 use crate::node::kubelet::{Setting, Via};
 use crate::node::{ClusterFacts, Machine, Node, Piece, PieceKind};
@@ -107,33 +107,12 @@ fn cluster_facts(preset: &Preset) -> ClusterFacts {
 fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
     let group = &preset.group;
     let image = preset.image();
-    // The EKS API's full name for the release is preferred, if it is known.
-    let pinned_release = image
-        .pinned
-        .as_ref()
-        .map(|release| release.eks_name.as_ref().unwrap_or(&release.name));
-    let disk_size = match preset.terraform.stand_in(Key::DiskSize) {
-        Some(placeholder) => field_value(Key::DiskSize, Some(placeholder)),
-        None => field_value(Key::DiskSize, Some(group.disk_size)),
-    };
+    let pinned_release = image.pinned.as_ref().map(fullest_name);
     let instance_types = Value::from(group.instance_types.clone());
-
-    let is_raw = delivery.target.is_raw();
-    // Raw user data has no launch template to name the AMI, so there the AMI mode alone shows that
-    // it is custom.
-    let has_custom_image = group.ami_id.is_some() || (delivery.mode == AmiMode::Custom && is_raw);
-
-    // Each launch template that nodesmith writes requires IMDSv2. The user's own is unknown.
-    let writes_launch_template = !is_raw && !preset.export.fragment;
-    let requires_metadata_token = if writes_launch_template {
-        Truth::Yes
-    } else {
-        Truth::Unknown
-    };
 
     Machine {
         os: field_value(Key::Os, Some(preset.os)),
-        has_custom_image,
+        has_custom_image: has_custom_image(preset, delivery),
         ami_id: field_value(Key::AmiId, group.ami_id.as_ref()),
         pinned_release: field_value(Key::AmiRelease, pinned_release),
         release: image.release,
@@ -141,11 +120,45 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         architecture: known_architecture(preset, delivery.target),
         variant: Some(image.variant),
         instance_types: tree_at(&instance_types, &Key::InstanceTypes.path()),
-        disk_size,
+        disk_size: disk_size(preset),
         disks: Vec::new(),
         local_storage: field_value(Key::LocalStorage, preset.bootstrap.local_storage),
-        requires_metadata_token,
+        requires_metadata_token: requires_metadata_token(preset, delivery.target),
         grants: role_grants(preset),
+    }
+}
+
+/// Returns the EKS API's full name for an AMI `release` if it is known, and otherwise its short
+/// name.
+fn fullest_name(release: &AmiRelease) -> &String {
+    release.eks_name.as_ref().unwrap_or(&release.name)
+}
+
+/// Says whether the nodes run an AMI of the operator's own, as far as the export shows.
+fn has_custom_image(preset: &Preset, delivery: &Delivery) -> bool {
+    // Raw user data has no launch template to name the AMI, so there the AMI mode alone shows that
+    // it is custom.
+    let is_custom_by_mode = delivery.target.is_raw() && delivery.mode == AmiMode::Custom;
+    preset.group.ami_id.is_some() || is_custom_by_mode
+}
+
+/// Returns the preset's disk size for the lint rules. A size that is a Terraform expression is
+/// given as its placeholder word.
+fn disk_size(preset: &Preset) -> Tree {
+    match preset.terraform.stand_in(Key::DiskSize) {
+        Some(placeholder) => field_value(Key::DiskSize, Some(placeholder)),
+        None => field_value(Key::DiskSize, Some(preset.group.disk_size)),
+    }
+}
+
+/// Returns whether the instances require IMDSv2. Each launch template that nodesmith writes does,
+/// and nothing is known about the user's own.
+fn requires_metadata_token(preset: &Preset, target: Target) -> Truth {
+    let writes_launch_template = !target.is_raw() && !preset.export.fragment;
+    if writes_launch_template {
+        Truth::Yes
+    } else {
+        Truth::Unknown
     }
 }
 
@@ -163,11 +176,7 @@ fn known_architecture(preset: &Preset, target: Target) -> Option<Architecture> {
 /// cannot be known: the export does not make the whole role, or a policy is not one of AWS's.
 fn role_grants(preset: &Preset) -> Option<Vec<String>> {
     let Preset { group, export, .. } = preset;
-    // Karpenter never creates a role: its EC2NodeClass always names an existing one.
-    let makes_the_role =
-        export.has_group() && group.role.is_none() && export.to != Target::Karpenter;
-    let others_may_add_rights = export.extra.is_some() || export.is_into_a_file();
-    if !makes_the_role || others_may_add_rights {
+    if !decides_all_rights(preset) {
         return None;
     }
 
@@ -188,6 +197,17 @@ fn role_grants(preset: &Preset) -> Option<Vec<String>> {
         grants.push(ids::name_of_aws_policy(policy)?.to_owned());
     }
     Some(grants)
+}
+
+/// Says whether the export creates the node role, and nothing outside the preset's fields can give
+/// that role more permissions.
+fn decides_all_rights(preset: &Preset) -> bool {
+    let Preset { group, export, .. } = preset;
+    // Karpenter never creates a role: its EC2NodeClass always names an existing one.
+    let makes_the_role =
+        export.has_group() && group.role.is_none() && export.to != Target::Karpenter;
+    let others_may_add_rights = export.extra.is_some() || export.is_into_a_file();
+    makes_the_role && !others_may_add_rights
 }
 
 /// Converts JSON from `path` in the preset to a `Tree` in which each nested value remembers its own
@@ -236,12 +256,15 @@ impl Job<'_> {
     /// Adds `body` to the model of the node that the lint rules check: as Bottlerocket's
     /// `settings`, or on other systems as a NodeConfig's `spec`.
     fn add_config_to_lint_model(&mut self, body: Tree) {
-        let piece = match self.preset.os {
-            Os::Bottlerocket => {
-                Piece::of_data(PieceKind::Settings, body.wrapped_in_path("settings"), "")
-            }
-            _ => Piece::of_data(PieceKind::NodeConfig, body.wrapped_in_path("spec"), ""),
+        let (kind, top_key) = match self.preset.os {
+            Os::Bottlerocket => (PieceKind::Settings, "settings"),
+            _ => (PieceKind::NodeConfig, "spec"),
         };
-        self.node.add_pieces(vec![Cow::Owned(piece)], &[]);
+        let no_label = "";
+        let piece = Piece::of_data(kind, body.wrapped_in_path(top_key), no_label);
+
+        let no_scripts_to_order = [];
+        self.node
+            .add_pieces(vec![Cow::Owned(piece)], &no_scripts_to_order);
     }
 }

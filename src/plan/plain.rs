@@ -58,9 +58,9 @@ pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
     let needs_shebang = !tool_starts_the_shell(job);
 
     // A lone script at the top of the file stays unchanged, and its shebang serves for the file.
-    if let [only] = scripts.as_slice()
-        && needs_shebang
-        && before.is_empty()
+    let scripts_start_the_file = needs_shebang && before.is_empty();
+    if scripts_start_the_file
+        && let [only] = scripts.as_slice()
         && can_lead_the_file(job, only.text, last_successor)
     {
         return join_sections([Text::script(only.text, only.source), after]);
@@ -258,8 +258,8 @@ fn without_shebang(TypedScript { text, source }: TypedScript) -> Text {
 /// Returns the `(` and `)` lines to put around the bash script `text` if it could disturb
 /// `successor`, which is what follows it in the same shell. Otherwise both are empty.
 ///
-/// Only ending the shell, as `exit 0` does, disturbs the bootstrap call. The last script's
-/// variables and options reach that call, as they do in user data that is written by hand.
+/// Before the bootstrap call, a script needs them only if it may end the shell, as `exit 0` does.
+/// Its variables and options are meant to reach that call, as they would in hand-written user data.
 fn subshell_if_needed(text: &str, successor: Successor) -> Enclosure {
     let needs_subshell = match successor {
         Successor::Nothing => false,

@@ -222,9 +222,9 @@ impl Runner {
 
 /// Returns the set-up scripts of `stage`, which run before the operator's scripts.
 ///
-/// A stage is started by running the script that has its name, such as `pre`, and that must be its
-/// last script. So if the operator has no script in the stage, the last set-up script gets the
-/// name.
+/// The last script of a stage must be named after the stage, such as `pre`, because the node starts
+/// the stage by that name. If the operator has no script in the stage, the last set-up script is
+/// therefore renamed.
 fn setup_scripts_of(preset: &Preset, stage: Stage) -> Vec<setup::SetupBatch<'_>> {
     let mut batches = setup::batches(preset, stage);
     let setup_comes_last = preset.commands.scripts_of(stage).next().is_none();

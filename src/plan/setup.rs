@@ -83,7 +83,9 @@ pub(super) fn record_routes_and_step(
 ) {
     let stack = job.delivery.stack.as_ref();
     let has_cfn_init = stack.is_some_and(|stack| stack.cfn_init_comment.is_some());
-    let slot = if has_cfn_init && !block.precedes_variables {
+    // A block that runs before `commands.env` is read, as a private CA's does, bypasses cfn-init.
+    let is_run_by_cfn_init = has_cfn_init && !block.precedes_variables;
+    let slot = if is_run_by_cfn_init {
         "the AWS::CloudFormation::Init metadata"
     } else {
         slot
@@ -129,7 +131,8 @@ fn helpers_called_by(script: &str, library: &str) -> String {
     needed
 }
 
-/// Returns the name of the bash or PowerShell function that `helper` defines below its comments.
+/// Returns the name of the bash or PowerShell function that `helper` defines below its comments:
+/// `with_retries() {` gives `with_retries`, and `function Save-Url($Url) {` gives `Save-Url`.
 fn helper_name(helper: &str) -> Option<&str> {
     let first_line = helper.lines().find(|line| !line.starts_with('#'))?;
     first_line.trim_start_matches("function ").split('(').next()

@@ -59,10 +59,14 @@ pub fn record_routes_and_steps(job: &mut Job) {
     };
 
     for &stage in Stage::ALL {
+        // Bottlerocket cannot run `post`, and its planner has reported that as an error.
+        let is_already_refused = stage == Stage::Post && preset.os == Os::Bottlerocket;
+        if is_already_refused {
+            continue;
+        }
+
         let moment = match stage {
             Stage::Pre | Stage::EveryBoot => Moment::BeforeBootstrap,
-            // Bottlerocket's planner has refused this stage.
-            Stage::Post if preset.os == Os::Bottlerocket => continue,
             Stage::Post => Moment::AfterJoin,
         };
         for block in preset.blocks(stage) {

@@ -56,11 +56,11 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
     // The runner collects the scripts to save on the node, and writes a script that runs them by
     // name.
     let mut runner = Runner::new(FOLDER, Some(LOG));
-    let mut run_parts = Text::default();
+    let mut run_extra_parts = Text::default();
     // With `commands.plain` the operator's scripts go into the user data as typed, and are not
     // saved.
     if !job.preset.commands.is_plain {
-        run_parts = add_script_parts(job, &mut runner);
+        run_extra_parts = add_script_parts(job, &mut runner);
         for stage in Stage::ALL {
             runner.add_stage(job, *stage);
         }
@@ -77,7 +77,9 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
     vec![
         scaffolding(install_gate(job), gate_purpose),
         scaffolding(make_folder_and_log, purposes::SAVES).then(runner.write_files(job)),
-        start_signal.then(run_parts).then(run_pre(job, &runner)),
+        start_signal
+            .then(run_extra_parts)
+            .then(run_pre(job, &runner)),
         scaffolding(install_every_boot_unit(job), purposes::RUNS_EVERY_BOOT),
         scaffolding(install_post_unit(job), job.after_join_purpose()),
     ]
@@ -126,9 +128,11 @@ fn add_signal_script(job: &mut Job, runner: &mut Runner) -> Text {
     let Some(script) = job.signal_script(FOLDER) else {
         return Text::default();
     };
-    runner.add_generated("signal", script, None, purposes::SIGNALS.into());
+    let no_time_limit = None;
+    runner.add_generated("signal", script, no_time_limit, purposes::SIGNALS.into());
 
-    // If our script fails, the trap tells the signal script not to wait any longer.
+    // If the user data's script fails, the trap creates `post.ended`. The signal script watches for
+    // that file, and then stops waiting.
     let lines = format!(
         "trap '[ $? = 0 ] || touch {FOLDER}/post.ended' EXIT\n\
          systemd-run --unit nodesmith-signal {}\n",
@@ -188,6 +192,7 @@ fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
 /// `extra_slots` has the values for the `@NAME@` placeholders that only this template has.
 fn install_unit(job: &Job, stage: Stage, template: &str, extra_slots: &[(&str, &str)]) -> String {
     let os = job.preset.os;
+    // The template appends this to a list of units, hence the leading space.
     let nodeadm = if os == Os::Al2023 {
         " nodeadm-run.service"
     } else {

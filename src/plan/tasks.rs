@@ -211,6 +211,7 @@ fn runner_script(job: &mut Job) -> Text {
 
     let console_lines = ConsoleLines::in_powershell(preset.commands.console);
     let invocation = powershell_arguments(preset);
+    // These fill the template's `@NAME@` placeholders. `PLACE` is text such as ` at line 7`.
     let slots = [
         ("INVOCATION", invocation.as_str()),
         ("PLACE", &console_lines.failed_line),

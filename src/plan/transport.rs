@@ -100,10 +100,12 @@ fn find_in_any_case(body: &str, phrase: &str) -> Option<TransportHazard> {
 
 /// Finds the first line of `body` that starts like a MIME boundary.
 fn first_mime_boundary(body: &str) -> Option<TransportHazard> {
-    let (offset, boundary) = BOUNDARIES
-        .iter()
-        .filter_map(|boundary| Some((find_at_line_start(body, boundary)?, boundary)))
-        .min()?;
+    let found = BOUNDARIES.iter().filter_map(|boundary| {
+        let offset = find_at_line_start(body, boundary)?;
+        Some((offset, boundary))
+    });
+    // The pairs compare by their offset first, so the smallest is the earliest in `body`.
+    let (offset, boundary) = found.min()?;
     Some(TransportHazard::new(
         offset,
         format!("the MIME boundary `{boundary}`"),
@@ -242,9 +244,8 @@ impl Job<'_> {
     /// Quotes `value` as one word for the node's shell, which is bash or PowerShell. If plain text
     /// would be altered on the way, it is encoded, and a note points at `source` in the preset.
     pub(super) fn quote(&mut self, value: &str, source: &KeyPath) -> String {
-        // Encoding would hide a Terraform expression in the value, so that case is reported as an
-        // error, and the value stays unencoded. Otherwise `must_encode` adds the note if it returns
-        // true.
+        // Terraform cannot fill an expression into encoded text, so a value that needs encoding and
+        // has an expression gets an error, and stays unencoded.
         let is_refused = self.refuse_encoded_code(value, source);
         let must_encode = if is_refused {
             false

@@ -32,19 +32,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let save_files = tasks::save_files(job);
     let mut sections = tasks::start_stages(job);
     sections.push(job.shared_environment());
-    // `plan.call` is text for a separate key of the tool: either a whole call, or only its
-    // arguments.
-    match job.delivery.caller {
-        Caller::EksOrTool(_) => {
-            pass_flags_to_tool(job, kubelet);
-            sections.push(set_machine_variables(job));
-        }
-        Caller::ToolWithOurArguments(_) => {
-            job.plan.call = join_options(bootstrap_parameters(job, kubelet), " ");
-        }
-        Caller::OurSecondScript => job.plan.call = call_bootstrap(job, kubelet),
-        Caller::OurScript => sections.push(call_bootstrap(job, kubelet)),
-    }
+    sections.push(deliver_to_bootstrap(job, kubelet));
 
     let mut body = join_sections(sections);
     if job.sends_signal() {
@@ -59,6 +47,27 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     } else {
         script
     };
+}
+
+/// Gets the preset's settings to `Start-EKSBootstrap.ps1`, in a way that depends on who calls it.
+/// Returns the lines to append to nodesmith's main script. A separate bootstrap script, or
+/// arguments for the tool's own call, are stored in `job.plan.call`.
+fn deliver_to_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
+    match job.delivery.caller {
+        Caller::OurScript => call_bootstrap(job, kubelet),
+        Caller::OurSecondScript => {
+            job.plan.call = call_bootstrap(job, kubelet);
+            Text::default()
+        }
+        Caller::ToolWithOurArguments(_) => {
+            job.plan.call = join_options(bootstrap_parameters(job, kubelet), " ");
+            Text::default()
+        }
+        Caller::EksOrTool(_) => {
+            pass_flags_to_tool(job, kubelet);
+            set_machine_variables(job)
+        }
+    }
 }
 
 /// Wraps the PowerShell `body` in try/finally, so that CloudFormation hears at once if it fails.
@@ -164,6 +173,7 @@ fn call_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
 
 /// Returns the parameters for `Start-EKSBootstrap.ps1`.
 fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption> {
+    // `slot` names the part of the export that holds the parameters, to tell the operator.
     let slot = job.slots().call;
     let mut parameters = cluster_parameters(job);
 
@@ -174,18 +184,23 @@ fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption
     if let Some(address) = take_dns_address(job, &mut kubelet, slot) {
         parameters.push(QuotedOption::new("-DNSClusterIP", address));
     }
-
-    // The config half of the result is always empty on Windows.
-    let (flags, _) = kubelet.into_flags_and_config(Os::Windows, slot, slot, job.ledger);
-    if let Some(expression) = kubelet_extra_args(job, &flags) {
-        let mut fields = job.plan.kubelet_sources.of_flags(&flags);
-        fields.extend(job.preset.bootstrap.computed_flags.clone());
-        let value = Text::from(expression).value_of(fields);
-        parameters.push(QuotedOption::new("-KubeletExtraArgs", value));
-    }
-
+    parameters.extend(kubelet_parameter(job, kubelet, slot));
     job.add_bootstrap_args(&mut parameters, slot, quote_argument);
     parameters
+}
+
+/// Returns the `-KubeletExtraArgs` parameter for the kubelet's settings, or `None` if there are no
+/// flags to pass. `slot` names the part of the export that it goes in.
+fn kubelet_parameter(job: &mut Job, kubelet: Kubelet, slot: &str) -> Option<QuotedOption> {
+    // The config half of the result is always empty on Windows.
+    let (flags, _) = kubelet.into_flags_and_config(Os::Windows, slot, slot, job.ledger);
+    let expression = kubelet_extra_args(job, &flags)?;
+
+    // The wizard's preview links the value to the preset fields that it came from.
+    let mut fields = job.plan.kubelet_sources.of_flags(&flags);
+    fields.extend(job.preset.bootstrap.computed_flags.clone());
+    let value = Text::from(expression).value_of(fields);
+    Some(QuotedOption::new("-KubeletExtraArgs", value))
 }
 
 /// Returns the parameters for the cluster's name, endpoint and certificate, unless the tool passes them.

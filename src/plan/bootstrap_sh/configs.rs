@@ -2,6 +2,7 @@
 
 use crate::eks::Os;
 use crate::eks::scaffolding::{CONTAINERD_CONFIG, FOLDER, KUBELET_CONFIG};
+use crate::finding::KeyPath;
 use crate::plan::{Job, Text, systemd};
 use crate::preset::Key;
 use crate::syntax::entry::{self, EntryRole};
@@ -63,13 +64,7 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
     let destination = format!("merged into {template} by {}", job.slots().script);
     job.ledger.carried(&source, destination);
 
-    // The node gets reformatted TOML, but the preview shows the text as the operator wrote it.
-    let origin = TextOrigin::wrapper(
-        PURPOSE,
-        Text::script(config_toml, &source),
-        Packing::Readable,
-    );
-    let config = Text::from(with_a_line_per_key(config_toml)).with_origin(origin);
+    let config = reformatted_for_the_node(config_toml, &source, PURPOSE);
     let path = format!("{FOLDER}/{CONTAINERD_CONFIG}");
     let write_config = job.write_file(&path, config, &source, PURPOSE);
 
@@ -80,6 +75,14 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
     write_config
         .between(&format!("mkdir -p {FOLDER}\n"), &merge)
         .scaffolding(PURPOSE)
+}
+
+/// Returns the containerd TOML from `source` in the preset with each key on one line. The wizard's
+/// preview still shows the text as the operator wrote it, under `caption`.
+fn reformatted_for_the_node(config_toml: &str, source: &KeyPath, caption: &str) -> Text {
+    let as_written = Text::script(config_toml, source);
+    let origin = TextOrigin::wrapper(caption, as_written, Packing::Readable);
+    Text::from(with_a_line_per_key(config_toml)).with_origin(origin)
 }
 
 /// Reports an error if `config_toml`, the containerd TOML from the preset, would have no effect on an AL2

@@ -20,9 +20,9 @@ pub fn cluster_options(job: &mut Job, preset_dns: Option<&str>) -> Vec<QuotedOpt
 
     // Given the endpoint and the certificate, bootstrap.sh does not call the EKS API, and so does
     // not learn the service CIDR. terraform-aws-eks always passes both.
-    let we_pass_both = !options.is_empty();
+    let nodesmith_passes_both = !options.is_empty();
     let module_passes_both = matches!(caller, Caller::ToolWithOurArguments(_));
-    let skips_lookup = we_pass_both || module_passes_both;
+    let skips_lookup = nodesmith_passes_both || module_passes_both;
 
     if caller.is_ours() && job.preset.cluster.is_ipv6() {
         options.extend(ipv6_options(job, skips_lookup));
@@ -61,7 +61,8 @@ fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
     let mut options = vec![QuotedOption::new("--ip-family", family)];
 
     // With eksctl a missing CIDR is not reported as an error.
-    let service_cidr = if skips_lookup && job.delivery.cluster_values != ValueOrigin::Eksctl {
+    let requires_cidr = skips_lookup && job.delivery.cluster_values != ValueOrigin::Eksctl;
+    let service_cidr = if requires_cidr {
         Some(job.required_cluster_value(Hole::ServiceCidr))
     } else {
         job.optional_cluster_value(Hole::ServiceCidr)
@@ -84,12 +85,7 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
         return Some(single_quoted(address.into()).value_of(fields));
     }
 
-    // When EKS or a tool writes the call, the script finds the address from the service CIDR. It
-    // gets that from the EKS API or else from terraform-aws-eks, whose value only AL2's script
-    // reads.
-    let script_learns_cidr = !skips_lookup || job.preset.os == Os::Al2;
-    let tool_derives_dns = !job.delivery.caller.is_ours() && script_learns_cidr;
-    if tool_derives_dns {
+    if finds_dns_address_without_us(job, skips_lookup) {
         return None;
     }
     if job.delivery.cluster_values == ValueOrigin::Eksctl {
@@ -102,6 +98,19 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
         job.warn_of_guessed_dns();
     }
     address.map(single_quoted)
+}
+
+/// Says whether EKS or a tool writes the call of bootstrap.sh, and the script then works the DNS
+/// address out from the service CIDR. `skips_lookup` means that it will not call the EKS API.
+fn finds_dns_address_without_us(job: &Job, skips_lookup: bool) -> bool {
+    if job.delivery.caller.is_ours() {
+        return false;
+    }
+    if skips_lookup {
+        // terraform-aws-eks supplies the CIDR instead, but only AL2's script reads that value.
+        return job.preset.os == Os::Al2;
+    }
+    true
 }
 
 /// Adds the bootstrap.sh options for the preset's local storage, Docker config and
@@ -176,13 +185,7 @@ fn check_node_runs_docker(job: &mut Job) -> bool {
     }
 
     let Some(version) = job.preset.cluster.kubernetes else {
-        let message = format!(
-            "the Kubernetes version is not set, and nodes after {} ignore the Docker config because they run containerd",
-            Kubernetes::LAST_WITH_DOCKER
-        );
-        let finding = Finding::warning(Rule::VersionUnknown, message)
-            .help(Remedy::Set(Key::Kubernetes.path()));
-        job.ledger.report(finding.at_key(Key::DockerConfigJson));
+        warn_that_docker_is_uncertain(job);
         return true;
     };
 
@@ -194,6 +197,17 @@ fn check_node_runs_docker(job: &mut Job) -> bool {
         return false;
     }
     true
+}
+
+/// Warns that the Docker config may be ignored, since the Kubernetes version is unknown.
+fn warn_that_docker_is_uncertain(job: &mut Job) {
+    let message = format!(
+        "the Kubernetes version is not set, and nodes after {} ignore the Docker config because they run containerd",
+        Kubernetes::LAST_WITH_DOCKER
+    );
+    let finding =
+        Finding::warning(Rule::VersionUnknown, message).help(Remedy::Set(Key::Kubernetes.path()));
+    job.ledger.report(finding.at_key(Key::DockerConfigJson));
 }
 
 fn refuse_docker_config(job: &mut Job, reason: &str) {

@@ -63,11 +63,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
         &json!({"essential": is_essential}),
     );
 
-    let script = if preset.commands.is_plain {
-        plain::script(job, Vec::new(), Vec::new())
-    } else {
-        container_script(job, &stages)
-    };
+    let script = container_script(job, &stages);
     // No placeholder is lost here: variables that the tool fills in are refused on Bottlerocket.
     let user_data = job.base64(&without_holes(&script));
     let container =
@@ -88,10 +84,18 @@ fn container_mode(preset: &Preset) -> &'static str {
 }
 
 /// Returns the script of nodesmith's Bottlerocket bootstrap container. It saves the operator's
-/// `pre` and `every-boot` commands to files, and then runs them.
+/// commands of `stages` to files, and then runs them. With `commands.plain` the script is the
+/// operator's text as typed.
 fn container_script(job: &mut Job, stages: &[Stage]) -> Text {
     let preset = job.preset;
-    let mut runner = Runner::new(FOLDER, None);
+    if preset.commands.is_plain {
+        let nothing_before = Vec::new();
+        let nothing_after = Vec::new();
+        return plain::script(job, nothing_before, nothing_after);
+    }
+
+    let no_log_file = None;
+    let mut runner = Runner::new(FOLDER, no_log_file);
     for stage in stages {
         runner.add_stage(job, *stage);
     }

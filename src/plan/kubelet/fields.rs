@@ -25,8 +25,9 @@ pub struct SettingsInToolKeys {
 }
 
 impl SettingsInToolKeys {
-    /// Stores a kubelet setting that the tool has a key for. A setting with a KubeletConfiguration
-    /// key goes in `config`. Any other is either the labels, which are a table, or the taints.
+    /// Stores a kubelet setting that the tool has its own key for. There are three kinds: a setting
+    /// with a key in the kubelet's config file (such as `maxPods`), the labels (whose value is a
+    /// table), and the taints.
     fn add(&mut self, setting: &Setting) {
         if let Some(key) = &setting.names.config {
             self.config.insert(key.clone(), setting.data().clone());
@@ -73,11 +74,16 @@ impl Kubelet {
             self.put_labels_back(labels);
         }
         if let Some(taint) = &delivery.startup_taint {
-            let taints = Setting::of_taints(std::slice::from_ref(taint), Via::Flag);
-            // The path is empty because the tool requires this taint, and no preset field holds it.
-            self.add(taints.held_by(&KeyPath::default()), ledger);
+            self.add_startup_taint(taint, ledger);
         }
         tool_settings
+    }
+
+    /// Adds a `taint` that the tool expects each node to register with to the kubelet's settings.
+    fn add_startup_taint(&mut self, taint: &Taint, ledger: &mut Ledger) {
+        let taints = Setting::of_taints(std::slice::from_ref(taint), Via::Flag);
+        // The path is empty because no preset field holds this taint.
+        self.add(taints.held_by(&KeyPath::default()), ledger);
     }
 
     /// Takes out the labels that cannot be set on a managed node group, so that only the kubelet
@@ -111,20 +117,14 @@ impl Kubelet {
         Some(refused_setting)
     }
 
-    /// Puts `labels`, which were set aside because the EKS API rejects them, back into the
-    /// kubelet's settings. They are merged with any labels that are still there, and the result is
-    /// placed just before the taints, which is the usual position of the labels.
-    fn put_labels_back(&mut self, mut labels: Setting) {
-        let remaining = self.take(LABELS);
-        if let Some(remaining) = &remaining
-            && let Value::Object(remaining_labels) = remaining.data()
-            && let Value::Object(returned_labels) = labels.data()
-        {
-            let mut all_labels = returned_labels.clone();
-            all_labels.extend(remaining_labels.clone());
-            labels.set_data(json::sorted(all_labels).into());
-        }
-
+    /// Puts `set_aside`, the labels that the EKS API rejects, back into the kubelet's settings.
+    /// They are merged with any labels that are still there, and the result is placed just before
+    /// the taints, which is the usual position of the labels.
+    fn put_labels_back(&mut self, set_aside: Setting) {
+        let labels = match self.take(LABELS) {
+            Some(remaining) => with_labels_of(set_aside, &remaining),
+            None => set_aside,
+        };
         let position = self.position(TAINTS).unwrap_or(self.settings.len());
         self.settings.insert(position, labels);
     }
@@ -156,6 +156,16 @@ fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
     for source in &setting.sources {
         ledger.up_to_you(source, &reason, &task);
     }
+}
+
+/// Adds the labels of the kubelet setting `other` to those of `setting`, and sorts them all by key.
+fn with_labels_of(mut setting: Setting, other: &Setting) -> Setting {
+    if let (Value::Object(labels), Value::Object(other_labels)) = (setting.data(), other.data()) {
+        let mut all_labels = labels.clone();
+        all_labels.extend(other_labels.clone());
+        setting.set_data(json::sorted(all_labels).into());
+    }
+    setting
 }
 
 /// Says whether Terraform fills in this label with text that may turn out to be several labels, as

@@ -68,12 +68,15 @@ fn refuse_lists_from_terraform(settings: &mut Vec<Setting>, ledger: &mut Ledger)
 /// Says whether the kubelet setting takes a list, and is given by a Terraform expression that may
 /// be the entire list, as in `clusterDNS = { expr = "var.addresses" }`. Its items are then unknown.
 fn is_a_whole_list_from_terraform(setting: &Setting) -> bool {
-    let mut words = json::as_items(setting.data())
-        .iter()
-        .filter_map(Value::as_str);
-    // `is_json` marks a placeholder whose value may have any type, and so need not be one item.
-    setting.is_a_list()
-        && words.any(|word| unknown::whole(word).is_some_and(|unknown| unknown.is_json()))
+    if !setting.is_a_list() {
+        return false;
+    }
+
+    let items = json::as_items(setting.data());
+    let texts = items.iter().filter_map(Value::as_str);
+    let mut expressions = texts.filter_map(unknown::whole);
+    // `is_json` marks an expression whose value may have any type, and so need not be one item.
+    expressions.any(|expression| expression.is_json())
 }
 
 /// Returns the kubelet settings that have fields of their own in the preset.
@@ -158,7 +161,7 @@ fn from_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Set
     // Bottlerocket also accepts a single item in place of a list, and a number as a string.
     let data = match (names.shape, value) {
         (Shape::List(_), _) => json::as_items(value).into(),
-        (Shape::Integer(..), Value::String(number)) => names.shape.read(number)?,
+        (Shape::Integer(..), Value::String(digits)) => names.shape.read(digits)?,
         _ => value.clone(),
     };
     Some(Setting::of_data(names, data, Via::Config).held_by(path))

@@ -9,6 +9,13 @@ use crate::plan::Ledger;
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
 
+/// The form in which one setting reaches the kubelet.
+enum WayToPass<'a> {
+    Flag(Flag),
+    /// The setting goes under this top-level key of the kubelet's config file.
+    ConfigKey(&'a str),
+}
+
 impl Kubelet {
     /// Splits the kubelet's settings into command-line flags and config file keys. A flag with a
     /// character that the OS's bootstrap would mangle becomes a config key if it can, and is
@@ -27,36 +34,19 @@ impl Kubelet {
         let mut config = Table::new();
 
         for setting in self.settings {
-            let flag = if setting.is_a_flag() {
-                setting.flag()
-            } else {
-                None
-            };
-            // `hazard` is the message about a character of the flag that would be mangled.
-            let hazard = flag
-                .as_ref()
-                .and_then(|flag| describe_hazard(flag, &setting, os));
-            if let Some(flag) = flag
-                && hazard.is_none()
-            {
-                let destination = format!("a kubelet flag in {flags_slot}");
-                ledger.record_setting_destination(&setting, &destination);
-                flags.push(flag);
-                continue;
+            match way_to_pass(&setting, os, ledger) {
+                Some(WayToPass::Flag(flag)) => {
+                    let destination = format!("a kubelet flag in {flags_slot}");
+                    ledger.record_setting_destination(&setting, &destination);
+                    flags.push(flag);
+                }
+                Some(WayToPass::ConfigKey(key)) => {
+                    let destination = format!("the kubelet config in {config_slot}");
+                    ledger.record_setting_destination(&setting, &destination);
+                    config.insert(key.to_owned(), setting.data().clone());
+                }
+                None => {}
             }
-
-            let Some(key) = config_key(&setting, os) else {
-                refuse_setting(&setting, hazard, ledger);
-                continue;
-            };
-            if let Some(hazard) = hazard {
-                ledger.report(moved_to_config_note(&setting, key, &hazard));
-            }
-            ledger.record_setting_destination(
-                &setting,
-                &format!("the kubelet config in {config_slot}"),
-            );
-            config.insert(key.to_owned(), setting.data().clone());
         }
         (flags, json::sorted(config))
     }
@@ -71,6 +61,30 @@ fn describe_hazard(flag: &Flag, setting: &Setting, os: Os) -> Option<String> {
         "{character} in {name} would not reach the kubelet on {}",
         os.name()
     ))
+}
+
+/// Decides whether `setting` reaches the kubelet on `os` as a flag or as a config key. A flag with
+/// a character that the bootstrap would mangle becomes a config key, with a note. If neither form
+/// works, this reports an error and returns `None`.
+fn way_to_pass<'a>(setting: &'a Setting, os: Os, ledger: &mut Ledger) -> Option<WayToPass<'a>> {
+    let mut hazard_message = None;
+    if setting.is_a_flag()
+        && let Some(flag) = setting.flag()
+    {
+        match describe_hazard(&flag, setting, os) {
+            None => return Some(WayToPass::Flag(flag)),
+            Some(message) => hazard_message = Some(message),
+        }
+    }
+
+    let Some(key) = config_key(setting, os) else {
+        refuse_setting(setting, hazard_message, ledger);
+        return None;
+    };
+    if let Some(message) = hazard_message {
+        ledger.report(moved_to_config_note(setting, key, &message));
+    }
+    Some(WayToPass::ConfigKey(key))
 }
 
 /// Returns the setting's key in the kubelet's config file, or `None` if it cannot be set there.

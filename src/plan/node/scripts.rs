@@ -166,17 +166,8 @@ fn equivalent_piece(element: &Element, stage: Stage, os: Os) -> Option<Piece> {
             Some(Piece::installing(stage, &package.name, place))
         }
         Work::Service(service) if service.running == Some(true) => {
-            let start = if os == Os::Windows {
-                "Start-Service"
-            } else {
-                "systemctl start"
-            };
-            let line = format!("{start} {}\n", quote(&service.name, os));
-            Some(Piece::of_stage(
-                stage,
-                MappedText::with_place(line, place),
-                os,
-            ))
+            let text = MappedText::with_place(start_command(&service.name, os), place);
+            Some(Piece::of_stage(stage, text, os))
         }
         // No script rule applies to the other steps, but a URL may still contain a secret.
         _ => match work.download() {
@@ -186,8 +177,19 @@ fn equivalent_piece(element: &Element, stage: Stage, os: Os) -> Option<Piece> {
     }
 }
 
+/// Returns the line of the OS's shell that starts `service`.
+fn start_command(service: &str, os: Os) -> String {
+    let start = if os == Os::Windows {
+        "Start-Service"
+    } else {
+        "systemctl start"
+    };
+    format!("{start} {}\n", quote(service, os))
+}
+
 /// Converts a set-up command for the lint rules. Returns its `test` if it has one, the command
-/// itself, and its environment variables. `source` is the command's path in the preset.
+/// itself, and its environment variables. `source` is the command's path in the preset, and
+/// `on_failure` says what its failure does to the stage.
 fn pieces_of_command(
     command: &SetupCommand,
     source: &KeyPath,
@@ -195,33 +197,33 @@ fn pieces_of_command(
     os: Os,
     on_failure: Option<OnFailure>,
 ) -> Vec<Piece> {
-    let text = match &command.script {
-        Some(script) => mapped_script(script, source, "run"),
-        None => {
-            MappedText::with_place(command_line(&command.argv, os), Some(Place::of_key(source)))
-        }
-    };
-    let piece = Piece {
+    let main = Piece {
         on_failure,
-        ..Piece::of_stage(stage, text, os)
+        ..Piece::of_stage(stage, text_of_command(command, source, os), os)
     };
-
-    let mut pieces = Vec::new();
-    if let Some(test) = &command.test {
-        pieces.push(Piece::of_stage(
-            stage,
-            mapped_script(test, source, "test"),
-            os,
-        ));
-        pieces.push(piece.under_a_condition());
-    } else {
-        pieces.push(piece);
-    }
+    let mut pieces = match &command.test {
+        Some(test) => {
+            let test = Piece::of_stage(stage, mapped_script(test, source, "test"), os);
+            vec![test, main.under_a_condition()]
+        }
+        None => vec![main],
+    };
 
     for (name, value) in &command.env {
         pieces.push(inert_piece(source, &format!("{name}={value}")));
     }
     pieces
+}
+
+/// Returns the script of a set-up command, or its `argv` as one line of the OS's shell. Findings in
+/// the text point at `source`, the command's path in the preset.
+fn text_of_command(command: &SetupCommand, source: &KeyPath, os: Os) -> MappedText {
+    match &command.script {
+        Some(script) => mapped_script(script, source, "run"),
+        None => {
+            MappedText::with_place(command_line(&command.argv, os), Some(Place::of_key(source)))
+        }
+    }
 }
 
 /// Attaches a location in the preset to a set-up command's `script`, so that findings can point at

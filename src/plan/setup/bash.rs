@@ -70,6 +70,14 @@ fn with_pipefail_if_needed(command: &SetupCommand, script: &str) -> String {
     script.to_owned()
 }
 
+/// Drops the newlines at the end of a bash `script`, unless a backslash escapes the last one.
+fn without_final_newlines(script: String) -> String {
+    if script.ends_with("\\\n") {
+        return script;
+    }
+    script.trim_end_matches('\n').to_owned()
+}
+
 /// Writes the commands for one block of set-up.
 fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
     let mut lines = Text::from(block_preamble(block)).scaffolding(origin::block_purpose(block));
@@ -201,7 +209,9 @@ impl BashWriter<'_, '_> {
         format!("if ! {is_installed}; then\n  {install}\n{mark_restarts}fi\n")
     }
 
-    /// Writes a test that succeeds if dpkg has the package, in its version if it names one.
+    /// Returns a bash test that succeeds if dpkg has the package installed, in the package's
+    /// version if it names one. dpkg's answer is compared with `installed 1.6`, or with the pattern
+    /// `installed *`.
     fn dpkg_test(&mut self, package: &Package) -> String {
         let version = package.version.as_deref().unwrap_or_default();
         let wanted_state = self.quote(&format!("installed {version}"));
@@ -292,18 +302,7 @@ impl BashWriter<'_, '_> {
     /// Returns the bash for a set-up command, including its working directory and its `test`, which
     /// must succeed for the command to run.
     fn run_command(&mut self, command: &SetupCommand) -> String {
-        let main = match &command.script {
-            Some(script) => self.call_script(command, script),
-            None => self.call_program(command),
-        };
-        // A script of several lines is read from a here-document just before the line that runs it.
-        let mut lines = main.heredoc + &main.line;
-        if command.ignores_errors {
-            lines += " || true";
-        }
-        lines += "\n";
-        lines += &self.mark_restarts(NO_INDENT);
-
+        let mut lines = self.run_unconditionally(command);
         if let Some(test) = &command.test {
             let test = self.call_script(command, test);
             lines = format!("{}if {}; then\n{lines}fi\n", test.heredoc, test.line);
@@ -312,6 +311,22 @@ impl BashWriter<'_, '_> {
             Some(folder) => format!("cd {}\n{lines}cd /\n", self.quote(folder)),
             None => lines,
         }
+    }
+
+    /// Returns the bash that runs a set-up command whatever its `test` says, and then flags
+    /// dependent services for a restart.
+    fn run_unconditionally(&mut self, command: &SetupCommand) -> String {
+        let call = match &command.script {
+            Some(script) => self.call_script(command, script),
+            None => self.call_program(command),
+        };
+        // A script of several lines is read from a here-document just before the line that runs it.
+        let mut lines = call.heredoc + &call.line;
+        if command.ignores_errors {
+            lines += " || true";
+        }
+        lines += "\n";
+        lines + &self.mark_restarts(NO_INDENT)
     }
 
     /// Returns the bash line for a set-up command that is given as `argv` rather than as a script.
@@ -330,15 +345,16 @@ impl BashWriter<'_, '_> {
     /// Returns the bash that runs `script`, a set-up command's `run` or `test` text, through
     /// `bash -e -c`.
     fn call_script(&mut self, command: &SetupCommand, script: &str) -> BashCall {
-        // `words` is the call up to `bash -e -c`. Its last word, the script with any
-        // `set -o pipefail` prefix, is taken off to be passed in one of two ways.
+        // The call is `bash -e -c SCRIPT`. Its last word is taken off, to be passed in one of two
+        // ways. That word is `script`, with `set -o pipefail; ` in front if it needs that.
         let mut words = argv(command, Some(script));
         let script_word = words.pop().unwrap_or_default();
 
         // A script of several lines stays readable in a here-document, which is read into
-        // `$script`.
+        // `$script`. If the script has to be encoded instead, `must_encode` adds a note.
         let has_several_lines = script.trim_end().contains('\n');
-        if has_several_lines && !self.job.must_encode(script, self.source) {
+        let fits_a_heredoc = has_several_lines && !self.job.must_encode(script, self.source);
+        if fits_a_heredoc {
             let end = shell::heredoc_marker("EOF", &script_word);
             return BashCall {
                 heredoc: format!("IFS= read -rd '' script <<'{end}' || true\n{script_word}{end}\n"),
@@ -346,13 +362,8 @@ impl BashWriter<'_, '_> {
             };
         }
 
-        // Any other script is a quoted argument. Its final newline is dropped as noise, unless a
-        // backslash escapes it.
-        if script_word.ends_with("\\\n") {
-            words.push(script_word);
-        } else {
-            words.push(script_word.trim_end_matches('\n').to_owned());
-        }
+        // Any other script is a quoted argument.
+        words.push(without_final_newlines(script_word));
         BashCall {
             heredoc: String::new(),
             line: self.quote_words(&words),

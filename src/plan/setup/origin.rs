@@ -53,22 +53,27 @@ pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
     }
 
     let texts = texts_in(element);
-    // Bash gets a text with no final newline as one quoted word, in which newlines are escaped. The
-    // preview then has to show the original text, as it does for base64.
-    let has_escaped_newlines = os != Os::Windows
-        && texts
-            .iter()
-            .any(|ElementText { text, .. }| is_multiline_without_final_newline(text));
-    let packing = if has_escaped_newlines {
-        Packing::Encoded
-    } else {
-        packing_for(&texts, os)
-    };
+    let packing = packing_in_a_script(&texts, os);
     TextOrigin::wrapper(
         element_purpose(element),
         join_with_origins(element, &texts),
         packing,
     )
+}
+
+/// Returns whether the operator's `texts` stay readable in a set-up script, or are encoded there so
+/// that the preview has to show the originals.
+fn packing_in_a_script(texts: &[ElementText], os: Os) -> Packing {
+    // Bash gets a text with no final newline as one quoted word, in which newlines are escaped.
+    let has_escaped_newlines = os != Os::Windows
+        && texts
+            .iter()
+            .any(|ElementText { text, .. }| is_multiline_without_final_newline(text));
+    if has_escaped_newlines {
+        Packing::Encoded
+    } else {
+        packing_for(texts, os)
+    }
 }
 
 fn is_multiline_without_final_newline(text: &str) -> bool {
