@@ -274,34 +274,29 @@ fn sketch_and_extract<T: Default>(
     extract: impl FnOnce(Output, ExportJob) -> T,
 ) -> (Export, T) {
     // The ledger collects the findings, and a record (a route) of what became of each field.
-    let mut ledger = Ledger::default();
-    for finding in findings {
-        ledger.report(finding);
-    }
-
+    let mut ledger = Ledger::starting_with(findings);
     let exporter = choose_exporter(preset.export.to);
-    let (delivery, refusal) = match (exporter.delivery)(&preset) {
-        Ok(delivery) if call_author == CallAuthor::User => (delivery.without_our_call(), None),
-        Ok(delivery) => (delivery, None),
-        Err(refusal) => (fallback_delivery(&preset), Some(refusal)),
-    };
+    let (delivery, refusal) = delivery_or_fallback(&exporter, &preset, call_author);
     let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
     let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
     let size = size::measure(&mut job);
 
-    let mut text = String::new();
-    let mut extracted = T::default();
-    if let Some(refusal) = refusal {
-        // Nothing is written, so no field may be reported as included in the export.
-        ledger.routes.retain(|route| route.fate == Fate::Refused);
-        ledger.report(refusal);
-    } else {
-        let output = (exporter.write)(&mut job);
-        text = output.restored_text(&plan.expressions);
-        extracted = extract(output, job);
-        account_for_unrecorded_fields(&preset, &mut ledger);
-        refuse_lost_code(&preset, &text, &mut ledger);
-    }
+    let (text, extracted) = match refusal {
+        Some(refusal) => {
+            // Nothing is written, so no field may be reported as included in the export.
+            ledger.routes.retain(|route| route.fate == Fate::Refused);
+            ledger.report(refusal);
+            (String::new(), T::default())
+        }
+        None => {
+            let output = (exporter.write)(&mut job);
+            let text = output.restored_text(&plan.expressions);
+            let extracted = extract(output, job);
+            account_for_unrecorded_fields(&preset, &mut ledger);
+            refuse_lost_code(&preset, &text, &mut ledger);
+            (text, extracted)
+        }
+    };
 
     let boot_order = plan.boot_order(preset.os, &delivery);
     let sketch = Export {
@@ -314,6 +309,20 @@ fn sketch_and_extract<T: Default>(
         bare_node,
     };
     (sketch.tidied(), extracted)
+}
+
+/// Asks `exporter` how its tool gets the preset's settings to a node. If the tool cannot express
+/// the preset at all, this returns a fallback to plan with, and the error that says why.
+fn delivery_or_fallback(
+    exporter: &Exporter,
+    preset: &Preset,
+    call_author: CallAuthor,
+) -> (Delivery, Option<Finding>) {
+    match (exporter.delivery)(preset) {
+        Ok(delivery) if call_author == CallAuthor::User => (delivery.without_our_call(), None),
+        Ok(delivery) => (delivery, None),
+        Err(refusal) => (fallback_delivery(preset), Some(refusal)),
+    }
 }
 
 /// Returns plain Terraform's delivery, for a preset that its own target has rejected. The preset is
@@ -355,18 +364,21 @@ fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
                 Fate::NotNeeded,
                 "a setting of the node group, which this export does not create",
             ),
-            Scope::Group | Scope::Node => {
-                let message = message![
-                    "nodesmith does not know how to write ",
-                    key,
-                    " for this target"
-                ];
-                let finding = Finding::error(Rule::Unrouted, message);
-                let help = "this is a bug in nodesmith: please report it, and export to another target for now";
-                ledger.report(finding.help(help).at_key(key));
-            }
+            Scope::Group | Scope::Node => ledger.report(unwritten_field_error(key)),
         }
     }
+}
+
+/// Returns the error for the preset's field `key`, which the exporter neither wrote nor refused.
+fn unwritten_field_error(key: Key) -> Finding {
+    let message = message![
+        "nodesmith does not know how to write ",
+        key,
+        " for this target"
+    ];
+    let finding = Finding::error(Rule::Unrouted, message);
+    let help = "this is a bug in nodesmith: please report it, and export to another target for now";
+    finding.help(help).at_key(key)
 }
 
 /// Reports an error for each Terraform expression in the preset, such as `{ expr = "var.size" }`,
@@ -380,14 +392,9 @@ fn refuse_lost_code(preset: &Preset, text: &str, ledger: &mut Ledger) {
 
     let written_names: HashSet<_> = names_in(text).collect();
     for (path, value) in &preset.terraform.typed {
-        let is_carried = is_recorded_as_exported(path, ledger);
-
-        // The export may lay the code out differently, so only its names are looked for: `var.size`
-        // counts as written if both `var` and `size` are in the text.
-        let mut unknowns = preset.terraform.expressions.found_in(value);
-        let is_lost = unknowns
-            .any(|unknown| names_in(&unknown.expression).any(|name| !written_names.contains(name)));
-        if is_carried && is_lost {
+        let mut expressions = preset.terraform.expressions.found_in(value);
+        let is_all_written = expressions.all(|code| is_written(&code.expression, &written_names));
+        if is_recorded_as_exported(path, ledger) && !is_all_written {
             let reason = "this field cannot be a Terraform expression, because nodesmith needs its actual value to write the export";
             ledger.refuse(
                 path,
@@ -396,6 +403,13 @@ fn refuse_lost_code(preset: &Preset, text: &str, ledger: &mut Ledger) {
             );
         }
     }
+}
+
+/// Says whether an export whose text has `written_names` holds the Terraform `code`. The export may
+/// lay the code out differently, so only its names are looked for: `var.size` counts as written if
+/// both `var` and `size` are in the text.
+fn is_written(code: &str, written_names: &HashSet<&str>) -> bool {
+    names_in(code).all(|name| written_names.contains(name))
 }
 
 /// Says whether `ledger` has a record for the preset field that contains `path`, and all its

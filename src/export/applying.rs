@@ -72,9 +72,11 @@ impl Export {
     /// header comment. In raw user data a `#` line is content.
     fn is_blank(&self) -> bool {
         let has_header = !self.target().is_raw();
-        self.text
-            .lines()
-            .all(|line| matches!(line.trim(), "" | "{}") || (has_header && line.starts_with('#')))
+        self.text.lines().all(|line| {
+            let is_empty = matches!(line.trim(), "" | "{}");
+            let is_header_comment = has_header && line.starts_with('#');
+            is_empty || is_header_comment
+        })
     }
 
     /// Returns the sentence that tells the operator why the export is empty.
@@ -101,18 +103,29 @@ impl Export {
     /// Describes, for the operator, what applying the export creates, and what a later change to
     /// the user data does to running nodes.
     fn effect_of_command(&self) -> String {
+        if self.target() == Target::Cloudformation && self.is_single_instance() {
+            let template_and_role = self.template_and_role_in_words();
+            return format!("Creates one instance{template_and_role}.");
+        }
+
+        let creation = self.what_the_command_creates();
+        format!(
+            "{creation}. If the user data changes later, {}.",
+            self.fate_of_nodes()
+        )
+    }
+
+    /// Returns a sentence, without its full stop, that says what applying the export creates. It
+    /// does not cover a single CloudFormation instance.
+    fn what_the_command_creates(&self) -> String {
         let group = &self.preset.group;
         let name = &group.name;
         let nodes = group_in_words(&self.preset);
         // The export creates an IAM role only if the preset does not name an existing one.
         let creates_role = group.role.is_none();
-        let template_and_role = if creates_role {
-            ", a launch template and an IAM role"
-        } else {
-            " and a launch template"
-        };
+        let template_and_role = self.template_and_role_in_words();
 
-        let creation = match self.target() {
+        match self.target() {
             Target::UserData | Target::UserDataBase64 => {
                 "The command creates a launch template that holds only this user data; no node starts until a node group uses that template".to_owned()
             }
@@ -126,15 +139,18 @@ impl Export {
                 let role = if creates_role { " and an IAM role" } else { "" };
                 format!("Creates an InstanceGroup, from which instance-manager creates {nodes}{role}")
             }
-            Target::Cloudformation if self.is_single_instance() => {
-                return format!("Creates one instance{template_and_role}.");
-            }
             _ => format!("Creates {nodes}{template_and_role}"),
-        };
-        format!(
-            "{creation}. If the user data changes later, {}.",
-            self.fate_of_nodes()
-        )
+        }
+    }
+
+    /// Returns the end of a list of what the export creates: a launch template, and an IAM role
+    /// unless the preset names an existing one.
+    fn template_and_role_in_words(&self) -> &'static str {
+        if self.preset.group.role.is_none() {
+            ", a launch template and an IAM role"
+        } else {
+            " and a launch template"
+        }
     }
 
     /// Returns true if the CloudFormation template creates one EC2 instance instead of a group. The

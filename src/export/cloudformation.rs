@@ -116,17 +116,34 @@ fn waits_for_signals(job: &ExportJob) -> bool {
     stack.is_some_and(|stack| stack.signal_timeout.is_some())
 }
 
+/// Says whether the nodes are self-managed. Only such nodes belong to the CloudFormation stack: a
+/// managed group's instances belong to EKS.
+fn is_self_managed(job: &ExportJob) -> bool {
+    job.delivery.stack.is_some()
+}
+
+/// Says whether the template creates one self-managed EC2 instance instead of a group.
+fn is_single_instance(job: &ExportJob) -> bool {
+    is_self_managed(job) && job.preset.export.stack.is_single_instance
+}
+
+/// Says whether the template creates a self-managed Auto Scaling group.
+fn is_auto_scaling_group(job: &ExportJob) -> bool {
+    is_self_managed(job) && !job.preset.export.stack.is_single_instance
+}
+
 /// Writes the whole template: the role, the launch template, and the group or single instance.
 fn write(job: &mut ExportJob) -> Output {
     let mut template = StackTemplate::new(job.preset);
     let role = iam::write(job, &mut template);
     add_launch_template(job, &mut template, &role);
 
-    // `stack` is `None` for a managed group, whose instances belong to EKS.
-    let (name, mut resource) = match &job.delivery.stack {
-        None => (GROUP, node_group(job, &mut template, &role)),
-        Some(stack) if stack.resource == INSTANCE => (INSTANCE, instance(job, &mut template)),
-        Some(_) => (GROUP, auto_scaling_group(job, &mut template)),
+    let (name, mut resource) = if is_single_instance(job) {
+        (INSTANCE, instance(job, &mut template))
+    } else if is_auto_scaling_group(job) {
+        (GROUP, auto_scaling_group(job, &mut template))
+    } else {
+        (GROUP, node_group(job, &mut template, &role))
     };
     // The nodes do not reference the role's access entry, so the dependency has to be explicit.
     put_unless_empty(&mut resource, "DependsOn", role.prerequisites.clone());
@@ -218,16 +235,15 @@ fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Tab
         .carried(Key::ClusterSecurityGroup, keys::NETWORK_INTERFACES);
 
     // A single instance has no group to choose its subnet, so the network interface names it.
-    let stack = job.delivery.stack.as_ref();
-    if stack.is_some_and(|stack| stack.resource == INSTANCE) {
+    if is_single_instance(job) {
         data[keys::NETWORK_INTERFACES][0]["SubnetId"] = template.first_subnet();
     }
 
     let mut specifications = Vec::new();
     if !job.preset.group.tags.is_empty() {
         for kind in ["instance", "volume"] {
-            specifications
-                .push(json!({"ResourceType": kind, "Tags": Value::from_iter(preset_tags(job))}));
+            let tags: Value = preset_tags(job).collect();
+            specifications.push(json!({"ResourceType": kind, "Tags": tags}));
         }
     }
     put_unless_empty(data, keys::TAG_SPECIFICATIONS, specifications);
@@ -249,8 +265,6 @@ fn node_group(
     template: &mut StackTemplate,
     role: &iam::RoleReferences,
 ) -> Table {
-    let preset = job.preset;
-    let fields = &job.plan.tool_settings;
     job.check_for_the_eks_api();
 
     let mut properties = Table::new();
@@ -265,7 +279,7 @@ fn node_group(
     }
     put(&mut properties, keys::NODE_ROLE, role.arn.clone());
     // EKS picks the AMI here, from the AMI type and release that `put_rows` wrote.
-    if preset.mode == AmiMode::Managed {
+    if job.preset.mode == AmiMode::Managed {
         job.refuse_partial_release();
         job.image_fields_carried(GROUP);
     }
@@ -275,14 +289,23 @@ fn node_group(
         "LaunchTemplate",
         launch_template_version("Id"),
     );
-    put_unless_empty(&mut properties, keys::LABELS, json!(fields.labels));
-    let taints = fields.taints.iter().map(
-        |taint| json!({"Key": taint.key, "Value": taint.value, "Effect": taint.effect.api_name()}),
-    );
-    put_unless_empty(&mut properties, keys::TAINTS, taints.collect::<Value>());
+    put_labels_and_taints(job, &mut properties);
 
     NODE_GROUP.put_in_order(&mut properties);
     resource("AWS::EKS::Nodegroup", properties)
+}
+
+/// Writes the labels and taints into the `properties` of a managed node group.
+fn put_labels_and_taints(job: &ExportJob, properties: &mut Table) {
+    let settings = &job.plan.tool_settings;
+    put_unless_empty(properties, keys::LABELS, json!(settings.labels));
+
+    let mut taints = Vec::new();
+    for taint in &settings.taints {
+        let effect = taint.effect.api_name();
+        taints.push(json!({"Key": taint.key, "Value": taint.value, "Effect": effect}));
+    }
+    put_unless_empty(properties, keys::TAINTS, taints);
 }
 
 /// Returns the tags of a self-managed group or instance: its name, the cluster's tag, and the preset's.
@@ -304,7 +327,6 @@ fn group_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
 
 /// Returns the resource for a self-managed group.
 fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
-    let group = &job.preset.group;
     let mut properties = Table::new();
     job.put_field(
         &mut properties,
@@ -313,14 +335,30 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
         template.subnets(),
     );
     job.put_rows(&mut properties, &AUTO_SCALING_GROUP);
+    put_mixed_instances_policy(job, template, &mut properties);
 
-    if group.is_spot() {
+    let mut tags = group_tags(job, template);
+    for tag in &mut tags {
+        tag["PropagateAtLaunch"] = true.into();
+    }
+    put(&mut properties, keys::TAGS, tags);
+    resource("AWS::AutoScaling::AutoScalingGroup", properties)
+}
+
+/// Writes the `MixedInstancesPolicy` into the `properties` of an Auto Scaling group. It holds the
+/// launch template, the instance types and any Spot settings.
+fn put_mixed_instances_policy(
+    job: &ExportJob,
+    template: &mut StackTemplate,
+    properties: &mut Table,
+) {
+    if job.preset.group.is_spot() {
         let spot = json!({
             "OnDemandPercentageAboveBaseCapacity": 0,
             "SpotAllocationStrategy": "price-capacity-optimized",
         });
         put(
-            &mut properties,
+            properties,
             "MixedInstancesPolicy.InstancesDistribution",
             spot,
         );
@@ -336,23 +374,32 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
         "LaunchTemplateSpecification": launch_template_version("LaunchTemplateId"),
         "Overrides": overrides,
     });
-    put(
-        &mut properties,
-        "MixedInstancesPolicy.LaunchTemplate",
-        launch,
-    );
-
-    let mut tags = group_tags(job, template);
-    for tag in &mut tags {
-        tag["PropagateAtLaunch"] = true.into();
-    }
-    put(&mut properties, keys::TAGS, tags);
-    resource("AWS::AutoScaling::AutoScalingGroup", properties)
+    put(properties, "MixedInstancesPolicy.LaunchTemplate", launch);
 }
 
 /// Returns the `AWS::EC2::Instance` resource for a template that creates one node. Settings that
 /// need a group, such as its sizes or Spot capacity, are reported as unused.
 fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
+    report_fields_that_need_a_group(job);
+
+    let mut properties = Table::new();
+    put(
+        &mut properties,
+        "LaunchTemplate",
+        launch_template_version("LaunchTemplateId"),
+    );
+    put_unless_empty(
+        &mut properties,
+        "InstanceType",
+        template.instance_types().into_iter().next(),
+    );
+    put(&mut properties, keys::TAGS, group_tags(job, template));
+    resource("AWS::EC2::Instance", properties)
+}
+
+/// Reports each field that a single instance cannot honour as unused: the sizes, Spot capacity, and
+/// a list of several instance types or subnets.
+fn report_fields_that_need_a_group(job: &mut ExportJob) {
     let group = &job.preset.group;
     let mut unused = job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]);
     if group.instance_types.len() > 1 {
@@ -368,18 +415,4 @@ fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
         let reason = "the template creates a single on-demand instance, with the first instance type and in the first subnet";
         job.ledger.unused(key, reason);
     }
-
-    let mut properties = Table::new();
-    put(
-        &mut properties,
-        "LaunchTemplate",
-        launch_template_version("LaunchTemplateId"),
-    );
-    put_unless_empty(
-        &mut properties,
-        "InstanceType",
-        template.instance_types().into_iter().next(),
-    );
-    put(&mut properties, keys::TAGS, group_tags(job, template));
-    resource("AWS::EC2::Instance", properties)
 }

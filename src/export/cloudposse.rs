@@ -91,15 +91,15 @@ fn write_module_call(job: &mut ExportJob) -> Output {
         call.set_text("source", "cloudposse/eks-node-group/aws");
         call.set_text("version", "~> 3.4");
         call.blank_line();
-        job.set_rows(call, &CLUSTER, &mut root, None);
+        job.set_rows(call, &CLUSTER, &mut root);
         call.set_some(keys::SECURITY_GROUPS, security_groups(job, &root));
         set_role(job, &mut root, role, call);
         call.blank_line();
-        job.set_rows(call, &CAPACITY, &mut root, None);
+        job.set_rows(call, &CAPACITY, &mut root);
         call.blank_line();
         set_image(job, &mut root, call);
         call.blank_line();
-        job.set_rows(call, &MACHINE, &mut root, None);
+        job.set_rows(call, &MACHINE, &mut root);
         set_node_inputs(job, user_data.map(Expression::OneLine), call);
     });
     job.ledger

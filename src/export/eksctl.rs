@@ -6,6 +6,7 @@ use super::Exporter;
 use super::job::{ExportJob, needs_plain_terraform};
 use super::outline::{EntryContext, Meaning};
 use super::output::Output;
+use super::role::Grant;
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
@@ -57,12 +58,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
 /// Returns an error for a kind of group that eksctl cannot create at all.
 fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
-    let Preset {
-        os,
-        mode,
-        bootstrap,
-        ..
-    } = preset;
+    let Preset { os, mode, .. } = preset;
     if *os == Os::Windows && *mode == AmiMode::Custom {
         let reason = "eksctl does not support a custom AMI in a managed Windows node group";
         return Err(needs_plain_terraform(Key::AmiMode, reason));
@@ -72,25 +68,29 @@ fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
         return Err(needs_plain_terraform(Key::AmiMode, reason));
     }
 
-    // Other groups can get such a label through the user data, which bypasses the EKS API.
-    let is_managed_bottlerocket = *os == Os::Bottlerocket && *mode == AmiMode::Managed;
-    if is_managed_bottlerocket
-        && let Some(key) = bootstrap
-            .labels
-            .keys()
-            .find(|key| label::is_refused_by_the_eks_api(key))
-    {
-        let message = format!(
-            "the EKS API refuses the label `{key}`, and eksctl has no other way to set a label on a managed Bottlerocket node"
-        );
-        return Err(Finding::error(Rule::ReservedLabel, message)
-            .help(message![
-                "use a prefix of your own, or ",
-                Remedy::export_to([Target::Terraform])
-            ])
-            .at_key(Key::Labels.path().key(key)));
+    // Other groups can get any label through the user data, which bypasses the EKS API.
+    if *os == Os::Bottlerocket && *mode == AmiMode::Managed {
+        check_managed_bottlerocket_labels(preset)?;
     }
     Ok(())
+}
+
+/// Returns an error for the first label of a managed Bottlerocket group that the EKS API refuses.
+fn check_managed_bottlerocket_labels(preset: &Preset) -> Result<(), Finding> {
+    let mut label_keys = preset.bootstrap.labels.keys();
+    let Some(key) = label_keys.find(|key| label::is_refused_by_the_eks_api(key)) else {
+        return Ok(());
+    };
+
+    let message = format!(
+        "the EKS API refuses the label `{key}`, and eksctl has no other way to set a label on a managed Bottlerocket node"
+    );
+    Err(Finding::error(Rule::ReservedLabel, message)
+        .help(message![
+            "use a prefix of your own, or ",
+            Remedy::export_to([Target::Terraform])
+        ])
+        .at_key(Key::Labels.path().key(key)))
 }
 
 /// Lists the kubelet flags that eksctl has its own key for, such as `labels`. Each is paired with
@@ -100,8 +100,6 @@ fn kubelet_carriers(
     caller: Caller,
     cluster_values: ValueOrigin,
 ) -> Vec<(&'static str, Carrier)> {
-    let Preset { os, mode, .. } = preset;
-
     // If nodesmith writes the bootstrap call without eksctl's shell variables, eksctl's labels and
     // taints are not passed to the kubelet.
     let bypasses_eksctl = caller.is_ours() && cluster_values != ValueOrigin::Eksctl;
@@ -117,13 +115,21 @@ fn kubelet_carriers(
     };
     let mut carriers = vec![(LABELS, labels), (TAINTS, taints)];
 
-    // eksctl's keys for max pods and the DNS address take effect through the bootstrap that eksctl
-    // writes. A flag left out of `carriers` is set by nodesmith's part of the user data.
-    let is_self_managed_or_bottlerocket = *mode == AmiMode::SelfManaged || *os == Os::Bottlerocket;
-    if is_self_managed_or_bottlerocket && !caller.is_ours() {
+    // The other keys take effect only through the bootstrap that eksctl writes.
+    if !caller.is_ours() {
+        carriers.extend(max_pods_and_dns_carriers(preset.os, preset.mode));
+    }
+    carriers
+}
+
+/// Pairs the kubelet flags for max pods and the DNS address with eksctl's keys for them, if eksctl
+/// honours those keys on this OS and in this AMI mode. nodesmith's part of the user data sets a
+/// flag that is left out.
+fn max_pods_and_dns_carriers(os: Os, mode: AmiMode) -> Vec<(&'static str, Carrier)> {
+    let mut carriers = Vec::new();
+    if mode == AmiMode::SelfManaged || os == Os::Bottlerocket {
         for (flag, eksctl_key) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
-            // `is_read` says whether eksctl honours the key on this OS and in this AMI mode.
-            if Input::is_read(eksctl_key, *os, *mode) {
+            if Input::is_read(eksctl_key, os, mode) {
                 carriers.push((flag, Carrier::Field(eksctl_key)));
             }
         }
@@ -304,18 +310,7 @@ fn put_vpc(job: &mut ExportJob, file: &mut Table) {
     job.put_field(file, &FILE, Key::VpcId, vpc_id.as_str());
     let security_group = cluster.security_group.clone();
     job.put_field(file, &FILE, Key::ClusterSecurityGroup, security_group);
-
-    let subnets: Table = group
-        .subnets
-        .iter()
-        .map(|id| (id.clone(), json!({"id": id})))
-        .collect();
-    let kind = if group.private_networking {
-        "private"
-    } else {
-        "public"
-    };
-    put_unless_empty(file, &format!("{}.{kind}", keys::VPC_SUBNETS), subnets);
+    put_vpc_subnets(job.preset, file);
 
     if cluster.security_group.is_none() {
         warn_of_missing_vpc_detail(
@@ -327,6 +322,22 @@ fn put_vpc(job: &mut ExportJob, file: &mut Table) {
     if group.subnets.len() < 2 {
         warn_of_missing_vpc_detail(job, Key::Subnets, "at least two subnets");
     }
+}
+
+/// Lists the group's subnets in the ClusterConfig, as private or as public subnets of the VPC.
+fn put_vpc_subnets(preset: &Preset, file: &mut Table) {
+    let group = &preset.group;
+    let subnets: Table = group
+        .subnets
+        .iter()
+        .map(|id| (id.clone(), json!({"id": id})))
+        .collect();
+    let kind = if group.private_networking {
+        "private"
+    } else {
+        "public"
+    };
+    put_unless_empty(file, &format!("{}.{kind}", keys::VPC_SUBNETS), subnets);
 }
 
 /// Warns that the preset's field `key` is needed along with the VPC id. `detail` names it in words.
@@ -411,9 +422,9 @@ fn check_image_against_instance_types(job: &mut ExportJob) {
     let image = job.preset.image();
 
     if job.is_given(Key::Architecture) {
-        // Without instance types eksctl picks an x86 one. With them, a lint rule reports a
-        // mismatch, so it is not repeated here.
-        if group.instance_types.is_empty() && image.architecture != Architecture::X86 {
+        // If there are instance types, a lint rule reports a mismatch, so it is not repeated here.
+        let eksctl_defaults_to_x86 = group.instance_types.is_empty();
+        if eksctl_defaults_to_x86 && image.architecture != Architecture::X86 {
             refuse_image_field(job, Key::Architecture);
         } else {
             job.ledger.unused(Key::Architecture, REDUNDANT);
@@ -467,8 +478,9 @@ fn check_instance_types(job: &mut ExportJob) {
     // A plain self-managed group is on-demand by default, so its capacity type needs no key.
     if keys::has_one_kind_of_instance(preset) {
         job.ledger.carried(Key::CapacityType, "eksctl's default");
-    } else if !preset.mode.is_managed_group() {
-        // This group needs an `instancesDistribution`. The call reports a missing type as an error.
+    }
+    if keys::needs_a_distribution(preset) {
+        // Only the error for a missing type is wanted here, not the returned value.
         job.require(Key::InstanceTypes, first_type.map(String::as_str));
     }
 }
@@ -510,9 +522,11 @@ fn has_addon_policies(preset: &Preset) -> bool {
     policies.is_some_and(|policies| policies.values().any(|is_on| *is_on == true))
 }
 
-/// Writes the policies for the role that eksctl creates. If the preset names an existing role,
-/// whose ARN the caller has already written, this only checks it and warns about the permissions to
-/// add by hand.
+/// Writes the IAM policies for the role that eksctl creates into `item`, the node group's entry in
+/// the ClusterConfig.
+///
+/// An existing role cannot be changed, so then this only checks that the preset gives its ARN, and
+/// warns about the permissions to add by hand.
 fn put_iam(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
     if group.role.is_some() {
@@ -523,14 +537,7 @@ fn put_iam(job: &mut ExportJob, item: &mut Table) {
 
     let grants = job.read_grants(job.partition());
     if !grants.is_empty() {
-        let statements: Value = grants
-            .iter()
-            .map(
-                |grant| json!({"Effect": "Allow", "Action": grant.actions, "Resource": grant.arns}),
-            )
-            .collect();
-        let policy = json!({"Version": "2012-10-17", "Statement": statements});
-        put(item, keys::INLINE_POLICY, policy);
+        put(item, keys::INLINE_POLICY, policy_document(&grants));
     }
 
     if !group.policies.is_empty() {
@@ -542,6 +549,15 @@ fn put_iam(job: &mut ExportJob, item: &mut Table) {
             .collect();
         put(item, POLICIES, arns);
     }
+}
+
+/// Returns an IAM policy document that allows each of `grants`.
+fn policy_document(grants: &[Grant]) -> Value {
+    let statements: Value = grants
+        .iter()
+        .map(|grant| json!({"Effect": "Allow", "Action": grant.actions, "Resource": grant.arns}))
+        .collect();
+    json!({"Version": "2012-10-17", "Statement": statements})
 }
 
 /// Writes the kubelet settings and the user data into `item`, the node group's entry in eksctl's

@@ -36,19 +36,7 @@ impl ExportJob<'_> {
         let mut extras = Vec::new();
         for (name, value) in table {
             if changes_user_data(target, name, value) {
-                let reason = format!(
-                    "`{name}` cannot be an extra key, because it changes the user data that nodesmith writes"
-                );
-                self.ledger.refuse(
-                    path.key(name),
-                    reason,
-                    message![
-                        "move its content to ",
-                        KeyPath::dotted("commands"),
-                        " or ",
-                        KeyPath::dotted("bootstrap")
-                    ],
-                );
+                self.refuse_user_data_key(path.key(name), name);
             } else {
                 self.ledger
                     .carried(path.key(name), "copied unchanged into the node group");
@@ -60,6 +48,20 @@ impl ExportJob<'_> {
             }
         }
         extras
+    }
+
+    /// Refuses the extra key `name`, at `path` in the preset, because it changes the user data.
+    fn refuse_user_data_key(&mut self, path: KeyPath, name: &str) {
+        let reason = format!(
+            "`{name}` cannot be an extra key, because it changes the user data that nodesmith writes"
+        );
+        let instead = message![
+            "move its content to ",
+            KeyPath::dotted("commands"),
+            " or ",
+            KeyPath::dotted("bootstrap")
+        ];
+        self.ledger.refuse(path, reason, instead);
     }
 
     /// Adds the preset's extra keys to an eksctl node group, and warns of any that eksctl may not know.

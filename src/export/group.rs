@@ -89,13 +89,13 @@ impl ExportJob<'_> {
     /// has several, this reports an error and returns the first. Returns `None` if there is none,
     /// or if the planner put it in the user data instead of the tool's key.
     pub fn single_dns_address(&mut self) -> Option<Value> {
-        let addresses = self
-            .plan
-            .tool_settings
-            .config
-            .get("clusterDNS")?
-            .as_array()?;
-        if addresses.len() > 1 {
+        self.refuse_several_dns_addresses();
+        self.dns_addresses_for_the_tool().first().cloned()
+    }
+
+    /// Reports an error if several cluster DNS addresses would go into a tool's key that takes one.
+    pub fn refuse_several_dns_addresses(&mut self) {
+        if self.dns_addresses_for_the_tool().len() > 1 {
             let reason = format!(
                 "{} accepts only one cluster DNS address",
                 self.delivery.target
@@ -109,7 +109,14 @@ impl ExportJob<'_> {
                 ],
             );
         }
-        addresses.first().cloned()
+    }
+
+    /// Returns the cluster DNS addresses that the planner assigned to the tool's own key.
+    fn dns_addresses_for_the_tool(&self) -> &[Value] {
+        match self.plan.tool_settings.config.get("clusterDNS") {
+            Some(Value::Array(addresses)) => addresses,
+            _ => &[],
+        }
     }
 
     /// Warns if the preset chooses private or public networking, which this tool cannot set.
@@ -139,30 +146,32 @@ impl ExportJob<'_> {
             return;
         }
 
-        // These are the labels and taints that go into the tool's keys, and so through the EKS API.
-        let fields = &self.plan.tool_settings;
         let help = message![
             "stay within the limit, or use the AMI mode ",
             AmiMode::SelfManaged
         ];
-        for (key, value) in &fields.labels {
+        // Only the labels that go into the tool's keys pass through the EKS API.
+        for (key, value) in &self.plan.tool_settings.labels {
             // With `labels = { expr = "var.labels" }`, this one key is a placeholder for the entire
             // map. Only Terraform will know the real labels, so there is nothing to check.
-            if hcl::is_a_whole_collection(key) {
-                continue;
+            if !hcl::is_a_whole_collection(key) {
+                self.check_label_for_the_eks_api(key, value, &help);
             }
-
-            self.check_label_for_the_eks_api(key, value, &help);
         }
+        self.check_taints_for_the_eks_api(&help);
+    }
 
-        let has_too_many_taints = fields.taints.len() > MOST_TAINTS;
-        // `split` leaves out any Terraform expression in the key, so only its literal text is
-        // measured.
-        let has_long_taint_key = fields
-            .taints
-            .iter()
-            .any(|taint| self.plan.expressions.split(&taint.key).concat().len() > LONGEST_KEY);
-        if has_too_many_taints || has_long_taint_key {
+    /// Reports an error if the taints in the tool's key are too many for the EKS API, or if one of
+    /// their keys is too long. `help` is the advice for the error.
+    fn check_taints_for_the_eks_api(&mut self, help: &Message) {
+        let taints = &self.plan.tool_settings.taints;
+        let has_long_key = taints.iter().any(|taint| {
+            // The length of a Terraform expression's value is unknown, so it is not counted.
+            let text_without_expressions = self.plan.expressions.split(&taint.key).concat();
+            text_without_expressions.len() > LONGEST_KEY
+        });
+
+        if taints.len() > MOST_TAINTS || has_long_key {
             let reason = format!(
                 "a managed node group allows at most {MOST_TAINTS} taints, with keys of at most {LONGEST_KEY} characters"
             );

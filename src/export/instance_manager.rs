@@ -185,18 +185,24 @@ fn self_managed_configuration(job: &mut ExportJob) -> Table {
 
     let mut configuration = Table::new();
     if !job.is_fragment() {
-        job.put_rows(&mut configuration, &CONFIGURATION);
-        put_required_keys(job, &mut configuration);
-        let arns: Value = policies
-            .iter()
-            .map(|policy| ids::policy_arn(policy, job.partition()))
-            .collect();
-        put_unless_empty(&mut configuration, POLICIES, arns);
-        put_machine(job, &mut configuration);
+        put_group_keys(job, &mut configuration, &policies);
     }
     put_kubelet_keys(job, &mut configuration);
     put_user_data_stages(job, &mut configuration);
     configuration
+}
+
+/// Writes the keys of a self-managed group that only a whole InstanceGroup has, such as its subnets
+/// and its AMI. `policies` are the names or ARNs of the IAM policies to attach to its role.
+fn put_group_keys(job: &mut ExportJob, configuration: &mut Table, policies: &[String]) {
+    job.put_rows(configuration, &CONFIGURATION);
+    put_required_keys(job, configuration);
+    let arns: Value = policies
+        .iter()
+        .map(|policy| ids::policy_arn(policy, job.partition()))
+        .collect();
+    put_unless_empty(configuration, POLICIES, arns);
+    put_machine(job, configuration);
 }
 
 /// Wraps `configuration` in a whole InstanceGroup object.
@@ -242,23 +248,15 @@ fn put_required_keys(job: &mut ExportJob, configuration: &mut Table) {
     );
     // This only checks that there is a subnet. The caller has already written the list.
     job.require(Key::Subnets, group.subnets.first().map(String::as_str));
-    let cluster_security_group =
-        job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
-    let security_groups = [vec![cluster_security_group], group.security_groups.clone()].concat();
+    let security_groups = required_security_groups(job);
 
-    job.put_field(configuration, &CONFIGURATION, Key::ClusterName, name);
-    job.put_field(
-        configuration,
-        &CONFIGURATION,
-        Key::InstanceTypes,
-        instance_type,
-    );
-    job.put_field(
-        configuration,
-        &CONFIGURATION,
-        Key::SecurityGroups,
-        security_groups,
-    );
+    for (field, value) in [
+        (Key::ClusterName, Value::from(name)),
+        (Key::InstanceTypes, instance_type.into()),
+        (Key::SecurityGroups, security_groups.into()),
+    ] {
+        job.put_field(configuration, &CONFIGURATION, field, value);
+    }
     job.ledger
         .carried(Key::ClusterSecurityGroup, keys::SECURITY_GROUPS);
 
@@ -269,21 +267,26 @@ fn put_required_keys(job: &mut ExportJob, configuration: &mut Table) {
     );
 }
 
+/// Returns the nodes' security groups: the cluster's, and then the preset's. Reports an error if
+/// the preset does not name the cluster's.
+fn required_security_groups(job: &mut ExportJob) -> Vec<String> {
+    let Preset { cluster, group, .. } = job.preset;
+    let of_cluster = job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
+
+    let mut groups = vec![of_cluster];
+    groups.extend_from_slice(&group.security_groups);
+    groups
+}
+
 /// Writes a self-managed group's AMI and instance mix, and reports what instance-manager cannot set.
 fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
     let group = &job.preset.group;
     put(configuration, keys::IMAGE_KEY, image_value(job));
     if group.is_spot() || group.instance_types.len() > 1 {
-        let types: Value = group
-            .instance_types
-            .iter()
-            .map(|name| json!({"type": name, "weight": 1}))
-            .collect();
-        let spot_percent = if group.is_spot() { 100 } else { 0 };
         put(
             configuration,
             keys::MIXED_INSTANCES,
-            json!({"strategy": "CapacityOptimized", "spotRatio": spot_percent, "instanceTypes": types}),
+            mixed_instances_policy(job.preset),
         );
     }
     job.ledger.carried(Key::CapacityType, keys::MIXED_INSTANCES);
@@ -301,6 +304,18 @@ fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
         ];
         job.ledger.refuse(Key::DiskKms, reason, instead);
     }
+}
+
+/// Returns the `mixedInstancesPolicy` of a group that has Spot instances or several instance types.
+fn mixed_instances_policy(preset: &Preset) -> Value {
+    let group = &preset.group;
+    let types: Value = group
+        .instance_types
+        .iter()
+        .map(|name| json!({"type": name, "weight": 1}))
+        .collect();
+    let spot_percent = if group.is_spot() { 100 } else { 0 };
+    json!({"strategy": "CapacityOptimized", "spotRatio": spot_percent, "instanceTypes": types})
 }
 
 /// Returns the value for the `image` key: an AMI id, `latest` or an `ssm://` reference. If
@@ -378,7 +393,8 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
     let plan = job.plan;
     let os = job.preset.os;
 
-    let ending = errexit_reset(&plan.script, os);
+    // instance-manager runs its own commands in the same shell, so a `set -e` has to be undone.
+    let set_e_reset = errexit_reset(&plan.script, os);
     // AL2023's NodeConfig has a stage of its own. Bottlerocket's settings go in the same stage as a
     // script would.
     let config_stage = if os == Os::Al2023 {
@@ -389,7 +405,7 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
 
     let mut stages = Vec::new();
     stages.extend(stage_item(job, "nodesmith", PRE_STAGE, plan.script.clone()));
-    stages.extend(stage_item(job, "nodesmith-end", PRE_STAGE, ending));
+    stages.extend(stage_item(job, "nodesmith-end", PRE_STAGE, set_e_reset));
     stages.extend(stage_item(
         job,
         "nodesmith-config",
@@ -433,13 +449,13 @@ fn check_managed_machine(job: &mut ExportJob) {
     job.ledger
         .carried(Key::CapacityType, "instance-manager's default");
     if group.instance_types.len() > 1 {
-        refuse_in_managed_group(job, Key::InstanceTypes);
+        refuse_if_set_in_managed_group(job, Key::InstanceTypes);
     }
     if group.is_spot() {
-        refuse_in_managed_group(job, Key::CapacityType);
+        refuse_if_set_in_managed_group(job, Key::CapacityType);
     }
-    refuse_in_managed_group(job, Key::DiskKms);
-    refuse_in_managed_group(job, Key::ImdsHopLimit);
+    refuse_if_set_in_managed_group(job, Key::DiskKms);
+    refuse_if_set_in_managed_group(job, Key::ImdsHopLimit);
 
     let reason = "instance-manager cannot set disk encryption or IMDS options for a managed node group, so EKS's defaults apply";
     let task = "turn on EBS encryption and IMDSv2 by default in the account";
@@ -447,7 +463,7 @@ fn check_managed_machine(job: &mut ExportJob) {
 }
 
 /// If the preset sets the field `key`, reports that a managed group does not support its value.
-fn refuse_in_managed_group(job: &mut ExportJob, key: Key) {
+fn refuse_if_set_in_managed_group(job: &mut ExportJob, key: Key) {
     if job.is_given(key) {
         let reason = message![
             "instance-manager's managed node groups do not support this value of ",

@@ -96,6 +96,7 @@ impl<'a> ExportJob<'a> {
         self.preset.export.fragment
     }
 
+    /// Returns the planned scripts and settings, combined into one launch template's user data.
     pub fn user_data(&self) -> Text {
         self.plan.user_data(self.preset.os, self.delivery)
     }
@@ -217,16 +218,21 @@ impl<'a> ExportJob<'a> {
         }
 
         for (setting, version) in ToolVersion::for_settings(target, &self.os_settings()) {
-            let message = format!("versions before {version} silently ignore `{setting}`");
-            let help = format!("apply this export with {version} or later");
-            self.ledger.report(
-                Finding::note(Rule::Advice, message)
-                    .help(help)
-                    .at_key(Key::To),
-            );
+            self.note_that_older_versions_ignore(setting, version);
             needed = needed.later(version);
         }
         Some(needed)
+    }
+
+    /// Adds a note that versions of the tool before `version` silently ignore the OS `setting`.
+    fn note_that_older_versions_ignore(&mut self, setting: &str, version: ToolVersion) {
+        let message = format!("versions before {version} silently ignore `{setting}`");
+        let help = format!("apply this export with {version} or later");
+        self.ledger.report(
+            Finding::note(Rule::Advice, message)
+                .help(help)
+                .at_key(Key::To),
+        );
     }
 
     /// Returns the NodeConfig or Bottlerocket settings that the node ends up with. On Bottlerocket

@@ -235,9 +235,9 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
             Some(Meaning::Value(job.plan.kubelet_sources.of_config(setting)))
         }
         [.., keys::REQUIREMENTS, _] => {
-            // The NodePool's requirements are always written in the same order, so the number of
-            // earlier ones tells which this is.
-            let fields = REQUIREMENT_FIELDS.get(entry.earlier)?;
+            // The NodePool's requirements are always written in the same order, so the position
+            // tells which one this is.
+            let fields = REQUIREMENT_FIELDS.get(entry.occurrence)?;
             let phrase = "Limits on which instances to launch";
             Some(Meaning::folded_unless_set(preset, phrase, fields))
         }
@@ -305,9 +305,7 @@ fn ssm_parameter_term(job: &mut ExportJob) -> Value {
 /// Writes the class's role, subnets and security groups. Any of them that the preset leaves out is
 /// found by convention, through the cluster's name.
 fn put_role_and_network(job: &mut ExportJob, class: &mut Table) {
-    let Preset {
-        cluster, group, os, ..
-    } = job.preset;
+    let Preset { cluster, group, .. } = job.preset;
     let needs_cluster_name =
         group.role.is_none() || group.subnets.is_empty() || cluster.security_group.is_none();
     let cluster_name = if needs_cluster_name {
@@ -330,12 +328,16 @@ fn put_role_and_network(job: &mut ExportJob, class: &mut Table) {
             "the EC2NodeClass's role name and selector tags",
         );
     }
+    warn_of_unwritten_access_entry(job);
+}
 
+/// Warns that Karpenter creates no access entry, if the preset sets the field for one.
+fn warn_of_unwritten_access_entry(job: &mut ExportJob) {
     if job.is_given(Key::AccessEntry) {
         let reason = "Karpenter does not create an access entry for the node role";
         let task = format!(
             "give the node role an access entry of type {}",
-            os.access_entry_type()
+            job.preset.os.access_entry_type()
         );
         job.ledger.up_to_you(Key::AccessEntry, reason, task);
     }
@@ -452,10 +454,9 @@ fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
         put(class, INSTANCE_STORE_POLICY, "RAID0");
     }
 
-    if karpenter_bootstraps && os != Os::Al2023 {
-        // When Karpenter bootstraps any OS but AL2023, it passes on only one DNS address. This call
-        // is made only for the error that it reports for a longer list.
-        job.single_dns_address();
+    let passes_only_one_dns_address = karpenter_bootstraps && os != Os::Al2023;
+    if passes_only_one_dns_address {
+        job.refuse_several_dns_addresses();
     }
     check_eviction_signals(job);
     put_unless_empty(

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::job::ExportJob;
 use super::terraform::ExportedRoot;
-use crate::preset::{Key, Scope};
+use crate::preset::{Key, Preset, Scope};
 use crate::syntax::hcl::{HclWriter, TableStyle};
 use crate::syntax::json::Table;
 use crate::tools::key::{ToolKey, ValueType, WrittenBy};
@@ -44,9 +44,21 @@ impl ExportJob<'_> {
     }
 
     /// Writes the keys of `section`, a list of a Terraform resource's or module's keys, as HCL.
-    /// Keys that the exporter handles in its own code are skipped. `role_arn` is the expression for
-    /// the node role's ARN, if the section has a key for it.
+    /// Keys that the exporter handles in its own code are skipped. If a key needs the node role's
+    /// ARN, use [`Self::set_rows_with_role`].
     pub fn set_rows(
+        &mut self,
+        writer: &mut HclWriter,
+        section: &KeySection,
+        root: &mut ExportedRoot,
+    ) {
+        let no_role_arn = None;
+        self.set_rows_with_role(writer, section, root, no_role_arn);
+    }
+
+    /// Writes the keys of `section` as HCL, as [`Self::set_rows`] does. The key for the node role
+    /// is written too, if `role_arn` gives the Terraform expression for its ARN.
+    pub fn set_rows_with_role(
         &mut self,
         writer: &mut HclWriter,
         section: &KeySection,
@@ -54,15 +66,16 @@ impl ExportJob<'_> {
         role_arn: Option<&str>,
     ) {
         // `table` gets every key, in order. A key whose value is a Terraform expression is null
-        // there, and `set_nested` takes its code from `expressions`.
+        // there, and has its code in `expressions`.
         let mut table = Table::new();
         let mut expressions = HashMap::new();
         for key in section.keys {
             if key.writing == WrittenBy::Row {
                 self.put_row(&mut table, section, key);
-            } else if key.writing == WrittenBy::Expression
-                && let Some(expression) = self.expression_for_key(section, key, root, role_arn)
-            {
+            } else if key.writing == WrittenBy::Expression {
+                let Some(expression) = self.expression_for_key(section, key, root, role_arn) else {
+                    continue;
+                };
                 self.put_key(&mut table, key, Value::Null);
                 expressions.insert(key.innermost_name(), expression);
             }
@@ -70,12 +83,7 @@ impl ExportJob<'_> {
 
         let tool = Tool::of(self.delivery.target);
         for (name, value) in &table {
-            let style = if tool.is_a_block(name) {
-                TableStyle::Blocks
-            } else {
-                TableStyle::Objects
-            };
-            writer.set_nested(name, value, style, &expressions);
+            writer.set_nested(name, value, table_style(tool, name), &expressions);
         }
     }
 
@@ -114,12 +122,8 @@ impl ExportJob<'_> {
             return;
         }
 
-        if let Some(value) = key.value_for(self.preset) {
-            // An optional switch is off by default, so it is written only when it is on.
-            let is_left_out = key.value_type == ValueType::OptionalSwitch && value == false;
-            if !is_left_out {
-                self.put_key(table, key, value);
-            }
+        if let Some(value) = value_to_write(key, self.preset) {
+            self.put_key(table, key, value);
         }
         // A `Meta` field, such as the OS, shapes the whole export, so it gets no destination.
         if let Some(field) = key.field
@@ -138,4 +142,24 @@ impl ExportJob<'_> {
         debug_assert!(is_put, "no row above `{}` starts its table", key.path);
         self.version_for_keys = self.version_for_keys.max(key.since);
     }
+}
+
+/// Returns whether `tool` takes the tables under its key `name` as HCL blocks or as objects.
+fn table_style(tool: &Tool, name: &str) -> TableStyle {
+    if tool.is_a_block(name) {
+        TableStyle::Blocks
+    } else {
+        TableStyle::Objects
+    }
+}
+
+/// Returns the value that an export of `preset` writes for the tool's `key`, or `None` if the key
+/// is left out.
+fn value_to_write(key: &ToolKey, preset: &Preset) -> Option<Value> {
+    let value = key.value_for(preset)?;
+    // An optional switch is off by default, so it is written only when it is on.
+    if key.value_type == ValueType::OptionalSwitch && value == false {
+        return None;
+    }
+    Some(value)
 }

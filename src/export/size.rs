@@ -30,8 +30,9 @@ pub fn measure(job: &mut ExportJob) -> Size {
     // `certain` counts only the bytes that are known now, without the values filled in later.
     let certain = whole.fill(|_| String::new()).len();
 
-    let bytes = certain + estimate_of_later_additions(job, &whole);
-    let is_estimate = bytes != certain;
+    let added_later = estimate_of_later_additions(job, &whole);
+    let bytes = certain + added_later;
+    let is_estimate = added_later > 0;
 
     if certain > USER_DATA_LIMIT {
         let message = format!(

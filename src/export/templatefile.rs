@@ -103,13 +103,11 @@ fn objects_for_references(job: &ExportJob, template: &str) -> Vec<(String, Strin
     // `var.zone`. The code itself would be taken for a string, and written in quotes.
     let mut objects = json::Table::new();
     for unknown in job.plan.expressions.found_in(template) {
-        for address in hcl::references(&unknown::reveal(&template[unknown.span])) {
-            let address = address.join(".");
-            json::put(
-                &mut objects,
-                &address,
-                unknown::word(Until::Deploy, &address),
-            );
+        let code = unknown::reveal(&template[unknown.span]);
+        for names in hcl::references(&code) {
+            let address = names.join(".");
+            let placeholder = unknown::word(Until::Deploy, &address);
+            json::put(&mut objects, &address, placeholder);
         }
     }
 
@@ -127,8 +125,8 @@ fn objects_for_references(job: &ExportJob, template: &str) -> Vec<(String, Strin
 fn refuse_nested_templatefile(job: &mut ExportJob, template: &str) {
     for (path, value) in &job.preset.terraform.typed {
         // https://developer.hashicorp.com/terraform/language/functions/templatefile
-        if unknown::reveal(value).contains("templatefile(") && job.plan.expressions.are_in(template)
-        {
+        let calls_templatefile = unknown::reveal(value).contains("templatefile(");
+        if calls_templatefile && job.plan.expressions.are_in(template) {
             let reason = "Terraform does not allow a call of templatefile() inside a template file";
             job.ledger
                 .refuse(path, reason, Remedy::export_to([Target::Terraform]));

@@ -71,7 +71,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
         ["locals", name] if *name == ExportedRoot::new(job.preset).user_data_name() => {
             Some(Meaning::EmbeddedText)
         }
-        [keys::AUTO_SCALING_TYPE, keys::TAG] if entry.earlier == 0 => {
+        [keys::AUTO_SCALING_TYPE, keys::TAG] if entry.occurrence == 0 => {
             let phrase = "Tags with the cluster's name";
             Some(Meaning::folded(job.preset, phrase, &[Key::ClusterName]))
         }
@@ -118,19 +118,25 @@ fn write_launch_template(
         if let Some(profile) = &role.profile_arn {
             template.block(keys::INSTANCE_PROFILE, |block| block.set("arn", profile));
         }
-        job.set_rows(template, &MACHINE, root, None);
-
-        // A managed group does not pass its own tags on to its instances and volumes.
-        if !group.tags.is_empty() {
-            for resource in ["instance", "volume"] {
-                template.block(keys::TAG_SPECIFICATIONS, |specification| {
-                    specification.set_text("resource_type", resource);
-                    specification.set_map("tags", &group.tags);
-                });
-            }
-        }
+        job.set_rows(template, &MACHINE, root);
+        write_tag_specifications(job.preset, template);
     });
     job.ledger.carried(Key::Tags, keys::TEMPLATE_TYPE);
+}
+
+/// Writes the blocks of a launch `template` that put the preset's tags on instances and volumes. A
+/// managed group does not pass its own tags on to those.
+fn write_tag_specifications(preset: &Preset, template: &mut HclWriter) {
+    let tags = &preset.group.tags;
+    if tags.is_empty() {
+        return;
+    }
+    for resource in ["instance", "volume"] {
+        template.block(keys::TAG_SPECIFICATIONS, |specification| {
+            specification.set_text("resource_type", resource);
+            specification.set_map("tags", tags);
+        });
+    }
 }
 
 /// Writes the `aws_eks_node_group` of a managed group.
@@ -146,8 +152,8 @@ fn write_node_group(
     job.check_for_the_eks_api();
 
     out.resource(keys::NODE_GROUP_TYPE, &root.id.clone(), |resource| {
-        job.set_rows(resource, &NODE_GROUP, root, Some(&role.arn));
-        // EKS picks the AMI here, from the AMI type and release that `set_rows` wrote.
+        job.set_rows_with_role(resource, &NODE_GROUP, root, Some(&role.arn));
+        // EKS picks the AMI here, from the AMI type and release that were just written.
         if preset.mode == AmiMode::Managed {
             job.image_fields_carried(keys::NODE_GROUP_TYPE);
         }
@@ -182,7 +188,7 @@ fn write_auto_scaling_group(
         "A new launch template reaches new nodes only. Start an instance refresh when you choose.",
     );
     out.resource(keys::AUTO_SCALING_TYPE, &root.id.clone(), |resource| {
-        job.set_rows(resource, &AUTO_SCALING_GROUP, root, None);
+        job.set_rows(resource, &AUTO_SCALING_GROUP, root);
         resource.block("mixed_instances_policy", |policy| {
             if group.is_spot() {
                 policy.block("instances_distribution", spot_distribution);
@@ -191,24 +197,27 @@ fn write_auto_scaling_group(
                 write_template_and_types(root, block)
             });
         });
-
-        let cluster_name = hcl::inside_string(&root.value(&Hole::ClusterName));
-        let cluster_tag = format!("\"kubernetes.io/cluster/{cluster_name}\"");
-        write_propagated_tag(resource, cluster_tag, "owned");
-        for (key, value) in &group.tags {
-            // With `tags = { expr = "var.tags" }`, this one key is a placeholder for the entire
-            // map, so Terraform has to loop over it.
-            if hcl::is_a_whole_collection(key) {
-                write_propagated_tags(resource, &hcl::string(key));
-            } else {
-                write_propagated_tag(resource, hcl::string(key), value);
-            }
-        }
-
+        write_auto_scaling_tags(job.preset, root, resource);
         leave_size_to_the_autoscaler(resource, keys::DESIRED_CAPACITY);
         role.add_depends_on(resource);
     });
     job.all_carried(&group::KEYS, keys::AUTO_SCALING_TYPE);
+}
+
+/// Writes the `tag` blocks of an Auto Scaling group: the cluster's tag, and then the preset's tags.
+fn write_auto_scaling_tags(preset: &Preset, root: &mut ExportedRoot, resource: &mut HclWriter) {
+    let cluster_name = hcl::inside_string(&root.value(&Hole::ClusterName));
+    let cluster_tag = format!("\"kubernetes.io/cluster/{cluster_name}\"");
+    write_propagated_tag(resource, cluster_tag, "owned");
+    for (key, value) in &preset.group.tags {
+        // With `tags = { expr = "var.tags" }`, this one key is a placeholder for the entire
+        // map, so Terraform has to loop over it.
+        if hcl::is_a_whole_collection(key) {
+            write_propagated_tags(resource, &hcl::string(key));
+        } else {
+            write_propagated_tag(resource, hcl::string(key), value);
+        }
+    }
 }
 
 /// Fills the `launch_template` block of a mixed instances policy: the template's latest version, and

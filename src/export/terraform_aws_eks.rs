@@ -33,14 +33,30 @@ const MOST_PARTS: usize = 9;
 /// OS, and who calls the bootstrap. Returns an error for an AMI type that the module does not
 /// support.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    // This is true only where EKS picks the AMI and bootstraps it. A managed group with a custom
-    // AMI is `AmiMode::Custom`.
-    let is_managed = preset.mode == AmiMode::Managed;
-    if is_managed && Interface::TemplateAmiTypes.rejects_ami_type(&preset.image()) {
-        let reason = "the terraform-aws-eks module has no user data template for this AMI type";
-        return Err(needs_plain_terraform(Key::Variant, reason));
+    if preset.mode == AmiMode::Managed {
+        // EKS picks the AMI and bootstraps it.
+        if Interface::TemplateAmiTypes.rejects_ami_type(&preset.image()) {
+            let reason = "the terraform-aws-eks module has no user data template for this AMI type";
+            return Err(needs_plain_terraform(Key::Variant, reason));
+        }
+        return Ok(delivery_through_inputs(preset));
     }
 
+    // The module's template bootstraps the node. On AL2023 and Bottlerocket it writes a config, so
+    // there is no command to pass arguments to.
+    let caller = match template_os(preset.os) {
+        Os::Al2023 | Os::Bottlerocket => Caller::EksOrTool(Actor::Tool(TOOL)),
+        Os::Al2 | Os::Ubuntu | Os::Windows => Caller::ToolWithOurArguments(TOOL),
+    };
+    Ok(leave_cluster_settings_to_the_module(Delivery {
+        caller,
+        ..delivery_through_inputs(preset)
+    }))
+}
+
+/// Describes to the planner which inputs of the terraform-aws-eks module hold the user data, labels
+/// and taints, whoever bootstraps the node.
+fn delivery_through_inputs(preset: &Preset) -> Delivery {
     let input = user_data_input(preset);
     // Only AL2023's input is a list of cloud-init parts. The others hold a single text.
     let part_support = if input == PRE_NODEADM {
@@ -57,7 +73,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     };
 
     let raw = Delivery::raw(Target::TerraformAwsEks, preset.mode);
-    let delivery = Delivery {
+    Delivery {
         cluster_values,
         slots: Slots {
             script: input,
@@ -66,21 +82,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         },
         part_support,
         ..raw.with_group_fields(keys::LABELS, keys::TAINTS)
-    };
-    if is_managed {
-        return Ok(delivery);
     }
-
-    // The module's template bootstraps the node. On AL2023 and Bottlerocket it writes a config, so
-    // there is no command to pass arguments to.
-    let caller = match template_os(preset.os) {
-        Os::Al2023 | Os::Bottlerocket => Caller::EksOrTool(Actor::Tool(TOOL)),
-        Os::Al2 | Os::Ubuntu | Os::Windows => Caller::ToolWithOurArguments(TOOL),
-    };
-    Ok(leave_cluster_settings_to_the_module(Delivery {
-        caller,
-        ..delivery
-    }))
 }
 
 /// Returns the module's input for nodesmith's script and config: the first of the two script inputs
@@ -172,12 +174,12 @@ fn write_module_call(job: &mut ExportJob) -> Output {
         );
         call.set_text("version", "~> 21.1");
         call.blank_line();
-        job.set_rows(call, &CLUSTER, &mut root, None);
+        job.set_rows(call, &CLUSTER, &mut root);
         call.blank_line();
         set_capacity(job, &mut root, call);
         call.blank_line();
         set_role(job, &mut root, role.as_ref(), call);
-        job.set_rows(call, &MACHINE, &mut root, None);
+        job.set_rows(call, &MACHINE, &mut root);
         set_image(job, &mut root, call);
         set_node_inputs(job, &mut root, call);
         job.add_extras_to_module(call);
@@ -200,7 +202,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
 /// self-managed group it also turns off the module's instance refresh, with an empty object.
 fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let group = &job.preset.group;
-    job.set_rows(call, &CAPACITY, root, None);
+    job.set_rows(call, &CAPACITY, root);
     // A managed group has plain inputs for instance types and Spot, which are now written.
     if job.preset.mode.is_managed_group() {
         return;
@@ -263,10 +265,14 @@ fn configure_module_role(job: &mut ExportJob, root: &mut ExportedRoot, call: &mu
         });
     }
     // The module's own CNI policy is right for IPv4.
-    if !job.preset.cluster.is_ipv6() {
-        return;
+    if job.preset.cluster.is_ipv6() {
+        set_ipv6_cni_policy(job, root, call);
     }
+}
 
+/// Gives the role that the module creates an inline policy for the VPC CNI on an IPv6 cluster, in
+/// place of the module's own CNI policy.
+fn set_ipv6_cni_policy(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     // The IPv6 policy that the module would attach exists only after `create_cni_ipv6_iam_policy`.
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf
     call.set(keys::ATTACH_CNI_POLICY, false);
@@ -295,28 +301,20 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
 
 /// Sets the module's inputs that reach the node: the AMI type, labels, taints and user data.
 fn set_node_inputs(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
-    let Preset { os, mode, .. } = job.preset;
-    let fields = &job.plan.tool_settings;
-
-    let mut image = job.preset.image();
-    if *mode != AmiMode::Managed {
-        // Beside an AMI id, the AMI type only picks the module's template.
-        image.os = template_os(*os);
-        image.variant = Variant::Standard;
-    }
-    if let Some(ami_type) = image.ami_type() {
+    if let Some(ami_type) = ami_type_for_the_module(job.preset) {
         call.set(keys::AMI_TYPE_KEY, hcl::string(&ami_type));
     }
     // EKS does not bootstrap a custom AMI, so the module has to.
-    if *mode == AmiMode::Custom {
+    if job.preset.mode == AmiMode::Custom {
         call.set(keys::BOOTSTRAP_SWITCH, true);
     }
 
     job.check_for_the_eks_api();
-    call.set_map(keys::LABELS, &fields.labels);
-    if !fields.taints.is_empty() {
+    let settings = &job.plan.tool_settings;
+    call.set_map(keys::LABELS, &settings.labels);
+    if !settings.taints.is_empty() {
         call.object(keys::TAINTS, |taints| {
-            for taint in &fields.taints {
+            for taint in &settings.taints {
                 // The module takes a map, and two taints may share a key if their effects differ.
                 let name = hcl::string(&format!("{}:{}", taint.key, taint.effect));
                 taints.object(&name, |entry| terraform::write_taint(taint, entry));
@@ -326,6 +324,17 @@ fn set_node_inputs(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclW
 
     call.blank_line();
     set_user_data(job, root, call);
+}
+
+/// Returns the value for the module's `ami_type` input, or `None` if EKS has no type for the AMI.
+fn ami_type_for_the_module(preset: &Preset) -> Option<String> {
+    let mut image = preset.image();
+    if preset.mode != AmiMode::Managed {
+        // The export passes an AMI id, so the type only picks the module's user data template.
+        image.os = template_os(preset.os);
+        image.variant = Variant::Standard;
+    }
+    image.ami_type()
 }
 
 /// Puts the user data into the inputs that the module reads on this OS. It ignores the others.

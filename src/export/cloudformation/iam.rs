@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::template::{ROLE, StackTemplate, attribute, reference, resource};
-use super::{runs_cfn_init, waits_for_signals};
+use super::{is_self_managed, runs_cfn_init, waits_for_signals};
 use crate::eks::ids;
 use crate::export::job::ExportJob;
 use crate::plan::Hole;
@@ -93,9 +93,8 @@ fn existing_role(
             "arn:{PARTITION}:iam::${{AWS::AccountId}}:role/{existing}"
         ))
     };
-    let is_self_managed = job.delivery.stack.is_some();
     // EKS creates a managed group's instance profile. Any other has to be passed in.
-    let profile = if is_self_managed {
+    let profile = if is_self_managed(job) {
         let description = "The name of the instance profile that holds the role";
         Some(template.parameter("InstanceProfile", "String", description))
     } else {
@@ -111,16 +110,27 @@ fn existing_role(
 
 /// Adds a new role to the template, and an instance profile for a self-managed group.
 fn new_role(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
+    let properties = role_properties(job);
+    template.add(ROLE, resource("AWS::IAM::Role", properties));
+
+    let profile = if is_self_managed(job) {
+        Some(add_instance_profile(template))
+    } else {
+        None
+    };
+    RoleReferences {
+        name: reference(ROLE),
+        arn: attribute(ROLE, "Arn"),
+        profile,
+        prerequisites: Vec::new(),
+    }
+}
+
+/// Returns the properties of a new `AWS::IAM::Role` for the nodes: who may assume it, its managed
+/// policies, and an inline policy if it needs one.
+fn role_properties(job: &mut ExportJob) -> Table {
     let statements = inline_statements(job);
-    let region = job.preset.cluster.region.as_deref();
-    let service = region
-        .and_then(ids::irregular_ec2_principal)
-        .unwrap_or("ec2.${AWS::URLSuffix}");
-    let trust = json!({
-        "Effect": "Allow",
-        "Action": "sts:AssumeRole",
-        "Principal": {"Service": substituted(service)},
-    });
+    let trust = trust_statement(job.preset);
     let managed_arns: Value = job
         .managed_policies("ManagedPolicyArns")
         .iter()
@@ -138,20 +148,20 @@ fn new_role(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences
         let policy = json!({"PolicyName": "node", "PolicyDocument": policy_document(statements)});
         put(&mut properties, "Policies", vec![policy]);
     }
-    template.add(ROLE, resource("AWS::IAM::Role", properties));
+    properties
+}
 
-    let is_self_managed = job.delivery.stack.is_some();
-    let profile = if is_self_managed {
-        Some(add_instance_profile(template))
-    } else {
-        None
-    };
-    RoleReferences {
-        name: reference(ROLE),
-        arn: attribute(ROLE, "Arn"),
-        profile,
-        prerequisites: Vec::new(),
-    }
+/// Returns the IAM statement that lets EC2 assume the node role.
+fn trust_statement(preset: &Preset) -> Value {
+    let region = preset.cluster.region.as_deref();
+    let service = region
+        .and_then(ids::irregular_ec2_principal)
+        .unwrap_or("ec2.${AWS::URLSuffix}");
+    json!({
+        "Effect": "Allow",
+        "Action": "sts:AssumeRole",
+        "Principal": {"Service": substituted(service)},
+    })
 }
 
 /// Adds an instance profile that holds the new role, and returns a reference to it.

@@ -172,7 +172,8 @@ impl Init {
 
         // Before installing Linux packages, wait for any package manager that is still running.
         let mut installers = block.works().filter_map(Work::installer);
-        if installers.any(|installer| installer != Installer::Msi) {
+        let installs_linux_packages = installers.any(|installer| installer != Installer::Msi);
+        if installs_linux_packages {
             let mut waiting = InitConfig::default();
             waiting.add_command(json!({"command": ["/bin/bash", "-c", WAIT_FOR_RPM]}));
             names.push(self.add_config(waiting, block));
@@ -180,9 +181,11 @@ impl Init {
 
         let mut config = InitConfig::default();
         for element in &block.elements {
-            if let Some(previous) = config.elements.last()
-                && !can_share_a_config(&previous.work, &element.work)
-            {
+            let fits_in_config = config
+                .elements
+                .last()
+                .is_none_or(|previous| can_share_a_config(&previous.work, &element.work));
+            if !fits_in_config {
                 names.push(self.add_config(config, block));
                 config = InitConfig::default();
             }
@@ -356,8 +359,8 @@ impl Init {
         if command.ignores_errors {
             put(&mut value, "ignoreErrors", "true");
         }
-        // By default cfn-init waits a minute after each command on Windows.
         if self.os == Os::Windows {
+            // Without this key, cfn-init would wait a minute after each command.
             let seconds = command.wait.unwrap_or(0);
             put(&mut value, "waitAfterCompletion", seconds.to_string());
         }
@@ -619,7 +622,8 @@ fn command_line(argv: &[String], os: Os) -> String {
 
 /// Quotes a word for cmd.exe on Windows and for sh elsewhere, unless it needs no quotes.
 fn quote_word(word: &str, os: Os) -> String {
-    if shell::quote(word) == word {
+    let needs_no_quotes = shell::quote(word) == word;
+    if needs_no_quotes {
         word.to_owned()
     } else if os == Os::Windows {
         format!("\"{word}\"")

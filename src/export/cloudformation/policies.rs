@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::{can_use_init, runs_cfn_init, waits_for_signals};
+use super::{
+    can_use_init, is_auto_scaling_group, is_self_managed, runs_cfn_init, waits_for_signals,
+};
 use crate::eks::{AmiMode, Os};
 use crate::export::job::ExportJob;
 use crate::finding::{Finding, Message, Rule, message};
@@ -62,8 +64,8 @@ fn iso_8601(seconds: u32) -> String {
 /// Adds the creation and update policies to the `resource` of a self-managed group or instance.
 pub fn write(job: &mut ExportJob, resource: &mut Table) {
     report_unused_options(job);
-    // This is a managed group, which EKS creates and updates by its own rules.
-    if job.delivery.stack.is_none() {
+    // EKS creates and updates a managed group by its own rules.
+    if !is_self_managed(job) {
         return;
     }
 
@@ -151,26 +153,12 @@ fn put_update_policy(job: &mut ExportJob, resource: &mut Table) {
     }
 }
 
-/// Returns the settings of `AutoScalingRollingUpdate`. Reports an error if `min-in-service` is so
-/// high that no node could be taken out for replacement.
+/// Returns the settings of `AutoScalingRollingUpdate`, and reports an error if they would let it
+/// replace no node.
 fn rolling_update(job: &mut ExportJob) -> Table {
-    let Preset { group, export, .. } = job.preset;
-    let options = &export.stack;
+    check_min_in_service(job);
+    let options = &job.preset.export.stack;
     let waits = waits_for_signals(job);
-
-    if options
-        .min_in_service
-        .is_some_and(|count| count >= group.sizes.max)
-    {
-        let message = message![
-            Key::MinInService,
-            format!(
-                " must be below the group's maximum size of {}, or a rolling update cannot replace any node",
-                group.sizes.max
-            )
-        ];
-        report_group_too_small(job, Key::MinInService, message);
-    }
 
     let mut rolling = Table::new();
     put_unless_empty(&mut rolling, "MaxBatchSize", options.max_batch_size);
@@ -200,6 +188,23 @@ fn rolling_update(job: &mut ExportJob) -> Table {
     rolling
 }
 
+/// Reports an error if `min-in-service` is so high that a rolling update could take no node out for
+/// replacement.
+fn check_min_in_service(job: &mut ExportJob) {
+    let Preset { group, export, .. } = job.preset;
+    let min_in_service = export.stack.min_in_service;
+    if min_in_service.is_some_and(|count| count >= group.sizes.max) {
+        let message = message![
+            Key::MinInService,
+            format!(
+                " must be below the group's maximum size of {}, or a rolling update cannot replace any node",
+                group.sizes.max
+            )
+        ];
+        report_group_too_small(job, Key::MinInService, message);
+    }
+}
+
 /// Reports that the number in the field `key` is more than the group's size allows.
 fn report_group_too_small(job: &mut ExportJob, key: Key, message: impl Into<Message>) {
     job.ledger.report(
@@ -211,50 +216,53 @@ fn report_group_too_small(job: &mut ExportJob, key: Key, message: impl Into<Mess
 
 /// Adds a note for each CloudFormation option that the preset sets and this template cannot use.
 fn report_unused_options(job: &mut ExportJob) {
+    report_unused_self_managed_options(job);
     report_unused_signal_options(job);
     report_unused_update_options(job);
     report_unused_helper_options(job);
 }
 
-/// Adds a note for each option about signals, or for a single instance, that the preset sets and
-/// this template cannot use.
-fn report_unused_signal_options(job: &mut ExportJob) {
-    let os = job.preset.os;
-    // `stack` is `None` for a managed group, whose instances belong to EKS.
-    let is_self_managed = job.delivery.stack.is_some();
-    let is_group = is_self_managed && !job.preset.export.stack.is_single_instance;
-    let signals = waits_for_signals(job);
-
-    if !is_self_managed {
-        let keys = [Key::SingleInstance, Key::Signals];
-        note_unused_options(
-            job,
-            keys,
-            message![
-                "has no effect in this template: it applies only in the AMI mode ",
-                AmiMode::SelfManaged
-            ],
-        );
+/// Adds a note if the preset sets the option for a single instance or for signals, but its group is
+/// a managed one.
+fn report_unused_self_managed_options(job: &mut ExportJob) {
+    if is_self_managed(job) {
+        return;
     }
-    if !signals {
+    note_unused_options(
+        job,
+        [Key::SingleInstance, Key::Signals],
+        message![
+            "has no effect in this template: it applies only in the AMI mode ",
+            AmiMode::SelfManaged
+        ],
+    );
+}
+
+/// Adds a note for each option about the nodes' signals to the stack that the preset sets and this
+/// template cannot use.
+fn report_unused_signal_options(job: &mut ExportJob) {
+    let nodes_signal = waits_for_signals(job);
+    let can_ignore_failures = nodes_signal && job.preset.os != Os::Bottlerocket;
+    let counts_signals = nodes_signal && is_auto_scaling_group(job);
+
+    if !nodes_signal {
         note_unused_options(
             job,
             [Key::SignalTimeout],
             "has no effect in this template: it applies only to self-managed nodes that signal the CloudFormation stack",
         );
     }
-    if !signals || os == Os::Bottlerocket {
+    if !can_ignore_failures {
         note_unused_options(
             job,
             [Key::IgnoreFailures],
             "has no effect in this template: it applies only to self-managed nodes that signal the CloudFormation stack and do not run Bottlerocket",
         );
     }
-    if !signals || !is_group {
-        let keys = [Key::SignalCount, Key::MinSuccessPercent];
+    if !counts_signals {
         note_unused_options(
             job,
-            keys,
+            [Key::SignalCount, Key::MinSuccessPercent],
             "has no effect in this template: it applies only to a self-managed Auto Scaling group whose nodes signal the CloudFormation stack",
         );
     }
@@ -263,11 +271,10 @@ fn report_unused_signal_options(job: &mut ExportJob) {
 /// Adds a note for each option about replacing nodes that the preset sets and this template cannot
 /// use.
 fn report_unused_update_options(job: &mut ExportJob) {
-    let options = &job.preset.export.stack;
-    // `stack` is `None` for a managed group, whose instances belong to EKS.
-    let is_self_managed = job.delivery.stack.is_some();
-    let is_group = is_self_managed && !options.is_single_instance;
-    let rolls = is_group && options.update == Update::Rolling;
+    let is_group = is_auto_scaling_group(job);
+    let has_rolling_update = is_group && job.preset.export.stack.update == Update::Rolling;
+    let is_managed_group = !is_self_managed(job);
+    let updates_in_batches = is_managed_group || has_rolling_update;
 
     if !is_group {
         note_unused_options(
@@ -276,14 +283,14 @@ fn report_unused_update_options(job: &mut ExportJob) {
             "has no effect in this template: it applies only to a self-managed Auto Scaling group",
         );
     }
-    if is_self_managed && !rolls {
+    if !updates_in_batches {
         note_unused_options(
             job,
             [Key::MaxBatchSize],
             "has no effect in this template: it applies only to a managed node group, or a self-managed group with rolling updates",
         );
     }
-    if !rolls {
+    if !has_rolling_update {
         let keys = [Key::MinInService, Key::Pause, Key::SuspendProcesses];
         note_unused_options(
             job,
@@ -296,12 +303,12 @@ fn report_unused_update_options(job: &mut ExportJob) {
 /// Adds a note for each option about the helpers cfn-init and cfn-signal that the preset sets and
 /// this template cannot use.
 fn report_unused_helper_options(job: &mut ExportJob) {
-    // `stack` is `None` for a managed group, whose instances belong to EKS.
-    let is_self_managed = job.delivery.stack.is_some();
+    let could_run_init = is_self_managed(job) && can_use_init(job.preset);
     let has_init = runs_cfn_init(job);
     // Ubuntu and Bottlerocket have no cfn-signal, and signal the stack by other means.
     let calls_cfn_signal =
         waits_for_signals(job) && matches!(job.preset.os, Os::Al2023 | Os::Al2 | Os::Windows);
+    let calls_a_helper = has_init || calls_cfn_signal;
 
     if !has_init {
         note_unused_options(
@@ -310,14 +317,14 @@ fn report_unused_helper_options(job: &mut ExportJob) {
             "has no effect in this template: it applies only to `[[setup]]` blocks that cfn-init runs",
         );
     }
-    if !is_self_managed || !can_use_init(job.preset) {
+    if !could_run_init {
         note_unused_options(
             job,
             [Key::CfnInit],
             "has no effect in this template: it applies only to `[[setup]]` blocks on self-managed Amazon Linux or Windows nodes",
         );
     }
-    if !has_init && !calls_cfn_signal {
+    if !calls_a_helper {
         note_unused_options(
             job,
             [Key::IncludeUrl, Key::IncludeRole],

@@ -21,8 +21,8 @@ pub enum Meaning {
 pub struct EntryContext<'a> {
     /// The names of the entries around it, and then its name.
     pub names: &'a [&'a str],
-    /// How many entries with the same names came before it, as in the items of a list.
-    pub earlier: usize,
+    /// Its index among the entries that have the same names, such as the items of a list.
+    pub occurrence: usize,
 }
 
 impl Meaning {

@@ -23,23 +23,29 @@ use crate::tools::key::{PreviewStyle, ToolKey};
 /// Returns the exported text with each piece labelled by where it came from: a preset field, one of
 /// the operator's scripts, or nodesmith's boilerplate. The wizard's preview folds by these labels.
 pub fn mark(output: Output, job: ExportJob) -> Text {
-    // Raw user data is already labelled by the planner, and returns at once. Other targets start
-    // with a header comment, which shows these fields.
-    let header_fields: &[Key] = match job.delivery.target {
-        Target::UserData | Target::Templatefile => return job.user_data(),
+    match job.delivery.target {
+        // The planner has already labelled raw user data.
+        Target::UserData | Target::Templatefile => job.user_data(),
         Target::UserDataBase64 => {
             let purpose = "Base64, shown decoded";
             let origin = TextOrigin::wrapper(purpose, job.user_data(), Packing::Encoded);
-            return Text::from(output.text).with_origin(origin);
+            Text::from(output.text).with_origin(origin)
         }
-        // The command in its header names the region and the stack.
-        Target::Cloudformation => &[Key::Description, Key::Region, Key::GroupName],
-        _ => &[Key::Description],
-    };
-    let purpose = Purpose::new(SIGNATURE_CAPTION, given_paths(job.preset, header_fields));
-    let header = Text::from(output.header).scaffolding(purpose);
+        _ => mark_header(output.header, &job).then(mark_entries(output.body, job)),
+    }
+}
 
-    header.then(mark_entries(output.body, job))
+/// Labels `header`, the comment at the top of a tool's file, as boilerplate that is linked to the
+/// preset fields that it shows.
+fn mark_header(header: String, job: &ExportJob) -> Text {
+    let shown_fields: &[Key] = if job.delivery.target == Target::Cloudformation {
+        // The deploy command in this header names the region and the stack.
+        &[Key::Description, Key::Region, Key::GroupName]
+    } else {
+        &[Key::Description]
+    };
+    let purpose = Purpose::new(SIGNATURE_CAPTION, given_paths(job.preset, shown_fields));
+    Text::from(header).scaffolding(purpose)
 }
 
 /// Returns the YAML or HCL `body` of an export as text, with each entry labelled by where it came
@@ -55,7 +61,7 @@ fn mark_entries(body: Body, mut job: ExportJob) -> Text {
         let count = times_seen.entry(names.join("\n")).or_default();
         let context = EntryContext {
             names,
-            earlier: *count,
+            occurrence: *count,
         };
         *count += 1;
 

@@ -83,21 +83,33 @@ impl OutlinePage<'_> {
                     self.end_line(&mut pending, nesting);
                     self.add_wrapper(outer, wrapper, nesting);
                 }
-                // An empty piece adds no text, but still links the line to its field.
-                (TemplatePiece::Literal(literal), _) if literal.is_empty() => {
-                    pending.extend("", origin)
-                }
                 (TemplatePiece::Literal(literal), _) => {
-                    for line in literal.split_inclusive('\n') {
-                        pending.extend(line.trim_end_matches('\n'), origin);
-                        if line.ends_with('\n') {
-                            self.end_line(&mut pending, nesting);
-                        }
-                    }
+                    self.add_literal(literal, origin, &mut pending, nesting);
                 }
             }
         }
         self.end_line(&mut pending, nesting);
+    }
+
+    /// Appends `literal`, which comes from `origin`, to the `pending` line. Each newline in it
+    /// moves that line into the preview, and starts the next.
+    fn add_literal<'t>(
+        &mut self,
+        literal: &str,
+        origin: Option<&'t TextOrigin<Hole>>,
+        pending: &mut PendingLine<'t>,
+        nesting: TextNesting,
+    ) {
+        // An empty literal adds no text, but still links the line to its field.
+        if literal.is_empty() {
+            pending.extend("", origin);
+        }
+        for line in literal.split_inclusive('\n') {
+            pending.extend(line.trim_end_matches('\n'), origin);
+            if line.ends_with('\n') {
+                self.end_line(pending, nesting);
+            }
+        }
     }
 
     /// Adds each line of a script that the operator typed into the field `key` to the preview, with
@@ -153,16 +165,7 @@ impl OutlinePage<'_> {
             self.fold(indent, &wrapper.purpose, lines.collect());
         }
 
-        let inner_nesting = TextNesting {
-            indent: nesting.indent + wrapper.indent,
-            packing: match wrapper.packing {
-                // Readable text inside an encoded wrapper is still encoded in the export.
-                Packing::Readable => nesting.packing,
-                Packing::Encoded => Packing::Encoded,
-            },
-            is_hcl: false,
-        };
-        self.add(&wrapper.inside, inner_nesting);
+        self.add(&wrapper.inside, nesting.inside(wrapper));
     }
 
     /// Moves the `pending` line into the preview, unless it is blank. A line with a preset field's
@@ -236,26 +239,25 @@ impl OutlinePage<'_> {
         self.folds.insert(std::ptr::from_ref(purpose), position);
     }
 
-    /// Returns the position in the preview of the fold that more lines with this `purpose` belong
-    /// to, or `None` if they need a new one. The fold must have the same caption and the same
-    /// `owner`, which is the recipe or set-up item that made the lines.
+    /// Returns the position in the preview of the fold (a group of collapsed lines) that more lines
+    /// with this `purpose` belong to, or `None` if they need a new one. The fold must have the same
+    /// caption and the same `owner`, which is the recipe or set-up item that made the lines.
     fn fold_to_continue(&self, purpose: &Purpose, owner: Option<&KeyPath>) -> Option<usize> {
-        // Pieces that were labelled together share one `Purpose`, so its address identifies their
-        // fold. Any other piece can only continue the latest fold.
-        let position = match self.folds.get(&std::ptr::from_ref(purpose)) {
-            Some(position) => *position,
-            None => self.open_fold?,
-        };
+        // Pieces of text that were labelled together share one `Purpose` in memory, so its address
+        // finds their fold. Any other piece can only continue the latest fold.
+        let address = std::ptr::from_ref(purpose);
+        let fold_of_earlier_piece = self.folds.get(&address).copied();
+        let position = fold_of_earlier_piece.or(self.open_fold)?;
 
         let OutlineLine::Folded {
-            purpose: phrase,
-            key,
+            purpose: fold_caption,
+            key: fold_owner,
             ..
         } = &self.lines[position]
         else {
             return None;
         };
-        let is_same_fold = *phrase == purpose.phrase && key.as_ref() == owner;
+        let is_same_fold = *fold_caption == purpose.phrase && fold_owner.as_ref() == owner;
         is_same_fold.then_some(position)
     }
 
@@ -275,11 +277,26 @@ impl OutlinePage<'_> {
 }
 
 impl TextNesting {
+    /// Returns `line` indented as it is in the export. An empty line stays empty.
     fn indented(self, line: &str) -> String {
         if line.is_empty() {
             String::new()
         } else {
             " ".repeat(self.indent) + line
+        }
+    }
+
+    /// Returns how the text inside `wrapper` is indented and encoded, if the wrapper itself has
+    /// this nesting.
+    fn inside(self, wrapper: &Wrapper<Hole>) -> Self {
+        Self {
+            indent: self.indent + wrapper.indent,
+            packing: match wrapper.packing {
+                // A readable wrapper is still encoded in the export if the text around it is.
+                Packing::Readable => self.packing,
+                Packing::Encoded => Packing::Encoded,
+            },
+            is_hcl: false,
         }
     }
 }
@@ -326,16 +343,23 @@ fn lines_around<'a>(inside: &str, outer: &'a str) -> Vec<&'a str> {
     let inside_count = non_blank_lines(inside).count().min(lines.len());
     let around_count = lines.len() - inside_count;
 
-    // `inside` starts at the line that matches its first line. Wrapping may indent and escape that
-    // line, so only letters and digits are compared. At most `around_count` lines can precede it.
-    let first_inside = letters_of(non_blank_lines(inside).next().unwrap_or_default());
-    let mut possible_starts = lines.iter().take(around_count + 1);
-    let matching_start = possible_starts.position(|line| letters_of(line) == first_inside);
-    // If no line matches, the text is assumed to follow one opening line, as in a here-document.
-    let opening_count = matching_start.unwrap_or(around_count.min(1));
-
-    lines.drain(opening_count..opening_count + inside_count);
+    let inside_start = count_opening_lines(&lines, inside, around_count);
+    lines.drain(inside_start..inside_start + inside_count);
     lines
+}
+
+/// Returns how many of `outer_lines` come before the text `inside` that they wrap, such as 1 for
+/// the `cat <<EOF` of a here-document. The result is at most `around_count`, the number of lines
+/// that the wrapping has in all.
+fn count_opening_lines(outer_lines: &[&str], inside: &str, around_count: usize) -> usize {
+    // Wrapping may indent and escape a line, so only letters and digits are compared.
+    let first_inside = letters_of(non_blank_lines(inside).next().unwrap_or_default());
+    let mut possible_starts = outer_lines.iter().take(around_count + 1);
+    match possible_starts.position(|line| letters_of(line) == first_inside) {
+        Some(start) => start,
+        // If no line matches, one opening line is assumed, as in a here-document.
+        None => around_count.min(1),
+    }
 }
 
 /// Returns only the letters and digits of `line`.

@@ -12,7 +12,6 @@ use crate::tools::terraform_aws_eks::LONGEST_NAME_PREFIX;
 const ATTACHMENT_TYPE: &str = "aws_iam_role_policy_attachment";
 
 /// The Terraform expressions that refer to the nodes' role.
-#[derive(Default)]
 pub struct RoleExpressions {
     pub arn: String,
     /// Only a self-managed group has an instance profile.
@@ -84,72 +83,57 @@ impl RoleExpressions {
 
         // The name is the last part of an ARN. If the ARN holds a Terraform expression, Terraform
         // has to cut the name out of it.
-        let name = if job.plan.expressions.are_in(existing) && ids::is_role_arn(existing) {
+        let is_arn = ids::is_role_arn(existing);
+        let name = if is_arn && job.plan.expressions.are_in(existing) {
             format!("basename({})", hcl::string(existing))
         } else {
             hcl::string(ids::role_name(existing))
         };
-        let mut role = Self {
-            arn: hcl::string(existing),
-            ..Self::default()
-        };
-        if !ids::is_role_arn(existing) {
+        let arn = if is_arn {
+            hcl::string(existing)
+        } else {
             out.data_source("aws_iam_role", id, |source| source.set("name", &name));
-            role.arn = format!("data.aws_iam_role.{id}.arn");
-        }
+            format!("data.aws_iam_role.{id}.arn")
+        };
 
         // A self-managed group's launch template needs the role's instance profile too.
-        if !job.preset.mode.is_managed_group() {
-            role.profile_arn = Some(look_up_instance_profile(&name, id, out));
+        let profile_arn = if job.preset.mode.is_managed_group() {
+            None
+        } else {
+            Some(look_up_instance_profile(&name, id, out))
+        };
+        Self {
+            arn,
+            profile_arn,
+            prerequisites: Vec::new(),
         }
-        role
     }
 
     /// Writes a new role with its policies, and an instance profile for a self-managed group.
     fn create(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
         let id = root.id.clone();
-        // `partition` returns an interpolation of the named attribute of `data.aws_partition`.
+        // This is a Terraform interpolation that gives the AWS partition, such as `aws-cn`.
         let partition = root.partition("partition");
         let prefix = format!("{}-", role_name_stem(job.preset));
 
-        let region = job.preset.cluster.region.as_deref();
-        let service = match region.and_then(ids::irregular_ec2_principal) {
-            Some(service) => service.to_owned(),
-            None => format!("ec2.{}", root.partition("dns_suffix")),
-        };
-        let principal = format!("{{ Service = \"{service}\" }}");
-        let trust = vec![
-            ("Action", hcl::string("sts:AssumeRole")),
-            ("Principal", principal),
-        ];
+        let trust = trust_statement(job.preset, root);
         out.resource("aws_iam_role", &id, |role| {
             role.set_text("name_prefix", &prefix);
             set_policy_document(role, "assume_role_policy", &[trust]);
         });
-        let mut role = Self {
-            arn: format!("aws_iam_role.{id}.arn"),
-            profile_arn: None,
-            prerequisites: attach_policies(job, &id, &partition, out),
+        let mut prerequisites = attach_policies(job, &id, &partition, out);
+        prerequisites.extend(write_inline_policy(job, &id, &partition, out));
+
+        let profile_arn = if job.preset.mode.is_managed_group() {
+            None
+        } else {
+            Some(write_instance_profile(&id, &prefix, out))
         };
-
-        let grants = job.inline_grants(&partition);
-        if !grants.is_empty() {
-            let statements: Vec<_> = grants.iter().map(statement_attributes).collect();
-            out.resource("aws_iam_role_policy", &id, |inline| {
-                inline.set("role", format!("aws_iam_role.{id}.name"));
-                set_policy_document(inline, "policy", &statements);
-            });
-            role.prerequisites.push(format!("aws_iam_role_policy.{id}"));
+        Self {
+            arn: format!("aws_iam_role.{id}.arn"),
+            profile_arn,
+            prerequisites,
         }
-
-        if !job.preset.mode.is_managed_group() {
-            out.resource("aws_iam_instance_profile", &id, |profile| {
-                profile.set_text("name_prefix", &prefix);
-                profile.set("role", format!("aws_iam_role.{id}.name"));
-            });
-            role.profile_arn = Some(format!("aws_iam_instance_profile.{id}.arn"));
-        }
-        role
     }
 }
 
@@ -186,6 +170,50 @@ fn attach_policies(
         addresses.push(write_attachment(out, &label, id, &arns, "each.value"));
     }
     addresses
+}
+
+/// Returns the IAM statement that lets EC2 assume the node role.
+fn trust_statement(preset: &Preset, root: &mut ExportedRoot) -> StatementAttributes {
+    let region = preset.cluster.region.as_deref();
+    let service = match region.and_then(ids::irregular_ec2_principal) {
+        Some(service) => service.to_owned(),
+        None => format!("ec2.{}", root.partition("dns_suffix")),
+    };
+    let principal = format!("{{ Service = \"{service}\" }}");
+    vec![
+        ("Action", hcl::string("sts:AssumeRole")),
+        ("Principal", principal),
+    ]
+}
+
+/// Writes the inline policy of the role `id`, and returns its address. Returns `None` if the role
+/// needs no inline policy.
+fn write_inline_policy(
+    job: &mut ExportJob,
+    id: &str,
+    partition: &str,
+    out: &mut HclWriter,
+) -> Option<String> {
+    let grants = job.inline_grants(partition);
+    if grants.is_empty() {
+        return None;
+    }
+
+    let statements: Vec<_> = grants.iter().map(statement_attributes).collect();
+    out.resource("aws_iam_role_policy", id, |inline| {
+        inline.set("role", format!("aws_iam_role.{id}.name"));
+        set_policy_document(inline, "policy", &statements);
+    });
+    Some(format!("aws_iam_role_policy.{id}"))
+}
+
+/// Writes an instance profile that holds the role `id`, and returns the expression for its ARN.
+fn write_instance_profile(id: &str, name_prefix: &str, out: &mut HclWriter) -> String {
+    out.resource("aws_iam_instance_profile", id, |profile| {
+        profile.set_text("name_prefix", name_prefix);
+        profile.set("role", format!("aws_iam_role.{id}.name"));
+    });
+    format!("aws_iam_instance_profile.{id}.arn")
 }
 
 /// Writes one resource that attaches each of `policies` to a role, and returns its address.

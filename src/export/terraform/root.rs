@@ -353,23 +353,29 @@ impl<'a> ExportedRoot<'a> {
             });
         }
 
-        let id = &self.id;
         for lookup in &self.lookups {
-            match lookup {
-                Lookup::Partition => out.data_source("aws_partition", id, |_| {}),
-                Lookup::Cluster => out.data_source("aws_eks_cluster", id, |source| {
-                    source.set_some("name", cluster_name.as_ref());
-                    self.add_ipv4_postcondition(source);
-                }),
-                Lookup::Subnets => self.write_subnet_lookup(&mut out),
-                Lookup::Parameter(name) => {
-                    out.data_source("aws_ssm_parameter", &format!("{id}_ami"), |source| {
-                        source.set("name", name)
-                    })
-                }
-            }
+            self.write_lookup(lookup, cluster_name.as_ref(), &mut out);
         }
         out
+    }
+
+    /// Writes the data source for `lookup`. `cluster_name` is the expression for the cluster's
+    /// name, which only the cluster's data source needs.
+    fn write_lookup(&self, lookup: &Lookup, cluster_name: Option<&String>, out: &mut HclWriter) {
+        let id = &self.id;
+        match lookup {
+            Lookup::Partition => out.data_source("aws_partition", id, |_| {}),
+            Lookup::Cluster => out.data_source("aws_eks_cluster", id, |source| {
+                source.set_some("name", cluster_name);
+                self.add_ipv4_postcondition(source);
+            }),
+            Lookup::Subnets => self.write_subnet_lookup(out),
+            Lookup::Parameter(name) => {
+                out.data_source("aws_ssm_parameter", &format!("{id}_ami"), |source| {
+                    source.set("name", name)
+                })
+            }
+        }
     }
 
     /// Makes `terraform plan` fail on an IPv6 cluster if the preset does not state its IP family,
