@@ -109,26 +109,20 @@ fn check_variants(
     ask_bash: AskBash,
 ) -> Vec<Finding> {
     let main_variants: HashSet<_> = main_variants.iter().map(std::ptr::from_ref).collect();
-    // Variants with no assumption go first, so that a problem is reported as certain where possible.
+    // Variants with no assumption go first, so that a problem is reported as certain if possible.
     variants.sort_by_key(|group| group.premise.is_some());
 
     let mut all_findings = file_findings.to_vec();
     let mut reported_problems = HashSet::new();
     for group in variants {
-        let is_main_variant = main_variants.contains(&std::ptr::from_ref(group));
         let mut findings = check_group(group, ask_bash);
-        findings.retain(|finding| {
-            if is_note(finding) {
-                return is_main_variant;
-            }
-            // A variant with an assumption adds only new problems.
-            group.premise.is_none() || !reported_problems.contains(&problem_id(finding))
-        });
+        let is_main_variant = main_variants.contains(&std::ptr::from_ref(group));
+        if !is_main_variant {
+            findings.retain(|finding| !is_note(finding));
+        }
+        drop_known_problems(&mut findings, group, &mut reported_problems);
 
         for finding in findings {
-            if !is_note(&finding) {
-                reported_problems.insert(problem_id(&finding));
-            }
             all_findings.push(with_context(finding, group, contents));
         }
     }
@@ -138,6 +132,22 @@ fn check_variants(
     all_findings
         .retain(|finding| !finding.is_waived_in_place() && !finding.is_waived_in(&contents.text));
     all_findings
+}
+
+/// Removes the errors and warnings that are already in `known_problems`, if `group` was read under
+/// an assumption (its `premise`). Then adds the remaining errors and warnings to `known_problems`.
+fn drop_known_problems(
+    findings: &mut Vec<Finding>,
+    group: &NodeGroup,
+    known_problems: &mut HashSet<Identity>,
+) {
+    if group.premise.is_some() {
+        findings
+            .retain(|finding| is_note(finding) || !known_problems.contains(&problem_id(finding)));
+    }
+
+    let problems = findings.iter().filter(|finding| !is_note(finding));
+    known_problems.extend(problems.map(problem_id));
 }
 
 /// Adds to a finding what the reader needs in order to place it: which of the file's groups it is
@@ -183,14 +193,9 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
     } else {
         group.possible_os_mode_pairs()
     };
-    let mut by_cell = Vec::new();
-    for &cell in &cells {
-        let findings = check_in_cell(group, cell);
-        by_cell.push(CellFindings { cell, findings });
-    }
 
     let mut findings = group.findings.clone();
-    findings.extend(combine_cells(group, &by_cell));
+    findings.extend(check_in_each_cell(group, &cells));
     findings.extend(text::review(group));
     findings.extend(node_class::missing_ami_terms(group));
     // bash gives the same verdict in every cell, so it is asked once.
@@ -224,13 +229,22 @@ fn is_misleading(group: &NodeGroup, finding: &Finding) -> bool {
     }
 }
 
+/// Checks the node group under each OS and AMI mode in `cells`, and merges the results.
+fn check_in_each_cell(group: &NodeGroup, cells: &[Cell]) -> Vec<Finding> {
+    let mut by_cell = Vec::new();
+    for &cell in cells {
+        let findings = check_in_cell(group, cell);
+        by_cell.push(CellFindings { cell, findings });
+    }
+    combine_cells(group, &by_cell)
+}
+
 /// Runs all checks on the node group, assuming the OS and AMI mode in `cell`.
 fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
     let Cell { os, mode } = cell;
-    let is_too_large = group.user_data.is_too_large_to_judge();
     // Oversized user data is not analysed, so an empty node is enough for the size and format
     // checks.
-    let node = if is_too_large {
+    let node = if group.user_data.is_too_large_to_judge() {
         Node::new(os, mode, group.tool)
     } else {
         group.node(cell)
@@ -245,29 +259,31 @@ fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
 
     // If the node cannot read the user data at all, faults inside it do not matter.
     let is_readable = format::review(&mut review);
-    if !is_readable {
-        return review.findings;
+    if is_readable {
+        check_contents(&mut review);
     }
-    if is_too_large {
+    review.findings
+}
+
+/// Checks the scripts and documents in the user data, or warns that it is too large for that.
+fn check_contents(review: &mut Review) {
+    if review.group.user_data.is_too_large_to_judge() {
         let message = format!(
             "the user data is larger than {} KiB, which is the most that nodesmith reads, so its contents are not checked",
             UserData::MOST_JUDGED / 1024
         );
-        review.warning(
-            Rule::NotChecked,
-            None,
-            message,
-            "save each script as a file, and check those one by one",
-        );
-        return review.findings;
+        let help = "save each script as a file, and check those one by one";
+        review.warning(Rule::NotChecked, None, message, help);
+        return;
     }
 
     for check in ENVELOPE_CHECKS {
-        check(&mut review);
+        check(review);
     }
     // `check_group` runs `bash -n` once, and not again for each OS.
-    review.findings.extend(rules::review(&node, AskBash::Never));
-    review.findings
+    review
+        .findings
+        .extend(rules::review(review.node, AskBash::Never));
 }
 
 /// Merges the findings for each OS and AMI mode that the group might have, keeping those common to

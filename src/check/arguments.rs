@@ -36,8 +36,7 @@ fn argument_fault(
     argument: &Argument,
     later_arguments: &[Argument],
 ) -> Option<Finding> {
-    let os = review.os;
-    let script = bootstrap::script_name(os);
+    let script = bootstrap::script_name(review.os);
     let option = argument.option;
 
     let Some(value) = &argument.value else {
@@ -56,8 +55,16 @@ fn argument_fault(
         return Some(Finding::warning(Rule::Overridden, message).help(help));
     }
 
+    ignored_option(review, call, option).or_else(|| value_fault(review, call, option, value))
+}
+
+/// Warns if an `option` of the bootstrap script may have no effect on these nodes, because Ubuntu's
+/// script may lack it or because it configures Docker.
+fn ignored_option(review: &Review, call: &BootstrapCall, option: &str) -> Option<Finding> {
+    let os = review.os;
     let is_users_call_on_ubuntu = os == Os::Ubuntu && call.is_typed();
     if is_users_call_on_ubuntu && !bootstrap::options(os).any(|known| known == option) {
+        let script = bootstrap::script_name(os);
         let message = format!(
             "Ubuntu's {script} may not have the option {option}, and silently ignores options that it does not know"
         );
@@ -65,15 +72,15 @@ fn argument_fault(
         return Some(Finding::warning(Rule::InvalidArgument, message).help(help));
     }
 
-    let may_have_docker = review.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
-    if option == "--docker-config-json" && !may_have_docker {
+    let version = review.group.kubernetes;
+    let lacks_docker = version.is_some_and(|version| version > Kubernetes::LAST_WITH_DOCKER);
+    if option == "--docker-config-json" && lacks_docker {
         let message =
             "these nodes run containerd, so the Docker config in --docker-config-json is ignored";
         let help = "put the settings in a file under /etc/containerd/config.d";
         return Some(Finding::warning(Rule::SettingLost, message).help(help));
     }
-
-    value_fault(review, call, option, value)
+    None
 }
 
 /// Checks the `value` that a call of the bootstrap script gives to `option`, and returns the first
@@ -182,6 +189,7 @@ fn before_equals_sign(word: &str) -> &str {
     word.split_once('=').map_or(word, |(name, _)| name)
 }
 
+/// Says whether a bootstrap call names the cluster, with an option or as its first positional word.
 fn has_cluster_name(call: &BootstrapCall) -> bool {
     call.argument("cluster.name").is_some() || starts_with_a_name(call)
 }
@@ -196,36 +204,13 @@ fn starts_with_a_name(call: &BootstrapCall) -> bool {
 /// Builds the finding for an argument (`word`, at `offset`) that the bootstrap script does not
 /// expect. Returns `None` for a plain word on Windows, which PowerShell may bind by position.
 fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> Option<Finding> {
-    let script = bootstrap::script_name(os);
-    let shown = text::excerpt(word);
-    let name = before_equals_sign(word);
-    let outcome = outcome_of_a_stray_word(os, call);
-    let follows_kubelet_args = call
-        .argument("bootstrap.kubelet-args")
-        .is_some_and(|argument| !argument.is_variable && argument.offset < offset);
-
-    if follows_kubelet_args && kubelet::is_flag(word) {
-        let kubelet_option = kubelet_args_option(os);
-        let message = format!(
-            "the kubelet flags after {kubelet_option} are not quoted as one word, so `{shown}` goes to {script} and not to the kubelet; {outcome}"
-        );
-        let help = "put all the kubelet flags between one pair of quotes";
-        return Some(Finding::error(Rule::SplitArguments, message).help(help));
+    if follows_kubelet_args(call, offset) && kubelet::is_flag(word) {
+        return Some(unquoted_kubelet_flag_fault(os, call, word));
     }
-
     // A known option ends up as a stray word only when it is written as `--option=value`.
-    let is_a_known_option = bootstrap::option_named(name, os).is_some();
-    if is_a_known_option {
-        // Dropping `--container-runtime=containerd` is harmless, since that is the default from
-        // Kubernetes 1.24 on.
-        let changes_the_result =
-            !has_cluster_name(call) || word != "--container-runtime=containerd";
-        let severity = Severity::error_if(changes_the_result);
-        let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
-        let help = "write a space in place of the `=`";
-        return Some(Finding::new(Rule::InvalidArgument, severity, message).help(help));
+    if bootstrap::option_named(before_equals_sign(word), os).is_some() {
+        return Some(equals_sign_fault(os, call, word));
     }
-
     if word.starts_with('-') {
         return Some(unknown_option_fault(os, call, word));
     }
@@ -236,11 +221,53 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
     if may_be_positional {
         return None;
     }
-    let looks_like_part_of_a_value = word.contains(['/', '=']) || follows_kubelet_args;
-    let severity = Severity::error_if(looks_like_part_of_a_value);
+
+    let script = bootstrap::script_name(os);
+    let shown = text::excerpt(word);
+    let outcome = outcome_of_a_stray_word(os, call);
     let message = format!("`{shown}` belongs to no option of {script}, so {outcome}");
     let help = "if the argument is part of an option's value, quote the whole value; if it is a command, start a new line";
+    let looks_like_part_of_a_value =
+        word.contains(['/', '=']) || follows_kubelet_args(call, offset);
+    let severity = Severity::error_if(looks_like_part_of_a_value);
     Some(Finding::new(Rule::SplitArguments, severity, message).help(help))
+}
+
+/// Says whether the word at `offset` comes after `--kubelet-extra-args` (on Windows,
+/// `-KubeletExtraArgs`) on the command line of a bootstrap call.
+fn follows_kubelet_args(call: &BootstrapCall, offset: usize) -> bool {
+    call.argument("bootstrap.kubelet-args")
+        .is_some_and(|argument| !argument.is_variable && argument.offset < offset)
+}
+
+/// Builds the error for a kubelet `flag` that goes to the bootstrap script for lack of quotes, as
+/// `--v=2` does in `--kubelet-extra-args --max-pods=9 --v=2`.
+fn unquoted_kubelet_flag_fault(os: Os, call: &BootstrapCall, flag: &str) -> Finding {
+    let script = bootstrap::script_name(os);
+    let kubelet_option = kubelet_args_option(os);
+    let shown = text::excerpt(flag);
+    let outcome = outcome_of_a_stray_word(os, call);
+
+    let message = format!(
+        "the kubelet flags after {kubelet_option} are not quoted as one word, so `{shown}` goes to {script} and not to the kubelet; {outcome}"
+    );
+    let help = "put all the kubelet flags between one pair of quotes";
+    Finding::error(Rule::SplitArguments, message).help(help)
+}
+
+/// Builds the finding for a `word` such as `--use-max-pods=false`. The bootstrap script has that
+/// option, but takes its value only after a space.
+fn equals_sign_fault(os: Os, call: &BootstrapCall, word: &str) -> Finding {
+    // containerd is the default from Kubernetes 1.24 on, so losing this argument changes nothing.
+    let is_harmless = has_cluster_name(call) && word == "--container-runtime=containerd";
+    let severity = Severity::error_if(!is_harmless);
+
+    let script = bootstrap::script_name(os);
+    let name = before_equals_sign(word);
+    let outcome = outcome_of_a_stray_word(os, call);
+    let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
+    let help = "write a space in place of the `=`";
+    Finding::new(Rule::InvalidArgument, severity, message).help(help)
 }
 
 /// Builds the finding for an option that the bootstrap script does not have, and suggests a similar

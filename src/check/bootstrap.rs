@@ -213,6 +213,7 @@ fn report_missing_cluster_details(review: &mut Review, kind: PieceKind, names: &
     }
 
     let is_empty = review.group.user_data.form == UserDataForm::Empty;
+    // A part that nodesmith cannot read, such as an `#include`, may hold the details after all.
     let nodeadm_is_sure_to_fail = is_for_nodeadm && !has_opaque_piece(review);
     if nodeadm_is_sure_to_fail && let Some(at) = place_of_details_written_by_a_script(review) {
         report_cluster_named_too_late(review, at);
@@ -295,21 +296,23 @@ fn check_for_an_early_exit(review: &mut Review) {
             continue;
         }
 
-        let command = invocation.command;
-        let is_a_plain_exit = command.program() == "exit" && command.span == command.statement;
-        // After `exit 3010` Windows reboots, and then runs the script again.
-        let ends_the_script = is_a_plain_exit && !command.has_argument("3010");
-        if ends_the_script && (eks_appends_the_call || invocation.piece.calls_bootstrap()) {
+        if always_ends_the_script(invocation.command)
+            && (eks_appends_the_call || invocation.piece.calls_bootstrap())
+        {
             let script = bootstrap::script_name(review.os);
             let message = format!(
                 "this `exit` ends the script before {script} runs, so the node never joins"
             );
-            review.error(
-                Rule::NoBootstrap,
-                invocation.at(),
-                message,
-                "remove the `exit`",
-            );
+            let help = "remove the `exit`";
+            review.error(Rule::NoBootstrap, invocation.at(), message, help);
         }
     }
+}
+
+/// Says whether the command is an `exit` that is a whole top-level statement, and so is not part of
+/// an `if` or of `command || exit`.
+fn always_ends_the_script(command: &Command) -> bool {
+    let is_a_whole_statement = command.span == command.statement;
+    // After `exit 3010` Windows reboots, and then runs the script again.
+    command.program() == "exit" && is_a_whole_statement && !command.has_argument("3010")
 }

@@ -34,41 +34,36 @@ const HEADERS: [(&str, &str); 2] = [
 /// Checks each NodeConfig, Bottlerocket TOML and cloud-config that the user wrote.
 pub fn review(review: &mut Review) {
     for piece in &review.group.user_data.pieces {
-        // Skip what a tool or EKS generated. `is_typed` is also false for an empty document, which
-        // still has to be checked.
-        if !piece.is_typed() && !piece.text.is_empty() {
-            continue;
+        // `is_typed` is false for what a tool or EKS generated, but also for an empty document,
+        // which still has to be checked.
+        if piece.is_typed() || piece.text.is_empty() {
+            check_document(review, piece);
         }
+    }
+}
 
-        match piece.kind {
-            PieceKind::NodeConfig if review.os == Os::Al2023 => match &piece.fault {
-                Some(fault) => {
-                    let outcome = "nodeadm fails and the node never joins";
-                    report_syntax_error(review, piece, fault, outcome);
-                }
-                None => check_node_config(review, piece),
-            },
-            PieceKind::Settings => match &piece.fault {
-                Some(fault) => {
-                    let outcome = "Bottlerocket stops the boot and the node never joins";
-                    report_syntax_error(review, piece, fault, outcome);
-                }
-                None => check_bottlerocket_settings(review, piece),
-            },
-            PieceKind::CloudConfig => {
-                if let Some(fault) = &piece.fault {
-                    report_syntax_error(
-                        review,
-                        piece,
-                        fault,
-                        "cloud-init skips the whole cloud-config",
-                    );
-                }
-            }
-            // Scripts have their own checks, and `format` reports a NodeConfig on an OS without
-            // nodeadm.
-            _ => {}
+/// Reports the syntax error (`fault`) of a YAML or TOML document, or checks the document's settings
+/// if it parses.
+fn check_document(review: &mut Review, piece: &Piece) {
+    let has_nodeadm = review.os == Os::Al2023;
+    match (piece.kind, &piece.fault) {
+        (PieceKind::NodeConfig, None) if has_nodeadm => check_node_config(review, piece),
+        (PieceKind::NodeConfig, Some(fault)) if has_nodeadm => {
+            let outcome = "nodeadm fails and the node never joins";
+            report_syntax_error(review, piece, fault, outcome);
         }
+        (PieceKind::Settings, None) => check_bottlerocket_settings(review, piece),
+        (PieceKind::Settings, Some(fault)) => {
+            let outcome = "Bottlerocket stops the boot and the node never joins";
+            report_syntax_error(review, piece, fault, outcome);
+        }
+        (PieceKind::CloudConfig, Some(fault)) => {
+            let outcome = "cloud-init skips the whole cloud-config";
+            report_syntax_error(review, piece, fault, outcome);
+        }
+        // Scripts have their own checks, and `format` reports a NodeConfig on an OS without
+        // nodeadm.
+        _ => {}
     }
 }
 
@@ -175,6 +170,7 @@ fn may_be_caused_by_a_variable(finding: &Finding, path: &KeyPath, value: &Tree) 
 fn spacing_fault(value: &Tree, path: &KeyPath) -> Option<Finding> {
     let outcome = "and the node would not join";
 
+    // The flag in `- - -flag` is read as a list, which has items.
     let line = value.at.as_ref()?.text().trim_start();
     let is_a_split_flag = !value.items().is_empty() && line.starts_with("- - -");
     if is_a_split_flag {
@@ -193,11 +189,8 @@ fn spacing_fault(value: &Tree, path: &KeyPath) -> Option<Finding> {
         return None;
     }
     let message = format!("{path}: {cause}, so YAML reads the value as text, {outcome}");
-    Some(
-        Finding::error(Rule::InvalidValue, message)
-            .help(slips::ADD_THE_SPACE)
-            .at_place(Some(at)),
-    )
+    let finding = Finding::error(Rule::InvalidValue, message).help(slips::ADD_THE_SPACE);
+    Some(finding.at_place(Some(at)))
 }
 
 /// Says whether the value, or one of its keys, contains a variable or a template placeholder.
@@ -213,19 +206,9 @@ fn check_node_config(review: &mut Review, piece: &Piece) {
     if document.is_unknown() {
         return;
     }
-
-    for (key, wanted) in HEADERS {
-        let header = document.key(key);
-        if header.str() != wanted && !header.is_unknown() {
-            let part_place = piece.part.as_ref().and_then(|part| part.at.clone());
-            let at = header.at.clone().or(piece.at()).or(part_place);
-            let message = format!(
-                "this NodeConfig is empty or is missing `{key}: {wanted}`, so nodeadm fails and the node never joins"
-            );
-            let help = format!("write `{key}: {wanted}` at the top of the NodeConfig");
-            review.error(Rule::InvalidValue, at, message, help);
-            return;
-        }
+    if let Some(finding) = header_fault(piece) {
+        review.findings.push(finding);
+        return;
     }
 
     if let Some(second) = piece.documents.get(1) {
@@ -237,16 +220,36 @@ fn check_node_config(review: &mut Review, piece: &Piece) {
     check_repeated_keys(review, document);
 
     let spec = piece.body();
+    let unknown_keys = UnknownNames::Reported(Severity::Error);
     check_table(review, spec, |table, path, findings| {
-        nodeconfig::keep_valid_spec(
-            table,
-            path,
-            UnknownNames::Reported(Severity::Error),
-            findings,
-        );
+        nodeconfig::keep_valid_spec(table, path, unknown_keys, findings);
     });
     check_service_cidr(review, spec.get("cluster.cidr"));
     check_containerd_config(review, spec.get("containerd.config"));
+}
+
+/// Returns an error if the `apiVersion` or the `kind` of a NodeConfig is missing or wrong.
+fn header_fault(node_config: &Piece) -> Option<Finding> {
+    for (key, wanted) in HEADERS {
+        let header = node_config.document().key(key);
+        if header.str() == wanted || header.is_unknown() {
+            continue;
+        }
+
+        // A missing key has no position, and an empty NodeConfig has only that of its MIME part.
+        let part_place = node_config.part.as_ref().and_then(|part| part.at.clone());
+        let at = header.at.clone().or(node_config.at()).or(part_place);
+        let message = format!(
+            "this NodeConfig is empty or is missing `{key}: {wanted}`, so nodeadm fails and the node never joins"
+        );
+        let help = format!("write `{key}: {wanted}` at the top of the NodeConfig");
+        return Some(
+            Finding::error(Rule::InvalidValue, message)
+                .help(help)
+                .at_place(at),
+        );
+    }
+    None
 }
 
 /// Reports each key at the top of a NodeConfig that nodeadm ignores there.

@@ -187,7 +187,6 @@ fn check_powershell_tags(review: &mut Review) {
 /// Reports user data that a Linux with cloud-init would not run. Returns whether its contents are
 /// still worth checking.
 fn review_for_cloud_init(review: &mut Review) -> bool {
-    let data = &review.group.user_data;
     let native = [
         PieceKind::Shell,
         PieceKind::Program,
@@ -196,29 +195,16 @@ fn review_for_cloud_init(review: &mut Review) -> bool {
         PieceKind::NodeConfig,
     ];
     if let Some(piece) = first_foreign_piece(review, &native) {
-        report_wrong_format(
-            review,
-            piece,
-            "MIME, a script or cloud-config",
-            "nothing runs",
-        );
+        let expected = "MIME, a script or cloud-config";
+        report_wrong_format(review, piece, expected, "nothing runs");
         return false;
     }
 
-    let mut node_configs = data.of_kind(PieceKind::NodeConfig);
-    if review.os != Os::Al2023
-        && let Some(piece) = node_configs.find(|piece| !piece.is_inner)
-    {
-        report_wrong_format(
-            review,
-            piece,
-            "scripts and has no nodeadm",
-            "none of the NodeConfig's settings apply",
-        );
-    }
-
+    report_node_config_without_nodeadm(review);
     report_boothooks_without_shebang(review);
 
+    // `Bare` user data is a single script or document, with no MIME around it.
+    let data = &review.group.user_data;
     if data.form == UserDataForm::Bare
         && let Some(piece) = data.pieces.first()
         && piece.kind != PieceKind::Opaque
@@ -226,6 +212,21 @@ fn review_for_cloud_init(review: &mut Review) -> bool {
         return review_without_mime(review, piece);
     }
     true
+}
+
+/// Reports a NodeConfig in the user data of any OS but AL2023, which alone has nodeadm to read it.
+/// A NodeConfig that a script writes to a file (an inner one) is not reported.
+fn report_node_config_without_nodeadm(review: &mut Review) {
+    if review.os == Os::Al2023 {
+        return;
+    }
+
+    let mut node_configs = review.group.user_data.of_kind(PieceKind::NodeConfig);
+    if let Some(piece) = node_configs.find(|piece| !piece.is_inner) {
+        let expected = "scripts and has no nodeadm";
+        let outcome = "none of the NodeConfig's settings apply";
+        report_wrong_format(review, piece, expected, outcome);
+    }
 }
 
 /// Reports each boothook that AL2023 cannot execute. Its cloud-init runs the file directly, whereas
@@ -253,8 +254,10 @@ fn report_boothooks_without_shebang(review: &mut Review) {
 }
 
 /// Checks Linux user data that is a single script or document with no MIME wrapper. Returns whether
-/// its contents are still worth checking. (`Inert` is text in no recognised format.)
+/// its contents are still worth checking, which they are unless they are base64 themselves.
 fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
+    let is_in_no_known_format = piece.kind == PieceKind::Inert;
+
     if review.is_left_to_eks() {
         let message = format!(
             "a managed group with no AMI id needs MIME multipart user data, so EKS refuses {} that is not wrapped in MIME",
@@ -262,28 +265,20 @@ fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
         );
         let help = "wrap the user data in a MIME part, or set an AMI id if the user data bootstraps the node itself";
         review.error(Rule::MissingWrapper, piece.at(), message, help);
-    } else if piece.kind == PieceKind::Inert && read::is_base64(&piece.text) {
+    } else if is_in_no_known_format && read::is_base64(&piece.text) {
         let message = "the user data is base64-encoded twice, which some versions of cloud-init cannot decode";
-        review.warning(
-            Rule::MissingWrapper,
-            piece.at(),
-            message,
-            "encode the user data only once",
-        );
+        let help = "encode the user data only once";
+        review.warning(Rule::MissingWrapper, piece.at(), message, help);
         return false;
-    } else if piece.kind == PieceKind::Inert {
+    } else if is_in_no_known_format {
         let message = "the user data has no shebang on its first line, so cloud-init does not run it as a script";
         let help = "start the script with #!/bin/bash";
         review.error(Rule::MissingWrapper, piece.at(), message, help);
     } else if let Some(offset) = find_mime_header(&piece.text) {
         let message = "the text `MIME-Version:` appears near the start of this script, so cloud-init mistakes the script for a MIME document and may not run it";
         let help = "put the script in a MIME part";
-        review.warning(
-            Rule::MimeStructure,
-            piece.text.place_near(offset),
-            message,
-            help,
-        );
+        let at = piece.text.place_near(offset);
+        review.warning(Rule::MimeStructure, at, message, help);
     }
     true
 }

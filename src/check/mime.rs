@@ -16,17 +16,10 @@ pub fn review(review: &mut Review) {
     }
     let data = &review.group.user_data;
 
-    for PlacedFlaw { flaw, at } in &data.flaws {
-        if !may_be_mended_by_a_template(&data.text, *flaw, at.as_ref())
-            && let Some(finding) = structure_fault(review, *flaw)
-        {
-            review.add(finding, at.clone());
-        }
-    }
-
+    check_structure(review);
     for piece in &data.pieces {
-        // Skip generated parts, and scripts nested in another part, which have no MIME headers of
-        // their own.
+        // Generated parts are skipped, and so are scripts nested in another part, which have no
+        // MIME headers of their own.
         if !piece.is_typed() || piece.is_inner {
             continue;
         }
@@ -36,16 +29,25 @@ pub fn review(review: &mut Review) {
             check_ascii(review, piece);
         }
     }
-
     check_order(review);
+
     if data.is_gzipped && review.is_left_to_eks() {
         let message = "the user data is compressed with gzip, and EKS may refuse that because it has to read a managed group's MIME";
-        review.warning(
-            Rule::MissingWrapper,
-            None,
-            message,
-            "encode the user data as base64 without gzip",
-        );
+        let help = "encode the user data as base64 without gzip";
+        review.warning(Rule::MissingWrapper, None, message, help);
+    }
+}
+
+/// Reports the flaws that the MIME parser found in the document's headers and boundaries.
+fn check_structure(review: &mut Review) {
+    let data = &review.group.user_data;
+    for PlacedFlaw { flaw, at } in &data.flaws {
+        if may_be_mended_by_a_template(&data.text, *flaw, at.as_ref()) {
+            continue;
+        }
+        if let Some(finding) = structure_fault(review, *flaw) {
+            review.add(finding, at.clone());
+        }
     }
 }
 
@@ -76,9 +78,8 @@ fn outcome_with_a_strict_parser(review: &Review) -> Option<&'static str> {
 
 /// Makes the finding for a flaw in the MIME structure, or returns `None` if it does no harm here.
 fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
-    let data = &review.group.user_data;
-    // An arm that uses `strict_outcome?` reports nothing when only the lenient cloud-init parses
-    // the MIME.
+    // This is `None` when only the lenient cloud-init parses the MIME, so an arm that uses
+    // `strict_outcome?` then reports nothing.
     let strict_outcome = outcome_with_a_strict_parser(review);
 
     let finding = match flaw {
@@ -87,19 +88,7 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
             strict_outcome.unwrap_or("cloud-init sees no parts"),
         )
         .help("remove the empty lines or spaces before the first header"),
-        Flaw::NoVersion => {
-            let has_scripts = data.form == UserDataForm::Mime && !data.scripts().is_empty();
-            // Only cloud-init needs this header, to find scripts, and EKS rewrites a managed
-            // group's MIME anyway.
-            if !has_scripts || review.mode == AmiMode::Managed {
-                return None;
-            }
-            structure_error(
-                "the header MIME-Version is missing",
-                "cloud-init runs no script",
-            )
-            .help("start the user data with `MIME-Version: 1.0`")
-        }
+        Flaw::NoVersion => missing_version_fault(review)?,
         Flaw::NoBoundary => structure_error(
             "the MIME boundary that the Content-Type header names is never used",
             "the user data has no parts",
@@ -120,21 +109,16 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
             strict_outcome?,
         )
         .help("write each parameter as name=\"value\""),
-        Flaw::NotClosed => structure_error("the closing MIME boundary is missing", strict_outcome?)
-            .help("end the user data with the boundary between two pairs of hyphens, as in --BOUNDARY--"),
-        Flaw::AlmostClosed => {
-            let cause = "this line resembles the closing MIME boundary, but does not match it exactly";
-            let finding = match strict_outcome {
-                Some(outcome) => structure_error(cause, outcome),
-                None => structure_error(cause, "the line becomes the last line of the MIME part above it, and fails there if that part is a script")
-                    .at_most(Severity::Warning),
-            };
-            finding.help("put the boundary between two pairs of hyphens, alone on its line, with no indent and nothing after it")
+        Flaw::NotClosed => {
+            let help = "end the user data with the boundary between two pairs of hyphens, as in --BOUNDARY--";
+            structure_error("the closing MIME boundary is missing", strict_outcome?).help(help)
         }
-        Flaw::TextAfterClose => {
-            structure_error("this text comes after the closing MIME boundary", "it is skipped")
-                .help("remove the trailing `--` from every MIME boundary line except the last")
-        }
+        Flaw::AlmostClosed => inexact_closing_boundary_fault(strict_outcome),
+        Flaw::TextAfterClose => structure_error(
+            "this text comes after the closing MIME boundary",
+            "it is skipped",
+        )
+        .help("remove the trailing `--` from every MIME boundary line except the last"),
         Flaw::WrongBoundary => structure_error(
             "this line does not match the MIME boundary that the Content-Type header names",
             "no part starts here",
@@ -142,6 +126,36 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
         .help("copy the boundary exactly, with two hyphens before it and no indent"),
     };
     Some(finding)
+}
+
+/// Makes the error for a missing `MIME-Version` header, or returns `None` if it does no harm here.
+/// Only cloud-init needs the header, to find scripts, and EKS rewrites a managed group's MIME.
+fn missing_version_fault(review: &Review) -> Option<Finding> {
+    let data = &review.group.user_data;
+    let has_scripts = data.form == UserDataForm::Mime && !data.scripts().is_empty();
+    if !has_scripts || review.mode == AmiMode::Managed {
+        return None;
+    }
+
+    let finding = structure_error(
+        "the header MIME-Version is missing",
+        "cloud-init runs no script",
+    );
+    Some(finding.help("start the user data with `MIME-Version: 1.0`"))
+}
+
+/// Makes the finding for a line that is almost the closing MIME boundary. `strict_outcome` says
+/// what Karpenter or nodeadm does with such a document, and is `None` if only cloud-init parses it.
+fn inexact_closing_boundary_fault(strict_outcome: Option<&str>) -> Finding {
+    let cause = "this line resembles the closing MIME boundary, but does not match it exactly";
+    let lenient_outcome = "the line becomes the last line of the MIME part above it, and fails there if that part is a script";
+    let help = "put the boundary between two pairs of hyphens, alone on its line, with no indent and nothing after it";
+
+    let finding = match strict_outcome {
+        Some(outcome) => structure_error(cause, outcome),
+        None => structure_error(cause, lenient_outcome).at_most(Severity::Warning),
+    };
+    finding.help(help)
 }
 
 fn structure_error(cause: &str, outcome: &str) -> Finding {
@@ -201,37 +215,45 @@ fn check_content_type(review: &mut Review, piece: &Piece) {
 /// and the fix.
 fn ignored_part_fault(content_type: &str, body: &str) -> Finding {
     let first_line = body.trim_start().lines().next().unwrap_or_default();
-    if content_type.is_empty() && first_line.to_lowercase().starts_with("content-") {
+    let has_headers_in_its_body =
+        content_type.is_empty() && first_line.to_lowercase().starts_with("content-");
+    if has_headers_in_its_body {
         let message = "a blank line ends the MIME headers before Content-Type, so what follows has no type and is dropped";
         let help = "remove the blank line above the Content-Type header";
         return Finding::error(Rule::DroppedInput, message).help(help);
     }
 
+    // MIME gives a default type to a part that names none.
     let content_type = if content_type.is_empty() {
         "text/plain"
     } else {
         content_type
     };
+    let (cause, help) = why_the_type_is_ignored(content_type, body);
+    let message = format!("{cause}, so the part is dropped");
+    Finding::error(Rule::DroppedInput, message).help(help)
+}
 
-    let cause;
-    let help;
+/// Returns the cause and the advice for a MIME part that the node ignores, from the part's
+/// `content_type` and `body`.
+fn why_the_type_is_ignored(content_type: &str, body: &str) -> (String, &'static str) {
     if content_type == nodeconfig::CONTENT_TYPE {
         // A part of the right type is ignored only where it is nested.
-        cause = "nodeadm does not look inside a nested multipart".to_owned();
-        help = "move the NodeConfig part to the outer MIME document";
+        (
+            "nodeadm does not look inside a nested multipart".to_owned(),
+            "move the NodeConfig part to the outer MIME document",
+        )
     } else if PieceKind::of_text(body) == PieceKind::NodeConfig {
-        cause =
-            format!("nodeadm does not read a NodeConfig from a MIME part of type {content_type}");
-        help = "set the part's content type to application/node.eks.aws";
+        (
+            format!("nodeadm does not read a NodeConfig from a MIME part of type {content_type}"),
+            "set the part's content type to application/node.eks.aws",
+        )
     } else {
-        cause = format!("cloud-init does not run this MIME part of type {content_type}");
-        help = "set the part's content type to text/x-shellscript, and start the script with #!/bin/bash";
+        (
+            format!("cloud-init does not run this MIME part of type {content_type}"),
+            "set the part's content type to text/x-shellscript, and start the script with #!/bin/bash",
+        )
     }
-    Finding::error(
-        Rule::DroppedInput,
-        format!("{cause}, so the part is dropped"),
-    )
-    .help(help)
 }
 
 /// Reports a non-ASCII character in a MIME part that is not base64-encoded. A character up to
@@ -300,6 +322,7 @@ fn is_run_by_file_name(piece: &Piece) -> bool {
 /// Reports a script part that cloud-init overwrites or runs out of order because of its file name.
 /// `later_scripts` are the parts below it in the user data.
 fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Option<Finding> {
+    // A script's `label` is its file name.
     let name = &script.label;
 
     if !script.is_inner && later_scripts.iter().any(|later| later.label == *name) {
@@ -309,6 +332,7 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
         return Some(Finding::error(Rule::DroppedInput, message).help(help));
     }
 
+    // A `runcmd` that runs late is reported by `late_runcmd`.
     if !script.is_runcmd()
         && let Some(overtaker) = later_scripts.iter().find(|later| later.label < *name)
     {
@@ -320,16 +344,22 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
             "rename the parts so that they sort in the order written, or remove the file names";
         return Some(Finding::warning(Rule::WrongOrder, message).help(help));
     }
+    late_for_the_eks_bootstrap(review, name)
+}
 
-    // EKS's part has no file name, so cloud-init calls it `part-` and a number.
+/// Returns a note if a script with the file `name` may run after the bootstrap script that EKS adds
+/// on AL2. That script has no file name, so cloud-init calls it `part-` and a number.
+fn late_for_the_eks_bootstrap(review: &Review, name: &str) -> Option<Finding> {
     let eks_adds_a_script = review.os == Os::Al2 && review.is_left_to_eks();
-    if eks_adds_a_script && name.as_str() > "part-999" {
-        let message = format!(
-            "cloud-init runs scripts in the order of their file names, so {name} may run after the bootstrap script that EKS adds"
-        );
-        let help =
-            "to run before the bootstrap, put the commands in a script part that has no file name";
-        return Some(Finding::note(Rule::WrongOrder, message).help(help));
+    let sorts_after_unnamed_parts = name > "part-999";
+    if !eks_adds_a_script || !sorts_after_unnamed_parts {
+        return None;
     }
-    None
+
+    let message = format!(
+        "cloud-init runs scripts in the order of their file names, so {name} may run after the bootstrap script that EKS adds"
+    );
+    let help =
+        "to run before the bootstrap, put the commands in a script part that has no file name";
+    Some(Finding::note(Rule::WrongOrder, message).help(help))
 }

@@ -52,58 +52,77 @@ struct KubeletSlip {
 /// hyphen, or an extra space before the `next` word. The result explains it and holds the corrected
 /// words.
 fn kubelet_slip(word: &str, next: &str) -> Option<KubeletSlip> {
-    // The word is like `--v=2--max-pods=9`.
-    if let Some(start) = start_of_a_glued_flag(word) {
-        let (first, second) = word.split_at(start);
-        let name = flag_name(second);
-        return Some(KubeletSlip {
-            cause: format!(
-                "a space is missing before {name}, which is glued to the flag before it"
-            ),
-            help: format!("put a space before {name}"),
-            meant: vec![first.to_owned(), second.to_owned()],
-            includes_the_next_word: false,
-        });
-    }
+    glued_flags(word)
+        .or_else(|| space_after_the_hyphens(word, next))
+        .or_else(|| space_after_a_comma(word, next))
+        .or_else(|| missing_hyphen(word))
+}
 
-    // The two words are like `-- max-pods=9`.
+/// Recognises two kubelet flags with no space between them, as in `--v=2--max-pods=9`.
+fn glued_flags(word: &str) -> Option<KubeletSlip> {
+    let (first, second) = word.split_at(start_of_a_glued_flag(word)?);
+    let name = flag_name(second);
+    Some(KubeletSlip {
+        cause: format!("a space is missing before {name}, which is glued to the flag before it"),
+        help: format!("put a space before {name}"),
+        meant: vec![first.to_owned(), second.to_owned()],
+        includes_the_next_word: false,
+    })
+}
+
+/// Recognises a kubelet flag that a space splits into `word` and `next`, as in `-- max-pods=9`.
+fn space_after_the_hyphens(word: &str, next: &str) -> Option<KubeletSlip> {
+    if !matches!(word, "-" | "--") {
+        return None;
+    }
     let joined = format!("{word}{next}");
-    if matches!(word, "-" | "--") && kubelet::is_flag(&joined) {
-        let name = flag_name(&joined);
-        return Some(KubeletSlip {
-            cause: format!("a space splits {name} in two"),
-            help: format!("write {name} with no space after either hyphen"),
-            meant: vec![joined.clone()],
-            includes_the_next_word: true,
-        });
+    if !kubelet::is_flag(&joined) {
+        return None;
     }
 
-    // The two words are like `--node-labels=a=1, b=2`.
+    let name = flag_name(&joined);
+    Some(KubeletSlip {
+        cause: format!("a space splits {name} in two"),
+        help: format!("write {name} with no space after either hyphen"),
+        meant: vec![joined],
+        includes_the_next_word: true,
+    })
+}
+
+/// Recognises a kubelet flag whose list a space splits into `word` and `next`, as in
+/// `--node-labels=a=1, b=2`.
+fn space_after_a_comma(word: &str, next: &str) -> Option<KubeletSlip> {
+    let is_an_unfinished_list = word.ends_with(',') && kubelet::is_flag(word);
     let is_a_further_item = !next.is_empty() && !next.starts_with('-') && !unknown::is_in(next);
-    if word.ends_with(',') && kubelet::is_flag(word) && is_a_further_item {
-        return Some(KubeletSlip {
-            cause: format!(
-                "a space after a comma ends the value of {} early",
-                flag_name(word)
-            ),
-            help: "remove the space after each comma".to_owned(),
-            meant: vec![joined],
-            includes_the_next_word: true,
-        });
+    if !is_an_unfinished_list || !is_a_further_item {
+        return None;
     }
 
-    // The word is like `-max-pods=9`. Only `-v` is valid with one hyphen.
+    Some(KubeletSlip {
+        cause: format!(
+            "a space after a comma ends the value of {} early",
+            flag_name(word)
+        ),
+        help: "remove the space after each comma".to_owned(),
+        meant: vec![format!("{word}{next}")],
+        includes_the_next_word: true,
+    })
+}
+
+/// Recognises a kubelet flag with one hyphen, as in `-max-pods=9`. Only `-v` is valid like that.
+fn missing_hyphen(word: &str) -> Option<KubeletSlip> {
     let with_two_hyphens = format!("-{word}");
-    if flag_name(word) != "-v" && kubelet::is_flag(&with_two_hyphens) {
-        let name = flag_name(&with_two_hyphens);
-        return Some(KubeletSlip {
-            cause: format!("{name} is written with only one hyphen"),
-            help: format!("write {name}; in a YAML list, that is `- {name}`"),
-            meant: vec![with_two_hyphens.clone()],
-            includes_the_next_word: false,
-        });
+    if flag_name(word) == "-v" || !kubelet::is_flag(&with_two_hyphens) {
+        return None;
     }
-    None
+
+    let name = flag_name(&with_two_hyphens);
+    Some(KubeletSlip {
+        cause: format!("{name} is written with only one hyphen"),
+        help: format!("write {name}; in a YAML list, that is `- {name}`"),
+        meant: vec![with_two_hyphens],
+        includes_the_next_word: false,
+    })
 }
 
 /// Returns the offset at which a second kubelet flag starts inside `word`, as in `--v=2--max-pods=9`.
@@ -162,28 +181,25 @@ fn spacing_typo_in_option(
         );
         return Some((cause, "put a space before the backslash"));
     }
+
+    // The two words are like `-- use-max-pods`.
     if matches!(word, "-" | "--") && option.strip_prefix(word) == Some(next) {
-        return Some((
-            format!("a space splits {option} in two"),
-            "remove the space",
-        ));
-    }
-    if word
-        .strip_prefix(option)
-        .is_some_and(|value| value.starts_with("--"))
-    {
-        return Some((
-            format!("a space is missing between {option} and its value"),
-            "put a space after the option",
-        ));
+        let cause = format!("a space splits {option} in two");
+        return Some((cause, "remove the space"));
     }
 
-    let before = word.strip_suffix(option)?;
-    if before.ends_with(char::is_alphanumeric) && !unknown::is_in(before) {
-        return Some((
-            format!("a space is missing before {option}"),
-            "put a space before the option",
-        ));
+    // The word is like `--kubelet-extra-args--max-pods=9`.
+    let after_option = word.strip_prefix(option);
+    if after_option.is_some_and(|value| value.starts_with("--")) {
+        let cause = format!("a space is missing between {option} and its value");
+        return Some((cause, "put a space after the option"));
+    }
+
+    // The word is like `my-cluster--use-max-pods`.
+    let before_option = word.strip_suffix(option)?;
+    if before_option.ends_with(char::is_alphanumeric) && !unknown::is_in(before_option) {
+        let cause = format!("a space is missing before {option}");
+        return Some((cause, "put a space before the option"));
     }
     None
 }

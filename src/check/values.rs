@@ -42,7 +42,8 @@ pub fn review(review: &mut Review) {
     }
 }
 
-/// Reports a Kubernetes version such as 1.3, which is what the number 1.30 becomes in Terraform.
+/// Reports a Kubernetes version such as 1.3, which is what 1.30 becomes in Terraform when it is
+/// written as a number, without quotes.
 fn check_lost_zero_of_version(review: &mut Review) {
     let version = review.group.field(Key::Kubernetes);
     let typed = version.str();
