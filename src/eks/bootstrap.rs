@@ -1,5 +1,6 @@
 //! The options of `bootstrap.sh` and of `Start-EKSBootstrap.ps1`.
 
+use std::iter::Peekable;
 use std::sync::LazyLock;
 
 use super::{Kubernetes, Os};
@@ -193,14 +194,7 @@ pub fn read_arguments(
             continue;
         }
 
-        let (option, value) = match word.split_once('=') {
-            Some((option, value)) => (option, Some(value)),
-            None => {
-                let next = words.next_if(|(_, next)| can_be_value_of(word, next));
-                (word.as_str(), next.map(|(_, value)| value.as_str()))
-            }
-        };
-
+        let (option, value) = take_option_and_value(word, &mut words);
         let checked = read_option(option, value, os, allowed)
             .and_then(|argument| check_option_value(argument, kubernetes));
         match checked {
@@ -209,6 +203,19 @@ pub fn read_arguments(
         }
     }
     arguments
+}
+
+/// Splits a `word` such as `--option=value` at its `=`. If it has none, the value is taken from the
+/// front of `later_words`, and is `None` if they are empty or start with another option.
+fn take_option_and_value<'a>(
+    word: &'a str,
+    later_words: &mut Peekable<impl Iterator<Item = &'a (KeyPath, String)>>,
+) -> (&'a str, Option<&'a str>) {
+    if let Some((option, value)) = word.split_once('=') {
+        return (option, Some(value));
+    }
+    let next = later_words.next_if(|(_, next)| can_be_value_of(word, next));
+    (word, next.map(|(_, value)| value.as_str()))
 }
 
 /// Says whether the word `next`, which follows `option`, is its value and not another option.
@@ -288,33 +295,45 @@ pub fn check_option_value(
     argument: OptionValue,
     kubernetes: Option<Kubernetes>,
 ) -> Result<OptionValue, Finding> {
-    let OptionValue { option, value } = &argument;
+    check_boolean_value(&argument)?;
+    check_container_runtime(&argument, kubernetes)?;
+    Ok(argument)
+}
 
-    // A value that is entirely filled in later, such as `${var.use_max_pods}`, cannot be checked
-    // now, so it is accepted.
+/// Fails if a bootstrap option that takes `true` or `false` has any other value.
+fn check_boolean_value(OptionValue { option, value }: &OptionValue) -> Result<(), Finding> {
+    // A value such as `${var.use_max_pods}` cannot be checked now, so it is accepted.
     let is_filled_in_later = unknown::is_all_of(value);
     let may_be_boolean = value == "true" || value == "false" || is_filled_in_later;
-    if SWITCHES.contains(&option.as_str()) && !may_be_boolean {
-        let message = format!(
-            "{option} takes only true or false, not `{}`",
-            text::excerpt(value)
-        );
-        let help = message![
-            "write true or false; to limit the number of pods, set ",
-            KeyPath::dotted("bootstrap.max-pods")
-        ];
-        return Err(Finding::error(Rule::InvalidArgument, message).help(help));
+    if may_be_boolean || !SWITCHES.contains(&option.as_str()) {
+        return Ok(());
     }
 
+    let message = format!(
+        "{option} takes only true or false, not `{}`",
+        text::excerpt(value)
+    );
+    let help = message![
+        "write true or false; to limit the number of pods, set ",
+        KeyPath::dotted("bootstrap.max-pods")
+    ];
+    Err(Finding::error(Rule::InvalidArgument, message).help(help))
+}
+
+/// Fails if a bootstrap option selects Docker on a Kubernetes version that is known to lack it.
+fn check_container_runtime(
+    OptionValue { option, value }: &OptionValue,
+    kubernetes: Option<Kubernetes>,
+) -> Result<(), Finding> {
     let is_runtime = option == "--container-runtime" || option == "-ContainerRuntime";
     let asks_for_docker = is_runtime && value.starts_with("docker");
-    // `None` is less than any version, so Docker is accepted if the version is not known.
-    if asks_for_docker && kubernetes > Some(Kubernetes::LAST_WITH_DOCKER) {
+    let lacks_docker = kubernetes.is_some_and(|version| version > Kubernetes::LAST_WITH_DOCKER);
+    if asks_for_docker && lacks_docker {
         let message = format!(
             "{option} asks for Docker, which EKS dropped after Kubernetes 1.23, so the bootstrap would fail"
         );
         let help = "remove the option: containerd is the default";
         return Err(Finding::error(Rule::InvalidArgument, message).help(help));
     }
-    Ok(argument)
+    Ok(())
 }

@@ -47,9 +47,13 @@ pub fn kubelet_defaults(
     os: Os,
     version: Option<Kubernetes>,
 ) -> impl Iterator<Item = &'static KubeletDefault> {
-    KUBELET
-        .iter()
-        .filter(move |default| default.systems.contains(&os) && default.since <= version)
+    KUBELET.iter().filter(move |default| {
+        let is_in_this_version = match default.since {
+            Some(since) => version.is_some_and(|version| version >= since),
+            None => true,
+        };
+        default.systems.contains(&os) && is_in_this_version
+    })
 }
 
 /// A flag that the AMI itself gives the kubelet, and that therefore overrides the config file.

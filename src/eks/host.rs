@@ -66,6 +66,7 @@ pub fn service(typed: &str, os: Os) -> Checked {
 /// Accepts an absolute path on `os` that has no `..` and no control character.
 pub fn path(typed: &str, os: Os) -> Checked {
     let is_absolute = if os == Os::Windows {
+        // The path starts like `C:\` or `C:/`.
         matches!(typed.as_bytes(), [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic())
     } else {
         typed.starts_with('/')
@@ -224,6 +225,7 @@ pub fn image(typed: &str) -> Checked {
 pub fn ecr_region(name: &str) -> Option<&str> {
     let host = name.split('/').next()?;
     let labels: Vec<_> = host.split('.').collect();
+    // The host is like `123456789012.dkr.ecr.eu-west-1.amazonaws.com`.
     match labels.as_slice() {
         [_, "dkr", "ecr" | "ecr-fips", region, ..]
         | [_, "dkr-ecr" | "dkr-ecr-fips", region, ..] => Some(region),

@@ -50,6 +50,7 @@ pub fn group_name(typed: &str) -> Checked {
 
 /// Accepts a name that has the form of an AWS region, such as `eu-west-1`.
 pub fn region(typed: &str) -> Checked {
+    // An availability zone, such as `eu-west-1a`, ends in a digit and a letter.
     let looks_like_zone = matches!(typed.as_bytes(), [.., b'0'..=b'9', b'a'..=b'z']);
     let help = if looks_like_zone {
         "write a region such as eu-west-1, without the availability zone's letter"
@@ -90,7 +91,8 @@ pub fn partition(region: &str) -> &'static str {
         .map_or("aws", |(_, name)| name)
 }
 
-/// Returns EC2's service principal in a region where that is not `ec2.` and the DNS suffix.
+/// Returns the name by which IAM knows EC2 (its service principal) in `region`. Returns `None` in
+/// the usual case, where that name is `ec2.` followed by the region's DNS suffix.
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/partitions.go>
 pub fn irregular_ec2_principal(region: &str) -> Option<&'static str> {
     matches!(partition(region), "aws-eusc" | "aws-iso-e" | "aws-iso-f")
@@ -127,7 +129,8 @@ pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {
         .parse()
         .map_err(|_| invalid(typed, "a CIDR range", help))?;
 
-    // The range must reach its tenth address, which belongs to the cluster's DNS.
+    // The range must reach its tenth address, which belongs to the cluster's DNS. That takes four
+    // bits, which give 16 addresses.
     let host_bits = network.max_prefix_len() - network.prefix_len();
     if host_bits < 4 {
         return Err(invalid(
@@ -141,8 +144,10 @@ pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {
     Ok(network.trunc())
 }
 
-/// Returns the address that EKS gives to the cluster's DNS service, which is the range's tenth.
+/// Returns the address that EKS gives to the cluster's DNS service, which is the tenth of the
+/// `services` range: `172.20.0.0/16` gives `172.20.0.10`.
 pub fn dns_address(services: IpNet) -> IpAddr {
+    // The low bits of a range's first address are zero, so `| 10` adds ten.
     match services.network() {
         IpAddr::V4(first) => IpAddr::V4((first.to_bits() | 10).into()),
         IpAddr::V6(first) => IpAddr::V6((first.to_bits() | 10).into()),

@@ -335,6 +335,7 @@ impl Image {
         let product = if release.is_pro() { "eks-pro" } else { "eks" };
         let number = release.number();
         let build = self.pinned_name().unwrap_or("current");
+        // Ubuntu's numbers all have the form YY.MM, so they can be compared as text.
         let volume = if number < "24.04" {
             "ebs-gp2"
         } else {

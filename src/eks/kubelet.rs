@@ -233,22 +233,8 @@ impl FlagReader<'_> {
         if is_unknown_flag {
             return self.judge_unknown(name);
         }
-
-        let Some(value) = value else {
-            let message = format!("--{name} has no value, so {FATAL}");
-            let help = format!("write --{name}=VALUE");
-            return Some(Finding::error(Rule::InvalidArgument, message).help(help));
-        };
-        // In `--kube-reserved=cpu=1,${var.more}`, an item that is filled in later may become any
-        // number of `key=value` pairs, so it is no error that the value does not parse yet.
-        let may_have_pairs_filled_in_later =
-            matches!(shape, Shape::Map(..)) && super::shape::items(value).any(unknown::is_all_of);
-        let has_expected_type = shape.read(value).is_some();
-        if !has_expected_type && !may_have_pairs_filled_in_later {
-            let message = format!("--{name} cannot be `{}`, so {FATAL}", text::excerpt(value));
-            let help = format!("--{name} takes {}", describe_flag_value(shape));
-            let finding = Finding::error(Rule::InvalidArgument, message).help(help);
-            return Some(finding.pointing_at(value));
+        if let Some(finding) = Self::judge_value(name, value, shape) {
+            return Some(finding);
         }
 
         if let Some(removal) = removal_of(name) {
@@ -262,6 +248,30 @@ impl FlagReader<'_> {
             return Some(Finding::note(Rule::OwnedFlag, message).help(help));
         }
         None
+    }
+
+    /// Returns an error if the `value` of the kubelet flag `name` is missing, or is not of the type
+    /// (`shape`) that the flag takes.
+    fn judge_value(name: &str, value: Option<&str>, shape: Shape) -> Option<Finding> {
+        let Some(value) = value else {
+            let message = format!("--{name} has no value, so {FATAL}");
+            let help = format!("write --{name}=VALUE");
+            return Some(Finding::error(Rule::InvalidArgument, message).help(help));
+        };
+
+        // In `--kube-reserved=cpu=1,${var.more}`, an item that is filled in later may become any
+        // number of `key=value` pairs, so it is no error that the value does not parse yet.
+        let may_have_pairs_filled_in_later =
+            matches!(shape, Shape::Map(..)) && super::shape::items(value).any(unknown::is_all_of);
+        let has_expected_type = shape.read(value).is_some();
+        if has_expected_type || may_have_pairs_filled_in_later {
+            return None;
+        }
+
+        let message = format!("--{name} cannot be `{}`, so {FATAL}", text::excerpt(value));
+        let help = format!("--{name} takes {}", describe_flag_value(shape));
+        let finding = Finding::error(Rule::InvalidArgument, message).help(help);
+        Some(finding.pointing_at(value))
     }
 
     /// Returns the finding for a kubelet flag that Kubernetes removed in `removed_in`, or `None` if

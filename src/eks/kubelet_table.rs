@@ -26,6 +26,7 @@ const fn setting(shape: Shape) -> KubeletSetting {
 }
 
 impl KubeletSetting {
+    /// Adds the setting's kubelet flag, without its dashes, to this row of the table.
     const fn flag(self, name: &'static str) -> Self {
         Self {
             flag: Some(name),
@@ -33,6 +34,7 @@ impl KubeletSetting {
         }
     }
 
+    /// Adds the setting's key in the kubelet's config file to this row of the table.
     const fn config(self, key: &'static str) -> Self {
         Self {
             config: Some(key),
@@ -40,6 +42,7 @@ impl KubeletSetting {
         }
     }
 
+    /// Adds the setting's key in Bottlerocket's `settings.kubernetes` to this row of the table.
     const fn bottlerocket(self, key: &'static str) -> Self {
         Self {
             bottlerocket: Some(key),

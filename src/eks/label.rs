@@ -310,6 +310,7 @@ impl TaintText {
         &self.0
     }
 
+    /// Returns the `key` of a taint that is written as `key=value:Effect` or `key:Effect`.
     pub fn key(&self) -> &str {
         let (pair, _) = pair_and_effect(&self.0);
         Label::read(pair).key

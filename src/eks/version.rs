@@ -84,8 +84,7 @@ impl AmiRelease {
     }
 
     /// Parses the release of an AMI of `os`, without its leading `v`. Returns `None` if it is not
-    /// in that OS's format: `1.33.0-20250620` or `20250620` on Amazon Linux, `1.44.0` on
-    /// Bottlerocket, `1.33-2025.06.13` on Windows, and `20250620` on Ubuntu.
+    /// in that OS's format.
     fn read(bare: &str, os: Os) -> Option<Self> {
         let is_plain = bare
             .chars()
@@ -94,41 +93,47 @@ impl AmiRelease {
             return None;
         }
 
-        let (before_dash, after_dash) = match bare.split_once('-') {
-            Some((before, after)) => (before, Some(after)),
-            None => (bare, None),
-        };
-        // `name` is how SSM spells the release, and `number` orders releases. It is the date, or
-        // Bottlerocket's minor version.
-        let (name, number) = match os {
-            Os::Al2023 | Os::Al2 => {
-                let date = after_dash.unwrap_or(before_dash);
-                (format!("v{date}"), parse_date(date)?)
-            }
-            Os::Bottlerocket => {
-                let (minor, _patch) = before_dash.strip_prefix("1.")?.split_once('.')?;
-                (before_dash.to_owned(), minor.parse().ok()?)
-            }
-            Os::Windows => {
-                let dotted_date = after_dash?;
-                (
-                    dotted_date.to_owned(),
-                    parse_date(&dotted_date.replace('.', ""))?,
-                )
-            }
-            Os::Ubuntu => {
-                let date = before_dash.split('.').next()?;
-                (bare.to_owned(), parse_date(date)?)
-            }
-        };
-
+        let (name, number) = Self::name_and_number(bare, os)?;
         // Only the EKS API's spelling has a dash.
-        let eks_name = after_dash.is_some().then(|| bare.to_owned());
+        let eks_name = bare.contains('-').then(|| bare.to_owned());
         Some(Self {
             name,
             eks_name,
             number,
         })
+    }
+
+    /// Returns the name by which SSM knows the AMI release `bare`, and a number that orders the
+    /// releases of `os`. That number is the date, or Bottlerocket's minor version.
+    fn name_and_number(bare: &str, os: Os) -> Option<(String, u32)> {
+        let (before_dash, after_dash) = match bare.split_once('-') {
+            Some((before, after)) => (before, Some(after)),
+            None => (bare, None),
+        };
+
+        match os {
+            // `1.33.0-20250620` and `20250620` both give the name `v20250620`.
+            Os::Al2023 | Os::Al2 => {
+                let date = after_dash.unwrap_or(before_dash);
+                Some((format!("v{date}"), parse_date(date)?))
+            }
+            // `1.44.0` gives the number 44.
+            Os::Bottlerocket => {
+                let (minor, _patch) = before_dash.strip_prefix("1.")?.split_once('.')?;
+                Some((before_dash.to_owned(), minor.parse().ok()?))
+            }
+            // `1.33-2025.06.13` gives the name `2025.06.13`.
+            Os::Windows => {
+                let dotted_date = after_dash?;
+                let number = parse_date(&dotted_date.replace('.', ""))?;
+                Some((dotted_date.to_owned(), number))
+            }
+            // `20250620` and `20250620.1` both give the number 20250620.
+            Os::Ubuntu => {
+                let date = before_dash.split('.').next()?;
+                Some((bare.to_owned(), parse_date(date)?))
+            }
+        }
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Missing {
 
 /// Describes a program that the AMIs of `systems` lack, and that no other package pulls in. A node
 /// has it only if the user installs `package`.
-const fn never(
+const fn only_if_installed(
     name: &'static str,
     systems: &'static [Os],
     package: &'static str,
@@ -52,7 +52,7 @@ const fn not_by_default(
 ) -> Missing {
     Missing {
         may_be_a_dependency: true,
-        ..never(name, systems, package, help)
+        ..only_if_installed(name, systems, package, help)
     }
 }
 
@@ -64,18 +64,18 @@ const DOWNLOAD_IT: &str = "download the program first";
 
 #[rustfmt::skip]
 const MISSING_PROGRAMS: &[Missing] = &[
-    never("docker", AMAZON_LINUX, "docker", USE_CTR),
-    never("kubectl", &[Os::Al2023, Os::Al2, Os::Bottlerocket], "kubectl", "use a DaemonSet or Job, or install kubectl first"),
-    never("brew", AL2023, "brew", "use dnf"),
-    never("brew", AL2, "brew", "use yum"),
-    never("brew", UBUNTU, "brew", "use apt-get"),
-    never("snap", AL2023, "snap", "use dnf"),
-    never("snap", AL2, "snap", "use yum"),
+    only_if_installed("docker", AMAZON_LINUX, "docker", USE_CTR),
+    only_if_installed("kubectl", &[Os::Al2023, Os::Al2, Os::Bottlerocket], "kubectl", "use a DaemonSet or Job, or install kubectl first"),
+    only_if_installed("brew", AL2023, "brew", "use dnf"),
+    only_if_installed("brew", AL2, "brew", "use yum"),
+    only_if_installed("brew", UBUNTU, "brew", "use apt-get"),
+    only_if_installed("snap", AL2023, "snap", "use dnf"),
+    only_if_installed("snap", AL2, "snap", "use yum"),
     // https://github.com/awslabs/amazon-eks-ami/pull/2162
-    never("crictl", AL2023, "crictl", "use `ctr -n k8s.io` or `nerdctl`, or download crictl first"),
-    never("helm", AMAZON_LINUX, "helm", DOWNLOAD_IT),
-    never("eksctl", AMAZON_LINUX, "eksctl", DOWNLOAD_IT),
-    never("aws-iam-authenticator", AL2023, "authenticator", "use `aws eks get-token`"),
+    only_if_installed("crictl", AL2023, "crictl", "use `ctr -n k8s.io` or `nerdctl`, or download crictl first"),
+    only_if_installed("helm", AMAZON_LINUX, "helm", DOWNLOAD_IT),
+    only_if_installed("eksctl", AMAZON_LINUX, "eksctl", DOWNLOAD_IT),
+    only_if_installed("aws-iam-authenticator", AL2023, "authenticator", "use `aws eks get-token`"),
     not_by_default("yq", AMAZON_LINUX, "yq", "use `jq`, or download yq first"),
     not_by_default("git", AMAZON_LINUX, "git", "install the package git first"),
     not_by_default("nvme", AMAZON_LINUX, "nvme", "install the package nvme-cli first"),
@@ -90,10 +90,10 @@ const MISSING_PROGRAMS: &[Missing] = &[
 
 #[rustfmt::skip]
 const MISSING_SERVICES: &[Missing] = &[
-    never("docker", AMAZON_LINUX, "docker", USE_CTR),
-    never("ntpd", AMAZON_LINUX, "ntp", "use the service chronyd, which keeps the time"),
-    never("network", AL2023, "network-scripts", "use the service systemd-networkd"),
-    never("kubelet", UBUNTU, "kubelet.service", "use the service snap.kubelet-eks.daemon"),
+    only_if_installed("docker", AMAZON_LINUX, "docker", USE_CTR),
+    only_if_installed("ntpd", AMAZON_LINUX, "ntp", "use the service chronyd, which keeps the time"),
+    only_if_installed("network", AL2023, "network-scripts", "use the service systemd-networkd"),
+    only_if_installed("kubelet", UBUNTU, "kubelet.service", "use the service snap.kubelet-eks.daemon"),
     not_by_default("crond", AL2023, "cron", USE_A_TIMER),
     not_by_default("rsyslog", AL2023, "rsyslog", "read the journal instead, or run `dnf install -y rsyslog` first"),
     not_by_default("iscsid", AL2023, "iscsi", INSTALL_ISCSI),
@@ -130,8 +130,9 @@ fn find_missing(
     os: Os,
     version: Option<Kubernetes>,
 ) -> Option<&'static Missing> {
-    // An unknown version sorts first, so it counts as one that may have Docker.
-    if name == "docker" && os == Os::Al2 && version <= Some(LAST_AMI_WITH_DOCKER) {
+    let may_have_docker =
+        os == Os::Al2 && version.is_none_or(|version| version <= LAST_AMI_WITH_DOCKER);
+    if name == "docker" && may_have_docker {
         return None;
     }
     table
