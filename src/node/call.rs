@@ -169,20 +169,9 @@ impl<'a> BootstrapCall<'a> {
     /// Parses the call's words into `arguments` (known options with their values) and `loose_words`
     /// (everything else), by the rules of the bootstrap script of `os`.
     fn read_words(&mut self, os: Os) {
-        let is_windows = os == Os::Windows;
-        let offsets = self.command.offsets.iter().copied();
-        let after_the_program = self.command.words.iter().zip(offsets).skip(1);
-        let mut words = after_the_program
-            .take_while(|(word, _)| !(is_windows && is_powershell_redirection(word)))
-            .peekable();
-
+        let mut words = words_for_the_script(self.command, os).peekable();
         while let Some((word, offset)) = words.next() {
-            // PowerShell also takes `-Name:value`.
-            let (name, attached_value) = match word.split_once(':') {
-                Some(halves) if is_windows => halves,
-                _ => (word.as_str(), ""),
-            };
-
+            let (name, attached_value) = split_attached_value(word, os);
             let Some(option) = bootstrap::option_named(name, os) else {
                 self.add_loose_word(word, offset, os);
                 continue;
@@ -195,20 +184,26 @@ impl<'a> BootstrapCall<'a> {
                 Some(attached_value.to_owned())
             };
 
-            // The argument counts as the user's if they wrote its option or any of its value.
-            let end = words
-                .peek()
-                .map_or(self.command.span.end, |(_, next_offset)| *next_offset);
-            let is_typed =
-                self.piece.text.place_at(offset).is_some() || self.has_typed_text_in(offset..end);
-            self.arguments.push(Argument {
-                option,
-                value,
-                offset,
-                is_typed,
-                is_variable: false,
-            });
+            let end_of_argument = match words.peek() {
+                Some((_, next_offset)) => *next_offset,
+                None => self.command.span.end,
+            };
+            self.add_argument(option, value, offset..end_of_argument);
         }
+    }
+
+    /// Records an `option` of the call with its `value`. `span` is where they are in the script.
+    fn add_argument(&mut self, option: &'static str, value: Option<String>, span: Range<usize>) {
+        let offset = span.start;
+        // The argument counts as the user's if they wrote its option or any of its value.
+        let is_typed = self.piece.text.place_at(offset).is_some() || self.has_typed_text_in(span);
+        self.arguments.push(Argument {
+            option,
+            value,
+            offset,
+            is_typed,
+            is_variable: false,
+        });
     }
 
     /// Records a `word` of the call that is neither a known option nor an option's value. If the
@@ -238,6 +233,7 @@ impl<'a> BootstrapCall<'a> {
         self.piece.text.place_of(self.command.span.clone())
     }
 
+    /// Returns the position of one of the call's arguments in the user's file.
     pub fn place_of(&self, argument: &Argument) -> Option<Place> {
         self.piece.text.place_near(argument.offset)
     }
@@ -269,6 +265,24 @@ impl<'a> BootstrapCall<'a> {
 fn is_powershell_redirection(word: &str) -> bool {
     word.trim_start_matches(|c: char| c == '*' || c.is_ascii_digit())
         .starts_with('>')
+}
+
+/// Returns the words that `command` passes to the bootstrap script, each with its byte offset. On
+/// Windows they end at a redirection such as `2>&1`.
+fn words_for_the_script(command: &Command, os: Os) -> impl Iterator<Item = (&String, usize)> {
+    let offsets = command.offsets.iter().copied();
+    let after_the_program = command.words.iter().zip(offsets).skip(1);
+    after_the_program
+        .take_while(move |(word, _)| os != Os::Windows || !is_powershell_redirection(word))
+}
+
+/// Splits PowerShell's `-Name:value` into `-Name` and `value`. Any other word is returned whole,
+/// with an empty value.
+fn split_attached_value(word: &str, os: Os) -> (&str, &str) {
+    match word.split_once(':') {
+        Some(name_and_value) if os == Os::Windows => name_and_value,
+        _ => (word, ""),
+    }
 }
 
 /// Says whether an option takes `word`, which follows it, as its value. `bootstrap.sh` takes any

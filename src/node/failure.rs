@@ -79,6 +79,7 @@ impl<'a> Invocation<'a> {
         comes_first && after_command.contains("&&") && !after_command.contains("||")
     }
 
+    /// Returns the commands that start before this one in the same script.
     fn earlier_commands(self) -> impl Iterator<Item = &'a Command> {
         self.piece
             .script
@@ -95,6 +96,7 @@ impl<'a> Invocation<'a> {
     /// Says whether the command's status is lost because it feeds a pipe without `pipefail`.
     fn is_hidden_by_a_pipe(self) -> bool {
         let feeds_a_pipe = self.piece.script.pipelines.iter().any(|pipeline| {
+            // Every member but the last writes to a pipe.
             let mut writers = pipeline.members.iter().rev().skip(1);
             writers.any(|member| member.contains(&self.command.span.start))
         });

@@ -36,25 +36,11 @@ enum ScriptIndex {
 /// bootstrap is still to come.
 pub(super) fn index_commands(node: &Node) -> Vec<InvocationIndex> {
     let commands = commands_in_order(node);
-
-    // AL2023 and Bottlerocket bootstrap after every script.
-    let bootstrap_comes_last = node.os == Os::Al2023 || node.os == Os::Bottlerocket;
-    // On another OS, a bootstrap is known to come only if EKS adds one or a script calls it.
-    let eks_adds_the_bootstrap = node.mode == AmiMode::Managed;
-    let mut is_bootstrap_ahead = bootstrap_comes_last
-        || eks_adds_the_bootstrap
-        || commands
-            .iter()
-            .any(|index| index.in_node(node).is_the_bootstrap());
+    let count_before_bootstrap = count_before_bootstrap(node, &commands);
 
     let mut indexes = Vec::new();
-    for index in commands {
-        let invocation = index.in_node(node);
-        if !bootstrap_comes_last && invocation.is_the_bootstrap() {
-            is_bootstrap_ahead = false;
-        }
-
-        let Invocation { piece, command, .. } = invocation;
+    for (position, index) in commands.into_iter().enumerate() {
+        let Invocation { piece, command, .. } = index.in_node(node);
         let is_typed = !piece.is_from_eks && piece.text.place_at(command.span.start).is_some();
         if !is_typed || is_for_another_os(command, node.os) {
             continue;
@@ -63,8 +49,8 @@ pub(super) fn index_commands(node: &Node) -> Vec<InvocationIndex> {
         let is_before_bootstrap = match piece.stage {
             // Of a preset's stages, only `post` runs after the bootstrap.
             Some(stage) => stage != Stage::Post,
-            // The bootstrap does not wait for a unit.
-            None => is_bootstrap_ahead && !piece.is_run_by_a_unit,
+            // The bootstrap does not wait for a systemd unit.
+            None => position < count_before_bootstrap && !piece.is_run_by_a_unit,
         };
         indexes.push(InvocationIndex {
             is_before_bootstrap,
@@ -72,6 +58,25 @@ pub(super) fn index_commands(node: &Node) -> Vec<InvocationIndex> {
         });
     }
     indexes
+}
+
+/// Returns how many of the node's `commands`, which are in the order in which they run, come before
+/// the bootstrap. Returns 0 if no bootstrap is known to come at all.
+fn count_before_bootstrap(node: &Node, commands: &[InvocationIndex]) -> usize {
+    // AL2023 and Bottlerocket bootstrap after every script.
+    if matches!(node.os, Os::Al2023 | Os::Bottlerocket) {
+        return commands.len();
+    }
+
+    let first_call = commands
+        .iter()
+        .position(|index| index.in_node(node).is_the_bootstrap());
+    match first_call {
+        Some(position) => position,
+        // EKS adds its call after the operator's scripts.
+        None if node.mode == AmiMode::Managed => commands.len(),
+        None => 0,
+    }
 }
 
 /// Lists every command of the node's scripts, in the order in which they run.

@@ -143,12 +143,7 @@ fn is_opaque_content_type(content_type: &str) -> bool {
 
 /// Says whether the text is itself a NodeConfig, in JSON or YAML, and not a script that writes one.
 fn is_node_config(text: &str) -> bool {
-    // Blank lines, comments, `---` and the items of lists say nothing about the document's type.
-    let lines = text
-        .lines()
-        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '-']));
-    let first_line = lines.clone().next().unwrap_or_default();
-    let start = first_line.trim_start();
+    let start = telling_lines(text).next().unwrap_or_default().trim_start();
 
     // `{{` starts a template's placeholder.
     let is_json = start.starts_with('{') && !start.starts_with("{{");
@@ -156,14 +151,26 @@ fn is_node_config(text: &str) -> bool {
         return text.contains("node.eks.aws/")
             || text.replace(' ', "").contains(r#""kind":"NodeConfig""#);
     }
-    let is_kubernetes_yaml = starts_with_any(start, &["apiVersion", "kind", "spec", "metadata"]);
-    if !is_kubernetes_yaml {
-        return false;
-    }
 
-    // Only top-level keys count, and those have the first line's indentation.
-    let indent = &first_line[..first_line.len() - start.len()];
-    let mut headers = lines
+    let is_kubernetes_yaml = starts_with_any(start, &["apiVersion", "kind", "spec", "metadata"]);
+    is_kubernetes_yaml && has_node_config_headers(text)
+}
+
+/// Returns the lines that can show a document's type. Blank lines, comments, `---` and the items of
+/// lists cannot.
+fn telling_lines(text: &str) -> impl Iterator<Item = &str> + Clone {
+    text.lines()
+        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '-']))
+}
+
+/// Says whether the top-level `apiVersion` or `kind` of a YAML document is that of a NodeConfig.
+fn has_node_config_headers(yaml: &str) -> bool {
+    // Top-level keys have the first line's indentation.
+    let first_line = telling_lines(yaml).next().unwrap_or_default();
+    let indent_length = first_line.len() - first_line.trim_start().len();
+    let indent = &first_line[..indent_length];
+
+    let mut headers = telling_lines(yaml)
         .filter_map(|line| line.strip_prefix(indent))
         .filter(|line| starts_with_any(line, &["apiVersion", "kind"]));
     if headers.clone().any(names_another_api) {

@@ -363,9 +363,11 @@ impl Piece {
     /// Maps each line of `text`, such as a heredoc's body, to its position in the user's file. The
     /// lines are assumed to be the consecutive lines of this script that start at `offset`.
     fn mapped_from(&self, text: String, offset: usize) -> MappedText {
-        let rest = self.text.get(offset..).unwrap_or_default();
-        let newlines = rest.match_indices('\n').map(|(index, _)| offset + index);
-        let mut later_line_starts = newlines.map(|newline| newline + 1);
+        // Each line after the first starts one byte past a newline of this script.
+        let from_offset = self.text.get(offset..).unwrap_or_default();
+        let mut later_line_starts = from_offset
+            .match_indices('\n')
+            .map(|(distance, _)| offset + distance + 1);
 
         // `from_lines` asks for the position of each line in turn, and counts lines from 0.
         MappedText::from_lines(text, |line| {

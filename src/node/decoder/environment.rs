@@ -133,29 +133,36 @@ fn is_set_for_all_stages(script: &Piece, assignment: &Assignment) -> bool {
 /// parameter, from a variable of the deployment tool (such as Terraform's `var.name`), or from
 /// literal text.
 fn value_of(runner: &Piece, assignment: &Assignment) -> VariableValue {
-    let source = runner.text.get(assignment.span.clone()).unwrap_or_default();
-    // A real call of PowerShell's `Get-SSMParameter` leaves a placeholder in the parsed value.
-    // Without one, those words are only part of a literal text.
-    if let Some((_, from_the_path)) = source.split_once(GET_PARAMETER)
-        && unknown::is_in(&assignment.value)
-    {
-        // The call is `(Get-SSMParameter -Name '/a/b' ...`, so a quote ends the path.
-        let path = from_the_path.split('\'').next().unwrap_or_default();
-        return VariableValue::Parameter(path.to_owned());
+    if let Some(path) = ssm_path_in(runner, assignment) {
+        VariableValue::Parameter(path.to_owned())
+    } else if let Some(name) = tool_variable_in(runner, assignment) {
+        VariableValue::ToolVariable(name)
+    } else {
+        VariableValue::Text(assignment.value.clone())
     }
+}
 
+/// Returns `/a/b` if an assignment in the generated script `runner` takes its value from
+/// PowerShell's `(Get-SSMParameter -Name '/a/b' ...)`.
+fn ssm_path_in<'a>(runner: &'a Piece, assignment: &Assignment) -> Option<&'a str> {
+    let source = runner.text.get(assignment.span.clone())?;
+    let (_, from_the_path) = source.split_once(GET_PARAMETER)?;
+    // A real call leaves a placeholder in the parsed value. Without one, those words are only part
+    // of a literal text.
+    if !unknown::is_in(&assignment.value) {
+        return None;
+    }
+    from_the_path.split('\'').next()
+}
+
+/// Returns `name` if an assignment in the generated script `runner` takes its value from code that
+/// the deployment tool fills in, such as Terraform's `base64encode(var.name)`.
+fn tool_variable_in(runner: &Piece, assignment: &Assignment) -> Option<String> {
     // The whole line is searched, since a `read` before the assignment may decode the value.
-    let line = runner.text[..assignment.span.end]
-        .lines()
-        .next_back()
-        .unwrap_or_default();
-    // A placeholder on the line stands for code that the deployment tool fills in.
-    let Some(filled_in) = unknown::all(line).next() else {
-        return VariableValue::Text(assignment.value.clone());
-    };
+    let line = runner.text[..assignment.span.end].lines().next_back()?;
+    let placeholder = unknown::all(line).next()?;
 
-    // The variable is the last name in an expression such as `base64encode(var.name)`.
-    let expression = filled_in.expression.trim_end_matches(')');
-    let name = expression.rsplit(['(', '.']).next().unwrap_or_default();
-    VariableValue::ToolVariable(name.to_owned())
+    let expression = placeholder.expression.trim_end_matches(')');
+    let last_name = expression.rsplit(['(', '.']).next()?;
+    Some(last_name.to_owned())
 }

@@ -12,14 +12,14 @@ use crate::syntax::tree::Tree;
 /// to a shell follows as a separate script.
 pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
     let mut inner_scripts = Vec::new();
-    let mut commands: Vec<Command> = Vec::new();
+    let mut kept_commands: Vec<Command> = Vec::new();
     let mut last_heredoc = None;
     let mut last_shell_span = None;
 
     for mut command in std::mem::take(setup.commands_mut()) {
-        // The parser also lists the commands inside `bash -c`, but those are now a separate script.
-        let is_inside_the_last_shell = last_shell_span.as_ref() == Some(&command.span);
-        if is_inside_the_last_shell {
+        // The parser also lists the commands inside `bash -c`, each with the span of that `bash`.
+        // Those are now in a separate script.
+        if last_shell_span.as_ref() == Some(&command.span) {
             continue;
         }
 
@@ -28,26 +28,30 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
         } else if let Some(argument) = script_argument(&command) {
             // A script of several lines is put in a variable by `read script <<EOF` just before.
             // Any other is quoted in the argument itself.
-            let text = match last_heredoc.take() {
-                Some(heredoc) => heredoc,
-                None => MappedText::with_place(argument, setup.text.place_near(command.span.start)),
-            };
-            let mut piece = Piece::of_stage(stage, text, os);
-            if command.flow.is_conditional {
-                piece = piece.under_a_condition();
-            }
-            inner_scripts.push(piece);
+            let text = last_heredoc.take().unwrap_or_else(|| {
+                MappedText::with_place(argument, setup.text.place_near(command.span.start))
+            });
+            inner_scripts.push(script_run_by(&command, text, stage, os));
             last_shell_span = Some(command.span);
             continue;
         }
-        undo_generated_wrapping(&mut command, &mut commands);
-        commands.push(command);
+        undo_generated_wrapping(&mut command, &mut kept_commands);
+        kept_commands.push(command);
     }
 
-    *setup.commands_mut() = commands;
-    let mut pieces = vec![setup];
-    pieces.extend(inner_scripts);
-    pieces
+    *setup.commands_mut() = kept_commands;
+    std::iter::once(setup).chain(inner_scripts).collect()
+}
+
+/// Parses the `text` that the command `shell`, such as `bash -c`, runs. If `shell` runs only under
+/// a condition, so does the whole script.
+fn script_run_by(shell: &Command, text: MappedText, stage: Stage, os: Os) -> Piece {
+    let script = Piece::of_stage(stage, text, os);
+    if shell.flow.is_conditional {
+        script.under_a_condition()
+    } else {
+        script
+    }
 }
 
 /// Makes a command of generated set-up look as a user would write it, so that checks recognise it.
@@ -109,22 +113,10 @@ pub fn of_cfn_init(call: &InitCall, os: Os) -> Vec<Piece> {
         for (name, versions) in config.get("packages.yum").entries() {
             pieces.push(Piece::installing(stage, name, versions.at.clone()));
         }
-
         for (path, file) in config.key("files").entries() {
-            let content = file.key("content");
-            if os != Os::Windows {
-                pieces.push(Piece::writing(
-                    stage,
-                    path,
-                    content.str(),
-                    content.at.clone(),
-                ));
-            } else if path.contains("\\nodesmith\\") {
-                // On Windows each command's script travels as a file.
-                pieces.push(Piece::of_stage(stage, content.text(), os));
-            }
+            pieces.extend(script_of_init_file(path, file, stage, os));
         }
-
+        // On Windows each command's script is among the files.
         if os != Os::Windows {
             for (_, command) in config.key("commands").entries() {
                 pieces.push(script_of_init_command(command, stage, os));
@@ -132,6 +124,24 @@ pub fn of_cfn_init(call: &InitCall, os: Os) -> Vec<Piece> {
         }
     }
     pieces
+}
+
+/// Returns a script that stands for one entry of cfn-init's `files`. On Linux that script writes
+/// the file. On Windows only a file in nodesmith's folder counts, which is a script itself.
+fn script_of_init_file(path: &str, file: &Tree, stage: Stage, os: Os) -> Option<Piece> {
+    let content = file.key("content");
+    if os != Os::Windows {
+        Some(Piece::writing(
+            stage,
+            path,
+            content.str(),
+            content.at.clone(),
+        ))
+    } else if path.contains("\\nodesmith\\") {
+        Some(Piece::of_stage(stage, content.text(), os))
+    } else {
+        None
+    }
 }
 
 /// Returns the script that one entry of cfn-init's `commands` runs.

@@ -75,7 +75,8 @@ fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Script
             ScriptRole::Setup
         };
     }
-    if name != stage.id() {
+    let is_the_last_script = name == stage.id();
+    if !is_the_last_script {
         return ScriptRole::Earlier;
     }
     let has_a_separate_setup_file = files.get(&format!("{stage}{SETUP_SUFFIX}")).is_some();
@@ -84,7 +85,7 @@ fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Script
     }
 
     // On Linux, a stage with set-up but no commands has the set-up in the stage's own file, so only
-    // the text can tell.
+    // the text can tell. A call of cfn-init names the stage as its config set, as in `-c pre`.
     if prints_a_heading(text) && text.contains("set -eo pipefail") {
         ScriptRole::Setup
     } else if calls_cfn_init(text) && text.contains(&format!(" -v -c {stage}\n")) {

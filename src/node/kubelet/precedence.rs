@@ -126,38 +126,45 @@ pub struct ChangedValue {
 /// rules: tables, taints and repeated list flags are combined, and anything else is replaced.
 /// Returns the values that were overwritten.
 pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<ChangedValue> {
-    let are_combined = a_preset_adds(setting, &stronger);
+    let changes = merge_data(setting, &stronger);
+    // The result counts as given in the stronger of the two ways: a flag beats a config file.
+    setting.via = setting.via.max(stronger.via);
+    setting.sources.extend(stronger.sources);
+    changes
+}
+
+/// Adds the value of `stronger` to that of the kubelet `setting`, or replaces it if a preset does
+/// not combine the two. Returns the values that were overwritten.
+fn merge_data(setting: &mut Setting, stronger: &Setting) -> Vec<ChangedValue> {
+    let are_combined = a_preset_adds(setting, stronger);
     let mut data = setting.data().clone();
 
-    let changes = match (&mut data, stronger.data()) {
+    let mut changes = Vec::new();
+    match (&mut data, stronger.data()) {
         (Value::Object(entries), Value::Object(added)) if are_combined => {
-            add_entries(entries, added, &stronger.typed_name())
+            changes = add_entries(entries, added, &stronger.typed_name());
         }
         (Value::Array(taints), Value::Array(added)) if setting.is(TAINTS) => {
-            add_taints(taints, added)
+            changes = add_taints(taints, added);
         }
         (Value::Array(items), Value::Array(added)) if are_combined => {
             for item in added {
                 move_to_the_end(items, item);
             }
-            Vec::new()
         }
-        (old, new) if old == new => Vec::new(),
+        (old, new) if old == new => {}
         (old, new) => {
             *old = new.clone();
             // Nothing is left of the old value, so its preset keys are no longer sources.
             setting.sources.clear();
-            vec![ChangedValue {
+            changes.push(ChangedValue {
                 subject: stronger.typed_name(),
                 new_value: stronger.names.shape.spell(new),
-            }]
+            });
         }
-    };
+    }
 
     setting.set_data(data);
-    // The result counts as given in the stronger of the two ways: a flag beats a config file.
-    setting.via = setting.via.max(stronger.via);
-    setting.sources.extend(stronger.sources);
     changes
 }
 

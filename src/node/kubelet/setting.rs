@@ -90,11 +90,13 @@ impl Setting {
         }
     }
 
+    /// Makes the `--node-labels` setting. `via` says how it reaches the kubelet.
     pub fn of_labels<'a>(labels: impl IntoIterator<Item = Label<'a>>, via: Via) -> Self {
         let pairs = labels.into_iter().map(|label| (label.key, label.value));
         Self::of_data(KubeletNames::of_labels(), pairs.collect(), via)
     }
 
+    /// Makes the `--register-with-taints` setting. `via` says how it reaches the kubelet.
     pub fn of_taints(taints: &[Taint], via: Via) -> Self {
         let spelt = taints.iter().map(Taint::to_string);
         Self::of_data(KubeletNames::of_taints(), spelt.collect(), via)
@@ -180,7 +182,8 @@ impl Setting {
         Some(Flag::new(self.names.flag.as_ref()?, &self.value))
     }
 
-    /// Returns the value at a dotted path such as `logging.verbosity`, if this setting holds it.
+    /// Returns the value at a dotted `path` that starts with this setting's name. For example, the
+    /// setting `logging: {verbosity: 2}` gives `2` for `logging.verbosity`.
     pub fn entry(&self, path: &str) -> Option<String> {
         let inner_path = path.strip_prefix(&self.name)?.strip_prefix('.')?;
         inner_path
