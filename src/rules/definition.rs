@@ -61,7 +61,7 @@ impl Example {
         self.faulty.trim_start_matches('\n')
     }
 
-    /// Returns the corrected example text, without the newline that starts its literal.
+    /// Returns the example text that obeys the rule, without the newline that starts its literal.
     pub fn sound(&self) -> &'static str {
         self.sound.trim_start_matches('\n')
     }

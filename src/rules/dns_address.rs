@@ -43,26 +43,9 @@ fn wrong_dns_address(node: &Node) -> Vec<Finding> {
     let Some((address, place)) = configured_dns_address(node) else {
         return Vec::new();
     };
-
-    let range = node
-        .service_cidr()
-        .known_str()
-        .and_then(|range| range.parse::<IpNet>().ok());
-    // `is_ipv6` also returns false when it has nothing to go on, so it is only trusted if the IP
-    // family or the service CIDR is known.
-    let knows_family = node.cluster.ip_family.known_str().is_some() || range.is_some();
-    let message = if knows_family && address.is_ipv6() != node.is_ipv6() {
-        format!(
-            "the DNS address {address} is not in the cluster's IP family, so pods cannot resolve names"
-        )
-    } else if let Some(range) = range
-        && !range.contains(&address)
-        && !is_node_local(address)
-    {
-        format!(
-            "the DNS address {address} is outside the service CIDR {range}; unless a name server answers there, pods cannot resolve names"
-        )
-    } else {
+    let service_cidr = node.service_cidr().known_str();
+    let range = service_cidr.and_then(|range| range.parse::<IpNet>().ok());
+    let Some(message) = problem_with_dns_address(node, address, range) else {
         return Vec::new();
     };
 
@@ -73,11 +56,29 @@ fn wrong_dns_address(node: &Node) -> Vec<Finding> {
         ),
         None => "use the address of the kube-dns Service".to_owned(),
     };
-    vec![
-        Finding::warning(Rule::DnsAddress, message)
-            .help(help)
-            .at_place(place),
-    ]
+    let finding = Finding::warning(Rule::DnsAddress, message).help(help);
+    vec![finding.at_place(place)]
+}
+
+/// Returns a message that says why pods may not reach a name server at `address`, or `None` if the
+/// address looks right. `range` is the cluster's service CIDR, if it is known.
+fn problem_with_dns_address(node: &Node, address: IpAddr, range: Option<IpNet>) -> Option<String> {
+    // `node.is_ipv6` also returns false when it has nothing to go on, so it is only trusted if the
+    // IP family or the service CIDR is known.
+    let knows_family = node.cluster.ip_family.known_str().is_some() || range.is_some();
+    if knows_family && address.is_ipv6() != node.is_ipv6() {
+        return Some(format!(
+            "the DNS address {address} is not in the cluster's IP family, so pods cannot resolve names"
+        ));
+    }
+
+    let range = range?;
+    if range.contains(&address) || is_node_local(address) {
+        return None;
+    }
+    Some(format!(
+        "the DNS address {address} is outside the service CIDR {range}; unless a name server answers there, pods cannot resolve names"
+    ))
 }
 
 /// Returns the first address of the kubelet's `clusterDNS`, with its position in the user's file.
@@ -178,8 +179,9 @@ fn guessed_service_cidr(node: &Node) -> Vec<Finding> {
 }
 
 /// Warns that the Windows bootstrap, which needs the service CIDR for its routes, guesses one that
-/// does not fit `address`. `calls` are the user's calls that pass no range, and `shown_at` is where
-/// the user's file gives `address`.
+/// does not fit `address`. The warning points at the first of `calls`, the user's calls that pass
+/// no range. If Karpenter makes the call, it points at `shown_at`, where the user gives `address`.
+/// Returns `None` if neither the user nor Karpenter makes such a call.
 fn wrong_guess_on_windows(
     node: &Node,
     calls: &[BootstrapCall],

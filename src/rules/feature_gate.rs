@@ -122,18 +122,14 @@ fn reason_to_refuse(
         ));
     }
 
-    if let Some(GateLock {
-        since: locked_in,
-        value: locked_value,
-    }) = gate.locked
+    if let Some(lock) = &gate.locked
+        && contradicts_the_lock(lock, value, version)
     {
-        let is_locked = version.is_none_or(|version| version >= locked_in);
-        let contradicts_the_lock = value.is_some_and(|value| value != locked_value);
-        if is_locked && contradicts_the_lock {
-            return Some(format!(
-                "Kubernetes {locked_in} locked the feature gate {name} to {locked_value}"
-            ));
-        }
+        let locked_in = lock.since;
+        let locked_value = lock.value;
+        return Some(format!(
+            "Kubernetes {locked_in} locked the feature gate {name} to {locked_value}"
+        ));
     }
 
     if version.is_some_and(|version| version < gate.first) {
@@ -143,6 +139,13 @@ fn reason_to_refuse(
         ));
     }
     None
+}
+
+/// Says whether a feature gate is set to `value` although Kubernetes `version` has locked it to the
+/// opposite. An unknown version is taken to be the newest, and an unknown value to be right.
+fn contradicts_the_lock(lock: &GateLock, value: Option<bool>, version: Option<Kubernetes>) -> bool {
+    let is_locked = version.is_none_or(|version| version >= lock.since);
+    is_locked && value.is_some_and(|value| value != lock.value)
 }
 
 /// Builds the finding for a feature gate that nodesmith does not know. It is an error, or a warning

@@ -183,8 +183,25 @@ fn moved_containerd_root(node: &Node) -> Vec<Finding> {
     let Some(folder) = root.known_str() else {
         return Vec::new();
     };
-    if is_image_store(folder) {
+    if may_have_the_cached_images(node, folder) || !needs_cached_pause_image(node) {
         return Vec::new();
+    }
+
+    // The operator's own AMI, or a script that we cannot read, may have filled the new folder.
+    let severity = Severity::error_if(!node.machine.has_custom_image && !node.has_opaque_pieces());
+    let message = format!(
+        "containerd's root moves to {folder}, and the pause image that the AMI has cached under {CONTAINERD_ROOT} stays behind, so no pod starts"
+    );
+    let help = format!("run `cp -a {CONTAINERD_ROOT}/. {folder}` before the kubelet starts");
+    let finding = Finding::new(Rule::HostDamage, severity, message).help(help);
+    vec![finding.at_place(root.at.clone())]
+}
+
+/// Says whether `folder` may hold the images that the AMI has cached in /var/lib/containerd: it is
+/// that folder, it is on the local disks, or a command may link or mount one onto the other.
+fn may_have_the_cached_images(node: &Node, folder: &str) -> bool {
+    if is_image_store(folder) {
+        return true;
     }
 
     // nodeadm copies the images onto the local disks that it sets up.
@@ -195,21 +212,7 @@ fn moved_containerd_root(node: &Node) -> Vec<Finding> {
     let is_linked = node.invocations().any(|Invocation { command, .. }| {
         matches!(command.program(), "ln" | "mount") && command.mentions(CONTAINERD_ROOT)
     });
-    if is_on_local_disks || is_linked || !needs_cached_pause_image(node) {
-        return Vec::new();
-    }
-
-    // The operator's own AMI, or a script that we cannot read, may have filled the new folder.
-    let severity = Severity::error_if(!node.machine.has_custom_image && !node.has_opaque_pieces());
-    let message = format!(
-        "containerd's root moves to {folder}, and the pause image that the AMI has cached under {CONTAINERD_ROOT} stays behind, so no pod starts"
-    );
-    let help = format!("run `cp -a {CONTAINERD_ROOT}/. {folder}` before the kubelet starts");
-    vec![
-        Finding::new(Rule::HostDamage, severity, message)
-            .help(help)
-            .at_place(root.at.clone()),
-    ]
+    is_on_local_disks || is_linked
 }
 
 /// Reports `registry.mirrors` in containerd's config. containerd refuses it together with the

@@ -1,9 +1,8 @@
 //! This rule finds instance types that do not fit the AMI, or the options for their disks.
 
 use super::{Check, Definition, Example, Sample};
-use crate::eks::Variant;
 use crate::eks::instance::InstanceType;
-use crate::eks::{Os, Target};
+use crate::eks::{Architecture, Os, Target, Variant};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::Node;
 use crate::syntax::tree::Tree;
@@ -34,16 +33,7 @@ group.instance-types = ["m6i.large", "m7i.large"]"#,
 
 /// Reports each instance type whose CPU architecture or accelerator does not match the AMI.
 fn types_that_do_not_fit_the_ami(node: &Node) -> Vec<Finding> {
-    // If the AMI's architecture is not known, assume that of the first instance type. Karpenter is
-    // the exception, because it picks an AMI for each architecture.
-    let mut ami_architecture = node.machine.architecture;
-    if ami_architecture.is_none() && node.tool != Target::Karpenter {
-        ami_architecture = node
-            .machine
-            .instances()
-            .find_map(|(_, instance)| instance.architecture);
-    }
-    let Some(ami_architecture) = ami_architecture else {
+    let Some(ami_architecture) = architecture_of_the_ami(node) else {
         return Vec::new();
     };
 
@@ -66,6 +56,18 @@ fn types_that_do_not_fit_the_ami(node: &Node) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Returns the CPU architecture of the node's AMI. If the group does not state it, that of the
+/// first instance type is assumed, except with Karpenter, which picks an AMI for each architecture.
+fn architecture_of_the_ami(node: &Node) -> Option<Architecture> {
+    let stated = node.machine.architecture;
+    if stated.is_some() || node.tool == Target::Karpenter {
+        return stated;
+    }
+    node.machine
+        .instances()
+        .find_map(|(_, instance)| instance.architecture)
 }
 
 /// Warns if the instance type has an accelerator (such as a GPU) that the AMI has no drivers for,

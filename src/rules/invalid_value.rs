@@ -131,41 +131,53 @@ fn version_3_without_its_tables(node: &Node, config: &Config) -> Option<Finding>
 
 /// Reports a certificate authority that is base64-encoded twice, or that is not a certificate.
 fn unusable_certificate(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
     // These are the paths in a NodeConfig and in Bottlerocket's settings.
     let paths = [
         "cluster.certificateAuthority",
         "kubernetes.cluster-certificate",
     ];
-    let in_user_data = paths.into_iter().flat_map(|path| node.typed_values(path));
-    // The node group's definition may give one too, in a field of its own.
-    let outside_user_data = &node.cluster.certificate_authority;
-
-    let mut findings = Vec::new();
-    for value in in_user_data.chain([outside_user_data]) {
-        let Some(decoded) = value.known_str().and_then(encoding::from_base64) else {
-            continue;
-        };
-        // `LS0t` is the base64 of the dashes with which a PEM file starts.
-        let is_encoded_twice = decoded.starts_with(b"LS0t");
-        let is_pem = decoded.starts_with(b"-----BEGIN");
-        let is_outside_user_data = std::ptr::eq(value, outside_user_data);
-        let (severity, cause) = if is_encoded_twice {
-            (Severity::Error, "is encoded twice in base64")
-        } else if !is_pem && is_outside_user_data {
-            // The text may be a placeholder for a later step, so it only gets a warning.
-            (Severity::Warning, "does not decode to a certificate")
-        } else {
-            continue;
-        };
-
-        let message = format!(
-            "the cluster's certificate authority {cause}, so the node cannot trust the API server"
-        );
-        let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` unchanged";
-        let finding = Finding::new(Rule::InvalidValue, severity, message).help(help);
-        findings.push(finding.at_place(value.at.clone()));
+    for value in paths.into_iter().flat_map(|path| node.typed_values(path)) {
+        findings.extend(certificate_encoded_twice(value));
     }
+
+    // The node group's definition may give one too, in a field of its own.
+    let field = &node.cluster.certificate_authority;
+    findings.extend(certificate_encoded_twice(field).or_else(|| not_a_certificate(field)));
     findings
+}
+
+/// Returns an error if the base64 `value` of a certificate authority decodes to base64 again.
+fn certificate_encoded_twice(value: &Tree) -> Option<Finding> {
+    let decoded = encoding::from_base64(value.known_str()?)?;
+    // `LS0t` is the base64 of the dashes with which a PEM file starts.
+    if !decoded.starts_with(b"LS0t") {
+        return None;
+    }
+    let cause = "is encoded twice in base64";
+    Some(certificate_finding(value, Severity::Error, cause))
+}
+
+/// Returns a finding if the base64 `value` of a certificate authority does not decode to PEM text.
+/// It is only a warning, since the value may be a placeholder for a later step.
+fn not_a_certificate(value: &Tree) -> Option<Finding> {
+    let decoded = encoding::from_base64(value.known_str()?)?;
+    if decoded.starts_with(b"-----BEGIN") {
+        return None;
+    }
+    let cause = "does not decode to a certificate";
+    Some(certificate_finding(value, Severity::Warning, cause))
+}
+
+/// Builds the finding that the certificate authority `value` is unusable. `cause` says why.
+fn certificate_finding(value: &Tree, severity: Severity, cause: &str) -> Finding {
+    let message = format!(
+        "the cluster's certificate authority {cause}, so the node cannot trust the API server"
+    );
+    let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` unchanged";
+    Finding::new(Rule::InvalidValue, severity, message)
+        .help(help)
+        .at_place(value.at.clone())
 }
 
 /// Reports each Bottlerocket bootstrap command that is empty or runs a program other than

@@ -84,8 +84,10 @@ fn asks_for_metadata(command: &Command) -> bool {
 fn may_send_a_token(command: &Command) -> bool {
     command.words.array_windows().any(|[previous, word]| {
         let lowercase = word.to_lowercase();
+        // PowerShell's `-Headers` may hold the token, and a PUT is how a token is requested.
         let may_set_the_header = lowercase.contains("x-aws-ec2-metadata-token")
             || matches!(lowercase.as_str(), "-headers" | "-header" | "put");
+        // curl reads options from a file with `--config` or `-K`, and headers with `-H @FILE`.
         let reads_a_file = lowercase == "--config" || word == "-K" || word.starts_with('@');
         let is_output_path = matches!(previous.as_str(), "-o" | "-O" | "--output");
         let is_unknown_argument = unknown::is_all_of(word) && !is_output_path;

@@ -96,6 +96,7 @@ fn may_use_other_credentials(Invocation { piece, command, .. }: Invocation) -> b
 
 /// Returns the arguments of an aws command that are neither options nor the values of options.
 fn positional_words(command: &Command) -> impl Iterator<Item = &str> {
+    // Each word is looked at with the one before it, which also leaves out the program's name.
     command
         .words
         .array_windows()

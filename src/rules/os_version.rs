@@ -2,7 +2,7 @@
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::{Kubernetes, Os};
-use crate::finding::{Finding, Remedy, Rule};
+use crate::finding::{Finding, Remedy, Rule, Severity};
 use crate::node::Node;
 
 pub const RULE: Definition = Definition {
@@ -33,32 +33,29 @@ fn end_of_al2(node: &Node) -> Vec<Finding> {
     }
 
     let last = Kubernetes::LAST_WITH_AL2;
-    let finding = if let Some(version) = node.kubernetes
-        && version > last
-    {
+    let too_new_version = node.kubernetes.filter(|version| *version > last);
+    let (severity, message) = match too_new_version {
         // An AMI that is chosen by id does exist, and its kubelet may be older than the cluster.
-        if node.machine.ami_id.is_set() {
-            let message = format!(
+        Some(version) if node.machine.ami_id.is_set() => (
+            Severity::Warning,
+            format!(
                 "AWS built no AL2 AMI after Kubernetes {last}, so your own AMI must provide a kubelet that works with {version}"
-            );
-            Finding::warning(Rule::OsVersion, message)
-        } else {
-            let message =
-                format!("AL2 ended with Kubernetes {last}, so there is no AMI for {version}");
-            Finding::error(Rule::OsVersion, message)
-        }
-    } else if node.machine.os.is_set() {
-        let message = format!("AL2 is out of support, and has no AMI after Kubernetes {last}");
-        Finding::note(Rule::OsVersion, message)
-    } else {
+            ),
+        ),
+        Some(version) => (
+            Severity::Error,
+            format!("AL2 ended with Kubernetes {last}, so there is no AMI for {version}"),
+        ),
+        None if node.machine.os.is_set() => (
+            Severity::Note,
+            format!("AL2 is out of support, and has no AMI after Kubernetes {last}"),
+        ),
         // AL2 is only a guess here, since the input does not name its OS.
-        return Vec::new();
+        None => return Vec::new(),
     };
-    vec![
-        finding
-            .help(Remedy::LeaveAl2)
-            .at_place(node.machine.os.at.clone()),
-    ]
+
+    let finding = Finding::new(Rule::OsVersion, severity, message).help(Remedy::LeaveAl2);
+    vec![finding.at_place(node.machine.os.at.clone())]
 }
 
 /// Reports an OS release, such as Ubuntu 20.04, that has no AMI for the node's Kubernetes version.

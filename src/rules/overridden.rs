@@ -3,9 +3,9 @@
 use super::{Check, Definition, Example, Sample};
 use crate::boot::Actor;
 use crate::eks::Target;
-use crate::finding::{Finding, Rule, Term, message};
+use crate::finding::{Finding, Message, Rule, Term, message};
 use crate::node::Node;
-use crate::node::kubelet::{self, Via};
+use crate::node::kubelet::{self, Setting, Via};
 use crate::preset::Key;
 use crate::syntax::text;
 
@@ -70,41 +70,43 @@ spec:
 fn replaced_kubelet_settings(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (setting, winner) in node.kubelet.iter().zip(kubelet::winners(&node.kubelet)) {
-        let Some(winner) = winner else {
-            continue;
-        };
         // Only the user's own values are reported. One config file overriding another is normal
         // layering.
-        if !setting.is_typed() || winner.via == Via::Config {
-            continue;
+        if let Some(winner) = winner
+            && setting.is_typed()
+            && winner.via != Via::Config
+        {
+            findings.push(overridden_by(setting, winner));
         }
-
-        let winner_source = match (&winner.at, winner.via) {
-            (Some(at), Via::Flag) => format!("the flag on line {}", at.line + 1),
-            (Some(at), _) => format!("the field on line {}", at.line + 1),
-            (None, _) => winner.actor.name().to_owned(),
-        };
-        let message = format!(
-            "{winner_source} sets {} to {}, which replaces this value",
-            setting.name,
-            text::excerpt(&winner.value)
-        );
-        let help = if winner.actor == Actor::You {
-            "give the setting only once, with all of its values".into()
-        } else {
-            message![
-                "change the value that wins instead; ",
-                Term::Explain,
-                " shows where it is set"
-            ]
-        };
-        findings.push(
-            Finding::warning(Rule::Overridden, message)
-                .help(help)
-                .at_place(setting.at.clone()),
-        );
     }
     findings
+}
+
+/// Builds the warning that the user's kubelet `setting` is replaced by the value `winner`.
+fn overridden_by(setting: &Setting, winner: &Setting) -> Finding {
+    let winner_source = match (&winner.at, winner.via) {
+        (Some(at), Via::Flag) => format!("the flag on line {}", at.line + 1),
+        (Some(at), _) => format!("the field on line {}", at.line + 1),
+        (None, _) => winner.actor.name().to_owned(),
+    };
+    let message = format!(
+        "{winner_source} sets {} to {}, which replaces this value",
+        setting.name,
+        text::excerpt(&winner.value)
+    );
+
+    let help = if winner.actor == Actor::You {
+        "give the setting only once, with all of its values".into()
+    } else {
+        message![
+            "change the value that wins instead; ",
+            Term::Explain,
+            " shows where it is set"
+        ]
+    };
+    Finding::warning(Rule::Overridden, message)
+        .help(help)
+        .at_place(setting.at.clone())
 }
 
 /// Reports a `maxPodsExpression` that loses to a plain `maxPods` from the operator, EKS or
@@ -113,36 +115,40 @@ fn replaced_max_pods_expression(node: &Node) -> Vec<Finding> {
     let Some(expression) = node.typed_values("kubelet.maxPodsExpression").next_back() else {
         return Vec::new();
     };
-    let operator_sets_max_pods = node
-        .kubelet
-        .iter()
-        .any(|setting| setting.name == "max-pods" && setting.is_typed());
-
-    let (who_sets, help) = if operator_sets_max_pods {
-        (
-            "you also set",
-            "keep either maxPods or maxPodsExpression".into(),
-        )
-    } else if node.completed_by == Some(Actor::Eks) {
-        let help = message![
-            "pass the kubelet flag --max-pods, as ",
-            Key::MaxPods,
-            " does"
-        ];
-        ("EKS always sets", help)
-    } else if node.completed_by.is_some() && node.tool == Target::Karpenter {
-        let help = message!["set spec.kubelet.maxPods, as ", Key::MaxPods, " does"];
-        ("Karpenter always sets", help)
-    } else {
+    let Some((who_sets, help)) = who_sets_max_pods(node) else {
         return Vec::new();
     };
 
     let message = format!(
         "{who_sets} maxPods as a number, which overrides maxPodsExpression as the pod limit; the expression then affects only how much memory is reserved"
     );
-    vec![
-        Finding::warning(Rule::Overridden, message)
-            .help(help)
-            .at_place(expression.at.clone()),
-    ]
+    let finding = Finding::warning(Rule::Overridden, message).help(help);
+    vec![finding.at_place(expression.at.clone())]
+}
+
+/// If anyone sets the kubelet's `maxPods`, returns the start of a message that says who, such as
+/// "EKS always sets", and advice on how to choose the pod limit then.
+fn who_sets_max_pods(node: &Node) -> Option<(&'static str, Message)> {
+    let operator_sets_max_pods = node
+        .kubelet
+        .iter()
+        .any(|setting| setting.name == "max-pods" && setting.is_typed());
+    let karpenter_adds_a_config = node.completed_by.is_some() && node.tool == Target::Karpenter;
+
+    if operator_sets_max_pods {
+        let help = "keep either maxPods or maxPodsExpression";
+        Some(("you also set", help.into()))
+    } else if node.is_left_to_eks() {
+        let help = message![
+            "pass the kubelet flag --max-pods, as ",
+            Key::MaxPods,
+            " does"
+        ];
+        Some(("EKS always sets", help))
+    } else if karpenter_adds_a_config {
+        let help = message!["set spec.kubelet.maxPods, as ", Key::MaxPods, " does"];
+        Some(("Karpenter always sets", help))
+    } else {
+        None
+    }
 }

@@ -105,8 +105,7 @@ fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
         return None;
     }
 
-    let is_apt_install = program.starts_with("apt") && verb == "install";
-    let when = if is_apt_install {
+    let when = if is_apt_install(command, verb) {
         "whenever a package needs dependencies"
     } else {
         "before it changes packages"
@@ -114,19 +113,28 @@ fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
     let message = format!(
         "`{program} {verb}` asks for confirmation {when}; nobody can answer at boot, so the command aborts"
     );
-
-    let names_no_package = command.operands().next_back() == Some(verb);
-    // `apt-get install -f` only repairs broken dependencies.
-    let only_repairs = is_apt_install && names_no_package;
     // A command with nothing to do asks nothing, so it is not sure to fail.
-    let may_have_nothing_to_do = only_repairs || VERBS_THAT_MAY_DO_NOTHING.contains(&verb);
-    let finding = if may_have_nothing_to_do {
+    let finding = if may_have_nothing_to_do(command, verb) {
         Finding::warning(Rule::PackageInstall, message)
     } else {
         failing_command_finding(Rule::PackageInstall, invocation, &message)
     };
     let fix = Fix::replace(verb, &format!("{verb} -y"));
     Some(finding.help("add -y").fix(fix))
+}
+
+/// Says whether the command, whose subcommand is `verb`, is `apt install` or `apt-get install`.
+fn is_apt_install(command: &Command, verb: &str) -> bool {
+    command.program().starts_with("apt") && verb == "install"
+}
+
+/// Says whether a package manager's command, whose subcommand is `verb`, may find no package to
+/// change.
+fn may_have_nothing_to_do(command: &Command, verb: &str) -> bool {
+    let names_no_package = command.operands().next_back() == Some(verb);
+    // `apt-get install -f` only repairs broken dependencies.
+    let only_repairs = is_apt_install(command, verb) && names_no_package;
+    only_repairs || VERBS_THAT_MAY_DO_NOTHING.contains(&verb)
 }
 
 /// Says whether the package manager `program` is of the family that `os` uses: apt on Ubuntu, and
@@ -192,6 +200,34 @@ fn may_say_yes(word: &str) -> bool {
 
 /// Warns of an install of a package that the repositories of the node's OS do not have.
 fn package_that_the_os_lacks(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let command = invocation.command;
+    let is_native_install = prompting_subcommand(command) == Some("install")
+        && is_package_manager_of(node.os, command.program());
+    // A script that tests the command's status, as with `|| true`, expects that it may fail.
+    if !is_native_install || command.flow.is_tested {
+        return None;
+    }
+
+    let (package, help) = command.operands().find_map(|package| {
+        let advice = programs::advice_for_missing_package(package, node.os)?;
+        Some((package, advice))
+    })?;
+    if may_have_other_repositories(node) {
+        return None;
+    }
+
+    let message = format!(
+        "{} has no package {package}, so this command cannot install it",
+        node.os.name()
+    );
+    let finding = Finding::warning(Rule::PackageInstall, message)
+        .help(help)
+        .pointing_at(package);
+    Some(only_a_note_if_conditional(invocation, finding))
+}
+
+/// Says whether the node may have package repositories other than those of the stock AMI.
+fn may_have_other_repositories(node: &Node) -> bool {
     const SIGNS_OF_ANOTHER_REPOSITORY: [&str; 5] = [
         ".repo",
         "config-manager",
@@ -200,57 +236,19 @@ fn package_that_the_os_lacks(node: &Node, invocation: Invocation) -> Option<Find
         "sources.list",
     ];
 
-    let command = invocation.command;
-    let is_native = is_package_manager_of(node.os, command.program());
-    if prompting_subcommand(command)? != "install" || !is_native || command.flow.is_tested {
-        return None;
-    }
-    let (package, help) = command.operands().find_map(|package| {
-        let advice = programs::advice_for_missing_package(package, node.os)?;
-        Some((package, advice))
-    })?;
-
-    let may_have_other_repositories = node.machine.has_custom_image
+    node.machine.has_custom_image
         || SIGNS_OF_ANOTHER_REPOSITORY
             .iter()
-            .any(|sign| node.a_script_mentions(sign));
-    if may_have_other_repositories {
-        return None;
-    }
-
-    let message = format!(
-        "{} has no package {package}, so this command cannot install it",
-        node.os.name()
-    );
-    let finding = Finding::warning(Rule::PackageInstall, message).help(help);
-    Some(only_a_note_if_conditional(
-        invocation,
-        finding.pointing_at(package),
-    ))
+            .any(|sign| node.a_script_mentions(sign))
 }
 
 /// Reports an install on AL2023 of a package whose `-minimal` build the AMI has already.
 fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Option<Finding> {
-    let command = invocation.command;
     if node.os != Os::Al2023 {
         return None;
     }
-    let is_an_install = matches!(command.program(), "yum" | "dnf")
-        && prompting_subcommand(command) == Some("install");
-    // With `--skip-broken`, a conflict does not fail the command.
-    if !is_an_install || command.has_argument("--skip-broken") {
-        return None;
-    }
-    let package = command
-        .operands()
-        .find(|word| MINIMAL_ON_AL2023.contains(word))?;
-
-    // Some command may have replaced the minimal package with the full one.
-    let is_swapped = node.invocations().any(|other| {
-        other.command.has_argument("--allowerasing")
-            || (other.command.has_argument("swap") && other.command.mentions("-minimal"))
-    });
-    if is_swapped {
+    let package = conflicting_package(invocation.command)?;
+    if node.invocations().any(may_replace_a_minimal_package) {
         return None;
     }
 
@@ -262,9 +260,27 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
     );
     // The operator's own AMI may have the full package already.
     let highest_severity = Severity::error_if(!node.machine.has_custom_image);
-    Some(
-        failing_command_finding(Rule::PackageInstall, invocation, &message)
-            .at_most(highest_severity)
-            .help(help),
-    )
+    let finding = failing_command_finding(Rule::PackageInstall, invocation, &message);
+    Some(finding.at_most(highest_severity).help(help))
+}
+
+/// Returns the package in a `yum install` or `dnf install` that conflicts with one of AL2023's, as
+/// `curl` does with `curl-minimal`. Returns `None` if no such conflict makes the command fail.
+fn conflicting_package(command: &Command) -> Option<&str> {
+    let is_an_install = matches!(command.program(), "yum" | "dnf")
+        && prompting_subcommand(command) == Some("install");
+    // With `--skip-broken`, a conflict does not fail the command.
+    if !is_an_install || command.has_argument("--skip-broken") {
+        return None;
+    }
+    command
+        .operands()
+        .find(|word| MINIMAL_ON_AL2023.contains(word))
+}
+
+/// Says whether the command may replace a `-minimal` package with the full one, as
+/// `dnf swap curl-minimal curl` does.
+fn may_replace_a_minimal_package(Invocation { command, .. }: Invocation) -> bool {
+    command.has_argument("--allowerasing")
+        || (command.has_argument("swap") && command.mentions("-minimal"))
 }

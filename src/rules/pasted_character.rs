@@ -115,14 +115,11 @@ fn spans_of_code(piece: &Piece) -> Vec<Range<usize>> {
         // A message for people may hold any character, so its span ends before the first argument.
         let is_message =
             matches!(command.program(), "echo" | "printf" | "logger") && command.outputs.is_empty();
-        let end = if is_message {
-            let start_of_first_argument = command.offsets.get(1).copied();
-            // With no argument the range ends at 0, so nothing is searched.
-            start_of_first_argument.unwrap_or_default()
-        } else {
-            command.span.end
-        };
-        spans.push(command.span.start..end);
+        if !is_message {
+            spans.push(command.span.clone());
+        } else if let Some(&start_of_first_argument) = command.offsets.get(1) {
+            spans.push(command.span.start..start_of_first_argument);
+        }
     }
 
     spans.sort_by_key(|span| span.start);

@@ -3,8 +3,8 @@
 use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
 use crate::eks::{Os, commands};
-use crate::finding::{Finding, Rule, Severity, message, short};
-use crate::node::{Invocation, Node};
+use crate::finding::{Finding, Message, Rule, Severity, message, short};
+use crate::node::{Invocation, Node, Piece};
 use crate::preset::Key;
 use crate::syntax::script::Command;
 
@@ -39,23 +39,28 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
     if !invocation.is_before_bootstrap || !reboots_this_node(node, command) {
         return None;
     }
-
-    // After `exit 3010` the launch agent runs the script again, except on Windows Server 2019.
-    let script_restarts = is_windows_reboot_request(node, command)
-        && node
-            .machine
-            .release
-            .is_some_and(|release| release.number() != "2019");
-    // On AL2023 nodeadm still joins the node after a reboot, unless nodesmith makes it wait for a
-    // `pre` script that never finished.
-    let unfinished_script_blocks_join = piece.stage == Some(Stage::Pre) && piece.stops_on_failure();
-
-    let joins_after_the_reboot = node.os == Os::Al2023 && !unfinished_script_blocks_join;
-    if joins_after_the_reboot && !piece.is_every_boot() && is_the_last_command(node, invocation) {
+    let is_harmless = joins_after_a_reboot(node, piece)
+        && !piece.is_every_boot()
+        && is_the_last_command(node, invocation);
+    if is_harmless {
         return None;
     }
 
-    let (severity, message) = if piece.is_every_boot() {
+    let (mut severity, message) = severity_and_message(node, invocation);
+    // `<persist>` or a reboot in the background suggests that the author planned for the reboot.
+    let is_deliberate = node.persist_tag.is_some() || command.flow.is_background;
+    if is_deliberate {
+        severity = Severity::Note;
+    }
+    Some(Finding::new(Rule::Reboot, severity, message).help(advice(node, command)))
+}
+
+/// Returns the severity and the message for a command that reboots the node before it has joined.
+fn severity_and_message(
+    node: &Node,
+    Invocation { piece, command, .. }: Invocation,
+) -> (Severity, &'static str) {
+    if piece.is_every_boot() {
         (
             Severity::Warning,
             "this script runs at every boot, so unless a condition guards this reboot, the node reboots for ever",
@@ -65,12 +70,12 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
             Severity::Warning,
             "if this delayed reboot fires before the bootstrap ends, the node never joins",
         )
-    } else if script_restarts {
+    } else if restarts_the_script(node, command) {
         (
             Severity::Warning,
             "after this reboot the script runs again from its first line, at most five times",
         )
-    } else if joins_after_the_reboot {
+    } else if joins_after_a_reboot(node, piece) {
         (
             Severity::Warning,
             "scripts do not resume after a reboot, so whatever follows this command never runs",
@@ -80,9 +85,12 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
             Severity::Error,
             "user data does not resume after a reboot, so the node would never join",
         )
-    };
+    }
+}
 
-    let help = if script_restarts {
+/// Returns the advice for a `command` that reboots the node before it has joined.
+fn advice(node: &Node, command: &Command) -> Message {
+    if restarts_the_script(node, command) {
         "put the reboot under a condition, and make every earlier command safe to repeat".into()
     } else if node.os == Os::Bottlerocket {
         "remove the reboot, and make the change with one of Bottlerocket's settings".into()
@@ -91,16 +99,23 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
             "bake the change into the AMI, or reboot once the node has joined, for example from ",
             short(Key::Post)
         ]
-    };
+    }
+}
 
-    // `<persist>` or a reboot in the background suggests that the author planned for the reboot.
-    let is_deliberate = node.persist_tag.is_some() || command.flow.is_background;
-    let severity = if is_deliberate {
-        Severity::Note
-    } else {
-        severity
-    };
-    Some(Finding::new(Rule::Reboot, severity, message).help(help))
+/// Says whether the node still joins if `script` reboots it. On AL2023 nodeadm joins it at the next
+/// boot, unless nodesmith makes it wait for a `pre` script that never finished.
+fn joins_after_a_reboot(node: &Node, script: &Piece) -> bool {
+    let unfinished_script_blocks_join =
+        script.stage == Some(Stage::Pre) && script.stops_on_failure();
+    node.os == Os::Al2023 && !unfinished_script_blocks_join
+}
+
+/// Says whether the script is known to run again after `command` has rebooted the node. Windows'
+/// launch agent does that after `exit 3010`, except on Windows Server 2019.
+fn restarts_the_script(node: &Node, command: &Command) -> bool {
+    let release = node.machine.release;
+    is_windows_reboot_request(node, command)
+        && release.is_some_and(|release| release.number() != "2019")
 }
 
 /// Says whether the command reboots or stops the machine on the node's OS.

@@ -135,17 +135,7 @@ fn finding_at_call(
 /// Reports a call of the bootstrap script that runs again at every boot, because of Windows'
 /// `<persist>` tag or because it is in an every-boot script such as a boothook.
 fn call_at_every_boot(node: &Node) -> Vec<Finding> {
-    let has_a_script_that_repeats =
-        node.persist_tag.is_some() || node.scripts().any(Piece::is_every_boot);
-    let mut calls = if has_a_script_that_repeats && node.os.has_bootstrap_script() {
-        node.bootstrap_calls()
-    } else {
-        Vec::new()
-    };
-    // A conditional call may be guarded against reruns.
-    calls.retain(|call| !call.command.flow.is_conditional);
-    // A call in one of a preset's stages is reported by `calls_in_stages`.
-    calls.retain(|call| call.piece.stage.is_none());
+    let calls = calls_that_may_repeat(node);
 
     let mut findings = Vec::new();
     findings.extend(call_repeated_by_persist_tag(node, &calls));
@@ -157,6 +147,23 @@ fn call_at_every_boot(node: &Node) -> Vec<Finding> {
         findings.push(finding.at_place(call.at()));
     }
     findings
+}
+
+/// Returns the unconditional calls of the bootstrap script, or none if no script of the node runs
+/// at every boot.
+fn calls_that_may_repeat<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
+    let has_a_script_that_repeats =
+        node.persist_tag.is_some() || node.scripts().any(Piece::is_every_boot);
+    if !has_a_script_that_repeats || !node.os.has_bootstrap_script() {
+        return Vec::new();
+    }
+
+    let mut calls = node.bootstrap_calls();
+    // A conditional call may be guarded against reruns.
+    calls.retain(|call| !call.command.flow.is_conditional);
+    // A call in one of a preset's stages is reported by `calls_in_stages`.
+    calls.retain(|call| call.piece.stage.is_none());
+    calls
 }
 
 /// Reports that Windows' `<persist>` tag runs the bootstrap again at every boot. `calls` are the

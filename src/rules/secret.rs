@@ -44,6 +44,22 @@ struct ExposedSecret {
 
 /// Reports each line of the operator's scripts and configs that seems to hold a secret.
 fn secrets_in_user_data(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut seen_lines = HashSet::new();
+    for secret in exposed_secrets(node) {
+        // A script nested in a document, such as cloud-config's `runcmd`, is searched twice, so
+        // only the first secret on each line is reported.
+        let is_a_new_line = seen_lines.insert(secret.place.as_ref().map(Place::line_id));
+        if is_a_new_line {
+            findings.push(secret_finding(secret.kind).at_place(secret.place));
+        }
+    }
+    findings
+}
+
+/// Lists what looks like a secret in the operator's scripts and documents, and in containerd's
+/// config. The same secret may be listed more than once.
+fn exposed_secrets(node: &Node) -> Vec<ExposedSecret> {
     let pieces = node.pieces().filter(|piece| piece.is_typed());
 
     let mut exposed = Vec::new();
@@ -63,19 +79,11 @@ fn secrets_in_user_data(node: &Node) -> Vec<Finding> {
             place,
         });
     }
+    // In a parsed document, a key such as `password` gives a secret away too.
     for document in pieces.flat_map(|piece| &piece.documents) {
         collect_secrets("", document, &mut exposed);
     }
-
-    // A script nested in a document, such as cloud-config's `runcmd`, is searched twice, so keep
-    // one finding per line.
-    let mut seen_lines = HashSet::new();
-    exposed.retain(|secret| seen_lines.insert(secret.place.as_ref().map(Place::line_id)));
-
     exposed
-        .into_iter()
-        .map(|secret| secret_finding(secret.kind).at_place(secret.place))
-        .collect()
 }
 
 /// Searches a YAML or TOML value recursively, and adds anything that looks like a secret to

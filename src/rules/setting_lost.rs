@@ -17,7 +17,8 @@ use crate::finding::{
 };
 use crate::node::containerd::Config;
 use crate::node::kubelet::{Setting, Via};
-use crate::node::{Invocation, Node};
+use crate::node::{Invocation, Node, Piece};
+use crate::syntax::script::Assignment;
 
 pub const RULE: Definition = Definition {
     rule: Rule::SettingLost,
@@ -245,8 +246,9 @@ fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Find
     Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION))
 }
 
-/// Says whether a script quotes `KUBELET_EXTRA_ARGS=$2`, the line of bootstrap.sh with which EKS's
-/// flag replaces that variable. Such a script patches the line, so the variable may survive.
+/// Says whether a script mentions `KUBELET_EXTRA_ARGS=$2`, the line of bootstrap.sh with which
+/// EKS's flag replaces that variable. Such a script probably patches the line, so the variable may
+/// survive.
 fn patches_how_eks_flags_apply(script: &str) -> bool {
     script.contains("KUBELET_EXTRA_ARGS=$2") || script.contains("KUBELET_EXTRA_ARGS=\\$2")
 }
@@ -275,30 +277,34 @@ fn unexported_variables(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {
         for assignment in piece.bootstrap_variables() {
-            let name = &assignment.name;
-            let later_call = piece.script.commands.iter().find(|command| {
-                command.span.end > assignment.span.start && commands::is_bootstrap(command)
-            });
-
-            let finding = match later_call {
-                None => {
-                    let message = format!(
-                        "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
-                    );
-                    Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION)
-                }
-                Some(call) if piece.script.exported(name, call.span.end).is_none() => {
-                    let message = format!("{name} is not exported, so bootstrap.sh never sees it");
-                    Finding::warning(Rule::SettingLost, message)
-                        .help(format!("write `export {name}=...`"))
-                }
-                // The variable is exported before the call, so it works.
-                Some(_) => continue,
-            };
-            findings.push(finding.at_place(piece.text.place_of(assignment.span.clone())));
+            if let Some(finding) = unexported_variable(piece, assignment) {
+                findings.push(finding.at_place(piece.text.place_of(assignment.span.clone())));
+            }
         }
     }
     findings
+}
+
+/// Warns unless the script `piece` goes on to call bootstrap.sh with the variable of `assignment`
+/// exported.
+fn unexported_variable(piece: &Piece, assignment: &Assignment) -> Option<Finding> {
+    let name = &assignment.name;
+    let later_call = piece.script.commands.iter().find(|command| {
+        command.span.end > assignment.span.start && commands::is_bootstrap(command)
+    });
+    let Some(call) = later_call else {
+        let message = format!(
+            "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
+        );
+        return Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION));
+    };
+    if piece.script.exported(name, call.span.end).is_some() {
+        return None;
+    }
+
+    let message = format!("{name} is not exported, so bootstrap.sh never sees it");
+    let help = format!("write `export {name}=...`");
+    Some(Finding::warning(Rule::SettingLost, message).help(help))
 }
 
 /// Warns of each kubelet setting from the user that is overridden by a flag which the AMI's
@@ -321,7 +327,8 @@ fn setting_overridden_by<'a>(script_flag: &ScriptFlag, node: &'a Node) -> Option
         flag, key, value, ..
     } = *script_flag;
 
-    // `is_certain` means that this AMI's order of flags is known, and the user's own flag wins.
+    // Where nodesmith knows the AMI's script (`is_certain`), it knows that a flag from the user
+    // wins over the script's.
     let user_passes_the_flag = node
         .kubelet
         .iter()

@@ -7,6 +7,7 @@ use crate::eks::instance::{InstanceType, Networking};
 use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::node::Node;
 use crate::node::kubelet::MergedKubeletSettings;
+use crate::syntax::source::Place;
 
 pub const RULE: Definition = Definition {
     rule: Rule::TooManyPods,
@@ -38,20 +39,10 @@ fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
         windows: node.os == Os::Windows,
         ..Networking::default()
     };
-    let instances = node.machine.instances().map(|(_, instance)| instance);
-    let Some(smallest) = instances.min_by_key(|instance| instance.pod_capacity(networking)) else {
+    let Some(smallest) = type_with_fewest_addresses(node, networking) else {
         return Vec::new();
     };
-    // With IPv6, addresses do not limit the number of pods.
-    if node.is_ipv6() {
-        return Vec::new();
-    }
-
-    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
-    let Some(setting) = user_setting(&kubelet, "maxPods") else {
-        return Vec::new();
-    };
-    let Ok(wanted) = setting.value.parse::<u32>() else {
+    let Some((wanted, place)) = users_max_pods(node) else {
         return Vec::new();
     };
     let capacity = smallest.pod_capacity(networking);
@@ -68,8 +59,26 @@ fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
         Finding::new(Rule::TooManyPods, severity, message)
             .help(help)
             .fix(Fix::replace(&wanted.to_string(), &capacity.to_string()))
-            .at_place(setting.at.clone()),
+            .at_place(place),
     ]
+}
+
+/// Returns the group's instance type that has IP addresses for the fewest pods. Returns `None` if
+/// no type is known, or if the cluster uses IPv6, where addresses do not limit the number of pods.
+fn type_with_fewest_addresses(node: &Node, networking: Networking) -> Option<InstanceType> {
+    if node.is_ipv6() {
+        return None;
+    }
+    let instances = node.machine.instances().map(|(_, instance)| instance);
+    instances.min_by_key(|instance| instance.pod_capacity(networking))
+}
+
+/// Returns the kubelet's `maxPods` with its position in the user's file, if the user sets it to a
+/// number.
+fn users_max_pods(node: &Node) -> Option<(u32, Option<Place>)> {
+    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
+    let setting = user_setting(&kubelet, "maxPods")?;
+    Some((setting.value.parse().ok()?, setting.at.clone()))
 }
 
 /// Returns the severity and the advice for a `wanted` number of pods that `instance` has too few

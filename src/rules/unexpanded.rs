@@ -170,27 +170,32 @@ fn unexpanded_value(value: &Tree, reader: &str) -> Option<Finding> {
     if is_script || !needs_expanding {
         return None;
     }
+    Some(literal_text_finding(content, reader).at_place(value.at.clone()))
+}
 
+/// Builds the finding that the program `reader` takes `content` literally. It is an error for a
+/// command, as in `$(hostname)`, but milder for a variable, which a template step may yet fill in.
+fn literal_text_finding(content: &str, reader: &str) -> Finding {
     let message = message![
         format!("{reader} does not expand variables or commands, so the node gets "),
         finding::typed(content),
         " literally"
     ];
+
     let has_a_command = content.contains("$(") || content.contains('`');
-    let finding = if has_a_command {
+    if has_a_command {
         let help = "compute the value in a script that writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
-        Finding::error(Rule::Unexpanded, message).help(help)
+        return Finding::error(Rule::Unexpanded, message).help(help);
+    }
+
+    let severity = if has_a_shell_variable(content) {
+        Severity::Warning
     } else {
-        let severity = if has_a_shell_variable(content) {
-            Severity::Warning
-        } else {
-            Severity::Note
-        };
-        let message = format!("{message}, unless a template step fills it in first");
-        Finding::new(Rule::Unexpanded, severity, message)
-            .help("check the rendered text, or write the value from a script")
+        Severity::Note
     };
-    Some(finding.at_place(value.at.clone()))
+    let message = format!("{message}, unless a template step fills it in first");
+    Finding::new(Rule::Unexpanded, severity, message)
+        .help("check the rendered text, or write the value from a script")
 }
 
 /// Says whether the first variable in `content` is likely a shell's, because its name is in capitals.

@@ -81,12 +81,7 @@ fn units_named_by<'a>(unit_file: &'a str, key: &'a str) -> impl Iterator<Item = 
 
 /// Warns of a unit that the user data writes and enables, but that nothing starts in the first boot.
 fn enabled_but_not_started(node: &Node) -> Vec<Finding> {
-    // These commands are a `systemctl enable` without `--now`.
-    let mut enabling: Vec<Invocation> = node.invocations().collect();
-    enabling.retain(|invocation| {
-        commands::starts_or_enables_a_unit(invocation.command)
-            && !commands::starts_a_unit(invocation.command)
-    });
+    let enabling: Vec<_> = node.invocations().filter(only_enables_units).collect();
     if enabling.is_empty() {
         return Vec::new();
     }
@@ -98,20 +93,25 @@ fn enabled_but_not_started(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for invocation in enabling {
         for name in invocation.command.operands().map(systemd::full_name) {
-            let Some(unit) = units.get(name.as_str()) else {
-                continue;
-            };
-            if is_wanted_only_at_boot(&unit.text) && !started.contains(&name) {
+            if let Some(unit) = units.get(name.as_str())
+                && is_wanted_only_at_boot(&unit.text)
+                && !started.contains(&name)
+            {
                 let message = format!(
                     "{name} is enabled but never started, so it does not run until the node reboots"
                 );
-                let finding = Finding::warning(Rule::UnitOrder, message)
-                    .help("use `systemctl enable --now`, with `--no-block` if the unit waits for the kubelet");
+                let help = "use `systemctl enable --now`, with `--no-block` if the unit waits for the kubelet";
+                let finding = Finding::warning(Rule::UnitOrder, message).help(help);
                 findings.push(finding.at_place(invocation.at()));
             }
         }
     }
     findings
+}
+
+/// Says whether the command is a `systemctl enable` without `--now`.
+fn only_enables_units(Invocation { command, .. }: &Invocation) -> bool {
+    commands::starts_or_enables_a_unit(command) && !commands::starts_a_unit(command)
 }
 
 /// Says whether a systemd unit is wanted only by the targets of a normal boot. A unit that another
@@ -132,26 +132,33 @@ fn units_that_may_start(node: &Node) -> Option<HashSet<String>> {
         return None;
     }
 
-    let mut started = HashSet::new();
-    for Invocation { command, .. } in node.invocations() {
-        let starts_something = commands::starts_a_unit(command) || command.program() == "service";
-        let may_start_any_unit = starts_something
-            && command
-                .operands()
-                .any(|unit| unknown::is_in(unit) || unit.ends_with(".target"));
-        if may_start_any_unit || commands::reboots(command) {
-            return None;
-        }
-        if starts_something {
-            started.extend(command.operands().map(systemd::full_name));
-        }
-    }
-
+    let mut started = units_started_by_commands(node)?;
     started.extend(services_triggered_by(&started));
 
+    // With these keys, one systemd unit starts others.
     for file in node.written_files() {
         for key in ["Wants", "Requires", "BindsTo", "Unit"] {
             started.extend(units_named_by(&file.text, key).map(str::to_owned));
+        }
+    }
+    Some(started)
+}
+
+/// Returns the systemd units that the user's commands start by name. Returns `None` if a command
+/// may start any unit: it reboots, or starts a whole target or a unit that a variable names.
+fn units_started_by_commands(node: &Node) -> Option<HashSet<String>> {
+    let mut started = HashSet::new();
+    for Invocation { command, .. } in node.invocations() {
+        if commands::reboots(command) {
+            return None;
+        }
+        if commands::starts_a_unit(command) || command.program() == "service" {
+            for unit in command.operands() {
+                if unknown::is_in(unit) || unit.ends_with(".target") {
+                    return None;
+                }
+                started.insert(systemd::full_name(unit));
+            }
         }
     }
     Some(started)

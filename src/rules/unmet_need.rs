@@ -80,46 +80,45 @@ fn unmet_requirement(
     requirement: &Requirement,
     found: &FoundSetting,
 ) -> Option<Finding> {
-    let (lack, help) = match requirement.needs {
-        Need::Setting(needed) if !may_have_setting(node, needed, found.name) => {
-            let needed = describe(needed, found.name);
-            (
-                format!("needs {needed}, which is not set"),
-                format!("set {needed} too"),
-            )
+    let (lack, help) = describe_lack(node, &requirement.needs, found.name)?;
+
+    let setting = describe(requirement.setting, found.name);
+    let message = format!("{} {lack}, so {}", setting, requirement.otherwise);
+    let severity = Severity::error_if(requirement.is_fatal);
+    let finding = Finding::new(Rule::UnmetNeed, severity, message).help(help);
+    Some(finding.at_place(found.value.at.clone()))
+}
+
+/// If the node does not meet a setting's `need`, returns a clause that says so, such as "needs
+/// Kubernetes 1.33 or later", and the advice. `name` fills in a `*` in a needed setting's path.
+fn describe_lack(node: &Node, need: &Need, name: &str) -> Option<(String, String)> {
+    match *need {
+        Need::Setting(needed) if !may_have_setting(node, needed, name) => {
+            let needed = describe(needed, name);
+            let lack = format!("needs {needed}, which is not set");
+            Some((lack, format!("set {needed} too")))
         }
-        Need::Kubernetes(least) if node.kubernetes.is_some_and(|version| version < least) => (
-            format!("needs Kubernetes {least} or later"),
-            "remove the setting until the cluster is upgraded".to_owned(),
-        ),
-        Need::NvidiaVariant if is_known_to_lack_nvidia_drivers(node) => (
-            "needs an NVIDIA variant of the AMI, which this group does not have".to_owned(),
-            "choose the NVIDIA variant, or remove the setting".to_owned(),
-        ),
+        Need::Kubernetes(least) if node.kubernetes.is_some_and(|version| version < least) => {
+            let lack = format!("needs Kubernetes {least} or later");
+            let help = "remove the setting until the cluster is upgraded";
+            Some((lack, help.to_owned()))
+        }
+        Need::NvidiaVariant if is_known_to_lack_nvidia_drivers(node) => {
+            let lack = "needs an NVIDIA variant of the AMI, which this group does not have";
+            let help = "choose the NVIDIA variant, or remove the setting";
+            Some((lack.to_owned(), help.to_owned()))
+        }
         Need::InstanceSize { vcpus, gibibytes } => {
             let small = first_instance_smaller_than(node, vcpus, gibibytes)?;
-            (
-                format!(
-                    "needs {vcpus} vCPUs and {gibibytes} GiB, which {} does not have",
-                    small.name
-                ),
-                "choose larger instance types, or remove the setting".to_owned(),
-            )
+            let lack = format!(
+                "needs {vcpus} vCPUs and {gibibytes} GiB, which {} does not have",
+                small.name
+            );
+            let help = "choose larger instance types, or remove the setting";
+            Some((lack, help.to_owned()))
         }
-        _ => return None,
-    };
-
-    let message = format!(
-        "{} {lack}, so {}",
-        describe(requirement.setting, found.name),
-        requirement.otherwise
-    );
-    let finding = Finding::new(
-        Rule::UnmetNeed,
-        Severity::error_if(requirement.is_fatal),
-        message,
-    );
-    Some(finding.help(help).at_place(found.value.at.clone()))
+        _ => None,
+    }
 }
 
 /// Returns the first of the node's instance types that is known to have fewer `vcpus` or less
@@ -268,6 +267,7 @@ fn broken_release(node: &Node) -> Vec<Finding> {
         return Vec::new();
     };
     let broken = BROKEN_RELEASES.iter().find(|release| {
+        // Some releases are broken only `with` a certain setting.
         let affects_this_node = release
             .with
             .is_none_or(|setting| !find_setting(node, setting).is_empty());

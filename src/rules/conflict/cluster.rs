@@ -147,33 +147,38 @@ pub fn region_mismatch(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
+    // If the user data gives no endpoint, the cluster's is checked, and a finding points at the
+    // cluster's region.
     let endpoints = values_in_user_data(node, &ENDPOINT);
-    let endpoint = endpoints.last().unwrap_or(&node.cluster.endpoint);
+    let (endpoint, place) = match endpoints.last() {
+        Some(endpoint) => (endpoint, &endpoint.at),
+        None => (&node.cluster.endpoint, &node.cluster.region.at),
+    };
     let cluster_region = literal_text(&node.cluster.region);
-    let endpoint_region = region_of(endpoint);
 
     let mut findings = Vec::new();
-    if let Some(cluster_region) = cluster_region
-        && let Some(endpoint_region) = endpoint_region
-        && cluster_region != endpoint_region
+    if let Some(expected) = cluster_region
+        && let Some(finding) = endpoint_in_another_region(endpoint, expected)
     {
-        let message = format!(
-            "the endpoint is in the region {endpoint_region}, so nodes in {cluster_region} cannot join that cluster"
-        );
-        // Point at the endpoint if it is in the user data, and otherwise at the cluster's region.
-        let place = if endpoints.is_empty() {
-            &node.cluster.region.at
-        } else {
-            &endpoint.at
-        };
-        let finding = Finding::warning(Rule::Conflict, message).help(FROM_DESCRIBE_CLUSTER);
         findings.push(finding.at_place(place.clone()));
     }
-
-    if let Some(expected) = cluster_region.or(endpoint_region) {
+    if let Some(expected) = cluster_region.or_else(|| region_of(endpoint)) {
         findings.extend(wrong_aws_region(region_setting, expected));
     }
     findings
+}
+
+/// Warns if the URL of the API server (`endpoint`) names a region other than `cluster_region`.
+fn endpoint_in_another_region(endpoint: &Tree, cluster_region: &str) -> Option<Finding> {
+    let endpoint_region = region_of(endpoint)?;
+    if endpoint_region == cluster_region {
+        return None;
+    }
+
+    let message = format!(
+        "the endpoint is in the region {endpoint_region}, so nodes in {cluster_region} cannot join that cluster"
+    );
+    Some(Finding::warning(Rule::Conflict, message).help(FROM_DESCRIBE_CLUSTER))
 }
 
 /// Reports Bottlerocket's `aws.region` setting if it differs from `expected`, the cluster's region.

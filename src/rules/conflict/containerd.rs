@@ -31,28 +31,33 @@ pub fn tables_appended_twice(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for invocation in node.invocations() {
         for (effect, path) in invocation.command.file_effects() {
-            // Before the bootstrap, the config is not yet the copy of the template.
-            let has_the_tables =
+            // The bootstrap copies the AMI's template to the config, so the config has those tables
+            // only after the bootstrap.
+            let has_the_amis_tables =
                 path == TEMPLATE || (path == CONFIG && !invocation.is_before_bootstrap);
-            if !has_the_tables {
+            if !has_the_amis_tables {
                 continue;
             }
-            // After any other change, the file's tables are no longer known.
+            // After any other change the file's tables are no longer known, so the search ends.
             if effect != FileEffect::Appends {
                 return findings;
             }
-
-            if let Some(table) = appended_table(invocation) {
-                let message = format!(
-                    "{path} already has the table {table}, and containerd does not start with a table given twice"
-                );
-                let help = "edit the existing table with sed, or append only its sub-tables and leave out its own header";
-                let finding = Finding::error(Rule::Conflict, message).help(help);
-                findings.push(point_at_command(invocation, finding));
-            }
+            findings.extend(repeated_table(invocation, path));
         }
     }
     findings
+}
+
+/// Returns an error if a command that appends to containerd's config at `path` adds a table that
+/// the AMI has put there already.
+fn repeated_table(invocation: Invocation, path: &str) -> Option<Finding> {
+    let table = appended_table(invocation)?;
+    let message = format!(
+        "{path} already has the table {table}, and containerd does not start with a table given twice"
+    );
+    let help = "edit the existing table with sed, or append only its sub-tables and leave out its own header";
+    let finding = Finding::error(Rule::Conflict, message).help(help);
+    Some(point_at_command(invocation, finding))
 }
 
 /// Returns the first TOML table header in the command's heredoc or arguments that the AMI's

@@ -83,32 +83,37 @@ pub fn conflicting_settings(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
-    // The AMI's defaults differ by Kubernetes version. If the version is known, one pass is enough.
-    let findings = conflicts_at_version(node, node.kubernetes);
-    if node.kubernetes.is_some() {
-        return findings;
+    match node.kubernetes {
+        Some(version) => conflicts_at_version(node, Some(version)),
+        None => conflicts_at_an_unknown_version(node),
     }
+}
 
-    // Otherwise check the newest version too. A conflict that both passes find keeps its severity,
-    // and one that only one pass finds becomes a note.
+/// Reports conflicting kubelet settings on a node whose Kubernetes version is not known. The AMI's
+/// defaults differ by version, so the node is checked twice: with no version, and with the newest.
+/// A conflict that only one of the two checks finds becomes a note.
+fn conflicts_at_an_unknown_version(node: &Node) -> Vec<Finding> {
+    let without_version = conflicts_at_version(node, None);
     let on_newest = conflicts_at_version(node, Some(Kubernetes::NEWEST_KNOWN));
-    let (mut reported, mut possible): (Vec<_>, Vec<_>) = findings
+
+    let (in_both, mut in_only_one): (Vec<_>, Vec<_>) = without_version
         .into_iter()
         .partition(|finding| has_same_conflict(&on_newest, finding));
     for finding in on_newest {
-        if !has_same_conflict(&reported, &finding) {
-            possible.push(finding);
+        if !has_same_conflict(&in_both, &finding) {
+            in_only_one.push(finding);
         }
     }
 
-    for finding in possible {
+    let mut findings = in_both;
+    for finding in in_only_one {
         let message = message!["on some versions of Kubernetes, ", &finding.message];
-        reported.push(Finding {
+        findings.push(Finding {
             message,
             ..finding.at_most(Severity::Note)
         });
     }
-    reported
+    findings
 }
 
 /// Says whether `findings` already reports the same kubelet conflict as `wanted`. Message text is
@@ -150,39 +155,47 @@ fn report_conflict(
     kubelet: &MergedKubeletSettings,
     conflict: SettingConflict,
 ) -> Option<Finding> {
-    let SettingConflict {
-        keys,
-        cause,
-        help,
-        fix,
-    } = conflict;
+    let keys = &conflict.keys;
     let first_user_setting = keys.iter().find_map(|key| user_setting(kubelet, key))?;
+    let severity = severity_of_conflict(node, kubelet, keys)?;
 
-    // The user did not set these keys, but a script that mentions one may write it to the kubelet's
-    // config file, where we cannot see the value.
-    let defaulted_keys: Vec<_> = keys
-        .iter()
-        .filter(|key| user_setting(kubelet, key).is_none())
-        .collect();
-    if defaulted_keys
-        .iter()
-        .any(|key| is_named_in_an_operator_script(node, key))
-    {
-        return None;
+    let cause = conflict.cause;
+    let message = format!("{cause}, so {KUBELET_EXITS}");
+    let finding = Finding::new(Rule::Conflict, severity, message)
+        .help(conflict.help)
+        .at_place(first_user_setting.at.clone());
+    match conflict.fix {
+        Some(fix) => Some(finding.fix(fix)),
+        None => Some(finding),
+    }
+}
+
+/// Decides how grave a conflict between these kubelet config `keys` is. Returns `None` if one of
+/// the user's scripts may resolve it.
+fn severity_of_conflict(
+    node: &Node,
+    kubelet: &MergedKubeletSettings,
+    keys: &[&str],
+) -> Option<Severity> {
+    let mut relies_on_a_default = false;
+    for key in keys {
+        if user_setting(kubelet, key).is_some() {
+            continue;
+        }
+        // The user did not set this key, but a script that mentions it may write it to the
+        // kubelet's config file, where we cannot see the value.
+        if is_named_in_an_operator_script(node, key) {
+            return None;
+        }
+        relies_on_a_default = true;
     }
 
-    // A conflict with a default is only a warning if something that we cannot read may override
-    // that default.
-    let is_certain =
-        defaulted_keys.is_empty() || !(node.has_unknown_settings || node.has_opaque_pieces());
-    let message = format!("{cause}, so {KUBELET_EXITS}");
-    let finding = Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
-        .help(help)
-        .at_place(first_user_setting.at.clone());
-    Some(match fix {
-        Some(fix) => finding.fix(fix),
-        None => finding,
-    })
+    // Something that we cannot read may override a default.
+    if relies_on_a_default && (node.has_unknown_settings || node.has_opaque_pieces()) {
+        Some(Severity::Warning)
+    } else {
+        Some(Severity::Error)
+    }
 }
 
 /// Says whether `key` appears in a script that the user wrote. Scripts that nodesmith generated do

@@ -39,23 +39,31 @@ enum HiddenDownload {
 pub fn unnoticed_failures(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in fail_fast_scripts(node) {
-        let mut faults = hidden_downloads_in(&piece.script, &piece.text);
-        for shell in &piece.script.commands {
-            faults.extend(hidden_download_in_inner_shell(piece, shell).map(|fault| (shell, fault)));
-        }
-
-        // Commands inside `bash -c '...'` share the position of that `bash`, so keep one finding
-        // per position.
-        faults.sort_by_key(|(command, _)| command.span.start);
-        faults.dedup_by_key(|(command, _)| command.span.start);
-        for (command, fault) in faults {
+        for (command, fault) in all_hidden_downloads(piece) {
             if !is_allowed_to_fail(piece, command) {
-                findings
-                    .push(finding_for(fault).at_place(piece.text.place_of(command.span.clone())));
+                let place = piece.text.place_of(command.span.clone());
+                findings.push(finding_for(fault).at_place(place));
             }
         }
     }
     findings
+}
+
+/// Returns each command of a script that would hide a failed download, and how, in the order of the
+/// text. That includes a `bash -c '...'` whose inner script would hide one.
+fn all_hidden_downloads(piece: &Piece) -> Vec<(&Command, HiddenDownload)> {
+    let mut faults = hidden_downloads_in(&piece.script, &piece.text);
+    for command in &piece.script.commands {
+        if let Some(fault) = hidden_download_in_inner_shell(piece, command) {
+            faults.push((command, fault));
+        }
+    }
+
+    // Commands inside `bash -c '...'` share the position of that `bash`, so one fault is kept for
+    // each position.
+    faults.sort_by_key(|(command, _)| command.span.start);
+    faults.dedup_by_key(|(command, _)| command.span.start);
+    faults
 }
 
 /// Builds the warning that explains how a failed download goes unnoticed, and how to fix it.
@@ -204,15 +212,24 @@ fn arguments_of_curl(command: &Command) -> Option<&[String]> {
 /// for the script to check (`-w`, `-i`).
 fn may_notice_http_errors(arguments: &[String]) -> bool {
     let has_option = arguments.iter().any(|word| {
+        // Short options can be combined, as in `-fsSL`.
         let is_short = word.starts_with('-') && !word.starts_with("--");
         STATUS_OPTIONS.contains(&word.as_str()) || (is_short && word.contains(STATUS_LETTERS))
     });
+    has_option || may_get_options_from_a_variable(arguments)
+}
 
-    // A variable may hold options, unless it is the only word that can be the URL.
+/// Says whether a shell variable among curl's `arguments` may expand to options.
+fn may_get_options_from_a_variable(arguments: &[String]) -> bool {
     let operands = arguments.iter().filter(|word| !word.starts_with('-'));
+    // The parser has replaced each variable with a placeholder, which `reveal` turns back.
+    if operands.clone().any(|word| unknown::reveal(word) == "$@") {
+        return true;
+    }
+
+    // A variable that is the only operand must be the URL.
     let has_variable = operands.clone().any(|word| unknown::is_all_of(word));
-    let passes_its_arguments = operands.clone().any(|word| unknown::reveal(word) == "$@");
-    has_option || passes_its_arguments || (has_variable && operands.count() > 1)
+    has_variable && operands.count() > 1
 }
 
 /// Says whether the download is piped into a program that fails by itself on an error page.

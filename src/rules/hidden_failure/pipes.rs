@@ -44,6 +44,7 @@ pub fn readers_that_exit_early(node: &Node) -> Vec<Finding> {
 /// Returns the first command of the pipeline that may exit while the previous one is still writing,
 /// such as `head`. Returns `None` if there is none, or if `|| true` follows the pipeline.
 fn early_reader<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command> {
+    // The pipeline may stand inside `"$(...)"`, whose end is skipped.
     let text_after = piece
         .text
         .get(pipeline.members.last()?.end..)?
@@ -55,6 +56,7 @@ fn early_reader<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command
     for [writer, reader] in pipeline.members.array_windows() {
         let writer = piece.script.commands_in(writer).first()?;
         let reader = piece.script.commands_in(reader).first()?;
+        // `yes` writes for ever, so any reader exits before it does.
         let never_ends = writer.program() == "yes";
         if never_ends || (ends_early(reader) && !BRIEF_WRITERS.contains(&writer.program())) {
             return Some(reader);

@@ -54,40 +54,41 @@ const LIMITS: &[Limit] = &[
 /// Reports each kubelet setting that the user set to a value outside its entry in [`LIMITS`].
 pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
+    LIMITS
+        .iter()
+        .filter_map(|limit| value_out_of_range(&kubelet, limit))
+        .collect()
+}
 
-    let mut findings = Vec::new();
-    for Limit {
+/// Returns an error if the user gives the kubelet config key of `limit` a value that it rules out.
+fn value_out_of_range(kubelet: &MergedKubeletSettings, limit: &Limit) -> Option<Finding> {
+    let Limit {
         key,
         since,
         expected,
         is_valid,
-    } in LIMITS
-    {
-        if node
-            .kubernetes
-            .is_some_and(|version| version < Kubernetes(*since))
-        {
-            continue;
-        }
-        let Some(setting) = user_setting(&kubelet, key) else {
-            continue;
-        };
-        // A value that is filled in later, such as a variable, cannot be checked.
-        let is_literal = !unknown::is_in(&setting.value) && !text::is_placeholder(&setting.value);
-        if !is_literal || is_valid(setting) {
-            continue;
-        }
-
-        let message = message![
-            format!("{key} cannot be "),
-            typed(&setting.value),
-            format!(", so {KUBELET_EXITS}")
-        ];
-        let finding =
-            Finding::error(Rule::InvalidValue, message).help(format!("{key} takes {expected}"));
-        findings.push(finding.at_place(setting.at.clone()));
+    } = limit;
+    let is_older_than_the_limit = kubelet
+        .version
+        .is_some_and(|version| version < Kubernetes(*since));
+    if is_older_than_the_limit {
+        return None;
     }
-    findings
+
+    let setting = user_setting(kubelet, key)?;
+    let is_filled_in_later = unknown::is_in(&setting.value) || text::is_placeholder(&setting.value);
+    if is_filled_in_later || is_valid(setting) {
+        return None;
+    }
+
+    let message = message![
+        format!("{key} cannot be "),
+        typed(&setting.value),
+        format!(", so {KUBELET_EXITS}")
+    ];
+    let finding =
+        Finding::error(Rule::InvalidValue, message).help(format!("{key} takes {expected}"));
+    Some(finding.at_place(setting.at.clone()))
 }
 
 /// Reports `--cloud-provider=aws` for a kubelet that no longer has that provider. Bottlerocket

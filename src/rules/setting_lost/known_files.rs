@@ -123,70 +123,126 @@ impl<'a> WriteJudge<'a> {
     }
 
     /// Returns a finding if a command's `write` to a file fails or has no effect. `known.fate` says
-    /// what the stock AMI does with that path, and each guard rules out a script that makes up for
-    /// it, for example by restarting the service that reads the file.
+    /// what the stock AMI does with that path.
     fn fault_of(&mut self, write: Write, known: &KnownFile) -> Option<Finding> {
-        let Write {
-            invocation, path, ..
-        } = write;
-        let is_stock_ami = !self.node.machine.has_custom_image;
+        match known.fate {
+            Fate::RewrittenByNodeadm => Self::write_that_nodeadm_undoes(write),
+            Fate::RewrittenByBootstrapSh => self.write_that_bootstrap_sh_undoes(write),
+            Fate::NeverRead { why, unless, help } => {
+                let finding = self.write_that_nothing_reads(write, why, unless)?;
+                Some(finding.help(help))
+            }
+            Fate::NoSuchFolder if self.node.machine.has_custom_image => None,
+            Fate::NoSuchFolder => self.write_into_a_missing_folder(write, known.path),
+            Fate::NeedsEnding(endings) => {
+                self.write_with_a_wrong_ending(write, known.path, endings)
+            }
+            Fate::ReadBeforeUserData { reader, reload } => {
+                self.write_without_a_reload(write, reader, reload)
+            }
+            Fate::ReadAtStartOf(service) => self.write_after_the_start(write, service),
+        }
+    }
 
-        let (message, help) = match known.fate {
-            // A script that runs at every boot makes its edit again.
-            Fate::RewrittenByNodeadm if !invocation.piece.is_every_boot() => (
-                format!(
-                    "nodeadm overwrites {path} at every boot, so this edit is lost after a reboot at the latest"
-                ),
-                "make the change in the NodeConfig instead".to_owned(),
-            ),
-            Fate::RewrittenByBootstrapSh
-                if invocation.is_before_bootstrap && !self.ask(Question::PatchesBootstrapSh) =>
-            {
-                (
-                    format!("bootstrap.sh overwrites {path}, so this earlier edit is lost"),
-                    "write a drop-in of your own under /etc/systemd/system/kubelet.service.d"
-                        .to_owned(),
-                )
-            }
-            Fate::NeverRead { why, unless, help } if !self.sets_up_a_reader(path, unless) => {
-                let message = format!("nothing reads {path}, because {why}, so this edit is lost");
-                let finding = Finding::warning(Rule::SettingLost, message).help(help);
-                return Some(only_a_note_if_conditional(invocation, finding));
-            }
-            Fate::NoSuchFolder if is_stock_ami => {
-                return self.write_into_a_missing_folder(write, known.path);
-            }
-            Fate::NeedsEnding(endings) if self.is_ignored_for_its_ending(write, endings) => (
-                format!(
-                    "only files that end in {} are read in {}, so this file is ignored",
-                    endings.join(" or "),
-                    known.path
-                ),
-                format!("give the file a name that ends in {}", endings[0]),
-            ),
-            Fate::ReadBeforeUserData { reader, reload }
-                if !self.may_reload_the_file(Question::Calls(reader)) =>
-            {
-                (
-                    format!(
-                        "{path} takes effect only when it is loaded, and nothing loads it after this edit, so the node runs without the change"
-                    ),
-                    format!("run `{reload}` after the edit"),
-                )
-            }
-            Fate::ReadAtStartOf(service)
-                if write.is_after_bootstrap
-                    && !self.may_reload_the_file(Question::Restarts(service)) =>
-            {
-                (
-                    format!(
-                        "{service} has started by now, and reads {path} only at its start, so this edit comes too late"
-                    ),
-                    format!("make the edit before the bootstrap, or restart {service} after it"),
-                )
-            }
-            _ => return None,
-        };
+    /// Warns of a write to a file that nodeadm overwrites at every boot.
+    fn write_that_nodeadm_undoes(write: Write) -> Option<Finding> {
+        // A script that runs at every boot makes its edit again.
+        if write.invocation.piece.is_every_boot() {
+            return None;
+        }
+
+        let path = write.path;
+        let message = format!(
+            "nodeadm overwrites {path} at every boot, so this edit is lost after a reboot at the latest"
+        );
+        let help = "make the change in the NodeConfig instead";
+        Some(Finding::warning(Rule::SettingLost, message).help(help))
+    }
+
+    /// Warns of a write to a file that bootstrap.sh overwrites later, unless the user patches that
+    /// script.
+    fn write_that_bootstrap_sh_undoes(&mut self, write: Write) -> Option<Finding> {
+        if !write.invocation.is_before_bootstrap || self.ask(Question::PatchesBootstrapSh) {
+            return None;
+        }
+
+        let path = write.path;
+        let message = format!("bootstrap.sh overwrites {path}, so this earlier edit is lost");
+        let help = "write a drop-in of your own under /etc/systemd/system/kubelet.service.d";
+        Some(Finding::warning(Rule::SettingLost, message).help(help))
+    }
+
+    /// Warns of a write to a file that the AMI ignores, for the reason `why`. Returns `None` if the
+    /// user data has `sign_of_a_reader`, such as the name of a program that reads the file.
+    fn write_that_nothing_reads(
+        &mut self,
+        write: Write,
+        why: &str,
+        sign_of_a_reader: &'static str,
+    ) -> Option<Finding> {
+        let path = write.path;
+        if self.sets_up_a_reader(path, sign_of_a_reader) {
+            return None;
+        }
+
+        let message = format!("nothing reads {path}, because {why}, so this edit is lost");
+        let finding = Finding::warning(Rule::SettingLost, message);
+        Some(only_a_note_if_conditional(write.invocation, finding))
+    }
+
+    /// Warns of a write into `folder` if the file's name has none of the `endings` that are read
+    /// there.
+    fn write_with_a_wrong_ending(
+        &self,
+        write: Write,
+        folder: &str,
+        endings: &[&str],
+    ) -> Option<Finding> {
+        if !self.is_ignored_for_its_ending(write, endings) {
+            return None;
+        }
+
+        let message = format!(
+            "only files that end in {} are read in {}, so this file is ignored",
+            endings.join(" or "),
+            folder
+        );
+        let help = format!("give the file a name that ends in {}", endings[0]);
+        Some(Finding::warning(Rule::SettingLost, message).help(help))
+    }
+
+    /// Warns of a write to a file that the program `reader` has read before the user data runs,
+    /// unless it may run again. `reload` is the command that makes it read the file again.
+    fn write_without_a_reload(
+        &mut self,
+        write: Write,
+        reader: &'static str,
+        reload: &str,
+    ) -> Option<Finding> {
+        if self.may_reload_the_file(Question::Calls(reader)) {
+            return None;
+        }
+
+        let path = write.path;
+        let message = format!(
+            "{path} takes effect only when it is loaded, and nothing loads it after this edit, so the node runs without the change"
+        );
+        let help = format!("run `{reload}` after the edit");
+        Some(Finding::warning(Rule::SettingLost, message).help(help))
+    }
+
+    /// Warns of a write to a file that `service` has read when the bootstrap started it, unless
+    /// the service may be restarted.
+    fn write_after_the_start(&mut self, write: Write, service: &'static str) -> Option<Finding> {
+        if !write.is_after_bootstrap || self.may_reload_the_file(Question::Restarts(service)) {
+            return None;
+        }
+
+        let path = write.path;
+        let message = format!(
+            "{service} has started by now, and reads {path} only at its start, so this edit comes too late"
+        );
+        let help = format!("make the edit before the bootstrap, or restart {service} after it");
         Some(Finding::warning(Rule::SettingLost, message).help(help))
     }
 
@@ -263,6 +319,7 @@ fn answer(node: &Node, question: Question) -> bool {
         Question::HasText(text) => has_text(node, text),
         Question::Calls(name) => commands.any(|command| may_call(command, name)),
         Question::Restarts(service) => commands.any(|command| {
+            // `start` also matches `restart`, and `kill` matches `pkill`.
             let restarts = command.mentions("start") || command.program().ends_with("kill");
             restarts && command.mentions(service)
         }),

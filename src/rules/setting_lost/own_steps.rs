@@ -32,8 +32,7 @@ fn certain_commands<'a>(node: &'a Node) -> impl Iterator<Item = Invocation<'a>> 
 /// The usual cause is `>` in place of `>>`.
 pub fn overwritten_writes(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    // Each file that nothing has read yet is listed with the text that was written to it last.
-    let mut unread_texts: HashMap<&str, String> = HashMap::new();
+    let mut unread_texts = UnreadTexts::new();
 
     for invocation in node.invocations() {
         let command = invocation.command;
@@ -53,29 +52,44 @@ pub fn overwritten_writes(node: &Node) -> Vec<Finding> {
 
         let text = invocation.written_content();
         for (effect, path) in effects {
-            if !path.starts_with("/etc/") || unknown::is_in(path) {
-                continue;
-            }
-            let earlier_text = unread_texts.remove(path);
-            // The new text is not known, or the file is emptied on purpose.
-            if text.trim().is_empty() {
-                continue;
-            }
-
-            let loses_earlier_text =
-                earlier_text.is_some_and(|earlier| !text.contains(earlier.trim()));
-            if effect == FileEffect::Replaces && loses_earlier_text {
-                let message = format!(
-                    "this command replaces {path}, so what an earlier command wrote there is lost"
-                );
-                let finding = Finding::warning(Rule::SettingLost, message)
-                    .help("append with `>>` or `tee -a`, or write to a file of another name");
+            if let Some(finding) = record_write(&mut unread_texts, path, effect, &text) {
                 findings.push(finding.at_place(invocation.at()));
             }
-            unread_texts.insert(path, text.clone());
         }
     }
     findings
+}
+
+/// Maps the path of each file that nothing has read yet to the text that was written to it last.
+type UnreadTexts<'a> = HashMap<&'a str, String>;
+
+/// Records in `unread_texts` that a command writes `text` to `path`, if that is under /etc. Returns
+/// a warning if this write replaces a text that nothing has read.
+fn record_write<'a>(
+    unread_texts: &mut UnreadTexts<'a>,
+    path: &'a str,
+    effect: FileEffect,
+    text: &str,
+) -> Option<Finding> {
+    if !path.starts_with("/etc/") || unknown::is_in(path) {
+        return None;
+    }
+    // The new text is not known, or the file is emptied on purpose.
+    if text.trim().is_empty() {
+        unread_texts.remove(path);
+        return None;
+    }
+
+    let earlier_text = unread_texts.insert(path, text.to_owned())?;
+    let keeps_earlier_text = effect != FileEffect::Replaces || text.contains(earlier_text.trim());
+    if keeps_earlier_text {
+        return None;
+    }
+
+    let message =
+        format!("this command replaces {path}, so what an earlier command wrote there is lost");
+    let help = "append with `>>` or `tee -a`, or write to a file of another name";
+    Some(Finding::warning(Rule::SettingLost, message).help(help))
 }
 
 /// Reports a mount on a folder into which an earlier command has written.
@@ -135,47 +149,60 @@ fn mounts_its_own_files(mount: &Command, folder: &str) -> bool {
 /// Reports a change that lasts only until the reboot that the same user data makes. Only AL2023 is
 /// checked, since no other node joins after such a reboot.
 pub fn changes_lost_at_the_reboot(node: &Node) -> Vec<Finding> {
-    if node.os != Os::Al2023
-        || !node
-            .invocations()
-            .any(|invocation| commands::reboots(invocation.command))
-    {
+    let is_a_reboot = |invocation: Invocation| commands::reboots(invocation.command);
+    if node.os != Os::Al2023 || !node.invocations().any(is_a_reboot) {
         return Vec::new();
     }
 
-    let saves_mounts = node.a_script_mentions("fstab") || node.a_script_mentions(".mount");
-    let saves_sysctls = node.a_script_mentions("/etc/sysctl");
+    let saved = SavedChanges {
+        mounts: node.a_script_mentions("fstab") || node.a_script_mentions(".mount"),
+        sysctls: node.a_script_mentions("/etc/sysctl"),
+    };
 
     let mut findings = Vec::new();
-    let before_the_reboot =
-        certain_commands(node).take_while(|invocation| !commands::reboots(invocation.command));
-    for invocation in before_the_reboot.filter(|invocation| !invocation.piece.is_every_boot()) {
-        let command = invocation.command;
-        let (message, help) = match command.program() {
-            "nodeadm" if configures_from_its_own_file(command) => (
-                "after the reboot nodeadm rebuilds the node's config from the user data alone, so the settings from this call are lost",
-                "write the NodeConfig to a file in /etc/eks/nodeadm.d, which is read at every boot",
-            ),
-            "mount" if !saves_mounts => (
-                "the user data reboots the node later, and this mount does not survive the reboot",
-                "add the file system to /etc/fstab too",
-            ),
-            "sysctl" if command.mentions("=") && !saves_sysctls => (
-                "the user data reboots the node later, and this kernel parameter does not survive the reboot",
-                "write the parameter to a file in /etc/sysctl.d",
-            ),
-            _ => continue,
-        };
-        findings.push(
-            Finding::warning(Rule::SettingLost, message)
-                .help(help)
-                .at_place(invocation.at()),
-        );
+    for invocation in certain_commands(node) {
+        if is_a_reboot(invocation) {
+            break;
+        }
+        // A script that runs at every boot makes its change again.
+        if invocation.piece.is_every_boot() {
+            continue;
+        }
+        if let Some(finding) = change_that_a_reboot_undoes(invocation.command, &saved) {
+            findings.push(finding.at_place(invocation.at()));
+        }
     }
     findings
 }
 
-/// Says whether the command is a `nodeadm init` that reads a file which the AMI's own units do not.
+/// Says which kinds of change the user data may also write to a file that is read at every boot.
+struct SavedChanges {
+    mounts: bool,
+    sysctls: bool,
+}
+
+/// Warns if the command makes a change that a reboot undoes, and that is not `saved` to a file.
+fn change_that_a_reboot_undoes(command: &Command, saved: &SavedChanges) -> Option<Finding> {
+    let (message, help) = match command.program() {
+        "nodeadm" if configures_from_its_own_file(command) => (
+            "after the reboot nodeadm rebuilds the node's config from the user data alone, so the settings from this call are lost",
+            "write the NodeConfig to a file in /etc/eks/nodeadm.d, which is read at every boot",
+        ),
+        "mount" if !saved.mounts => (
+            "the user data reboots the node later, and this mount does not survive the reboot",
+            "add the file system to /etc/fstab too",
+        ),
+        "sysctl" if command.mentions("=") && !saved.sysctls => (
+            "the user data reboots the node later, and this kernel parameter does not survive the reboot",
+            "write the parameter to a file in /etc/sysctl.d",
+        ),
+        _ => return None,
+    };
+    Some(Finding::warning(Rule::SettingLost, message).help(help))
+}
+
+/// Says whether the command is a `nodeadm init` that takes its config from a `file://` URL outside
+/// /etc/eks/nodeadm.d. The AMI's own runs of nodeadm never read such a file.
 fn configures_from_its_own_file(command: &Command) -> bool {
     commands::is_nodeadm_init(command)
         && command.mentions("file://")

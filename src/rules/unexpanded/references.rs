@@ -91,20 +91,8 @@ fn report_expression(
         ReferenceKind::Expression => return None,
     };
 
-    let end = end_of_placeholder(text, offset);
-    let shown = text::excerpt(text[offset..end].trim_end());
-
-    let description = if kind == ReferenceKind::Reference {
-        "is a Terraform reference"
-    } else {
-        "is a template expression"
-    };
-    let outcome = if is_expanded {
-        "bash fails on it as a bad substitution"
-    } else {
-        "the node never gets its value"
-    };
-    let message = format!("`{shown}` {description}, but nothing fills it in here, so {outcome}");
+    let span = offset..end_of_placeholder(text, offset);
+    let message = describe_unfilled(&text[span.clone()], kind, is_expanded);
     let help = message![
         command_line_only("load the script with templatefile(); in a preset, "),
         "write ",
@@ -112,7 +100,23 @@ fn report_expression(
         " and use $NAME"
     ];
     let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
-    Some(finding.help(help).at_place(text.place_of(offset..end)))
+    Some(finding.help(help).at_place(text.place_of(span)))
+}
+
+/// Words the message about a `placeholder`, such as `${var.name}`, that nothing fills in.
+/// `is_expanded` says whether bash would try to expand it.
+fn describe_unfilled(placeholder: &str, kind: ReferenceKind, is_expanded: bool) -> String {
+    let shown = text::excerpt(placeholder.trim_end());
+    let description = match kind {
+        ReferenceKind::Reference => "is a Terraform reference",
+        ReferenceKind::Expression => "is a template expression",
+    };
+    let outcome = if is_expanded {
+        "bash fails on it as a bad substitution"
+    } else {
+        "the node never gets its value"
+    };
+    format!("`{shown}` {description}, but nothing fills it in here, so {outcome}")
 }
 
 /// Returns the offset just past the `${...}` that starts at `offset`. Its `}` may be missing.
@@ -166,35 +170,36 @@ fn kind_of(expression: &str) -> Option<ReferenceKind> {
         return Some(ReferenceKind::Reference);
     }
 
+    // bash allows neither `.` nor `(` after a variable's name, so only those two mark a template.
+    let rest = after_leading_variable(expression)?;
+    if !rest.starts_with(['(', '.']) {
+        return None;
+    }
+
+    // A call such as `join(",", var.names)` is Terraform's, because of its argument.
+    let is_a_call = rest.starts_with('(');
+    let mut arguments = rest.split(['(', ',', ' ', '[']);
+    if is_a_call && arguments.any(starts_with_a_reference) {
+        Some(ReferenceKind::Reference)
+    } else {
+        Some(ReferenceKind::Expression)
+    }
+}
+
+/// Returns what follows the name, and any subscript, at the start of `expression`: both `a.b` and
+/// `a[0].b` give `.b`. Returns `None` if there is no name, or the subscript is not closed.
+fn after_leading_variable(expression: &str) -> Option<&str> {
     let after_name = expression.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
     let starts_with_a_name = after_name.len() < expression.len();
     if !starts_with_a_name {
         return None;
     }
-    // Both `a.b` and `a[0].b` leave `.b`.
-    let rest = match after_name.strip_prefix('[') {
-        Some(from_subscript) => {
-            let (_, after_subscript) = from_subscript.split_once(']')?;
-            after_subscript
-        }
-        None => after_name,
-    };
 
-    // bash allows neither `.` nor `(` after a variable's name or subscript, so only those two mark
-    // a template.
-    if !rest.starts_with(['(', '.']) {
-        return None;
+    if after_name.starts_with('[') {
+        let (_, after_subscript) = after_name.split_once(']')?;
+        return Some(after_subscript);
     }
-    // A call such as `join(",", var.names)` is Terraform's, because of its argument.
-    let is_call_with_a_reference = rest.starts_with('(')
-        && rest
-            .split(['(', ',', ' ', '['])
-            .any(starts_with_a_reference);
-    if is_call_with_a_reference {
-        Some(ReferenceKind::Reference)
-    } else {
-        Some(ReferenceKind::Expression)
-    }
+    Some(after_name)
 }
 
 /// Says whether the expression starts with a Terraform reference, such as `var.a` or `aws_x.a.id`.

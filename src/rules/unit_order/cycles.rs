@@ -130,40 +130,55 @@ impl<'a> UnitGraph<'a> {
 
     /// Looks for systemd units that wait for each other in a circle, depth first from each unit in
     /// `starts`. Returns the edges ("waits") of the first such cycle, in order.
-    fn find_cycle(&self, starts: impl Iterator<Item = &'a str>) -> Option<Vec<&Wait<'a>>> {
-        // No cycle can be reached from these units.
-        let mut finished = HashSet::new();
+    fn find_cycle(&self, mut starts: impl Iterator<Item = &'a str>) -> Option<Vec<&Wait<'a>>> {
+        let mut dead_ends = HashSet::new();
+        starts.find_map(|start| self.find_cycle_from(start, &mut dead_ends))
+    }
 
-        for start in starts {
-            // The path has each unit from `start` on, with the index of its next wait to follow.
-            let mut path = vec![(start, 0)];
-            let mut on_the_path = HashSet::from([start]);
-            // `followed[i]` is the wait that leads from `path[i]` to the unit after it.
-            let mut followed: Vec<&Wait> = Vec::new();
+    /// Searches depth first from the unit `start`, and returns the edges ("waits") of the first
+    /// cycle that it meets. `dead_ends` collects the units from which no cycle can be reached.
+    fn find_cycle_from(
+        &self,
+        start: &'a str,
+        dead_ends: &mut HashSet<&'a str>,
+    ) -> Option<Vec<&Wait<'a>>> {
+        // The path has each unit from `start` on, with its waits that are still to be followed.
+        let mut path = vec![(start, self.waits_of(start))];
+        let mut on_the_path = HashSet::from([start]);
+        // `followed[i]` is the wait that leads from `path[i]` to the unit after it.
+        let mut followed = Vec::new();
 
-            while let Some((unit, next_index)) = path.last_mut() {
-                let Some(wait) = self.0.get(unit).and_then(|waits| waits.get(*next_index)) else {
-                    // Every wait of this unit has been followed, so the search steps back.
-                    finished.insert(*unit);
-                    on_the_path.remove(unit);
-                    path.pop();
-                    followed.pop();
-                    continue;
-                };
-                *next_index += 1;
-
-                if on_the_path.contains(wait.awaited) {
+        while let Some((unit, remaining_waits)) = path.last_mut() {
+            match remaining_waits.next() {
+                // The wait leads back onto the path, which closes a cycle.
+                Some(wait) if on_the_path.contains(wait.awaited) => {
                     let cycle_start = path.iter().position(|(unit, _)| *unit == wait.awaited)?;
                     followed.push(wait);
                     return Some(followed.split_off(cycle_start));
                 }
-                if !finished.contains(wait.awaited) {
-                    path.push((wait.awaited, 0));
+                Some(wait) if dead_ends.contains(wait.awaited) => {}
+                Some(wait) => {
+                    path.push((wait.awaited, self.waits_of(wait.awaited)));
                     on_the_path.insert(wait.awaited);
                     followed.push(wait);
+                }
+                // Every wait of this unit has been followed, so the search steps back.
+                None => {
+                    dead_ends.insert(*unit);
+                    on_the_path.remove(unit);
+                    path.pop();
+                    followed.pop();
                 }
             }
         }
         None
+    }
+
+    /// Returns an edge ("wait") for each systemd unit that has to start before `unit`.
+    fn waits_of(&self, unit: &str) -> std::slice::Iter<'_, Wait<'a>> {
+        self.0
+            .get(unit)
+            .map(|waits| waits.iter())
+            .unwrap_or_default()
     }
 }

@@ -138,17 +138,7 @@ fn native_package_manager(os: Os) -> Option<&'static str> {
 
 /// Reports a call of a package manager that belongs to another OS.
 fn foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -> Option<Finding> {
-    let is_foreign = match (node.os, program) {
-        (Os::Ubuntu, "yum" | "dnf" | "amazon-linux-extras")
-        | (Os::Al2, "dnf")
-        | (Os::Al2023, "amazon-linux-extras")
-        | (
-            Os::Al2 | Os::Al2023,
-            "apt" | "apt-get" | "aptitude" | "add-apt-repository" | "apt-key" | "dpkg",
-        ) => true,
-        _ => OTHER_PACKAGE_MANAGERS.contains(&program) && !is_fetched(node, invocation, program),
-    };
-    if !is_foreign {
+    if !is_foreign_package_manager(node, invocation, program) {
         return None;
     }
     let instead = native_package_manager(node.os)?;
@@ -166,6 +156,21 @@ fn foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -
         return None;
     }
     Some(finding)
+}
+
+/// Says whether `program`, which `invocation` calls, is a package manager that the node's OS lacks.
+/// One that belongs to no EKS AMI does not count if the user seems to supply it.
+fn is_foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -> bool {
+    match (node.os, program) {
+        (Os::Ubuntu, "yum" | "dnf" | "amazon-linux-extras")
+        | (Os::Al2, "dnf")
+        | (Os::Al2023, "amazon-linux-extras")
+        | (
+            Os::Al2 | Os::Al2023,
+            "apt" | "apt-get" | "aptitude" | "add-apt-repository" | "apt-key" | "dpkg",
+        ) => true,
+        _ => OTHER_PACKAGE_MANAGERS.contains(&program) && !is_fetched(node, invocation, program),
+    }
 }
 
 /// Says whether any of the user's commands looks like `... install PACKAGE`.

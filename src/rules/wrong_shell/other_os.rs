@@ -43,18 +43,7 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
 
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {
-        // Another check reports scripts that start with a shebang.
-        if piece.kind != PieceKind::PowerShell || piece.text.trim_start().starts_with("#!") {
-            continue;
-        }
-
-        let bash_commands = piece.script.commands.iter().filter(|command| {
-            belongs_to_linux(command, may_have_ports)
-                && !defines(&piece.text, command.program())
-                && starts_with_a_bare_word(piece, command)
-        });
-        // The first command that is sure to run is preferred, since it makes the finding an error.
-        let Some(command) = bash_commands.min_by_key(|command| command.flow.is_conditional) else {
+        let Some(command) = linux_command_in(piece, may_have_ports) else {
             continue;
         };
 
@@ -63,17 +52,32 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
             " belongs to bash or to Linux, and a Windows node runs this script in PowerShell, where it fails"
         ];
         let help = "rewrite the script in PowerShell; if it comes from a base preset, move it to a base that only Linux presets extend";
+        let finding = Finding::error(Rule::WrongShell, message).help(help);
         let invocation = Invocation {
             piece,
             command,
             is_before_bootstrap: false,
         };
-        findings.push(point_at_command(
-            invocation,
-            Finding::error(Rule::WrongShell, message).help(help),
-        ));
+        findings.push(point_at_command(invocation, finding));
     }
     findings
+}
+
+/// Returns a command of a PowerShell script that works only in bash or on Linux, if there is one.
+/// With `may_have_ports`, programs such as `sed`, which can be installed on Windows, do not count.
+fn linux_command_in(piece: &Piece, may_have_ports: bool) -> Option<&Command> {
+    // Another check reports scripts that start with a shebang.
+    if piece.kind != PieceKind::PowerShell || piece.text.trim_start().starts_with("#!") {
+        return None;
+    }
+
+    let linux_commands = piece.script.commands.iter().filter(|command| {
+        belongs_to_linux(command, may_have_ports)
+            && !defines(&piece.text, command.program())
+            && starts_with_a_bare_word(piece, command)
+    });
+    // The first command that is sure to run is preferred, since it makes the finding an error.
+    linux_commands.min_by_key(|command| command.flow.is_conditional)
 }
 
 /// Says whether PowerShell would call the command's first word. A string or a variable that stands

@@ -14,57 +14,69 @@ const WAYS_TO_SET_A_MODE: [&str; 3] = ["chmod", "install ", "permissions"];
 /// Reports each failing call of a script that the user data itself writes: nothing makes the script
 /// executable, or it is called by name from a folder that is not on `PATH`.
 pub fn calls_that_cannot_work(node: &Node) -> Vec<Finding> {
-    let never_sets_a_file_mode = !WAYS_TO_SET_A_MODE
-        .iter()
-        .any(|word| node.user_data_mentions(word));
-    let leaves_path_variable_alone =
-        !node.a_script_mentions("PATH=") && !node.a_script_mentions("ln -");
+    let user_data = Preparations {
+        may_set_a_file_mode: WAYS_TO_SET_A_MODE
+            .iter()
+            .any(|word| node.user_data_mentions(word)),
+        may_put_a_script_on_path: node.a_script_mentions("PATH=") || node.a_script_mentions("ln -"),
+    };
 
     let mut findings = Vec::new();
     // Each script that has been written so far is listed under its file name.
     let mut paths_by_name = HashMap::new();
-    for invocation in node
-        .invocations()
-        .filter(|invocation| invocation.piece.kind != PieceKind::PowerShell)
-    {
+    for invocation in node.invocations() {
+        if invocation.piece.kind == PieceKind::PowerShell {
+            continue;
+        }
         if let Some(path) = script_written_by(invocation) {
             let file_name = path.rsplit('/').next().unwrap_or(path);
             paths_by_name.insert(file_name, path);
         }
 
-        let command = invocation.command;
-        let Some(&path) = paths_by_name.get(command.program()) else {
-            continue;
-        };
-        let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-        // The parser drops a leading `bash` or `source`, so the first word then starts later than
-        // the command. Such a call needs neither an executable file nor a folder on `PATH`.
-        let is_called_directly = command.offsets.first() == Some(&command.span.start);
-        if !is_called_directly || invocation.piece.script.function(name).is_some() {
-            continue;
+        if let Some(path) = paths_by_name.get(invocation.command.program())
+            && let Some(finding) = failing_call(invocation, path, &user_data)
+        {
+            findings.push(point_at_command(invocation, finding));
         }
-
-        let is_called_by_name = command.words[0] == name;
-        let is_called_by_path = command.words[0] == path;
-        let is_outside_path_variable =
-            leaves_path_variable_alone && !programs::PATH.contains(&folder);
-        let (message, help) = if is_called_by_name && is_outside_path_variable {
-            (
-                format!("{folder} is not on PATH while user data runs, so `{name}` is not found"),
-                format!("call the script as {path}"),
-            )
-        } else if is_called_by_path && never_sets_a_file_mode {
-            (
-                format!("nothing makes {path} executable, so this call fails"),
-                format!("run `chmod +x {path}` first"),
-            )
-        } else {
-            continue;
-        };
-        let finding = failing_command_finding(Rule::WrongShell, invocation, &message).help(help);
-        findings.push(point_at_command(invocation, finding));
     }
     findings
+}
+
+/// What the user data may do, anywhere in it, so that a script which it writes can be called.
+struct Preparations {
+    may_set_a_file_mode: bool,
+    /// The user data changes `PATH`, or makes a link.
+    may_put_a_script_on_path: bool,
+}
+
+/// Returns a finding if `invocation` fails to start the script that the user data wrote to `path`,
+/// because bash does not find the script or because it is not executable.
+fn failing_call(invocation: Invocation, path: &str, user_data: &Preparations) -> Option<Finding> {
+    let command = invocation.command;
+    let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+    // The parser drops a leading `bash` or `source`, so the first word then starts later than the
+    // command. Such a call needs neither an executable file nor a folder on `PATH`.
+    let is_called_directly = command.offsets.first() == Some(&command.span.start);
+    if !is_called_directly || invocation.piece.script.function(name).is_some() {
+        return None;
+    }
+
+    let called_as = &command.words[0];
+    let may_be_on_path = user_data.may_put_a_script_on_path || programs::PATH.contains(&folder);
+    let (message, help) = if called_as == name && !may_be_on_path {
+        (
+            format!("{folder} is not on PATH while user data runs, so `{name}` is not found"),
+            format!("call the script as {path}"),
+        )
+    } else if called_as == path && !user_data.may_set_a_file_mode {
+        (
+            format!("nothing makes {path} executable, so this call fails"),
+            format!("run `chmod +x {path}` first"),
+        )
+    } else {
+        return None;
+    };
+    Some(failing_command_finding(Rule::WrongShell, invocation, &message).help(help))
 }
 
 /// Returns the absolute path of the new script that the command writes from a here-document.
