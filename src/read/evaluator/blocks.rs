@@ -94,12 +94,7 @@ impl<'a> Evaluator<'a> {
                 continue;
             }
 
-            // A key that is a number is a list index. Only a `dynamic` block accepts a list, so
-            // with `each` the collection must really be a set, whose keys equal its values.
-            let has_an_index_as_key = matches!(key.data, Data::Literal(..));
-            let is_in_a_set = has_an_index_as_key && iterator_name == "each";
-            let key = if is_in_a_set { value.clone() } else { key };
-
+            let key = key_of_iterator(key, &value, iterator_name);
             let key_text = key.str().to_owned();
             let iterator = Tree::map([("key", key), ("value", value)], None);
             iterations.push(BlockIteration {
@@ -150,8 +145,9 @@ impl<'a> Evaluator<'a> {
             .is_some_and(|code| code.contains("count.index"))
     }
 
-    /// Returns the evaluator for the block's instance with this key, or for its only instance.
-    /// Failing both, returns one in which `each` and `count` are unknown.
+    /// Returns an evaluator in which `each` or `count` refers to the block's instance with this
+    /// `key`. If the block has only one instance, that is taken whatever the key. If no instance
+    /// fits, `each` and `count` stay unknown.
     pub fn for_instance(&self, block: &Block, key: Option<&str>) -> Self {
         let iterations = self.iterations(block, "each").unwrap_or_default();
         let has_one_instance = iterations.len() == 1;
@@ -321,6 +317,18 @@ fn instance_name(label: &str, key: &str) -> String {
         label.to_owned()
     } else {
         format!("{label}[{key}]")
+    }
+}
+
+/// Returns the value of `<iterator_name>.key` for a loop item with this `key` and `value`.
+fn key_of_iterator(key: Tree, value: &Tree, iterator_name: &str) -> Tree {
+    // A key that is a number is a list index. Only a `dynamic` block accepts a list, so with `each`
+    // the collection must really be a set, whose keys equal its values.
+    let is_an_index = matches!(key.data, Data::Literal(..));
+    if is_an_index && iterator_name == "each" {
+        value.clone()
+    } else {
+        key
     }
 }
 

@@ -6,45 +6,56 @@ use super::evaluate::Evaluator;
 use super::outcome::{Evaluated, NoValue, Outcome};
 use super::types;
 use crate::finding::{Finding, Rule};
-use crate::syntax::tree::TerraformType;
+use crate::syntax::tree::{TerraformType, Tree};
 
 impl Evaluator<'_> {
     /// Evaluates `condition ? a : b`. As in Terraform, the chosen value is converted to a type that
     /// both branches share.
     pub fn evaluate_conditional(&self, conditional: &Conditional) -> Evaluated {
-        let holds = self
-            .while_deciding(|| self.evaluate_condition(&conditional.cond_expr))
-            .known()
-            .ok_or(NoValue::Unknown)?;
-        let (taken, other) = if holds {
+        let condition = self.while_deciding(|| self.evaluate_condition(&conditional.cond_expr));
+        let holds = condition.known().ok_or(NoValue::Unknown)?;
+        let (taken, untaken) = if holds {
             (&conditional.true_expr, &conditional.false_expr)
         } else {
             (&conditional.false_expr, &conditional.true_expr)
         };
 
         let value = self.evaluate(taken);
-        let taken_type = types::type_of(&value);
-        // A string stays a string, whatever the other branch is. That branch can only make the
-        // whole expression fail, which matters only inside `try()` or `can()`.
-        let other_is_irrelevant = taken_type == TerraformType::String && !self.is_in_an_attempt();
-        if other_is_irrelevant || value.is_unknown() {
-            return Ok(value);
+        Ok(self.convert_to_shared_type(value, untaken, conditional))
+    }
+
+    /// Converts `value`, the result of the branch that `conditional` takes, to the type that it
+    /// shares with the `untaken` branch. For example, `true ? 1 : "a"` gives the string `"1"`.
+    /// Reports an error if there is no such type, unless a `try()` or `can()` catches the failure.
+    fn convert_to_shared_type(
+        &self,
+        value: Tree,
+        untaken: &Expression,
+        conditional: &Conditional,
+    ) -> Tree {
+        let value_type = types::type_of(&value);
+        let is_failure_caught = self.is_in_an_attempt();
+        // A string stays a string. The untaken branch can only make the expression fail, which is
+        // worth finding out only for a `try()` or `can()`.
+        let is_settled = value_type == TerraformType::String && !is_failure_caught;
+        if is_settled || value.is_unknown() {
+            return value;
         }
 
         // A bare `null` has the type `Any`, and takes on the type of the opposite branch.
-        let other_type = self.type_of_untaken_branch(other);
-        if other_type == TerraformType::Any {
-            return Ok(value);
+        let untaken_type = self.type_of_untaken_branch(untaken);
+        if untaken_type == TerraformType::Any {
+            return value;
         }
-        if taken_type == TerraformType::Any {
-            return Ok(value.with_type(other_type));
+        if value_type == TerraformType::Any {
+            return value.with_type(untaken_type);
         }
 
-        let converted = types::convert_to_common_type(value, &[taken_type, other_type]);
-        if converted.outcome == Outcome::Fails && !self.is_in_an_attempt() {
+        let converted = types::convert_to_common_type(value, &[value_type, untaken_type]);
+        if converted.outcome == Outcome::Fails && !is_failure_caught {
             self.report_inconsistent_branches(conditional);
         }
-        Ok(self.accept(converted))
+        self.accept(converted)
     }
 
     /// Reports a conditional whose branches have no type in common.

@@ -368,7 +368,9 @@ impl<'a> Configuration<'a> {
         })
     }
 
-    /// Says whether the `count` or `for_each` of `data.<source_type>.<label>` leaves it any instance.
+    /// Says whether `data.<source_type>.<label>` has any instance. With `count = 0` or an empty
+    /// `for_each` it has none. The answer is `Unknown` if that value is unknown, or the module has
+    /// no such block.
     pub fn has_data_source(&self, source_type: &str, label: &str) -> Truth {
         let address = format!("data.{source_type}.{label}");
         let answer = self.cached(CachedValue::HasInstances(address.clone()), || {
@@ -442,6 +444,7 @@ impl<'a> Configuration<'a> {
     /// Returns the arguments of the data source that an expression such as `data.aws_ami.x.id`
     /// refers to. The data source may be declared in this module or in one that calls it.
     fn data_source_arguments(&self, reference: &Unknown) -> Option<Rc<Tree>> {
+        // `aws_ami.x[0].id` starts with the type `aws_ami` and the label `x`.
         let mut steps = reference.data_source()?.split(['.', '[']);
         let source_type = steps.next()?;
         let label = steps.next()?;

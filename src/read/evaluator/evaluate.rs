@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use hcl_edit::Span;
 use hcl_edit::expr::{Array, Expression, Object, ObjectKey};
+use hcl_edit::template::{HeredocTemplate, StringTemplate};
 use serde_json::Value;
 
 use super::configuration::Configuration;
@@ -215,7 +216,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Evaluates an expression according to its kind. Returns `None` if it cannot be known.
+    /// Evaluates an expression with [`Self::value_of`]. If that gives no value, this records
+    /// whether Terraform would fail, for an enclosing `try()`, and returns `None`.
     fn evaluate_by_kind(&self, expression: &Expression) -> Option<Tree> {
         self.value_of(expression)
             .inspect_err(|reason| self.record((*reason).into()))
@@ -230,35 +232,14 @@ impl<'a> Evaluator<'a> {
         let data = match expression {
             Expression::Null(_) => Data::Null,
             Expression::Bool(flag) => data_from_json(*flag.value(), &at),
-            Expression::Number(_) => {
-                // The parser has rounded a long number, so it is read from the code again.
-                let spelling = self.code_of(expression).ok_or(NoValue::Unknown)?;
-                let number = numbers::parse(&spelling.replace(' ', ""));
-                numbers::to_data(number.or(Err(NoValue::Unknown))?)?
-            }
+            Expression::Number(_) => self.evaluate_number_literal(expression)?,
             Expression::String(text) => Data::Text(MappedText::with_place(
                 // `$${` and `%%{` were swapped for stand-in characters before parsing.
                 template::show_escapes(text),
                 at.clone(),
             )),
-            Expression::StringTemplate(elements) => {
-                // A string that is nothing but `"${x}"` has the value of `x`, whatever its type.
-                if let Some(element) = elements.as_single_element()
-                    && let Some(interpolation) = element.as_interpolation()
-                {
-                    return Ok(self.evaluate(&interpolation.expr));
-                }
-                Data::Text(self.render(elements.iter(), TextLayout::Quoted))
-            }
-            Expression::HeredocTemplate(heredoc) => {
-                let code = self.code_of(expression).unwrap_or_default();
-                let layout = if code.starts_with("<<-") {
-                    TextLayout::IndentedHeredoc(self.indent_of_heredoc(&heredoc.template))
-                } else {
-                    TextLayout::Lines
-                };
-                Data::Text(self.render(heredoc.template.iter(), layout))
-            }
+            Expression::StringTemplate(elements) => return Ok(self.evaluate_string(elements, at)),
+            Expression::HeredocTemplate(heredoc) => self.evaluate_heredoc(expression, heredoc),
             Expression::Array(array) => self.evaluate_array(array),
             Expression::Object(object) => self.evaluate_object(object),
             Expression::Parenthesis(inner) => return Ok(self.evaluate(inner.inner())),
@@ -273,6 +254,37 @@ impl<'a> Evaluator<'a> {
             }
         };
         Ok(Tree::new(data, at))
+    }
+
+    /// Evaluates a number such as `1.30`. The parser has rounded a long number, so it is read from
+    /// the code again.
+    fn evaluate_number_literal(&self, literal: &Expression) -> Evaluated<Data> {
+        let spelling = self.code_of(literal).ok_or(NoValue::Unknown)?;
+        let number = numbers::parse(&spelling.replace(' ', ""));
+        numbers::to_data(number.or(Err(NoValue::Unknown))?)
+    }
+
+    /// Evaluates a quoted string with interpolations or directives, such as `"a-${var.x}"`.
+    fn evaluate_string(&self, elements: &StringTemplate, at: Option<Place>) -> Tree {
+        // A string that is nothing but `"${x}"` has the value of `x`, whatever its type.
+        if let Some(element) = elements.as_single_element()
+            && let Some(interpolation) = element.as_interpolation()
+        {
+            return self.evaluate(&interpolation.expr);
+        }
+        let text = self.render(elements.iter(), TextLayout::Quoted);
+        Tree::new(Data::Text(text), at)
+    }
+
+    /// Renders the `heredoc` that `expression` consists of. A `<<-` heredoc loses its indent.
+    fn evaluate_heredoc(&self, expression: &Expression, heredoc: &HeredocTemplate) -> Data {
+        let code = self.code_of(expression).unwrap_or_default();
+        let layout = if code.starts_with("<<-") {
+            TextLayout::IndentedHeredoc(self.indent_of_heredoc(&heredoc.template))
+        } else {
+            TextLayout::Lines
+        };
+        Data::Text(self.render(heredoc.template.iter(), layout))
     }
 
     fn evaluate_array(&self, array: &Array) -> Data {

@@ -147,8 +147,8 @@ impl Folder {
         &self,
         template_addresses: impl Iterator<Item = &'a String>,
     ) -> Option<Vec<(&ParsedFile, &Block)>> {
-        let mut relaying_locals = self.blocks_on(&Listing::LocalsNamingATemplate);
-        if relaying_locals.next().is_some() {
+        let mut locals_naming_a_template = self.blocks_on(&Listing::LocalsNamingATemplate);
+        if locals_naming_a_template.next().is_some() {
             return None;
         }
 

@@ -72,7 +72,8 @@ impl Call<'_> {
         self.convert(argument, &TerraformType::list_of(element))
     }
 
-    /// Counts `count` copies of a text against the limit on work, and gives up if they do not fit.
+    /// Counts the bytes of `count` copies of `text` against the limit on evaluation work. Returns
+    /// `Unknown` if that exceeds the limit.
     fn spend_on_copies(&self, count: usize, text: &str) -> Evaluated<()> {
         let fits = self
             .evaluator
@@ -176,6 +177,8 @@ impl Evaluator<'_> {
             return false;
         };
 
+        // `data.a.b[0].id` splits into `data`, `a`, `b`, `0]` and `id`. The older `data.a.b.0.id`
+        // has `0` in place of `0]`.
         let steps: Vec<_> = reference.expression.split(['.', '[']).collect();
         let ["data", source_type, label, "0]" | "0", ..] = steps.as_slice() else {
             return false;

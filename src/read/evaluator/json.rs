@@ -106,39 +106,63 @@ fn write_expression(value: &Tree, strings: JsonStrings) -> MappedText {
     }
 }
 
-/// Writes a text as a quoted HCL string. Inside an interpolation the text is HCL already, so it gets
-/// no escapes there.
+/// Writes a text as a quoted HCL string.
 fn quote(text: &str, strings: JsonStrings) -> String {
     let mut quoted = String::from('"');
-    let mut open_braces = 0;
-
-    for (offset, character) in text.char_indices() {
-        let before = &text[..offset];
-        let follows_a_mark = before.ends_with(['$', '%']);
-        let mark_is_escaped = before.ends_with("$$") || before.ends_with("%%");
-        let is_in_interpolation = open_braces > 0;
-
-        match character {
-            // Doubling the `$` or `%` keeps it from starting an interpolation.
-            '{' if follows_a_mark && strings == JsonStrings::PlainText => {
-                quoted.extend(before.chars().next_back());
-                quoted.push('{');
-            }
-            '{' if is_in_interpolation || (follows_a_mark && !mark_is_escaped) => {
-                open_braces += 1;
-                quoted.push('{');
-            }
-            '}' if is_in_interpolation => {
-                open_braces -= 1;
-                quoted.push('}');
-            }
-            '"' | '\\' | '\n' | '\r' if !is_in_interpolation => {
-                quoted.extend(character.escape_default());
-            }
-            _ => quoted.push(character),
-        }
+    match strings {
+        JsonStrings::PlainText => push_plain_text(&mut quoted, text),
+        JsonStrings::Templates => push_template(&mut quoted, text),
     }
-
     quoted.push('"');
     quoted
+}
+
+/// Adds `text` to the HCL string `quoted`, so that none of it is read as an interpolation or a
+/// directive: `${a}` becomes `$${a}`, and `%{a}` becomes `%%{a}`.
+fn push_plain_text(quoted: &mut String, text: &str) {
+    let mut previous = None;
+    for character in text.chars() {
+        if character == '{'
+            && let Some(sign @ ('$' | '%')) = previous
+        {
+            quoted.push(sign);
+        }
+        push_escaped(quoted, character);
+        previous = Some(character);
+    }
+}
+
+/// Adds a `template` to the HCL string `quoted`. The code inside `${...}` or `%{...}` is HCL
+/// already, so it gets no escapes: `say "${f("a")}"` becomes `say \"${f("a")}\"`.
+fn push_template(quoted: &mut String, template: &str) {
+    let mut open_braces = 0;
+    for (offset, character) in template.char_indices() {
+        let is_in_code = open_braces > 0;
+        if is_in_code {
+            quoted.push(character);
+        } else {
+            push_escaped(quoted, character);
+        }
+
+        match character {
+            '{' if is_in_code || ends_in_an_unescaped_sign(&template[..offset]) => open_braces += 1,
+            '}' if is_in_code => open_braces -= 1,
+            _ => {}
+        }
+    }
+}
+
+/// Says whether `text` ends in a `$` or a `%` that is not doubled, so that a `{` after it would
+/// start an interpolation or a directive.
+fn ends_in_an_unescaped_sign(text: &str) -> bool {
+    text.ends_with(['$', '%']) && !text.ends_with("$$") && !text.ends_with("%%")
+}
+
+/// Adds a character to the HCL string `quoted`, as an escape such as `\n` if it needs one.
+fn push_escaped(quoted: &mut String, character: char) {
+    if matches!(character, '"' | '\\' | '\n' | '\r') {
+        quoted.extend(character.escape_default());
+    } else {
+        quoted.push(character);
+    }
 }

@@ -22,6 +22,8 @@ pub struct LoopItem {
 }
 
 impl LoopItem {
+    /// Makes the loop item for an entry of a map. A key that is only a placeholder marks the
+    /// unknown rest of the map.
     fn in_map(key: String, value: Tree) -> Self {
         Self {
             stands_for_unknown_rest: unknown::is_all_of(&key),
@@ -30,6 +32,7 @@ impl LoopItem {
         }
     }
 
+    /// Makes the loop item for a member of a set, which is its own key.
     fn in_set(value: Tree) -> Self {
         Self {
             stands_for_unknown_rest: collections::is_more_items_placeholder(&value),
@@ -74,6 +77,19 @@ fn loop_items(collection: Tree) -> Evaluated<Vec<LoopItem>> {
     Ok(items)
 }
 
+/// Returns the key and the value that a `for` expression makes of a placeholder `item`. Such an
+/// item stands for any number of unknown items, as `var.rest` does in `concat(["a"], var.rest)`.
+/// The value is a placeholder too, for the unknown rest of the result.
+fn result_for_unknown_rest(for_expression: &ForExpr, item: LoopItem) -> (String, Tree) {
+    let key = item.key.str().to_owned();
+    let makes_a_map = for_expression.key_expr.is_some();
+    if makes_a_map {
+        (key, item.key)
+    } else {
+        (key, collections::more_items_of(&item.key))
+    }
+}
+
 impl Evaluator<'_> {
     /// Evaluates the collection of a loop, and returns its items.
     pub fn items_of(&self, collection: &Expression) -> Evaluated<Vec<LoopItem>> {
@@ -110,9 +126,9 @@ impl Evaluator<'_> {
         self.with_variables_set(for_expression, any_item)
     }
 
-    /// Returns whether Terraform would fail on the `if` of a `for` expression with its variables
-    /// unknown. Terraform tries that once before the loop, so it can fail even for an empty
-    /// collection.
+    /// Works out whether Terraform would fail on the `if` clause of a `for` expression. Terraform
+    /// tries that clause once before the loop, with the loop's variables unknown, so it can fail
+    /// even for an empty collection.
     fn outcome_of_filter(&self, for_expression: &ForExpr) -> Outcome {
         let Some(filter) = &for_expression.cond else {
             return Outcome::Succeeds;
@@ -146,6 +162,12 @@ impl Evaluator<'_> {
             self.record(self.outcome_of_filter(for_expression));
         }
 
+        self.run_loop(for_expression, collection)
+    }
+
+    /// Evaluates the body of a `for` expression for each item of `collection`, and gathers the
+    /// results in a list for `[for ...]` or in a map for `{for ...}`.
+    fn run_loop(&self, for_expression: &ForExpr, collection: Tree) -> Evaluated {
         let has_unknown_length = collections::length(&collection).is_none();
         let mut results = Vec::new();
         for item in loop_items(collection)? {
@@ -155,7 +177,8 @@ impl Evaluator<'_> {
             results.extend(self.evaluate_iteration(for_expression, item)?);
         }
 
-        if for_expression.key_expr.is_some() {
+        let makes_a_map = for_expression.key_expr.is_some();
+        if makes_a_map {
             return map_of_results(results, for_expression.grouping);
         }
         let list = Tree::list(results.into_iter().map(|(_, value)| value), None);
@@ -183,17 +206,8 @@ impl Evaluator<'_> {
         for_expression: &ForExpr,
         item: LoopItem,
     ) -> Evaluated<Option<(String, Tree)>> {
-        // The item is a placeholder for any number of unknown items, such as those of `var.rest` in
-        // `concat(["a"], var.rest)`. The result gets a placeholder too.
         if item.stands_for_unknown_rest {
-            let key = item.key.str().to_owned();
-            let makes_a_map = for_expression.key_expr.is_some();
-            let placeholder = if makes_a_map {
-                item.key
-            } else {
-                collections::more_items_of(&item.key)
-            };
-            return Ok(Some((key, placeholder)));
+            return Ok(Some(result_for_unknown_rest(for_expression, item)));
         }
 
         let evaluator = self.with_variables_set(for_expression, item);

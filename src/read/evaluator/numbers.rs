@@ -25,13 +25,17 @@ pub fn parse(text: &str) -> Evaluated<f64> {
 
     let number: f64 = text.parse().or(Err(NoValue::Fails))?;
     let digits = significant_digits(text);
-    let is_in_range = number.is_normal() || digits == 0;
+    let is_zero = digits == 0;
+    // A number that is too large or too small for an `f64` parses to one that is not normal.
+    let is_in_range = number.is_normal() || is_zero;
     if digits > MOST_DIGITS || !is_in_range {
         return Err(NoValue::Unknown);
     }
     Ok(number)
 }
 
+/// Counts the digits of a number without its exponent and its leading and trailing zeros.
+/// `0.0120e5` has two.
 fn significant_digits(text: &str) -> usize {
     let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
     let digits: String = mantissa.chars().filter(char::is_ascii_digit).collect();
@@ -70,8 +74,9 @@ pub fn to_data(number: f64) -> Evaluated<Data> {
     Ok(Data::Literal(value, spelling))
 }
 
-/// Returns `number` if it is a short multiple of 1/256, which both an `f64` and Terraform's floats
-/// hold exactly. Any other, such as 0.1, is unknown, because the two round it differently.
+/// Returns `number` if it is a short multiple of 1/256, such as 2.5, which both an `f64` and
+/// Terraform's more precise floats hold exactly. Any other number, such as 0.1, gives `Unknown`,
+/// because the two may round it differently.
 pub fn exact(number: f64) -> Evaluated<f64> {
     let is_exact_in_binary = (number * STEPS_IN_ONE).fract() == 0.0;
     let digit_count = number.abs().to_string().len();

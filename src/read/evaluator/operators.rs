@@ -52,7 +52,8 @@ impl Evaluator<'_> {
             BinaryOperator::And => self.evaluate_and_or(left, right, Truth::No),
             BinaryOperator::Or => self.evaluate_and_or(left, right, Truth::Yes),
             operator => {
-                // Both sides are worked out first, so that the defaults that either uses are noted.
+                // Both sides are evaluated before an error is returned, so that the variable
+                // defaults that the right side asks for are recorded too.
                 let left = self.evaluate_number(left);
                 let right = self.evaluate_number(right);
                 return apply_to_numbers(*operator, left?, right?);
@@ -61,8 +62,9 @@ impl Evaluator<'_> {
         truth_as_data(holds)
     }
 
-    /// Evaluates `&&`, for which `decisive` is `No`, or `||`, for which it is `Yes`. One side with
-    /// the decisive value settles the result, even if the other side cannot be known.
+    /// Evaluates `left && right` or `left || right`. `decisive` is the value with which one side
+    /// settles the result, even if the other side cannot be known: `No` for `&&`, and `Yes` for
+    /// `||`.
     fn evaluate_and_or(&self, left: &Expression, right: &Expression, decisive: Truth) -> Truth {
         let left = self.evaluate_operand(left);
         if left == decisive {
@@ -75,22 +77,27 @@ impl Evaluator<'_> {
         }
 
         let right = self.evaluate_operand(right);
-        if right == decisive || left != Truth::Unknown {
-            right
-        } else {
-            Truth::Unknown
+        if right == decisive {
+            return decisive;
         }
+        if left == Truth::Unknown {
+            return Truth::Unknown;
+        }
+        // What remains is `true && right` or `false || right`.
+        right
     }
 
-    /// Evaluates one side of `&&` or `||`. Its failure is never taken as certain, because since
-    /// version 1.12 Terraform ignores it if the other side is decisive.
+    /// Evaluates one side of `&&` or `||`. If that side fails, an enclosing `try()` is only told
+    /// that it may fail: since version 1.12, Terraform ignores the failure if the other side
+    /// settles the result.
     fn evaluate_operand(&self, operand: &Expression) -> Truth {
         if !self.is_in_an_attempt() {
             return self.evaluate_condition(operand);
         }
 
         let attempt = self.attempt(|| self.evaluate_condition(operand));
-        self.record(attempt.outcome.min(Outcome::MayFail));
+        let at_worst_may_fail = attempt.outcome.min(Outcome::MayFail);
+        self.record(at_worst_may_fail);
         attempt.value
     }
 
@@ -215,6 +222,8 @@ fn apply_to_numbers(operator: BinaryOperator, left: f64, right: f64) -> Evaluate
     Ok(data_from_json(holds, &None))
 }
 
+/// Applies an arithmetic operator. The result is unknown if Terraform, whose floats are more
+/// precise, might round it differently.
 fn calculate(operator: BinaryOperator, left: f64, right: f64) -> Evaluated<Data> {
     let result = match operator {
         BinaryOperator::Plus => left + right,

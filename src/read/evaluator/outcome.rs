@@ -98,7 +98,8 @@ impl Evaluator<'_> {
         outcome_so_far.update(|so_far| so_far.map(|so_far| so_far.max(outcome)));
     }
 
-    /// Records the outcome of `attempt` in the attempt around it, and returns its value.
+    /// Returns the value of a finished `attempt`, and passes on whether it would fail to the
+    /// enclosing `try()` or `can()`, if there is one.
     pub fn accept<T>(&self, attempt: Attempt<T>) -> T {
         self.record(attempt.outcome);
         attempt.value

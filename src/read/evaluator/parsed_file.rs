@@ -118,7 +118,8 @@ fn length_of_key(code: &str) -> Option<usize> {
     if let Some(after_quote) = code.strip_prefix('"')
         && let Some(inner_length) = after_quote.find('"')
     {
-        return Some(inner_length + 2);
+        let length_of_quotes = 2;
+        return Some(inner_length + length_of_quotes);
     }
 
     code.find([' ', '=', ':'])

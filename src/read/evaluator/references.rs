@@ -145,17 +145,12 @@ impl Evaluator<'_> {
         self.module.has_data_source(source_type, label) == Truth::No
     }
 
-    /// Returns the value of a reference that starts with `module.<call>` and goes on with `steps`.
+    /// Returns the value of a reference to an output of a module. For `module.nodes["a"].arn`,
+    /// `call` is `nodes` and `steps` is `["a", "arn"]`.
     fn module_output(&self, call: &str, steps: &[&str]) -> Evaluated {
         let (instance_key, output, remaining_steps) = match steps {
-            // Only one instance is worked out, so a splat gives a list of one.
             [EVERY_ITEM, output, rest @ ..] => {
-                let value = self.module.output_of(call, None, output);
-                let value = Rc::unwrap_or_clone(value.ok_or(NoValue::Unknown)?);
-                let at = value.at.clone();
-                let instances =
-                    Tree::list([value], at).with_type(TerraformType::ListOfUnknownLength);
-                return follow_splat(&instances, rest);
+                return self.output_of_each_instance(call, output, rest);
             }
             [key, output, rest @ ..] if self.has_count_or_for_each(call) => {
                 (Some(*key), output, rest)
@@ -165,7 +160,19 @@ impl Evaluator<'_> {
         };
 
         let value = self.module.output_of(call, instance_key, output);
-        follow_steps(&*value.ok_or(NoValue::Unknown)?, remaining_steps)
+        let value = value.ok_or(NoValue::Unknown)?;
+        follow_steps(&value, remaining_steps)
+    }
+
+    /// Returns the value of `module.<call>[*].<output>`, followed by `steps`. Only one instance of
+    /// the module is evaluated, so the list has one item and is marked as having an unknown length.
+    fn output_of_each_instance(&self, call: &str, output: &str, steps: &[&str]) -> Evaluated {
+        let value = self.module.output_of(call, None, output);
+        let value = Rc::unwrap_or_clone(value.ok_or(NoValue::Unknown)?);
+
+        let at = value.at.clone();
+        let outputs = Tree::list([value], at).with_type(TerraformType::ListOfUnknownLength);
+        follow_splat(&outputs, steps)
     }
 
     /// Returns the value of `terraform.workspace`: the one given on the command line, or else
@@ -198,7 +205,9 @@ impl Evaluator<'_> {
         steps: &[&str],
     ) -> Option<Tree> {
         let instance_key = match steps {
+            // These are `.rendered` and `[*].rendered`.
             ["rendered"] | [EVERY_ITEM, "rendered"] => None,
+            // These are `[*].rendered[0]`, `.*.rendered[0]` and `[0].rendered`.
             [EVERY_ITEM, "rendered", key]
             | [EVERY_ITEM, "rendered", END_OF_SPLAT, key]
             | [key, "rendered"] => Some(*key),
@@ -228,7 +237,8 @@ fn missing_template_variable(name: &str) -> Finding {
     Finding::error(Rule::Unexpanded, message).help(help)
 }
 
-/// Looks up `steps` in a block that has no instance. A splat gives an empty list, and a key fails.
+/// Looks up `steps` in a block that has no instance, as with `count = 0`. The block itself and a
+/// splat such as `[*].id` give an empty list, and Terraform fails on an index such as `[0]`.
 fn follow_steps_in_absent_block(steps: &[&str], at: Option<Place>) -> Evaluated {
     match steps.first() {
         None | Some(&EVERY_ITEM) => follow_steps(&Tree::list([], at), steps),
@@ -267,17 +277,7 @@ fn follow_splat(value: &Tree, steps: &[&str]) -> Evaluated {
         Some(end) => (&steps[..end], &steps[end + 1..]),
         None => (steps, &[][..]),
     };
-
-    // Terraform rejects a null whose type is a list, a set or a tuple.
-    if value.is_null() {
-        match types::type_of(value) {
-            TerraformType::List(_) | TerraformType::Set(_) | TerraformType::Tuple(_) => {
-                return Err(NoValue::Fails);
-            }
-            TerraformType::Unknown => return Err(NoValue::Unknown),
-            _ => {}
-        }
-    }
+    refuse_a_null_list(value)?;
 
     let mut results = Vec::new();
     for item in value.as_items() {
@@ -291,8 +291,24 @@ fn follow_splat(value: &Tree, steps: &[&str]) -> Evaluated {
     follow_steps(&results, later_steps)
 }
 
-/// Returns the type of the `results` of a splat that follows `steps` in each item of `source`. It is
-/// a list if `source` is a list or a set, and `None` stands for a tuple.
+/// Fails on a null whose type is a list, a set or a tuple, since Terraform allows no splat on it.
+/// A null of unknown type gives `Unknown`.
+fn refuse_a_null_list(value: &Tree) -> Evaluated<()> {
+    if !value.is_null() {
+        return Ok(());
+    }
+    match types::type_of(value) {
+        TerraformType::List(_) | TerraformType::Set(_) | TerraformType::Tuple(_) => {
+            Err(NoValue::Fails)
+        }
+        TerraformType::Unknown => Err(NoValue::Unknown),
+        _ => Ok(()),
+    }
+}
+
+/// Returns the type to record for the `results` of a splat such as `source[*].a.b`, for which
+/// `steps` is `["a", "b"]`. The type is a list if `source` is a list or a set. Returns `None` if
+/// the results are a tuple, which needs no recorded type.
 fn type_of_splat(
     source: &Tree,
     results: &Tree,

@@ -8,6 +8,7 @@ use super::configuration::{CachedValue, Configuration};
 use super::evaluate::Evaluator;
 use super::folder::Folder;
 use super::functions::{collections, paths};
+use super::parsed_file::ParsedFile;
 use crate::read::assumptions::Treatment;
 use crate::read::file_names::TERRAGRUNT;
 use crate::syntax::source::Place;
@@ -29,30 +30,10 @@ impl Configuration<'_> {
         let Some(file) = self.files.files().next() else {
             return Tree::default();
         };
-        let evaluator = Evaluator::new(self, file.code.clone());
         let at = Some(file.file.at(0));
         let includes = self.includes_to_merge();
-
-        let mut inputs = Tree::new(Data::Map(Vec::new()), None);
-        if let Some(attribute) = file.body.get_attribute("inputs") {
-            // Merging into the empty map makes a map even of inputs that are unknown.
-            let merges_deeply = false;
-            inputs = merge_inputs(inputs, evaluator.evaluate(&attribute.value), merges_deeply);
-        }
-
-        // Terragrunt works back from the last include to the first. At each step, the inputs
-        // gathered so far override those of the include, under that include's merge strategy.
-        let mut inherited_source = Tree::NULL;
-        for include in includes.iter().rev() {
-            let included_inputs = include.config.key("inputs").clone();
-            inputs = merge_inputs(included_inputs, inputs, include.merges_deeply);
-            inherited_source = inherited_source.or(include.config.get("terraform.source"));
-        }
-
-        let source = self
-            .blocks("terraform")
-            .find_map(|block| block.attribute("source"))
-            .unwrap_or_else(|| inherited_source.clone());
+        let inputs = self.merged_inputs(file, &includes);
+        let source = self.module_source(&includes);
 
         let entries = [
             ("locals", self.all_locals(at.clone())),
@@ -60,6 +41,40 @@ impl Configuration<'_> {
             ("terraform", source.wrapped_in_key("source")),
         ];
         Tree::map(entries, at)
+    }
+
+    /// Evaluates the `inputs` of a Terragrunt `file`, and merges them with those of its `includes`.
+    fn merged_inputs(&self, file: &ParsedFile, includes: &[MergedInclude]) -> Tree {
+        let mut inputs = Tree::new(Data::Map(Vec::new()), None);
+        if let Some(attribute) = file.body.get_attribute("inputs") {
+            let typed_inputs = Evaluator::new(self, file.code.clone()).evaluate(&attribute.value);
+            // Merging into the empty map makes a map even of inputs that are unknown.
+            let merges_deeply = false;
+            inputs = merge_inputs(inputs, typed_inputs, merges_deeply);
+        }
+
+        // Terragrunt works back from the last include to the first. At each step, the inputs
+        // gathered so far override those of the include, under that include's merge strategy.
+        for include in includes.iter().rev() {
+            let included_inputs = include.config.key("inputs").clone();
+            inputs = merge_inputs(included_inputs, inputs, include.merges_deeply);
+        }
+        inputs
+    }
+
+    /// Returns the `terraform.source` of this Terragrunt file, or else that of the last of its
+    /// `includes` that has one. The result is null if none has.
+    fn module_source(&self, includes: &[MergedInclude]) -> Tree {
+        let mut blocks = self.blocks("terraform");
+        if let Some(source) = blocks.find_map(|block| block.attribute("source")) {
+            return source;
+        }
+
+        let mut inherited = Tree::NULL;
+        for include in includes.iter().rev() {
+            inherited = inherited.or(include.config.get("terraform.source"));
+        }
+        inherited.clone()
     }
 
     /// Returns the files that the `include` blocks bring in, in their order. Leaves out those that
@@ -142,6 +157,7 @@ fn merge_inputs(mut earlier: Tree, later: Tree, merges_deeply: bool) -> Tree {
 /// cannot be known.
 pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Data> {
     let module = evaluator.module;
+    // The unit is the `terragrunt.hcl` that is being run, which may have included this file.
     let unit_folder = module.root_folder.as_deref();
 
     let path = match (name, arguments) {

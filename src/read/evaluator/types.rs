@@ -97,8 +97,9 @@ pub fn bool_of(value: &Tree) -> Evaluated<bool> {
     }
 }
 
-/// Returns the type that Terraform converts values of these types to, where they have to share one.
-/// Returns `None` if there is none. The result is `Unknown` in those parts where that is not sure.
+/// Returns the one type that Terraform converts values of these `types` to, as for the two branches
+/// of a condition. Returns `None` if there is no such type. The result, or a type nested in it, is
+/// `Unknown` if the files do not settle it.
 pub fn common_type(types: &[&TerraformType]) -> Option<TerraformType> {
     let Some(&first) = types.first() else {
         return Some(TerraformType::Any);
@@ -107,7 +108,7 @@ pub fn common_type(types: &[&TerraformType]) -> Option<TerraformType> {
         return Some(first.clone());
     }
 
-    // A string wins over any other type that it can be paired with.
+    // A number, a boolean and a null all convert to a string.
     let has_a_string = types.contains(&&TerraformType::String);
     let has_a_collection = types
         .iter()
@@ -121,7 +122,12 @@ pub fn common_type(types: &[&TerraformType]) -> Option<TerraformType> {
     if types.contains(&&TerraformType::Any) {
         return Some(common_type_beside_null(types));
     }
+    common_collection_type(types)
+}
 
+/// Returns the common type of `types` that are all lists, sets or tuples, or all maps or objects.
+/// Any other mix, such as a list and a map or a number and a boolean, has none.
+fn common_collection_type(types: &[&TerraformType]) -> Option<TerraformType> {
     if types.iter().all(|other| is_a_sequence(other)) {
         return common_sequence_type(types).or_else(|| unknown_if_kinds_differ(types));
     }
@@ -131,9 +137,9 @@ pub fn common_type(types: &[&TerraformType]) -> Option<TerraformType> {
     None
 }
 
-/// Returns `Unknown` if these collection `types` are of different kinds, such as a list and a
-/// tuple, and otherwise `None`. Terraform's type library, go-cty, may still find a common type for
-/// different kinds, by dropping attributes.
+/// Gives the fallback answer for collection `types` in which no common type was found. If they are
+/// of different kinds, such as a map and an object, Terraform may still find one by dropping
+/// attributes, so the answer is `Unknown`. Otherwise it is `None`: there is no common type.
 fn unknown_if_kinds_differ(types: &[&TerraformType]) -> Option<TerraformType> {
     let kinds: HashSet<_> = types.iter().map(|one| discriminant(*one)).collect();
     (kinds.len() > 1).then_some(TerraformType::Unknown)
@@ -174,8 +180,9 @@ fn common_element_type(types: &[&TerraformType]) -> Option<TerraformType> {
     common_type(&elements)
 }
 
-/// Returns the common type of the first inner type of each of the `types`, then that of the second,
-/// and so on. All of them must have the same number.
+/// Returns a common type for each position in tuples or objects, which must all have the same
+/// number of members. For `[number, bool]` and `[string, bool]` that is `[string, bool]`. Returns
+/// `None` if any position has no common type.
 fn common_type_of_each_member(types: &[&TerraformType]) -> Option<Vec<TerraformType>> {
     let rows: Vec<_> = types.iter().map(|outer| outer.inner_types()).collect();
 
@@ -217,33 +224,36 @@ fn common_type_beside_a_set(types: &[&TerraformType]) -> TerraformType {
     let first_set = types
         .iter()
         .find(|one| matches!(one, TerraformType::Set(_)));
-    let Some(&picked) = first_list.or(first_set) else {
-        return TerraformType::Unknown;
-    };
-    let Some(common_element) = common_element_type(types) else {
-        return TerraformType::Unknown;
-    };
 
-    let picked_element = picked.inner_types()[0];
-    let all_convert = if *picked_element == TerraformType::Any {
-        // Beside an empty `list(any)`, go-cty converts a set in some places and fails in others.
-        first_list.is_none()
-    } else if *picked_element == common_element {
-        true
-    } else {
-        // A string may be converted to any primitive, but a number never to a boolean.
-        let mut elements = types.iter().flat_map(|outer| outer.inner_types());
-        elements.all(|other| other == picked_element || *other == TerraformType::String)
-    };
-
-    if all_convert {
-        picked.clone()
-    } else {
-        TerraformType::Unknown
+    match first_list.or(first_set) {
+        Some(&picked) if are_sure_to_convert(types, picked) => picked.clone(),
+        _ => TerraformType::Unknown,
     }
 }
 
-/// Returns the common type of maps and objects.
+/// Says whether Terraform is sure to convert collections of all these `types` to `wanted`, which is
+/// a list type or a set type.
+fn are_sure_to_convert(types: &[&TerraformType], wanted: &TerraformType) -> bool {
+    let Some(common_element) = common_element_type(types) else {
+        return false;
+    };
+
+    let wanted_element = wanted.inner_types()[0];
+    if *wanted_element == TerraformType::Any {
+        // Terraform converts a set to an empty `list(any)` in some places, and fails in others.
+        return matches!(wanted, TerraformType::Set(_));
+    }
+    if *wanted_element == common_element {
+        return true;
+    }
+
+    // A string may be converted to any primitive, but a number never to a boolean.
+    let mut elements = types.iter().flat_map(|outer| outer.inner_types());
+    elements.all(|element| element == wanted_element || *element == TerraformType::String)
+}
+
+/// Returns the common type of maps and objects. That is an object if all are objects with the same
+/// attribute names, and otherwise a map.
 fn common_map_type(types: &[&TerraformType]) -> Option<TerraformType> {
     if let TerraformType::Object(first) = types[0]
         && types.iter().all(|other| is_an_object_like(other, first))

@@ -161,7 +161,9 @@ impl<'a> TypeDeclaration<'a> {
         types::declared_type(&self.evaluator, &self.expression)
     }
 
-    /// Converts a value to this type. What does not fit is left as it is, and is still checked.
+    /// Converts a variable's value to this type, after filling in the defaults of optional
+    /// attributes. A part that does not fit the type is left as it is, so that it can still be
+    /// checked.
     fn convert(&self, value: Tree) -> Tree {
         let complete = types::with_defaults(&self.evaluator, value, &self.expression);
         types::convert(complete, &self.value_type()).value
@@ -215,6 +217,13 @@ fn unreadable_value_file(path: &Path) -> Finding {
         .help("fix the file; `terraform plan` shows the error in full")
 }
 
+/// Says whether a `variable` block accepts `null`, as it does unless it has `nullable = false`.
+fn is_nullable(declaration: &ModuleBlock) -> bool {
+    declaration
+        .attribute("nullable")
+        .is_none_or(|nullable| nullable.is_true())
+}
+
 impl Configuration<'_> {
     /// Returns the value of `var.<name>`, or `None` if it cannot be known.
     pub fn variable(&self, name: &str) -> Option<Rc<Tree>> {
@@ -242,11 +251,8 @@ impl Configuration<'_> {
             given.clone()
         };
 
-        let is_nullable = declaration
-            .attribute("nullable")
-            .is_none_or(|nullable| nullable.is_true());
         // With `nullable = false`, Terraform replaces a `null` by the default.
-        let is_a_forbidden_null = given.is_null() && !is_nullable;
+        let is_a_forbidden_null = !is_nullable(&declaration) && given.is_null();
         let value = if is_given && !is_a_forbidden_null {
             given
         } else {

@@ -7,7 +7,7 @@
 //! The references inside a local module that the root calls are followed. That module is the root's
 //! tool, and the root's own references reach it as unknowns.
 
-use hcl_edit::expr::{Expression, Traversal, TraversalOperator};
+use hcl_edit::expr::{Expression, FuncCall, Traversal, TraversalOperator};
 
 use super::Evaluator;
 use crate::eks::has_our_header;
@@ -145,7 +145,8 @@ impl Evaluator<'_> {
     /// In an import, references stay unresolved so that their current values are not copied into
     /// the preset. The exceptions below are the keys that are needed to find the groups at all.
     pub fn evaluate_argument(&self, key: &str, expression: &Expression) -> Tree {
-        if !self.keeps_references() {
+        let is_an_import = self.keeps_references();
+        if !is_an_import {
             return self.evaluate(expression);
         }
         // These keys, such as a variable's `default`, are needed to resolve other references.
@@ -155,19 +156,34 @@ impl Evaluator<'_> {
         if holds_groups(key) {
             return self.evaluate_with(Treatment::Groups, expression);
         }
+        if let Some(value) = self.resolve_deciding_argument(key, expression) {
+            return value;
+        }
+        self.evaluate_unresolved_argument(key, expression)
+    }
 
-        // These keys decide which groups exist, or link a group to its AMI or launch template.
-        if DECIDING_KEYS.contains(&key) || LINKING_KEYS.contains(&key) {
-            let todays_value = self.evaluate_with(Treatment::Today, expression);
-            if may_use_todays_value(key, &todays_value) {
-                // The value may come from a `.tfvars` file, whose lines must not be shown.
-                if self.is_in_the_root() {
-                    return moved_to(todays_value, self.place_of(expression));
-                }
-                return todays_value;
-            }
+    /// Resolves `key = expression` for an import, if the key decides which groups exist, or links a
+    /// group to its AMI or launch template. Returns `None` for any other key, and for a value that
+    /// must not be copied into the preset.
+    fn resolve_deciding_argument(&self, key: &str, expression: &Expression) -> Option<Tree> {
+        if !DECIDING_KEYS.contains(&key) && !LINKING_KEYS.contains(&key) {
+            return None;
+        }
+        let todays_value = self.evaluate_with(Treatment::Today, expression);
+        if !may_use_todays_value(key, &todays_value) {
+            return None;
         }
 
+        // The value may come from a `.tfvars` file, whose lines must not be shown.
+        if self.is_in_the_root() {
+            return Some(moved_to(todays_value, self.place_of(expression)));
+        }
+        Some(todays_value)
+    }
+
+    /// Evaluates `key = expression` for an import, and leaves references such as `var.x`
+    /// unresolved.
+    fn evaluate_unresolved_argument(&self, key: &str, expression: &Expression) -> Tree {
         let value = self.evaluate_with(Treatment::AsTyped, expression);
         // An unresolved list of scripts is later read as if it were a single script. Its code is
         // marked as not to be copied, since the preset would then have a list in place of a text.
@@ -213,6 +229,7 @@ impl Evaluator<'_> {
     /// locals or reading the files that it names. Returns `None` if the expression is to stay
     /// unresolved.
     fn evaluate_as_typed(&self, expression: &Expression) -> Option<Tree> {
+        // A script is still resolved if the import asks for its text.
         if self.module.context.inputs.opens_scripts && self.leads_to_a_script(expression) {
             return self.evaluate_by_kind(expression);
         }
@@ -220,23 +237,26 @@ impl Evaluator<'_> {
         match expression {
             Expression::Variable(name) if !self.may_follow_name(name.as_str()) => None,
             Expression::Traversal(traversal) if !self.may_follow_traversal(traversal) => None,
-            Expression::FuncCall(call) => {
-                let reads_outside = READING_FUNCTIONS.contains(&call.name.name.as_str());
-                if reads_outside && self.is_in_the_root() {
-                    return None;
-                }
-
-                // If the result is unknown, `None` makes the caller record the whole call.
-                // `coalesce(var.a, "b")` must not be imported as just `var.a`.
-                let result = self.evaluate_by_kind(expression)?;
-                if result.is_unknown() {
-                    None
-                } else {
-                    Some(result)
-                }
-            }
+            Expression::FuncCall(call) => self.evaluate_call_as_typed(call, expression),
             _ => self.evaluate_by_kind(expression),
         }
+    }
+
+    /// Evaluates `expression`, which is the function `call`, for an import. Returns `None` if the
+    /// whole call is to stay unresolved: if its result is unknown, or if it is in the root module
+    /// and reads something outside the file, as `file()` does.
+    fn evaluate_call_as_typed(&self, call: &FuncCall, expression: &Expression) -> Option<Tree> {
+        let reads_outside = READING_FUNCTIONS.contains(&call.name.name.as_str());
+        if reads_outside && self.is_in_the_root() {
+            return None;
+        }
+
+        // `coalesce(var.a, "b")` must not be imported as just `var.a`, which is its result here.
+        let result = self.evaluate_by_kind(expression)?;
+        if result.is_unknown() {
+            return None;
+        }
+        Some(result)
     }
 
     /// Says whether the expression takes a text of several lines from a local, a data source or a
@@ -320,7 +340,8 @@ impl Evaluator<'_> {
 }
 
 /// Says whether an expression may lead to node groups that are written out in the Terraform code.
-/// An object, a local, `merge()` or a conditional may. A variable or any other function may not.
+/// That is possible for an object, a local, `merge()` or a conditional, but not for a variable or
+/// any other function.
 fn may_spell_out_groups(expression: &Expression) -> bool {
     match expression {
         Expression::FuncCall(call) => call.name.name.as_str() == "merge",
@@ -333,9 +354,9 @@ fn may_spell_out_groups(expression: &Expression) -> bool {
     }
 }
 
-/// Says whether an import may use the resolved value of `key` in place of the reference. It may for
-/// keys that decide which groups exist, and for an AMI or launch template id that is empty or
-/// unknown.
+/// Says whether an import may use the resolved value of `key` in place of the reference. That is
+/// always allowed for a key that decides which groups exist, such as `count`. For a key that links
+/// to an AMI or a launch template, the value has to be empty or unknown.
 fn may_use_todays_value(key: &str, todays_value: &Tree) -> bool {
     let reveals_nothing = !todays_value.is_set() || todays_value.is_unknown();
     DECIDING_KEYS.contains(&key) || (LINKING_KEYS.contains(&key) && reveals_nothing)

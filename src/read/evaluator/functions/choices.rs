@@ -102,6 +102,7 @@ fn one(call: &Call, list: &Tree) -> Evaluated {
     }
 }
 
+/// Evaluates `element()`, which gives the item of `list` at `index`.
 fn element(list: &Tree, index: &Tree) -> Evaluated {
     let items = collections::indexed_items(list)?;
     // Terraform counts a negative index from the end since version 1.10, and failed on it before.

@@ -25,6 +25,7 @@ pub fn is_sample_key(key: &str) -> bool {
 
 /// Creates the placeholder item that represents all the items of an unknown collection.
 pub fn more_items_of(collection: &Tree) -> Tree {
+    // Messages show the placeholder by its description, such as "more of var.rest".
     let description = match unknown::all(collection.str()).next() {
         Some(unknown) if unknown.is_more_items() => unknown.expression,
         Some(unknown) => format!("more of {}", unknown.expression),
@@ -94,8 +95,8 @@ pub fn element_type(collection: &Tree) -> Option<TerraformType> {
     }
 }
 
-/// Gives a new list that was made of the values in `source` its type: a list if `source` is a list,
-/// a set or a map, and a tuple if it is a tuple or an object.
+/// Sets the type of a new `list` that was made of the values in `source`. If `source` is a list, a
+/// set or a map, the result is a list of the same element type. Otherwise it stays a tuple.
 pub fn typed_like(list: Tree, source: &Tree) -> Tree {
     match element_type(source) {
         Some(element) => list.with_type(TerraformType::list_of(element)),

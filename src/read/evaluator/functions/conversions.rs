@@ -94,8 +94,8 @@ pub fn to_json(value: &Tree) -> String {
     }
 }
 
-/// Returns a number or a boolean as JSON and YAML spell it. The result is an unknown if Terraform
-/// may have turned the value into a string, which would get quotes.
+/// Returns a number or a boolean as JSON and YAML spell it. If Terraform may have converted the
+/// value to a string, it is not known whether it gets quotes, so a quoted placeholder is returned.
 pub fn spelling_of_literal(literal: &Tree) -> String {
     if literal.value_type() == Some(&TerraformType::Unknown) {
         let word = unknown::word(unknown::Until::Deploy, literal.str());
@@ -149,7 +149,9 @@ fn decode_yaml(text: &MappedText) -> Evaluated {
     Ok(Tree::from_json(&empty, &text.place_near(0)))
 }
 
-/// Gives the scalars of a YAML document the values that they have in Terraform.
+/// Adjusts a parsed YAML document to what `yamldecode()` returns. Numbers and booleans get
+/// Terraform's spelling, such as `1.3` for `1.30`, and the last of two equal keys wins. A scalar
+/// that Terraform may read differently becomes an unknown.
 fn as_terraform_reads(mut value: Tree) -> Tree {
     for child in value.children_mut() {
         *child = as_terraform_reads(std::mem::take(child));
@@ -181,13 +183,18 @@ fn is_ambiguous(scalar: &Tree) -> bool {
         return false;
     }
 
-    // The tree does not say whether a string had quotes, but the code that it was typed as does.
-    let typed = scalar
-        .at
-        .as_ref()
-        .and_then(|at| at.text().get(at.columns()));
-    let is_quoted = typed.is_some_and(|typed| {
-        typed.starts_with(['"', '\'']) && typed.trim_matches(['"', '\'']) == text
-    });
-    !is_quoted || matches!(scalar.data, Data::Literal(..))
+    // A number or a boolean never had quotes.
+    matches!(scalar.data, Data::Literal(..)) || !was_typed_in_quotes(scalar)
+}
+
+/// Says whether a YAML scalar was typed between quotes. The tree does not record that, so the
+/// source text at the scalar's location is looked at.
+fn was_typed_in_quotes(scalar: &Tree) -> bool {
+    let Some(at) = &scalar.at else {
+        return false;
+    };
+    let Some(typed) = at.text().get(at.columns()) else {
+        return false;
+    };
+    typed.starts_with(['"', '\'']) && typed.trim_matches(['"', '\'']) == scalar.str()
 }

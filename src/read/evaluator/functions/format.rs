@@ -10,6 +10,7 @@ use crate::syntax::unknown;
 /// `%v` writes a number outside this range with an exponent.
 const PLAIN_NUMBERS: std::ops::Range<f64> = 1e-4..1e6;
 
+/// Evaluates `format()` or `formatlist()`. Any other function gives `Unknown`.
 pub fn call(call: &Call) -> Evaluated {
     match (call.name, call.arguments) {
         ("format", [pattern, values @ ..]) => {
@@ -26,7 +27,8 @@ pub fn call(call: &Call) -> Evaluated {
 /// Evaluates `format()` for the verbs `%s`, `%d`, `%v` and `%q`, and for `%%`. Any other verb makes
 /// the result unknown. Terraform fails unless there is exactly one value for each verb.
 fn format(call: &Call, pattern: &MappedText, values: &[Tree]) -> Evaluated<MappedText> {
-    // The unknown part of a pattern may have verbs of its own.
+    // The unknown part of a pattern may have verbs of its own, so the number of values may be right
+    // even if it does not fit the verbs that can be seen.
     let wrong_count_error = if unknown::is_in(pattern) {
         call.evaluator.record(Outcome::MayFail);
         NoValue::Unknown
@@ -91,25 +93,9 @@ fn needs_an_exponent(value: &Tree) -> bool {
 /// Evaluates `formatlist()`, which formats the pattern once for each item of its lists. An argument
 /// that is not a list is repeated for every item.
 fn format_list(call: &Call, pattern: &MappedText, arguments: &[Tree]) -> Evaluated {
-    let mut lengths = Vec::new();
-    for argument in arguments {
-        if types::type_of(argument) == TerraformType::Any {
-            return Err(NoValue::Unknown);
-        }
-        if matches!(argument.data, Data::List(_)) {
-            lengths.push(collections::all_items(argument)?.len());
-        }
-    }
-    if lengths.iter().any(|length| *length != lengths[0]) {
-        return Err(NoValue::Fails);
-    }
-    // An unknown argument may be the list that sets the number of results.
-    if lengths.is_empty() && arguments.iter().any(Tree::is_unknown) {
-        return Err(NoValue::Unknown);
-    }
-
-    let count = lengths.first().copied().unwrap_or(1);
+    let count = number_of_results(arguments)?;
     call.spend_on_copies(count, pattern)?;
+
     let mut results = Vec::new();
     for index in 0..count {
         let values: Vec<_> = arguments
@@ -121,4 +107,27 @@ fn format_list(call: &Call, pattern: &MappedText, arguments: &[Tree]) -> Evaluat
 
     let results = call.result(Data::List(results));
     Ok(results.with_type(TerraformType::list_of(TerraformType::String)))
+}
+
+/// Returns how many strings `formatlist()` makes of these `arguments`. That is the length of the
+/// lists among them, or 1 if there is no list. Terraform fails if the lengths differ.
+fn number_of_results(arguments: &[Tree]) -> Evaluated<usize> {
+    let mut lengths = Vec::new();
+    for argument in arguments {
+        let is_a_bare_null = types::type_of(argument) == TerraformType::Any;
+        if is_a_bare_null {
+            return Err(NoValue::Unknown);
+        }
+        if matches!(argument.data, Data::List(_)) {
+            lengths.push(collections::all_items(argument)?.len());
+        }
+    }
+
+    match lengths.first() {
+        Some(&first) if lengths.iter().all(|length| *length == first) => Ok(first),
+        Some(_) => Err(NoValue::Fails),
+        // An unknown argument may be the list that sets the number of results.
+        None if arguments.iter().any(Tree::is_unknown) => Err(NoValue::Unknown),
+        None => Ok(1),
+    }
 }

@@ -14,7 +14,7 @@ pub fn call(call: &Call) -> Evaluated {
             let length = collections::length(collection).ok_or(NoValue::Unknown)?;
             Ok(call.plain_result(length))
         }
-        // These keep an unknown list, which names where the items come from.
+        // An unresolved list is passed on, so that messages can still name it, as in `var.zones`.
         ("distinct" | "sort", [list]) if list.is_unknown() => {
             Ok(list.clone().with_type(TerraformType::Unknown))
         }
@@ -57,8 +57,8 @@ fn concat(call: &Call, lists: &[Tree]) -> Evaluated {
     }
 }
 
-/// Returns the type of `concat()` of these `lists`. Returns `None` if the result is a tuple, which
-/// it is unless they are all lists with a common type.
+/// Returns the type of the result of `concat()`. That is a list type if all the `lists` may be
+/// lists and have a common type. Otherwise the result is a tuple, and this returns `None`.
 fn concatenated_type(lists: &[Tree]) -> Option<TerraformType> {
     let list_types: Vec<_> = lists.iter().map(types::type_of).collect();
     let may_all_be_lists = list_types
@@ -84,8 +84,8 @@ fn flatten(call: &Call, list: &Tree) -> Evaluated {
     }
 }
 
-/// Adds the items of `list` and of the lists in it to `items`, and says whether their number is
-/// known.
+/// Adds the items of `list` to `items`, replacing each nested list by its own items. Returns false
+/// if the number of items cannot be known, as when an unresolved item may itself be a list.
 fn add_flattened(list: &Tree, items: &mut Vec<Tree>) -> bool {
     let mut is_complete = collections::complete_items(list).is_some();
     for item in list.items() {
@@ -145,6 +145,7 @@ fn sort(call: &Call, list: &Tree) -> Evaluated {
     Ok(strings)
 }
 
+/// Evaluates `slice()`, which gives the items from `start` up to, but not including, `end`.
 fn slice(call: &Call, list: &Tree, start: &Tree, end: &Tree) -> Evaluated {
     let range = numbers::index_of(start)?..numbers::index_of(end)?;
     let items = collections::indexed_items(list)?;
@@ -154,6 +155,8 @@ fn slice(call: &Call, list: &Tree, start: &Tree, end: &Tree) -> Evaluated {
     Ok(collections::typed_like(part, list))
 }
 
+/// Evaluates `contains()`. The result is unknown unless the list and the `wanted` value are fully
+/// known.
 fn contains(list: &Tree, wanted: &Tree) -> Evaluated<bool> {
     let items = collections::all_items(list)?;
     // Whether a null is allowed here depends on its type and on the version of Terraform.

@@ -5,6 +5,7 @@ use crate::read::evaluator::outcome::{Evaluated, NoValue, Outcome};
 use crate::read::evaluator::types;
 use crate::syntax::tree::{Data, TerraformType, Tree};
 
+/// Evaluates a function on maps, such as `merge()`. Any other function gives `Unknown`.
 pub fn call(call: &Call) -> Evaluated {
     match (call.name, call.arguments) {
         ("merge", maps) => merge(call, maps),
@@ -40,24 +41,30 @@ fn merge(call: &Call, maps: &[Tree]) -> Evaluated {
 
 /// Fails unless each argument of `merge()` is a map, an object, a null or an unknown. Records a
 /// possible failure for a null that Terraform may reject.
-fn check_merge_arguments(call: &Call, maps: &[Tree]) -> Evaluated<()> {
-    for map in maps {
-        let is_a_map = match types::type_of(map) {
-            TerraformType::Any | TerraformType::Map(_) | TerraformType::Object(_) => true,
-            _ => map.is_unknown() || matches!(map.data, Data::Map(_)),
-        };
-        if !is_a_map && !map.is_null() {
+fn check_merge_arguments(call: &Call, arguments: &[Tree]) -> Evaluated<()> {
+    for argument in arguments {
+        let is_mergeable = may_be_a_map(argument);
+        if !is_mergeable && !argument.is_null() {
             return Err(NoValue::Fails);
         }
 
-        // go-cty, Terraform's type library, fails on some nulls that have a type, depending on the
-        // other arguments.
-        let is_a_typed_null = map.is_null() && map.value_type().is_some();
-        if is_a_typed_null && (!is_a_map || maps.iter().all(Tree::is_null)) {
+        // A null that has a type, such as `tostring(null)`, may make Terraform fail if that type is
+        // not a map, or if all the arguments are null.
+        let is_a_typed_null = argument.is_null() && argument.value_type().is_some();
+        if is_a_typed_null && (!is_mergeable || arguments.iter().all(Tree::is_null)) {
             call.evaluator.record(Outcome::MayFail);
         }
     }
     Ok(())
+}
+
+/// Says whether a value is a map or an object, or may stand for one, as a bare `null` or an
+/// unresolved expression does.
+fn may_be_a_map(value: &Tree) -> bool {
+    match types::type_of(value) {
+        TerraformType::Any | TerraformType::Map(_) | TerraformType::Object(_) => true,
+        _ => value.is_unknown() || matches!(value.data, Data::Map(_)),
+    }
 }
 
 /// Evaluates `keys()`, which gives a list for a map and a tuple for an object.

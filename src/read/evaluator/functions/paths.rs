@@ -103,7 +103,8 @@ fn path_as_text(path: &Path, argument: &Tree) -> Data {
     ))
 }
 
-/// Resolves a path from the folder that Terraform runs in. Returns `None` if either is unknown.
+/// Joins `path` to the folder that Terraform runs in. Returns `None` if that folder or the path is
+/// unknown.
 pub fn full_path(module: &Configuration, path: &Tree) -> Option<PathBuf> {
     let root_folder = module.root_folder.as_ref()?;
     Some(files::shortest_path(&root_folder.join(path.known_str()?)))
@@ -116,13 +117,9 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
     let name = folders::display_name(&full_path);
 
     if !full_path.is_file() {
+        let problem = format!("the file {name} does not exist");
         let help = "check the path, which is relative to the folder where you run Terraform";
-        report_unread_file(
-            module,
-            path,
-            &format!("the file {name} does not exist"),
-            help.into(),
-        );
+        report_unread_file(module, path, &problem, help.into());
         return None;
     }
     if !module.may_read(&full_path) {
@@ -131,19 +128,24 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
         report_unread_file(module, path, &problem, help);
         return None;
     }
+    let Some(text) = load_text(module, &full_path, &name) else {
+        let problem = format!("the file {name} cannot be read as text");
+        report_unread_file(module, path, &problem, "check that file separately".into());
+        return None;
+    };
 
-    if let Ok(bytes) = module.context.folders.bytes_of(&full_path)
-        && let Ok(file) = SourceFile::from_bytes(&name, &bytes)
-        && module.spend(file.text.len())
-    {
-        // This keeps the file from being checked again as user data of its own.
-        module.context.included_files.borrow_mut().push(full_path);
-        return Some(file.mapped());
-    }
+    // This keeps the file from being checked again as user data of its own.
+    module.context.included_files.borrow_mut().push(full_path);
+    Some(text)
+}
 
-    let problem = format!("the file {name} cannot be read as text");
-    report_unread_file(module, path, &problem, "check that file separately".into());
-    None
+/// Loads the text of the file at `path`, which messages call `name`. Returns `None` if the file
+/// cannot be read as text, or if its size uses up the limit on evaluation work.
+fn load_text(module: &Configuration, path: &Path, name: &str) -> Option<MappedText> {
+    let bytes = module.context.folders.bytes_of(path).ok()?;
+    let file = SourceFile::from_bytes(name, &bytes).ok()?;
+    let is_within_limit = module.spend(file.text.len());
+    is_within_limit.then(|| file.mapped())
 }
 
 /// Reports that a file was not read, as a note that points at the `path` expression in the

@@ -83,8 +83,9 @@ fn call_on_known_texts(call: &Call) -> Evaluated {
     Ok(result)
 }
 
-/// Changes the case of each character. Go never turns one character into several, as `ß` into `SS`,
-/// so such a text is left unknown.
+/// Evaluates `lower()` or `upper()` by applying `change` to each character. Rust may turn one
+/// character into several, such as `ß` into `SS`, but Terraform never does, so the result for such
+/// a text is unknown.
 fn change_case<Changed: ExactSizeIterator<Item = char>>(
     text: &str,
     change: fn(char) -> Changed,
@@ -118,11 +119,13 @@ fn substring(text: &str, start: &Tree, length: &Tree) -> Evaluated<String> {
     } else {
         distance
     };
-    // go-cty takes a length of 0 for "all" after a negative start, which it may one day mend.
+    // After a negative start, Terraform takes a length of 0 to mean "all". That quirk of its
+    // library go-cty may be fixed one day, so the result is left unknown.
     if start < 0 && length == 0 {
         return Err(NoValue::Unknown);
     }
 
+    // The conversion fails for a negative length, which then takes all.
     let taken = usize::try_from(length).unwrap_or(usize::MAX);
     Ok(text.graphemes(true).skip(skipped).take(taken).collect())
 }
@@ -149,6 +152,7 @@ fn indent(call: &Call, width: &Tree, text: &MappedText) -> Evaluated<MappedText>
     let spaces = " ".repeat(width.into());
     call.spend_on_copies(text.lines().count(), &spaces)?;
 
+    // Each row ends in its newline, so joining the rows puts the spaces after that newline.
     let mut rows: Vec<_> = text.rows().collect();
     if text.ends_with('\n') {
         rows.push(MappedText::default());
@@ -156,6 +160,7 @@ fn indent(call: &Call, width: &Tree, text: &MappedText) -> Evaluated<MappedText>
     Ok(MappedText::join(rows, &spaces))
 }
 
+/// Evaluates `join()`, which puts `separator` between the items of one or more lists.
 fn join(call: &Call, separator: &str, lists: &[Tree]) -> Evaluated<MappedText> {
     if lists.is_empty() {
         return Err(NoValue::Fails);

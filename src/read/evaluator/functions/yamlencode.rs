@@ -33,6 +33,21 @@ pub fn write(value: &Tree) -> Evaluated<MappedText> {
     Ok(writer.yaml)
 }
 
+/// A part of a quoted string that is yet to be written, and that comes from one source line.
+struct QuotedRun {
+    text: String,
+    /// This counts the characters of `text`.
+    width: usize,
+    at: Option<Place>,
+}
+
+impl QuotedRun {
+    fn add(&mut self, text: &str) {
+        self.text += text;
+        self.width += text.chars().count();
+    }
+}
+
 #[derive(Default)]
 struct YamlWriter {
     yaml: MappedText,
@@ -103,9 +118,12 @@ impl YamlWriter {
             // The dashes of a list stand right below its key.
             let is_a_list = !value.items().is_empty();
             let inner_indent = if is_a_list { indent } else { indent + INDENT };
-            match value.children().next() {
-                Some(_) => self.start_line(inner_indent, &first_inside(value).at),
-                None => self.push(" ", &value.at),
+            // A list or a map starts on the next line, and any other value stays beside its key.
+            let has_children = value.children().next().is_some();
+            if has_children {
+                self.start_line(inner_indent, &first_inside(value).at);
+            } else {
+                self.push(" ", &value.at);
             }
             self.write_value(value, inner_indent)?;
         }
@@ -159,39 +177,48 @@ impl YamlWriter {
     }
 
     /// Writes a text between double quotes, and breaks long lines at spaces. The further lines get
-    /// this `indent`.
+    /// this `indent`. Each line of the text is written as a run with its own source location.
     fn write_quoted(&mut self, text: &MappedText, indent: usize, at: &Option<Place>) {
         let has_lines = text.contains('\n');
-        // Characters wait in `pending`, and are written together with `line_at`, the place where
-        // their line was typed.
-        let mut line_at = at.clone();
-        let mut pending = String::from('"');
-        let mut column = self.column + pending.len();
+        let mut run = QuotedRun {
+            text: String::from('"'),
+            width: 1,
+            at: at.clone(),
+        };
 
         for (offset, character) in text.char_indices() {
             let starts_a_source_line = offset == 0 || text[..offset].ends_with('\n');
             if has_lines && starts_a_source_line {
-                self.push(&std::mem::take(&mut pending), &line_at);
-                line_at = text.place_near(offset);
+                self.flush(&mut run);
+                run.at = text.place_near(offset);
             }
 
-            if column > FOLDING_COLUMN && may_fold_at(text, offset) {
-                // The character is a space, and a line break takes its place.
-                self.push(&std::mem::take(&mut pending), &line_at);
-                self.start_line(indent, &line_at);
-                // A further space is escaped, or YAML would take it for indentation.
-                let after_the_space = &text[offset + 1..];
-                if after_the_space.starts_with(' ') {
-                    pending.push('\\');
-                }
-                column = indent + pending.len();
+            let is_line_full = self.column + run.width > FOLDING_COLUMN;
+            if is_line_full && may_fold_at(text, offset) {
+                self.fold(&mut run, &text[offset..], indent);
             } else {
-                let escaped = escape(character);
-                column += escaped.chars().count();
-                pending += &escaped;
+                run.add(&escape(character));
             }
         }
-        self.push(&(pending + "\""), &line_at);
+        run.add("\"");
+        self.flush(&mut run);
+    }
+
+    /// Breaks the line of a quoted string after `run`. `rest` is the string's unwritten text, and
+    /// starts with the space that the line break replaces.
+    fn fold(&mut self, run: &mut QuotedRun, rest: &str, indent: usize) {
+        self.flush(run);
+        self.start_line(indent, &run.at);
+        // A second space is escaped, or YAML would take it for indentation.
+        if rest.starts_with("  ") {
+            run.add("\\");
+        }
+    }
+
+    /// Writes the text that `run` has gathered, and empties the run.
+    fn flush(&mut self, run: &mut QuotedRun) {
+        self.push(&std::mem::take(&mut run.text), &run.at);
+        run.width = 0;
     }
 }
 
@@ -204,13 +231,15 @@ fn first_inside(collection: &Tree) -> &Tree {
         .unwrap_or(collection)
 }
 
-/// Says whether `offset` is at the first of some spaces, and is at neither end of the text.
+/// Says whether YAML may break a quoted string at `offset`. The character there has to be a space
+/// that follows no other space, and is neither the first nor the last of the text.
 fn may_fold_at(text: &str, offset: usize) -> bool {
     let (before, rest) = text.split_at(offset);
     rest.starts_with(' ') && rest.len() > 1 && !before.is_empty() && !before.ends_with(' ')
 }
 
-/// Says whether a text has a newline, and nothing that only quotes can hold.
+/// Says whether a text can be written as a YAML `|` block. It needs a newline, and must have no
+/// unprintable character and no space at the end of a line.
 fn fits_a_block(text: &str) -> bool {
     let has_a_trailing_space = text.ends_with(' ') || text.contains(" \n");
     text.contains('\n') && !has_a_trailing_space && text.chars().all(is_printable)

@@ -19,7 +19,9 @@ pub struct Trim {
 }
 
 impl Trim {
-    /// Returns what the `~` marks of two tags, such as `if` and `endif`, do to the text between them.
+    /// Works out which ends of the text between two tags are trimmed. An `opening` tag such as `%{
+    /// if x ~}` trims the start of the text, and a `closing` tag such as `%{~ endif }` trims its
+    /// end.
     fn between_tags(opening: Strip, closing: Strip) -> Self {
         Self {
             start: opening.strip_end(),
@@ -104,6 +106,7 @@ pub struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
+    /// Returns the text between `%{ if }` and the `%{ else }` or `%{ endif }` that follows it.
     pub fn of_if(directive: &'a IfDirective) -> Self {
         let closing = match &directive.else_expr {
             Some(else_branch) => else_branch.strip,
@@ -115,6 +118,7 @@ impl<'a> Body<'a> {
         }
     }
 
+    /// Returns the text between `%{ else }` and `%{ endif }`, or `None` if there is no `else`.
     pub fn of_else(directive: &'a IfDirective) -> Option<Self> {
         let else_branch = directive.else_expr.as_ref()?;
         Some(Self {
@@ -123,6 +127,7 @@ impl<'a> Body<'a> {
         })
     }
 
+    /// Returns the text between `%{ for }` and `%{ endfor }`.
     pub fn of_for(directive: &'a ForDirective) -> Self {
         Self {
             template: &directive.for_expr.template,
@@ -150,6 +155,23 @@ struct TrimmedLiteral {
     starts_a_line: bool,
 }
 
+impl TrimmedLiteral {
+    /// Returns the indent of each line that starts in this text and is not blank.
+    fn indents(&self) -> impl Iterator<Item = usize> {
+        let mut lines = self.text.split_inclusive('\n');
+        if !self.starts_a_line {
+            // The first line continues after a tag, so its spaces are no indent.
+            lines.next();
+        }
+        lines.filter_map(indent_of_line)
+    }
+
+    /// Says whether whatever follows this text stands in the first column of a line.
+    fn ends_at_a_line_start(&self) -> bool {
+        self.text.ends_with('\n') || (self.text.is_empty() && self.starts_a_line)
+    }
+}
+
 impl Evaluator<'_> {
     /// Returns the number of characters that each line of a `<<-` heredoc loses, which is the
     /// smallest indent of its lines. That is 0 if any line starts with a tag, `${` or `%{`.
@@ -164,19 +186,11 @@ impl Evaluator<'_> {
 
         let mut indents = Vec::new();
         for (position, literal) in literals.iter().enumerate() {
-            let mut lines = literal.text.split_inclusive('\n');
-            if !literal.starts_a_line {
-                // The first line continues after a tag, so its spaces are no indent.
-                lines.next();
-            }
-            indents.extend(lines.filter_map(indent_of_line));
-
             let is_before_a_tag = position + 1 < literals.len();
-            let ends_at_a_line_start =
-                literal.text.ends_with('\n') || (literal.text.is_empty() && literal.starts_a_line);
-            if is_before_a_tag && ends_at_a_line_start {
+            if is_before_a_tag && literal.ends_at_a_line_start() {
                 return 0;
             }
+            indents.extend(literal.indents());
         }
         indents.into_iter().min().unwrap_or(0)
     }
@@ -208,19 +222,22 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Returns a literal text of a heredoc with the indent that the parser has taken off it.
+    /// Returns a literal text of a heredoc as it stands in the file. The parser's own copy of the
+    /// text lacks the heredoc's indent.
     pub(super) fn typed_text_of(&self, literal: &Spanned<String>) -> String {
         hide_escapes(self.code_of(literal).unwrap_or(literal))
     }
 
-    /// Says whether a literal text has no tag before it on its first line.
+    /// Says whether a literal text begins in the first column of a line, and not after a tag such
+    /// as `${x}`.
     pub(super) fn starts_a_line(&self, literal: &Spanned<String>) -> bool {
         let before = literal.span().and_then(|span| self.code.get(..span.start));
         before.is_some_and(|before| before.ends_with('\n'))
     }
 }
 
-/// Counts the white space at the start of a line. A blank line has no indent, and keeps its spaces.
+/// Counts the white space characters at the start of a line. Returns `None` for a blank line, which
+/// neither sets the indent of a heredoc nor loses any of its spaces.
 fn indent_of_line(line: &str) -> Option<usize> {
     if line.ends_with('\n') && line.trim().is_empty() {
         return None;
@@ -228,13 +245,15 @@ fn indent_of_line(line: &str) -> Option<usize> {
     Some(line.chars().take_while(|c| c.is_whitespace()).count())
 }
 
-/// Takes `indent` characters off each line of a literal text. Its first line loses none, unless the
-/// text `starts_a_line`.
+/// Removes up to `indent` white space characters from the start of each line of `text` that is not
+/// blank. If `starts_a_line` is false, the text begins in the middle of a line, as after `${x}`,
+/// and its first line is left alone.
 pub fn unindent(text: &MappedText, indent: usize, starts_a_line: bool) -> MappedText {
     let mut unindented = MappedText::default();
     for (position, row) in text.rows().enumerate() {
         let is_a_whole_line = position > 0 || starts_a_line;
-        if is_a_whole_line && indent_of_line(&row).is_some() {
+        let is_blank = indent_of_line(&row).is_none();
+        if is_a_whole_line && !is_blank {
             let spaces = row.chars().take(indent).take_while(|c| c.is_whitespace());
             let length = spaces.map(char::len_utf8).sum();
             unindented.push(row.after(length));

@@ -40,6 +40,7 @@ struct Converter {
 }
 
 impl Converter {
+    /// Records the outcome of one step of the conversion, keeping the worst so far.
     fn record(&mut self, outcome: Outcome) {
         self.outcome = self.outcome.max(outcome);
     }
@@ -60,6 +61,8 @@ impl Converter {
         common
     }
 
+    /// Converts `value` to the `wanted` type, and records in `self.outcome` whether Terraform would
+    /// fail. A value that cannot be converted is returned as it is.
     fn convert(&mut self, value: Tree, wanted: &TerraformType) -> Tree {
         match (wanted, &value.data) {
             (TerraformType::Any, _) => value,
@@ -101,6 +104,8 @@ impl Converter {
         null.with_type(type_after_conversion(wanted))
     }
 
+    /// Converts an unresolved value. Unless it is known to have the `wanted` type already,
+    /// Terraform may fail on it.
     fn convert_unknown(&mut self, value: Tree, wanted: &TerraformType) -> Tree {
         if type_of(&value) != *wanted {
             self.record(Outcome::MayFail);
@@ -108,6 +113,8 @@ impl Converter {
         value.with_type(type_after_conversion(wanted))
     }
 
+    /// Converts a value to `wanted`, which is `string`, `number` or `bool`. If the result cannot be
+    /// known, returns an unknown of that type. If Terraform would fail, returns the value as it is.
     fn convert_primitive(&mut self, value: Tree, wanted: &TerraformType) -> Tree {
         match primitive_data(&value, wanted) {
             Ok(data) => Tree::new(data, value.at),
@@ -146,7 +153,8 @@ impl Converter {
     }
 
     /// Converts each item or entry of a `collection` to the type `element`, and returns the type
-    /// that they then have. Where `element` has an `any`, they still have to share one type.
+    /// that they then have. If `element` contains `any`, as in `list(any)`, they are converted a
+    /// second time, to the one type that they all have in common.
     fn convert_elements(
         &mut self,
         collection: &mut Tree,
@@ -269,8 +277,9 @@ fn element_type_of_empty(collection: &Tree, wanted: &TerraformType) -> Terraform
     }
 }
 
-/// Marks a value that Terraform may have converted to a type that the files do not show. Its texts
-/// stay the same, but a number may have become a string, and a tuple a list.
+/// Marks the types of a value and of its children as unknown, because Terraform may have converted
+/// it to a type that the files do not show. A number may have become a string, and a tuple a list.
+/// A string and a list of unknown length keep their types, and a set stays a set.
 fn with_unknown_type(mut value: Tree) -> Tree {
     for child in value.children_mut() {
         *child = with_unknown_type(std::mem::take(child));

@@ -43,29 +43,37 @@ fn number_in(member: &Tree) -> Option<f64> {
 }
 
 /// Returns the text by which Terraform orders the collections in a set. Equal values get equal
-/// texts. The format is that of `appendSetHashBytes` in go-cty, Terraform's type library.
+/// texts. The format is that of `appendSetHashBytes` in go-cty, Terraform's type library. For
+/// example, the tuple `[1, true, "a"]` gives `<1;T;"a";>`.
 fn sort_key(value: &Tree) -> String {
     let is_a_map = matches!(value.value_type(), Some(TerraformType::Map(_)));
-
-    let mut members = String::new();
-    for item in value.items() {
-        members += &format!("{};", sort_key(item));
-    }
-    for (key, entry) in collections::in_key_order(value.entries()) {
-        if is_a_map {
-            members += &format!("{}:", Value::from(key.as_str()));
-        }
-        members += &format!("{};", sort_key(entry));
-    }
-
     match &value.data {
         Data::Null => "~".to_owned(),
         Data::Literal(Value::Bool(true), _) => "T".to_owned(),
         Data::Literal(Value::Bool(false), _) => "F".to_owned(),
         Data::Literal(_, spelling) => spelling.clone(),
         Data::Text(_) | Data::Encoded { .. } => value.to_json().to_string(),
-        Data::Map(_) if is_a_map => format!("{{{members}}}"),
-        Data::List(_) if value.value_type().is_some() => format!("[{members}]"),
-        Data::List(_) | Data::Map(_) => format!("<{members}>"),
+        Data::Map(_) if is_a_map => format!("{{{}}}", keys_of_members(value)),
+        Data::List(_) if value.value_type().is_some() => format!("[{}]", keys_of_members(value)),
+        // What remains is a tuple or an object.
+        Data::List(_) | Data::Map(_) => format!("<{}>", keys_of_members(value)),
     }
+}
+
+/// Joins the [`sort_key`] of each member of a `collection`, with a `;` after each. The entries of a
+/// map also get their names, as in `"a":1;`, but the attributes of an object do not.
+fn keys_of_members(collection: &Tree) -> String {
+    let is_a_map = matches!(collection.value_type(), Some(TerraformType::Map(_)));
+
+    let mut members = String::new();
+    for item in collection.items() {
+        members += &format!("{};", sort_key(item));
+    }
+    for (name, entry) in collections::in_key_order(collection.entries()) {
+        if is_a_map {
+            members += &format!("{}:", Value::from(name.as_str()));
+        }
+        members += &format!("{};", sort_key(entry));
+    }
+    members
 }
