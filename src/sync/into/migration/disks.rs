@@ -21,7 +21,8 @@ const DISK_KEYS: [&str; 5] = [
 const DEVICE_KEYS: [&str; 3] = ["device_name", "deviceName", "volumeName"];
 
 impl GroupPlanner<'_> {
-    /// Plans the edits that give the size and the type of AL2's disk to the new OS's data disk.
+    /// Plans the edits that map the group's AL2 disk to the device on which the new OS keeps images
+    /// and pods, so that this device gets the disk's size and type.
     pub fn move_disks(&mut self) -> Result<(), ToDo> {
         let old_device = Os::Al2.data_device();
         let new_device = self.to.data_device();
@@ -29,23 +30,8 @@ impl GroupPlanner<'_> {
             return Ok(());
         }
 
-        let os = self.to.name();
         for device in devices_of(self.group) {
-            // The device comes from a value that the files do not show, such as a variable.
-            if let Some(reference) = unknown::all(device.str()).next() {
-                let message = format!(
-                    "the group's disks come from `{}`, which nodesmith cannot see; {os} keeps images and pods on {new_device}, so map the large disk there",
-                    reference.expression
-                );
-                return Err(self.to_do_at(&device, message));
-            }
-            if device.str() == new_device {
-                let message = format!(
-                    "the group already maps {new_device}, which {os} uses for images and pods; give your disk another device name"
-                );
-                return Err(self.to_do_at(&device, message));
-            }
-
+            self.expect_no_clash_with_data_disk(&device)?;
             if device.str() == old_device {
                 let edit =
                     self.replacing_word(&device, "the disk's device", old_device, new_device)?;
@@ -54,6 +40,28 @@ impl GroupPlanner<'_> {
                     "The group's disk is now mapped to {new_device}. The new OS has a small disk of its own on {old_device}, with the AMI's default size and encryption."
                 ));
             }
+        }
+        Ok(())
+    }
+
+    /// Fails if `device`, the name of a disk that the group maps, is the one on which the new OS
+    /// keeps images and pods. It also fails if the files do not show the name, as with a variable.
+    fn expect_no_clash_with_data_disk(&self, device: &Tree) -> Result<(), ToDo> {
+        let os = self.to.name();
+        let new_device = self.to.data_device();
+
+        if let Some(reference) = unknown::all(device.str()).next() {
+            let message = format!(
+                "the group's disks come from `{}`, which nodesmith cannot see; {os} keeps images and pods on {new_device}, so map the large disk there",
+                reference.expression
+            );
+            return Err(self.to_do_at(device, message));
+        }
+        if device.str() == new_device {
+            let message = format!(
+                "the group already maps {new_device}, which {os} uses for images and pods; give your disk another device name"
+            );
+            return Err(self.to_do_at(device, message));
         }
         Ok(())
     }

@@ -92,7 +92,7 @@ fn apply_to_one_file(edits: &[&TextEdit]) -> NewText {
 struct SavedOffsets {
     byte_order_mark_length: usize,
     /// The line ends at these offsets of the LF text were saved as CRLF.
-    long_line_ends: Vec<usize>,
+    crlf_offsets: Vec<usize>,
 }
 
 impl SavedOffsets {
@@ -100,26 +100,30 @@ impl SavedOffsets {
     /// the text without the mark and with LF line ends.
     fn of(saved: &str) -> Self {
         let without_mark = saved.strip_prefix('\u{feff}').unwrap_or(saved);
-        // Each earlier CRLF is one byte shorter in the LF text.
-        let crlfs = without_mark.match_indices("\r\n").enumerate();
+
+        let mut crlf_offsets = Vec::new();
+        for (saved_offset, _) in without_mark.match_indices("\r\n") {
+            // Each earlier CRLF is one byte shorter in the LF text.
+            let earlier_crlfs = crlf_offsets.len();
+            crlf_offsets.push(saved_offset - earlier_crlfs);
+        }
         Self {
             byte_order_mark_length: saved.len() - without_mark.len(),
-            long_line_ends: crlfs
-                .map(|(earlier_crlfs, (offset, _))| offset - earlier_crlfs)
-                .collect(),
+            crlf_offsets,
         }
     }
 
     /// Converts an offset in the text with LF line ends and no byte order mark to one in the saved
     /// file.
     fn saved_offset(&self, offset: usize) -> usize {
-        let carriage_returns = self.long_line_ends.partition_point(|end| *end < offset);
+        let carriage_returns = self.crlf_offsets.partition_point(|end| *end < offset);
         self.byte_order_mark_length + offset + carriage_returns
     }
 }
 
-/// Lines up the `=` signs and comments of `after` as `terraform fmt` would. A key that was out of
-/// line in `before` is left so, since mending that is no part of the change.
+/// Lines up the `=` signs and comments of the edited HCL, `after`, as `terraform fmt` would. A key
+/// that was already misaligned in the original, `before`, is left as it is, so that the diff shows
+/// no unrelated change.
 fn realigned(before: &str, after: &str) -> String {
     let mut out_of_line = HashSet::new();
     for (line, aligned) in before.split_inclusive('\n').zip(aligned_lines(before)) {
@@ -146,7 +150,8 @@ fn aligned_lines(text: &str) -> Vec<String> {
     lines
 }
 
-/// Returns the indent, the key and the padding of a line of HCL.
+/// Returns the part of a line of HCL before its first `=`, which is the indent, the key and the
+/// padding. A line with no `=` is returned whole.
 fn up_to_the_value(line: &str) -> &str {
     line.split_once('=').map_or(line, |(start, _)| start)
 }

@@ -91,7 +91,8 @@ impl TypedEntry {
         self.margin().replace('-', " ")
     }
 
-    /// Returns the edit that puts `text` in place of the entry. Its first line has no indent.
+    /// Returns the edit that puts `text` in place of the entry. The edit starts at the key, so the
+    /// first line of `text` needs no indent.
     pub fn replaced_by(&self, text: String) -> TextEdit {
         TextEdit {
             file: self.file.clone(),
@@ -106,15 +107,18 @@ impl TypedEntry {
         let margin = self.margin();
         let mut edit = self.replaced_by(String::new());
         if margin.contains('-') {
-            // The dash starts the whole list item, so the next key moves up beside it.
-            edit.span.end += indent_of(&self.file.code()[self.span.end..]).len();
+            // In `- key: value`, the dash starts the whole list item and has to stay. Removing the
+            // indent of the next line moves its key up beside the dash.
+            let next_lines = &self.file.code()[self.span.end..];
+            edit.span.end += indent_of(next_lines).len();
         } else {
             edit.span.start -= margin.len();
         }
         edit
     }
 
-    /// Returns the edit that puts the entry `text`, which has no indent, below this one.
+    /// Returns the edit that inserts a new entry, `text`, on the line below this entry and at the
+    /// same indent. `text` itself has no indent. `subject` names the new entry in messages.
     pub fn followed_by(&self, subject: &'static str, text: &str) -> TextEdit {
         let indent = self.indent();
         let break_before = if self.text().ends_with('\n') {
@@ -169,16 +173,13 @@ impl GroupPlanner<'_> {
         new: &str,
     ) -> Result<TextEdit, ToDo> {
         let wanted = format!("change it to {new}");
-        // The old value has a part that is filled in later, such as a variable, so there is no word
-        // to edit.
+        // A value that comes from a reference, such as a variable, has no word to edit.
         if let Some(reference) = unknown::all(old).next() {
             let why = why_a_variable_stays(&reference.expression);
             return Err(self.to_do_at(value, format!("{why}; {wanted}")));
         }
 
-        // The line of the literal itself is preferred, which may be in a local. `value.at` is only
-        // the line of the key that receives the value.
-        let Some(place) = value.text().place_at(0).or(value.at.clone()) else {
+        let Some(place) = place_where_typed(value) else {
             let message =
                 format!("nodesmith cannot find where {old} is written in your files; {wanted}");
             return Err(self.to_do_at(value, message));
@@ -186,11 +187,7 @@ impl GroupPlanner<'_> {
         let file = self.files.at(&place, &wanted)?;
 
         let Some(column) = column_of_word(&place, value, old) else {
-            let line = text::excerpt(place.shown().trim());
-            let message = format!(
-                "nodesmith cannot replace {old} here, because the value comes indirectly from `{line}`; {wanted}"
-            );
-            return Err(ToDo::new(Some(&place), message));
+            return Err(indirect_value_to_do(&place, old, &wanted));
         };
         let start = file.start_of(place.line) + column;
         Ok(TextEdit {
@@ -205,37 +202,65 @@ impl GroupPlanner<'_> {
     /// HCL. Fails if the key is there already, or if there is no safe place for it.
     pub fn adding_key(&mut self, key: &'static str, value: &str) -> Result<TextEdit, ToDo> {
         let wanted = format!("give the group `{key}` with the value {value}");
-        let message = format!(
-            "nodesmith cannot add a key to this group, because of the way that the file defines it; {wanted}"
-        );
-        let refusal = self.to_do_at(Tree::NULL, message);
+        let edit = if self.group.tool == Target::Eksctl {
+            self.adding_key_in_eksctl(key, value, &wanted)?
+        } else {
+            self.adding_key_in_terraform(key, value, &wanted)?
+        };
 
-        let group = self.group;
-        // eksctl's group is an item of a YAML list, and the key goes below its `name`.
-        if group.tool == Target::Eksctl {
-            let name = self.entry_at(group.written_value("name").at.as_ref(), "name", &wanted)?;
-            if yaml_item_has_key(&name, key) {
-                return Err(refusal);
-            }
-            return Ok(name.followed_by(key, &format!("{key}: {value}\n")));
+        edit.ok_or_else(|| {
+            let message = format!(
+                "nodesmith cannot add a key to this group, because of the way that the file defines it; {wanted}"
+            );
+            self.to_do_at(Tree::NULL, message)
+        })
+    }
+
+    /// Returns the edit that adds `key: value` below the `name` of an eksctl group, or `None` if
+    /// the group has the key already. Fails if the `name` line cannot be edited, with a to-do that
+    /// ends in `wanted`.
+    fn adding_key_in_eksctl(
+        &mut self,
+        key: &'static str,
+        value: &str,
+        wanted: &str,
+    ) -> Result<Option<TextEdit>, ToDo> {
+        let name_at = self.group.written_value("name").at.as_ref();
+        let name = self.entry_at(name_at, "name", wanted)?;
+        if yaml_item_has_key(&name, key) {
+            return Ok(None);
         }
+        Ok(Some(name.followed_by(key, &format!("{key}: {value}\n"))))
+    }
 
+    /// Returns the edit that adds `key = "value"` to the group's HCL block or object. Returns
+    /// `None` if that is not found, or has the key already. Fails if the file cannot be edited,
+    /// with a to-do that ends in `wanted`.
+    fn adding_key_in_terraform(
+        &mut self,
+        key: &'static str,
+        value: &str,
+        wanted: &str,
+    ) -> Result<Option<TextEdit>, ToDo> {
         // In plain Terraform, `group.at` points at the launch template. The group's own block is
         // found by its `scaling_config` instead.
+        let group = self.group;
         let place = match group.tool {
             Target::Terraform => group.written_value("scaling_config").at.as_ref(),
             _ => group.at.as_ref(),
         };
         let Some(place) = place else {
-            return Err(refusal);
+            return Ok(None);
         };
-        let file = self.files.at(place, &wanted)?;
-        match self.table_of_the_group(&file, place.line) {
-            Some(table) if table.keys.iter().all(|known| known.name != key) => {
-                Ok(adding_hcl_key(&file, table, key, value))
-            }
-            _ => Err(refusal),
+
+        let file = self.files.at(place, wanted)?;
+        let Some(table) = self.table_of_the_group(&file, place.line) else {
+            return Ok(None);
+        };
+        if table.keys.iter().any(|known| known.name == key) {
+            return Ok(None);
         }
+        Ok(Some(adding_hcl_key(&file, table, key, value)))
     }
 
     /// Returns the HCL block or object that has the group's own keys. `line` declares the group, or
@@ -297,6 +322,22 @@ fn column_of_word(place: &Place, value: &Tree, word: &str) -> Option<usize> {
         }
     }
     columns.first().copied()
+}
+
+/// Returns the line on which the text of `value` was typed, which may be in a local. Falls back on
+/// the line of the key that receives the value.
+pub fn place_where_typed(value: &Tree) -> Option<Place> {
+    value.text().place_at(0).or(value.at.clone())
+}
+
+/// Returns the to-do for a value, `old`, that the line at `place` produces without spelling it out.
+/// `wanted` says what the operator should do.
+fn indirect_value_to_do(place: &Place, old: &str, wanted: &str) -> ToDo {
+    let line = text::excerpt(place.shown().trim());
+    let message = format!(
+        "nodesmith cannot replace {old} here, because the value comes indirectly from `{line}`; {wanted}"
+    );
+    ToDo::new(Some(place), message)
 }
 
 /// Returns the edit that adds `key` to an HCL block or object, after its instance types or else

@@ -69,7 +69,8 @@ impl EditableFile {
         &self.text.source.text
     }
 
-    /// Returns the offset at which a line starts, or the length of the text past its last line.
+    /// Returns the offset at which a line starts. For a line past the end of the file, returns the
+    /// length of the text.
     pub fn start_of(&self, line: usize) -> usize {
         let start = self.line_starts.get(line);
         start.copied().unwrap_or(self.code().len())
@@ -173,11 +174,12 @@ impl EditableFiles {
     }
 
     /// Reads the top-level blocks of the Terraform files in `folder`, by address. Marks each data
-    /// source that an `ami = ...` line refers to, since that key belongs to a single EC2 instance.
+    /// source from which an EC2 instance takes its AMI.
     fn read_blocks(&mut self, folder: &Path) -> HashMap<String, BlockInFile> {
         let mut blocks = HashMap::new();
         let mut instance_amis = Vec::new();
         for path in files::files_named(folder, is_native_configuration) {
+            // OpenTofu ignores `x.tf` where there is an `x.tofu`.
             if hidden_by(&path).is_some() {
                 continue;
             }
@@ -192,13 +194,7 @@ impl EditableFiles {
                 };
                 blocks.insert(item.name.clone(), block);
             }
-            for line in file.code().lines() {
-                if let Some((key, value)) = line.split_once('=')
-                    && key.trim() == "ami"
-                {
-                    instance_amis.extend(data_source_in(value));
-                }
-            }
+            instance_amis.extend(data_sources_of_instance_amis(file.code()));
         }
 
         for address in instance_amis {
@@ -210,11 +206,21 @@ impl EditableFiles {
     }
 }
 
-/// Returns the address of the first data source that Terraform `code` refers to.
+/// Returns the address of the first data source that Terraform `code` refers to, such as
+/// `data.aws_ami.eks` for `data.aws_ami.eks[0].id`.
 pub fn data_source_in(code: &str) -> Option<String> {
     let (_, path) = code.split_once("data.")?;
     let type_and_label = path.split(['.', '[']).take(2);
     Some(format!("data.{}", text::join(type_and_label, ".")))
+}
+
+/// Returns the address of each data source that an `ami = ...` line of Terraform `code` refers to.
+/// That key belongs to a single EC2 instance, and not to a node group.
+fn data_sources_of_instance_amis(code: &str) -> impl Iterator<Item = String> {
+    code.lines()
+        .filter_map(|line| line.split_once('='))
+        .filter(|(key, _)| key.trim() == "ami")
+        .filter_map(|(_, value)| data_source_in(value))
 }
 
 /// Returns the sentence that tells the operator why a value from `variable` is not edited. A

@@ -18,12 +18,30 @@ pub struct NewUserData {
 }
 
 impl NewUserData {
-    /// Returns the user data for a tool that takes one text, which is MIME if there are several parts.
+    /// Returns the user data for a tool that takes it as one text. That is the settings alone for
+    /// Bottlerocket or if there is no script, and otherwise a MIME message with the scripts and
+    /// then the settings.
     pub fn as_one_text(&self, os: Os, group: &NodeGroup) -> String {
         if os == Os::Bottlerocket || self.parts.is_empty() {
             return self.settings.clone();
         }
 
+        // The boundary must not occur in the parts, which is also the rule for a heredoc's marker.
+        let preferred_boundary = format!("--{}", boundary_of(group));
+        let boundary = shell::heredoc_marker(&preferred_boundary, &self.parts.concat());
+        // The header names the boundary without the two dashes that start its lines.
+        let name = &boundary["--".len()..];
+        let mut mime =
+            format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{name}\"\n");
+        for (content_type, content) in self.mime_parts() {
+            mime += &format!("\n{boundary}\nContent-Type: {content_type}\n\n{content}");
+        }
+        mime + &format!("\n{boundary}--\n")
+    }
+
+    /// Returns the content type and the content of each MIME part: first the scripts and other
+    /// cloud-init parts, and then the NodeConfig, if there is one.
+    fn mime_parts(&self) -> Vec<(&'static str, String)> {
         let mut parts = Vec::new();
         for part in &self.parts {
             // A part that starts with `#!` or `#cloud-config` already says what it is.
@@ -37,18 +55,7 @@ impl NewUserData {
         if !self.settings.is_empty() {
             parts.push((nodeconfig::CONTENT_TYPE, self.settings.clone()));
         }
-
-        // The boundary must not occur in the parts, which is also the rule for a heredoc's marker.
-        let preferred_boundary = format!("--{}", boundary_of(group));
-        let boundary = shell::heredoc_marker(&preferred_boundary, &self.parts.concat());
-        // The header names the boundary without the two dashes that start its lines.
-        let name = &boundary["--".len()..];
-        let mut mime =
-            format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{name}\"\n");
-        for (content_type, content) in parts {
-            mime += &format!("\n{boundary}\nContent-Type: {content_type}\n\n{content}");
-        }
-        mime + &format!("\n{boundary}--\n")
+        parts
     }
 }
 
@@ -69,8 +76,9 @@ fn boundary_of(group: &NodeGroup) -> String {
     boundary.unwrap_or("BOUNDARY").to_owned()
 }
 
-/// Takes out the comment and the MIME boundary that name nodesmith, since the text is now a part of
-/// the team's `group`.
+/// Removes the mentions of nodesmith from `generated` user data, since the text becomes a part of
+/// the user's own `group`. The signature comment is dropped, and the MIME boundary `NODESMITH` is
+/// replaced by the one that the group already uses.
 pub fn without_signature(generated: &str, group: &NodeGroup) -> String {
     let boundary = boundary_of(group);
     let mut text = String::new();
@@ -94,14 +102,7 @@ pub fn with_an_indented_heredoc(entry: &str) -> String {
     let Some(marker) = hcl::opened_heredoc(opening) else {
         return entry.to_owned();
     };
-
-    // Terraform does not take the indent off a line of only spaces, nor off the text inside a `%{`
-    // directive or a nested heredoc.
-    let has_a_line_of_spaces = rest
-        .lines()
-        .any(|line| !line.is_empty() && line.trim().is_empty());
-    let has_nested_text = rest.contains("%{") || rest.contains("(<<");
-    if has_a_line_of_spaces || has_nested_text {
+    if !is_safe_to_indent(rest) {
         return entry.to_owned();
     }
 
@@ -117,4 +118,15 @@ pub fn with_an_indented_heredoc(entry: &str) -> String {
         indented += line;
     }
     indented
+}
+
+/// Says whether the `text` of a heredoc keeps its value if it is indented under `<<-`. Terraform
+/// does not take the indent off a line of only spaces, nor off the text inside a `%{` directive or
+/// a nested heredoc.
+fn is_safe_to_indent(text: &str) -> bool {
+    let has_a_line_of_spaces = text
+        .lines()
+        .any(|line| !line.is_empty() && line.trim().is_empty());
+    let has_nested_text = text.contains("%{") || text.contains("(<<");
+    !has_a_line_of_spaces && !has_nested_text
 }

@@ -58,15 +58,27 @@ struct ChangedBystander {
 struct EmptyExports(HashMap<(&'static str, &'static str), Export>);
 
 impl MigrationPlanner {
-    /// Reads every group as it would be with the `new_texts`, and returns whether each migrated
-    /// group works on the new OS and every other group is unchanged. Records the effect on each
-    /// migrated group. On failure it cancels the group or edit at fault, so that the caller can try
-    /// again.
+    /// Tries out the `new_texts` in memory, and returns whether each migrated group works on the
+    /// new OS and every other group is unchanged. If not, it cancels the migration or forbids the
+    /// edit at fault, so that the caller can try again.
     pub(super) fn passes_the_guard(
         &mut self,
         new_texts: &[NewText],
         shared: &mut SharedLines,
     ) -> bool {
+        let faults = self.find_faults(new_texts);
+        let has_passed =
+            faults.failed_migrations.is_empty() && faults.changed_bystanders.is_empty();
+        if !has_passed {
+            self.cancel_causes_of(faults, shared);
+        }
+        has_passed
+    }
+
+    /// Reads every group as it would be with the `new_texts`. Returns the migrated groups that
+    /// would not work, and the other groups that would change. For each migrated group that works,
+    /// records the effect on its nodes in its plan.
+    fn find_faults(&mut self, new_texts: &[NewText]) -> Faults {
         let mut unsaved = HashMap::new();
         for new in new_texts {
             unsaved.insert(files::resolved(&new.file.path), new.text.clone());
@@ -86,13 +98,7 @@ impl MigrationPlanner {
                 self.check_groups_of(source_index, &new_contents, &mut faults, &mut exports);
             }
         }
-
-        let has_passed =
-            faults.failed_migrations.is_empty() && faults.changed_bystanders.is_empty();
-        if !has_passed {
-            self.cancel_causes_of(faults, shared);
-        }
-        has_passed
+        faults
     }
 
     /// Compares each group of one file with its form after the edits, in `new_contents`. Adds to
@@ -111,8 +117,9 @@ impl MigrationPlanner {
         for (group_index, plan_index) in source.plan_indices().enumerate() {
             let plan = &mut self.plans[plan_index];
             let old = &source.contents.groups[group_index];
-            let in_its_place = new_contents.groups.get(group_index);
-            let new = in_its_place.filter(|new| new.name == old.name);
+            // After the edits, the group has to have the same position and the same name.
+            let at_the_same_position = new_contents.groups.get(group_index);
+            let new = at_the_same_position.filter(|new| new.name == old.name);
 
             if plan.is_moving() {
                 match check_migrated_group(old, new, plan, self.to, file_fault) {
@@ -122,11 +129,7 @@ impl MigrationPlanner {
                         faults.failed_migrations.insert(plan_index, to_do);
                     }
                 }
-                continue;
-            }
-
-            let is_unchanged = new.is_some_and(|new| is_unharmed(old, new));
-            if !is_unchanged {
+            } else if is_harmed(old, new) {
                 faults.changed_bystanders.push(ChangedBystander {
                     source_index,
                     group_index,
@@ -197,31 +200,21 @@ impl MigrationPlanner {
     }
 
     /// Guesses which planned edits changed a `group` of the file `source`, although none of its own
-    /// lines was edited. The search widens until it finds some: the Terraform data source of the
-    /// group's AMI, the edits for the groups of its file, its folder, and then all edits.
+    /// lines was edited. It returns the first of these sets that is not empty: the edits in the
+    /// data source of the group's AMI, those for the groups of its file, those in its folder, and
+    /// all edits.
     fn suspect_edits(&self, source: &Source, group: &NodeGroup) -> Vec<&TextEdit> {
-        let all: Vec<&TextEdit> = self
-            .plans
-            .iter()
-            .flat_map(GroupPlan::chosen_edits)
-            .collect();
+        let all = edits_of(&self.plans);
+        let for_the_file = edits_of(&self.plans[source.plan_indices()]);
 
         let folder = files::for_display(files::folder_of(&source.path));
         let mut in_the_folder = all.clone();
         in_the_folder
             .retain(|edit| files::for_display(files::folder_of(&edit.file.text.path)) == folder);
 
-        let ami_id = unknown::reveal(group.field(Key::AmiId).str());
+        let ami_expression = unknown::reveal(group.field(Key::AmiId).str());
         let mut in_the_ami_lookup = in_the_folder.clone();
-        in_the_ami_lookup.retain(|edit| {
-            let address = edit.file.outline.top_level_at(edit.span.start);
-            address.is_some_and(|address| address.starts_with("data.") && ami_id.contains(address))
-        });
-
-        let plans_of_the_file = self.plans[source.plan_indices()].iter();
-        let for_the_file: Vec<&TextEdit> = plans_of_the_file
-            .flat_map(GroupPlan::chosen_edits)
-            .collect();
+        in_the_ami_lookup.retain(|edit| is_in_a_data_source_of(edit, &ami_expression));
 
         [in_the_ami_lookup, for_the_file, in_the_folder]
             .into_iter()
@@ -257,15 +250,21 @@ fn read_back(source: &Source, unsaved: &HashMap<PathBuf, String>, reader: &mut R
     }
 }
 
-/// Says whether a group that does not move is the same after the write, and has no new fault.
-fn is_unharmed(old: &NodeGroup, new: &NodeGroup) -> bool {
+/// Says whether the edits harm a group that is not being migrated: it changes, gets a new fault, or
+/// is no longer found. `old` is the group before the edits, and `new` is the group after them.
+fn is_harmed(old: &NodeGroup, new: Option<&NodeGroup>) -> bool {
+    let Some(new) = new else {
+        return true;
+    };
+
     let old_findings: Vec<_> = scenarios_of(old)
         .flat_map(|old| old.findings.clone())
         .collect();
     let new_findings: Vec<_> = scenarios_of(new)
         .flat_map(|new| new.findings.clone())
         .collect();
-    effect::differences(old, new).is_empty() && new_fault(&old_findings, &new_findings).is_none()
+    let has_changed = !effect::differences(old, new).is_empty();
+    has_changed || new_fault(&old_findings, &new_findings).is_some()
 }
 
 /// Checks that a group still works once it is migrated to the OS `to`. `old` is the group before
@@ -288,10 +287,7 @@ fn check_migrated_group<'a>(
         );
     };
 
-    let systems: Vec<_> = scenarios_of(new)
-        .filter_map(|new| os_of(new, None))
-        .collect();
-    if systems.is_empty() || systems.iter().any(|found| *found != to) {
+    if !runs_only(new, to) {
         return Err(format!(
             "the group would not run {os} after the change, because something else decides its AMI; migrate the group by hand"
         ));
@@ -306,6 +302,15 @@ fn check_migrated_group<'a>(
     expect_the_same_commands(old, new, plan)?;
     expect_the_same_kubelet_settings(old, new)?;
     Ok(new)
+}
+
+/// Says whether the files show that the group runs `os`, and no condition in its code gives it
+/// another OS.
+fn runs_only(group: &NodeGroup, os: Os) -> bool {
+    let systems: Vec<_> = scenarios_of(group)
+        .filter_map(|scenario| os_of(scenario, None))
+        .collect();
+    !systems.is_empty() && systems.iter().all(|found| *found == os)
 }
 
 /// Counts the findings that say that the group sets an input which its tool ignores.
@@ -373,6 +378,20 @@ fn edits_by_line(plans: &[GroupPlan]) -> HashMap<FileLine, HashSet<EditTarget>> 
         by_line.entry(line).or_default().insert(edit.target());
     }
     by_line
+}
+
+/// Returns the edits that are to be made for the groups of these `plans`.
+fn edits_of(plans: &[GroupPlan]) -> Vec<&TextEdit> {
+    plans.iter().flat_map(GroupPlan::chosen_edits).collect()
+}
+
+/// Says whether `edit` lies inside a Terraform data source that `expression` refers to, such as the
+/// block of `data.aws_ami.eks` for `data.aws_ami.eks.id`.
+fn is_in_a_data_source_of(edit: &TextEdit, expression: &str) -> bool {
+    let Some(address) = edit.file.outline.top_level_at(edit.span.start) else {
+        return false;
+    };
+    address.starts_with("data.") && expression.contains(address)
 }
 
 /// Returns the lines that declare a group or give its keys their values, in whichever file. An edit

@@ -104,7 +104,7 @@ impl GroupPlanner<'_> {
             let message = "nodesmith cannot migrate a node class with amiFamily Custom, whose user data bootstraps the node; set amiFamily to AL2 first, or migrate the class by hand";
             return Err(self.to_do_at(family, message));
         }
-        // The class of this kind went out with Karpenter 0.32, which knew no AL2023.
+        // `AWSNodeTemplate` was last supported by Karpenter 0.32, which does not know AL2023.
         let declaration = group.at.as_ref().map_or("", |at| at.text());
         if declaration.contains("AWSNodeTemplate") {
             let message = "this AWSNodeTemplate is for Karpenter 0.32 or older; upgrade it to an EC2NodeClass first";
@@ -150,6 +150,7 @@ impl GroupPlanner<'_> {
             Target::Cloudposse => group.written_value(cloudposse::AMI_ID),
             _ => group.field(Key::AmiId),
         };
+        // Cloud Posse's module takes the id as a list of one.
         let ami_id = ami_id.as_items().first().unwrap_or(Tree::NULL);
 
         // A failure to migrate the id is returned only at the end. The type is planned all the
@@ -163,9 +164,9 @@ impl GroupPlanner<'_> {
             }
         }
 
-        // Beside an AMI id, only the modules need a type, to pick their template for user data.
-        let needs_a_type = group.tool != Target::Terraform || !ami_id.is_set();
-        if needs_a_type {
+        // A module needs a type even with an AMI id, to pick its template for user data.
+        let is_a_module = group.tool != Target::Terraform;
+        if is_a_module || !ami_id.is_set() {
             self.move_ami_type(architecture)?;
         }
         id_outcome
@@ -267,14 +268,20 @@ impl GroupPlanner<'_> {
             return Ok(());
         }
 
+        let reference = unknown::all(release.str()).next();
+        if reference.is_some_and(|reference| reference.data_source().is_some()) {
+            return self.move_data_source(release).map(drop);
+        }
+        self.remove_release(key, release)
+    }
+
+    /// Plans the edit that removes the group's `key`, which pins `release`, a release of AL2. Fails
+    /// if the release comes from a variable, or is written where nodesmith may not edit it.
+    fn remove_release(&mut self, key: &'static str, release: &Tree) -> Result<(), ToDo> {
+        let written = self.group.written_value(key);
         let os = self.to.name();
         let wanted = format!("remove it, or give a release of {os}");
-        // The release is filled in later. A data source can be pointed at the new OS, but a
-        // variable is left to the operator.
         if let Some(reference) = unknown::all(release.str()).next() {
-            if reference.data_source().is_some() {
-                return self.move_data_source(release).map(drop);
-            }
             let why = why_a_variable_stays(&reference.expression);
             return Err(self.to_do_at(written, format!("{why}; {wanted}")));
         }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::ToDo;
 use super::edits::TextEdit;
+use super::entries::place_where_typed;
 use super::files::{BlockInFile, EditableFile, data_source_in};
 use super::plan::GroupPlanner;
 use crate::eks::{Architecture, Image, Os, Variant};
@@ -39,14 +40,22 @@ impl<'a> Al2Selector<'a> {
     /// Finds the text that selects an AL2 AMI in one line of a file: the path of an SSM parameter,
     /// or a name pattern such as `amazon-eks-node-1.32-v*`.
     fn in_line(line: &'a str) -> Option<Self> {
+        use SelectorKind::{IdParameter, ReleaseParameter};
+
         FLAVOURS.into_iter().find_map(|flavour| {
-            Self::parameter(line, flavour, "image_id", SelectorKind::IdParameter)
-                .or_else(|| {
-                    let kind = SelectorKind::ReleaseParameter;
-                    Self::parameter(line, flavour, "release_version", kind)
-                })
+            Self::parameter(line, flavour, "image_id", IdParameter)
+                .or_else(|| Self::parameter(line, flavour, "release_version", ReleaseParameter))
                 .or_else(|| Self::name(line, flavour))
         })
+    }
+
+    /// Returns the processor architecture of the AL2 AMI that is selected.
+    fn architecture(&self) -> Architecture {
+        if self.flavour == "-arm64" {
+            Architecture::Arm
+        } else {
+            Architecture::X86
+        }
     }
 
     /// Finds in `line` the path of an SSM parameter for AL2, such as
@@ -144,7 +153,8 @@ impl GroupPlanner<'_> {
     pub fn move_ami_id(&mut self, ami_id: &Tree) -> Result<Image, ToDo> {
         // EC2 itself looks up an id of the form `resolve:ssm:PATH`.
         if ami_id.str().contains(PARAMETER_START) {
-            return self.move_typed_selector(ami_id, "");
+            let no_owner = "";
+            return self.move_typed_selector(ami_id, no_owner);
         }
         self.move_data_source(ami_id)
     }
@@ -213,7 +223,7 @@ impl GroupPlanner<'_> {
         let address = data_source_in(code)?;
 
         // The reference means a block of the module in which it was typed.
-        let typed_at = value.text().place_at(0).or(value.at.clone())?;
+        let typed_at = place_where_typed(value)?;
         let folder = files::folder_of(Path::new(&typed_at.file.name));
         self.files.blocks_in(folder).get(&address).cloned()
     }
@@ -230,12 +240,8 @@ impl GroupPlanner<'_> {
         let Some(selector) = Al2Selector::in_line(file.text.line(line)) else {
             return Ok(None);
         };
-        let architecture = if selector.flavour == "-arm64" {
-            Architecture::Arm
-        } else {
-            Architecture::X86
-        };
-        let image = self.new_image(architecture, selector.flavour == "-gpu")?;
+        let is_accelerated = selector.flavour == "-gpu";
+        let image = self.new_image(selector.architecture(), is_accelerated)?;
         let Some(text) = selector.for_image(&image) else {
             return Ok(None);
         };

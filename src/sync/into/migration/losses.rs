@@ -53,13 +53,13 @@ fn kubelet_items_of(group: &NodeGroup) -> HashSet<(String, String)> {
     items
 }
 
-/// Returns the kubelet's settings in the likeliest OS and AMI mode of one scenario of a group.
+/// Returns the kubelet's settings in one scenario of a group (its form under one outcome of its
+/// conditions). If the OS or the AMI mode is not certain, the likeliest is assumed.
 fn kubelet_settings(scenario: &NodeGroup) -> Vec<Setting> {
-    // A cell is a pair of an OS and an AMI mode, and the likeliest comes first.
-    let Some(&cell) = scenario.possible_os_mode_pairs().first() else {
+    let Some(&likeliest_pair) = scenario.possible_os_mode_pairs().first() else {
         return Vec::new();
     };
-    scenario.settings(cell)
+    scenario.settings(likeliest_pair)
 }
 
 /// Returns the labels and the taints in Bottlerocket's `settings`, as the kubelet's flags

@@ -48,6 +48,18 @@ impl GroupPlanner<'_> {
             return Err(self.module_too_old(version, FIRST_WITHOUT_PLATFORM));
         }
 
+        self.select_user_data_template(new_type, version)
+    }
+
+    /// Plans the edit of `platform` that makes this `version` of terraform-aws-eks pick the user
+    /// data template for the AMI type `new_type`, if one is needed. Fails if the version has no
+    /// template for AL2023 and the group needs one.
+    fn select_user_data_template(
+        &mut self,
+        new_type: &str,
+        version: ModuleVersion,
+    ) -> Result<(), ToDo> {
+        let group = self.group;
         let template = Interface::TemplateAmiTypes.availability(new_type, version);
         let writes_user_data =
             self.module_bootstraps() || group.user_data_keys.iter().any(|key| key.is_set);
@@ -79,7 +91,8 @@ impl GroupPlanner<'_> {
         self.to_do_at(Tree::NULL, message)
     }
 
-    /// Says whether the module's user data joins the node to the cluster, rather than EKS's.
+    /// Says whether terraform-aws-eks writes the user data that joins the node to the cluster. If
+    /// it does not, EKS adds that user data itself.
     fn module_bootstraps(&self) -> bool {
         self.group.mode == Some(AmiMode::SelfManaged)
             || self.group.written_value(BOOTSTRAP_SWITCH).is_true()
@@ -129,44 +142,55 @@ impl GroupPlanner<'_> {
     }
 
     /// Plans the edits that replace the module's AL2 inputs (`entries`), such as
-    /// `pre_bootstrap_user_data`, with cloud-init parts for AL2023. A script that works there stays
-    /// as typed.
+    /// `pre_bootstrap_user_data`, with cloud-init parts for AL2023.
     fn move_inputs_to_parts(
         &mut self,
         entries: Vec<TypedEntry>,
         conversion: &Conversion,
     ) -> Result<(), ToDo> {
-        let script_entry = entries
-            .iter()
-            .find(|entry| entry.key == PRE_BOOTSTRAP_USER_DATA);
-        let script_stays = conversion.line_to_change.is_none();
-        let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
-
-        let mut scripts = Vec::new();
-        if script_stays && let Some(entry) = script_entry {
-            scripts.push(self.script_as_typed(entry));
-            // With no other input, there is nothing to convert.
-            if entries.len() == 1 {
-                return self.replace_with_parts(&entries, PRE_NODEADM, &scripts);
-            }
+        let script_works_as_typed = conversion.line_to_change.is_none();
+        if script_works_as_typed {
+            return self.move_inputs_keeping_the_script(entries, conversion);
         }
 
         let new_user_data = self.convert(conversion)?;
-        if !script_stays {
-            for part in &new_user_data.parts {
-                scripts.push(self.rewritten_part(part, &indent)?);
-            }
+        let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
+        let mut parts = Vec::new();
+        for text in &new_user_data.parts {
+            parts.push(self.rewritten_part(text, &indent)?);
         }
-        let settings = self.node_config_part(&new_user_data.settings, &indent)?;
+        parts.extend(self.node_config_part(&new_user_data.settings, &indent)?);
+        self.replace_with_parts(&entries, PRE_NODEADM, &parts)
+    }
+
+    /// Plans the edits that replace the module's AL2 inputs (`entries`) with cloud-init parts, for
+    /// a group whose script works on AL2023. `pre_bootstrap_user_data` becomes a part as it was
+    /// typed, and the other inputs are converted to a NodeConfig.
+    fn move_inputs_keeping_the_script(
+        &mut self,
+        entries: Vec<TypedEntry>,
+        conversion: &Conversion,
+    ) -> Result<(), ToDo> {
+        let script = entries
+            .iter()
+            .find(|entry| entry.key == PRE_BOOTSTRAP_USER_DATA)
+            .map(|entry| self.script_as_typed(entry));
+        let has_only_a_script = script.is_some() && entries.len() == 1;
+        if has_only_a_script {
+            return self.replace_with_parts(&entries, PRE_NODEADM, script.as_slice());
+        }
+
+        let settings = self.convert(conversion)?.settings;
+        let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
+        let node_config = self.node_config_part(&settings, &indent)?;
 
         // The inputs may be spread over the module's shared defaults and the group's own block.
         let are_in_different_blocks = entries.iter().any(|entry| entry.table != entries[0].table);
-        if are_in_different_blocks && script_stays && self.module_bootstraps() {
-            return self.replace_with_two_lists(entries, &scripts, settings.as_slice());
+        if are_in_different_blocks && self.module_bootstraps() {
+            return self.replace_with_two_lists(entries, script.as_slice(), node_config.as_slice());
         }
 
-        let mut parts = scripts;
-        parts.extend(settings);
+        let parts: Vec<_> = script.into_iter().chain(node_config).collect();
         self.replace_with_parts(&entries, PRE_NODEADM, &parts)
     }
 
@@ -304,11 +328,7 @@ fn with_opening_lines(value: &str, lines: &[&str]) -> String {
     // The lines go into an HCL string, where a line break is written as `\n`.
     let opening = lines.join("\\n");
     if value.contains('\n') {
-        // A heredoc's end marker needs its line to itself.
-        let value_lines: Vec<_> = value.lines().collect();
-        let ends_in_a_heredoc = hcl::in_heredocs(&value_lines).last() == Some(&true);
-        let line_break = if ends_in_a_heredoc { "\n" } else { "" };
-        return format!("join(\"\\n\", [\"{opening}\", {value}{line_break}])");
+        return joined_in_hcl(&opening, value);
     }
 
     let is_one_string = hcl_edit::parser::parse_expr(value)
@@ -318,6 +338,16 @@ fn with_opening_lines(value: &str, lines: &[&str]) -> String {
         return format!("\"{opening}\\n{after_the_opening_quote}");
     }
     format!("\"{opening}\\n${{{value}}}\"")
+}
+
+/// Returns the HCL call `join("\n", ["<first_text>", <code>])`, which puts a text in front of the
+/// value of an expression of several lines.
+fn joined_in_hcl(first_text: &str, code: &str) -> String {
+    // A heredoc's end marker needs its line to itself.
+    let code_lines: Vec<_> = code.lines().collect();
+    let ends_in_a_heredoc = hcl::in_heredocs(&code_lines).last() == Some(&true);
+    let line_break = if ends_in_a_heredoc { "\n" } else { "" };
+    format!("join(\"\\n\", [\"{first_text}\", {code}{line_break}])")
 }
 
 /// Returns an HCL heredoc with `lines` added at the top of its text, at that text's indent.
@@ -342,8 +372,10 @@ fn heredoc_starting_with(lines: &[&str], opening: &str, rest: &str) -> String {
     heredoc + rest
 }
 
-/// Puts the keys of `[settings.kubernetes]` first, and without their header. The module opens that
-/// table just above the user's settings, and TOML lets no table be opened twice.
+/// Rewrites Bottlerocket's TOML `settings` so that they start with the keys of
+/// `[settings.kubernetes]`, without that header. Any tables that came before it move to the end.
+/// terraform-aws-eks opens that table just above the user's settings, and TOML lets no table be
+/// opened twice.
 fn continuing_the_kubernetes_table(settings: &str) -> String {
     let Some((before, table_and_after)) = settings.split_once(KUBERNETES_TABLE) else {
         return settings.to_owned();

@@ -87,6 +87,7 @@ impl HclOutline {
         self.keys_by_line.get(&line).map_or(&[], Vec::as_slice)
     }
 
+    /// Returns the block or object in which `key` is written.
     pub fn table_of(&self, key: &HclKey) -> Option<&HclTable> {
         self.tables.get(&key.table)
     }

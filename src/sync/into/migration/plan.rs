@@ -214,19 +214,11 @@ fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option
         ));
     }
 
-    // `maker` is set if the group comes from a tool that nodesmith has no `Target` for.
-    let is_supported = matches!(
-        group.tool,
-        Target::Eksctl
-            | Target::Karpenter
-            | Target::Terraform
-            | Target::TerraformAwsEks
-            | Target::Cloudposse
-    );
-    if is_supported && group.maker.is_none() {
+    if has_an_editable_tool(group) {
         return None;
     }
 
+    // `maker` names a tool that nodesmith reads but cannot export to.
     let why = if group.tool.is_raw() && group.maker.is_none() {
         "this file is only user data, and does not name the AMI".to_owned()
     } else {
@@ -237,6 +229,20 @@ fn why_it_cannot_be_edited(group: &NodeGroup, source: &Source, to: Os) -> Option
         "{why}; `nodesmith migrate {} --to-os {to}` converts the group to a preset, which you can export",
         source.name
     ))
+}
+
+/// Says whether the group is declared for one of the tools whose files nodesmith migrates in place.
+fn has_an_editable_tool(group: &NodeGroup) -> bool {
+    let is_supported = matches!(
+        group.tool,
+        Target::Eksctl
+            | Target::Karpenter
+            | Target::Terraform
+            | Target::TerraformAwsEks
+            | Target::Cloudposse
+    );
+    // `maker` is set if the group really comes from a tool that nodesmith has no `Target` for.
+    is_supported && group.maker.is_none()
 }
 
 /// Returns a task for the operator if a condition in the group's code chooses between AL2 and

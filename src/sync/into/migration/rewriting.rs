@@ -9,7 +9,7 @@ use super::generated::{KUBERNETES_TABLE, NewUserData, without_signature};
 use super::plan::GroupPlanner;
 use super::user_data::Conversion;
 use crate::eks::{AmiMode, Os, Target};
-use crate::export::{self, Bootstrapper, CallAuthor, FragmentParts};
+use crate::export::{self, Body, Bootstrapper, CallAuthor, FragmentParts};
 use crate::finding::{Finding, Rule};
 use crate::import::{self, MovedUserData};
 use crate::preset::{Document, Key, Scope};
@@ -77,15 +77,16 @@ impl GroupPlanner<'_> {
         Ok(settings)
     }
 
-    /// Converts the group's user data for the new OS, and returns it as the HCL entry `user_data =
-    /// ...` of a launch template. Fails if that needs a cluster which the Terraform module does not
-    /// declare.
+    /// Converts the group's user data for the new OS, and returns it as the `user_data` entry of a
+    /// launch template, in HCL. Fails if the new user data needs the details of a cluster that the
+    /// Terraform module does not declare.
     pub fn convert_for_a_launch_template(
         &mut self,
         conversion: &Conversion,
     ) -> Result<String, ToDo> {
         let mut document = self.migrate_as_typed(conversion)?.whole;
         let root = self.roots.root_of(&self.source.path, self.reach);
+        // Unless EKS picks the AMI, the user data itself has to give the cluster's details.
         if self.group.mode != Some(AmiMode::Managed)
             && let Some(cluster) = root.cluster()
         {
@@ -93,14 +94,7 @@ impl GroupPlanner<'_> {
         }
 
         let fragment = self.export_user_data(document, Target::Terraform)?;
-        let mut new_entry = String::new();
-        for part in fragment.body.into_parts() {
-            if let EntryPart::Entry(entry) = part
-                && entry.name == terraform::USER_DATA
-            {
-                new_entry = without_signature(&entry::text_of(&entry.parts), self.group);
-            }
-        }
+        let new_entry = user_data_entry_of(fragment.body, self.group);
 
         let errors = root.undeclared_address_errors(&fragment.outside_references, &new_entry);
         if !errors.is_empty() {
@@ -114,7 +108,8 @@ impl GroupPlanner<'_> {
     }
 
     /// Converts the group's user data for the new OS, keeping references such as `var.env` as
-    /// references. If there are obstacles, it returns the last one and adds the others to the plan.
+    /// references. Each obstacle becomes a to-do: the last is returned as the error, and the others
+    /// are added to the plan directly.
     fn migrate_as_typed(&mut self, conversion: &Conversion) -> Result<MovedUserData, ToDo> {
         let typed = self.group_as_typed(conversion)?;
         let moved = import::move_user_data(&typed, self.to)
@@ -127,6 +122,7 @@ impl GroupPlanner<'_> {
             return Err(ToDo::of_finding(last));
         }
 
+        // The check after the edit then looks for the rewritten lines, and not for the old ones.
         if conversion.line_to_change.is_some() {
             self.plan.rewrites_scripts = true;
             let lines = moved.parts.iter().flat_map(|part| part.lines());
@@ -243,7 +239,9 @@ impl GroupPlanner<'_> {
         Ok(heredoc + &marker)
     }
 
-    /// Escapes YAML `text` for whatever renders the file around the entry `replaced`.
+    /// Escapes new YAML `text` that takes the place of the entry `replaced`, so that it survives
+    /// whatever fills in values in that file, such as Terraform, a template engine or a shell
+    /// script. Fails if the text cannot be escaped for it.
     pub fn escaped_for(&self, replaced: &TypedEntry, text: &str) -> Result<String, ToDo> {
         let file = &replaced.file.text;
         let dialect = if file.is_hcl() {
@@ -318,6 +316,20 @@ fn is_left_out_setting(finding: &Finding) -> bool {
     let preset_field = finding.key().and_then(Key::holding);
     let is_about_a_node_setting = preset_field.is_some_and(|field| field.scope() == Scope::Node);
     finding.rule == Rule::UpToYou && is_about_a_node_setting
+}
+
+/// Returns the HCL entry `user_data = ...` from the `body` of a Terraform export, without the
+/// mentions of nodesmith, for use in `group`. The text is empty if the export has no such entry.
+fn user_data_entry_of(body: Body, group: &NodeGroup) -> String {
+    let mut text = String::new();
+    for part in body.into_parts() {
+        if let EntryPart::Entry(entry) = part
+            && entry.name == terraform::USER_DATA
+        {
+            text = without_signature(&entry::text_of(&entry.parts), group);
+        }
+    }
+    text
 }
 
 /// Returns the Terraform references, such as `var.env`, and the YAML anchors and aliases in `text`.

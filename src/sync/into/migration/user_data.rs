@@ -165,7 +165,15 @@ impl<'a> GroupPlanner<'a> {
             return Ok(());
         }
 
-        let NewUserData { parts, settings } = self.convert(conversion)?;
+        let new_user_data = self.convert(conversion)?;
+        self.replace_eksctl_commands(new_user_data)
+    }
+
+    /// Plans the edits that put AL2023's `new_user_data` into an eksctl group: the scripts in
+    /// `preBootstrapCommands`, and the NodeConfig in `overrideBootstrapCommand`. A key with nothing
+    /// to hold is removed.
+    fn replace_eksctl_commands(&mut self, new_user_data: NewUserData) -> Result<(), ToDo> {
+        let NewUserData { parts, settings } = new_user_data;
         let mut old_entries = self.user_data_entries(&[eksctl::OVERRIDE_COMMAND])?;
         let mut new_keys = json!({});
 
@@ -288,6 +296,7 @@ impl<'a> GroupPlanner<'a> {
 fn line_to_change(group: &NodeGroup, to: Os) -> Option<Place> {
     for piece in &group.user_data.pieces {
         let script = without_arguments(&piece.text);
+        // Bottlerocket runs no scripts, so there the very first line has to change.
         if to == Os::Bottlerocket && !script.trim().is_empty() {
             return script.trimmed().place_near(0);
         }
