@@ -268,6 +268,7 @@ fn allows_all_of(new: &Tree, old: &Tree) -> bool {
     new.to_json() == old.to_json()
 }
 
+/// Returns whether each item of `other` is also in `list`.
 fn has_every_item_of(list: &Tree, other: &Tree) -> bool {
     let items: Vec<_> = list.as_items().iter().map(Tree::to_json).collect();
     other

@@ -5,7 +5,7 @@ use super::{Verdict, judge_change, resources};
 use crate::eks::Target;
 use crate::export::Export;
 use crate::read::{self, FileReading, NodeGroup, Reader};
-use crate::tools::updates::Effect;
+use crate::tools::updates::{Effect, Manager};
 
 /// Returns what happens to running nodes when the generated file `earlier` is replaced by `export`
 /// and applied. The caller has already found that the two texts differ.
@@ -23,29 +23,39 @@ pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
     let old = first_group(earlier, export);
     let new = first_group(&export.text, export);
     let (Some(old), Some(new)) = (old, new) else {
-        let reason = format!(
-            "The file has no node group to compare with: {}.",
-            manager.describe_effect_with_command(Effect::Unknown, export.target())
-        );
-        return Verdict {
-            effect: Effect::Unknown,
-            reason: reason.into(),
-        };
+        return verdict_without_a_group(manager, export.target());
     };
     if old.tool != new.tool {
-        let reason = format!(
-            "The file was written for {} and is now for {}, so the node group has to be destroyed and created again.",
-            old.tool, new.tool
-        );
-        return Verdict {
-            effect: Effect::ReplacesGroup,
-            reason: reason.into(),
-        };
+        return verdict_on_another_tool(old.tool, new.tool);
     }
 
     let mut differences = differences(&old, &new);
     let cautions = resources::compare(earlier, &export.text, export.target(), &mut differences);
     judge_change(&old, &new, export, differences, cautions)
+}
+
+/// Returns the verdict for a file whose old or new text has no node group that can be read.
+fn verdict_without_a_group(manager: Manager, target: Target) -> Verdict {
+    let reason = format!(
+        "The file has no node group to compare with: {}.",
+        manager.describe_effect_with_command(Effect::Unknown, target)
+    );
+    Verdict {
+        effect: Effect::Unknown,
+        reason: reason.into(),
+    }
+}
+
+/// Returns the verdict for a file that was exported for `old_tool`, and is now for `new_tool`.
+fn verdict_on_another_tool(old_tool: Target, new_tool: Target) -> Verdict {
+    let reason = format!(
+        "The file was written for {} and is now for {}, so the node group has to be destroyed and created again.",
+        old_tool, new_tool
+    );
+    Verdict {
+        effect: Effect::ReplacesGroup,
+        reason: reason.into(),
+    }
 }
 
 /// Returns the difference between the saved raw user data `earlier` and `export`, whose texts are

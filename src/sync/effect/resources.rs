@@ -56,83 +56,75 @@ pub fn compare(
     let new = resources_of(new, target);
     let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
 
-    let mut deleted = Vec::new();
+    let mut lost_access = Vec::new();
     for name in names {
-        let before = old.get(name);
-        let after = new.get(name);
-        if before == after {
-            continue;
-        }
-        let Some(resource) = before.or(after) else {
-            continue;
+        let (change, purpose) = match (old.get(name), new.get(name)) {
+            (None, Some(added)) => (ResourceChange::Added, added.purpose),
+            (Some(deleted), None) => (ResourceChange::Deleted, deleted.purpose),
+            (Some(before), Some(after)) if before != after => {
+                (ResourceChange::Edited, before.purpose)
+            }
+            _ => continue,
         };
+        add_difference(name, purpose, change, differences);
 
-        let change = match (before, after) {
-            (None, _) => ResourceChange::Added,
-            (_, None) => ResourceChange::Deleted,
-            _ => ResourceChange::Edited,
-        };
         let gives_access = matches!(
-            resource.purpose,
+            purpose,
             ResourcePurpose::Access | ResourcePurpose::InstanceProfile
         );
         if gives_access && change == ResourceChange::Deleted {
-            deleted.push(name);
+            lost_access.push(name);
         }
-
-        /// Adds to `differences` what the `change` of the resource `name` means for the nodes, if
-        /// anything.
-        fn add_difference(
-            name: &str,
-            purpose: ResourcePurpose,
-            change: ResourceChange,
-            differences: &mut Differences,
-        ) {
-            use ResourceChange::{Added, Deleted, Edited};
-            use ResourcePurpose::{
-                Access, AmiLookup, InstanceProfile, Other, PartOfTheGroup, Permission,
-            };
-
-            match (purpose, change) {
-                // The group's own settings are compared separately.
-                (PartOfTheGroup, _) => {}
-                // The loss of access is reported as a warning instead.
-                (Access, Deleted) => {}
-                // In CloudFormation, a parameter of the same name replaces the deleted profile. The
-                // launch template's text then stays the same, so its change has to be recorded
-                // here.
-                (InstanceProfile, Deleted) => {
-                    differences.add(Aspect::Machine, "the instance profile")
-                }
-                // These replace no node.
-                (Access | InstanceProfile, Added) | (Permission, _) => {
-                    differences.add(Aspect::Paperwork, "the IAM role's permissions")
-                }
-                (AmiLookup, Edited) if !differences.has(Aspect::Release) => {
-                    differences.add(Aspect::Machine, "the AMI")
-                }
-                // Any other change of the lookup already shows in the group's own AMI settings.
-                (AmiLookup, _) => {}
-                // The effect of these is not known.
-                (Access | InstanceProfile, Edited) | (Other, _) => {
-                    differences.add(Aspect::Unlisted, &format!("`{name}`"))
-                }
-            }
-        }
-        add_difference(name, resource.purpose, change, differences);
     }
 
-    if deleted.is_empty() {
+    if lost_access.is_empty() {
         return Vec::new();
     }
+    vec![lost_access_warning(lost_access)]
+}
+
+/// Returns the warning that a change deletes resources which let the nodes into the cluster.
+fn lost_access_warning(deleted: Vec<&String>) -> Caution {
     let sentence = format!(
         "Applying this change deletes {}, so the running nodes lose their access to the cluster.",
         text::join(deleted, ", ")
     );
-    vec![Caution::disruption(
-        "the nodes' access to the cluster",
-        sentence,
-    )]
+    Caution::disruption("the nodes' access to the cluster", sentence)
+}
+
+/// Adds to `differences` what the `change` of the resource `name` means for the nodes, if
+/// anything.
+fn add_difference(
+    name: &str,
+    purpose: ResourcePurpose,
+    change: ResourceChange,
+    differences: &mut Differences,
+) {
+    use ResourceChange::{Added, Deleted, Edited};
+    use ResourcePurpose::{Access, AmiLookup, InstanceProfile, Other, PartOfTheGroup, Permission};
+
+    match (purpose, change) {
+        // The group's own settings are compared separately.
+        (PartOfTheGroup, _) => {}
+        // The loss of access is reported as a warning instead.
+        (Access, Deleted) => {}
+        // In CloudFormation, a parameter of the same name replaces the deleted profile. The
+        // launch template's text then stays the same, so its change has to be recorded here.
+        (InstanceProfile, Deleted) => differences.add(Aspect::Machine, "the instance profile"),
+        // These replace no node.
+        (Access | InstanceProfile, Added) | (Permission, _) => {
+            differences.add(Aspect::Paperwork, "the IAM role's permissions")
+        }
+        (AmiLookup, Edited) if !differences.has(Aspect::Release) => {
+            differences.add(Aspect::Machine, "the AMI")
+        }
+        // Any other change of the lookup already shows in the group's own AMI settings.
+        (AmiLookup, _) => {}
+        // The effect of these is not known.
+        (Access | InstanceProfile, Edited) | (Other, _) => {
+            differences.add(Aspect::Unlisted, &format!("`{name}`"))
+        }
+    }
 }
 
 /// Returns the resources in an export's text, by name. Only Terraform and CloudFormation have any.

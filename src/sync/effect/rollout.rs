@@ -143,7 +143,7 @@ impl Rollout {
 }
 
 /// Works out when an `aws_eks_node_group` or an `aws_autoscaling_group` gets a new version of its
-/// launch template, from the `version` that it asks for.
+/// launch template.
 fn rollout_in_plain_terraform(group: &NodeGroup) -> Rollout {
     let mut blocks = TEMPLATE_BLOCKS.iter().map(|path| group.written_value(path));
     let Some(block) = blocks.find(|block| block.is_set()) else {
@@ -154,7 +154,12 @@ fn rollout_in_plain_terraform(group: &NodeGroup) -> Rollout {
     if let Some(obstacle) = ignore_changes_obstacle(group, &PATHS_TO_THE_VERSION) {
         return Rollout::Never(obstacle);
     }
+    rollout_by_version(group, block)
+}
 
+/// Works out when a group of plain Terraform gets a new version of its launch template, from the
+/// `version` in `block`, which is where the group names its template.
+fn rollout_by_version(group: &NodeGroup, block: &Tree) -> Rollout {
     let version = block.get("version");
     // With no version, an Auto Scaling group takes `$Default`.
     // https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#launch_template
