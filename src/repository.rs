@@ -280,8 +280,8 @@ impl Repository {
         });
     }
 
-    /// Adds a preset to the search results, and returns its index among them. It is also listed as
-    /// a node group, unless it is only a base that other presets extend.
+    /// Adds a preset to the search results, and returns a `FileHolding` with its index among the
+    /// presets. The preset is also listed as a node group, unless it is only a base for others.
     fn add_preset(&mut self, preset: FoundPreset, stands_alone: bool) -> FileHolding {
         let name = preset.source.origin.label();
         match &preset.document {

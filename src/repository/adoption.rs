@@ -215,23 +215,12 @@ impl<'a> GroupImporter<'a> {
         let path = files::for_display(Path::new(&at.file.name));
         let source = self.open(&path).ok()?;
 
-        let mut on_the_line = Vec::new();
-        for (position, other) in source.contents.groups.iter().enumerate() {
-            if std::ptr::eq(other, group) {
-                return None;
-            }
-            if other.at.as_ref().is_some_and(|other| other.line == at.line) {
-                on_the_line.push(position);
-            }
+        let module_groups = &source.contents.groups;
+        let was_read_from_the_module = module_groups.iter().any(|other| std::ptr::eq(other, group));
+        if was_read_from_the_module {
+            return None;
         }
-
-        // A loop may declare several groups on one line, so the name decides. A caller puts its own
-        // name in front, as in `prod.web` for `web`.
-        let namesake = on_the_line.iter().find(|position| {
-            let name = &source.contents.groups[**position].name;
-            group.name == *name || group.name.ends_with(&format!(".{name}"))
-        });
-        let position = *namesake.or(on_the_line.first())?;
+        let position = position_on_line(module_groups, at.line, &group.name)?;
         Some(FoundGroup { source, position })
     }
 
@@ -242,6 +231,7 @@ impl<'a> GroupImporter<'a> {
         let reach = self.reader.hints.reach;
         let write_back = self.write_backs.check(path, &adoptable.typed, reach);
 
+        // A file that `sync` could update also has to be one that a preset in `folder` may name.
         let is_within_reach = files::is_within_reach(&files::relative(path, folder), folder);
         if is_within_reach || !matches!(write_back, WriteBack::Possible) {
             return write_back;
@@ -302,6 +292,24 @@ fn expect_importable_alone(
 /// Returns the path, unless it stands for standard input.
 fn on_disk(path: &Path) -> Option<&Path> {
     (path != Path::new("-")).then_some(path)
+}
+
+/// Returns the position of the group that is declared on `line` of a module. If a loop declares
+/// several there, it takes the group whose name fits `called_name`, or else the first. A module's
+/// caller puts its own name in front of the group's, so `prod.web` fits `web`.
+fn position_on_line(groups: &[NodeGroup], line: usize, called_name: &str) -> Option<usize> {
+    let mut first_on_the_line = None;
+    for (position, group) in groups.iter().enumerate() {
+        let is_on_the_line = group.at.as_ref().is_some_and(|at| at.line == line);
+        if !is_on_the_line {
+            continue;
+        }
+        if called_name == group.name || called_name.ends_with(&format!(".{}", group.name)) {
+            return Some(position);
+        }
+        first_on_the_line.get_or_insert(position);
+    }
+    first_on_the_line
 }
 
 /// Returns the folder to search for the presets and Terraform callers of the file or folder at

@@ -10,26 +10,19 @@ use super::{FoundPreset, RepositorySearch, SearchScope, glance};
 use crate::preset::{Document, Source};
 use crate::system::files::{self, FileReach};
 
-/// Returns each preset that describes a group and extends `base`, directly or not, with its bases
-/// merged in.
-///
-/// They are looked for in the Git repository of the base. Without one, `folder` is searched if it
-/// holds the base.
+/// Returns each preset that describes a node group and extends `base`, directly or not, with its
+/// bases merged in. The search covers the Git repository of `base`, or else `folder` if that
+/// contains `base`.
 pub fn presets_that_extend(base: &Path, folder: &Path, reach: FileReach) -> Result<Vec<Document>> {
     let resolved_base = files::resolved(base);
-    let is_only_in_the_folder = files::repository_of(&resolved_base).is_none()
-        && resolved_base.starts_with(files::resolved(folder));
-    let searched = if is_only_in_the_folder {
-        folder.to_owned()
-    } else {
-        surroundings_of(base)
-    };
-
-    let mut search = RepositorySearch::new(if glance::holds_the_home_folder(&searched) {
+    let searched = folder_to_search(base, &resolved_base, folder);
+    // A home folder is too large to search in full.
+    let scope = if glance::holds_the_home_folder(&searched) {
         SearchScope::Glance
     } else {
         SearchScope::Presets
-    });
+    };
+    let mut search = RepositorySearch::new(scope);
     search.hints.reach = reach;
     let presets = search.run(&[searched])?.presets;
     let extended = extended_files(&presets);
@@ -47,6 +40,17 @@ pub fn presets_that_extend(base: &Path, folder: &Path, reach: FileReach) -> Resu
         }
     }
     Ok(dependents)
+}
+
+/// Returns the folder to search for the presets that extend `base`. That is `fallback` if `base`
+/// lies inside it and in no Git repository, and otherwise the repository or folder around `base`.
+fn folder_to_search(base: &Path, resolved_base: &Path, fallback: &Path) -> PathBuf {
+    let is_outside_git = files::repository_of(resolved_base).is_none();
+    if is_outside_git && resolved_base.starts_with(files::resolved(fallback)) {
+        fallback.to_owned()
+    } else {
+        surroundings_of(base)
+    }
 }
 
 impl FoundPreset {

@@ -61,7 +61,7 @@ impl Fleet {
     /// any file of the search could not be read.
     pub fn from_repository(repository: Repository) -> Result<Self> {
         let Repository {
-            mut presets,
+            presets,
             findings,
             other_files,
             errors,
@@ -76,7 +76,13 @@ impl Fleet {
             other_files,
             ..Self::default()
         };
+        fleet.add_presets(presets);
+        Ok(fleet)
+    }
 
+    /// Fills `self.files` with the files that the `presets` write, each with its presets. The files
+    /// of one folder are adjacent.
+    fn add_presets(&mut self, mut presets: Vec<FoundPreset>) {
         // Two paths may lead to one preset.
         let mut seen_paths = HashSet::new();
         presets.retain(|preset| {
@@ -86,7 +92,7 @@ impl Fleet {
         let extended = extended_files(&presets);
         let mut by_folder_and_file: BTreeMap<_, FleetFile> = BTreeMap::new();
         for preset in presets {
-            if let Some((source, request)) = fleet.request_of(preset, &extended) {
+            if let Some((source, request)) = self.request_of(preset, &extended) {
                 let path = files::resolved(request.destination.file());
                 let folder = files::folder_of(&path).to_owned();
                 let file = by_folder_and_file.entry((folder, path)).or_default();
@@ -94,8 +100,7 @@ impl Fleet {
                 file.requests.push(request);
             }
         }
-        fleet.files = by_folder_and_file.into_values().collect();
-        Ok(fleet)
+        self.files = by_folder_and_file.into_values().collect();
     }
 
     /// Returns the preset's source, with a request to write the file that it names. If it writes no
@@ -106,49 +111,47 @@ impl Fleet {
         preset: FoundPreset,
         extended: &HashSet<PathBuf>,
     ) -> Option<(Source, WriteRequest)> {
-        let FoundPreset {
-            source,
-            document,
-            is_named,
-            ..
-        } = preset;
+        let source = preset.source;
         // The search has already reported a preset that does not parse.
-        let document = document.ok()?;
+        let document = preset.document.ok()?;
         let (destination, mut faults) = preset::destination_with_findings(&document);
 
         let file = source.origin.file.as_deref();
         let is_extended = file.is_some_and(|file| extended.contains(&files::resolved(file)));
-        // A preset with no OS counts as a base, unless the operator named it on the command line.
-        let looks_like_a_base = is_extended || (document.is_only_a_base() && !is_named);
-        let may_be_only_a_base =
-            looks_like_a_base && !document.has_own_destination() && !document.lineage.is_broken();
-        // A preset that others extend may still have its own node group in the target file. That
-        // shows only once the file is read.
-        let may_have_a_group_in_the_file =
-            matches!(destination, Some(Destination::Into { .. })) && !document.is_only_a_base();
-        if may_be_only_a_base && !may_have_a_group_in_the_file {
+        let may_be_only_a_base = looks_like_a_base(&document, is_extended, preset.is_named);
+        if may_be_only_a_base && !may_have_a_group_in(destination.as_ref(), &document) {
             self.add_base(&source, &document, is_extended);
             return None;
         }
 
-        if let Some(destination) = destination {
-            let request = WriteRequest {
-                document,
-                destination,
-                may_be_only_a_base,
-                leaves_no_marker: false,
-                lines_given_up: Default::default(),
-            };
-            return Some((source, request));
-        }
+        let Some(destination) = destination else {
+            if faults.is_empty() && preset.is_named {
+                faults.push(no_file_to_write());
+            }
+            self.add_preset_without_a_file(source, &document, &faults);
+            return None;
+        };
+        let request = WriteRequest {
+            document,
+            destination,
+            may_be_only_a_base,
+            leaves_no_marker: false,
+            lines_given_up: Default::default(),
+        };
+        Some((source, request))
+    }
 
-        if faults.is_empty() && is_named {
-            faults.push(no_file_to_write());
-        }
+    /// Records a preset that is not a base and yet has no file to write, with the `faults` that say
+    /// why.
+    fn add_preset_without_a_file(
+        &mut self,
+        source: Source,
+        document: &Document,
+        faults: &[Finding],
+    ) {
         self.findings
-            .extend(locate(&faults, &source, &document.lineage, &[]));
+            .extend(locate(faults, &source, &document.lineage, &[]));
         self.presets_without_a_file.push(source.origin);
-        None
     }
 
     /// Counts a preset that writes no file, and only serves as a base for others. If nothing
@@ -177,6 +180,23 @@ pub(super) fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
         .filter_map(|base| base.source.origin.file.as_deref())
         .collect();
     paths.into_iter().map(files::resolved).collect()
+}
+
+/// Says whether a preset seems to exist only for others to extend. `is_extended` says that another
+/// preset does extend it, and `is_named` that the operator named it on the command line.
+fn looks_like_a_base(document: &Document, is_extended: bool, is_named: bool) -> bool {
+    if document.has_own_destination() || document.lineage.is_broken() {
+        return false;
+    }
+    // A preset with no OS counts as a base, unless the operator asked for it by name.
+    is_extended || (document.is_only_a_base() && !is_named)
+}
+
+/// Says whether the preset `document` may describe a node group inside an existing file, its
+/// `destination`. That is possible even if other presets extend it, and is only certain once the
+/// file is read.
+fn may_have_a_group_in(destination: Option<&Destination>, document: &Document) -> bool {
+    matches!(destination, Some(Destination::Into { .. })) && !document.is_only_a_base()
 }
 
 /// Returns the error for a preset that the operator asked to sync, and that names no file.

@@ -42,8 +42,8 @@ pub fn holds_the_home_folder(folder: &Path) -> bool {
 }
 
 impl Glance {
-    /// Returns the files that are quick to open, level by level, up to the limits on depth and
-    /// number.
+    /// Returns the files under `folder` that are quick to open, shallowest first. Sets `is_cut` if
+    /// the limit on depth or on the number of entries leaves anything unseen.
     fn nearest_files(&mut self, folder: &Path) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         let mut entries_left = MOST_ENTRIES;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::fleet::extended_files;
-use super::{CheckOptions, Fleet, FoundPreset, GroupRow, Progress, RepositorySearch, SearchScope};
+use super::{
+    CheckOptions, Fleet, FoundPreset, GroupRow, Progress, Repository, RepositorySearch, SearchScope,
+};
 use crate::eks::Kubernetes;
 use crate::finding::Severity;
 use crate::preset::locate::Located;
@@ -78,26 +80,9 @@ impl Inventory {
         };
         let mut repository = search.run(&request.folders)?;
 
-        let mut groups = std::mem::take(&mut repository.groups);
-        groups.retain(|group| !group.is_of_a_preset());
-        let mut rows = rows_of_presets(&repository.presets);
-        let groups_without_a_preset = merge_groups_into_their_presets(&mut rows, groups);
-        rows.extend(
-            groups_without_a_preset
-                .into_iter()
-                .map(InventoryRow::of_group),
-        );
-
-        add_findings_of_files(&mut rows, &repository.findings);
-        add_findings_of_bases(&mut rows);
-        rows.sort_by(|first, second| first.path.cmp(&second.path));
-        for row in &mut rows {
-            let findings = &mut row.group.findings;
-            findings.sort_by_key(|located| located.finding.severity);
-        }
-
+        let groups = std::mem::take(&mut repository.groups);
         let inventory = Self {
-            rows,
+            rows: rows_of(groups, &repository),
             is_incomplete: repository.is_incomplete,
         };
         Ok((inventory, Fleet::from_repository(repository)?))
@@ -192,7 +177,7 @@ fn rows_of_presets(presets: &[FoundPreset]) -> Vec<InventoryRow> {
     let mut seen_paths = HashSet::new();
     let mut rows = Vec::new();
 
-    // One folder of the search may lie inside another.
+    // A preset is found twice if one folder of the search lies inside another.
     for preset in presets {
         let row = InventoryRow::of_preset(preset, &extended);
         if seen_paths.insert(row.path.clone()) {
@@ -210,6 +195,26 @@ fn rows_of_presets(presets: &[FoundPreset]) -> Vec<InventoryRow> {
                 &extended,
             ));
         }
+    }
+    rows
+}
+
+/// Makes a row for each preset of the `repository`, and for each of the `groups` that no preset
+/// writes. The rows are sorted by path, and each has its findings, the most severe first.
+fn rows_of(mut groups: Vec<GroupRow>, repository: &Repository) -> Vec<InventoryRow> {
+    // The search lists presets among the groups too, but they get fuller rows here.
+    groups.retain(|group| !group.is_of_a_preset());
+    let mut rows = rows_of_presets(&repository.presets);
+    for group in merge_groups_into_their_presets(&mut rows, groups) {
+        rows.push(InventoryRow::of_group(group));
+    }
+
+    add_findings_of_files(&mut rows, &repository.findings);
+    add_findings_of_bases(&mut rows);
+    rows.sort_by(|first, second| first.path.cmp(&second.path));
+    for row in &mut rows {
+        let findings = &mut row.group.findings;
+        findings.sort_by_key(|located| located.finding.severity);
     }
     rows
 }

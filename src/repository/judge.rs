@@ -158,9 +158,9 @@ impl RepositorySearch {
     }
 }
 
-/// Groups the presets among the `opened` files into batches to check. Presets that write into the
-/// same file share a batch, so that the file is read once. Any other preset gets a batch of its
-/// own. A preset whose `stands_alone` entry is false is only a base for others, and is left out.
+/// Groups the presets among the `opened` files into batches to check, leaving out those whose
+/// `stands_alone` entry is false. Presets that write into the same file share a batch, so that the
+/// file is read once. Any other preset gets a batch of its own.
 fn sort_into_batches<'a>(
     opened: &'a [OpenedFile],
     stands_alone: &[bool],
@@ -170,26 +170,11 @@ fn sort_into_batches<'a>(
     // The key keeps the files of a folder together, so that its Terraform module is read once too.
     let mut by_folder_and_file = BTreeMap::new();
 
-    for (position, file) in opened.iter().enumerate() {
-        let OpenedFile::Preset(preset) = file else {
-            continue;
-        };
-        let Ok(document) = &preset.document else {
-            continue;
-        };
-        if !stands_alone[position] {
-            continue;
-        }
-
-        let to_judge = PresetToJudge {
-            position,
-            source: &preset.source,
-            document,
-        };
-        let destination = preset::destination(document);
+    for to_judge in presets_to_judge(opened, stands_alone) {
+        let document = to_judge.document;
         // A target from the command line overrides the preset's own, so its file does not apply.
         let is_judged_in_its_file = checking.target.is_none() && !document.is_only_a_base();
-        match destination {
+        match preset::destination(document) {
             Some(Destination::Into { file, .. }) if is_judged_in_its_file => {
                 let path = files::resolved(&file);
                 let key = (files::folder_of(&path).to_owned(), path);
@@ -209,6 +194,25 @@ fn sort_into_batches<'a>(
         .into_iter()
         .chain(by_folder_and_file.into_values())
         .collect()
+}
+
+/// Returns the presets among the `opened` files that parse. A preset whose `stands_alone` entry is
+/// false is left out, since it is checked as a part of the presets that extend it.
+fn presets_to_judge<'a>(opened: &'a [OpenedFile], stands_alone: &[bool]) -> Vec<PresetToJudge<'a>> {
+    let mut presets = Vec::new();
+    for (position, file) in opened.iter().enumerate() {
+        if let OpenedFile::Preset(preset) = file
+            && let Ok(document) = &preset.document
+            && stands_alone[position]
+        {
+            presets.push(PresetToJudge {
+                position,
+                source: &preset.source,
+                document,
+            });
+        }
+    }
+    presets
 }
 
 /// Returns the request to write a preset, or `None` if the preset names no file.

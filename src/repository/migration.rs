@@ -32,7 +32,7 @@ pub struct MigrationRow {
 
 /// The presets that write files, by the resolved path of each file.
 #[derive(Default)]
-struct FileKeepers {
+struct PresetsByFile {
     of_groups: HashMap<PathBuf, Vec<ExistingPreset>>,
     of_whole_files: HashMap<PathBuf, String>,
 }
@@ -93,24 +93,17 @@ impl Migration {
         }
         // Groups elsewhere may share a local or a module, and presets elsewhere may write a group.
         let around = search.run(&folders_around(paths))?;
-        let keepers = FileKeepers::of(named.presets.iter().chain(&around.presets));
+        let presets_by_file = PresetsByFile::of(named.presets.iter().chain(&around.presets));
 
         let mut planner = MigrationPlanner::new(to, hints, inputs);
         let sources = sources_of(&named, &around);
-        let planned = add_to_planner(&mut planner, sources, &keepers, &is_chosen, to)?;
+        let planned = add_to_planner(&mut planner, sources, &presets_by_file, &is_chosen, to)?;
         let migration = planner.finish();
 
-        let presets_with_a_file = labels_of_presets_with_a_file(&named.presets);
-        let mut rows = Vec::new();
-        for group in named.groups {
-            let is_wanted = group.source.as_ref().is_none_or(&is_chosen);
-            // A preset whose file exists needs no row, since the group in that file has one.
-            let is_a_duplicate =
-                group.is_of_a_preset() && presets_with_a_file.contains(&group.file);
-            if is_wanted && !is_a_duplicate {
-                rows.push(MigrationRow::new(group, &planned, &migration.groups, to));
-            }
-        }
+        let rows = groups_to_report(named.groups, &named.presets, &is_chosen)
+            .into_iter()
+            .map(|group| MigrationRow::new(group, &planned, &migration.groups, to))
+            .collect();
         Ok(Self {
             rows,
             changes: migration.changes,
@@ -168,26 +161,28 @@ impl MigrationRow {
     }
 }
 
-impl FileKeepers {
+impl PresetsByFile {
     /// Indexes the presets by the file that each writes, either as a whole or in one node group.
     fn of<'a>(presets: impl Iterator<Item = &'a FoundPreset>) -> Self {
-        let mut keepers = Self::default();
+        let mut presets_by_file = Self::default();
         for document in presets.flat_map(|preset| &preset.document) {
             match preset::destination(document) {
                 Some(Destination::Into { file, group }) if !document.is_only_a_base() => {
-                    let presets = keepers.of_groups.entry(files::resolved(&file));
+                    let presets = presets_by_file.of_groups.entry(files::resolved(&file));
                     presets
                         .or_default()
                         .push(ExistingPreset::new(document, group));
                 }
                 Some(Destination::Whole(file)) => {
                     let label = document.origin.label();
-                    keepers.of_whole_files.insert(files::resolved(&file), label);
+                    presets_by_file
+                        .of_whole_files
+                        .insert(files::resolved(&file), label);
                 }
                 _ => {}
             }
         }
-        keepers
+        presets_by_file
     }
 
     /// Returns the label of the preset that writes each group of `file`, keyed by the group's
@@ -206,8 +201,8 @@ impl FileKeepers {
     }
 }
 
-/// Returns the repository or folder that surrounds each of `paths`, unless it is itself one of
-/// `paths`.
+/// Returns the repository or folder that surrounds each of `paths`. A folder that is itself among
+/// the `paths` is left out, since it is searched anyway.
 fn folders_around(paths: &[PathBuf]) -> Vec<PathBuf> {
     let named: BTreeSet<_> = paths.iter().map(|path| files::resolved(path)).collect();
     let mut folders: BTreeSet<_> = paths.iter().map(|path| surroundings_of(path)).collect();
@@ -231,12 +226,12 @@ fn sources_of<'a>(named: &'a Repository, around: &'a Repository) -> Vec<(&'a Pat
 }
 
 /// Adds each file of `sources` to the `planner` once, and returns a record of each by its resolved
-/// path. A group is held back from the migration if a preset in `keepers` writes it, or if it does
-/// not pass `is_chosen`.
+/// path. A group is held back from the migration if a preset writes it, or if it does not pass
+/// `is_chosen`.
 fn add_to_planner(
     planner: &mut MigrationPlanner,
     sources: Vec<(&Path, SourceRole)>,
-    keepers: &FileKeepers,
+    presets_by_file: &PresetsByFile,
     is_chosen: impl Fn(&RowSource) -> bool,
     to: Os,
 ) -> Result<HashMap<PathBuf, PlannedFile>> {
@@ -250,8 +245,8 @@ fn add_to_planner(
         // The planner reads the file, so the presets of its groups are found in the callback.
         let mut presets = BTreeMap::new();
         planner.add(path, role, |contents| {
-            presets = keepers.presets_of(&resolved, contents);
-            let mut reasons_to_stay = to_dos_for_kept_groups(&presets, to);
+            presets = presets_by_file.presets_of(&resolved, contents);
+            let mut reasons_to_stay = to_dos_for_groups_of_presets(&presets, to);
             if role == SourceRole::ToMove {
                 reasons_to_stay.extend(to_dos_for_unchosen_groups(path, contents, &is_chosen));
             }
@@ -264,6 +259,23 @@ fn add_to_planner(
     Ok(planned)
 }
 
+/// Returns those `groups` that get a row in the report. It leaves out a group that does not pass
+/// `is_chosen`. It also leaves out the row of a preset whose output file exists, since the group in
+/// that file has its own row.
+fn groups_to_report(
+    mut groups: Vec<GroupRow>,
+    presets: &[FoundPreset],
+    is_chosen: impl Fn(&RowSource) -> bool,
+) -> Vec<GroupRow> {
+    let presets_with_a_file = labels_of_presets_with_a_file(presets);
+    groups.retain(|group| {
+        let is_wanted = group.source.as_ref().is_none_or(&is_chosen);
+        let is_a_duplicate = group.is_of_a_preset() && presets_with_a_file.contains(&group.file);
+        is_wanted && !is_a_duplicate
+    });
+    groups
+}
+
 /// Returns the labels of the presets that write to a file which already exists.
 fn labels_of_presets_with_a_file(presets: &[FoundPreset]) -> BTreeSet<String> {
     let documents = presets.iter().flat_map(|preset| &preset.document);
@@ -273,9 +285,13 @@ fn labels_of_presets_with_a_file(presets: &[FoundPreset]) -> BTreeSet<String> {
         .collect()
 }
 
-/// Returns a task for each group that a preset writes, which is to migrate that preset instead.
-/// Both maps are keyed by the group's position in its file.
-fn to_dos_for_kept_groups(presets: &BTreeMap<usize, String>, to: Os) -> BTreeMap<usize, ToDo> {
+/// Returns a to-do for each group that a preset writes, which tells the operator to migrate the
+/// preset instead. `presets` has the label of each group's preset. Both maps are keyed by the
+/// group's position in its file.
+fn to_dos_for_groups_of_presets(
+    presets: &BTreeMap<usize, String>,
+    to: Os,
+) -> BTreeMap<usize, ToDo> {
     let presets = presets.iter();
     presets
         .map(|(position, preset)| (*position, to_do_for_a_preset(preset, to)))

@@ -147,30 +147,27 @@ impl RepositorySearch {
             return Ok(self.found_preset(path, text));
         }
 
-        // A file named like user data may be for any machine, so it counts only if the operator has
-        // given its OS, or if the wizard, which searches with `Glance`, can ask for it.
-        let will_know_the_os = self.hints.os.is_some() || matches!(self.scope, SearchScope::Glance);
-        let is_user_data = will_know_the_os && is_named_like_user_data(path);
+        let is_user_data = self.counts_as_user_data(path);
         if !is_user_data && !is_worth_reading(&name, &text) {
             return Ok(OpenedFile::Other);
         }
 
-        match reader.read(&name, Some(path), &bytes)? {
-            FileReading::Preset(text) => {
-                // The text alone has to look like a preset (hence the empty name), since another
-                // program's TOML may have similar tables.
-                if read::is_preset("", &text) {
-                    return Ok(self.found_preset(path, text));
-                }
-            }
-            FileReading::Groups(contents) => {
-                let has_wanted_user_data = is_user_data && !contents.groups.is_empty();
-                if contents.is_for_eks || has_wanted_user_data {
-                    return Ok(self.opened_groups(&contents, &name, Some(path)));
-                }
-            }
+        let reading = reader.read(&name, Some(path), &bytes)?;
+        if !is_about_eks(&reading, is_user_data) {
+            return Ok(OpenedFile::Other);
         }
-        Ok(OpenedFile::Other)
+        Ok(match reading {
+            FileReading::Preset(text) => self.found_preset(path, text),
+            FileReading::Groups(contents) => self.opened_groups(&contents, &name, Some(path)),
+        })
+    }
+
+    /// Says whether a file is taken for a node's user data because of its name alone. Such a file
+    /// may be for any machine, so it counts only if the operator has given its OS, or if the
+    /// wizard, which searches with `Glance`, can ask for the OS.
+    fn counts_as_user_data(&self, path: &Path) -> bool {
+        let will_know_the_os = self.hints.os.is_some() || matches!(self.scope, SearchScope::Glance);
+        will_know_the_os && is_named_like_user_data(path)
     }
 
     /// Returns the preset with this text, which was found in a folder and not named by the
@@ -284,6 +281,19 @@ fn holding_of(contents: &Contents, name: &str) -> FileHolding {
     FileHolding::Groups {
         tool: group.tool,
         count: contents.groups.len(),
+    }
+}
+
+/// Says whether a file that was found in a folder belongs in the search results, judging by its
+/// `reading`. `is_user_data` says that the file's name already marks it as a node's user data.
+fn is_about_eks(reading: &FileReading, is_user_data: bool) -> bool {
+    match reading {
+        // The text alone has to look like a preset (hence the empty name), since another program's
+        // TOML may have similar tables.
+        FileReading::Preset(text) => read::is_preset("", text),
+        FileReading::Groups(contents) => {
+            contents.is_for_eks || (is_user_data && !contents.groups.is_empty())
+        }
     }
 }
 

@@ -28,8 +28,12 @@ pub fn is_an_unfilled_template(contents: &Contents) -> bool {
 /// Says whether a script seems to expect a variable from Terraform's `templatefile()`. The sign is
 /// a `${name}` in lower case that the script does not assign itself.
 fn uses_a_template_variable(script: &str) -> bool {
-    script.split("${").skip(1).any(|rest| {
-        let name = rest.split(['}', ':', '[']).next().unwrap_or_default();
+    script.split("${").skip(1).any(|after_the_brace| {
+        // The name ends as in `${name}`, `${name:-default}` or `${name[0]}`.
+        let name = after_the_brace
+            .split(['}', ':', '['])
+            .next()
+            .unwrap_or_default();
         name.starts_with(|first: char| first.is_ascii_lowercase())
             && !script.contains(&format!("{name}="))
             && !script.contains(&format!("for {name} "))

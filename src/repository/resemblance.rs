@@ -36,16 +36,8 @@ pub fn to_a_preset(text: &str) -> Resemblance {
         return Resemblance::None;
     }
 
-    // A preset with a syntax error is still a preset, so text that does not parse is searched by
-    // words.
     let table = text.parse::<toml::Table>().ok();
-    let export_names_a_file = match &table {
-        Some(table) => table.get("export").is_some_and(names_a_file),
-        None => ["[export]", "export.output", "export.into"]
-            .iter()
-            .any(|words| text.contains(words)),
-    };
-    if !export_names_a_file {
+    if !has_an_export_with_a_file(text, table.as_ref()) {
         return Resemblance::None;
     }
 
@@ -55,6 +47,18 @@ pub fn to_a_preset(text: &str) -> Resemblance {
         Resemblance::Strong
     } else {
         Resemblance::Slight
+    }
+}
+
+/// Says whether a TOML file has an `export` table that names a file to write. `table` is the parsed
+/// `text`, or `None` if it does not parse. A preset with a syntax error is still a preset, so such
+/// a text is searched for the words instead.
+fn has_an_export_with_a_file(text: &str, table: Option<&toml::Table>) -> bool {
+    match table {
+        Some(table) => table.get("export").is_some_and(names_a_file),
+        None => ["[export]", "export.output", "export.into"]
+            .iter()
+            .any(|words| text.contains(words)),
     }
 }
 

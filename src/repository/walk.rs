@@ -102,11 +102,7 @@ fn listing_of_error(error: &ignore::Error) -> Option<ListedFile> {
 /// nothing.
 fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<ListedFile> {
     let Ok(target) = link.canonicalize() else {
-        if link.extension().is_none() || !is_worth_opening(&link) {
-            return None;
-        }
-        let cause = "it is a broken symbolic link";
-        return Some(ListedFile::Unreadable(link, cause.to_owned()));
+        return listing_of_broken_link(link);
     };
 
     let is_searched_anyway = folder
@@ -129,6 +125,16 @@ fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<Lis
         return None;
     }
     listing_of_linked_file(link, folder, reach)
+}
+
+/// Lists a broken symbolic link as `Unreadable` if it is named like a file that is worth opening.
+/// Returns `None` for any other name.
+fn listing_of_broken_link(link: PathBuf) -> Option<ListedFile> {
+    if link.extension().is_none() || !is_worth_opening(&link) {
+        return None;
+    }
+    let cause = "it is a broken symbolic link";
+    Some(ListedFile::Unreadable(link, cause.to_owned()))
 }
 
 /// Lists a link to a file as `Found` if it may be followed from `folder`. A link out of the

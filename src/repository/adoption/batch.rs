@@ -153,6 +153,7 @@ impl GroupImporter<'_> {
             bail!("{}; {}", unread.reason, unread.help);
         }
 
+        // A group of a local module is written in the module's file, which a preset may name too.
         let adoptable = self.group_at_its_declaration(&found)?;
         if let Some(result) = state.reason_to_pass_over(&adoptable.found) {
             return Ok(result);
@@ -284,7 +285,9 @@ impl ExistingPreset {
         }
     }
 
-    /// Returns the positions of the groups that the preset writes, in the file that it names.
+    /// Returns the positions of the groups that the preset writes, in the file that it names. A
+    /// preset that selects no group writes the file's only group, or else the groups of its own
+    /// name.
     pub fn positions_in(&self, contents: &Contents) -> Vec<usize> {
         match &self.selector {
             Some(selector) => contents.positions_selected_by(selector),

@@ -1,11 +1,12 @@
 //! Finds, for the wizard, the groups of a file and the preset that keeps one.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Result, bail};
 
 use super::batch::ExistingPreset;
-use super::{FoundGroup, GroupImporter, GroupRequest, surroundings_of};
+use super::{FoundGroup, GroupImporter, GroupRequest, SourceOfGroups, surroundings_of};
 use crate::import::{self, Imported};
 use crate::preset::{self, Destination, Document, Key};
 use crate::read::FileReading;
@@ -13,8 +14,8 @@ use crate::repository::SearchScope;
 use crate::system::files;
 
 impl GroupImporter<'_> {
-    /// Returns the groups that `request` may mean, of which there is at least one. Returns `None` if
-    /// its file is a preset, or a `.toml` file that may be an incomplete one.
+    /// Returns the groups that `request` may mean, and fails if there is none. Returns `None` if
+    /// the request's file is itself a preset, or a `.toml` file that may be an incomplete preset.
     pub fn groups_to_edit(&mut self, request: &GroupRequest) -> Result<Option<Vec<FoundGroup>>> {
         let path = &request.file;
         let name = path.display().to_string();
@@ -25,19 +26,7 @@ impl GroupImporter<'_> {
             _ => return Ok(None),
         };
 
-        let mut groups = Vec::new();
-        for position in request.positions_in(&source) {
-            let source = source.clone();
-            groups.push(FoundGroup { source, position });
-        }
-        // The groups may appear only when another file is read, as with a file of locals that a
-        // module call uses.
-        if groups.is_empty() {
-            for row in self.rows_that_fit(request)? {
-                groups.push(self.group_of(&row)?);
-            }
-        }
-
+        let groups = self.groups_that_fit(request, &source)?;
         if !groups.is_empty() {
             return Ok(Some(groups));
         }
@@ -46,6 +35,28 @@ impl GroupImporter<'_> {
             import::choose_group(&source.contents, None)?;
         }
         bail!("no node group is declared on that line; `nodesmith groups` shows the lines")
+    }
+
+    /// Returns the groups of `source`, the request's file, that `request` may mean. If there are
+    /// none, looks for groups that are written in that file but appear only when another file is
+    /// read, as with a file of locals that a module call uses.
+    fn groups_that_fit(
+        &mut self,
+        request: &GroupRequest,
+        source: &Rc<SourceOfGroups>,
+    ) -> Result<Vec<FoundGroup>> {
+        let mut groups = Vec::new();
+        for position in request.positions_in(source) {
+            let source = source.clone();
+            groups.push(FoundGroup { source, position });
+        }
+
+        if groups.is_empty() {
+            for row in self.rows_that_fit(request)? {
+                groups.push(self.group_of(&row)?);
+            }
+        }
+        Ok(groups)
     }
 
     /// Imports a group as `import -o` does, into a preset that the wizard has not saved yet. Its
@@ -85,14 +96,10 @@ impl GroupImporter<'_> {
             };
             for reading in &readings {
                 let positions = positions_written_by(document, reading);
-                let groups = &reading.source.contents.groups;
                 if positions.contains(&reading.position) {
                     return Ok(Some(files::for_display(file)));
                 }
-                let writes_the_same_lines = positions
-                    .iter()
-                    .any(|other| groups[*other].at == reading.group().at);
-                if writes_the_same_lines {
+                if shares_its_declaration(reading, &positions) {
                     fallback_preset.get_or_insert_with(|| files::for_display(file));
                 }
             }
@@ -126,6 +133,15 @@ fn positions_written_by(document: &Document, found: &FoundGroup) -> Vec<usize> {
         }
         _ => Vec::new(),
     }
+}
+
+/// Says whether one of the groups at `positions` in the file of `found` is declared on the same
+/// line as `found`, as the groups of one loop are.
+fn shares_its_declaration(found: &FoundGroup, positions: &[usize]) -> bool {
+    let groups = &found.source.contents.groups;
+    positions
+        .iter()
+        .any(|position| groups[*position].at == found.group().at)
 }
 
 fn is_the_file_of(found: &FoundGroup, file: &Path) -> bool {
