@@ -58,8 +58,7 @@ fn the_same_fault_in_another_group_is_new() {
 
     assert_eq!(run.code, 1);
     assert!(
-        run.out
-            .contains("The baseline also lists 1 that this run did not find"),
+        run.out.contains("This run did not find 1 of the baseline"),
         "{}",
         run.out
     );

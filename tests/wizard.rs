@@ -394,7 +394,7 @@ fn an_editor_changes_the_text_only_if_it_succeeds() {
         .send("\rTT5\x0f")
         .see("1 echo sh")
         .send("e")
-        .see("your text is unchanged");
+        .see("did not read your edits");
     assert!(wizard.send("P").ended());
     assert_eq!(
         String::from_utf8_lossy(&wizard.written)

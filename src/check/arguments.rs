@@ -41,7 +41,7 @@ fn argument_fault(
 
     let Some(value) = &argument.value else {
         let message = format!("{option} has no value, so {script} fails");
-        let help = "give the option a value, and quote that value, so that it still counts as an argument when it is empty";
+        let help = "give the option a value, in quotes, so that an empty value is not skipped";
         return Some(Finding::error(Rule::InvalidArgument, message).help(help));
     };
 
@@ -100,7 +100,7 @@ fn value_fault(
         let message = format!(
             "{option} has no value, so {script} mistakes the next option, {value}, for its value"
         );
-        let help = "give the option a value, and quote that value, so that it still counts as an argument when it is empty";
+        let help = "give the option a value, in quotes, so that an empty value is not skipped";
         return Some(Finding::error(Rule::SplitArguments, message).help(help));
     }
 

@@ -131,7 +131,7 @@ fn report_that_nothing_joins(review: &mut Review, problem: &str, help: &str) {
 
     let finding = if data.pieces.iter().any(may_hide_a_bootstrap) {
         let message = format!(
-            "{reason}, and as far as nodesmith can see {problem}; the node will not join unless another program, started by the user data, bootstraps it"
+            "{reason}, and it seems that {problem}; the node joins only if the user data starts another program that bootstraps it"
         );
         Finding::note(Rule::NoBootstrap, message)
     } else if data.form == UserDataForm::Empty {
@@ -219,7 +219,7 @@ fn report_missing_cluster_details(review: &mut Review, kind: PieceKind, names: &
         report_cluster_named_too_late(review, at);
     } else if nodeadm_is_sure_to_fail && !is_empty {
         let message = format!(
-            "no NodeConfig gives the cluster's details ({names} are missing), and EKS supplies them only to a managed group with no AMI id, so the bootstrap fails and the node never joins"
+            "no NodeConfig gives the cluster's details ({names}), so the node never joins; EKS supplies them only to a managed group with no AMI id"
         );
         report_no_bootstrap(review, Finding::error(Rule::NoBootstrap, message), help);
     } else {

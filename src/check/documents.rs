@@ -352,7 +352,7 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
         && let Some(row) = piece.text.rows().find(|row| breaks_the_eks_merge(row))
     {
         let message = "EKS cannot merge TOML with a quoted key in a header, or with an escaped quote, and refuses the launch template";
-        let help = "replace a quoted [header] with an inline table, and write a value that contains a double quote between single quotes";
+        let help = "use an inline table instead of a [header] with quotes in it, and use single quotes around a value that contains a double quote";
         review.error(Rule::Unsupported, row.place_near(0), message, help);
     }
 }

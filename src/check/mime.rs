@@ -240,7 +240,7 @@ fn why_the_type_is_ignored(content_type: &str, body: &str) -> (String, &'static 
     if content_type == nodeconfig::CONTENT_TYPE {
         // A part of the right type is ignored only where it is nested.
         (
-            "nodeadm does not look inside a nested multipart".to_owned(),
+            "nodeadm does not read a MIME document that is nested in another".to_owned(),
             "move the NodeConfig part to the outer MIME document",
         )
     } else if PieceKind::of_text(body) == PieceKind::NodeConfig {

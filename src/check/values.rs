@@ -331,7 +331,7 @@ fn unsafe_value(flag: &Flag, os: Os) -> Option<Finding> {
 
     let hazard = flag.describe_lost_character(os)?;
     let message = format!(
-        "{hazard} in --{} does not reach the kubelet on {}",
+        "{hazard} in the value of --{} is dropped or changed before it reaches the kubelet on {}",
         flag.name,
         os.name()
     );

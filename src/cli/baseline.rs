@@ -108,7 +108,7 @@ fn summary(path: &Path, known_count: usize, gone_count: usize) -> String {
     let mut summary = format!("Passed over {passed_over} from {}.", path.display());
     if gone_count > 0 {
         summary += &format!(
-            " The baseline also lists {gone_count} that this run did not find; run --write-baseline to remove those from it."
+            " This run did not find {gone_count} of the baseline's findings; pass --write-baseline to remove them from the file."
         );
     }
     summary + "\n"
@@ -137,7 +137,7 @@ fn read(path: &Path) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for (index, finding) in findings.iter().enumerate() {
         let entry = Entry::from_json(finding).with_context(|| {
-            format!("finding {} of {name} lacks its file, group, rule or text; restore it, or delete it", index + 1)
+            format!("finding {} of {name} lacks its file, group, rule or text; add the missing field, or delete that finding", index + 1)
         })?;
         entries.push(entry);
     }

@@ -238,7 +238,7 @@ fn verdict(diagnosis: &Diagnosis, findings: &[Located]) -> &'static str {
             "no known cause was found, and nothing shows that the node joined"
         }
         NodeState::NotReady => "the node registered but is not Ready, and no known cause was found",
-        NodeState::Registered => "the node registered, and nothing shows that it became Ready",
+        NodeState::Registered => "the node registered, but nothing shows that it became Ready",
         NodeState::Ready if has_warnings => "the node is Ready, but see the warnings",
         NodeState::Ready => "the node joined and became Ready",
     }

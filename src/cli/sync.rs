@@ -229,7 +229,7 @@ fn what_was_not_compared(
     let bases = fleet.base_count + groups.filter(|group| group.is_only_a_base).count();
     if bases > 0 {
         let presets = text::count(bases, "preset");
-        summary += &format!(" Read {presets} only as a base that other presets extend.");
+        summary += &format!(" Used {presets} only as a base for other presets.");
     }
 
     // If nothing was compared, the line has said already that no preset names a file.

@@ -88,7 +88,7 @@ fn advice_before_a_launch(given: &[LogSource], os: Option<Os>) -> String {
         )
     } else if given.contains(&LogSource::Cluster) {
         let command = command_for(boot::THE_KUBELET, os);
-        format!("fetch the kubelet's journal from that node next: {command}")
+        format!("fetch the kubelet's journal from the failing node next: {command}")
     } else {
         let console = command_for(boot::FROM_OUTSIDE, os);
         format!(

@@ -52,7 +52,7 @@ const KUBELET_KEYS: &[Key] = &[
     Key::BootstrapArgs,
 ];
 const SCRIPT_KEYS: &[Key] = &[Key::Pre, Key::EveryBoot, Key::Setup, Key::ExtraParts];
-const REACH_EC2: &str = "give the subnet a route or a VPC endpoint to EC2; if you use a proxy, set it in the NodeConfig, since a script sets it too late";
+const REACH_EC2: &str = "give the subnet a route or a VPC endpoint to EC2; if you use a proxy, set it in the NodeConfig, because nodeadm calls EC2 before any script runs";
 const RUN_CHECK: StaticMessage = static_message!([
     "fix what the log line names; run ",
     Term::Check,

@@ -453,7 +453,10 @@ fn a_zip_that_was_written_to_a_pipe_is_read() {
 fn input_with_no_log_is_refused_with_the_reason() {
     let cases: [(&[u8], &str); 3] = [
         (b"", "does not look like a log"),
-        (b"Dear team,\nplease have a look.\n", "does not look like a log"),
+        (
+            b"Dear team,\nplease have a look.\n",
+            "does not look like a log",
+        ),
         (b"\xfd7zXZ\0\0", "xz -d"),
     ];
     for (mut bytes, words) in cases {

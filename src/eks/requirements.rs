@@ -111,7 +111,7 @@ pub const REQUIREMENTS: &[Requirement] = &[
     fatal(BOTTLEROCKET, is("kubernetes.memory-manager-policy", "static"), Need::Setting(any("kubernetes.memory-manager-reserved-memory")),
         "the kubelet exits and the node never joins"),
     fatal(BOTTLEROCKET, is("kubernetes.authentication-mode", "tls"), Need::Setting(any("kubernetes.bootstrap-token")),
-        "the kubelet cannot log in and the node never joins"),
+        "the kubelet cannot authenticate and the node never joins"),
 
     fatal(Os::Al2023, is("cluster.enableOutpost", "true"), Need::Setting(any("cluster.id")), "nodeadm fails and the node never joins"),
     idle(Os::Al2023, any("instance.localStorage.mountPath"), STRATEGY, "the local disks are not set up"),

@@ -232,7 +232,7 @@ impl ShapeChecker<'_> {
 /// Builds the finding for a required key that a table does not have.
 fn missing_key(name: &str, shape: Shape) -> Finding {
     let message = format!(
-        "the required key `{name}` is missing, so this entry would do nothing or stop the boot"
+        "the required key `{name}` is missing, so this entry would be ignored, or would stop the node from booting"
     );
     let help = format!("add `{name}`, and set it to {}", shape.describe());
     Finding::error(Rule::MissingValue, message).help(help)

@@ -342,8 +342,9 @@ fn put_vpc_subnets(preset: &Preset, file: &mut Table) {
 
 /// Warns that the preset's field `key` is needed along with the VPC id. `detail` names it in words.
 fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
-    let message =
-        format!("eksctl needs {detail} as well, if the cluster was not created by eksctl");
+    let message = format!(
+        "for a cluster that eksctl did not create, it needs {detail} in addition to the VPC id"
+    );
     let finding = Finding::warning(Rule::MissingValue, message);
     job.ledger
         .report(finding.help(Remedy::Set(key.path())).at_key(key));

@@ -140,7 +140,7 @@ fn write(job: &mut ExportJob) -> Output {
     let mut class = Table::new();
     // nodesmith bootstraps the node only when the class has `amiFamily: Custom`.
     if job.delivery.caller.is_ours() {
-        let reason = "the EC2NodeClass has amiFamily Custom, so Karpenter adds no bootstrap, and the exported user data joins the node itself";
+        let reason = "the EC2NodeClass has amiFamily Custom, so Karpenter adds no bootstrap, and the exported user data joins the node to the cluster";
         let help = "export again whenever the NodePool's labels, taints or kubelet settings change";
         job.advise(Key::Os, reason, help);
         put(&mut class, keys::AMI_FAMILY, "Custom");

@@ -379,7 +379,7 @@ fn set_cloud_init_parts(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut
     let parts = job.plan.cloud_init_parts();
     if parts.len() > MOST_PARTS {
         let reason = format!(
-            "the user data has {} cloud-init parts, and the terraform-aws-eks module keeps at most {MOST_PARTS} parts in order",
+            "the user data has {} cloud-init parts, and the terraform-aws-eks module runs parts out of order if there are more than {MOST_PARTS}",
             parts.len()
         );
         job.ledger

@@ -188,7 +188,7 @@ fn import_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignme
 fn warn_of_wider_proxy(builder: &mut PresetBuilder, at: Option<Place>) {
     let message = message![
         Recipe::Proxy.path(),
-        " applies more widely than HTTPS_PROXY did: containerd, the kubelet and all your commands now send both HTTP and HTTPS through the proxy; only private address ranges bypass it"
+        " applies more widely than HTTPS_PROXY did: containerd, the kubelet and all your commands now send both HTTP and HTTPS through the proxy; private address ranges and the cluster's API server bypass it"
     ];
     let help = message!["add any host that must bypass the proxy to ", Key::NoProxy];
     builder.findings.push(

@@ -47,7 +47,7 @@ fn report_exit(builder: &mut PresetBuilder, text: &MappedText) {
     let why = message![
         "this `exit` used to skip the bootstrap and the commands after it, but now ends only ",
         short(Key::Pre),
-        "; to keep the node from joining, exit with a status other than 0 under `on-failure = \"stop\"`"
+        "; to keep the node from joining, set `on-failure = \"stop\"` and exit with a non-zero status"
     ];
     builder.leave_to_operator(text, why);
 }

@@ -350,7 +350,7 @@ fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[C
 
     if let Some(why) = why_mode_is_assumed(group, mode, pairs) {
         let message = format!(
-            "the file does not show the AMI mode, so nodesmith assumes {mode}, because {why}"
+            "the file does not show the AMI mode (who chooses the AMI: EKS or you); nodesmith assumes {mode}, because {why}"
         );
         note_assumption(builder, &message, Remedy::StateAmiMode);
     }
@@ -364,7 +364,7 @@ fn note_assumed_os(builder: &mut PresetBuilder, group: &NodeGroup, pairs: &[Cell
 
     // This clause says which deploy-time values were assumed in order to tell the OS.
     if let Some(premise) = &group.premise_of_the_os {
-        let message = format!("the nodes run {os} {premise}, so nodesmith assumes {os}");
+        let message = format!("the nodes run {os} {premise}; the preset is therefore for {os}");
         note_assumption(builder, &message, Remedy::StateOs);
     }
 

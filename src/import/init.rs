@@ -186,7 +186,7 @@ fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
 fn report_bootstrap_command(builder: &mut PresetBuilder, name: &str, entry: &Tree) {
     for (key, value) in entry.entries() {
         if key != "command" || builder.os == Os::Windows {
-            let why = "the export calls the bootstrap itself, so this key of the cfn-init command that called it was left out; check whether the nodes need the key";
+            let why = "the export calls the bootstrap itself, so cfn-init's bootstrap command was left out, and this key with it; check whether the nodes need the key";
             builder.leave_value_to_operator(&format!("commands.{name}.{key}"), value, why);
         } else {
             builder.report.mark_carried(&value.at);

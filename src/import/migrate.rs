@@ -387,7 +387,7 @@ fn convert_bootstrap_option(
         "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
             builder.set(Key::MaxPods, "110", at.clone());
             message![
-                "this --use-max-pods option kept the kubelet's default limit of 110 pods, which is now set in ",
+                "with this --use-max-pods option the nodes had the kubelet's default limit of 110 pods; that limit is now set in ",
                 Key::MaxPods
             ]
         }

@@ -63,7 +63,7 @@ fn put_script(builder: &mut PresetBuilder, script: DecodedScript) {
             builder.push(Key::Setup, Tree::map(block, text.place_near(0)));
             builder.mark_rewritten(
                 &text,
-                "nodesmith generated this script from a preset's `[[setup]]` blocks and recipes; the import keeps it as a script, and cannot turn it back into them",
+                "nodesmith generated this script from a preset's `[[setup]]` blocks and recipes; the import cannot restore those blocks and recipes, so it keeps the script",
             );
         }
         // This script only calls cfn-init, whose work is imported from the template's metadata.

@@ -248,7 +248,7 @@ fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
         if is_missing_in_post {
             let why = message![
                 short(Key::Post),
-                " runs in a separate process and cannot call this function; copy the function's definition into those commands"
+                " runs in a separate process and cannot call this function; copy the function's definition into that script"
             ];
             builder.leave_to_operator(&row, why);
         }

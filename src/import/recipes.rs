@@ -370,7 +370,7 @@ fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
 
     let message = message![
         Recipe::Proxy.path(),
-        " sends the HTTP and HTTPS traffic of the bootstrap, containerd, the kubelet and all your commands through the proxy, except for private address ranges"
+        " sends the HTTP and HTTPS traffic of the bootstrap, containerd, the kubelet and all your commands through the proxy; private address ranges and the cluster's API server bypass it"
     ];
     let help = message!["add any host that must bypass the proxy to ", Key::NoProxy];
     let finding = Finding::note(Rule::Rewritten, message).help(help);

@@ -162,7 +162,7 @@ fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall])
 
     let why_operator_is_needed = if calls.len() > 1 {
         Some(
-            "this statement has several bootstrap calls, but the preset keeps only the options of the first; check that they are the ones you want",
+            "this shell statement calls the bootstrap several times, but the preset keeps only the first call's options; check that those are the options you want",
         )
     } else if !stands_alone {
         Some(

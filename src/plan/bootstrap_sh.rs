@@ -127,7 +127,7 @@ fn overwritten_dns_address(job: &Job, dns_address: Option<String>) -> Option<Str
 /// Reports that Ubuntu's `bootstrap.sh` would overwrite the preset's DNS address, in a call after
 /// which nodesmith cannot run anything.
 fn refuse_overwritten_dns_address(job: &mut Job) {
-    let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overwrites this DNS address; nodesmith cannot restore it afterwards, because the tool that you export to makes the call of bootstrap.sh";
+    let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overwrites this DNS address; nodesmith cannot restore it afterwards, because the tool that you export to calls bootstrap.sh itself";
     let instead = Remedy::export_to([Target::Terraform]);
     job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
 }

@@ -329,7 +329,7 @@ fn refuse_what_would_be_altered(job: &mut Job, TypedScript { text, source }: Typ
     };
 
     let message = format!(
-        "{description} would be changed or misread in user data, and a plain script is not encoded"
+        "{description} would be changed or misread in user data, and nodesmith does not encode a script in plain mode"
     );
     let help = message![
         format!("remove {description}, or turn "),

@@ -133,8 +133,9 @@ pub fn report_values_from_terraform(preset: &Preset, target: Target, ledger: &mu
             continue;
         }
 
-        let reason =
-            format!("only Terraform can work this value out, and the export is for {target}");
+        let reason = format!(
+            "this value is a Terraform expression, which the {target} export cannot evaluate"
+        );
         let instead = one_of![
             "replace the Terraform expression with a fixed value",
             Remedy::export_to([Target::Terraform])

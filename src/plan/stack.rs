@@ -96,7 +96,7 @@ impl Job<'_> {
             .max(MARGIN_SECONDS);
 
         let detail = format!(
-            "sends SUCCESS; sends FAILURE earlier if your commands fail, or if the node has not joined in {}",
+            "sends SUCCESS, or FAILURE if your commands fail or the node has not joined in {}",
             duration::spell(deadline)
         );
         let step = Step::new(Actor::Nodesmith, "the node signals CloudFormation", detail);

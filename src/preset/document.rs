@@ -468,7 +468,7 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
             Ok(typed.parse().unwrap_or_else(|_| typed.into()))
         }
         (FieldKind::Map | FieldKind::Env, [Segment::Key(_), ..]) => Err(format!(
-            "put a name that has a dot between quotes, as in {field}.\"a.b/c\""
+            "put quotes around a name that contains a dot, as in {field}.\"a.b/c\""
         )),
         _ => Err(format!(
             "`{path}` does not exist; set the whole of `{field}` instead"

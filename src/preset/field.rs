@@ -136,7 +136,7 @@ fields! {
     AmiId = "group.ami-id", "AMI id", FieldKind::Text, "looked up", "ami-0123456789abcdef0",
         "The id of your own AMI. If you leave it empty, the export looks up the current EKS-optimized AMI.";
     AmiRelease = "group.ami-release", "AMI release", FieldKind::Text, "the latest", "1.32.9-20251103",
-        "Pins one AMI build, such as 1.33.0-20250620 (Bottlerocket 1.44.0, Windows 1.33-2025.06.13, Ubuntu 20250620). A setting that it lacks is an error.";
+        "Pins one AMI build, such as 1.33.0-20250620 (Bottlerocket 1.44.0, Windows 1.33-2025.06.13, Ubuntu 20250620). Settings that need a newer AMI are errors.";
     Release = "group.release", "OS release", FieldKind::Choice(Release::CHOICES), "2022, or 24.04", "2022",
         "The Windows or Ubuntu release.";
     Variant = "group.variant", "Variant", FieldKind::Choice(Variant::CHOICES), "from the instance types", "standard",
@@ -250,7 +250,7 @@ fields! {
         "Kernel modules to load at every boot, before the sysctls are set.";
     KernelEnabled = "recipes.kernel.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
     KubeReserved = "recipes.reserved.kube", "For the kubelet", FieldKind::Map, "the AMI's", "memory=1Gi",
-        "Sets kubeReserved: cpu, memory, ephemeral-storage and pid. On Linux, those that you leave out keep the AMI's values.";
+        "Sets kubeReserved: cpu, memory, ephemeral-storage and pid. On Linux, a resource that you leave out keeps the AMI's value.";
     SystemReserved = "recipes.reserved.system", "For the OS", FieldKind::Map, "", "cpu=100m",
         "Sets systemReserved: cpu, memory, ephemeral-storage and pid.";
     EvictionHard = "recipes.reserved.eviction", "Evict below", FieldKind::Map, "the AMI's", "memory.available=300Mi",
@@ -305,7 +305,7 @@ fields! {
     SignalCount = "export.cloudformation.signal-count", "Nodes to wait for", FieldKind::Integer(0, 100_000), "", "1",
         ["The exact number of nodes that the stack waits for. It overrides ", short(Key::Signals), "."];
     SignalTimeout = "export.cloudformation.signal-timeout", "Signal time limit", FieldKind::Text, "20m", "30m",
-        "How long the stack waits for nodes, from 5m to 12h. A node that has not joined signals FAILURE two minutes before that.";
+        "How long the stack waits for nodes, from 5m to 12h. A node that has not joined signals FAILURE two minutes before the limit.";
     MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", FieldKind::Integer(0, 100), "100", "80",
         "The percentage of nodes that must signal SUCCESS for the stack to succeed.";
     IgnoreFailures = "export.cloudformation.ignore-failures", "Ignore failures", FieldKind::Bool, "false", "true",
@@ -327,7 +327,7 @@ fields! {
     PrintLog = "export.cloudformation.print-log", "Copy cfn-init's log", FieldKind::Bool, "true", "false",
         "Copies cfn-init's log into nodesmith's log on the node.";
     IncludeUrl = "export.cloudformation.include-url", "Pass --url", FieldKind::Bool, "false", "true",
-        "Passes CloudFormation's endpoint URL to cfn-init and cfn-signal. They need it in a region that is newer than they are.";
+        "Passes CloudFormation's endpoint URL to cfn-init and cfn-signal. Use it in a new region that those tools do not know.";
     IncludeRole = "export.cloudformation.include-role", "Pass --role", FieldKind::Bool, "false", "true",
         "Makes cfn-init and cfn-signal sign their requests with the node's IAM role, in place of the instance's identity document.";
 }

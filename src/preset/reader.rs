@@ -473,7 +473,7 @@ pub(super) fn scalar(item: &Item, address: impl Into<FieldAddress>) -> Result<St
 
     // TOML reads an unquoted name with a dot in it as a table.
     if item.is_table_like() && matches!(address.kind(), FieldKind::Map | FieldKind::Env) {
-        let help = "put a name that has a dot between quotes: \"a.b/c\" = \"d\"";
+        let help = "put quotes around a name that contains a dot: \"a.b/c\" = \"d\"";
         return Err(wrong_type(item, address, "text").help(help));
     }
     Err(wrong_type(item, address, "a single value"))

@@ -51,7 +51,7 @@ pub fn ambiguous_lookup(lookup: &str) -> Option<Finding> {
     }
 
     let message = format!(
-        "the AMI name {} matches both x86 and Arm images, so the newest may not fit the instance types",
+        "the AMI name {} matches both x86 and Arm images, so the newest match may have the wrong architecture for the instance types",
         unknown::reveal(pattern)
     );
     let help = "put the architecture in the name, or read the AMI's id from its SSM parameter";
@@ -291,7 +291,7 @@ pub fn os_mismatch(name: &str, written_for: Os, ami_os: Os) -> Option<Finding> {
     let chosen = written_for.name();
     let actual = ami_os.name();
     let message = format!(
-        "{name} picks user data for {chosen}, but the AMI is of the {actual} family, so the node never joins"
+        "{name} selects user data for {chosen}, but the AMI runs {actual}, so the node never joins"
     );
     // Tools have no separate value for Ubuntu, which uses the same user data as AL2.
     let fitting = if ami_os == Os::Ubuntu {

@@ -40,7 +40,7 @@ fn report_conflicts_with_a_template(group: &mut NodeGroup, fields: &Tree, names:
         // An unresolved value may turn out to be null, which EKS accepts.
         if value.is_set() && !value.is_unknown() {
             let message = format!("EKS refuses {name} in a node group that has a launch template");
-            let help = format!("remove {name}, and make that setting in the launch template");
+            let help = format!("remove {name}, and set the equivalent in the launch template");
             group.report(Rule::Conflict, value, message, help);
         }
     }

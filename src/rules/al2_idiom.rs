@@ -47,7 +47,7 @@ fn al2_file_on_al2023(node: &Node, invocation: Invocation) -> Option<Finding> {
     }
 
     let finding = if commands::is_bootstrap(invocation.command) {
-        let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, because nodeadm joins the node, so the arguments of this call are ignored";
+        let message = "AL2023 joins the node with nodeadm, so /etc/eks/bootstrap.sh just fails and this call's arguments are ignored";
         Finding::error(Rule::Al2Idiom, message).help(Remedy::MoveArgumentsToNodeConfig)
     } else {
         let Al2023Difference { on_al2023, advice } = al2::difference_on_al2023(invocation.command)?;

@@ -132,7 +132,7 @@ fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
             .operands()
             .any(|unit| late_units.contains(unit.trim_end_matches(".service")));
         if starts_a_late_unit {
-            let message = "systemctl waits here for a unit that is ordered after this script, so the two deadlock and the kubelet never starts";
+            let message = "systemctl waits here for a unit that is ordered after this script, so each waits for the other and the kubelet never starts";
             // Under `timeout` the wait ends at last.
             let severity = Severity::error_if(!command.flow.is_timed);
             let finding = Finding::new(Rule::Deadlock, severity, message)

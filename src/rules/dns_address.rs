@@ -200,8 +200,7 @@ fn wrong_guess_on_windows(
         None => return None,
     };
 
-    let help =
-        "pass -ServiceCIDR, or set the machine's variable SERVICE_IPV4_CIDR in the user data";
+    let help = "pass -ServiceCIDR, or set the system environment variable SERVICE_IPV4_CIDR in the user data";
     let finding = wrong_guess(address, "cannot reach services").help(help);
     Some(finding.at_place(place))
 }

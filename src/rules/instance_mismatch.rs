@@ -92,7 +92,9 @@ fn accelerator_mismatch(node: &Node, instance: &InstanceType) -> Option<Finding>
             accelerator.label()
         ),
         None => {
-            format!("{name} has no device for the {variant} AMI's drivers, which may fail to start")
+            format!(
+                "{name} lacks the accelerator that the {variant} AMI is built for, so the AMI's drivers may fail to start"
+            )
         }
     };
     let help =

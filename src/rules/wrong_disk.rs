@@ -66,7 +66,7 @@ fn size_on_another_device(node: &Node) -> Vec<Finding> {
     };
 
     let message = format!(
-        "{} keeps images and pods on {data_device}, so this large volume on {} gives them no more room",
+        "{} keeps images and pods on {data_device}, so this large volume on {} adds no space for them",
         node.os.name(),
         disk.device.str()
     );

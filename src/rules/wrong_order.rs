@@ -70,7 +70,7 @@ fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
             let message =
                 "this kubectl runs before the node has joined, so its Node does not exist yet";
             let help = message![
-                "give labels and taints to the kubelet, or run kubectl after the join, as in ",
+                "set labels and taints with kubelet flags, or run kubectl after the node has joined, for example from ",
                 short(Key::Post)
             ];
             Finding::warning(Rule::WrongOrder, message).help(help)
@@ -113,7 +113,7 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
         && commands::names_the_kubelet(command);
 
     let finding = if runs_nodeadm && node.os == Os::Al2023 {
-        let message = "the AMI runs nodeadm itself after every script; `nodeadm init` here starts the kubelet early, which can cost pods their network";
+        let message = "the AMI runs nodeadm itself after every script; `nodeadm init` here starts the kubelet early, which can leave pods without a network";
         let help = "put the NodeConfig in a MIME part, or write it to /etc/eks/nodeadm.d";
         Finding::warning(Rule::WrongOrder, message).help(help)
     } else if starts_kubelet && node.os != Os::Bottlerocket {
@@ -160,7 +160,7 @@ fn late_proxy(node: &Node) -> Vec<Finding> {
         return Vec::new();
     };
 
-    let message = "nodeadm-config calls EC2 before any script runs, so this proxy is set too late, and without a VPC endpoint that call times out";
+    let message = "this proxy is set too late: nodeadm calls the EC2 API before any script runs, and that call times out without a proxy or a VPC endpoint";
     let help = message![
         "set the proxy in instance.environment.default of the NodeConfig, as ",
         Recipe::Proxy.path(),
@@ -209,7 +209,7 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
     } else {
         Severity::Note
     };
-    let message = "cloud-init runs runcmd last, after all scripts, even those written below it; so these commands run after bootstrap.sh, and they run even if a script has failed";
+    let message = "cloud-init runs runcmd after the scripts that are written below it, including any call of bootstrap.sh in them, and even if one of them has failed";
     let help = message![
         "move these commands to a script, or to ",
         short(Key::Pre),

@@ -139,7 +139,7 @@ impl Leftovers {
         // The preset does write this file, but the caller has matched it with another stamp.
         if presets.iter().any(|origin| stamp.names(origin, file)) {
             return Some(format!(
-                "the preset {preset} now writes another node group in this file"
+                "the preset {preset} now writes a different node group of this file"
             ));
         }
 

@@ -68,7 +68,7 @@ pub fn overwrite_error(subject: &str, author: &Author, removed: &[Place]) -> Opt
                 text::excerpt(preset)
             ),
             message![
-                "choose another file or node group; if the other preset is this one under its old name or path, ",
+                "choose another file or node group; if you only renamed or moved this preset, ",
                 Remedy::Force,
                 " once"
             ],

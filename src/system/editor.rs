@@ -50,7 +50,7 @@ pub fn edit_file_at(path: &Path, line: Option<usize>) -> Result<()> {
         })?;
     ensure!(
         status.success(),
-        "the editor `{program}` ended with {status}, so your text is unchanged"
+        "the editor `{program}` ended with {status}, so nodesmith did not read your edits"
     );
     Ok(())
 }

@@ -178,7 +178,7 @@ const INPUTS: &[Input] = &[
             _ => Read,
         },
         instead: static_message!(
-            "use preBootstrapCommands instead; a managed group accepts overrideBootstrapCommand only on AL2023, or on another Linux with a custom `ami`"
+            "use preBootstrapCommands instead; overrideBootstrapCommand never works on Bottlerocket, and in a managed group it needs AL2023, or AL2 or Ubuntu with a custom `ami`"
         ),
     },
     Input {

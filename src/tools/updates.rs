@@ -171,7 +171,7 @@ impl Manager {
         match self {
             Self::Eksctl { .. } => EKSCTL_SKIPS_THE_GROUP,
             Self::Karpenter => {
-                "after `kubectl apply`, the running nodes stay, and Karpenter can choose from a wider range when it launches new ones"
+                "after `kubectl apply`, the running nodes stay, and the change applies only to nodes that Karpenter launches later"
             }
             _ => {
                 "only new nodes get the change; the others keep running until you start an instance refresh of the Auto Scaling group"

@@ -52,7 +52,7 @@ actions! {
         Down = "down", BOTH, "Down j", "Go to the next row or choice";
         Up = "up", BOTH, "Up k", "Go to the previous row or choice";
         NextField = "next-field", BOTH, "Tab", "Go to the next field, or part of the details";
-        PreviousField = "previous-field", BOTH, "Shift+Tab", "Go to the previous field, or part of the details";
+        PreviousField = "previous-field", BOTH, "Shift+Tab", "Go to the previous field, or details tab";
         NextStep = "next-step", WIZARD, "Right l", "Go to the next step or value; 0-7 jump to a step";
         PreviousStep = "previous-step", WIZARD, "Left h", "Go to the previous step or value";
         ScrollDown = "scroll-down", BOTH, "J PageDown", "Page down in the script, the preview or the list";
@@ -108,7 +108,7 @@ actions! {
         Print = "print", WIZARD, "P", "Quit and print the export";
     }
     "Open, look up and quit" {
-        Open = "open", BOTH, "o", "Go to the home screen, and from there open a file";
+        Open = "open", BOTH, "o", "Go to the home screen, to open a file";
         Theme = "theme", BOTH, "v", "Change the theme";
         Help = "help", BOTH, "? F1", "Show the keys";
         Quit = "quit", BOTH, "q ^Q", "Quit; unsaved changes are kept as a draft";

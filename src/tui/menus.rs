@@ -179,7 +179,7 @@ pub fn migrations_in_place(group_count: usize) -> Menu {
 /// Lists the Kubernetes versions to try. The one after `oldest_in_use` is selected, because a
 /// cluster is upgraded one version at a time.
 pub fn kubernetes_versions(oldest_in_use: Option<Kubernetes>) -> Menu {
-    let help = "nodesmith checks every group as if it ran this version, and lists only the new errors and warnings. No file changes.";
+    let help = "nodesmith checks every group as if it ran this version, and lists only the new errors and warnings. No file is changed.";
     let Kubernetes(newest) = Kubernetes::NEWEST_KNOWN;
     let Kubernetes(in_use) = oldest_in_use.unwrap_or(Kubernetes::LAST_WITH_AL2);
 

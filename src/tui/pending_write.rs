@@ -234,7 +234,7 @@ impl WriteReport {
             Effect::RollsNodes => {
                 format!("! Applying this replaces the nodes of {groups}, a few at a time")
             }
-            Effect::NewNodesOnly => format!("Applying this reaches only the new nodes of {groups}"),
+            Effect::NewNodesOnly => format!("Applying this changes only the new nodes of {groups}"),
             Effect::Creates => format!("✓ Applying this creates {groups}"),
             Effect::InPlace | Effect::None => "✓ Applying this touches no running node".to_owned(),
         };

@@ -73,7 +73,7 @@ impl Settings {
             let name = action.binding().name;
             self.keys = KeyMap::default();
             self.caution = Some(format!(
-                "The default keys apply for now, because [keys] in settings.toml leaves the action `{name}` without a key."
+                "Using the default keys: settings.toml leaves the action `{name}` with no key."
             ));
         }
     }

@@ -625,7 +625,7 @@ fn an_unwritable_draft_shows_a_warning_and_its_text_is_returned_on_quitting() {
             wizard
                 .press(keys)
                 .screen(80, 24)
-                .contains("No draft is being kept")
+                .contains("autosave has failed")
         );
     }
     let super::DraftOutcome::Lost {

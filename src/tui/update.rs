@@ -229,7 +229,7 @@ fn look_at_another_target(app: &mut App, offset: usize) {
 
     if app.session.viewed_target().is_some() && !app.session.is_a_base() {
         app.show_notice(Notice::Hint(format!(
-            "You are looking at the export for {}, and can copy or write it. The preset keeps {} as its target until you choose another in step 0.",
+            "You are looking at the export for {}, and can copy or write it. The preset's target stays {}; change that in step 0 (Target).",
             target.label(),
             app.session.own_target().label()
         )));

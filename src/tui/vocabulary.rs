@@ -143,7 +143,7 @@ impl Vocabulary for WizardVocabulary<'_> {
                 "remove the call, and put its arguments in the Options step".into()
             }
             Remedy::MoveSettingToNodeConfig => {
-                "remove the line, and make the setting in the Options step".into()
+                "remove the line, and set the value in the Options step".into()
             }
 
             Remedy::Force => "confirm the write".into(),

@@ -26,7 +26,7 @@ pub fn run(
     );
     ensure!(
         folder != Path::new("-") && (folder.is_dir() || !folder.exists()),
-        "{} is not a folder; with --all, give -o the folder for the presets",
+        "{} is not a folder; with --all, -o must name the folder for the new presets",
         folder.display()
     );
 

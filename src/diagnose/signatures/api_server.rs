@@ -27,7 +27,7 @@ pub static ROWS: &[Signature] = &[
     cause(Authenticated, failed_request!(r#"getting credentials: (?<detail>(\\.|[^"])*)"#)).unless(&[BriefOnAJoinedNode])
         .says("the kubelet has no credentials, because the token command in its kubeconfig fails: ${detail}", "run the token command (`aws eks get-token` or aws-iam-authenticator) on the node to see its error; check that no script has replaced that program, and that the instance has an instance profile").keys(SCRIPT_KEYS).source(KUBELET),
     cause(Authenticated, failed_request!("(Unauthorized|provide credentials)")).proves(ServerAnswered).unless(&[BriefOnAJoinedNode])
-        .says("the API server refuses the node's token: its IAM role is not mapped in the cluster, or the cluster name in the user data is wrong", "give the node's role (not its instance profile) an access entry, or a row in aws-auth with no path in the ARN; then check the cluster name")
+        .says("the API server refuses the node's token: its IAM role is not mapped in the cluster, or the cluster name in the user data is wrong", "create an access entry for the node's IAM role (not for its instance profile), or add the role to aws-auth with no path in its ARN; also check the cluster name")
         .keys(&[Key::ClusterName]).source(USER_GUIDE),
     cause(Registered, failed_request!(r#"(is not allowed to modify node|unknown node for user|only its own Node object|same name as the requesting node|User \\?"system:node:\\?")"#)).proves(Authenticated).unless(&[BriefOnAJoinedNode])
         .says("the node's name differs from the name that the cluster expects for its IAM role", "look for what changes the node's name. The usual causes are --hostname-override, a custom domain name in the VPC's DHCP options, the feature gate InstanceIdNodeName without an access entry of type EC2, and an instance with no private DNS name")
@@ -35,7 +35,7 @@ pub static ROWS: &[Signature] = &[
     cause(Registered, r"(Unable to register node|[Ff]ailed to list \*v1\.Service).*forbidden: User ").proves(Authenticated).unless(&[BriefOnAJoinedNode])
         .says("the node's IAM role is mapped in the cluster, but not as a node", "give the role an access entry of a node type such as EC2_LINUX, or the groups system:bootstrappers and system:nodes in aws-auth").source(USER_GUIDE),
     cause(Registered, r#"Unable to register node.*not allowed to set the following labels: (?<subject>[^\\", ]+)"#).proves(Authenticated)
-        .says("the API server does not let a node give itself the label ${subject}", "give the label a prefix of your own, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
+        .says("the API server does not let a node give itself the label ${subject}", "rename the label to use your own prefix, such as example.com/, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
     cause(ServerAnswered, failed_request!(r#"(?<detail>(x509: certificate (has expired|is valid for)|proxyconnect )(\\.|[^"])*)"#)).unless(&[BriefOnAJoinedNode])
         .says("the node cannot make a trusted TLS connection to the API server: ${detail}", "check the endpoint and the node's clock; if you use a proxy, put the endpoint in NO_PROXY").keys(&[Key::Endpoint]).source(KUBELET),
     cause(ServerAnswered, failed_request!("certificate signed by unknown authority")).unless(&[BriefOnAJoinedNode])

@@ -16,7 +16,7 @@ pub static ROWS: &[Signature] = &[
     cause(Bootstrapped, no_credentials!())
         .says("the instance has no AWS credentials: it has no instance profile, or cannot reach the metadata service", ATTACH_A_ROLE).source(USER_GUIDE),
     cause(Authenticated, r"not authorized to perform: ec2:DescribeInstances\b|(DescribeInstances|error listing AWS instances).*UnauthorizedOperation|UnauthorizedOperation.*calling the DescribeInstances")
-        .says("the node's role is not allowed ec2:DescribeInstances, which it needs to learn the node's name", "attach AmazonEKSWorkerNodePolicy to the role").source(USER_GUIDE),
+        .says("the node's role lacks the permission ec2:DescribeInstances, which it needs to learn the node's name", "attach AmazonEKSWorkerNodePolicy to the role").source(USER_GUIDE),
     cause(Bootstrapped, concat!(r"(Connect timeout on|Could not connect to the) endpoint URL: .{0,2}https://(api\.)?ecr[.-]|https://api\.ecr\..*", unreachable_host!()))
         .says("the node cannot reach the ECR API, so it cannot pull the pause image or any other image from ECR", "give the subnet a route to the internet, or the VPC endpoints ecr.api, ecr.dkr and s3").source(BOOTSTRAP_SH),
     cause(Bootstrapped, r"provided file is not a console|Unable to retrieve the ECR password").role(SignatureRole::Unexplained)

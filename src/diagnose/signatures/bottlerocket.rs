@@ -5,7 +5,7 @@ use super::*;
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
     cause(DetailsFetched, r"Error parsing TOML user data:? ?(?<detail>.*)|TOML data did not contain 'settings' section")
-        .says("Bottlerocket cannot read the user data as TOML settings; it may be for another OS, repeat a table, or lack [settings]: ${detail}", "write the user data as TOML under [settings], or set the AMI type that it was written for")
+        .says("Bottlerocket cannot read the user data as TOML settings; it may be for another OS, repeat a table, or lack [settings]: ${detail}", "write the user data as TOML under [settings], or switch to an AMI type for the OS that the user data was written for")
         .caught_by(Rule::WrongFormat).keys(&[Key::Os]).source(BOTTLEROCKET),
     cause(DetailsFetched, r"Error PATCHing '/settings\?tx=bottlerocket-launch':? ?(?<detail>.*)")
         .says("Bottlerocket refuses one setting, and therefore applies none of the user data: ${detail}", "correct the setting that the error names; a status of 500 means a fault in Bottlerocket itself").caught_by(Rule::UnknownKey).keys(&[Key::Bottlerocket]).source(BOTTLEROCKET),

@@ -16,7 +16,7 @@ pub static ROWS: &[Signature] = &[
     cause(KubeletRunning, r#"command failed.*unknown command:? [\\"]*(?<subject>[^\\" ]*)"#)
         .says("the kubelet got the stray word `${subject}` among its flags, which usually comes from wrong quoting", "quote the kubelet's arguments as one word, with no space inside a value").caught_by(Rule::SplitArguments).keys(KUBELET_KEYS).source(KUBELET),
     cause(KubeletRunning, r"unknown 'kubernetes\.io' or 'k8s\.io' labels specified with --node-labels(: \[(?<subject>[^\] ]*))?|--node-labels in the 'kubernetes\.io' namespace must begin")
-        .says("the kubelet may not give itself the reserved label ${subject}", "give the label a prefix of your own, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
+        .says("the kubelet may not give itself the reserved label ${subject}", "rename the label to use your own prefix, such as example.com/, or the prefix node.kubernetes.io/").caught_by(Rule::ReservedLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
     cause(KubeletRunning, r#"invalid node labels: (?<detail>(\\.|[^"])*)"#)
         .says("the kubelet refuses a label: ${detail}", "correct the label").caught_by(Rule::InvalidLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
     cause(KubeletRunning, r"invalid taint (effect|spec): (?<subject>[\w=:./-]*)")
@@ -24,7 +24,7 @@ pub static ROWS: &[Signature] = &[
     cause(KubeletRunning, r"unrecognized feature gate: (?<subject>\w+)")
         .says("this kubelet has no feature gate ${subject}", "remove the feature gate from the kubelet's settings").caught_by(Rule::FeatureGate).keys(KUBELET_KEYS).source(KUBELET),
     cause(KubeletRunning, r#"(failed to validate kubelet configuration.*?|^\s*\[?|\]:\s+\[?)invalid configuration: (?<detail>(?<subject>\w*)(\\.|[^"&])*)"#)
-        .says("the kubelet refuses its settings, which may clash with the AMI's own: ${detail}", "correct the value; if the error compares two keys, set both of them").caught_by(Rule::Conflict).keys(KUBELET_KEYS).source(KUBELET),
+        .says("the kubelet refuses its config; one of your settings may conflict with a default of the AMI: ${detail}", "correct the value; if the error compares two keys, set both of them").caught_by(Rule::Conflict).keys(KUBELET_KEYS).source(KUBELET),
     cause(KubeletRunning, r#"failed to load kubelet (config|dropin) file.*?(?<detail>cannot unmarshal(\\.|[^"])*|invalid character(\\.|[^"])*|$)"#)
         .says("the kubelet cannot load its config file, which has a value of the wrong type or was damaged by a script. ${detail}", "give the key the right type: a number or a boolean takes no quotes").caught_by(Rule::InvalidValue).keys(&[Key::KubeletConfig, Key::NodeConfig, Key::Pre]).source(KUBELET),
     cause(Ready, r"invalid kernel flag: (?<detail>[\w/]+(, expected value: \d+)?)")

@@ -5,7 +5,7 @@ use super::*;
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
     cause(Launched, r"User data was not (in the MIME multipart format|a TOML format)").role(SignatureRole::RootCause)
-        .says("EKS cannot merge the launch template's user data with its own, so it launches nothing", "give a managed group MIME multipart user data, or TOML on Bottlerocket")
+        .says("EKS cannot merge the launch template's user data with its own, so it launches nothing", "in a managed node group, write the user data as MIME multipart, or as TOML on Bottlerocket")
         .caught_by(Rule::WrongFormat).keys(&[Key::AmiMode, Key::Os]).source("https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1770"),
     cause(Launched, r"InvalidKMSKey|Client\.InternalError|KMS key provided is in an incorrect state|inaccessible AWS KMS key").role(SignatureRole::RootCause)
         .says("the instances never boot, because the IAM role that launches them cannot use the KMS key that encrypts their disk", "enable the KMS key, and let AWSServiceRoleForAutoScaling or Karpenter's role use it; if you name no key, check the account's default key for EBS")

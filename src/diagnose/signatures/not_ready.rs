@@ -7,7 +7,7 @@
 use super::*;
 
 const NO_CNI: &str = "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3497";
-const INSTALL_THE_CNI: &str = "install the CNI before the nodes (in terraform-aws-eks 21, before_compute = true on vpc-cni); if it is installed, look for the reason in `kubectl -n kube-system describe pod -l k8s-app=aws-node`";
+const INSTALL_THE_CNI: &str = "install the CNI before you create the nodes (in terraform-aws-eks 21, set before_compute = true on vpc-cni); if the CNI is already installed, look for the reason in `kubectl -n kube-system describe pod -l k8s-app=aws-node`";
 
 /// Expands to a pattern for a failed pull of an image that every node needs, for this reason.
 macro_rules! failed_pull {

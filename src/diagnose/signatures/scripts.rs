@@ -5,7 +5,7 @@ use super::*;
 #[rustfmt::skip]
 pub static ROWS: &[Signature] = &[
     cause(Bootstrapped, r"bootstrap\.sh has been removed from AL2023").role(SignatureRole::RootCause)
-        .says_in_parts("this is AL2 user data on AL2023, where nodeadm and a NodeConfig take the place of bootstrap.sh", static_message!(["convert the user data with ", Term::Migrate, ", or set the AMI type or family that it was written for"]))
+        .says_in_parts("this is AL2 user data on AL2023, where nodeadm and a NodeConfig take the place of bootstrap.sh", static_message!(["convert the user data with ", Term::Migrate, ", or switch to an AL2 AMI type or family"]))
         .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but the node can still join, because nodeadm has a NodeConfig")
         .caught_by(Rule::Al2Idiom).keys(&[Key::Os]).source(NODEADM),
     cause(Bootstrapped, r"/etc/eks/bootstrap\.sh: (No such file or directory|not found)").role(SignatureRole::RootCause)
@@ -29,7 +29,7 @@ pub static ROWS: &[Signature] = &[
     cause(Bootstrapped, r"No cluster found for name: (?<subject>[\w-]+)")
         .says("this region has no cluster named ${subject}", "correct the cluster name, or launch the node in the cluster's region").keys(&[Key::ClusterName]).source(BOOTSTRAP_SH),
     cause(Bootstrapped, r"not authorized to perform: eks:DescribeCluster")
-        .says("the node's role is not allowed eks:DescribeCluster, which bootstrap.sh needs to look the cluster up", "attach AmazonEKSWorkerNodePolicy, or pass --apiserver-endpoint and --b64-cluster-ca").source(BOOTSTRAP_SH),
+        .says("the node's role lacks the permission eks:DescribeCluster, which bootstrap.sh needs to look the cluster up", "attach AmazonEKSWorkerNodePolicy, or pass --apiserver-endpoint and --b64-cluster-ca").source(BOOTSTRAP_SH),
     cause(Bootstrapped, r#"(Connect timeout on|Could not connect to the) endpoint URL: .?https://eks\."#)
         .says("bootstrap.sh cannot reach the EKS API to look the cluster up", "pass --apiserver-endpoint and --b64-cluster-ca, or give the subnet a route or a VPC endpoint to EKS").source(USER_GUIDE),
     cause(Bootstrapped, r"Exhausted retries while describing cluster")
@@ -41,7 +41,7 @@ pub static ROWS: &[Signature] = &[
     harmless(r"PrivateDnsName is not available, waiting|was set but will be ignored", "bootstrap.sh continues after this warning", BOOTSTRAP_SH),
     symptom(Registered, r"nodesmith: wait-for-node failed").says("the node did not join in time, so the `post` commands did not run", READ_THE_JOURNAL).source(NODESMITH_SCRIPTS),
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status 124")
-        .says_in_parts("the script `${script}` ran out of time, so the node is kept from joining", static_message!(["see what the script waits for in the log file that this line names, or raise ", Key::PreTimeout]))
+        .says_in_parts("the script `${script}` ran out of time, so the node is kept from joining", static_message!(["read the log file named in this line to see what the script was waiting for, or raise ", Key::PreTimeout]))
         .otherwise("the script `${script}` ran out of time, but the boot continued").keys(&[Key::PreTimeout]).source(NODESMITH_SCRIPTS),
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status (?<status>-?\d+)(?<at_line> at line (?<line>\d+))?")
         .says("the script `${script}` failed with status ${status}${at_line}, so the node is kept from joining", "correct the failed command; its output is in the log file that this line names")
@@ -51,9 +51,9 @@ pub static ROWS: &[Signature] = &[
     cause(Ready, r"Boothooks script .* execution error").role(SignatureRole::Trouble).explained_by_script_output()
         .says("a boothook of the user data failed, so the rest of it did not run", "fix the command that failed; the boothook's whole output is in /var/log/cloud-init-output.log").keys(SCRIPT_KEYS).source(CLOUD_INIT),
     cause(Bootstrapped, r"user_data\.py\[WARNING\]: (?<detail>.* for url: .*|Fetching from .*)")
-        .says("cloud-init could not fetch what the user data includes, so none of that ran: ${detail}", "check that the included file or URL exists when the node boots, and that the node may read it").keys(&[Key::ExtraParts]).source(CLOUD_INIT),
+        .says("cloud-init could not fetch a file or URL that the user data includes with #include, so that content did not run: ${detail}", "check that the included file or URL exists when the node boots, and that the node may read it").keys(&[Key::ExtraParts]).source(CLOUD_INIT),
     cause(Bootstrapped, r"Giving up on (md from|waiting for the metadata)|Used fallback datasource")
-        .says("cloud-init cannot reach the instance metadata service, so it got no user data", "turn the metadata endpoint on in the launch template; an old cloud-init also cannot use the tokens of IMDSv2").source(CLOUD_INIT),
+        .says("cloud-init cannot reach the instance metadata service, so it got no user data", "turn the metadata endpoint on in the launch template; if you require IMDSv2, check that the AMI's cloud-init is new enough to support it").source(CLOUD_INIT),
     cause(Bootstrapped, r"Failed to run module scripts.user|Failed running /var/lib/cloud/instance/scripts/|Exited with error on line \d+|Runparts: \d+ failures").role(SignatureRole::FailedScript).explained_by_script_output()
         .says("a script of the user data failed, and the bootstrap did not finish", "fix the command that failed; if it needs a lock or the network, make the script retry it. The script's whole output is in /var/log/cloud-init-output.log")
         .unless(&[OnAl2023, After(Bootstrapped)]).otherwise("a script of the user data failed, so its later commands did not run; the bootstrap does not depend on that script").keys(SCRIPT_KEYS).source(CLOUD_INIT),

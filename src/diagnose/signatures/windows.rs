@@ -13,11 +13,11 @@ pub static ROWS: &[Signature] = &[
         .says("the launch agent ran no PowerShell: the user data has no <powershell> block, or more than one", "put the whole script in one plain <powershell> block")
         .unless(&[After(Bootstrapping)]).caught_by(Rule::MissingWrapper).keys(&[Key::Os]).source(EC2LAUNCH_V1),
     cause(Bootstrapping, r"Userdata was not provided")
-        .says("the instance has no user data, so nothing calls Start-EKSBootstrap.ps1", "give the launch template a <powershell> block that calls it").caught_by(Rule::NoBootstrap).keys(&[Key::AmiMode]).source(EC2LAUNCH_V1),
+        .says("the instance has no user data, so nothing calls Start-EKSBootstrap.ps1", "add a <powershell> block that calls Start-EKSBootstrap.ps1 to the launch template's user data").caught_by(Rule::NoBootstrap).keys(&[Key::AmiMode]).source(EC2LAUNCH_V1),
     cause(Ready, r"The errors from user scripts: (?<detail>\S.*)").role(SignatureRole::Trouble)
         .says("a script wrote an error, which may or may not have stopped it: ${detail}", "fix the command that the error names").keys(SCRIPT_KEYS).source(EC2LAUNCH_V1),
     cause(Ready, r"Script produced error output").role(SignatureRole::Trouble)
-        .says("a script wrote to the error stream, which may or may not have stopped it; this log does not hold the text", r"read the error file that the agent names, or C:\Windows\Temp\InvokeUserdataErrors.log").source(WINDOWS),
+        .says("a script printed an error, and may or may not have stopped; the error's text is not in this log", r"read the error file that the agent names, or C:\Windows\Temp\InvokeUserdataErrors.log").source(WINDOWS),
     harmless(r"Parsing failed, fall back to XML format", "Windows' launch agent logs this line for every <powershell> block, even one that succeeds", WINDOWS),
     harmless(r"Stopped +kube(let|-proxy) ", "the service is stopped only for now, and a startup task starts it later", WINDOWS),
 ];

@@ -65,7 +65,7 @@ const DOWNLOAD_IT: &str = "download the program first";
 #[rustfmt::skip]
 const MISSING_PROGRAMS: &[Missing] = &[
     only_if_installed("docker", AMAZON_LINUX, "docker", USE_CTR),
-    only_if_installed("kubectl", &[Os::Al2023, Os::Al2, Os::Bottlerocket], "kubectl", "use a DaemonSet or Job, or install kubectl first"),
+    only_if_installed("kubectl", &[Os::Al2023, Os::Al2, Os::Bottlerocket], "kubectl", "run kubectl from a DaemonSet or Job, or install it first"),
     only_if_installed("brew", AL2023, "brew", "use dnf"),
     only_if_installed("brew", AL2, "brew", "use yum"),
     only_if_installed("brew", UBUNTU, "brew", "use apt-get"),

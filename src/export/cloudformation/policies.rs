@@ -90,7 +90,7 @@ fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     let count = signal_count(job.preset);
     if is_group && count > group.sizes.desired {
         let message = format!(
-            "the stack waits for {count} signals, but the group starts with only {}, so creating it would time out",
+            "the stack waits for {count} signals, but the group starts with only {}, so creating the stack would time out",
             text::count(group.sizes.desired as usize, "node")
         );
         report_group_too_small(job, Key::SignalCount, message);

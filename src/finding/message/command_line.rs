@@ -58,7 +58,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
         Remedy::SetForThisExport(path) => format!("pass --set {path}=VALUE"),
         Remedy::ChooseAtTheTop(choices) => {
             let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
-            format!("set it to one of {ids}, above the preset's first [table]")
+            format!("set it to one of {ids}, at the top of the preset, above any [table] header")
         }
         Remedy::WriteAList { field, example } => format!("write a list, such as {field} = [\"{example}\"]"),
         // This advice is about typing a name and a value into one field of the wizard's form.

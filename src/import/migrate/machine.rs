@@ -29,7 +29,7 @@ pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os
         data_device_clause(builder.os),
         "; a full export puts ",
         Key::DiskSize,
-        " on that device, but if you write this preset into your existing file, change the device name there"
+        " on that device. If you write this preset into your existing file instead, change the device name in that file"
     ];
     builder.leave_to_operator(
         &MappedText::with_place(device.str(), device.at.clone()),
@@ -59,7 +59,7 @@ pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from:
 
     if builder.mode != AmiMode::Managed {
         let why = format!(
-            "if the node group names an AMI in this file, that AMI is still for {}; replace it with one for {}",
+            "any AMI that this file names for the node group is still for {}; replace it with one for {}",
             from.name(),
             builder.os.name()
         );

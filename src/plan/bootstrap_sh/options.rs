@@ -202,7 +202,7 @@ fn check_node_runs_docker(job: &mut Job) -> bool {
 /// Warns that the Docker config may be ignored, since the Kubernetes version is unknown.
 fn warn_that_docker_is_uncertain(job: &mut Job) {
     let message = format!(
-        "the Kubernetes version is not set, and nodes after {} ignore the Docker config because they run containerd",
+        "the Kubernetes version is not set, and nodes newer than Kubernetes {} run containerd, which ignores the Docker config",
         Kubernetes::LAST_WITH_DOCKER
     );
     let finding =

@@ -309,7 +309,7 @@ impl ElementReader<'_, '_> {
 
         let changes_ownership = owner.is_some() || group.is_some();
         if mode & SETUID_AND_SETGID != 0 && changes_ownership {
-            let message = "cfn-init loses a setuid or setgid bit when it sets the owner";
+            let message = "this mode's setuid or setgid bit would be lost, because cfn-init clears it when it sets the file's owner or group";
             let help = "set the mode with chmod in a command";
             return self.fail(Some("mode"), Rule::Conflict, message, help);
         }

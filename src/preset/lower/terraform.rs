@@ -113,7 +113,7 @@ impl Resolved<'_> {
         if matches!(kind, FieldKind::Integer(..)) && lone_expression.is_none() {
             return self.refuse(
                 key,
-                "this field is a number, so it must be one Terraform expression with no text around it",
+                "this field is a number, so Terraform code in it must be one expression with no text around it",
                 "write { expr = \"...\" }",
             );
         }

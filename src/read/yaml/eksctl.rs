@@ -159,7 +159,7 @@ fn report_keys_beside_launch_template(group: &mut NodeGroup, spec: &Tree) {
                 key.path
             );
             let help = format!(
-                "remove {}, and make that setting in the launch template",
+                "remove {}, and set the equivalent in the launch template",
                 key.path
             );
             group.report(Rule::Unsupported, value, message, help);

@@ -476,10 +476,10 @@ fn review_bottlerocket_setting(group: &mut NodeGroup, key: &str, value: &Tree) {
         group.report(Rule::DroppedInput, value, message, help);
     } else if DROPPED_BY_KARPENTER.contains(&key) {
         let message = format!(
-            "Karpenter does not know settings.kubernetes.{key}, and drops it with only a line in its log"
+            "Karpenter does not know settings.kubernetes.{key}, so it drops the setting, and says so only in its own log"
         );
         let help = message![
-            "make the setting with apiclient in a Bottlerocket bootstrap command",
+            "apply the setting with apiclient in a Bottlerocket bootstrap command",
             command_line_only(", as `nodesmith export --to karpenter` does")
         ];
         group.report(Rule::DroppedInput, value, message, help);

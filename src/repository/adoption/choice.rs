@@ -159,7 +159,7 @@ fn doubt_between(source: &SourceOfGroups, positions: &[usize]) -> Option<Finding
 
     let contents = &source.contents;
     let message = format!(
-        "{} match the group that you named; nodesmith imports the first, which is this one",
+        "{} match the name or line that you gave; nodesmith imports the first, which is this one",
         text::count(positions.len(), "node group")
     );
     let help = format!(

@@ -77,7 +77,7 @@ sysctl -w vm.max_map_count=262144",
     Definition {
         rule: Rule::MissingWrapper,
         summary: "The user data is missing its MIME wrapper, shebang, tags or base64",
-        explanation: "The user data is refused, or none of it runs. Add what the message names.",
+        explanation: "The user data is refused, or none of it runs. Add the missing wrapper, shebang, tags or encoding, as the finding says.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1875",
             "https://github.com/eksctl-io/eksctl/issues/3208",

@@ -240,7 +240,7 @@ pub fn release_for_another_version(node: &Node) -> Vec<Finding> {
     }
 
     let message = format!(
-        "the pinned AMI release is for Kubernetes {release_version}, but the nodes are to run {version}"
+        "the pinned AMI release is for Kubernetes {release_version}, but the node group is set to Kubernetes {version}"
     );
     let finding =
         Finding::error(Rule::Conflict, message).help(format!("pin a release for {version}"));

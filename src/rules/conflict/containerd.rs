@@ -53,7 +53,7 @@ pub fn tables_appended_twice(node: &Node) -> Vec<Finding> {
 fn repeated_table(invocation: Invocation, path: &str) -> Option<Finding> {
     let table = appended_table(invocation)?;
     let message = format!(
-        "{path} already has the table {table}, and containerd does not start with a table given twice"
+        "{path} already has the table {table}, and containerd fails to start if a table appears twice"
     );
     let help = "edit the existing table with sed, or append only its sub-tables and leave out its own header";
     let finding = Finding::error(Rule::Conflict, message).help(help);

@@ -124,7 +124,7 @@ pub fn downloads_without_pipefail(node: &Node) -> Vec<Finding> {
             continue;
         }
 
-        let message = "if this download fails, the script carries on, because without pipefail only the last program of a pipeline can fail it";
+        let message = "if this download fails, the script carries on, because without pipefail a pipeline fails only if its last command fails";
         let help = "run the script with bash, and put `set -o pipefail` above this line";
         findings.push(
             Finding::warning(Rule::HiddenFailure, message)

@@ -111,7 +111,7 @@ pub fn removed_cloud_provider(node: &Node) -> Vec<Finding> {
     }
 
     let message = format!(
-        "from Kubernetes {FIRST_WITHOUT_AWS} on there is no cloud provider `aws`, so {KUBELET_EXITS}"
+        "Kubernetes {FIRST_WITHOUT_AWS} removed the cloud provider `aws`, so {KUBELET_EXITS}"
     );
     let finding = Finding::error(Rule::InvalidValue, message)
         .help("remove --cloud-provider; the AMI sets it to `external`");

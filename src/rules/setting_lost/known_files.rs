@@ -153,7 +153,7 @@ impl<'a> WriteJudge<'a> {
 
         let path = write.path;
         let message = format!(
-            "nodeadm overwrites {path} at every boot, so this edit is lost after a reboot at the latest"
+            "nodeadm overwrites {path} at every boot, so this edit is lost now or at the next reboot"
         );
         let help = "make the change in the NodeConfig instead";
         Some(Finding::warning(Rule::SettingLost, message).help(help))

@@ -450,7 +450,7 @@ fn computed_keys_error() -> Finding {
 
 fn unknown_groups_error() -> Finding {
     cannot_edit_error(
-        "the group is generated from a Terraform value that the files do not show",
+        "the group comes from a map of groups whose value is not in the Terraform files",
         "rewrite the map of groups as `{ for name, group in VALUE : name => merge(group, {}) }`, which gives nodesmith a place to add keys, and then import the group again",
     )
 }

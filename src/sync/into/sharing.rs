@@ -166,7 +166,7 @@ pub fn disagreement(group: &NodeGroup) -> Finding {
         "the group {} is defined by the same lines of the file as another group, and their two presets would write different values there",
         group.name
     );
-    let help = "make the same change in both presets, such as by extending one base; or keep only one of the presets, which then changes both groups";
+    let help = "make the same change in both presets, for example in a base preset that both extend; or keep only one of the presets, which then changes both groups";
     Finding::error(Rule::Conflict, message)
         .help(help)
         .at_place(group.at.clone())

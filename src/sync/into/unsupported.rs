@@ -211,11 +211,11 @@ pub fn not_in_an_editable_file(place: &Place) -> Finding {
 
     cannot_edit_error(
         &format!(
-            "the group's keys are in {}, which nodesmith does not edit, because they are a variable's value or text that other modules may use",
+            "the group is defined in {}, as a variable's value or as text that other modules may use, and nodesmith edits neither",
             file.display()
         ),
         message![
-            "move the group's keys into a resource or a local; or, if they are not a variable's value, name the file that holds them in ",
+            "move the group's definition into a resource or a local; or, unless it is a variable's value, name that file in ",
             Key::Into
         ],
     )

@@ -314,7 +314,7 @@ fn flow_style_error() -> Finding {
 
 fn unknown_keys_error() -> Finding {
     cannot_edit_error(
-        "the template generates some of the group's keys, so nodesmith cannot tell whether it would write the same keys again",
+        "the template generates some of the group's keys, so the keys that nodesmith writes might duplicate them",
         "spell out the group's keys in the template, and let it fill in only their values",
     )
 }

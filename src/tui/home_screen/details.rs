@@ -41,7 +41,7 @@ impl DetailPart {
     pub fn title(self, kind: RowKind) -> &'static str {
         match self {
             Self::Findings => "Findings",
-            Self::BootOrder if kind == RowKind::Base => "Groups that it reaches",
+            Self::BootOrder if kind == RowKind::Base => "Groups built on it",
             Self::BootOrder => "Boot order",
             Self::Diff => "Diff",
         }

@@ -40,7 +40,7 @@ pub fn lines(changes: &[Rc<FileChange>], losses: &[String]) -> Vec<PageLine> {
     }
     if lines.is_empty() {
         lines.push(PageLine::words(
-            "None. The write only adds.",
+            "None. Lines are only added.",
             StyleRole::Muted,
         ));
     }

@@ -173,7 +173,7 @@ fn a_base_is_changed_and_all_that_it_reaches_is_synced() {
     );
 
     wizard.press("5").type_text("harden-node").press("Esc s");
-    wizard.sees(&["It reaches 2 groups: gpu, web. 2 files are now out of date: press w"]);
+    wizard.sees(&["It is the base of 2 groups: gpu, web. 2 files are now out of date: press w"]);
     assert!(
         !wizard.read("base.toml").contains("os ="),
         "a base stays a base"
@@ -351,7 +351,7 @@ fn a_group_with_a_fault_is_called_sound_only_once_its_file_is_written() {
         .press("Enter Esc")
         .pause()
         .words(120, 35);
-    assert!(screen.contains("The file still has its mistake"), "{screen}");
+    assert!(screen.contains("The file has a mistake"), "{screen}");
 
     let screen = wizard.press("w w Up").pause().words(120, 35);
     assert!(screen.contains("✓ No errors or warnings"), "{screen}");

@@ -108,6 +108,10 @@ fn an_export_opens_the_preset_that_writes_it() {
     let preset = "os = 'al2023'\nami-mode = 'managed'\ncommands.pre = 'date'\n[export]\nto = 'eksctl'\noutput = 'cluster.yaml'\n";
     let wizard = Wizard::with_files(&[("web.toml", preset), ("cluster.yaml", CLUSTER)]);
 
-    assert!(wizard.words(200, 40).contains("web.toml, because it manages this group"));
+    assert!(
+        wizard
+            .words(200, 40)
+            .contains("web.toml, because it manages this group")
+    );
     assert_eq!(wizard.text(Key::Pre), "date");
 }

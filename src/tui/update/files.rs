@@ -214,7 +214,7 @@ pub fn describe_dependents(app: &App) -> Option<String> {
         .map(|preset| planning::name_of_preset(app, &preset.origin))
         .collect();
     let reach = format!(
-        "It reaches {}: {}.",
+        "It is the base of {}: {}.",
         text::count(names.len(), "group"),
         list_names(&names)
     );

@@ -90,7 +90,8 @@ fn lines_about_rule(rule: Rule) -> Vec<PageLine> {
             StyleRole::Muted,
         )];
     };
-    let waiver = format!("To waive it for one line, add the comment `# nodesmith: ignore {rule}`.");
+    let waiver =
+        format!("To silence this rule for one line, add the comment `# nodesmith: ignore {rule}`.");
     let mut lines = vec![
         PageLine::words(definition.summary, StyleRole::Title),
         PageLine::Blank,

@@ -132,7 +132,7 @@ fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
     match &write.origin {
         WriteOrigin::Sync(_) | WriteOrigin::Migration(_) => {
             app.show_notice(Notice::Done(format!(
-                "Wrote {written_files}. No node changes until you apply the change."
+                "Wrote {written_files}. Your nodes stay as they are until you apply the change."
             )));
             return Ok(());
         }

@@ -160,7 +160,7 @@ fn about_next_step(step: WizardStep) -> &'static str {
         WizardStep::Options => "Next: your own commands, before and after the node joins.",
         WizardStep::Commands => "Next: a proxy, a CA, files and other set-up.",
         WizardStep::Setup | WizardStep::Review => {
-            "This step is optional. To add a row, use ↑↓ and Enter. Next: the review."
+            "This step is optional. Add an item with ↑↓ and Enter. Next: the review."
         }
     }
 }

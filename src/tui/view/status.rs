@@ -26,7 +26,8 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
 
     // This picks a key such as ^S, which works even in a text field.
     let save_key = app.settings.keys.key_for(Action::Save, KeyMode::Typing);
-    let text = format!("! No draft is being kept, so press {save_key} to save your work: {fault}");
+    let text =
+        format!("! Press {save_key} to save your work, because autosave has failed: {fault}");
     let lines = wrapped(&text, width, app.theme.get(StyleRole::Warning));
     limit_lines(2, lines, width)
 }
@@ -83,7 +84,7 @@ fn about_the_search(home: &HomeScreen) -> (String, StyleRole) {
         return (format!("✗ {fault}"), StyleRole::Error);
     }
     let text = if home.is_incomplete {
-        "Only nearby files were searched. Start nodesmith in a repository to find all."
+        "Only nearby files were searched. Run nodesmith in a repository to search it."
     } else {
         ""
     };
@@ -169,7 +170,9 @@ fn problems_in_the_saved_file(app: &App) -> Option<(String, StyleRole)> {
     let group_in_place = app.session.group_in_place();
     if group_in_place.is_some_and(InPlaceGroup::has_a_fault_to_mend) {
         let write_key = app.key_for(Action::Write);
-        let text = format!("! The file still has its mistake. Press {write_key} to see the fix.");
+        let text = format!(
+            "! The file has a mistake that nodesmith can fix. Press {write_key} to see the fix."
+        );
         return Some((text, StyleRole::Warning));
     }
 

@@ -81,7 +81,10 @@ fn invalid_template(template: &MappedText, span: &Range<usize>) -> Finding {
     let help = if code.starts_with("${AWS::") {
         "this is CloudFormation syntax, which Terraform does not fill in; pass the value to the template as a Terraform variable".to_owned()
     } else {
-        format!("to leave it for the node, write {}{shown}", &code[..1])
+        format!(
+            "to pass it to the node unchanged, write {}{shown}",
+            &code[..1]
+        )
     };
     Finding::error(Rule::Syntax, message)
         .help(help)

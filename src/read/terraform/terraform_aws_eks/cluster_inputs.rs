@@ -71,7 +71,7 @@ impl EksModule<'_> {
         }
 
         let message = format!(
-            "{RULES} does not reach the group {}, because only the module's launch template attaches the node security group",
+            "{RULES} has no effect on the node group {}, because only the module's launch template attaches the node security group",
             group.name
         );
         let help = "let the module create the launch template, or add the rules to the cluster's primary security group";

@@ -265,7 +265,7 @@ impl EksModule<'_> {
 /// Returns the advice for the input `name`, which has no effect with this kind of launch template.
 fn help_for_ignored_input(name: &str, template: LaunchTemplate) -> &'static str {
     match (name, template) {
-        (_, LaunchTemplate::Existing) => "make this setting in your own launch template instead",
+        (_, LaunchTemplate::Existing) => "set this in your own launch template instead",
         (DISK_SIZE, _) => "set ebs.volume_size in block_device_mappings instead",
         (_, LaunchTemplate::MadeByModule) => {
             "to use your own launch template, set create_launch_template = false"

@@ -47,13 +47,15 @@ impl KeyChooser<'_> {
             alternative.is_nested() && self.group.written_value(alternative.path).is_set()
         });
         if is_in_another_table {
-            return Err("the file sets this field inside a block that also holds other settings");
+            return Err(
+                "the file already sets this field with another key, inside a block that nodesmith cannot replace because it may hold other settings",
+            );
         }
 
         let was_set = self.set(key, value);
         if !was_set {
             return Err(if key.is_nested() {
-                "nodesmith cannot safely edit the block that holds this field, because the block has a reference, has a `dynamic` twin, or does not list the node's data disk"
+                "nodesmith cannot safely edit the block that holds this field, because the block uses a variable or another reference, the group also has a `dynamic` block, or the block does not list the node's data disk"
             } else {
                 "the preset's `extra` table sets the same key as this field, with a different value"
             });
@@ -88,7 +90,7 @@ impl KeyChooser<'_> {
                 return Ok((key, value));
             }
         }
-        Err("the part of the file that nodesmith edits has no key for this value")
+        Err("the resource or object that nodesmith edits has no key for this value")
     }
 
     /// Returns the tool's alternative keys for the preset's `field`, such as eksctl's

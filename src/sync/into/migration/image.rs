@@ -89,7 +89,7 @@ impl GroupPlanner<'_> {
         }
         let template = self.group.written_value(eksctl::LAUNCH_TEMPLATE);
         if template.is_set() {
-            let message = "the group uses a launch template that is made elsewhere, which may hold an AMI and user data for AL2; migrate the launch template and the group by hand";
+            let message = "the group uses a launch template that is defined elsewhere, which may hold an AMI and user data for AL2; migrate the launch template and the group by hand";
             return Err(self.to_do_at(template, message));
         }
         Ok(())
@@ -135,7 +135,7 @@ impl GroupPlanner<'_> {
         self.add_edit(edit);
         if !alias.str().ends_with("@latest") {
             self.note(format!(
-                "The alias was pinned to {}, and is now {new_alias}, so each new AMI replaces the nodes until you pin it again.",
+                "The alias was pinned to {}, and is now {new_alias}, so Karpenter will replace the nodes at each new AMI release until you pin it again.",
                 alias.str()
             ));
         }
@@ -177,7 +177,7 @@ impl GroupPlanner<'_> {
     fn move_ami_type(&mut self, architecture: Architecture) -> Result<(), ToDo> {
         let group = self.group;
         if group.tool == Target::Terraform && group.mode != Some(AmiMode::Managed) {
-            let message = "the group's launch template is made elsewhere, or names no AMI that nodesmith can see; migrate the launch template and the group by hand";
+            let message = "the group's launch template is defined elsewhere, or names no AMI that nodesmith can see; migrate the launch template and the group by hand";
             return Err(self.to_do_at(group.written_value(terraform::LAUNCH_TEMPLATE), message));
         }
 

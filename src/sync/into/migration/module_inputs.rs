@@ -123,7 +123,7 @@ impl GroupPlanner<'_> {
 
         // On AL2 the module ran the script under `set -e`, just before the bootstrap.
         if self.module_bootstraps() && self.has_input(PRE_BOOTSTRAP_USER_DATA) {
-            self.note("A script that fails no longer keeps the node from joining.");
+            self.note("If your script fails, the node now joins the cluster anyway.");
         }
         self.move_inputs_to_parts(entries, conversion)
     }

@@ -202,13 +202,13 @@ impl GroupPlanner<'_> {
         let os = self.to.name();
         let Some(line) = &conversion.line_to_change else {
             let message = format!(
-                "the bootstrap's arguments have to become settings for {os}, but they come from a variable or a local; write them directly in the group, or convert them by hand"
+                "the arguments of bootstrap.sh have to become settings for {os}, but they come from a variable or a local; write them directly in the group, or convert them by hand"
             );
             return self.to_do_at(Tree::NULL, message);
         };
 
         let mut message = format!(
-            "this line has to change for {os}, but it is in a template, a local or a loaded file, which nodesmith does not rewrite; convert it by hand"
+            "this line has to change for {os}, but nodesmith cannot rewrite it (it never rewrites a template, a local or a loaded file); convert it by hand"
         );
         let file = &line.file.name;
         if !is_hcl(file) {

@@ -111,7 +111,7 @@ impl SharedLines {
             if let Some(own_key) = change.own_key.take() {
                 change.edit = own_key;
                 plan.notes.push(format!(
-                    "The group gets its own `{subject}`, because {other_group} also uses the one at {place}."
+                    "The group gets its own `{subject}`, to avoid changing {other_group}; the shared one is at {place}."
                 ));
             } else {
                 let message = format!(

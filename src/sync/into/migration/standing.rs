@@ -111,5 +111,5 @@ fn why_the_os_is_unknown(group: &NodeGroup) -> String {
     if group.names_no_image() {
         return "the group names no AMI type, so it runs what EKS chose when it was created; look up its OS with `aws eks describe-nodegroup`, and pass that with --os".to_owned();
     }
-    "the files do not show which OS this group runs; say which with --os".to_owned()
+    "the files do not show which OS this group runs; give the OS with --os".to_owned()
 }
