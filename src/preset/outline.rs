@@ -59,6 +59,18 @@ impl Document {
         self.get(&setup_item.path()).is_some()
     }
 
+    /// Says whether the export leaves a set-up item out, because the item is switched off or is
+    /// inside a `[[setup]]` block that is.
+    pub fn is_left_out(&self, setup_item: SetupItem) -> bool {
+        if self.is_off(setup_item) {
+            return true;
+        }
+        match setup_item {
+            SetupItem::Element { block, .. } => self.is_off(SetupItem::Block(block)),
+            SetupItem::Recipe(_) | SetupItem::Block(_) => false,
+        }
+    }
+
     /// Says whether a recipe, block or element is switched off, with `enabled = false` or
     /// `skip = true`.
     pub fn is_off(&self, setup_item: SetupItem) -> bool {

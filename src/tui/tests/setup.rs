@@ -62,6 +62,21 @@ fn set_up_is_added_edited_moved_switched_off_and_removed() {
 }
 
 #[test]
+fn the_review_leaves_out_the_items_of_a_block_that_is_switched_off() {
+    let preset = "os = 'al2023'\nami-mode = 'managed'\n\
+        [[setup]]\nname = 'old'\nenabled = false\ncommands = [{ run = 'echo old' }]\n\
+        [[setup]]\nname = 'new'\ncommands = [{ run = 'echo new' }]\n";
+    let mut wizard = Wizard::in_a_repository(&[("web.toml", preset)]);
+
+    let screen = wizard.filter("web").press("Enter").pause().screen(200, 40);
+
+    let summary = screen.lines().find(|line| line.contains("│   Set-up"));
+    let summary = summary.expect(&screen);
+    assert!(summary.contains("Command echo new"), "{screen}");
+    assert!(!summary.contains("Command echo old"), "{screen}");
+}
+
+#[test]
 fn a_blank_set_up_item_is_dropped_and_a_filled_in_recipe_can_be_switched_off() {
     let mut wizard = Wizard::for_user_data();
     let blank = wizard.app.session.text().to_owned();

@@ -128,7 +128,7 @@ fn describe_script(document: &Document, key: Key, typed: &str) -> Option<String>
 fn describe_setup(document: &Document) -> Vec<String> {
     let mut descriptions = Vec::new();
     for item in document.setup_items() {
-        if matches!(item, SetupItem::Block(_)) || document.is_off(item) {
+        if matches!(item, SetupItem::Block(_)) || document.is_left_out(item) {
             continue;
         }
         descriptions.push(match item {

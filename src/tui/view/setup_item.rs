@@ -38,7 +38,7 @@ pub fn summary(app: &App, item: SetupItem, width: u16) -> Line<'static> {
         return Line::default();
     }
 
-    let (prefix, role) = if is_switched_off(document, item) {
+    let (prefix, role) = if document.is_left_out(item) {
         ("off: ".to_owned(), StyleRole::Muted)
     } else {
         (run_order_prefix(document, item), StyleRole::String)
@@ -48,19 +48,6 @@ pub fn summary(app: &App, item: SetupItem, width: u16) -> Line<'static> {
 
     Span::styled(prefix, app.theme.get(StyleRole::Warning))
         + Span::styled(content, app.theme.get(role))
-}
-
-/// Says whether the set-up item is switched off, or is inside a `[[setup]]` block that is.
-fn is_switched_off(document: &Document, item: SetupItem) -> bool {
-    if document.is_off(item) {
-        return true;
-    }
-    match item {
-        SetupItem::Element {
-            block: block_index, ..
-        } => document.is_off(SetupItem::Block(block_index)),
-        SetupItem::Recipe(_) | SetupItem::Block(_) => false,
-    }
 }
 
 /// Describes a private CA by its number of certificates, a block by its stage, and any other item
