@@ -282,6 +282,13 @@ fn trying_a_version_shows_only_what_would_newly_break() {
 }
 
 #[test]
+fn trying_a_version_with_no_group_says_that_there_is_none() {
+    Wizard::in_a_repository(&[("base.toml", "format = 1\n[cluster]\nname = 'prod'\n")])
+        .press("t Enter")
+        .sees(&["There is no node group here to try"]);
+}
+
+#[test]
 fn a_finding_opens_its_rule_and_its_line() {
     let mut wizard = Wizard::in_a_repository(&[("eks.tf", AL2_GROUPS)]);
     wizard

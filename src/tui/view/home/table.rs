@@ -158,21 +158,22 @@ fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
 /// Returns the sentence, and its colour, that says that Kubernetes `version` would cause no new
 /// error or warning. It warns if some groups could not be read in full.
 fn describe_trial_without_findings(home: &HomeScreen, version: Kubernetes) -> (String, StyleRole) {
-    // The all-clear is given only if there are groups, and each of them could be read in full.
     let found_rows = home.all_rows().iter().filter_map(|row| row.found.as_ref());
     let (fully_read, not_fully_read): (Vec<_>, Vec<_>) = found_rows
         .filter(|found| found.kind != RowKind::Base)
         .partition(|found| found.group.completeness == Completeness::Judged);
-    let is_all_clear = !fully_read.is_empty() && not_fully_read.is_empty();
+    if fully_read.is_empty() && not_fully_read.is_empty() {
+        let sentence = format!("There is no node group here to try on Kubernetes {version}.");
+        return (sentence, StyleRole::Warning);
+    }
 
     let checked = text::count(fully_read.len(), "group");
-    let sentence = format!(
-        "With Kubernetes {}, nodesmith finds no new error or warning in {checked}.",
-        version
-    );
-    if is_all_clear {
+    let sentence =
+        format!("With Kubernetes {version}, nodesmith finds no new error or warning in {checked}.");
+    if not_fully_read.is_empty() {
         return (format!("✓ {sentence}"), StyleRole::Success);
     }
+
     let others = text::count(not_fully_read.len(), "other group");
     (
         format!("{sentence} It could not fully read {others}."),
