@@ -459,12 +459,15 @@ fn refuse_image_field(job: &mut ExportJob, key: Key) {
     job.ledger.refuse(key, reason, instead);
 }
 
-/// Warns if the preset has no instance type. For a self-managed group that needs an
-/// `instancesDistribution`, such as a Spot group, it is also an error: eksctl has no default there.
+/// Reports a missing instance type. That is an error in a self-managed group that needs an
+/// `instancesDistribution`, such as a Spot group, and a warning in any other group.
 fn check_instance_types(job: &mut ExportJob) {
     let preset = job.preset;
     let first_type = preset.group.instance_types.first();
-    if first_type.is_none() {
+    if keys::needs_a_distribution(preset) {
+        // eksctl has no default type for an `instancesDistribution`, so a missing type is an error.
+        job.require(Key::InstanceTypes, first_type.map(String::as_str));
+    } else if first_type.is_none() {
         let finding = Finding::warning(
             Rule::MissingValue,
             "no instance type is set, so eksctl will use m5.large",
@@ -479,10 +482,6 @@ fn check_instance_types(job: &mut ExportJob) {
     // A plain self-managed group is on-demand by default, so its capacity type needs no key.
     if keys::has_one_kind_of_instance(preset) {
         job.ledger.carried(Key::CapacityType, "eksctl's default");
-    }
-    if keys::needs_a_distribution(preset) {
-        // Only the error for a missing type is wanted here, not the returned value.
-        job.require(Key::InstanceTypes, first_type.map(String::as_str));
     }
 }
 

@@ -129,3 +129,20 @@ fn the_header_names_the_oldest_tool_version_that_supports_the_export() {
         );
     }
 }
+
+#[test]
+fn eksctl_is_not_said_to_have_a_default_type_for_a_self_managed_spot_group() {
+    let fields = [(Key::InstanceTypes, ""), (Key::CapacityType, "spot")];
+    let preset = with(&complete((Al2023, SelfManaged), Eksctl), &fields);
+
+    let findings = export(&preset).findings;
+
+    let about_the_types: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.key() == Some(&Key::InstanceTypes.path()))
+        .collect();
+    assert!(
+        matches!(about_the_types[..], [only] if only.is_error()),
+        "{findings:?}"
+    );
+}
