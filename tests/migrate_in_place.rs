@@ -214,10 +214,14 @@ fn a_look_up_and_a_launch_template_move_together() {
     }
     assert!(!text.to_lowercase().contains("nodesmith") && !text.contains("bootstrap.sh"));
 
-    let with_a_bastion = format!(
-        "{LOOKUP}\nresource \"aws_instance\" \"bastion\" {{\n  ami = data.aws_ssm_parameter.ami.value\n}}\n"
-    );
-    assert_stays("main.tf", &with_a_bastion, "al2023", "an EC2 instance");
+    for ami in [
+        "data.aws_ssm_parameter.ami.value",
+        "try(local.metadata.ami, data.aws_ssm_parameter.ami.value)",
+    ] {
+        let with_a_bastion =
+            format!("{LOOKUP}\nresource \"aws_instance\" \"bastion\" {{\n  ami = {ami}\n}}\n");
+        assert_stays("main.tf", &with_a_bastion, "al2023", "an EC2 instance");
+    }
 }
 
 #[test]

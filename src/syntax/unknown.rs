@@ -120,19 +120,10 @@ impl Unknown {
         self.kind == UnknownKind::CommandOutput
     }
 
-    /// Returns all that follows the first `data.` in this placeholder's Terraform code:
-    /// `data.aws_ami.node.id` gives `aws_ami.node.id`. Returns `None` if the code has no `data.`.
+    /// Returns the data source that this placeholder's Terraform code refers to first, as
+    /// [`data_source_in`] does.
     pub fn data_source(&self) -> Option<&str> {
-        let code = &self.expression;
-        for (start, prefix) in code.match_indices("data.") {
-            // `var.metadata.ami` and `local.data.ami` only have these letters in a longer name.
-            let is_in_a_longer_name =
-                code[..start].ends_with(|c: char| c.is_alphanumeric() || "_-.".contains(c));
-            if !is_in_a_longer_name {
-                return Some(&code[start + prefix.len()..]);
-            }
-        }
-        None
+        data_source_in(&self.expression)
     }
 
     /// Says whether this placeholder's Terraform code starts with a data source, as
@@ -343,6 +334,20 @@ pub fn without_needless_quotes(document: &str) -> String {
         }
     }
     result + &document[copied_to..]
+}
+
+/// Returns all that follows `data.` in the first reference to a data source in Terraform `code`:
+/// `data.aws_ami.node.id` gives `aws_ami.node.id`. Returns `None` if there is no such reference.
+pub fn data_source_in(code: &str) -> Option<&str> {
+    for (start, prefix) in code.match_indices("data.") {
+        // `var.metadata.ami` and `local.data.ami` only have these letters in a longer name.
+        let is_in_a_longer_name =
+            code[..start].ends_with(|c: char| c.is_alphanumeric() || "_-.".contains(c));
+        if !is_in_a_longer_name {
+            return Some(&code[start + prefix.len()..]);
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use crate::read::candidate::{hidden_by, is_native_configuration};
 use crate::sync::into::block;
 use crate::sync::into::text_file::TextFile;
 use crate::syntax::source::Place;
-use crate::syntax::text;
+use crate::syntax::{text, unknown};
 use crate::system::files;
 
 /// A file of the user's, with what is needed to find a key in it.
@@ -208,8 +208,8 @@ impl EditableFiles {
 
 /// Returns the address of the first data source that Terraform `code` refers to, such as
 /// `data.aws_ami.eks` for `data.aws_ami.eks[0].id`.
-pub fn data_source_in(code: &str) -> Option<String> {
-    let (_, path) = code.split_once("data.")?;
+pub fn data_source_address(code: &str) -> Option<String> {
+    let path = unknown::data_source_in(code)?;
     let type_and_label = path.split(['.', '[']).take(2);
     Some(format!("data.{}", text::join(type_and_label, ".")))
 }
@@ -220,7 +220,7 @@ fn data_sources_of_instance_amis(code: &str) -> impl Iterator<Item = String> {
     code.lines()
         .filter_map(|line| line.split_once('='))
         .filter(|(key, _)| key.trim() == "ami")
-        .filter_map(|(_, value)| data_source_in(value))
+        .filter_map(|(_, value)| data_source_address(value))
 }
 
 /// Returns the sentence that tells the operator why a value from `variable` is not edited. A

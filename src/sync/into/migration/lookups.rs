@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::ToDo;
 use super::edits::TextEdit;
 use super::entries::place_where_typed;
-use super::files::{BlockInFile, EditableFile, data_source_in};
+use super::files::{BlockInFile, EditableFile, data_source_address};
 use super::plan::GroupPlanner;
 use crate::eks::{Architecture, Image, Os, Variant};
 use crate::syntax::tree::Tree;
@@ -220,7 +220,7 @@ impl GroupPlanner<'_> {
         if code.matches("data.").count() != 1 || code.contains(['?', ',']) {
             return None;
         }
-        let address = data_source_in(code)?;
+        let address = data_source_address(code)?;
 
         // The reference means a block of the module in which it was typed.
         let typed_at = place_where_typed(value)?;
