@@ -519,3 +519,22 @@ fn the_next_run_removes_the_temporary_file_of_one_that_was_killed() {
     succeeds(&folder, "sync");
     assert!(!folder.path(".tmp-nodesmith-Ab12Cd").exists());
 }
+
+#[test]
+fn an_old_fault_in_a_key_that_only_starts_like_a_written_key_does_not_stop_the_write() {
+    let folder = Folder::new();
+    folder.write("eks.tf", MODULE.replace("max_size = 4", "labels_all = {}"));
+    folder.write(
+        "web.toml",
+        format!("{START}bootstrap.labels.team = 'data'\nexport.into = 'eks.tf'\n"),
+    );
+
+    let run = folder.run("sync web.toml");
+
+    assert_eq!(run.code, 0, "{}{}", run.out, run.err);
+    let written = folder.read("eks.tf");
+    assert!(
+        written.contains("labels_all = {}") && written.contains(r#"team = "data""#),
+        "{written}"
+    );
+}

@@ -317,14 +317,15 @@ fn is_about_the_files_code(finding: &Finding, file: &UserFile) -> bool {
     file.contents.findings.element_offset(finding).is_some()
 }
 
-/// Returns whether `finding` points at a line that starts with one of the generated `keys`.
+/// Returns whether `finding` points at a line whose first word is one of the generated `keys`.
 fn is_at_one_of(keys: &KeysToWrite, finding: &Finding) -> bool {
-    let line = finding
-        .place()
-        .map_or("", |place| place.text().trim_start());
-    keys.names
-        .iter()
-        .any(|name| line.starts_with(name.as_str()))
+    let Some(place) = finding.place() else {
+        return false;
+    };
+
+    let mut words = place.text().trim_start().split([' ', '\t', '=', ':', '{']);
+    let first_word = words.next().unwrap_or_default();
+    keys.names.iter().any(|name| name == first_word)
 }
 
 /// Returns a key for comparing findings before and after a write. It leaves out the location,
