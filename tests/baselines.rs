@@ -65,6 +65,28 @@ fn the_same_fault_in_another_group_is_new() {
 }
 
 #[test]
+fn a_finding_with_no_line_is_known_by_its_key_and_not_by_its_wording() {
+    let folder = Folder::new();
+    folder.write("web.toml", "os = 'al2023'\nami-mode = 'custom'\n");
+
+    folder.run("check web.toml --write-baseline known.json");
+
+    let baseline = folder.read("known.json");
+    assert!(
+        baseline.contains(r#""text": "cluster.endpoint""#),
+        "{baseline}"
+    );
+    assert_eq!(folder.run("check web.toml --baseline known.json").code, 0);
+
+    // The same rule at another key is a new finding.
+    folder.write(
+        "known.json",
+        baseline.replace("cluster.endpoint", "cluster.region"),
+    );
+    assert_eq!(folder.run("check web.toml --baseline known.json").code, 1);
+}
+
+#[test]
 fn a_baseline_that_quotes_user_data_is_not_checked_itself_and_holds_no_secret() {
     let folder = Folder::new();
     folder.write(

@@ -25,7 +25,8 @@ struct Entry {
     file: String,
     group: String,
     rule: String,
-    /// This is the line that the finding points at, or else its message. Secrets are masked.
+    /// This is the line that the finding points at, with secrets masked. If there is no such line,
+    /// it is the preset's key, or else empty. It is never the message, which a release may reword.
     text: String,
 }
 
@@ -186,7 +187,7 @@ impl<'a> EntryMaker<'a> {
         let text = match finding.place() {
             // Formatters such as `terraform fmt` change the spaces inside a line.
             Some(place) => text::join(place.shown().split_whitespace(), " "),
-            None => finding.message.to_string(),
+            None => finding.key().map(ToString::to_string).unwrap_or_default(),
         };
 
         Entry {
