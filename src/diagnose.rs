@@ -102,7 +102,7 @@ impl Logs {
         self.logs.len()
     }
 
-    /// Returns an error that says why, if no log has been read at all.
+    /// Fails if no log has been read at all. The error gives the likeliest reason.
     pub fn require_a_log(&self) -> Result<()> {
         if !self.logs.is_empty() {
             return Ok(());

@@ -140,7 +140,8 @@ impl ArchiveWalk<'_, '_> {
         Ok(())
     }
 
-    /// Opens each file of a tar archive, until a limit is reached.
+    /// Opens each file of the tar archive `name`, until the limit on size or nesting is reached.
+    /// `depth` counts the archives around those files.
     fn open_tar(&mut self, name: &str, input: &mut dyn Read, depth: usize) -> io::Result<()> {
         for member in tar::Archive::new(input).entries()? {
             let mut member = member?;
@@ -155,13 +156,15 @@ impl ArchiveWalk<'_, '_> {
         Ok(())
     }
 
-    /// Opens each file of a zip archive, until a limit is reached.
+    /// Opens each file of the zip archive `name`, until the limit on size or nesting is reached.
+    /// `depth` counts the archives around those files.
     ///
     /// A zip that was written to a pipe has the sizes of its files only at its end. So the archive
     /// is first copied to a temporary file, in which the reader can seek.
     fn open_zip(&mut self, name: &str, input: &mut dyn Read, depth: usize) -> io::Result<()> {
         let mut copy = tempfile::tempfile()?;
-        if io::copy(&mut input.take(LIMIT), &mut copy)? == LIMIT {
+        let bytes_copied = io::copy(&mut input.take(LIMIT), &mut copy)?;
+        if bytes_copied == LIMIT {
             self.is_within_limits = false;
             return Ok(());
         }

@@ -89,6 +89,7 @@ fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Op
         return Some(note_with_fix(cause, message).at_key(*key));
     };
 
+    // The dashes are dropped, so that the flag `--max-pods` also matches a plain `max-pods`.
     let name = subject.trim_start_matches('-');
     let key = suspects.find(|key| document.text(**key).contains(name))?;
     let message = message!["the preset sets ", typed(subject), " here"];
@@ -128,8 +129,9 @@ pub fn boot_order<'a>(
         })
 }
 
-/// Returns the "stopped here" remark, with the step of the boot that `cause` made fail. Returns
-/// `None` if the instance never launched, or if `steps` does not have that step.
+/// Returns a remark such as "<- stopped here" for the one of the boot's `steps` that `cause` made
+/// fail: a script, the bootstrap or the join. Returns `None` if the instance never launched, or if
+/// `steps` does not have that step.
 fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> {
     const STOPPED_HERE: &str = "<- stopped here";
 

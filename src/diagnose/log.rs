@@ -97,6 +97,7 @@ impl Log {
     /// line number in the file.
     pub fn read(&mut self, number: usize, line: &str) {
         self.position += 1;
+        // The first lines are enough to tell whether the file is a log, and which kind of log.
         if self.position <= resemblance::LINES_TO_JUDGE {
             self.source = self.source.or_else(|| LogSource::of_line(line));
             self.is_a_log |= self.source.is_some() || resemblance::starts_like_a_log_line(line);
@@ -122,6 +123,7 @@ impl Log {
     /// node's OS, a milestone reached, or an error.
     fn record_clues(&mut self, number: usize, line: &str) {
         for pattern in patterns::matching(line) {
+            // Any known message shows that the file is a log, whatever its first lines look like.
             self.is_a_log = true;
             match pattern.clue {
                 Clue::Irrelevant => return,
@@ -212,7 +214,8 @@ impl Log {
             return;
         };
 
-        // EKS lists its health issues in no order, so a symptom says nothing about earlier lines.
+        // A symptom may come from EKS's list of health issues, which is not in order of time. So it
+        // does not show that the errors above it were resolved.
         let is_in_order_of_time = signature.role != SignatureRole::Symptom;
         if is_in_order_of_time {
             self.resolve_errors_up_to(milestone);
@@ -231,8 +234,8 @@ impl Log {
         }
     }
 
-    /// Says whether the node has registered and this known error is then normal for a short time, as
-    /// a missing CNI is.
+    /// Says whether to track how long the known error `signature` goes on. That is needed for an
+    /// error that is normal for a short time after the node has registered, such as a missing CNI.
     fn duration_matters(&self, signature: &Signature) -> bool {
         let may_be_brief = signature
             .unless
@@ -248,6 +251,7 @@ impl Log {
             return true;
         };
         let signature = SIGNATURES[row];
+        // One example of a harmless line is enough, even if the boot has moved on since.
         if signature.role == SignatureRole::Harmless {
             return false;
         }
@@ -358,6 +362,7 @@ impl Log {
         }
 
         match output {
+            // A `FatalLine` is reported only as a suspect, and only if no cause is found.
             EarlierOutput::Programs(_) => matched.role = SignatureRole::FatalLine,
             EarlierOutput::Script => {
                 let script = self.last_named_script(report).unwrap_or("the script");

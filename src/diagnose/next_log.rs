@@ -50,6 +50,8 @@ impl LogSource {
 /// Returns advice with the command that fetches the most useful next log. `given` are the sources
 /// of the logs that were read, and the boot is known to have come as far as `reached`.
 pub fn advice(given: &[LogSource], reached: Option<Milestone>, os: Option<Os>) -> String {
+    // A registered node can only fail to become Ready. Its conditions in the cluster say why, and
+    // after those the CNI is the next place to look.
     let is_registered = reached >= Some(Milestone::Registered);
     if is_registered && given.contains(&LogSource::Cluster) {
         return "next, fetch the CNI's log from the node (/var/log/aws-routed-eni/ipamd.log), and the events of the aws-node pod: kubectl -n kube-system describe pod -l k8s-app=aws-node".into();
@@ -57,6 +59,7 @@ pub fn advice(given: &[LogSource], reached: Option<Milestone>, os: Option<Os>) -
     if is_registered {
         return "fetch the node's conditions next: kubectl describe node NAME".into();
     }
+    // The kubelet's log was given but shows no cause, so it may be only an excerpt.
     if given.contains(&LogSource::Kubelet) {
         let command = command_for(boot::THE_KUBELET, os);
         return format!(
@@ -97,8 +100,9 @@ fn advice_before_a_launch(given: &[LogSource], os: Option<Os>) -> String {
     }
 }
 
-/// Returns the command or the file for the log of `subject`. If the OS is not known, AL2023 is
-/// assumed. An OS that has no such log gets the console.
+/// Returns the command to run, or the file to read, to get the log about `subject`, such as the
+/// kubelet. If the OS is not known, AL2023 is assumed. If the OS has no such log, returns the
+/// command for the console output.
 fn command_for(subject: &str, os: Option<Os>) -> &'static str {
     let known_logs = boot::where_to_look(os.unwrap_or(Os::Al2023), None);
     // The console comes first in the list.

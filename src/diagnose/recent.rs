@@ -30,8 +30,8 @@ pub struct RecentLines {
 }
 
 impl RecentLines {
-    /// Keeps a line in place of the oldest one. That one's buffer is reused, since this runs for
-    /// every line of a log.
+    /// Adds a log line to the recent ones, and drops the oldest once there are [`KEPT_LINES`]. The
+    /// dropped line's buffer is reused, since this runs for every line of a log.
     pub fn push(&mut self, number: usize, text: &str) {
         let mut line = RecentLine::default();
         if self.lines.len() == KEPT_LINES {
@@ -47,7 +47,8 @@ impl RecentLines {
         self.lines.iter().rev()
     }
 
-    /// Returns the line of `output` that best explains a failure which has just been reported.
+    /// Returns the recent line that best explains a failure which has just been reported. `output`
+    /// says whose lines to search: a script's, or those of certain programs.
     pub fn reason_in(&self, output: EarlierOutput) -> Option<&RecentLine> {
         match output {
             EarlierOutput::Script => self.reason_of_script(),
@@ -130,6 +131,8 @@ fn is_an_error(line: &str) -> bool {
     }
 }
 
+/// Says whether `message` has words that common commands print when they fail, such as "command not
+/// found".
 fn reads_like_an_error(message: &str) -> bool {
     static REGEX: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(COMMAND_ERROR).ok());
     REGEX.as_ref().is_some_and(|regex| regex.is_match(message))

@@ -78,18 +78,22 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Says whether the line is from systemd or the kernel, and so is no program's output.
+    /// Says whether the line is from systemd, the kernel or the kernel's audit log. Such lines can
+    /// appear in the middle of the output of a program or a script.
     pub fn is_from_the_system(&self) -> bool {
         matches!(self.program, Some("systemd" | "kernel" | "audit"))
     }
 
     /// Says whether cloud-init itself wrote the line, and not a script that it runs.
     pub fn is_from_cloud_init(&self) -> bool {
+        // cloud-init tags its messages with a source file and a level, as in `util.py[WARNING]`,
+        // and announces each of its stages with `Cloud-init v. 22.2 running`.
         self.message.contains(".py[") || self.message.contains("Cloud-init v.")
     }
 
-    /// Returns what the line says, without klog's header. Of a line of JSON, that is the message
-    /// and the error.
+    /// Returns the message without the level, time and source file that Kubernetes programs put in
+    /// front of it (the klog header). If the message is a JSON object, returns its message and
+    /// error fields, joined by a colon.
     pub fn gist(&self) -> String {
         static REGEX: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(KLOG_HEADER).ok());
 
@@ -109,7 +113,8 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Returns the text of the one group that took part in the first match, and where that match ends.
+/// Finds the first match of `regex` in `text`. Returns the text of its first capture group that
+/// matched, and the offset at which the whole match ends.
 fn first_group<'a>(regex: Option<&Regex>, text: &'a str) -> Option<(&'a str, usize)> {
     let captures = regex?.captures(text)?;
     let group = captures.iter().skip(1).flatten().next()?;
@@ -137,8 +142,8 @@ fn unnamed_writer(line: &str) -> Option<&'static str> {
     uptime.trim().parse::<f64>().is_ok().then_some("kernel")
 }
 
-/// Returns the time of the line's first word that starts with `HH:MM:SS`, in seconds since
-/// midnight.
+/// Returns the first time of the form `HH:MM:SS` in the line, in seconds since midnight. The time
+/// has to start a word, or follow the `T` of a timestamp such as `2025-06-20T12:30:59Z`.
 pub fn second_of_day(line: &str) -> Option<u32> {
     line.split([' ', 'T']).find_map(parse_clock_time)
 }

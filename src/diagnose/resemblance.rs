@@ -38,7 +38,8 @@ pub fn starts_like_a_log_line(line: &str) -> bool {
     LOG_LINE.is_match(line)
 }
 
-/// Says whether `text` is a log of a node.
+/// Says whether `text` is a log of a node: many of its lines start as log lines do, or it has a
+/// known cause of a failed join and is not a script.
 pub fn looks_like_a_log(text: &str) -> bool {
     let text = text.trim_start();
     if many_lines_start_like_a_log(text) {

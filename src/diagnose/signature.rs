@@ -153,6 +153,7 @@ pub const fn harmless(pattern: &'static str, why: &'static str, source: &'static
 }
 
 impl Signature {
+    /// Sets what a matching log line counts as in a diagnosis, such as a root cause or a symptom.
     pub const fn role(self, role: SignatureRole) -> Self {
         Self { role, ..self }
     }
@@ -173,6 +174,7 @@ impl Signature {
         }
     }
 
+    /// Names where the log line is documented, so that a finding can cite it.
     pub const fn source(self, source: &'static str) -> Self {
         Self { source, ..self }
     }

@@ -60,6 +60,8 @@ pub fn weigh(logs: &[Log], unread: &Unread, fallback_os: Option<Os>) -> Diagnosi
     let mut findings = Vec::new();
     findings.extend(cause.map(failure_finding));
     findings.extend(trouble_warnings(&problems));
+    // Without a cause to name, the operator gets the remaining leads, how far the boot came, and
+    // which log to fetch next.
     if cause.is_none() {
         findings.extend(dismissed.iter().filter_map(failed_script_warning));
         findings.extend(leads(&problems, &mut dismissed, state, reached));
@@ -132,7 +134,8 @@ fn final_list(findings: Vec<Finding>, logs: &[Log], unread: &Unread) -> Vec<Loca
     list
 }
 
-/// Separates the matched lines that are still problems from those that are resolved or harmless.
+/// Separates the log lines that matched a known error. Returns first those that are still problems,
+/// and then those that are dismissed as resolved or harmless.
 fn sort_out(logs: &[Log], os: Option<Os>) -> (Vec<&MatchedLine>, Vec<LineInLog<'_>>) {
     let healthy_logs: Vec<_> = logs.iter().filter(|log| is_healthy(log, os)).collect();
 
@@ -210,7 +213,9 @@ fn first_unexplained_line<'a>(
     symptom: Option<&MatchedLine>,
     reached: Option<Milestone>,
 ) -> Option<&'a MatchedLine> {
-    // Healthy nodes log errors and warnings too, so those count only in some circumstances.
+    // Healthy nodes log errors and warnings too. So an error counts only if a symptom shows that
+    // something is wrong, or if the logs show no step of the boot, as when the operator pastes a
+    // few chosen lines. A warning counts only if such an excerpt has no symptom to report.
     let is_an_excerpt = reached.is_none();
     let accepts_an_error = is_an_excerpt || symptom.is_some();
     let accepts_a_warning = is_an_excerpt && symptom.is_none();
