@@ -150,6 +150,7 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
     module.mark_as_included();
 
     let mut contents = groups_in(&module, None);
+    // Groups that the module makes only when a variable turns them on are checked too.
     let optional_groups = switched_off::groups(caller, source, &module, &contents.groups);
     contents.groups.extend(optional_groups);
 
@@ -216,10 +217,10 @@ fn seems_to_make_one_group(arguments: &Tree) -> bool {
     let is_named_for_a_group =
         source.contains("eks") && source.replace('_', "-").contains("node-group");
 
-    let sizes_its_nodes = source.contains("eks")
+    let sets_instance_or_ami_type = source.contains("eks")
         && arguments.entries().iter().any(|(name, value)| {
             value.is_set() && (name.ends_with("instance_types") || name.ends_with("ami_type"))
         });
 
-    has_user_data_input || is_named_for_a_group || sizes_its_nodes
+    has_user_data_input || is_named_for_a_group || sets_instance_or_ami_type
 }

@@ -59,8 +59,13 @@ impl CloudposseTexts {
             || !self.bootstrap_options.is_empty()
     }
 
+    /// Says whether the call gives no script and no options, so that the module writes no user
+    /// data.
     fn are_all_empty(&self) -> bool {
-        self.before_joining.is_empty() && !self.need_a_bootstrap_call()
+        self.before_joining.is_empty()
+            && self.after_joining.is_empty()
+            && self.kubelet_options.is_empty()
+            && self.bootstrap_options.is_empty()
     }
 }
 
@@ -212,6 +217,8 @@ fn surely_has_items(call: &Tree, input: &str) -> bool {
 /// Says whether the inputs make the module pin an AMI, so that EKS adds no user data of its own.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
 fn module_pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
+    // The module pins an AMI in order to call the bootstrap script itself, which it does only on
+    // these two systems.
     if !matches!(os, Some(Os::Al2 | Os::Windows)) {
         return false;
     }
@@ -325,8 +332,9 @@ fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts
     if texts.are_all_empty() {
         return;
     }
-    // An after-join script already gets a finding about the second bootstrap. Treating EKS's part
-    // as merged avoids another finding for the same problem.
+    // In a managed group, an after-join script makes the module call the bootstrap as well as EKS,
+    // which has been reported already. `is_merged` says that the user data has EKS's bootstrap in
+    // it, so that the same problem is not reported again.
     group.is_merged = !texts.after_joining.is_empty() && group.mode == Some(AmiMode::Managed);
 
     if os == Os::Windows {

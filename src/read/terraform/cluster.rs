@@ -15,8 +15,9 @@ const CLUSTER_TYPE: &str = "aws_eks_cluster";
 /// These functions give a different result at each plan.
 const UNSTABLE_CALLS: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
 
-/// Fills in the group's AMI details and its cluster's name and network from other blocks of the module, such as
-/// `data "aws_ami"` and `aws_eks_cluster`. Also reports user data that changes at every plan.
+/// Fills in the group's AMI details, and its cluster's name and network, from other blocks of the
+/// module, such as `data "aws_ami"` and `aws_eks_cluster`. Also reports an AMI lookup that may find
+/// an unsuitable image, and user data that changes at every plan.
 pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
     complete_image(module, group);
     complete_network(module, group);
@@ -97,7 +98,8 @@ pub fn region(module: &Configuration, arguments: &Tree) -> Tree {
 /// null, that is the default provider, which a module without one of its own gets from its caller.
 /// <https://developer.hashicorp.com/terraform/language/modules/develop/providers>
 fn provider_region(module: &Configuration, chosen: &Tree) -> Option<Tree> {
-    // A provider is no value, so the reference to it has stayed an unknown.
+    // The evaluator cannot resolve a provider, so `aws.west` arrives as an unresolved expression. A
+    // plain `aws` is the default provider, which is handled below.
     if let Some(reference) = unknown::whole(chosen.str())
         && reference.expression != "aws"
     {
@@ -107,6 +109,7 @@ fn provider_region(module: &Configuration, chosen: &Tree) -> Option<Tree> {
 
     let region = module.cached(CachedValue::Region, || match aws_provider(module, None) {
         Some(provider) => provider.attribute("region"),
+        // The call of this module may choose the provider, with `providers = { aws = aws.west }`.
         None => provider_region(module.caller?, module.variable_values.get("providers.aws")),
     });
     region.map(Rc::unwrap_or_clone)

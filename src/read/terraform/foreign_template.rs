@@ -94,6 +94,7 @@ fn declared_template(module: &Configuration, reference: &Reference) -> Option<Re
 /// with the `aws_eks_node_group` in another module that uses it. The entry with the node group
 /// stays.
 pub fn remove_duplicates(groups: &mut Vec<NodeGroup>) {
+    // A template is identified by the line on which its `resource` block starts (`block_at`).
     let used_templates: Vec<_> = groups
         .iter()
         .filter(|group| group.address.contains("aws_eks_node_group."))
@@ -101,11 +102,13 @@ pub fn remove_duplicates(groups: &mut Vec<NodeGroup>) {
         .collect();
 
     groups.retain(|group| {
+        // A template that was read on its own has no AMI mode, since only a node group gives one.
         let has_no_owner = group.mode.is_none() && group.address.contains("aws_launch_template.");
         let is_used = group
             .block_at
             .as_ref()
             .is_some_and(|at| used_templates.contains(&at.line_id()));
-        !(has_no_owner && is_used)
+        let is_a_duplicate = has_no_owner && is_used;
+        !is_a_duplicate
     });
 }

@@ -211,6 +211,8 @@ impl UnsupportedInput<'_> {
             Availability::AddedIn(version) => {
                 format!("to use {name}, upgrade the module to version {version} or later")
             }
+            // An input such as `eks_managed_node_group_defaults` holds settings that are still
+            // needed.
             Availability::RemovedIn(version) if name.ends_with("_defaults") => format!(
                 "version {version} of the module removed {name}: put its keys in a local, and merge() that local into each group"
             ),
@@ -247,7 +249,8 @@ impl UnsupportedInput<'_> {
     fn finding_for_an_argument(&self) -> Finding {
         let name = text::excerpt(self.name);
         let version = self.pin.version;
-        // The module's version may be a guess, or newer than nodesmith's table of inputs.
+        // The refusal is certain only for a pinned version. If that is newer than nodesmith's
+        // table, it may have added the input, unless the table lists it for another version.
         let is_certain = self.pin.is_covered_by(self.interface)
             || (self.pin.is_pinned && self.exists_in_another_version());
 
@@ -340,13 +343,15 @@ impl UnsupportedInput<'_> {
         };
 
         match self.value.str() {
+            // The platform `linux` does not say which Amazon Linux is meant.
             "linux" => matches!(os, Os::Al2 | Os::Al2023),
             platform => Os::named_in(platform) == Some(os),
         }
     }
 
     /// Returns the severity for an unsupported key in a node group, which Terraform silently
-    /// ignores. It is higher if the key was meant to configure the node, and lower if it may be
+    /// ignores. It is an error if the node loses a setting, a warning if some other input of the
+    /// module is lost, and a note if the key seems harmless. It is one step lower if the key may be
     /// valid after all.
     fn severity_in_a_group(&self) -> Severity {
         if self.is_read_by_user_code || self.asks_for_what_happens_anyway() {
@@ -388,6 +393,8 @@ impl UnsupportedInput<'_> {
 }
 
 /// Returns the finding about an AMI type that EKS has, but that this version of the module refuses.
+/// It is only a warning if the installed module may be newer than nodesmith assumes: its version is
+/// a guess, or is too new for nodesmith's table.
 pub fn unsupported_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> Option<Finding> {
     let name = ami_type.known_str()?;
     let version = pin.version;

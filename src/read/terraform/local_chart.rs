@@ -124,7 +124,8 @@ impl ReleaseValues {
     }
 }
 
-/// Returns the map that `document` is, or that its YAML holds.
+/// Returns Helm values as a map. `document` is either a map already, or YAML text that holds one.
+/// Returns `None` if it has no entries, or does not parse.
 fn map_in(document: &Tree) -> Option<Tree> {
     if !document.entries().is_empty() {
         return Some(document.clone());
@@ -144,6 +145,7 @@ fn templates_with_user_data(module: &Configuration, chart: &Path) -> Vec<MappedT
         .collect()
 }
 
+/// Returns the map in the `values.yaml` of the chart in the folder `chart`, if it can be read.
 fn default_values(module: &Configuration, chart: &Path) -> Option<Tree> {
     let text = read_chart_file(module, &chart.join("values.yaml"))?;
     map_in(&text.into())

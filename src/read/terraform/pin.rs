@@ -102,7 +102,9 @@ impl VersionFit {
     }
 }
 
-/// Returns the newest major version among those that accept the most of the call's arguments.
+/// Guesses the module version of a `call` that pins none. Returns the last release of the major
+/// version that accepts the most of its arguments and of its groups' keys, the newest if several
+/// fit equally well.
 fn guess_version(call: &Tree, interface: Interface) -> ModuleVersion {
     let known_majors = interface.oldest_major()..=interface.newest().major;
     // Of several versions that fit equally well, `max_by_key` returns the last.
@@ -135,8 +137,8 @@ fn newest_allowed(call: &Tree) -> Option<ModuleVersion> {
 }
 
 /// Infers the module version from a lower bound such as `version = ">= 21.0"`. If the bound is in
-/// the newest major version that nodesmith knows, returns the last release of that major. Otherwise
-/// returns `None`.
+/// the newest major version that nodesmith knows, only that major fits, so its last release is
+/// returned. An older bound gives `None`, since any of several majors may be installed.
 fn version_implied_by_lower_bound(call: &Tree, interface: Interface) -> Option<ModuleVersion> {
     let newest_major = interface.newest().major;
     let mut constraints = call.key("version").str().split(',');

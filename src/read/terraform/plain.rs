@@ -485,7 +485,8 @@ fn ami_mode(owner: &Resource, ami_id: &Tree) -> Option<AmiMode> {
         return Some(AmiMode::Managed);
     }
 
-    // An id that does not come from a data source may be null, which leaves the choice to EKS.
+    // If the id is null, EKS picks the AMI. An unresolved id is sure to be set only if it comes
+    // from a data source and cannot fall back on `null` or `""`.
     let may_be_null = unknown::all(ami_id.str()).any(|id| {
         let has_empty_fallback = id.expression.contains("null") || id.expression.contains("\"\"");
         id.data_source().is_none() || has_empty_fallback

@@ -173,9 +173,12 @@ fn arguments_of(resource: &Tree, unknown_keys: &Tree) -> Tree {
 /// written by the user. Such a value would otherwise look like a conflict with the launch template.
 fn was_chosen_by_aws(values: &Tree, key: &str) -> bool {
     match key {
+        // AWS fills these in for any group. With a launch template, the user is assumed not to have
+        // set them.
         keys::DISK_SIZE | keys::RELEASE | keys::KUBERNETES => {
             values.key(keys::LAUNCH_TEMPLATE).is_set()
         }
+        // AWS reports the type `CUSTOM` if the launch template names an AMI.
         keys::AMI_TYPE_KEY => values.key(key).str() == "CUSTOM",
         _ => false,
     }

@@ -136,6 +136,8 @@ fn switches_in(
     variables
 }
 
+/// Says whether a `resource` block may declare a node group: it is a launch template or a group, or
+/// its code names Karpenter's EC2NodeClass, as a Kubernetes manifest would.
 fn may_declare_a_group(resource: &ModuleBlock) -> bool {
     let code = resource.evaluator.code_of(resource.block);
     plain::known_resource_type(resource_type_of(resource.block)).is_some()

@@ -286,7 +286,9 @@ impl EksModule<'_> {
         self.read_launch_template(&mut group, inputs, choice);
         self.report_missing_ip_family(&mut group, inputs);
 
-        // Defaults that cannot be known may hold all of the group's user data.
+        // Unresolved `*_node_group_defaults` may hold all of the group's user data, so their
+        // placeholder becomes the user data, and the group is listed as not checked. An import
+        // skips this, because it leaves even the resolvable references unresolved.
         let is_an_import = self.caller.context.inputs.keeps_references;
         let may_inherit_user_data =
             self.group_defaults().is_unknown() && group.user_data.pieces.is_empty();
@@ -411,9 +413,9 @@ fn is_read_in_every_version(input: &str) -> bool {
     })
 }
 
-/// Saves the text of an `input` that this version of the module does not support, if it is user
-/// data or seems to be meant for the node, so that `import` can use it or tell the operator about
-/// it.
+/// Saves the text of an `input` that this version of the module does not support, so that `import`
+/// can use it or tell the operator about it. That is done for a known user data input, and for any
+/// other input whose name suggests a node setting, unless the group has its value already.
 fn keep_for_import(group: &mut NodeGroup, input: &UnsupportedInput) {
     if let Some(user_data_input) = Input::named(input.name) {
         keep_dropped_input(group, user_data_input, input.value);

@@ -24,7 +24,8 @@ pub fn read(unit: &Configuration) -> Contents {
     contents
 }
 
-/// Returns the name of the folder that the unit is in.
+/// Returns the name of the folder that holds a `terragrunt.hcl`. Terragrunt calls that folder a
+/// unit.
 fn name_of_unit(unit: &Configuration) -> Option<String> {
     let folder = unit.folder.as_ref()?.canonicalize().ok()?;
     Some(folder.file_name()?.to_string_lossy().into_owned())
@@ -48,14 +49,16 @@ fn module_arguments(unit: &Configuration) -> Tree {
 }
 
 /// Turns Terragrunt's `terraform.source` into the `source` and the `version` of a `module` block.
-/// The version is empty unless the module comes from a registry.
+/// For example, `tfr:///terraform-aws-modules/eks/aws?version=20.8.5` gives
+/// `terraform-aws-modules/eks/aws` and `20.8.5`. The version is empty unless the module comes from
+/// a registry, which `tfr://` marks.
 fn source_and_version(terragrunt_source: &str) -> (String, &str) {
     // A unit with no source runs the Terraform files in its own folder.
     if terragrunt_source.is_empty() {
         return (".".to_owned(), "");
     }
 
-    // In both forms, `//.` names the top folder of the module, and so adds nothing.
+    // The subfolder `//.`, as in `repo.git//.?ref=v1`, is the top of the module, so it is removed.
     let Some(registry_address) = terragrunt_source.strip_prefix("tfr://") else {
         return (terragrunt_source.replace("//.?", "?"), "");
     };

@@ -35,6 +35,8 @@ impl TemplateChoice {
         Os::named_in(&ami_type.str().to_lowercase())
     }
 
+    /// Chooses the module's template for `os`, with no warning that it is the wrong one. `None`
+    /// means that the OS cannot be known.
     fn for_os(os: Option<Os>) -> Self {
         Self {
             os,
@@ -44,7 +46,8 @@ impl TemplateChoice {
 }
 
 impl EksModule<'_> {
-    /// Says whether `platform` picks the template for an AMI type that the module does not know.
+    /// Says whether this version of the module picks its user data template by `platform` when
+    /// `ami_type` is unset or is a type that it does not know. Later versions ignore `platform`.
     fn falls_back_on_platform(&self) -> bool {
         match self.kind {
             GroupKind::Managed => self.pin.version.major < 21,
@@ -182,8 +185,8 @@ impl EksModule<'_> {
             return;
         };
 
-        // With an `ami_id`, EKS never sees the type, and `platform` may still pick the right
-        // template.
+        // The typo is harmless if EKS never sees the type, because there is an `ami_id`, and if the
+        // module falls back on a `platform` that names the intended OS.
         let intended_type = image::intended_name(AmiNaming::AmiType, ami_type);
         let intended_os = Os::named_in(&intended_type.to_lowercase());
         let is_harmless = self.falls_back_on_platform()
@@ -221,6 +224,8 @@ impl EksModule<'_> {
     /// Reports a group that names its OS only in `platform`, in a version that no longer reads that.
     fn report_ignored_platform(&self, group: &mut NodeGroup, inputs: &Tree) {
         let platform = inputs.key(keys::PLATFORM);
+        // Without an `ami_type` the module writes user data for AL2, so ignoring a `platform` that
+        // means AL2 does no harm.
         let relies_on_platform = platform.known_str().is_some()
             && !inputs.key(keys::AMI_TYPE_KEY).is_set()
             && os_of_platform(inputs) != Os::Al2;
@@ -241,8 +246,8 @@ fn os_of_platform(inputs: &Tree) -> Os {
     Os::named_in(inputs.key(keys::PLATFORM).str()).unwrap_or(Os::Al2)
 }
 
-/// Says whether a group sets both `ami_id` and `platform`. Then `ami_type` does nothing, and is
-/// often just a leftover default.
+/// Says whether a group sets both `ami_id`, which picks the AMI, and `platform`, which picks the
+/// user data. Then `ami_type` is taken to do nothing, as it is often just a leftover default.
 fn ami_type_has_no_effect(inputs: &Tree) -> bool {
     inputs.key(keys::PLATFORM).is_set() && inputs.key(keys::AMI_ID).is_set()
 }

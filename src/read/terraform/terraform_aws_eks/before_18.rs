@@ -199,6 +199,7 @@ fn read_managed_group(name: &str, inputs: &GroupInputs, call: &Tree, pin: Pin) -
     if ami_type.is_set() {
         group.set_image(ami_type.str(), &ami_type.at);
     } else {
+        // These versions of the module date from when this was EKS's default AMI type.
         group.set_image("AL2_x86_64", &None);
     }
     group.set(Key::Labels, inputs.get("k8s_labels"));
@@ -211,6 +212,7 @@ fn read_managed_group(name: &str, inputs: &GroupInputs, call: &Tree, pin: Pin) -
         "in node_groups",
     );
 
+    // An unresolved switch may be on, so the user data is checked and not reported as dropped.
     if makes_a_template.is_true() || makes_a_template.is_unknown() {
         read_managed_user_data(&mut group, inputs);
     } else {
@@ -248,6 +250,8 @@ fn read_instance_types(group: &mut NodeGroup, inputs: &GroupInputs, pin: Pin) {
     };
     group.set(Key::InstanceTypes, inputs.get(key));
 
+    // If the version is only a guess, the installed one may take the other key. If the right key is
+    // set as well, nothing is lost.
     let misnamed = inputs.written.key(other_key);
     if pin.is_pinned && misnamed.is_set() && !inputs.get(key).is_set() {
         let message = format!(

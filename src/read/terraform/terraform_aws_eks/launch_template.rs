@@ -134,6 +134,7 @@ impl EksModule<'_> {
         for (name, value) in inputs.entries() {
             // Ignoring a `false` loses nothing, since the feature is off anyway.
             let is_off = matches!(value.data, Data::Literal(..)) && value.str() == "false";
+            // The module can pass an AMI to EKS only through a launch template.
             let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplate::MadeByEks;
             let is_ignored = template.drops(Target::TerraformAwsEks, name) || is_unused_ami;
             let loses_a_setting = is_ignored && value.is_set() && !is_off;

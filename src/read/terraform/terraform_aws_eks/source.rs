@@ -63,12 +63,15 @@ fn submodule_of_copy<'a>(
         mark_as_read(caller, &called_folder);
         return Some(TOP_LEVEL);
     }
+    // A submodule of a copy has `_user_data` beside it.
     if !called_folder.join("../_user_data").is_dir() {
         return None;
     }
 
     mark_submodules_as_read(caller, &called_folder.join(".."));
-    // Some users copy only the submodules, and then the folder above them is their own code.
+    // Some users copy only the submodules, and then the folder above them is their own code. The
+    // top of a whole copy has the original's `node_groups.tf`, and is not where the call is
+    // written.
     let top_folder = files::shortest_path(&called_folder.join("../.."));
     let is_a_whole_copy = top_folder.join("node_groups.tf").is_file()
         && top_folder != files::shortest_path(caller_folder);
@@ -103,6 +106,8 @@ pub fn submodule_of_fork(call: &Tree) -> Option<&str> {
         return Some(name);
     }
 
+    // Git names the module `terraform-aws-eks`, and a registry `<owner>/eks/aws`. Unrelated modules
+    // have those names too, so the arguments have to look like the original's as well.
     let has_the_name =
         name.trim_end_matches(".git") == "terraform-aws-eks" || source.ends_with("/eks/aws");
     let has_groups = call.key("eks_managed_node_groups").is_set()

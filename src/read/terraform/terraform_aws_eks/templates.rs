@@ -168,7 +168,9 @@ fn windows_user_data(texts: BootstrapTexts, module_bootstraps: bool) -> MappedTe
         .between("<powershell>\n", "</powershell>\n")
 }
 
-/// Returns the user data for an OS that has `bootstrap.sh`, such as AL2.
+/// Returns the module's user data for an OS that has `bootstrap.sh`, such as AL2. If the module
+/// bootstraps the node, that is one script with the call between the operator's two scripts. If EKS
+/// does, it is only the pre-bootstrap script, if any, wrapped in the MIME that EKS requires.
 fn linux_user_data(texts: BootstrapTexts, module_bootstraps: bool) -> MappedText {
     let pre_script = texts.pre_script.with_final_newline();
 
@@ -238,6 +240,7 @@ fn assemble_al2023(
     let mut parts = pre_parts;
     parts.extend(post_parts);
     let count_with_nodeconfig = parts.len() + usize::from(module_bootstraps);
+    // The module sorts the parts by their index as text, which puts `10` before `2`.
     if count_with_nodeconfig > 10 {
         report_too_many_parts(group, inputs);
     }
