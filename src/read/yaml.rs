@@ -201,9 +201,10 @@ fn are_tool_documents(documents: &[Tree]) -> bool {
         .iter()
         .filter(|document| document.key("kind").is_set())
         .collect();
-    // Kubernetes-style objects are user data too if every one of them is a NodeConfig.
-    let are_node_configs = !objects.is_empty() && objects.into_iter().all(is_user_data);
-    let are_user_data = are_node_configs || documents.iter().all(is_user_data);
+    // If every document with a `kind` is a NodeConfig, the file is user data, whatever its other
+    // documents are.
+    let has_only_node_configs = !objects.is_empty() && objects.into_iter().all(is_user_data);
+    let are_user_data = has_only_node_configs || documents.iter().all(is_user_data);
 
     has_a_map_of_names && !are_user_data
 }
@@ -229,6 +230,7 @@ fn is_user_data(document: &Tree) -> bool {
         || (kind.str().eq_ignore_ascii_case("NodeConfig") && !is_of_another_api);
 
     let spec = document.key("spec");
+    // This is a NodeConfig with only a `spec`, whose `apiVersion` and `kind` were forgotten.
     let is_node_config_without_header = document.entries().len() == 1
         && (spec.key("cluster").is_set() || spec.key("kubelet").is_set());
     let is_cloud_config =
@@ -252,9 +254,11 @@ fn looks_like_a_tool_file(text: &str) -> bool {
         .map(str::trim)
         .find(|line| is_content(line))
         .unwrap_or_default();
+    // A space, `=` or `[` before the colon points to prose, a script or TOML, and not to YAML.
     let starts_with_a_key = first_line
         .split_once(':')
         .is_some_and(|(key, _)| !key.contains([' ', '=', '[']));
+    // `{` starts JSON, and `-` starts a YAML list or the `---` of a document.
     let starts_like_data = first_line.starts_with(['{', '-']) || starts_with_a_key;
 
     starts_like_data && !looks_like_user_data(text, first_line)

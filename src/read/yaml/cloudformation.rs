@@ -220,7 +220,9 @@ impl Resolver<'_> {
         format!("{ami_type} {} {defaults}", image.str())
     }
 
-    /// Records the Kubernetes version in the default of the parameter that gives the `ImageId`.
+    /// If `image`, the `ImageId`, refers to a template parameter, records the Kubernetes version in
+    /// that parameter's default, such as 1.30 in `/aws/service/eks/optimized-ami/1.30/...`. The
+    /// version is marked as a default, since a deployment can pass another value.
     fn read_default_ami_version(&self, group: &mut NodeGroup, image: &Tree) {
         // A `Ref` to a parameter was resolved to an unknown whose expression is the parameter's
         // name.

@@ -144,6 +144,7 @@ fn read_eks_config(group: &mut NodeGroup, spec: &Tree) {
 fn read_nodeadm_config(group: &mut NodeGroup, spec: &Tree) {
     group.os = Some(Os::Al2023);
 
+    // The key is also accepted with a capital, as the provider's Go code names the field.
     let commands = spec
         .key("preNodeadmCommands")
         .or(spec.key("PreNodeadmCommands"));
@@ -170,7 +171,7 @@ fn read_managed_pool(group: &mut NodeGroup, spec: &Tree) {
     let template = spec.key("awsLaunchTemplate");
     group.mode = Some(AmiMode::Managed);
     group.set(Key::Labels, spec.key("labels"));
-    // With a launch template, the AMI may be chosen there, so `amiType` is not relied on.
+    // `amiType` tells the OS only if there is no launch template, which could name another AMI.
     if !template.is_set() {
         group.set_image(spec.key("amiType").str(), &spec.key("amiType").at);
         return;

@@ -182,9 +182,10 @@ fn read_kubelet_fields(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
     }
 }
 
-/// Says whether the group's instances demand IMDSv2, or `Unknown` if the file does not show that.
+/// Says whether the group's instances demand IMDSv2, or `Unknown` if the file does not show that,
+/// as when they come from a launch template that is declared elsewhere.
 ///
-/// Either key turns IMDSv1 off, and `disableIMDSv1` is on by default.
+/// They do if `disableIMDSv1` is on, which is the default, or if `disablePodIMDS` is on.
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cfn/builder/nodegroup.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/defaults.go>
 fn requires_token(spec: &Tree) -> Truth {
@@ -369,8 +370,8 @@ fn add_windows_script(
     group.user_data.add(piece);
 }
 
-/// Records that eksctl gzips the user data of an Ubuntu group or a self-managed AL2 group. The size
-/// after gzip is unknown, so 0 is recorded as a lower bound.
+/// Records that eksctl gzips the user data of an AL2 or Ubuntu group, which it does unless the
+/// group is a managed AL2 one. The size after gzip is unknown, so 0 is recorded as a lower bound.
 fn note_gzip_by_eksctl(group: &mut NodeGroup, Cell { os, mode }: Cell) {
     if os == Os::Ubuntu || mode == AmiMode::SelfManaged {
         group.user_data.packed_size = Some(0);
@@ -490,7 +491,9 @@ fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, Cell { os, mo
     let commands = &script::from_bash(text).commands;
     let programs: Vec<_> = commands.iter().map(|command| command.program()).collect();
 
-    if os == Os::Al2 && mode == AmiMode::Custom && programs.contains(&"bootstrap.helper.sh") {
+    // The mode `Custom` is that of a managed group with an AMI of its own.
+    let is_managed_al2 = os == Os::Al2 && mode == AmiMode::Custom;
+    if is_managed_al2 && programs.contains(&"bootstrap.helper.sh") {
         let message = "eksctl installs no bootstrap.helper.sh in a managed AL2 group, so the variables that it would set are empty";
         let help = "remove the line that sources bootstrap.helper.sh, and replace each of its variables with the actual value";
         group.report(
@@ -565,7 +568,9 @@ fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMo
     }
 }
 
-/// Says whether eksctl itself writes this key of Bottlerocket's `settings.kubernetes`.
+/// Says whether eksctl refuses this key of Bottlerocket's `settings.kubernetes`, because the key is
+/// not the operator's to set. That holds for labels and taints in any group, for `max-pods` in a
+/// self-managed group, and for the cluster's details in a managed one.
 fn is_written_by_eksctl(key: &str, mode: AmiMode) -> bool {
     if is_for_scheduling(key) {
         true

@@ -86,7 +86,8 @@ fn is_a_node_config_stage(entry: &Tree) -> bool {
     stage.eq_ignore_ascii_case(NODE_CONFIG_STAGE)
 }
 
-/// Records the OS that the `os-family` annotation names, or else the one that the AMI type names.
+/// Records the OS that the `os-family` annotation names, or the one that the AMI type names if
+/// there is no such annotation. Reports a family or an AMI type that does not exist.
 fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) {
     let ami_type = configuration.key(keys::AMI_TYPE_KEY);
     let family = document
@@ -137,8 +138,9 @@ fn review_bootstrap_inputs(group: &mut NodeGroup, configuration: &Tree, cell: Ce
     }
 }
 
-/// Records the metadata options, the disk and the AMI release. The controller has no defaults of
-/// its own for these.
+/// Records the metadata options, the disk, the region and the AMI release from an InstanceGroup's
+/// `configuration`. Reports an AMI that runs another OS than the group's. instance-manager has no
+/// defaults of its own for these settings.
 /// <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
 fn read_instances(group: &mut NodeGroup, configuration: &Tree) {
     group.requires_metadata_token = machine::requires_token(configuration.get(keys::HTTP_TOKENS));

@@ -129,6 +129,8 @@ fn looks_like_a_class_spec(spec: &Tree) -> bool {
     (has_ami_terms || has_user_data_of_a_class) && !has_an_impossible_family
 }
 
+/// Says whether `map` itself has `key`, with text that is not empty. Unlike [`Tree::key`], this
+/// does not assume that an unresolved part of the map has the key.
 fn has_text_at(map: &Tree, key: &str) -> bool {
     map.entries()
         .iter()
@@ -294,10 +296,12 @@ fn gibibytes(quantity: &str) -> Option<u64> {
     Some(bytes.div_ceil(1 << 30))
 }
 
-/// Reports each disk size that is a bare number, which in a Kubernetes quantity counts bytes.
+/// Reports each disk size that is a small bare number, such as `100`. A Kubernetes quantity without
+/// a unit counts bytes.
 fn report_sizes_without_a_unit(group: &mut NodeGroup) {
     let sizes: Vec<_> = group.disks.iter().map(|disk| disk.size.clone()).collect();
     for size in sizes {
+        // Only a number that fits a `u16` is small enough to have been meant as GiB.
         if let Ok(number) = size.str().parse::<u16>() {
             let message = format!(
                 "volumeSize has no unit, so Karpenter does not read it as {number} GiB, and launches no node"
@@ -346,6 +350,7 @@ fn read_node_pool(group: &mut NodeGroup, spec: &Tree) {
 }
 
 /// Adds `text`, the class's `userData`, followed by Karpenter's call of the Windows bootstrap.
+/// Reports a `</powershell>` tag in it at `user_data`, the value that holds `text`.
 fn assemble_for_windows(group: &mut NodeGroup, user_data: &Tree, text: MappedText) {
     if text.to_ascii_lowercase().contains("</powershell>") {
         let message = "Karpenter adds the <powershell> tags itself, so your </powershell> ends the script before Karpenter's bootstrap call, and the node never joins";

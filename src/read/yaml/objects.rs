@@ -326,9 +326,11 @@ fn may_hold_objects(value: &Tree) -> bool {
         AMI_FAMILY,
     ];
     let text = value.str();
+    // Text with no colon, such as the label `karpenter.k8s.aws/instance-cpu`, is no YAML object.
     if !marks.iter().any(|mark| text.contains(mark)) || !text.contains(':') {
         return false;
     }
 
+    // A manifest inside a string of an ordinary JSON file is usually test data or documentation.
     !fragments::is_in_plain_json(value)
 }

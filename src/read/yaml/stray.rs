@@ -72,6 +72,7 @@ fn is_eks_user_data(key: &str, value: &Tree, is_about_karpenter: bool) -> bool {
     is_marked_user_data(text) && !fragments::is_in_plain_json(value)
 }
 
+/// Says whether a key has the words "user data", as `userData` and `extra_user_data` do.
 fn is_named_user_data(key: &str) -> bool {
     key.to_lowercase()
         .replace(['_', '-'], "")
@@ -87,7 +88,8 @@ fn is_marked_user_data(text: &str) -> bool {
     has_an_eks_mark(text) && looks_like_user_data(text)
 }
 
-/// Says whether the text is a script, MIME, a NodeConfig or Bottlerocket's settings.
+/// Says whether the text has several lines, and is a script, MIME, a NodeConfig or Bottlerocket's
+/// settings. A single line is more likely a path or a placeholder such as `<user data>`.
 fn looks_like_user_data(text: &str) -> bool {
     text.contains('\n')
         && (starts_like_user_data(text.trim_start())

@@ -143,6 +143,7 @@ impl Resolver<'_> {
 /// `Fn::GetAtt Cluster.Endpoint`.
 fn describe(function: &str, argument: &Tree) -> String {
     let arguments = match function {
+        // Only the first argument is shown, which is the name of the condition.
         "Fn::If" => argument.items().get(..1).unwrap_or_default(),
         "Fn::GetAtt" | "Fn::ImportValue" | "Fn::FindInMap" => argument.as_items(),
         _ => &[],

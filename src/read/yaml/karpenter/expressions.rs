@@ -16,8 +16,9 @@ const VARIABLES: [&str; 6] = [
     "instance_type",
 ];
 
-/// Turns each kubelet setting of the group that is an expression, and not a fixed number or
-/// quantity, into an unknown value. Only `maxPods` and the reserved resources are looked at.
+/// Turns each kubelet setting of the group that is an expression, such as `vcpus * 10`, into an
+/// unknown value, so that it is not reported as an invalid number. Karpenter takes expressions in
+/// `maxPods` and the reserved resources, and works them out for each instance type.
 pub fn mark_as_unknown(group: &mut NodeGroup) {
     for (field, config) in &mut group.fields {
         let (Key::KubeletConfig, Data::Map(settings)) = (field, &mut config.data) else {
@@ -45,7 +46,8 @@ fn mark_if_an_expression(value: &mut Tree) {
     }
 }
 
-/// Says whether a value computes something, and so is not just a misspelt number or quantity.
+/// Says whether a kubelet setting is an expression for Karpenter to work out, such as `vcpus * 10`,
+/// and not a misspelt number or a template's placeholder such as `${MAX_PODS}`.
 fn is_an_expression(value: &str) -> bool {
     let computes =
         value.contains(['(', '*', '/']) || value.contains(" + ") || value.contains(" - ");
