@@ -108,8 +108,8 @@ impl Reader {
         Self { inputs, ..self }
     }
 
-    /// Returns a reader that takes each text of `unsaved` for the content of the file at its
-    /// resolved path, wherever Terraform code refers to that file.
+    /// Returns a reader that sees edits which are not saved yet. `unsaved` maps a file's resolved
+    /// path to its edited text, which is used wherever Terraform code refers to that file.
     pub fn with_unsaved(&self, unsaved: HashMap<PathBuf, String>) -> Self {
         Self {
             roots: Folders::with_unsaved(unsaved),
@@ -198,6 +198,7 @@ impl Reader {
         } else if name.ends_with(".sh")
             && let Some(contents) = heredocs::read(file, self.hints)
         {
+            // This is a deploy script without a `#!` line.
             Ok(Some(contents))
         } else if name.ends_with(".tfvars") {
             // A file of variable values is read with its Terraform module, not on its own.
@@ -284,7 +285,8 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
             packed_size: unwrapped.packed_size,
             ..UserData::read(&text)
         };
-        // Only Terraform turns `$${` into `${`, so such a file is most likely one of its templates.
+        // Only Terraform turns `$${` into `${`, so such a file is most likely one of its templates,
+        // unless nodesmith wrote it as finished user data.
         let has_terraform_escape =
             text.contains("$${") && !user_data.pieces.iter().any(Piece::is_ours);
         let group = NodeGroup {

@@ -132,11 +132,13 @@ impl TypedGroups {
     }
 }
 
+/// Returns the folder that holds `file`, as an absolute path with its links followed.
 fn resolved_folder_of(file: &str) -> PathBuf {
     files::resolved(files::folder_of(Path::new(file)))
 }
 
 impl DeclaredGroups {
+    /// Adds a group, and indexes it by its name and by the line that declares it.
     fn add(&mut self, group: NodeGroup) {
         let position = self.groups.len();
         self.by_name.entry(group.name.clone()).or_insert(position);
@@ -187,8 +189,8 @@ impl NodeGroup {
         first
     }
 
-    /// Returns the group's OS, if only one fits. AL2 and Ubuntu share bootstrap.sh, so user data
-    /// that fits both counts as AL2.
+    /// Returns the group's OS, or `None` if several fit. AL2 and Ubuntu share bootstrap.sh, so user
+    /// data that fits both counts as AL2.
     pub fn settled_os(&self) -> Option<Os> {
         let pairs = self.possible_os_mode_pairs();
         let os = pairs.first()?.os;
@@ -255,16 +257,18 @@ fn source_lines_of_node_settings(group: &NodeGroup) -> Vec<Place> {
     lines
 }
 
-/// Puts the original expression back for keys such as `ami_type = var.type`.
+/// Turns the resolved value of a key such as `ami_type = var.type` back into the unresolved
+/// `var.type`.
 ///
-/// An import has to resolve the [`DECIDING_KEYS`] to know which groups exist, but the resolved
-/// values must not be copied into the preset.
+/// An import has to resolve the [`DECIDING_KEYS`] to know which groups exist and which user data
+/// they get, but the resolved values must not be copied into the preset.
 fn hide_deciding_values(group: &mut NodeGroup) {
     for (key, value) in &mut group.written_keys {
         // A value with no source location was not written in the file, so it has no expression.
         let Some(at) = &value.at else { continue };
-        // A value that does not appear on its own source line came from a reference.
         let line = at.text();
+        // A value such as `AL2_x86_64` that is missing from its line, `ami_type = var.type`, came
+        // from a reference.
         if DECIDING_KEYS.contains(&key.as_str()) && !line.contains(value.str()) {
             let expression = line
                 .split_once('=')

@@ -128,8 +128,9 @@ impl Assumptions {
         }
     }
 
-    /// Returns the value to print for `subject`, if the file also uses it as a condition. The text
-    /// and the branch that is taken then agree with each other.
+    /// Returns the boolean to print for `subject`, such as `var.gpu`, if the file also uses it as a
+    /// condition of its own (a switch). The printed text then agrees with the branch that this pass
+    /// takes. Returns `None` for any other subject, or if nothing may be guessed.
     pub fn value_of_switch(&self, subject: &str) -> Option<bool> {
         if self.treatment() == Treatment::AsTyped || !self.switches.borrow().contains(subject) {
             return None;
@@ -175,8 +176,9 @@ impl Assumptions {
         Truth::from(answer)
     }
 
-    /// Returns this reading's answer to a question, which is the same each time that it is asked.
-    /// Returns `None` in a reading that makes no guesses.
+    /// Returns the answer that this pass over the file assumes for a condition, such as `var.gpu`
+    /// or `var.os == "al2"`. The answer is the same each time that it is asked for. Returns `None`
+    /// in a pass that makes no guesses.
     fn decide(&self, question: &OpenQuestion) -> Option<bool> {
         let plan = self.plan.as_ref()?;
         if let Some(earlier) = self.answers.borrow().get(question) {
@@ -184,7 +186,8 @@ impl Assumptions {
         }
 
         let mut answer = plan.answer_to(question);
-        // A subject cannot equal two different literals at once.
+        // `var.os` cannot equal both "al2" and "windows", so only the first comparison that is
+        // planned to hold really does.
         if answer && question.literal.is_some() {
             let mut matched_subjects = self.matched_subjects.borrow_mut();
             let is_its_first_match = matched_subjects.insert(question.subject.clone());
@@ -221,8 +224,8 @@ impl Assumptions {
         })
     }
 
-    /// Returns the condition, such as `var.gpu`, for which this pass over the file was planned,
-    /// because no earlier pass took one of its branches.
+    /// Returns the expression, such as `var.gpu`, whose unread branch this pass over the file is
+    /// meant to reach. Returns `None` if the pass aims at no particular branch.
     pub fn subject_with_untaken_branch(&self) -> Option<&str> {
         let aim = self.plan.as_ref()?.aim.as_ref()?;
         Some(&aim.subject)

@@ -93,10 +93,13 @@ pub fn is_worth_reading(name: &str, text: &str) -> bool {
 
 /// Says whether the file is a nodesmith preset that `extends` another one.
 fn is_preset_with_a_base(name: &str, text: &str) -> bool {
-    // The name is withheld from `is_preset`, so that only the text decides.
+    // With a `.toml` name, `is_preset` would accept any file whose first table is named like one of
+    // a preset's. The empty name makes it go by the top-level keys.
     name.ends_with(".toml") && text.contains("extends") && presets::is_preset("", text)
 }
 
+/// Says whether the file's name has the words "user data", as `node-user-data.sh` and
+/// `UserData.ps1` do.
 pub fn is_named_like_user_data(path: &Path) -> bool {
     let Some(name) = path.file_name() else {
         return false;

@@ -73,6 +73,8 @@ impl NodeGroup {
             return;
         };
         piece.is_from_eks = match piece.kind {
+            // Operators copy EKS's labels too. So unless the group is known to be managed, a
+            // NodeConfig must have nothing but what EKS writes.
             PieceKind::NodeConfig => is_managed || is_eks_generated_node_config(piece),
             PieceKind::Shell => is_eks_generated_script(piece),
             _ => false,
@@ -165,6 +167,7 @@ impl NodeGroup {
         match self.tool {
             Target::Eksctl => !self.written_value(eksctl::AMI_FAMILY).is_set(),
             Target::Terraform | Target::TerraformAwsEks => {
+                // From version 21 on, terraform-aws-eks has a default AMI type of its own.
                 self.mode == Some(AmiMode::Managed)
                     && !self.has_module_21_defaults()
                     && !self.written_value(terraform::AMI_TYPE_KEY).is_set()
@@ -200,8 +203,9 @@ impl NodeGroup {
             .any(|command| programs.contains(&command.program()) && !command.flow.is_conditional)
     }
 
-    /// Says whether the user data needs bootstrap.sh. A script for several systems does not: it
-    /// calls bootstrap.sh under a condition, and names nodeadm too.
+    /// Says whether the user data works only on an OS that has bootstrap.sh. That is so if it calls
+    /// bootstrap.sh, unless each call is under a condition and the user data names nodeadm too,
+    /// as a script for both AL2 and AL2023 does.
     fn relies_on_bootstrap_sh(&self) -> bool {
         let names_nodeadm = self
             .user_data
@@ -312,7 +316,9 @@ fn is_eks_generated_script(piece: &Piece) -> bool {
     let Some(call) = piece.bootstrap_calls().next() else {
         return false;
     };
-    if first.words != ["set", "-ex"] || !call.command.outputs.is_empty() {
+    // EKS does not redirect the output of its call to a file.
+    let redirects_output = !call.command.outputs.is_empty();
+    if first.words != ["set", "-ex"] || redirects_output {
         return false;
     }
 

@@ -54,9 +54,10 @@ impl Contents {
             }
         }
 
-        // A Terraform or Terragrunt file does not count merely because it supplied some text.
+        // A Terraform or Terragrunt file that only supplied some text, such as a local, may have
+        // groups of its own. So it is not treated as a part of this file.
         sources.retain(|source| !is_configuration(source) && !source.ends_with(".hcl"));
-        // It counts if it belongs to a called module, and those files are in `included` already.
+        // The Terraform files of called modules are parts of this file, and `included` lists them.
         let included = self.included.iter().filter_map(|path| path.to_str());
         let files_of_called_modules = included.filter(|path| is_configuration(path));
         sources.extend(files_of_called_modules);

@@ -171,11 +171,13 @@ impl NodeGroup {
         }
     }
 
-    /// Says whether an unresolved value of the group may come from a variable, which --var-file
-    /// can give. A Helm value or the attribute of a resource does not.
+    /// Says whether an unresolved value of the group may depend on a Terraform variable, so that
+    /// `--var-file` could resolve it. That does not help with a Helm value or the attribute of a
+    /// resource.
     fn lacks_a_terraform_variable(&self) -> bool {
         UnresolvedUse::all_in(self).iter().any(|used| {
             let expression = &used.expression;
+            // A local, a `for_each` item and a template's `%{ if }` may all lead to a variable.
             ["var.", "local.", "each.", "%{"]
                 .iter()
                 .any(|start| expression.contains(start))

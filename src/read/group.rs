@@ -128,7 +128,8 @@ impl KubernetesObject {
         Self {
             api_version: api_version.str().to_owned(),
             name: document.get("metadata.name").str().to_owned(),
-            // The object that stands in for a chart's values has no version.
+            // Helm values are read as a made-up object. That has no `apiVersion`, and is not in any
+            // file.
             keys_at: if api_version.is_set() {
                 keys.at.clone()
             } else {
@@ -380,7 +381,8 @@ impl NodeGroup {
         }
     }
 
-    /// Returns the place of the key above a Kubernetes object's settings, or else of the group itself.
+    /// Returns where the group's settings are written: at their parent key, such as `spec`, in a
+    /// Kubernetes object, and otherwise at the group's declaration. Returns `None` for Helm values.
     pub fn place_of_keys(&self) -> Option<&Place> {
         match &self.object {
             Some(object) => object.keys_at.as_ref(),
@@ -388,7 +390,8 @@ impl NodeGroup {
         }
     }
 
-    /// Says whether this is a call of terraform-aws-eks's `_user_data`, which makes no group itself.
+    /// Says whether this "group" is a call of terraform-aws-eks's submodule `_user_data`, which
+    /// renders user data but launches no nodes.
     pub fn is_only_user_data(&self) -> bool {
         self.written_value("source").str().contains("_user_data")
     }
@@ -399,7 +402,8 @@ impl NodeGroup {
             .is_some_and(|version| version.major >= 21)
     }
 
-    /// Says whether terraform-aws-eks looks the newest AMI release up, and ignores any that is named.
+    /// Says whether terraform-aws-eks looks up the newest AMI release, and ignores any that the
+    /// group pins. An input of the module decides that, and is on by default from version 21.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
     pub fn takes_the_newest_release(&self) -> bool {
         let switch = self.written_value(NEWEST_RELEASE);

@@ -104,7 +104,8 @@ pub fn heredoc_expands_at(script: &str, line: usize) -> bool {
     open.is_some_and(|opener| opener[QUOTE].is_empty())
 }
 
-/// Returns the dash, the quote and the delimiter of the here-document that `row` opens, if any.
+/// Returns the match of the here-document opener in `row`, if it has one. For `<<-'EOF'`, the three
+/// capture groups are `-`, `'` and `EOF`. The first two may be empty.
 fn heredoc_opened_by(row: &str) -> Option<Captures<'_>> {
     let is_a_here_string = row.contains("<<<");
     if is_a_here_string {
@@ -116,6 +117,7 @@ fn heredoc_opened_by(row: &str) -> Option<Captures<'_>> {
 /// Returns the replacement for one shell expansion in a here-document: the character itself for an
 /// escape such as `\$`, and an "unknown" placeholder for `$VAR` or `$(...)`.
 fn expand(captures: &Captures) -> String {
+    // The only capture group of `EXPANSION` is the character after a backslash.
     if let Some(escaped) = captures.get(1) {
         return escaped.as_str().to_owned();
     }

@@ -23,11 +23,13 @@ impl NodeGroup {
 /// Says whether the piece is a NodeConfig with `spec.hybrid`, or writes one to a file.
 fn is_for_a_hybrid_node(piece: &Piece) -> bool {
     if piece.kind == PieceKind::NodeConfig && piece.fault.is_none() {
+        // The key is enough, even with an empty value. The body of a NodeConfig is its `spec`.
         return piece
             .body()
             .entries()
             .iter()
             .any(|(key, _)| key == "hybrid");
     }
+    // A script that writes a NodeConfig, or a NodeConfig that does not parse, is searched as text.
     piece.text.contains("node.eks.aws/") && piece.text.lines().any(|line| line.trim() == "hybrid:")
 }

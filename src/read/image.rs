@@ -74,6 +74,7 @@ fn matches_both_architectures(pattern: &str) -> bool {
     let Some((before_star, after_star)) = pattern.split_once('*') else {
         return false;
     };
+    // These match `x86_64`, `arm64`, and `aarch64`.
     let names_an_architecture =
         after_star.contains("86") || after_star.contains("arm") || after_star.contains("arch");
     if names_an_architecture {
@@ -94,8 +95,9 @@ fn matches_both_architectures(pattern: &str) -> bool {
 }
 
 impl NodeGroup {
-    /// Sets the group's AMI release from an AMI name or SSM parameter in `names`, such as
-    /// `v20240625` from `amazon-eks-node-1.30-v20240625`. Does nothing if no release is named.
+    /// Records the AMI release and the Kubernetes version in an AMI name or SSM parameter in
+    /// `names`, such as `v20240625` and 1.30 from `amazon-eks-node-1.30-v20240625`. Either is left
+    /// as it is if the names do not give it.
     pub(super) fn set_release_named_in(&mut self, names: &str, at: &Option<Place>) {
         let release = published_ami(names).and_then(|ami| ami.release);
         // `set_text` ignores empty text.
@@ -103,8 +105,10 @@ impl NodeGroup {
         self.set_ami_version_named_in(names, at);
     }
 
-    /// Returns a warning if the arguments of an AMI lookup, in `lookup`, select a plain image of an OS,
-    /// while the user data only calls the bootstrap and fetches nothing that could install it.
+    /// Returns a warning if the user data calls the bootstrap script, but the AMI is a plain OS
+    /// image that does not have that script. `lookup` holds the arguments of the AMI's lookup.
+    /// There is no warning if the user data downloads or installs anything, since that may be the
+    /// script.
     pub(super) fn image_without_eks(&self, lookup: &str) -> Option<Finding> {
         const PLAIN_IMAGES: [&str; 4] = [
             "ubuntu/images/",
@@ -119,7 +123,8 @@ impl NodeGroup {
             .find(|word| PLAIN_IMAGES.iter().any(|start| word.starts_with(start)))?;
         let script = &self.user_data.text;
         let may_install_eks = FETCHERS.iter().any(|word| script.contains(word));
-        if lookup.contains("eks") || self.bootstrap_calls().is_empty() || may_install_eks {
+        let may_select_an_eks_image = lookup.contains("eks");
+        if may_select_an_eks_image || self.bootstrap_calls().is_empty() || may_install_eks {
             return None;
         }
 
@@ -174,14 +179,15 @@ impl NodeGroup {
     }
 }
 
-/// Returns a finding if an AMI for the Kubernetes version `ami` is not the one for `cluster`. It is
-/// only a note if Kubernetes supports the difference.
+/// Returns a finding if the Kubernetes version that an `ami` is built for differs from that of the
+/// `cluster`. It is an error, or only a note if Kubernetes supports the difference.
 /// <https://kubernetes.io/releases/version-skew-policy/#kubelet>
 fn version_skew(ami: Kubernetes, cluster: Kubernetes) -> Option<Finding> {
     if ami == cluster {
         return None;
     }
 
+    // A kubelet may be three minor versions behind its cluster, or two if it is older than 1.25.
     let most_behind = if ami < Kubernetes(25) { 2 } else { 3 };
     let difference =
         format!("this AMI is for Kubernetes {ami}, and the cluster's version is {cluster}");

@@ -32,11 +32,12 @@ impl NodeGroup {
     /// Returns who will add the bootstrap to this user data before a node gets it: Karpenter or
     /// EKS. Returns `None` if the user data reaches the node as it is.
     fn completed_by(&self, mode: AmiMode) -> Option<Actor> {
-        // The form is `Assembled` unless the family is Custom or unknown. Karpenter adds nothing to
-        // Custom.
+        let has_the_eks_part_already = self.is_merged;
+        // Karpenter builds the user data (the form `Assembled`) for each known `amiFamily` except
+        // Custom, to which it adds nothing.
         if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
             Some(Actor::Tool(self.tool.label()))
-        } else if mode == AmiMode::Managed && !self.is_merged {
+        } else if mode == AmiMode::Managed && !has_the_eks_part_already {
             Some(Actor::Eks)
         } else {
             None
@@ -111,7 +112,8 @@ impl NodeGroup {
     /// Collects the facts about the group's EC2 instances: AMI, architecture, instance types and
     /// disks.
     fn machine(&self, mode: AmiMode) -> Machine {
-        // EKS's default AMI type is for x86, whatever the instance types are.
+        // An `aws_eks_node_group` that names no image gets EKS's default AMI type, which is for x86
+        // whatever the instance types are.
         let mut architecture = self.architecture;
         if self.tool == Target::Terraform && self.names_no_image() {
             architecture = Some(Architecture::X86);
@@ -144,7 +146,8 @@ impl NodeGroup {
         }
     }
 
-    /// Says whether the group runs an AMI that the operator chose, if it has this AMI `mode`.
+    /// Says whether the group runs an AMI that the operator chose, and not a stock EKS AMI. `mode`
+    /// is the AMI mode that the group is checked for.
     fn has_custom_image(&self, mode: AmiMode) -> bool {
         let ami_id = self.field(Key::AmiId);
         // A tool's file that nodesmith generated looks up a stock AMI, and has a literal id only

@@ -27,6 +27,7 @@ impl NodeGroup {
             .pieces
             .iter()
             .any(|piece| piece.text.is_empty() && piece.body().is_set());
+        // Plain user data (`is_raw`) has no tool to credit, so all of it counts as the operator's.
         if (has_generated_call || has_generated_config) && !self.tool.is_raw() {
             Actor::Tool(self.tool.label())
         } else {
@@ -147,9 +148,11 @@ impl NodeGroup {
             .part
             .as_ref()
             .and_then(|part| part.file_name.as_deref());
-        os == Os::Al2
-            && mode == AmiMode::Managed
-            && self.user_data.form != UserDataForm::Bare
+        let eks_adds_a_script = os == Os::Al2 && mode == AmiMode::Managed;
+        // EKS merges its script only into MIME, and `Bare` user data is a lone script.
+        let is_a_lone_script = self.user_data.form == UserDataForm::Bare;
+        eks_adds_a_script
+            && !is_a_lone_script
             && file_name.is_some_and(|name| name > LAST_UNNAMED_PART)
     }
 
@@ -211,6 +214,7 @@ impl NodeGroup {
 
         let mut steps = Vec::new();
         for (name, entry) in entries {
+            // Bottlerocket's default mode is `off`.
             let mode = match entry.key("mode").str() {
                 "" => "off, so it never runs",
                 mode => mode,

@@ -33,12 +33,14 @@ fn top_level_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().take_while(|line| !line.starts_with('['))
 }
 
+/// Says whether a line of TOML starts by assigning `key`, as `os = "al2023"` does for `Key::Os`.
 fn sets_key(line: &str, key: Key) -> bool {
     line.strip_prefix(key.field().path)
         .is_some_and(|rest| rest.trim_start().starts_with('='))
 }
 
-/// Says whether the line is `os = "..."` with an OS that nodesmith knows, such as `al2023`.
+/// Says whether the line is `os = "..."` with an OS that nodesmith knows, such as `al2023`. The
+/// space after `os` is required, since `os="al2023"` may be a line of a shell script.
 fn sets_a_known_os(line: &str) -> bool {
     if !line.starts_with("os ") || !sets_key(line, Key::Os) {
         return false;
@@ -47,6 +49,7 @@ fn sets_a_known_os(line: &str) -> bool {
     quoted_value.is_some_and(|os| os.parse::<Os>().is_ok())
 }
 
+/// Says whether a preset can have a TOML table with this name, such as `kubelet`.
 fn is_a_preset_table(name: &str) -> bool {
     Key::ALL.iter().any(|key| key.table() == name)
 }

@@ -79,6 +79,8 @@ pub fn read(file: &Arc<SourceFile>) -> Contents {
         return Contents::default();
     };
 
+    // A tool's `sign` is a word in the code, such as `pulumi`, or the end of an extension, such as
+    // that of `.jsonnet`.
     let tool = TOOLS
         .iter()
         .find(|tool| file.text.contains(tool.sign) || file.name.ends_with(tool.sign))

@@ -45,7 +45,8 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     contents
 }
 
-/// Returns the note that some branch of the conditions on `subject` was never read.
+/// Returns the note that some branch of the conditions on `subject`, such as `var.gpu`, was never
+/// read. The note points at `group`, whose kind of file decides the advice.
 fn untaken_branch_note(subject: &str, group: &NodeGroup) -> Finding {
     let message = message![
         "some branches that depend on ",
@@ -320,7 +321,8 @@ impl Gathered {
     }
 
     /// Adds the file-level warnings and errors that no earlier pass found, each labelled with the
-    /// `assumptions` under which it appears.
+    /// `assumptions` under which it appears. A finding is known if an earlier one has the same rule
+    /// and place, since the values in its message may differ between passes.
     fn add_new_findings(&mut self, findings: Vec<Finding>, assumptions: &Assumptions) {
         let known: HashSet<_> = self
             .contents
@@ -372,12 +374,15 @@ impl Gathered {
         self.contents
     }
 
-    /// Keeps a `placeholder` for a collection of groups whose members no pass over the file found.
+    /// Keeps or drops a `placeholder` for an unknown collection of groups. The placeholder is
+    /// missing from some pass over the file, and no pass found any real members.
     ///
-    /// A placeholder for a map of groups with no readable user data is dropped instead, since that
-    /// map is empty by default. If it comes from the first pass, a note tells the user so.
+    /// If it stands for a module's map of groups and has no readable user data, that map is taken
+    /// to be empty by default, and the placeholder is dropped. If it comes from the first pass, a
+    /// note tells the user so.
     fn keep_placeholder_unless_empty(&mut self, placeholder: NodeGroup) {
-        // This is an input such as `eks_managed_node_groups`.
+        // The address of such a placeholder ends in the input's name, as in
+        // `module.eks.eks_managed_node_groups`.
         let is_a_map_of_groups = placeholder.address.ends_with("groups");
         let is_empty_by_default =
             is_a_map_of_groups && placeholder.completeness() == Completeness::NotChecked;

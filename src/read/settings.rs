@@ -32,7 +32,9 @@ impl NodeGroup {
         lists
     }
 
-    /// Returns the kubelet configs that are given outside a NodeConfig.
+    /// Returns the two kubelet configs that a group can have outside a NodeConfig: the one in the
+    /// tool's own field, and the one that the scripts of a nodesmith export write. Either may be
+    /// null.
     pub fn kubelet_configs(&self) -> impl Iterator<Item = &Tree> {
         [self.field(Key::KubeletConfig), &self.opened.kubelet_config].into_iter()
     }

@@ -191,6 +191,7 @@ fn has_unmistakable_template_tag(text: &str) -> bool {
     }
 
     text.split("userData:").skip(1).any(|value| {
+        // This skips white space, an opening quote, and a YAML block header such as `|-` or `>+`.
         let start = value.trim_start_matches([' ', '\n', '|', '>', '-', '+', '"', '\'']);
         start.starts_with("{{")
     })
@@ -207,9 +208,9 @@ fn has_helm_or_jinja_tags(file: &SourceFile, outside_scripts: &str, chart: Optio
     has_tags || is_rendered_by_helm || has_unmistakable_template_tag(&file.text)
 }
 
-/// Says whether any template tags in this user data are meant to reach the node unrendered. With
-/// `## template:`, cloud-init renders them there. A nodesmith export holds the operator's text as
-/// it is.
+/// Says whether any `{{ }}` tags in this user data are meant to reach the node unrendered. That is
+/// so under a `## template:` line, which makes cloud-init render them on the node, and in a
+/// nodesmith export, which is finished user data.
 fn tags_are_meant_for_the_node(text: &str) -> bool {
     text.contains("## template:") || crate::eks::is_signed(text)
 }
@@ -230,7 +231,8 @@ fn text_outside_scripts(documents: &[Tree]) -> String {
     lines.join("\n")
 }
 
-/// Adds the keys and one-line values of `tree` to `lines`, leaving out the keys that hold scripts.
+/// Adds the keys and values of `tree` to `lines`, leaving out anything that may be a script: a
+/// value of several lines, and whatever is under one of the [`SCRIPT_KEYS`].
 fn collect_outside_scripts<'a>(tree: &'a Tree, lines: &mut Vec<&'a str>) {
     if !tree.str().contains('\n') {
         lines.push(tree.str());

@@ -264,6 +264,7 @@ impl UserData {
     /// block that is never closed is left out.
     fn add_block(&mut self, text: &MappedText, block: TaggedBlock, kind: PieceKind, label: &str) {
         if !block.is_closed {
+            // A lone `<script>` may just be text inside the PowerShell block, such as HTML.
             if kind != PieceKind::PowerShell {
                 return;
             }
@@ -307,7 +308,7 @@ impl UserData {
     }
 
     /// Says whether each top-level script is a part of a MIME message that the operator wrote. Only
-    /// then are the parts' names known, and not if a tool generates the message.
+    /// then are the file names known by which cloud-init orders the scripts.
     fn are_scripts_in_typed_mime_parts(&self) -> bool {
         let mut scripts = self.outer_pieces().filter(|piece| piece.is_script());
         // A part that a tool generates has no source location.
@@ -344,6 +345,8 @@ impl UserData {
         known_length(&self.text)
     }
 
+    /// Says whether the top-level parts together are longer than the limit on what nodesmith
+    /// checks.
     pub fn is_too_large_to_judge(&self) -> bool {
         let length: usize = self.outer_pieces().map(|piece| piece.text.len()).sum();
         length > Self::MOST_JUDGED
@@ -378,12 +381,14 @@ impl NodeGroup {
     }
 }
 
-/// Says whether the text is user data for the Windows launch agent. A shell script or Bottlerocket's
-/// settings may merely mention its tags.
+/// Says whether the text is user data for the Windows launch agent: it has a `<powershell>` tag, or
+/// starts with `<script>`. `lower_case` is `text` in lower case.
 fn has_windows_tags(text: &MappedText, lower_case: &str) -> bool {
+    // A shell script or Bottlerocket's settings may merely mention the tags.
     if text.starts_with("#!") || PieceKind::of_text(text) == PieceKind::Settings {
         return false;
     }
+    // A `<script>` further down may just be HTML in some other kind of text.
     lower_case.contains("<powershell>") || lower_case.trim_start().starts_with("<script>")
 }
 

@@ -127,7 +127,8 @@ impl Exploration {
     /// `target` branch, and as many other untaken branches as it can on the way.
     fn answers_that_reach(&self, target: &UntakenBranch) -> HashMap<OpenQuestion, bool> {
         let aim = &target.branch;
-        // These are the branches that an earlier pass took, which met the aim's condition.
+        // An earlier pass met the aim's condition and answered it the other way. `earlier_route` is
+        // every branch that it took, and `way_there` is those before that condition.
         let earlier_route = &target.route;
         let way_there = &earlier_route[..target.position];
 

@@ -153,6 +153,7 @@ impl Premise {
         } else if !conditions.is_empty() {
             format!("when {conditions}")
         } else if self.has_answered_conditions {
+            // Conditions were guessed, but none of them appears in the group's own expressions.
             "in one branch of a condition whose value the files do not give".to_owned()
         } else if !names.is_empty() {
             format!("with the default of {names}")

@@ -125,7 +125,7 @@ fn text_between(
 
 /// Says whether a Helm `define` block declares a node group. `rest` is all the text after its
 /// opening tag, and is searched up to the next `define`.
-fn starts_with_a_group(rest: &str) -> bool {
+fn definition_declares_a_group(rest: &str) -> bool {
     let body = rest.split("define \"").next().unwrap_or_default();
     let has_a_top_level_kind = body.lines().any(|line| line.starts_with("kind:"));
     has_a_top_level_kind && mention_of_a_group(body).is_some()
@@ -136,9 +136,11 @@ fn is_for_helm(text: &str) -> bool {
     if text.contains(".Values") || text.contains(".Release") || text.contains(".Files.") {
         return true;
     }
-    // Helm and Jinja escape literal braces in the same way, but only Jinja has `{% %}` statements.
-    let mut lines = text.lines();
-    text.contains(ESCAPED_BRACES) && !lines.any(|line| line.trim_start().starts_with("{%"))
+
+    // Both languages print literal braces with `{{ "{{" }}`. A file that does so is taken for
+    // Helm's, unless it has a `{% %}` statement, which only Jinja has.
+    let is_a_jinja_statement = |line: &str| line.trim_start().starts_with("{%");
+    text.contains(ESCAPED_BRACES) && !text.lines().any(is_a_jinja_statement)
 }
 
 /// Finds the next tag between a pair of `marks` at or after the offset `from`. Returns `None` if
@@ -179,7 +181,7 @@ impl Filler<'_> {
         let code = action.inside.trim_matches(['-', ' ', '\n', '\t']);
         // A named template that declares a group is read where it is defined, as a YAML document of
         // its own.
-        if code.starts_with("define ") && starts_with_a_group(&text[action.end..]) {
+        if code.starts_with("define ") && definition_declares_a_group(&text[action.end..]) {
             self.open_block(OpenCondition::KEPT);
             filled.push("\n---\n");
             return Some(());
@@ -281,8 +283,8 @@ impl Filler<'_> {
             is_negated = !is_negated;
         }
 
-        // A block that `values.yaml` turns off may be turned on at install time, so it is still
-        // checked.
+        // Only a true value in `values.yaml` decides the condition. A block that it turns off may
+        // be turned on at install time, so both branches are tried, as for a missing value.
         let is_on_by_default = self
             .look_up(subject)
             .is_some_and(|value| value.is_set() && value.str() != "false");
@@ -360,7 +362,8 @@ impl Filler<'_> {
     }
 
     /// Returns the text of the chart's file whose name is the string literal `quoted_name`. Returns
-    /// `None` if there is no such file, or if it is a template itself.
+    /// `None` if there is no such file, or if it has `{{ }}` tags of its own, which nodesmith does
+    /// not render.
     fn chart_file(&self, quoted_name: &str) -> Option<MappedText> {
         let name = quoted_name.strip_prefix('"')?.strip_suffix('"')?;
         let text = self.chart.file(name)?;
@@ -396,7 +399,7 @@ fn apply_filter(stage: &[&str], text: MappedText) -> MappedText {
 }
 
 /// Returns the text that Helm prints for a `value` of a chart, which is YAML for a map or a list.
-/// Returns `None` if that text is itself a template.
+/// Returns `None` if that text has `{{ }}` tags of its own, which nodesmith does not render.
 fn text_of_value(value: &Tree) -> Option<MappedText> {
     let text = if value.is_a_collection() {
         tree::to_yaml(value)
@@ -409,7 +412,8 @@ fn text_of_value(value: &Tree) -> Option<MappedText> {
     Some(text)
 }
 
-/// Puts spaces before each line. `width` is the argument of Helm's `indent`, as it was typed.
+/// Puts `width` spaces before each line, as Helm's `indent` does. A `width` that is not a number
+/// counts as 0, and a very large one is capped so that the text cannot grow without bound.
 fn indent(text: &MappedText, width: &str) -> MappedText {
     let spaces = " ".repeat(width.parse().unwrap_or(0).min(WIDEST_INDENT));
     text.rows()
