@@ -129,6 +129,7 @@ impl InPlaceGroup {
     /// Works out how the files change when the group gets the values of `edited`. Nothing is
     /// written yet.
     pub fn plan(&self, edited: &Document) -> FileChange {
+        // The export is made only to find the errors that the operator's changes bring in.
         let mut export = export_of(edited, &self.options, AskBash::InDoubt);
         export
             .findings

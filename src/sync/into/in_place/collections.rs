@@ -138,9 +138,12 @@ impl<'a> FieldEditor<'a> {
         Some(())
     }
 
-    /// Returns the edits that insert the `added` members after the nearest `earlier` member that
-    /// can take them, or else before the nearest `later` one. Both lists hold positions in
-    /// `old_members`, and `None` for a member that is not in the file yet.
+    /// Returns the edits that insert the `added` members of a list or a map beside an existing
+    /// member, whose style they copy. `earlier` and `later` are the members before and after them,
+    /// each as its position in `old_members`, or `None` if it is new too.
+    ///
+    /// The earlier members are tried first and then the later ones, each from the nearest on.
+    /// Returns `None` if the new members cannot be written beside any of them.
     fn insertion_between(
         &self,
         added: &[Member<'a>],
@@ -217,8 +220,9 @@ fn tree_of<'t>(member: Member, collection: &'t Tree) -> Option<&'t Tree> {
     }
 }
 
-/// Says whether two texts are equal, apart from the quotes around a flag and the placeholders that
-/// stand for their references.
+/// Says whether two texts are equal. Single quotes at their ends are ignored, since an import puts
+/// a flag in quotes if it has a space. A placeholder is compared by the reference that it stands
+/// for, such as `${var.team}`.
 fn is_the_same_text(first: &str, second: &str) -> bool {
     unknown::reveal(first.trim_matches('\'')) == unknown::reveal(second.trim_matches('\''))
 }
@@ -277,7 +281,9 @@ fn reorders_a_list(new: &[Member], sources: &[Option<usize>]) -> bool {
     is_a_list && !sources.iter().flatten().is_sorted()
 }
 
-/// Says whether two members are one entry, whatever its value, or are equal items.
+/// Says whether `first` and `second` are the same member of a list or a map. Two map entries are
+/// the same if they have the same key, whatever their values. Two list items or taints have to be
+/// equal.
 fn is_the_same_member(first: Member, second: Member) -> bool {
     match (first, second) {
         (Member::Entry { key, .. }, Member::Entry { key: other_key, .. }) => key == other_key,

@@ -123,7 +123,8 @@ fn one_flag_in_each_item(lines: &Value) -> Value {
 }
 
 /// Turns each Terraform expression in `data` into a string, with a placeholder for each part that
-/// is filled in later, such as `var.team`. Drops the line ends around every string.
+/// is filled in later, such as `var.team`. Drops the line ends around every string, so that a text
+/// compares equal whether it is typed in a heredoc or between quotes.
 fn as_text_with_placeholders(data: Value) -> Value {
     if let Some(Ok(text)) = Code::in_data(&data).map(Code::to_text) {
         return text.trim_matches('\n').into();

@@ -50,6 +50,7 @@ fn labels_of_the_node_group(snapshot: &GroupSnapshot, labels: &Value) -> Option<
             hcl::object_key(key),
             hcl::literal(value)
         );
+        // A label may hold a placeholder, which is turned back into its Terraform expression.
         lines.push(Expressions::of(&entry).restore_in_line(&entry));
     }
     lines.extend([format!("{indent}}}"), String::new()]);
@@ -68,6 +69,7 @@ fn as_flags(key: Key, value: &Value) -> Option<String> {
             Some(format!("--{LABELS}={}", text::join(pairs, ",")))
         }
         Key::Taints => Some(format!("--{TAINTS}={}", text::join(items, ","))),
+        // This field is a single number, which is its only item.
         Key::MaxPods => Some(format!("--{MAX_PODS}={}", text::join(items, ""))),
         Key::KubeletArgs => Some(text::join(items, " ")),
         _ => None,
@@ -89,6 +91,7 @@ fn flags_of_the_bootstrap(snapshot: &GroupSnapshot, flags: &str) -> Option<TextE
     let site = Site::at(snapshot, place)?;
 
     let (_, after_option) = site.line_text().split_once(KUBELET_OPTION)?;
+    // The flags follow an opening quote, which has a backslash before it inside a Terraform string.
     let inside_quotes = after_option
         .trim_start()
         .trim_start_matches('\\')

@@ -30,7 +30,10 @@ pub fn line_below(text: &str, offset: usize) -> Option<Range<usize>> {
 
 /// Widens `span` to whole lines, with the line end of the last.
 pub fn whole_lines(text: &str, span: &Range<usize>) -> Range<usize> {
-    line_at(text, span.start).start..text.len().min(line_at(text, span.end).end + 1)
+    let start = line_at(text, span.start).start;
+    let after_the_newline = line_at(text, span.end).end + 1;
+    // The last line of the text may have no newline.
+    start..after_the_newline.min(text.len())
 }
 
 /// Returns `line` without its comment and the white space before that.
@@ -176,12 +179,14 @@ fn key_of(opening: &str) -> Option<&str> {
     hcl::is_name(key).then_some(key)
 }
 
-/// Returns what to remove for the empty heredoc on `lines`, which is the value of `key`.
+/// Returns the bytes to remove for the empty heredoc on `lines`, which is the value of `key`.
 ///
-/// That is the heredoc itself for a module input, and the enclosing `{ ... }` for the `content` of
-/// a cloud-init part. Any other key stays.
+/// For a user data input, such as `pre_bootstrap_user_data`, those are `lines` themselves. For the
+/// `content` of a cloud-init part they are the enclosing `{ ... }`, if that has its lines to
+/// itself. Returns `None` if nothing is to be removed.
 fn emptied_heredoc(text: &str, key: &str, lines: Range<usize>) -> Option<Range<usize>> {
-    if Input::named(key).is_some() {
+    let is_a_user_data_input = Input::named(key).is_some();
+    if is_a_user_data_input {
         return Some(lines);
     }
     if key != "content" {

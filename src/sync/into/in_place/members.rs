@@ -118,6 +118,7 @@ impl<'a> TypedMember<'a> {
     fn new_entry(&self, key: &str, new_key: &str, value: &Value) -> Option<String> {
         let site = &self.site;
         let key_token = site.find_key(key, self.span.clone())?;
+        // Terraform allows a colon after a key too.
         let is_yaml =
             site.after(key_token.outer_span().end).starts_with(':') && !site.is_terraform_code();
 
@@ -232,6 +233,7 @@ impl<'a> TypedMember<'a> {
         let text = &self.site.text()[self.span.clone()];
         match self.member {
             Member::Entry { .. } => {
+                // In JSON, the only entry that has no comma is the last one before the `}`.
                 let has_a_json_key = text.starts_with('"') && text.contains("\":");
                 let rest_of_file = &self.site.text()[self.span.end..];
                 has_a_json_key && rest_of_file.trim_start().starts_with('}')
@@ -247,7 +249,8 @@ impl<'a> TypedMember<'a> {
     pub fn has_its_own_lines(&self) -> bool {
         let before = self.site.before(self.span.start).trim();
         let after = layout::without_comment(self.site.after(self.span.end));
-        // A dash before an entry starts the item that the entry is in.
+        // The dash in `- key: value` belongs to the list item around the entry, and not to the
+        // entry itself.
         let is_its_dash = before == "-" && !matches!(self.member, Member::Entry { .. });
         !self.is_a_word && (before.is_empty() || is_its_dash) && ["", ","].contains(&after)
     }
@@ -316,7 +319,8 @@ fn removal(member: &TypedMember) -> TextEdit {
     site.edit(span, "")
 }
 
-/// Returns the comments of some `lines`, each on a line of its own.
+/// Returns the comments of some `lines`, each on a line of its own, with the indent of the first
+/// line.
 fn comments_in(lines: &str) -> String {
     let mut comments = String::new();
     for line in lines.lines() {
@@ -405,7 +409,7 @@ fn is_a_collection(value: &Value) -> bool {
     value.is_array() || value.is_object()
 }
 
-/// Finds the token of an item. A flag and its value may also be typed as two words.
+/// Finds the token of a list item. A flag such as `--v=2` is also found if it is typed as `--v 2`.
 fn find_item(site: &Site, item: &Value) -> Option<Token> {
     let text = json::to_unquoted_string(item);
     site.find(&text)

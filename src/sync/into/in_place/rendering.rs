@@ -63,8 +63,8 @@ pub fn render(
     if needs_force(&rendered) {
         copy_fields_from_elsewhere(snapshot, edited, &mut document);
         let second_plan = plan_preset(snapshot, &document, keys, options);
-        // The second plan is used only if it is still refused, so that the copies cannot turn a
-        // write that needs force into one that does not.
+        // The second plan is used only if it is still refused. With the copies the write may seem
+        // to lose nothing, and would then go ahead without the operator being asked.
         if second_plan.has_errors() {
             rendered = second_plan;
         }
@@ -118,6 +118,7 @@ fn plan_preset(
         group: Some(snapshot.adopted.text(Key::IntoGroup)),
     };
     let request = WriteRequest {
+        // The preset is not saved, so nothing would keep the lines between markers up to date.
         leaves_no_marker: true,
         lines_given_up: lines_given_up(snapshot, keys),
         ..WriteRequest::new(document.clone(), destination)
@@ -166,18 +167,22 @@ pub fn expect_the_values(
     Ok(())
 }
 
-/// Says whether changing the field `key` to its `wanted` value has to show in that same field when
-/// the group is read back. It need not if a value is only added, which may be read back in another
-/// field, or for the options of a script, which show only in the script's text.
+/// Says whether the change of the field `key` to its `wanted` value has to show in that same field
+/// when the group is read back after the write. `before` is the group without the change.
 fn must_show_in_its_field(before: &GroupSnapshot, key: Key, wanted: &FieldValues) -> bool {
     let old_value = before.values.get(key);
     match key.scope() {
+        // Such a field describes the preset, and is not in the group's file.
         Scope::Meta => false,
+        // A setting that is new may be read back in another field, unless it is one that only the
+        // file holds, such as a size.
         Scope::Cluster | Scope::Group => before.is_left_to_the_file(key) || !old_value.is_null(),
+        // What is only added, such as a kubelet flag, may be read back in another field.
         Scope::Node if key.table() == "bootstrap" => {
             let only_adds = without(wanted.get(key), old_value).is_some();
             !only_adds
         }
+        // This covers the options of a script, which show only in the script's text.
         Scope::Node => false,
     }
 }

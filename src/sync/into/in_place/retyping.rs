@@ -86,10 +86,12 @@ fn prunings_to_try(edits: &[TextEdit]) -> Vec<Pruning> {
 fn edits_for(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<Vec<TextEdit>> {
     let typed = snapshot.places_of(key);
     let old = snapshot.values.get(key);
+    // A field that the group does not have yet has no text to edit, so it is added.
     if old.is_null() {
         return Some(vec![first_values::edit(snapshot, key, wanted)?]);
     }
-    if !typed.is_set() {
+    let is_typed_in_a_file = typed.is_set();
+    if !is_typed_in_a_file {
         return None;
     }
 
@@ -116,9 +118,11 @@ fn has_only_this_change(
         other != key && !is_a_default && !DERIVED_FROM_THE_SCRIPTS.contains(&other)
     });
 
-    has_the_wanted_value(after, key, wanted)
-        && !changes_another_field
-        && after.lines_not_shown.len() == before.lines_not_shown.len()
+    // Some lines of the group belong to no field. If their number changes, the edit has removed
+    // one, or has written a line that the import does not understand.
+    let keeps_the_other_lines = after.lines_not_shown.len() == before.lines_not_shown.len();
+
+    has_the_wanted_value(after, key, wanted) && !changes_another_field && keeps_the_other_lines
 }
 
 /// Says whether the group has the `wanted` value in the field `key`.

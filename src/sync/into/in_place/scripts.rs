@@ -377,8 +377,9 @@ fn count_same_at_each_end(old_words: &[&str], new_words: &[&str]) -> (usize, usi
     (same_at_start, same_at_end)
 }
 
-/// Returns the offset of `words` in `line`. They are found by the text `before` them, by the text
-/// `after` them, or else by being in the line exactly once.
+/// Returns the offset of `words` in `line`. `before` and `after` are the texts expected on each
+/// side of them, if known. A template may spell either side differently, so it is enough that one
+/// side matches. If neither does, the words have to be in the line exactly once.
 fn offset_of_words(
     line: &str,
     words: &str,

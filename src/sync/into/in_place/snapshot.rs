@@ -90,6 +90,7 @@ impl Selection {
 
     /// Imports `group` into a preset that writes into `file`.
     fn import(&self, group: &NodeGroup, file: &UserFile) -> Result<Imported, Finding> {
+        // A preset has forward slashes in its paths on every OS.
         let path = file.main.path.to_string_lossy().replace('\\', "/");
         let mut imported = import::import_in_place(group, &path)
             .map_err(|error| cannot_read(&format!("{error:#}")))?;
@@ -189,7 +190,8 @@ impl GroupSnapshot {
                 text: other.after.clone(),
             });
         }
-        // Any key may have gone into a local, so all files of the root are looked at.
+        // A generated key may have gone into a local that other files use, so all files of the
+        // Terraform root are read again.
         let are_shared = true;
         self.with_texts(earlier, new_texts, are_shared)
     }

@@ -65,7 +65,9 @@ pub fn span_of_object(site: &Site) -> Option<Range<usize>> {
     Some(start..layout::end_of_block(text, start).max(start))
 }
 
-/// Returns the edits that turn the taint `old`, which has the bytes `span`, into `new`.
+/// Returns the edits that turn the taint `old`, which has the bytes `span`, into `new`. The taint
+/// may be typed as one word (`dedicated=gpu:NoSchedule`), as an object with an `effect` field, or
+/// as a map entry (`dedicated: gpu:NoSchedule`). Returns `None` if it cannot be edited in place.
 pub fn edits(site: &Site, span: &Range<usize>, old: &str, new: &str) -> Option<Vec<TextEdit>> {
     if let Some(token) = find_as_one_word(site, old) {
         return Some(vec![site.respell(&token, &old.into(), &new.into())?]);
@@ -145,6 +147,7 @@ fn edits_of_an_entry(
     let rest = key.outer_span().end..span.end;
 
     let old_text = format!("{}:{}", old.value, old.effect);
+    // A taint with no value may be typed with only its effect, as in `dedicated: NoSchedule`.
     let token = site
         .find_in(&old_text, rest.clone())
         .or_else(|| site.find_in(old.effect, rest))?;

@@ -93,7 +93,9 @@ impl Site {
 
     /// Says whether the line is Terraform code, and not the text of a heredoc or a template.
     pub fn is_terraform_code(&self) -> bool {
-        self.dialect == Dialect::NEW_HEREDOC
+        // Every line of a Terraform file has this dialect. `end` is the word that ends the heredoc
+        // around the line, and is empty if there is none.
+        matches!(&self.dialect, Dialect::TerraformHeredoc { end } if end.is_empty())
     }
 
     /// Escapes `text` for whatever renders the file. Returns `None` if that is not possible.
@@ -125,7 +127,8 @@ impl Site {
         self.edit(start..start, lines.join("\n") + "\n")
     }
 
-    /// Finds `wanted` in the site's part of its line, or else on that line or nested below it.
+    /// Finds the token with the value `wanted`. It looks first in the columns that this site points
+    /// at, and then in the whole line and the lines nested below it.
     pub fn find(&self, wanted: &str) -> Option<Token> {
         let block_end = layout::end_of_block(self.text(), self.line.start).max(self.line.end);
         self.find_in(wanted, self.part.clone())
@@ -170,6 +173,7 @@ impl Site {
             .iter()
             .filter_map(|text| self.escape(text))
             .collect();
+        // A text that is only one Terraform expression may be typed bare, as `var.size`.
         spellings.extend(Expressions::of(text).whole_of(text));
         spellings.dedup();
         spellings
@@ -237,7 +241,8 @@ impl Site {
             // Unlike YAML, these have no bare strings, so the value gets double quotes.
             Quoting::Bare if is_hcl_or_toml => Some(new.to_string()),
             Quoting::Bare => yaml_scalar(&text),
-            // It is not known which quotes stand around the longer text.
+            // The token is inside a longer text whose quotes are not known, so a character that
+            // might need escaping cannot be written.
             Quoting::Embedded if text.contains(['"', '\'', '\\', '`', '$', '\n']) => None,
             Quoting::Embedded => Some(text),
         }
@@ -278,6 +283,7 @@ fn for_single_quotes(text: &str) -> String {
 /// Writes `text` as a YAML value, with quotes if it needs them. Returns `None` if it needs several
 /// lines.
 pub fn yaml_scalar(text: &str) -> Option<String> {
+    // The YAML writer takes only tables, so the text is written under a key that is then cut off.
     let entry = yaml::write(&Table::from_iter([("k".to_owned(), text.into())]));
     let scalar = entry.strip_prefix("k: ")?.trim_end_matches('\n');
     (!scalar.contains('\n')).then(|| scalar.to_owned())
@@ -294,13 +300,17 @@ fn is_part_of_a_word(before: &str, after: &str) -> bool {
     before.ends_with(is_in_a_word) || word_goes_on
 }
 
-/// Says whether a whole value can start after this beginning of a line.
+/// Says whether a whole value can start after `before`, the beginning of a line. It can after
+/// `key: `, `key = ` or `[`, for example, but not after `--max-pods=`, which is inside a longer
+/// value.
 fn opens_a_value(before: &str) -> bool {
     let marks = [": ", "- ", "= ", ", ", "[", "[ "];
     before.trim().is_empty() || marks.iter().any(|mark| before.ends_with(mark))
 }
 
-/// Says whether a whole value can end before this rest of a line.
+/// Says whether a whole value can end before `after`, the rest of a line. It can before a comment,
+/// a closing bracket or the `, ` of a list. A comma with text directly after it, as in `a=1,b=2`,
+/// is inside a longer value.
 fn closes_a_value(after: &str) -> bool {
     let code = layout::without_comment(after);
     code.is_empty()
