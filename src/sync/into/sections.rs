@@ -139,12 +139,11 @@ pub fn rows_outside_sections(group: &NodeGroup) -> Vec<MappedText> {
 /// inside a hand-written script or document, between BEGIN and END comments.
 pub fn find<'a>(file: &UserFile, group: &'a NodeGroup) -> Vec<ExistingSection<'a>> {
     let mut sections = Vec::new();
-    for piece in group
-        .user_data
-        .pieces
-        .iter()
-        .filter(|piece| !piece.is_inner)
-    {
+    for piece in &group.user_data.pieces {
+        // A piece is one script or document. No section is put into one that is inside another.
+        if piece.is_inner {
+            continue;
+        }
         for span in marked_spans(&piece.text) {
             sections.extend(ExistingSection::at(file, piece, span));
         }
@@ -209,7 +208,8 @@ impl<'a> ExistingSection<'a> {
     /// Returns the lines between the markers as the file has them, without their common indent.
     pub fn content(&self) -> String {
         let mut content = String::new();
-        for number in self.lines.start + 1..self.lines.end - 1 {
+        let between_markers = self.lines.start + 1..self.lines.end - 1;
+        for number in between_markers {
             let line = self.file.line(number);
             content += line
                 .strip_prefix(self.indent())
@@ -244,9 +244,10 @@ impl<'a> ExistingSection<'a> {
     /// preset at `origin` did not write, such as a hand edit.
     pub fn loss_from(&self, new_content: &str, origin: &Origin) -> Option<Finding> {
         let content = self.content();
+        let first_content_line = self.lines.start + 1;
         let mut removed = Vec::new();
         for offset in loss::removed_lines(&content, new_content) {
-            removed.push(self.file.place_of_line(self.lines.start + 1 + offset));
+            removed.push(self.file.place_of_line(first_content_line + offset));
         }
         removed.retain(|place| !place.text().trim().is_empty());
 
@@ -282,6 +283,7 @@ impl SectionWriter<'_> {
                 Some(position) => {
                     self.update(&existing, &unplaced.remove(position), &mut changes)?
                 }
+                // The preset no longer has a text of this kind, so the section is removed.
                 None => changes.edits.push(SectionEdit {
                     edit: frames::removal_with_frame(&existing.file, existing.lines.clone()),
                     loss: existing.loss_from("", self.origin),
@@ -340,7 +342,9 @@ impl SectionWriter<'_> {
         Ok(self.marked(&content, file))
     }
 
-    /// Returns the lines of `content` between the two marker comments for `file`.
+    /// Returns the lines of `content` with a BEGIN comment above them and an END comment below, for
+    /// `file`. The comments are left out if no preset will keep the lines up to date
+    /// (`leaves_no_marker`).
     fn marked(&self, content: &str, file: &TextFile) -> Vec<String> {
         let mut lines: Vec<_> = content.lines().map(str::to_owned).collect();
         if !self.leaves_no_marker {
@@ -401,6 +405,7 @@ fn shell_options_after(start: &str) -> String {
     let words = option_lines.flat_map(str::split_whitespace);
 
     let mut letters = String::new();
+    // The letters of a long option, such as `--noprofile`, are not options themselves.
     for word in words.filter(|word| !word.starts_with("--")) {
         if let Some(switched_on) = word.strip_prefix('-') {
             letters += switched_on;
@@ -453,7 +458,9 @@ fn with_blank_lines_emptied(text: &str) -> String {
     tidied
 }
 
-/// Returns whether a piece of user data is a script that runs once, at the first boot.
+/// Returns whether a piece of user data is a script that runs once, at the first boot. A Windows
+/// batch script (`<script>`) is left out: it runs before the PowerShell script wherever it stands,
+/// and cannot take PowerShell commands.
 fn runs_once(piece: &Piece) -> bool {
     piece.is_script() && piece.kind != PieceKind::Batch && !piece.is_every_boot()
 }

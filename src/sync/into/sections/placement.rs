@@ -49,13 +49,16 @@ impl TypedLine {
 }
 
 impl SectionWriter<'_> {
-    /// Adds to `changes` the edits that put the `new` sections into the group's user data. Returns
-    /// false if it has no room for them.
+    /// Adds to `changes` the edits that put the `new` sections (generated texts) into the group's
+    /// hand-written user data. Returns false if it has no room for them. That is always so for
+    /// instance-manager, whose user data nodesmith only replaces as a whole.
     pub(super) fn place(
         &self,
         new: &[WantedSection],
         changes: &mut SectionChanges,
     ) -> Result<bool, Finding> {
+        // Without a custom template, terraform-aws-eks builds the user data from several inputs,
+        // and the sections have to go into one of those.
         let uses_the_modules_templates =
             self.group.tool == Target::TerraformAwsEks && self.key_named(TEMPLATE_PATH).is_none();
 
@@ -124,7 +127,8 @@ impl SectionWriter<'_> {
         let Some(list) = self.input_value(PRE_NODEADM) else {
             return Ok(None);
         };
-        // A part at the front of the list would run before the hand-written extra parts.
+        // The new script has to run just before a certain hand-written one, and after the parts
+        // above that. A part at the front of the list would run too early.
         if self.first_handwritten_command.is_some() {
             return self.at_the_top_of_a_script(new, changes);
         }
@@ -182,7 +186,8 @@ impl SectionWriter<'_> {
         let text = self.text_between(script, Surroundings { before, after });
         let mut lines = self.new_section(text, &value.file, &Dialect::NEW_HEREDOC, changes)?;
 
-        // A shebang that the text brings with it only counts on the first line.
+        // If the computed script starts with a shebang, that line is repeated above the section,
+        // because a shebang counts only on the first line.
         let is_typed_shebang = host.text.starts_with("#!") && host.text.place_at(0).is_some();
         if is_typed_shebang {
             lines.insert(0, host.text.lines().next().unwrap_or_default().to_owned());
@@ -213,6 +218,7 @@ impl SectionWriter<'_> {
     fn as_mime_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
         let rows: Vec<_> = self.group.user_data.text.rows().collect();
         let mut trimmed_rows = rows.iter().map(|row| row.trim());
+        // The first line that starts with two dashes is the boundary above the first part.
         let Some(boundary) = trimmed_rows.find(|row| row.starts_with("--")) else {
             return Ok(None);
         };
@@ -293,8 +299,8 @@ impl SectionWriter<'_> {
             return Ok(None);
         };
 
-        // The section goes below the shebang, which no condition of a template hides. If the user
-        // typed none, it goes above the first command.
+        // The section goes directly below the shebang, because the first command may be inside a
+        // condition of a template. If the user typed no shebang, it goes above the first command.
         let commands_start = start_of_commands(host);
         let shebang_line = self.last_line_before(&host.text, commands_start);
         let command_line = self.first_line_from(&host.text, commands_start);
@@ -403,7 +409,9 @@ impl SectionWriter<'_> {
         last_line
     }
 
-    /// Returns the hand-written script that new scripts have to run just before.
+    /// Returns the hand-written script that new scripts have to run just before. That is the script
+    /// with `first_handwritten_command` if that is set, and otherwise the first one. Only scripts
+    /// that run once count, since the new commands must not run at every boot.
     fn host_script(&self) -> Option<&Piece> {
         let mut scripts = self.group.user_data.scripts();
         scripts.retain(|piece| runs_once(piece) && piece.is_typed());

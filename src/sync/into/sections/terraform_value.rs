@@ -150,6 +150,7 @@ impl InputFinder<'_> {
             last_line: self.line_at(span.end - 1),
             end_column: self.column_at(span.end),
         };
+        // A value starts on the line of its key, by which it is looked up later.
         self.values.insert(extent.first_line, extent);
     }
 }
@@ -186,8 +187,10 @@ pub struct InputValue {
 }
 
 impl InputValue {
-    /// Returns the edits that add a part with the lines `script` to the front of this list of
-    /// cloud-init parts, and one with the lines `settings` to its end, where they win.
+    /// Returns the edits that add two cloud-init parts to this list: one with the lines `script` at
+    /// its front, and one with the lines `settings` at its end, where they override earlier
+    /// settings. A list whose layout is not recognised, or a computed one, is wrapped in
+    /// `concat()`.
     pub fn edits_for_parts(
         &self,
         script: Option<Vec<String>>,
@@ -237,6 +240,7 @@ impl InputValue {
     fn new_last_item(&self, lines: Vec<String>) -> LineEdit {
         let mut edit = self.insertion(self.extent.last_line, lines);
         let line_above = self.file.line(self.extent.last_line - 1).trim_end();
+        // An item ends in `}` if it is an object, and in `)` if it is a function call.
         let lacks_its_comma = line_above.ends_with(['}', ')']);
         if lacks_its_comma {
             edit.lines.start -= 1;
