@@ -80,7 +80,7 @@ impl HclSearch<'_> {
         let position = self.position_of(&Some(keys_at.clone()))?;
         // A chart may render its values once more, so it is not known how to escape them.
         let block = position.file.block_at(position.offset);
-        if block.is_some_and(|block| label_of(block, 0) == "helm_release") {
+        if block.is_some_and(|block| type_of(block) == "helm_release") {
             return Err(nested_object_error());
         }
 
@@ -105,7 +105,7 @@ impl HclSearch<'_> {
         let block = position.file.block_at(position.offset);
         let block = block.ok_or_else(computed_keys_error)?;
 
-        match label_of(block, 0) {
+        match type_of(block) {
             TEMPLATE_TYPE => in_block(&position.file, block),
             NODE_GROUP_TYPE => {
                 NodeGroupResource::new(self.file, &position.file, block).map(Location::NewTemplate)
@@ -159,7 +159,7 @@ impl HclSearch<'_> {
     }
 
     /// Follows locals from `position`, and returns the object or `merge()` call that they lead to.
-    /// Returns `None` if they lead to anything else.
+    /// Returns `None` if they lead to anything else, or refer to each other in a circle.
     fn object_behind(&self, position: &CodePosition) -> Option<CodePosition> {
         let mut current = position.clone();
         for _ in 0..MOST_LOCALS {
@@ -249,6 +249,8 @@ impl HclSearch<'_> {
                 let value = self.value_for_the_group(entries);
                 self.group_in_value(&map.moved_to(value.ok_or_else(computed_keys_error)?))
             }
+            // A loop gives each group the value after its `=>`. One that ends in `...` (`grouping`)
+            // collects those values into lists, so they are not the groups themselves.
             Expression::ForExpr(each) if !each.grouping => {
                 self.group_in_value(&map.moved_to(&each.value_expr))
             }
@@ -380,7 +382,8 @@ fn around_any_conditionals(position: &CodePosition) -> Result<CodePosition, Find
     Ok(position.moved_to(outermost))
 }
 
-/// Returns the location of a group that is a whole block.
+/// Returns where generated keys go for a group that is a whole block. That is the block's own lines
+/// or, if the block is written on one line, the rewrite that spreads it over several.
 fn in_block(file: &HclFile, block: &Block) -> Result<Location, Finding> {
     match file.group_in_block(block) {
         Some(lines) => Location::of_lines(lines),
@@ -388,8 +391,9 @@ fn in_block(file: &HclFile, block: &Block) -> Result<Location, Finding> {
     }
 }
 
-/// Returns whether the expression holds a node group's keys in a Kubernetes manifest that is
-/// written as HCL. That is a `spec`, a `configuration`, or an object in a list.
+/// Returns whether the expression holds a node group's keys in a manifest that is written as HCL.
+/// That is Karpenter's `spec`, instance-manager's `configuration`, or an object in a list, as an
+/// eksctl group is.
 fn holds_the_keys_of_a_manifest(found: &FoundExpression) -> bool {
     let is_a_list_item = found
         .ancestors
@@ -421,8 +425,20 @@ fn name_of_step(step: &TraversalOperator) -> Option<&str> {
     }
 }
 
+/// Returns a block's first label, or an empty string if it has none. That is the type of a
+/// resource, such as `aws_launch_template`, or the type of the blocks that a `dynamic` block makes.
+pub fn type_of(block: &Block) -> &str {
+    label_of(block, 0)
+}
+
+/// Returns the name of a resource, such as `web` in `resource "aws_eks_node_group" "web"`, or an
+/// empty string if the block has no second label.
+pub fn resource_name_of(block: &Block) -> &str {
+    label_of(block, 1)
+}
+
 /// Returns one of a block's labels, or an empty string if it has too few.
-pub fn label_of(block: &Block, position: usize) -> &str {
+fn label_of(block: &Block, position: usize) -> &str {
     block
         .labels
         .get(position)

@@ -63,7 +63,8 @@ impl Rearrangement {
     /// Builds a rearrangement, which is a rewrite of code that makes room for generated keys. It
     /// makes `changes` in the top-level block or attribute of `file` that has the byte at `offset`.
     fn of_hcl(file: &HclFile, offset: usize, changes: Vec<TextChange>) -> Result<Self, Finding> {
-        // The parser gets other code than the file has if an object repeats a key.
+        // If an object repeats a key, the parser is given altered code. The offsets of `changes`
+        // are then wrong for the file's own text.
         if file.code() != file.text.source.text {
             return Err(cannot_edit_error(
                 "nodesmith has to reformat the group before writing, and cannot do so while an object in the file has the same key twice",

@@ -41,6 +41,7 @@ impl<'a> SharedConditional<'a> {
         let branch = branch.as_object()?;
         let is_the_other_branch_empty = other.as_object().is_some_and(Object::is_empty);
 
+        // In `on ? { web = {...} } : {}` there is no other group whose type has to match.
         let is_the_only_group = is_the_other_branch_empty && branch.len() == 1;
         // A bare `null` fits any type, so nothing is converted beside it.
         if other.is_null() || is_the_only_group {

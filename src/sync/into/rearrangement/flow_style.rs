@@ -12,11 +12,12 @@ pub fn opened(file: &Rc<TextFile>, number: usize) -> Option<Rearrangement> {
     let line = file.line(number);
     let (before, rest) = line.split_once('{')?;
     let (entries, after) = entries_of(rest)?;
-    let is_in_block_style = before.trim() == "-" || before.trim_end().ends_with(':');
+    let follows_a_dash_or_key = before.trim() == "-" || before.trim_end().ends_with(':');
     let ends_its_line = after.trim().is_empty() || after.trim_start().starts_with('#');
     // In JSON a colon needs no space after it, and in block style it does.
     let are_all_pairs = entries.iter().all(|entry| entry.contains(": "));
-    let can_be_opened = is_in_block_style && ends_its_line && are_all_pairs && !entries.is_empty();
+    let can_be_opened =
+        follows_a_dash_or_key && ends_its_line && are_all_pairs && !entries.is_empty();
     if !can_be_opened {
         return None;
     }
@@ -28,6 +29,7 @@ pub fn opened(file: &Rc<TextFile>, number: usize) -> Option<Rearrangement> {
     Some(Rearrangement {
         file: file.clone(),
         lines: number..number + 1,
+        // The span of the change counts from the start of this line, and not of the file.
         start: 0,
         changes: vec![TextChange {
             span: 0..line.len(),

@@ -15,7 +15,7 @@ use crate::preset::{Document, Key};
 use crate::read::NodeGroup;
 use crate::sync::into::block::cannot_edit_error;
 use crate::sync::into::hcl_file::{HclFile, span_of};
-use crate::sync::into::hcl_search::label_of;
+use crate::sync::into::hcl_search::{resource_name_of, type_of};
 use crate::sync::into::root::address_of;
 use crate::sync::into::user_file::UserFile;
 use crate::sync::loss;
@@ -48,7 +48,7 @@ impl NodeGroupResource {
         }
 
         // The template gets the group's label, so that the group keeps its name in nodesmith.
-        let template = format!("{TEMPLATE_TYPE}.{}", label_of(block, 1));
+        let template = format!("{TEMPLATE_TYPE}.{}", resource_name_of(block));
         if file.root.has_block(&template) {
             return Err(cannot_edit_error(
                 &format!(
@@ -95,6 +95,8 @@ impl NodeGroupResource {
             ));
         }
 
+        // EKS refuses `disk_size` and `remote_access` in a group that has a launch template, so
+        // they are removed. The template has the disk size and the SSH key in their place.
         let mut changes = Vec::new();
         if let Some(disk_size) = self.block.body.get_attribute(DISK_SIZE) {
             changes.push(self.removal_of(disk_size));
@@ -111,14 +113,16 @@ impl NodeGroupResource {
         })
     }
 
+    /// Returns the name of the group's resource, which the new launch template gets too.
     fn label(&self) -> &str {
-        label_of(&self.block, 1)
+        resource_name_of(&self.block)
     }
 
     /// Returns the code of a launch template that gives the nodes what they have today.
     fn template(&self, os: Os, document: &Document) -> Result<String, Finding> {
         let key_name = self.key_name()?;
-        // A preset with another hop limit writes the whole block itself.
+        // The template keeps the hop limit that the nodes have today. If the preset asks for
+        // another one, the block is left out here, and is generated from the preset later.
         let hop_limit = hop_limit_without_a_template(os).to_string();
         let wanted_hop_limit = document.text(Key::ImdsHopLimit);
         let keeps_the_hop_limit = wanted_hop_limit.is_empty() || wanted_hop_limit == hop_limit;
@@ -174,9 +178,9 @@ impl NodeGroupResource {
 
     /// Returns the code for the `name_prefix` of the launch template, such as `"eks-web-"`.
     fn name_prefix(&self) -> String {
-        // When nodesmith reads a block with `count`, it gives its instances numbered names only if
-        // they differ. So that the groups keep their names, the template uses `count.index` exactly
-        // if the group does.
+        // nodesmith reads a block with `count` as numbered groups only if its instances differ.
+        // Using `count.index` in the template would make them differ, and so rename the groups. It
+        // is therefore used only if the group uses it already.
         if self.file.code_of(&self.block).contains("count.index") {
             return format!("\"eks-{}-${{count.index}}-\"", self.label());
         }
@@ -285,7 +289,7 @@ impl NodeGroupResource {
 /// Returns the nested block `name` of `block`, whether it is written out or `dynamic`.
 fn nested_block<'b>(block: &'b Block, name: &str) -> Option<&'b Block> {
     block.body.blocks().find(|nested| {
-        nested.has_ident(name) || (nested.has_ident("dynamic") && label_of(nested, 0) == name)
+        nested.has_ident(name) || (nested.has_ident("dynamic") && type_of(nested) == name)
     })
 }
 

@@ -99,8 +99,9 @@ fn wrapped(
     with_room_around(file, found, changes)
 }
 
-/// Returns the rearrangement that makes `changes` in the expression that was `found`, opens each
-/// object around it that is written on one line, and splits a conditional that it shares.
+/// Returns the rearrangement that makes `changes` in the expression that was `found`, and gives
+/// that expression room for keys. Each one-line object around it is spread over several lines, and
+/// a conditional in which it has to keep the same type as other groups is split.
 fn with_room_around(
     file: &HclFile,
     found: &FoundExpression,

@@ -68,9 +68,9 @@ impl<'a> Rearranged<'a> {
         self.file.as_ref().unwrap_or(self.saved)
     }
 
-    /// Records in `self.needed` the rewrite for each group of the `requests` whose code has to be
-    /// rearranged before keys can be written. If no such rewrite is possible, records the error in
-    /// `self.settled`.
+    /// Works out which groups of the `requests` need their code rearranged before keys can be
+    /// written, and records each such rewrite in `self.needed`. If a rewrite is not possible, the
+    /// error is recorded in `self.settled`, as the final report for that request.
     fn find_candidates(&mut self, requests: &[WriteRequest]) {
         for (position, claim) in claims::assign(self.saved, requests).into_iter().enumerate() {
             let Claim::Group(group) = claim else {
