@@ -149,6 +149,8 @@ impl BaselineComparison<'_> {
                 return None;
             }
 
+            // The new scripts are taken from `document`, where a script may still be the name of a
+            // file, and not from `self.wanted`, which has the files read in.
             let mut new_scripts = scripts_of(document, stage);
             new_scripts.truncate(new_count);
             document.set_data(stage.key(), &Value::Null);
@@ -163,6 +165,8 @@ impl BaselineComparison<'_> {
     fn subtract_values(&self, additions: &mut Additions) -> Option<()> {
         for &key in Key::ALL {
             let baseline = self.baseline.data(key);
+            // Metadata does not reach the node. The scripts and their options are in `commands`,
+            // and are compared separately.
             let is_metadata_or_commands = key.scope() == Scope::Meta || key.table() == "commands";
             if baseline.is_null() || is_metadata_or_commands {
                 continue;
@@ -183,6 +187,7 @@ impl BaselineComparison<'_> {
         if self.is_unchanged(key) && !is_written_again {
             additions.document.set_data(key, &Value::Null);
         } else if key.scope() == Scope::Node {
+            // Only what the hand-written text does not set has to be written.
             let staying = self.part_in_the_text(key, baseline);
             let rest = without(&self.wanted.data(key), &staying)?;
             additions.document.set_data(key, &rest);
@@ -195,6 +200,8 @@ impl BaselineComparison<'_> {
     /// script or a document, and so stays as it is. The rest is in one of the tool's own keys, such
     /// as `labels`, which can be written again.
     fn part_in_the_text(&self, key: Key, value: Value) -> Value {
+        // If the tool's keys have something that `value` lacks, the two cannot be told apart, and
+        // all of `value` is taken to be in the text.
         without(&value, &self.in_tool_keys.data(key)).unwrap_or(value)
     }
 
@@ -205,6 +212,7 @@ impl BaselineComparison<'_> {
         if !added.bootstrap.extra_parts.is_empty() {
             return false;
         }
+        // With no hand-written script, there is no order or option to preserve.
         if baseline.commands.scripts.is_empty() {
             return true;
         }
@@ -213,18 +221,20 @@ impl BaselineComparison<'_> {
         // hand-written `pre`. Their post stage waits for the join, so it would run last.
         let would_be_out_of_order = (added.runs(Stage::EveryBoot) && baseline.runs(Stage::Pre))
             || (added.runs(Stage::Post) && baseline.runs(Stage::Post));
+        // An option applies to every script of a preset, but cannot reach a hand-written one. So
+        // the preset must have the options that the hand-written scripts already run with.
         let keeps_the_options = OPTIONS_OF_ALL_SCRIPTS
             .iter()
-            .all(|key| self.is_unchanged(*key));
-
-        !would_be_out_of_order
-            && keeps_the_options
+            .all(|key| self.is_unchanged(*key))
             && added.commands.shared_env == baseline.commands.shared_env
-            && added.commands.on_failure == baseline.commands.on_failure
+            && added.commands.on_failure == baseline.commands.on_failure;
+
+        !would_be_out_of_order && keeps_the_options
     }
 }
 
-/// Returns whether the field is a setting of the kubelet or the OS, other than labels and taints.
+/// Returns whether the field is a setting of the kubelet or the OS. Those are the node's fields in
+/// the preset's `bootstrap` table, other than extra MIME parts, labels and taints.
 fn is_a_setting(key: Key) -> bool {
     key.scope() == Scope::Node
         && key.table() == "bootstrap"

@@ -88,6 +88,7 @@ pub fn prepare<'a>(
         Err(fault) if fault.rule == Rule::Conflict => {
             return (GroupChange::refused(request, fault), None);
         }
+        // The group has no lines for keys. That is an error only if keys have to be written.
         Err(fault) => (GroupBlock::default(), Some(fault)),
     };
     let writer = GroupWriter {
@@ -156,15 +157,19 @@ impl<'a> GroupWriter<'a, '_> {
             Ok(fragment) => fragment,
             Err(fault) => return Ok(self.refused(fault)),
         };
+        // The hand-written user data cannot stay if the additions need a bootstrap call of
+        // nodesmith's, or would make one of its scripts run twice.
         if needs_a_generated_bootstrap(&fragment) || self.already_runs_an_added_script(&fragment) {
             return Err(Obstacle::NotOnlyAdditions);
         }
 
         let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
+        // `block_fault` says that the group has no lines that can take generated keys.
         let has_unwritable_keys = !keys.names.is_empty() && self.block_fault.is_some();
         if has_unwritable_keys {
             return Err(Obstacle::NotOnlyAdditions);
         }
+        // An export with errors is not written, so it needs no sections.
         if fragment.export.has_errors() {
             return Ok(self.finish(fragment, keys, SectionChanges::default()));
         }
@@ -217,8 +222,9 @@ impl<'a> GroupWriter<'a, '_> {
         // overwrite the files of the first on the node.
         let pieces = &handwritten.user_data.pieces;
         let has_our_runner = pieces.iter().any(|piece| is_signed(&piece.text));
-        // A fault such as a script that never runs is mended by writing the whole preset, but only
-        // if it is in the group's own text. No preset can mend one in a variable or another file.
+        // A fault such as a script that never runs is mended by writing the whole preset. No preset
+        // can mend one inside a variable or another file, so the fault has to show both with
+        // references resolved (`self.group`) and without (`handwritten`).
         let has_a_fault_to_mend =
             import::needs_rewriting(self.group) && import::needs_rewriting(handwritten);
         has_our_runner || has_a_fault_to_mend
@@ -407,6 +413,7 @@ impl<'a> GroupWriter<'a, '_> {
         let keys_are_current =
             keys.replaced.is_empty() && old_content.unwrap_or_default() == new_content;
 
+        // Markers that the group has already are kept. New ones are added only around some text.
         let has_markers =
             !self.request.leaves_no_marker && (block.marked.is_some() || !body.is_empty());
         let stamp = has_markers.then(|| self.stamp_for(&new_content, keys_are_current));
@@ -493,6 +500,7 @@ fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<Wanted
         return None;
     }
 
+    // Each of these is `None` if the tool has to fill in a part of it, and so is no use here.
     let script = fragment.parts.script.as_ref()?;
     let settings = fragment.parts.settings.as_ref()?;
     let mut wanted = Vec::new();
@@ -512,7 +520,9 @@ fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<Wanted
 }
 
 /// Returns whether the settings of an eksctl group would have to go into hand-written text that
-/// cannot take them: Bottlerocket's settings, or the user's own bootstrap command.
+/// cannot take them. The caller has found hand-written text in the way of some of the `keys`. On
+/// Bottlerocket that text can only be the settings, since that OS runs no scripts. On any other OS,
+/// only the user's own bootstrap command is in the way of settings.
 fn eksctl_settings_are_handwritten(os: Os, keys: &KeysToWrite) -> bool {
     let mut handwritten_keys = keys.left_to_sections.iter();
     os == Os::Bottlerocket || handwritten_keys.any(|key| key == OVERRIDE_COMMAND)
@@ -531,7 +541,8 @@ fn is_a_command(line: &str) -> bool {
 }
 
 /// Returns the fields that the preset `document` sets to a Terraform expression, such as
-/// `var.size`. The fields of the node itself, such as scripts and labels, are left out.
+/// `var.size`. The fields of the node itself, such as scripts and labels, are left out, because
+/// they are compared in other ways.
 fn fields_set_to_an_expression(document: &Document) -> Vec<Key> {
     let mut fields = Key::ALL.to_vec();
     fields

@@ -187,9 +187,10 @@ fn has_fate(export: &Export, key: Key, fate: Fate) -> bool {
         .any(|route| route.key == key && route.fate == fate)
 }
 
-/// Returns whether nodesmith writes an `ami_type` that reflects the preset's OS release, variant or
-/// architecture, as `key` selects. The variant, such as NVIDIA, is reflected only if EKS picks the
-/// AMI. Otherwise the standard type is written.
+/// Returns whether the generated `keys` include an `ami_type` that expresses the preset's field
+/// `key`, which is the OS release, the variant or the architecture. The variant, such as NVIDIA, is
+/// expressed only if EKS picks the AMI. With a custom AMI, the type of the standard variant is
+/// written.
 fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &KeysToWrite) -> bool {
     let eks_picks_the_ami = fragment.export.preset.mode == AmiMode::Managed;
     keys.has(terraform_aws_eks::AMI_TYPE_KEY) && (eks_picks_the_ami || key != Key::Variant)

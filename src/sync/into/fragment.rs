@@ -85,12 +85,15 @@ pub fn render<'a>(
     let (file_preset, faults_of_the_file) = preset::lower(&file_document);
 
     let mut layered = LayeredPreset::new(document, &file_document, group);
+    // The file's choice of AMI is of no use to a preset for another OS.
     let is_same_os = document.text(Key::Os) == file_document.text(Key::Os);
     for key in fields_to_inherit(group, block, is_same_os, &faults_of_the_file) {
         layered.copy_from_the_file(key);
     }
 
     let bootstrap = bootstrap_of(group, block);
+    // `caller` is who writes the call of the bootstrap. A hand-written call stays if the preset
+    // only adds to the group.
     let caller = if additions.is_some() && is_bootstrapped_by_hand(group, block) {
         CallAuthor::User
     } else {
@@ -287,6 +290,8 @@ impl<'a> LayeredPreset<'a> {
         };
         layered.document.set_text(Key::To, group.tool.id());
         layered.document.set_text(Key::Fragment, "true");
+        // In plain Terraform only the launch template is edited, while labels and taints may be set
+        // on another resource, the `aws_eks_node_group`.
         if group.tool == Target::Terraform {
             layered.drop_labels_set_on_the_node_group(group);
         }
@@ -311,6 +316,7 @@ impl<'a> LayeredPreset<'a> {
     /// A label or taint that the current user data also passes to the kubelet is kept: on a custom
     /// AMI, EKS applies the group's labels and taints only after the node has registered.
     fn drop_labels_set_on_the_node_group(&mut self, group: &NodeGroup) {
+        // In `managed` mode EKS bootstraps the node, so its user data need not repeat any of them.
         let settings = match group.possible_os_mode_pairs().first() {
             Some(&cell) if cell.mode != AmiMode::Managed => group.settings(cell),
             _ => Vec::new(),
@@ -322,7 +328,10 @@ impl<'a> LayeredPreset<'a> {
             let in_the_preset = items_of_field(&self.document, key);
 
             let mut kept = in_the_preset.clone();
-            kept.retain(|item| !in_the_group.contains(item) || in_user_data.contains(item));
+            kept.retain(|item| {
+                let is_left_to_eks = in_the_group.contains(item) && !in_user_data.contains(item);
+                !is_left_to_eks
+            });
             if kept != in_the_preset {
                 self.document.set_text(key, &kept.join("\n"));
             }
@@ -406,6 +415,7 @@ impl<'a> LayeredPreset<'a> {
             return;
         };
 
+        // A string in a `.tfvars` file is spelt out too, but is the value of a variable.
         let is_in_code = !place.file.name.contains(".tfvars");
         let is_spelt_out = place.text().contains(&hcl::string(name.str()));
         if is_in_code && is_spelt_out {
@@ -466,7 +476,8 @@ fn items_of_field(document: &Document, key: Key) -> Vec<String> {
 }
 
 impl Fragment<'_> {
-    /// Returns whether the rendered preset has a YAML key of this name.
+    /// Returns whether the rendered preset has a YAML key of this name. It is always false for HCL,
+    /// because the caller asks only about keys of eksctl and Karpenter, which are rendered as YAML.
     pub fn renders_key(&self, name: &str) -> bool {
         match &self.parts.body {
             Body::Yaml(documents) => documents

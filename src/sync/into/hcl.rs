@@ -59,7 +59,8 @@ impl HclFile {
     }
 
     /// Returns the lines, indent and comments of a group whose keys (`entries`) are inside the byte
-    /// range `braces`. `quoted` lists the strings there, in which `#` starts no comment.
+    /// range `braces`. `quoted` lists the strings there, in which `#` starts no comment. Returns
+    /// `None` if two keys, or a key and a brace, share a line.
     fn group_between_braces(
         &self,
         braces: Range<usize>,
@@ -123,10 +124,11 @@ impl HclFile {
 /// Returns the indent that `terraform fmt` gives to the keys below a line that ends in `{`.
 fn indent_below(opening_line: &str) -> String {
     let indent = indent_of(opening_line);
-    // A line such as `}, {` is itself indented like the keys.
-    if hcl::bracket_change(opening_line) > 0 {
+    let opens_more_than_it_closes = hcl::bracket_change(opening_line) > 0;
+    if opens_more_than_it_closes {
         format!("{indent}  ")
     } else {
+        // A line such as `}, {` is itself indented like the keys.
         indent.to_owned()
     }
 }

@@ -164,7 +164,8 @@ pub fn name_of_key(key: &ObjectKey) -> &str {
     }
 }
 
-/// Returns the call if `expression` is `merge(…)` with its arguments written out one by one.
+/// Returns the call if `expression` is `merge(a, b)`, with its arguments written out one by one.
+/// Returns `None` for `merge(list...)`, which expands a list into its arguments.
 pub fn as_merge(expression: &Expression) -> Option<&FuncCall> {
     let call = expression.as_func_call()?;
     (call.name.name.as_str() == "merge" && !call.args.expand_final()).then_some(call)

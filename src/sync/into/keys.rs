@@ -79,6 +79,7 @@ impl KeysToWrite {
     /// Chooses the keys to generate for a node group from the rendered preset (`fragment`), and the
     /// hand-written keys in the group's `block` that they replace.
     pub fn choose(group: &NodeGroup, block: &GroupBlock, fragment: &Fragment) -> Self {
+        // The choice starts from every key that the preset renders, and is then adjusted in steps.
         let chosen_keys = match &fragment.parts.body {
             Body::Hcl(parts) => hcl_entries(parts),
             Body::Yaml(documents) => yaml_entries(
@@ -189,8 +190,9 @@ impl KeyChooser<'_> {
             .collect();
     }
 
-    /// Returns whether the key `name` with the value `content` need not be generated, because the
-    /// user's file already covers it or the group has no such key.
+    /// Returns whether the key `name` with the value `content` need not be generated. That is so if
+    /// the key must stay out of this group, if it chooses an AMI or a bootstrap that the write may
+    /// not change, or if the user's file already says the same.
     fn is_redundant(&self, name: &str, content: &KeyValue) -> bool {
         if self.is_never_written(name) {
             return true;
@@ -198,7 +200,8 @@ impl KeyChooser<'_> {
         if self.is_always_written(name) {
             return false;
         }
-        // The group has its OS and its way to bootstrap already, which additions do not change.
+        // The group already has an OS and a way to bootstrap, which a preset that only adds to it
+        // leaves alone.
         let is_settled_by_the_group =
             [AMI_TYPE_KEY, BOOTSTRAP_SWITCH].contains(&name) && !self.may_change_the_image();
         is_settled_by_the_group || self.file_already_covers(name, content)
@@ -232,6 +235,8 @@ impl KeyChooser<'_> {
         if let Some(field) = label_field(name, self.group.tool) {
             return self.file_already_has_labels(field, user_entry);
         }
+        // The file may have its AMI type from a variable or from the module's defaults, so the
+        // image that results is compared, and not the text of the key.
         let file_decides_the_ami_type = name == AMI_TYPE_KEY
             && (self.group.written_value(name).is_set() || self.module_has_no_ami_type());
         if file_decides_the_ami_type {
@@ -319,7 +324,7 @@ impl KeyChooser<'_> {
     fn may_change_the_image(&self) -> bool {
         let writes_the_whole_preset = self.fragment.additions.is_none();
         let mut given_fields = self.fragment.export.preset.given_fields.iter();
-        let asks_for_an_image = given_fields.any(|key| key.picks_the_ami() && *key != Key::Os);
+        let asks_for_an_image = given_fields.any(|key| key.picks_the_ami());
         if writes_the_whole_preset || asks_for_an_image {
             return true;
         }
@@ -328,25 +333,27 @@ impl KeyChooser<'_> {
         os_keys.any(|key| self.block.has_generated_key(key.outermost_name()))
     }
 
-    /// Drops each chosen key that would replace or override hand-written text of the user data, if
-    /// only the preset's additions are written. Returns the names of those keys.
+    /// Drops each chosen key that would replace or override a hand-written script or document, and
+    /// returns the names of those keys. Drops none when the whole preset is written, since
+    /// hand-written user data is then meant to be replaced.
     fn keep_handwritten_texts(&mut self) -> Vec<String> {
         if self.fragment.additions.is_none() {
             return Vec::new();
         }
         let handwritten = handwritten_text_keys(self.group, self.block);
         // A custom template, or Cloud Posse's override, decides what becomes of the other inputs.
-        let takes_every_key = handwritten.contains(&TEMPLATE_PATH)
+        // So no key for a text is written beside it.
+        let blocks_every_text_key = handwritten.contains(&TEMPLATE_PATH)
             || (self.group.tool == Target::Cloudposse && !handwritten.is_empty());
 
         let mut dropped = Vec::new();
         self.chosen_keys.retain(|(name, _)| {
-            let is_taken = holds_text(name, self.group.tool)
-                && (takes_every_key || handwritten.contains(&name.as_str()));
-            if is_taken {
+            let is_blocked = holds_text(name, self.group.tool)
+                && (blocks_every_text_key || handwritten.contains(&name.as_str()));
+            if is_blocked {
                 dropped.push(name.clone());
             }
-            !is_taken
+            !is_blocked
         });
         dropped
     }
@@ -355,10 +362,11 @@ impl KeyChooser<'_> {
     /// has the same name as a key that will be generated.
     fn replace_handwritten_user_data(&mut self) {
         for entry in self.block.handwritten_entries() {
-            // When the preset only adds to hand-written user data, scripts stay. A key of settings
-            // is outdated only if the preset changes the settings and no longer renders that key.
             let is_outdated = match self.fragment.additions {
+                // The whole preset is written, and replaces all hand-written user data.
                 None => self.holds_user_data(entry),
+                // The preset only adds to the user data, so scripts stay. A key of settings is
+                // outdated if the preset changes the settings and no longer renders that key.
                 Some(additions) => {
                     additions.changes_settings
                         && SETTINGS_KEYS.contains(&entry.key.as_str())

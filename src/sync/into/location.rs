@@ -33,6 +33,7 @@ impl Location {
                 first.file.path == second.file.path && first.lines == second.lines
             }
             (Self::Rearranged(first), Self::Rearranged(second)) => first.is_the_same_as(second),
+            // A launch template that has yet to be added has no lines that could differ.
             (Self::NewTemplate(_), Self::NewTemplate(_)) => true,
             _ => false,
         }
@@ -75,6 +76,7 @@ impl UserFile {
         let location = self.location_of_one_scenario(group)?;
 
         for scenario in &group.other_scenarios {
+            // A scenario that is declared on the group's own line needs no second search.
             if scenario.at != group.at
                 && let Ok(other) = self.location_of_one_scenario(scenario)
                 && !other.is_the_same_as(&location)
@@ -107,7 +109,8 @@ impl UserFile {
         {
             return Ok(location);
         }
-        // A heredoc may indent a whole document, so an indent tells of nesting only outside one.
+        // An indented manifest is taken to be nested in another object, except in a heredoc, which
+        // may indent a whole document.
         let is_in_a_heredoc = text.is_hcl() || self.is_a_script();
         if !is_in_a_heredoc && is_nested_in_another_object(group) {
             return Err(nested_object_error());

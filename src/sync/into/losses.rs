@@ -41,6 +41,7 @@ pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) 
     let mut losses: Vec<_> = sections
         .filter_map(|section| section.loss.clone())
         .collect();
+    // The other losses come from writing keys, which this edit then does not do.
     if edit.keys_are_current || edit.keys_are_written_by_another {
         return losses;
     }
@@ -113,16 +114,18 @@ fn no_room_error(group: &NodeGroup) -> Finding {
         .at_place(places.next().or(group.at.as_ref()).cloned())
 }
 
-/// Returns an error for each section inside the group's user data that someone else has edited or
-/// written, if the edit replaces all of that user data.
+/// Returns an error for each section (generated text inside hand-written user data) that was edited
+/// by hand or written by another preset, and that `edit` removes by replacing all of the user data.
+/// An edit that only adds has such errors among its own section edits.
 fn edited_sections(file: &UserFile, edit: &Edit) -> Vec<Finding> {
     if edit.only_adds {
         return Vec::new();
     }
     let sections = sections::find(file, edit.group);
+    let new_content = "";
     let losses = sections
         .iter()
-        .map(|section| section.loss_from("", &edit.document.origin));
+        .map(|section| section.loss_from(new_content, &edit.document.origin));
     losses.flatten().collect()
 }
 
@@ -172,6 +175,7 @@ fn lost_references(edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
         }
 
         let lines = lines_showing(&lost, &edit.block.file, entry);
+        // It is no loss if the operator has changed the values on these lines on purpose.
         if lines.iter().all(|line| is_given_up(edit, line)) {
             continue;
         }

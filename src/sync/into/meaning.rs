@@ -327,6 +327,7 @@ impl<'a> MeaningComparison<'a> {
             .copied()
             .filter(|key| key.scope() == Scope::Node);
 
+        // User data may also spell out some values of the cluster, such as its endpoint.
         for key in node_fields.chain(CLUSTER_FIELDS) {
             let is_compared_with_the_commands = matches!(key, Key::OnFailure | Key::Plain)
                 || STAGES.iter().any(|(_, keys)| keys.contains(&key));
@@ -373,6 +374,7 @@ impl<'a> MeaningComparison<'a> {
 
         let lines_about_the_node = Self::lines_about_the_node(old);
         for place in imported.report.lines_needing_operator() {
+            // Other lines, such as the group's sizes, are not replaced along with the user data.
             if !lines_about_the_node.contains(place) {
                 continue;
             }
@@ -508,9 +510,8 @@ fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
 /// Returns whether the line is a shebang or a `set` that turns the shell's `-e` option on.
 fn stops_at_failures(line: &str) -> bool {
     let sets_options = line.starts_with("set ") || shell::shebang(line).is_some();
-    sets_options
-        && !line.contains("+o errexit")
-        && line.split_whitespace().any(is_the_errexit_option)
+    let turns_it_off = line.contains("+o errexit");
+    sets_options && !turns_it_off && line.split_whitespace().any(is_the_errexit_option)
 }
 
 /// Returns whether the word is `errexit`, or a run of short options with `e` among them, such as
@@ -591,6 +592,7 @@ fn normalised_value(value: &Value) -> String {
         return UNREGISTERED.to_owned();
     }
 
+    // Tools write these words in different cases. In any other value, the case matters.
     let is_a_choice = ["raid0", "raid10", "mount", "true", "false"]
         .iter()
         .any(|choice| text.eq_ignore_ascii_case(choice));
@@ -624,7 +626,8 @@ pub fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
         .chain(implied_value)
 }
 
-/// Returns the name that an item starts with, such as `team` in `team=data`.
+/// Returns the name that an item of a kubelet setting starts with, such as `team` in `team=data`,
+/// `memory.available` in `memory.available<500Mi`, or `gpu` in `gpu:NoSchedule`.
 fn name_in(item: &str) -> &str {
     item.split(['=', '<', ':']).next().unwrap_or(item)
 }

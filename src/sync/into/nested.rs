@@ -77,6 +77,8 @@ impl GroupTables<'_> {
             return self.literal_value(name);
         }
 
+        // Only a table that nodesmith generated for a preset's field, such as the role in `iam`,
+        // can have had the user's keys copied into it.
         let holds_a_field = self.keys_inside(name).any(|key| {
             key.field.is_some() && key.can_go_into_user_files() && self.is_generated(key)
         });
@@ -174,7 +176,7 @@ impl GroupTables<'_> {
         // A key's path starts with `name`, so the table is wrapped in that key while it is filled.
         let mut section = Table::from_iter([(name.to_owned(), skeleton)]);
         for key in self.keys_inside(name) {
-            // A key that holds no preset field is one of nodesmith's standard keys.
+            // A key that holds no preset field always gets the value that an export gives it.
             let comes_from_the_preset = key.field.is_none_or(|field| given_fields.contains(&field));
             let value = if comes_from_the_preset {
                 key.value_for(self.preset)

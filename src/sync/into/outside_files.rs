@@ -27,7 +27,8 @@ impl OutsideFiles {
         let Some(repository) = files::repository_of(folder) else {
             return false;
         };
-        // Terraform code outside the root is a module, which is called without naming its files.
+        // The search below finds the users of a file by its name, and only in this repository. It
+        // would miss those of a Terraform file, since a module is called by its folder alone.
         if !file.starts_with(repository) || is_hcl(&file.to_string_lossy()) {
             return false;
         }
@@ -54,7 +55,8 @@ fn last_name_of(path: &Path) -> String {
     name.to_string_lossy().into_owned()
 }
 
-/// Collects the paths in all the Terraform and Terragrunt code of a repository.
+/// Returns the file names that the Terraform and Terragrunt code of a repository mentions, each
+/// with the folders whose code mentions it.
 fn files_named_in(repository: &Path) -> NamedFiles {
     let mut named_files = NamedFiles::new();
     for entry in ignore::Walk::new(repository).flatten() {
@@ -66,6 +68,8 @@ fn files_named_in(repository: &Path) -> NamedFiles {
             continue;
         };
 
+        // The code is not parsed, so the text between two strings is taken for a string too. That
+        // is safe, since a false name can only make a file look shared.
         for name in code.split('"').filter_map(name_in_string) {
             let users = named_files.entry(name).or_default();
             users.insert(files::folder_of(path).to_owned());

@@ -108,7 +108,9 @@ fn hiding_argument<'a>(
 }
 
 /// Returns a key in a block of a Terraform override file that may decide which version of the
-/// launch template the nodes get.
+/// launch template the nodes get. That is a nested block that names the template, a `lifecycle`
+/// block's `ignore_changes`, or an argument such as `launch_template_version` or
+/// `update_default_version`.
 fn rollout_key(overriding: &structure::Block) -> Option<&str> {
     for nested in overriding.body.blocks() {
         if VERSION_BLOCKS.contains(&nested.ident.as_str()) {

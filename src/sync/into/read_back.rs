@@ -179,7 +179,8 @@ impl<'r, 'a> Bystanders<'r, 'a> {
     fn account_for(&mut self, old_groups: &[NodeGroup], new_groups: &[NodeGroup]) {
         for (position, old) in old_groups.iter().enumerate() {
             let new = new_groups.get(position).filter(|new| new.name == old.name);
-            // A group that its own preset wants unchanged is looked at even if it has been checked.
+            // A group on the same line as an edited one was checked with that edit. That check
+            // allows it to change, which it must not if it already matches a preset of its own.
             let is_checked = self.checked_lines.contains(&declaration_of(old));
             if is_checked && !self.has_a_current_preset(old) {
                 continue;

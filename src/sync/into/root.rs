@@ -334,7 +334,8 @@ impl RootDeclarations {
             self.null_variables.insert(address.clone());
         }
 
-        // Generated code cannot refer to such a block, because that would need an index.
+        // A block with many instances is recorded apart from the others. Generated code cannot
+        // refer to it, because that would need an index.
         let has_many_instances =
             block.body.has_attribute("count") || block.body.has_attribute("for_each");
         if has_many_instances {

@@ -85,10 +85,13 @@ fn writers_of_blocks(edits: &[Option<Edit>]) -> Vec<usize> {
     writers
 }
 
-/// Returns the file and the first line of an edit's block, or `None` if its group has no block.
+/// Returns the file name and the first line of the edited group's keys (its block), which identify
+/// those keys. Returns `None` if the group has no block.
 fn block_id<'e>(edit: &'e Edit) -> Option<(&'e str, usize)> {
     let name = edit.block.file.name();
-    (!name.is_empty()).then_some((name, edit.block.lines.start))
+    // A group with no lines for keys is given a default block, whose file has no name.
+    let has_a_block = !name.is_empty();
+    has_a_block.then_some((name, edit.block.lines.start))
 }
 
 /// Marks the keys of the edit at index `position` as written by the edit at index `writer`, which
@@ -177,7 +180,7 @@ pub fn disagreement(group: &NodeGroup) -> Finding {
 pub fn drop_sharers_with_a_preset(changes: &mut [GroupChange]) {
     let claimed: HashSet<_> = changes.iter().map(|change| change.name.clone()).collect();
     for change in changes {
-        // Two groups that share a text may also share their name.
+        // A sharer with this change's own name is another group of the same name, and stays.
         let own_name = &change.name;
         change
             .sharers

@@ -87,6 +87,7 @@ impl Splice<'_> {
 pub fn apply(edits: &[&Edit]) -> Vec<NewText> {
     let mut splices = Vec::new();
     for edit in edits {
+        // Generated keys that are up to date are included, since their BEGIN comment may not be.
         let has_keys_to_write = edit.block.marked.is_some() || !edit.keys_are_current;
         if has_keys_to_write && !edit.keys_are_written_by_another {
             splices.push(Splice::Keys(edit));
@@ -275,7 +276,8 @@ fn restamp(line: &mut String, stamp: &Stamp) {
 /// edited block moves.
 fn rewrite(lines: &mut Vec<String>, edit: &KeyEdit) {
     let block_lines = edit.block.lines.clone();
-    let line_ending = line_ending_of(&lines[block_lines.start.saturating_sub(1)]);
+    let line_above = &lines[block_lines.start.saturating_sub(1)];
+    let line_ending = line_ending_of(line_above);
 
     // Removing a key changes how `terraform fmt` pads the `=` of its neighbours. If they were
     // aligned before the edit, they are aligned again after it.
@@ -295,7 +297,8 @@ fn rewrite(lines: &mut Vec<String>, edit: &KeyEdit) {
 }
 
 /// Widens `block_lines` to include the HCL assignments directly above and below it, whose `=` signs
-/// `terraform fmt` aligns together.
+/// `terraform fmt` aligns together. It stops at a line that opens a heredoc, so that the result
+/// takes in no part of a heredoc.
 pub fn paragraph_around(lines: &[String], block_lines: &Range<usize>) -> Range<usize> {
     let is_an_assignment =
         |line: &&String| hcl::is_lined_up(line) && hcl::opened_heredoc(line).is_none();
@@ -320,7 +323,8 @@ fn inserted_lines(lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<St
     let indent = &edit.block.indent;
     let mut inserted = rescued_comments(lines, edit, line_ending);
 
-    // Markers around nothing would only be clutter.
+    // The keys get no markers if there is no stamp, which means that no preset keeps them up to
+    // date. Markers around no keys at all would only be clutter.
     match edit.stamp {
         Some(stamp) if !edit.body.is_empty() => {
             inserted.push(format!("{indent}{}", block::first_marker(stamp)));
@@ -393,8 +397,8 @@ fn with_crs_removed_from_heredocs(lines: &[String]) -> Vec<String> {
     wrapped
 }
 
-/// Turns a line such as `key = <<EOT` into `key = replace(<<EOT`. Returns `None` if the line opens
-/// no heredoc.
+/// Turns a line such as `key = <<EOT` into `key = replace(<<EOT`, the start of a call that removes
+/// the heredoc's CRs. Returns `None` if the line opens no heredoc.
 fn with_replace_call_opened(line: &str) -> Option<String> {
     hcl::opened_heredoc(line)?;
     // `key = f(<<EOT` splits into `key `, ` f(` and `EOT`.
@@ -508,7 +512,9 @@ fn insertion_line(lines: &[String], edit: &KeyEdit) -> Option<usize> {
 /// Returns whether the HCL keys directly above and below `entry` both survive the edit, and both
 /// have an `=` that `terraform fmt` aligns. Always returns false for YAML.
 fn is_between_aligned_keys(entry: &KeyInFile, lines: &[String], edit: &KeyEdit) -> bool {
-    let line_above = entry.lines.start.wrapping_sub(1);
+    let Some(line_above) = entry.lines.start.checked_sub(1) else {
+        return false;
+    };
     let line_below = entry.lines.end;
     edit.block.language == FileLanguage::Hcl
         && is_in_a_kept_aligned_key(line_above, lines, edit)
@@ -531,7 +537,8 @@ fn is_in_a_kept_aligned_key(number: usize, lines: &[String], edit: &KeyEdit) -> 
     false
 }
 
-/// Returns the text before the key, such as `  - `, if `line` starts an item of a YAML list.
+/// Returns the text before the key, such as `  - `, if `line` starts an item of a YAML list. The
+/// dash stands within the columns that are the indent of the other keys of `block`.
 fn dash_of<'a>(line: &'a str, block: &GroupBlock) -> Option<&'a str> {
     line.get(..block.indent.len())
         .filter(|start| start.contains('-'))

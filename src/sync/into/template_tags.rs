@@ -59,7 +59,9 @@ impl Tag<'_> {
             ("if" | "range" | "with" | "for" | "define" | "block", _) => TagRole::Opens,
             ("else" | "elif", _) => TagRole::Continues,
             ("end" | "endif" | "endfor" | "endblock", _) => TagRole::Closes,
+            // These assign a variable, as Jinja's `{% set x = 1 %}` and Go's `{{ $x := 1 }}` do.
             ("set", _) | (_, Some(":=" | "=")) => TagRole::PrintsNothing,
+            // This is a comment of a Go template.
             (word, _) if word.starts_with("/*") => TagRole::PrintsNothing,
             _ => TagRole::Prints,
         }
@@ -68,7 +70,9 @@ impl Tag<'_> {
     /// Returns whether the tag prints a quoted string, as an escape such as `{{ "{{" }}` does.
     fn is_an_escape(&self) -> bool {
         let code = self.0.trim_matches(['{', '}', '$', ' ']);
-        code.starts_with('"') && code.ends_with('"') && code.matches('"').count() == 2
+        // `"a" + name + "b"` also starts and ends with a quote, but has more than one string.
+        let has_one_pair_of_quotes = code.matches('"').count() == 2;
+        has_one_pair_of_quotes && code.starts_with('"') && code.ends_with('"')
     }
 }
 
@@ -111,7 +115,9 @@ fn marks_of(dialect: &Dialect) -> &'static [Marks] {
     }
 }
 
-/// Returns the texts that look like the start of a tag in `dialect`, and are not.
+/// Returns the escapes of `dialect` that a search for template tags has to skip, such as
+/// Terraform's `$${`, which prints a literal `${`. A shell's `\\` is among them, so that its second
+/// backslash is not taken to escape a `$` after it.
 fn escapes_of(dialect: &Dialect) -> &'static [&'static str] {
     if *dialect == Dialect::ShellHeredoc {
         &["\\\\", "\\$"]

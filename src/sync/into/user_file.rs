@@ -162,12 +162,17 @@ impl UserFile {
 
     /// Opens a file that this one takes text from. Returns `None` if a write must not edit it.
     fn open_other_file(&self, name: &str) -> Option<Rc<TextFile>> {
-        // Values, in `.tfvars` or in a chart's `values.yaml`, differ from one deployment to the
-        // next.
+        // Values differ from one deployment to the next, so they are not edited. They are in
+        // `.tfvars` files, and in any file that a YAML file takes text from, such as a chart's
+        // `values.yaml`.
         let holds_values = self.language == FileLanguage::Yaml || name.contains(".tfvars");
+        // JSON has no comments, and so cannot hold nodesmith's markers.
+        if holds_values || name.ends_with(".json") {
+            return None;
+        }
         // A change to a file that other root modules use would reach groups that are neither
         // checked nor reported.
-        if holds_values || name.ends_with(".json") || !self.root.owns(Path::new(name)) {
+        if !self.root.owns(Path::new(name)) {
             return None;
         }
         self.root.text_file(Path::new(name)).ok().map(Rc::new)
@@ -185,6 +190,8 @@ impl UserFile {
     }
 
     /// Returns whether groups in other files of the Terraform root could use this line of `file`.
+    /// That is so for any line outside the main file, such as in a template, and for a line of a
+    /// `locals` or `data` block, which any file can refer to.
     pub fn may_be_shared(&self, file: &TextFile, line: usize) -> bool {
         file.path != self.main.path
             || ["locals", "data"].contains(&self.outline_of(file).keyword_at(line))
@@ -195,6 +202,8 @@ impl UserFile {
     /// contain is ignored.
     pub fn dialect_at(&self, place: &Place, group: &NodeGroup) -> Dialect {
         let dialect = self.dialect_as_it_stands(place, group);
+        // Only `UnknownEngine` is a guess from the file's text. For a shell script that guess
+        // stands, since it does not rest on template syntax.
         let is_certain = dialect != Dialect::UnknownEngine || self.is_a_script();
         if is_certain {
             return dialect;

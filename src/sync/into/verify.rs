@@ -31,7 +31,8 @@ const BY_HAND: StaticMessage = static_message!([
 ]);
 
 /// Returns an error if the tool would never use the generated `keys`, for a reason that shows
-/// without making the new text: a `.tofu` twin, a Terraform override file or an old Karpenter API.
+/// without making the new text: a `.tofu` file that hides this one, a Terraform override file, an
+/// old Karpenter API, or a group that is told to have no launch template.
 pub fn check_before_writing(
     file: &UserFile,
     group: &NodeGroup,
@@ -182,7 +183,7 @@ pub fn check_edited_group<'a>(
     expect_no_fault_in_generated_keys(file, new_file, old, new, &edit.keys)?;
     expect_the_same_os_and_mode(new, &export.preset)?;
     if edit.only_adds {
-        expect_only_additions(new_file, new, edit)?;
+        expect_sound_sections(new_file, new, edit)?;
     } else {
         expect_no_user_data_from_elsewhere(new, &edit.keys)?;
     }
@@ -298,6 +299,7 @@ fn expect_no_fault_in_generated_keys(
 
         let stops_the_write = match fault.rule {
             _ if fault.is_error() => is_new || is_at_generated_key,
+            // The tool would silently ignore this key.
             Rule::DroppedInput => is_at_generated_key,
             // An invalid value in the file's code is only a warning if it depends on a variable's
             // default. A new one stops the write all the same.
@@ -311,8 +313,9 @@ fn expect_no_fault_in_generated_keys(
     Ok(())
 }
 
-/// Returns whether `finding` is borrowed from the findings about `file` as a whole, and not from
-/// those of one of its groups. Addresses are compared, so an equal copy does not count.
+/// Returns whether `finding` is about the code of `file` as a whole, and not about one of its
+/// groups. `finding` has to be borrowed from `file`, since it is recognised by its address in
+/// memory.
 fn is_about_the_files_code(finding: &Finding, file: &UserFile) -> bool {
     file.contents.findings.element_offset(finding).is_some()
 }
@@ -420,13 +423,16 @@ pub fn has_the_texts(group: &NodeGroup, texts: &[String]) -> bool {
         .pieces
         .iter()
         .map(|piece| piece.text.as_str());
+    // A text may be one script or document (a piece), or a whole message of several. So both the
+    // pieces and the whole user data are searched.
     let user_data = text::join(pieces.chain([group.user_data.text.as_str()]), "\n");
     texts.iter().all(|text| user_data.contains(text.trim()))
 }
 
-/// Fails unless the `new` group's user data is the old one with the edit's sections in it, under
-/// every condition of its templates.
-fn expect_only_additions(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
+/// Checks the `new` group after an edit that only puts sections (generated texts) into hand-written
+/// user data. Fails if that user data now has a section that the edit did not plan, lacks the
+/// edit's texts under some condition of its templates, or has become malformed.
+fn expect_sound_sections(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
     if edit.sections.edits.is_empty() {
         return Ok(());
     }

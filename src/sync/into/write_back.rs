@@ -61,13 +61,17 @@ impl WriteBacks {
     }
 
     /// Checks whether `nodesmith sync` could write a preset that is imported from `group` back into
-    /// the file at `path`, which the group was read from.
+    /// the file at `path`, which the group was read from. The answer is `NotExpected` for raw user
+    /// data and for a file that nodesmith generated, which have no hand-written group to edit.
     pub fn check(&mut self, path: &Path, group: &NodeGroup, reach: FileReach) -> WriteBack {
-        let is_the_last_file = self
+        // A file that the previous call opened is known to be the user's, so it is not read again.
+        let is_already_open = self
             .last_file
             .as_ref()
             .is_some_and(|file| file.main.path == path);
-        let is_a_users_file = is_the_last_file || (path.is_file() && !is_an_export(path));
+        let is_a_users_file = is_already_open || (path.is_file() && !is_an_export(path));
+        // A group with a `maker` is not raw user data, but is declared for a tool that nodesmith
+        // does not export to.
         let is_raw_user_data = group.tool.is_raw() && group.maker.is_none();
         if !is_a_users_file || is_raw_user_data {
             return WriteBack::NotExpected;

@@ -100,7 +100,7 @@ impl YamlText {
         let mut numbers = start..self.file.line_count();
         let first_key_line = numbers.find(|number| self.key_column_on(*number).is_some())?;
         let column = self.key_column_on(first_key_line)?;
-        // These start flow style (`{…}` or `[…]`), or an alias (`*name`).
+        // Flow style (`{…}` or `[…]`) and an alias (`*name`) do not have a line for each key.
         if self.file.line(first_key_line)[column..].starts_with(['{', '[', '*']) {
             return None;
         }

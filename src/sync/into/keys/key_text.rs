@@ -28,6 +28,7 @@ impl KeyChooser<'_> {
         let nesting = if self.tool.is_a_block(name) {
             TableStyle::Blocks
         } else if !self.group.tool.is_terraform() {
+            // The group is a manifest, such as an EC2NodeClass, that is written in Terraform code.
             TableStyle::Manifest
         } else {
             TableStyle::Objects
@@ -120,9 +121,10 @@ fn copy_in_the_users_keys(
     // The old value of nodesmith's key is dropped, so that only the user's keys remain.
     let old_value = json::take(&mut from_the_file, path);
     let writes_the_whole_preset = fragment.additions.is_none();
-    let changes_the_table =
-        (old_value.is_some() && writes_the_whole_preset) || chosen_keys.contains_key(table_name);
+    let removes_the_old_value = old_value.is_some() && writes_the_whole_preset;
+    let changes_the_table = removes_the_old_value || chosen_keys.contains_key(table_name);
 
+    // A generated table is rewritten in any case, and would lose the user's keys without the copy.
     if changes_the_table || block.is_generated(entry) {
         let generated_table = chosen_keys.shift_remove_entry(table_name);
         json::merge(&mut from_the_file, generated_table.into_iter().collect());

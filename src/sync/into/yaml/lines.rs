@@ -127,7 +127,8 @@ pub fn anchors_in(code: &str) -> Vec<String> {
             .next()
             .unwrap_or_default();
         let before = &code[..offset];
-        if !name.is_empty() && starts_a_value(before) && !before.contains(['"', '\'']) {
+        let may_be_in_a_string = before.contains(['"', '\'']);
+        if !name.is_empty() && starts_a_value(before) && !may_be_in_a_string {
             anchors.push(format!("{sign}{name}"));
         }
     }
