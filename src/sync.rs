@@ -328,9 +328,8 @@ impl FileChange {
         !self.is_stale() && self.before != self.after && !files::is_read_only(&self.path)
     }
 
-    /// Returns the path of each file whose text changes.
-    ///
-    /// If no file changes, the list still has the destination file.
+    /// Returns the path of each file whose text changes. The list is never empty: if no file
+    /// changes, it has the destination file, so that a report can still name that file.
     pub fn changed_paths(&self) -> Vec<&Path> {
         let mut paths = Vec::new();
         if self.before != self.after || self.other_files.is_empty() {

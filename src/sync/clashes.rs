@@ -65,8 +65,9 @@ pub fn warn_of_clashes(change: &mut FileChange, ignored: &[Rule]) {
     }
 }
 
-/// Returns whether a change has no errors, and writes one export that declares a complete node
-/// group.
+/// Returns whether a change has no errors, and comes from a single preset whose export declares a
+/// complete node group. Raw user data, and keys for an existing group, declare no name that could
+/// clash.
 fn writes_a_whole_group(change: &FileChange) -> bool {
     let [group] = &change.groups[..] else {
         return false;
@@ -134,7 +135,7 @@ fn declarations_in_other_files(
 }
 
 /// Records the Terraform addresses that a change declares in `files_by_address`, and returns
-/// findings for those that another file has already declared.
+/// findings for those that another file has already declared: every warning, but at most one error.
 fn add_declarations(
     change: &FileChange,
     files_by_address: &mut HashMap<String, PathBuf>,

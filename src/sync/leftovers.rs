@@ -39,7 +39,9 @@ impl Leftovers {
         }
     }
 
-    /// Records that a preset exists. `file` is the file that it writes to, if it has one.
+    /// Records that the preset at `origin` exists. `file` is the file that it writes to, if it has
+    /// one. A preset with a file can account for stamps in that file only. One without is
+    /// remembered by its name, since it may have been exported to any file.
     pub fn add_preset(&mut self, origin: &Origin, file: Option<&Path>) {
         if let Some(file) = file {
             self.presets_by_file

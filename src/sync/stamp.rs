@@ -177,7 +177,8 @@ fn is_a_path(preset: &str) -> bool {
     preset.contains('/') || preset.ends_with(".toml")
 }
 
-/// Makes a text safe to put in a comment of one line.
+/// Makes a text safe to put in a comment of one line. Control characters become visible symbols. A
+/// newline, and Unicode's line and paragraph separators (U+2028 and U+2029), become spaces.
 fn on_one_line(words: &str) -> String {
     text::printable(words).replace(['\n', '\u{2028}', '\u{2029}'], " ")
 }

@@ -257,6 +257,7 @@ fn report_on_replacing(
         group.refuse(finding.help("give the path of a file").at_key(Key::Output));
         return;
     }
+    // Nothing is replaced if the file is up to date, or if the export has failed.
     if !group.is_stale || group.export.has_errors() {
         return;
     }
@@ -279,6 +280,7 @@ fn overwrite_error(
     export: &Export,
     origin: &Origin,
 ) -> Option<Finding> {
+    // A missing or empty file has nothing to lose, and neither has a pipe or a device.
     let is_empty = earlier.is_some_and(|earlier| earlier.text.trim().is_empty());
     if !path.is_file() || is_empty {
         return None;
@@ -331,7 +333,8 @@ fn with_stamp(export: &str, stamp: &Stamp) -> String {
     let is_crlf = lines.first().is_some_and(|line| line.ends_with("\r\n"));
     let line_end = if is_crlf { "\r\n" } else { "\n" };
     let stamp_line = stamp.comment(&STAMP_LINE) + line_end;
-    lines.insert(lines.len().min(1), &stamp_line);
+    let below_the_first_line = if lines.is_empty() { 0 } else { 1 };
+    lines.insert(below_the_first_line, &stamp_line);
     lines.concat()
 }
 
@@ -369,7 +372,8 @@ pub fn difference_from(saved: &str, export: &Export) -> Option<(String, Verdict)
     Some((hunks, verdict))
 }
 
-/// Returns whether nodesmith generated the whole file at `path`, or the file is empty.
+/// Returns whether nodesmith generated the whole file at `path`. An empty file counts too, since it
+/// has nothing of the user's to keep.
 pub fn is_an_export(path: &Path) -> bool {
     files::read_text(path).is_ok_and(|text| text.trim().is_empty() || is_signed(&text))
 }
