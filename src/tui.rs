@@ -79,13 +79,15 @@ pub fn run(mut app: App) -> Result<Farewell> {
             continue;
         }
 
-        // Background work is done only while no input arrives: first the running `aws` command and
-        // the search are polled, and then the scripts are checked.
+        // Background work is done only while no input arrives, which is when `event::poll` returns
+        // false. While `aws` or the home screen's search is running, the loop wakes regularly to
+        // take in the results: those of `aws` here, and those of the search in `prepare_frame`.
         let is_waiting = app.aws_request.is_some() || app.home_screen.scan.is_some();
         if is_waiting && !event::poll(POLL_INTERVAL)? {
             update::poll_aws(&mut app);
             continue;
         }
+        // With nothing left to wait for, bash checks the scripts once the typing pauses.
         let awaits_a_pause = app.screen == Screen::Wizard && app.session.awaits_syntax_check();
         if awaits_a_pause && !is_waiting && !event::poll(TYPING_PAUSE)? {
             app.session.check_syntax();

@@ -209,6 +209,8 @@ impl App {
         self.stop_typing();
         self.update_draft();
 
+        // The reach says whether the preset may name files outside its repository
+        // (`--allow-outside`).
         document.origin.reach = self.reach;
         self.session = adapt_session(Session::new(document, &self.home));
         // A saved preset that writes no file of its own may exist only for others to extend.
@@ -244,7 +246,8 @@ impl App {
         self.dialog = Some(Dialog::Menu(menu));
     }
 
-    /// Opens a prompt for one line of text.
+    /// Opens a prompt for one line of text. The Open prompt also lists nearby files, and "Save as"
+    /// warns of what else saving would change.
     pub fn open_prompt(&mut self, topic: PromptTopic) {
         let mut prompt = Prompt {
             topic,
@@ -258,6 +261,7 @@ impl App {
         if topic == PromptTopic::Open {
             prompt.nearby = Some(menus::nearby_files());
         }
+        // There is room for one remark, so the second of these replaces the first if both apply.
         if topic == PromptTopic::SaveAs && self.session.is_group_named_after_preset() {
             let group_name = &self.session.export().preset.group.name;
             prompt.remark = Some(format!(
@@ -275,7 +279,8 @@ impl App {
         self.dialog = Some(Dialog::Prompt(Box::new(prompt)));
     }
 
-    /// Returns the name to suggest for saving. A new preset is called after its node group.
+    /// Returns the name to suggest for saving. A preset that has no file yet is called after its
+    /// node group, if the operator has named that group. Any other preset keeps its name.
     fn name_for_the_preset(&self) -> &str {
         let preset = &self.session.export().preset;
         let is_new = self.session.document().origin.file.is_none();
@@ -346,7 +351,8 @@ impl App {
             .refresh(&self.home, &self.session, self.reach);
     }
 
-    /// Shows the wizard as it was left. The folder is searched again on the way back.
+    /// Switches from the home screen to the wizard, which is as it was left. The home screen's
+    /// background search is stopped, since `show_home` starts a new one.
     pub fn show_wizard(&mut self) {
         self.screen = Screen::Wizard;
         self.home_screen.scan = None;
@@ -364,7 +370,8 @@ impl App {
         self.session.export().target() != Target::Karpenter
     }
 
-    /// Returns the name of a step, as its tab and the review show it.
+    /// Returns the name of a step, as its tab and the review show it. Karpenter has no AMI mode, so
+    /// for it that step is called only "AMI".
     pub fn name_of_step(&self, step: WizardStep) -> &'static str {
         if step == WizardStep::AmiMode && !self.asks_for_the_ami_mode() {
             "AMI"

@@ -113,6 +113,7 @@ pub fn describe_age(draft_path: &Path) -> String {
     let minutes = age.unwrap_or_default().as_secs() / 60;
     let hours = minutes / 60;
 
+    // Hours start at two hours, and days at two days, so that neither needs a singular.
     if minutes == 0 {
         "just now".to_owned()
     } else if hours < 2 {

@@ -86,6 +86,7 @@ impl Editor {
     /// Creates an editor with the cursor at the end of the text.
     pub fn new(text: &str, extent: Extent) -> Self {
         let mut widget = TextArea::from(text.split('\n'));
+        // The session keeps the undo history for the whole preset, so the widget needs none.
         widget.set_max_histories(0);
 
         // The view draws the cursor, since the widget hides it at the end of a full row.

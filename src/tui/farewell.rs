@@ -63,7 +63,7 @@ impl App {
     }
 
     /// Returns the `nodesmith export …` command that produces the same export without the wizard.
-    /// Returns `None` if the preset is unsaved or has errors.
+    /// Returns `None` if the preset is unsaved, has errors, or is only a base for other presets.
     fn export_command(&self) -> Option<String> {
         let file = self.session.document().origin.file.as_ref()?;
         let export = self.session.export();

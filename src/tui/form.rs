@@ -88,8 +88,9 @@ impl Form {
         }
     }
 
-    /// Builds the form of a step, or of the set-up item `open_item`. The focus goes to `wanted_row`,
-    /// which is shown even if it is optional, or else to the first row that needs an answer.
+    /// Builds the form of a step, or of the set-up item `open_item`. The focus goes to
+    /// `wanted_row`, which is shown even if it is optional. Without such a row, it goes to the
+    /// first input row or, in the Review step, to the first error or button.
     pub fn new(
         step: WizardStep,
         open_item: Option<SetupItem>,
@@ -100,6 +101,8 @@ impl Form {
         // makes it visible and keeps the focus on it.
         let mut form = Self {
             open_item,
+            // If the wanted field is a source of a file's content, such as its URL, it becomes the
+            // chosen one. `refresh` discards any other field.
             content_source: wanted_row.and_then(FormRow::address),
             rows: vec![wanted_row.unwrap_or(FormRow::Heading(""))],
             ..Self::without_rows(step)
@@ -285,6 +288,8 @@ impl Form {
 
         // Only fields can be optional. Any other row is visible unless the preset cannot use it.
         match self.why_unavailable(row) {
+            // An offer only suggests a setting, such as a GPU taint, so one that cannot be used is
+            // not worth listing.
             Some(_) if matches!(row, FormRow::Offer(_)) => FormSection::Omitted,
             Some(_) => FormSection::Unavailable,
             None => FormSection::InSight,
@@ -309,6 +314,7 @@ impl Form {
         } else if is_shown_as_optional {
             FormSection::Optional
         } else if has_focus || is_chosen_source || is_set_or_has_a_problem(address, session) {
+            // This holds even if the export cannot use the field, so that it can be cleared.
             FormSection::InSight
         } else if relevance::is_for_another_target(address, preset.export.to)
             || self.is_off_switch_of_open_item(address)

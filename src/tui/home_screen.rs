@@ -136,6 +136,7 @@ impl HomeScreen {
         self.rows = self.library.with_found_rows(&self.found, &self.folder);
         self.show_matching_rows(selected_id);
 
+        // A preset that was to be selected before the search had found it may be listed by now.
         if let Some(path) = self.awaited_preset.take() {
             self.select_preset(&path);
         }
@@ -163,6 +164,7 @@ impl HomeScreen {
             Some(position) => self.selected = position,
             None => self.select(self.selected),
         }
+        // The selected finding may be gone, if the row's findings have changed.
         if self.selected_finding.is_some() && self.current_finding().is_none() {
             self.selected_finding = None;
         }
@@ -189,7 +191,8 @@ impl HomeScreen {
         })
     }
 
-    /// Changes the filter, and selects the first row that passes it.
+    /// Changes the filter, and selects the first row that passes it. If the filter is then empty,
+    /// the selection stays on its row, so that clearing a filter does not lose what was found.
     pub fn edit_filter(&mut self, edit: impl FnOnce(&mut String)) {
         edit(&mut self.filter);
         self.apply_filter();
@@ -227,6 +230,8 @@ impl HomeScreen {
 
     /// Moves the selection down by `offset` rows, or up if that is negative.
     pub fn move_selection(&mut self, offset: isize) {
+        // The operator's own move cancels a wait to select a preset that the search has yet to
+        // find.
         self.awaited_preset = None;
         self.select(self.selected.saturating_add_signed(offset));
     }

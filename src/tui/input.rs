@@ -26,7 +26,8 @@ pub fn handle(app: &mut App, event: Event) {
     }
 }
 
-/// Says whether the event is Tab, in a script that is being written.
+/// Says whether the event is a press of Tab while the operator is in the middle of writing a
+/// script. Such a Tab may be part of a paste.
 pub fn is_tab_in_a_script(app: &App, event: &Event) -> bool {
     let is_tab = event
         .as_key_press_event()
@@ -48,7 +49,8 @@ pub fn insert_pasted_tab(app: &mut App) {
 fn press(app: &mut App, key: KeyEvent) {
     // Esc quickly followed by a letter arrives as one Alt+letter event, so it is split again.
     if let Some(letter) = letter_after_escape(key, app.key_mode()) {
-        // In the form, the Esc counts only if it closes a text editor.
+        // In the form, the Esc is applied only if it closes a text editor. With no editor open, it
+        // could leave the wizard before the letter arrives.
         if app.typing.is_some() || !app.is_in_the_form() {
             update(app, Action::Leave);
         }
@@ -90,8 +92,9 @@ fn dispatch(app: &mut App, key: KeyEvent) {
     }
 }
 
-/// Handles a key in the form. It goes to the pop-up of completions if that wants it. Otherwise it
-/// runs the action bound to the key, or else goes to the text editor, or else may jump elsewhere.
+/// Handles a key in the form. The first of these that takes the key gets it: the pop-up of
+/// completions, the action bound to the key, the text editor, and the jumps by a digit, Home or
+/// End.
 fn press_in_form(app: &mut App, key: KeyEvent) {
     if !continues_browsing(app.browsing, key) {
         app.browsing = None;
@@ -181,7 +184,8 @@ fn press_outside_the_form(app: &mut App, key: KeyEvent) {
     } else {
         app.key_mode()
     };
-    // A dialog and a pending write have the same keys, whichever screen they cover.
+    // Keys are bound for each screen. A dialog or a pending write always uses the wizard's keys,
+    // even when it covers the home screen.
     let is_on_the_home_screen = app.dialog.is_none() && app.pending_write.is_none();
     let screen = if is_on_the_home_screen {
         Screen::Home

@@ -176,8 +176,9 @@ pub fn migrations_in_place(group_count: usize) -> Menu {
     Menu::new(title, items.into())
 }
 
-/// Lists the Kubernetes versions to try. The one after `oldest_in_use` is selected, because a
-/// cluster is upgraded one version at a time.
+/// Lists the Kubernetes versions to try, from the one after `oldest_in_use` to the newest. The
+/// first is selected, because a cluster is upgraded one version at a time. If no group states its
+/// version, the list starts at the first version that has no Amazon Linux 2.
 pub fn kubernetes_versions(oldest_in_use: Option<Kubernetes>) -> Menu {
     let help = "nodesmith checks every group as if it ran this version, and lists only the new errors and warnings. No file is changed.";
     let Kubernetes(newest) = Kubernetes::NEWEST_KNOWN;

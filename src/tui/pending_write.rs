@@ -79,8 +79,9 @@ pub struct AffectedGroup {
 
 impl WriteReport {
     /// Adds to the report what writing one preset would do: its errors, the effect on each node
-    /// group, and the hand-written keys that it takes over. `name` is what the page calls the
-    /// preset's group.
+    /// group, and the hand-written keys that it takes over. Only the errors are added if they
+    /// forbid the write, or if the file is up to date. `name` is what the page calls the preset's
+    /// group.
     pub fn add_preset(&mut self, name: &str, change: &GroupChange, keys: KeysNow) {
         for error in change.export.errors() {
             let worded = WordedFinding::new(error, keys);
@@ -104,6 +105,7 @@ impl WriteReport {
             self.groups.push(AffectedGroup {
                 name: name.to_owned(),
                 verdict: verdict.clone(),
+                // eksctl never replaces an existing node group, so the operator has to.
                 is_replaced_by_hand: change.export.target() == Target::Eksctl,
             });
         }
@@ -251,6 +253,7 @@ impl PendingWrite {
         mut report: WriteReport,
         keys: KeysNow,
     ) -> Self {
+        // A stale file is one that the write would change.
         changes.retain(|change| change.is_stale() || change.has_errors());
         for path in changes.iter().flat_map(|change| change.changed_paths()) {
             if files::is_read_only(path) {

@@ -95,14 +95,19 @@ impl Preview {
         self.mode == PreviewMode::Changes && cached_revision == Some(revision)
     }
 
-    /// Switches to the mode `shown`, or back to the folded outline if that mode is already active,
-    /// and scrolls to the top.
-    pub fn toggle(&mut self, shown: PreviewMode) {
-        self.mode = if self.mode == shown {
-            PreviewMode::Outline
+    /// Switches to `mode`, or back to the folded outline if `mode` is already active.
+    pub fn toggle(&mut self, mode: PreviewMode) {
+        if self.mode == mode {
+            self.switch_to(PreviewMode::Outline);
         } else {
-            shown
-        };
+            self.switch_to(mode);
+        }
+    }
+
+    /// Shows `mode` from its top. The marked lines and the diff are worked out anew for the next
+    /// frame.
+    pub fn switch_to(&mut self, mode: PreviewMode) {
+        self.mode = mode;
         self.marked_for = None;
         self.changes = None;
         self.top.set(0);
@@ -170,9 +175,11 @@ impl Preview {
         }
     }
 
-    /// Recomputes the cached diff if the preset has changed since it was made.
+    /// Recomputes the cached diff if the preset has changed since it was made. A diff against a
+    /// destination file is not recomputed while the operator is still typing.
     fn refresh_changes(&mut self, session: &Session, keys: KeysNow) {
-        // Planning a write reads the group's files, which is too slow to do at each key.
+        // Planning a write reads the group's files, which is too slow to do at each key. So the old
+        // diff stays until the typing pauses, which is also when the syntax check runs.
         let waits_for_a_pause = self.changes.is_some()
             && session.awaits_syntax_check()
             && session.export().preset.export.destination.is_some();
@@ -185,8 +192,11 @@ impl Preview {
     }
 
     /// Returns the first row to show in a pane of `height` rows, and stores it for the next frame.
-    /// If `rows_to_reveal` are above the pane, or reach into its last quarter or beyond, it scrolls
-    /// to centre them. For the cursor it scrolls no further than it has to.
+    ///
+    /// `rows_to_reveal` are the rows of the line that has to be in sight, if there is one. If that
+    /// is the cursor's line, the pane scrolls no further than it has to. Any other line, such as
+    /// the focused field's, is centred, unless it already lies in the top three quarters of the
+    /// pane.
     pub fn update_scroll(
         &self,
         rows_to_reveal: Option<Range<usize>>,
@@ -286,9 +296,11 @@ fn comes_from(line: &OutlineLine, path: &KeyPath) -> bool {
     sources.any(|source| source.starts_with(path) || path.starts_with(source))
 }
 
-/// Picks which of the `marked` lines of `outline` to scroll to. It prefers the script line at or
-/// just before the cursor, then the first line with the operator's own text, and then the first
-/// marked line.
+/// Picks the line of `outline` to scroll to. `marked` holds the indices of the lines that come from
+/// the focused field, and `cursor_line` is the cursor's line within that field.
+///
+/// The first choice is the script line at or just before the cursor. The second is the first line
+/// with the operator's own text, and the last is the first marked line.
 fn most_relevant_line(
     marked: &[usize],
     outline: &[OutlineLine],

@@ -183,12 +183,14 @@ impl Session {
     fn document_to_export(&self) -> Cow<'_, Document> {
         let mut document = Cow::Borrowed(self.document());
         if let Some(base_role) = &self.base_role {
+            // A base gets stand-ins for the OS, AMI mode and target that it leaves unset.
             base_role.complete(document.to_mut());
         }
         if let Some(target) = self.viewed_target {
             document.to_mut().set_text(Key::To, target.id());
         }
-        // The preset's file is not for another target, and a base writes no file of its own.
+        // The destination file is dropped if it does not apply: it is in the format of the preset's
+        // own target, and a base writes no file.
         if self.viewed_target.is_some() || self.base_role.is_some() {
             for key in in_place::DESTINATION_FIELDS {
                 document.to_mut().set_text(key, "");
@@ -215,7 +217,7 @@ impl Session {
     }
 
     /// Previews the export in the format of `target`, such as eksctl or Terraform, without changing
-    /// the target that the preset names.
+    /// the target that the preset names. Passing the preset's own target ends that preview.
     pub fn look_at(&mut self, target: Target) {
         // A base preset has no export of its own, so for it every target is only viewed.
         let is_own_target = target == self.own_target() && !self.is_a_base();
@@ -287,11 +289,14 @@ impl Session {
     /// Renders the export and the folded outline for the preview, and attaches the lint findings.
     /// While the rules are paused for typing, their previous findings are reused.
     fn make_export(&self) -> (Export, ExportOutline) {
+        // During typing, the export reuses what it knows about the earlier preset's scripts, to
+        // save parsing them at each key.
         let earlier = self.before_typing.as_ref().map(|before| &before.preset);
         let (mut sketch, outline) =
             export::sketch_with_outline(&self.document_to_export(), earlier);
         self.drop_findings_irrelevant_in_place(&mut sketch);
         if !self.are_rules_paused() {
+            // Starting bash is slow, so `check_syntax` does that separately.
             let findings = rules::review(&sketch.node(), AskBash::Never);
             self.rule_findings.replace(findings);
         }
@@ -320,10 +325,11 @@ impl Session {
         self.before_typing.is_some()
     }
 
-    /// Lets the lint rules run again, and drops the cached export, whose findings may be out of
-    /// date.
+    /// Lets the lint rules run again after [`Self::pause_rules`]. The export and the positions of
+    /// here-documents that were cached during the pause may be out of date, so they are dropped.
     pub fn resume_rules(&mut self) {
-        if self.before_typing.take().is_some() {
+        if self.are_rules_paused() {
+            self.before_typing = None;
             self.export.take();
             self.heredocs.clear();
         }
@@ -346,6 +352,8 @@ impl Session {
 
         let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
         let waivers = Waivers::of_preset(self.document(), &[]);
+        // Only syntax errors are kept, because the export already has the findings of the other
+        // rules.
         findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
         self.keep_findings_that_apply_to_a_base(&mut findings);
         self.syntax_findings = Some(findings);
@@ -526,6 +534,7 @@ impl Session {
             step.summary.address == address && step.summary.description.is_none()
         });
 
+        // Right after an undo, the last step is an older change, which this one does not continue.
         if last_step_set_this_field && self.redo_steps.is_empty() {
             self.edit_merged(|document| set_field(document, address, typed));
             self.mark_changed();
@@ -570,6 +579,8 @@ impl Session {
         self.text.take();
         self.export.take();
         self.syntax_findings = None;
+        // Finding the here-documents means parsing the scripts, which would make typing lag.
+        // `resume_rules` clears this cache once the typing pauses.
         if !self.are_rules_paused() {
             self.heredocs.clear();
         }
@@ -583,6 +594,7 @@ impl Session {
     /// the preset renames the group.
     pub fn is_group_named_after_preset(&self) -> bool {
         let export = &self.export().preset.export;
+        // Raw user data defines no group, and a group in an existing file has its name there.
         self.document().text(Key::GroupName).is_empty()
             && !export.to.is_raw()
             && !export.is_into_a_file()

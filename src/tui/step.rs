@@ -42,7 +42,8 @@ impl WizardStep {
                 keys.push(key);
             }
         }
-        // Labels and taints come first, and the other keys keep their order.
+        // Labels and taints are the most usual options, so they come first (`false` sorts before
+        // `true`). The other keys keep their order.
         keys.sort_by_key(|key| !matches!(key, Key::Labels | Key::Taints));
         keys
     }

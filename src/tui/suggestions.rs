@@ -151,12 +151,14 @@ fn flag_with_each_value(typed_flag: &str, shape: Shape) -> Vec<Suggestion> {
     };
     values
         .iter()
+        // An empty value would leave nothing to complete.
         .filter(|value| !value.is_empty())
         .map(|value| Suggestion::of_name(format!("{typed_flag}={value}"), Shape::Any, ""))
         .collect()
 }
 
-/// Suggests every key of the kubelet's config file, each followed by `separator`.
+/// Suggests every key of the kubelet's config file, each followed by `separator`. A setting that
+/// exists only as a flag has no such key.
 fn kubelet_config_keys(separator: &str) -> Vec<Suggestion> {
     let settings = kubelet_table::SETTINGS.iter();
     settings

@@ -83,7 +83,10 @@ impl Terminal {
 
 /// Returns a screen that remembers no earlier frame, and so draws its first frame in full.
 fn blank_screen() -> Result<Screen> {
-    let output = BufWriter::with_capacity(1 << 16, io::stdout());
+    // The buffer is large so that a frame reaches the terminal in few writes.
+    const BUFFER_BYTES: usize = 64 * 1024;
+
+    let output = BufWriter::with_capacity(BUFFER_BYTES, io::stdout());
     Screen::new(CrosstermBackend::new(output)).context("cannot set up the terminal")
 }
 
@@ -103,6 +106,7 @@ fn take_over() -> io::Result<()> {
     let _ = execute!(io::stdout(), EnableBracketedPaste);
     if HAS_MOUSE.load(Ordering::SeqCst) {
         execute!(io::stdout(), EnableMouseCapture)?;
+        // Mouse motion matters only during a drag, and would otherwise wake the event loop.
         #[cfg(unix)]
         execute!(io::stdout(), crossterm::style::Print(ONLY_DRAGS))?;
     }

@@ -45,7 +45,9 @@ pub enum Arrival {
 }
 
 impl FirstInput {
-    /// Decides what the first input does in a field that already has text.
+    /// Decides what the first typed letter or paste does in a field that already has text. It
+    /// replaces a one-line value, and starts a new line in a list of `NAME=value` entries such as
+    /// the labels. In any other text, such as a script, it goes in at the cursor.
     fn for_filled_field(address: FieldAddress) -> Self {
         if !address.kind().is_multiline() {
             Self::ReplacesText
@@ -62,15 +64,16 @@ impl Typing {
     /// the text is too long for the editor.
     ///
     /// `arrival` matters only if the field has text. With `ToEdit`, editing begins at once. With
-    /// `PassingThrough`, as after Tab, Enter still skips the field, and a field with numbered lines
-    /// gets a new last line for the cursor.
+    /// `PassingThrough`, as after Tab, editing begins only at the first typed key, so that Enter
+    /// still goes on to the next field.
     pub fn new(address: FieldAddress, text: &str, arrival: Arrival) -> Option<Self> {
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
         // A script field can hold `{ file = "…" }` in place of its text.
         let names_a_file = file_named_by(address, &text).is_some();
         let has_inline_text = !text.is_empty() && !names_a_file;
 
-        // On a new line, typing adds a command or an entry, and does not extend the last one.
+        // An operator who only passes through gets the cursor on a new last line, so that typing
+        // adds a command or an entry, and does not extend the last one.
         if has_numbered_lines(address) && has_inline_text && arrival == Arrival::PassingThrough {
             text.push('\n');
         }
@@ -120,6 +123,7 @@ impl Typing {
 
     /// Says whether the field expects the path of a local file, so that Tab should complete it.
     pub fn is_path(&self) -> bool {
+        // A set-up item's `file` attribute names a local file to copy into the export.
         matches!(self.address, FieldAddress::Attribute(_, field) if field.path == "file")
             || self.is_certificate_path()
     }
@@ -138,8 +142,9 @@ impl Typing {
         self.paste(text);
     }
 
-    /// Says whether the operator has started editing the field, and its text is neither empty nor a
-    /// path.
+    /// Says whether the operator is in the middle of writing a text here: editing has begun, and
+    /// the field is not empty. A file's path or a `{ file = "…" }` reference does not count,
+    /// because it is complete in one line.
     fn is_being_written(&self) -> bool {
         self.has_begun_editing
             && !self.editor.widget().is_empty()
@@ -201,6 +206,7 @@ impl Typing {
         if matches!(key.code, KeyCode::Tab | KeyCode::BackTab) {
             return false;
         }
+        // With Shift, Ctrl or Alt, a key selects, edits or moves within the text.
         if key.modifiers != KeyModifiers::NONE {
             return true;
         }
@@ -209,8 +215,9 @@ impl Typing {
             KeyCode::Enter => self.enter_adds_a_line(),
             KeyCode::Up => self.editor.has_row_above_cursor(),
             KeyCode::Down => self.editor.has_row_below_cursor(),
-            // Left and Right change the step if editing has not begun and the cursor cannot move
-            // that way. It starts at the end of the text.
+            // Until editing has begun, Left and Right change the step if the cursor cannot move
+            // that way. The cursor starts at the end of the text, so it can move only left, and
+            // only if there is text.
             KeyCode::Left => self.has_begun_editing || !self.editor.widget().is_empty(),
             KeyCode::Right => self.has_begun_editing,
             _ => true,
@@ -276,6 +283,7 @@ impl Typing {
         } else {
             session.set(self.address, &typed);
         }
+        // Undo takes back a word at a time, so the rest of an unfinished word joins this step.
         self.joins_last_undo_step = self.is_mid_word;
         self.editor.extent.can_hold(&typed)
     }

@@ -121,6 +121,7 @@ fn run_action(app: &mut App, action: Action) {
         Action::Paste => editing::paste_copied(app),
 
         Action::NextTarget => look_at_another_target(app, 1),
+        // The list wraps around, so this goes one place back.
         Action::PreviousTarget => look_at_another_target(app, TARGETS.len() - 1),
         Action::TogglePreview => preview::toggle_alone(app),
         Action::ExactText => preview::show_mode(app, PreviewMode::Exact),
@@ -218,8 +219,8 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     )));
 }
 
-/// Shows the export for the target that comes `offset` places later in the wizard's list. The preset
-/// keeps its own target.
+/// Shows the export for the target that comes `offset` places later in the wizard's list, which
+/// wraps around. The preset keeps its own target.
 fn look_at_another_target(app: &mut App, offset: usize) {
     let shown_target = app.session.export().target();
     let position = TARGETS.iter().position(|target| *target == shown_target);
@@ -227,6 +228,7 @@ fn look_at_another_target(app: &mut App, offset: usize) {
     app.session.look_at(target);
     app.preview.top.set(0);
 
+    // A base preset writes no export, whatever the target, so the hint would be wrong for it.
     if app.session.viewed_target().is_some() && !app.session.is_a_base() {
         app.show_notice(Notice::Hint(format!(
             "You are looking at the export for {}, and can copy or write it. The preset's target stays {}; change that in step 0 (Target).",

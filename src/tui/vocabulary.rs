@@ -153,6 +153,8 @@ impl Vocabulary for WizardVocabulary<'_> {
         vec![way]
     }
 
+    /// Says whether a message keeps the words that are meant only for the command line. The wizard
+    /// leaves them out.
     fn is_the_command_line(&self) -> bool {
         false
     }

@@ -115,6 +115,7 @@ impl App {
 
     /// Stores the typed text in the document, and closes the editor.
     pub fn stop_typing(&mut self) {
+        // A path that was typed for the private CA is first replaced by that file's certificates.
         self.inline_certificates();
         self.flush_typed_text();
         self.typing = None;
