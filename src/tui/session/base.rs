@@ -45,8 +45,8 @@ impl BaseRole {
 }
 
 impl Session {
-    /// Treats the preset as a base from now on, if it describes no group of its own. `dependents` are
-    /// the presets that extend it.
+    /// Treats the preset as a base from now on, if it exists only for other presets to extend and
+    /// describes no node group of its own. `dependents` are the presets that extend it.
     pub fn detect_base_role(&mut self, dependents: Vec<Document>) {
         if !self
             .document()
@@ -56,7 +56,10 @@ impl Session {
         }
 
         self.base_role = Some(BaseRole {
+            // One dependent lends the preview the OS, AMI mode and target that the base leaves
+            // unset.
             extending_preset: dependents.into_iter().next(),
+            // An export with errors means that the base leaves required values to its dependents.
             is_complete: !self.export().has_errors(),
         });
         self.mark_changed();

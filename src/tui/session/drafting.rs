@@ -59,8 +59,9 @@ impl Session {
         !can_be_had_again && self.is_unsaved()
     }
 
-    /// Writes the unsaved changes to this session's draft file, or deletes that file if everything
-    /// is saved. Does nothing if the preset has not changed since the last call.
+    /// Writes the unsaved changes to this session's draft file, which is a recovery copy on disk,
+    /// or deletes that file if no such copy is needed. Does nothing if the preset has not changed
+    /// since the last call.
     pub fn update_draft(&mut self) -> Result<()> {
         if self.drafted_revision == self.revision {
             return Ok(());

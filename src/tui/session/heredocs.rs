@@ -37,8 +37,11 @@ impl HeredocCache {
         self.0.get_mut().clear();
     }
 
-    /// Returns the script's lines that are inside here-documents. A cached answer is reused for as
-    /// long as the script has the same number of lines.
+    /// Returns the script's lines that are inside here-documents.
+    ///
+    /// Parsing the script at each key would make typing lag, so a cached answer is reused for as
+    /// long as the script has the same number of lines. The session clears the cache when the
+    /// typing pauses.
     fn lines_of(&self, script: &StageScript) -> HeredocLines {
         let line_count = script.text.lines().count();
         let mut cache = self.0.borrow_mut();

@@ -35,6 +35,7 @@ impl Session {
     pub fn edit_in_place(&mut self, group: InPlaceGroup, document: Document) {
         self.saved_text = group.document().to_string();
         self.document = document;
+        // This drops the undo history of any earlier edit in place, which holds old values.
         self.stop_editing_in_place();
         self.in_place = Some(InPlaceEdit {
             group,
@@ -102,9 +103,11 @@ impl Session {
         })
     }
 
-    /// For a node group that is edited directly in its own file, drops the findings that only
-    /// matter when a whole group is generated. `sketch` is the export that the preview shows. Does
-    /// nothing for a preset, or while the preview shows another target.
+    /// For a node group that is edited directly in its own file, drops from `sketch` (the export
+    /// that the preview shows) the findings that only matter when a whole group is generated.
+    ///
+    /// Does nothing for a preset. It also does nothing while the preview shows another target,
+    /// because that export does generate a whole group.
     pub(super) fn drop_findings_irrelevant_in_place(&self, sketch: &mut Export) {
         let Some(group) = self.group_in_place() else {
             return;
