@@ -68,6 +68,7 @@ impl Choices {
 
         let default = address.field().default;
         let default_is_a_choice = all.iter().any(|choice| choice.id == default);
+        // The OS and the AMI mode have no default, and an export needs them both.
         let is_required = matches!(address, FieldAddress::Key(Key::Os | Key::AmiMode));
         // An optional field needs a way to be left unset, unless one of its options is the default.
         if !is_required && !default_is_a_choice {

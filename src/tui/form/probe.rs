@@ -101,10 +101,10 @@ pub fn why_value_refused(
 }
 
 /// Says whether the finding is an error that means "this is not supported here", and not merely
-/// "this value is invalid". `address` is the field that was tried. For the AMI id, a conflict with
-/// another setting counts as well.
+/// "this value is invalid". `address` is the field that was tried.
 fn is_refusal(finding: &Finding, address: FieldAddress) -> bool {
     let is_unsupported = matches!(finding.rule, Rule::Unsupported | Rule::OsVersion);
+    // The AMI mode `managed` allows no AMI id at all, and the export reports that as a conflict.
     let is_conflicting_ami = address == Key::AmiId.into() && finding.rule == Rule::Conflict;
     finding.is_error() && (is_unsupported || is_conflicting_ami)
 }

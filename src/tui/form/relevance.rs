@@ -11,6 +11,7 @@ pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
     match address {
         // Karpenter has no AMI mode to ask for, so its step shows what else chooses the AMI.
         FieldAddress::Key(key) if key.picks_the_ami() && is_for_karpenter => true,
+        // Karpenter creates no role, so its export has to name an existing one.
         FieldAddress::Key(Key::Role) => is_for_karpenter,
         // Karpenter starts as many nodes as the pods need.
         FieldAddress::Key(Key::MinSize | Key::DesiredSize | Key::MaxSize) => {
@@ -68,6 +69,8 @@ pub fn is_for_another_target(address: FieldAddress, target: Target) -> bool {
         // Karpenter creates no role, and so no access entry for one.
         Key::AccessEntry => target == Target::Karpenter,
         Key::Into | Key::IntoGroup => !target.can_share_a_file(),
+        // A fragment is the keys to paste into an existing node group, which these targets do not
+        // offer.
         Key::Fragment => target.is_raw() || target == Target::Cloudformation,
         Key::ClusterModule | Key::Provider => !target.is_terraform(),
         _ => key
