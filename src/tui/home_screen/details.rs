@@ -109,6 +109,7 @@ fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
             row.place,
             keys.key_for(Action::Clear)
         ),
+        // For a built-in preset, `place` holds its description.
         (_, Section::BuiltIn) => format!("{}. Press {enter} to start a new node group from this preset.", row.place),
         _ => "This preset has not been checked.".to_owned(),
     };
@@ -151,7 +152,9 @@ fn welcome(keys: KeysNow) -> Vec<PageLine> {
     lines
 }
 
-/// Lists the row's findings. While the arrows move among them, the list starts at the selected one.
+/// Returns the details pane's lines for the row's findings, below a summary of the check. If one
+/// finding is selected, its number replaces the summary and the findings before it are left out, so
+/// that it is at the top of the pane.
 fn findings(
     home: &HomeScreen,
     row: &HomeRow,
@@ -242,11 +245,14 @@ fn step_line(step: &Step, number: usize) -> PageLine {
 
 /// Lists the presets that extend `base`, each with what applying it would do.
 fn reached_groups(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
+    // This fits the longest effect, "destroys the group", and a space.
+    const EFFECT_WIDTH: usize = 19;
+
     let mut lines = Vec::new();
     for row in home.presets_reached_by(base) {
         let (effect, role) = applying(home, row);
         lines.push(PageLine::labelled(
-            format!("{effect:19}"),
+            format!("{effect:EFFECT_WIDTH$}"),
             role,
             &row.place,
             StyleRole::Base,
@@ -279,6 +285,7 @@ fn diff(home: &HomeScreen, row: &HomeRow, found: &InventoryRow, keys: KeysNow) -
             StyleRole::Error,
         ));
     }
+    // A write that is refused has no effect on the nodes to describe.
     if standing.status != SyncStatus::Refused {
         let verdict = &standing.verdict;
         lines.push(PageLine::words(

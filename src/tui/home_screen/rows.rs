@@ -284,8 +284,11 @@ impl HomeRow {
     }
 }
 
-/// Returns the name of the group's cluster. If that is unknown and the group is in a module, it
-/// returns the folder that calls the module, so that the rows of several callers differ.
+/// Returns the text of a row's CLUSTER column, which is the name of the group's cluster.
+///
+/// If that name is unknown and the group is in a Terraform module, it returns the folder that calls
+/// the module, such as `prod/`, so that the rows of several callers differ. That path is relative
+/// to `folder`, the one that the home screen searches. Otherwise the text is empty.
 fn cluster_of(found: &InventoryRow, folder: &Path) -> String {
     let group = &found.group;
     if !group.cluster.is_empty() {

@@ -52,7 +52,9 @@ impl Vocabulary for HomeVocabulary<'_> {
         )]
     }
 
-    /// Says yes, because the home screen names fields and choices as the command line does.
+    /// Says whether a message keeps the words that are meant only for the command line, which the
+    /// wizard leaves out. The home screen keeps them, because like `nodesmith check` it reports on
+    /// files.
     fn is_the_command_line(&self) -> bool {
         true
     }
