@@ -79,7 +79,9 @@ fn describe_hardware(instance: &InstanceType, networking: Networking) -> String 
     format!("{pods:3} pods  {vcpus:>9}  {memory:>9}  {architecture:6}  {accelerator}")
 }
 
-/// Returns an instance type's sort key for the menu.
+/// Returns an instance type's sort key for the menu. The types that the preset has come first, and
+/// those of unknown size last. In between, the usual classes (such as `m` and `c`) come before the
+/// others, and within a class the newest generation comes first.
 fn rank(instance: &InstanceType, is_chosen: bool) -> InstanceRank {
     // `m6i.large` has the family `m6i`, the class `m` and the generation `6`.
     let family = instance.name.split('.').next().unwrap_or_default();

@@ -21,6 +21,7 @@ pub fn nearby_files() -> Menu {
         .unwrap_or_default();
 
     let mut files: Vec<_> = repository.files.iter().collect();
+    // `false` sorts before `true`, so the presets lead.
     files.sort_by_key(|file| !matches!(file.holds, FileHolding::Preset(_)));
 
     let mut items = Vec::new();

@@ -85,12 +85,9 @@ pub fn palette_of_the_home_screen(keys: &KeyMap) -> Menu {
 fn action_items(screen: Screen, keys: &KeyMap) -> Vec<MenuItem> {
     let mut items = Vec::new();
     for &action in Action::ALL {
-        let only_moves = action.is_a_move()
-            || matches!(
-                action,
-                Action::ScrollDown | Action::ScrollUp | Action::Palette
-            );
-        if action.exists_on(screen) && !only_moves {
+        let only_navigates =
+            action.is_a_move() || matches!(action, Action::ScrollDown | Action::ScrollUp);
+        if action.exists_on(screen) && !only_navigates && action != Action::Palette {
             items.push(action_item(action, keys));
         }
     }
@@ -140,6 +137,7 @@ fn choice_items(key: Key, document: &Document) -> Vec<MenuItem> {
     let choices = Choices::for_field(key.into(), document);
 
     let mut items = Vec::new();
+    // The choice with an empty id is "Not set", which is no value to set.
     for &choice in choices.all.iter().filter(|choice| !choice.id.is_empty()) {
         let label = format!("{}: {}", label_of(&key.path()), choice.label);
         let detail = if choices.current() == Some(choice) {
