@@ -31,6 +31,7 @@ fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> Vec<PageLine> {
 
     let mut report = WriteReport::default();
     report.groups.push(AffectedGroup {
+        // eksctl never replaces an existing node group, so the operator has to.
         is_replaced_by_hand: session.export().target() == Target::Eksctl,
         name: export.preset.group.name.clone(),
         verdict: sync::verdict_between_exports(&saved_text, export),
@@ -44,14 +45,15 @@ fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> Vec<PageLine> {
     .concat()
 }
 
-/// Decodes a base64 export so that it can be diffed line by line. Any other export is returned
-/// unchanged.
+/// Returns an export's text with any base64 and gzip undone, so that it can be diffed line by line.
+/// A plain export is returned unchanged. The result is empty if the decoded bytes are not text.
 fn decoded(export_text: &str) -> String {
     read::text_of(export_text.as_bytes()).unwrap_or_default()
 }
 
 /// Describes a planned write of the export into its destination file: any errors, the effect on
-/// running nodes, and a diff.
+/// running nodes, and a diff. If an error forbids the write, only the errors are listed. If the
+/// write would change nothing, one sentence says so.
 fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> Vec<PageLine> {
     let mut report = WriteReport::default();
     for group in &change.groups {
@@ -59,6 +61,7 @@ fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> Vec<PageLin
     }
 
     let mut lines = Vec::new();
+    // A refusal forbids the write, whereas a loss only has to be confirmed by the operator.
     for error in report.refusals.iter().chain(&report.losses) {
         lines.push(PageLine::labelled(
             "✗ ",

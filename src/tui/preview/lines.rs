@@ -137,8 +137,11 @@ impl Preview {
     }
 
     /// Adds the preview's line for `outline[index]` to `lines`. If that is the caption of a folded
-    /// section that the operator has opened, the section's lines follow. `heredocs` and
-    /// `needs_a_label` apply only to a line that the operator typed.
+    /// section that the operator has opened, the section's lines follow.
+    ///
+    /// The last two arguments matter only for a line that the operator typed. `heredocs` says which
+    /// lines of its script are inside here-documents, and `needs_a_label` puts its field's name
+    /// beside it.
     fn push_outline_line<'a>(
         &self,
         lines: &mut Vec<PreviewLine<'a>>,
@@ -252,6 +255,8 @@ fn typed_line<'a>(
 
     let label = label_text(key, needs_a_label, *is_decoded, *has_code).map(|text| FieldLabel {
         text,
+        // The line wraps earlier to make room for the label of a script, and for a label which
+        // warns that the text is decoded or comes from Terraform.
         is_required: script_line.is_some() || *is_decoded || *has_code,
     });
 
@@ -270,6 +275,9 @@ fn typed_line<'a>(
 
 /// Returns the words to show beside a preview line from the field at `key`, such as "Labels" or
 /// "Labels, decoded, from Terraform". Returns `None` if there is nothing to say.
+///
+/// `names_the_field` is set only for the first line of a field, so that its name and "decoded" are
+/// said once. "from Terraform" is said on each line that `has_terraform_code`.
 fn label_text(
     key: &KeyPath,
     names_the_field: bool,
@@ -297,12 +305,14 @@ fn follows_a_line_of(field: &KeyPath, outline: &[OutlineLine], index: usize) -> 
 }
 
 /// Returns the lines of the export exactly as it is written. All are coloured as code, except
-/// base64 and the contents of here-documents.
+/// base64 and the contents of a script's here-documents, which are plain text.
 fn exact_lines(session: &Session) -> Vec<PreviewLine<'_>> {
     let export = session.export();
     let is_base64 = export.target() == Target::UserDataBase64;
 
-    // The exact text does not say where its lines come from, so they are recognised by their words.
+    // The export's text does not say which script line each of its lines comes from. So a line
+    // counts as part of a here-document if some here-document has the same text, apart from the
+    // indent.
     let mut texts_in_heredocs = HashSet::new();
     for script in &export.preset.commands.scripts {
         let heredocs = session.heredoc_lines(&script.source);
