@@ -26,11 +26,14 @@ pub fn update(app: &mut App, action: Action) {
         // Esc closes any dialog. If that was Find, its highlights in the script are cleared.
         (None, _) | (_, Action::Leave) => editing::end_search(app),
         (Some(Dialog::Prompt(prompt)), _) => prompts::update(app, prompt, action),
+        // Edit is the Space key by default, which also chooses in a menu that has no search text to
+        // type.
         (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => {
             carry_out_and_report(app, menu.current_pick());
         }
         (Some(Dialog::Menu(mut menu)), _) => {
             menu.navigate(action);
+            // The menu of themes previews the highlighted one.
             if let Pick::Theme(name) = menu.current_pick() {
                 show_theme(app, &name);
             }
@@ -118,6 +121,7 @@ fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
 /// Uses the theme from now on, and saves its name in the settings.
 fn switch_theme(app: &mut App, name: &str) -> Result<()> {
     app.theme = Theme::choose(Some(name), None, &app.home)?;
+    // The choice is final, so the old theme must not be restored later.
     app.theme_before_the_menu = None;
     Settings::save_theme(&app.home, name)
 }

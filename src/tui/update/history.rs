@@ -65,13 +65,14 @@ pub fn field_to_focus_on_undo(finding: &Finding) -> FieldAddress {
     field.unwrap_or(Key::Format.into())
 }
 
-/// Reopens the editor after an undo or a redo. If it is on the same field as `earlier`, the cursor
-/// goes to the end of the text that changed.
+/// Reopens the editor after an undo or a redo. `earlier` is the editor that was open before. If the
+/// new one is on the same field, its cursor goes to the end of the text that changed.
 fn resume_typing(app: &mut App, earlier: &Typing) {
     app.start_typing(Arrival::ToEdit);
     let Some(typing) = &mut app.typing else {
         return;
     };
+    // The operator was in the middle of typing, so the next letter must not replace the value.
     typing.type_at_the_cursor();
     if typing.address == earlier.address {
         let position = end_of_change(&earlier.editor.text(), &typing.editor.text());

@@ -48,6 +48,7 @@ fn run_action(app: &mut App, action: Action) -> Result<()> {
         Action::ScrollUp => home.move_selection(-page_length),
         Action::Find => home.is_typing_filter = true,
 
+        // These select the tab of the details pane, which shows `first_detail` at its top.
         Action::NextField => show_detail(app, first_detail.after(1)),
         Action::PreviousField => show_detail(app, first_detail.previous()),
         Action::Diff if first_detail == DetailPart::Diff => show_detail(app, DetailPart::Findings),
@@ -118,6 +119,7 @@ fn lines_about_rule(rule: Rule) -> Vec<PageLine> {
 
 /// Handles Esc on the home screen, which backs out of one thing at a time: the selected finding,
 /// then the marks on rows, then the filter, and then the check against another Kubernetes version.
+/// A filter that is still being typed is cleared before the marks.
 fn leave(app: &mut App) {
     let home = &mut app.home_screen;
     if home.selected_finding.is_some() {
@@ -256,6 +258,8 @@ fn migrate(app: &mut App) -> Result<()> {
         return Ok(());
     }
 
+    // A base defines no group to migrate. A group whose OS is unknown is kept, since it may run
+    // AL2.
     chosen.retain(|row| {
         let may_run_al2 = row.group.os.is_none_or(|os| os == Os::Al2);
         row.kind != RowKind::Base && may_run_al2

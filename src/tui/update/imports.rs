@@ -84,7 +84,9 @@ fn open_location(
         return files::open_preset(app, &Origin::of_file(&request.file));
     };
 
-    // If one preset has generated the whole file, there is no group to choose.
+    // If nodesmith generated the whole file, one preset manages all of it, so the operator need not
+    // choose a group. In any other file, each group may have a preset of its own, which is looked
+    // for after the choice.
     let is_an_export = sync::is_an_export(&request.file);
     if is_an_export && let Some(preset_file) = importer.preset_that_keeps(&candidates[0])? {
         return open_managing_preset(app, &preset_file);

@@ -23,6 +23,8 @@ pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
     let group = open_group(app, &mut imported.document)?;
     let headline = format!("Imported {}", group.path().display());
     let unwritten_edit = menus::offer_unwritten_edit(&app.home, &group);
+    // A fault, such as a script that never runs, is worth a report even if the import had no
+    // findings.
     let has_a_fault = group.has_a_fault_to_mend();
     let document = group.document().clone();
     start_session(app, group, document);
@@ -135,7 +137,8 @@ pub fn keep_my_changes(app: &mut App) -> Result<()> {
 }
 
 /// Reads the node group that is edited directly in its own file again, and shows it as it is on
-/// disk. Does nothing if the session edits a preset.
+/// disk, with the form and the folded preview. Unwritten edits are lost. Does nothing if the
+/// session edits a preset.
 pub fn reload_group_from_disk(app: &mut App) -> Result<()> {
     let Some(group) = app.session.group_in_place() else {
         return Ok(());
@@ -147,7 +150,7 @@ pub fn reload_group_from_disk(app: &mut App) -> Result<()> {
 
     app.stop_typing();
     app.session.edit_in_place(reopened, document);
-    app.preview.toggle(PreviewMode::Outline);
+    app.preview.switch_to(PreviewMode::Outline);
     app.shows_preview_alone = false;
     Ok(())
 }

@@ -78,6 +78,7 @@ fn show_diagnosis(app: &mut App, logs: &Logs) {
         .into_iter()
         .map(|suspect| suspect.into_item(app))
         .collect();
+    // The menu's introduction shows only the first finding, so any others need a page.
     if diagnosis.findings.len() > 1 {
         items.push(MenuItem::new(
             "Read the whole diagnosis",
@@ -107,6 +108,7 @@ fn title_of(diagnosis: &Diagnosis) -> &'static str {
 fn lines_of(findings: &[Located], keys: KeysNow) -> Vec<PageLine> {
     let mut lines = Vec::new();
     for located in findings {
+        // A note on how far the boot got names no cause, so no line of the log is blamed for it.
         let place = match located.finding.line() {
             Some(index) if located.finding.rule != Rule::BootProgress => {
                 format!("Line {} of {}: ", index + 1, located.file)
@@ -209,6 +211,8 @@ impl Suspect {
         self.has_a_line && !line.is_empty() && !line.starts_with('#')
     }
 
+    /// Returns the trimmed text of the suspected line, or an empty string if the finding quotes
+    /// none.
     fn quoted_line(&self) -> String {
         let place = self.located.finding.place();
         place

@@ -205,8 +205,8 @@ fn preselect_possible_answer(app: &mut App) {
 }
 
 /// Sets a field to `choice`, or leaves its value alone if that is `None`. Consecutive changes to
-/// the same field form one undo step. For the target's field, this also ends a preview of another
-/// target.
+/// the same field form one undo step. Choosing the export target also ends a preview of another
+/// target, so that the preview shows what was chosen.
 pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
     if address == Key::To.into() {
         app.session.stop_looking_at_another_target();
@@ -350,7 +350,7 @@ pub fn leave(app: &mut App) {
     } else if app.shows_preview_alone || app.preview.mode != PreviewMode::Outline {
         app.shows_preview_alone = false;
         if app.preview.mode != PreviewMode::Outline {
-            app.preview.toggle(PreviewMode::Outline);
+            app.preview.switch_to(PreviewMode::Outline);
         }
     } else if app.session.viewed_target().is_some() {
         app.session.stop_looking_at_another_target();

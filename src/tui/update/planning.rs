@@ -155,6 +155,7 @@ pub fn sync_what_the_base_reaches(app: &mut App) -> Result<()> {
     if let Some(file) = app.session.document().origin.file.clone()
         && app.session.is_unsaved()
     {
+        // Saving needs a confirmation if, for example, the file has changed on disk.
         if app.session.risk_of_saving(&file).is_some() {
             return files::save_or_confirm(app, &file);
         }
@@ -338,6 +339,7 @@ fn report_migration_of_group(app: &App, row: &MigrationRow, report: &mut WriteRe
         report.groups.push(AffectedGroup {
             name: name.clone(),
             verdict: verdict.clone(),
+            // eksctl never replaces an existing node group, so the operator has to.
             is_replaced_by_hand: row.group.tool == Target::Eksctl.id(),
         });
         report

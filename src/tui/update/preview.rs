@@ -23,14 +23,16 @@ pub fn show_mode(app: &mut App, mode: PreviewMode) {
     // If the preview has no room beside the form, it replaces the form.
     if !app.preview.is_beside_form.get() {
         app.stop_typing();
+        // Switching back to the folded preview brings back the form.
         app.shows_preview_alone = app.preview.mode != PreviewMode::Outline;
     }
 }
 
 /// Lets the preview fill the screen, and asks what to find in it.
 pub fn start_search(app: &mut App) {
+    // The diff cannot be searched.
     if app.preview.mode == PreviewMode::Changes {
-        app.preview.toggle(PreviewMode::Outline);
+        app.preview.switch_to(PreviewMode::Outline);
     }
     if !app.shows_preview_alone {
         toggle_alone(app);

@@ -11,8 +11,11 @@ use crate::tui::app::{App, describe_error};
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
 use crate::tui::editor::{Editor, Extent, SearchDirection};
 
-/// Applies an action to a prompt that the caller has removed from `app.dialog`. The prompt is put
-/// back, and so stays open, unless it was answered successfully.
+/// Applies an action to a prompt that the caller has removed from `app.dialog`. In a Find prompt,
+/// Enter and the arrows go to another match. In any other, Enter submits the answer, Tab completes
+/// a path, and the arrows move in the list of files, if there is one.
+///
+/// The prompt is put back, and so stays open, unless it was answered successfully.
 pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
     match (prompt.topic, search_direction(action)) {
         (PromptTopic::Find, Some(direction)) => editing::find(app, &mut prompt, direction),

@@ -58,6 +58,9 @@ pub fn open_file_finding(app: &mut App, index: usize) {
 
 /// Copies, prints or writes the export, as `action` says. If the preset has errors, this lists its
 /// findings instead.
+///
+/// A base preset writes no file of its own, so Write syncs the presets that extend it. Copy and
+/// Print work for a base only if it sets all that an export needs.
 pub fn deliver(app: &mut App, action: Action) {
     // The syntax check normally waits for a pause in the typing, so it may not have run yet.
     app.session.check_syntax();

@@ -53,8 +53,8 @@ pub fn open(app: &mut App, item: SetupItem) {
     }
 
     if matches!(item, SetupItem::Recipe(_)) && app.session.document().is_off(item) {
-        let switch = item.off_switch();
-        app.session.set(switch, "");
+        // Removing `enabled = false` switches the recipe on.
+        app.session.set(item.off_switch(), "");
     }
     app.go_to(&item.path());
 }
@@ -89,7 +89,8 @@ pub fn add(app: &mut App, item: SetupItem) {
 }
 
 /// Closes the open set-up item's form, and returns to the list. An item that was left empty is
-/// removed from the preset, unless it is a whole `[[setup]]` block.
+/// removed from the preset. An empty `[[setup]]` block stays, so that items can be added to it
+/// next.
 pub fn close(app: &mut App) {
     let Some(item) = app.form.open_item else {
         return;

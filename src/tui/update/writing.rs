@@ -1,8 +1,9 @@
 //! Applies actions to the screen before a write, and carries the write out.
 
 use std::path::Path;
+use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow};
 
 use super::{files, in_place, planning, report_delivery};
 use crate::sync::{FileChange, FileChangedMeanwhile, FileWriter};
@@ -52,7 +53,9 @@ pub fn update(app: &mut App, action: Action) {
     }
 }
 
-/// Carries out the pending write. Any loss that it causes has been confirmed by now.
+/// Carries out the write that waits on the "Before you write" page, without asking again. If one of
+/// its files has changed on disk meanwhile, that file is not written, and the operator is told to
+/// look at the changes again.
 pub fn write_now(app: &mut App) -> Result<()> {
     let Some(write) = app.pending_write.take() else {
         return Ok(());
@@ -66,6 +69,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
     }
 
     let outcome = write_files(app, &write);
+    // Even a failed write may have changed some of the files that the home screen lists.
     if app.screen == Screen::Home {
         app.home_screen.clear_marks();
         app.refresh_home();
@@ -80,6 +84,8 @@ pub fn write_now(app: &mut App) -> Result<()> {
 /// Writes the files one after another. If one fails after others were written, the error says so.
 pub fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
     let options = app.session.sync_options();
+    // Only the writer for the files that presets name may create the repository's
+    // `.nodesmith.lock`. A one-off export or a migration must leave no such file behind.
     let mut writer = match write.origin {
         WriteOrigin::Destination | WriteOrigin::Sync(_) => FileWriter::for_the_team(&options),
         WriteOrigin::OneExport(_) | WriteOrigin::Migration(_) => {
@@ -88,22 +94,26 @@ pub fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
     };
 
     for (position, change) in write.changes.iter().enumerate() {
-        let Err(cause) = writer.write(change) else {
-            continue;
-        };
-        // The checksums of the files that were written still have to be recorded.
-        writer.finish()?;
-        let written_changes = &write.changes[..position];
-        if written_changes.is_empty() {
-            return Err(cause);
+        if let Err(cause) = writer.write(change) {
+            // The checksums of the files that were written still have to be recorded.
+            writer.finish()?;
+            return Err(with_files_written(cause, &write.changes[..position]));
         }
-        let written = written_changes.iter().map(|change| change.path.display());
-        return Err(anyhow!(
-            "{cause:#}. Only these files were written: {}",
-            text::join(written, ", ")
-        ));
     }
     writer.finish()
+}
+
+/// Adds to `cause`, the error that stopped a write, the files of `written_changes`, which were
+/// written before it. If there are none, the error is returned unchanged.
+fn with_files_written(cause: Error, written_changes: &[Rc<FileChange>]) -> Error {
+    if written_changes.is_empty() {
+        return cause;
+    }
+    let written = written_changes.iter().map(|change| change.path.display());
+    anyhow!(
+        "{cause:#}. Only these files were written: {}",
+        text::join(written, ", ")
+    )
 }
 
 /// Plans a write again, because one of its files changed while the operator was looking at it.
@@ -138,6 +148,7 @@ fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
         }
         WriteOrigin::OneExport(file) => app.session.note_export_to(file),
         WriteOrigin::Destination => {
+            // The destination file has just changed, so all that was read from it is out of date.
             app.session.forget_file_findings();
             app.session.mark_changed();
             in_place::reload_group_from_disk(app)
