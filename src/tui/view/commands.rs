@@ -83,6 +83,7 @@ impl ScriptPanes {
 
         // The form comes last in the layout, and shrinks by the same rules as the scripts.
         let form_has_focus = app.form.focused_row().script_key().is_none();
+        // A shrunk form keeps two lines, which is one more than a shrunk script.
         let min_form_height = form_height.min(MIN_PANE_HEIGHT + 1);
         heights.push(crowding.height(form_has_focus, form_height, min_form_height));
 
@@ -99,6 +100,7 @@ impl ScriptPanes {
         // With the form there is one more pane than there are scripts. One of them has the focus,
         // and the others can shrink to a single line.
         let shrunk_panes_height = MIN_PANE_HEIGHT * to_u16(self.panes.len());
+        // The others are shown only if the focused pane still gets a little more than its minimum.
         let spare_rows = 2;
         let min_height = shrunk_panes_height + MIN_FOCUSED_PANE_HEIGHT + spare_rows;
 
@@ -197,6 +199,7 @@ fn script_border(
     let has_focus = script_pane.row_index == app.form.focus;
     let receives_keys = has_focus && app.dialog.is_none();
 
+    // The two corners and a space on each side of the title take four columns.
     let title_width = area.width.saturating_sub(4);
     let title = script_title(app, script_pane.key, has_focus, title_width);
     let mut border = pane(theme, &title, Focus::here_if(receives_keys));
@@ -252,10 +255,12 @@ fn script_title(app: &App, key: Key, has_focus: bool, width: u16) -> String {
 fn failure_policy(app: &App, key: Key) -> &'static str {
     let commands = &app.session.export().preset.commands;
     if commands.is_plain && key == Key::Pre {
+        // A plain script is exported with nothing added, so it handles its own failures.
         "plain, as typed"
     } else if !commands.stops_on_failure() {
         "continues on failure"
     } else if key == Key::Pre {
+        // This script runs before the kubelet starts.
         "failure stops the join"
     } else {
         "stops on failure"

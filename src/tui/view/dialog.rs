@@ -56,6 +56,7 @@ pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
 /// needs, up to a limit.
 fn dialog_area(screen: Rect, app: &App, dialog: &Dialog) -> Rect {
     let is_the_theme_menu = app.theme_before_the_menu.is_some();
+    // The menu of themes is narrow, so that the theme can be seen on the screen behind it.
     let max_width = if is_the_theme_menu {
         THEME_MENU_WIDTH
     } else {
@@ -117,6 +118,7 @@ fn draw_prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
     ];
     let [first_row, caption_area, files_area] = Layout::vertical(heights).areas(area);
 
+    // The answer starts after `> `.
     let widths = [Constraint::Length(2), Constraint::Fill(1)];
     let [_, answer_area] = Layout::horizontal(widths).areas(first_row);
     draw_lines(

@@ -27,6 +27,7 @@ struct RowStart {
 /// Draws an editor without line numbers or colours. `placeholder` shows while there is no text.
 pub fn draw_plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, placeholder: &str) {
     let area = area.intersection(frame.area());
+    // The editor needs a column for its text and one for the cursor.
     if area.width < 2 || area.height == 0 {
         return;
     }
@@ -47,6 +48,7 @@ pub fn draw_plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, pla
         let after_cursor = text_area + Offset::new(1, 0);
         draw_lines(frame, after_cursor, [placeholder.into()]);
     }
+    // A selection is reversed just as the cursor is, so the cursor would look like part of it.
     if !editor.has_selection() {
         draw_cursor(frame, area, editor);
     }

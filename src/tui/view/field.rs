@@ -315,8 +315,10 @@ fn pod_limit_of_the_instance_types(preset: &Preset) -> Option<String> {
     ))
 }
 
-/// Returns the text that an empty field shows while it has the focus.
+/// Returns the text that an empty field shows while it has the focus: its default if that depends
+/// on the preset or is one of the group's sizes, and otherwise an example value.
 pub fn placeholder(app: &App, address: FieldAddress) -> String {
+    // The private CA field takes either of two kinds of input, which an example could not show.
     if address == Key::Certificates.into() {
         return "Type the path of a PEM file, or paste its text.".to_owned();
     }

@@ -109,7 +109,9 @@ impl FormPage {
     /// visible rows, and the editor of the field that is being typed in.
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App) {
         let theme = &app.theme;
-        let has_focus = app.form.focused_row().script_key().is_none() && app.dialog.is_none();
+        // A script is one of the form's rows, but has a pane of its own.
+        let is_on_a_script = app.form.focused_row().script_key().is_some();
+        let has_focus = !is_on_a_script && app.dialog.is_none();
         let border = pane(theme, pane_title(app), Focus::here_if(has_focus));
 
         let [list_area, help_area] = self.split_list_and_help(border.inner(area));
@@ -218,6 +220,8 @@ fn pane_title(app: &App) -> &'static str {
     let form = &app.form;
     match form.open_item {
         Some(item) => item.label(),
+        // For Karpenter this step has no question about the AMI mode, only the fields that pick the
+        // AMI.
         None if form.step == WizardStep::AmiMode && !app.asks_for_the_ami_mode() => {
             "Which AMI do the nodes run?"
         }

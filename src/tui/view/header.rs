@@ -179,6 +179,7 @@ fn inactive_tab(
     let theme = &app.theme;
     let digit = step as usize;
     let label = app.name_of_step(step);
+    // The Review step is the last one and is never finished, so it keeps its digit.
     let is_done = app.passed_steps.contains(&step) && step != WizardStep::Review;
 
     let mark = match worst_severity_in(step, findings) {

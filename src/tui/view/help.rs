@@ -64,6 +64,7 @@ pub fn unavailable_notice(app: &App, reason: &Message) -> String {
 fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
     match row {
         FormRow::Question(_) | FormRow::ContentFrom(_) => about_choice.to_owned(),
+        // A set-up item's `file` attribute names a local file to copy into the export.
         FormRow::Field(FieldAddress::Attribute(_, field)) if field.path == "file" => {
             about_local_file(app)
         }
@@ -100,7 +101,7 @@ fn about_continue_button(app: &App) -> &'static str {
     if let Some(item) = app.form.open_item {
         return item.about();
     }
-    // Without the question about the AMI mode, the help names the step after that one.
+    // For Karpenter, Continue skips the AMI mode step, so the help names the step after that one.
     let skips_the_ami_mode = app.form.step == WizardStep::Os && !app.asks_for_the_ami_mode();
     if skips_the_ami_mode {
         about_next_step(WizardStep::AmiMode)

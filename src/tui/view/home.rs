@@ -102,7 +102,7 @@ fn has_errors(row: &HomeRow) -> bool {
 }
 
 /// Draws the home screen's list of node groups, with the filter and the number of marked rows in
-/// its border.
+/// its border. While another Kubernetes version is being tried, the title names that version.
 fn draw_list(frame: &mut Frame, area: Rect, app: &App) {
     let theme = &app.theme;
     let home = &app.home_screen;
@@ -113,6 +113,7 @@ fn draw_list(frame: &mut Frame, area: Rect, app: &App) {
     };
     let has_focus = app.dialog.is_none() && home.selected_finding.is_none();
     let mut border = pane(theme, &title, Focus::here_if(has_focus));
+    // The title about another Kubernetes version is long, so the filter joins it only when in use.
     if home.trial.is_none() || !home.filter.is_empty() {
         border = border.title(filter_label(app, area.width / 2).right_aligned());
     }

@@ -267,6 +267,8 @@ fn right_aligned_label(
         return None;
     }
 
+    // The label stands out if its field has the focus, or if it is one that must not be missed,
+    // such as "decoded".
     let role = if line.is_marked || label.is_required {
         StyleRole::Accent
     } else {
@@ -276,8 +278,9 @@ fn right_aligned_label(
     Some(Span::styled(gap + &label.text, theme.get(role).not_bold()))
 }
 
-/// Returns the columns that the first row of `line` leaves free for its label. Only a required label
-/// gets any, and only if it takes no more than half of the `width`.
+/// Returns the columns that the first row of `line` leaves free for its label, by wrapping earlier.
+/// Only a required label, such as one that says "decoded", gets any, and only if it takes no more
+/// than half of the `width`. Any other label is shown only if it happens to fit.
 fn width_kept_for_label(line: &PreviewLine, width: usize) -> usize {
     let Some(label) = &line.label else {
         return 0;

@@ -52,6 +52,7 @@ fn describe_values_of_step(app: &App, step: WizardStep) -> Vec<String> {
     let document = app.session.document();
 
     let mut parts = Vec::new();
+    // For Karpenter the wizard does not ask for the AMI mode, so the summary leaves it out too.
     let is_asked = step != WizardStep::AmiMode || app.asks_for_the_ami_mode();
     if let Some(key) = step.question()
         && is_asked
@@ -60,7 +61,8 @@ fn describe_values_of_step(app: &App, step: WizardStep) -> Vec<String> {
         parts.push(describe_field(document, key));
     }
     for key in step.keys() {
-        // Details such as the cluster's endpoint are long, and they follow from its name.
+        // Of the cluster's fields, only the name, region and version (those in `SELF_EVIDENT`) are
+        // listed. Details such as its endpoint are long, and they follow from its name.
         let is_cluster_detail = key.scope() == Scope::Cluster && !SELF_EVIDENT.contains(&key);
         if is_set(key.into(), document) && !is_cluster_detail {
             parts.push(describe_field(document, key));
@@ -105,6 +107,7 @@ fn describe_field(document: &Document, key: Key) -> String {
 /// Describes the script field at `key`, whose text is `typed`, as in "3 lines of pre commands" or
 /// "pre commands in setup.sh". Returns `None` if the field holds no script.
 fn describe_script(document: &Document, key: Key, typed: &str) -> Option<String> {
+    // A field such as `commands.earlier.pre` lists the scripts that come from base presets.
     for stage in Stage::ALL {
         if stage.key_of_preceding_scripts() == key {
             return Some(format!("inherited {stage} commands"));

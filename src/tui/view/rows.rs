@@ -54,9 +54,10 @@ fn starts_a_section(form: &Form, row_index: usize) -> bool {
         return false;
     }
     match form.rows[row_index] {
-        // A script is drawn in another pane, so it needs no blank line after it.
         FormRow::Heading(_) | FormRow::OptionalFields => {
-            form.rows[row_index - 1].script_key().is_none()
+            // A script is drawn in another pane, so there is nothing above to be separated from.
+            let follows_a_script = form.rows[row_index - 1].script_key().is_some();
+            !follows_a_script
         }
         // The unavailable fields share a section with the optional ones, if there are any.
         FormRow::Unavailable => form.optional_rows.is_empty(),
@@ -68,6 +69,7 @@ fn starts_a_section(form: &Form, row_index: usize) -> bool {
 /// elsewhere.
 fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'static>> {
     let row = app.form.rows[row_index];
+    // The text lies between the focus pointer and a right margin of one column.
     let width = columns.width.saturating_sub(POINTER_WIDTH + 1);
 
     match row {

@@ -32,9 +32,9 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
     limit_lines(2, lines, width)
 }
 
-/// Builds the status lines. If the last action left a notice, they show that, even beyond
-/// `max_lines`. Otherwise the "Before you write" page has no status, the home screen reports on its
-/// search, and the wizard reports on the preset.
+/// Builds the status lines. If the last action left a notice, they show that, and may then be more
+/// than `max_lines`. Otherwise the "Before you write" page has no status, the home screen reports
+/// on its search, and the wizard reports on the preset.
 pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
     if let Some(notice) = &app.notice {
         fitted(app, notice_text(notice), width, MOST_NOTICE_LINES)
@@ -153,6 +153,7 @@ fn readiness(app: &App) -> (String, StyleRole) {
     if let Some(status) = problems_in_the_saved_file(app) {
         return status;
     }
+    // Neither a group that is edited in its own file nor a base preset is meant to be exported.
     if app.session.group_in_place().is_some() || app.session.is_a_base() {
         return ("✓ No errors or warnings.".to_owned(), StyleRole::Success);
     }

@@ -21,6 +21,7 @@ impl WrappedLine {
     /// Breaks `line` into rows of `width` columns. The first row leaves `label_width` columns free,
     /// and the others leave room for the line's indent and a `↪`.
     pub fn new(line: &str, width: usize, label_width: usize) -> Self {
+        // However deep the indent is, about half of each row is left for the text.
         let indent = indent_of(line).min(width / 2);
         let mut rows = Vec::new();
         let mut start = 0;

@@ -105,6 +105,7 @@ pub fn draw(frame: &mut Frame, inner: Rect, app: &App) {
 /// Returns a line for each row that is shown, and a heading wherever a section begins.
 fn list_lines(home: &HomeScreen) -> Vec<ListLine<'_>> {
     let mut lines = Vec::new();
+    // The list starts with commands such as "New node group", whose section gets no heading.
     let mut section = Section::Start;
     for (position, row) in home.shown_rows().enumerate() {
         if row.section != section {
@@ -160,6 +161,7 @@ fn why_empty(home: &HomeScreen) -> (String, StyleRole) {
 fn describe_trial_without_findings(home: &HomeScreen, version: Kubernetes) -> (String, StyleRole) {
     let found_rows = home.all_rows().iter().filter_map(|row| row.found.as_ref());
     let (fully_read, not_fully_read): (Vec<_>, Vec<_>) = found_rows
+        // A base preset defines no node group of its own.
         .filter(|found| found.kind != RowKind::Base)
         .partition(|found| found.group.completeness == Completeness::Judged);
     if fully_read.is_empty() && not_fully_read.is_empty() {
@@ -362,7 +364,10 @@ fn plain_cells(row: &HomeRow, width: u16) -> Vec<Cell> {
         return vec![(row.name.clone(), StyleRole::Title)];
     }
 
+    // One more column goes to the space after the name, and one to the right margin.
     let place_width = width.saturating_sub(POINTER_WIDTH + PLAIN_NAME_WIDTH + PLAIN_OS_WIDTH + 2);
+    // For a draft, `place` is a path and an age, whose end says the most. For a built-in preset, it
+    // is a description.
     let place = match row.section {
         Section::Drafts => truncated_at_start(&row.place, place_width),
         _ => padded(&row.place, place_width),
@@ -394,6 +399,7 @@ fn findings_cell(home: &HomeScreen, row: &HomeRow) -> Cell {
         }
     }
     if !counts.is_empty() {
+        // The findings are sorted with the most severe first.
         let worst_severity = findings[0].finding.severity;
         return (counts.join(" "), severity_role(worst_severity));
     }
