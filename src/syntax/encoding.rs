@@ -13,6 +13,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
         return Err(format!("{cause}; {SAVE_AS_UTF8}"));
     }
 
+    // Despite its name, `UTF_8.decode` switches to UTF-16 if the byte order mark says so.
     let (text, encoding, has_errors) = UTF_8.decode(bytes);
     if has_errors {
         return Err(format!(
@@ -28,7 +29,9 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 /// of U+0000.
 fn unsupported_encoding(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
+        // These are the byte order marks of UTF-32, little-endian and big-endian.
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("the text is UTF-32"),
+        // In UTF-16, one of the two bytes of an ASCII character is zero.
         [0, ..] | [_, 0, ..] => Some(
             "the file has a zero byte at its start, so it is binary, or UTF-16 with no byte order mark",
         ),
@@ -56,6 +59,7 @@ pub fn base64(bytes: impl AsRef<[u8]>) -> String {
 
 /// Encodes `bytes` as base64 in lines of 76 characters, each with its newline.
 pub fn base64_lines(bytes: &[u8]) -> String {
+    /// Every 3 bytes become 4 characters, so 57 bytes fill a line.
     const BYTES_PER_LINE: usize = 57;
 
     bytes

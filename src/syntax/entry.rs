@@ -140,8 +140,8 @@ fn mark_entry<'a, H>(
         Some(EntryRole::Holds(inside)) => mark_as_wrapper(&flat_lines(&entry.parts), inside),
         Some(EntryRole::Block(caption)) => {
             let marked = mark_parts(&entry.parts, path, roles);
-            // A block is folded away as boilerplate only if none of it comes from the preset.
-            if marked.origins().any(is_from_a_field) {
+            // A block is folded away under its `caption` only if all of it is boilerplate.
+            if marked.origins().any(is_more_than_boilerplate) {
                 return marked;
             }
             Template::from(text_of(&entry.parts)).scaffolding(Purpose::from(caption))
@@ -151,7 +151,7 @@ fn mark_entry<'a, H>(
 
 /// Says whether generated text with this origin comes from a field of the preset, or wraps another
 /// text such as the user data. Anything else is pure boilerplate.
-fn is_from_a_field<H>(origin: &TextOrigin<H>) -> bool {
+fn is_more_than_boilerplate<H>(origin: &TextOrigin<H>) -> bool {
     matches!(origin, TextOrigin::Wrapper(_)) || !origin.keys().is_empty()
 }
 

@@ -93,6 +93,7 @@ fn merged_map(table: &json::Table) -> Option<String> {
         return None;
     }
 
+    // Each placeholder is written as a string. Its quotes go when it is replaced with its code.
     let mut maps: Vec<_> = wholes.keys().map(|whole| string(whole)).collect();
     if !entries.is_empty() {
         maps.push(literal(&entries.into()));
@@ -154,6 +155,7 @@ pub fn is_variable_name(text: &str) -> bool {
 
 /// Writes the key of an object, in quotes if HCL could read it as something else.
 pub fn object_key(key: &str) -> String {
+    // A bare `a-b` looks like a subtraction, `for` starts a loop, and the other words are values.
     let is_bare =
         is_name(key) && !key.contains('-') && !matches!(key, "for" | "null" | "true" | "false");
     if is_bare { key.to_owned() } else { string(key) }

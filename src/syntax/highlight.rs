@@ -48,6 +48,7 @@ pub fn line(line: &str) -> Vec<(Token, &str)> {
 /// Says whether a line starts a section: a TOML header, a `<powershell>` tag or a MIME boundary.
 fn is_heading(line: &str) -> bool {
     let content = line.trim_start();
+    // A line with a space in it is more likely a bash test, such as `[ -f file ]`.
     let is_toml_header =
         content.starts_with('[') && content.ends_with(']') && !content.contains(' ');
     let is_powershell_tag = content.starts_with('<') && content.ends_with("powershell>");
@@ -106,8 +107,11 @@ fn kind_of_word(before: &str, word: &str, after: &str) -> Token {
 /// Returns the length of a delimited token such as `"abc"` at the start of `text`, including the
 /// opening character and the `closer`. Returns `None` if it is never closed.
 fn length_through(text: &str, closer: char) -> Option<usize> {
-    let inside_length = text[1..].find(closer)?;
-    Some(inside_length + 2)
+    /// The opening character and the closer are both ASCII.
+    const DELIMITER_LENGTH: usize = 1;
+
+    let inside_length = text[DELIMITER_LENGTH..].find(closer)?;
+    Some(inside_length + 2 * DELIMITER_LENGTH)
 }
 
 /// Returns the length of the word that `text` starts with.

@@ -37,7 +37,8 @@ pub fn put(table: &mut Table, path: &str, value: impl Into<Value>) {
     }
 }
 
-/// Sets the value at a dotted path, unless it is null or empty.
+/// Sets the value at a dotted path, unless it is null, an empty list or an empty table. An empty
+/// string is set.
 pub fn put_unless_empty(table: &mut Table, path: &str, value: impl Into<Value>) {
     match value.into() {
         Value::Null => {}
@@ -104,10 +105,12 @@ pub fn to_unquoted_string(value: &Value) -> String {
 pub fn ascii(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
+        // `~` is the last printable character of ASCII.
         if character <= '~' {
             escaped.push(character);
             continue;
         }
+        // JSON escapes are UTF-16 units, so a character such as an emoji takes two.
         for unit in character.encode_utf16(&mut [0; 2]) {
             escaped += &format!("\\u{unit:04x}");
         }

@@ -251,6 +251,8 @@ impl MimeMessage {
     /// ignored if the current part, which starts at `part_start` in `body`, declares a nested
     /// message with its own `boundary=`, or if too many flaws have been recorded already.
     fn ignores_other_boundaries(&self, body: &str, part_start: Option<usize>) -> bool {
+        // The limit on parts also serves for flaws, so that a huge text cannot give one on every
+        // line.
         if self.flaws.len() > MAX_PARTS {
             return true;
         }
@@ -381,6 +383,8 @@ fn find_failed_close(part: &str, boundary: &str) -> Option<usize> {
     (has_only_punctuation || is_glued).then_some(last_line_start)
 }
 
+/// Says whether a line is blank or starts with `# `. The space keeps a shebang or `#cloud-config`,
+/// which starts real content, from counting as a comment.
 fn is_blank_or_a_comment(line: &str) -> bool {
     line.trim().is_empty() || line.starts_with("# ")
 }

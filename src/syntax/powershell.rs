@@ -58,8 +58,8 @@ pub fn encode(value: &str) -> String {
 pub const DECODE_BEFORE: &str = "([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('";
 pub const DECODE_AFTER: &str = "')))";
 
-/// Returns the offset of the first `'@` that starts a line of `body`, and so would end a here-string
-/// early.
+/// Returns the offset of the first `'@` that starts a line of `body`, and so would end a
+/// here-string early. To be safe, an indented one counts too.
 pub fn here_string_end(body: &str) -> Option<usize> {
     for (offset, _) in body.match_indices("'@") {
         let before = body[..offset].trim_end_matches([' ', '\t']);

@@ -110,10 +110,12 @@ pub enum Distribution {
 }
 
 impl Distribution {
-    /// Returns the family of Linux that a shell condition or a `case` pattern tests for: `[ "$ID" =
-    /// ubuntu ]` gives `Debian`. Returns `None` if it names neither family or both, is negated, or
-    /// has an alternative after `||` or `-o`.
+    /// Returns the family of Linux that a shell condition or a `case` pattern tests for:
+    /// `[ "$ID" = ubuntu ]` gives `Debian`. Returns `None` if it names neither family or both. So
+    /// does a test that is negated or has an alternative after `||` or `-o`, since another family
+    /// may then pass it.
     fn tested_by(condition: &str) -> Option<Self> {
+        // `grep -v`, `[ -z ... ]` (is empty) and `-ne` negate a test just as `!` does.
         let has_negation_or_alternative = ["!", " -v", " -z", " -ne", "||", " -o "]
             .iter()
             .any(|sign| condition.contains(sign));
@@ -239,7 +241,8 @@ impl Command {
         self.words.iter().any(|word| word.contains(text))
     }
 
-    /// Says whether the command is an `exit` whose status is 0, or is not a plain number.
+    /// Says whether the command is an `exit` whose status may be 0. That is true of `exit 0`, a
+    /// bare `exit` and `exit $status`, and false of `exit 1`.
     pub fn may_exit_successfully(&self) -> bool {
         if self.program() != "exit" {
             return false;

@@ -165,7 +165,8 @@ pub fn shebang(script: &str) -> Option<Vec<&str>> {
 }
 
 /// Returns the shell options in a script's shebang, as arguments for `set`: `#!/bin/bash -eu` gives
-/// `["-eu"]`. Long options and the `-S` of `env` are left out.
+/// `["-eu"]`. Words that are no options of `set` are left out: long options, the `-S` of `env`, and
+/// a lone `-`, which only ends the options.
 pub fn options_in_shebang(script: &str) -> Vec<&str> {
     let is_long_option = |word: &str| word.starts_with("--");
     let is_shell_option =
@@ -185,10 +186,16 @@ pub fn is_errexit(word: &str, sign: char) -> bool {
     word.starts_with(sign) && !word.starts_with("--") && word.contains('e')
 }
 
+/// Says whether `word` holds the option `-e`, alone or as in `-eu`. That option, "errexit", makes
+/// bash stop at its first failure.
+pub fn turns_errexit_on(word: &str) -> bool {
+    is_errexit(word, '-')
+}
+
 /// Says whether the script's `#!` line makes it stop at its first failure, as `#!/bin/bash -e`
 /// does. bash calls that option "errexit".
 pub fn has_errexit_in_shebang(script: &str) -> bool {
-    shebang(script).is_some_and(|words| words.iter().any(|word| is_errexit(word, '-')))
+    shebang(script).is_some_and(|words| words.iter().any(|word| turns_errexit_on(word)))
 }
 
 /// Says whether a script is for bash, sh or dash. A script with no shebang counts as one.

@@ -46,7 +46,8 @@ fn missing_space_after_a_hyphen(line: &str) -> Option<MissingSpace> {
     if is_valid_item || is_a_document_start {
         return None;
     }
-    // In `--flag`, both hyphens belong to the flag, so the list's own hyphen is missing as well.
+    // In the line `--flag`, both hyphens belong to the flag, so the list's own hyphen is missing as
+    // well. In `---flag` the list has its hyphen, and only the space is missing.
     let is_a_bare_flag = item.starts_with('-') && !item.starts_with("--");
     let cause = if is_a_bare_flag {
         "this list item does not start with a hyphen and a space"

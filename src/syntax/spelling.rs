@@ -7,6 +7,7 @@ const LEAST_SIMILARITY: f64 = 0.66;
 
 /// Returns the `known` name that is most like `typed`, if any is close enough to suggest.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // A long value is cut short, since comparing takes time in proportion to its length.
     let typed = without_case_and_separators(&excerpt(typed));
 
     let mut best_name = None;
@@ -26,7 +27,8 @@ fn without_case_and_separators(name: &str) -> String {
     name.to_lowercase().replace(['-', '_', ' '], "")
 }
 
-/// Scores two names from 0 to 1, as the mean of their edit similarity and their Jaro-Winkler similarity.
+/// Scores how alike two names are, from 0 to 1. The score is the mean of two measures: one counts
+/// the typos that separate the names, and Jaro-Winkler favours names that start alike.
 fn similarity(typed: &str, known: &str) -> f64 {
     let longer_length = typed.len().max(known.len()).max(1);
     let edit_similarity = 1.0 - strsim::osa_distance(typed, known) as f64 / longer_length as f64;
@@ -36,6 +38,7 @@ fn similarity(typed: &str, known: &str) -> f64 {
 /// Says whether the two names differ by one typo: a character added, dropped, changed, or swapped
 /// with its neighbour. Letter case does not count, because Go's JSON reader ignores it in keys.
 pub fn is_typo_of(typed: &str, meant: &str) -> bool {
+    // Comparing the lengths is only a quick way to rule out most names.
     typed.len().abs_diff(meant.len()) < 2
         && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) == 1
 }

@@ -190,6 +190,8 @@ impl<H: PartialEq> Template<H> {
     /// Says whether the two templates have the same text and the same placeholders. Their origin
     /// tags, which only the preview uses, are ignored.
     pub fn has_text_of(&self, other: &Self) -> bool {
+        // Each placeholder becomes a NUL, so that comparing the texts also compares where the
+        // placeholders stand.
         let mark_hole = |_: &H| "\0".to_owned();
         self.holes().eq(other.holes()) && self.fill(mark_hole) == other.fill(mark_hole)
     }

@@ -83,8 +83,9 @@ pub fn excerpt(value: &str) -> String {
     }
 }
 
-/// Says whether the text has something like `${name}` or `{{ name }}`, which a template engine or a
-/// shell is meant to replace.
+/// Says whether the text has something that a template engine or a shell is meant to replace:
+/// `${name}`, `$(command)`, `{{ name }}`, or a `$NAME` at the start of the text or of a value, as
+/// in `key=$NAME`.
 pub fn is_placeholder(text: &str) -> bool {
     text.starts_with('$')
         || ["${", "$(", "{{", "=$"]

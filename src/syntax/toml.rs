@@ -47,7 +47,8 @@ pub fn basic_string(value: &str) -> String {
         match character {
             '\\' => escaped += r"\\",
             '\n' => escaped += r"\n",
-            // EKS cannot merge `\"`, so a double quote gets a Unicode escape.
+            // EKS merges Bottlerocket's TOML with its own, and refuses any that has `\"` in it. So
+            // a double quote gets a Unicode escape.
             ' '..='~' if character != '"' => escaped.push(character),
             _ => escaped += &unicode_escape(character),
         }

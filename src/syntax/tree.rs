@@ -248,6 +248,7 @@ impl Tree {
 
     /// Says whether the value is the boolean `true` or the text "true".
     pub fn is_true(&self) -> bool {
+        // The second test is for a boolean that is spelt another way, such as YAML's `yes`.
         self.str() == "true" || matches!(self.data, Data::Literal(Value::Bool(true), _))
     }
 

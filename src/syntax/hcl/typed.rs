@@ -281,6 +281,8 @@ pub fn is_an_address(reference: &[String]) -> bool {
     let [root, _, ..] = reference else {
         return false;
     };
+    // A resource type is a provider's name, `_` and more, in lower case. That rules out shell
+    // expansions such as `${FILE_NAME.x}` and `${file_name-a.txt}`.
     let is_a_resource_type =
         root.contains('_') && !root.contains(|c: char| c == '-' || c.is_ascii_uppercase());
     NAMED_VALUES.contains(&root.as_str()) || is_a_resource_type

@@ -260,6 +260,7 @@ impl ScriptWalk<'_> {
     /// whether it ever gives up. The retried command may be in the condition (`until curl ...`) or
     /// in the body (`curl ... && break`), so there is an answer for each.
     fn waits_of_loop(&self, node: Node) -> LoopWaits {
+        /// A condition with a second test or a comparison of numbers probably counts the attempts.
         const SIGNS_OF_A_LIMIT: [&str; 6] = ["||", "&&", "-lt", "-le", "-gt", "-ge"];
 
         let condition = field_source(self.text, node, "condition");
@@ -270,7 +271,8 @@ impl ScriptWalk<'_> {
         let is_negated = condition.starts_with('!');
         // `until a` and `while ! a` both repeat `a` until it succeeds.
         let repeats_until_success = if is_until { !is_negated } else { is_negated };
-        // A `[` test may have its negation inside, as in `while [ ! -f file ]`.
+        // A `[` test may have its negation inside, as in `while [ ! -f file ]`, so every such test
+        // is assumed to wait for something.
         let is_waiting = repeats_until_success || condition.starts_with('[');
 
         let in_condition = if !is_waiting {

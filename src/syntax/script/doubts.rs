@@ -81,16 +81,17 @@ fn is_doubtful(node: Node, kind: &str, parent: &str, text: &str) -> bool {
         // tree-sitter parses a stray keyword, such as a `fi` with no `if`, as a command.
         "command_name" => RESERVED_WORDS.contains(&source(text, node)),
         "heredoc_redirect" => is_doubtful_heredoc(node, text),
+        // A function's body must be a block, so bash rejects `f() [ a ]`.
         "test_command" => parent == "function_definition" || is_doubtful_test(node, text),
         "redirected_statement" => has_words_after_a_block(node),
-        // An example is `a=([b=c)`.
+        // bash takes a `[` in an array for the start of an index, so it rejects `a=([b=c)`.
         "array" => {
             let items = source(text, node);
             items.matches('[').count() != items.matches(']').count()
         }
         // tree-sitter may read `$ name` as a variable, which it is not to bash.
         "simple_expansion" => source(text, node).contains("$ "),
-        // An example is `echo (a)`.
+        // A subshell cannot be an argument, as in `echo (a)`.
         "subshell" => parent == "command",
         ";;" | ";&" | ";;&" => parent != "case_item",
         _ => false,
@@ -98,7 +99,8 @@ fn is_doubtful(node: Node, kind: &str, parent: &str, text: &str) -> bool {
 }
 
 /// Says whether bash may reject a heredoc: either its closing marker is missing, or its first line
-/// ends in `|` or `&`, as in `cat <<EOF |`.
+/// ends in `|` or `&`. After `cat <<EOF |` or `cat <<EOF &&`, bash needs a further command below
+/// the heredoc.
 fn is_doubtful_heredoc(heredoc: Node, text: &str) -> bool {
     let opening = child(heredoc, "heredoc_start")
         .map(|marker| source(text, marker).trim().replace(['\'', '"', '\\'], ""));

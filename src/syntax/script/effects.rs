@@ -58,6 +58,7 @@ impl Command {
                 (Appends, operands.collect())
             }
             "tee" => (Replaces, operands.collect()),
+            // Like an append, `touch` makes a missing file and keeps the contents of any other.
             "touch" => (Appends, operands.collect()),
             "sponge" => (Edits, operands.collect()),
             "mkdir" => (MakesFolder, operands.collect()),
@@ -70,6 +71,7 @@ impl Command {
             "Add-Content" => (Appends, vec![operands.next_back()?]),
             "curl" => (Replaces, vec![self.file_after_option('o')?]),
             "wget" => (Replaces, vec![self.file_after_option('O')?]),
+            // `-o remount` and options such as `--make-shared` only change a mount that exists.
             "mount" if !self.mentions("remount") && !self.mentions("--make-") => {
                 (MountsOn, vec![operands.next_back()?])
             }

@@ -152,6 +152,8 @@ impl Variables {
     /// Adds an expansion of `size` bytes to the running total, and says whether both it and the
     /// total are within the memory limits. If not, sets `is_cut_short`.
     fn count_within_limits(&self, size: usize) -> bool {
+        // An expansion over `LONGEST_VALUE` is refused and never copied, so it counts no more than
+        // that towards the total.
         self.expanded_bytes
             .update(|bytes| bytes + size.min(LONGEST_VALUE));
         let fits = size < LONGEST_VALUE && self.expanded_bytes.get() < MOST_EXPANDED_BYTES;
@@ -175,6 +177,7 @@ impl Variables {
         let Some(values) = self.values.get(name) else {
             return vec![self.unknown_word(expansion)];
         };
+        // Each item counts one byte more than its text, so that empty items are not free.
         let size = values.iter().map(|value| value.len() + 1).sum();
         if !self.count_within_limits(size) {
             return vec![self.unknown_word(expansion)];

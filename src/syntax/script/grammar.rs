@@ -39,6 +39,8 @@ impl EarlyEnd<'_> {
     fn was_meant_as_the_end(&self, text: &str) -> bool {
         let mut lines = text[self.offset..].lines();
         let is_marker_alone = lines.next().is_some_and(|line| line.trim() == self.marker);
+        // The marker that really ends the heredoc may follow tabs, as `<<-` allows. It may also be
+        // written `EOF)"`, which closes a `"$(cat <<EOF` too.
         let ends_later = lines
             .any(|line| line.trim_start_matches('\t').trim_end_matches([')', '"']) == self.marker);
         is_marker_alone && !ends_later

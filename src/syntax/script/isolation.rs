@@ -20,9 +20,9 @@ const AMBIENT_VARIABLES: [&str; 12] = [
     "PATH", "IFS", "HOME", "CDPATH", "GLOBIGNORE", "POSIXLY_CORRECT", "LANG", "TZ", "TMPDIR", "TERM", "USER", "SHELL",
 ];
 
-/// Prepares a script to be joined with others in one shell. It used to run in its own process, so
-/// it is wrapped in `( ... )` if it could affect the scripts that follow, whose text is `later`. A
-/// script with a shebang is passed to that interpreter in a heredoc.
+/// Prepares a script that was written to run in its own process to be joined with others in one
+/// shell. It is wrapped in `( ... )` if it could affect the scripts that follow, whose text is
+/// `later`. A script with a shebang is passed to that interpreter in a heredoc.
 pub fn isolated(text: MappedText, later: &str) -> MappedText {
     if let Some(Enclosure { before, after }) = under_its_interpreter(&text) {
         return text.between(&before, &after);
@@ -93,8 +93,8 @@ fn replaces_the_shell(text: &str, command: &Command) -> bool {
     is_exec && has_a_program
 }
 
-/// Says whether the bash script ends when a command fails, by `set -e`, its shebang or an `exit`
-/// with a status.
+/// Says whether the bash script ends when a command fails. It does with `set -e`, a `-e` in its
+/// shebang, or an `exit` with a number other than 0, as in `command || exit 1`.
 pub fn stops_at_a_failure(text: &str) -> bool {
     let script = script::from_bash(text);
     let has_failing_exit = script
@@ -114,7 +114,7 @@ pub fn sets_errexit(text: &str) -> bool {
         .filter(|command| command.program() == "set")
         .flat_map(Command::arguments);
     shell::has_errexit_in_shebang(text)
-        || options.any(|word| word == "errexit" || shell::is_errexit(word, '-'))
+        || options.any(|word| word == "errexit" || shell::turns_errexit_on(word))
 }
 
 /// Says whether the bash script `text` (parsed as `script`) changes the state of its shell, as `cd`
@@ -184,7 +184,8 @@ fn source_of<'a>(text: &'a str, command: &Command) -> &'a str {
     text.get(command.span.clone()).unwrap_or_default()
 }
 
-/// Splits shell code into the words that could be the name of a function or a variable.
+/// Splits shell code into the words that could be the name of a function or a variable. A
+/// function's name may have a hyphen in it, so `-` does not split a word.
 pub fn words(text: &str) -> HashSet<&str> {
     text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
         .collect()

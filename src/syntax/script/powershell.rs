@@ -125,6 +125,8 @@ impl<'a> Scanner<'a> {
         self.is_within_limit()
     }
 
+    /// Says whether the text that was copied or scanned again so far is within the limit for one
+    /// script.
     fn is_within_limit(&self) -> bool {
         self.expanded_bytes < MOST_EXPANDED_BYTES
     }
@@ -417,7 +419,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Records the `operands` as a command that ends at the scanner's position, unless there are none.
+    /// Records the `operands` as a command that ends at the scanner's position, unless there are
+    /// none. Each operand becomes one word, so the list `a, b` becomes `a,b`.
     fn record_command(
         &mut self,
         operands: &[Operand],
@@ -441,7 +444,8 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Returns the name on the left side of an assignment, without its `$`, quotes or `[type]`.
+/// Returns the name on the left side of an assignment, without its `$`, quotes or `[type]`:
+/// `[int]$count` gives `count`, and the `'Key'` of a hash table gives `Key`.
 fn assigned_name(left_side: &str) -> String {
     let after_type = left_side.rsplit(']').next().unwrap_or_default();
     after_type.trim().trim_matches(['$', '\'', '"']).to_owned()
@@ -453,6 +457,7 @@ fn assigned_name(left_side: &str) -> String {
 /// 1`.
 fn wait_of_loop(keyword: &str, condition_and_body: &str) -> Option<Wait> {
     const NEGATIONS: [&str; 5] = ["-ne", "-not", "!", "$null -eq", "-eq $null"];
+    /// A loop that can be left early, or that compares numbers, probably counts its attempts.
     const SIGNS_OF_A_LIMIT: [&str; 8] = [
         "break", "exit", "return", "throw", "-lt", "-le", "-gt", "-ge",
     ];

@@ -221,7 +221,9 @@ impl<'a> CommandSoFar<'a> {
     }
 }
 
-/// Says whether a word ends with what comes before the token in an `Authorization` header.
+/// Says whether a word ends with the scheme that comes before the token in an `Authorization`
+/// header. The scheme may be attached to earlier text, as in `Authorization:Bearer` or
+/// `Authorization="Basic`. `token` is GitHub's scheme.
 fn ends_with_authorization_scheme(word: &str) -> bool {
     let scheme = word.rsplit([':', '=', '"', '\'']).next().unwrap_or(word);
     matches!(scheme, "Bearer" | "bearer" | "Basic" | "token")

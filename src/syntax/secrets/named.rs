@@ -69,10 +69,14 @@ fn has_ending(name: &str, endings: &[&str]) -> bool {
 /// Says whether a value looks like an actual password or token. It does not if it is short, or
 /// looks like a variable, a command, a path, a URL or the start of structured data.
 pub fn is_literal(value: &str) -> bool {
+    /// These start a path (`/`, `.`, `~`), structured data or code (`[`, `{`, `(`), a placeholder
+    /// or a file to read (`%`, `@`), or a YAML alias, tag or anchor (`*`, `!`, `&`).
+    const STARTS_OF_SYNTAX: [char; 11] = ['/', '[', '{', '(', '%', '@', '*', '.', '!', '&', '~'];
+
     let is_path = value.contains('/') && is_plain_name(value);
     value.len() >= SHORTEST_REPORTED
         && !is_reference(value)
-        && !value.starts_with(['/', '[', '{', '(', '%', '@', '*', '.', '!', '&', '~'])
+        && !value.starts_with(STARTS_OF_SYNTAX)
         && !["://", "$(", "${"].iter().any(|mark| value.contains(mark))
         && !is_path
 }
@@ -112,6 +116,7 @@ pub fn may_hold_secret(name: &str, value: &str) -> bool {
     if is_secret_name(name) || is_registry_login(name, value) {
         return !is_reference(value);
     }
+    // A public key looks generated and its name ends in `key`, but it is no secret.
     let is_vague_name = has_ending(name, &VAGUE_ENDINGS) && !has_ending(name, &["publickey"]);
     is_vague_name && looks_generated(value) && !is_reference(value)
 }
@@ -202,12 +207,14 @@ impl NameSearch<'_> {
 fn rest_of_quoted_assignment(text: &str, name: Range<usize>, value: &NamedValue) -> Option<Secret> {
     let quote = text[..name.start].chars().next_back()?;
     let is_quoted = matches!(quote, '"' | '\'');
+    // In `'--token=abc --verbose'`, the words after the value are further arguments.
     let is_flag = text[name.start..].starts_with('-');
     let is_attached = value.span.start == name.end + "=".len();
     if !is_quoted || is_flag || !is_attached {
         return None;
     }
 
+    // bash writes a quote inside single quotes as `'\''`, which does not end the password.
     Some(Secret {
         kind: PASSWORD,
         span: until_quote(text, value.span.end, quote, &["'\\''"]),
@@ -246,7 +253,8 @@ fn confidence_in(text: &str, name_span: Range<usize>, value: &NamedValue) -> Opt
 }
 
 /// Says whether `value` looks like an expression of a program inside the script `text`, as in
-/// `token = response.text`.
+/// `token = response.text`. The signs are a space after the `=`, which bash does not allow in an
+/// assignment, and an unquoted value with a dot in it that does not look randomly generated.
 fn is_program_code(text: &str, value: &NamedValue) -> bool {
     let written = &text[value.span.clone()];
     !value.is_quoted

@@ -77,7 +77,8 @@ impl PasswordProgram {
         let (before, name) = word
             .rsplit_once(['/', '\\', '(', '"', '\''])
             .unwrap_or(("", word));
-        // A path such as `/var/lib/mysql` names a folder, and not the program.
+        // A path such as `/var/lib/mysql` names a folder. A path is taken for the program only if
+        // it is in a folder such as `bin` or `sbin`.
         let is_outside_bin = before.contains('/') && !before.ends_with("bin");
         if is_outside_bin {
             return None;
@@ -87,7 +88,8 @@ impl PasswordProgram {
         let row = PASSWORD_OPTIONS
             .iter()
             .find(|row| row.programs.contains(&name))?;
-        // The `mysql` of `find -user mysql` is not run, while that of `bash -c mysql` is.
+        // After an option, the word may be that option's value, as in `find -user mysql`. But a
+        // command follows the `-c` of `bash -c mysql`, and often a lone `-` or `--`.
         let may_be_an_argument =
             previous.starts_with('-') && !["-", "--", "-c"].contains(&previous);
         Some(Self {

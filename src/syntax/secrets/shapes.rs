@@ -95,7 +95,8 @@ fn private_keys(text: &str) -> impl Iterator<Item = Secret> {
             return None;
         }
 
-        // An encrypted key has headers with single hyphens in them, so only two end the body.
+        // The body runs up to the hyphens of the `-----END` line. A single hyphen does not end it,
+        // because an encrypted key has headers such as `DEK-Info`.
         let start = offset + HEADER_END.len();
         let length = text[start..].find("--").unwrap_or(text.len() - start);
         if length < SHORTEST_KEY {
@@ -106,7 +107,8 @@ fn private_keys(text: &str) -> impl Iterator<Item = Secret> {
 }
 
 /// Says whether `offset` is at the start of a word, which includes just after a literal `\n`. This
-/// keeps a prefix such as `AKIA` from matching by chance in the middle of base64.
+/// keeps a prefix such as `AKIA` from matching by chance in the middle of base64, where `+` is a
+/// digit too.
 fn starts_a_word(text: &str, offset: usize) -> bool {
     let before = &text[..offset];
     before.ends_with("\\n") || !before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '+')

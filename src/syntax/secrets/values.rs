@@ -79,6 +79,8 @@ fn unquoted_value(
     if is_yaml_entry {
         return yaml_scalar(text, name_start, start);
     }
+    // Anywhere else the value is one word. It also ends where a string around it closes, where its
+    // command ends, and at the bracket of a call such as `read(file)`.
     let is_word_part = |c: char| !c.is_whitespace() && !"\"'`;(".contains(c);
     Some(literal_from(text, start, is_word_part))
 }
@@ -176,7 +178,8 @@ fn value_of_flag(after_flag: &str) -> Option<&str> {
     }
 }
 
-/// Returns what follows the quote that `text` starts with. That quote may be escaped or doubled.
+/// Returns what follows the quote that `text` starts with, or `None` if it starts with no quote.
+/// Inside another string, that quote may be escaped (`\"`) or doubled (`''`).
 fn past_closing_quote(text: &str) -> Option<&str> {
     let unescaped = text.trim_start_matches('\\');
     unescaped
@@ -189,6 +192,8 @@ fn is_flag(name: &str) -> bool {
     let is_parameter = name
         .strip_prefix('-')
         .is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    // The dashes need not come first: in `\n--token`, the `n` of the escape is read as part of the
+    // name.
     is_parameter || name.contains("--")
 }
 

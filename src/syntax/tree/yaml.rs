@@ -167,7 +167,8 @@ impl YamlReader<'_> {
     /// the copy would nest too deeply or use too much memory.
     fn add_alias(&mut self, anchor_id: usize, span: Span) -> Result<(), TreeFault> {
         let node = self.anchors.get(&anchor_id).cloned().unwrap_or_default();
-        // A node of `MAX_DEPTH` levels may still be copied to a spot that is `MAX_DEPTH` deep.
+        // The anchored node and the alias's spot may each be `MAX_DEPTH` deep, so the limit is
+        // twice that. It stops a chain of aliases from nesting without end.
         let depth_with_copy = self.open.len() + node.depth();
         if depth_with_copy > 2 * MAX_DEPTH {
             let place = self.place_of_line(span.start.line());
@@ -204,6 +205,7 @@ impl YamlReader<'_> {
         if let Some(parent) = self.open.last_mut() {
             parent.nodes.push(node);
         } else if node.is_set() {
+            // An empty document, as after a final `---`, is dropped.
             self.documents.push(node);
         }
         Ok(())
@@ -240,6 +242,8 @@ impl YamlReader<'_> {
     /// Gives each line of `value`, the text of a `|` block, its own source location. `first_line`
     /// is the parser's number for the block's first line that is not empty.
     fn with_places_of_block_lines(&self, value: &str, first_line: usize) -> MappedText {
+        // `value` starts with the block's empty lines, so its row 0 is that many lines above
+        // `first_line`.
         let leading_empty_lines = value.len() - value.trim_start_matches('\n').len();
         MappedText::from_lines(value.to_owned(), |row| {
             self.place_of_line((first_line + row).saturating_sub(leading_empty_lines))
@@ -322,6 +326,8 @@ fn decimal_number(text: &str) -> Option<Value> {
     /// A text of this many bytes or more stays a string.
     const TOO_LONG: usize = 30;
 
+    // Only digits and the signs of a number are allowed, so that a word such as `inf` stays a
+    // string.
     let is_decimal = text.len() < TOO_LONG
         && text
             .chars()

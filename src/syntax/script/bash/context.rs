@@ -91,6 +91,7 @@ impl<'t> ParentNode<'_, 't> {
             "if_statement" => source(self.text, *conditions.first()?),
             // tree-sitter gives the condition of an `elif` no name. It follows the keyword.
             "elif_clause" => source(self.text, *self.children.get(1)?),
+            // The pattern comes before the `)`, as in `ubuntu) commands ;;`.
             "case_item" => source(self.text, self.node).split(')').next()?,
             _ => return None,
         };
@@ -137,7 +138,8 @@ impl<'t> ParentNode<'_, 't> {
     fn context_of_child(&self, position: usize, flow: Flow, is_last: bool) -> BashContext<'t> {
         let child = self.children[position];
         let reads_a_pipe = self.kind == "pipeline" && position > 0;
-        // An assignment in front of a command, or in a declaration, was recorded with its parent.
+        // The assignments of `A=1 cmd` (a "command") and `export A=1` (a "declaration_command")
+        // were recorded with this node.
         let is_recorded = self.kind.ends_with("command") && child.kind() == "variable_assignment";
         let mut context = BashContext {
             flow,

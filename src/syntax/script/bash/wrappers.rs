@@ -41,16 +41,20 @@ pub fn strip_wrappers(command: &mut Command) -> Option<String> {
     has_shell.then(|| input.text.clone())
 }
 
+/// Says whether `path` names a program that only runs another command, such as `/usr/bin/sudo`.
 fn is_wrapper(path: &str) -> bool {
     let program = path.rsplit('/').next().unwrap_or(path);
     WRAPPERS.contains(&program)
 }
 
+/// Says whether `path` names `bash` or `sh`, which are the only [`WRAPPERS`] that end in `sh`.
 fn is_shell(path: &str) -> bool {
     path.ends_with("sh") && is_wrapper(path)
 }
 
-/// Says whether a word is meant for the wrapper itself: an option, `NAME=value` or a duration.
+/// Says whether a word is meant for a wrapper such as `sudo`, and does not start the command that
+/// the wrapper runs. That is an option, the `NAME=value` of `env`, or the duration of
+/// `timeout 30s`.
 fn is_wrapper_argument(word: &str) -> bool {
     word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
 }
@@ -62,9 +66,11 @@ fn script_after_option_c(words: &[String]) -> Option<&str> {
         if !option.starts_with('-') {
             break;
         }
+        // A long option, such as `--norc`, must not be taken for a `-c`.
         if option.starts_with("--") {
             continue;
         }
+        // Short options may be combined, as in `-ec`.
         if option.ends_with('c') {
             return arguments.next().map(String::as_str);
         }

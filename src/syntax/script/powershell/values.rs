@@ -177,6 +177,8 @@ impl Scanner<'_> {
     /// Says whether the `$` that comes next starts a whole value, and not a longer word such as `$dir\a`.
     fn is_at_lone_variable(&self) -> bool {
         let after = self.rest()[1..].trim_start_matches(is_name_part);
+        // The word goes on in `$dir\a`, `$dir/a`, `$name-a` and `$a$b`. A `{` belongs to `${name}`,
+        // which is always read as part of a word.
         !after.starts_with(['\\', '/', '{', '-', '$'])
     }
 
@@ -255,8 +257,9 @@ impl Scanner<'_> {
         self.offset > start && (is_separator || is_assignment)
     }
 
-    /// Reads a backtick and the character that it escapes. Returns that character, or a newline for
-    /// `n`.
+    /// Reads a backtick, PowerShell's escape character, and the character after it. Returns the
+    /// text that the two stand for: a newline if that character is `n`, and otherwise the character
+    /// itself.
     fn read_escape(&mut self) -> &str {
         let backtick_and_character = self.take(2);
         match &backtick_and_character[1..] {

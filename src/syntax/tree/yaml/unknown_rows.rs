@@ -13,6 +13,7 @@ struct EarlierRow<'a> {
 impl EarlierRow<'_> {
     /// Says whether this row opens a block scalar, such as `key: |`, of which `row` is a line.
     fn has_in_block_scalar(&self, row: &str) -> bool {
+        // The `|` or `>` may have a sign after it that controls the final newline, as in `|-`.
         let opens_block_scalar = self
             .content
             .trim_end_matches(['-', '+'])

@@ -34,7 +34,8 @@ fn write_value(start: &str, value: &Tree) -> MappedText {
     MappedText::with_place(format!("{start} {}\n", value.to_json()), place)
 }
 
-/// Says whether `text` can follow a plain `|`, which implies a final newline and no leading space.
+/// Says whether `text` can be written as a YAML block after a plain `|`. Such a block always reads
+/// back with a final newline, and any spaces at its start would be read as indentation.
 fn fits_a_block_scalar(text: &str) -> bool {
     text.ends_with('\n') && text.starts_with(|c: char| c.is_ascii_graphic())
 }
