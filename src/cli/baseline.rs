@@ -115,7 +115,8 @@ fn summary(path: &Path, known_count: usize, gone_count: usize) -> String {
     summary + "\n"
 }
 
-/// Says whether the finding belongs in a baseline, the file of accepted findings. Notes do not.
+/// Says whether the finding belongs in a baseline, the file of accepted findings. A baseline holds
+/// only errors and warnings, so notes are left out.
 fn is_recorded(located: &Located) -> bool {
     located.finding.severity != Severity::Note
 }

@@ -76,6 +76,8 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 impl Arguments {
     /// Says whether this finding makes the command exit with 1.
     fn fails_on(&self, finding: &Finding) -> bool {
+        // `--strict` also demands that everything was checked, so a `NotChecked` finding fails even
+        // if it is only a note.
         let fails_if_strict =
             finding.severity == Severity::Warning || finding.rule == Rule::NotChecked;
         finding.is_error() || (self.strict && fails_if_strict)

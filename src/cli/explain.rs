@@ -135,8 +135,8 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     page
 }
 
-/// Returns the first combination of OS and AMI mode that the group's file allows. Returns `None` if
-/// there is none, or if `completeness` says that the group could not be checked at all.
+/// Returns the likeliest combination of OS and AMI mode that the group's file allows. Returns
+/// `None` if there is none, or if `completeness` says that the group could not be checked at all.
 fn os_and_mode_to_describe(group: &NodeGroup, completeness: Completeness) -> Option<Cell> {
     if completeness == Completeness::NotChecked {
         return None;

@@ -163,8 +163,8 @@ pub fn open(wanted: &str, node_flags: &NodeFlags, reach: FileReach) -> Result<Su
             Ok(as_preset(Source { origin, text }))
         }
         FileReading::Groups(contents) => {
-            // An incomplete preset can look like user data. It is read as a preset, unless `--os`
-            // was passed.
+            // An incomplete preset can look like user data. It is read as a preset, unless the
+            // operator has passed `--os`, which is how to have it read as that OS's user data.
             if node_flags.os.is_none() && contents.may_be_a_preset(wanted) {
                 Ok(as_preset(Source::find(wanted, &home)?))
             } else {

@@ -30,6 +30,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let name = arguments.instance_type.trim().to_lowercase();
     let Some(instance) = InstanceType::named(&name) else {
+        // This is not an error, because the type may well exist. No number is printed.
         let help = spelling::did_you_mean(&name, instance::names())
             .unwrap_or_else(|| "it may be newer than nodesmith".to_owned());
         let note = format!("note: {name} is not in nodesmith's table of instance types; {help}");

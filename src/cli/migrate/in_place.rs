@@ -143,6 +143,7 @@ fn with_its_place(to_do: &ToDo) -> String {
     }
 }
 
+/// Returns the word for a group's result in the table and in JSON.
 fn result_id(result: &GroupMove) -> &'static str {
     match result {
         GroupMove::Moves { .. } => "moves",

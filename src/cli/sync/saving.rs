@@ -81,7 +81,9 @@ fn watch_for_interrupts() -> Arc<AtomicBool> {
 
     #[cfg(unix)]
     for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-        // If registering fails, the signal ends the run as usual, which leaves every file whole too.
+        // The first handler ends the run if the flag is set already, so it must run before the
+        // second, which sets the flag. If registering fails, the signal ends the run as usual,
+        // which leaves every file whole too.
         let _ = signal_hook::flag::register_conditional_default(signal, is_interrupted.clone());
         let _ = signal_hook::flag::register(signal, is_interrupted.clone());
     }
