@@ -102,7 +102,8 @@ enum BootPhase {
     Join,
 }
 
-/// Returns the phases of a boot on `os`, in their order.
+/// Returns the phases of a boot on `os`, in their order. Not every OS has every `Moment`: on
+/// Bottlerocket, for example, the user data cannot run anything after the node joins.
 fn phases(os: Os) -> &'static [BootPhase] {
     use BootPhase::{Bootstrap, Join, StepsAt};
     use Moment::{AfterBootstrap, AfterJoin, BeforeBootstrap, Early};

@@ -38,8 +38,9 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
     }
 }
 
-/// Checks a file, and then explains, imports and migrates its first two node groups. Most results
-/// are discarded, because the fuzzer is looking for panics.
+/// Checks a file, and then explains, imports and migrates its node groups, but only the first two,
+/// which keeps each run short. Most results are discarded, because the fuzzer is looking for
+/// panics.
 fn exercise_groups(contents: &Contents, name: &str, to_os: Os) {
     Located::all(check::check(contents, AskBash::InDoubt), name);
 

@@ -103,8 +103,9 @@ fn page_of(field: &Field) -> &'static str {
 }
 
 /// Formats the manual's section for one kind of set-up item in a preset: a block, an entry in a
-/// block (such as a file or a command), or a built-in recipe. The `skip` and `enabled` switches are
-/// left out of its table of fields.
+/// block (such as a file or a command), or a built-in recipe. The `skip` switch of entries and the
+/// `enabled` switch of recipes are left out of its table of fields, because the page describes each
+/// of them once for all.
 fn setup_section(item: SetupItem) -> String {
     let fields = item
         .addresses()
@@ -298,6 +299,7 @@ fn support_of(target: Target, cell: OsAndMode) -> String {
     if unsupported.is_empty() {
         "yes".to_owned()
     } else if unsupported.len() == PROBED_FEATURES.len() {
+        // With no commands and no kubelet settings, labels are all that the target can set.
         "labels only".to_owned()
     } else {
         format!("no {}", unsupported.join(", "))

@@ -35,7 +35,8 @@ impl Finding {
     }
 
     /// Says whether `text` has a `# nodesmith: ignore-file RULE` comment that names this finding's
-    /// rule. A finding with no location is also silenced by a plain `ignore` comment on any line.
+    /// rule. A finding with no location has no line to put a comment beside, so a plain `ignore`
+    /// comment on any line silences it too.
     pub fn is_waived_in(&self, text: &str) -> bool {
         if !has_waivers(text) {
             return false;

@@ -28,6 +28,8 @@ fn bash() -> Command {
 /// Checks the script with `bash -n`, which runs none of it, and returns bash's first error or
 /// warning, if any. `Err` means that bash could not be run.
 pub fn syntax_error(script: &str) -> io::Result<Option<Complaint>> {
+    // `-n` does not run a script's own `shopt -s extglob`, so patterns such as `!(a|b)` are allowed
+    // from the start.
     let mut child = bash()
         .args(["-n", "-O", "extglob"])
         .stdin(Stdio::piped())
