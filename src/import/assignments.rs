@@ -70,7 +70,7 @@ fn is_defined(name: &str, assignments: &[&Assignment]) -> bool {
             .any(|assignment| assignment.name.eq_ignore_ascii_case(name))
 }
 
-/// Says whether the shell code `step` calls a function that the script `piece` defines, and so
+/// Says whether the shell code `step` names a function that the script `piece` defines, and so
 /// would not work outside that script.
 fn calls_script_function(piece: &Piece, step: &str) -> bool {
     let mut functions = piece.script.functions.iter();
@@ -94,6 +94,7 @@ pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assi
 
         // The `A=1` of `A=1 make` applies only to `make`.
         let is_for_another_command = is_in_a_prefix(&prefixes, start);
+        // A variable is exported by `export`, PowerShell's `$env:NAME`, or an earlier `set -a`.
         let is_exported = assignment.is_exported
             || assignment.name.to_lowercase().starts_with("env:")
             || export_all.is_some_and(|command| command.span.start < start);
@@ -120,15 +121,19 @@ fn prefixes_of_other_commands(commands: &[Command], span: &Range<usize>) -> Vec<
     prefixes
 }
 
-/// Says whether `offset` is inside the last of the sorted `prefixes` that starts at or before it.
+/// Says whether `offset` is inside one of the sorted `prefixes`, which are the spans in front of
+/// commands' programs, such as `A=1` in `A=1 make`. Only the last one that starts at or before
+/// `offset` is tested.
 fn is_in_a_prefix(prefixes: &[Range<usize>], offset: usize) -> bool {
     let started_count = prefixes.partition_point(|prefix| prefix.start <= offset);
     let last_started = prefixes[..started_count].last();
     last_started.is_some_and(|prefix| prefix.contains(&offset))
 }
 
-/// Says whether the command is `set -a`, after which every assignment is exported.
+/// Says whether the command is `set -a` or `set -o allexport`, after which every assignment is
+/// exported.
 pub fn exports_all(command: &Command) -> bool {
+    // The letter may stand among others, as in `set -ea`. Words after `--` are not options.
     let is_switch = |word: &String| word.starts_with('-') && word.contains('a');
     command.program() == "set"
         && !command.has_argument("--")
@@ -168,6 +173,8 @@ pub fn unused_after(
     let mut unused = Vec::new();
     for assignment in assignments.iter().rev() {
         let name = &assignment.name;
+        // If a variable is set anywhere under a condition, its other assignments are part of that
+        // logic, so all of them stay.
         let is_removable = !conditional_names.contains(name)
             && !removed_spans.contains(&assignment.statement)
             && stands_alone(piece, assignment);

@@ -38,14 +38,18 @@ pub fn import(
     // The variables that bootstrap.sh documents are imported as its arguments.
     let mut exports = exports_before(piece, &call_span);
     exports.retain(|assignment| !bootstrap::variables().any(|(_, name)| name == assignment.name));
+    // `lost` holds the variables that the bootstrap will no longer see.
     let (proxies, mut lost): (Vec<_>, Vec<_>) = exports
         .into_iter()
         .partition(|assignment| is_proxy(assignment));
 
     drop_imported_arguments(&mut lost, &piece.text[call_span.clone()], &call_span);
 
-    let is_proxy_imported =
-        may_use_proxy_recipe(builder, piece, &call_span) && import_proxy(builder, piece, &proxies);
+    let is_proxy_imported = if may_use_proxy_recipe(builder, piece, &call_span) {
+        import_proxy(builder, piece, &proxies)
+    } else {
+        false
+    };
     if !is_proxy_imported {
         lost.extend(proxies);
         report_lost_variables(builder, piece, &lost);
@@ -53,6 +57,7 @@ pub fn import(
     }
 
     report_lost_variables(builder, piece, &lost);
+    // A statement that does more than set one proxy variable has to stay.
     proxies
         .into_iter()
         .filter(|assignment| stands_alone(piece, assignment))
@@ -89,7 +94,9 @@ fn drop_imported_arguments(lost: &mut Vec<&Assignment>, call_text: &str, call_sp
     let names_in_call: HashSet<_> = script::variable_names_in(call_text).collect();
     lost.retain(|assignment| {
         let is_an_argument = names_in_call.contains(assignment.name.as_str());
+        // The bootstrap runs the aws CLI, which also reads `AWS_*` from its environment.
         let is_read_by_the_aws_cli = assignment.name.starts_with("AWS_");
+        // In `A=1 bootstrap.sh $A`, the assignment sets the call's environment, and not `$A`.
         let is_in_front_of_the_call = call_span.contains(&assignment.span.start);
         let is_only_an_argument =
             is_an_argument && !is_read_by_the_aws_cli && !is_in_front_of_the_call;
@@ -122,7 +129,12 @@ fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Comm
     let text = piece.text.slice(command.span.clone()).typed_text();
     let is_sourced = text.starts_with("source ") || text.starts_with(". ");
 
-    if is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command) {
+    // The program of a `source` command is the file that it reads. The export misses nothing that
+    // one of the `STOCK_FILES` or the bootstrap script itself sets.
+    let sources_a_users_file =
+        is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command);
+
+    if sources_a_users_file {
         let why = message![
             "the variables and functions of this sourced file no longer reach the bootstrap or the commands after it; check that they are used only in ",
             short(Key::Pre)

@@ -71,6 +71,7 @@ fn is_a_failure(piece: &Piece, exit: &Command) -> bool {
         return piece.text[..exit.span.start].trim_end().ends_with("||");
     }
 
+    // A status is one byte, so `exit 256` succeeds.
     let status = exit.arguments()[0].parse::<i64>();
     status.is_ok_and(|status| status % 256 != 0)
 }
@@ -80,6 +81,7 @@ pub fn is_a_trap_on_exit(command: &Command) -> bool {
     let Some((action, signals)) = command.arguments().split_first() else {
         return false;
     };
+    // Signal 0 is another name for EXIT. The action `-` removes a trap.
     let is_exit = |signal: &String| signal == "0" || signal.eq_ignore_ascii_case("exit");
     command.program() == "trap" && action != "-" && signals.iter().any(is_exit)
 }
@@ -108,6 +110,7 @@ pub fn may_end_in_a_harmless_failure(piece: &Piece, cut: usize) -> bool {
         command.statement == last.statement && after.trim_start().starts_with("&&")
     };
     let is_negated = statement.starts_with('!');
+    // This finds a statement such as `[[ -f a ]] && b` or `(( n > 1 )) && b`.
     let is_test_with_and = statement.starts_with(['[', '(']) && statement.contains("&&");
     is_negated || is_test_with_and || commands.iter().any(is_left_of_and)
 }

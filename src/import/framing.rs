@@ -146,7 +146,7 @@ fn is_on_any_of(row: &MappedText, lines: &HashSet<ReportLineId>) -> bool {
     row.places().any(|at| lines.contains(&line_id(at)))
 }
 
-/// Says whether a line, in lower case, is a MIME header or boundary.
+/// Says whether a line, which must be in lower case, is a MIME header or boundary.
 fn is_mime(line: &str) -> bool {
     MIME_STARTS.iter().any(|start| line.starts_with(start))
 }

@@ -175,6 +175,8 @@ fn import_config_or_report_unreadable(
     builder.report.track(piece.text.places());
     if let Some(why) = why_unreadable(piece) {
         let mut text = piece.text.typed_text();
+        // For a reference such as `var.script`, the comment also quotes the script that it stands
+        // for, so that the user can copy it. That is needless if the file stays as it is.
         if unknown::is_in(&piece.text) && !builder.leaves_the_file_alone() {
             text.push(quote_of_todays_scripts(group).as_str());
         }
@@ -236,6 +238,7 @@ pub fn new_builder(group: &NodeGroup, cell: Cell) -> PresetBuilder {
 
     builder.set(Key::Os, builder.os.id(), None);
     builder.set(Key::AmiMode, builder.mode.id(), None);
+    // Plain user data is the default of `export.to`, so it is not written.
     if group.tool != Target::UserData {
         builder.set(Key::To, group.tool.id(), None);
     }
@@ -419,7 +422,8 @@ fn why_mode_is_assumed(group: &NodeGroup, mode: AmiMode, pairs: &[Cell]) -> Opti
     }
 }
 
-/// Says whether the node group was read from a Terraform or OpenTofu file.
+/// Says whether the node group was read from a Terraform or OpenTofu file. Its tool alone does not
+/// show that, because such a file may also hold a Kubernetes manifest, such as an EC2NodeClass.
 fn is_read_from_terraform(group: &NodeGroup) -> bool {
     let file_name = group.at.as_ref().map_or("", |at| at.file.name.as_str());
     group.tool.is_terraform() || file_name.ends_with(".tf") || file_name.ends_with(".tofu")

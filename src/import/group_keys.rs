@@ -213,7 +213,8 @@ fn is_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
 /// Says whether exporting the preset would reproduce the scalar `value`, whose key in the tool's
 /// file is `name`.
 fn is_scalar_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
-    // The export writes the OS's data device, whichever key the tool uses for it.
+    // An empty value has nothing to lose. The export always writes the OS's data device, such as
+    // `/dev/xvda`, whichever key the tool uses for it.
     if !value.is_set() || value.str() == builder.os.data_device() {
         return true;
     }
@@ -256,7 +257,9 @@ fn is_kept_in_a_field(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> b
     match key.field {
         // The hop limit is always imported, or else reported as unresolved.
         Some(Key::ImdsHopLimit) => true,
-        // These values are kept only if the preset still holds the one from this line of the input.
+        // The disk size, and the keys that only an import reads, may be in a list with several
+        // disks or the like. Such a value is kept only if it is the one that the preset's field was
+        // filled from.
         Some(field) if field == Key::DiskSize || key.reading == ReadBy::AtImport => {
             is_in_field(builder, field, value)
         }

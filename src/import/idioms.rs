@@ -55,6 +55,7 @@ const FILE_PROGRAMS: [&str; 12] = [
 /// `--containerd-config-file` names.
 pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file: &str) {
     let piece = Piece::new(PieceKind::Shell, builder.get(stage.key()).text(), "");
+    // A script in another language, such as Python, cannot be analysed.
     if !shell::is_shell(&piece.text) {
         return;
     }
@@ -191,6 +192,7 @@ fn flag_if_broken_on_al2023(
     statement: &Statement,
 ) -> Option<(Range<usize>, String)> {
     let Statement { text, commands, .. } = statement;
+    // The other possible OS is Bottlerocket, for which the whole script is set aside later.
     if builder.os != Os::Al2023 {
         return None;
     }
@@ -472,6 +474,7 @@ fn is_leftover(command: &Command, written_files: &[String], converted: &[Range<u
             let source = command.operands().next();
             source.is_some_and(|source| written_files.iter().any(|file| file == source))
         }
+        // This folder holds containerd config files, whose place the preset's field takes.
         "mkdir" => command
             .operands()
             .all(|path| path == "/etc/containerd/config.d"),

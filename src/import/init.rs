@@ -43,6 +43,7 @@ const TRIGGERS: [&str; 4] = ["files", "sources", "packages", "commands"];
 /// Builds a table from the `entries` that have a value, and gives it the file position of `source`.
 /// A file's `content` is kept even if it is empty.
 fn table_of(entries: Vec<(&str, Tree)>, source: &Tree) -> Tree {
+    // A `content` with a position is written in the input file, and so asks for an empty file.
     let kept = entries
         .into_iter()
         .filter(|(key, value)| value.is_set() || (*key == "content" && value.at.is_some()))
@@ -292,18 +293,22 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
     match name {
         "content" => content_attribute(entry, value),
         "url" => download_attribute(value),
+        // The mode only marks the file as a link, which has no permissions of its own.
         "mode" if is_symbolic_link(entry) => (name, Tree::default()),
         "mode" => {
-            // The preset keeps the last four digits, so `000644` becomes `0644`.
+            // The first two digits give the file's type. The preset keeps the last four, so
+            // `000644` becomes `0644`.
             let mode = six_digit_mode(entry);
             (name, Tree::string(mode.get(2..).unwrap_or(&mode), at))
         }
+        // A list is a program with its arguments, and runs without a shell.
         "run" if !value.items().is_empty() => ("argv", value.clone()),
         // On Windows cfn-init gives a string to cmd.exe.
         "run" | "test" if os == Os::Windows => {
             let command = format!("cmd.exe /c {}", powershell::quote(value.str()));
             (name, Tree::string(command, at))
         }
+        // cfn-init counts in seconds. A preset writes "no pause" by leaving `wait` out.
         "wait" if value.str() == "0" => (name, Tree::default()),
         "wait" => (name, Tree::string(format!("{}s", value.str()), at)),
         "gid" | "uid" | "ignore-errors" | "enabled" | "running" => {

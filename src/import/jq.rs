@@ -44,8 +44,9 @@ fn data_of_step(step: &str, at: &Option<Place>) -> Option<Tree> {
     Some(value)
 }
 
-/// Cuts a jq filter at each `|` outside strings and brackets. Returns `None` if the filter has an
-/// escape, a function call or a variable.
+/// Cuts a jq filter at each `|` outside strings and brackets: `.a = 1 | .b |= 2` gives `.a = 1 `
+/// and ` .b |= 2`, because `|=` is an assignment. Returns `None` if the filter has an escape, a
+/// function call or a variable, or closes a bracket that is not open.
 fn steps(filter: &str) -> Option<Vec<&str>> {
     let mut steps = Vec::new();
     let mut start = 0;
@@ -71,14 +72,15 @@ fn steps(filter: &str) -> Option<Vec<&str>> {
     Some(steps)
 }
 
-/// Returns the keys of a jq path such as `.a."b.c"["d"]`. Returns `None` if the path has an index,
-/// or would nest too deep.
+/// Returns the keys of a jq path: `.a."b.c"["d"]` gives `a`, `b.c` and `d`. Returns `None` if an
+/// unquoted key has anything but letters, as the index in `.a[0]` does, or if the path is too deep.
 fn keys(path: &str) -> Option<Vec<&str>> {
     if !path.starts_with('.') {
         return None;
     }
 
     let mut keys = Vec::new();
+    // Splitting at the quotes gives unquoted and quoted parts in turn.
     for (position, part) in path.split('"').enumerate() {
         let is_quoted = position % 2 == 1;
         if is_quoted {
@@ -93,6 +95,7 @@ fn keys(path: &str) -> Option<Vec<&str>> {
         }
     }
 
+    // Each key becomes one level of nesting, and room is left for the value below them.
     if keys.len() >= tree::MAX_DEPTH / 2 {
         return None;
     }

@@ -72,6 +72,7 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
     builder
         .findings
         .push(Finding::note(Rule::Advice, message).help(help));
+    // With an empty name, the preset keeps the one that it has.
     Ok(finish(builder, document.clone(), ""))
 }
 
@@ -195,6 +196,7 @@ fn change_os_and_ami(builder: &mut PresetBuilder, from: Os) {
 fn convert_settings_and_scripts(builder: &mut PresetBuilder, from: Os) {
     let to = builder.os;
     let mut containerd_file = String::new();
+    // Only these systems have a bootstrap script that takes arguments.
     if from.has_bootstrap_sh() || from == Os::Windows {
         convert_bootstrap_arguments(builder, from);
         containerd_file = containerd_config_file(builder).to_owned();
@@ -236,6 +238,7 @@ fn convert_configs(builder: &mut PresetBuilder, from: Os) {
         // The other systems have no config document of their own.
         _ => {}
     }
+    // These systems refuse some kubelet flags. With one flag in each item, only those are removed.
     if matches!(to, Os::Bottlerocket | Os::Windows) {
         separate_kubelet_flags(builder);
     }
@@ -460,8 +463,9 @@ fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
         return;
     };
     let typed = builder.take(Key::ContainerdConfig);
-    let mut rest = config.clone();
 
+    // Each key that is converted is removed from `rest`.
+    let mut rest = config.clone();
     for (plugin, table) in config.key("plugins").entries() {
         convert_containerd_plugin(builder, plugin, table, &mut rest);
     }
@@ -487,6 +491,7 @@ fn convert_containerd_plugin(
     let path = KeyPath::dotted("plugins").key(plugin);
     for key in RUNTIME_KEYS {
         if let Some(value) = rest.remove(path.key(key).segments()).filter(Tree::is_set) {
+            // Bottlerocket has the same setting, spelt with `-` in place of `_`.
             let setting = value
                 .wrapped_in_key(&key.replace('_', "-"))
                 .wrapped_in_key("container-runtime");
@@ -607,6 +612,7 @@ fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool 
         let Some(path) = finding.key() else {
             continue;
         };
+        // The variant, such as an AMI with GPU drivers, is included because the new OS may lack it.
         let may_be_removed =
             Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant);
         if may_be_removed {

@@ -113,8 +113,10 @@ pub fn import_flag_list(builder: &mut PresetBuilder, list: &Tree) {
         builder.report.mark_carried(&item.places());
 
         let text = item.text();
+        // An item with an unclosed quote cannot be split, and is kept as one word.
         let split = shell::split(&text, shell::Backslash::IsText);
         for word in split.unwrap_or_else(|| vec![text.to_string()]) {
+            // A word that lost its inner quotes is not found, and is placed at the item's start.
             let offset = text.find(&word).unwrap_or(0);
             let at = text.place_near(offset).or(item.at.clone());
             words.push((at, word));
@@ -138,6 +140,8 @@ pub fn report_max_pods_from_eks(builder: &mut PresetBuilder, value: &Tree) {
 pub fn import_node_config(builder: &mut PresetBuilder, mut spec: Tree) {
     for (key, path) in IN_NODE_CONFIG {
         let value = spec.take(path);
+        // containerd's config is TOML text. It is merged with any earlier one, which `put` would
+        // replace.
         if key == Key::ContainerdConfig && !value.str().is_empty() {
             import_containerd_config(builder, value.text());
         } else {
@@ -281,6 +285,7 @@ fn import_flag(
         }
         _ => {
             let flag = format!("--{name}={value}");
+            // Each item of `kubelet-args` is split as a shell would split it.
             let word = if flag.contains([' ', '\'', '"']) {
                 shell::quote(&flag)
             } else {
@@ -368,7 +373,8 @@ pub fn import_calls(builder: &mut PresetBuilder, piece: &Piece) {
 /// Copies the cluster's name and the options of one call of the bootstrap script, such as
 /// `bootstrap.sh my-cluster --kubelet-extra-args ...`, into the preset.
 pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
-    // A loose word is neither an option nor an option's value.
+    // A loose word is neither an option nor an option's value. The first one is the cluster's name,
+    // unless it looks like an option or an option gives that name.
     let mut stray_words = call.loose_words.as_slice();
     if let [first, rest @ ..] = stray_words
         && !first.text.starts_with('-')
@@ -491,12 +497,14 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
     }
 }
 
-/// Writes `value` as one word for the shell of `os`. On Linux a value with a placeholder for an
-/// unknown part, such as `${var.id}`, is returned without quotes.
+/// Writes `value` as one word for the preset's `bootstrap-args`, quoted for the shell of `os`. For
+/// example, `a b` gives `'a b'`. On Linux a value with a placeholder for an unknown part, such as
+/// `${var.id}`, is returned without quotes.
 fn quote_argument(os: Os, value: &str) -> String {
     if os == Os::Windows && value.contains(' ') {
         format!("'{value}'")
     } else if os == Os::Windows {
+        // A quote that is left in the word would be read as the start of a quoted text.
         value.replace('\'', "")
     } else if unknown::is_in(value) {
         value.to_owned()
@@ -573,8 +581,10 @@ fn leave_labels_to_eks(builder: &mut PresetBuilder) {
 }
 
 /// Says whether the preset's cluster DNS address can be dropped, because it is the one that the
-/// export would derive from the service CIDR. In a managed group or on AL2023 it is always kept.
+/// export would derive from the service CIDR.
 fn has_default_dns_address(builder: &PresetBuilder, group: &NodeGroup) -> bool {
+    // The export derives no address where EKS or nodeadm supplies the default. An address in such
+    // an input is the user's own choice.
     if builder.mode == AmiMode::Managed || builder.os == Os::Al2023 {
         return false;
     }

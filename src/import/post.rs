@@ -147,6 +147,8 @@ fn statements_to_repeat(
             repeated.push(command.statement.clone());
         }
     }
+    // A conditional export would bring its whole `if` with it. It is added below, but only if the
+    // code names its variable.
     for assignment in &exports {
         if !assignment.is_conditional {
             repeated.push(assignment.statement.clone());
@@ -211,6 +213,7 @@ fn add_needed_definitions(
 fn is_lasting_shell_state(command: &Command) -> bool {
     let is_whole_statement =
         command.span.start == command.statement.start && command.span.end >= command.statement.end;
+    // A copy of an EXIT trap would run its action a second time, so that is reported elsewhere.
     let changes_the_shell = SHELL_STATE.contains(&command.program()) && !is_a_trap_on_exit(command);
     is_whole_statement && (changes_the_shell || exports_all(command))
 }
@@ -286,6 +289,7 @@ fn spans_of_lost_values(piece: &Piece, cut: usize, post: &str) -> Vec<Range<usiz
 
     // Commands such as `read NAME` are not repeated in `post`.
     for command in piece.script.commands_in(&(0..cut)) {
+        // This leaves out `while read NAME`, whose variable serves only its loop.
         let is_whole_statement = command.span == command.statement;
         let sets_a_needed_variable = READERS.contains(&command.program())
             && command.operands().any(|name| read_in_post.contains(name));
@@ -302,11 +306,13 @@ fn spans_of_lost_values(piece: &Piece, cut: usize, post: &str) -> Vec<Range<usiz
 fn value_is_lost(piece: &Piece, span: &Range<usize>, copied_functions: &HashSet<String>) -> bool {
     let mut functions = piece.script.functions.iter();
     if let Some(function) = functions.find(|function| function.span.contains(&span.start)) {
+        // A copied function can set the variable again in the new process, and a `local` variable
+        // never outlived its function.
         return !copied_functions.contains(&function.name) && !is_local(piece, span);
     }
 
-    // An assignment outside any function runs again there, where `mktemp` or the like gives a new
-    // value.
+    // An assignment outside any function is repeated in the new process. That gives the same value,
+    // unless it uses `mktemp` or the like.
     let used = words(&piece.text[span.clone()]);
     NEVER_THE_SAME.iter().any(|word| used.contains(word))
 }
@@ -321,8 +327,10 @@ fn defined_functions(text: &str) -> HashSet<String> {
 
 /// Says whether the assignment at this span of the script `piece` is declared `local`: `local A=1`.
 fn is_local(piece: &Piece, assignment: &Range<usize>) -> bool {
-    let before = piece.text[..assignment.start].rsplit(['\n', ';']).next();
-    before.is_some_and(|before| words(before).contains("local"))
+    let before_assignment = &piece.text[..assignment.start];
+    // This is the text since the last line break or `;`, such as `local -r `.
+    let start_of_command = before_assignment.rsplit(['\n', ';']).next();
+    start_of_command.is_some_and(|text| words(text).contains("local"))
 }
 
 /// Adds a `NEEDS YOU` comment for each conditional `set` or `shopt` before the offset `cut`, such

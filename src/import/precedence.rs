@@ -20,6 +20,8 @@ use crate::syntax::tree::Tree;
 /// `via` says where the value was set: a flag beats a tool's field, which beats the kubelet's
 /// config.
 pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) {
+    // The kubelet may use both values, as with two `--cluster-dns` flags. `take` keeps the earlier
+    // one from being reported as overwritten.
     if let Some(combined) = combined_with_earlier(builder, key, &value, via) {
         builder.take(key);
         builder.set(key, &combined, value.at);
@@ -104,6 +106,8 @@ fn wins_over_earlier(
         return false;
     }
 
+    // A value with no recorded origin, such as one in a preset that is being migrated, ranks
+    // highest.
     let earlier_origin = builder.kubelet.origin_of(path).unwrap_or(Via::Flag);
     let ranks_at_least_as_high = via >= earlier_origin;
     if earlier.is_null() || ranks_at_least_as_high {

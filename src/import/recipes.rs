@@ -56,7 +56,8 @@ pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
     // Scripts survive a migration only between the systems that run them with cloud-init.
     let keeps_commands = builder.os.has_cloud_init() && from.has_cloud_init();
     for &stage in Stage::ALL {
-        // `post` runs after the node has joined, and a recipe would do its work too early.
+        // `post` runs after the node has joined, and a recipe would do its work too early. That is
+        // still better than losing the work, if the new OS cannot run the script.
         if stage == Stage::Post && keeps_commands {
             continue;
         }
@@ -235,7 +236,8 @@ impl ScriptAfterLifting {
         let serves_a_remaining_command = recipes
             .iter()
             .any(|recipe| self.recipes_still_touched.contains(recipe));
-        // Only a reload or a restart serves several recipes, and any edit of a service may need it.
+        // The only helpers that serve several recipes are `systemctl daemon-reload` and a restart
+        // of containerd. Any remaining edit of a service may need those too.
         let applies_a_remaining_edit = recipes.len() > 1 && self.still_edits_a_service;
         !serves_a_lifted_recipe || serves_a_remaining_command || applies_a_remaining_edit
     }
@@ -284,10 +286,12 @@ fn barred_recipes(
     if !has_one_lasting_proxy(builder, script, analysed) {
         barred.push(Recipe::Proxy);
     }
-    // A recipe runs before the script, so it would come before what it needs.
+    // Windows has no sysctls or kernel modules. Elsewhere the recipe runs before the script, and so
+    // before any command there that it depends on.
     if is_for_windows || (keeps_commands && kernel_needs_earlier_commands(analysed)) {
         barred.push(Recipe::Kernel);
     }
+    // nodesmith cannot set registry mirrors on Windows.
     if is_for_windows {
         barred.push(Recipe::RegistryMirror);
     }

@@ -41,12 +41,12 @@ pub fn replacements(
     plan.remove_calls(builder, piece, calls);
     plan.remove_helpers(builder, group, piece);
     for span in import_inherited_environment(builder, piece, calls) {
-        plan.deleted_for_good.push(span.clone());
+        plan.gone_without_a_copy.push(span.clone());
         plan.edits.push((span, ""));
     }
 
     let read_from_environment = offsets_of_implicit_variables(calls);
-    for span in unused_after(piece, &plan.deleted_for_good, &read_from_environment) {
+    for span in unused_after(piece, &plan.gone_without_a_copy, &read_from_environment) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "this variable was removed, because only the bootstrap call used it",
@@ -64,7 +64,7 @@ struct RemovalPlan {
     edits: Vec<Replacement>,
     /// These spans are not kept as `NEEDS YOU` comments, so the variables that they read may go
     /// too.
-    deleted_for_good: Vec<Range<usize>>,
+    gone_without_a_copy: Vec<Range<usize>>,
 }
 
 impl RemovalPlan {
@@ -84,8 +84,9 @@ impl RemovalPlan {
                 let statement = statement_calls[0].command.statement.clone();
                 builder.leave_to_operator(&piece.text.slice(statement), why);
             } else {
+                // No comment quotes the call, so the variables that it reads may go too.
                 let spans = removal.edits.iter().map(|(span, _)| span.clone());
-                self.deleted_for_good.extend(spans);
+                self.gone_without_a_copy.extend(spans);
             }
             self.edits.extend(removal.edits);
         }
@@ -98,9 +99,11 @@ impl RemovalPlan {
             let Some((span, new_text)) = remove_helper(builder, group, piece, command) else {
                 continue;
             };
-            // With any other tool a helper may be kept as a comment, so its variables stay.
+            // The variables that a helper reads may be deleted too, but only in CloudFormation.
+            // With any other tool, `cfn-signal` is copied into a `NEEDS YOU` comment, and the user
+            // needs its variables to understand that copy.
             if group.tool == Target::Cloudformation {
-                self.deleted_for_good.push(span.clone());
+                self.gone_without_a_copy.push(span.clone());
             }
             self.edits.push((span, new_text));
         }
@@ -115,6 +118,7 @@ fn import_inherited_environment(
     piece: &Piece,
     calls: &[BootstrapCall],
 ) -> Vec<Range<usize>> {
+    // On AL2023, `nodeadm init` takes the place of the bootstrap call.
     let call = match calls.first() {
         Some(call) => Some(call.command),
         None => piece
@@ -123,6 +127,7 @@ fn import_inherited_environment(
             .iter()
             .find(|command| is_plain_nodeadm_init(command)),
     };
+    // On managed Windows nodes, EKS adds its bootstrap call to the end of the script.
     let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
     if call.is_none() && !eks_appends_the_call {
         return Vec::new();
@@ -379,7 +384,8 @@ fn no_op(piece: &Piece) -> &'static str {
     }
 }
 
-/// Says whether another program runs the command, such as `timeout`, `env` or `bash -c`.
+/// Says whether another program runs the command, such as `timeout`, `env` or `bash -c`. Words that
+/// do not change what the command does, such as `sudo`, do not count.
 fn is_wrapped(piece: &Piece, command: &Command) -> bool {
     // The commands in the text of `bash -c` have the span of that shell.
     let commands = piece.script.commands.iter();
@@ -403,6 +409,9 @@ fn text_before_program<'a>(piece: &'a Piece, command: &Command) -> &'a str {
         .first()
         .copied()
         .unwrap_or(command.span.start);
+
+    // The text starts with the command, or after its last `NAME=value`. The assignments of earlier
+    // commands end before this one starts, so `max` ignores them.
     let mut wrappers_start = command.span.start;
     for assignment in &piece.script.assignments {
         if assignment.span.end <= program_start {

@@ -27,7 +27,8 @@ pub fn drop_empty_script(builder: &mut PresetBuilder, script: &MappedText) {
 }
 
 /// Copies the comments of a `script` that is left out of the preset into the comment block below
-/// the preset. A shebang is not copied.
+/// the preset. Everything from the first `#` of a line counts as a comment. A shebang is not
+/// copied.
 pub fn keep_comments_of(builder: &mut PresetBuilder, script: &str) {
     for line in script.lines().filter(|line| !line.starts_with("#!")) {
         let comment = line.find('#').map_or("", |start| &line[start..]);
@@ -95,6 +96,7 @@ fn end_of_removal(text: &str, span: &Range<usize>) -> usize {
     if starts_its_line {
         after = after.strip_prefix('\n').unwrap_or(after);
     }
+    // `after` is the end of `text`, so this is the offset at which it starts.
     text.len() - after.len()
 }
 

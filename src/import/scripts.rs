@@ -131,7 +131,9 @@ fn import_script_from_eks(builder: &mut PresetBuilder, piece: &Piece) {
 /// Says whether a piece of the user data needs no import as a script: a tool generated all of it,
 /// other code imports it, or it is blank text that the node ignored.
 fn has_nothing_to_import(piece: &Piece) -> bool {
-    // `bootcmd` stays in its cloud-config, and cfn-init's commands become `[[setup]]` blocks.
+    // `bootcmd` stays in its cloud-config, and cfn-init's commands become `[[setup]]` blocks. The
+    // exception is a command that calls the bootstrap, whose arguments are imported from the
+    // script.
     let is_imported_elsewhere = match piece.list {
         Some(CommandList::Bootcmd) => true,
         Some(CommandList::CfnInit) => !piece.calls_bootstrap(),
@@ -341,12 +343,14 @@ fn stage_text(
 /// originally, which `chunk` records. `shell_has_errexit` is the setting of the shell that will now
 /// run it.
 fn with_original_errexit(script: MappedText, chunk: &Chunk, shell_has_errexit: bool) -> MappedText {
-    if chunk.starts_with_errexit == shell_has_errexit
-        || !shell::is_shell(&script)
-        || shell_options::opens_with_errexit_switch(&script)
-    {
+    if chunk.starts_with_errexit == shell_has_errexit {
         return script;
     }
+    // `set` is only for a shell, and is needless if the script starts by setting `-e` itself.
+    if !shell::is_shell(&script) || shell_options::opens_with_errexit_switch(&script) {
+        return script;
+    }
+
     let switch = if chunk.starts_with_errexit {
         "set -e\n"
     } else {

@@ -60,7 +60,11 @@ pub fn split(
         end
     };
 
-    let failure_skips_bootstrap = position_matters && import_exits(builder, piece, &calls, cut);
+    let failure_skips_bootstrap = if position_matters {
+        import_exits(builder, piece, &calls, cut)
+    } else {
+        false
+    };
 
     let mut before = edited_part(builder, piece, &edits, 0..cut);
     let after = edited_part(builder, piece, &edits, cut..end);
@@ -105,6 +109,7 @@ fn import_exits(
     calls: &[BootstrapCall],
     cut: usize,
 ) -> bool {
+    // On managed Windows nodes, EKS adds its bootstrap call to the end of the script.
     let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
     if calls.is_empty() && !eks_appends_the_call {
         return false;
@@ -174,10 +179,12 @@ fn first_chunk_stage(
     // after the bootstrap even where the tool fails to do that.
     let input = text.places().last().and_then(|at| Input::named(at.input));
     let is_meant_for_after = input.is_some_and(|input| input.promise == Promise::After);
+    // `<persist>true</persist>` makes Windows run the user data at every boot.
+    let has_persist_tag = group.user_data.persist.is_some();
 
     if start == ScriptStart::AfterBootstrap || is_meant_for_after {
         Stage::Post
-    } else if piece.is_every_boot() || group.user_data.persist.is_some() {
+    } else if piece.is_every_boot() || has_persist_tag {
         Stage::EveryBoot
     } else {
         Stage::Pre
@@ -207,6 +214,7 @@ fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
         .iter()
         .map(|assignment| assignment.statement.start);
 
+    // A statement with no position in the input file was added by a tool, and not by the user.
     let first_typed = command_starts
         .chain(assignment_starts)
         .filter(|start| piece.text.place_at(*start).is_some())

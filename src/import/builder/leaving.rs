@@ -130,14 +130,15 @@ impl PresetBuilder {
     }
 }
 
-/// Shortens `text` to one line, as in `yum install -y jq ... (12 lines)`. The line shown is the
-/// first that is not blank and does not start with `#` or `-`. A text of one line is only trimmed.
+/// Shortens `text` to one line, as in `yum install -y jq ... (12 lines)`. A text of one line is
+/// only trimmed.
 fn opening_of(text: &str) -> String {
     let lines: Vec<_> = text.trim().lines().map(str::trim).collect();
     if lines.len() < 2 {
         return lines.concat();
     }
 
+    // A shebang, a comment, a MIME boundary or YAML's `---` says little about the text.
     let telling_line = lines
         .iter()
         .find(|line| !line.is_empty() && !line.starts_with(['#', '-']));

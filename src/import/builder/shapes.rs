@@ -18,10 +18,13 @@ pub fn can_hold(kind: FieldKind, value: &Tree) -> bool {
         return true;
     }
     match kind {
+        // A list of scalars fits too, since a text field stores it as `a,b`.
         FieldKind::Text | FieldKind::Choice(_) => value.as_items().iter().all(is_scalar),
         FieldKind::Map | FieldKind::Env => {
             let entries = value.entries();
-            !entries.is_empty() && entries.iter().all(|(_, entry)| entry.items().is_empty())
+            let is_a_table = !entries.is_empty();
+            let has_a_list = entries.iter().any(|(_, entry)| !entry.items().is_empty());
+            is_a_table && !has_a_list
         }
         // The other kinds are checked when the finished preset is validated.
         _ => true,
@@ -81,7 +84,8 @@ pub fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(Key
         return replaced;
     }
 
-    // A value with no position is not from the input file, so overwriting it loses nothing.
+    // A value with no position is not from the input file, so overwriting it loses nothing. Nor
+    // does a change of letter case alone, as from `RAID0` to `raid0`.
     let is_changed = earlier.is_set()
         && earlier.at.is_some()
         && !as_unquoted_json(earlier).eq_ignore_ascii_case(&as_unquoted_json(later));

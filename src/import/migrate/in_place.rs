@@ -42,7 +42,8 @@ pub fn first_line_to_change(script: &MappedText) -> Option<Place> {
     };
     let tree = Tree::from(script.clone()).wrapped_in_path(Key::Pre.field().path);
     let mut builder = PresetBuilder::new(tree, cell);
-    idioms::rewrite_stage(&mut builder, Stage::Pre, "");
+    let no_containerd_file = "";
+    idioms::rewrite_stage(&mut builder, Stage::Pre, no_containerd_file);
 
     // The report has only the lines that were converted or flagged.
     let sections = builder.report.sections();

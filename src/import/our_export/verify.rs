@@ -95,12 +95,14 @@ fn may_differ_between_exports(builder: &PresetBuilder, row: &str) -> bool {
         .any(|stage| row.contains(&format!("{stage}{SETUP_SUFFIX}")));
     // A line such as `pre) bash pre ;;` lists the scripts that one stage runs.
     let is_generated_case_arm = row.starts_with("    ") && row.ends_with(";;\n");
+    // The calls of cfn-init and cfn-signal, and the fingerprint, depend on the set-up blocks.
     let is_for_cloudformation = builder.tool == Target::Cloudformation
         && (row.contains("cfn-") || row.starts_with(scaffolding::FINGERPRINT));
     // The Windows bootstrap reads two of its parameters from these variables.
     let sets_a_parameter = row.contains(scaffolding::SERVICE_CIDR_VARIABLE)
         || row.contains(scaffolding::EXCLUDED_SNAT_VARIABLE);
-    // A heredoc's end marker is chosen so that it is not in the text, which now has more in it.
+    // This is the line that writes a stage's script with a heredoc. Its end marker is chosen to be
+    // absent from that script, so it may change once the script has the imported set-up in it.
     let writes_setup = builder.get(Key::Setup).is_set()
         && Stage::ALL
             .iter()

@@ -130,6 +130,7 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffe
             operands.iter().map(|name| module(name)).collect()
         }
         ("update-ca-trust" | "update-ca-certificates", _) => only_supports(CA),
+        // A path such as `Cert:\LocalMachine\Root` is the store of the CAs that Windows trusts.
         ("Import-Certificate", _) if command.mentions(r"\Root") => only_supports(CA),
         ("systemctl", _) if let Some(recipes) = recipes_applied_by_systemctl(&operands) => {
             only_supports(recipes)
@@ -144,6 +145,7 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffe
             | "[System.Environment]::SetEnvironmentVariable",
             [name, value, ..],
         ) => Some(vec![proxy(name, value)?]),
+        // The last word is the text that is written, which counts only if it is a PEM certificate.
         ("Set-Content", _) => certificates(command.words.last()?),
         _ => of_writing_command(command, statement),
     }
@@ -212,6 +214,7 @@ fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<Sc
         && statement.commands.len() > 1;
     if feeds_a_pipe {
         let prints_literal_text = command.printed_text().is_some();
+        // If the printed text is not known, no recipe can replace the statement.
         return prints_literal_text.then(Vec::new);
     }
 
@@ -229,7 +232,8 @@ fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<Sc
     of_file(path, &text)
 }
 
-/// Returns what the first command of `statement` prints, if `command` is a `tee` that receives it.
+/// Returns the text that `command` receives, if it is the `tee` in a `statement` of two commands,
+/// such as `echo a | tee FILE`.
 fn piped_to_tee(command: &Command, statement: &Statement) -> Option<TextAtOffset> {
     let [first, second] = statement.commands[..] else {
         return None;
@@ -385,7 +389,8 @@ fn mirror(path: &str, text: &str) -> Option<ScriptEffect> {
 /// mirror recipe would not write. `url` and `options` are the name and the keys of its one
 /// `[host."URL"]` table.
 fn has_extra_mirror_settings(hosts: &Tree, registry: &str, url: &str, options: &Tree) -> bool {
-    // Docker Hub's server is `registry-1.docker.io`, although its folder is `docker.io`.
+    // A `server` that names the registry itself is containerd's default, and adds nothing. Docker
+    // Hub's server is `registry-1.docker.io`, although its folder is `docker.io`.
     let server = hosts
         .key("server")
         .str()
@@ -400,7 +405,8 @@ fn has_extra_mirror_settings(hosts: &Tree, registry: &str, url: &str, options: &
         .entries()
         .iter()
         .all(|(key, _)| key == "capabilities" || (key == "override_path" && url.contains("/v2/")));
-    !has_only_known_keys || !has_only_known_options
+    let fits_the_recipe = has_only_known_keys && has_only_known_options;
+    !fits_the_recipe
 }
 
 /// Parses one line of a shell profile or a systemd drop-in, such as `export https_proxy=...` or
