@@ -87,6 +87,7 @@ fn keep_layout(old: &Array, new: &mut Array) {
     let gaps = gaps_around_items(old);
     let gaps_before_items = &gaps[..old.len()];
     let last_gap = &gaps[old.len()];
+    // The first item that starts a line gives the indentation for added items.
     let first_line_break = gaps_before_items
         .iter()
         .find_map(|gap| gap.rsplit_once('\n'));
@@ -94,7 +95,9 @@ fn keep_layout(old: &Array, new: &mut Array) {
         return;
     };
 
-    // toml_edit keeps a comment that ends a line in the gap before the next item.
+    // toml_edit keeps a comment that ends a line in the gap before the next item. So each gap is
+    // split into the end of the line above, and the comments and indentation that lead in to the
+    // item.
     let split_gaps: Vec<_> = gaps.iter().map(|gap| SplitGap::of(gap, indent)).collect();
 
     let old_indices: Vec<_> = new

@@ -407,6 +407,7 @@ fn replace_list_item(list: &mut Item, index: usize, new: Item) -> bool {
 }
 
 /// Returns the item at `path` below `item`, and creates the tables that are missing on the way.
+/// Returns `None` if the path has a list index that does not exist.
 fn get_or_create_path<'a>(mut item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
     for segment in path {
         item = match segment {
@@ -486,6 +487,7 @@ fn code_for_parent<'a>(address: FieldAddress, path: &KeyPath, typed: &'a str) ->
         FieldKind::Map | FieldKind::Env | FieldKind::Table
     );
     let names_an_entry = is_a_map && path.parent() == address.path();
+    // Set-up blocks cannot hold Terraform code at all.
     if names_an_entry || address.kind() == FieldKind::Blocks {
         return None;
     }

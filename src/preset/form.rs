@@ -215,6 +215,8 @@ fn is_comma_separated(line: &str) -> bool {
 
 /// Converts JSON to TOML. A long list gets one item on each line.
 fn toml_value(data: &Json) -> Value {
+    const LONGEST_LIST_ON_ONE_LINE: usize = 80;
+
     match data {
         Json::Object(table) => Value::InlineTable(
             table
@@ -224,7 +226,7 @@ fn toml_value(data: &Json) -> Value {
         ),
         Json::Array(items) => {
             let mut list: Array = items.iter().map(toml_value).collect();
-            if items.len() > 1 && list.to_string().len() > 80 {
+            if items.len() > 1 && list.to_string().len() > LONGEST_LIST_ON_ONE_LINE {
                 for item in list.iter_mut() {
                     item.decor_mut().set_prefix("\n  ");
                 }
@@ -234,6 +236,7 @@ fn toml_value(data: &Json) -> Value {
             Value::Array(list)
         }
         Json::String(text) => string(text),
+        // TOML spells numbers and booleans as JSON does. It has no null, which becomes `""`.
         other => other.to_string().parse().unwrap_or_else(|_| "".into()),
     }
 }
@@ -301,7 +304,8 @@ pub(super) fn read_entry(typed: &str) -> Value {
     const TRIPLE_QUOTE: &str = r#"""""#;
     let typed = typed.trim();
 
-    // Triple quotes make a TOML string, with its escapes.
+    // Only an inline table, or a string in triple quotes, is read as TOML. The string may then have
+    // escapes.
     let may_be_toml = typed.ends_with('}') || typed.ends_with(TRIPLE_QUOTE);
     if may_be_toml
         && let Ok(value) = typed.parse::<Value>()

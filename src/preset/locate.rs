@@ -163,7 +163,9 @@ fn same_line(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
     let line_text = place.text();
     if place.file.text == file.text {
         let line = file.at(0).lines_below(place.line);
-        return Some(line.narrowed(&line_text[place.columns()], 0));
+        let underlined = &line_text[place.columns()];
+        let skipped_matches = 0;
+        return Some(line.narrowed(underlined, skipped_matches));
     }
 
     // Several lines may have the same text, so the nth such line is matched with the nth.
@@ -218,6 +220,8 @@ pub(super) fn items_toward<'a>(root: &'a Item, path: &KeyPath) -> Vec<SpannedIte
 
         let key_span = key.and_then(toml_edit::Key::span);
         let value_span = item.as_value().and_then(toml_edit::Value::span);
+        // The span covers all of `key = value`, but only the name of a `[table]`. A list item has
+        // no key.
         let span = match (key_span, value_span) {
             (Some(key), Some(value)) => Some(key.start..value.end.max(key.end)),
             (Some(key), None) => Some(key),

@@ -88,6 +88,7 @@ fn report_faults_of_bases(reader: &mut FieldReader, document: &Document) {
 
 /// Reads the fields of the merged preset `document`, except for its recipes and `[[setup]]` blocks.
 fn read_fields(reader: &mut FieldReader, document: &Document) -> Preset {
+    // A missing or invalid value is reported. The fallbacks only let the other fields be checked.
     let os = required_choice(reader, Key::Os).unwrap_or(Os::Al2023);
     let mode = required_choice(reader, Key::AmiMode).unwrap_or(AmiMode::Managed);
     let cluster = cluster(reader);
@@ -115,6 +116,7 @@ fn add_setup_blocks(reader: &mut FieldReader, preset: &mut Preset) {
     // Recipes add their set-up blocks first, so that those run before the `[[setup]]` blocks.
     recipes::lower(reader, preset);
     let mut blocks = setup::lower(reader, os);
+    // The guard is bash's `pipefail`, and matters only if a failed command stops the stage.
     if os != Os::Windows && preset.commands.stops_on_failure() {
         setup::guard_piped_downloads(&mut blocks);
     }
@@ -260,11 +262,13 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
     let given_desired = reader.integer(Key::DesiredSize);
     let given_max = reader.integer(Key::MaxSize);
 
+    // By default the group keeps one node, unless none is desired.
     let default_min = if given_desired == Some(0) { 0 } else { 1 };
     let min = given_min.unwrap_or(default_min);
     // By default two nodes are desired, as far as the maximum and the minimum allow.
     let default_desired = given_max.map_or(2, |max| max.min(2)).max(min);
     let desired = given_desired.unwrap_or(default_desired);
+    // By default the group cannot grow. The maximum is at least 1, because AWS refuses 0.
     let max = given_max.unwrap_or(desired.max(min).max(1));
 
     let sizes = Sizes { min, desired, max };
@@ -434,6 +438,7 @@ fn cluster_address(typed: &str) -> Result<String, Finding> {
 
 /// Checks the name of a Kubernetes namespace.
 fn namespace(typed: &str) -> Result<String, Finding> {
+    // A namespace is one part of a DNS name, and so has no dots.
     if !label::is_subdomain(typed) || typed.contains('.') {
         let help = "use lower-case letters, digits and `-`";
         return Err(invalid(typed, "a valid Kubernetes namespace", help));

@@ -451,10 +451,11 @@ impl Preset {
         rights
     }
 
-    /// Says whether a Karpenter AMI alias, such as `al2023@latest`, can select the preset's AMI. An
-    /// alias chooses the architecture and drivers from the instance type. There is none for Ubuntu,
-    /// FIPS, Windows Full or a pinned Windows build.
+    /// Says whether a Karpenter AMI alias, such as `al2023@latest`, can select the preset's AMI.
+    /// There is no alias for Ubuntu, Windows Full or a pinned Windows build.
     pub fn fits_a_karpenter_alias(&self) -> bool {
+        // An alias chooses the architecture and drivers from the instance type. It cannot ask for
+        // one AMI, or for a variant such as FIPS.
         if self.group.ami_id.is_some() || self.group.variant.is_some() {
             return false;
         }

@@ -159,6 +159,7 @@ impl<'a> FieldReader<'a> {
             return None;
         };
 
+        // TOML allows `_` between digits, as in `1_000`, and `typed` is spelt as in the file.
         self.parse_value(address, |typed| match typed.replace('_', "").parse() {
             Ok(number) if (least..=most).contains(&number) => Ok(number),
             _ => {

@@ -27,6 +27,7 @@ impl Document {
     /// Returns the address of the `file` key of each `[[setup.files]]` entry, whether or not it is
     /// set. That key names a local file whose content is copied to the node.
     pub(super) fn local_files(&self) -> impl Iterator<Item = FieldAddress> {
+        // An attribute's path is only its name, and no other kind of element has a `file`.
         self.addresses()
             .filter(|address| address.field().path == "file")
     }

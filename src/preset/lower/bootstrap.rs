@@ -92,11 +92,13 @@ fn take_kubelet_settings(
 ) -> TypedKubeletSettings {
     let mut flag_words = take_kubelet_words(reader, arguments, backslash);
     let mut configs = Vec::new();
+    // Only AL2023 has a NodeConfig.
     if os == Os::Al2023 {
         flag_words.extend(take_nodeconfig_flags(reader, spec, spec_path));
         configs.extend(take_nodeconfig_kubelet_config(spec, spec_path));
     }
     flag_words.extend(reader.words(Key::KubeletArgs, backslash));
+    // The config may be pasted from a NodeConfig, with its outer `config` key.
     configs.push(reader.table(Key::KubeletConfig, "config"));
     TypedKubeletSettings {
         flag_words,
@@ -143,7 +145,8 @@ fn checked_kubelet_config(
 ) -> Vec<(KeyPath, Value)> {
     let mut kubelet_config = Vec::new();
     for (path, config) in configs {
-        let checked = kubelet.config(&config, &[], &path, &mut reader.findings);
+        let overriding_flags = &[];
+        let checked = kubelet.config(&config, overriding_flags, &path, &mut reader.findings);
         for (key, value) in json::sorted(checked) {
             kubelet_config.push((path.key(&key), value));
         }
@@ -305,6 +308,7 @@ fn extra_parts(reader: &mut FieldReader) -> Vec<ExtraPart> {
         let Some(script) = reader.script_at(&path, &item) else {
             continue;
         };
+        // cloud-init tells the kind of a part from its very first line.
         let text = script.trim_start_matches('\n').to_owned();
         let kind = reader.keep_or_report(&path, part_kind(&text));
         parts.extend(kind.map(|kind| ExtraPart { path, kind, text }));

@@ -112,6 +112,7 @@ pub fn timeout(typed: &str) -> Result<u32, Finding> {
 
 /// Checks that a script on `os` can set an environment variable of this name.
 pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
+    // The rule is the same as for a Terraform name, except that `-` is not allowed.
     if !hcl::is_name(name) || name.contains('-') {
         let help = "use letters, digits and `_`, and do not start with a digit";
         return Err(invalid(

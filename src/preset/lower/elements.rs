@@ -99,6 +99,8 @@ fn gem_install(package: &str, version: Option<&str>) -> Work {
 
 /// Returns the command that makes `path` a symbolic link to `target`.
 fn symlink(path: &str, target: &str) -> Work {
+    // `sh -c` passes the two words after the script as `$0` (the target) and `$1` (the path).
+    // `-fnT` replaces an existing link, even one that points at a folder.
     let script = r#"mkdir -p "$(dirname "$1")" && ln -sfnT -- "$0" "$1""#;
     named_command(path, &["/bin/sh", "-c", script, target, path])
 }
@@ -163,6 +165,7 @@ impl ElementReader<'_, '_> {
             .choice(self.element.address_of("manager"))
             .unwrap_or(default_manager);
 
+        // On Windows, pip and gem are reported as unsupported below.
         if os != Os::Windows {
             match manager {
                 PackageManager::Pip => return Some(pip_install(&name, version.as_deref())),

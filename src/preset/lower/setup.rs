@@ -32,7 +32,8 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<SetupBlock> {
 }
 
 /// Marks each set-up command that pipes a download, as in `curl … | sh`, to run with `pipefail`.
-/// Without it, the command would succeed even if the download failed.
+/// Without it, the command would succeed even if the download failed. A command with
+/// `ignore-errors` is skipped, since its failure would be ignored anyway.
 pub fn guard_piped_downloads(blocks: &mut [SetupBlock]) {
     for element in blocks.iter_mut().flat_map(|block| &mut block.elements) {
         if let Work::Command(command) = &mut element.work
@@ -222,6 +223,7 @@ fn conflicts(block: &SetupBlock) -> Vec<Finding> {
 /// `work`, and has the same name or path.
 fn error_if_repeated(work: &Work, earlier: &[Element]) -> Option<Finding> {
     let name = unique_name(work)?;
+    // Each kind of step has its own rank, so equal ranks mean the same kind.
     let is_repeated = earlier
         .iter()
         .any(|other| other.work.rank() == work.rank() && unique_name(&other.work) == Some(name));
@@ -237,13 +239,14 @@ fn error_if_repeated(work: &Work, earlier: &[Element]) -> Option<Finding> {
     Some(Finding::error(Rule::Conflict, message).help(help))
 }
 
-/// Returns the name or path that identifies a step, for finding duplicates in a set-up block. A
-/// command with no name has none.
+/// Returns the name or path that identifies a step, for finding duplicates in a set-up block.
+/// Returns `None` for a command with no name.
 fn unique_name(work: &Work) -> Option<&str> {
     match work {
         Work::Group { name, .. } => Some(name),
         Work::User(user) => Some(&user.name),
         Work::Service(service) => Some(&service.name),
+        // The other steps have the name or path by which `restart-on` refers to them.
         other => other.handle(),
     }
 }

@@ -18,6 +18,7 @@ const PROCESSES: [&str; 9] = [
 
 /// Reads and checks the preset's `[export.cloudformation]` table, and fills in its defaults.
 pub fn lower(reader: &mut FieldReader) -> StackOptions {
+    // CloudFormation waits at most 12 hours for the signals, and pauses for at most one hour.
     StackOptions {
         is_single_instance: reader.boolean(Key::SingleInstance).unwrap_or(false),
         signals: reader.choice(Key::Signals).unwrap_or_default(),

@@ -124,17 +124,18 @@ impl Resolved<'_> {
         }
 
         match (kind, lone_expression) {
-(FieldKind::Table, _) => self.refuse(
+            (FieldKind::Table, _) => self.refuse(
                 key,
                 "this table cannot be one Terraform expression, because nodesmith has to merge its keys with the keys that the export generates",
                 "write each key, with { expr = \"...\" } as its value",
             ),
-(FieldKind::Script, Some(_)) if key == Key::ContainerdConfig => self.refuse(
+            (FieldKind::Script, Some(_)) if key == Key::ContainerdConfig => self.refuse(
                 key,
                 "the containerd config cannot be one Terraform expression, because nodesmith has to know its keys to merge them with the AMI's",
                 "write the config as { template = \"...\" }, with ${...} only inside its quoted values",
             ),
-// One placeholder item, or one placeholder key, stands for the entire list or map.
+            // One placeholder item, or one placeholder key, stands for the entire list or map.
+            // Taints cannot be given that way, because nodesmith has to know the effect of each.
             (FieldKind::List, Some(list)) if key != Key::Taints => {
                 vec![unknown::more_items(&list.expression)].into()
             }
@@ -226,7 +227,7 @@ fn has_unsafe_directive(text: &str) -> bool {
 /// empty line is added there to be stripped instead.
 fn with_line_ends_kept(mut script: String) -> String {
     let code = unknown::reveal(&script);
-    // A script that is only `${...}` is left as it is.
+    // A script that is only `${...}` has no text or line breaks of its own, and is left as it is.
     let is_one_expression = unknown::is_all_of(script.trim()) && !code.starts_with("%{");
     if is_one_expression {
         return script;
@@ -244,7 +245,7 @@ fn with_line_ends_kept(mut script: String) -> String {
 /// Says whether a Terraform `template` starts with `${~` or `%{~`, after any indentation.
 fn starts_with_strip_marker(template: &str) -> bool {
     let unindented = template.trim_start_matches([' ', '\t']);
-    // The first character, `$` or `%`, is skipped.
+    // The first character, `$` or `%`, is skipped, and the next two are compared.
     unindented.get(1..3) == Some("{~")
 }
 
@@ -252,6 +253,7 @@ fn starts_with_strip_marker(template: &str) -> bool {
 /// line break. A last line of only `%{ endif ~}` does not, because the line break above it remains.
 fn strips_final_line_break(template: &str) -> bool {
     let last_line = template.lines().next_back().unwrap_or_default().trim_end();
+    // The line is one tag and nothing else. With `%{~` it would strip the line break above it too.
     let is_a_lone_tag = last_line.starts_with("%{")
         && !last_line.starts_with("%{~")
         && last_line.matches('{').count() == 1;

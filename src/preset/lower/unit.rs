@@ -107,6 +107,7 @@ fn unit_text(service: &mut ElementReader, command: &[String]) -> String {
 
     let mut unit = "[Unit]\n".to_owned();
     if let Some(description) = service.optional("description", |typed| Ok(typed.to_owned())) {
+        // A line break would end the setting, and a final backslash would join the next line to it.
         unit += &unit_line("Description", &description.replace(['\n', '\r', '\\'], " "));
     }
     if is_after_network {

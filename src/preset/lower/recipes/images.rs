@@ -77,6 +77,7 @@ pub fn registry_mirror(lowering: &mut RecipeLowering) {
                 .iter()
                 .map(|(registry, url)| hosts_file(registry, url))
                 .collect();
+            // Unlike Amazon Linux, Ubuntu has to be told where to find the `hosts.toml` files.
             if lowering.os == Os::Ubuntu {
                 works.push(Work::script(POINT_AT_HOSTS));
             }

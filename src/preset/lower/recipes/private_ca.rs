@@ -41,6 +41,7 @@ fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
 fn rewrapped_certificate(after_begin: &str) -> Option<String> {
     /// Every certificate is a DER sequence, which starts with this byte.
     const DER_SEQUENCE: u8 = 0x30;
+    /// In base64 these bytes fill one line of PEM, which has 64 characters.
     const BYTES_PER_LINE: usize = 48;
 
     let (body, _) = after_begin.split_once(END)?;

@@ -144,6 +144,7 @@ fn proxy_variables(url: &str, direct: &[String], os: Os) -> BTreeMap<String, Str
 /// drop-ins, and then restart containerd.
 fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<Work> {
     let mut units = vec!["containerd.service", os.kubelet_unit()];
+    // On AL2 a separate unit pulls the pause image before the kubelet starts.
     if os == Os::Al2 {
         units.push("sandbox-image.service");
     }
@@ -152,6 +153,7 @@ fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<Work> {
     let mut works = Vec::new();
     for unit in units {
         let path = format!("/etc/systemd/system/{unit}.d/proxy.conf");
+        // Only root may read the file, since the proxy's URL may have a password in it.
         works.push(Work::file(path, &drop_in, 0o600));
     }
     works.push(Work::script(
@@ -169,6 +171,7 @@ fn winhttp_script(url: &str, direct: &[String]) -> String {
         patterns.push(format!("{wildcard}{name}"));
     }
 
+    // WinHTTP takes only the host and port: `http://me:secret@proxy:3128/` gives `proxy:3128`.
     let after_scheme = url.rsplit("://").next().unwrap_or_default();
     let after_login = after_scheme.rsplit('@').next().unwrap_or_default();
     let server = powershell::quote(after_login.trim_end_matches('/'));
@@ -178,6 +181,9 @@ fn winhttp_script(url: &str, direct: &[String]) -> String {
 
 /// Converts the hosts, domains and CIDR ranges that bypass the proxy to one regular expression for
 /// .NET's proxy bypass list. .NET matches it against `scheme://host:port`.
+///
+/// For example, `10.0.0.0/8` and `.internal` give
+/// `://(10\.\d+\.\d+\.\d+|(.*\.)?(internal))(:\d+)?$`. A name also matches its subdomains.
 fn bypass_pattern(direct: &[String]) -> String {
     let mut ranges = Vec::new();
     let mut names = Vec::new();

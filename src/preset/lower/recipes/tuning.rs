@@ -15,6 +15,8 @@ use crate::syntax::{powershell, shell, text};
 
 /// Checks one `NAME=VALUE` sysctl, and returns its value.
 fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+    // A name is a path under /proc/sys, with `.` or `/` between two or more parts. In a sysctl
+    // file, a leading `-` would mean that errors are ignored.
     let is_name = ids::is_alphanumeric_or(name, "._-/")
         && name.contains(['.', '/'])
         && !name.starts_with(['.', '/', '-'])
@@ -43,6 +45,7 @@ fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
 
 /// Checks the name of a kernel module.
 fn module_name(name: &str) -> Result<String, Finding> {
+    // `modprobe` would read a leading `-` as an option.
     let is_valid = ids::is_alphanumeric_or(name, "_-") && !name.starts_with('-');
     let help = "write it as br_netfilter";
     ids::checked(name, is_valid, "the name of a kernel module", help)
@@ -194,6 +197,7 @@ pub fn boot_labels(lowering: &mut RecipeLowering) {
             let calls = label_calls(&labels, "Add-Label", powershell::quote);
             LABELS_IN_POWERSHELL.replace("#@LABELS@\n", &calls)
         }
+        // Each `INTO_*` script passes the gathered labels to the kubelet in that OS's way.
         Os::Al2023 => labels_in_bash(&labels) + INTO_NODECONFIG,
         Os::Bottlerocket => labels_in_bash(&labels) + INTO_SETTINGS,
         Os::Al2 | Os::Ubuntu => labels_in_bash(&labels) + INTO_BOOTSTRAP_SH,
