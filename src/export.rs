@@ -161,7 +161,8 @@ pub enum CallAuthor {
 pub enum Bootstrapper {
     /// The nodes are bootstrapped as they are in a whole export of the same preset.
     AsInAWholeExport,
-    /// The user data bootstraps them, since the group is a Karpenter class with `amiFamily: Custom`.
+    /// The user data bootstraps them, since the group is a Karpenter class with
+    /// `amiFamily: Custom`.
     UserDataInCustomFamily,
     /// terraform-aws-eks bootstraps them, since the group has `enable_bootstrap_user_data` on.
     TerraformModule,
@@ -229,8 +230,8 @@ fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
     }
 }
 
-/// Returns `text` as a string, or `None` if it has a value that the tool fills in later, such as the
-/// cluster's endpoint.
+/// Returns `text` as a string, or `None` if it has a value that the tool fills in later, such as
+/// the cluster's endpoint.
 fn text_if_fully_known(text: &plan::Text) -> Option<String> {
     if text.holes().next().is_some() {
         return None;
@@ -245,6 +246,7 @@ fn literal_pieces(text: &plan::Text, expressions: &Expressions) -> Vec<String> {
     let marked = text.fill(|_| "\0".to_owned());
     marked
         .split('\0')
+        // The preset's own Terraform expressions are filled in later too.
         .flat_map(|piece| expressions.split(piece))
         .map(str::to_owned)
         .collect()
@@ -319,6 +321,7 @@ fn delivery_or_fallback(
     call_author: CallAuthor,
 ) -> (Delivery, Option<Finding>) {
     match (exporter.delivery)(preset) {
+        // The user's hand-written user data already calls the bootstrap, so the export must not.
         Ok(delivery) if call_author == CallAuthor::User => (delivery.without_our_call(), None),
         Ok(delivery) => (delivery, None),
         Err(refusal) => (fallback_delivery(preset), Some(refusal)),
@@ -427,8 +430,9 @@ fn names_in(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c: char| !c.is_alphanumeric() && c != '_')
 }
 
-/// If `key` is a field of a recipe, such as `recipes.proxy.url`, returns the first record in
-/// `ledger` of where any field of that recipe went.
+/// If `key` is a field of a recipe, such as `recipes.proxy.url`, returns the first record (route)
+/// in `ledger` of where any field of that recipe went. Returns `None` for any other key, or if
+/// there is no such record yet.
 fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
     let recipe = SetupItem::holding(&key.path())?;
     ledger

@@ -103,6 +103,7 @@ impl Export {
     /// Describes, for the operator, what applying the export creates, and what a later change to
     /// the user data does to running nodes.
     fn effect_of_command(&self) -> String {
+        // The usual sentences describe a node group, which a single instance does not have.
         if self.target() == Target::Cloudformation && self.is_single_instance() {
             let template_and_role = self.template_and_role_in_words();
             return format!("Creates one instance{template_and_role}.");
@@ -185,8 +186,8 @@ impl Export {
         vec![command]
     }
 
-    /// Returns the AWS CLI command that creates a launch template. `encoder` is a shell command that
-    /// prints the user data in base64 on one line. The flags are those of
+    /// Returns the AWS CLI command that creates a launch template. `encoder` is a shell command
+    /// that prints the user data in base64 on one line. The flags are those of
     /// <https://github.com/aws/aws-cli/blob/01df7e3a/awscli/examples/ec2/create-launch-template.rst>.
     fn launch_template_command(&self, encoder: &str) -> String {
         format!(

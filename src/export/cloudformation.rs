@@ -308,15 +308,18 @@ fn put_labels_and_taints(job: &ExportJob, properties: &mut Table) {
     put_unless_empty(properties, keys::TAINTS, taints);
 }
 
-/// Returns the tags of a self-managed group or instance: its name, the cluster's tag, and the preset's.
+/// Returns the tags of a self-managed group or instance: its name, the cluster's tag, and the
+/// preset's.
 fn group_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
     job.refuse_cluster_tag();
     let group = &job.preset.group;
 
     let mut tags = Vec::new();
+    // The EC2 console labels an instance with its `Name` tag, which defaults to the group's name.
     if !group.tags.contains_key("Name") {
         tags.push(json!({"Key": "Name", "Value": group.name}));
     }
+    // `kubernetes.io/cluster/NAME = owned` marks a self-managed node as part of the cluster.
     let cluster_key = Text::hole(Hole::ClusterName).between("kubernetes.io/cluster/", "");
     // The tag's key does not mention the node role, so no role name is passed.
     let cluster_key = template.text(&cluster_key, &Value::Null);
@@ -364,7 +367,7 @@ fn put_mixed_instances_policy(
         );
     }
 
-    // The instance types always go in a mixed instances policy, even if there is only one.
+    // The launch template names no instance type, so even a single type is listed here.
     let overrides: Value = template
         .instance_types()
         .into_iter()

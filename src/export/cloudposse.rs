@@ -29,7 +29,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
     let image = preset.image();
     if preset.mode == AmiMode::Managed && Interface::CloudposseAmiTypes.rejects_ami_type(&image) {
-        // Report the error at the field that chose this AMI type.
+        // Report the error at the field that chose this AMI type: the OS release, such as Windows
+        // 2025, if the image has one, and otherwise the variant, such as NVIDIA.
         let key = if image.release.is_some() {
             Key::Release
         } else {

@@ -122,16 +122,22 @@ fn kubelet_carriers(
     carriers
 }
 
-/// Pairs the kubelet flags for max pods and the DNS address with eksctl's keys for them, if eksctl
-/// honours those keys on this OS and in this AMI mode. nodesmith's part of the user data sets a
-/// flag that is left out.
+/// Pairs the kubelet flags for max pods and the DNS address with eksctl's keys for them, where the
+/// export uses those keys. That depends on the OS and the AMI mode. nodesmith's own user data sets
+/// a flag that is not in the result.
 fn max_pods_and_dns_carriers(os: Os, mode: AmiMode) -> Vec<(&'static str, Carrier)> {
+    // In a managed group EKS sets both values too, so nodesmith's user data passes them as kubelet
+    // flags, which win. Bottlerocket has no flags, and there the operator's settings win over
+    // EKS's.
+    let may_use_eksctl_keys = mode == AmiMode::SelfManaged || os == Os::Bottlerocket;
+    if !may_use_eksctl_keys {
+        return Vec::new();
+    }
+
     let mut carriers = Vec::new();
-    if mode == AmiMode::SelfManaged || os == Os::Bottlerocket {
-        for (flag, eksctl_key) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
-            if Input::is_read(eksctl_key, os, mode) {
-                carriers.push((flag, Carrier::Field(eksctl_key)));
-            }
+    for (flag, eksctl_key) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
+        if Input::is_read(eksctl_key, os, mode) {
+            carriers.push((flag, Carrier::Field(eksctl_key)));
         }
     }
     carriers
@@ -158,12 +164,13 @@ fn bootstrap_caller(preset: &Preset) -> Caller {
 
     match (preset.os, preset.mode) {
         (_, AmiMode::Managed) => Caller::EksOrTool(Actor::Eks),
-        // `Custom` is a managed group with a custom AMI.
+        // In a managed group with a custom AMI, neither EKS nor eksctl calls AL2's bootstrap.
         (Os::Al2, AmiMode::Custom) => Caller::OurSecondScript,
         // With an AMI id, eksctl requires an `overrideBootstrapCommand`.
         (Os::Al2 | Os::Ubuntu, _) if has_ami => Caller::OurSecondScript,
-        // eksctl's own call accepts no extra arguments, so these two cases replace it.
+        // eksctl's own call accepts no extra arguments, so nodesmith has to replace it.
         (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => Caller::OurSecondScript,
+        // On Windows every kubelet setting is an argument, as the bootstrap rewrites the config.
         (Os::Windows, _) if has_arguments || has_kubelet_settings => Caller::OurSecondScript,
         _ => Caller::EksOrTool(Actor::Tool("eksctl")),
     }
@@ -202,6 +209,7 @@ fn group_list_key(preset: &Preset) -> &'static str {
 
 /// Writes the keys to paste into a node group of an existing ClusterConfig.
 fn write_fragment(job: &mut ExportJob) -> Output {
+    // A fragment has no IAM keys, so the operator has to grant any permissions by hand.
     job.report_needed_rights();
     let mut group = Table::new();
     put_node_keys(job, &mut group);
@@ -237,6 +245,8 @@ fn write_cluster_config(job: &mut ExportJob) -> Output {
     put(&mut file, group_list_key(job.preset), json!([group]));
 
     let mut usage = "Apply: eksctl create nodegroup -f FILE\neksctl skips a group that exists: to change one, give it a new name.".to_owned();
+    // Without a VPC id, eksctl looks for the network in the stack with which it created the
+    // cluster.
     if cluster.vpc_id.is_none() {
         usage +=
             "\nIf eksctl did not create the cluster, also set vpc-id, security-group and subnets.";

@@ -64,7 +64,8 @@ impl ExportJob<'_> {
         self.ledger.refuse(path, reason, instead);
     }
 
-    /// Adds the preset's extra keys to an eksctl node group, and warns of any that eksctl may not know.
+    /// Adds the preset's extra keys to an eksctl node group, and warns of any that eksctl may not
+    /// know.
     pub fn add_extras_to_eksctl(&mut self, group: &mut Table) {
         for ExtraKey { path, name, value } in self.accepted_extras() {
             if !eksctl::GROUP.has(&name) {
@@ -109,6 +110,8 @@ impl ExportJob<'_> {
     /// An input that is already set, or whose name is not allowed, is reported as an error.
     pub fn add_extras_to_module(&mut self, call: &mut HclWriter) {
         for ExtraKey { path, name, value } in self.accepted_extras() {
+            // A meta-argument, such as `source` or `count`, belongs to Terraform and is not an
+            // input.
             let is_allowed_name = hcl::is_name(&name) && !META_ARGUMENTS.contains(&name.as_str());
             if call.has(&name) {
                 self.refuse_duplicate(&path);

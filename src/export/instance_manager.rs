@@ -97,7 +97,7 @@ fn self_managed_carriers(preset: &Preset) -> Vec<(&'static str, Carrier)> {
     if !would_repeat_a_key {
         carriers.push((TAINTS, Carrier::Field(keys::TAINTS)));
     }
-    // `is_read` says whether instance-manager honours its max pods option on this OS.
+    // instance-manager ignores its max pods option on AL2023.
     if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
         carriers.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
     }
@@ -278,7 +278,8 @@ fn required_security_groups(job: &mut ExportJob) -> Vec<String> {
     groups
 }
 
-/// Writes a self-managed group's AMI and instance mix, and reports what instance-manager cannot set.
+/// Writes a self-managed group's AMI and instance mix, and reports what instance-manager cannot
+/// set.
 fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
     let group = &job.preset.group;
     put(configuration, keys::IMAGE_KEY, image_value(job));
@@ -289,6 +290,7 @@ fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
             mixed_instances_policy(job.preset),
         );
     }
+    // The capacity type counts as exported even without a policy, since that means on-demand.
     job.ledger.carried(Key::CapacityType, keys::MIXED_INSTANCES);
 
     if let Some(role) = group.role.as_deref().map(ids::role_name) {
@@ -448,22 +450,25 @@ fn check_managed_machine(job: &mut ExportJob) {
     // On-demand capacity is the default, so it counts as exported although no key holds it.
     job.ledger
         .carried(Key::CapacityType, "instance-manager's default");
+    // A managed group has one `instanceType`, and no key for Spot.
     if group.instance_types.len() > 1 {
-        refuse_if_set_in_managed_group(job, Key::InstanceTypes);
+        refuse_value_in_managed_group(job, Key::InstanceTypes);
     }
     if group.is_spot() {
-        refuse_if_set_in_managed_group(job, Key::CapacityType);
+        refuse_value_in_managed_group(job, Key::CapacityType);
     }
-    refuse_if_set_in_managed_group(job, Key::DiskKms);
-    refuse_if_set_in_managed_group(job, Key::ImdsHopLimit);
+    // Any value of these two fields needs a launch template.
+    refuse_value_in_managed_group(job, Key::DiskKms);
+    refuse_value_in_managed_group(job, Key::ImdsHopLimit);
 
     let reason = "instance-manager cannot set disk encryption or IMDS options for a managed node group, so EKS's defaults apply";
     let task = "turn on EBS encryption and IMDSv2 by default in the account";
     job.ledger.up_to_you(Key::AmiMode, reason, task);
 }
 
-/// If the preset sets the field `key`, reports that a managed group does not support its value.
-fn refuse_if_set_in_managed_group(job: &mut ExportJob, key: Key) {
+/// Reports that a managed group does not support the value of the preset's field `key`. The value
+/// itself is not checked here. Nothing is reported if the preset does not set the field.
+fn refuse_value_in_managed_group(job: &mut ExportJob, key: Key) {
     if job.is_given(key) {
         let reason = message![
             "instance-manager's managed node groups do not support this value of ",
@@ -510,6 +515,7 @@ fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
     const COMMAND_OPTIONS: [Key; 2] = [Key::OnFailure, Key::Plain];
 
     for key in lost_fields {
+        // Fields about the cluster or the group need no user data, so they are not lost.
         if key.scope() == Scope::Node && !COMMAND_OPTIONS.contains(&key) {
             let reason = message![
                 key,

@@ -47,8 +47,9 @@ pub fn literal(text: &Text) -> String {
     text.fill(|hole: &Hole| format!("<{}>", hole.key()))
 }
 
-/// Returns true if `line` looks like one that nodesmith generates in the comment at the top of an
-/// export, such as `# Apply: ...`. The preset's own description does not count.
+/// Returns true if `line` starts like one of the fixed lines that nodesmith writes in the comment
+/// at the top of an export, such as `# Apply: ...`. The preset's description is in that comment
+/// too, but it is free text, and so is not recognised.
 pub fn is_header_line(line: &str) -> bool {
     let words = line.trim_start_matches(['#', ' ']);
     HEADER_LINES.iter().any(|start| words.starts_with(start))
@@ -259,6 +260,7 @@ impl<'a> ExportJob<'a> {
             "{SIGNATURE} from the preset {name}. Edit the preset, not this text."
         )];
 
+        // The description is about a whole node group, of which a fragment is only a part.
         if !self.is_fragment() {
             lines.extend(self.preset.description.clone());
         }

@@ -136,6 +136,7 @@ fn kubelet_carriers(
 
 /// Writes an EC2NodeClass and a NodePool, or only keys of the class if a fragment is asked for.
 fn write(job: &mut ExportJob) -> Output {
+    // Karpenter creates no IAM role, so the operator has to grant any permissions by hand.
     job.report_needed_rights();
     let mut class = Table::new();
     // nodesmith bootstraps the node only when the class has `amiFamily: Custom`.
@@ -214,6 +215,7 @@ fn kubernetes_object(api_version: &str, kind: &str, name: &str, spec: Table) -> 
 pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     let Preset { cluster, group, .. } = preset;
+    // A fragment has no `spec` around its keys, whereas a whole object does.
     let in_spec = entry.names.strip_prefix(&["spec"]).unwrap_or(entry.names);
 
     match in_spec {
@@ -359,7 +361,8 @@ fn role_name(job: &mut ExportJob, cluster_name: &str) -> String {
     format!("KarpenterNodeRole-{cluster_name}")
 }
 
-/// Selects the preset's subnets by id. If it sets none, this warns and selects by the discovery tag.
+/// Selects the preset's subnets by id. If it sets none, this warns and selects by the discovery
+/// tag.
 fn subnet_terms(job: &mut ExportJob, cluster_name: &str) -> Vec<Value> {
     let subnets = &job.preset.group.subnets;
     if !subnets.is_empty() {
@@ -450,10 +453,12 @@ fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
     let plan = job.plan;
     let os = job.preset.os;
     let karpenter_bootstraps = !job.delivery.caller.is_ours();
+    // Karpenter can set up local disks only as RAID 0. Any other layout is left to the user data.
     if job.preset.bootstrap.local_storage == Some(LocalStorage::Raid0) {
         put(class, INSTANCE_STORE_POLICY, "RAID0");
     }
 
+    // `spec.kubelet.clusterDNS` is a list, but except on AL2023 Karpenter uses only its first item.
     let passes_only_one_dns_address = karpenter_bootstraps && os != Os::Al2023;
     if passes_only_one_dns_address {
         job.refuse_several_dns_addresses();
@@ -465,7 +470,8 @@ fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
         json::sorted(plan.tool_settings.config.clone()),
     );
 
-    // Karpenter adds the `<powershell>` tags around a Windows script, with its own call inside them.
+    // Karpenter adds the `<powershell>` tags around a Windows script, with its own call inside
+    // them.
     let user_data = if karpenter_bootstraps && os == Os::Windows {
         plan.script.clone()
     } else {
@@ -479,7 +485,8 @@ fn check_eviction_signals(job: &mut ExportJob) {
     let Some(reason) = eviction_fault(&job.plan.tool_settings.config) else {
         return;
     };
-    // Three fields can hold eviction settings. Report the error at the first that is set.
+    // The eviction settings may come from the kubelet's flags, its config, or Bottlerocket's raw
+    // settings. The error points at the first of these fields that the preset sets.
     let given = job.given([Key::KubeletArgs, Key::KubeletConfig]);
     let key = given.first().copied().unwrap_or(Key::Bottlerocket);
     job.ledger.refuse(
@@ -500,6 +507,7 @@ fn eviction_fault(config: &Table) -> Option<String> {
         }
     }
 
+    // The kubelet knows the `containerfs` signals, but an EC2NodeClass does not allow them.
     let signal = signals_in(config, "evictionHard")
         .chain(signals_in(config, "evictionSoft"))
         .find(|signal| signal.starts_with("containerfs"))?;

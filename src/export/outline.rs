@@ -83,7 +83,8 @@ pub fn sketch_with_outline(
     )
 }
 
-/// Builds the preview's lines from a finished export, each marked with the fields that it comes from.
+/// Builds the preview's lines from a finished export, each marked with the fields that it comes
+/// from.
 fn outline_of(output: Output, job: ExportJob) -> ExportOutline {
     let preset = job.preset;
     let expressions = &job.plan.expressions;

@@ -160,7 +160,8 @@ impl ExportJob<'_> {
     /// Warns that the export creates no access entry, so the operator has to give the node role
     /// one.
     fn warn_of_missing_access_entry(&mut self) {
-        // Report the warning at the field that turned the entry off.
+        // Report the warning at the field that turned the entry off. Naming an existing role does
+        // so by default.
         let key = if self.is_given(Key::AccessEntry) {
             Key::AccessEntry
         } else {

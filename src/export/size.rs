@@ -22,7 +22,8 @@ pub struct Size {
     pub is_estimate: bool,
 }
 
-/// Returns the size of the user data, and reports it if it is over EC2's limit or may be.
+/// Returns the size of the user data. Reports an error if it is certainly over EC2's limit, and a
+/// warning if it comes close to the limit once the estimate for later additions is included.
 pub fn measure(job: &mut ExportJob) -> Size {
     // `plan.call` is a bootstrap call, or its arguments, that goes in a separate key of the tool
     // but still ends up in the node's user data.
@@ -83,7 +84,7 @@ fn report_with_largest_pieces(job: &mut ExportJob, finding: Finding) {
         ", or bake it into the AMI"
     ];
 
-    // If no field stands out, the finding points at the `pre` commands.
+    // If none of the measured fields has any content, the finding points at the `pre` commands.
     let largest_field = pieces.first().map_or(Key::Pre, |(key, _)| *key);
     job.ledger
         .findings
@@ -118,7 +119,8 @@ fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
     pieces
 }
 
-/// Returns the rough number of bytes in each field that can be large, apart from scripts and set-up.
+/// Returns the rough number of bytes in each field that can be large, apart from scripts and
+/// set-up.
 fn sizes_of_settings(preset: &Preset) -> Vec<(Key, usize)> {
     let bootstrap = &preset.bootstrap;
     let variables = preset

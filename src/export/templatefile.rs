@@ -45,8 +45,9 @@ fn variable_name(hole: &Hole) -> String {
         .to_owned()
 }
 
-/// Returns the expression that the template interpolates for `hole`, a value that Terraform fills in
-/// later. A variable that the preset defines is passed in base64, so that no value can break the script's quoting.
+/// Returns the expression that the template interpolates for `hole`, a value that Terraform fills
+/// in later. A variable that the preset defines is passed in base64, so that no value can break the
+/// script's quoting.
 pub fn expression(hole: &Hole) -> String {
     match hole {
         Hole::Variable(_) => format!("base64encode({})", variable_name(hole)),
@@ -120,12 +121,13 @@ fn objects_for_references(job: &ExportJob, template: &str) -> Vec<(String, Strin
     variables
 }
 
-/// Reports an error for each Terraform expression of the preset that calls `templatefile()`, unless
-/// `template`, the exported template file, holds no expression at all.
+/// Reports an error for each Terraform expression of the preset that calls `templatefile()`, which
+/// Terraform forbids inside a template file. `template` is the exported template file.
 fn refuse_nested_templatefile(job: &mut ExportJob, template: &str) {
     for (path, value) in &job.preset.terraform.typed {
         // https://developer.hashicorp.com/terraform/language/functions/templatefile
         let calls_templatefile = unknown::reveal(value).contains("templatefile(");
+        // If no expression ended up in the template, this one is in a field that is not exported.
         if calls_templatefile && job.plan.expressions.are_in(template) {
             let reason = "Terraform does not allow a call of templatefile() inside a template file";
             job.ledger

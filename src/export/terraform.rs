@@ -220,8 +220,8 @@ fn write_auto_scaling_tags(preset: &Preset, root: &mut ExportedRoot, resource: &
     }
 }
 
-/// Fills the `launch_template` block of a mixed instances policy: the template's latest version, and
-/// one override for each instance type.
+/// Fills the `launch_template` block of a mixed instances policy: the template's latest version,
+/// and one override for each instance type.
 fn write_template_and_types(root: &mut ExportedRoot, block: &mut HclWriter) {
     let template = format!("aws_launch_template.{}", root.id);
     block.block("launch_template_specification", |specification| {

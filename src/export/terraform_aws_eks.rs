@@ -135,10 +135,11 @@ fn write_fragment(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
 
-    // Without an AMI id the module would bootstrap twice, or pick the wrong Windows edition.
     let needs_ami_id = match mode {
         AmiMode::Managed => false,
+        // Without an id EKS would pick the AMI, and bootstrap the node as well as the module.
         AmiMode::Custom => true,
+        // The module can look an AMI up, but it swaps Windows Core and Full, and knows no Ubuntu.
         AmiMode::SelfManaged => job.is_given(Key::AmiId) || matches!(os, Os::Windows | Os::Ubuntu),
     };
     if needs_ami_id {
@@ -208,6 +209,7 @@ fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWrit
         return;
     }
 
+    // A self-managed group takes its instance types and Spot from a mixed instances policy.
     call.set(keys::MIXED_INSTANCES_SWITCH, true);
     call.object(keys::MIXED_INSTANCES, |policy| {
         if group.is_spot() {
@@ -264,7 +266,7 @@ fn configure_module_role(job: &mut ExportJob, root: &mut ExportedRoot, call: &mu
             }
         });
     }
-    // The module's own CNI policy is right for IPv4.
+    // The module attaches a CNI policy by itself, but that works only for IPv4.
     if job.preset.cluster.is_ipv6() {
         set_ipv6_cni_policy(job, root, call);
     }
@@ -273,7 +275,8 @@ fn configure_module_role(job: &mut ExportJob, root: &mut ExportedRoot, call: &mu
 /// Gives the role that the module creates an inline policy for the VPC CNI on an IPv6 cluster, in
 /// place of the module's own CNI policy.
 fn set_ipv6_cni_policy(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
-    // The IPv6 policy that the module would attach exists only after `create_cni_ipv6_iam_policy`.
+    // The module would attach an IPv6 policy that may not exist: it is created only if the
+    // cluster's own module call sets `create_cni_ipv6_iam_policy`.
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf
     call.set(keys::ATTACH_CNI_POLICY, false);
     let grants = job.inline_grants(&root.partition("partition"));
@@ -289,11 +292,13 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
         call.set_some(keys::RELEASE, root.release_version());
         job.image_fields_carried("ami_type and ami_release_version");
     } else {
-        // The export looks the AMI up itself, since the module's look-up swaps Windows Core and Full.
+        // The export looks the AMI up itself, since the module's look-up swaps Windows Core and
+        // Full.
         call.set(keys::AMI_ID, root.ami_id(job, keys::AMI_ID));
     }
 
-    // If this stayed on, every AMI release would show as a change, and roll the group.
+    // By default the module follows the newest AMI release. Each new release would then show up as
+    // a change in the plan, and replace the nodes.
     if job.preset.mode.is_managed_group() {
         call.set(keys::NEWEST_RELEASE, false);
     }
@@ -352,7 +357,8 @@ fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWri
         }
         // On Bottlerocket the module appends this input to the TOML, despite its name.
         Os::Bottlerocket => set_heredoc(root, call, BOOTSTRAP_EXTRA_ARGS, &plan.config),
-        // Here the module adds no `<powershell>` tags, so it gets the complete user data.
+        // When EKS bootstraps Windows, the module does not wrap this input in `<powershell>` tags.
+        // It therefore gets the complete user data, which has them.
         Os::Windows if job.preset.mode == AmiMode::Managed => {
             set_heredoc(root, call, PRE_BOOTSTRAP_USER_DATA, &job.user_data());
         }
@@ -374,7 +380,8 @@ fn set_heredoc(root: &mut ExportedRoot, call: &mut HclWriter, name: &str, text: 
     }
 }
 
-/// Passes AL2023's user data to the module as a list of cloud-init parts, and refuses too many.
+/// Passes AL2023's user data to the module as a list of cloud-init parts. Reports an error if there
+/// are more parts than the module keeps in order.
 fn set_cloud_init_parts(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let parts = job.plan.cloud_init_parts();
     if parts.len() > MOST_PARTS {

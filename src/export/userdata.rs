@@ -28,6 +28,7 @@ pub fn user_data(job: &mut ExportJob) -> Text {
     job.report_needed_rights();
 
     let user_data = job.user_data();
+    // After an error the user data may be empty only because it could not be written.
     if user_data.is_empty() && !job.ledger.findings.iter().any(Finding::is_error) {
         let message = "these nodes need no user data: EKS bootstraps them, and the preset adds nothing to run";
         let note = Finding::note(Rule::Advice, message);

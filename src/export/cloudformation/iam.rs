@@ -31,7 +31,8 @@ fn substituted(text: &str) -> Value {
     }
 }
 
-/// Adds the nodes' role to the template unless the preset names one, and its access entry if needed.
+/// Adds the nodes' role to the template unless the preset names one, and its access entry if
+/// needed.
 pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
     let Preset { os, group, .. } = job.preset;
     let mut role = match &group.role {

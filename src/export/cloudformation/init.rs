@@ -31,11 +31,12 @@ const SECTION_ORDER: [&str; 7] = [
     "packages", "groups", "users", "sources", "files", "commands", "services",
 ];
 
-/// Returns a comment with a hash of the cfn-init metadata. It goes into the user data, since a change
-/// in metadata alone replaces no node.
+/// Returns a comment with a hash of the cfn-init metadata. It goes into the user data, since a
+/// change in metadata alone replaces no node.
 pub fn fingerprint(preset: &Preset) -> String {
     let metadata = Value::from(Init::from_preset(preset).finish());
     let digest = Sha256::digest(metadata.to_string());
+    // The hash only has to show a change, so 16 hex digits are enough.
     let hex: String = digest[..8]
         .iter()
         .map(|byte| format!("{byte:02x}"))
@@ -323,6 +324,7 @@ impl Init {
     fn file_value(&self, file: &SetupFile) -> Value {
         let mut value = match &file.content {
             FileContent::Bytes(bytes) => inline_file(bytes, self.os),
+            // `authentication` names the template's credentials for S3, which use the node's role.
             FileContent::Download(from @ Download::S3(_)) => {
                 json!({"source": download_url(from), "authentication": AUTHENTICATION})
             }
@@ -480,7 +482,8 @@ fn append_to_list(table: &mut Table, path: &str, item: &str) {
 /// before it, and still run after it. cfn-init runs a config section by section (packages, groups,
 /// users, sources, files, commands, services), whatever the order in which it was written.
 fn can_share_a_config(last: &Work, next: &Work) -> bool {
-    // An rpm is installed from the `commands` section, so only a command or a service can follow.
+    // An rpm is installed from the `commands` section. Only another rpm, a command or a service
+    // would still run after it.
     if last.installer() == Some(Installer::Rpm) {
         let is_next_an_rpm = next.installer() == Some(Installer::Rpm);
         return is_next_an_rpm || matches!(next, Work::Command(_) | Work::Service(_));
@@ -545,6 +548,8 @@ fn command_to_remove_backups(files: &Table) -> Vec<String> {
 /// Returns the mode of a cfn-init file entry if it has a setuid, setgid or sticky bit: `"004755"`
 /// gives `"4755"`, and `"000644"` gives `None`.
 fn mode_with_special_bits(file: &Value) -> Option<&str> {
+    // The mode has six octal digits: two for the file's type, one for the special bits, and three
+    // for the permissions.
     let mode = file["mode"].as_str()?.strip_prefix("00")?;
     if mode.starts_with('0') {
         return None;
@@ -574,8 +579,8 @@ fn table_without_blanks<const N: usize>(entries: [(&str, Value); N]) -> Value {
 /// would turn the numbers in a JSON object into strings.
 fn inline_file(bytes: &[u8], os: Os) -> Value {
     match std::str::from_utf8(bytes) {
-        // An empty file still gets some `content`: a newline, which decodes from base64 to no
-        // bytes.
+        // cfn-init rejects an empty `content`. A newline decodes from base64 to no bytes, and so
+        // gives an empty file.
         Ok("") => json!({"content": "\n", "encoding": "base64"}),
         Ok(text) if plan::transport_hazard(text, os).is_none() => json!({"content": text}),
         _ => json!({"content": encoding::base64(bytes), "encoding": "base64"}),

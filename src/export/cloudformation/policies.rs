@@ -167,6 +167,7 @@ fn rolling_update(job: &mut ExportJob) -> Table {
         "MinInstancesInService",
         options.min_in_service,
     );
+    // Success is counted in signals, so the percentage means nothing without them.
     if waits {
         put_unless_empty(
             &mut rolling,
@@ -175,10 +176,12 @@ fn rolling_update(job: &mut ExportJob) -> Table {
         );
     }
     put(&mut rolling, "WaitOnResourceSignals", waits);
+    // With signals, `PauseTime` is how long a batch has to send them. Without, it is a plain delay.
     if waits || options.pause.is_some() {
         put(&mut rolling, "PauseTime", iso_8601(pause_seconds(options)));
     }
 
+    // These Auto Scaling processes would add or end instances in the middle of the update.
     let suspended = if options.suspend_processes.is_empty() {
         json!(DISTURBING_PROCESSES)
     } else {
@@ -242,6 +245,7 @@ fn report_unused_self_managed_options(job: &mut ExportJob) {
 /// template cannot use.
 fn report_unused_signal_options(job: &mut ExportJob) {
     let nodes_signal = waits_for_signals(job);
+    // `ignore-failures` works through nodesmith's signal script, which Bottlerocket does not use.
     let can_ignore_failures = nodes_signal && job.preset.os != Os::Bottlerocket;
     let counts_signals = nodes_signal && is_auto_scaling_group(job);
 

@@ -140,7 +140,8 @@ impl<'a> StackTemplate<'a> {
         }
     }
 
-    /// Returns the expression for the cluster's DNS address, which is address 10 of the service CIDR.
+    /// Returns the expression for the cluster's DNS address, which is address 10 of the service
+    /// CIDR.
     fn dns_address(&mut self) -> Value {
         let cidr = self.value(&Hole::ServiceCidr);
         // `fd00::/108` gives `fd00::a`, and `172.20.0.0/16` gives `172.20.0.10`.
@@ -256,6 +257,7 @@ impl<'a> StackTemplate<'a> {
     /// template.
     fn usage(&self, job: &mut ExportJob) -> String {
         let Preset { cluster, group, .. } = self.preset;
+        // A stack's name cannot contain underscores.
         let mut usage = format!(
             "Apply: aws cloudformation deploy --template-file FILE --stack-name {}",
             group.name.replace('_', "-")
@@ -352,9 +354,9 @@ fn parameter_name(variable: &str) -> String {
     name
 }
 
-/// Rewrites each string in `value` that only looks like an `Fn::Sub` reference, so that it is not
-/// mistaken for a forgotten `Fn::Sub`. With the prefix `${AWS::`, the text `${AWS::Region}` becomes
-/// an `Fn::Join` of `$` and `{AWS::Region}`.
+/// Rewrites each string in `value` that only looks like an `Fn::Sub` reference, such as a shell
+/// variable in a script, so that it is not mistaken for a forgotten `Fn::Sub`. With the prefix
+/// `${AWS::`, the text `${AWS::Region}` becomes an `Fn::Join` of `$` and `{AWS::Region}`.
 fn break_up_false_references(value: &mut Value, prefixes: &[String]) {
     match value {
         Value::String(text) => {

@@ -8,7 +8,8 @@ use crate::syntax::template::{Purpose, TextOrigin};
 
 /// How the wizard's preview shows one YAML or HCL entry of an export.
 pub enum Meaning {
-    /// The entry holds the value of these fields. With none it is the tool's, and is shown as it is.
+    /// The entry holds the value of these fields. With none it is the tool's, and is shown as it
+    /// is.
     Value(Vec<KeyPath>),
     /// The entry holds the next of the texts that the exporter embedded.
     EmbeddedText,

@@ -296,6 +296,7 @@ impl TextNesting {
                 Packing::Readable => self.packing,
                 Packing::Encoded => Packing::Encoded,
             },
+            // What a wrapper holds is a script or a config, even in a Terraform file.
             is_hcl: false,
         }
     }
@@ -340,6 +341,7 @@ fn owner_and_other_keys(purpose: &Purpose) -> (Option<&KeyPath>, &[KeyPath]) {
 /// out.
 fn lines_around<'a>(inside: &str, outer: &'a str) -> Vec<&'a str> {
     let mut lines: Vec<_> = non_blank_lines(outer).collect();
+    // The wrapping may have joined lines, so `inside` can have more of them than `outer`.
     let inside_count = non_blank_lines(inside).count().min(lines.len());
     let around_count = lines.len() - inside_count;
 
@@ -353,9 +355,9 @@ fn lines_around<'a>(inside: &str, outer: &'a str) -> Vec<&'a str> {
 /// that the wrapping has in all.
 fn count_opening_lines(outer_lines: &[&str], inside: &str, around_count: usize) -> usize {
     // Wrapping may indent and escape a line, so only letters and digits are compared.
-    let first_inside = letters_of(non_blank_lines(inside).next().unwrap_or_default());
+    let first_inside = letters_and_digits_of(non_blank_lines(inside).next().unwrap_or_default());
     let mut possible_starts = outer_lines.iter().take(around_count + 1);
-    match possible_starts.position(|line| letters_of(line) == first_inside) {
+    match possible_starts.position(|line| letters_and_digits_of(line) == first_inside) {
         Some(start) => start,
         // If no line matches, one opening line is assumed, as in a here-document.
         None => around_count.min(1),
@@ -363,7 +365,7 @@ fn count_opening_lines(outer_lines: &[&str], inside: &str, around_count: usize) 
 }
 
 /// Returns only the letters and digits of `line`.
-fn letters_of(line: &str) -> String {
+fn letters_and_digits_of(line: &str) -> String {
     line.replace(|character: char| !character.is_alphanumeric(), "")
 }
 

@@ -33,10 +33,12 @@ impl RoleExpressions {
         } = job.preset;
         // EKS would give a custom Windows AMI a Linux access entry, so the export writes its own.
         let is_custom_windows = *os == Os::Windows && *mode == AmiMode::Custom;
+        // The preset's `access-entry` is honoured only along with a role that the export writes.
+        let chooses_access_entry = group.access_entry.is_some();
         // `rights` are the permissions to read the S3 objects and SSM parameters that the preset
         // fetches at boot, which the module's role would not have.
         let module_role_will_do = group.role.is_none()
-            && group.access_entry.is_none()
+            && !chooses_access_entry
             && job.preset.rights().is_empty()
             && !is_custom_windows;
         if module_role_will_do {
@@ -45,7 +47,8 @@ impl RoleExpressions {
         Some(Self::write(job, root, out))
     }
 
-    /// Creates the nodes' role or looks up the preset's, and writes its access entry if one is needed.
+    /// Creates the nodes' role or looks up the preset's, and writes its access entry if one is
+    /// needed.
     pub fn write(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
         let mut role = match &job.preset.group.role {
             Some(existing) => Self::look_up(job, existing, &root.id, out),
@@ -56,7 +59,8 @@ impl RoleExpressions {
         role
     }
 
-    /// Makes the resource `dependent` wait for the role's prerequisites.
+    /// Makes the resource `dependent` wait for the role's policies and access entry, without which
+    /// its nodes could not join.
     pub fn add_depends_on(&self, dependent: &mut HclWriter) {
         if !self.prerequisites.is_empty() {
             dependent.blank_line();
@@ -216,7 +220,9 @@ fn write_instance_profile(id: &str, name_prefix: &str, out: &mut HclWriter) -> S
     format!("aws_iam_instance_profile.{id}.arn")
 }
 
-/// Writes one resource that attaches each of `policies` to a role, and returns its address.
+/// Writes one resource, named `label`, that attaches each of `policies` to the role `role_id`, and
+/// returns its address. `arn_expression` is the HCL that turns `each.value`, one of the policies,
+/// into an ARN.
 fn write_attachment(
     out: &mut HclWriter,
     label: &str,
@@ -283,6 +289,7 @@ pub fn added_policies(
 /// The name and the expression of each attribute of one policy statement.
 type StatementAttributes = Vec<(&'static str, String)>;
 
+/// Returns the `Action` and `Resource` of the IAM statement for `grant`, as HCL.
 fn statement_attributes(grant: &Grant) -> StatementAttributes {
     vec![
         ("Action", action_list(grant)),

@@ -68,8 +68,9 @@ impl<'a> ExportedRoot<'a> {
         reference
     }
 
-    /// Returns the expression for a value of the cluster: `output` if the cluster is a module, and
-    /// otherwise `attribute` of its resource or data source.
+    /// Returns the expression for a detail of the cluster, such as its endpoint. If the preset says
+    /// where the cluster is in the same Terraform, that is the module's `output` or the resource's
+    /// `attribute`. Otherwise it is `attribute` of a data source, which is declared here.
     fn cluster_value(&mut self, output: &str, attribute: &str) -> String {
         match &self.preset.export.cluster_address {
             Some(module) if module.starts_with("module.") => format!("{module}.{output}"),
@@ -131,6 +132,7 @@ impl<'a> ExportedRoot<'a> {
             ),
             // These holes occur only in a plan for CloudFormation.
             Hole::StackName | Hole::Region | Hole::UrlSuffix | Hole::RoleName => "null".to_owned(),
+            // The cluster's DNS address is host 10 of the service CIDR, such as 172.20.0.10.
             Hole::DnsAddress => format!("cidrhost({}, 10)", self.value(&Hole::ServiceCidr)),
             // The node decodes the value, so it can hold any characters without breaking the
             // script.
@@ -223,6 +225,8 @@ impl<'a> ExportedRoot<'a> {
         if !group.subnets.is_empty() {
             hcl::strings(&group.subnets)
         } else if self.preset.export.cluster_address.is_some() {
+            // The cluster is defined in the same Terraform and may not exist yet, but the look-up
+            // below needs its subnet ids at plan time.
             self.variable(
                 format!("{}_subnet_ids", self.id),
                 "list(string)",
@@ -308,8 +312,8 @@ impl<'a> ExportedRoot<'a> {
         format!("{}_user_data", self.id)
     }
 
-    /// Writes the user data as a local, and returns the expression for its base64. Returns `None` if
-    /// the user data is empty.
+    /// Writes the user data as a local, and returns the expression for its base64. Returns `None`
+    /// if the user data is empty.
     pub fn user_data(&mut self, job: &ExportJob, out: &mut HclWriter) -> Option<String> {
         let user_data = job.user_data();
         if user_data.is_empty() {
@@ -381,7 +385,8 @@ impl<'a> ExportedRoot<'a> {
     /// Makes `terraform plan` fail on an IPv6 cluster if the preset does not state its IP family,
     /// since the user data is then written for IPv4.
     fn add_ipv4_postcondition(&self, source: &mut HclWriter) {
-        // A service CIDR shows the IP family too.
+        // No check is needed if the preset states the IP family, or has a service CIDR that shows
+        // it.
         if self.preset.cluster.ip_family.is_some() || self.preset.cluster.service_cidr.is_some() {
             return;
         }
