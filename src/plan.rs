@@ -130,7 +130,8 @@ impl Plan {
         parts
     }
 
-    /// Returns the plan as one launch template's user data, which is empty if there is nothing to do.
+    /// Returns the plan as one launch template's user data, which is empty if there is nothing to
+    /// do.
     pub fn user_data(&self, os: Os, delivery: &Delivery) -> Text {
         let all_parts = self.cloud_init_parts();
         if all_parts.is_empty() {

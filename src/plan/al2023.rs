@@ -52,7 +52,8 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
 
 /// Adds the kubelet's settings to the NodeConfig's `spec`, and returns those that became flags.
 fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -> Vec<Flag> {
-    // EKS's own NodeConfig sets maxPods and clusterDNS, and only a flag is sure to beat it.
+    // Max pods and the DNS address normally go in the kubelet's config. But if EKS merges the user
+    // data, its own NodeConfig sets both there, and only a flag is sure to win.
     let via = if job.delivery.is_merged_by_eks() {
         Via::Flag
     } else {
@@ -89,6 +90,8 @@ fn register_raw_config(job: &mut Job, spec: &Table) {
 /// overrides, since those never reach the node.
 fn without_overridden_keys(job: &Job, spec: &Table) -> Table {
     let mut effective = spec.clone();
+    // The preset's `cluster` fields replace these keys only if nodesmith writes the cluster's
+    // details. If EKS or a tool supplies them, the raw keys are exported as they are.
     if job.delivery.caller.is_ours() {
         for (name, hole) in CLUSTER_KEYS {
             if hole.value_in(job.preset).is_some() {
@@ -144,7 +147,7 @@ fn raw_config_path(key: &str) -> KeyPath {
 /// Writes the NodeConfig as YAML. The text is empty if the NodeConfig would say nothing.
 fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     let mut body = Text::default();
-    // Neither EKS nor the tool supplies the cluster's details, so this NodeConfig has to.
+    // If neither EKS nor the tool supplies the cluster's details, this NodeConfig has to.
     if job.delivery.caller.is_ours() {
         let raw_cluster = json::take_table(&mut spec, "cluster");
         body.push(write_cluster(job, raw_cluster));

@@ -41,7 +41,8 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     };
     let dns_address = take_dns_address(job, &mut kubelet, slot);
     let mut options = cluster_options(job, dns_address.as_deref());
-    // Stop bootstrap.sh from working out a max-pods value of its own.
+    // Stop bootstrap.sh from working out a max-pods value of its own. Where an option would need an
+    // edit of the script, this one is left out, since the kubelet flag wins either way.
     if kubelet.get(MAX_PODS).is_some() && !patches_the_script(job) {
         options.push(QuotedOption::new("--use-max-pods", "false"));
     }
@@ -99,6 +100,7 @@ fn deliver_options(
             job.plan.call = script_header(job).then(call);
             Text::default()
         }
+        // If EKS or a tool makes the call, nodesmith cannot restore the address after it.
         Caller::ToolWithOurArguments(_) | Caller::EksOrTool(_) if dns_to_restore.is_some() => {
             refuse_overwritten_dns_address(job);
             Text::default()
@@ -146,8 +148,9 @@ fn script_header(job: &Job) -> Text {
 /// bootstrap.sh's `--dns-cluster-ip`. Returns `None` if there is no address, or if it stays a
 /// kubelet flag. `slot` names the part of the export that the option goes in.
 fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<String> {
-    // On Ubuntu the address never stays a flag, because that script sets the kubelet flag itself,
-    // and a second flag would only add to it.
+    // When nodesmith edits the script in place of calling it, the kubelet flags that it adds come
+    // last and so win. That works only on AL2: Ubuntu's script passes a DNS flag too, and a second
+    // one would add to its addresses instead of replacing them.
     let stays_a_kubelet_flag = patches_the_script(job) && job.preset.os == Os::Al2;
     if stays_a_kubelet_flag {
         return None;
@@ -163,6 +166,7 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
 /// those as flags too, which would override a value in the kubelet's config file.
 fn force_contested_settings_to_flags(kubelet: &mut Kubelet, os: Os) {
     let contested_flags: &[_] = if os == Os::Ubuntu {
+        // Ubuntu's DNS address is not listed, because it becomes an option of bootstrap.sh.
         &[MAX_PODS, "cluster-domain", "cgroup-driver", "feature-gates"]
     } else {
         &[MAX_PODS, CLUSTER_DNS]
@@ -248,9 +252,9 @@ fn patch_kubelet_flags(job: &mut Job, flags: &[Flag], caption: &str) -> Text {
     save_flags.then(edit_script)
 }
 
-/// Returns shell commands that insert a preamble after the first line of `bootstrap.sh`. It sets the
-/// proxy and CA variables, and appends `options` to the script's arguments. The text is empty if
-/// there are none of these. `caption` labels it in the wizard's preview.
+/// Returns shell commands that insert a preamble after the first line of `bootstrap.sh`. It sets
+/// the proxy and CA variables, and appends `options` to the script's arguments. The text is empty
+/// if there are none of these. `caption` labels it in the wizard's preview.
 fn patch_environment_and_options(job: &Job, options: Vec<QuotedOption>, caption: &str) -> Text {
     let mut preamble = job.shared_environment();
     if !options.is_empty() {

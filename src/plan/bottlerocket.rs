@@ -2,8 +2,8 @@
 //!
 //! This file translates the kubelet's settings into keys of `settings.kubernetes`, and has a
 //! bootstrap command set those that a tool will not pass on. `container` adds the bootstrap
-//! container that runs the operator's commands. `document` writes the settings as TOML, and `origin`
-//! says which fields each of them came from.
+//! container that runs the operator's commands. `document` writes the settings as TOML, and
+//! `origin` says which fields each of them came from.
 
 mod container;
 mod document;
@@ -102,7 +102,8 @@ fn register_raw_config(job: &mut Job, settings: &Table) {
         job.ledger.carried(Key::Bottlerocket, job.slots().config);
     }
 
-    // Leave out the keys that a dedicated preset field overrides, since they never reach the node.
+    // The lint rules should not see a key that never reaches the node. If nodesmith writes the
+    // cluster's details, a field such as `cluster.name` replaces the raw key for the same detail.
     let mut effective = settings.clone();
     for (name, hole) in CLUSTER_KEYS {
         if job.delivery.caller.is_ours() && hole.value_in(job.preset).is_some() {
@@ -231,9 +232,9 @@ fn record_destination(job: &mut Job, setting: &Setting, key: &str) {
     job.ledger.record_setting_destination(setting, &destination);
 }
 
-/// Checks a kubelet `setting` as Bottlerocket's `kubernetes.<key>`, because Bottlerocket rejects some
-/// values that the kubelet accepts. Reports any problem, and returns what is valid, in the shape
-/// `{ kubernetes: { <key>: value } }`.
+/// Checks a kubelet `setting` as Bottlerocket's `kubernetes.<key>`, because Bottlerocket rejects
+/// some values that the kubelet accepts. Reports any problem, and returns what is valid, in the
+/// shape `{ kubernetes: { <key>: value } }`.
 fn validate_for_bottlerocket(job: &mut Job, setting: &Setting, key: &str) -> Table {
     let value = bottlerocket_value(setting, key);
     let unchecked = Table::from_iter([("kubernetes".to_owned(), json!({ key: value }))]);
@@ -259,7 +260,8 @@ fn has_keys_from_terraform(job: &Job, setting: &Setting) -> bool {
 
 /// Converts a kubelet setting's value to the format of Bottlerocket's `settings.kubernetes.<key>`.
 fn bottlerocket_value(setting: &Setting, key: &str) -> Value {
-    // A single DNS address is written as a string, not as a list.
+    // A single DNS address is written as a string, not as a list. Bottlerocket accepts both, but
+    // some tools, such as Karpenter, accept only a string.
     if setting.is(CLUSTER_DNS)
         && let Some([only_address]) = setting.data().as_array().map(Vec::as_slice)
     {
@@ -286,7 +288,8 @@ fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
         return lines.then(line.value_of(job.plan.kubelet_sources.of_flag(CLUSTER_DNS)));
     }
 
-    // Left to itself the node asks the EKS API, and failing that guesses an IPv4 address.
+    // Without an address the node asks the EKS API, and failing that guesses an IPv4 one. That
+    // guess cannot be right on an IPv6 cluster, so there the address is required.
     let dns_address = if job.preset.cluster.is_ipv6() {
         Some(job.required_cluster_value(Hole::DnsAddress))
     } else {
@@ -316,6 +319,7 @@ fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table
 
     let command = apiclient_set_command(job, &dropped, &names);
 
+    // Settings persist, so one run is enough. `essential` stops the boot if the command fails.
     let entry = json!({"commands": [command], "mode": "once", "essential": true});
     // Findings about this command point at the AMI release, which may be too old to support it.
     add_bootstrap_command(job, settings, SETTINGS_COMMAND, entry, Key::AmiRelease);
@@ -365,7 +369,8 @@ fn refuse_json_command(job: &mut Job, names: &str) {
         "{} does not pass {names} on to Bottlerocket; nodesmith's workaround is an `apiclient set --json` command, which EKS cannot merge into a managed group's user data",
         job.delivery.target
     );
-    // Point the error at the DNS field if the preset sets it, and otherwise at the raw settings.
+    // The usual cause is a list of several DNS addresses, so the error points at that field if the
+    // preset sets it, and otherwise at the raw settings.
     let field = if job.preset.given_fields.contains(&Key::ClusterDnsIp) {
         Key::ClusterDnsIp
     } else {
@@ -375,7 +380,8 @@ fn refuse_json_command(job: &mut Job, names: &str) {
         .refuse(field, reason, Remedy::export_to([Target::Terraform]));
 }
 
-/// Adds `entry` to `settings.bootstrap-commands`. A finding about it will point at the field `source`.
+/// Adds `entry` to `settings.bootstrap-commands`. A finding about it will point at the field
+/// `source`.
 fn add_bootstrap_command(
     job: &mut Job,
     settings: &mut Table,
@@ -440,8 +446,8 @@ fn raid0_command() -> Value {
     json!({"commands": commands, "mode": "always", "essential": true})
 }
 
-/// Writes the settings with which Bottlerocket signals CloudFormation by itself, once it has booted.
-/// The text is empty if no stack waits for a signal.
+/// Writes the settings with which Bottlerocket signals CloudFormation by itself, once it has
+/// booted. The text is empty if no stack waits for a signal.
 fn signal_settings(job: &mut Job, settings: &Table) -> Text {
     let Some(stack) = &job.delivery.stack else {
         return Text::default();

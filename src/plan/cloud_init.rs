@@ -59,7 +59,8 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
         return;
     }
 
-    // A cloud-config that needs encoding cannot also hold a Terraform expression.
+    // Terraform can encode a script together with the expressions in it. A cloud-config is encoded
+    // by nodesmith, as a MIME part, so an expression in it could not be filled in.
     if part.kind == PartKind::CloudConfig {
         let is_refused = job.refuse_encoded_code(&part.text, &part.path);
         if is_refused {

@@ -166,6 +166,8 @@ impl Delivery {
         };
         Self {
             caller,
+            // The hand-written text already takes care of any `[settings.kubernetes]` header that
+            // the tool opens, and of any taint that it expects.
             opens_kubernetes_table: false,
             startup_taint: None,
             ..self

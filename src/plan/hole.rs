@@ -78,6 +78,7 @@ impl Hole {
     /// size.
     pub fn usual_length(&self) -> usize {
         match self {
+            // This is a whole certificate in base64.
             Self::CertificateAuthority => 1500,
             Self::Endpoint | Self::Variable(_) => 80,
             _ => 20,

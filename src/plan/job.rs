@@ -17,7 +17,8 @@ use crate::syntax::template::Purpose;
 pub struct Plan {
     /// The operator's extra cloud-init parts come before our script.
     pub extra_parts: Vec<OutgoingPart<Hole>>,
-    /// This script runs before the bootstrap. Under `Caller::OurScript` it ends with the bootstrap call.
+    /// This script runs before the bootstrap. Under `Caller::OurScript` it ends with the bootstrap
+    /// call.
     pub script: Text,
     /// This is the bootstrap call as a separate script, or the arguments for the tool's call.
     pub call: Text,

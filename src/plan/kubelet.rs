@@ -83,7 +83,9 @@ impl Kubelet {
     }
 
     /// Makes the preset's kubelet config win over the flags that the AMI's bootstrap script passes
-    /// on `os`. This is done only where a second flag is known to override the script's.
+    /// on `os`. A flag beats the config file, so a key that the preset sets differently is passed
+    /// as a second flag. This is done only where a second flag is known to override the script's
+    /// (`is_certain`).
     pub fn override_ami_flags(&mut self, os: Os) {
         for ami_flag in defaults::flags_of_the_script(os).filter(|flag| flag.is_certain) {
             // The flag overrides a top-level config key, or an entry such as `logging.verbosity`.

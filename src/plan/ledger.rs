@@ -134,7 +134,8 @@ impl Ledger {
         );
     }
 
-    /// Warns that two fields set `subject`, and that the `value` at `winner` beats the one at `loser`.
+    /// Warns that two fields set `subject`, and that the `value` at `winner` beats the one at
+    /// `loser`.
     pub fn overridden(&mut self, loser: &KeyPath, subject: &str, winner: &KeyPath, value: &str) {
         let value = if value.is_empty() {
             "an empty value"

@@ -48,7 +48,8 @@ pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
 
     let before = join_sections(before);
     let after = join_sections(after);
-    // This is what comes after the last of the operator's scripts in the same shell.
+    // This is what comes after the last of the operator's scripts in the same shell. The sections
+    // in `after` prepare or make the bootstrap call, so they count as the bootstrap.
     let last_successor = if !after.is_empty() || shares_the_bootstrap_shell(job) {
         Successor::Bootstrap
     } else {
@@ -87,6 +88,7 @@ fn typed_scripts<'a>(job: &Job<'a>) -> Vec<TypedScript<'a>> {
     let preset = job.preset;
     let mut scripts = Vec::new();
 
+    // An OS without cloud-init does not support extra parts, which is reported elsewhere.
     if job.delivery.part_support == PartSupport::None && preset.os.has_cloud_init() {
         let parts = preset.bootstrap.extra_parts.iter();
         for part in parts.filter(|part| part.kind == PartKind::Script) {
@@ -108,12 +110,14 @@ fn typed_scripts<'a>(job: &Job<'a>) -> Vec<TypedScript<'a>> {
 /// Says whether the target tool, such as eksctl, starts a shell itself and runs the operator's
 /// script inside it. The script's shebang is then only a comment.
 fn tool_starts_the_shell(job: &Job) -> bool {
+    // On Bottlerocket the script is a file of its own in a bootstrap container, with any tool.
     if job.preset.os == Os::Bottlerocket {
         return false;
     }
 
     match job.delivery.target {
         Target::Eksctl => eksctl_starts_the_shell(job.preset.os, job.delivery.mode),
+        // instance-manager pastes the script into the middle of its own.
         Target::InstanceManager => true,
         // A tool that takes bootstrap arguments from nodesmith writes a script of its own to make
         // that call, and pastes the operator's script into it.
@@ -135,7 +139,9 @@ fn eksctl_starts_the_shell(os: Os, mode: AmiMode) -> bool {
 /// Says whether the bootstrap call comes later in the same shell as the operator's scripts.
 fn shares_the_bootstrap_shell(job: &Job) -> bool {
     match job.preset.os {
+        // These systems are bootstrapped from a config, so no script makes a call.
         Os::Al2023 | Os::Bottlerocket => false,
+        // Windows user data runs as one PowerShell script.
         Os::Windows => true,
         // instance-manager pastes the scripts above its own bootstrap call.
         Os::Al2 | Os::Ubuntu if job.delivery.target == Target::InstanceManager => true,
@@ -161,7 +167,8 @@ fn can_lead_the_file(job: &Job, text: &str, successor: Successor) -> bool {
     }
 }
 
-/// Says whether bash is what runs the script `text` on `os`. A script with no shebang is run by bash.
+/// Says whether bash is what runs the script `text` on `os`. A script with no shebang is run by
+/// bash.
 fn runs_in_bash(os: Os, text: &str) -> bool {
     let Some(shebang_words) = shell::shebang(text) else {
         return true;
@@ -222,8 +229,8 @@ fn in_shared_shell(job: &mut Job, script: TypedScript, successor: Successor) -> 
     enclosed(typed, enclosure)
 }
 
-/// Returns bash that passes `script` to the interpreter in its shebang, in a here-document, or `None`
-/// if no such call can be written. `successor` is what follows the call.
+/// Returns bash that passes `script` to the interpreter in its shebang, in a here-document, or
+/// `None` if it has no shebang. `successor` is what follows the call.
 fn call_of_its_interpreter(script: TypedScript, successor: Successor) -> Option<Text> {
     let TypedScript { text, source } = script;
     let mut enclosure = isolation::under_its_interpreter(text)?;

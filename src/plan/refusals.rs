@@ -60,6 +60,7 @@ fn check_ami_mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
 
 /// Returns an error if no AMI is published for the preset's OS, variant and architecture.
 fn check_ami_exists(preset: &Preset, image: &Image) -> Option<Finding> {
+    // With an AMI id the operator brings an AMI, so none has to be published.
     if image.exists() || preset.group.ami_id.is_some() {
         return None;
     }
@@ -120,7 +121,8 @@ fn note_unchecked_settings(preset: &Preset) -> Option<Finding> {
     Some(note.at_key(Key::AllowUnknown))
 }
 
-/// Reports an error for each value that the preset takes from Terraform, if `target` is another tool.
+/// Reports an error for each value that the preset takes from Terraform, if `target` is another
+/// tool.
 pub fn report_values_from_terraform(preset: &Preset, target: Target, ledger: &mut Ledger) {
     if target.is_terraform() {
         return;

@@ -12,6 +12,9 @@ use crate::preset::{Commands, Console, EnvValue, Key, OnFailure, Preset, Stage, 
 use crate::syntax::template::Purpose;
 use crate::syntax::{shell, text};
 
+/// An arm of the runner's `case` with this prefix runs nothing before its script.
+const NO_PREFIX: &str = "";
+
 const RUNNER_TEMPLATE: &str = include_str!("templates/run.sh");
 const FROM_SSM_FUNCTION: &str = include_str!("templates/from-ssm.sh");
 
@@ -100,8 +103,8 @@ impl Runner {
         );
     }
 
-    /// Returns the start of a line of bash, which runs the saved script `previous` before the rest of
-    /// the line. It is empty if there is no such script.
+    /// Returns the start of a line of bash, which runs the saved script `previous` before the rest
+    /// of the line. It is empty if there is no such script.
     fn run_first(&self, previous: Option<&str>, commands: &Commands) -> String {
         let Some(name) = previous else {
             return String::new();
@@ -117,9 +120,12 @@ impl Runner {
     /// Adds a shell script from `bootstrap.extra-parts`. It runs as cloud-init would run it,
     /// without `-e` and without the variables of `commands.env`.
     pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
-        let interpreter = interpreter(job, script, &[], source);
+        let no_options = [];
+        let interpreter = interpreter(job, script, &no_options, source);
         self.save_operator_script(job, name, script, source);
-        self.add_case(name, "", None, &interpreter);
+
+        let no_time_limit = None;
+        self.add_case(name, NO_PREFIX, no_time_limit, &interpreter);
     }
 
     /// Adds a bash script that nodesmith wrote, with a time `limit` in seconds.
@@ -131,7 +137,7 @@ impl Runner {
         purpose: Purpose,
     ) {
         self.save_generated(name, script, purpose);
-        self.add_case(name, "", limit, "/bin/bash");
+        self.add_case(name, NO_PREFIX, limit, "/bin/bash");
     }
 
     /// Adds the command that saves a script that nodesmith wrote.
@@ -234,8 +240,8 @@ fn setup_scripts_of(preset: &Preset, stage: Stage) -> Vec<setup::SetupBatch<'_>>
     batches
 }
 
-/// Returns a call of the bash function `environment`, which exports the variables of `commands.env`.
-/// It is empty if there are no variables.
+/// Returns a call of the bash function `environment`, which exports the variables of
+/// `commands.env`. It is empty if there are no variables.
 fn environment_call(commands: &Commands) -> &'static str {
     if commands.env.is_empty() {
         ""
@@ -273,10 +279,11 @@ fn options_to_stop_at_a_failure(
     }
 }
 
-/// Returns the command that runs the operator's `script`, such as `/bin/bash -e`. It is the script's
-/// shebang, followed by `options`. Naming the interpreter lets the script run from a directory
-/// mounted `noexec`.
+/// Returns the command that runs the operator's `script`, such as `/bin/bash -e`. It is the
+/// script's shebang, followed by `options`. Naming the interpreter lets the script run from a
+/// directory mounted `noexec`.
 fn interpreter(job: &mut Job, script: &str, options: &[&str], source: &KeyPath) -> String {
+    // The shebang counts even after a blank line. A script without one is run by bash.
     let mut words = shell::shebang(script.trim_start()).unwrap_or_else(|| vec!["/bin/bash"]);
 
     if !options.is_empty() {

@@ -57,8 +57,9 @@ impl SetupBatch<'_> {
     /// Returns the script that runs these set-up blocks and stops at the first failure, with its
     /// caption for the wizard's preview. If the export uses cfn-init, the script only calls that.
     pub fn script(&self, job: &mut Job) -> (Text, Purpose) {
-        // Blocks that run before `commands.env` is read, such as the one that installs a private
-        // CA, do not have its variables. They never go through cfn-init.
+        // cfn-init runs a whole stage in one call, after `commands.env` is read. A block that has
+        // to run before that, such as the one that installs a private CA, needs a script of
+        // nodesmith's.
         let may_use_cfn_init = self.has_variables;
         if may_use_cfn_init && let Some(script) = job.cfn_init_script(self.stage) {
             return (script, "cfn-init call for your set-up blocks".into());
@@ -83,7 +84,8 @@ pub(super) fn record_routes_and_step(
 ) {
     let stack = job.delivery.stack.as_ref();
     let has_cfn_init = stack.is_some_and(|stack| stack.cfn_init_comment.is_some());
-    // A block that runs before `commands.env` is read, as a private CA's does, bypasses cfn-init.
+    // cfn-init is called after `commands.env` is read. A block that has to run before that, as a
+    // private CA's may, is run by nodesmith's own script.
     let is_run_by_cfn_init = has_cfn_init && !block.precedes_variables;
     let slot = if is_run_by_cfn_init {
         "the AWS::CloudFormation::Init metadata"

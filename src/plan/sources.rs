@@ -77,8 +77,8 @@ pub(super) fn has_entries_at(table: &Table, path: &[&str]) -> bool {
 }
 
 /// Returns the preset paths that the NodeConfig or Bottlerocket setting at `path` came from. These
-/// are the recipes that generate it, if any. Otherwise it is the same path inside `raw_config_field`,
-/// the preset field that holds the raw config.
+/// are the recipes that generate it, if any. Otherwise it is the same path inside
+/// `raw_config_field`, the preset field that holds the raw config.
 pub(super) fn fields_that_set(
     preset: &Preset,
     raw_config_field: Key,

@@ -8,7 +8,8 @@ use crate::syntax::{duration, text};
 
 const SIGNAL_SH: &str = include_str!("templates/signal.sh");
 const SIGNAL_PS1: &str = include_str!("templates/signal.ps1");
-/// This many seconds of the stack's wait are kept for the instance to launch and the signal to arrive.
+/// This many seconds of the stack's wait are kept for the instance to launch and the signal to
+/// arrive.
 const MARGIN_SECONDS: u32 = 120;
 
 impl Job<'_> {
@@ -43,6 +44,7 @@ impl Job<'_> {
         call.push(Text::hole(Hole::Region).between(" --region '", "'"));
 
         let options = &self.preset.export.stack;
+        // The preset can ask for the CloudFormation endpoint and the node role to be spelt out.
         if options.includes_url {
             call.push(Text::hole(Hole::Region).between(" --url 'https://cloudformation.", "."));
             call.push(Text::hole(Hole::UrlSuffix).then("'"));
@@ -105,8 +107,8 @@ impl Job<'_> {
         Some(self.fill_signal_template(stack, folder, deadline))
     }
 
-    /// Writes the script that signals `stack`. It watches for marker files in `folder`, and signals a
-    /// failure if the boot has not succeeded after `deadline` seconds.
+    /// Writes the script that signals `stack`. It watches for marker files in `folder`, and signals
+    /// a failure if the boot has not succeeded after `deadline` seconds.
     fn fill_signal_template(&self, stack: &Stack, folder: &str, deadline: u32) -> Text {
         // This file marks success. With `on-failure = "continue"`, reaching `post` is enough.
         let proof_of_success = if self.preset.commands.stops_on_failure() {
@@ -114,6 +116,7 @@ impl Job<'_> {
         } else {
             "post.started"
         };
+        // With `ignore-failures` a failed node still signals success, so that it can be inspected.
         let status_on_failure = if self.preset.export.stack.ignores_failures {
             "0"
         } else {

@@ -114,6 +114,7 @@ fn record_plain(job: &mut Job, slot: &str) {
         );
     }
 
+    // `on-failure` already has a record if it was refused for conflicting with `commands.plain`.
     if !job.ledger.has_route(Key::OnFailure) {
         let detail = "a plain script handles its own failures, for example with `set -e`";
         job.ledger.route(Key::OnFailure, Fate::NotNeeded, detail);

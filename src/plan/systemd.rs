@@ -116,6 +116,7 @@ fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
         let name = format!("{PART_PREFIX}{number}");
         runner.add_part(job, &name, &part.text, &part.path);
 
+        // cloud-init goes on after a failed part, so this does too.
         let command = format!("{} || true\n", runner.command(&name));
         lines.push(scaffolding(command, "Launcher of your extra parts"));
     }
@@ -141,7 +142,8 @@ fn add_signal_script(job: &mut Job, runner: &mut Runner) -> Text {
     scaffolding(lines, purposes::SIGNALS)
 }
 
-/// Returns the bash that runs the operator's `pre` commands, or nothing if there are none.
+/// Returns the bash that runs the operator's `pre` commands through the runner script. It is empty
+/// if there are none, or with `commands.plain`, which puts them in the user data as typed.
 fn run_pre(job: &Job, runner: &Runner) -> Text {
     if !job.preset.runs(Stage::Pre) || job.preset.commands.is_plain {
         return Text::default();
@@ -192,7 +194,8 @@ fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
 /// `extra_slots` has the values for the `@NAME@` placeholders that only this template has.
 fn install_unit(job: &Job, stage: Stage, template: &str, extra_slots: &[(&str, &str)]) -> String {
     let os = job.preset.os;
-    // The template appends this to a list of units, hence the leading space.
+    // On AL2023 nodeadm starts the kubelet, so a unit that runs before the kubelet has to precede
+    // nodeadm too. The template appends this to a list of units, hence the leading space.
     let nodeadm = if os == Os::Al2023 {
         " nodeadm-run.service"
     } else {
@@ -210,17 +213,20 @@ fn install_unit(job: &Job, stage: Stage, template: &str, extra_slots: &[(&str, &
     format!("{write}systemctl enable {name}\n")
 }
 
-/// Writes the commands that install and start the unit of `every-boot`, if the preset has that stage.
+/// Writes the commands that install and start the unit of `every-boot`, if the preset has that
+/// stage.
 fn install_every_boot_unit(job: &Job) -> String {
     if !job.preset.runs(Stage::EveryBoot) {
         return String::new();
     }
+    // The unit is also started now, for the first boot. A failure in it never blocks the join.
     install_unit(job, Stage::EveryBoot, EVERY_BOOT_UNIT, &[])
         + "systemctl start nodesmith-every-boot.service || true\n"
 }
 
-/// Writes the commands that install the unit that waits for the join and then runs `post`.
-/// The unit is not started here. The kubelet pulls it in, so it cannot run on a node that was held back.
+/// Returns the commands that install the unit that waits for the join and then runs `post`, or
+/// nothing if nothing waits for the join. The unit is not started here. The kubelet pulls it in, so
+/// it cannot run on a node whose failed `pre` kept the kubelet from starting.
 fn install_post_unit(job: &Job) -> String {
     if !job.waits_for_join() {
         return String::new();
@@ -244,6 +250,7 @@ fn install_post_unit(job: &Job) -> String {
 
 /// Writes the bash script that waits until the node is registered or Ready, as `test` says.
 fn wait_for_node_script(os: Os, test: JoinTest) -> String {
+    // Only Ubuntu's AMI has kubectl.
     let get_node = if os == Os::Ubuntu {
         GET_NODE_BY_KUBECTL
     } else {

@@ -15,8 +15,12 @@ const RUNNER_TEMPLATE: &str = include_str!("templates/run.ps1");
 const WAIT_SCRIPT: &str = include_str!("templates/wait-for-node.ps1");
 const TASK_TEMPLATE: &str = include_str!("templates/task.ps1");
 
-/// Our folder is in Program Files because, unlike in ProgramData, only administrators can write there.
+/// Our folder is in Program Files because, unlike in ProgramData, only administrators can write
+/// there.
 const MAKE_FOLDER: &str = "$nodesmith = (New-Item -Force -ItemType Directory \"$env:ProgramFiles\\nodesmith\").FullName\n";
+
+/// This is the `arguments` of a script that takes none.
+const NO_ARGUMENTS: &str = "";
 
 const EXIT_ON_FAILURE: &str = "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n";
 /// A script asks the launch agent for a reboot with the exit code 3010.
@@ -83,9 +87,10 @@ pub fn start_stages(job: &mut Job) -> Vec<Text> {
     let mut sections = vec![pre];
 
     if preset.runs(Stage::EveryBoot) {
+        // The task covers the later boots, so the script is also run now for this one.
         let every_boot = save_generated(AT_BOOT, run_stage(preset, Stage::EveryBoot).into())
-            .then(register_task("every-boot", "at-boot.ps1", ""))
-            .then(run_in_new_process("at-boot.ps1", ""));
+            .then(register_task("every-boot", "at-boot.ps1", NO_ARGUMENTS))
+            .then(run_in_new_process("at-boot.ps1", NO_ARGUMENTS));
         sections.push(every_boot.scaffolding(purposes::RUNS_EVERY_BOOT));
     }
 
@@ -94,7 +99,7 @@ pub fn start_stages(job: &mut Job) -> Vec<Text> {
         let after_join = save_generated(WAIT_FOR_NODE, wait_script.into())
             .scaffolding(job.waiting_purpose())
             .then(save_generated(AFTER_JOIN, after_join_script(job).into()))
-            .then(register_task("post", "after-join.ps1", ""))
+            .then(register_task("post", "after-join.ps1", NO_ARGUMENTS))
             .then(start_task("post"));
         sections.push(after_join.scaffolding(job.after_join_purpose()));
     }
@@ -247,7 +252,8 @@ fn powershell_arguments(preset: &Preset) -> String {
     }
 }
 
-/// Writes the lines of `run.ps1` that set the variables of `commands.env`, or nothing if there are none.
+/// Writes the lines of `run.ps1` that set the variables of `commands.env`, or nothing if there are
+/// none.
 fn set_variables(job: &mut Job) -> Text {
     let mut lines = Text::default();
     for (name, value) in job.encoded_variables() {

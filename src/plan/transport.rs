@@ -61,6 +61,7 @@ fn hazard_in_text(body: &str, os: Os) -> Option<TransportHazard> {
 
     let wrapper_syntax = match os {
         Os::Windows => windows_wrapper_syntax(body),
+        // cloud-init parses even a bare script as MIME if it finds `MIME-Version:` in it.
         _ => first_mime_boundary(body).or_else(|| find_in_any_case(body, "mime-version:")),
     };
     // CloudFormation would expand `{{resolve:` as a dynamic reference.
@@ -174,7 +175,8 @@ impl Job<'_> {
         let has_terraform_expression = self.plan.expressions.are_in(text);
         match packing {
             Packing::Readable => powershell::write_file(path, text),
-            // Only Terraform knows the final text, so it does the encoding.
+            // Only Terraform knows the final text, so it does the encoding. The byte order mark,
+            // which makes PowerShell read the file as UTF-8, is put in front already encoded.
             Packing::Encoded if has_terraform_expression => {
                 let encoded =
                     powershell::ENCODED_BYTE_ORDER_MARK.to_owned() + &self.base64_lines(text);
@@ -197,8 +199,8 @@ impl Job<'_> {
         }
     }
 
-    /// Returns `text` in base64 on one line. If Terraform fills in a part of the text, it has to do the
-    /// encoding too, and the result is a placeholder.
+    /// Returns `text` in base64 on one line. If Terraform fills in a part of the text, it has to do
+    /// the encoding too, and the result is a placeholder.
     pub(super) fn base64(&mut self, text: &str) -> String {
         if self.plan.expressions.are_in(text) {
             return self.plan.expressions.add_base64_of(text);

@@ -35,7 +35,8 @@ impl Job<'_> {
             variables.push((name.clone(), encoded));
         }
 
-        // SSM parameters come last, so that a proxy among the others reaches the call that reads them.
+        // SSM parameters come last, so that a proxy among the others reaches the call that reads
+        // them.
         variables.sort_by_key(|(_, value)| matches!(value, EncodedValue::Parameter(_)));
         variables
     }
@@ -77,6 +78,7 @@ impl Job<'_> {
             .map(|(name, value)| self.set_shared_variable(name, value))
             .collect();
 
+        // The preview has one caption for all the lines. With both recipes on, it names the proxy.
         let (phrase, recipe) = if variables.contains_key("HTTPS_PROXY") {
             ("Proxy variables", Recipe::Proxy)
         } else {
@@ -89,6 +91,7 @@ impl Job<'_> {
     /// Returns the line of bash or PowerShell that sets `name`, a proxy or CA variable, to `value`.
     fn set_shared_variable(&self, name: &str, value: &str) -> String {
         let variables = &self.preset.commands.shared_env;
+        // Linux programs disagree on the case of the proxy variables, so each is set in both.
         let upper_case = name.to_uppercase();
         let repeats_upper_case_variable = name != upper_case
             && variables

@@ -82,9 +82,7 @@ fn with_signal_on_failure(body: Text) -> Text {
 /// in the tool's key for kubelet flags, or are reported as errors if it has none.
 fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
     if let Some(tool_key) = job.delivery.flags_field {
-        // The config half of the result is always empty on Windows.
-        let (flags, _) = kubelet.into_flags_and_config(Os::Windows, tool_key, tool_key, job.ledger);
-        job.plan.tool_settings.flags = flags;
+        job.plan.tool_settings.flags = into_flags(job, kubelet, tool_key);
     } else {
         for setting in &kubelet.settings {
             for source in &setting.sources {
@@ -189,11 +187,18 @@ fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption
     parameters
 }
 
+/// Converts the kubelet's settings to flags, and records that they go in the part of the export
+/// named `slot`. A setting that cannot be a flag is reported as an error.
+fn into_flags(job: &mut Job, kubelet: Kubelet, slot: &str) -> Vec<Flag> {
+    // The Windows bootstrap rewrites the kubelet's config file, so no setting is ever put there.
+    let (flags, _empty_config) = kubelet.into_flags_and_config(Os::Windows, slot, slot, job.ledger);
+    flags
+}
+
 /// Returns the `-KubeletExtraArgs` parameter for the kubelet's settings, or `None` if there are no
 /// flags to pass. `slot` names the part of the export that it goes in.
 fn kubelet_parameter(job: &mut Job, kubelet: Kubelet, slot: &str) -> Option<QuotedOption> {
-    // The config half of the result is always empty on Windows.
-    let (flags, _) = kubelet.into_flags_and_config(Os::Windows, slot, slot, job.ledger);
+    let flags = into_flags(job, kubelet, slot);
     let expression = kubelet_extra_args(job, &flags)?;
 
     // The wizard's preview links the value to the preset fields that it came from.
@@ -203,8 +208,10 @@ fn kubelet_parameter(job: &mut Job, kubelet: Kubelet, slot: &str) -> Option<Quot
     Some(QuotedOption::new("-KubeletExtraArgs", value))
 }
 
-/// Returns the parameters for the cluster's name, endpoint and certificate, unless the tool passes them.
+/// Returns the parameters for the cluster's name, endpoint and certificate, unless the tool passes
+/// them.
 fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
+    // eksctl sets these PowerShell variables before it runs nodesmith's call.
     if job.delivery.cluster_values == ValueOrigin::Eksctl {
         return vec![
             QuotedOption::new("-EKSClusterName", "$EKSClusterName"),

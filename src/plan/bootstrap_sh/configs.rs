@@ -85,8 +85,8 @@ fn reformatted_for_the_node(config_toml: &str, source: &KeyPath, caption: &str) 
     Text::from(with_a_line_per_key(config_toml)).with_origin(origin)
 }
 
-/// Reports an error if `config_toml`, the containerd TOML from the preset, would have no effect on an AL2
-/// or Ubuntu node.
+/// Reports an error if `config_toml`, the containerd TOML from the preset, would have no effect on
+/// an AL2 or Ubuntu node.
 fn refuse_ineffective_containerd_config(job: &mut Job, config_toml: &str) {
     let arguments = &job.preset.bootstrap.arguments;
     let is_replaced = arguments

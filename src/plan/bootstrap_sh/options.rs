@@ -12,6 +12,7 @@ use crate::syntax::{json, text};
 /// that the preset sets, if any.
 pub fn cluster_options(job: &mut Job, preset_dns: Option<&str>) -> Vec<QuotedOption> {
     let caller = job.delivery.caller;
+    // If EKS or a tool writes the call, it passes the cluster's details itself.
     let mut options = if caller.is_ours() {
         endpoint_options(job)
     } else {
@@ -54,13 +55,13 @@ fn endpoint_options(job: &mut Job) -> Vec<QuotedOption> {
 }
 
 /// Returns bootstrap.sh's options for an IPv6 cluster. `skips_lookup` means that the script will
-/// not call the EKS API, in which case the service CIDR is required.
+/// not call the EKS API, in which case it needs the service CIDR to work out the DNS address.
 fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
     job.ledger.carried(Key::IpFamily, job.slots().call);
     let family = Text::from("ipv6").value_of(given_paths(job.preset, &[Key::IpFamily]));
     let mut options = vec![QuotedOption::new("--ip-family", family)];
 
-    // With eksctl a missing CIDR is not reported as an error.
+    // Under eksctl the script is given the DNS address from `$CLUSTER_DNS`, and so needs no CIDR.
     let requires_cidr = skips_lookup && job.delivery.cluster_values != ValueOrigin::Eksctl;
     let service_cidr = if requires_cidr {
         Some(job.required_cluster_value(Hole::ServiceCidr))
@@ -89,10 +90,12 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
         return None;
     }
     if job.delivery.cluster_values == ValueOrigin::Eksctl {
+        // eksctl's helper script sets this shell variable on the node.
         return Some("\"$CLUSTER_DNS\"".into());
     }
 
     let address = job.optional_cluster_value(Hole::DnsAddress);
+    // On IPv6 the script never guesses: it requires the service CIDR, which is passed separately.
     let script_would_guess = skips_lookup && !job.preset.cluster.is_ipv6();
     if address.is_none() && script_would_guess {
         job.warn_of_guessed_dns();
@@ -145,6 +148,7 @@ fn docker_config_option(job: &mut Job, slot: &str) -> Option<QuotedOption> {
         return None;
     }
 
+    // Escaping non-ASCII characters in JSON's own way saves encoding the whole option.
     let config = json::ascii(&serde_json::Value::from(config.clone()).to_string());
     let option = option_for_field(
         job,

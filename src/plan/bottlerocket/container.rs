@@ -109,6 +109,7 @@ fn container_script(job: &mut Job, stages: &[Stage]) -> Text {
         let lines = run_pre_once(&runner, preset.commands.stops_on_failure());
         script.push(scaffolding(lines, "Run-once launcher of your pre commands"));
     }
+    // A failure in `every-boot` never blocks the join, so it must not fail the container.
     if preset.runs(Stage::EveryBoot) {
         let line = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
         script.push(scaffolding(line, purposes::RUNS_EVERY_BOOT));

@@ -80,6 +80,8 @@ impl Plan {
     fn origin_of_base64_setting(&self, preset: &Preset, path: &[&str]) -> Option<TextOrigin<Hole>> {
         let phrase = match path {
             ["pki", _, "data" | USER_DATA] => "Certificates for the node",
+            // The first two names are the kind of container, such as `host-containers`, and its
+            // name.
             [_, _, USER_DATA] => "User data of the container",
             _ => return None,
         };

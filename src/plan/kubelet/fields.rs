@@ -1,4 +1,5 @@
-//! Hands a tool the kubelet settings that it has keys for, so that the user data need not hold them.
+//! Hands a tool the kubelet settings that it has keys for, so that the user data need not hold
+//! them.
 
 use std::collections::BTreeMap;
 

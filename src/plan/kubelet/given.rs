@@ -23,6 +23,7 @@ pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
     let bootstrap = &preset.bootstrap;
     let mut given = Vec::new();
 
+    // On another OS the Bottlerocket settings are an error, which is reported elsewhere.
     if preset.os == Os::Bottlerocket {
         given.extend(from_bottlerocket(&bootstrap.bottlerocket, ledger));
     }

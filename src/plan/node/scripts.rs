@@ -13,6 +13,9 @@ use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{powershell, shell, text};
 
+/// A piece's label is the name under which `explain` shows it. The lint rules need none.
+const NO_LABEL: &str = "";
+
 /// Adds everything that the preset runs (cloud-init parts, set-up steps and scripts) to `node`, the
 /// model that the lint rules check.
 pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
@@ -34,7 +37,8 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
     }
 
     pieces.extend(inert_pieces(preset));
-    // Unless EKS adds the bootstrap call, the user data has one, and the rules need to see it.
+    // Unless EKS adds the bootstrap call, nodesmith or the tool writes one. The model has only the
+    // operator's scripts, so without a stand-in the rules would report that the call is missing.
     if !node.is_left_to_eks() {
         pieces.extend(bootstrap_call(preset.os));
     }
@@ -67,7 +71,7 @@ fn bootstrap_call(os: Os) -> Option<Piece> {
         Os::Windows => Some(Piece::new(
             PieceKind::PowerShell,
             call::POWERSHELL_CALL.into(),
-            "",
+            NO_LABEL,
         )),
         Os::Al2023 | Os::Bottlerocket => None,
     }
@@ -99,7 +103,7 @@ fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
         PartKind::CloudConfig => PieceKind::CloudConfig,
     };
     let text = SourceFile::of_value(part.path.clone(), &part.text).mapped();
-    let piece = Piece::new(kind, text, "");
+    let piece = Piece::new(kind, text, NO_LABEL);
 
     let inner_pieces = piece.inner_pieces();
     let mut pieces = vec![piece];
@@ -156,6 +160,7 @@ fn equivalent_piece(element: &Element, stage: Stage, os: Os) -> Option<Piece> {
     match work {
         Work::File(file) if let FileContent::Bytes(bytes) = &file.content => {
             let content = String::from_utf8_lossy(bytes);
+            // `Piece::writing` makes a bash command, so a Windows file is only searched as data.
             if os == Os::Windows {
                 Some(inert_piece(source, &content))
             } else {
@@ -209,6 +214,7 @@ fn pieces_of_command(
         None => vec![main],
     };
 
+    // The variables are added as plain data, so that the rules can search them for secrets.
     for (name, value) in &command.env {
         pieces.push(inert_piece(source, &format!("{name}={value}")));
     }
@@ -244,6 +250,7 @@ fn command_line(argv: &[String], os: Os) -> String {
     format!("{call_operator}{words}\n")
 }
 
+/// Quotes `word` for the OS's shell: PowerShell on Windows, and bash elsewhere.
 fn quote(word: &str, os: Os) -> String {
     if os == Os::Windows {
         powershell::quote(word)
@@ -271,12 +278,12 @@ fn inert_pieces(preset: &Preset) -> Vec<Piece> {
 
     values
         .into_iter()
-        .map(|value| Piece::of_data(PieceKind::Inert, value, ""))
+        .map(|value| Piece::of_data(PieceKind::Inert, value, NO_LABEL))
         .collect()
 }
 
 /// Wraps `text` from `source` in the preset as non-executable data for the lint rules.
 fn inert_piece(source: &KeyPath, text: &str) -> Piece {
     let value = Tree::string(text, Some(Place::of_key(source)));
-    Piece::of_data(PieceKind::Inert, value, "")
+    Piece::of_data(PieceKind::Inert, value, NO_LABEL)
 }

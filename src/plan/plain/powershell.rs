@@ -35,14 +35,15 @@ pub fn scripts(job: &mut Job) -> Text {
     joined
 }
 
-/// Says whether the script may set a variable or define a function, which a script block keeps to
-/// itself.
+/// Says whether the PowerShell `text` may set a variable or define a function. The test is rough:
+/// any `=` counts, since a wrong yes only puts the script in a needless script block.
 fn defines_a_name(text: &str) -> bool {
     text.contains('=') || text.to_lowercase().contains("function ")
 }
 
 /// Reports an error if the script has an `exit` or `exit 0`. That ends all of PowerShell, even from
-/// inside a script block, so the bootstrap call after it would never run.
+/// inside a script block, so the bootstrap call after it would never run. An exit with another
+/// status is allowed, since it is a deliberate failure.
 fn refuse_early_exit(job: &mut Job, TypedScript { text, source }: TypedScript) {
     let script = script::from_powershell(text);
     let Some(exit) = script

@@ -42,7 +42,9 @@ pub fn argv(command: &SetupCommand, script: Option<&str>) -> Vec<String> {
 
     // /usr/bin/env adds to the environment, whereas cfn-init's own `env` key would replace it.
     let has_variables = !command.env.is_empty();
-    // Without `env`, a missing program would fail cfn-init even under ignore-errors.
+    // cfn-init fails on a program that does not exist, even under `ignore-errors`. Run through
+    // `env`, it gives an ordinary exit code, which can be ignored. A script needs no `env` for
+    // this, since its program is bash.
     let may_be_missing = command.ignores_errors && script.is_none();
     if has_variables || may_be_missing {
         words.push("/usr/bin/env".to_owned());
@@ -70,7 +72,9 @@ fn with_pipefail_if_needed(command: &SetupCommand, script: &str) -> String {
     script.to_owned()
 }
 
-/// Drops the newlines at the end of a bash `script`, unless a backslash escapes the last one.
+/// Drops the newlines at the end of a bash `script`. A script that ends in a backslash and a
+/// newline is returned unchanged, because without the newline bash would take the backslash as a
+/// word.
 fn without_final_newlines(script: String) -> String {
     if script.ends_with("\\\n") {
         return script;
@@ -151,12 +155,15 @@ struct BashWriter<'a, 'b> {
 
 /// A command line, with the here-document that it may read its script from.
 struct BashCall {
-    /// These lines read the script into `$script`. They are empty if `line` holds the script itself.
+    /// These lines read the script into `$script`. They are empty if `line` holds the script
+    /// itself.
     heredoc: String,
     line: String,
 }
 
 impl BashWriter<'_, '_> {
+    /// Quotes `word` for bash. Any finding about it points at the set-up step that is being
+    /// written.
     fn quote(&mut self, word: &str) -> String {
         self.job.quote(word, self.source)
     }
@@ -307,6 +314,7 @@ impl BashWriter<'_, '_> {
             let test = self.call_script(command, test);
             lines = format!("{}if {}; then\n{lines}fi\n", test.heredoc, test.line);
         }
+        // All steps share one shell, so the working directory is reset for the next one.
         match &command.cwd {
             Some(folder) => format!("cd {}\n{lines}cd /\n", self.quote(folder)),
             None => lines,
@@ -332,7 +340,8 @@ impl BashWriter<'_, '_> {
     /// Returns the bash line for a set-up command that is given as `argv` rather than as a script.
     fn call_program(&mut self, command: &SetupCommand) -> BashCall {
         let mut line = self.quote_words(&argv(command, None));
-        // `env` bypasses shell builtins such as `exit`, so the command behaves as under cfn-init.
+        // A bare name could be a shell builtin, such as `exit`. `env` runs only programs, so the
+        // command behaves as it does under cfn-init, which uses no shell for `argv`.
         if !line.starts_with('/') {
             line = format!("env {line}");
         }

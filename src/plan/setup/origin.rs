@@ -152,14 +152,16 @@ fn element_purpose(element: &Element) -> Purpose {
     Purpose::new(phrase, vec![element.source.clone()])
 }
 
-/// Returns the words of a command that the operator gave as `argv`, with no script or test beside
-/// them. Returns `None` for any other element.
+/// Returns the words of a command that the operator wrote as `argv`, with no `run` or `test`
+/// script. Returns `None` for any other set-up step.
 fn operator_argv(element: &Element) -> Option<&[String]> {
     let Work::Command(command) = &element.work else {
         return None;
     };
     let has_script = command.script.is_some() || command.test.is_some();
-    if has_script || kind_in_preset(element) != Some(ElementKind::Commands) {
+    // nodesmith generates commands too, for a recipe, a symlink or a pip package.
+    let is_generated = kind_in_preset(element) != Some(ElementKind::Commands);
+    if has_script || is_generated {
         return None;
     }
     Some(&command.argv)
@@ -218,7 +220,8 @@ fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
 
         let lines = text::with_final_newline(text);
         if kind_in_preset(element) == Some(ElementKind::Services) {
-            // A service's unit holds the operator's values, but the operator did not type its lines.
+            // A service's unit holds the operator's values, but the operator did not type its
+            // lines.
             joined.push(Text::from(lines).value_of(vec![key.clone()]));
         } else {
             joined.push(Text::script(&lines, key));

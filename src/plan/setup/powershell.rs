@@ -21,7 +21,8 @@ pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     let body = Text::join(blocks.iter().map(|block| write_block(job, block)), "\n");
     let body_text = without_holes(&body);
 
-    // A download goes to the scratch file `$new` first.
+    // A download goes to the scratch file `$new` first. Its name ends in `.msi` for msiexec, and
+    // the other steps do not care about it.
     let name_scratch_file = if body_text.contains("$new") {
         "$new = Join-Path $PSScriptRoot download.msi\n"
     } else {
@@ -112,6 +113,8 @@ struct PowerShellSetupWriter<'a, 'b> {
 }
 
 impl PowerShellSetupWriter<'_, '_> {
+    /// Quotes `word` for PowerShell. Any finding about it points at the set-up step that is being
+    /// written.
     fn quote(&mut self, word: &str) -> String {
         self.job.quote(word, self.source)
     }
@@ -164,6 +167,7 @@ impl PowerShellSetupWriter<'_, '_> {
         match from {
             Download::Url(url) => format!("Save-Url {} $new\n", self.quote(url)),
             Download::S3(object) => {
+                // `object` has the form `bucket/key`.
                 let (bucket, key) = object.split_once('/').unwrap_or_default();
                 format!("$null = Read-S3Object -BucketName '{bucket}' -Key '{key}' -File $new\n")
             }
@@ -182,6 +186,7 @@ impl PowerShellSetupWriter<'_, '_> {
             FileContent::Bytes(bytes) => self.expression_for_bytes(bytes),
         };
 
+        // `Set-FileBytes` is a helper of ours, which returns whether the content changed.
         let write = format!("Set-FileBytes {} ({content})", self.quote(&file.path));
         if self.restart_marks.is_empty() {
             lines + &format!("$null = {write}\n")
