@@ -238,7 +238,8 @@ pub fn needs_a_distribution(preset: &Preset) -> bool {
     is_self_managed(preset) && (preset.group.is_spot() || preset.group.instance_types.len() > 1)
 }
 
-/// Returns whether the group is self-managed and on-demand, with at most one instance type.
+/// Returns whether the group is self-managed and on-demand, with at most one instance type. eksctl
+/// describes such a group with a plain `instanceType`, and no `instancesDistribution`.
 pub fn has_one_kind_of_instance(preset: &Preset) -> bool {
     is_self_managed(preset) && !needs_a_distribution(preset)
 }
@@ -296,8 +297,9 @@ fn disable_pod_imds(preset: &Preset) -> Value {
     }
 }
 
-/// Returns eksctl's default minimum size. That is the desired size, which is 2 by default. The
-/// result is null if it would exceed the maximum.
+/// Returns the minimum size of an eksctl group that sets none. It equals the desired size, which is
+/// 2 by default. Returns null (not known) if that would be above the group's maximum, since no
+/// valid group has such a minimum.
 fn default_min_size(group: &Circumstances) -> Value {
     let min = group.desired_size.unwrap_or(2);
     if group.max_size.is_some_and(|max| max < min) {

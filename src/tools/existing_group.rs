@@ -78,6 +78,8 @@ impl ExistingGroup<'_> {
     }
 
     /// Returns the ARNs of the preset's policies, without those that the tool's role has anyway.
+    /// Fails if the user's file names an existing role (`has_existing_role`), and in the other
+    /// cases of [`Self::policy_arns`].
     pub fn added_policy_arns(&self, has_existing_role: bool) -> Result<Vec<String>, Obstacle> {
         self.policy_arns(&policies::added(self.preset), has_existing_role)
     }

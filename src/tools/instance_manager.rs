@@ -174,6 +174,8 @@ fn listed_tags(preset: &Preset) -> Value {
 }
 
 /// Returns the disk size in GiB of an InstanceGroup that sets none, or null if it is not known.
+/// instance-manager has a default of its own for a self-managed group, and leaves a managed group's
+/// to EKS.
 fn default_disk_size(group: &Circumstances) -> Value {
     if group.mode.is_managed_group() {
         return disk_size_of_the_ami(group);
@@ -203,6 +205,8 @@ pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
     if group.has(SPOT_PRICE) {
         return SpotUse::AllSpot;
     }
+    // The ratio is the percentage of Spot instances, written as `50` or `50%`. It is empty if
+    // unset.
     match group.written.get(SPOT_RATIO).str().trim_end_matches('%') {
         "" | "0" => SpotUse::AllOnDemand,
         "100" => SpotUse::AllSpot,

@@ -146,6 +146,7 @@ fn initial_disks(preset: &Preset) -> Value {
         return json!([data_disk]);
     }
 
+    // Bottlerocket boots from a small volume of its own, which is separate from the data disk.
     let mut os_volume = json!({"volumeSize": "4Gi", "volumeType": "gp3", "encrypted": true});
     if let Some(key) = &preset.group.kms_key {
         os_volume["kmsKeyID"] = json!(key);

@@ -317,8 +317,9 @@ impl ToolKey {
         self
     }
 
-    /// Marks a key that names an existing launch template. The file then does not show what the
-    /// instances are like, so the tool's defaults for them do not hold.
+    /// Marks a key that names an existing launch template. The disk size, IMDS hop limit and
+    /// instance type are then set in that template, which the file does not show, so the tool's
+    /// defaults for them cannot be assumed.
     pub const fn names_a_template(mut self) -> Self {
         self.template = TemplateRelation::NamesOne;
         self.overrides_defaults(&[Key::DiskSize, Key::ImdsHopLimit, Key::InstanceTypes])
@@ -330,14 +331,16 @@ impl ToolKey {
         self
     }
 
-    /// Marks an input that the module ignores unless the group has this kind of launch template.
+    /// Marks an input of a Terraform module that is ignored unless the group has the given kind of
+    /// launch `template`, such as one that the module makes.
     pub const fn only_with(mut self, template: LaunchTemplate) -> Self {
         self.only_with = Some(template);
         self
     }
 
-    /// Sets the value that the key effectively has in every export, even if it is not written. An
-    /// import need not keep a key that has this value.
+    /// Sets the value that the key effectively has in every export, even if it is not written. When
+    /// a user's file is imported as a preset, a key with this value can be dropped without changing
+    /// the nodes.
     pub const fn implied(mut self, standard: Standard) -> Self {
         self.standard = Some(standard);
         self
@@ -370,6 +373,7 @@ impl ToolKey {
         self.path.rsplit('.').next().unwrap_or(self.path)
     }
 
+    /// Returns whether the key is inside another key, as `iam.instanceRoleARN` is.
     pub fn is_nested(&self) -> bool {
         self.path.contains('.')
     }
@@ -453,6 +457,7 @@ impl ToolKey {
         }
     }
 
+    /// Returns whether nodesmith can work out the value that the tool uses if this key is left out.
     pub fn has_a_default(&self) -> bool {
         self.default.is_some()
     }

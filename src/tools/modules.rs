@@ -309,6 +309,7 @@ impl Interface {
     /// Returns whether EKS has an AMI type for `image` that even the module's newest release
     /// rejects.
     pub fn rejects_ami_type(self, image: &Image) -> bool {
+        // An AMI that nobody publishes is not the module's fault, and gets an error of its own.
         image.exists()
             && image
                 .ami_type()

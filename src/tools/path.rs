@@ -63,6 +63,7 @@ impl ToolKey {
             };
         }
 
+        // The tool wraps this value in a list, as in `["ami-123"]`, and the caller wants the item.
         if self.value_type == ValueType::ListOfOne {
             return value.as_items().first().unwrap_or(Tree::NULL);
         }

@@ -18,6 +18,7 @@ pub fn added(preset: &Preset) -> Vec<String> {
 
     let mut added = Vec::new();
     for policy in &preset.group.policies {
+        // The same AWS policy may be given by its name or by its ARN, so the names are compared.
         let name = ids::name_of_aws_policy(policy).unwrap_or(policy);
         if seen_names.insert(name) {
             added.push(policy.clone());

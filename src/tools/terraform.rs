@@ -225,8 +225,8 @@ pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
     group.spot_use_by_percentage(ON_DEMAND_PERCENTAGE)
 }
 
-/// Works out from `instance_market_options` whether a group uses Spot instances. Any other market
-/// type, such as capacity blocks, is neither Spot nor on-demand.
+/// Works out whether a group that sets `instance_market_options` uses Spot instances. A market type
+/// other than `spot`, such as capacity blocks, is neither Spot nor on-demand.
 pub(super) fn spot_use_by_market(options: &Tree) -> SpotUse {
     if options.get("market_type").str() == "spot" {
         SpotUse::AllSpot

@@ -311,7 +311,8 @@ fn module_bootstraps(preset: &Preset) -> bool {
     !eks_picks_the_ami(preset)
 }
 
-/// Returns the instance type of a terraform-aws-eks group that sets none.
+/// Returns the instance type of a terraform-aws-eks group that sets none. The module has a default
+/// of its own for a self-managed group, and leaves a managed group's to EKS.
 fn default_instance_type(group: &Circumstances) -> Value {
     if group.mode.is_managed_group() {
         return instance_type_of_eks(group);
@@ -330,7 +331,8 @@ fn instance_type_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     if is_managed_group(group.preset) {
         return Ok(Value::Null);
     }
-    // Version 21 moved the overrides into `launch_template`, and each may have a weight.
+    // Several types would have to be written as overrides, and the right form is not known here:
+    // version 21 moved them into `launch_template`, and each may have a weight.
     if !has_one_instance_type(group.preset) {
         return Err(
             "several instance types need overrides in `mixed_instances_policy`, whose form depends on the module's version",
@@ -340,7 +342,8 @@ fn instance_type_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
 }
 
 /// Returns the on-demand percentage to write into a self-managed group in the user's file, or null
-/// for a managed group.
+/// for a managed group. Fails if the file chooses the capacity type with `instance_market_options`,
+/// which the percentage would not override.
 fn on_demand_percentage_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     if is_managed_group(group.preset) {
         return Ok(Value::Null);
@@ -372,6 +375,7 @@ pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
 /// its node security group to each of its node groups. A direct call of a submodule gets only the
 /// security groups that it lists, so it has to list the cluster's too.
 fn security_groups_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
+    // Only a `module` block has a `source`. An entry in the top-level module's map has none.
     let is_a_submodule_call = group.has("source");
     if is_a_submodule_call {
         return Ok(json!(group.all_security_groups()?));

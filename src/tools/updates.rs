@@ -88,20 +88,25 @@ impl Manager {
         match (self, aspect) {
             (_, Aspect::Identity) => Effect::ReplacesGroup,
             (_, Aspect::Size) => Effect::InPlace,
+            // How many nodes such a change ends depends on what is running, which no file shows.
             (_, Aspect::Disruption) => Effect::Unknown,
             // eksctl cannot update even a setting that no node notices (`Paperwork`).
             (Self::Eksctl { is_managed }, _) => effect_in_eksctl(aspect, is_managed),
             (_, Aspect::Paperwork) => Effect::InPlace,
             (Self::Karpenter, _) => effect_in_karpenter(aspect),
             (Self::InstanceGroup { is_managed }, _) => effect_in_instance_group(aspect, is_managed),
-            // For the remaining tools, the effect of a key with no known rule cannot be predicted.
+            // `Unlisted` is a key that nodesmith has no rule for. The three tools above have an
+            // outcome for any other key, but under Terraform or CloudFormation it depends on the
+            // key.
             (_, Aspect::Unlisted) => Effect::Unknown,
             (Self::Eks | Self::EksStack, _) => effect_in_eks(aspect),
             (Self::Cloudposse, _) => effect_in_cloudposse(aspect),
             (Self::AutoScaling, _) => Effect::NewNodesOnly,
-            // A refresh starts when the launch template or the mixed instances policy changes.
+            // A refresh starts only when the launch template or the mixed instances policy changes,
+            // and the group's subnets and tags are in neither.
             // https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#instance_refresh
             (Self::Refreshing, Aspect::Subnets | Aspect::Tags) => Effect::NewNodesOnly,
+            // A change of the group's tags does not trigger its update policy.
             // https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-attribute-updatepolicy.html
             (Self::RollingStack | Self::ReplacingStack, Aspect::Tags) => Effect::NewNodesOnly,
             (Self::Refreshing | Self::RollingStack, _) => Effect::RollsNodes,

@@ -121,6 +121,8 @@ pub fn capacity_type(preset: &Preset) -> Value {
     }
 }
 
+/// Returns the percentage of on-demand instances. A preset's group is either all Spot or all
+/// on-demand.
 pub fn on_demand_percentage(preset: &Preset) -> Value {
     json!(if preset.group.is_spot() { 0 } else { 100 })
 }
@@ -166,6 +168,8 @@ pub fn role_arn(preset: &Preset) -> Value {
     json!(role.filter(|role| ids::is_role_arn(role)))
 }
 
+/// Returns the name of the nodes' role, even if the preset gives its ARN, or null if it has no
+/// role.
 pub fn role_name(preset: &Preset) -> Value {
     json!(preset.group.role.as_deref().map(ids::role_name))
 }
