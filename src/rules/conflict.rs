@@ -118,6 +118,8 @@ fn disk_smaller_than_the_ami(node: &Node) -> Vec<Finding> {
         .str()
         .parse()
         .is_ok_and(|size: u32| size < least);
+    // An OS that the file does not name is only a guess, and an AMI that is chosen by id may have
+    // any size.
     let has_standard_ami = machine.os.is_set() && !machine.ami_id.is_set();
     if !is_too_small || !has_standard_ami {
         return Vec::new();

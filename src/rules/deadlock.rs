@@ -82,6 +82,7 @@ fn needs_kubelet(command: &Command) -> bool {
     const PORTS: [&str; 4] = ["10248", "10250", "61678", "61679"];
     match command.program().to_lowercase().as_str() {
         "systemctl" | "pgrep" | "pidof" | "get-service" | "service" | "get-process" => {
+            // `nodeadm-run` is the unit that starts the kubelet on AL2023.
             commands::names_the_kubelet(command) || command.mentions("nodeadm-run")
         }
         "curl" | "wget" | "nc" => PORTS.iter().any(|port| command.mentions(port)),
@@ -99,6 +100,7 @@ fn needs_kubelet(command: &Command) -> bool {
 /// Reports `cloud-init status --wait`, since cloud-init is done only when its scripts have ended.
 fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> {
     let command = invocation.command;
+    // Bottlerocket has no cloud-init to wait for.
     let waits = node.os != Os::Bottlerocket
         && command.program() == "cloud-init"
         && command.has_argument("status")

@@ -137,10 +137,12 @@ fn wrong_service_cidr(node: &Node) -> Vec<Finding> {
 /// The bootstrap scripts guess that the service CIDR is 10.100.0.0/16 or 172.20.0.0/16.
 const GUESSED_PREFIXES: [&str; 2] = ["10.100.", "172.20."];
 
-/// Returns the operator's calls of the bootstrap script that are given the cluster's endpoint. Such a
-/// call does not ask EKS about the cluster, and guesses whatever else it is not told.
+/// Returns the operator's calls of the bootstrap script that are given the cluster's endpoint. Such
+/// a call does not ask EKS about the cluster, and guesses whatever else it is not told.
 fn calls_that_guess<'a>(node: &'a Node) -> Vec<BootstrapCall<'a>> {
     let mut calls = node.bootstrap_calls();
+    // A call in a script that nodesmith generated (`is_ours`) is not the operator's. One with a
+    // variable among its words may be told more than it shows.
     calls.retain(|call| {
         call.is_typed()
             && !call.piece.is_ours()
@@ -188,7 +190,8 @@ fn wrong_guess_on_windows(
     address: &str,
     shown_at: Option<Place>,
 ) -> Option<Finding> {
-    // Only a position in a preset has a key.
+    // A preset is left out, because its export passes a known range in an environment variable.
+    // Only a position in a preset has a TOML key.
     let is_outside_a_preset = shown_at
         .as_ref()
         .is_some_and(|place| place.file.key().is_none());

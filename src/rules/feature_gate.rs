@@ -60,6 +60,7 @@ fn refused_gates(node: &Node) -> Vec<Finding> {
         .kubelet
         .iter()
         .any(|setting| setting.name == "feature-gates");
+    // Bottlerocket has no way to pass feature gates to its kubelet, so none can be refused there.
     if node.os == Os::Bottlerocket || !sets_gates {
         return Vec::new();
     }

@@ -109,6 +109,7 @@ fn test_as_last_statement(node: &Node) -> Vec<Finding> {
         let statement = piece.text.get(last.statement.clone()).unwrap_or_default();
         let text_after = piece.text.get(last.statement.end..).unwrap_or_default();
 
+        // In `TEST && COMMAND` the script's last command is `COMMAND`, which is conditional.
         if last.flow.is_conditional
             && fails_on_a_false_test(statement.trim())
             && has_only_comments(text_after)

@@ -86,6 +86,7 @@ fn emptied_file(_: &Node, Invocation { piece, command, .. }: Invocation) -> Opti
     if !["jq", "yq", "sed", "awk", "grep", "cat", "sort"].contains(&program) {
         return None;
     }
+    // A device such as /dev/null has no contents to lose.
     let path = command
         .outputs
         .iter()
@@ -236,6 +237,7 @@ fn inline_mirrors(node: &Node) -> Vec<Finding> {
 
 /// Reports a command that adds `registry.mirrors` to containerd's config, or patches its template.
 fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding> {
+    // A script that nodesmith generated (`is_ours`) is not the user's to fix.
     if !invocation.writes("containerd") || invocation.piece.is_ours() {
         return None;
     }
@@ -254,11 +256,13 @@ fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding>
     None
 }
 
-/// Reports a change to a sysctl that the kubelet insists on while `protectKernelDefaults` is on.
+/// Reports a command on AL2023 that changes a sysctl which the kubelet insists on while
+/// `protectKernelDefaults` is on.
 fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
     if node.os != Os::Al2023 {
         return None;
     }
+    // A value is set with `sysctl -w NAME=VALUE`, or in a file such as /etc/sysctl.d/custom.conf.
     let assignments = if invocation.command.program() == "sysctl" {
         invocation.command.arguments().join("\n")
     } else if invocation.writes("sysctl") {

@@ -129,7 +129,8 @@ fn version_3_without_its_tables(node: &Node, config: &Config) -> Option<Finding>
     Some(finding.at_place(version.at.clone()))
 }
 
-/// Reports a certificate authority that is base64-encoded twice, or that is not a certificate.
+/// Reports a certificate authority that is base64-encoded twice. One in the node group's own field
+/// is also reported if it is no certificate at all.
 fn unusable_certificate(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     // These are the paths in a NodeConfig and in Bottlerocket's settings.

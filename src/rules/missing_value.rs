@@ -109,6 +109,7 @@ fn may_have_unregistered_taint(node: &Node) -> bool {
 /// gives those as `registerWithTaints`, and a flag beats the kubelet's config.
 /// <https://github.com/aws/karpenter-provider-aws/blob/main/pkg/providers/amifamily/bootstrap/nodeadm.go>
 fn replaced_unregistered_taint(node: &Node) -> Vec<Finding> {
+    // `completed_by` is `None` for the `Custom` AMI family, to which Karpenter adds no NodeConfig.
     if node.tool != Target::Karpenter || node.completed_by.is_none() || node.os != Os::Al2023 {
         return Vec::new();
     }

@@ -189,6 +189,7 @@ fn keeps_apt_from_asking(command: &Command) -> bool {
 /// counts, because it could expand to `-y`.
 fn may_say_yes(word: &str) -> bool {
     if let Some(option) = word.strip_prefix("--") {
+        // `--assumeno` answers the prompt too, and `--help` and `--dry-run` never reach it.
         return option.contains("yes") || ["assumeno", "help", "dry-run"].contains(&option);
     }
     if let Some(letters) = word.strip_prefix('-') {

@@ -91,6 +91,8 @@ fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
         findings.push(finding.at_place(place));
     }
 
+    // Spans can overlap, as with a command inside an assignment, so one place is reported only
+    // once.
     findings.dedup_by_key(|finding| finding.identity().in_any_words());
     findings
 }

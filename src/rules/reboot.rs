@@ -145,6 +145,8 @@ fn is_delayed_shutdown(command: &Command) -> bool {
 
 /// Says whether the operator's scripts have nothing left to run after this command.
 fn is_the_last_command(node: &Node, invocation: Invocation) -> bool {
+    // An `exit` does no work that could be lost. The commands of a systemd unit are listed last,
+    // but may run at any time.
     let last = node
         .invocations()
         .rfind(|other| other.command.program() != "exit" && !other.piece.is_run_by_a_unit);

@@ -115,6 +115,7 @@ fn lost_edit(node: &Node, invocation: Invocation) -> Option<Finding> {
 /// Warns when a user's command touches kubelet-config.json, which the Windows bootstrap then
 /// rewrites.
 fn lost_edit_on_windows(invocation: Invocation) -> Option<Finding> {
+    // A script that nodesmith generated (`is_ours`) is not the user's to fix.
     if !invocation.command.mentions("kubelet-config.json") || invocation.piece.is_ours() {
         return None;
     }
@@ -138,7 +139,8 @@ fn lost_edit_before_bootstrap_sh(node: &Node, invocation: Invocation) -> Option<
     unread_variable_in_a_file(node, invocation)
 }
 
-/// Says whether the operator edits bootstrap.sh itself, after which that script may do anything.
+/// Says whether the operator edits bootstrap.sh itself, after which that script may do anything. An
+/// edit by a script that nodesmith generated (`is_ours`) does not count, since its effect is known.
 fn is_bootstrap_sh_patched(node: &Node) -> bool {
     node.invocations()
         .any(|invocation| invocation.writes("/etc/eks/bootstrap.sh") && !invocation.piece.is_ours())
@@ -183,6 +185,8 @@ fn overwritten_containerd_config(node: &Node, invocation: Invocation) -> Option<
     let message = format!(
         "bootstrap.sh overwrites {CONTAINERD_CONFIG} with its own template, so this earlier edit is lost"
     );
+    // The loss is certain only with AL2's own script. Canonical does not publish Ubuntu's, and a
+    // patched script may do anything.
     let severity = Severity::error_if(node.os == Os::Al2 && !is_bootstrap_sh_patched(node));
     let help = "write a file under /etc/containerd/config.d, or pass --containerd-config-file";
     Some(Finding::new(Rule::SettingLost, severity, message).help(help))
@@ -219,6 +223,7 @@ fn overwritten_kubelet_key(node: &Node, Invocation { command, .. }: Invocation) 
 /// `KUBELET_EXTRA_ARGS`, to a file, and it has no effect. Either bootstrap.sh never reads that
 /// file, or a flag from EKS overrides the variable.
 fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Finding> {
+    // A script that nodesmith generated (`is_ours`) is not the user's to fix.
     if node.mode != AmiMode::Managed || invocation.piece.is_ours() {
         return None;
     }
@@ -289,6 +294,8 @@ fn unexported_variables(node: &Node) -> Vec<Finding> {
 /// exported.
 fn unexported_variable(piece: &Piece, assignment: &Assignment) -> Option<Finding> {
     let name = &assignment.name;
+    // The end of each command is compared, so that `NAME=value bootstrap.sh` counts as a later
+    // call.
     let later_call = piece.script.commands.iter().find(|command| {
         command.span.end > assignment.span.start && commands::is_bootstrap(command)
     });

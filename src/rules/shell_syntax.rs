@@ -55,6 +55,7 @@ pub enum AskBash {
 fn endless_heredoc(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {
+        // `false_end` is the offset of the line that was meant to end the heredoc.
         let Some(offset) = piece.script.false_end else {
             continue;
         };
@@ -113,7 +114,8 @@ fn report_complaint(piece: &Piece, complaint: &Complaint) -> Finding {
 /// Says whether a syntax error that the local `bash -n` found is certain to break the script on the
 /// node too.
 fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
-    // A script outside a preset may be a template that is rendered before it reaches the node.
+    // A script outside a preset may be a template that is rendered before it reaches the node. Only
+    // a position in a preset has a TOML key.
     let is_in_a_preset = piece.at().is_some_and(|place| place.file.key().is_some());
     let may_be_a_template = piece.stage.is_none() && !is_in_a_preset && is_template(&piece.text);
 
@@ -146,6 +148,8 @@ fn is_never_parsed(piece: &Piece, complaint: &Complaint) -> bool {
 /// Says whether the command is an `exit` that starts its line and runs under no condition.
 fn is_certain_exit(piece: &Piece, command: &Command) -> bool {
     let stands_alone = command.statement == command.span && !command.flow.is_conditional;
+    // In a script with a syntax error the parser may miss a block around the `exit`, so an indented
+    // one is not trusted.
     let text_before = piece.text.get(..command.span.start).unwrap_or_default();
     command.program() == "exit" && stands_alone && text_before.ends_with('\n')
 }

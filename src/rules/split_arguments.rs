@@ -75,5 +75,7 @@ fn is_clearly_an_option(piece: &Piece, word: &str) -> bool {
         .is_some_and(|name| name.starts_with(char::is_alphabetic));
     // In a broken MIME document the line may be a boundary.
     let may_be_a_boundary = piece.part.is_some() && piece.text.contains("Content-Type:");
-    is_long_option && !piece.script.has_gaps && !may_be_a_boundary
+    // If the parser got lost in the script, the word may not start a command at all.
+    let may_be_misread = piece.script.has_gaps;
+    is_long_option && !may_be_misread && !may_be_a_boundary
 }

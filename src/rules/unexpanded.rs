@@ -126,6 +126,8 @@ fn first_expanded_escape(text: &str) -> Option<usize> {
     for (offset, _) in text.match_indices("$${") {
         let line_before = text[..offset].rsplit('\n').next().unwrap_or_default();
         let is_comment = line_before.trim_start().starts_with('#');
+        // After another `$` the signs pair up differently: `$$${a}` is the process id, and then
+        // `${a}`.
         let is_escaped = line_before.ends_with(['\\', '$']);
         if !is_comment && !is_escaped {
             offsets.push(offset);

@@ -164,8 +164,8 @@ fn units_started_by_commands(node: &Node) -> Option<HashSet<String>> {
     Some(started)
 }
 
-/// Returns the services that starting `units` may trigger. A timer or a path unit starts the service
-/// of the same name, so `backup.timer` gives `backup.service`.
+/// Returns the service of the same name as each of `units`, since a timer, a path unit or a socket
+/// starts that service: `backup.timer` gives `backup.service`. A service gives itself.
 fn services_triggered_by(units: &HashSet<String>) -> Vec<String> {
     units
         .iter()

@@ -194,7 +194,7 @@ fn may_have_setting(node: &Node, needed: Setting, name: &str) -> bool {
 }
 
 /// Says whether the node may get settings that nodesmith cannot see: from a line that is filled in
-/// later, or from a script.
+/// later, from a part that it cannot read, or from a script that calls Bottlerocket's `apiclient`.
 fn has_unseen_settings(node: &Node) -> bool {
     let has_unknown_lines = node.configs().any(|config| {
         config

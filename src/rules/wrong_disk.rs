@@ -78,6 +78,7 @@ fn size_on_another_device(node: &Node) -> Vec<Finding> {
 /// Says whether the node may use a disk other than its OS's data device. The operator's own AMI may
 /// boot from any device, and a script may put a volume to use.
 fn may_use_another_disk(node: &Node) -> bool {
+    // Bottlerocket keeps its data on a disk of its own, whichever device it boots from.
     let may_boot_from_any_device = node.machine.has_custom_image && node.os != Os::Bottlerocket;
     let mentions_a_disk_command = ["mount", "mkfs", "Initialize-Disk"]
         .iter()

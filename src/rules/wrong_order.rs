@@ -66,6 +66,7 @@ fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
             let message = "every script runs before the kubelet starts, even a script below the NodeConfig, so the node waits for this image pull before it joins";
             Finding::note(Rule::WrongOrder, message).help(FROM_POST)
         }
+        // A script that runs `nodeadm init` joins the node by itself, so the Node may exist.
         (_, "kubectl") if kubectl_changes_a_node(invocation) && !runs_nodeadm_init(node) => {
             let message =
                 "this kubectl runs before the node has joined, so its Node does not exist yet";
@@ -93,6 +94,7 @@ fn kubectl_changes_a_node(Invocation { command, .. }: Invocation) -> bool {
         return false;
     }
 
+    // kubectl accepts `node NAME` and `node/NAME`, and `no` is its short name for nodes.
     let names_a_node = command
         .operands()
         .any(|word| matches!(word.split('/').next(), Some("node" | "nodes" | "no")));
@@ -112,6 +114,8 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
         && commands::starts_a_unit(command)
         && commands::names_the_kubelet(command);
 
+    // On Bottlerocket a script cannot reach the host's systemd, which the rule `not-on-host`
+    // reports.
     let finding = if runs_nodeadm && node.os == Os::Al2023 {
         let message = "the AMI runs nodeadm itself after every script; `nodeadm init` here starts the kubelet early, which can leave pods without a network";
         let help = "put the NodeConfig in a MIME part, or write it to /etc/eks/nodeadm.d";
@@ -150,6 +154,7 @@ fn switches_nodeadm_off(Invocation { command, .. }: Invocation) -> bool {
 /// Reports a proxy that a script sets on AL2023, where nodeadm has called EC2 before any script
 /// runs.
 fn late_proxy(node: &Node) -> Vec<Finding> {
+    // A NodeConfig's `instance.environment` reaches nodeadm in time, and may hold the proxy too.
     if node.os != Os::Al2023 || node.typed_values("instance.environment").next().is_some() {
         return Vec::new();
     }

@@ -426,6 +426,8 @@ fn enforced_allocations(kubelet: &MergedKubeletSettings) -> Vec<&str> {
 /// key, which the kubelet then requires, is empty.
 fn enforced_without_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     for name in enforced_allocations(kubelet) {
+        // `kube-reserved-compressible` limits only CPU, and needs the same cgroup as
+        // `kube-reserved`.
         let cgroup_key = match name.trim_end_matches("-compressible") {
             "system-reserved" => "systemReservedCgroup",
             "kube-reserved" => "kubeReservedCgroup",

@@ -107,6 +107,7 @@ pub fn downloads_without_pipefail(node: &Node) -> Vec<Finding> {
         let Some(command) = pipefail::piped_downloads(&piece.script).next() else {
             continue;
         };
+        // Nothing below reads `is_before_bootstrap`, so any value will do.
         let invocation = Invocation {
             piece,
             command,

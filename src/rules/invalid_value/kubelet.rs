@@ -161,6 +161,7 @@ fn is_valid_enforcement_list(setting: &Setting) -> bool {
 
     let mut seen = HashSet::new();
     for item in setting.items() {
+        // `kube-reserved-compressible` is the same allocation as `kube-reserved`, for CPU only.
         let name = item.trim_end_matches("-compressible");
         let is_known = matches!(name, "pods" | "system-reserved" | "kube-reserved");
         if !is_known || !seen.insert(name) {

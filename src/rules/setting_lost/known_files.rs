@@ -69,6 +69,7 @@ pub fn lost_writes(node: &Node) -> Vec<Finding> {
 }
 
 /// Lists the user's writes to paths for which nodesmith knows what the stock AMI does at boot.
+/// Writes in scripts that nodesmith generated (`is_ours`) are left out.
 fn writes_to_known_files<'a>(node: &'a Node) -> Vec<Write<'a>> {
     let mut writes = Vec::new();
     let mut has_bootstrapped = false;
@@ -283,6 +284,8 @@ impl<'a> WriteJudge<'a> {
         write: Write,
         folder: &'static str,
     ) -> Option<Finding> {
+        // A copy may make the folder, as `install -D` does, and a file in a `[[setup]]` block gets
+        // its folder made for it.
         let needs_the_folder =
             write.effect != FileEffect::CopiesTo && !write.invocation.piece.is_a_setup_file;
         if !needs_the_folder

@@ -71,6 +71,8 @@ fn record_write<'a>(
     effect: FileEffect,
     text: &str,
 ) -> Option<Finding> {
+    // Outside /etc, as in /tmp, a file may well be replaced on purpose. A path with a variable in
+    // it may name another file each time.
     if !path.starts_with("/etc/") || unknown::is_in(path) {
         return None;
     }

@@ -148,6 +148,7 @@ fn expression_at(text: &str, offset: usize) -> &str {
 /// Says whether the character at `offset` follows an escape character, or stands in a comment.
 pub fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
     let line_before = text[..offset].rsplit('\n').next().unwrap_or_default();
+    // bash escapes with a backslash, PowerShell with a backtick, and Terraform by doubling the `$`.
     if line_before.ends_with(['\\', '`', '$']) || line_before.trim_start().starts_with('#') {
         return true;
     }

@@ -71,6 +71,7 @@ fn missing_from_the_ami(node: &Node, command: &Command) -> Option<&'static Missi
 /// user may have installed a program of that name.
 fn misspelt_program(node: &Node, invocation: Invocation, meant: &str) -> Option<Finding> {
     let typed = invocation.command.program();
+    // The known programs are those of Linux, so they say nothing about a word in PowerShell.
     let is_bash = invocation.piece.kind != PieceKind::PowerShell;
     if !is_bash
         || may_be_installed(node, invocation, typed)
@@ -226,6 +227,8 @@ fn is_fetched(node: &Node, invocation: Invocation, program: &str) -> bool {
 
 /// Says whether this command may put `program` on the node.
 fn may_fetch(invocation: Invocation, program: &str) -> bool {
+    // The command may write the program itself, or a unit such as
+    // /etc/systemd/system/docker.service.
     if invocation.writes(&format!("bin/{program}"))
         || invocation.writes(&format!("system/{program}"))
     {
@@ -235,21 +238,36 @@ fn may_fetch(invocation: Invocation, program: &str) -> bool {
     is_a_fetcher && (invocation.command.mentions(program) || invocation.writes(program))
 }
 
-/// Says whether an earlier step could have installed any program without naming it, such as `curl
-/// URL | bash` or a script line that comes from a variable.
+/// Says whether the user data may install programs that it does not name, so that any program may
+/// exist when `invocation` runs. An installer, such as `curl URL | bash`, counts only if it comes
+/// before `invocation`. The other signs count wherever they are.
 fn may_install_anything(node: &Node, invocation: Invocation) -> bool {
+    // A file in cloud-config's `write_files` may be a program.
     let writes_files = node.pieces().any(|piece| {
         piece.kind == PieceKind::CloudConfig && piece.document().key("write_files").is_set()
     });
+    // `is_ours` means that nodesmith generated the script.
     let operator_scripts = node.typed_scripts().filter(|piece| !piece.is_ours());
-    let has_unknown_lines = operator_scripts
+    let may_have_unseen_commands = operator_scripts
         .flat_map(|piece| piece.text.lines())
-        .any(|line| unknown::is_in(line) && !line.contains("cfn-init"));
+        .any(may_become_any_command);
 
     node.has_unseen_installs
         || writes_files
-        || has_unknown_lines
+        || may_have_unseen_commands
         || follows_an_installer(node, invocation)
+}
+
+/// Says whether a line of a script has a value that is filled in later, such as `${var.setup}`, and
+/// that could turn out to be any command.
+fn may_become_any_command(line: &str) -> bool {
+    if !unknown::is_in(line) {
+        return false;
+    }
+    // In `cfn-init --stack ${AWS::StackName}` the value is only an argument. What cfn-init itself
+    // may install is judged separately, by `follows_an_installer` and `has_unseen_installs`.
+    let only_fills_in_arguments = line.contains("cfn-init");
+    !only_fills_in_arguments
 }
 
 /// Says whether one of the user's commands before `invocation` may install programs that it does
@@ -289,7 +307,8 @@ fn is_an_installer(command: &Command) -> bool {
         || (is_a_script && !commands::is_bootstrap(command))
 }
 
-/// Says whether a package may bring `docker` or `kubectl`, although it has another name.
+/// Says whether a package may install `docker` or `kubectl` under another name, as `moby-engine`
+/// does. A package whose name is filled in later may be any.
 fn may_bring_another_program(package: &str) -> bool {
     unknown::is_in(package)
         || OTHER_PACKAGE_NAMES

@@ -53,6 +53,7 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
         ];
         let help = "rewrite the script in PowerShell; if it comes from a base preset, move it to a base that only Linux presets extend";
         let finding = Finding::error(Rule::WrongShell, message).help(help);
+        // `point_at_command` does not read `is_before_bootstrap`, so any value will do.
         let invocation = Invocation {
             piece,
             command,
@@ -105,7 +106,8 @@ fn belongs_to_linux(command: &Command, may_have_ports: bool) -> bool {
     sets_bash_options(command) || is_bash_keyword || is_linux_program || is_linux_path
 }
 
-/// Says whether the command is bash's `set`, as in `set -eu`.
+/// Says whether the command is bash's `set` with its common options, as in `set -eu`. The options
+/// tell it apart from PowerShell's `set`, an alias of `Set-Variable`.
 fn sets_bash_options(command: &Command) -> bool {
     if command.words.first().is_none_or(|word| word != "set") {
         return false;

@@ -86,6 +86,8 @@ fn script_written_by(invocation: Invocation<'_>) -> Option<&str> {
         .input
         .as_ref()
         .is_some_and(|input| input.text.starts_with("#!"));
+    // A script that nodesmith generated (`is_ours`) is not the user's to fix, and a file in a
+    // `[[setup]]` block gets its mode from that block.
     if !writes_a_script || piece.is_ours() || piece.is_a_setup_file {
         return None;
     }
