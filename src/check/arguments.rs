@@ -215,6 +215,8 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
         return Some(unknown_option_fault(os, call, word));
     }
 
+    // Once the cluster has its name, PowerShell gives a further word to another parameter. A word
+    // with `/`, `\` or `=` is more likely a piece of a value that lacks its quotes.
     let may_be_positional = os == Os::Windows
         && call.argument("cluster.name").is_some()
         && !word.contains(['/', '\\', '=']);

@@ -62,6 +62,7 @@ pub fn review(review: &mut Review) {
 fn may_hide_a_bootstrap(piece: &Piece) -> bool {
     match piece.kind {
         PieceKind::Opaque | PieceKind::Program | PieceKind::Batch => true,
+        // The text may name a script such as `bootstrap.sh`, for example under `write_files`.
         PieceKind::CloudConfig => piece.text.contains("bootstrap."),
         _ => {
             let is_partly_unread = piece.fault.is_some() || piece.script.has_gaps;
@@ -107,15 +108,18 @@ fn may_run_a_bootstrap(command: &Command) -> bool {
     if unknown::is_in(path) || is_a_custom_program || path.ends_with(".sh") {
         return true;
     }
+    // A program such as `bash` or `ansible-pull` may run anything.
     if RUNNERS.contains(&command.program().to_lowercase().as_str()) {
         return true;
     }
+    // A program such as `echo` or `sed` may name the bootstrap, but does not run it.
     if TEXT_PROGRAMS.contains(&command.program()) {
         return false;
     }
 
     let heredoc = command.input.iter().map(|input| &input.text);
     let mut texts = command.words.iter().chain(heredoc);
+    // In lower case, `bootstrap.` is in both `bootstrap.sh` and `Start-EKSBootstrap.ps1`.
     texts.any(|text| text.to_lowercase().contains("bootstrap.") || text.contains("nodeadm"))
 }
 
@@ -163,6 +167,7 @@ fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
 /// `spec.cluster`.
 fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
     let data = &review.group.user_data;
+    // An inner NodeConfig is one that a script writes, which is too late for the cluster's details.
     let pieces: Vec<_> = data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
     let missing = missing_keys(&pieces, path, keys);
     if missing.is_empty() || !needs_cluster_keys(review, &pieces) || has_a_broken_document(review) {
@@ -212,6 +217,8 @@ fn report_missing_cluster_details(review: &mut Review, kind: PieceKind, names: &
         return;
     }
 
+    // With no user data at all, the AMI may bootstrap itself, so the last branch reports it more
+    // mildly.
     let is_empty = review.group.user_data.form == UserDataForm::Empty;
     // A part that nodesmith cannot read, such as an `#include`, may hold the details after all.
     let nodeadm_is_sure_to_fail = is_for_nodeadm && !has_opaque_piece(review);
@@ -271,7 +278,8 @@ fn has_a_broken_document(review: &Review) -> bool {
 /// Reports user data that never calls the bootstrap script. Managed groups are exempt, since EKS
 /// adds the call.
 fn check_for_a_call(review: &mut Review, calls: &[BootstrapCall]) {
-    // A NodeConfig on an OS without nodeadm has a finding of its own.
+    // A NodeConfig on an OS without nodeadm has a finding of its own, unless a script writes it
+    // (`is_inner`).
     let mut node_configs = review.group.user_data.of_kind(PieceKind::NodeConfig);
     let has_node_config = node_configs.any(|piece| !piece.is_inner);
     if !calls.is_empty() || review.mode == AmiMode::Managed || has_node_config {
@@ -286,6 +294,7 @@ fn check_for_a_call(review: &mut Review, calls: &[BootstrapCall]) {
 
 /// Reports an unconditional `exit` that stands before the bootstrap in the same script.
 fn check_for_an_early_exit(review: &mut Review) {
+    // On Windows, EKS puts its call into the user's own script, so an `exit` skips that call too.
     let eks_appends_the_call = review.os == Os::Windows && review.is_left_to_eks();
     let node = review.node;
 

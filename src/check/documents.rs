@@ -339,6 +339,8 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
         review.error(Rule::DroppedInput, value.at.clone(), message, help);
     }
 
+    // An unknown key that is no likely typo gets only a warning, since it may be newer than
+    // nodesmith.
     check_table(review, piece.body(), |table, path, findings| {
         bottlerocket::keep_valid_settings(
             table,

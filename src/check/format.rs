@@ -243,6 +243,8 @@ fn report_boothooks_without_shebang(review: &mut Review) {
             .trim_start()
             .trim_start_matches("#cloud-boothook");
         let first_line = script.trim_start().lines().next().unwrap_or_default();
+        // An inner boothook stands for cloud-config's `bootcmd`, which cloud-init gives to a shell.
+        // A first line that is filled in later may bring the shebang.
         if piece.is_inner || first_line.starts_with("#!") || unknown::is_in(first_line) {
             continue;
         }

@@ -196,6 +196,8 @@ fn check_shebang(review: &mut Review, piece: &Piece) {
 fn check_content_type(review: &mut Review, piece: &Piece) {
     let Some(part) = &piece.part else { return };
 
+    // `Inert` means that nothing on the node acts on the part. That is no fault in an empty part,
+    // or in one that only holds other parts.
     let is_ignored = piece.kind == PieceKind::Inert
         && !piece.text.trim().is_empty()
         && !part.content_type.contains("multipart");
@@ -261,6 +263,8 @@ fn why_the_type_is_ignored(content_type: &str, body: &str) -> (String, &'static 
 /// comments.
 fn check_ascii(review: &mut Review, piece: &Piece) {
     let is_encoded = piece.part.as_ref().is_some_and(|part| part.is_base64);
+    // cloud-init runs neither a NodeConfig, which nodeadm reads, nor text in no known format
+    // (`Inert`).
     if is_encoded || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Inert) {
         return;
     }
@@ -325,6 +329,7 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
     // A script's `label` is its file name.
     let name = &script.label;
 
+    // An inner script is cloud-config's `runcmd`, which is no MIME part of its own.
     if !script.is_inner && later_scripts.iter().any(|later| later.label == *name) {
         let message =
             format!("a later MIME part also has the file name {name}, so it replaces this part");

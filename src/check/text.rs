@@ -19,6 +19,7 @@ const UNKNOWNS_NAMED: usize = 3;
 /// text.
 pub fn review(group: &NodeGroup) -> Vec<Finding> {
     let mut findings = Vec::new();
+    // If none of the user data could be read, a second note about single values would add nothing.
     findings.extend(
         group
             .not_checked_note()
@@ -77,8 +78,8 @@ fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
     )
 }
 
-/// Returns all text that configures the group's nodes: each script and document of the user data,
-/// and node-level fields such as labels and taints.
+/// Returns the text that configures the group's nodes: each script and document of the user data,
+/// and node-level fields such as labels and taints, apart from the local storage option.
 fn texts_for_the_node(group: &NodeGroup) -> Vec<MappedText> {
     let mut texts = Vec::new();
     for piece in &group.user_data.pieces {

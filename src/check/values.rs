@@ -124,7 +124,8 @@ fn is_literal(text: &str) -> bool {
     !unknown::is_in(text) && !text::is_placeholder(text)
 }
 
-/// Checks each label in a table of labels. An entry that is itself a table is passed over.
+/// Checks each label in a table of labels. An entry that is itself a table, as an unquoted TOML key
+/// with a dot gives, is no label and is passed over.
 fn check_labels(review: &mut Review, labels: &Tree) {
     for (key, value) in labels.entries() {
         if value.entries().is_empty() {
