@@ -299,6 +299,8 @@ impl FlagReader<'_> {
     /// Returns the finding for a kubelet flag that nodesmith does not know, with a suggestion if a
     /// real flag is close. Returns `None` if the preset lists it in `bootstrap.allow-unknown`.
     fn judge_unknown(&self, name: &str) -> Option<Finding> {
+        // A name with any other character is no flag in any version, so it can be neither allowed
+        // nor new.
         let is_well_formed =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         if is_well_formed && self.newer.is_allowed(name) {

@@ -466,7 +466,8 @@ fn is_duration(text: &str) -> bool {
     text == "0" || duration::seconds(text).is_some()
 }
 
-/// Says whether `text` is 1 to 76 letters, digits and dashes.
+/// Says whether `text` is 1 to 76 letters, digits and dashes. That is Bottlerocket's rule for an
+/// identifier, such as the name of a bootstrap container.
 fn is_id(text: &str) -> bool {
     (1..=76).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }

@@ -30,7 +30,8 @@ impl Target {
     }
 
     /// Says whether nodesmith can update one node group in this tool's file, and leave the rest
-    /// alone.
+    /// alone. Raw user data has no node group in it, and a CloudFormation template is only ever
+    /// written whole.
     pub fn can_share_a_file(self) -> bool {
         !self.is_raw() && self != Self::Cloudformation
     }
