@@ -255,6 +255,7 @@ impl<'a> BootstrapCall<'a> {
         let mut words = Vec::new();
         for word in on_one_line.split_whitespace() {
             let place = self.piece.place_of(word, argument.offset);
+            // Double quotes inside the value are dropped before the kubelet gets the word.
             words.push((place, word.replace('"', "")));
         }
         words

@@ -43,6 +43,7 @@ impl Config {
     /// Returns a plugin table that exists only in version 3 of containerd's config, if the user
     /// wrote one. Such a table makes nodeadm start from its version 3 template.
     pub fn version_3_table(&self) -> Option<&Tree> {
+        // A table that the user wrote has a position (`at`), even if it is empty.
         let tables = [VERSION_3_IMAGES, VERSION_3_RUNTIME].map(|name| self.plugin(name));
         tables
             .into_iter()

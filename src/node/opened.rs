@@ -99,6 +99,7 @@ impl OpenedExport {
 /// order in which they run.
 fn stage_pieces(decoded: &Decoded, os: Os) -> Vec<Piece> {
     let mut pieces = Vec::new();
+    // The operator's extra MIME parts have no stage, and are checked like `pre` scripts.
     for part in &decoded.parts {
         pieces.push(Piece::of_stage(Stage::Pre, part.clone(), os));
     }

@@ -78,6 +78,8 @@ impl Piece {
             Err(fault) => piece.fault = Some(fault),
         }
 
+        // Text in no known format (`Inert`) may be a script that lacks its shebang, so it is parsed
+        // too.
         piece.script = match kind {
             PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert => script::from_bash(&text),
             PieceKind::PowerShell => script::from_powershell(&text).into(),
@@ -280,7 +282,8 @@ impl Piece {
             .is_some_and(|part| part.content_type.ends_with("per-boot"))
     }
 
-    /// Returns the moment of the boot at which cloud-init acts on the piece.
+    /// Returns the moment of the boot at which the piece acts, given that the bootstrap is still to
+    /// come. Cloud-config and every-boot scripts, such as boothooks, come before ordinary scripts.
     pub fn moment(&self) -> Moment {
         if self.is_every_boot() || self.kind == PieceKind::CloudConfig {
             Moment::Early
@@ -385,6 +388,7 @@ impl Piece {
     pub fn written_scripts(&self, word: &str) -> Vec<Self> {
         let mut scripts = Vec::new();
         for (path, text) in self.written_files() {
+            // A file that starts with a header such as `[Unit]` is no script.
             let is_a_unit_or_toml = text.trim_start().starts_with('[');
             if text.contains(word) && !is_a_unit_or_toml {
                 scripts.push(Self::new(self.kind, text, path));

@@ -50,6 +50,7 @@ impl Node<'_> {
             .filter(|piece| piece.kind == PieceKind::CloudConfig)
         {
             for entry in config.document().key("write_files").items() {
+                // Content with an `encoding`, such as base64, is not the file's text.
                 if !entry.key("encoding").is_set() {
                     let path = entry.key("path").str();
                     files.push(WrittenFile {
@@ -59,6 +60,7 @@ impl Node<'_> {
                 }
             }
         }
+        // `is_ours` means that nodesmith generated the script, and not the operator.
         for script in self.typed_scripts().filter(|script| !script.is_ours()) {
             files.extend(
                 script
@@ -153,6 +155,8 @@ fn piece_run_by(caller: &Piece, command: &Command, path: &str, text: MappedText)
     let mut piece = Piece::new(PieceKind::Shell, text, path);
     piece.is_inner = true;
     piece.is_run_by_a_unit = commands::starts_or_enables_a_unit(command);
+    // A script that is called directly runs in its caller's stage, but a unit runs at a time of its
+    // own.
     if !piece.is_run_by_a_unit {
         piece.stage = caller.stage;
     }

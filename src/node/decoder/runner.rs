@@ -67,6 +67,7 @@ impl DecodedRunner {
             region: environment::region(runner),
             time_limits,
             join_limit: join_limit(&runner.text, files),
+            // A script that only waits for the node to register does not have the word `Ready`.
             waits_until_ready: files
                 .get(WAIT_FOR_NODE)
                 .is_some_and(|wait| wait.contains("Ready")),
