@@ -53,7 +53,8 @@ pub fn is_template(name: &str, text: &str) -> bool {
 
 /// Says whether the text is a `templatefile()` template that nodesmith exported.
 fn is_exported_template(text: &str) -> bool {
-    // An exported template gets the cluster's details as variables, such as `${cluster_name}`.
+    // An exported template gets the cluster's details as variables, such as `${cluster_name}`, and
+    // the preset's own variables as `${base64encode(name)}`.
     let has_variables = text.contains("${cluster_") || text.contains("${base64encode(");
     // Raw user data in which the operator escaped every `${` looks the same, but is much rarer.
     let is_fully_escaped = text.contains("$${") && !text.replace("$${", "").contains("${");

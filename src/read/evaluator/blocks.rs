@@ -150,6 +150,7 @@ impl<'a> Evaluator<'a> {
     /// fits, `each` and `count` stay unknown.
     pub fn for_instance(&self, block: &Block, key: Option<&str>) -> Self {
         let iterations = self.iterations(block, "each").unwrap_or_default();
+        // A lone instance of `count` has an empty key, so it would not match the `0` of `x[0]`.
         let has_one_instance = iterations.len() == 1;
 
         for iteration in iterations {
@@ -221,6 +222,7 @@ impl<'a> Evaluator<'a> {
         let mut instances = Vec::new();
         if let Some(iterations) = self.iterations(block, "each") {
             for BlockIteration { key, evaluator } in iterations {
+                // Stop once the limit on evaluation work is used up.
                 if !self.module.spend(STEP_COST) {
                     break;
                 }
@@ -232,6 +234,7 @@ impl<'a> Evaluator<'a> {
             }
         } else {
             // The block has no loop, or one that cannot be evaluated. Either way it is read once.
+            // A `count` matters only with `count.index`, since its instances are otherwise alike.
             let has_unknown_loop =
                 block.body.has_attribute("for_each") || self.uses_count_index(block);
             instances.push(BlockInstance {
@@ -303,6 +306,7 @@ impl<'a> Evaluator<'a> {
 
         let mut bodies = Vec::new();
         for BlockIteration { evaluator, .. } in self.iterations_or_one(block, iterator_name) {
+            // Stop once the limit on evaluation work is used up.
             if !self.module.spend(STEP_COST) {
                 break;
             }
@@ -312,6 +316,8 @@ impl<'a> Evaluator<'a> {
     }
 }
 
+/// Returns the name of one instance of a block, such as `nodes[a]`. An empty `key` gives just
+/// `nodes`.
 fn instance_name(label: &str, key: &str) -> String {
     if key.is_empty() {
         label.to_owned()

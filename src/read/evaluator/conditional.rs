@@ -12,6 +12,7 @@ impl Evaluator<'_> {
     /// Evaluates `condition ? a : b`. As in Terraform, the chosen value is converted to a type that
     /// both branches share.
     pub fn evaluate_conditional(&self, conditional: &Conditional) -> Evaluated {
+        // Even an import resolves references here, if the condition may decide which groups exist.
         let condition = self.while_deciding(|| self.evaluate_condition(&conditional.cond_expr));
         let holds = condition.known().ok_or(NoValue::Unknown)?;
         let (taken, untaken) = if holds {

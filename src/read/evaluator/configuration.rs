@@ -399,7 +399,8 @@ impl<'a> Configuration<'a> {
         self.context.included_files.borrow_mut().extend(paths);
     }
 
-    /// Returns the output `name` of the local module that `module.<call_label>` calls, if it is known.
+    /// Returns the output `name` of the local module that `module.<call_label>` calls, if it is
+    /// known. If the call has `for_each` or `count`, `instance_key` is the key or the index.
     pub fn output_of(
         &self,
         call_label: &str,
@@ -460,8 +461,9 @@ impl<'a> Configuration<'a> {
         let published = image::published_ami(&self.ami_lookup_text(ami_id))?;
 
         let expression = unknown::reveal(ami_id.str());
-        let is_one_lookup =
-            expression.matches("data.").count() == 1 && !expression.contains(['?', ',']);
+        // These mark a choice, as in `a ? b : c` or `coalesce(a, b)`.
+        let has_alternatives = expression.contains(['?', ',']);
+        let is_one_lookup = expression.matches("data.").count() == 1 && !has_alternatives;
         is_one_lookup.then_some(published)
     }
 

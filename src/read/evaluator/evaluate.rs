@@ -154,7 +154,9 @@ impl<'a> Evaluator<'a> {
         self.text_of(&key).as_str().to_owned()
     }
 
-    /// Returns a value where Terraform needs a string, and records whether that may fail.
+    /// Returns the text of a value that is used where Terraform needs a string. A null or a
+    /// collection gives an empty text. Whether Terraform would fail is recorded for any enclosing
+    /// `try()`.
     pub fn text_of(&self, value: &Tree) -> MappedText {
         match types::string_of(value) {
             // An unknown may turn out to be null.
@@ -208,7 +210,9 @@ impl<'a> Evaluator<'a> {
         Some(value)
     }
 
-    /// Saves the location of the first expression that is nested too deeply, for a warning.
+    /// Saves the location of the first expression that is nested too deeply, for a warning. Code
+    /// that is evaluated only to learn its type ("peeking") gets no warning, as its value is not
+    /// used.
     fn note_as_too_deep(&self, expression: &Expression) {
         let mut first_too_deep = self.module.context.first_too_deep.borrow_mut();
         if first_too_deep.is_none() && !self.is_peeking() {
@@ -260,6 +264,7 @@ impl<'a> Evaluator<'a> {
     /// the code again.
     fn evaluate_number_literal(&self, literal: &Expression) -> Evaluated<Data> {
         let spelling = self.code_of(literal).ok_or(NoValue::Unknown)?;
+        // The parser takes `- 1`, with a space after the sign, for one number.
         let number = numbers::parse(&spelling.replace(' ', ""));
         numbers::to_data(number.or(Err(NoValue::Unknown))?)
     }

@@ -246,7 +246,8 @@ fn listings_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
         listings.push(Listing::LocalsNamingATemplate);
     } else if is_a_group(block) {
         let templates = templates_named_in(code);
-        // The group gets its launch template indirectly, as from a variable, so it could be any.
+        // The group has a key such as `launch_template` but names no template. It gets one
+        // indirectly, as from a variable, so it could be any.
         if templates.is_empty() && code.contains("launch_") {
             listings.push(Listing::GroupsUsingAnyTemplate);
         }

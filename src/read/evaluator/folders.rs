@@ -151,6 +151,8 @@ impl Folders {
         file: &Arc<SourceFile>,
         path: Option<&Path>,
     ) -> Result<Rc<ParsedFile>, TreeFault> {
+        // The path is rebuilt, as `./main.tf` for `main.tf`, because the cache has each file under
+        // the path that listing its folder gives.
         if let Some(path) = path
             && let Some(name) = path.file_name()
             && let Some(saved) = self.file(&files::folder_of(path).join(name))

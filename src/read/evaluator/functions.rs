@@ -141,6 +141,7 @@ impl Evaluator<'_> {
 
     /// Evaluates `try()`, which gives the first of its arguments that does not fail.
     fn evaluate_try(&self, syntax: &FuncCall) -> Evaluated {
+        // The form `try(list...)`, which takes its arguments from a list, is not supported.
         if syntax.args.expand_final() {
             return Err(NoValue::Unknown);
         }
@@ -183,6 +184,8 @@ impl Evaluator<'_> {
         let ["data", source_type, label, "0]" | "0", ..] = steps.as_slice() else {
             return false;
         };
+        // The `count` is not worked out while peeking, which evaluates unused code only for its
+        // type.
         !self.is_peeking() && self.module.has_data_source(source_type, label) == Truth::Unknown
     }
 

@@ -93,6 +93,7 @@ fn result_for_unknown_rest(for_expression: &ForExpr, item: LoopItem) -> (String,
 impl Evaluator<'_> {
     /// Evaluates the collection of a loop, and returns its items.
     pub fn items_of(&self, collection: &Expression) -> Evaluated<Vec<LoopItem>> {
+        // Even an import resolves references here, if the loop may decide which groups exist.
         loop_items(self.while_deciding(|| self.evaluate(collection)))
     }
 
@@ -151,6 +152,8 @@ impl Evaluator<'_> {
     pub fn evaluate_for(&self, for_expression: &ForExpr) -> Evaluated {
         let collection = &for_expression.intro.collection_expr;
         let collection = self.while_deciding(|| self.evaluate(collection));
+        // A collection that fails inside a `try()` is unknown too, but no sample of the loop is
+        // needed then.
         if collection.is_unknown() && !self.has_failed() {
             return self.evaluate_unknown_loop(for_expression);
         }
@@ -171,6 +174,7 @@ impl Evaluator<'_> {
         let has_unknown_length = collections::length(&collection).is_none();
         let mut results = Vec::new();
         for item in loop_items(collection)? {
+            // Stop once the limit on evaluation work is used up.
             if !self.module.spend(STEP_COST) {
                 return Err(NoValue::Unknown);
             }
@@ -212,6 +216,7 @@ impl Evaluator<'_> {
 
         let evaluator = self.with_variables_set(for_expression, item);
         if let Some(filter) = &for_expression.cond {
+            // Even an import resolves references here, if the `if` may decide which groups exist.
             let is_kept = self.while_deciding(|| evaluator.evaluate_condition(&filter.expr));
             if !is_kept.known().ok_or(NoValue::Unknown)? {
                 return Ok(None);

@@ -53,6 +53,7 @@ pub fn integer_of(value: &Tree) -> Evaluated<i64> {
     if number.fract() != 0.0 {
         return Err(NoValue::Fails);
     }
+    // Going by way of the text rejects a number that is too large, which `as i64` would clamp.
     number.to_string().parse().or(Err(NoValue::Unknown))
 }
 

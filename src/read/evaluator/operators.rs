@@ -240,5 +240,7 @@ fn calculate(operator: BinaryOperator, left: f64, right: f64) -> Evaluated<Data>
 /// Such an attribute is never empty.
 fn is_aws_attribute(expression: &str) -> bool {
     let reference = expression.strip_prefix("data.").unwrap_or(expression);
-    reference.starts_with("aws_") && !reference.contains([' ', '('])
+    // A longer expression, such as `aws_a.b.on ? "x" : ""`, may well be empty.
+    let is_only_a_reference = !reference.contains([' ', '(']);
+    reference.starts_with("aws_") && is_only_a_reference
 }

@@ -173,9 +173,12 @@ impl Evaluator<'_> {
         trim: Trim,
     ) -> MappedText {
         let TextLayout::IndentedHeredoc(indent) = layout else {
-            return trim.apply(&self.with_places(literal, literal, layout), layout);
+            let text = self.with_places(literal.as_str(), literal, layout);
+            return trim.apply(&text, layout);
         };
 
+        // The parser has already taken an indent off its copy of the text. Terraform applies `~`
+        // first and removes the indent afterwards, so this starts again from the file's own text.
         let text = self.with_places(&self.typed_text_of(literal), literal, layout);
         white_space::unindent(
             &trim.apply(&text, layout),
@@ -235,7 +238,8 @@ impl Evaluator<'_> {
         let word = unknown::directive(code.unwrap_or("%{ if }"));
         let text = MappedText::with_place(word, self.place_of(element));
 
-        // A final `~}` removes the newline after the directive, which would join the next line to it.
+        // A final `~}` removes the newline after the directive. In a text of several lines the
+        // placeholder gets a newline of its own, so that the next line is still checked as a line.
         if layout != TextLayout::Quoted && trims_text_after(element) {
             text.with_final_newline()
         } else {

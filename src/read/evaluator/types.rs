@@ -27,6 +27,7 @@ use crate::syntax::unknown;
 /// such a map is an object.
 pub fn type_of(value: &Tree) -> TerraformType {
     match value.value_type() {
+        // This is nodesmith's own mark, and does not say which Terraform type the value has.
         Some(TerraformType::ListOfUnknownLength) => return TerraformType::Unknown,
         Some(value_type) => return value_type.clone(),
         None => {}
@@ -59,7 +60,8 @@ pub fn is_a_set(value: &Tree) -> bool {
 /// Fails on a set, where Terraform needs a list or a tuple.
 pub fn refuse_a_set(value: &Tree) -> Evaluated<()> {
     match value.value_type() {
-        // The set may have been converted to a list that the files do not show.
+        // A set gets this type from a conversion to a type that the files do not show. That
+        // conversion may have made it a list.
         Some(TerraformType::Set(element)) if **element == TerraformType::Unknown => {
             Err(NoValue::Unknown)
         }
@@ -240,7 +242,8 @@ fn are_sure_to_convert(types: &[&TerraformType], wanted: &TerraformType) -> bool
 
     let wanted_element = wanted.inner_types()[0];
     if *wanted_element == TerraformType::Any {
-        // Terraform converts a set to an empty `list(any)` in some places, and fails in others.
+        // Only `set(any)` is certain. Where a set meets an empty `list(any)`, such as `tolist([])`,
+        // Terraform converts it in some places and fails in others.
         return matches!(wanted, TerraformType::Set(_));
     }
     if *wanted_element == common_element {

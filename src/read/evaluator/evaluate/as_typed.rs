@@ -229,7 +229,8 @@ impl Evaluator<'_> {
     /// locals or reading the files that it names. Returns `None` if the expression is to stay
     /// unresolved.
     fn evaluate_as_typed(&self, expression: &Expression) -> Option<Tree> {
-        // A script is still resolved if the import asks for its text.
+        // Some callers set `opens_scripts`, because they need the text of a script even if it is in
+        // a local or in another file.
         if self.module.context.inputs.opens_scripts && self.leads_to_a_script(expression) {
             return self.evaluate_by_kind(expression);
         }
@@ -273,6 +274,8 @@ impl Evaluator<'_> {
         if name == "path" {
             return true;
         }
+        // Only these lead to a text in the repository. A variable's value differs from one
+        // deployment to the next.
         if !["local", "data", "file", "filebase64", "templatefile"].contains(&name) {
             return false;
         }
@@ -300,7 +303,9 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Says whether an import may replace a reference that starts with `name` by its value.
+    /// Says whether an import may replace a reference that starts with `name`, such as `var` or
+    /// `local`, by its value. In the root module it mostly may not, because the preset would then
+    /// freeze whatever the variable holds today.
     fn may_follow_name(&self, name: &str) -> bool {
         // A called module only builds the group from the root's values, which arrive unresolved.
         if !self.is_in_the_root() {
@@ -308,10 +313,11 @@ impl Evaluator<'_> {
         }
 
         match self.binding(name) {
-            // A loop variable is safe to follow only if its value still has its references
-            // unresolved.
+            // The name is a loop variable. It may be followed if the references in its value were
+            // left unresolved, since it then holds none of today's values.
             Some(binding) => binding.keeps_references,
-            // A file that nodesmith exported keeps its user data in a local.
+            // A file that nodesmith exported keeps its user data in a local, and the import has to
+            // read that text.
             None => name == "local" && has_our_header(&self.code),
         }
     }
@@ -340,8 +346,8 @@ impl Evaluator<'_> {
 }
 
 /// Says whether an expression may lead to node groups that are written out in the Terraform code.
-/// That is possible for an object, a local, `merge()` or a conditional, but not for a variable or
-/// any other function.
+/// Of references only a local may, and of function calls only `merge()`. Every other kind of
+/// expression, such as an object or a conditional, may too.
 fn may_spell_out_groups(expression: &Expression) -> bool {
     match expression {
         Expression::FuncCall(call) => call.name.name.as_str() == "merge",
@@ -358,6 +364,8 @@ fn may_spell_out_groups(expression: &Expression) -> bool {
 /// always allowed for a key that decides which groups exist, such as `count`. For a key that links
 /// to an AMI or a launch template, the value has to be empty or unknown.
 fn may_use_todays_value(key: &str, todays_value: &Tree) -> bool {
+    // For a linking key such as `ami_id`, the import has to know whether it is empty, or which
+    // resource it leads to. An actual id or name must not be copied into the preset.
     let reveals_nothing = !todays_value.is_set() || todays_value.is_unknown();
     DECIDING_KEYS.contains(&key) || (LINKING_KEYS.contains(&key) && reveals_nothing)
 }
@@ -390,6 +398,7 @@ fn with_values_hidden(groups: Tree, reference: &str, at: &Option<Place>) -> Tree
             // The key is the name of a group.
             with_values_hidden(value, &inner_reference, at)
         } else if may_use_todays_value(&key, &value) {
+            // The value of a key such as `create` is needed to read the group at all.
             moved_to(value, at.clone())
         } else {
             Tree::unknown(&inner_reference, at.clone())

@@ -8,6 +8,7 @@ use crate::syntax::tree::{Data, TerraformType, Tree};
 /// Evaluates a function that picks one of several values. Any other function gives `Unknown`.
 pub fn call(call: &Call) -> Evaluated {
     match (call.name, call.arguments) {
+        // These only change whether Terraform prints the value.
         ("sensitive" | "nonsensitive", [value]) => Ok(value.clone()),
         ("lookup", [map, key]) => lookup(call, map, key, None),
         ("lookup", [map, key, default]) => lookup(call, map, key, Some(default)),
@@ -49,6 +50,7 @@ fn lookup(call: &Call, map: &Tree, key: &Tree, default: Option<&Tree>) -> Evalua
 
 /// Evaluates `coalesce()`, which gives the first argument that is neither null nor an empty string.
 fn coalesce(call: &Call, options: &[Tree]) -> Evaluated {
+    // `is_set` is false for an empty list or map, but `coalesce()` does not pass over those.
     let chosen = options
         .iter()
         .find(|option| option.is_set() || option.is_a_collection())

@@ -90,6 +90,7 @@ pub fn element_type(collection: &Tree) -> Option<TerraformType> {
         TerraformType::List(element)
         | TerraformType::Set(element)
         | TerraformType::Map(element) => Some(element.as_ref().clone()),
+        // Neither of these records an element type, although the value may have one.
         TerraformType::Unknown | TerraformType::ListOfUnknownLength => Some(TerraformType::Unknown),
         _ => None,
     }
@@ -133,7 +134,9 @@ pub fn value_under<'a>(map: &'a Tree, key: &str) -> Evaluated<&'a Tree> {
     match last_candidate {
         Some((name, value)) if name == key => Ok(value),
         // The unknown map itself is returned, so that messages can name it, as in `var.rest`.
+        // `merge_maps` stores it with no type, so a value that has a type is something else.
         Some((_, rest)) if rest.is_unknown() && rest.value_type().is_none() => Ok(rest),
+        // A key such as `"a-${var.x}"` may turn out to be the wanted one.
         _ if has_an_unknown_key(map) => Err(NoValue::Unknown),
         _ => Err(NoValue::Fails),
     }

@@ -71,9 +71,11 @@ fn format_value(verb: char, value: &Tree) -> Evaluated<MappedText> {
     }
 
     let text = match verb {
+        // An unknown goes on to the last arm, which keeps its placeholder in the text.
         'd' if !value.is_unknown() => numbers::integer_of(value)?.to_string(),
         'q' => conversions::to_json(&types::string_of(value)?.into()),
         'v' if value.is_null() || value.is_a_collection() => conversions::to_json(value),
+        // nodesmith does not reproduce Go's exponent form, such as `1e+06`.
         'v' if needs_an_exponent(value) => return Err(NoValue::Unknown),
         _ => return types::string_of(value),
     };
@@ -114,6 +116,7 @@ fn format_list(call: &Call, pattern: &MappedText, arguments: &[Tree]) -> Evaluat
 fn number_of_results(arguments: &[Tree]) -> Evaluated<usize> {
     let mut lengths = Vec::new();
     for argument in arguments {
+        // Terraform's answer for a `null` with no type depends on the other arguments.
         let is_a_bare_null = types::type_of(argument) == TerraformType::Any;
         if is_a_bare_null {
             return Err(NoValue::Unknown);

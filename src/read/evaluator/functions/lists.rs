@@ -135,6 +135,7 @@ fn sort(call: &Call, list: &Tree) -> Evaluated {
     if strings.items().iter().any(Tree::is_null) {
         return Err(NoValue::Fails);
     }
+    // An unknown string has no certain place among the others.
     if strings.items().len() > 1 && !is_fully_known(&strings) {
         return Err(NoValue::Unknown);
     }

@@ -20,6 +20,7 @@ pub fn rendered(evaluator: &Evaluator, block_type: &str, arguments: &Tree) -> Op
             .render_and_review_template(template, variables)?;
         return Some(text.into());
     }
+    // The template provider calls this type `template_cloudinit_config`.
     if !block_type.ends_with(CLOUDINIT_CONFIG) {
         return None;
     }

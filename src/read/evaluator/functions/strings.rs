@@ -102,6 +102,7 @@ fn length(call: &Call, text: &Tree) -> Evaluated {
         TerraformType::String => {
             Ok(call.plain_result(known_string_of(text)?.graphemes(true).count()))
         }
+        // A number, a boolean and a null have no length. `Any` is the type of a bare `null`.
         TerraformType::Number | TerraformType::Bool | TerraformType::Any => Err(NoValue::Fails),
         _ if text.is_null() => Err(NoValue::Fails),
         _ => Err(NoValue::Unknown),
@@ -130,7 +131,8 @@ fn substring(text: &str, start: &Tree, length: &Tree) -> Evaluated<String> {
     Ok(text.graphemes(true).skip(skipped).take(taken).collect())
 }
 
-/// Evaluates `regexall()`. Returns `None` if the pattern is invalid or has capture groups.
+/// Evaluates `regexall()`. Returns `None` if the pattern is invalid, has capture groups, or may
+/// match differently in Terraform, which is written in Go.
 fn all_matches(pattern: &str, text: &str) -> Option<Value> {
     // Classes such as `\w` cover only ASCII in Go, and all of Unicode here.
     if pattern.contains('\\') && !text.is_ascii() {
@@ -148,6 +150,7 @@ fn all_matches(pattern: &str, text: &str) -> Option<Value> {
 
 /// Evaluates `indent()`, which adds spaces after every newline, even after one that ends the text.
 fn indent(call: &Call, width: &Tree, text: &MappedText) -> Evaluated<MappedText> {
+    // A width above 255 is left unknown, so that a huge one cannot use up the memory.
     let width = u8::try_from(numbers::index_of(width)?).or(Err(NoValue::Unknown))?;
     let spaces = " ".repeat(width.into());
     call.spend_on_copies(text.lines().count(), &spaces)?;

@@ -89,6 +89,8 @@ impl YamlWriter {
         Ok(())
     }
 
+    /// Writes a list as `- item` lines. The first starts in the current column, and the others at
+    /// `indent`.
     fn write_items(&mut self, items: &[Tree], indent: usize) -> Evaluated<()> {
         for (position, item) in items.iter().enumerate() {
             if position > 0 {
@@ -104,6 +106,7 @@ impl YamlWriter {
     /// key is so long, or has such line breaks, that YAML needs the form `? key`.
     fn write_entries(&mut self, entries: &[(String, Tree)], indent: usize) -> Evaluated<()> {
         for (position, (key, value)) in collections::in_key_order(entries).enumerate() {
+            // A placeholder's length says nothing about the length of the key that it stands for.
             let is_too_long = key.len() > LONGEST_SIMPLE_KEY && !unknown::is_in(key);
             if is_too_long || key.contains('\n') || key.contains(OTHER_LINE_BREAKS) {
                 return Err(NoValue::Unknown);
@@ -131,7 +134,8 @@ impl YamlWriter {
     }
 
     /// Writes a string as a `|` block if it can be one, and otherwise in quotes. The result is
-    /// unknown if it has a Unicode line break or a byte order mark.
+    /// unknown if it has a Unicode line break or a byte order mark, since YAML has special rules
+    /// for those that are not reproduced here.
     fn write_string(&mut self, value: &Tree, indent: usize) -> Evaluated<()> {
         let text = value.text();
         if text.contains(['\u{2028}', '\u{2029}', '\u{85}', '\u{feff}']) {
@@ -245,6 +249,8 @@ fn fits_a_block(text: &str) -> bool {
     text.contains('\n') && !has_a_trailing_space && text.chars().all(is_printable)
 }
 
+/// Says whether Terraform's YAML writer leaves a character as it is. Any other needs an escape, and
+/// so does a newline between quotes.
 fn is_printable(character: char) -> bool {
     matches!(character, '\n' | ' '..='~' | '\u{a0}'..='\u{d7ff}' | '\u{e000}'..='\u{fffd}')
 }

@@ -72,6 +72,7 @@ fn foreign_spans(template: &str) -> Vec<Range<usize>> {
     spans
 }
 
+/// Returns the error for the `${...}` or `%{...}` at `span`, which is not Terraform's syntax.
 fn invalid_template(template: &MappedText, span: &Range<usize>) -> Finding {
     let code = &template[span.clone()];
     let shown = text::excerpt(code);
@@ -81,10 +82,9 @@ fn invalid_template(template: &MappedText, span: &Range<usize>) -> Finding {
     let help = if code.starts_with("${AWS::") {
         "this is CloudFormation syntax, which Terraform does not fill in; pass the value to the template as a Terraform variable".to_owned()
     } else {
-        format!(
-            "to pass it to the node unchanged, write {}{shown}",
-            &code[..1]
-        )
+        // The sign is `$` or `%`, and is escaped by doubling it.
+        let sign = &code[..1];
+        format!("to pass it to the node unchanged, write {}{shown}", sign)
     };
     Finding::error(Rule::Syntax, message)
         .help(help)

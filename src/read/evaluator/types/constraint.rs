@@ -20,6 +20,8 @@ pub fn declared_type(evaluator: &Evaluator, expression: &Expression) -> Terrafor
     }
 }
 
+/// Returns the type for a keyword such as `string`. A bare `list` or `map` is the old spelling of
+/// `list(any)` or `map(any)`.
 fn type_named(keyword: &str) -> TerraformType {
     match keyword {
         "string" => TerraformType::String,

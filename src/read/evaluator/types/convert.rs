@@ -243,6 +243,7 @@ fn primitive_data(value: &Tree, wanted: &TerraformType) -> Evaluated<Data> {
     match (wanted, &value.data) {
         (TerraformType::Number, _) => numbers::to_data(numbers::number_of(value)?),
         (TerraformType::Bool, _) => Ok(data_from_json(bool_of(value)?, &None)),
+        // From here on, `wanted` is `string`.
         (_, Data::Literal(..)) => Ok(Data::Text(value.text())),
         (_, Data::List(_) | Data::Map(_)) => Err(NoValue::Fails),
         (_, text) => Ok(text.clone()),

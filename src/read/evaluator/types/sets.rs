@@ -54,6 +54,7 @@ fn sort_key(value: &Tree) -> String {
         Data::Literal(_, spelling) => spelling.clone(),
         Data::Text(_) | Data::Encoded { .. } => value.to_json().to_string(),
         Data::Map(_) if is_a_map => format!("{{{}}}", keys_of_members(value)),
+        // A list or a set has a recorded type, and a tuple has none.
         Data::List(_) if value.value_type().is_some() => format!("[{}]", keys_of_members(value)),
         // What remains is a tuple or an object.
         Data::List(_) | Data::Map(_) => format!("<{}>", keys_of_members(value)),
