@@ -73,10 +73,12 @@ impl TypedEntry {
         self.file.place_at(self.span.start)
     }
 
+    /// Returns the code of the whole entry, from its key to the end of its last line.
     pub fn text(&self) -> &str {
         &self.file.code()[self.span.clone()]
     }
 
+    /// Returns the code of the entry's value, without the key and the white space around it.
     pub fn value(&self) -> &str {
         self.file.code()[self.value.clone()].trim()
     }
@@ -340,8 +342,8 @@ fn indirect_value_to_do(place: &Place, old: &str, wanted: &str) -> ToDo {
     ToDo::new(Some(place), message)
 }
 
-/// Returns the edit that adds `key` to an HCL block or object, after its instance types or else
-/// after its last key.
+/// Returns the edit that adds `key = "value"` to an HCL block or object. A key such as `ami_type`
+/// reads best beside the instance types, so it goes after those, or else after the last key.
 fn adding_hcl_key(
     file: &Rc<EditableFile>,
     table: &HclTable,

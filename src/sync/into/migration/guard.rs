@@ -92,7 +92,8 @@ impl MigrationPlanner {
             let has_a_moving_group = self.plans[source.plan_indices()]
                 .iter()
                 .any(GroupPlan::is_moving);
-            // An edit of any file may change the groups of this one.
+            // An edit of any file may change the groups of this one. A group that is being migrated
+            // has to be checked even if there is no edit at all.
             if has_a_moving_group || !unsaved.is_empty() {
                 let new_contents = read_back(source, &unsaved, &mut reader);
                 self.check_groups_of(source_index, &new_contents, &mut faults, &mut exports);
@@ -334,7 +335,9 @@ fn findings_of(group: &NodeGroup) -> Vec<Finding> {
         .collect()
 }
 
-/// Returns a harmful finding among the `new` ones that the `old` ones do not have.
+/// Returns a harmful finding among the `new` ones that the `old` ones do not have. Lines are not
+/// compared, since edits move them. A finding that the user has silenced with a
+/// `# nodesmith: ignore` comment does not count.
 fn new_fault<'a>(old: &[Finding], new: &'a [Finding]) -> Option<&'a Finding> {
     let known: HashSet<_> = old
         .iter()

@@ -176,6 +176,8 @@ impl GroupPlanner<'_> {
     /// `AL2023_x86_64_STANDARD`. Fails if that would not take effect.
     fn move_ami_type(&mut self, architecture: Architecture) -> Result<(), ToDo> {
         let group = self.group;
+        // In plain Terraform, `ami_type` chooses the AMI only if EKS picks it. In any other mode
+        // the AMI comes from the launch template.
         if group.tool == Target::Terraform && group.mode != Some(AmiMode::Managed) {
             let message = "the group's launch template is defined elsewhere, or names no AMI that nodesmith can see; migrate the launch template and the group by hand";
             return Err(self.to_do_at(group.written_value(terraform::LAUNCH_TEMPLATE), message));

@@ -96,8 +96,8 @@ impl<'a> Al2Selector<'a> {
             .unwrap_or(before_the_star)
             .trim_end_matches('-');
 
-        // The version may be code, such as `${var.version}` or `%s`. An AL2023 name has `al2023` in
-        // its place.
+        // The version may be code, such as `${var.version}`, `%s` or `{{ version }}`. An AL2023
+        // name has `al2023` in its place.
         let starts_like_a_version = kubernetes.starts_with(['1', '$', '%', '{']);
         // `1.32-v2024*` pins a part of a release's date, and `1.*` has only a part of a version.
         let pins_a_date = kubernetes.contains("-v2");
@@ -200,6 +200,7 @@ impl GroupPlanner<'_> {
 
         let mut new_image = None;
         for line in first_line..=last_line {
+            // A comment starts with `#`, `//` or `/*`.
             let is_a_comment = file.text.line(line).trim_start().starts_with(['#', '/']);
             if is_a_comment {
                 continue;
@@ -217,6 +218,8 @@ impl GroupPlanner<'_> {
         let reference = unknown::whole(value.str())?;
         // An expression that chooses between several AMIs is not one look-up.
         let code = &reference.expression;
+        // An expression that chooses between several AMIs, as `a ? b : c` or `coalesce(a, b)` does,
+        // is not one look-up.
         if code.matches("data.").count() != 1 || code.contains(['?', ',']) {
             return None;
         }
@@ -240,6 +243,7 @@ impl GroupPlanner<'_> {
         let Some(selector) = Al2Selector::in_line(file.text.line(line)) else {
             return Ok(None);
         };
+        // AL2 has one AMI, `-gpu`, for all accelerators.
         let is_accelerated = selector.flavour == "-gpu";
         let image = self.new_image(selector.architecture(), is_accelerated)?;
         let Some(text) = selector.for_image(&image) else {
@@ -247,6 +251,8 @@ impl GroupPlanner<'_> {
         };
 
         let line_start = file.start_of(line);
+        // A name is looked up among the AMIs of its owner. The alias `amazon` covers Bottlerocket
+        // too, but the number of AL2's account does not.
         let names_an_account = !owners.is_empty() && !owners.contains("amazon");
         if self.to == Os::Bottlerocket && selector.kind == SelectorKind::Name && names_an_account {
             let message = "this AMI look-up names the AWS account that publishes AL2, but another account publishes Bottlerocket; change the owner to `amazon`";

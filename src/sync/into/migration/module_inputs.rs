@@ -72,7 +72,8 @@ impl GroupPlanner<'_> {
             return self.set_word(PLATFORM, self.to.id());
         }
 
-        // The group needs no `platform`, but one that it already has is brought up to date.
+        // The group needs no `platform`, but one that it already has is brought up to date. It is
+        // not set to AL2023 in a version that has no template for that OS.
         let has_a_template_for_the_os =
             self.to == Os::Bottlerocket || template == Availability::Present;
         if group.written_value(PLATFORM).is_set() && has_a_template_for_the_os {
@@ -184,7 +185,9 @@ impl GroupPlanner<'_> {
         let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
         let node_config = self.node_config_part(&settings, &indent)?;
 
-        // The inputs may be spread over the module's shared defaults and the group's own block.
+        // The inputs may be spread over the module's shared defaults and the group's own block. Two
+        // lists let each stay where it is, but the module reads the second list only if it
+        // bootstraps the node itself.
         let are_in_different_blocks = entries.iter().any(|entry| entry.table != entries[0].table);
         if are_in_different_blocks && self.module_bootstraps() {
             return self.replace_with_two_lists(entries, script.as_slice(), node_config.as_slice());
@@ -226,8 +229,9 @@ impl GroupPlanner<'_> {
         self.replace_with_parts(&other_entries, POST_NODEADM, settings)
     }
 
-    /// Returns the lines that `script` needs at its top to run as a cloud-init part of its own: a
-    /// shebang, and `set -e` if the module's template for AL2 ran the script under that.
+    /// Returns the lines that `script` needs at its top to run as a cloud-init part of its own. A
+    /// script that has a shebang gets none. Any other gets a shebang, and also `set -e` if the
+    /// module bootstraps the node, since its template for AL2 ran the script under `set -e`.
     fn opening_lines(&self, script: &str) -> &'static [&'static str] {
         if script.starts_with("#!") {
             &[]

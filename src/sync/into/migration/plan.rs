@@ -163,6 +163,8 @@ impl GroupPlanner<'_> {
         }
     }
 
+    /// Plans an edit that has no fallback. If another group needs the old text, this group is not
+    /// migrated.
     pub fn add_edit(&mut self, edit: TextEdit) {
         self.add_change(Change {
             edit,
@@ -170,6 +172,7 @@ impl GroupPlanner<'_> {
         });
     }
 
+    /// Plans a change, unless another scenario of the group has planned the same one.
     pub fn add_change(&mut self, change: Change) {
         if !self.plan.changes.contains(&change) {
             self.plan.changes.push(change);

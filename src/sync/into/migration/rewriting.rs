@@ -257,8 +257,9 @@ impl GroupPlanner<'_> {
         })
     }
 
-    /// Puts `new_text` in place of the last of the `entries`, and removes the others. A comment that
-    /// would be lost goes above the new text. Fails if a reference would be lost.
+    /// Puts `new_text` in place of the last of the `entries`, and removes the others. If `new_text`
+    /// is empty, all are removed. A comment that would be lost is kept, above any new text. Fails
+    /// if a reference such as `var.env` would be lost.
     pub fn replace_entries(
         &mut self,
         entries: &[TypedEntry],

@@ -26,7 +26,7 @@ const ARGUMENT_INPUTS: [&str; 3] = [
 
 /// What is needed to convert the user data of one group.
 pub struct Conversion<'a> {
-    /// This is the group as its file first gives it, which has the other versions.
+    /// This is the group as its file first gives it, which has the other scenarios.
     pub whole_group: &'a NodeGroup,
     pub reader: &'a Reader,
     /// This is the first line of the scripts that cannot stay as it is, if there is one.
@@ -35,17 +35,17 @@ pub struct Conversion<'a> {
 
 impl<'a> GroupPlanner<'a> {
     /// Plans the edits that convert the group's user data for the new OS. Conditions in the code
-    /// may give `whole_group` several forms, and `versions` are the forms that run AL2.
+    /// may give `whole_group` several forms, and `scenarios` are the forms that run AL2.
     pub fn move_user_data(
         &mut self,
         whole_group: &NodeGroup,
-        versions: &[&'a NodeGroup],
+        scenarios: &[&'a NodeGroup],
         reader: &Reader,
     ) -> Result<(), ToDo> {
         // The form whose user data was read most completely sorts first, and is the one to edit.
-        let mut versions = versions.to_vec();
-        versions.sort_by_key(|version| version.coverage().completeness);
-        let Some(&best) = versions.first() else {
+        let mut scenarios = scenarios.to_vec();
+        scenarios.sort_by_key(|scenario| scenario.coverage().completeness);
+        let Some(&best) = scenarios.first() else {
             return Ok(());
         };
         self.group = best;
@@ -55,9 +55,9 @@ impl<'a> GroupPlanner<'a> {
         let conversion = Conversion {
             whole_group,
             reader,
-            line_to_change: versions
+            line_to_change: scenarios
                 .iter()
-                .find_map(|version| line_to_change(version, to)),
+                .find_map(|scenario| line_to_change(scenario, to)),
         };
         match best.tool {
             Target::TerraformAwsEks => self.move_module_inputs(&conversion),
@@ -159,6 +159,8 @@ impl<'a> GroupPlanner<'a> {
         if self.to == Os::Bottlerocket {
             return self.move_eksctl_commands_to_settings(conversion);
         }
+        // Commands that work on AL2023 stay as they are. An override always has to change, from a
+        // script to a NodeConfig.
         let has_something_to_convert =
             conversion.line_to_change.is_some() || self.has_input(eksctl::OVERRIDE_COMMAND);
         if !has_something_to_convert {
@@ -295,6 +297,8 @@ impl<'a> GroupPlanner<'a> {
 /// Returns the first line of the group's user data that cannot stay as it is on the OS `to`.
 fn line_to_change(group: &NodeGroup, to: Os) -> Option<Place> {
     for piece in &group.user_data.pieces {
+        // The lines that a module builds from inputs such as `bootstrap_extra_args` are not the
+        // user's script, and are dealt with separately.
         let script = without_arguments(&piece.text);
         // Bottlerocket runs no scripts, so there the very first line has to change.
         if to == Os::Bottlerocket && !script.trim().is_empty() {
