@@ -243,7 +243,9 @@ fn uses_the_newest_ami(group: &NodeGroup, export: &Export) -> bool {
 
     let tool_looks_amis_up = group.tool.is_terraform() || group.tool == Target::Cloudformation;
     let has_fixed_id = group.field(Key::AmiId).is_set() && !is_ami_looked_up(group);
-    tool_looks_amis_up && !has_fixed_id && export.preset.group.ami_release.is_none()
+    // If the preset pins a release, the look-up finds the same AMI each time.
+    let pins_a_release = export.preset.group.ami_release.is_some();
+    tool_looks_amis_up && !has_fixed_id && !pins_a_release
 }
 
 /// Returns whether the group's AMI id is looked up at each apply. Terraform reads a data source

@@ -59,6 +59,7 @@ const BOOTSTRAP_FIELDS: [Key; 4] = [
 ];
 
 impl Differences {
+    /// Returns the differences of a change that touches the user data and nothing else.
     pub fn only_user_data() -> Self {
         let mut differences = Self::default();
         differences.add(Aspect::UserData, "");
@@ -308,6 +309,8 @@ fn user_data_texts(group: &NodeGroup) -> Vec<String> {
 
     // The tool writes these settings into the user data itself, so they count as part of it.
     let mut fields = NODE_FIELDS.to_vec();
+    // Unless EKS bootstraps the node, the module also writes the cluster's details, such as its
+    // endpoint.
     if group.tool == Target::TerraformAwsEks && group.mode != Some(AmiMode::Managed) {
         fields.extend(BOOTSTRAP_FIELDS);
     }

@@ -100,6 +100,7 @@ fn wrap_fragment(fragment: &str, export: &Export) -> String {
     let image = export.preset.image();
     let is_managed = export.preset.mode.is_managed_group();
 
+    // In YAML, the number of spaces puts the fragment's keys inside what `head` opens last.
     match export.target() {
         Target::Eksctl => {
             let list = if is_managed {
@@ -156,6 +157,7 @@ fn wrap_in_yaml(head: &str, fragment: &str, indent: usize) -> String {
     yaml
 }
 
+/// Puts the fragment inside a call of the Terraform module at `source`.
 fn wrap_in_module(source: &str, fragment: &str) -> String {
     format!("module \"group\" {{\nsource = \"{source}\"\n{fragment}}}\n")
 }

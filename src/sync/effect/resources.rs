@@ -115,6 +115,8 @@ fn add_difference(
         (Access | InstanceProfile, Added) | (Permission, _) => {
             differences.add(Aspect::Paperwork, "the IAM role's permissions")
         }
+        // An edited look-up gives another AMI. If a new Kubernetes version or AMI release is
+        // recorded already, that explains the edit.
         (AmiLookup, Edited) if !differences.has(Aspect::Release) => {
             differences.add(Aspect::Machine, "the AMI")
         }

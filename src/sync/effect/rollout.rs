@@ -177,7 +177,8 @@ fn rollout_by_version(group: &NodeGroup, block: &Tree) -> Rollout {
     }
 
     // A reference to the template's `default_version` or `latest_version` changes in the same
-    // apply.
+    // apply. `latest_version` is never known in advance, so a known number is a pinned version,
+    // even if its line mentions that attribute.
     let refers_to_the_latest =
         version.known_str().is_none() && refers_to(version, ".latest_version");
     if uses_the_default_version || refers_to_the_latest {
