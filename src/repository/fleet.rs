@@ -125,6 +125,8 @@ impl Fleet {
         }
 
         let Some(destination) = destination else {
+            // A preset need not name a file. That is an error only if the operator asked to sync
+            // this very preset.
             if faults.is_empty() && preset.is_named {
                 faults.push(no_file_to_write());
             }
@@ -185,6 +187,8 @@ pub(super) fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
 /// Says whether a preset seems to exist only for others to extend. `is_extended` says that another
 /// preset does extend it, and `is_named` that the operator named it on the command line.
 fn looks_like_a_base(document: &Document, is_extended: bool, is_named: bool) -> bool {
+    // A preset that names its own file describes a real group. One with a broken `extends` is not
+    // passed over as a base either, so that its error is reported.
     if document.has_own_destination() || document.lineage.is_broken() {
         return false;
     }

@@ -90,6 +90,8 @@ impl Inventory {
 }
 
 impl InventoryRow {
+    /// Makes the row of a group that no preset writes. A `group` with no source stands for a file
+    /// from which no group could be read.
     fn of_group(group: GroupRow) -> Self {
         let kind = match group.source {
             Some(_) => RowKind::Group,
@@ -270,9 +272,11 @@ fn indices_by_file(groups: &[GroupRow]) -> HashMap<PathBuf, Vec<usize>> {
     by_file
 }
 
-/// Returns those `indices` into `groups` whose group has the name in `selector`. `web#2` selects
-/// the second group that is called `web`. If there is only one index, any selector selects it.
+/// Finds the groups that a preset means by `selector`, among the groups of one file. `indices` and
+/// the result are positions in `groups`. The selector is a name, and `web#2` selects the second
+/// group that is called `web`.
 fn indices_selected_by(selector: &str, indices: &[usize], groups: &[GroupRow]) -> Vec<usize> {
+    // The selector may be only the preset's own name, which need not match the file's only group.
     if indices.len() == 1 {
         return indices.to_vec();
     }

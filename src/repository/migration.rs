@@ -221,6 +221,7 @@ fn sources_of<'a>(named: &'a Repository, around: &'a Repository) -> Vec<(&'a Pat
             .filter_map(|row| row.source.as_ref());
         sources.extend(of_rows.map(|source| (Path::new(&source.file), role)));
     }
+    // A file with several groups has several adjacent rows.
     sources.dedup();
     sources
 }

@@ -65,6 +65,8 @@ impl SyncStanding {
     /// Summarises a planned change for display: whether the group's file is up to date or can be
     /// written, and the most disruptive effect on running nodes.
     fn of(group: &GroupChange, diff: Arc<str>) -> Self {
+        // `needs_force` comes first because such a change has errors too, though only about text
+        // that it would remove.
         let status = if group.needs_force {
             SyncStatus::LosesText
         } else if group.export.has_errors() {

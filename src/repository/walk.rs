@@ -37,6 +37,7 @@ pub fn list(folder: &Path, reach: FileReach) -> Vec<ListedFile> {
     let mut listed = Vec::new();
     for result in builder(folder).build() {
         listed.extend(match result {
+            // At depth 0 is `folder` itself, which is searched even if it is a link.
             Ok(entry) if entry.path_is_symlink() && entry.depth() > 0 => {
                 listing_of_link(path_of(&entry), folder, reach)
             }
@@ -56,7 +57,9 @@ pub fn list(folder: &Path, reach: FileReach) -> Vec<ListedFile> {
 /// folders such as `node_modules`.
 pub fn builder(folder: &Path) -> WalkBuilder {
     let mut walk = WalkBuilder::new(folder);
+    // Hidden files are searched too, and `.gitignore` applies even outside a Git repository.
     walk.hidden(false).require_git(false);
+    // At depth 0 is `folder` itself, which is searched whatever its name.
     walk.filter_entry(|entry| !is_skipped(entry.file_name()) || entry.depth() == 0);
     walk
 }
@@ -130,6 +133,8 @@ fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<Lis
 /// Lists a broken symbolic link as `Unreadable` if it is named like a file that is worth opening.
 /// Returns `None` for any other name.
 fn listing_of_broken_link(link: PathBuf) -> Option<ListedFile> {
+    // A file with no extension is worth opening because it may be user data. But a broken link with
+    // none may as well lead to a folder or a program, and is not worth a warning.
     if link.extension().is_none() || !is_worth_opening(&link) {
         return None;
     }

@@ -223,9 +223,11 @@ impl BatchState<'_> {
         let presets_by_group = &mut self.owners_in_file_of(found).new_presets;
         presets_by_group.insert(found.position, position);
 
+        // The import reports each guess that it had to make as `Undecided`.
         let mut assumptions = imported.findings;
         assumptions.retain(|finding| finding.rule == Rule::Undecided);
         self.new_presets.push(NewPreset {
+            // The path is chosen once all presets are known, so that their names can differ.
             path: PathBuf::new(),
             document: imported.document,
             mends_a_fault: import::needs_rewriting(&adoptable.typed),
@@ -272,6 +274,9 @@ impl BatchState<'_> {
 }
 
 impl ExistingPreset {
+    /// Describes the preset `document`. `selector` is its `export.group`. `default_name`, which is
+    /// used without a selector, is the group name that the preset sets, or else the preset's own
+    /// name.
     pub fn new(document: &Document, selector: Option<String>) -> Self {
         let mut default_name = document.text(Key::GroupName);
         if default_name.is_empty() {

@@ -64,6 +64,8 @@ impl<'a> GroupRequest<'a> {
         if let Some(line) = self.line {
             positions.retain(|position| {
                 let at = contents.groups[*position].at.as_ref();
+                // Places count lines from 0, and the operator from 1. A group with no declaration,
+                // such as raw user data, is listed on line 1.
                 at.map_or(1, |at| at.line + 1) == line
             });
         }
@@ -114,6 +116,7 @@ impl GroupImporter<'_> {
     /// Returns `None` if there is no such group, and fails if the request does not choose among
     /// several.
     fn find_through_another_file(&mut self, request: &GroupRequest) -> Result<Option<FoundGroup>> {
+        // Standard input has no other files around it.
         if on_disk(&request.file).is_none() {
             return Ok(None);
         }

@@ -73,7 +73,7 @@ fn names_used_more_than_once<'a>(
 
 /// Turns a group's name into the stem of a file name, of at most [`LONGEST_NAME`] characters:
 /// `Web API-${var.env}` gives `web-api`. If the name has no letters or digits, the name of the
-/// group's file is used.
+/// group's file is used, and failing that, `group`.
 fn short_name(group: &GroupToName) -> String {
     let file_stem = group.file.file_stem().unwrap_or_default().to_string_lossy();
     // What follows `${` is an expression, which seldom reads well.
