@@ -684,6 +684,18 @@ mod tests {
     }
 
     #[test]
+    fn the_condition_of_an_elif_is_tested_like_that_of_an_if() {
+        let script = read("if a; then b; elif c; then d; else e; fi");
+
+        let tested = script
+            .commands
+            .iter()
+            .filter(|command| command.flow.is_tested);
+        let programs: Vec<_> = tested.map(Command::program).collect();
+        assert_eq!(programs, ["a", "c"]);
+    }
+
+    #[test]
     fn variables_are_filled_in_only_where_they_are_certain() {
         // `$B` stays unexpanded, because it is assigned again under a condition.
         let script = "A='1 2'\nA+=\" $(z)\"\nL=(x \"y z\")\nB=1\nif t; then B=2; fi\nrun $A \"$A\" \"${L[@]}\" $B $'\\x41' >f last\n";

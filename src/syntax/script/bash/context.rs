@@ -55,11 +55,7 @@ impl<'t> ParentNode<'_, 't> {
     /// Returns the children of this tree-sitter node that need visiting, each with how it runs.
     /// Leaves, such as keywords and plain words, cannot contain a command and are left out.
     pub fn children_with_contexts(&self) -> Vec<(Node<'t>, BashContext<'t>)> {
-        let conditions = if self.kind.ends_with("_statement") || self.kind == "elif_clause" {
-            field(self.node, "condition")
-        } else {
-            Vec::new()
-        };
+        let conditions = self.conditions();
         let last_named = self.children.iter().rposition(Node::is_named);
         let tested_distribution = self.distribution_of_the_branch(&conditions);
 
@@ -84,13 +80,28 @@ impl<'t> ParentNode<'_, 't> {
         to_visit
     }
 
+    /// Returns the children that make up the condition of this `if`, `elif` or loop. Any other node
+    /// has none.
+    fn conditions(&self) -> Vec<Node<'t>> {
+        if self.kind == "elif_clause" {
+            // tree-sitter gives the condition of an `elif` no field name. It is what stands between
+            // the keywords `elif` and `then`.
+            let after_elif = self.children.iter().skip(1).copied();
+            return after_elif
+                .take_while(|child| child.kind() != "then")
+                .collect();
+        }
+        if self.kind.ends_with("_statement") {
+            return field(self.node, "condition");
+        }
+        Vec::new()
+    }
+
     /// If this node is a branch of an `if` or a `case` that tests for a family of Linux, returns that
     /// family.
     fn distribution_of_the_branch(&self, conditions: &[Node]) -> Option<Distribution> {
         let test = match self.kind {
-            "if_statement" => source(self.text, *conditions.first()?),
-            // tree-sitter gives the condition of an `elif` no name. It follows the keyword.
-            "elif_clause" => source(self.text, *self.children.get(1)?),
+            "if_statement" | "elif_clause" => source(self.text, *conditions.first()?),
             // The pattern comes before the `)`, as in `ubuntu) commands ;;`.
             "case_item" => source(self.text, self.node).split(')').next()?,
             _ => return None,
