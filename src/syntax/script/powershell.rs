@@ -445,10 +445,15 @@ impl<'a> Scanner<'a> {
 }
 
 /// Returns the name on the left side of an assignment, without its `$`, quotes or `[type]`:
-/// `[int]$count` gives `count`, and the `'Key'` of a hash table gives `Key`.
+/// `[int]$count` gives `count`, and the `'Key'` of a hash table gives `Key`. An index stays, so
+/// `$table[0]` gives `table[0]`.
 fn assigned_name(left_side: &str) -> String {
-    let after_type = left_side.rsplit(']').next().unwrap_or_default();
-    after_type.trim().trim_matches(['$', '\'', '"']).to_owned()
+    let left_side = left_side.trim();
+    let without_type = match left_side.find('$') {
+        Some(dollar) if left_side.starts_with('[') => &left_side[dollar..],
+        _ => left_side,
+    };
+    without_type.trim_matches(['$', '\'', '"']).to_owned()
 }
 
 /// Guesses whether a loop repeats its condition until that succeeds, and if so whether it ever
@@ -519,6 +524,15 @@ mod tests {
         assert!(!script.is_cut_short);
         assert!(read(&"(".repeat(MAX_DEPTH + 2)).is_cut_short);
         assert!(read(&format!("$a = 'a'\n{}", "$a = \"$a$a\"\n".repeat(40))).is_cut_short);
+    }
+
+    #[test]
+    fn a_table_is_no_longer_known_once_an_entry_is_assigned() {
+        for assignment in ["$more.B = 2", "$more['B'] = 2"] {
+            let script = format!("$more = @{{ B = 1 }}\n{assignment}\n& go.ps1 @more");
+            let words = unknown::reveal(&read(&script).commands[0].words.join("|"));
+            assert!(!words.contains("-B|1"), "{assignment}: {words}");
+        }
     }
 
     #[test]
