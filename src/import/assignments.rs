@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
+use super::shell_options::{self, Switch};
 use crate::node::Piece;
 use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::spelling;
@@ -84,7 +85,7 @@ pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assi
 
     let prefixes = prefixes_of_other_commands(commands, span);
 
-    let export_all = commands.iter().find(|command| exports_all(command));
+    let allexport = allexport_history(piece);
     let mut exports = Vec::new();
     for assignment in &piece.script.assignments {
         let start = assignment.span.start;
@@ -94,10 +95,10 @@ pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assi
 
         // The `A=1` of `A=1 make` applies only to `make`.
         let is_for_another_command = is_in_a_prefix(&prefixes, start);
-        // A variable is exported by `export`, PowerShell's `$env:NAME`, or an earlier `set -a`.
+        // A variable is exported by `export`, PowerShell's `$env:NAME`, or a `set -a` in force.
         let is_exported = assignment.is_exported
             || assignment.name.to_lowercase().starts_with("env:")
-            || export_all.is_some_and(|command| command.span.start < start);
+            || is_on_at(&allexport, start);
         if is_exported && !is_for_another_command {
             exports.push(assignment);
         }
@@ -130,14 +131,40 @@ fn is_in_a_prefix(prefixes: &[Range<usize>], offset: usize) -> bool {
     last_started.is_some_and(|prefix| prefix.contains(&offset))
 }
 
-/// Says whether the command is `set -a` or `set -o allexport`, after which every assignment is
-/// exported.
-pub fn exports_all(command: &Command) -> bool {
-    // The letter may stand among others, as in `set -ea`. Words after `--` are not options.
-    let is_switch = |word: &String| word.starts_with('-') && word.contains('a');
-    command.program() == "set"
-        && !command.has_argument("--")
-        && (command.arguments().iter().any(is_switch) || command.has_argument("allexport"))
+/// Returns the switch with which the command turns `allexport` on (`set -a`) or off (`set +a`), if
+/// it has one. While that option is on, every assignment is exported.
+pub fn allexport_switch(command: &Command) -> Option<Switch> {
+    if command.program() != "set" {
+        return None;
+    }
+    let switches = shell_options::switches(command.arguments(), command.span.start);
+    switches.into_iter().rfind(|switch| switch.option == "a")
+}
+
+/// Returns the script's switches of `allexport`, in order. A `set +a` that may not take effect, as
+/// under an `if`, is left out, so that no variable that may be exported is missed.
+fn allexport_history(piece: &Piece) -> Vec<Switch> {
+    let mut history = Vec::new();
+    for command in &piece.script.commands {
+        let Some(switch) = allexport_switch(command) else {
+            continue;
+        };
+        let surely_takes_effect =
+            !command.flow.is_conditional && shell_options::is_in_the_main_shell(piece, command);
+        if switch.is_on || surely_takes_effect {
+            history.push(switch);
+        }
+    }
+    history.sort_by_key(|switch| switch.offset);
+    history
+}
+
+/// Says whether the last switch in `history` before `offset` turns its option on.
+fn is_on_at(history: &[Switch], offset: usize) -> bool {
+    let count_before = history.partition_point(|switch| switch.offset < offset);
+    history[..count_before]
+        .last()
+        .is_some_and(|switch| switch.is_on)
 }
 
 /// Says whether the assignment is the whole of its statement, apart from an `export` in front.

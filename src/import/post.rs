@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::assignments::{exports_all, exports_before, needed_by};
+use super::assignments::{allexport_switch, exports_before, needed_by};
 use super::builder::PresetBuilder;
 use super::exits::is_a_trap_on_exit;
 use super::removals::Replacement;
@@ -215,7 +215,7 @@ fn is_lasting_shell_state(command: &Command) -> bool {
         command.span.start == command.statement.start && command.span.end >= command.statement.end;
     // A copy of an EXIT trap would run its action a second time, so that is reported elsewhere.
     let changes_the_shell = SHELL_STATE.contains(&command.program()) && !is_a_trap_on_exit(command);
-    is_whole_statement && (changes_the_shell || exports_all(command))
+    is_whole_statement && (changes_the_shell || allexport_switch(command).is_some())
 }
 
 /// Returns the spans of the assignments and functions before the offset `cut` that `text` names.

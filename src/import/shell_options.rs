@@ -25,7 +25,7 @@ pub struct Switch {
     pub option: String,
     pub is_on: bool,
     /// The command or the shebang starts at this offset.
-    offset: usize,
+    pub offset: usize,
 }
 
 impl Switch {

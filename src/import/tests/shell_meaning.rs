@@ -263,3 +263,23 @@ fn a_shebang_that_had_no_effect_is_dropped() {
     let document = imported(&eksctl(keys), Hints::default()).document;
     assert_eq!(document.text(Key::Pre).trim_end(), "set -e\nfalse");
 }
+
+#[test]
+fn a_variable_that_is_assigned_after_allexport_has_ended_is_not_exported() {
+    for (on, off) in [
+        ("set -a", "set +a"),
+        ("set -o allexport", "set +o allexport"),
+    ] {
+        let script = format!("{on}\n{off}\nAWS_PROFILE=x\nCALL\nlast");
+        let document = import_script(&script).document;
+
+        assert_eq!(lines_needing_operator(&document), [""; 0], "{script}");
+        assert_eq!(
+            document.text(Key::Post).trim_end(),
+            format!("{on}\n{off}\nlast")
+        );
+    }
+
+    let document = import_script("set -a\nif x; then set +a; fi\nAWS_PROFILE=x\nCALL").document;
+    assert_eq!(lines_needing_operator(&document), ["AWS_PROFILE=x"]);
+}
