@@ -501,16 +501,22 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
 /// example, `a b` gives `'a b'`. On Linux a value with a placeholder for an unknown part, such as
 /// `${var.id}`, is returned without quotes.
 fn quote_argument(os: Os, value: &str) -> String {
-    if os == Os::Windows && value.contains(' ') {
-        format!("'{value}'")
-    } else if os == Os::Windows {
-        // A quote that is left in the word would be read as the start of a quoted text.
-        value.replace('\'', "")
+    if os == Os::Windows {
+        quote_without_backslashes(value)
     } else if unknown::is_in(value) {
         value.to_owned()
     } else {
         shell::quote(value)
     }
+}
+
+/// Writes `value` as one word for a Windows preset's `bootstrap-args`, where a backslash escapes
+/// nothing. A single quote therefore goes between double quotes: `it's` gives `'it'"'"'s'`.
+fn quote_without_backslashes(value: &str) -> String {
+    if !value.contains([' ', '\'', '"']) {
+        return value.to_owned();
+    }
+    format!("'{}'", value.replace('\'', r#"'"'"'"#))
 }
 
 /// Handles the words of a bootstrap call that belong to none of its options. Those that look like

@@ -5,6 +5,7 @@ use super::losses::{NeedsOperatorCase, eksctl, import_script, lines_needing_oper
 use crate::eks::{AmiMode, Os};
 use crate::preset::{Document, Key};
 use crate::read::Hints;
+use crate::syntax::shell::{self, Backslash};
 
 /// Holds the fields that the import of a script is expected to have.
 struct ExpectedStages {
@@ -282,4 +283,21 @@ fn a_variable_that_is_assigned_after_allexport_has_ended_is_not_exported() {
 
     let document = import_script("set -a\nif x; then set +a; fi\nAWS_PROFILE=x\nCALL").document;
     assert_eq!(lines_needing_operator(&document), ["AWS_PROFILE=x"]);
+}
+
+#[test]
+fn a_quote_in_an_argument_of_the_windows_bootstrap_is_kept() {
+    for (typed, value) in [
+        ("'it''s'", "it's"),
+        ("'it''s so'", "it's so"),
+        ("'a\"b'", "a\"b"),
+    ] {
+        let script = format!(
+            "<powershell>\n& 'C:\\Start-EKSBootstrap.ps1' -EKSClusterName prod -ExcludedSnatCIDRs {typed}\n</powershell>"
+        );
+        let document = imported(&script, Hints::default()).document;
+
+        let words = shell::split(&document.text(Key::BootstrapArgs), Backslash::IsText);
+        assert_eq!(words.unwrap(), ["-ExcludedSnatCIDRs", value]);
+    }
 }
