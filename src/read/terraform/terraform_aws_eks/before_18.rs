@@ -188,7 +188,7 @@ fn surround_with_scripts(bootstrap: MappedText, inputs: &GroupInputs) -> MappedT
 fn read_managed_group(name: &str, inputs: &GroupInputs, call: &Tree, pin: Pin) -> NodeGroup {
     let written = inputs.written;
     let makes_a_template = inputs.get("create_launch_template");
-    let has_custom_ami = makes_a_template.is_true() && written.key("ami_id").is_set();
+    let has_custom_ami = makes_a_template.is_true() && inputs.get("ami_id").is_set();
     if inputs.get("launch_template_id").is_set() || has_custom_ami {
         let reason = "the group may use a custom launch template or AMI, which nodesmith can read only with version 18 or later of terraform-aws-eks";
         return unread_group(name, written, reason);
