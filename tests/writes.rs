@@ -538,3 +538,26 @@ fn an_old_fault_in_a_key_that_only_starts_like_a_written_key_does_not_stop_the_w
         "{written}"
     );
 }
+
+#[test]
+fn a_comment_beside_a_pinned_version_does_not_hide_the_pin() {
+    let root = r#"resource "aws_launch_template" "web" {
+  update_default_version = true
+}
+resource "aws_eks_node_group" "web" {
+  ami_type = "AL2023_x86_64_STANDARD"
+  launch_template {
+    id      = aws_launch_template.web.id
+    version = 3 # was aws_launch_template.web.default_version
+  }
+}
+"#;
+    let folder = repository();
+    folder.write("eks.tf", root);
+    folder.write(
+        "web.toml",
+        format!("{START}commands.pre = 'date'\nexport.into = 'eks.tf'"),
+    );
+
+    fails_saying(&folder, "sync", &["pinned to version 3"]);
+}

@@ -198,10 +198,14 @@ fn refers_to(version: &Tree, attribute: &str) -> bool {
 
     // If the template sets the attribute to a number, the value is that number. The line in the
     // file still shows the reference.
-    version
-        .at
-        .as_ref()
-        .is_some_and(|place| place.text().contains(attribute))
+    let Some(place) = &version.at else {
+        return false;
+    };
+    let Some((before, _)) = place.text().split_once(attribute) else {
+        return false;
+    };
+    let is_in_a_comment = before.contains('#') || before.contains("//");
+    !is_in_a_comment
 }
 
 /// Works out when a group of terraform-aws-eks gets a new version of its launch template. The
