@@ -310,6 +310,8 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
         }
         // cfn-init counts in seconds. A preset writes "no pause" by leaving `wait` out.
         "wait" if value.str() == "0" => (name, Tree::default()),
+        // A preset has no endless pause. The word stays as typed, for the finding that quotes it.
+        "wait" if value.str() == "forever" => (name, value.clone()),
         "wait" => (name, Tree::string(format!("{}s", value.str()), at)),
         "gid" | "uid" | "ignore-errors" | "enabled" | "running" => {
             (name, as_number_or_boolean(value))

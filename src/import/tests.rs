@@ -89,6 +89,31 @@ fn each_sample_import_matches_its_snapshot() {
 }
 
 #[test]
+fn an_endless_cfn_init_pause_is_reported_as_it_was_typed() {
+    let template = "
+Resources:
+  Nodes:
+    Type: AWS::EC2::LaunchTemplate
+    Metadata:
+      AWS::CloudFormation::Init:
+        config:
+          commands:
+            restart: {command: shutdown /r, waitAfterCompletion: forever}
+    Properties:
+      LaunchTemplateData:
+        UserData:
+          Fn::Base64: |
+            <powershell>
+            cfn-init.exe --stack nodes --resource Nodes
+            Start-EKSBootstrap.ps1 -EKSClusterName prod
+            </powershell>
+";
+    let account = snapshot_text(&imported(template, Hints::default()));
+
+    assert!(account.contains("`forever` is not a time"), "{account}");
+}
+
+#[test]
 fn a_post_script_that_a_module_ignores_or_runs_early_becomes_post_commands() {
     // terraform-aws-eks ignores `post_bootstrap_user_data` on EKS's own AMI, and Cloud Posse's
     // module runs `after_cluster_joining_userdata` too early. Both should become `post` commands.
