@@ -132,13 +132,13 @@ fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
 
     if has_endpoint != has_authority && !has_errors {
         let message = format!(
-            "{script} is given only one of the cluster's endpoint and CA certificate, so it ignores that one and asks the EKS API for both"
+            "{script} needs the cluster's endpoint and CA certificate together, but is given only one; it ignores that one and asks the EKS API for both"
         );
         let help = "pass both the endpoint and the CA certificate, or neither";
         review.warning(Rule::MissingValue, call.at(), message, help);
     } else if has_endpoint && !has_dns {
         let message = format!(
-            "{script} guesses the cluster DNS address when it is given the endpoint and CA certificate; with a custom service CIDR the node joins, but its pods cannot resolve names"
+            "given the endpoint and CA certificate, {script} skips its cluster look-up and guesses the DNS address; if the cluster has a custom service CIDR, pods cannot resolve names"
         );
         let help = "pass the cluster's DNS IP address too";
         review.add(
@@ -228,7 +228,7 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
     let shown = text::excerpt(word);
     let outcome = outcome_of_a_stray_word(os, call);
     let message = format!("`{shown}` belongs to no option of {script}, so {outcome}");
-    let help = "if the argument is part of an option's value, quote the whole value; if it is a command, start a new line";
+    let help = "if this word is part of an option's value, quote the whole value; if it is a separate command, put it on a new line";
     let looks_like_part_of_a_value =
         word.contains(['/', '=']) || follows_kubelet_args(call, offset);
     let severity = Severity::error_if(looks_like_part_of_a_value);

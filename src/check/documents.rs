@@ -89,7 +89,7 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
     } else if review.group.tool.is_raw() {
         "quote every string, and every key that contains `/` or `.`; give each table and key only once"
     } else {
-        "quote every string, and every key that contains `/` or `.`; if your tool writes this table's header itself, leave the header out and put the table's keys first"
+        "check that strings, and keys with `/` or `.`, are quoted. If the error is a repeated [header], your tool already writes it: delete yours, and move its keys to the top of your TOML"
     };
     let message = format!(
         "this document is not valid {language} ({}), so {outcome}",
@@ -353,7 +353,7 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
     if review.is_left_to_eks()
         && let Some(row) = piece.text.rows().find(|row| breaks_the_eks_merge(row))
     {
-        let message = "EKS cannot merge TOML with a quoted key in a header, or with an escaped quote, and refuses the launch template";
+        let message = "EKS refuses this launch template, because it cannot merge TOML that has a quoted key in a [header], or an escaped quote";
         let help = "use an inline table instead of a [header] with quotes in it, and use single quotes around a value that contains a double quote";
         review.error(Rule::Unsupported, row.place_near(0), message, help);
     }

@@ -32,7 +32,7 @@ pub fn review(review: &mut Review) {
     check_order(review);
 
     if data.is_gzipped && review.is_left_to_eks() {
-        let message = "the user data is compressed with gzip, and EKS may refuse that because it has to read a managed group's MIME";
+        let message = "EKS may refuse this gzip-compressed user data, because in a managed group it has to read the MIME parts to add its own";
         let help = "encode the user data as base64 without gzip";
         review.warning(Rule::MissingWrapper, None, message, help);
     }
@@ -123,7 +123,7 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
             "this line does not match the MIME boundary that the Content-Type header names",
             "no part starts here",
         )
-        .help("copy the boundary exactly, with two hyphens before it and no indent"),
+        .help("copy the boundary exactly from the Content-Type header, with two hyphens before it and no indent"),
     };
     Some(finding)
 }

@@ -48,10 +48,13 @@ pub trait Vocabulary {
 
     fn term(&self, term: Term) -> String;
 
-    /// Returns each way in which the operator can apply `remedy` in this front end. There may be none.
+    /// Returns each way in which the operator can apply `remedy` in this front end. There may be
+    /// none.
     fn ways(&self, remedy: &Remedy) -> Vec<String>;
 
-    fn is_the_command_line(&self) -> bool;
+    /// Says whether messages include their hints for the command line, such as a flag to pass or
+    /// the TOML to write in a preset.
+    fn shows_command_line_hints(&self) -> bool;
 }
 
 /// Joins words, fields, choices, terms, remedies and other messages into one message.
@@ -157,7 +160,7 @@ impl Message {
                 MessagePart::OneOf(alternatives) => {
                     pieces.push(join_with_or(distinct_ways(alternatives, vocabulary)));
                 }
-                MessagePart::CommandLineOnly(words) if vocabulary.is_the_command_line() => {
+                MessagePart::CommandLineOnly(words) if vocabulary.shows_command_line_hints() => {
                     pieces.extend(words.unmasked_pieces(vocabulary));
                 }
                 // The wizard leaves this part out.

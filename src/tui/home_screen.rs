@@ -1,8 +1,8 @@
 //! The state of the home screen, which lists the groups and presets of a folder.
 //!
-//! `scan` searches the folder on another thread. `rows` makes the list from what it has found so far,
-//! and from the drafts and the saved presets. `details` writes the pane about the selected row, and
-//! `trial` works out what another Kubernetes version would break.
+//! `scan` searches the folder on another thread. `rows` makes the list from what it has found so
+//! far, and from the drafts and the saved presets. `details` writes the pane about the selected
+//! row, and `trial` works out what another Kubernetes version would break.
 
 pub mod details;
 mod rows;
@@ -72,8 +72,8 @@ impl HomeScreen {
         }
     }
 
-    /// Lists the drafts and the saved presets anew, and starts to search the folder. The rows of the
-    /// last search stay until the new ones arrive.
+    /// Lists the drafts and the saved presets anew, and starts to search the folder. The rows of
+    /// the last search stay until the new ones arrive.
     pub fn refresh(&mut self, home: &Home, session: &Session, reach: FileReach) {
         self.library = LibraryRows::list(home, session);
         self.standings = None;
@@ -136,13 +136,14 @@ impl HomeScreen {
         self.rows = self.library.with_found_rows(&self.found, &self.folder);
         self.show_matching_rows(selected_id);
 
-        // A preset that was to be selected before the search had found it may be listed by now.
+        // `select_preset` may have asked for a preset that the search had not found yet.
         if let Some(path) = self.awaited_preset.take() {
             self.select_preset(&path);
         }
     }
 
-    /// Shows the rows that pass the filter, and keeps the selection on its row if that is among them.
+    /// Shows the rows that pass the filter, and keeps the selection on its row if that is among
+    /// them.
     pub fn apply_filter(&mut self) {
         let selected_id = self.selected_row().map(|row| row.id.clone());
         self.show_matching_rows(selected_id);
@@ -230,8 +231,8 @@ impl HomeScreen {
 
     /// Moves the selection down by `offset` rows, or up if that is negative.
     pub fn move_selection(&mut self, offset: isize) {
-        // The operator's own move cancels a wait to select a preset that the search has yet to
-        // find.
+        // Once the operator moves, a preset that the search finds later must not take the
+        // selection.
         self.awaited_preset = None;
         self.select(self.selected.saturating_add_signed(offset));
     }

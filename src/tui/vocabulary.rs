@@ -153,9 +153,8 @@ impl Vocabulary for WizardVocabulary<'_> {
         vec![way]
     }
 
-    /// Says whether a message keeps the words that are meant only for the command line. The wizard
-    /// leaves them out.
-    fn is_the_command_line(&self) -> bool {
+    /// The wizard has fields and keys in place of flags and TOML, so it leaves those hints out.
+    fn shows_command_line_hints(&self) -> bool {
         false
     }
 }

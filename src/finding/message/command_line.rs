@@ -41,7 +41,7 @@ impl Vocabulary for CommandLine {
         Vec::from_iter(word_remedy(remedy))
     }
 
-    fn is_the_command_line(&self) -> bool {
+    fn shows_command_line_hints(&self) -> bool {
         true
     }
 }

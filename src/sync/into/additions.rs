@@ -30,9 +30,9 @@ pub struct Additions {
     pub unchanged_fields: Vec<Key>,
     /// The preset changes some setting of the kubelet or the OS, other than labels and taints.
     pub changes_settings: bool,
-    /// New scripts have to run just before the hand-written script that has this line. If there is
-    /// no such line, they run before every script.
-    pub first_handwritten_command: Option<Place>,
+    /// This is the first line of the hand-written `pre` script, if other parts run before that
+    /// script. New scripts then run just before `pre`, and otherwise before every script.
+    pub start_of_handwritten_pre: Option<Place>,
 }
 
 /// Holds a preset and its baseline while they are compared.
@@ -73,7 +73,7 @@ impl Additions {
         // before the hand-written `pre` script.
         if !baseline.bootstrap.extra_parts.is_empty() && added.runs_anything() {
             let script = imported.values.get(Key::Pre.field().path).text();
-            additions.first_handwritten_command = Some(script.place_near(0)?);
+            additions.start_of_handwritten_pre = Some(script.place_near(0)?);
         }
         Some(additions)
     }
@@ -104,7 +104,7 @@ impl BaselineComparison<'_> {
             document: document.clone(),
             unchanged_fields: self.unchanged_fields(),
             changes_settings: self.changes_settings(),
-            first_handwritten_command: None,
+            start_of_handwritten_pre: None,
         };
         self.subtract_scripts(&mut additions.document)?;
         self.subtract_values(&mut additions)?;

@@ -95,8 +95,9 @@ pub struct SectionWriter<'a> {
     pub home: Option<&'a Home>,
     /// New sections get no marker comments, because no preset will keep them up to date.
     pub leaves_no_marker: bool,
-    /// A new script goes just before the hand-written script that has this line, or else first.
-    pub first_handwritten_command: Option<&'a Place>,
+    /// This is the first line of the hand-written `pre` script, if other parts run before that
+    /// script. A new script then goes just before `pre`, and otherwise before everything.
+    pub start_of_handwritten_pre: Option<&'a Place>,
 }
 
 /// Parses the preset's path and the checksum from the comment that opens a section. Returns `None`
@@ -164,7 +165,7 @@ fn marked_spans(text: &str) -> Vec<Range<usize>> {
         } else if line.trim() == END
             && let Some(open) = spans.last_mut()
         {
-            // The operator's own script may have such a line too, so the last one counts.
+            // The script inside a section may itself contain an END line, so the last one counts.
             open.end = end;
         }
         offset = end;
@@ -227,9 +228,9 @@ impl<'a> ExistingSection<'a> {
         }
     }
 
-    /// Returns the hand-written text before and after this generated section. If only a reference
-    /// such as `${var.script}` follows, a stand-in command takes its place: the reference may be
-    /// empty today and hold commands later, so the section has to keep its subshell.
+    /// Returns the hand-written text before and after this generated section, to decide whether the
+    /// section needs a subshell. A reference such as `${var.script}` after it counts as a command
+    /// even if it is empty today, because it may hold commands later.
     fn assumed_surroundings(&self) -> Surroundings<'_> {
         let mut around = self.surroundings();
         let is_last = around.after.trim().is_empty();
@@ -362,7 +363,7 @@ impl SectionWriter<'_> {
             (SectionKind::Settings, Os::Bottlerocket) => toml_between(&wanted.text, around),
             // The NodeConfig's header is written above the section, outside its markers.
             (SectionKind::Settings, _) => wanted.text.replacen(nodeconfig::HEADER, "", 1),
-            // A script block keeps its variables and preferences from the commands after it.
+            // PowerShell's `& { }` stops the script's variables from leaking into later commands.
             (SectionKind::Script, Os::Windows) => format!("& {{\n{}}}\n", wanted.text),
             (SectionKind::Script, _) => script_between(&wanted.text, around),
         };
@@ -385,14 +386,13 @@ fn script_between(script: &str, around: Surroundings) -> String {
         body.to_owned()
     };
 
-    // A script with nodesmith's signature sets its own options, and may need `-e` to stop the
-    // bootstrap.
+    // The commands were not written for the hand-written script's shell options, such as `-e`, so
+    // those are switched off around them. A script with nodesmith's signature is left alone: it
+    // sets its own options, and may need `-e` to stop the bootstrap.
     let options = shell_options_after(around.before);
     if options.is_empty() || is_signed(script) {
         return text;
     }
-    // The hand-written script's options, such as `-e`, are switched off for the new text, and on
-    // again after it.
     format!("set +{options}\n{text}set -{options}\n")
 }
 
@@ -419,8 +419,9 @@ fn shell_options_after(start: &str) -> String {
         .collect()
 }
 
-/// Adapts generated Bottlerocket settings to follow the TOML `around.before`. TOML forbids a second
-/// header for a table, so a first header is left out if that table is the open one.
+/// Adapts generated Bottlerocket settings to follow the hand-written TOML in `around.before`. If
+/// that ends inside the table that `settings` starts with, such as `[settings.kubernetes]`, the
+/// header is left out, since TOML forbids repeating it.
 fn toml_between(settings: &str, around: Surroundings) -> String {
     let open_table = around.before.lines().rfind(|line| is_a_toml_header(line));
     match settings.split_once('\n') {

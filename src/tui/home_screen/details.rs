@@ -72,16 +72,13 @@ pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
     lines
 }
 
-/// Returns a few words, and their colour, on what writing and applying the row's preset would do to
-/// the nodes. They are "…" while the preset waits to be compared with its file, and empty if there
-/// is nothing to compare.
+/// Returns the text and the colour of a row's APPLYING column, which says what syncing its preset
+/// would do to the nodes, such as "rolls the nodes". The text is "…" until the preset has been
+/// compared with its file, and empty if there is nothing to compare.
 pub fn applying(home: &HomeScreen, row: &HomeRow) -> (&'static str, StyleRole) {
-    let Some(found) = row
-        .found
-        .as_ref()
-        .filter(|found| found.kind == RowKind::Preset)
-    else {
-        return ("", StyleRole::Muted);
+    let found = match &row.found {
+        Some(found) if found.kind == RowKind::Preset => found,
+        _ => return ("", StyleRole::Muted),
     };
     let Some(standing) = home.standing_of(row) else {
         let awaits_comparison = home.standings.is_none() && found.document.is_some();

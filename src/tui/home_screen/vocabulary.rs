@@ -1,7 +1,7 @@
 //! Words the advice of a finding on the home screen.
 //!
-//! A finding there is about a file, so it names keys as the file spells them. Where the command line
-//! would name one of its commands, the home screen names the keys that do the same.
+//! A finding there is about a file, so it names keys as the file spells them. Where the command
+//! line would name one of its commands, the home screen names the keys that do the same.
 
 use crate::finding::{Choice, CommandLine, KeyPath, Remedy, Term, Vocabulary};
 use crate::tui::action::Action;
@@ -52,10 +52,9 @@ impl Vocabulary for HomeVocabulary<'_> {
         )]
     }
 
-    /// Says whether a message keeps the words that are meant only for the command line, which the
-    /// wizard leaves out. The home screen keeps them, because like `nodesmith check` it reports on
-    /// files.
-    fn is_the_command_line(&self) -> bool {
+    /// The home screen reports on files, as `nodesmith check` does, so it shows the same hints
+    /// about flags and TOML.
+    fn shows_command_line_hints(&self) -> bool {
         true
     }
 }

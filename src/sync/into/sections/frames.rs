@@ -140,11 +140,9 @@ pub fn removal_with_frame(file: &Rc<TextFile>, section: Range<usize>) -> LineEdi
     }
 }
 
-/// Returns each frame that nodesmith could have put around the lines `section` of `file`, and that
-/// would hold nothing else.
-///
-/// A frame is the lines that make a section a YAML list item, a MIME part or a cloud-init part in
-/// HCL.
+/// Returns the candidates for the frame around the lines `section` of `file`. A frame is the lines
+/// that nodesmith wraps a section in, to make it a YAML list item, a MIME part or a cloud-init part
+/// in HCL. The caller tests which of them the file really has.
 fn frames_that_may_surround(file: &TextFile, section: &Range<usize>) -> Vec<Frame> {
     let mut frames = Vec::new();
     if ends_its_yaml_item(file, section) {

@@ -1,7 +1,7 @@
 //! Chooses where new sections go in hand-written user data.
 //!
-//! A script gets a list item or a MIME part to itself wherever the user data has those. Otherwise it
-//! goes to the top of the first hand-written script. Settings go last, where they win.
+//! A script gets a list item or a MIME part to itself wherever the user data has those. Otherwise
+//! it goes to the top of the first hand-written script. Settings go last, where they win.
 
 use std::rc::Rc;
 
@@ -82,7 +82,8 @@ impl SectionWriter<'_> {
         Ok(true)
     }
 
-    /// Makes the script the first item of eksctl's `preBootstrapCommands`.
+    /// Returns the edit that makes the `new` script the first item of eksctl's
+    /// `preBootstrapCommands`. Returns `Ok(None)` if `new` has settings, or the list has no room.
     fn as_an_eksctl_command(
         &self,
         new: &[WantedSection],
@@ -122,14 +123,18 @@ impl SectionWriter<'_> {
         })
     }
 
-    /// Makes each section a part in the `cloudinit_pre_nodeadm` input of terraform-aws-eks.
+    /// Returns the edits that add each `new` section to the `cloudinit_pre_nodeadm` list of
+    /// terraform-aws-eks: a script as its first part, and settings as its last. Returns `Ok(None)`
+    /// if the list cannot be edited.
     fn as_module_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
         let Some(list) = self.input_value(PRE_NODEADM) else {
             return Ok(None);
         };
-        // The new script has to run just before a certain hand-written one, and after the parts
-        // above that. A part at the front of the list would run too early.
-        if self.first_handwritten_command.is_some() {
+        // If the group has extra parts that run before its hand-written `pre` script, the new
+        // script belongs between them and `pre`. It then goes at the top of `pre`, and not first in
+        // the list.
+        let has_parts_before_pre = self.start_of_handwritten_pre.is_some();
+        if has_parts_before_pre {
             return self.at_the_top_of_a_script(new, changes);
         }
 
@@ -146,7 +151,8 @@ impl SectionWriter<'_> {
         Ok(Some(list.edits_for_parts(script, settings)))
     }
 
-    /// Puts the script at the top of the `pre_bootstrap_user_data` input of terraform-aws-eks.
+    /// Returns the edit that puts the `new` script at the top of the `pre_bootstrap_user_data`
+    /// input of terraform-aws-eks.
     fn in_the_modules_script(
         &self,
         new: &[WantedSection],
@@ -154,9 +160,9 @@ impl SectionWriter<'_> {
     ) -> Placement {
         let value = self.input_value(PRE_BOOTSTRAP_USER_DATA);
         let computed = value.filter(|value| value.extent.form == ValueForm::Computed);
-        // Only a computed value, such as `local.script`, is wrapped in a heredoc. On Windows even
-        // that is not possible, since the text may bring its own tags, which nothing can go in
-        // front of.
+        // A computed value, such as `local.script`, has no lines to insert between, so it is
+        // wrapped in a heredoc. On Windows it is not: it may have its own <powershell> tags, and
+        // commands in front of those would not run.
         match (computed, only_script(new)) {
             (Some(value), Some(script)) if self.os != Os::Windows => {
                 self.above_a_computed_script(&value, script, changes)
@@ -188,7 +194,8 @@ impl SectionWriter<'_> {
 
         // If the computed script starts with a shebang, that line is repeated above the section,
         // because a shebang counts only on the first line.
-        let is_typed_shebang = host.text.starts_with("#!") && host.text.place_at(0).is_some();
+        let is_from_the_users_files = host.text.place_at(0).is_some();
+        let is_typed_shebang = host.text.starts_with("#!") && is_from_the_users_files;
         if is_typed_shebang {
             lines.insert(0, host.text.lines().next().unwrap_or_default().to_owned());
         }
@@ -263,9 +270,9 @@ impl SectionWriter<'_> {
     }
 
     /// Returns the `boundary` line, among the `rows` of a MIME message, above which a new script's
-    /// part goes. That is the boundary of the part with `first_handwritten_command`, or the first
-    /// boundary if no such command is set. Returns `None` if the position of a part does not decide
-    /// when it runs.
+    /// part goes. That is the first boundary, unless other parts run before the hand-written `pre`
+    /// script: then it is the boundary just above `pre`. Returns `None` if a script has a file
+    /// name, since the order of the parts then does not decide when they run.
     fn boundary_for_a_script<'r>(
         &self,
         rows: &'r [MappedText],
@@ -277,7 +284,7 @@ impl SectionWriter<'_> {
             return None;
         }
 
-        let Some(command) = self.first_handwritten_command else {
+        let Some(command) = self.start_of_handwritten_pre else {
             return rows.iter().find(|row| row.trim() == boundary);
         };
         let position = rows
@@ -397,8 +404,8 @@ impl SectionWriter<'_> {
             .filter(|line| is_a_toml_header(line))
             .collect();
 
-        // This works only for settings with one table. A second header would capture the
-        // hand-written keys that follow the section.
+        // Settings can go below a hand-written header only if they have just that one table. A
+        // second header would capture the hand-written keys that follow the section.
         if let [header] = headers[..]
             && let Some(row) = toml.rows().find(|row| row.trim() == header)
             && row.place_at(0).is_some()
@@ -409,14 +416,14 @@ impl SectionWriter<'_> {
         last_line
     }
 
-    /// Returns the hand-written script that new scripts have to run just before. That is the script
-    /// with `first_handwritten_command` if that is set, and otherwise the first one. Only scripts
-    /// that run once count, since the new commands must not run at every boot.
+    /// Returns the hand-written script at whose top new commands go. That is the first script,
+    /// unless other parts run before the `pre` script: then it is `pre`. Only scripts that run once
+    /// count, since the new commands must not run at every boot.
     fn host_script(&self) -> Option<&Piece> {
         let mut scripts = self.group.user_data.scripts();
         scripts.retain(|piece| runs_once(piece) && piece.is_typed());
 
-        let Some(command) = self.first_handwritten_command else {
+        let Some(command) = self.start_of_handwritten_pre else {
             return scripts.first().copied();
         };
         scripts.into_iter().find(|piece| {

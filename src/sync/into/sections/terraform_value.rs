@@ -338,7 +338,7 @@ impl InputValue {
             .map(|line| self.file.line(line).to_owned())
             .collect();
 
-        // The end comes first, since it may be on the same line as the start.
+        // `after` is inserted first, since `before` would shift its column if both are on one line.
         if let Some(last) = new_lines.last_mut() {
             last.insert_str(last.floor_char_boundary(self.extent.end_column), after);
         }
