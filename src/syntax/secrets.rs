@@ -2,8 +2,9 @@
 //! many, so [`mask`] hides more than [`find`] reports.
 //!
 //! Each module looks for one kind of evidence. `shapes` knows secrets by their form, `named` by the
-//! name that they are given, and `commands` and `options` by where they stand in a command. `values`
-//! finds the value that follows a name. `encoded` decodes base64 and runs the other searches on it.
+//! name that they are given, and `commands` and `options` by where they stand in a command.
+//! `values` finds the value that follows a name. `encoded` decodes base64 and runs the other
+//! searches on it.
 
 mod commands;
 mod encoded;
@@ -69,6 +70,7 @@ pub fn find(text: &str) -> Vec<Secret> {
     });
 
     secrets.sort_by_key(|secret| secret.span.start);
+    // A secret that overlaps the one before it is dropped, and that one grows to cover both.
     secrets.dedup_by(|later, earlier| {
         let overlaps = later.span.start < earlier.span.end;
         if overlaps {

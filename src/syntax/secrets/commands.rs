@@ -6,7 +6,8 @@ use super::named::{is_literal, is_reference, is_secret_name};
 use super::options::PasswordProgram;
 use super::{Confidence, PASSWORD, Secret};
 
-/// These programs take `user:password`. To others, such as docker, the same form means `user:group`.
+/// These programs take `user:password`. To others, such as docker, the same form means
+/// `user:group`.
 const CLIENTS: [&str; 5] = ["curl", "curl.exe", "ctr", "crictl", "skopeo"];
 const USER_OPTIONS: [&str; 5] = ["-u", "-U", "--user", "--proxy-user", "--creds"];
 
@@ -100,17 +101,32 @@ fn last_line(word: &str) -> &str {
     word.rsplit("\\n").next().unwrap_or(word)
 }
 
-/// Returns the program name at the end of a word, without any path, key or quote before it:
-/// `pre="/usr/bin/sshpass` gives `sshpass`.
+/// Returns what follows the key of a systemd command line: `ExecStart=-mysql` gives `mysql`. Any
+/// other word is returned whole, since in `DATABASE=mysql` no program is run.
+/// <https://www.freedesktop.org/software/systemd/man/latest/systemd.service.html#Command%20lines>
+fn without_exec_key(word: &str) -> &str {
+    match word
+        .strip_prefix("Exec")
+        .and_then(|rest| rest.split_once('='))
+    {
+        // These signs in front of the program tell systemd how to run it.
+        Some((_, command)) => command.trim_start_matches(['-', '+', '!', '@', ':']),
+        None => word,
+    }
+}
+
+/// Returns the name of the program that a word ends with. What may stand before the name is left
+/// out: a folder (`/usr/bin/curl`), the start of a string or a command (`pre="curl`, `$(curl`,
+/// `date&&curl`), or systemd's `ExecStart=`.
 fn program_at_end(word: &str) -> &str {
-    let line = last_line(word);
+    let line = without_exec_key(last_line(word));
     line.rsplit(['/', '(', '"', '\'', '`', '&'])
         .next()
         .unwrap_or(line)
 }
 
-/// Returns the program name at the start of a word, without its path or anything after a closing
-/// quote: `chpasswd",post="date` gives `chpasswd`.
+/// Returns the name of the program that a word starts with, without its folder. The name ends where
+/// the string or the command around it does: `chpasswd",post="date` gives `chpasswd`.
 fn program_at_start(word: &str) -> &str {
     let path = word.split(['\\', '"', '\'', '&']).next().unwrap_or(word);
     program_at_end(path)
@@ -146,9 +162,12 @@ impl<'a> CommandSoFar<'a> {
             self.has_login = false;
         }
 
-        // In a quoted script, the program may follow a literal `\n`, as in `date\nmysql`.
+        // The program may follow a literal `\n` (`date\nmysql`) or a systemd key
+        // (`ExecStart=mysql`). The whole word is tried first, since in a Windows path `\n` is no
+        // line break.
+        let command_start = without_exec_key(last_line(word));
         let named_program = PasswordProgram::named(word, self.previous)
-            .or_else(|| PasswordProgram::named(last_line(word), self.previous));
+            .or_else(|| PasswordProgram::named(command_start, self.previous));
         if named_program.is_some() {
             self.password_program = named_program;
         }
@@ -165,9 +184,10 @@ impl<'a> CommandSoFar<'a> {
         }
 
         let previous = program_at_end(self.previous);
-        // `-n` is taken for the option of `echo -n`, unless a password has been echoed already.
-        let follows_echo = previous == "echo" || (previous == "-n" && self.echoed.is_none());
-        if follows_echo {
+        // In `echo -n password`, the password follows `-n`. Once one is remembered, a `-n` belongs
+        // to a later program of the pipeline.
+        let follows_echo_n = previous == "-n" && self.echoed.is_none();
+        if previous == "echo" || follows_echo_n {
             self.echoed = echoed_password(word, end);
         }
         None

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::{find_unencoded, span_while};
 use crate::syntax::encoding;
 
-/// This is the length of `token=abcdef` in base64, about the shortest text that could hold a secret.
+/// This is the length of `token=abcdef` in base64, about the shortest text that could hold a
+/// secret.
 const SHORTEST: usize = 16;
 
 /// Whoever wraps base64 does so at 60 columns or more.
@@ -35,8 +36,10 @@ fn find_within(text: &str, layers_left: usize) -> Vec<Range<usize>> {
         }
 
         let lines = lines_from(text, start);
-        offset = lines.last().map_or(text.len(), |last| last.end);
-        if offset - start < SHORTEST {
+        let end = lines.last().map_or(text.len(), |last| last.end);
+        offset = end;
+        let is_too_short_for_a_secret = end - start < SHORTEST;
+        if is_too_short_for_a_secret {
             continue;
         }
 

@@ -92,7 +92,8 @@ pub fn is_reference(value: &str) -> bool {
             .any(|keyword| value.eq_ignore_ascii_case(keyword))
 }
 
-/// Says whether a value reads as the name of a file, an SSM parameter or a Kubernetes secret.
+/// Says whether a value has only the characters that are usual in the name of a file, an SSM
+/// parameter or a Kubernetes secret. Passwords mostly have capitals or other signs.
 fn is_plain_name(value: &str) -> bool {
     value
         .chars()
@@ -239,7 +240,8 @@ fn confidence_in(text: &str, name_span: Range<usize>, value: &NamedValue) -> Opt
     let is_reportable =
         has_clear_name && is_whole && !is_program_code(text, value) && is_literal(written);
 
-    if value.is_quoted || (value.joint == Joint::Equals && is_whole) {
+    let cannot_be_prose = value.is_quoted || (value.joint == Joint::Equals && is_whole);
+    if cannot_be_prose {
         return Some(Confidence::likely_if(is_reportable));
     }
     if value.joint == Joint::Colon {

@@ -74,6 +74,7 @@ impl PasswordProgram {
     /// Recognises `word` as a program that takes a password in an option, such as `mysql` or
     /// `/usr/bin/mysql`. Returns `None` for any other word. `previous` is the word before it.
     pub fn named(word: &str, previous: &str) -> Option<Self> {
+        // The name follows the last folder, bracket or quote in the word.
         let (before, name) = word
             .rsplit_once(['/', '\\', '(', '"', '\''])
             .unwrap_or(("", word));

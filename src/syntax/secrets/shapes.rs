@@ -90,6 +90,7 @@ fn private_keys(text: &str) -> impl Iterator<Item = Secret> {
     const HEADER_END: &str = "PRIVATE KEY-----";
 
     text.match_indices(HEADER_END).filter_map(|(offset, _)| {
+        // The `-----END ... PRIVATE KEY-----` line matches too, and has no body after it.
         let label = text[..offset].rsplit("-----").next()?;
         if !label.starts_with("BEGIN") {
             return None;
@@ -128,7 +129,8 @@ fn tokens_of_shape(text: &str, shape: &TokenShape) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let mut searched_to = 0;
     for (offset, _) in text.match_indices(shape.prefix) {
-        if offset < searched_to || !starts_a_word(text, offset) {
+        let is_inside_the_last_token = offset < searched_to;
+        if is_inside_the_last_token || !starts_a_word(text, offset) {
             continue;
         }
         let span = span_while(text, offset + shape.prefix.len(), is_name_part);
@@ -153,7 +155,8 @@ fn web_tokens(text: &str) -> Vec<Secret> {
     let mut searched_to = 0;
     // The payload is a JSON object, which starts with `eyJ` in base64.
     for (offset, _) in text.match_indices(".eyJ") {
-        if offset < searched_to {
+        let is_inside_the_last_token = offset < searched_to;
+        if is_inside_the_last_token {
             continue;
         }
         let payload_start = offset + ".".len();
