@@ -199,7 +199,9 @@ impl App {
     /// Replaces the open preset with `document` and shows the Review step, with every step marked
     /// as answered.
     ///
-    /// `adapt_session` can mark the new session as unsaved, or as resumed from a draft.
+    /// `adapt_session` records in the new session where the document came from, as
+    /// [`Session::imported`] and [`Session::resumed`] do. A preset that is simply opened needs no
+    /// such record, so its caller passes `|session| session`.
     pub fn open_at_review(
         &mut self,
         mut document: Document,
@@ -261,22 +263,28 @@ impl App {
         if topic == PromptTopic::Open {
             prompt.nearby = Some(menus::nearby_files());
         }
-        // There is room for one remark, so the second of these replaces the first if both apply.
-        if topic == PromptTopic::SaveAs && self.session.is_group_named_after_preset() {
-            let group_name = &self.session.export().preset.group.name;
-            prompt.remark = Some(format!(
-                "Saving under another name also renames the node group `{group_name}`."
-            ));
+        if topic == PromptTopic::SaveAs {
+            prompt.remark = self.side_effect_of_saving_as();
         }
-        if topic == PromptTopic::SaveAs
-            && let Some(file) = self.session.file_exported_to()
-        {
-            prompt.remark = Some(format!(
+        self.dialog = Some(Dialog::Prompt(Box::new(prompt)));
+    }
+
+    /// Returns a warning about what else "Save as" would change, if anything. The prompt has room
+    /// for one warning, so only the first that applies is returned.
+    fn side_effect_of_saving_as(&self) -> Option<String> {
+        if let Some(file) = self.session.file_exported_to() {
+            return Some(format!(
                 "If you type a file path, the saved preset will update {} from now on.",
                 file.display()
             ));
         }
-        self.dialog = Some(Dialog::Prompt(Box::new(prompt)));
+        if self.session.is_group_named_after_preset() {
+            let group_name = &self.session.export().preset.group.name;
+            return Some(format!(
+                "Saving under another name also renames the node group `{group_name}`."
+            ));
+        }
+        None
     }
 
     /// Returns the name to suggest for saving. A preset that has no file yet is called after its
@@ -320,6 +328,7 @@ impl App {
             // Beside the group's file, the team's `sync` finds the preset.
             group.path().with_file_name(file_name)
         } else if let Some(export_file) = self.session.file_exported_to() {
+            // A new preset goes beside the file that it was exported to, which it will then update.
             export_file.with_file_name(format!("{}.toml", self.name_for_the_preset()))
         } else if self.session.depends_on_its_folder() {
             // The preset refers to files by relative paths, so it stays in its folder.
@@ -439,7 +448,7 @@ impl App {
         }
         self.store_typed_text();
         if self.screen == Screen::Home {
-            self.home_screen.receive();
+            self.home_screen.receive_scan_results();
             return;
         }
 

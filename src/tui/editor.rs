@@ -226,10 +226,11 @@ impl Editor {
         }
 
         let may_match_at_cursor = direction == SearchDirection::Here;
-        if direction == SearchDirection::Previous {
-            self.widget.search_back(may_match_at_cursor)
-        } else {
-            self.widget.search_forward(may_match_at_cursor)
+        match direction {
+            SearchDirection::Here | SearchDirection::Next => {
+                self.widget.search_forward(may_match_at_cursor)
+            }
+            SearchDirection::Previous => self.widget.search_back(may_match_at_cursor),
         }
     }
 

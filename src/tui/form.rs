@@ -341,8 +341,8 @@ impl Form {
     /// Shows the optional fields if they are hidden, and hides them if they are shown.
     pub fn toggle_optional_rows(&mut self) {
         self.shows_optional_rows = !self.shows_optional_rows;
-        // A revealed script is drawn in its own pane above the form, and not among the optional
-        // rows.
+        // The next `refresh` keeps shown optional rows in their section. Scripts are taken out of
+        // it, because a revealed script is drawn in its own pane above the form.
         self.optional_rows.retain(|row| row.script_key().is_none());
     }
 

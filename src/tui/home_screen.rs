@@ -93,7 +93,7 @@ impl HomeScreen {
 
     /// Takes in what the background search of the folder has found since the last call, without
     /// waiting.
-    pub fn receive(&mut self) {
+    pub fn receive_scan_results(&mut self) {
         self.wait_for_scan(Duration::ZERO);
     }
 
@@ -299,7 +299,8 @@ impl HomeScreen {
 
     /// Returns the rows that a sync or a migration should act on: the marked ones, or else the
     /// selected one. If no row is selected, or a command such as "New node group" is, it returns
-    /// every group that is shown.
+    /// every group that is shown. Rows that the search of the folder did not find, such as drafts,
+    /// are left out.
     pub fn chosen_rows(&self) -> Vec<Rc<InventoryRow>> {
         let mut rows: Vec<_> = self.marked_rows().collect();
         if rows.is_empty() {
@@ -312,7 +313,7 @@ impl HomeScreen {
     }
 
     /// Returns the presets that extend `base`, directly or not.
-    pub fn presets_reached_by<'a>(
+    pub fn presets_extending<'a>(
         &'a self,
         base: &'a InventoryRow,
     ) -> impl Iterator<Item = &'a HomeRow> {

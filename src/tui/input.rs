@@ -60,7 +60,7 @@ fn press(app: &mut App, key: KeyEvent) {
 
     // Typing on a file's "Content from" selector is meant for the text field below it. Space is
     // excluded, because it changes the selection.
-    let types_text = typed_letter(key).is_some_and(|letter| letter != ' ');
+    let types_text = typed_character(key).is_some_and(|typed| typed != ' ');
     if app.is_in_the_form() && types_text {
         app.go_to_content();
     }
@@ -111,7 +111,7 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         update(app, action);
         // After a move with a letter such as `j`, the editor is closed, so that the next `j` moves
         // again and is not typed into the field.
-        if action.is_a_move() && typed_letter(key).is_some() && app.dialog.is_none() {
+        if action.is_a_move() && typed_character(key).is_some() && app.dialog.is_none() {
             app.stop_typing();
         }
     } else if mode == KeyMode::Typing {
@@ -158,7 +158,7 @@ fn continues_browsing(browsing: Option<Browsing>, key: KeyEvent) -> bool {
 
 /// Types a key into the open field, unless it would add text beside a script's `{ file = "…" }`.
 fn press_in_the_text(app: &mut App, key: KeyEvent) {
-    if typed_letter(key).is_some() && update::refuse_text_beside_a_script_file(app) {
+    if typed_character(key).is_some() && update::refuse_text_beside_a_script_file(app) {
         return;
     }
     if let Some(typing) = &mut app.typing {
@@ -168,7 +168,7 @@ fn press_in_the_text(app: &mut App, key: KeyEvent) {
 
 /// Returns the step that a digit key jumps to.
 fn step_numbered_by(key: KeyEvent) -> Option<WizardStep> {
-    let digit = typed_letter(key)?.to_digit(10)?;
+    let digit = typed_character(key)?.to_digit(10)?;
     WizardStep::ALL.get(digit as usize).copied()
 }
 
@@ -196,7 +196,7 @@ fn press_outside_the_form(app: &mut App, key: KeyEvent) {
     if let Some(action) = app.settings.keys.action(key, mode, screen) {
         update(app, action);
     } else if is_on_the_home_screen {
-        press_in_the_list(&mut app.home_screen, key);
+        press_in_home_list(&mut app.home_screen, key);
     } else {
         type_into_dialog(app, key);
     }
@@ -215,8 +215,9 @@ fn type_into_dialog(app: &mut App, key: KeyEvent) {
     }
 }
 
-/// Handles a key on the home screen that runs no action.
-fn press_in_the_list(home: &mut HomeScreen, key: KeyEvent) {
+/// Handles a key on the home screen that runs no action. Home and End select the first and the last
+/// row, and any other key edits the filter if that is being typed.
+fn press_in_home_list(home: &mut HomeScreen, key: KeyEvent) {
     match key.code {
         KeyCode::Home => home.move_selection(isize::MIN),
         KeyCode::End => home.move_selection(isize::MAX),
@@ -230,12 +231,12 @@ fn edit_search_text(text: &mut String, key: KeyEvent) {
     match (key.code, key.modifiers) {
         (KeyCode::Backspace, _) => drop(text.pop()),
         (KeyCode::Char('u'), KeyModifiers::CONTROL) => text.clear(),
-        _ => text.extend(typed_letter(key)),
+        _ => text.extend(typed_character(key)),
     }
 }
 
 /// Returns the character that the key types. A key held with Ctrl or Alt types none.
-fn typed_letter(key: KeyEvent) -> Option<char> {
+fn typed_character(key: KeyEvent) -> Option<char> {
     let is_chord = !(key.modifiers - KeyModifiers::SHIFT).is_empty();
     if is_chord {
         return None;
@@ -252,7 +253,9 @@ fn paste(app: &mut App, pasted: &str) {
         Some(Dialog::Prompt(prompt)) if prompt.topic == PromptTopic::Open && !may_be_a_path => {
             update::open_paste(app, pasted);
         }
-        Some(Dialog::Prompt(prompt)) if prompt.topic == PromptTopic::Log && !is_a_path(pasted) => {
+        Some(Dialog::Prompt(prompt))
+            if prompt.topic == PromptTopic::Log && !is_path_of_a_log(pasted) =>
+        {
             update::read_pasted_log(app, pasted);
         }
         Some(Dialog::Prompt(prompt)) => {
@@ -272,7 +275,8 @@ fn paste(app: &mut App, pasted: &str) {
     }
 }
 
-/// Says whether a pasted text is a path, and not one line of a log. Such a line has spaces in it.
-fn is_a_path(pasted: &str) -> bool {
+/// Says whether text that was pasted into the prompt for a log is the log's path, and not the log
+/// itself. A log has whitespace in it, so text with whitespace is a path only if that path exists.
+fn is_path_of_a_log(pasted: &str) -> bool {
     !pasted.trim().contains(char::is_whitespace) || files::typed_path(pasted).exists()
 }

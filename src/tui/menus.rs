@@ -55,12 +55,14 @@ pub fn additions(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
 /// Returns the "Add" menu's entry for `item`. If the preset's OS or target does not support the
 /// item, the entry is marked as unavailable and gives the reason.
 fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
+    const ANY_VALUE: &str = "x";
+
     let first_field = item.main_address();
     // Support is tested with a trial export. Only a recipe is tried with its example value, because
     // an OS may reject another item's example path and still support that kind of item.
     let trial_value = match item {
         SetupItem::Recipe(_) => first_field.field().example,
-        _ => "x",
+        _ => ANY_VALUE,
     };
     let findings = &session.export().findings;
     if let Some(reason) =
@@ -253,6 +255,7 @@ fn import_item(finding: &Finding, keys: KeysNow) -> MenuItem {
 pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     let mut items = Vec::new();
     for name in names {
+        // Picking a cluster acts like typing `NAME REGION` into the prompt for a cluster.
         let pick = Pick::Cluster(format!("{name} {}", region.unwrap_or_default()));
         items.push(
             MenuItem::new(name, "", pick)

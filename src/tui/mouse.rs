@@ -56,8 +56,10 @@ fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
     let editor = match (&mut app.dialog, &mut app.typing) {
         (Some(Dialog::Prompt(prompt)), _) => &mut prompt.editor,
         (None, Some(typing)) => {
+            // Placing the cursor shows that the operator wants to edit the text that is there, and
+            // is no longer flipping through the steps.
             typing.has_begun_editing = true;
-            typing.type_at_the_cursor();
+            typing.switch_to_plain_insertion();
             app.browsing = None;
             &mut typing.editor
         }
@@ -109,7 +111,9 @@ fn click_menu_item(app: &mut App, index: usize) {
 
 /// Selects the home screen's row at `index`, or opens it if it is selected already.
 fn click_home_row(app: &mut App, index: usize) {
-    if app.screen != Screen::Home || app.pending_write.is_some() {
+    // An earlier event may have hidden the list since the frame in which the row was drawn.
+    let is_list_in_sight = app.screen == Screen::Home && app.pending_write.is_none();
+    if !is_list_in_sight {
         return;
     }
     let was_selected = app.home_screen.selected == index;

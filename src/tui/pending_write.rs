@@ -276,14 +276,16 @@ impl PendingWrite {
         }
     }
 
-    /// Names the files that the write changes, as in `eks.tf` or `12 files`.
+    /// Names the files that the write changes, as in `eks.tf`, `a.tf and b.tf` or `12 files`.
     pub fn describe_files(&self) -> String {
+        const MOST_FILES_TO_NAME: usize = 2;
+
         let paths = self
             .changes
             .iter()
             .flat_map(|change| change.changed_paths());
         let names: Vec<_> = paths.map(files::for_display).collect();
-        if names.len() > 2 {
+        if names.len() > MOST_FILES_TO_NAME {
             return text::count(names.len(), "file");
         }
         text::join(names.iter().map(|path| path.display()), " and ")

@@ -178,12 +178,14 @@ impl Preview {
     /// Recomputes the cached diff if the preset has changed since it was made. A diff against a
     /// destination file is not recomputed while the operator is still typing.
     fn refresh_changes(&mut self, session: &Session, keys: KeysNow) {
-        // Planning a write reads the group's files, which is too slow to do at each key. So the old
-        // diff stays until the typing pauses, which is also when the syntax check runs.
-        let waits_for_a_pause = self.changes.is_some()
-            && session.awaits_syntax_check()
+        // The syntax check runs as soon as the typing pauses, so a pending one means no pause yet.
+        let is_still_typing = session.awaits_syntax_check();
+        // Comparing with a destination file reads the group's files, which is too slow to do at
+        // each key.
+        let keeps_old_diff = self.changes.is_some()
+            && is_still_typing
             && session.export().preset.export.destination.is_some();
-        if !waits_for_a_pause && !self.shows_changes_of(session.revision) {
+        if !keeps_old_diff && !self.shows_changes_of(session.revision) {
             self.changes = Some(CachedChanges {
                 revision: session.revision,
                 lines: changes::describe(session, keys),

@@ -407,6 +407,7 @@ impl Session {
 
     /// Counts the files that the preset refers to, such as scripts, which would be unreadable if
     /// the preset were saved as `preset_file`. Relative paths start at the preset's folder.
+    /// `None` stands for a preset that has no file yet.
     pub fn count_unreadable_files(&self, preset_file: Option<&Path>) -> usize {
         let mut moved = self.document.clone();
         moved.origin.file = preset_file.map(Path::to_owned);
@@ -487,7 +488,8 @@ impl Session {
         result
     }
 
-    /// Runs `edit`, and records an undo step if it changed the preset's text.
+    /// Runs `edit`, and records an undo step if it changed the preset's text. Undoing the step
+    /// focuses the field at `address`. `description` is `None` for an edit that only sets it.
     fn record_undo_step<T>(
         &mut self,
         address: FieldAddress,
@@ -495,6 +497,7 @@ impl Session {
         edit: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let document_before = self.document.clone();
+        // Taking the cached text empties the cache, so `self.text()` below sees the edit.
         let text_before = self
             .text
             .take()

@@ -19,13 +19,50 @@ pub struct Typing {
     pub suggestions: Option<Suggestions>,
     /// The editor holds text that is not in the document yet.
     pub has_unstored_text: bool,
-    /// The last key typed a letter. Undo takes back a word at a time.
-    is_mid_word: bool,
-    /// The next change continues a word, so it becomes part of the last undo step.
-    joins_last_undo_step: bool,
+    undo_grouping: UndoGrouping,
 }
 
-/// What the first typed letter or paste does to the text that a field already has.
+/// Groups edits into undo steps, so that one undo takes back a word and the space after it.
+///
+/// Typing `ab c` makes the two steps `ab ` and `c`. Several keys can arrive before their text is
+/// stored in the session, and those always share a step.
+#[derive(Default)]
+struct UndoGrouping {
+    /// The last key, stored or not, added a character to a word.
+    last_key_extended_a_word: bool,
+    /// The session's last undo step stopped in the middle of a word, so it takes the next edit too.
+    is_step_open: bool,
+}
+
+impl UndoGrouping {
+    /// Records a key that added to a word. The key's undo step will take the next edit too.
+    fn continue_word(&mut self) {
+        self.last_key_extended_a_word = true;
+    }
+
+    /// Records an edit that is the last one of its undo step, such as a space or a deletion.
+    fn end_step_after_this_edit(&mut self) {
+        self.last_key_extended_a_word = false;
+    }
+
+    /// Ends the current undo step, so that the text which is stored next is a step of its own.
+    fn end_step_now(&mut self) {
+        *self = Self::default();
+    }
+
+    /// Sets the field at `address` to `typed`. The change joins the last undo step if that step
+    /// stopped in the middle of a word, and otherwise starts a new one.
+    fn store(&mut self, session: &mut Session, address: FieldAddress, typed: &str) {
+        if self.is_step_open {
+            session.amend(address, typed);
+        } else {
+            session.set(address, typed);
+        }
+        self.is_step_open = self.last_key_extended_a_word;
+    }
+}
+
+/// What the first typed character or paste does to the text that a field already has.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FirstInput {
     /// It replaces the text, which is a value of one line.
@@ -45,7 +82,7 @@ pub enum Arrival {
 }
 
 impl FirstInput {
-    /// Decides what the first typed letter or paste does in a field that already has text. It
+    /// Decides what the first typed character or paste does in a field that already has text. It
     /// replaces a one-line value, and starts a new line in a list of `NAME=value` entries such as
     /// the labels. In any other text, such as a script, it goes in at the cursor.
     fn for_filled_field(address: FieldAddress) -> Self {
@@ -95,18 +132,17 @@ impl Typing {
             first_input,
             suggestions: None,
             has_unstored_text: false,
-            is_mid_word: false,
-            joins_last_undo_step: false,
+            undo_grouping: UndoGrouping::default(),
         })
     }
 
-    /// Makes the next letter go in at the cursor, so that it neither replaces the field's text nor
-    /// starts a new entry.
-    pub fn type_at_the_cursor(&mut self) {
+    /// Makes all further input go in at the cursor. Until this is called, the first input may
+    /// replace the field's text or start a new entry (see [`FirstInput`]).
+    pub fn switch_to_plain_insertion(&mut self) {
         self.first_input = FirstInput::GoesInAtCursor;
     }
 
-    /// Makes room for the first letter or paste in a field, by emptying the editor or starting a
+    /// Makes room for the first character or paste in a field, by emptying the editor or starting a
     /// new line. Later calls do nothing.
     fn prepare_for_first_input(&mut self) {
         match self.first_input {
@@ -114,7 +150,7 @@ impl Typing {
             FirstInput::StartsNewEntry => self.editor.paste("\n"),
             FirstInput::GoesInAtCursor => {}
         }
-        self.type_at_the_cursor();
+        self.switch_to_plain_insertion();
     }
 
     pub fn is_script(&self) -> bool {
@@ -224,32 +260,35 @@ impl Typing {
         }
     }
 
-    /// Passes a key to the editor, and tracks where words end, so that undo reverts one word at a
-    /// time.
+    /// Passes a key to the editor, updates the suggestions, and tracks where words end, so that
+    /// undo reverts one word at a time.
     pub fn press(&mut self, key: KeyEvent) {
-        let is_letter = key.code.as_char().is_some_and(|letter| letter != ' ')
-            && (key.modifiers - KeyModifiers::SHIFT).is_empty();
-        // The first letter may replace the field's text. A comma does not, because it starts
-        // another item of a list.
-        if is_letter && key.code != KeyCode::Char(',') {
+        let is_part_of_a_word = types_visible_character(key);
+        // In a field that holds `a`, typing `b` first may replace the text. Typing `,b` gives
+        // `a,b`, because a comma adds an item to a list.
+        let begins_a_new_value = is_part_of_a_word && key.code != KeyCode::Char(',');
+        if begins_a_new_value {
             self.prepare_for_first_input();
+        } else {
+            // A comma, an arrow or a deletion shows that the operator wants to edit the old text.
+            self.switch_to_plain_insertion();
         }
-        self.type_at_the_cursor();
-
-        let has_changed = self.editor.press(key);
-        self.suggestions = if has_changed {
-            Suggestions::at_the_cursor(self.address, &self.editor)
-        } else {
-            None
-        };
-
         self.has_begun_editing = true;
-        self.is_mid_word = has_changed && is_letter;
-        if has_changed {
-            self.has_unstored_text = true;
+
+        let has_changed_text = self.editor.press(key);
+        if !has_changed_text {
+            // The cursor may have left the word that was being typed.
+            self.suggestions = None;
+            self.undo_grouping.end_step_now();
+            return;
+        }
+
+        self.has_unstored_text = true;
+        self.suggestions = Suggestions::at_the_cursor(self.address, &self.editor);
+        if is_part_of_a_word {
+            self.undo_grouping.continue_word();
         } else {
-            // A key that changes no text, such as an arrow, ends the current undo step.
-            self.joins_last_undo_step = false;
+            self.undo_grouping.end_step_after_this_edit();
         }
     }
 
@@ -260,8 +299,7 @@ impl Typing {
         self.suggestions = None;
         self.has_begun_editing = true;
         self.has_unstored_text = true;
-        self.is_mid_word = false;
-        self.joins_last_undo_step = false;
+        self.undo_grouping.end_step_now();
     }
 
     /// Copies the editor's text into the session's document.
@@ -278,15 +316,16 @@ impl Typing {
             typed = text::with_final_newline(&typed);
         }
 
-        if self.joins_last_undo_step {
-            session.amend(self.address, &typed);
-        } else {
-            session.set(self.address, &typed);
-        }
-        // Undo takes back a word at a time, so the rest of an unfinished word joins this step.
-        self.joins_last_undo_step = self.is_mid_word;
+        self.undo_grouping.store(session, self.address, &typed);
         self.editor.extent.can_hold(&typed)
     }
+}
+
+/// Says whether `key` types a character other than a space: a letter, a digit or punctuation. A key
+/// held with Ctrl or Alt types none.
+fn types_visible_character(key: KeyEvent) -> bool {
+    let is_chord = !(key.modifiers - KeyModifiers::SHIFT).is_empty();
+    !is_chord && key.code.as_char().is_some_and(|typed| typed != ' ')
 }
 
 /// Returns the path in `{ file = "…" }`, which a script field can hold in place of its text.

@@ -55,9 +55,11 @@ use crate::preset::FieldAddress;
 /// Applies an action to whatever is on top: a dialog, a pending write, the home screen or the form.
 /// Quitting works everywhere.
 pub fn update(app: &mut App, action: Action) {
+    // Several events can come before the next frame, and this one must see what the others did.
     app.flush_typed_text();
     app.form.refresh(&app.session);
 
+    // Leaving unsaved work takes Esc twice in a row, so any other action cancels the first Esc.
     if action != Action::Leave {
         app.is_about_to_leave = false;
     }
@@ -98,7 +100,7 @@ fn run_action(app: &mut App, action: Action) {
         Action::NextField if app.typing.as_ref().is_some_and(Typing::is_path) => {
             editing::complete_path(app)
         }
-        // Enter adds a line there, so Tab takes over its job of going on.
+        // Enter usually goes to the next question. Where it adds a line, Tab does that instead.
         Action::NextField if app.typing.as_ref().is_some_and(Typing::enter_adds_a_line) => {
             moves::go_to_next_question(app)
         }
@@ -114,15 +116,14 @@ fn run_action(app: &mut App, action: Action) {
         Action::MoveDown => setup::move_item(app, 1),
         Action::Undo | Action::Redo => history::undo_or_redo(app, action),
         Action::ExternalEditor => editing::hand_to_editor(app),
-        Action::Find if !is_on_a_script(app) => preview::start_search(app),
+        Action::Find if !is_on_a_field_with_line_numbers(app) => preview::start_search(app),
         Action::Find => editing::ask_about_script(app, PromptTopic::Find),
         Action::GoToLine => editing::ask_about_script(app, PromptTopic::Line),
         Action::Cut | Action::CopyText => editing::copy_or_cut(app, action),
         Action::Paste => editing::paste_copied(app),
 
         Action::NextTarget => look_at_another_target(app, 1),
-        // The list wraps around, so this goes one place back.
-        Action::PreviousTarget => look_at_another_target(app, TARGETS.len() - 1),
+        Action::PreviousTarget => look_at_another_target(app, -1),
         Action::TogglePreview => preview::toggle_alone(app),
         Action::ExactText => preview::show_mode(app, PreviewMode::Exact),
         Action::Diff => preview::show_mode(app, PreviewMode::Changes),
@@ -155,7 +156,7 @@ fn run_action(app: &mut App, action: Action) {
 
 /// Says whether the focus is on a script, or on another text field with line numbers, and the
 /// full-screen preview does not hide that field.
-fn is_on_a_script(app: &App) -> bool {
+fn is_on_a_field_with_line_numbers(app: &App) -> bool {
     let address = app.form.focused_row().text_field_address();
     !app.shows_preview_alone && address.is_some_and(typing::has_numbered_lines)
 }
@@ -219,12 +220,14 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     )));
 }
 
-/// Shows the export for the target that comes `offset` places later in the wizard's list, which
-/// wraps around. The preset keeps its own target.
-fn look_at_another_target(app: &mut App, offset: usize) {
+/// Shows the export for the target that comes `offset` places later in the wizard's list, or
+/// earlier if `offset` is negative. The list wraps around. The preset keeps its own target.
+fn look_at_another_target(app: &mut App, offset: isize) {
     let shown_target = app.session.export().target();
     let position = TARGETS.iter().position(|target| *target == shown_target);
-    let target = TARGETS[(position.unwrap_or(0) + offset) % TARGETS.len()];
+    let new_position = position.unwrap_or(0).cast_signed() + offset;
+    let wrapped_position = new_position.rem_euclid(TARGETS.len().cast_signed());
+    let target = TARGETS[wrapped_position.cast_unsigned()];
     app.session.look_at(target);
     app.preview.top.set(0);
 

@@ -146,7 +146,7 @@ fn status_height(app: &App, screen: Rect) -> u16 {
 /// Draws the status lines. A notice that needs more rows covers the bottom of the panes, until the
 /// next key.
 fn draw_status(frame: &mut Frame, area: Rect, app: &App) {
-    let width_within_margins = area.width - 2;
+    let width_within_margins = with_side_margins(area).width;
     let lines = status::lines(app, width_within_margins, area.height.into());
 
     // The area grows upwards to hold all lines, at most to the top of the screen.

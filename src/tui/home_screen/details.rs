@@ -246,7 +246,7 @@ fn reached_groups(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
     const EFFECT_WIDTH: usize = 19;
 
     let mut lines = Vec::new();
-    for row in home.presets_reached_by(base) {
+    for row in home.presets_extending(base) {
         let (effect, role) = applying(home, row);
         lines.push(PageLine::labelled(
             format!("{effect:EFFECT_WIDTH$}"),
@@ -312,7 +312,7 @@ fn why_no_diff(home: &HomeScreen, found: &InventoryRow, keys: KeysNow) -> String
         RowKind::Base => format!(
             "Press {} to see what a sync would change in the {} built on this base.",
             keys.key_for(Action::Sync),
-            text::count(home.presets_reached_by(found).count(), "group")
+            text::count(home.presets_extending(found).count(), "group")
         ),
         RowKind::Preset if writes_a_file => {
             "The preset has not been compared with its file yet.".to_owned()

@@ -73,7 +73,7 @@ fn resume_typing(app: &mut App, earlier: &Typing) {
         return;
     };
     // The operator was in the middle of typing, so the next letter must not replace the value.
-    typing.type_at_the_cursor();
+    typing.switch_to_plain_insertion();
     if typing.address == earlier.address {
         let position = end_of_change(&earlier.editor.text(), &typing.editor.text());
         typing.editor.jump(position);

@@ -223,7 +223,7 @@ fn sync(app: &mut App) -> Result<()> {
             preset_files.push(file_of(&row));
         }
         if row.kind == RowKind::Base {
-            let reached = home.presets_reached_by(&row).flat_map(|row| &row.found);
+            let reached = home.presets_extending(&row).flat_map(|row| &row.found);
             preset_files.extend(reached.map(|found| file_of(found)));
         }
     }

@@ -137,7 +137,7 @@ pub fn edit(app: &mut App) {
     if row.text_field_address().is_some() {
         app.start_typing(Arrival::ToEdit);
         if let Some(typing) = &mut app.typing {
-            typing.type_at_the_cursor();
+            typing.switch_to_plain_insertion();
         }
         return;
     }
@@ -332,7 +332,7 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
         typing.editor.jump(TextPosition::end_of_line(entry_line));
         // Typing should continue this entry, and not start a new one.
         if typing.address.kind().is_multiline() {
-            typing.type_at_the_cursor();
+            typing.switch_to_plain_insertion();
         }
     }
 }
