@@ -77,7 +77,21 @@ struct Exporter {
     write: fn(&mut ExportJob) -> Output,
 }
 
-fn exporter_for(target: Target) -> Exporter {
+/// Returns the exporter for `target`. A fragment has to suit the existing group that it goes into,
+/// so that group's `bootstrapper` can call for a variant of the usual exporter.
+fn exporter_for(target: Target, bootstrapper: Bootstrapper) -> Exporter {
+    match bootstrapper {
+        Bootstrapper::AsInAWholeExport => usual_exporter(target),
+        Bootstrapper::UserDataInCustomFamily => karpenter::FOR_A_CUSTOM_FAMILY,
+        Bootstrapper::TerraformModule => terraform_aws_eks::WITH_MODULE_BOOTSTRAP,
+        Bootstrapper::WithoutLookUps => Exporter {
+            delivery: delivery_without_look_ups,
+            ..usual_exporter(target)
+        },
+    }
+}
+
+fn usual_exporter(target: Target) -> Exporter {
     match target {
         Target::UserData => userdata::PLAIN,
         Target::UserDataBase64 => userdata::BASE64,
@@ -121,7 +135,7 @@ pub fn export_without_scripts(document: &Document) -> Export {
 pub fn sketch(document: &Document) -> Export {
     let (sketch, ()) = sketch_and_extract(
         preset::lower(document),
-        exporter_for,
+        Bootstrapper::AsInAWholeExport,
         CallAuthor::Export,
         |_, _| (),
     );
@@ -183,19 +197,9 @@ pub fn export_with_parts(
     call_author: CallAuthor,
 ) -> (Export, FragmentParts) {
     let document = &*document.merged();
-    // The existing group decides who bootstraps, so it can override the target's usual exporter.
-    let choose_exporter = match bootstrapper {
-        Bootstrapper::AsInAWholeExport => exporter_for,
-        Bootstrapper::UserDataInCustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
-        Bootstrapper::TerraformModule => |_| terraform_aws_eks::WITH_MODULE_BOOTSTRAP,
-        Bootstrapper::WithoutLookUps => |target| Exporter {
-            delivery: delivery_without_look_ups,
-            ..exporter_for(target)
-        },
-    };
     let (sketch, parts) = sketch_and_extract(
         preset::lower(document),
-        choose_exporter,
+        bootstrapper,
         call_author,
         fragment_parts,
     );
@@ -255,7 +259,7 @@ fn literal_pieces(text: &plan::Text, expressions: &Expressions) -> Vec<String> {
 /// Returns the target's usual `Delivery`, but with look-ups turned off: a cluster value that the
 /// preset omits, such as the endpoint, is not fetched through a Terraform data source.
 fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
-    let exporter = exporter_for(preset.export.to);
+    let exporter = usual_exporter(preset.export.to);
     let delivery = (exporter.delivery)(preset)?;
     Ok(Delivery {
         cluster_values: ValueOrigin::Nowhere,
@@ -265,19 +269,20 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
 
 /// Plans the node and writes the target's text, for a preset and its findings as [`preset::lower`]
 /// gives them. The result is a sketch: an export on which the lint rules have not been run.
-/// `call_author` says whether the export or the user's own text calls the bootstrap.
+/// `bootstrapper` says who bootstraps the nodes, and `call_author` says whether the export or the
+/// user's own text calls the bootstrap.
 ///
 /// `extract` receives the exporter's output and final state, and its result is returned too. If the
 /// tool cannot express the preset at all, the text is empty and that result is `T::default()`.
 fn sketch_and_extract<T: Default>(
     (preset, findings): (Preset, Vec<Finding>),
-    choose_exporter: fn(Target) -> Exporter,
+    bootstrapper: Bootstrapper,
     call_author: CallAuthor,
     extract: impl FnOnce(Output, ExportJob) -> T,
 ) -> (Export, T) {
     // The ledger collects the findings, and a record (a route) of what became of each field.
     let mut ledger = Ledger::starting_with(findings);
-    let exporter = choose_exporter(preset.export.to);
+    let exporter = exporter_for(preset.export.to, bootstrapper);
     let (delivery, refusal) = delivery_or_fallback(&exporter, &preset, call_author);
     let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
     let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);

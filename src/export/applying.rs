@@ -34,8 +34,9 @@ impl Export {
         }
     }
 
-    /// Describes what to do with an export that no shell command applies: one that is empty, or a
-    /// fragment (keys to put into an existing file). Returns `None` for any other export.
+    /// Describes what to do with an export that no shell command applies. That is a fragment (some
+    /// keys of a node group) that nodesmith merges into the user's file, an empty export, or a
+    /// fragment to paste by hand. Returns `None` for any other export.
     fn effect_without_a_command(&self) -> Option<String> {
         let options = &self.preset.export;
         // Raw user data is always complete, so the `fragment` option means nothing for it.

@@ -77,15 +77,14 @@ fn write_fragment(job: &mut ExportJob) -> Output {
     set_node_inputs(job, encoded, &mut out);
 
     let usage = "Paste it into your call of the module, in place of its *_userdata and *_additional_options inputs.";
-    root.fragment(job, usage, out)
+    root.finish_fragment(job, usage, out)
 }
 
 /// Writes a whole Terraform file that calls the module.
 fn write_module_call(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
-    // This writes the user data as a Terraform local, and returns the expression for its base64.
-    let user_data = root.user_data(job, &mut out);
+    let user_data = root.write_user_data_local(job, &mut out);
     let role = RoleExpressions::write_unless_module_creates_role(job, &mut root, &mut out);
 
     out.labelled("module", &root.id.clone(), |call| {
@@ -106,7 +105,7 @@ fn write_module_call(job: &mut ExportJob) -> Output {
     job.ledger
         .carried(Key::SecurityGroups, keys::SECURITY_GROUPS);
     job.warn_that_subnets_decide_public_ips();
-    root.file(job, out)
+    root.finish_file(job, out)
 }
 
 /// Passes the node `role` to the cloudposse module. If it is `None`, the module creates the role,

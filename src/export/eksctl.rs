@@ -93,16 +93,21 @@ fn check_managed_bottlerocket_labels(preset: &Preset) -> Result<(), Finding> {
         .at_key(Key::Labels.path().key(key)))
 }
 
-/// Lists the kubelet flags that eksctl has its own key for, such as `labels`. Each is paired with
-/// `Field` if that key is enough, or `FieldAndNode` if the user data has to repeat the setting.
+/// Lists the kubelet flags that go into one of eksctl's own keys, such as `labels`. Each is paired
+/// with `Carrier::Field(key)` if that key is enough, or `Carrier::FieldAndNode(key)` if the user
+/// data has to repeat the setting.
+///
+/// `caller` says who calls the bootstrap, and `cluster_values` says where that call gets details
+/// such as the cluster's endpoint.
 fn kubelet_carriers(
     preset: &Preset,
     caller: Caller,
     cluster_values: ValueOrigin,
 ) -> Vec<(&'static str, Carrier)> {
-    // If nodesmith writes the bootstrap call without eksctl's shell variables, eksctl's labels and
-    // taints are not passed to the kubelet.
-    let bypasses_eksctl = caller.is_ours() && cluster_values != ValueOrigin::Eksctl;
+    // A bootstrap call that nodesmith writes gets eksctl's labels and taints only through the shell
+    // variables that eksctl sets on the node, which also hold the cluster's details.
+    let reads_eksctl_variables = cluster_values == ValueOrigin::Eksctl;
+    let bypasses_eksctl = caller.is_ours() && !reads_eksctl_variables;
     let labels = if bypasses_eksctl {
         Carrier::FieldAndNode(keys::LABELS)
     } else {
@@ -115,7 +120,7 @@ fn kubelet_carriers(
     };
     let mut carriers = vec![(LABELS, labels), (TAINTS, taints)];
 
-    // The other keys take effect only through the bootstrap that eksctl writes.
+    // The keys for max pods and DNS take effect only through the bootstrap that eksctl writes.
     if !caller.is_ours() {
         carriers.extend(max_pods_and_dns_carriers(preset.os, preset.mode));
     }
@@ -158,8 +163,8 @@ fn eksctl_loses_taints(preset: &Preset) -> bool {
 fn bootstrap_caller(preset: &Preset) -> Caller {
     let bootstrap = &preset.bootstrap;
     let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
-    let has_kubelet_settings =
-        bootstrap.computed_flags.is_some() || !bootstrap.kubelet_config.is_empty();
+    let computes_flags_at_boot = bootstrap.computed_flags.is_some();
+    let has_kubelet_settings = computes_flags_at_boot || !bootstrap.kubelet_config.is_empty();
     let has_ami = preset.group.ami_id.is_some();
 
     match (preset.os, preset.mode) {
@@ -262,6 +267,11 @@ fn node_group(job: &mut ExportJob) -> Table {
     check_group_name(job);
     put_image(job, &mut group);
     check_instance_types(job);
+    // A self-managed group with one on-demand type has no key for its capacity type, and needs
+    // none, because on-demand is the default.
+    if keys::has_one_kind_of_instance(job.preset) {
+        job.ledger.carried(Key::CapacityType, "eksctl's default");
+    }
     check_hop_limit(job);
     put_iam(job, &mut group);
     job.leave_role_mapping_to_the_tool(
@@ -310,7 +320,8 @@ fn put_ip_family(job: &mut ExportJob, file: &mut Table) {
     job.ledger.up_to_you(key, reason, task);
 }
 
-/// Writes the VPC's details, which eksctl needs for a cluster that it did not create.
+/// Writes the VPC's details, which eksctl needs for a cluster that it did not create. eksctl then
+/// also needs the cluster's security group and two subnets, so this warns if they are missing.
 fn put_vpc(job: &mut ExportJob, file: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     // Without a VPC id, eksctl finds the network from the cluster's own stack.
@@ -376,7 +387,7 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
     let Preset { os, mode, .. } = job.preset;
     // The OS release, such as Windows 2022, is part of `amiFamily`, which the caller has written.
     job.ledger.carried(Key::Release, keys::AMI_FAMILY);
-    if let Some(id) = job.take_ami_id(keys::AMI) {
+    if let Some(id) = job.use_given_ami_id(keys::AMI) {
         put(item, keys::AMI, id);
         return;
     }
@@ -433,9 +444,10 @@ fn check_image_against_instance_types(job: &mut ExportJob) {
     let image = job.preset.image();
 
     if job.is_given(Key::Architecture) {
-        // If there are instance types, a lint rule reports a mismatch, so it is not repeated here.
-        let eksctl_defaults_to_x86 = group.instance_types.is_empty();
-        if eksctl_defaults_to_x86 && image.architecture != Architecture::X86 {
+        // Without instance types eksctl uses m5.large, which is x86. A mismatch with types that the
+        // preset lists is reported by a lint rule instead.
+        let uses_default_type = group.instance_types.is_empty();
+        if uses_default_type && image.architecture != Architecture::X86 {
             refuse_image_field(job, Key::Architecture);
         } else {
             job.ledger.unused(Key::Architecture, REDUNDANT);
@@ -487,11 +499,6 @@ fn check_instance_types(job: &mut ExportJob) {
                 .help(Remedy::Set(Key::InstanceTypes.path()))
                 .at_key(Key::InstanceTypes),
         );
-    }
-
-    // A plain self-managed group is on-demand by default, so its capacity type needs no key.
-    if keys::has_one_kind_of_instance(preset) {
-        job.ledger.carried(Key::CapacityType, "eksctl's default");
     }
 }
 

@@ -323,16 +323,17 @@ fn mixed_instances_policy(preset: &Preset) -> Value {
 /// Returns the value for the `image` key: an AMI id, `latest` or an `ssm://` reference. If
 /// instance-manager cannot look the AMI up, this reports an error and returns a placeholder.
 fn image_value(job: &mut ExportJob) -> String {
-    if let Some(id) = job.take_ami_id(keys::IMAGE_KEY) {
+    if let Some(id) = job.use_given_ami_id(keys::IMAGE_KEY) {
         return id.to_owned();
     }
 
+    // Without an AMI id, the fields that describe the AMI decide which look-up is written. Two of
+    // them also get a note, because instance-manager makes those choices itself.
     job.image_fields_carried(keys::IMAGE_KEY);
     for key in job.given([Key::Variant, Key::Architecture]) {
         let reason = "instance-manager itself picks the standard AMI that fits the instance type";
         job.ledger.unused(key, reason);
     }
-    // Without an AMI id, the export depends on a look-up that instance-manager supports.
     if let Some(lookup) = image_lookup(job.preset) {
         return lookup;
     }
@@ -422,7 +423,9 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
 /// on a healthy node.
 fn errexit_reset(script: &Text, os: Os) -> Text {
     let leaves_errexit_on = isolation::sets_errexit(&literal(script));
-    let line = if os.has_cloud_init() && leaves_errexit_on {
+    // Windows runs PowerShell, and Bottlerocket's user data holds only settings.
+    let runs_in_bash = os.has_cloud_init();
+    let line = if runs_in_bash && leaves_errexit_on {
         "set +e\n"
     } else {
         ""
@@ -478,9 +481,9 @@ fn refuse_value_in_managed_group(job: &mut ExportJob, key: Key) {
     }
 }
 
-/// Removes the planner's records (routes) that fields are in the export, and returns those fields.
-/// The planner assumes that there is user data, but instance-manager's managed groups have none.
-/// Labels are the exception, because such a group has a key for them.
+/// Returns the preset fields that a managed group loses because it has no user data. The planner
+/// has recorded them as exported, so this also removes those records (routes) from the ledger.
+/// Labels are not lost, because the group has a key for them.
 fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
     let routes = &mut job.ledger.routes;
     let carried = routes.extract_if(.., |route| route.fate == Fate::Carried);

@@ -143,7 +143,7 @@ impl<'a> ExportJob<'a> {
     /// Returns the preset's AMI id, if any, and records that it is written to the tool's key
     /// `destination`. An id makes the release, variant and architecture fields redundant, so each
     /// that is set gets a note.
-    pub fn take_ami_id(&mut self, destination: &str) -> Option<&'a str> {
+    pub fn use_given_ami_id(&mut self, destination: &str) -> Option<&'a str> {
         let id = self.preset.group.ami_id.as_deref()?;
         self.ledger.carried(Key::AmiId, destination);
 

@@ -77,6 +77,11 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
 /// Describes to the planner an EC2NodeClass whose nodes Karpenter bootstraps, as it does in every
 /// AMI family but `Custom`.
 fn bootstrapped_by_karpenter(preset: &Preset) -> Delivery {
+    // Karpenter passes these flags to the kubelet, so the user data need not repeat them.
+    let carriers = flags_that_karpenter_holds(preset.os)
+        .into_iter()
+        .map(|(flag, holder)| (flag, Carrier::Field(holder)))
+        .collect();
     Delivery {
         caller: Caller::EksOrTool(Actor::Tool("Karpenter")),
         slots: Slots {
@@ -85,8 +90,9 @@ fn bootstrapped_by_karpenter(preset: &Preset) -> Delivery {
             config: USER_DATA,
         },
         part_support: PartSupport::Unencoded,
-        carriers: kubelet_carriers(preset.os, Carrier::Field),
+        carriers,
         raid0_field: Some("spec.instanceStorePolicy"),
+        // Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and loses keys it does not know.
         passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
         startup_taint: None,
         // Karpenter's nodes are never in a managed node group, whatever the preset's AMI mode.
@@ -103,35 +109,34 @@ fn bootstrapped_by_user_data(preset: &Preset) -> Delivery {
         value: String::new(),
         effect: TaintEffect::NoExecute,
     };
+    // These flags go both into Karpenter's objects, from which it plans, and into the user data.
+    let carriers = flags_that_karpenter_holds(preset.os)
+        .into_iter()
+        .map(|(flag, holder)| (flag, Carrier::FieldAndNode(holder)))
+        .collect();
     Delivery {
         caller: Caller::OurScript,
         part_support: PartSupport::Any,
-        carriers: kubelet_carriers(preset.os, Carrier::FieldAndNode),
+        carriers,
         startup_taint: Some(unregistered),
         ..bootstrapped_by_karpenter(preset)
     }
 }
 
-/// Pairs each kubelet flag that Karpenter has a key for with the place of that key. `carried_by` is
-/// `Carrier::Field` if the key is enough, or `Carrier::FieldAndNode` if the user data has to repeat
-/// the setting. The user data alone delivers a flag that is not listed.
-fn kubelet_carriers(
-    os: Os,
-    carried_by: fn(&'static str) -> Carrier,
-) -> Vec<(&'static str, Carrier)> {
-    let mut carriers = Vec::new();
+/// Lists the kubelet flags that Karpenter's objects can hold, each with the name of the section or
+/// object that holds it, as in `("max-pods", "spec.kubelet")`. Any other flag is set only in the
+/// user data.
+fn flags_that_karpenter_holds(os: Os) -> Vec<(&'static str, &'static str)> {
+    let mut flags = Vec::new();
     for flag in KUBELET_FLAGS {
-        // Karpenter does not pass `podsPerCore` on to Bottlerocket.
-        let never_reaches_the_node = flag == "pods-per-core" && os == Os::Bottlerocket;
-        if !never_reaches_the_node {
-            carriers.push((flag, carried_by("spec.kubelet")));
+        // Bottlerocket has no setting for pods per core, so Karpenter could not pass it on.
+        if os == Os::Bottlerocket && flag == "pods-per-core" {
+            continue;
         }
+        flags.push((flag, "spec.kubelet"));
     }
-    carriers.extend([
-        (LABELS, carried_by("the NodePool")),
-        (TAINTS, carried_by("the NodePool")),
-    ]);
-    carriers
+    flags.extend([(LABELS, "the NodePool"), (TAINTS, "the NodePool")]);
+    flags
 }
 
 /// Writes an EC2NodeClass and a NodePool, or only keys of the class if a fragment is asked for.
@@ -249,10 +254,12 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
 
 /// Writes the class's AMI selector, and the AMI family where the selector does not imply one.
 fn put_image(job: &mut ExportJob, class: &mut Table) {
+    // The NodePool uses the architecture even with an AMI id. Recording that first keeps
+    // `use_given_ami_id` from reporting the field as unused.
     job.ledger
         .carried(Key::Architecture, "the NodePool's requirements");
 
-    let term = if let Some(id) = job.take_ami_id(keys::AMI_TERMS) {
+    let term = if let Some(id) = job.use_given_ami_id(keys::AMI_TERMS) {
         json!({"id": id})
     } else if job.preset.fits_a_karpenter_alias() {
         alias_term(job)
@@ -260,7 +267,7 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
         ssm_parameter_term(job)
     };
 
-    // With an AMI id, `take_ami_id` has already marked the release and variant as unused.
+    // With an AMI id, `use_given_ami_id` has already marked the release and variant as unused.
     if job.preset.group.ami_id.is_none() {
         job.image_fields_carried(keys::AMI_TERMS);
     }

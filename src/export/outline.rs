@@ -13,7 +13,7 @@ pub(super) use meaning::{EntryContext, Meaning};
 
 use super::job::ExportJob;
 use super::output::Output;
-use super::{Body, CallAuthor, Export, exporter_for, sketch_and_extract};
+use super::{Body, Bootstrapper, CallAuthor, Export, sketch_and_extract};
 use crate::finding::KeyPath;
 use crate::plan::Hole;
 use crate::preset::{self, Document, Preset};
@@ -77,7 +77,7 @@ pub fn sketch_with_outline(
 
     sketch_and_extract(
         (preset, findings),
-        exporter_for,
+        Bootstrapper::AsInAWholeExport,
         CallAuthor::Export,
         outline_of,
     )

@@ -130,7 +130,7 @@ impl ExportJob<'_> {
     /// Decides whether the export has to create an EKS access entry for the node role. If so, this
     /// records that the entry is written to `destination`, and returns true. Otherwise it returns
     /// false, with a warning if the operator has to create the entry.
-    pub fn needs_access_entry(&mut self, destination: &str) -> bool {
+    pub fn decide_on_access_entry(&mut self, destination: &str) -> bool {
         let Preset {
             os, mode, group, ..
         } = self.preset;

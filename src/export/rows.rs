@@ -118,6 +118,7 @@ impl ExportJob<'_> {
         if let Some(empty_table) = key.empty_table_for(self.preset) {
             self.put_key(table, key, empty_table);
         }
+        // A key that only holds other keys has no value to write, and no field to record.
         if !key.has_a_value() || !key.applies_to(self.preset) {
             return;
         }

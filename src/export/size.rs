@@ -13,6 +13,7 @@ const NAMED_PIECES: usize = 3;
 
 /// EKS or a tool adds about this many bytes to the user data, most of them the cluster's CA.
 const ADDED_BY_OTHERS: usize = 2600;
+/// An estimated size above this gets a warning. The last tenth is a margin for a low estimate.
 const NEAR_THE_LIMIT: usize = USER_DATA_LIMIT * 9 / 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +42,7 @@ pub fn measure(job: &mut ExportJob) -> Size {
         );
         report_with_largest_pieces(job, Finding::error(Rule::TooLarge, message));
     } else if is_estimate && bytes > NEAR_THE_LIMIT {
+        // An estimate may be too low, whereas an exact size under the limit is sure to fit.
         let message = format!(
             "the user data will be about {bytes} bytes once the cluster's details are added, and EC2's limit is {USER_DATA_LIMIT}"
         );

@@ -127,7 +127,8 @@ fn refuse_nested_templatefile(job: &mut ExportJob, template: &str) {
     for (path, value) in &job.preset.terraform.typed {
         // https://developer.hashicorp.com/terraform/language/functions/templatefile
         let calls_templatefile = unknown::reveal(value).contains("templatefile(");
-        // If no expression ended up in the template, this one is in a field that is not exported.
+        // A call in a field that is not exported does no harm. As an approximation, the call counts
+        // as exported whenever the template has any of the preset's expressions.
         if calls_templatefile && job.plan.expressions.are_in(template) {
             let reason = "Terraform does not allow a call of templatefile() inside a template file";
             job.ledger

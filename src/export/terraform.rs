@@ -48,11 +48,10 @@ fn write(job: &mut ExportJob) -> Output {
             let encoded = root.heredoc(&user_data).between("base64encode(", ")");
             out.set_expression(keys::USER_DATA, encoded);
         }
-        return root.fragment(job, "Paste it into your aws_launch_template.", out);
+        return root.finish_fragment(job, "Paste it into your aws_launch_template.", out);
     }
 
-    // This writes the user data as a Terraform local, and returns the expression for its base64.
-    let user_data = root.user_data(job, &mut out);
+    let user_data = root.write_user_data_local(job, &mut out);
     let role = RoleExpressions::write(job, &mut root, &mut out);
     write_launch_template(job, &mut root, &mut out, &role, user_data);
     if job.preset.mode.is_managed_group() {
@@ -60,7 +59,7 @@ fn write(job: &mut ExportJob) -> Output {
     } else {
         write_auto_scaling_group(job, &mut root, &mut out, &role);
     }
-    root.file(job, out)
+    root.finish_file(job, out)
 }
 
 /// Tells the wizard's preview how to show two HCL entries: the local that holds the user data, and

@@ -154,7 +154,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
         "self_managed_node_groups"
     };
     let usage = format!("Paste it into an entry of {map}. These keys are the same in version 20.");
-    root.fragment(job, &usage, out)
+    root.finish_fragment(job, &usage, out)
 }
 
 /// Writes a whole Terraform file that calls the submodule for one node group.
@@ -185,7 +185,7 @@ fn write_module_call(job: &mut ExportJob) -> Output {
         set_node_inputs(job, &mut root, call);
         job.add_extras_to_module(call);
     });
-    root.file(job, out)
+    root.finish_file(job, out)
 }
 
 /// Tells the wizard's preview which preset fields produced `bootstrap_extra_args`, which outside
@@ -279,7 +279,7 @@ fn set_ipv6_cni_policy(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut 
     // cluster's own module call sets `create_cni_ipv6_iam_policy`.
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf
     call.set(keys::ATTACH_CNI_POLICY, false);
-    let grants = job.inline_grants(&root.partition("partition"));
+    let grants = job.inline_grants(&root.partition_name());
     call.objects(keys::POLICY_STATEMENTS, &grants, |grant, statement| {
         statement.set("actions", terraform::action_list(grant));
         statement.set("resources", terraform::arn_list(grant));

@@ -40,7 +40,8 @@ pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReference
         None => new_role(job, template),
     };
 
-    if job.needs_access_entry("AccessEntry") {
+    let needs_entry = job.decide_on_access_entry("AccessEntry");
+    if needs_entry {
         let mut entry = Table::new();
         put(
             &mut entry,

@@ -172,6 +172,7 @@ impl Init {
         let mut names = Vec::new();
 
         // Before installing Linux packages, wait for any package manager that is still running.
+        // MSI is the only installer that is not for Linux.
         let mut installers = block.works().filter_map(Work::installer);
         let installs_linux_packages = installers.any(|installer| installer != Installer::Msi);
         if installs_linux_packages {
@@ -332,7 +333,7 @@ impl Init {
         };
 
         if self.os != Os::Windows {
-            // cfn-init wants six octal digits, of which the first three can mark a symbolic link.
+            // cfn-init wants six octal digits, so the mode 644 is written as `000644`.
             value["mode"] = format!("{:06o}", file.mode).into();
             value["owner"] = file.owner.as_deref().unwrap_or("root").into();
             value["group"] = file.group.as_deref().unwrap_or("root").into();

@@ -61,7 +61,8 @@ fn iso_8601(seconds: u32) -> String {
     duration
 }
 
-/// Adds the creation and update policies to the `resource` of a self-managed group or instance.
+/// Adds the creation and update policies to `resource`, if it is a self-managed group or instance.
+/// For any kind of resource, it also notes the CloudFormation options that have no effect.
 pub fn write(job: &mut ExportJob, resource: &mut Table) {
     report_unused_options(job);
     // EKS creates and updates a managed group by its own rules.
@@ -118,10 +119,12 @@ fn signal_count(preset: &Preset) -> u32 {
         return 1;
     }
 
-    match (options.signal_count, options.signals) {
-        (Some(count), _) => count,
-        (None, Signals::MinCapacity) => preset.group.sizes.min,
-        (None, _) => preset.group.sizes.desired,
+    if let Some(count) = options.signal_count {
+        count
+    } else if options.signals == Signals::MinCapacity {
+        preset.group.sizes.min
+    } else {
+        preset.group.sizes.desired
     }
 }
 

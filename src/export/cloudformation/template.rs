@@ -222,7 +222,7 @@ impl<'a> StackTemplate<'a> {
     pub fn ami_id(&mut self, job: &mut ExportJob) -> Value {
         const PARAMETER_TYPE: &str = "AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>";
 
-        if let Some(id) = job.take_ami_id(keys::IMAGE_ID) {
+        if let Some(id) = job.use_given_ami_id(keys::IMAGE_ID) {
             return id.into();
         }
         job.image_fields_carried("the parameter AmiId");
@@ -355,8 +355,9 @@ fn parameter_name(variable: &str) -> String {
 }
 
 /// Rewrites each string in `value` that only looks like an `Fn::Sub` reference, such as a shell
-/// variable in a script, so that it is not mistaken for a forgotten `Fn::Sub`. With the prefix
-/// `${AWS::`, the text `${AWS::Region}` becomes an `Fn::Join` of `$` and `{AWS::Region}`.
+/// variable in a script, because cfn-lint would report a forgotten `Fn::Sub` there. `prefixes` are
+/// the ways in which a reference can start. With the prefix `${AWS::`, the text `${AWS::Region}`
+/// becomes an `Fn::Join` of `$` and `{AWS::Region}`.
 fn break_up_false_references(value: &mut Value, prefixes: &[String]) {
     match value {
         Value::String(text) => {

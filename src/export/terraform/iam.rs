@@ -116,8 +116,7 @@ impl RoleExpressions {
     /// Writes a new role with its policies, and an instance profile for a self-managed group.
     fn create(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
         let id = root.id.clone();
-        // This is a Terraform interpolation that gives the AWS partition, such as `aws-cn`.
-        let partition = root.partition("partition");
+        let partition = root.partition_name();
         let prefix = format!("{}-", role_name_stem(job.preset));
 
         let trust = trust_statement(job.preset, root);
@@ -181,7 +180,7 @@ fn trust_statement(preset: &Preset, root: &mut ExportedRoot) -> StatementAttribu
     let region = preset.cluster.region.as_deref();
     let service = match region.and_then(ids::irregular_ec2_principal) {
         Some(service) => service.to_owned(),
-        None => format!("ec2.{}", root.partition("dns_suffix")),
+        None => format!("ec2.{}", root.partition_attribute("dns_suffix")),
     };
     let principal = format!("{{ Service = \"{service}\" }}");
     vec![
@@ -278,7 +277,7 @@ pub fn added_policies(
         let partition = if typed.starts_with("arn:") {
             String::new()
         } else {
-            root.partition("partition")
+            root.partition_name()
         };
         let arn = format!("\"{}\"", ids::policy_arn(&typed, &partition));
         policies.push(AddedPolicy { typed, arn });
@@ -328,7 +327,8 @@ fn write_access_entry(
     out: &mut HclWriter,
     arn: &str,
 ) -> Option<String> {
-    if !job.needs_access_entry("aws_eks_access_entry") {
+    let needs_entry = job.decide_on_access_entry("aws_eks_access_entry");
+    if !needs_entry {
         return None;
     }
     out.resource("aws_eks_access_entry", &root.id.clone(), |entry| {

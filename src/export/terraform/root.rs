@@ -175,9 +175,14 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
-    /// Returns an interpolation, for use inside a string, of an attribute of the AWS partition.
-    /// `attribute` is `partition` or `dns_suffix`.
-    pub fn partition(&mut self, attribute: &str) -> String {
+    /// Returns a Terraform interpolation that gives the AWS partition's name, such as `aws-cn`.
+    pub fn partition_name(&mut self) -> String {
+        self.partition_attribute("partition")
+    }
+
+    /// Declares the `aws_partition` data source, and returns an interpolation of its `attribute`,
+    /// for use inside a string: `${data.aws_partition.workers.dns_suffix}`, for example.
+    pub fn partition_attribute(&mut self, attribute: &str) -> String {
         self.lookups.insert(Lookup::Partition);
         format!("${{data.aws_partition.{}.{attribute}}}", self.id)
     }
@@ -260,7 +265,7 @@ impl<'a> ExportedRoot<'a> {
     /// Returns the expression for the AMI's id: the preset's, which is recorded as going to
     /// `destination`, or else a look-up in SSM.
     pub fn ami_id(&mut self, job: &mut ExportJob, destination: &str) -> String {
-        if let Some(id) = job.take_ami_id(destination) {
+        if let Some(id) = job.use_given_ami_id(destination) {
             return hcl::string(id);
         }
 
@@ -314,7 +319,11 @@ impl<'a> ExportedRoot<'a> {
 
     /// Writes the user data as a local, and returns the expression for its base64. Returns `None`
     /// if the user data is empty.
-    pub fn user_data(&mut self, job: &ExportJob, out: &mut HclWriter) -> Option<String> {
+    pub fn write_user_data_local(
+        &mut self,
+        job: &ExportJob,
+        out: &mut HclWriter,
+    ) -> Option<String> {
         let user_data = job.user_data();
         if user_data.is_empty() {
             return None;
@@ -437,14 +446,17 @@ impl<'a> ExportedRoot<'a> {
 
     /// Returns a whole file: the header, the provider, the declarations, then `body`. The heredocs'
     /// texts are handed to `job`, for the wizard's preview.
-    pub fn file(mut self, job: &mut ExportJob, body: HclWriter) -> Output {
+    pub fn finish_file(mut self, job: &mut ExportJob, body: HclWriter) -> Output {
         job.embedded_texts.append(&mut self.heredoc_texts);
         let mut file = HclWriter::default();
         let export = &self.preset.export;
-        // If the cluster is defined in the same Terraform directory, the provider is there already.
+        let preset_wants_provider = export.has_provider;
+        // A Terraform directory that defines the cluster has the provider already.
+        let directory_has_provider = export.cluster_address.is_some();
+        // The provider block holds only the region, so without a region there is none to write.
         if let Some(region) = &self.preset.cluster.region
-            && export.has_provider
-            && export.cluster_address.is_none()
+            && preset_wants_provider
+            && !directory_has_provider
         {
             file.comment("Leave this out of a root that has the provider already.");
             file.labelled("provider", "aws", |block| block.set_text("region", region));
@@ -458,7 +470,7 @@ impl<'a> ExportedRoot<'a> {
 
     /// Finishes an export whose `body` is to be pasted into an existing Terraform block. The header
     /// comment has `usage`, and the variable and data blocks that the user has to add separately.
-    pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: HclWriter) -> Output {
+    pub fn finish_fragment(mut self, job: &mut ExportJob, usage: &str, body: HclWriter) -> Output {
         job.embedded_texts.append(&mut self.heredoc_texts);
         job.report_needed_rights();
         job.outside_references = self.references();
