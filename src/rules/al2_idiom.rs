@@ -11,7 +11,7 @@ use crate::node::{Invocation, Node};
 pub const RULE: Definition = Definition {
     rule: Rule::Al2Idiom,
     summary: "An AL2023 node uses a file or script that only AL2 has",
-    explanation: "On AL2023 that file does not exist, or nothing reads it, so the change has no effect. Put the setting in a NodeConfig, or run `nodesmith migrate` to convert the user data.",
+    explanation: "AL2023 lacks or ignores AL2's files, such as `kubelet-config.json`, so editing them has no effect. Put the setting in a NodeConfig, or run `nodesmith migrate` to convert the user data.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/1885",
         "https://github.com/aws/karpenter-provider-aws/issues/6251",

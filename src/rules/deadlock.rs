@@ -14,7 +14,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::Deadlock,
     summary: "A script causes a deadlock, by waiting for something that starts only after the script ends",
-    explanation: "The node never joins. Run the commands from a systemd unit or a scheduled task, as a preset's `post` stage does.",
+    explanation: "A script that waits for the kubelet or for cloud-init never ends, so the node never joins. Run such commands from a systemd unit or a scheduled task, as a preset's `post` stage does.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2224",
         "https://github.com/canonical/cloud-init/blob/main/cloudinit/cmd/status.py",

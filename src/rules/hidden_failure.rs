@@ -15,7 +15,7 @@ use crate::node::{Invocation, Node};
 pub const RULE: Definition = Definition {
     rule: Rule::HiddenFailure,
     summary: "A harmless-looking line makes a script fail, or lets a failed command go unnoticed",
-    explanation: "This rule applies to scripts that stop at their first failure, as a preset's do with `on-failure = \"stop\"`. If the `pre` stage fails, the node does not join. Three kinds of line fail by accident: an `EOF` that closes no heredoc, a false test on the last line, and a pipe into a program that stops reading early, such as `head`. The last fails only under `pipefail`, which nodesmith sets when a stage pipes a download. Failed downloads can also go unnoticed. A script with its own shebang, or one run by `bash -c`, has to set `pipefail` itself. No shell option catches a failed download in `bash -c \"$(curl URL)\"`, `bash <(curl URL)` or `eval`, so download to a file and run that file. `curl` fails on an HTTP error only with `-f`.",
+    explanation: "In a script that stops at its first failure, an accidental failure can keep the node from joining. Common accidents are an `EOF` that closes no heredoc, a false test on the last line, and a pipe into `head` under `pipefail`. The opposite fault is a failed download that goes unnoticed, as in `bash -c \"$(curl URL)\"`. To catch that, download to a file with `curl -f`, and then run the file. nodesmith sets `pipefail` for a stage that pipes a download, but not for a script with its own shebang, or inside `bash -c`.",
     sources: &[
         "https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html",
         "https://curl.se/docs/manpage.html#-f",

@@ -16,7 +16,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::HostDamage,
     summary: "A change breaks something that the AMI prepared",
-    explanation: "The node becomes unusable, either at once or with a later AMI release. The finding's help names a safe way to make the change.",
+    explanation: "A command damages something that the node depends on, such as containerd's config or its cached pause image. The node breaks at once, or with a later AMI release. The finding names a safe way to make the change.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2122",
         "https://github.com/awslabs/amazon-eks-ami/issues/2161",

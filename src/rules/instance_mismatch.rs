@@ -10,7 +10,7 @@ use crate::syntax::tree::Tree;
 pub const RULE: Definition = Definition {
     rule: Rule::InstanceMismatch,
     summary: "An instance type does not fit the AMI",
-    explanation: "The instance does not launch, or cannot use its accelerator or its local disks. Use one architecture and one kind of accelerator in a node group.",
+    explanation: "An instance type that does not match the AMI fails to launch, or cannot use its accelerator or its local disks. Use one architecture and one kind of accelerator in a node group.",
     sources: &["https://docs.aws.amazon.com/eks/latest/APIReference/API_Nodegroup.html"],
     checks: &[
         Check::Node(types_that_do_not_fit_the_ami),

@@ -11,7 +11,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::MetadataToken,
     summary: "A script requests instance metadata without the token that IMDSv2 requires",
-    explanation: "The request gets status 401, so the script stops or carries on with an empty value. Every node group that nodesmith writes requires a token. The finding is an error if the group itself requires a token, and a warning if only AL2023's default does.",
+    explanation: "With IMDSv2, a metadata request that has no token gets status 401, so the script stops or carries on with an empty value. Fetch a token first. The finding is an error if the group requires IMDSv2, as every group that nodesmith writes does. It is a warning if only AL2023's default requires it.",
     sources: &["https://docs.aws.amazon.com/linux/al2023/ug/imdsv2.html"],
     checks: &[Check::EachCommand(request_without_a_token)],
     examples: &[Example {

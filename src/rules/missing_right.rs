@@ -10,7 +10,7 @@ use crate::syntax::{text, unknown};
 pub const RULE: Definition = Definition {
     rule: Rule::MissingRight,
     summary: "No policy of the node's IAM role allows a call of the aws CLI",
-    explanation: "The call fails with AccessDenied, because the role that an export creates has only what a node needs to join and to pull images. The finding is only a note, since a bucket's or a key's own policy may allow the call. Nothing is reported if you supply the role, or if it has a policy that nodesmith cannot read.",
+    explanation: "The node role that an export creates may only join the cluster and pull images, so other `aws` commands fail with AccessDenied until you add a policy. The finding is only a note, since a bucket's or a key's own policy may allow the command. Nothing is reported if you supply the role, or if it has a policy that nodesmith cannot read.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/create-node-role.html"],
     checks: &[Check::EachCommandReportedOnce(call_without_a_policy)],
     examples: &[Example {

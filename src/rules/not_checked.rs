@@ -8,7 +8,7 @@ use crate::node::Node;
 pub const RULE: Definition = Definition {
     rule: Rule::NotChecked,
     summary: "nodesmith could not check a part of the input",
-    explanation: "That part may have faults that are not reported, and the message says why it was skipped. The finding is a warning if a limit cut the check short, and a note otherwise.",
+    explanation: "A part of the input was skipped, so it may have faults that are not reported. The finding says why. It is a warning if one of nodesmith's limits cut the check short, and a note otherwise.",
     sources: &[],
     checks: &[Check::Node(partly_read_scripts)],
     examples: &[Example {

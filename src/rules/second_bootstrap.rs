@@ -9,7 +9,7 @@ use crate::node::{BootstrapCall, Node, Piece};
 pub const RULE: Definition = Definition {
     rule: Rule::SecondBootstrap,
     summary: "The bootstrap script is called twice",
-    explanation: "The kubelet keeps the labels and taints of the first run. Keep only one call. In a preset, remove your call and move its arguments to the `bootstrap` table.",
+    explanation: "If the bootstrap runs twice, the kubelet keeps the labels and taints of the first run. Keep only one call. In a preset, remove your call and move its arguments to the `bootstrap` table.",
     sources: &["https://github.com/cloudposse/terraform-aws-eks-node-group/pull/28"],
     checks: &[Check::Node(second_call), Check::Node(call_at_every_boot)],
     examples: &[Example {

@@ -11,7 +11,7 @@ use crate::system::bash::{self, Complaint};
 pub const RULE: Definition = Definition {
     rule: Rule::ShellSyntax,
     summary: "A script has a bash syntax error",
-    explanation: "The script stops at that line. Close the quote, block or heredoc that is open. nodesmith checks a script with your local `bash -n` when its own parser is unsure, and `check --syntax` does so for every script. The finding is only a warning in two cases: a template step may still change the text, or your local bash is older than the nodes' and the script has no plainly unclosed block.",
+    explanation: "A script stops at a syntax error, which is usually a quote, block or heredoc left open. When its own parser is unsure, nodesmith asks your local `bash -n`; `check --syntax` always asks it. The error becomes a warning if a template may still change the script, or if the cause may be that your local bash is too old.",
     sources: &["https://www.gnu.org/software/bash/manual/html_node/Redirections.html"],
     checks: &[Check::Node(endless_heredoc)],
     examples: &[

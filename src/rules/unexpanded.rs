@@ -17,7 +17,7 @@ use crate::syntax::{script, text};
 pub const RULE: Definition = Definition {
     rule: Rule::Unexpanded,
     summary: "A variable is never expanded, or is expanded by the wrong program",
-    explanation: "The node gets the variable's text instead of its value. Write the value from a script, or escape the variable. Rewrite Terraform's `%{ if }` and `%{ for }` in the script's own language.",
+    explanation: "If nothing expands a variable, the node gets its name instead of its value, so write the value from a script. If the wrong program expands it, escape it. Where Terraform does not render the script, rewrite `%{ if }` and `%{ for }` in the script's own language.",
     sources: &["https://github.com/aws/karpenter-provider-aws/issues/8178"],
     checks: &[
         Check::Node(terraform_references),

@@ -9,7 +9,7 @@ use crate::syntax::{spelling, text};
 pub const RULE: Definition = Definition {
     rule: Rule::UnknownInstanceType,
     summary: "nodesmith does not know an instance type",
-    explanation: "Check the spelling. A name that EC2 cannot have, such as `m6i.larg`, gets a warning. An instance type that is newer than nodesmith still works, but is not checked.",
+    explanation: "Check the spelling of the instance type. An impossible name, such as `m6i.larg`, gets a warning. An instance type that is newer than nodesmith still works, but is not checked.",
     sources: &[],
     checks: &[Check::Node(unknown_types)],
     examples: &[Example {

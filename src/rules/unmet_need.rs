@@ -13,7 +13,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::UnmetNeed,
     summary: "A setting works only together with another setting, or on another AMI variant, region, release or instance type",
-    explanation: "The setting is valid, but does not work on this node. The message says what it needs. A pinned AMI release that is known to be broken is reported here too. In the examples, the cluster is in eu-west-1.",
+    explanation: "A valid setting does not work on this node, because something that it needs is missing. The finding says what to add. This rule also reports a pinned AMI release that is known to be broken. In the examples, the cluster is in eu-west-1.",
     sources: &[
         "https://bottlerocket.dev/en/os/latest/api/settings/",
         "https://github.com/bottlerocket-os/bottlerocket/issues/4363",

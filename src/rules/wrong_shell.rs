@@ -20,7 +20,7 @@ use crate::syntax::shell;
 pub const RULE: Definition = Definition {
     rule: Rule::WrongShell,
     summary: "A command is written for another shell, or calls a program that the AMI lacks",
-    explanation: "The command fails. The finding is an error if the failure stops the script. Linux nodes run bash, Windows nodes run Windows PowerShell 5.1, and Amazon's AMIs lack programs such as `docker`, `kubectl` and `git`. A name that is one typo away from a common program gets a warning. nodesmith says nothing of a program that it does not know, or of any program on your own AMI.",
+    explanation: "A command fails if the node lacks its shell or its program. Linux nodes run bash, Windows nodes run PowerShell 5.1, and Amazon's AMIs have no `docker`, `kubectl` or `git`. Rewrite the command, or install the program first. A failure that stops the script is an error, and a likely typo in a program's name is a warning. Programs that nodesmith does not know, and those of your own AMI, are not checked.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/templates/al2023/provisioners/install-worker.sh",
     ],

@@ -245,8 +245,7 @@ fn with_line_ends_kept(mut script: String) -> String {
 /// Says whether a Terraform `template` starts with `${~` or `%{~`, after any indentation.
 fn starts_with_strip_marker(template: &str) -> bool {
     let unindented = template.trim_start_matches([' ', '\t']);
-    // The first character, `$` or `%`, is skipped, and the next two are compared.
-    unindented.get(1..3) == Some("{~")
+    unindented.starts_with("${~") || unindented.starts_with("%{~")
 }
 
 /// Says whether a Terraform `template` ends in a `~}` that would leave its text without a final

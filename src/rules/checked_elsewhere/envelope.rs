@@ -135,7 +135,7 @@ mkdir /srv/scratch
     Definition {
         rule: Rule::NonAscii,
         summary: "A non-ASCII character is damaged by cloud-init or by Windows' launch agent",
-        explanation: "cloud-init drops or changes the script. Use only ASCII, or encode the text.",
+        explanation: "A non-ASCII character can make cloud-init drop or change the script. Use only ASCII, or encode the text.",
         sources: &["https://github.com/canonical/cloud-init/blob/main/cloudinit/user_data.py"],
         checks: &[],
         examples: &[Example {
@@ -176,7 +176,7 @@ mkdir /srv/scratch
     Definition {
         rule: Rule::UnstableBytes,
         summary: "The user data changes at every plan",
-        explanation: "Every apply replaces the nodes. Remove the timestamp or the random value.",
+        explanation: "A timestamp or a random value changes the user data, so every apply replaces the nodes. Remove that value.",
         sources: &["https://github.com/aws-ia/terraform-aws-eks-blueprints/issues/1597"],
         checks: &[],
         examples: &[Example {
@@ -206,7 +206,7 @@ resource "aws_launch_template" "web" {
     Definition {
         rule: Rule::Unresolved,
         summary: "A value cannot be worked out from the file",
-        explanation: "nodesmith did not check that value. To check the complete user data, check the launch template that your tool created.",
+        explanation: "A value that is only known at deploy time is not checked. To check the complete user data, check the launch template that your tool created.",
         sources: &[],
         checks: &[],
         examples: &[Example {

@@ -8,7 +8,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::JoinFailure,
         summary: "A line of a log shows why a node did not join",
-        explanation: "Only the first cause is reported, since later errors are mostly its symptoms. A failure that does not keep the node from joining is only a warning. If you name the preset, a further note shows the line of the preset that is behind the failure.",
+        explanation: "Only the first cause of failure in the logs is reported, since later errors are mostly its symptoms. A failure that does not keep the node from joining is only a warning. If you name the preset, a further note shows the line of the preset that is behind the failure.",
         sources: &["https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"],
         checks: &[],
         examples: &[Example {

@@ -7,7 +7,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::UpToYou,
         summary: "The export cannot hold a setting, so you must apply it yourself",
-        explanation: "Apply the setting where the message says, or export to a target that supports it.",
+        explanation: "The export leaves this setting out. Apply it by hand where the finding says, or export to a target that supports it.",
         sources: &[],
         checks: &[],
         examples: &[Example {
@@ -27,7 +27,7 @@ bootstrap.labels = { team = "data" }"#,
     Definition {
         rule: Rule::Unused,
         summary: "A field of the preset has no effect in this export",
-        explanation: "The message says why. Remove the field, or keep it for another target.",
+        explanation: "This export does not use the field, and the finding says why. Remove the field, or keep it for another target.",
         sources: &[],
         checks: &[],
         examples: &[Example {

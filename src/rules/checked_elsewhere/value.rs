@@ -24,7 +24,7 @@ example.com/tier = "gold""#,
     Definition {
         rule: Rule::UnknownKey,
         summary: "A key is not one that nodesmith or the node knows",
-        explanation: "The node would ignore the key or refuse to boot. Fix the spelling. If the key is newer than nodesmith, list it in `bootstrap.allow-unknown`.",
+        explanation: "The node would ignore an unknown key, or refuse to boot. Fix the spelling. If the key is newer than nodesmith, list it in `bootstrap.allow-unknown`.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/api/v1alpha1/nodeconfig_types.go",
         ],
@@ -42,7 +42,7 @@ kubelet:
     Definition {
         rule: Rule::InvalidLabel,
         summary: "A node label is not valid in Kubernetes",
-        explanation: "The kubelet exits at start. Use only letters, digits, `-`, `_` and `.`, and at most 63 characters.",
+        explanation: "An invalid label makes the kubelet exit at start. Use only letters, digits, `-`, `_` and `.`, and at most 63 characters.",
         sources: &["https://kubernetes.io/docs/concepts/overview/working-with-objects/labels/"],
         checks: &[],
         examples: &[Example {
@@ -58,7 +58,7 @@ kubelet:
     Definition {
         rule: Rule::ReservedLabel,
         summary: "A node may not give itself this label",
-        explanation: "The kubelet exits at start. Use a prefix of your own, or `node.kubernetes.io/`.",
+        explanation: "A label with a reserved prefix makes the kubelet exit at start. Use a prefix of your own, or `node.kubernetes.io/`.",
         sources: &["https://github.com/aws/containers-roadmap/issues/2465"],
         checks: &[],
         examples: &[Example {
@@ -74,7 +74,7 @@ kubelet:
     Definition {
         rule: Rule::InvalidTaint,
         summary: "A taint is not valid in Kubernetes",
-        explanation: "The kubelet exits at start. Write each taint as `key=value:Effect`, and use each pair of key and effect only once.",
+        explanation: "An invalid taint makes the kubelet exit at start. Write each taint as `key=value:Effect`, and use each pair of key and effect only once.",
         sources: &["https://github.com/pulumi/pulumi-eks/pull/1441"],
         checks: &[],
         examples: &[Example {
@@ -90,7 +90,7 @@ kubelet:
     Definition {
         rule: Rule::InvalidArgument,
         summary: "The kubelet or the bootstrap script does not accept an argument",
-        explanation: "The program exits, or ignores the argument. Write `--name=value`, with a name that the program knows.",
+        explanation: "Given an argument that it does not know, the kubelet or the bootstrap script exits or ignores it. Write `--name=value`, with a name that the program knows.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2645",
             "https://github.com/awslabs/amazon-eks-ami/issues/348",
@@ -109,7 +109,7 @@ kubelet:
     Definition {
         rule: Rule::RemovedFlag,
         summary: "A kubelet flag no longer exists in this Kubernetes version",
-        explanation: "The kubelet exits at start. Remove the flag.",
+        explanation: "A flag that Kubernetes has removed makes the kubelet exit at start. Remove the flag.",
         sources: &["https://github.com/awslabs/amazon-eks-ami/issues/1398"],
         checks: &[],
         examples: &[Example {

@@ -120,7 +120,8 @@ fn new_group(name: &str, inputs: &GroupInputs, call: &Tree, mode: AmiMode) -> No
 /// Reads a self-managed group, whose scripts the module puts around its call of the bootstrap.
 fn read_worker_group(name: &str, inputs: &GroupInputs, call: &Tree) -> NodeGroup {
     if inputs.get("userdata_template_file").is_set() {
-        let reason = "the group may use a custom user data template, set in userdata_template_file";
+        let reason =
+            "the group might use a custom user data template, set in userdata_template_file";
         return unread_group(name, inputs.written, reason);
     }
 
@@ -190,7 +191,7 @@ fn read_managed_group(name: &str, inputs: &GroupInputs, call: &Tree, pin: Pin) -
     let makes_a_template = inputs.get("create_launch_template");
     let has_custom_ami = makes_a_template.is_true() && inputs.get("ami_id").is_set();
     if inputs.get("launch_template_id").is_set() || has_custom_ami {
-        let reason = "the group may use a custom launch template or AMI, which nodesmith can read only with version 18 or later of terraform-aws-eks";
+        let reason = "the group might use a custom launch template or AMI, which nodesmith can read only with version 18 or later of terraform-aws-eks";
         return unread_group(name, written, reason);
     }
 
