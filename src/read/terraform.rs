@@ -33,6 +33,7 @@ mod switched_off;
 mod terraform_aws_eks;
 mod terragrunt;
 mod unread;
+mod values;
 
 pub use signs::Signs;
 

@@ -14,6 +14,7 @@ use crate::read::evaluator::configuration::{Configuration, MAX_CALL_DEPTH};
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::evaluator::folders;
 use crate::read::evaluator::parsed_file::ParsedFile;
+use crate::read::terraform::values::is_a_relative_path;
 use crate::read::yaml::groups_inside;
 use crate::read::{Contents, NodeGroup};
 use crate::syntax::tree::Tree;
@@ -129,7 +130,7 @@ fn read_known_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
 /// not local, or cannot be read.
 fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Contents> {
     let source = call.arguments.key("source").known_str()?;
-    let is_local = source.starts_with('.') || Path::new(source).is_absolute();
+    let is_local = is_a_relative_path(source) || Path::new(source).is_absolute();
     if !is_local {
         return None;
     }
@@ -160,17 +161,17 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
 
 /// Puts the name of a `call` in front of the names of the `groups` that the called `module` makes,
 /// so that `workers` becomes `nodes.workers`. A group that the caller's arguments define keeps its
-/// name, unless the call has several instances.
+/// name, unless the call uses `for_each` or `count`.
 fn prefix_group_names(groups: &mut [NodeGroup], call: &ModuleCall, module: &Configuration) {
     // With `for_each` or `count`, the call is named like `nodes[a]`, and its groups need that
     // prefix to be told apart.
-    let is_one_of_several_instances = call.name.contains('[');
+    let has_an_instance_key = call.name.contains('[');
     for group in groups {
-        let is_named_by_caller = group
+        let is_defined_by_caller = group
             .at
             .as_ref()
             .is_some_and(|at| module.gets_values_from(at));
-        if !is_named_by_caller || is_one_of_several_instances {
+        if !is_defined_by_caller || has_an_instance_key {
             group.name = format!("{}.{}", unknown::reveal(&call.name), group.name);
         }
     }
@@ -182,7 +183,7 @@ fn prefix_group_names(groups: &mut [NodeGroup], call: &ModuleCall, module: &Conf
 fn read_unknown_module(caller: &Configuration, call: &ModuleCall) -> Contents {
     let arguments = &call.arguments;
     let source = arguments.key("source").str();
-    let reason = if source.starts_with('.') {
+    let reason = if is_a_relative_path(source) {
         let source = text::excerpt(source);
         format!("the local module `{source}` cannot be read from this repository")
     } else {

@@ -9,7 +9,7 @@ use crate::preset::Key;
 use crate::read::evaluator::configuration::Configuration;
 use crate::read::group::NodeGroup;
 use crate::read::machine;
-use crate::read::user_data::UserData;
+use crate::read::terraform::values::{is_a_relative_path, unchecked_user_data};
 use crate::read::{Cell, Contents, image};
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
@@ -107,7 +107,7 @@ fn is_a_fork(call: &Tree) -> bool {
         .iter()
         .any(|module_name| source.contains(module_name));
     // A local module is not treated as a fork, because its own code can be read.
-    let is_local = source.starts_with('.');
+    let is_local = is_a_relative_path(source);
     has_the_name && !is_local && Pin::fits_most_arguments(call, Interface::CloudposseCall)
 }
 
@@ -247,9 +247,8 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
 
     let ami_type = call.key(keys::AMI_TYPE_KEY);
     let Some(os) = os_of_user_data(caller, group, ami_type) else {
-        // Without the OS, the user data cannot be checked. The text of the unknown AMI type is a
-        // placeholder word, which marks it so.
-        group.user_data = UserData::read(&ami_type.text());
+        // The OS is unknown only if `ami_type` is, and without it the user data cannot be checked.
+        group.user_data = unchecked_user_data(ami_type);
         return;
     };
 
@@ -268,9 +267,10 @@ fn os_of_user_data(caller: &Configuration, group: &NodeGroup, ami_type: &Tree) -
     if ami_type.is_unknown() {
         return caller.context.hints.os;
     }
-    // An AMI type that names no OS, such as `CUSTOM`, is handled as Ubuntu: a Linux that the module
-    // does not bootstrap.
-    Some(group.os.unwrap_or(Os::Ubuntu))
+    // For an AMI type that names no OS, such as `CUSTOM`, the module writes a Linux script with no
+    // bootstrap. `Os` has no value for "some Linux", and Ubuntu gets the same treatment.
+    const OTHER_LINUX: Os = Os::Ubuntu;
+    Some(group.os.unwrap_or(OTHER_LINUX))
 }
 
 /// Returns a finding if the call's AMI cannot run the user data that the module writes for `os`.
@@ -332,10 +332,13 @@ fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts
     if texts.are_all_empty() {
         return;
     }
-    // In a managed group, an after-join script makes the module call the bootstrap as well as EKS,
-    // which has been reported already. `is_merged` says that the user data has EKS's bootstrap in
-    // it, so that the same problem is not reported again.
-    group.is_merged = !texts.after_joining.is_empty() && group.mode == Some(AmiMode::Managed);
+    // An after-join script makes the module call the bootstrap. If EKS picks the AMI, EKS calls it
+    // too, and that clash has been reported already.
+    let is_bootstrapped_twice =
+        !texts.after_joining.is_empty() && group.mode == Some(AmiMode::Managed);
+    // Later checks allow a bootstrap call in user data that is marked as merged with EKS's own, so
+    // the mark keeps them from reporting the clash again.
+    group.is_merged = is_bootstrapped_twice;
 
     if os == Os::Windows {
         let script = windows_script(texts);

@@ -25,7 +25,9 @@ impl<'a> Reference<'a> {
     fn parse(expression: &'a str) -> Option<Self> {
         let (kind, rest) = expression.split_once('.')?;
         let (instance, attribute) = rest.rsplit_once('.')?;
-        if expression.contains([' ', '(']) {
+        // An operator has spaces around it, and a function call has a parenthesis.
+        let has_an_operator_or_call = expression.contains([' ', '(']);
+        if has_an_operator_or_call {
             return None;
         }
 
@@ -102,13 +104,18 @@ pub fn remove_duplicates(groups: &mut Vec<NodeGroup>) {
         .collect();
 
     groups.retain(|group| {
-        // A template that was read on its own has no AMI mode, since only a node group gives one.
-        let has_no_owner = group.mode.is_none() && group.address.contains("aws_launch_template.");
         let is_used = group
             .block_at
             .as_ref()
             .is_some_and(|at| used_templates.contains(&at.line_id()));
-        let is_a_duplicate = has_no_owner && is_used;
+        let is_a_duplicate = is_used && seems_to_be_a_template_alone(group);
         !is_a_duplicate
     });
+}
+
+/// Guesses whether `group` was read from an `aws_launch_template` alone, without a node group or an
+/// Auto Scaling group that uses it. A `NodeGroup` does not record that. The evidence is a missing
+/// AMI mode, since a launch template alone never decides one.
+fn seems_to_be_a_template_alone(group: &NodeGroup) -> bool {
+    group.address.contains("aws_launch_template.") && group.mode.is_none()
 }

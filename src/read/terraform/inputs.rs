@@ -176,7 +176,10 @@ impl UnsupportedInput<'_> {
 
     /// Says whether some other version of the module has this input.
     fn exists_in_another_version(&self) -> bool {
-        self.availability != Availability::Unlisted
+        matches!(
+            self.availability,
+            Availability::AddedIn(_) | Availability::RemovedIn(_)
+        )
     }
 
     /// Returns the input that the user most likely meant: this input's name in the module version

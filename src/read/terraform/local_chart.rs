@@ -28,7 +28,8 @@ struct ReleaseValues {
 /// and returns the node groups in the result. `instance` evaluates one `for_each` instance of the
 /// block, and `documents` is its `values` argument.
 pub fn groups(instance: &Evaluator, release: &Block, documents: &Tree) -> Vec<NodeGroup> {
-    // An import reads no file that the Terraform refers to.
+    // The chart's path is a reference to other files, so it is not followed while references are
+    // kept unresolved, as they are for an import.
     if instance.keeps_references() {
         return Vec::new();
     }
@@ -127,12 +128,13 @@ impl ReleaseValues {
 /// Returns Helm values as a map. `document` is either a map already, or YAML text that holds one.
 /// Returns `None` if it has no entries, or does not parse.
 fn map_in(document: &Tree) -> Option<Tree> {
-    if !document.entries().is_empty() {
+    let has_entries = |value: &Tree| !value.entries().is_empty();
+    if has_entries(document) {
         return Some(document.clone());
     }
 
     let parsed = tree::from_yaml(&document.text()).ok()?;
-    parsed.into_iter().find(|map| !map.entries().is_empty())
+    parsed.into_iter().find(has_entries)
 }
 
 /// Returns the text of each template of the chart that declares a group with user data.

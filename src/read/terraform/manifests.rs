@@ -31,10 +31,9 @@ pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<Nod
     let mut groups = groups_inside(&manifests, module.context.assumptions);
     groups.extend(applied.groups_in_charts);
 
-    // An import would copy the region and the network into the preset, although a manifest has no
-    // key for them.
-    let is_an_import = module.context.inputs.keeps_references;
-    if !is_an_import {
+    // References are kept unresolved only for an import, which would copy the region and the
+    // network into the preset, although a manifest has no key for them.
+    if !module.context.inputs.keeps_references {
         for group in &mut groups {
             if !group.field(Key::Region).is_set() {
                 group.set(Key::Region, &cluster::region(module, Tree::NULL));

@@ -60,7 +60,8 @@ impl DeclaredCluster<'_> {
 
 /// Fills in the group's IP family and service range from its cluster, unless it has them already.
 pub fn complete_network(module: &Configuration, group: &mut NodeGroup) {
-    // An import would copy the values into the preset, where they no longer follow the cluster.
+    // References are kept unresolved only for an import, which would copy the values into the
+    // preset, where they no longer follow the cluster.
     if module.context.inputs.keeps_references {
         return;
     }

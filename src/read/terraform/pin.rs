@@ -165,7 +165,7 @@ fn version_of_git_ref(git_ref: &str) -> Option<ModuleVersion> {
         .trim_start_matches("tags/");
 
     match version_numbers(tag)?.as_slice() {
-        // A tag such as `v3` moves with each release.
+        // A tag such as `v3` moves with each release. Without the `v`, the digits may be a commit.
         [major] if tag.starts_with('v') => Some(ModuleVersion::last_of(*major)),
         [major, minor, patch] => Some(ModuleVersion::new(*major, *minor, *patch)),
         _ => None,

@@ -18,6 +18,7 @@ use crate::read::group::NodeGroup;
 use crate::read::image;
 use crate::read::machine;
 use crate::read::node_group_api::{self, LaunchTemplateUse};
+use crate::read::terraform::values::unchecked_user_data;
 use crate::read::user_data::UserData;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -339,9 +340,7 @@ fn read_group_without_template(module: &Configuration, owner: &Resource) -> Node
     if template_block.is_set() {
         let unknown_data = Tree::unknown(keys::LAUNCH_TEMPLATE, template_block.at.clone());
         group.mode = None;
-        // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
-        // data that cannot be checked.
-        group.user_data = UserData::read(&unknown_data.text());
+        group.user_data = unchecked_user_data(&unknown_data);
     }
     group
 }
@@ -520,12 +519,13 @@ fn launch_template_use(group: &NodeGroup, template_block: &Tree) -> LaunchTempla
         template_block.get("name"),
         group.field(Key::AmiId),
     ];
-    // `reveal` turns each unresolved placeholder back into its Terraform code.
-    let is_computed = deciding_values
+    // `reveal` turns each unresolved placeholder back into its Terraform code, in which a condition
+    // has a `?` and a function call has a `(`.
+    let has_a_condition_or_call = deciding_values
         .iter()
         .any(|value| unknown::reveal(value.str()).contains(['?', '(']));
 
-    if group.mode == Some(AmiMode::Custom) && !is_computed {
+    if group.mode == Some(AmiMode::Custom) && !has_a_condition_or_call {
         LaunchTemplateUse::HasTemplateWithAmi
     } else {
         LaunchTemplateUse::HasTemplate

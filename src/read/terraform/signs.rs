@@ -96,6 +96,7 @@ impl Signs {
 
         let may_hold = match PATTERNS.as_ref() {
             Some(patterns) => self.search_root(root, patterns),
+            // The patterns failed to compile, so nothing can be ruled out.
             None => true,
         };
         self.answers_by_root.insert(root.to_owned(), may_hold);
@@ -206,7 +207,9 @@ fn is_a_text_with_a_sign(path: &Path, patterns: &SignPatterns) -> bool {
         return false;
     }
 
-    let text = files::read_text(path).unwrap_or_default();
+    let Ok(text) = files::read_text(path) else {
+        return false;
+    };
     patterns.sign.is_match(text.as_bytes()) || patterns.eks.is_match(text.as_bytes())
 }
 

@@ -12,6 +12,7 @@ use super::{calls, plain};
 use crate::read::evaluator::configuration::{Configuration, ModuleBlock};
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::evaluator::launch_templates::{ends_a_name, resource_type_of};
+use crate::read::terraform::values::is_left_out;
 use crate::read::{Completeness, NodeGroup};
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
@@ -100,8 +101,8 @@ fn switches_left_at_their_defaults(module: &Configuration) -> BTreeSet<String> {
         }
     }
 
-    // A value that the caller gives has a source location.
-    switches.retain(|name| module.variable_values.key(name).at.is_none());
+    let given_by_caller = &module.variable_values;
+    switches.retain(|name| is_left_out(given_by_caller.key(name)));
     switches
 }
 

@@ -24,7 +24,8 @@ use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::functions::collections;
-use crate::read::{Contents, NodeGroup, UserData, image};
+use crate::read::terraform::values::{is_left_out, unchecked_user_data};
+use crate::read::{Contents, NodeGroup, image};
 use crate::syntax::tree::Tree;
 use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
@@ -82,6 +83,9 @@ struct EksModule<'a> {
     caller: &'a Configuration<'a>,
     /// These are the arguments of the top-level module. They are null in a call of a submodule.
     cluster_arguments: &'a Tree,
+    /// This is true if the groups are entries in a map of the top-level module, and false for a
+    /// call of a submodule.
+    is_top_level: bool,
     pin: Pin,
     kind: GroupKind,
 }
@@ -161,7 +165,7 @@ fn group_kind_of_submodule(submodule: &str, call: &Tree) -> Option<GroupKind> {
 }
 
 /// Returns the groups of a call. A submodule makes one group, of `submodule_kind`. The top-level
-/// module has a map for each kind of group.
+/// module has a map for each kind of group, and those maps are read if `submodule_kind` is `None`.
 fn groups_of_call(
     caller: &Configuration,
     name: &str,
@@ -177,6 +181,7 @@ fn groups_of_call(
         let submodule = EksModule {
             caller,
             cluster_arguments: Tree::NULL,
+            is_top_level: false,
             pin,
             kind,
         };
@@ -188,6 +193,7 @@ fn groups_of_call(
         let module = EksModule {
             caller,
             cluster_arguments: call,
+            is_top_level: true,
             pin,
             kind,
         };
@@ -197,12 +203,6 @@ fn groups_of_call(
 }
 
 impl EksModule<'_> {
-    /// Says whether the groups are entries in a map of the top-level module, and not calls of a submodule.
-    fn is_top_level(&self) -> bool {
-        // For a call of a submodule, `cluster_arguments` is null.
-        self.cluster_arguments.is_set()
-    }
-
     /// Returns the value of `eks_managed_node_group_defaults`, or of its self-managed counterpart.
     fn group_defaults(&self) -> &Tree {
         let input = format!("{}_node_group_defaults", self.kind.input_prefix());
@@ -266,8 +266,7 @@ impl EksModule<'_> {
     /// null, replaces the default entirely.
     fn with_group_defaults(&self, entry: &Tree) -> Tree {
         let defaults = self.group_defaults().entries().iter();
-        // A missing key has no source location, whereas a written `null` has one.
-        let inherited = defaults.filter(|(key, _)| entry.key(key).at.is_none());
+        let inherited = defaults.filter(|(key, _)| is_left_out(entry.key(key)));
         Tree::map(inherited.chain(entry.entries()).cloned(), entry.at.clone())
     }
 
@@ -279,21 +278,22 @@ impl EksModule<'_> {
         let inputs = &self.keep_supported_inputs(&mut group, written);
         let choice = self.choose_user_data_template(inputs);
         group.mode = self.ami_mode(inputs);
-        group.os = self.os_of_the_ami(&group, inputs, choice.os);
+        // `new_group` has set the OS from `ami_type` alone, and other inputs may correct it.
+        let os_of_type = group.os;
+        group.os = self.os_of_the_ami(&group, inputs, os_of_type, choice.os);
         self.review_ami_type(&mut group, inputs);
         self.review_release(&mut group, inputs);
 
         self.read_launch_template(&mut group, inputs, choice);
         self.report_missing_ip_family(&mut group, inputs);
 
-        // Unresolved `*_node_group_defaults` may hold all of the group's user data, so their
-        // placeholder becomes the user data, and the group is listed as not checked. An import
-        // skips this, because it leaves even the resolvable references unresolved.
-        let is_an_import = self.caller.context.inputs.keeps_references;
-        let may_inherit_user_data =
-            self.group_defaults().is_unknown() && group.user_data.pieces.is_empty();
-        if may_inherit_user_data && !is_an_import {
-            group.user_data = UserData::read(&self.group_defaults().text());
+        // Unresolved `*_node_group_defaults` may hold all of the group's user data, so the group is
+        // listed as not checked. That does not apply if references are kept unresolved on purpose,
+        // as they are for an import.
+        let defaults = self.group_defaults();
+        let may_inherit_user_data = defaults.is_unknown() && group.user_data.pieces.is_empty();
+        if may_inherit_user_data && !self.caller.context.inputs.keeps_references {
+            group.user_data = unchecked_user_data(defaults);
         }
         group
     }
@@ -303,7 +303,7 @@ impl EksModule<'_> {
     fn new_group(&self, name: &str, written: &Tree) -> NodeGroup {
         let mut group = NodeGroup::new(Target::TerraformAwsEks, name, written.at.clone());
         // For a submodule, `name` is only the label of the `module` block.
-        if self.is_top_level() {
+        if self.is_top_level {
             group.set_text(Key::GroupName, name, &written.at);
             group.block_at = self.cluster_arguments.at.clone();
         }
@@ -354,7 +354,7 @@ impl EksModule<'_> {
         if written.is_unknown() || is_user_data_submodule(written) {
             return written.clone();
         }
-        let interface = if self.is_top_level() {
+        let interface = if self.is_top_level {
             self.kind.map_entry_interface()
         } else {
             self.kind.submodule_interface()
@@ -363,7 +363,7 @@ impl EksModule<'_> {
         let unsupported = inputs::unsupported_inputs(self.caller, written, interface, self.pin);
         for input in unsupported.iter().filter(|input| input.value.is_set()) {
             // The arguments of a submodule have been reported already, together with its call.
-            if self.is_top_level() {
+            if self.is_top_level {
                 group.findings.push(input.finding_for_a_key_of_a_group());
             }
             keep_for_import(group, input);

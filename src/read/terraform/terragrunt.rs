@@ -58,8 +58,9 @@ fn source_and_version(terragrunt_source: &str) -> (String, &str) {
         return (".".to_owned(), "");
     }
 
-    // The subfolder `//.`, as in `repo.git//.?ref=v1`, is the top of the module, so it is removed.
+    // The subfolder `//.` means the top of the module, so it is removed from either kind of source.
     let Some(registry_address) = terragrunt_source.strip_prefix("tfr://") else {
+        // For example, `repo.git//.?ref=v1` becomes `repo.git?ref=v1`.
         return (terragrunt_source.replace("//.?", "?"), "");
     };
     let (address, version) = registry_address

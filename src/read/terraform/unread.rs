@@ -14,12 +14,12 @@ const KEYS_OF_A_GROUP: [&str; 6] = [
 /// Returns a placeholder for each node group in a module call's `arguments`, such as the entries of
 /// `node_groups`. `reason` explains why they cannot be checked.
 pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<NodeGroup> {
-    let is_for_eks = arguments.key("source").str().contains("eks");
+    let source_mentions_eks = arguments.key("source").str().contains("eks");
 
     let mut groups = Vec::new();
     for (input, collection) in arguments.entries() {
-        let holds_groups =
-            is_a_list_of_groups(input) || (is_for_eks && seems_to_hold_groups(input, collection));
+        let holds_groups = is_a_list_of_groups(input)
+            || (source_mentions_eks && seems_to_hold_groups(input, collection));
         if !holds_groups {
             continue;
         }
@@ -37,6 +37,7 @@ pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<NodeGroup> {
 /// goes by the keys of the entries, or by the input's name if the value is unresolved.
 fn seems_to_hold_groups(input: &str, collection: &Tree) -> bool {
     if collection.is_unknown() {
+        // This matches both `node_pools` and `nodepools`, another common name for node groups.
         return input.replace('_', "").ends_with("nodepools");
     }
 

@@ -19,28 +19,25 @@ pub const FIRST_BY_AMI_TYPE: ModuleVersion = ModuleVersion::new(20, 9, 0);
 pub struct TemplateChoice {
     /// This is the OS that the template is for, or `None` if that cannot be known.
     pub os: Option<Os>,
-    /// This is set only if the module follows `platform` although `ami_type` names another OS. It
-    /// holds the advice for fixing that.
-    pub help_for_wrong_os: Option<String>,
+    /// This is set if the module surely follows `platform` although `ami_type` names another OS.
+    pub ignored_type: Option<IgnoredAmiType>,
+}
+
+/// An `ami_type` that the module ignores, because it takes the OS from `platform`.
+pub struct IgnoredAmiType {
+    /// This is the OS that the type names as it was typed, or `None` if a typo hides the OS's name.
+    pub os: Option<Os>,
+    /// This advice tells how to get user data for the OS that the type was meant to name.
+    pub help: String,
 }
 
 impl TemplateChoice {
-    /// Returns the OS that `ami_type` names, if the module ignores it and writes user data for the
-    /// different OS that `platform` names. Some versions of the module do that.
-    pub fn os_of_ignored_type(&self, ami_type: &Tree) -> Option<Os> {
-        let ignores_ami_type = self.help_for_wrong_os.is_some();
-        if !ignores_ami_type {
-            return None;
-        }
-        Os::named_in(&ami_type.str().to_lowercase())
-    }
-
-    /// Chooses the module's template for `os`, with no warning that it is the wrong one. `None`
+    /// Chooses the module's template for `os`, where no `ami_type` is known to be ignored. `None`
     /// means that the OS cannot be known.
     fn for_os(os: Option<Os>) -> Self {
         Self {
             os,
-            help_for_wrong_os: None,
+            ignored_type: None,
         }
     }
 }
@@ -85,26 +82,32 @@ impl EksModule<'_> {
         TemplateChoice::for_os(Some(os_of_type.unwrap_or(default_os)))
     }
 
-    /// Returns the template for user data that the input `platform` picks, with advice if that is
-    /// not for `os_of_type`, the OS that `ami_type` names. `availability` tells which versions of
-    /// the module support that AMI type.
+    /// Returns the template for user data that the input `platform` picks. If `ami_type` asks for
+    /// a different OS, `wanted_os`, the result also records that the type is ignored.
+    /// `availability` tells which versions of the module support that AMI type.
     fn choose_by_platform(
         &self,
         inputs: &Tree,
-        os_of_type: Option<Os>,
+        wanted_os: Option<Os>,
         availability: Availability,
     ) -> TemplateChoice {
         let template_os = os_of_platform(inputs);
         let mut choice = TemplateChoice::for_os(Some(template_os));
-        // Advice is due if `ami_type` asks for another OS, unless the module's version is only a
-        // guess or the type is a leftover.
-        let is_type_surely_ignored = self.pin.is_pinned && !ami_type_has_no_effect(inputs);
-        if is_type_surely_ignored
-            && let Some(wanted_os) = os_of_type
+
+        // If the version is only a guess, the installed module may follow `ami_type` after all. A
+        // leftover `ami_type` does not say what the user wants.
+        if !self.pin.is_pinned || ami_type_seems_left_over(inputs) {
+            return choice;
+        }
+
+        if let Some(wanted_os) = wanted_os
             && wanted_os != template_os
         {
-            choice.help_for_wrong_os =
-                Some(help_for_wrong_os(self.pin.version, availability, wanted_os));
+            let ami_type = inputs.key(keys::AMI_TYPE_KEY).str();
+            choice.ignored_type = Some(IgnoredAmiType {
+                os: Os::named_in(&ami_type.to_lowercase()),
+                help: help_for_wrong_os(self.pin.version, availability, wanted_os),
+            });
         }
         choice
     }
@@ -119,12 +122,13 @@ impl EksModule<'_> {
         trusts_platform || falls_back
     }
 
-    /// Returns the OS that the group's nodes run, or `None` if it cannot be known. `template_os` is the
-    /// OS that the module writes user data for.
+    /// Returns the OS that the group's nodes run, or `None` if it cannot be known. `os_of_type` is
+    /// the OS that `ami_type` names, and `template_os` the one that the module writes user data for.
     pub(super) fn os_of_the_ami(
         &self,
         group: &NodeGroup,
         inputs: &Tree,
+        os_of_type: Option<Os>,
         template_os: Option<Os>,
     ) -> Option<Os> {
         // An AMI's name tells the OS better than `ami_type`, which then only picks the template.
@@ -132,9 +136,10 @@ impl EksModule<'_> {
         if let Some(os) = Os::named_in(&lookup_text.to_lowercase()) {
             return Some(os);
         }
-        // At this point `group.os` is the OS that `ami_type` names.
-        if group.os.is_some() && !ami_type_has_no_effect(inputs) {
-            return group.os;
+        if let Some(os) = os_of_type
+            && !ami_type_seems_left_over(inputs)
+        {
+            return Some(os);
         }
 
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
@@ -142,8 +147,10 @@ impl EksModule<'_> {
         let is_left_to_eks = group.mode == Some(AmiMode::Managed)
             && self.pin.version.major <= 20
             && !ami_type.is_set();
-        // AL2 is what the module falls back on if no input names an OS.
-        if is_left_to_eks && template_os == Some(Os::Al2) {
+        // Those versions use the AL2 template by default, so it tells nothing about the AMI. Any
+        // other template was asked for by the user, and is taken to match the AMI.
+        let has_the_default_template = template_os == Some(Os::Al2);
+        if is_left_to_eks && has_the_default_template {
             self.eks_default_os(group)
         } else if ami_type.str() == "CUSTOM" {
             // A custom AMI may run any OS.
@@ -246,9 +253,9 @@ fn os_of_platform(inputs: &Tree) -> Os {
     Os::named_in(inputs.key(keys::PLATFORM).str()).unwrap_or(Os::Al2)
 }
 
-/// Says whether a group sets both `ami_id`, which picks the AMI, and `platform`, which picks the
-/// user data. Then `ami_type` is taken to do nothing, as it is often just a leftover default.
-fn ami_type_has_no_effect(inputs: &Tree) -> bool {
+/// Says whether a group's `ami_type` seems to be just a leftover default. That is assumed if the
+/// group sets both `ami_id`, which picks the AMI, and `platform`, which picks the user data.
+fn ami_type_seems_left_over(inputs: &Tree) -> bool {
     inputs.key(keys::PLATFORM).is_set() && inputs.key(keys::AMI_ID).is_set()
 }
 

@@ -33,8 +33,9 @@ pub fn late_cni(call: &Tree, pin: Pin) -> Option<Finding> {
     let cni = addons.key("vpc-cni");
     let before_compute = cni.key("before_compute");
     let may_come_first = before_compute.is_true() || before_compute.is_unknown();
-    let is_late = cni.is_a_collection() && !may_come_first;
-    if !is_late {
+    // The add-on is installed if its settings are given, even as an empty map.
+    let has_cni_settings = cni.is_a_collection();
+    if !has_cni_settings || may_come_first {
         return None;
     }
 
@@ -86,9 +87,10 @@ impl EksModule<'_> {
     pub(super) fn report_missing_ip_family(&self, group: &mut NodeGroup, inputs: &Tree) {
         let family = self.cluster_arguments.key("cluster_ip_family");
         let is_too_old = self.pin.is_pinned && self.pin.version < FIRST_TO_PASS_THE_IP_FAMILY;
-        let module_calls_bootstrap =
+        // In a self-managed AL2 group, it is always the module that calls `bootstrap.sh`.
+        let is_self_managed_al2 =
             group.os == Some(Os::Al2) && group.mode == Some(AmiMode::SelfManaged);
-        let is_bootstrapped_for_ipv4 = is_too_old && module_calls_bootstrap;
+        let is_bootstrapped_for_ipv4 = is_too_old && is_self_managed_al2;
         if family.str() != "ipv6" || !is_bootstrapped_for_ipv4 {
             return;
         }

@@ -6,7 +6,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Rule, Severity};
 use crate::preset::Key;
 use crate::read::terraform::inputs::dropped_input;
-use crate::read::user_data::UserData;
+use crate::read::terraform::values::{is_left_out, unchecked_user_data};
 use crate::read::{NodeGroup, machine};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::truth::Truth;
@@ -22,9 +22,7 @@ impl EksModule<'_> {
     /// unknown, returns that unknown value, since the defaults might set the input.
     fn input_or_unknown_default<'a>(&'a self, inputs: &'a Tree, name: &str) -> &'a Tree {
         let value = inputs.key(name);
-        // A missing key has no source location, whereas a written `null` has one.
-        let is_left_out = value.at.is_none();
-        if is_left_out && self.group_defaults().is_unknown() {
+        if is_left_out(value) && self.group_defaults().is_unknown() {
             self.group_defaults()
         } else {
             value
@@ -40,11 +38,12 @@ impl EksModule<'_> {
     /// Returns `None` if the inputs that decide this are unknown.
     pub(super) fn launch_template(&self, inputs: &Tree) -> Option<LaunchTemplate> {
         let is_managed = self.kind == GroupKind::Managed;
-        // `use_custom_launch_template` exists only for managed groups, from version 19 on.
-        let has_custom_switch =
-            is_managed && self.pin.version.major >= 19 && !self.may_be_for_version_18(inputs);
+        let is_read_as_version_18 =
+            self.pin.version.major < 19 || self.may_be_for_version_18(inputs);
         let on_by_default = true;
-        if has_custom_switch {
+
+        // `use_custom_launch_template` exists only for managed groups, from version 19 on.
+        if is_managed && !is_read_as_version_18 {
             let uses_custom = self
                 .boolean_input(inputs, USE_CUSTOM_TEMPLATE, on_by_default)
                 .known()?;
@@ -58,7 +57,7 @@ impl EksModule<'_> {
             .known()?;
         if creates_template {
             Some(LaunchTemplate::MadeByModule)
-        } else if is_managed && !has_custom_switch {
+        } else if is_managed && is_read_as_version_18 {
             self.launch_template_in_version_18(inputs)
         } else {
             Some(LaunchTemplate::Existing)
@@ -71,8 +70,7 @@ impl EksModule<'_> {
         // In version 18 an empty name means "no template". A group in a map has a name by default.
         // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v18.31.2/modules/eks-managed-node-group/main.tf
         let name = self.input_or_unknown_default(inputs, keys::TEMPLATE_NAME);
-        // Only a name that is left out has no source location.
-        let has_default_name = name.at.is_none() && self.is_top_level();
+        let has_default_name = is_left_out(name) && self.is_top_level;
         if name.is_unknown() {
             None
         } else if name.is_set() || has_default_name {
@@ -87,9 +85,8 @@ impl EksModule<'_> {
     /// `use_custom_launch_template`, which later versions have for that.
     fn may_be_for_version_18(&self, inputs: &Tree) -> bool {
         let name = inputs.key(keys::TEMPLATE_NAME);
-        // A name that is left out has no source location, and `is_set` is false for null and for
-        // `""`.
-        let has_empty_name = name.at.is_some() && !name.is_null() && !name.is_set();
+        // `is_set` is false for a name that is left out, null or empty. Only the last counts here.
+        let has_empty_name = !name.is_set() && !is_left_out(name) && !name.is_null();
         !self.pin.is_pinned && has_empty_name && !inputs.key(USE_CUSTOM_TEMPLATE).is_set()
     }
 
@@ -116,9 +113,8 @@ impl EksModule<'_> {
         let http_tokens = options.key("http_tokens");
 
         // A token is the default. From version 21 on, that holds even beside other `metadata_options`.
-        let has_no_options = options.at.is_none();
         let keeps_default = self.pin.version.major >= 21 && !http_tokens.is_set();
-        if has_no_options || keeps_default {
+        if is_left_out(options) || keeps_default {
             return Truth::Yes;
         }
         machine::requires_token(http_tokens)
@@ -167,9 +163,13 @@ impl EksModule<'_> {
         }
 
         let sizes_agree = inputs.key(DISK_SIZE).str() == mapped_disk_size(os, inputs).str();
-        // A value that was inherited from the defaults still has their source location.
-        let is_a_default = self.group_defaults().key(name).at == value.at;
-        sizes_agree || is_a_default
+        sizes_agree || self.is_inherited_from_the_defaults(name, value)
+    }
+
+    /// Says whether a group got `value`, its input `name`, from `*_node_group_defaults`.
+    fn is_inherited_from_the_defaults(&self, name: &str, value: &Tree) -> bool {
+        // An inherited value is a copy of the default, so both have the same source location.
+        self.group_defaults().key(name).at == value.at
     }
 
     /// Reports a pinned AMI release that the module does not pass on to EKS.
@@ -225,20 +225,19 @@ impl EksModule<'_> {
     ) {
         self.report_dropped_user_data(group, inputs, template);
 
-        // EKS creates the launch template, so it also picks the AMI.
-        if template != LaunchTemplate::Existing {
+        // If EKS creates the launch template, it also picks the AMI.
+        if template == LaunchTemplate::MadeByEks {
             group.mode = Some(AmiMode::Managed);
             return;
         }
 
-        // An existing launch template may hold any AMI and any user data.
-        if group.mode != Some(AmiMode::SelfManaged) {
+        // An existing launch template may hold any user data. It may also name an AMI or not, which
+        // is what decides the mode of a managed group.
+        if self.kind == GroupKind::Managed {
             group.mode = None;
         }
         let unknown_data = Tree::unknown(keys::TEMPLATE_ID, group.at.clone());
-        // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
-        // data that cannot be checked.
-        group.user_data = UserData::read(&unknown_data.text());
+        group.user_data = unchecked_user_data(&unknown_data);
     }
 
     /// Reports each input for user data as dropped, because the group uses this `template` and not

@@ -6,6 +6,7 @@ use super::{MANAGED_SUBMODULE, SELF_MANAGED_SUBMODULE, USER_DATA_SUBMODULE};
 use crate::read::evaluator::configuration::{CachedValue, Configuration};
 use crate::read::file_names::is_configuration;
 use crate::read::terraform::pin::Pin;
+use crate::read::terraform::values::is_a_relative_path;
 use crate::syntax::tree::Tree;
 use crate::system::files;
 use crate::tools::modules::{Interface, ModuleVersion};
@@ -29,7 +30,7 @@ const MODULE_NAMES: [&str; 2] = [
 /// unless the source is the original module or a local copy of it.
 pub fn submodule_of_original<'a>(caller: &Configuration, source: &'a str) -> Option<&'a str> {
     let source = without_query(source);
-    if source.starts_with('.')
+    if is_a_relative_path(source)
         && let Some(caller_folder) = &caller.folder
     {
         return submodule_of_copy(caller, caller_folder, source);
@@ -98,7 +99,7 @@ fn mark_submodules_as_read(caller: &Configuration, modules_folder: &Path) {
 /// a remote module of another owner that has the same name, and takes the same inputs.
 pub fn submodule_of_fork(call: &Tree) -> Option<&str> {
     let source = without_query(call.key("source").known_str()?);
-    if source.starts_with('.') {
+    if is_a_relative_path(source) {
         return None;
     }
     let name = last_segment(source);
@@ -135,7 +136,7 @@ fn last_segment(path: &str) -> &str {
 /// folder with a change log.
 pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Option<Pin> {
     let source = call.key("source").known_str()?;
-    if !source.starts_with('.') {
+    if !is_a_relative_path(source) {
         return None;
     }
     // A submodule is in `modules/<name>`, two levels below the change log.

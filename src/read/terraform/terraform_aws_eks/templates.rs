@@ -37,9 +37,16 @@ struct BootstrapTexts {
 }
 
 /// Sets the group's user data to what the module's built-in template for `os` would render from
-/// `inputs`, and reports the inputs that it drops. Unless `mode` is `Managed`, that includes the
-/// bootstrap.
-pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
+/// `inputs`, and reports the inputs that it drops. `module_bootstraps` is true if that user data
+/// joins the node to the cluster, and false if EKS adds its own for that.
+pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, module_bootstraps: bool) {
+    // Which inputs the module drops is listed by OS and AMI mode. Whenever it bootstraps the node,
+    // even in a managed group, it renders the same template as for a self-managed group.
+    let mode = if module_bootstraps {
+        AmiMode::SelfManaged
+    } else {
+        AmiMode::Managed
+    };
     let os_and_mode = Cell { os, mode };
     let mut texts = BootstrapTexts {
         pre_script: passed_text(group, inputs, PRE_BOOTSTRAP_USER_DATA, os_and_mode),
@@ -49,7 +56,6 @@ pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
     let pre_parts = passed_parts(group, inputs, PRE_NODEADM, os_and_mode);
     let post_parts = passed_parts(group, inputs, POST_NODEADM, os_and_mode);
 
-    let module_bootstraps = mode != AmiMode::Managed;
     if module_bootstraps {
         review_bootstrap_command(group, inputs, &mut texts, os);
     }

@@ -2,9 +2,10 @@
 
 use super::ami_type::{FIRST_BY_AMI_TYPE, TemplateChoice};
 use super::{EksModule, GroupKind, templates};
-use crate::eks::{AmiMode, Os, nodeconfig};
+use crate::eks::{Os, nodeconfig};
 use crate::finding::Rule;
 use crate::read::evaluator::functions::{paths, providers};
+use crate::read::terraform::values::unchecked_user_data;
 use crate::read::user_data::UserData;
 use crate::read::{NodeGroup, image};
 use crate::syntax::source::MappedText;
@@ -54,36 +55,36 @@ impl EksModule<'_> {
         choice: &TemplateChoice,
     ) {
         let first_new_finding = group.findings.len();
-        if self.module_bootstraps(inputs) {
-            // With a custom AMI the module renders the same template as for a self-managed group.
-            templates::assemble(group, inputs, os, AmiMode::SelfManaged);
-            self.report_bootstrap_for_another_os(group, inputs, os, choice);
-        } else {
-            templates::assemble(group, inputs, os, AmiMode::Managed);
+        let module_bootstraps = self.module_bootstraps(inputs);
+        templates::assemble(group, inputs, os, module_bootstraps);
+        if module_bootstraps {
+            let os_of_ignored_type = choice.ignored_type.as_ref().and_then(|ignored| ignored.os);
+            self.report_bootstrap_for_another_os(group, inputs, os, os_of_ignored_type);
         }
 
-        // Where the module picks the wrong template, that is the thing to fix, and not each input.
-        if let Some(help) = &choice.help_for_wrong_os {
+        // If the module ignores `ami_type`, that is the cause of the findings just made about
+        // dropped or conflicting inputs, so they get the advice for fixing it.
+        if let Some(ignored_type) = &choice.ignored_type {
             for finding in &mut group.findings[first_new_finding..] {
                 if matches!(finding.rule, Rule::DroppedInput | Rule::Conflict) {
-                    finding.help = help.as_str().into();
+                    finding.help = ignored_type.help.as_str().into();
                 }
             }
         }
     }
 
     /// Reports a group whose AMI runs a different OS than `template_os`, the OS that the module
-    /// writes the bootstrap for.
+    /// writes the bootstrap for. `os_of_ignored_type` is the OS that `ami_type` names, and is given
+    /// only if the module ignores that input and follows `platform`.
     fn report_bootstrap_for_another_os(
         &self,
         group: &mut NodeGroup,
         inputs: &Tree,
         template_os: Os,
-        choice: &TemplateChoice,
+        os_of_ignored_type: Option<Os>,
     ) {
         let ami_id = inputs.key(keys::AMI_ID);
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
-        let os_of_ignored_type = choice.os_of_ignored_type(ami_type);
         // The best evidence of the AMI's OS is the data source that looks the AMI up.
         let published_os = self.caller.published_ami(ami_id).map(|ami| ami.os);
         let Some(actual_os) = published_os.or(os_of_ignored_type) else {
@@ -91,11 +92,10 @@ impl EksModule<'_> {
         };
 
         // The message names the input that selected the module's template.
-        let uses_platform = self.pin.version < FIRST_BY_AMI_TYPE || os_of_ignored_type.is_some();
-        let deciding_input = if uses_platform {
-            keys::PLATFORM
-        } else {
-            keys::AMI_TYPE_KEY
+        let deciding_input = match os_of_ignored_type {
+            Some(_) => keys::PLATFORM,
+            None if self.pin.version < FIRST_BY_AMI_TYPE => keys::PLATFORM,
+            None => keys::AMI_TYPE_KEY,
         };
         if let Some(finding) = image::os_mismatch(deciding_input, template_os, actual_os) {
             let at = ami_type.or(ami_id).at.clone();
@@ -139,12 +139,11 @@ impl EksModule<'_> {
     /// Renders the file at `user_data_template_path` with the variables that the module passes to it.
     /// Returns `None` if the file is not read, or does not parse.
     fn render_custom_template(&self, inputs: &Tree) -> Option<MappedText> {
-        // `nodesmith import` does not follow the references of the Terraform root module, such as
-        // those to files. The root module is the one that has no caller itself.
+        // An import keeps the references of the Terraform root module unresolved, and that includes
+        // those to files. The root module is the one that no other module calls.
         let calling_module = self.caller;
-        let is_an_import = calling_module.context.inputs.keeps_references;
-        let is_called_by_the_root = calling_module.caller.is_none();
-        if is_an_import && is_called_by_the_root {
+        let is_the_root_module = calling_module.caller.is_none();
+        if is_the_root_module && calling_module.context.inputs.keeps_references {
             return None;
         }
         let template = paths::read_file(calling_module, inputs.key(TEMPLATE_PATH))?;
@@ -178,7 +177,5 @@ fn unknown_user_data(inputs: &Tree) -> UserData {
         .find(|value| value.is_unknown())
         // This is only a safeguard: the caller comes here when one of the three is unknown.
         .unwrap_or(Tree::NULL);
-    // The text of an unknown value is a placeholder word, which `UserData::read` treats as user
-    // data that cannot be checked.
-    UserData::read(&unknown_input.text())
+    unchecked_user_data(unknown_input)
 }
