@@ -179,13 +179,15 @@ impl App {
 
     /// Opens a preset for editing.
     ///
-    /// A saved preset opens at its review, and an unsaved draft of it is offered. A preset that has
-    /// no file yet, such as a built-in one, opens at the first question.
+    /// A saved preset opens at the Review step. If a draft with unsaved changes to it exists, a
+    /// menu offers to resume that draft. A preset that has no file yet, such as a built-in one,
+    /// opens at the first question.
     pub fn open_preset(&mut self, document: Document) {
         match document.origin.file.clone() {
             Some(file) => {
                 self.open_at_review(document, |session| session);
-                self.dialog = menus::offer_draft(&self.home, &file).map(Dialog::Menu);
+                let offer_if_a_draft_exists = menus::offer_draft(&self.home, &file);
+                self.dialog = offer_if_a_draft_exists.map(Dialog::Menu);
             }
             None => {
                 // The session starts as usual, and is then rewound to the first step.
@@ -215,7 +217,9 @@ impl App {
         // (`--allow-outside`).
         document.origin.reach = self.reach;
         self.session = adapt_session(Session::new(document, &self.home));
-        // A saved preset that writes no file of its own may exist only for others to extend.
+
+        // A saved preset that writes no file of its own may be a base, which exists only for others
+        // to extend. If it turns out to be one, the session treats it as a base from here on.
         let opened = self.session.document();
         let may_be_a_base = !opened.has_own_destination() && opened.origin.file.is_some();
         if may_be_a_base {
@@ -398,7 +402,7 @@ impl App {
             None if self.pending_write.is_some() => false,
             None if self.screen == Screen::Home => self.home_screen.is_typing_filter,
             None => {
-                // On the "Content from" row, a letter is typed into the field below that row.
+                // A letter typed on a file's "Content from" selector goes to the field below it.
                 self.typing.is_some() || matches!(self.form.focused_row(), FormRow::ContentFrom(_))
             }
         };
@@ -429,8 +433,8 @@ impl App {
         }
     }
 
-    /// Returns the key map for naming keys in a text that is shown while no field is being typed
-    /// in, so that a letter such as `i` needs no Esc before it.
+    /// Returns the key map as it works outside a text field, whatever has the focus now. A message
+    /// that uses it says "press i", where [`Self::keys_now`] might say "press Esc i".
     pub fn command_keys(&self) -> KeysNow<'_> {
         KeysNow {
             keys: &self.settings.keys,
@@ -446,7 +450,11 @@ impl App {
         {
             self.session.pause_rules();
         }
-        self.store_typed_text();
+        if self.typing.is_some() {
+            self.store_typed_text();
+        }
+
+        // The home screen shows neither the form nor the preview.
         if self.screen == Screen::Home {
             self.home_screen.receive_scan_results();
             return;

@@ -58,6 +58,7 @@ impl Draft {
             .as_ref()
             .and_then(|group| group.parse().ok());
         let file = match group {
+            // A group that was edited without a preset records its file under the `into` key.
             Some(group) => Some(PathBuf::from(group.text(Key::Into))),
             None => self.source.origin.file.clone(),
         };

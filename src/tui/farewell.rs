@@ -32,6 +32,8 @@ impl App {
     /// print once the terminal is restored.
     pub fn farewell(mut self, on_quit: OnQuit) -> Farewell {
         self.flush_typed_text();
+        // Printing counts as an export. For a preset that has no file, this keeps a backup copy in
+        // place of the draft. It changes nothing for any other preset.
         if on_quit == OnQuit::PrintExport {
             self.session.mark_exported();
         }

@@ -135,6 +135,7 @@ impl Form {
     /// Rebuilds the form's rows from the current preset, sorting them into visible, optional and
     /// unavailable ones. The focus stays on the same row if that row still exists.
     pub fn refresh(&mut self, session: &Session) {
+        // A set-up item, such as a file, has its own form, which is shown in place of the step's.
         self.refresh_open_item(session.document());
 
         let candidates = match self.open_item {
@@ -143,6 +144,7 @@ impl Form {
             }
             None => candidates::rows_of_step(self.step, session),
         };
+        // Trial exports show which rows the preset's OS, AMI mode or target rules out.
         self.probe_results.refresh(&candidates, session);
 
         let mut rows = self.set_aside_hidden_rows(candidates, session);
@@ -197,6 +199,7 @@ impl Form {
             self.open_item = None;
         }
 
+        // `active_source` returns `None` for an item that is neither a file nor an archive.
         self.content_source = match self.open_item {
             Some(item) => content::active_source(item, self.content_source, document),
             None => None,
@@ -222,8 +225,10 @@ impl Form {
             return rows;
         }
 
-        // The likeliest action comes first. That is Write if there is already a file to write.
+        // A group that is edited directly in its own file is only written back there, and a base
+        // preset describes no group.
         let has_no_export_to_copy = session.group_in_place().is_some() || session.is_a_base();
+        // The likeliest action comes first. That is Write if there is already a file to write.
         if has_no_export_to_copy {
             rows.extend([Action::Write, Action::Save].map(FormRow::Deliver));
         } else if session.export().preset.export.destination.is_some() {
@@ -252,6 +257,7 @@ impl Form {
     /// (`content`, `url`, …), and the form shows only the chosen one, so a finding about any of
     /// them maps to that one.
     pub fn path_shown_for(&self, path: &KeyPath) -> KeyPath {
+        // `content_source` is set only while the form of a file or an archive is open.
         if let Some(item) = self.open_item
             && let Some(chosen_source) = self.content_source
         {

@@ -97,7 +97,8 @@ impl HomeScreen {
         self.wait_for_scan(Duration::ZERO);
     }
 
-    /// Waits a moment for the first rows, so that a key pressed right after the start finds them.
+    /// Waits for the background search of the folder if that has delivered no rows yet, so that a
+    /// key pressed right after the start has rows to act on. It gives up after a short silence.
     pub fn wait_for_rows(&mut self) {
         if self.found.is_empty() {
             self.wait_for_scan(Duration::from_secs(2));
@@ -136,7 +137,8 @@ impl HomeScreen {
         self.rows = self.library.with_found_rows(&self.found, &self.folder);
         self.show_matching_rows(selected_id);
 
-        // `select_preset` may have asked for a preset that the search had not found yet.
+        // A preset may be waiting to be selected because the search had not found it yet. If it is
+        // still missing, `select_preset` puts it back in `awaited_preset`.
         if let Some(path) = self.awaited_preset.take() {
             self.select_preset(&path);
         }
@@ -206,7 +208,9 @@ impl HomeScreen {
     /// The next scan of the folder does the checking.
     pub fn set_trial(&mut self, version: Option<Kubernetes>) {
         self.trial = version.map(Trial::new);
+        // The details pane goes to the findings, where the result of a trial appears.
         self.first_detail = DetailPart::Findings;
+        // During a trial, only the rows with new findings pass the filter.
         self.apply_filter();
     }
 

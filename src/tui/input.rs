@@ -5,6 +5,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use super::action::{Action, Screen};
 use super::app::{App, Browsing};
 use super::dialog::{Dialog, PromptTopic};
+use super::form::FormRow;
 use super::home_screen::HomeScreen;
 use super::keys::KeyMode;
 use super::mouse;
@@ -17,6 +18,7 @@ use crate::system::files;
 pub fn handle(app: &mut App, event: Event) {
     match event {
         Event::Key(key) if key.kind != KeyEventKind::Release => {
+            // A notice is shown only until the next key.
             app.notice = None;
             press(app, key);
         }
@@ -45,26 +47,35 @@ pub fn insert_pasted_tab(app: &mut App) {
     }
 }
 
-/// Handles one key press, and passes it on to the open dialog or the form.
+/// Handles one key press, and passes it on to whatever is on top, such as a dialog or the form.
 fn press(app: &mut App, key: KeyEvent) {
     // Esc quickly followed by a letter arrives as one Alt+letter event, so it is split again.
     if let Some(letter) = letter_after_escape(key, app.key_mode()) {
-        // In the form, the Esc is applied only if it closes a text editor. With no editor open, it
-        // could leave the wizard before the letter arrives.
-        if app.typing.is_some() || !app.is_in_the_form() {
-            update(app, Action::Leave);
-        }
-        dispatch(app, KeyCode::Char(letter).into());
+        press_escape_and_letter(app, letter);
         return;
     }
 
-    // Typing on a file's "Content from" selector is meant for the text field below it. Space is
-    // excluded, because it changes the selection.
+    // Text that is typed on a file's "Content from" selector is meant for the text field below it,
+    // so the focus moves there first. Space is not such text, because it changes the selection.
+    let is_on_content_selector =
+        app.is_in_the_form() && matches!(app.form.focused_row(), FormRow::ContentFrom(_));
     let types_text = typed_character(key).is_some_and(|typed| typed != ' ');
-    if app.is_in_the_form() && types_text {
+    if is_on_content_selector && types_text {
         app.go_to_content();
     }
     dispatch(app, key);
+}
+
+/// Handles Esc and then `letter`, which were pressed in quick succession.
+///
+/// The Esc is skipped in a form that has no text editor to close. There it could leave the wizard,
+/// and the letter would go to another screen than the one that it was meant for.
+fn press_escape_and_letter(app: &mut App, letter: char) {
+    let could_leave_the_wizard = app.is_in_the_form() && app.typing.is_none();
+    if !could_leave_the_wizard {
+        update(app, Action::Leave);
+    }
+    dispatch(app, KeyCode::Char(letter).into());
 }
 
 /// Returns the letter of an Alt+letter event that should be treated as Esc followed by that letter.
@@ -96,12 +107,16 @@ fn dispatch(app: &mut App, key: KeyEvent) {
 /// completions, the action bound to the key, the text editor, and the jumps by a digit, Home or
 /// End.
 fn press_in_form(app: &mut App, key: KeyEvent) {
+    // `browsing` is set while the operator flips through the steps with digits or arrows. Any other
+    // key ends that.
     if !continues_browsing(app.browsing, key) {
         app.browsing = None;
     }
-    if let Some(typing) = &mut app.typing {
-        let is_handled = typing.press_among_suggestions(key);
-        if is_handled {
+    if let Some(typing) = &mut app.typing
+        && typing.suggestions.is_some()
+    {
+        let pop_up_took_the_key = typing.press_among_suggestions(key);
+        if pop_up_took_the_key {
             return;
         }
     }
@@ -109,9 +124,10 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
     let mode = mode_for_key_in_form(app, key);
     if let Some(action) = app.settings.keys.action(key, mode, Screen::Wizard) {
         update(app, action);
-        // After a move with a letter such as `j`, the editor is closed, so that the next `j` moves
-        // again and is not typed into the field.
-        if action.is_a_move() && typed_character(key).is_some() && app.dialog.is_none() {
+        // Moving onto a text field opens its editor. After a move with a letter such as `j`, that
+        // editor is closed, so that the next `j` moves again and is not typed into the field.
+        let moved_with_a_letter = action.is_a_move() && typed_character(key).is_some();
+        if moved_with_a_letter && app.dialog.is_none() {
             app.stop_typing();
         }
     } else if mode == KeyMode::Typing {
@@ -156,10 +172,16 @@ fn continues_browsing(browsing: Option<Browsing>, key: KeyEvent) -> bool {
     }
 }
 
-/// Types a key into the open field, unless it would add text beside a script's `{ file = "…" }`.
+/// Types a key into the open text field.
+///
+/// A script field may hold only a reference such as `{ file = "pre.sh" }`. A character typed before
+/// or after the braces would break that reference, so it is refused with a notice.
 fn press_in_the_text(app: &mut App, key: KeyEvent) {
-    if typed_character(key).is_some() && update::refuse_text_beside_a_script_file(app) {
-        return;
+    if typed_character(key).is_some() {
+        let was_refused = update::refuse_text_beside_a_script_file(app);
+        if was_refused {
+            return;
+        }
     }
     if let Some(typing) = &mut app.typing {
         typing.press(key);
@@ -172,8 +194,8 @@ fn step_numbered_by(key: KeyEvent) -> Option<WizardStep> {
     WizardStep::ALL.get(digit as usize).copied()
 }
 
-/// Handles a key in a dialog, on the screen before a write, or on the home screen. It runs the action
-/// bound to the key, or else edits the prompt's text or the search text.
+/// Handles a key in a dialog, on the "Before you write" page of a pending write, or on the home
+/// screen. It runs the action bound to the key, or else edits the prompt's text or the search text.
 fn press_outside_the_form(app: &mut App, key: KeyEvent) {
     use KeyCode::{BackTab, Down, Enter, Tab, Up};
 
@@ -197,7 +219,7 @@ fn press_outside_the_form(app: &mut App, key: KeyEvent) {
         update(app, action);
     } else if is_on_the_home_screen {
         press_in_home_list(&mut app.home_screen, key);
-    } else {
+    } else if app.dialog.is_some() {
         type_into_dialog(app, key);
     }
 }

@@ -58,8 +58,9 @@ fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
     const ANY_VALUE: &str = "x";
 
     let first_field = item.main_address();
-    // Support is tested with a trial export. Only a recipe is tried with its example value, because
-    // an OS may reject another item's example path and still support that kind of item.
+    // Support is tested with a trial export in which the item's main field has a value. A recipe (a
+    // ready-made item, such as the HTTP proxy) gets that field's example. Other items get a dummy,
+    // because an OS may reject their example path and still support that kind of item.
     let trial_value = match item {
         SetupItem::Recipe(_) => first_field.field().example,
         _ => ANY_VALUE,
@@ -118,6 +119,7 @@ pub fn todo(session: &Session, finding: &Finding) -> Menu {
         "",
         Pick::CopyText(kept_lines.clone()),
     ));
+    // The form's focus is on the to-do's row, where the Clear action marks it as done.
     items.push(MenuItem::new(
         "Tick it off as done",
         "",

@@ -26,6 +26,7 @@ pub fn handle(app: &mut App, event: MouseEvent) {
 
     match event.kind {
         MouseEventKind::Down(MouseButton::Left) => {
+            // Like a key, a click dismisses the notice.
             app.notice = None;
             app.is_dragging = target == ClickTarget::Editor;
 
@@ -143,8 +144,10 @@ fn click_form_row(app: &mut App, index: usize) {
         return;
     }
     if row.is_picked_from_a_list() {
+        // This acts like Space, which goes to the next choice.
         update(app, Action::Edit);
     } else {
+        // This acts like Enter, which presses a button or opens an item.
         update(app, Action::Choose);
     }
 }
@@ -165,6 +168,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
             app.preview.scroll(direction * LINES_PER_NOTCH)
         }
         ClickTarget::Page if page_is_the_details => app.home_screen.detail_scroll.navigate(action),
+        // Any other page is a dialog's or a pending write's, which Up and Down scroll.
         ClickTarget::Page => update(app, action),
         ClickTarget::Editor => move_through_field(app, direction * LINES_PER_NOTCH),
         // In a menu or in the home screen's list, the wheel acts like Up and Down.

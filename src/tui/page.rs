@@ -116,10 +116,12 @@ pub fn diff_lines(diff: &str) -> Vec<PageLine> {
     let mut page = Vec::new();
     let mut lines = diff.lines().peekable();
     while let Some(line) = lines.next() {
-        // A header is `--- FILE` and then `+++ FILE`, and this test consumes the second line too.
+        // A header has two lines, `--- FILE` and `+++ FILE`.
         if let Some(file) = line.strip_prefix("--- ")
-            && lines.next_if_eq(&format!("+++ {file}").as_str()).is_some()
+            && lines.peek() == Some(&format!("+++ {file}").as_str())
         {
+            // The header's second line is skipped.
+            lines.next();
             if !page.is_empty() {
                 page.push(PageLine::Blank);
             }

@@ -255,6 +255,7 @@ impl PendingWrite {
     ) -> Self {
         // A stale file is one that the write would change.
         changes.retain(|change| change.is_stale() || change.has_errors());
+        // A read-only file is listed as a loss, so that the operator has to confirm the write.
         for path in changes.iter().flat_map(|change| change.changed_paths()) {
             if files::is_read_only(path) {
                 report

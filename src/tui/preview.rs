@@ -185,7 +185,8 @@ impl Preview {
         let keeps_old_diff = self.changes.is_some()
             && is_still_typing
             && session.export().preset.export.destination.is_some();
-        if !keeps_old_diff && !self.shows_changes_of(session.revision) {
+        let is_up_to_date = self.shows_changes_of(session.revision);
+        if !keeps_old_diff && !is_up_to_date {
             self.changes = Some(CachedChanges {
                 revision: session.revision,
                 lines: changes::describe(session, keys),

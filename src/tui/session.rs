@@ -189,8 +189,8 @@ impl Session {
         if let Some(target) = self.viewed_target {
             document.to_mut().set_text(Key::To, target.id());
         }
-        // The destination file is dropped if it does not apply: it is in the format of the preset's
-        // own target, and a base writes no file.
+        // The destination file is ignored in two cases. Its format is wrong for another target that
+        // is being viewed, and a base writes no file at all.
         if self.viewed_target.is_some() || self.base_role.is_some() {
             for key in in_place::DESTINATION_FIELDS {
                 document.to_mut().set_text(key, "");
@@ -199,7 +199,8 @@ impl Session {
 
         let target = document.text(Key::To).parse();
         let can_share_a_file = target.is_ok_and(Target::can_share_a_file);
-        if can_share_a_file && !document.text(Key::Into).is_empty() {
+        let names_a_destination_file = !document.text(Key::Into).is_empty();
+        if can_share_a_file && names_a_destination_file {
             document.to_mut().set_text(Key::Fragment, "true");
         }
         document
@@ -219,7 +220,7 @@ impl Session {
     /// Previews the export in the format of `target`, such as eksctl or Terraform, without changing
     /// the target that the preset names. Passing the preset's own target ends that preview.
     pub fn look_at(&mut self, target: Target) {
-        // A base preset has no export of its own, so for it every target is only viewed.
+        // A base preset exists only for others to extend, so no target counts as its own.
         let is_own_target = target == self.own_target() && !self.is_a_base();
         self.viewed_target = if is_own_target { None } else { Some(target) };
         self.mark_changed();
@@ -239,8 +240,9 @@ impl Session {
         if self.viewed_target.is_some() {
             return None;
         }
-        if let Some(change) = self.plan_write_in_place() {
-            return Some(change);
+        // A node group that is edited without a preset is written back to its own file.
+        if self.group_in_place().is_some() {
+            return self.plan_write_in_place();
         }
 
         let destination = self.export().preset.export.destination.clone()?;
@@ -294,7 +296,14 @@ impl Session {
         let earlier = self.before_typing.as_ref().map(|before| &before.preset);
         let (mut sketch, outline) =
             export::sketch_with_outline(&self.document_to_export(), earlier);
-        self.drop_findings_irrelevant_in_place(&mut sketch);
+
+        // Some findings matter only when a whole node group is generated, and not when a group is
+        // edited in place, in its own Terraform or YAML file.
+        let exports_an_edit_in_place =
+            self.group_in_place().is_some() && self.viewed_target.is_none();
+        if exports_an_edit_in_place {
+            self.drop_findings_irrelevant_in_place(&mut sketch);
+        }
         if !self.are_rules_paused() {
             // Starting bash is slow, so `check_syntax` does that separately.
             let findings = rules::review(&sketch.node(), AskBash::Never);
@@ -303,7 +312,10 @@ impl Session {
 
         let waivers = Waivers::of_preset(self.document(), &[]);
         let mut export = sketch.with_verdict(self.rule_findings.borrow().clone(), &waivers);
-        self.keep_findings_that_apply_to_a_base(&mut export.findings);
+        // A base preset that leaves values to the presets that extend it is not blamed for them.
+        if self.is_an_incomplete_base() {
+            self.keep_findings_that_apply_to_a_base(&mut export.findings);
+        }
         (export, outline)
     }
 
@@ -355,7 +367,10 @@ impl Session {
         // Only syntax errors are kept, because the export already has the findings of the other
         // rules.
         findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
-        self.keep_findings_that_apply_to_a_base(&mut findings);
+        // A base preset that leaves values to the presets that extend it is not blamed for them.
+        if self.is_an_incomplete_base() {
+            self.keep_findings_that_apply_to_a_base(&mut findings);
+        }
         self.syntax_findings = Some(findings);
     }
 
@@ -375,12 +390,15 @@ impl Session {
     /// Returns a copy of this preset (without its bases) with the finding's automatic fix applied,
     /// or `None` if there is no fix that can be applied.
     pub fn with_fix(&self, finding: &Finding) -> Option<Document> {
-        self.document.with_fix(finding, &self.document().lineage)
+        // The lineage tells whether the faulty value is this preset's own, or comes from a base.
+        let lineage = &self.document().lineage;
+        self.unmerged_document().with_fix(finding, lineage)
     }
 
     /// Returns the export of the preset as it was last saved or opened, for the target that is
     /// chosen now. The result is empty if there is no such version.
     pub fn saved_export(&self) -> String {
+        // A preset without a file, such as a built-in one, has only the text it was opened with.
         let text = self.text_on_disk.as_deref().unwrap_or(&self.saved_text);
         if text.is_empty() {
             return String::new();
@@ -389,10 +407,12 @@ impl Session {
             return String::new();
         };
 
-        // Both exports must be in the same format, or every line would differ.
         if let Some(base_role) = &self.base_role {
+            // A base gets stand-ins for the OS, AMI mode and target that it leaves unset.
             base_role.complete(&mut saved);
         }
+        // The result is compared with the current export, so it takes the same format. Otherwise
+        // every line would differ.
         saved.set_text(Key::To, self.export().target().id());
         saved.set_text(Key::Fragment, &self.document().text(Key::Fragment));
         export::sketch(&saved).text
@@ -426,8 +446,9 @@ impl Session {
     /// Says whether there are changes that are not on disk yet: in the preset's file or, if a node
     /// group is edited without a preset, in that group's file.
     pub fn is_unsaved(&self) -> bool {
-        if let Some(has_changes) = self.has_unwritten_changes() {
-            return has_changes;
+        // This is `Some` only if a node group is edited without a preset.
+        if let Some(group_has_changes) = self.has_unwritten_changes() {
+            return group_has_changes;
         }
         let was_ever_edited = self.revision > 0;
         was_ever_edited && self.text() != self.saved_text
@@ -637,7 +658,10 @@ impl Session {
     pub fn save(&mut self, mut preset: Document, path: &Path) -> Result<()> {
         self.saved_text = library::save(&mut preset, path)?;
         self.document = preset;
-        self.stop_editing_in_place();
+        // A node group that was edited directly in its own file is a preset from now on.
+        if self.in_place.is_some() {
+            self.stop_editing_in_place();
+        }
         self.text_on_disk = Some(self.saved_text.clone());
         self.original_digest = Some(Digest::of_text(&self.saved_text));
         self.mark_changed();

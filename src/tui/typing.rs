@@ -142,9 +142,9 @@ impl Typing {
         self.first_input = FirstInput::GoesInAtCursor;
     }
 
-    /// Makes room for the first character or paste in a field, by emptying the editor or starting a
-    /// new line. Later calls do nothing.
-    fn prepare_for_first_input(&mut self) {
+    /// Makes room for a character or a paste if it is the first one in this field. Depending on the
+    /// field, this empties the editor, starts a new line or does nothing. Later calls do nothing.
+    fn make_room_if_first_input(&mut self) {
         match self.first_input {
             FirstInput::ReplacesText => self.editor = Editor::new("", self.editor.extent),
             FirstInput::StartsNewEntry => self.editor.paste("\n"),
@@ -264,11 +264,11 @@ impl Typing {
     /// undo reverts one word at a time.
     pub fn press(&mut self, key: KeyEvent) {
         let is_part_of_a_word = types_visible_character(key);
-        // In a field that holds `a`, typing `b` first may replace the text. Typing `,b` gives
-        // `a,b`, because a comma adds an item to a list.
+        // On arriving in a one-line field that holds `a`, typing `b` replaces the text. Typing `,b`
+        // gives `a,b`, because a comma adds an item to a list.
         let begins_a_new_value = is_part_of_a_word && key.code != KeyCode::Char(',');
         if begins_a_new_value {
-            self.prepare_for_first_input();
+            self.make_room_if_first_input();
         } else {
             // A comma, an arrow or a deletion shows that the operator wants to edit the old text.
             self.switch_to_plain_insertion();
@@ -292,9 +292,10 @@ impl Typing {
         }
     }
 
-    /// Inserts the text at the cursor, as an undo step of its own.
+    /// Inserts the text at the cursor, as an undo step of its own. As the first input in a field,
+    /// it may instead replace the old value or go on a new line (see [`FirstInput`]).
     pub fn paste(&mut self, pasted: &str) {
-        self.prepare_for_first_input();
+        self.make_room_if_first_input();
         self.editor.paste(pasted);
         self.suggestions = None;
         self.has_begun_editing = true;

@@ -116,8 +116,10 @@ fn run_action(app: &mut App, action: Action) {
         Action::MoveDown => setup::move_item(app, 1),
         Action::Undo | Action::Redo => history::undo_or_redo(app, action),
         Action::ExternalEditor => editing::hand_to_editor(app),
-        Action::Find if !is_on_a_field_with_line_numbers(app) => preview::start_search(app),
-        Action::Find => editing::ask_about_script(app, PromptTopic::Find),
+        Action::Find if is_on_a_field_with_line_numbers(app) => {
+            editing::ask_about_script(app, PromptTopic::Find)
+        }
+        Action::Find => preview::start_search(app),
         Action::GoToLine => editing::ask_about_script(app, PromptTopic::Line),
         Action::Cut | Action::CopyText => editing::copy_or_cut(app, action),
         Action::Paste => editing::paste_copied(app),
@@ -190,6 +192,7 @@ fn scroll_by_pages(app: &mut App, pages: isize) {
 /// item, or clears a field.
 fn clear_focused_row(app: &mut App) {
     match app.form.focused_row() {
+        // A to-do is one kind of finding. For any other kind, this only shows an error.
         FormRow::Finding(_) => review::tick_off(app),
         FormRow::SetupItem(_) => setup::remove_item(app),
         FormRow::Field(address) => clear_field(app, address),
@@ -203,9 +206,12 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     app.stop_typing();
     let label = label_of(&address.path());
 
-    if let FieldAddress::Key(key) = address
-        && app.session.inherit_again(key)
-    {
+    // `inherit_again` does nothing, and returns false, unless the field overrides a base's value.
+    let has_removed_an_override = match address {
+        FieldAddress::Key(key) => app.session.inherit_again(key),
+        _ => false,
+    };
+    if has_removed_an_override {
         let clear_key = app.key_for(Action::Clear);
         app.show_notice(Notice::Done(format!(
             "{label} is inherited from the base preset again. Press {clear_key} again to unset it."

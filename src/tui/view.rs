@@ -87,6 +87,7 @@ pub fn view(frame: &mut Frame, app: &App) {
 /// Draws the parts of the screen. From top to bottom, they are the body, a warning if unsaved work
 /// cannot be kept in a draft file, the status lines and the footer.
 fn draw_screen(frame: &mut Frame, screen: Rect, app: &App) {
+    // The warning is empty, and takes no rows, unless writing the draft has failed.
     let warning_lines = status::draft_warning(app, with_side_margins(screen).width);
     let heights = [
         Constraint::Fill(1),
@@ -209,7 +210,9 @@ fn draw_preview_alone(frame: &mut Frame, body: Rect, app: &App) {
     let heights = [Constraint::Fill(1), Constraint::Length(boot_order_height)];
     let [above, below] = Layout::vertical(heights).areas(body);
     preview::draw(frame, above, app);
-    boot_order::draw(frame, below, app);
+    if shows_boot_order {
+        boot_order::draw(frame, below, app);
+    }
 }
 
 /// Draws the layout of a wide terminal: the step and the boot order, and the preview on their right.
@@ -220,7 +223,8 @@ fn draw_step_beside_preview(frame: &mut Frame, body: Rect, app: &App) {
 
     preview::draw(frame, right, app);
 
-    // The boot order takes the rows that it needs, if the step can spare them.
+    // The boot order takes the rows that it needs. If the step cannot spare them, its height is 0
+    // and it is not shown.
     let script_panes = ScriptPanes::new(app, left);
     let page = FormPage::new(app, left);
     let spare_height = left
@@ -264,6 +268,7 @@ fn draw_step_above_preview(frame: &mut Frame, body: Rect, app: &App) {
 /// Fills `area` with the current step: the panes of its scripts, if it has any, and its form.
 fn draw_step(frame: &mut Frame, area: Rect, app: &App, script_panes: ScriptPanes, page: FormPage) {
     let below_scripts = script_panes.draw(frame, area, app, page.height());
+    // The form takes all rows from there to the bottom, even if it asked for fewer.
     let form_area = Rect {
         height: area.bottom() - below_scripts.y,
         ..below_scripts
