@@ -117,10 +117,10 @@ fn run_action(app: &mut App, action: Action) {
         Action::Undo | Action::Redo => history::undo_or_redo(app, action),
         Action::ExternalEditor => editing::hand_to_editor(app),
         Action::Find if is_on_a_field_with_line_numbers(app) => {
-            editing::ask_about_script(app, PromptTopic::Find)
+            editing::open_script_prompt(app, PromptTopic::Find)
         }
         Action::Find => preview::start_search(app),
-        Action::GoToLine => editing::ask_about_script(app, PromptTopic::Line),
+        Action::GoToLine => editing::open_script_prompt(app, PromptTopic::Line),
         Action::Cut | Action::CopyText => editing::copy_or_cut(app, action),
         Action::Paste => editing::paste_copied(app),
 
@@ -192,8 +192,7 @@ fn scroll_by_pages(app: &mut App, pages: isize) {
 /// item, or clears a field.
 fn clear_focused_row(app: &mut App) {
     match app.form.focused_row() {
-        // A to-do is one kind of finding. For any other kind, this only shows an error.
-        FormRow::Finding(_) => review::tick_off(app),
+        FormRow::Finding(_) => review::tick_off_if_a_to_do(app),
         FormRow::SetupItem(_) => setup::remove_item(app),
         FormRow::Field(address) => clear_field(app, address),
         _ => {}
@@ -206,7 +205,6 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     app.stop_typing();
     let label = label_of(&address.path());
 
-    // `inherit_again` does nothing, and returns false, unless the field overrides a base's value.
     let has_removed_an_override = match address {
         FieldAddress::Key(key) => app.session.inherit_again(key),
         _ => false,
@@ -237,8 +235,9 @@ fn look_at_another_target(app: &mut App, offset: isize) {
     app.session.look_at(target);
     app.preview.top.set(0);
 
+    let is_back_at_own_target = app.session.viewed_target().is_none();
     // A base preset writes no export, whatever the target, so the hint would be wrong for it.
-    if app.session.viewed_target().is_some() && !app.session.is_a_base() {
+    if !is_back_at_own_target && !app.session.is_a_base() {
         app.show_notice(Notice::Hint(format!(
             "You are looking at the export for {}, and can copy or write it. The preset's target stays {}; change that in step 0 (Target).",
             target.label(),

@@ -1,11 +1,13 @@
 //! Loads the cluster's values, from a file or from the `aws` CLI.
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow, ensure};
 
 use crate::eks::ids;
 use crate::finding::Rule;
-use crate::preset::cluster_file::{self, LoadedCluster};
-use crate::preset::{Document, Key, Scope};
+use crate::preset::cluster_file;
+use crate::preset::{Key, Scope};
 use crate::syntax::text;
 use crate::syntax::unknown;
 use crate::system::aws::{self, AwsRequest};
@@ -17,42 +19,67 @@ use crate::tui::menus;
 use crate::tui::step::WizardStep;
 use crate::tui::typing::Arrival;
 
+/// Where the output of `aws eks describe-cluster` comes from.
+#[derive(Clone, Copy)]
+enum ClusterSource<'a> {
+    File(&'a Path),
+    Aws { json: &'a str },
+}
+
+impl ClusterSource<'_> {
+    /// Returns what a notice calls this source.
+    fn name(self) -> String {
+        match self {
+            Self::File(path) => path.display().to_string(),
+            Self::Aws { .. } => "aws".to_owned(),
+        }
+    }
+}
+
 /// Fills in the cluster's fields from a file that holds the output of `aws eks describe-cluster`.
 pub fn load_file(app: &mut App, typed_path: &str) -> Result<()> {
     let path = files::typed_path(typed_path);
     ensure!(path.is_file(), "there is no file {}", path.display());
 
     app.go_to_step(WizardStep::Cluster);
-    let source = path.display().to_string();
-    let message = load(app, &source, |document| cluster_file::load(&path, document))?;
+    let message = load(app, ClusterSource::File(&path))?;
     app.report(Ok(message));
     Ok(())
 }
 
-/// Runs `fill_in` to set the cluster's fields (name, endpoint and so on) as one undo step, and
-/// moves the focus past them. Returns the success message, which names `source`: a file's path or
-/// "aws".
-fn load(
-    app: &mut App,
-    source: &str,
-    fill_in: impl FnOnce(&mut Document) -> Result<LoadedCluster>,
-) -> Result<String> {
+/// Sets the cluster's fields (name, endpoint and so on) from `source` as one undo step, and the
+/// group's subnets too if they are missing. Returns the success message.
+fn load(app: &mut App, source: ClusterSource) -> Result<String> {
     app.flush_typed_text();
     let description = "loading the cluster".to_owned();
-    let loaded = app
-        .session
-        .change(Key::ClusterName.into(), description, fill_in)?;
+    let loaded = app.session.change(
+        Key::ClusterName.into(),
+        description,
+        |document| match source {
+            ClusterSource::File(path) => cluster_file::load(path, document),
+            ClusterSource::Aws { json } => cluster_file::apply(json, document),
+        },
+    )?;
 
     // An editor that is open on one of these fields would write its old text back.
     app.typing
         .take_if(|typing| typing.address.scope() == Scope::Cluster);
-    let has_filled_subnets = fill_in_subnets(app, &loaded.subnets);
 
-    move_focus_past_the_cluster(app);
+    let takes_cluster_subnets = lacks_required_subnets(app) && !loaded.subnets.is_empty();
+    if takes_cluster_subnets {
+        set_subnets(app, &loaded.subnets);
+    }
 
+    app.form.refresh(&app.session);
+    // The operator need not step through the fields that were just filled in.
+    if app.form.step == WizardStep::Cluster && !is_left_to_answer(app.form.focused_row()) {
+        focus_on_first_row_to_answer(app);
+    }
+
+    let source = source.name();
     let values = text::count(loaded.keys.len(), "value");
     let mut notice = format!("Loaded {values} from {source}.");
-    if has_filled_subnets {
+    if takes_cluster_subnets {
         notice.push_str(
             " \"Subnets\" now lists the control plane's subnets: remove any that nodes must not use.",
         );
@@ -60,14 +87,10 @@ fn load(
     Ok(notice)
 }
 
-/// Refreshes the form after the cluster's fields were filled in. If the focus is in the Cluster
-/// step on a row that needs no answer any more, it moves to the first row that does.
-fn move_focus_past_the_cluster(app: &mut App) {
-    app.form.refresh(&app.session);
-    if app.form.step == WizardStep::Cluster && !is_left_to_answer(app.form.focused_row()) {
-        let next = app.form.rows.iter().position(|row| is_left_to_answer(*row));
-        app.focus_on(next.unwrap_or(0), Arrival::PassingThrough);
-    }
+/// Moves the focus to the first row that still needs the operator, or else to the form's first row.
+fn focus_on_first_row_to_answer(app: &mut App) {
+    let next = app.form.rows.iter().position(|row| is_left_to_answer(*row));
+    app.focus_on(next.unwrap_or(0), Arrival::PassingThrough);
 }
 
 /// Says whether the row still needs the operator after the cluster's details are loaded: that is,
@@ -79,23 +102,23 @@ fn is_left_to_answer(row: FormRow) -> bool {
     row.is_stop_for_enter() && !is_about_the_cluster
 }
 
-/// Sets the node group's subnets to the cluster's `subnets`, if the export reports them as missing.
-/// Most exports look the subnets up themselves. Returns whether the field was set.
-fn fill_in_subnets(app: &mut App, subnets: &[String]) -> bool {
+/// Says whether the node group's subnets are empty and the export reports them as missing. Most
+/// exports look the subnets up themselves, and so do not need the field.
+fn lacks_required_subnets(app: &App) -> bool {
     let findings = &app.session.export().findings;
     let needs_subnets = findings.iter().any(|finding| {
         finding.rule == Rule::MissingValue && finding.is_about(&Key::Subnets.path())
     });
     let has_subnets = !app.session.document().text(Key::Subnets).is_empty();
-    if !needs_subnets || has_subnets || subnets.is_empty() {
-        return false;
-    }
+    needs_subnets && !has_subnets
+}
 
+/// Sets the node group's subnets, and drops any text that is being typed into that field.
+fn set_subnets(app: &mut App, subnets: &[String]) {
     // An editor that is open on this field would write its old text back.
     app.typing
         .take_if(|typing| typing.address == Key::Subnets.into());
     app.session.set(Key::Subnets.into(), &subnets.join(", "));
-    true
 }
 
 /// Opens the menu of the clusters in the preset's region.
@@ -162,8 +185,7 @@ pub fn poll_aws(app: &mut App) {
     if let Some(AwsQuestion::Names(region)) = question {
         show_names(app, answer, region.as_deref());
     } else {
-        let outcome = answer
-            .and_then(|json| load(app, "aws", |document| cluster_file::apply(&json, document)));
+        let outcome = answer.and_then(|json| load(app, ClusterSource::Aws { json: &json }));
         app.report(outcome);
     }
 }

@@ -18,13 +18,13 @@ use crate::tui::theme::Theme;
 pub fn update(app: &mut App, action: Action) {
     let may_close_dialog = matches!(action, Action::Leave | Action::Choose);
     if may_close_dialog {
-        end_side_effects_of_menu(app);
+        end_any_cluster_listing_or_theme_preview(app);
     }
 
     // The dialog is taken out of the app, so it closes unless it is put back.
     match (app.dialog.take(), action) {
         // Esc closes any dialog. If that was Find, its highlights in the script are cleared.
-        (None, _) | (_, Action::Leave) => editing::end_search(app),
+        (None, _) | (_, Action::Leave) => editing::clear_any_search_marks(app),
         (Some(Dialog::Prompt(prompt)), _) => prompts::update(app, prompt, action),
         // Edit is the Space key by default, which also chooses in a menu that has no search text to
         // type.
@@ -48,13 +48,14 @@ pub fn update(app: &mut App, action: Action) {
     }
 }
 
-/// Ends what the open menu has started, before that menu closes. For the menu of clusters, this
-/// cancels the `aws` command that would have filled it. For the menu of themes, which previews each
-/// theme, this restores the theme from before.
-fn end_side_effects_of_menu(app: &mut App) {
+/// Ends what the menu of clusters or the menu of themes has started, before a dialog closes.
+fn end_any_cluster_listing_or_theme_preview(app: &mut App) {
+    // The menu of clusters may still be waiting for `aws` to list them.
     if matches!(app.aws_question(), Some(AwsQuestion::Names(_))) {
         app.aws_request = None;
     }
+    // The menu of themes previews each theme, so the earlier one is restored. A theme that the
+    // operator has chosen is applied after this.
     if let Some(theme) = app.theme_before_the_menu.take() {
         app.theme = theme;
     }

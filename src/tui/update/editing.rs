@@ -7,24 +7,33 @@ use crate::tui::action::Action;
 use crate::tui::app::{App, Notice, TerminalTask};
 use crate::tui::dialog::{Prompt, PromptTopic};
 use crate::tui::editor::{Extent, SearchDirection, TextPosition};
+use crate::tui::form::FormRow;
 use crate::tui::typing::Arrival;
 
 /// Inserts text into the focused field, and opens its editor if needed. Shows a notice instead if
 /// the focused row is not a text field, or if the text would break a script's `{ file = "…" }`.
 pub fn paste(app: &mut App, pasted: &str) {
     app.flush_typed_text();
-    app.go_to_content();
-    app.start_typing(Arrival::PassingThrough);
+    // A file's "Content from" selector takes no text, so the paste goes to the field below it.
+    if matches!(app.form.focused_row(), FormRow::ContentFrom(_)) {
+        app.go_to_content();
+    }
+    if app.typing.is_none() {
+        app.start_typing(Arrival::PassingThrough);
+    }
+
     let is_refused = refuse_text_beside_a_script_file(app);
     if is_refused {
         return;
     }
     let Some(typing) = &mut app.typing else {
+        // No editor has opened: the row is not a text field, or its text is too long to edit here.
         show_fault_unless_notice_is_set(app, "Go to a text field to paste.".to_owned());
         return;
     };
 
     typing.paste(pasted);
+    // The next digit or arrow belongs to this field, and must not switch to another step.
     app.browsing = None;
     app.flush_typed_text();
 }
@@ -88,7 +97,7 @@ pub fn paste_copied(app: &mut App) {
     }
 }
 
-/// Completes the path in the focused field.
+/// Completes the path in the open text editor, and says so if no file or several files match.
 pub fn complete_path(app: &mut App) {
     let Some(typing) = &mut app.typing else {
         return;
@@ -132,15 +141,17 @@ pub fn hand_to_editor(app: &mut App) {
 
 /// Opens the Find or the Go to line prompt for the focused multi-line field. On any other row,
 /// shows an error.
-pub fn ask_about_script(app: &mut App, topic: PromptTopic) {
+pub fn open_script_prompt(app: &mut App, topic: PromptTopic) {
     let address = app.form.focused_row().text_field_address();
     if address.is_some_and(|address| address.kind().is_multiline()) {
         app.start_typing(Arrival::ToEdit);
     }
 
+    // No editor has opened if the text is too long to edit here.
     if let Some(typing) = &mut app.typing
         && typing.editor.extent == Extent::Lines
     {
+        // The prompt moves the cursor, so Enter should then add a line, and not leave the field.
         typing.has_begun_editing = true;
         app.open_prompt(topic);
     } else {
@@ -168,14 +179,15 @@ pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
 }
 
 /// Removes the marks of a search from the focused script and from the preview.
-pub fn end_search(app: &mut App) {
+pub fn clear_any_search_marks(app: &mut App) {
     app.preview.searched_words.clear();
     if let Some(typing) = &mut app.typing {
         typing.editor.search("", SearchDirection::Here);
     }
 }
 
-/// Moves the cursor to the line whose number was typed. The operator counts lines from 1.
+/// Answers the Go to line prompt, which opens only over a text editor: moves that editor's cursor
+/// to the line whose number was typed. The operator counts lines from 1.
 pub fn go_to_line(app: &mut App, typed: &str) -> Result<()> {
     let Some(typing) = &mut app.typing else {
         return Ok(());

@@ -48,6 +48,7 @@ pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
         *file = nearby_file.to_owned();
     }
 
+    // Only the draft of a node group that is edited in its own file records the unedited group.
     if let Some(group_before) = &draft.group_before {
         super::in_place::resume(app, parse(group_before)?, document);
     } else {
@@ -106,11 +107,22 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
         && let Some(export_file) = app.session.file_exported_to()
     {
         let export_file = export_file.display().to_string();
-        app.session.set(Key::Output.into(), &export_file);
-        save_or_confirm(app, &path)?;
-        return planning::name_the_preset_in_its_export(app);
+        return save_with_output_file(app, &path, &export_file);
     }
     save_or_confirm(app, &path)
+}
+
+/// Makes `export_file`, which the new preset was exported to, the preset's output file, and saves
+/// the preset to `path`. Then updates the export's header, so that it names the saved preset.
+fn save_with_output_file(app: &mut App, path: &Path, export_file: &str) -> Result<()> {
+    app.session.set(Key::Output.into(), export_file);
+    save_or_confirm(app, path)?;
+
+    let is_waiting_for_confirmation = app.session.is_unsaved();
+    if is_waiting_for_confirmation {
+        return Ok(());
+    }
+    planning::name_the_preset_in_its_export(app)
 }
 
 /// Saves the preset, or asks first if that would replace text that the operator has not seen.
@@ -213,20 +225,22 @@ pub fn describe_dependents(app: &App) -> Option<String> {
         .iter()
         .map(|preset| planning::name_of_preset(app, &preset.origin))
         .collect();
-    let reach = format!(
+    let list_of_groups = format!(
         "It is the base of {}: {}.",
         text::count(names.len(), "group"),
         list_names(&names)
     );
 
     let Ok(write) = planning::plan_sync(app, planning::files_of(&dependents)) else {
-        return Some(reach);
+        // Without a plan, as when no preset names a file, out-of-date files cannot be counted.
+        return Some(list_of_groups);
     };
-    Some(with_stale_files(app, &reach, write.changes.len()))
+    let stale_count = write.changes.len();
+    Some(with_stale_files(app, &list_of_groups, stale_count))
 }
 
-/// Returns `reach`, a sentence that names the groups that extend a preset, followed by how many of
-/// their files are out of date and how to sync them.
+/// Appends to `reach` how many files are out of date, and how to sync them. `reach` is a sentence
+/// such as "It is the base of 1 group: web.", and the files are those that its groups write.
 fn with_stale_files(app: &App, reach: &str, stale_count: usize) -> String {
     let way_to_sync = if app.session.is_a_base() {
         format!(
@@ -257,6 +271,7 @@ fn confirm_replacing(app: &mut App, reason: String, pick: Pick) {
 pub fn edit_externally(app: &mut App, address: FieldAddress) {
     app.stop_typing();
     let outcome = match script_file(app.session.document(), address) {
+        // The export includes the file's text, so it is out of date after the edit.
         Some(path) => editor::edit_file(&path).map(|()| app.session.mark_changed()),
         None => edit_field_text(app, address),
     };

@@ -50,8 +50,8 @@ fn focus_on_changed_field(app: &mut App, address: FieldAddress) {
     if address != Key::To.into() {
         app.go_to(&address.path());
     }
-    // The editor stays open only if it was open before. Otherwise a second `u` would be typed into
-    // the field, and would not undo.
+    // Going to a text field opens its editor, where a second press of the undo key `u` would be
+    // typed as text. So it is closed, and reopened only if the operator was typing before.
     app.stop_typing();
     if let Some(earlier_typing) = earlier_typing {
         resume_typing(app, &earlier_typing);

@@ -188,7 +188,7 @@ fn hand_to_editor(app: &mut App) -> Result<()> {
     Ok(())
 }
 
-/// Lets `$EDITOR` change a file, and then reads again whatever is on screen.
+/// Lets `$EDITOR` change a file, and then brings the home screen or the wizard up to date with it.
 pub fn edit_file(app: &mut App, path: &Path, line: Option<usize>) {
     if let Err(error) = editor::edit_file_at(path, line) {
         app.report_error(&error);
@@ -196,15 +196,24 @@ pub fn edit_file(app: &mut App, path: &Path, line: Option<usize>) {
 
     if app.screen == Screen::Home {
         app.refresh_home();
-    } else {
-        app.session.forget_file_findings();
-        in_place::follow_an_outside_edit(app);
+        return;
+    }
+
+    app.session.forget_file_findings();
+    let edits_a_group_in_its_file = app.session.group_in_place().is_some();
+    // Reloading would lose the wizard's unwritten edits. The next write merges them with the file.
+    if edits_a_group_in_its_file
+        && !app.session.is_unsaved()
+        && let Err(error) = in_place::reload_group_from_disk(app)
+    {
+        app.report_error(&error);
     }
 }
 
 /// Marks or unmarks the selected row for a sync or a migration, and moves to the next row.
 fn mark(app: &mut App) -> Result<()> {
-    if !app.home_screen.toggle_mark() {
+    let has_toggled = app.home_screen.toggle_mark();
+    if !has_toggled {
         bail!("Only a group or a preset can be marked.");
     }
     app.home_screen.move_selection(1);
@@ -223,8 +232,11 @@ fn sync(app: &mut App) -> Result<()> {
             preset_files.push(file_of(&row));
         }
         if row.kind == RowKind::Base {
-            let reached = home.presets_extending(&row).flat_map(|row| &row.found);
-            preset_files.extend(reached.map(|found| file_of(found)));
+            for dependent in home.presets_extending(&row) {
+                if let Some(found_preset) = &dependent.found {
+                    preset_files.push(file_of(found_preset));
+                }
+            }
         }
     }
 
@@ -286,6 +298,7 @@ fn offer_versions(app: &mut App) {
 pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
     app.home_screen.set_trial(version);
     if version.is_some() {
+        // Refreshing starts a new scan of the folder, which checks the groups against the version.
         app.refresh_home();
     }
 }

@@ -10,7 +10,7 @@ use crate::eks::Os;
 use crate::finding::Finding;
 use crate::import::{self, Imported};
 use crate::preset::{Document, Key, Origin, Source};
-use crate::read::{FileReading, Hints, NodeGroup, Reader};
+use crate::read::{Contents, FileReading, Hints, NodeGroup, Reader};
 use crate::repository::{FoundGroup, GroupImporter, GroupRequest};
 use crate::sync;
 use crate::tui::action::Action;
@@ -23,7 +23,7 @@ use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
 use crate::tui::vocabulary::WordedFinding;
 
-/// Opens a preset's file, or a node group of any other file.
+/// Opens the preset or a node group in the file at `path`, or diagnoses the file if it is a log.
 pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
     open_group_at(app, &path.to_string_lossy())
 }
@@ -56,6 +56,7 @@ pub fn open_paste(app: &mut App, pasted: &str) -> Result<()> {
 pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
     let hints = Hints {
         os: pending.os,
+        // This says whether files outside the git repository may be read.
         reach: app.reach,
         ..Hints::default()
     };
@@ -110,6 +111,7 @@ fn open_location(
 /// Opens a node group that was `imported` from `file`. It is edited directly in that file if that
 /// is possible, and otherwise becomes a new preset.
 fn open_group_from_file(app: &mut App, file: &Path, imported: Imported) -> Result<()> {
+    // The import sets `into`, the file to write back to, only if writing back is possible.
     let can_edit_in_its_file = !imported.document.text(Key::Into).is_empty();
     if can_edit_in_its_file {
         return in_place::open(app, imported);
@@ -159,6 +161,15 @@ fn open_managing_preset(app: &mut App, preset_file: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Fails if no node group was found in `contents`, with an error that explains why.
+fn require_a_group(contents: &Contents) -> Result<()> {
+    if contents.groups.is_empty() {
+        // With no group to choose from, `choose_group` returns that error.
+        import::choose_group(contents, None)?;
+    }
+    Ok(())
+}
+
 /// Opens pasted text as a new preset. If the text has node groups, one of them is imported, and a
 /// menu may first ask which group or which OS is meant.
 fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport) -> Result<()> {
@@ -169,11 +180,7 @@ fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport
         FileReading::Groups(contents) => contents,
         FileReading::Preset(text) => return open_pasted_preset(app, text),
     };
-    if contents.groups.is_empty() {
-        // With no group to choose, this call always fails, and its error explains why there is
-        // none.
-        import::choose_group(&contents, None)?;
-    }
+    require_a_group(&contents)?;
 
     let groups: Vec<_> = contents.groups.iter().collect();
     let labels = groups.iter().map(|group| GroupLabel::of(group)).collect();

@@ -1,6 +1,6 @@
 //! Opens a group for an edit in place, and keeps that edit in step with the group's files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow};
 
@@ -23,8 +23,8 @@ pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
     let group = open_group(app, &mut imported.document)?;
     let headline = format!("Imported {}", group.path().display());
     let unwritten_edit = menus::offer_unwritten_edit(&app.home, &group);
-    // A fault, such as a script that never runs, is worth a report even if the import had no
-    // findings.
+    // The group may have a fault that a write would repair, such as a script that never runs. That
+    // is worth a report even if the import had no findings.
     let has_a_fault = group.has_a_fault_to_mend();
     let document = group.document().clone();
     start_session(app, group, document);
@@ -45,7 +45,8 @@ pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
 /// group as it was first opened, and `edited` is the operator's version. The group is read from its
 /// file again, and the operator's edits are applied to it.
 pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
-    // Only `before` has the whole path of the group's file, which is valid in any current folder.
+    // The `into` field names the group's file. Only `before` has its whole path, which is valid in
+    // any current folder.
     edited.set_text(Key::Into, &before.text(Key::Into));
     let group = match open_group(app, &mut before) {
         Ok(group) => group,
@@ -66,15 +67,17 @@ pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
     }
 }
 
-/// Handles an outside change to the files of a node group that is edited without a preset, by
-/// reading the group again. Returns whether there was such a change, in which case the caller must
-/// not go on to write.
-pub fn catch_up_with_the_disk(app: &mut App) -> bool {
+/// Returns a file of the open node group that has changed on disk since the group was read. Returns
+/// `None` if there is none, or if the session edits a preset and not a group in its own file.
+pub fn file_changed_on_disk(app: &App) -> Option<PathBuf> {
+    app.session.group_in_place()?.file_changed_on_disk()
+}
+
+/// Reads the node group that is edited in its own file again, after `file` has changed on disk.
+/// Then shows the new diff, or asks what to do if the operator has changed the same field.
+pub fn merge_outside_change(app: &mut App, file: &Path) {
     let Some(group) = app.session.group_in_place() else {
-        return false;
-    };
-    let Some(file) = group.file_changed_on_disk() else {
-        return false;
+        return;
     };
 
     match group.reopen() {
@@ -82,7 +85,7 @@ pub fn catch_up_with_the_disk(app: &mut App) -> bool {
             // The operator's edits are applied to the new version of the group.
             let carried = reopened.carry_over(group.document(), app.session.document());
             match carried.conflict {
-                Some(conflict) => ask_to_keep_my_value(app, &file, &conflict),
+                Some(conflict) => ask_to_keep_my_value(app, file, &conflict),
                 None => continue_with_reopened_group(app, reopened, carried.document),
             }
         }
@@ -94,7 +97,6 @@ pub fn catch_up_with_the_disk(app: &mut App) -> bool {
             app.report_error(&error_from_finding(app, &fault).context(context));
         }
     }
-    true
 }
 
 /// Asks whether the operator's value should win, after both the operator and an outside change to
@@ -108,18 +110,6 @@ fn ask_to_keep_my_value(app: &mut App, file: &Path, conflict: &Finding) {
         "Keep my value",
         Pick::KeepMyChanges,
     ));
-}
-
-/// Reloads the node group that is edited without a preset, after `$EDITOR` may have changed its
-/// file.
-pub fn follow_an_outside_edit(app: &mut App) {
-    // Reloading would lose the wizard's unwritten edits. The next write merges them with the file.
-    if app.session.is_unsaved() {
-        return;
-    }
-    if let Err(error) = reload_group_from_disk(app) {
-        app.report_error(&error);
-    }
 }
 
 /// Reads the node group from its changed file again, and applies all the operator's edits to it.
@@ -170,11 +160,12 @@ fn continue_with_reopened_group(app: &mut App, reopened: InPlaceGroup, document:
     )));
 }
 
-/// Reads a node group from its file, to edit it directly there. `adopted` is the preset that was
+/// Reads a node group from its file, to edit it directly there. `imported` is the preset that was
 /// imported from the group, and names that file and the group.
-fn open_group(app: &App, adopted: &mut Document) -> Result<InPlaceGroup> {
-    adopted.origin.reach = app.reach;
-    InPlaceGroup::open(adopted, &app.session.sync_options())
+fn open_group(app: &App, imported: &mut Document) -> Result<InPlaceGroup> {
+    // The wizard's setting decides whether files outside the git repository may be read.
+    imported.origin.reach = app.reach;
+    InPlaceGroup::open(imported, &app.session.sync_options())
         .map_err(|fault| error_from_finding(app, &fault))
 }
 

@@ -27,7 +27,7 @@ struct Suspect {
     located: Located,
     pick: Pick,
     /// The place is one line of a script, and not a whole field.
-    has_a_line: bool,
+    is_a_script_line: bool,
     /// These presets have the place, themselves or through a base.
     preset_names: Vec<String>,
 }
@@ -135,8 +135,8 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
         }
     }
 
-    // A script that has no command at the line that failed is a poor guess, so it is dropped if
-    // there is a better one.
+    // Only a command can fail. If any suspect is one, the blank lines, comments and whole fields
+    // among the others are poor guesses, and are dropped.
     if suspects.iter().any(Suspect::is_a_command) {
         suspects.retain(Suspect::is_a_command);
     }
@@ -184,14 +184,15 @@ impl Suspect {
         let findings = std::slice::from_ref(&finding);
         let located = locate(findings, &source, &document.lineage, &[]).pop()?;
 
-        // The field may be set by a base preset, and not by this one.
+        // The field may be set by a base preset, and not by this one. `key_path` is its path in
+        // the preset that sets it.
         let (base, key_path) = document.lineage.trace(finding.key()?);
-        let setting_preset = base.map_or(source.origin, |base| base.source.origin.clone());
+        let preset_with_the_field = base.map_or(source.origin, |base| base.source.origin.clone());
 
         // A preset opens in the wizard, and a separate script file opens in `$EDITOR`.
-        let is_in_a_preset = located.file == setting_preset.label();
+        let is_in_a_preset = located.file == preset_with_the_field.label();
         let pick = if is_in_a_preset {
-            Pick::OpenPresetAt(setting_preset, key_path, finding.line())
+            Pick::OpenPresetAt(preset_with_the_field, key_path, finding.line())
         } else {
             let line_number = located.finding.line().map(|index| index + 1);
             Pick::EditFile(located.file.clone().into(), line_number)
@@ -200,7 +201,7 @@ impl Suspect {
         Some(Self {
             located,
             pick,
-            has_a_line: finding.line().is_some(),
+            is_a_script_line: finding.line().is_some(),
             preset_names: Vec::new(),
         })
     }
@@ -208,7 +209,7 @@ impl Suspect {
     /// Says whether the suspected place is a script line that is neither blank nor a comment.
     fn is_a_command(&self) -> bool {
         let line = self.quoted_line();
-        self.has_a_line && !line.is_empty() && !line.starts_with('#')
+        self.is_a_script_line && !line.is_empty() && !line.starts_with('#')
     }
 
     /// Returns the trimmed text of the suspected line, or an empty string if the finding quotes

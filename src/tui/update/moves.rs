@@ -13,7 +13,7 @@ use crate::tui::menus;
 use crate::tui::page;
 use crate::tui::preview::PreviewMode;
 use crate::tui::step::{WizardStep, line_sets_path};
-use crate::tui::typing::Arrival;
+use crate::tui::typing::{Arrival, Typing};
 
 /// Moving by this many lines reaches either end of any preview.
 const WHOLE_PREVIEW: isize = i16::MAX as isize;
@@ -34,13 +34,7 @@ pub fn choose(app: &mut App) {
         FormRow::FileFinding(index) => review::open_file_finding(app, index),
         FormRow::Question(key) => accept_answer(app, key),
         FormRow::InheritedScript(index) => show_inherited_script(app, index),
-        FormRow::Field(_) | FormRow::ContentFrom(_) | FormRow::Offer(_) => {
-            // The focus stays put if a path typed for the private CA leads to no certificates.
-            let is_accepted = app.inline_certificates();
-            if is_accepted {
-                go_to_next_question(app);
-            }
-        }
+        FormRow::Field(_) | FormRow::ContentFrom(_) | FormRow::Offer(_) => accept_value(app),
         // Right after an item's form is closed, Enter moves on and does not reopen it.
         FormRow::SetupItem(_) if app.form.has_just_closed_item => go_to_next_question(app),
         FormRow::SetupItem(item) => setup::open(app, item),
@@ -56,13 +50,30 @@ pub fn choose(app: &mut App) {
     }
 }
 
+/// Handles Enter on a field, by moving on to the next question. A path typed into the private CA
+/// field is first replaced by the certificates in that file. If that fails, the focus stays.
+fn accept_value(app: &mut App) {
+    if app.typing.as_ref().is_some_and(Typing::is_certificate_path) {
+        let is_accepted = app.inline_certificates();
+        if !is_accepted {
+            return;
+        }
+    }
+    go_to_next_question(app);
+}
+
 /// Goes on to the next step that has a question for this preset.
 fn go_to_next_step(app: &mut App) {
     app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
+    // The AMI mode is skipped for Karpenter, which has none.
     if app.form.step == WizardStep::AmiMode && !app.asks_for_the_ami_mode() {
         app.go_to_step(WizardStep::Cluster);
     }
-    preselect_possible_answer(app);
+
+    let is_first_visit = !app.passed_steps.contains(&app.form.step);
+    if is_first_visit && let FormRow::Question(key) = app.form.focused_row() {
+        preselect_possible_answer(app, key);
+    }
 }
 
 /// Shows the script at `index` among the preset's scripts, which comes from a base.
@@ -92,24 +103,27 @@ pub fn go_to_source(app: &mut App, path: &KeyPath, line: Option<usize>) {
 /// Handles Enter on a step's multiple-choice question: accepts the highlighted answer and moves to
 /// the next field, or straight to the next step if there is none.
 fn accept_answer(app: &mut App, key: Key) {
-    // If the preset has no valid answer yet, Enter selects the first one and stays here. A base may
-    // leave the answer to the presets that extend it.
     let choices = Choices::for_field(key.into(), app.session.document());
-    if choices.chosen.is_none() && !app.session.is_a_base() {
+    // A base preset may leave the answer to the presets that extend it.
+    let needs_an_answer = choices.chosen.is_none() && !app.session.is_a_base();
+    if needs_an_answer {
+        // Nothing is highlighted yet, so Enter highlights the first answer and stays here.
         set_choice(app, key.into(), choices.all.first().copied());
         return;
     }
 
     go_to_next_question(app);
     if app.form.focused_row() == FormRow::Continue {
+        // The step has no more fields, so its Continue button is pressed for the operator.
         choose(app);
     }
 }
 
 /// Shows or hides the form's optional fields.
 fn toggle_optional_fields(app: &mut App) {
-    let hidden_rows = &app.form.optional_rows;
-    let hidden_script = hidden_rows
+    // A script is among the optional rows only while they are hidden.
+    let optional_rows = &app.form.optional_rows;
+    let hidden_script = optional_rows
         .iter()
         .copied()
         .find(|row| row.script_key().is_some());
@@ -126,7 +140,8 @@ fn toggle_optional_fields(app: &mut App) {
 }
 
 /// Handles Space. It starts typing in a text field, selects a field's next option, or switches an
-/// added recipe (such as the HTTP proxy) on or off. On any other row it acts like Enter.
+/// added recipe (such as the HTTP proxy) on or off. On any other row, and in the full-screen
+/// preview, it acts like Enter.
 pub fn edit(app: &mut App) {
     if app.shows_preview_alone {
         choose(app);
@@ -137,6 +152,7 @@ pub fn edit(app: &mut App) {
     if row.text_field_address().is_some() {
         app.start_typing(Arrival::ToEdit);
         if let Some(typing) = &mut app.typing {
+            // Space means "change this text", so the first letter must not replace all of it.
             typing.switch_to_plain_insertion();
         }
         return;
@@ -180,16 +196,9 @@ pub fn go_to_next_question(app: &mut App) {
     app.focus_on(next.unwrap_or(rows.len() - 1), Arrival::PassingThrough);
 }
 
-/// On the first visit to a multiple-choice step, replaces a missing or unsupported answer with the
-/// first supported one. For example, after Ubuntu is chosen, the AMI mode starts on `custom`.
-fn preselect_possible_answer(app: &mut App) {
-    let FormRow::Question(key) = app.form.focused_row() else {
-        return;
-    };
-    if app.passed_steps.contains(&app.form.step) {
-        return;
-    }
-
+/// Gives the multiple-choice question `key` its first supported answer, unless it has a supported
+/// one already. For example, after Ubuntu is chosen, the AMI mode starts on `custom`.
+fn preselect_possible_answer(app: &mut App, key: Key) {
     let choices = Choices::for_field(key.into(), app.session.document());
     if let Some(current) = choices.current()
         && app.form.why_answer_unavailable(current).is_none()
@@ -204,11 +213,12 @@ fn preselect_possible_answer(app: &mut App) {
     set_choice(app, key.into(), first_possible);
 }
 
-/// Sets a field to `choice`, or leaves its value alone if that is `None`. Consecutive changes to
-/// the same field form one undo step. Choosing the export target also ends a preview of another
-/// target, so that the preview shows what was chosen.
+/// Sets a field to `choice`. That is `None` if there was no option to pick, and then the field
+/// keeps its value. Consecutive changes to the same field form one undo step.
 pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
-    if address == Key::To.into() {
+    let is_the_export_target = address == Key::To.into();
+    if is_the_export_target {
+        // The preview has to show the target that is chosen here, and no other.
         app.session.stop_looking_at_another_target();
     }
     if let Some(choice) = choice {
@@ -295,7 +305,8 @@ pub fn move_sideways(app: &mut App, offset: isize) {
 
     // While the operator is flipping through the steps, the arrows keep doing that, and do not
     // change an option that happens to get the focus.
-    if row.is_picked_from_a_list() && app.browsing.is_none() {
+    let is_flipping_through_steps = app.browsing.is_some();
+    if row.is_picked_from_a_list() && !is_flipping_through_steps {
         cycle_choice(app, offset);
     } else if is_between_buttons {
         next_row(app, offset, Arrival::ToEdit);
@@ -318,6 +329,7 @@ pub fn browse_to(app: &mut App, step: WizardStep, browsing: Browsing) {
 /// to the end of that entry's line.
 pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
     app.go_to(path);
+    // Focusing a text field opens its editor. Any other field has no cursor to place.
     let Some(typing) = &mut app.typing else {
         return;
     };
@@ -330,7 +342,7 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
     let lines = typing.editor.lines();
     if let Some(entry_line) = lines.iter().position(|text| line_sets_path(path, text)) {
         typing.editor.jump(TextPosition::end_of_line(entry_line));
-        // Typing should continue this entry, and not start a new one.
+        // In a multi-line list, the first letter typed would otherwise start a new entry.
         if typing.address.kind().is_multiline() {
             typing.switch_to_plain_insertion();
         }
@@ -341,15 +353,18 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
 /// then a running `aws` command, then the preview's full-screen, exact or diff view, then the
 /// preview of another export target, and at last the wizard.
 pub fn leave(app: &mut App) {
+    let shows_an_item_form = app.form.open_item.is_some() && !app.shows_preview_alone;
+    let shows_exact_text_or_diff = app.preview.mode != PreviewMode::Outline;
+
     if app.typing.is_some() {
         app.stop_typing();
-    } else if app.form.open_item.is_some() && !app.shows_preview_alone {
+    } else if shows_an_item_form {
         setup::close(app);
     } else if app.aws_request.is_some() {
         app.aws_request = None;
-    } else if app.shows_preview_alone || app.preview.mode != PreviewMode::Outline {
+    } else if app.shows_preview_alone || shows_exact_text_or_diff {
         app.shows_preview_alone = false;
-        if app.preview.mode != PreviewMode::Outline {
+        if shows_exact_text_or_diff {
             app.preview.switch_to(PreviewMode::Outline);
         }
     } else if app.session.viewed_target().is_some() {

@@ -25,12 +25,10 @@ use crate::tui::session::Session;
 /// preset names, or the file of a node group that is edited without a preset. If such a group has
 /// changed on disk, it is read again first.
 pub fn write_to_destination(app: &mut App) {
-    let has_changed_on_disk = in_place::catch_up_with_the_disk(app);
-    if has_changed_on_disk {
-        // Catching up has already shown the page, a question or an error.
-        return;
+    match in_place::file_changed_on_disk(app) {
+        Some(changed_file) => in_place::merge_outside_change(app, &changed_file),
+        None => show_write_to_destination(app),
     }
-    show_write_to_destination(app);
 }
 
 /// Plans the write of the open preset or node group to its destination file, and shows the "Before
@@ -43,7 +41,9 @@ pub fn show_write_to_destination(app: &mut App) {
     let file = change.path.display().to_string();
     let write = plan_for_the_open_preset(app, WriteOrigin::Destination, change);
 
-    if !write.changes.is_empty() {
+    // A pending write leaves out the files that would not change.
+    let is_up_to_date = write.changes.is_empty();
+    if !is_up_to_date {
         show(app, write);
     } else if write.preset_to_save.is_some() {
         // The edits do not affect the destination file, so there is only the preset to save.
@@ -57,18 +57,15 @@ pub fn show_write_to_destination(app: &mut App) {
 /// export's header names the preset's file. If the rewrite would affect nodes (as by renaming the
 /// group) or is impossible, the "Before you write" page is shown instead.
 pub fn name_the_preset_in_its_export(app: &mut App) -> Result<()> {
-    // The save may still be waiting for the operator's confirmation.
-    if app.session.is_unsaved() {
-        return Ok(());
-    }
     let Some(change) = app.session.plan_write_to_destination() else {
         return Ok(());
     };
 
     let file = change.path.display().to_string();
     let write = plan_for_the_open_preset(app, WriteOrigin::Destination, change);
-    let touches_nodes = !matches!(write.effect, Effect::None | Effect::InPlace);
-    if touches_nodes || matches!(write.consent, Consent::Impossible) {
+    // `InPlace` is a change to the group that replaces no node.
+    let leaves_nodes_alone = matches!(write.effect, Effect::None | Effect::InPlace);
+    if !leaves_nodes_alone || matches!(write.consent, Consent::Impossible) {
         show(app, write);
         return Ok(());
     }
@@ -150,7 +147,7 @@ fn expression_at(document: &Document, key: Key) -> Option<&str> {
 
 /// Saves the open base preset, and then shows the "Before you write" page for the files of all
 /// presets that extend it. If saving needs a confirmation, this only asks for that confirmation.
-pub fn sync_what_the_base_reaches(app: &mut App) -> Result<()> {
+pub fn save_base_and_sync_dependents(app: &mut App) -> Result<()> {
     // The save comes first, because the other presets read their base from the disk.
     if let Some(file) = app.session.document().origin.file.clone()
         && app.session.is_unsaved()
@@ -277,6 +274,7 @@ pub fn name_of_preset(app: &App, origin: &Origin) -> String {
 /// files, and shows the changes. Nothing is written yet.
 pub fn migrate_in_place(app: &mut App, os: Os) -> Result<()> {
     let rows = app.home_screen.chosen_rows();
+    // A group's source says where it is defined, and so identifies it to the migration.
     let chosen: HashSet<_> = rows
         .iter()
         .filter_map(|row| row.group.source.clone())
@@ -285,6 +283,7 @@ pub fn migrate_in_place(app: &mut App, os: Os) -> Result<()> {
     report_al2_presets(app, &rows, &mut report);
 
     let hints = Hints {
+        // This says whether files outside the git repository may be read.
         reach: app.reach,
         ..Hints::default()
     };
@@ -365,6 +364,7 @@ fn report_migration_of_group(app: &App, row: &MigrationRow, report: &mut WriteRe
 
 /// Shows the "Before you write" page, where `write` waits for the operator's consent.
 fn show(app: &mut App, write: PendingWrite) {
+    // Keys now belong to the page, so no field and no filter may go on taking them as text.
     app.stop_typing();
     app.home_screen.is_typing_filter = false;
     app.pending_write = Some(write);

@@ -70,6 +70,7 @@ pub fn follow_preview_line(app: &mut App, index: usize) {
             };
             app.show_notice(Notice::Hint(hint.to_owned()));
         }
+        // Beside the form, the line was clicked, and a click on plain text needs no explanation.
         LineLink::None => {}
     }
 }

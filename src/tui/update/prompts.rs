@@ -129,7 +129,8 @@ fn file_to_open(typed: &str, nearby: Option<&Menu>) -> PathBuf {
     };
 
     // A typed path to an existing file wins, unless the operator has moved the highlight.
-    if menu.selected == 0 && path.is_file() {
+    let has_moved_the_highlight = menu.selected > 0;
+    if !has_moved_the_highlight && path.is_file() {
         return path;
     }
     match menu.current_pick() {

@@ -9,7 +9,8 @@ use crate::tui::dialog::PromptTopic;
 use crate::tui::menus;
 
 /// Ticks off the focused to-do, by removing the comment that a migration or an import left for it.
-pub fn tick_off(app: &mut App) {
+/// If the focused finding is no to-do, or its comment is not in the preset, this shows an error.
+pub fn tick_off_if_a_to_do(app: &mut App) {
     let Some(finding) = app.form.focused_row().finding(&app.session).cloned() else {
         return;
     };
@@ -59,8 +60,8 @@ pub fn open_file_finding(app: &mut App, index: usize) {
 /// Copies, prints or writes the export, as `action` says. If the preset has errors, this lists its
 /// findings instead.
 ///
-/// A base preset writes no file of its own, so Write syncs the presets that extend it. Copy and
-/// Print work for a base only if it sets all that an export needs.
+/// A base preset, which other presets extend, writes no file of its own. For a base, Write offers
+/// to write the files of those other presets.
 pub fn deliver(app: &mut App, action: Action) {
     // The syntax check normally waits for a pause in the typing, so it may not have run yet.
     app.session.check_syntax();
@@ -70,10 +71,11 @@ pub fn deliver(app: &mut App, action: Action) {
         menu.title = "Fix the errors before you export".to_owned();
         app.show_menu(menu);
     } else if action == Action::Write && app.session.is_a_base() {
-        if let Err(error) = planning::sync_what_the_base_reaches(app) {
+        if let Err(error) = planning::save_base_and_sync_dependents(app) {
             app.report_error(&error);
         }
     } else if app.session.is_an_incomplete_base() {
+        // This base leaves required values to other presets, so there is nothing to copy or print.
         let text = "A base preset has no export of its own. Open a preset that extends it.";
         app.show_notice(Notice::Hint(text.to_owned()));
     } else {

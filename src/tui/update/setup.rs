@@ -61,7 +61,8 @@ pub fn open(app: &mut App, item: SetupItem) {
 
 /// Changes where a file or an archive gets its content, such as from typed text to a URL.
 ///
-/// The texts of the old and the new source are swapped, so that nothing typed is lost.
+/// Each source has a field of its own. What was typed moves to the new source's field, and any text
+/// that was there moves to the old source's field, so that nothing is lost.
 pub fn switch_content_source(app: &mut App, item: SetupItem, source: &Choice) {
     let Some(old_address) = app.form.content_source else {
         return;

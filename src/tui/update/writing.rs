@@ -60,12 +60,12 @@ pub fn write_now(app: &mut App) -> Result<()> {
     let Some(write) = app.pending_write.take() else {
         return Ok(());
     };
-    if write.origin == WriteOrigin::Destination {
-        // If the group has changed on disk, the operator has to see the new diff first.
-        let has_changed_on_disk = in_place::catch_up_with_the_disk(app);
-        if has_changed_on_disk {
-            return Ok(());
-        }
+    // If a group that is edited in its own file has changed, the operator must see a new diff.
+    if write.origin == WriteOrigin::Destination
+        && let Some(changed_file) = in_place::file_changed_on_disk(app)
+    {
+        in_place::merge_outside_change(app, &changed_file);
+        return Ok(());
     }
 
     let outcome = write_files(app, &write);
@@ -126,12 +126,14 @@ fn plan_and_show_again(app: &mut App, origin: WriteOrigin) -> Result<()> {
         WriteOrigin::Migration(_) => {}
     }
 
-    // If the new plan ended in a notice, such as that the file is up to date, that notice stays.
-    let has_ended_in_a_notice = app.pending_write.is_none() && app.notice.is_some();
-    if !has_ended_in_a_notice {
-        let text = "Nothing was written, because a file has just changed on disk. Look at the changes again.";
-        app.show_notice(Notice::Caution(text.to_owned()));
+    let shows_new_changes = app.pending_write.is_some();
+    if !shows_new_changes && app.notice.is_some() {
+        // Planning has explained why there is no page, for example that the file is up to date now.
+        return Ok(());
     }
+    let text =
+        "Nothing was written, because a file has just changed on disk. Look at the changes again.";
+    app.show_notice(Notice::Caution(text.to_owned()));
     Ok(())
 }
 
@@ -151,8 +153,11 @@ fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
             // The destination file has just changed, so all that was read from it is out of date.
             app.session.forget_file_findings();
             app.session.mark_changed();
-            in_place::reload_group_from_disk(app)
-                .with_context(|| format!("wrote {written_files}, but cannot read it again"))?;
+            let edits_a_group_in_its_file = app.session.group_in_place().is_some();
+            if edits_a_group_in_its_file {
+                in_place::reload_group_from_disk(app)
+                    .with_context(|| format!("wrote {written_files}, but cannot read it again"))?;
+            }
         }
     }
 
