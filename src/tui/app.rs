@@ -125,7 +125,8 @@ pub enum OnQuit {
 }
 
 impl App {
-    /// Creates a wizard that edits `document`. Without one, it begins at the home screen of `folder`.
+    /// Creates a wizard that edits `document`. Without one, it begins at the home screen of
+    /// `folder`.
     pub fn new(
         home: Home,
         theme: Theme,
@@ -450,9 +451,7 @@ impl App {
         {
             self.session.pause_rules();
         }
-        if self.typing.is_some() {
-            self.store_typed_text();
-        }
+        self.store_typed_text();
 
         // The home screen shows neither the form nor the preview.
         if self.screen == Screen::Home {

@@ -112,9 +112,7 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
     if !continues_browsing(app.browsing, key) {
         app.browsing = None;
     }
-    if let Some(typing) = &mut app.typing
-        && typing.suggestions.is_some()
-    {
+    if let Some(typing) = &mut app.typing {
         let pop_up_took_the_key = typing.press_among_suggestions(key);
         if pop_up_took_the_key {
             return;

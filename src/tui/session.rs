@@ -71,7 +71,8 @@ pub struct Session {
     text_on_disk: Option<String>,
     /// This is the digest of the file when the unsaved work began. It reveals a change by others.
     original_digest: Option<Digest>,
-    /// This is set if the document was read from a group's file, and has not been saved as a preset.
+    /// This is set if the document was read from a group's file, and has not been saved as a
+    /// preset.
     in_place: Option<InPlaceEdit>,
     undo_steps: Vec<UndoStep>,
     redo_steps: Vec<UndoStep>,
@@ -299,10 +300,11 @@ impl Session {
 
         // Some findings matter only when a whole node group is generated, and not when a group is
         // edited in place, in its own Terraform or YAML file.
-        let exports_an_edit_in_place =
-            self.group_in_place().is_some() && self.viewed_target.is_none();
-        if exports_an_edit_in_place {
-            self.drop_findings_irrelevant_in_place(&mut sketch);
+        // The export for another target, which the operator may be viewing, is a whole group.
+        if let Some(group) = self.group_in_place()
+            && self.viewed_target.is_none()
+        {
+            Self::drop_findings_irrelevant_in_place(group, &mut sketch);
         }
         if !self.are_rules_paused() {
             // Starting bash is slow, so `check_syntax` does that separately.
@@ -312,7 +314,6 @@ impl Session {
 
         let waivers = Waivers::of_preset(self.document(), &[]);
         let mut export = sketch.with_verdict(self.rule_findings.borrow().clone(), &waivers);
-        // A base preset that leaves values to the presets that extend it is not blamed for them.
         if self.is_an_incomplete_base() {
             self.keep_findings_that_apply_to_a_base(&mut export.findings);
         }
@@ -367,7 +368,6 @@ impl Session {
         // Only syntax errors are kept, because the export already has the findings of the other
         // rules.
         findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
-        // A base preset that leaves values to the presets that extend it is not blamed for them.
         if self.is_an_incomplete_base() {
             self.keep_findings_that_apply_to_a_base(&mut findings);
         }
@@ -653,15 +653,13 @@ impl Session {
         None
     }
 
-    /// Writes `preset` to `path`, which is the session's file from then on. `preset` is the result of
-    /// [`Self::preset_to_save`].
+    /// Writes `preset` to `path`, which is the session's file from then on. `preset` is the result
+    /// of [`Self::preset_to_save`].
     pub fn save(&mut self, mut preset: Document, path: &Path) -> Result<()> {
         self.saved_text = library::save(&mut preset, path)?;
         self.document = preset;
-        // A node group that was edited directly in its own file is a preset from now on.
-        if self.in_place.is_some() {
-            self.stop_editing_in_place();
-        }
+        // If this was a node group edited directly in its own file, it is a preset from now on.
+        self.stop_editing_in_place();
         self.text_on_disk = Some(self.saved_text.clone());
         self.original_digest = Some(Digest::of_text(&self.saved_text));
         self.mark_changed();

@@ -82,12 +82,10 @@ impl App {
         self.start_typing(arrival);
     }
 
-    /// If the focus is on a file's "Content from" selector, moves it to the text field below, so
-    /// that typed or pasted text ends up there. Does nothing on any other row.
+    /// Moves the focus from a file's "Content from" selector to the text field below it, so that
+    /// typed or pasted text ends up there.
     pub fn go_to_content(&mut self) {
-        if matches!(self.form.focused_row(), FormRow::ContentFrom(_)) {
-            self.focus_on(self.form.focus + 1, Arrival::PassingThrough);
-        }
+        self.focus_on(self.form.focus + 1, Arrival::PassingThrough);
     }
 
     /// Opens an editor on the focused row, unless one is already open or the row is not a text

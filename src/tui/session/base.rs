@@ -1,7 +1,7 @@
 //! The part of a session whose preset is only a base for others.
 //!
-//! A base leaves things to the presets that extend it, so by itself it would be full of errors. It is
-//! shown as one of those presets would have it, and only its own values get findings.
+//! A base leaves things to the presets that extend it, so by itself it would be full of errors. It
+//! is shown as one of those presets would have it, and only its own values get findings.
 
 use super::Session;
 use crate::eks::{AmiMode, Os};
@@ -79,13 +79,9 @@ impl Session {
             .is_some_and(|role| !role.is_complete)
     }
 
-    /// If the preset is an incomplete base, keeps only the findings about values that it sets. Such
-    /// a base leaves required values to the presets that extend it, so lacking them is no fault.
+    /// Keeps only the findings about values that this base preset sets. A base leaves other
+    /// required values to the presets that extend it, so lacking them is no fault.
     pub(super) fn keep_findings_that_apply_to_a_base(&self, findings: &mut Vec<Finding>) {
-        if !self.is_an_incomplete_base() {
-            return;
-        }
-
         findings.retain(|finding| is_about_a_value_in(self.document(), finding));
         // Findings that rest on a guessed OS could be wrong.
         if self.is_os_a_guess() {

@@ -10,7 +10,8 @@ use crate::preset::{Document, Key};
 use crate::sync::{FileChange, InPlaceGroup};
 use crate::system::files;
 
-/// The edit stays in place for as long as these fields name the file and the group that were opened.
+/// The edit stays in place for as long as these fields name the file and the group that were
+/// opened.
 pub(super) const DESTINATION_FIELDS: [Key; 3] = [Key::Output, Key::Into, Key::IntoGroup];
 
 /// A group that is edited in place, with what is known of the operator's changes to it.
@@ -105,17 +106,7 @@ impl Session {
 
     /// For a node group that is edited directly in its own file, drops from `sketch` (the export
     /// that the preview shows) the findings that only matter when a whole group is generated.
-    ///
-    /// Does nothing for a preset. It also does nothing while the preview shows another target,
-    /// because that export does generate a whole group.
-    pub(super) fn drop_findings_irrelevant_in_place(&self, sketch: &mut Export) {
-        let Some(group) = self.group_in_place() else {
-            return;
-        };
-        if self.viewed_target.is_some() {
-            return;
-        }
-
+    pub(super) fn drop_findings_irrelevant_in_place(group: &InPlaceGroup, sketch: &mut Export) {
         sketch.findings.retain(|finding| match finding.rule {
             // These are steps that a generated group leaves to the operator.
             Rule::UpToYou => false,
