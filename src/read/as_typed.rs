@@ -77,28 +77,31 @@ impl Reader {
 }
 
 impl TypedGroups {
-    /// Returns the same group as `today`, but with references such as `var.x` left as they were
-    /// typed. `today` comes from the normal reading of the file, which gives each reference its
-    /// current value. If the group only exists once references are resolved, the result is `unread`
-    /// and says why. It then has only the name, the OS and the AMI mode, which is enough to adopt
-    /// the group in place.
-    pub fn counterpart(&self, today: &NodeGroup) -> NodeGroup {
+    /// Returns the same group as `resolved`, but with references such as `var.x` left as they were
+    /// typed, and not replaced by their current values.
+    ///
+    /// Some groups exist only once references are resolved. For those, the result is marked
+    /// `unread` and has only the name, the OS and the AMI mode, which is enough to adopt the group
+    /// in place.
+    pub fn counterpart(&self, resolved: &NodeGroup) -> NodeGroup {
         // The group could not be read the first time, so a second read has nothing to add.
-        if today.unread.is_some() {
-            return today.clone();
+        if resolved.unread.is_some() {
+            return resolved.clone();
         }
 
-        let mut typed = self.find(today).unwrap_or_else(|unread| NodeGroup {
-            tool: today.tool,
-            address: today.address.clone(),
-            at: today.at.clone(),
-            unread: Some(unread),
-            ..NodeGroup::default()
-        });
-        hide_deciding_values(&mut typed);
-        copy_name_os_and_mode(&mut typed, today);
-        typed.has_a_callers_values = self.is_in_a_called_module(today);
-        typed.as_of_today = Some(Box::new(today.clone()));
+        let mut typed = self
+            .find_counterpart(resolved)
+            .unwrap_or_else(|unread| NodeGroup {
+                tool: resolved.tool,
+                address: resolved.address.clone(),
+                at: resolved.at.clone(),
+                unread: Some(unread),
+                ..NodeGroup::default()
+            });
+        restore_references_in_deciding_keys(&mut typed);
+        copy_name_os_and_mode(&mut typed, resolved);
+        typed.has_a_callers_values = self.is_in_a_called_module(resolved);
+        typed.as_of_today = Some(Box::new(resolved.clone()));
         typed
     }
 
@@ -109,15 +112,16 @@ impl TypedGroups {
         })
     }
 
-    /// Finds the group with unresolved references that comes from the same declaration as `today`,
-    /// a group whose references have their current values. The error says why there is none.
-    fn find(&self, today: &NodeGroup) -> Result<NodeGroup, Unread> {
-        let declared = self.by_address.get(&today.address);
-        let Some(typed) = declared.and_then(|declared| declared.matching(today)) else {
+    /// Finds the same group as `resolved`, but with references such as `var.x` left as they were
+    /// typed. The error says why there is no such group.
+    fn find_counterpart(&self, resolved: &NodeGroup) -> Result<NodeGroup, Unread> {
+        let declared = self.by_address.get(&resolved.address);
+        let Some(typed) = declared.and_then(|declared| declared.with_same_name_or_line(resolved))
+        else {
             return Err(Unread {
                 reason: format!(
                     "the node group `{}` or its user data comes from a variable, a local or another file, and a stand-alone preset cannot refer to those",
-                    today.name
+                    resolved.name
                 ),
                 help: "import the group with -o, which makes a preset that updates this file and leaves the references in it; or import the file that holds the user data, such as its template",
             });
@@ -148,15 +152,15 @@ impl DeclaredGroups {
         self.groups.push(group);
     }
 
-    /// Returns the group that has the same name as `today`, a group whose references have their
+    /// Returns the group that has the same name as `resolved`, a group whose references have their
     /// current values. If no name matches, as when it contains a reference, returns the only group
     /// that is declared on the same line.
-    fn matching(&self, today: &NodeGroup) -> Option<&NodeGroup> {
-        if let Some(&position) = self.by_name.get(&today.name) {
+    fn with_same_name_or_line(&self, resolved: &NodeGroup) -> Option<&NodeGroup> {
+        if let Some(&position) = self.by_name.get(&resolved.name) {
             return Some(&self.groups[position]);
         }
 
-        let on_the_line = self.by_line.get(&today.at.as_ref()?.line_id())?;
+        let on_the_line = self.by_line.get(&resolved.at.as_ref()?.line_id())?;
         match on_the_line[..] {
             [only] => Some(&self.groups[only]),
             _ => None,
@@ -262,7 +266,7 @@ fn source_lines_of_node_settings(group: &NodeGroup) -> Vec<Place> {
 ///
 /// An import has to resolve the [`DECIDING_KEYS`] to know which groups exist and which user data
 /// they get, but the resolved values must not be copied into the preset.
-fn hide_deciding_values(group: &mut NodeGroup) {
+fn restore_references_in_deciding_keys(group: &mut NodeGroup) {
     for (key, value) in &mut group.written_keys {
         // A value with no source location was not written in the file, so it has no expression.
         let Some(at) = &value.at else { continue };
@@ -278,35 +282,36 @@ fn hide_deciding_values(group: &mut NodeGroup) {
     }
 }
 
-/// Copies the name, OS and AMI mode from `today` to `typed`. They are the same group, read with
-/// references resolved (`today`) and unresolved (`typed`).
-fn copy_name_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
-    typed.name.clone_from(&today.name);
-    if let Some(name) = today.field(Key::GroupName).known_str() {
-        // `today`'s location may be in a `.tfvars` file, whose lines must not be shown.
+/// Copies the name, OS and AMI mode from `resolved` to `typed`. Both are the same group, but
+/// `typed` keeps references such as `var.x`, where `resolved` has their values.
+fn copy_name_os_and_mode(typed: &mut NodeGroup, resolved: &NodeGroup) {
+    typed.name.clone_from(&resolved.name);
+    if let Some(name) = resolved.field(Key::GroupName).known_str() {
+        // `resolved`'s location may be in a `.tfvars` file, whose lines must not be shown.
         let at = typed.field(Key::GroupName).at.clone();
         typed.set_text(Key::GroupName, name, &at);
     }
 
-    copy_os_and_mode(typed, today);
+    copy_os_and_mode(typed, resolved);
 }
 
-/// Gives `typed` the OS and AMI mode of `today`. They are the same group, read with references
-/// resolved (`today`) and unresolved (`typed`). The OS may come from another scenario of `today`,
-/// such as the one in which variables have their defaults.
-fn copy_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
-    let source_of_the_os = today.scenario_that_shows_the_os();
-    let is_os_from_another_scenario = !std::ptr::eq(source_of_the_os, today);
+/// Copies the OS and AMI mode from `resolved` to `typed`. Both are the same group, but `typed`
+/// keeps references such as `var.x`, where `resolved` has their values. The OS may come from
+/// another scenario of `resolved`, such as the one in which variables have their defaults.
+fn copy_os_and_mode(typed: &mut NodeGroup, resolved: &NodeGroup) {
+    let source_of_the_os = resolved.scenario_that_shows_the_os();
+    let is_os_from_another_scenario = !std::ptr::eq(source_of_the_os, resolved);
     if is_os_from_another_scenario {
         typed.premise_of_the_os = source_of_the_os.premise.clone();
     }
     typed.os = source_of_the_os.os;
-    typed.mode = today.mode;
+    typed.mode = resolved.mode;
     // The OS is settled here, so no other scenario may be asked for it.
     typed.other_scenarios.clear();
 
     // An OS or AMI mode that the file does not state is inferred from the user data, of which
-    // `typed` shows less. If that changes the result, `typed` is given `today`'s likeliest values.
+    // `typed` shows less. If that changes the result, `typed` gets the values that are likeliest
+    // for `resolved`.
     let pairs = source_of_the_os.possible_os_mode_pairs();
     let Some(likeliest) = pairs.first() else {
         return;

@@ -4,7 +4,7 @@
 mod branches;
 mod premise;
 
-pub use premise::{Premise, UnresolvedUse};
+pub use premise::{RelevantAssumptions, UnresolvedUse};
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -69,7 +69,7 @@ impl Assumptions {
 
     /// Says whether the variable `name` may fall back on its default. It also records the request,
     /// so that the file can be read again with defaults and messages can name the variable.
-    pub fn uses_default(&self, name: &str) -> bool {
+    pub fn allows_default_of(&self, name: &str) -> bool {
         if self.are_defaults_certain.get() {
             return true;
         }
@@ -88,7 +88,7 @@ impl Assumptions {
     }
 
     /// Says whether the file used any variable that has a default and no value.
-    pub fn was_asked_for_a_default(&self) -> bool {
+    pub fn met_a_variable_with_a_default(&self) -> bool {
         !self.defaults.borrow().is_empty()
     }
 
@@ -113,18 +113,19 @@ impl Assumptions {
 
     /// Returns the answer to assume for a boolean expression that the file does not decide, such as
     /// `var.gpu`. Returns `Unknown` if this pass over the file makes no guesses.
-    pub fn holds(&self, condition: &str) -> Truth {
-        self.answer(condition, None)
+    pub fn guess_whether(&self, condition: &str) -> Truth {
+        self.guess_and_record_branch(condition, None)
     }
 
     /// Returns the answer to assume for `subject == literal`, such as `var.os == "al2"`, or
     /// `Unknown` if this pass over the file makes no guesses. In one pass a subject equals at most
     /// one literal.
-    pub fn equals(&self, subject: &str, literal: &str) -> Truth {
+    pub fn guess_whether_equal(&self, subject: &str, literal: &str) -> Truth {
+        // `var.gpu == true` is the same question as `var.gpu`, so it must get the same answer.
         match literal {
-            "true" => self.holds(subject),
-            "false" => !self.holds(subject),
-            _ => self.answer(subject, Some(literal.to_owned())),
+            "true" => self.guess_whether(subject),
+            "false" => !self.guess_whether(subject),
+            _ => self.guess_and_record_branch(subject, Some(literal.to_owned())),
         }
     }
 
@@ -135,7 +136,7 @@ impl Assumptions {
         if self.treatment() == Treatment::AsTyped || !self.switches.borrow().contains(subject) {
             return None;
         }
-        self.decide(&OpenQuestion {
+        self.answer_for_this_pass(&OpenQuestion {
             subject: subject.to_owned(),
             literal: None,
         })
@@ -144,7 +145,7 @@ impl Assumptions {
     /// Returns the answer to assume for the condition `subject`, or `subject == literal`, and
     /// records the branch that this takes, so that a later pass over the file can take the other
     /// one. Returns `Unknown` if this pass makes no guesses.
-    fn answer(&self, subject: &str, literal: Option<String>) -> Truth {
+    fn guess_and_record_branch(&self, subject: &str, literal: Option<String>) -> Truth {
         // The value may be imported into a preset, which must not contain a guess.
         if self.treatment() == Treatment::AsTyped {
             return Truth::Unknown;
@@ -159,7 +160,7 @@ impl Assumptions {
             subject: subject.to_owned(),
             literal,
         };
-        let Some(answer) = self.decide(&question) else {
+        let Some(answer) = self.answer_for_this_pass(&question) else {
             return Truth::Unknown;
         };
 
@@ -179,7 +180,7 @@ impl Assumptions {
     /// Returns the answer that this pass over the file assumes for a condition, such as `var.gpu`
     /// or `var.os == "al2"`. The answer is the same each time that it is asked for. Returns `None`
     /// in a pass that makes no guesses.
-    fn decide(&self, question: &OpenQuestion) -> Option<bool> {
+    fn answer_for_this_pass(&self, question: &OpenQuestion) -> Option<bool> {
         let plan = self.plan.as_ref()?;
         if let Some(earlier) = self.answers.borrow().get(question) {
             return Some(*earlier);
@@ -199,7 +200,7 @@ impl Assumptions {
 
     /// Returns the assumptions for the next pass over the file, or `None` once every branch of
     /// every condition has been read.
-    pub fn next_round(&self) -> Option<Self> {
+    pub fn for_next_pass(&self) -> Option<Self> {
         let has_guessed_answers = self.plan.is_some();
         if !has_guessed_answers && !self.was_asked_a_condition.get() {
             // This pass met no open condition, so there are no branches to try.
@@ -210,7 +211,7 @@ impl Assumptions {
         let plan = if has_guessed_answers {
             // The next pass aims at a branch that neither this pass nor an earlier one took.
             exploration.add_route(&self.route.borrow());
-            exploration.plan_next_reading()?
+            exploration.plan_next_pass()?
         } else {
             // The first pass that guesses answers `true` wherever it can.
             AnswerPlan::default()
@@ -231,10 +232,10 @@ impl Assumptions {
         Some(&aim.subject)
     }
 
-    /// Returns the variable defaults and the answers to conditions that this pass over the file
-    /// assumed, so that messages about a group can state them. `uses` holds the group's unresolved
-    /// expressions, and only conditions that appear in those are named.
-    pub fn premise(&self, uses: Arc<Vec<UnresolvedUse>>) -> Premise {
+    /// Returns what this pass over the file assumed about `uses`, the unresolved expressions of a
+    /// group, so that messages about the group can state it.
+    pub fn relevant_to(&self, uses: Arc<Vec<UnresolvedUse>>) -> RelevantAssumptions {
+        // All the defaults are kept here, because each message picks the ones that it names.
         let defaults = if self.uses_defaults {
             self.defaults.borrow().clone()
         } else {
@@ -242,17 +243,17 @@ impl Assumptions {
         };
         let expressions = text::join(uses.iter().map(|used| &used.expression), " ");
 
-        Premise {
+        RelevantAssumptions {
             defaults: Arc::new(defaults),
-            conditions: self.conditions_named_in(&expressions),
+            conditions: self.describe_answers_used_in(&expressions),
             has_answered_conditions: self.plan.is_some(),
             uses,
         }
     }
 
-    /// Returns the first few conditions in the text `expressions` with their assumed answers, as in
-    /// `var.gpu is true and var.os is not al2`.
-    fn conditions_named_in(&self, expressions: &str) -> String {
+    /// Describes the assumed answers to the first few conditions that occur in the text
+    /// `expressions`, as in `var.gpu is true and var.os is not al2`.
+    fn describe_answers_used_in(&self, expressions: &str) -> String {
         let answers = self.answers.borrow();
         let clauses = answers
             .iter()
@@ -271,11 +272,11 @@ mod tests {
         let mut next = Some(Assumptions::default());
         let mut reached = Vec::new();
         while let Some(assumptions) = next {
-            let outer = assumptions.holds("outer");
+            let outer = assumptions.guess_whether("outer");
             // The name differs with the outer answer, so each branch has its own inner condition.
-            let inner = assumptions.holds(&format!("inside {outer:?}"));
+            let inner = assumptions.guess_whether(&format!("inside {outer:?}"));
             reached.extend(outer.known().zip(inner.known()));
-            next = assumptions.next_round();
+            next = assumptions.for_next_pass();
         }
 
         assert_eq!(
@@ -290,11 +291,11 @@ mod tests {
         read(&first);
 
         let mut rounds = 0;
-        let mut next = first.next_round();
+        let mut next = first.for_next_pass();
         while let Some(assumptions) = next {
             read(&assumptions);
             rounds += 1;
-            next = assumptions.next_round();
+            next = assumptions.for_next_pass();
         }
         rounds
     }
@@ -303,7 +304,8 @@ mod tests {
     fn a_chain_of_conditions_takes_one_round_for_each_branch() {
         let mut reached = BTreeSet::new();
         let rounds = count_rounds(|assumptions| {
-            let holds = |number: &usize| assumptions.holds(&number.to_string()) == Truth::Yes;
+            let holds =
+                |number: &usize| assumptions.guess_whether(&number.to_string()) == Truth::Yes;
             reached.insert((0..40).find(holds));
         });
         assert_eq!((reached.len(), rounds), (41, 41));
@@ -313,8 +315,8 @@ mod tests {
     fn conditions_that_stand_side_by_side_share_their_rounds() {
         let rounds = count_rounds(|assumptions| {
             for number in 0..40 {
-                if assumptions.holds(&format!("outer {number}")) == Truth::Yes {
-                    assumptions.holds(&format!("inner {number}"));
+                if assumptions.guess_whether(&format!("outer {number}")) == Truth::Yes {
+                    assumptions.guess_whether(&format!("inner {number}"));
                 }
             }
         });
@@ -325,21 +327,21 @@ mod tests {
     fn a_subject_equals_at_most_one_literal_in_each_round() {
         // The first pass makes no guesses. Each later round then matches a different literal.
         let unsettled = Assumptions::default();
-        assert_eq!(unsettled.equals("os", "al2"), Truth::Unknown);
+        assert_eq!(unsettled.guess_whether_equal("os", "al2"), Truth::Unknown);
 
-        let first = unsettled.next_round().unwrap();
+        let first = unsettled.for_next_pass().unwrap();
         assert_eq!(
-            ["al2", "windows"].map(|os| first.equals("os", os)),
+            ["al2", "windows"].map(|os| first.guess_whether_equal("os", os)),
             [Truth::Yes, Truth::No]
         );
 
-        let second = first.next_round().unwrap();
+        let second = first.for_next_pass().unwrap();
         assert_eq!(
-            ["al2", "windows"].map(|os| second.equals("os", os)),
+            ["al2", "windows"].map(|os| second.guess_whether_equal("os", os)),
             [Truth::No, Truth::Yes]
         );
         assert_eq!(
-            second.conditions_named_in("x(os)"),
+            second.describe_answers_used_in("x(os)"),
             "os is not al2 and os is windows"
         );
     }

@@ -31,11 +31,11 @@ impl Budget {
     }
 
     pub fn is_used_up(&self) -> bool {
-        self.spent.get() >= LIMIT_IN_MIB << 20
+        self.spent.get() >= LIMIT_IN_MIB * 1024 * 1024
     }
 
     /// Returns the warning that the budget is used up, or `None` while some of it is left.
-    pub fn finding(&self, at: Option<Place>) -> Option<Finding> {
+    pub fn warning_if_used_up(&self, at: Option<Place>) -> Option<Finding> {
         if !self.is_used_up() {
             return None;
         }
@@ -45,9 +45,8 @@ impl Budget {
 
     /// If the budget is used up, returns a placeholder group that represents all the groups not yet
     /// read, and carries the warning about the limit.
-    pub fn unread_groups(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
-        // `finding` returns `None` while some of the budget is left.
-        let findings = vec![self.finding(at.clone())?];
+    pub fn placeholder_if_used_up(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
+        let findings = vec![self.warning_if_used_up(at.clone())?];
         // The text of an unknown is a placeholder word. User data that holds only such a word is
         // listed as not checked.
         let user_data =

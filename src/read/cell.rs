@@ -212,9 +212,10 @@ impl NodeGroup {
             .pieces
             .iter()
             .any(|piece| piece.text.contains("nodeadm"));
-        self.bootstrap_calls()
-            .iter()
-            .any(|call| !call.command.flow.is_conditional || !names_nodeadm)
+        self.bootstrap_calls().iter().any(|call| {
+            let may_use_nodeadm_instead = call.command.flow.is_conditional && names_nodeadm;
+            !may_use_nodeadm_instead
+        })
     }
 
     /// Says whether the user data joins the cluster itself: it calls the bootstrap script, or gives

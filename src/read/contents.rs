@@ -40,9 +40,9 @@ impl Contents {
         }
     }
 
-    /// Reduces `included` to the files that were really used: the Terraform files of called
-    /// modules, and the files that supplied a group or its user data. `file_name`, the file being
-    /// read, is left out.
+    /// Replaces `included` with the other files that count as parts of the file `file_name`: the
+    /// Terraform files of the modules that it calls, and any file other than Terraform or
+    /// Terragrunt that supplied a group or its user data.
     pub(super) fn keep_used_includes(&mut self, file_name: &str) {
         let mut sources = HashSet::new();
         for group in self.scenarios() {

@@ -13,8 +13,8 @@ use crate::syntax::unknown::Unknown;
 use crate::syntax::{text, unknown};
 
 pub const RENDER_IT: &str = "render the template, for example with `helm template`, and pipe the result to `nodesmith check -`";
-const PIPE_A_PLAN: &str = "give the variables with --var-file, or pipe `terraform show -json` of a plan to `nodesmith check -`";
-const PIPE_ONLY_A_PLAN: &str = "pipe `terraform show -json` of a plan to `nodesmith check -`";
+const GIVE_VARIABLES_OR_PIPE_A_PLAN: &str = "give the variables with --var-file, or pipe `terraform show -json` of a plan to `nodesmith check -`";
+const PIPE_A_PLAN: &str = "pipe `terraform show -json` of a plan to `nodesmith check -`";
 pub const PIPE_THE_TEMPLATE: &str =
     "pipe the output of `aws ec2 describe-launch-template-versions` to `nodesmith check -`";
 const CHECK_THE_CALLER: &str =
@@ -160,10 +160,10 @@ impl NodeGroup {
         let is_a_lone_template = self.tool == Target::Templatefile && self.at.is_none();
         if is_a_lone_template {
             CHECK_THE_CALLER
-        } else if self.is_declared_in_terraform() && self.lacks_a_terraform_variable() {
-            PIPE_A_PLAN
+        } else if self.is_declared_in_terraform() && self.may_need_a_terraform_variable() {
+            GIVE_VARIABLES_OR_PIPE_A_PLAN
         } else if self.is_declared_in_terraform() {
-            PIPE_ONLY_A_PLAN
+            PIPE_A_PLAN
         } else if self.is_in_a_template {
             RENDER_IT
         } else {
@@ -174,7 +174,7 @@ impl NodeGroup {
     /// Says whether an unresolved value of the group may depend on a Terraform variable, so that
     /// `--var-file` could resolve it. That does not help with a Helm value or the attribute of a
     /// resource.
-    fn lacks_a_terraform_variable(&self) -> bool {
+    fn may_need_a_terraform_variable(&self) -> bool {
         UnresolvedUse::all_in(self).iter().any(|used| {
             let expression = &used.expression;
             // A local, a `for_each` item and a template's `%{ if }` may all lead to a variable.

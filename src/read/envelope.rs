@@ -91,6 +91,7 @@ pub fn unwrap_base64(text: &str) -> Option<Vec<u8>> {
         .split_whitespace()
         .collect();
     let unpadded = one_line.trim_end_matches('=');
+    // Base64 is padded with `=` to a multiple of four characters.
     let padding = "=".repeat((4 - unpadded.len() % 4) % 4);
     let bytes = encoding::from_base64(&format!("{unpadded}{padding}"))?;
 
@@ -107,6 +108,8 @@ fn may_occur_in_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+/=\\\r\n\t ".contains(&byte)
 }
 
+/// Says whether the bytes decode to text with no control characters, other than tabs, line breaks
+/// and the escape character that starts a colour code.
 fn is_printable_text(bytes: &[u8]) -> bool {
     let Ok(text) = encoding::decode(bytes) else {
         return false;

@@ -36,13 +36,17 @@ pub fn hidden_by(path: &Path) -> Option<PathBuf> {
 
 /// Returns the `.tfvars` files that Terraform loads automatically from `folder`, in loading order.
 pub fn value_files_in(folder: &Path) -> Vec<PathBuf> {
-    let mut paths = files::files_named(folder, |name| without_json(name) == "terraform.tfvars");
-    let automatic = files::files_named(folder, |name| without_json(name).ends_with(".auto.tfvars"));
+    let mut paths = files::files_named(folder, |name| {
+        without_json_suffix(name) == "terraform.tfvars"
+    });
+    let automatic = files::files_named(folder, |name| {
+        without_json_suffix(name).ends_with(".auto.tfvars")
+    });
     paths.extend(automatic);
     paths
 }
 
-fn without_json(name: &str) -> &str {
+fn without_json_suffix(name: &str) -> &str {
     name.strip_suffix(".json").unwrap_or(name)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::assumptions::Premise;
+use super::assumptions::RelevantAssumptions;
 use super::image::AmiVersion;
 use super::init_run::CfnInitRun;
 use super::user_data::UserData;
@@ -56,7 +56,7 @@ pub struct NodeGroup {
     /// A clause that says what was assumed to read the group. Its findings are then at most warnings.
     pub premise: Option<String>,
     /// The defaults and answers behind `premise`, from which each finding gets its own wording.
-    pub assumed: Option<Arc<Premise>>,
+    pub assumed: Option<Arc<RelevantAssumptions>>,
     /// The same group in its other scenarios. A scenario is the group as it is under one set of
     /// assumptions about its file, such as "`var.gpu` is true".
     pub other_scenarios: Vec<NodeGroup>,
@@ -300,8 +300,10 @@ impl NodeGroup {
     pub(super) fn set_taints(&mut self, taints: &Tree) {
         let mut formatted_taints = Vec::new();
         if taints.entries().is_empty() {
+            // The items of a list have no names, unlike the entries of a map.
+            let no_name = "";
             for taint in taints.as_items().iter().filter(|taint| taint.is_set()) {
-                formatted_taints.push(format_taint("", taint));
+                formatted_taints.push(format_taint(no_name, taint));
             }
         } else {
             for (name, taint) in taints.entries() {
@@ -417,7 +419,7 @@ impl NodeGroup {
     /// Says whether the tool delivers its input `name` to a node with this OS and AMI mode. Also
     /// records a finding if the tool drops, rejects or mishandles the input. An unset input gives
     /// `false`.
-    pub(super) fn passes_input(
+    pub(super) fn check_input_reaches_node(
         &mut self,
         name: &str,
         value: &Tree,
@@ -432,7 +434,7 @@ impl NodeGroup {
         };
 
         if let Some(mut finding) = input.finding(os, mode) {
-            // An unknown value may well be empty.
+            // An unknown value may well be empty, and then there is no problem, so it gets a note.
             if value.is_unknown() {
                 finding = finding.at_most(Severity::Note);
             }
@@ -444,7 +446,7 @@ impl NodeGroup {
 
     /// Returns `text`, the content of the tool's input `name`, if the tool delivers that input to
     /// the node. Otherwise saves it for `import` and returns empty text. Findings point at `value`.
-    pub(super) fn text_if_passed(
+    pub(super) fn text_that_reaches_node(
         &mut self,
         name: &'static str,
         value: &Tree,
@@ -454,7 +456,7 @@ impl NodeGroup {
         // This tags each line with the input's name, so that messages and the boot order can name
         // it.
         let text = text.given_to(name);
-        if self.passes_input(name, value, cell) {
+        if self.check_input_reaches_node(name, value, cell) {
             return text;
         }
 

@@ -19,6 +19,16 @@ static EXPANSION: LazyLock<Option<Regex>> = LazyLock::new(|| {
         .ok()
 });
 
+/// What the start of a here-document, such as `<<-'EOF'`, says about its body.
+struct Opener<'a> {
+    /// The word that ends the body, such as `EOF`.
+    delimiter: &'a str,
+    /// The shell removes leading tabs, because the opener is `<<-`.
+    strips_tabs: bool,
+    /// The shell expands `$VAR` and `$(...)`, because the delimiter is not quoted.
+    expands_variables: bool,
+}
+
 /// Reads the node groups in a script's here-documents. Returns `None` if the script declares none.
 pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
     let yaml::GroupMention { offset, maker } = yaml::mention_of_a_group(&file.text)?;
@@ -53,34 +63,30 @@ fn heredoc_bodies(script: &MappedText) -> Option<Vec<MappedText>> {
     let mut bodies = Vec::new();
     let mut rows = script.rows();
     while let Some(row) = rows.next() {
-        let Some(captures) = heredoc_opened_by(&row) else {
+        let Some(opener) = heredoc_opened_by(&row) else {
             continue;
         };
 
-        let (_, [dash, quote, delimiter]) = captures.extract();
         let body: MappedText = rows
             .by_ref()
-            .take_while(|row| row.trim() != delimiter)
+            .take_while(|row| row.trim() != opener.delimiter)
             .collect();
-        bodies.push(body.map_rows(|row| row_as_written(row, dash, quote, expansion)));
+        bodies.push(body.map_rows(|row| row_as_the_shell_writes_it(row, &opener, expansion)));
     }
     Some(bodies)
 }
 
-/// Returns a `row` of a here-document as the shell writes it out. `dash` and `quote` are those
-/// marks in an opener such as `<<-'EOF'`, or are empty. `expansion` matches `$VAR` and `$(...)`,
-/// which become "unknown" placeholders unless the delimiter is quoted.
-fn row_as_written(row: &str, dash: &str, quote: &str, expansion: &Regex) -> String {
-    let strips_tabs = !dash.is_empty();
-    let row = if strips_tabs {
+/// Returns a `row` of a here-document as the shell writes it out. `expansion` matches `$VAR` and
+/// `$(...)`. Where the shell would expand those, they become "unknown" placeholders.
+fn row_as_the_shell_writes_it(row: &str, opener: &Opener, expansion: &Regex) -> String {
+    let row = if opener.strips_tabs {
         row.trim_start_matches('\t')
     } else {
         row
     };
 
-    let expands_variables = quote.is_empty();
-    if expands_variables {
-        expansion.replace_all(row, expand).into_owned()
+    if opener.expands_variables {
+        expansion.replace_all(row, replacement_for).into_owned()
     } else {
         row.to_owned()
     }
@@ -89,34 +95,35 @@ fn row_as_written(row: &str, dash: &str, quote: &str, expansion: &Regex) -> Stri
 /// Says whether the shell expands `$VAR` on this `line` of a script (counted from 0) because the
 /// line is in a here-document whose delimiter has no quotes.
 pub fn heredoc_expands_at(script: &str, line: usize) -> bool {
-    // These are the numbers of the capture groups in a match of `<<'EOF'`.
-    const QUOTE: usize = 2;
-    const DELIMITER: usize = 3;
-
-    let mut open: Option<Captures> = None;
+    let mut open_heredoc: Option<Opener> = None;
     for row in script.lines().take(line) {
-        match &open {
-            Some(opener) if row.trim() == &opener[DELIMITER] => open = None,
+        match &open_heredoc {
+            Some(opener) if row.trim() == opener.delimiter => open_heredoc = None,
             Some(_) => {}
-            None => open = heredoc_opened_by(row),
+            None => open_heredoc = heredoc_opened_by(row),
         }
     }
-    open.is_some_and(|opener| opener[QUOTE].is_empty())
+    open_heredoc.is_some_and(|opener| opener.expands_variables)
 }
 
-/// Returns the match of the here-document opener in `row`, if it has one. For `<<-'EOF'`, the three
-/// capture groups are `-`, `'` and `EOF`. The first two may be empty.
-fn heredoc_opened_by(row: &str) -> Option<Captures<'_>> {
+/// Parses the start of a here-document, such as `<<-'EOF'`, if `row` has one.
+fn heredoc_opened_by(row: &str) -> Option<Opener<'_>> {
     let is_a_here_string = row.contains("<<<");
     if is_a_here_string {
         return None;
     }
-    OPENER.as_ref()?.captures(row)
+
+    let (_, [dash, quote, delimiter]) = OPENER.as_ref()?.captures(row)?.extract();
+    Some(Opener {
+        delimiter,
+        strips_tabs: !dash.is_empty(),
+        expands_variables: quote.is_empty(),
+    })
 }
 
 /// Returns the replacement for one shell expansion in a here-document: the character itself for an
 /// escape such as `\$`, and an "unknown" placeholder for `$VAR` or `$(...)`.
-fn expand(captures: &Captures) -> String {
+fn replacement_for(captures: &Captures) -> String {
     // The only capture group of `EXPANSION` is the character after a backslash.
     if let Some(escaped) = captures.get(1) {
         return escaped.as_str().to_owned();

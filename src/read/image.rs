@@ -37,7 +37,7 @@ pub fn published_ami(names: &str) -> Option<PublishedAmi> {
 
 /// Returns a warning if the arguments of an AMI lookup, in `lookup`, select both the x86 and the Arm
 /// AMIs of EKS. The lookup then gives whichever was published last.
-pub fn ambiguous_lookup(lookup: &str) -> Option<Finding> {
+pub fn ambiguous_lookup_warning(lookup: &str) -> Option<Finding> {
     // Another filter, or a regular expression, may narrow the choice.
     if lookup.contains("architecture") || lookup.contains(['^', '\\']) {
         return None;
@@ -109,7 +109,7 @@ impl NodeGroup {
     /// image that does not have that script. `lookup` holds the arguments of the AMI's lookup.
     /// There is no warning if the user data downloads or installs anything, since that may be the
     /// script.
-    pub(super) fn image_without_eks(&self, lookup: &str) -> Option<Finding> {
+    pub(super) fn image_without_eks_warning(&self, lookup: &str) -> Option<Finding> {
         const PLAIN_IMAGES: [&str; 4] = [
             "ubuntu/images/",
             "amzn2-ami-",
@@ -210,7 +210,7 @@ fn version_skew(ami: Kubernetes, cluster: Kubernetes) -> Option<Finding> {
 }
 
 /// Says whether the value is literal, with no template mark such as `${x}`, `{{ x }}` or `<x>`.
-pub fn is_plain(value: &str) -> bool {
+pub fn is_literal(value: &str) -> bool {
     value
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "_-.@".contains(c))
@@ -221,7 +221,7 @@ pub fn is_plain(value: &str) -> bool {
 /// `name` is the key that holds the value. Values with template syntax are not checked.
 pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Finding> {
     let typed = value.known_str()?;
-    if !is_plain(typed) {
+    if !is_literal(typed) {
         return None;
     }
 

@@ -24,7 +24,7 @@ impl CfnInitRun {
 
     /// Says whether this cfn-init run may install programs that nodesmith cannot identify: it
     /// downloads an archive or a file, or installs packages with anything other than yum.
-    pub fn downloads(&self) -> bool {
+    pub fn may_install_unknown_programs(&self) -> bool {
         self.configs.iter().any(|(_, config)| {
             let files = config.key("files").entries();
             let installers = config.key("packages").entries();

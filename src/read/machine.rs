@@ -61,14 +61,15 @@ impl NodeGroup {
     /// in `tool`. Call it once the OS is known, since the OS decides which disk that is.
     pub(super) fn set_disk_size(&mut self, tool: Target, keys: &Tree) {
         self.set(Key::DiskSize, data_disk_size(tool, self.os, keys));
-        self.list_disks(tool, keys);
+        self.record_disks(tool, keys);
     }
 
-    /// Records every EBS volume in `keys`, a group's config in `tool`.
-    pub(super) fn list_disks(&mut self, tool: Target, keys: &Tree) {
+    /// Adds to `disks` every EBS volume in `keys`, a group's config in `tool`.
+    pub(super) fn record_disks(&mut self, tool: Target, keys: &Tree) {
         let rows = Tool::of(tool).group_keys();
         for row in rows.filter(|row| row.field == Some(Key::DiskSize)) {
-            // The path of a disk's size has the form `LIST.*.SIZE`.
+            // nodesmith's table of the tool's keys gives the path of a disk's size as
+            // `LIST.*.SIZE`, where `*` stands for any disk.
             let Some((list_path, size_path)) = row.path.split_once(".*.") else {
                 continue;
             };
@@ -91,13 +92,15 @@ impl NodeGroup {
     /// Reports a metadata service that is switched off, since the node gets its user data from it.
     pub(super) fn review_metadata_options(&mut self) {
         let mut keys = self.written_keys.iter();
-        let Some((_, options)) = keys.find(|(key, _)| is_called(key, "MetadataOptions")) else {
+        let Some((_, options)) = keys.find(|(key, _)| is_a_spelling_of(key, "MetadataOptions"))
+        else {
             return;
         };
 
         // Terraform gives a block as a list of one.
         let mut entries = options.as_items().iter().flat_map(Tree::entries);
-        let Some((_, endpoint)) = entries.find(|(key, _)| is_called(key, "HttpEndpoint")) else {
+        let Some((_, endpoint)) = entries.find(|(key, _)| is_a_spelling_of(key, "HttpEndpoint"))
+        else {
             return;
         };
 
@@ -130,7 +133,7 @@ impl NodeGroup {
 }
 
 /// Says whether `key` is `name` as some tool spells it, such as `http_endpoint` for `HttpEndpoint`.
-fn is_called(key: &str, name: &str) -> bool {
+fn is_a_spelling_of(key: &str, name: &str) -> bool {
     key.replace('_', "").eq_ignore_ascii_case(name)
 }
 

@@ -24,7 +24,10 @@ impl NodeGroup {
         node.has_unknown_settings = self.has_unknown_settings();
         node.containerd_config = self.opened.containerd_config.clone();
         node.persist_tag = self.user_data.persist.clone();
-        node.has_unseen_installs = self.cfn_init_runs.iter().any(CfnInitRun::downloads);
+        node.has_unseen_installs = self
+            .cfn_init_runs
+            .iter()
+            .any(CfnInitRun::may_install_unknown_programs);
         self.add_pieces_to(&mut node);
         node
     }

@@ -49,7 +49,7 @@ impl NodeGroup {
         let mut steps = Vec::new();
         for config in self.user_data.of_kind(PieceKind::CloudConfig) {
             if let Some(step) =
-                operator_step(config, &config.text, "; except runcmd, which runs later")
+                step_for_typed_lines(config, &config.text, "; except runcmd, which runs later")
             {
                 steps.push((Moment::Early, step));
             }
@@ -112,10 +112,12 @@ impl NodeGroup {
         let first_steps = self.steps_up_to(call_start, piece, node);
         steps.extend(first_steps.map(|step| (moment, step)));
 
-        let is_the_final_bootstrap = self.add_steps_from_call(&call, cell.mode, steps);
+        let is_the_final_bootstrap = !self.eks_bootstraps_afterwards(cell.mode);
         let later_moment = if is_the_final_bootstrap {
+            add_step_after_final_bootstrap(&call, steps);
             Moment::AfterBootstrap
         } else {
+            self.add_steps_of_extra_bootstrap(&call, steps);
             moment
         };
         let later_steps = started_script_steps(node, piece, call_start..end);
@@ -134,7 +136,7 @@ impl NodeGroup {
         let is_repeated = piece.is_every_boot() || self.user_data.persist.is_some();
         let remark = if is_repeated { "; at every boot" } else { "" };
 
-        operator_step(piece, &piece.text.slice(0..end), remark)
+        step_for_typed_lines(piece, &piece.text.slice(0..end), remark)
             .into_iter()
             .chain(started_script_steps(node, piece, 0..end))
     }
@@ -151,32 +153,13 @@ impl NodeGroup {
         let eks_adds_a_script = os == Os::Al2 && mode == AmiMode::Managed;
         // EKS merges its script only into MIME, and `Bare` user data is a lone script.
         let is_a_lone_script = self.user_data.form == UserDataForm::Bare;
-        eks_adds_a_script
-            && !is_a_lone_script
-            && file_name.is_some_and(|name| name > LAST_UNNAMED_PART)
+        let sorts_after_the_eks_script = file_name.is_some_and(|name| name > LAST_UNNAMED_PART);
+        eks_adds_a_script && !is_a_lone_script && sorts_after_the_eks_script
     }
 
-    /// Adds the boot steps for the rest of a script, starting at its `call` of the bootstrap
-    /// script.
-    ///
-    /// Returns `true` if this call is the node's final bootstrap, and `false` if EKS will run its
-    /// own bootstrap afterwards, as it does in a managed group.
-    fn add_steps_from_call(
-        &self,
-        call: &BootstrapCall,
-        mode: AmiMode,
-        steps: &mut Vec<(Moment, Step)>,
-    ) -> bool {
-        let rest = call.piece.text.after(call.command.statement.end);
-
-        if !self.eks_bootstraps_afterwards(mode) {
-            let remark = "; the kubelet is starting, and the node may not have joined";
-            if let Some(step) = operator_step(call.piece, &rest, remark) {
-                steps.push((Moment::AfterBootstrap, step));
-            }
-            return true;
-        }
-
+    /// Adds the boot steps for a `call` of the bootstrap script, when EKS will bootstrap the node
+    /// again later. One step is for the call, and one for the lines of the script after it.
+    fn add_steps_of_extra_bootstrap(&self, call: &BootstrapCall, steps: &mut Vec<(Moment, Step)>) {
         let actor = if call.is_typed() {
             Actor::You
         } else {
@@ -185,10 +168,11 @@ impl NodeGroup {
         let first_bootstrap =
             Step::new(actor, "a first bootstrap runs", "and EKS's own follows it");
         steps.push((Moment::BeforeBootstrap, first_bootstrap));
-        if let Some(step) = operator_step(call.piece, &rest, "") {
+
+        let rest = call.piece.text.after(call.command.statement.end);
+        if let Some(step) = step_for_typed_lines(call.piece, &rest, "") {
             steps.push((Moment::BeforeBootstrap, step));
         }
-        false
     }
 
     /// Says whether EKS runs a bootstrap of its own after any call of the bootstrap script in this
@@ -243,13 +227,22 @@ fn started_script_steps<'a>(
             } else {
                 format!("; run by line {line}")
             };
-            operator_step(script, &script.text, &remark)
+            step_for_typed_lines(script, &script.text, &remark)
         })
+}
+
+/// Adds the boot step for the lines of a script that follow `call`, the node's final bootstrap.
+fn add_step_after_final_bootstrap(call: &BootstrapCall, steps: &mut Vec<(Moment, Step)>) {
+    let rest = call.piece.text.after(call.command.statement.end);
+    let remark = "; the kubelet is starting, and the node may not have joined";
+    if let Some(step) = step_for_typed_lines(call.piece, &rest, remark) {
+        steps.push((Moment::AfterBootstrap, step));
+    }
 }
 
 /// Returns the boot step for the lines that the operator typed in `text`, or `None` if there are
 /// none. `text` is all or part of `piece`, and `remark` is shown after the line numbers.
-fn operator_step(piece: &Piece, text: &MappedText, remark: &str) -> Option<Step> {
+fn step_for_typed_lines(piece: &Piece, text: &MappedText, remark: &str) -> Option<Step> {
     // Lines that a tool added have no source location, and `typed_text` drops them.
     let text = text.typed_text().trimmed();
     let first = text.place_near(0)?;

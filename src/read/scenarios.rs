@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::assumptions::{Assumptions, Premise, UnresolvedUse};
+use super::assumptions::{Assumptions, RelevantAssumptions, UnresolvedUse};
 use super::coverage::RENDER_IT;
 use super::{Completeness, Contents, NodeGroup};
 use crate::eks::{AmiMode, Os, Target};
@@ -26,13 +26,14 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
         return gathered.finish();
     }
 
-    if no_assumptions.was_asked_for_a_default() {
-        // The first pass with defaults guesses no condition, so it does not count against the limit.
-        gathered.read_every_branch(&read, Some(Assumptions::with_defaults()), MOST_ROUNDS + 1);
+    if no_assumptions.met_a_variable_with_a_default() {
+        // The limit is on passes that guess conditions, and the first with defaults guesses none.
+        let most_passes = MOST_ROUNDS + 1;
+        gathered.read_every_branch(&read, Some(Assumptions::with_defaults()), most_passes);
     }
     // The passes without defaults come last. No default decides a condition in them, so they see
     // every condition.
-    let untried = gathered.read_every_branch(&read, no_assumptions.next_round(), MOST_ROUNDS);
+    let untried = gathered.read_every_branch(&read, no_assumptions.for_next_pass(), MOST_ROUNDS);
 
     let mut contents = gathered.finish();
     // If the limit on passes left some assumptions untried, a note tells the user so.
@@ -81,12 +82,12 @@ struct Gathered {
     /// The position of each group in `contents.groups` and in `histories`.
     positions: HashMap<GroupKeyAcrossPasses, usize>,
     /// For each address, the expressions that the first reading could not resolve there.
-    unresolved: HashMap<String, Arc<Vec<UnresolvedUse>>>,
+    unresolved_by_address: HashMap<String, Arc<Vec<UnresolvedUse>>>,
     histories: Vec<GroupHistory>,
     /// How many readings have followed the first.
-    later_readings: usize,
+    later_passes: usize,
     /// This many groups, at the start of `contents.groups`, come from the first reading.
-    groups_in_first_reading: usize,
+    groups_in_first_pass: usize,
 }
 
 /// The groups that later passes over a file found, which may replace a placeholder group.
@@ -101,7 +102,7 @@ impl LaterMembers {
     /// Indexes what the later passes over a file found, so that a placeholder for an unknown
     /// collection of groups can be matched with its members. `groups` has the groups of all passes,
     /// of which the first `first_pass_count` come from the first pass.
-    fn among(groups: &[NodeGroup], first_pass_count: usize) -> Self {
+    fn from_groups(groups: &[NodeGroup], first_pass_count: usize) -> Self {
         // A `premise` marks a group that was read under assumptions, and `stands_for_many` marks a
         // placeholder.
         let addresses = groups
@@ -132,16 +133,16 @@ impl LaterMembers {
 
 /// What one pass over a file assumed for the groups of one declaration.
 struct ScenarioLabel {
-    assumed: Arc<Premise>,
+    assumed: Arc<RelevantAssumptions>,
     /// This is `assumed` as a clause for messages, such as "when var.gpu is true".
-    wording: String,
+    description: String,
 }
 
 impl ScenarioLabel {
     /// Records on `group` what was assumed to read it. A caveat that the group has already, such as
     /// "if amiFamily is AL2", stays in front.
     fn attach_to(&self, group: &mut NodeGroup) {
-        let wording = &self.wording;
+        let wording = &self.description;
         group.premise = Some(match &group.premise {
             Some(earlier) => format!("{earlier}, and {wording}"),
             None => wording.clone(),
@@ -153,7 +154,7 @@ impl ScenarioLabel {
 /// What the readings have made of one group.
 struct GroupHistory {
     /// How many of the readings after the first have the group.
-    later_readings: usize,
+    later_passes: usize,
     fingerprints: HashSet<GroupFingerprint>,
 }
 
@@ -168,7 +169,7 @@ struct GroupKeyAcrossPasses {
 
 /// Returns a key for each of the `groups` from one pass over a file. The key identifies the same
 /// group in another pass, where variables may have other values.
-fn keys_of(groups: &[NodeGroup]) -> Vec<GroupKeyAcrossPasses> {
+fn keys_across_passes(groups: &[NodeGroup]) -> Vec<GroupKeyAcrossPasses> {
     let mut counts = HashMap::new();
     let mut keys = Vec::new();
     for group in groups {
@@ -209,53 +210,57 @@ fn literal_text_of(name: &str) -> String {
 }
 
 impl Gathered {
-    fn new(first_reading: Contents) -> Self {
+    /// Starts from the result of the first pass over a file, which makes no assumptions.
+    fn new(first_pass: Contents) -> Self {
         Self {
-            groups_in_first_reading: first_reading.groups.len(),
-            contents: first_reading,
+            groups_in_first_pass: first_pass.groups.len(),
+            contents: first_pass,
             positions: HashMap::new(),
-            unresolved: HashMap::new(),
+            unresolved_by_address: HashMap::new(),
             histories: Vec::new(),
-            later_readings: 0,
+            later_passes: 0,
         }
     }
 
     /// Reads the file repeatedly, starting with the assumptions `next`, until every branch of its
-    /// conditions has been read. Stops after `most_readings` passes, and then returns the
+    /// conditions has been read. Stops after `most_passes` passes, and then returns the
     /// assumptions that were not tried, if any.
     fn read_every_branch(
         &mut self,
         read: &impl Fn(&Assumptions) -> Contents,
         mut next: Option<Assumptions>,
-        most_readings: usize,
+        most_passes: usize,
     ) -> Option<Assumptions> {
-        for _ in 0..most_readings {
+        for _ in 0..most_passes {
             let assumptions = next?;
             let reading = read(&assumptions);
             next = if was_cut_by_a_limit(&reading) {
                 None
             } else {
-                assumptions.next_round()
+                assumptions.for_next_pass()
             };
-            self.add(reading, &assumptions);
+            self.merge_pass(reading, &assumptions);
         }
         next
     }
 
     /// Indexes the groups from the first pass over the file, so that the groups from later passes
     /// can be matched and compared with them.
-    fn index_the_first_reading(&mut self) {
+    fn index_the_first_pass(&mut self) {
         let groups = &self.contents.groups;
-        for (position, (group, key)) in groups.iter().zip(keys_of(groups)).enumerate() {
+        for (position, (group, key)) in groups.iter().zip(keys_across_passes(groups)).enumerate() {
             let fingerprint = fingerprint_of(group);
-            // The unresolved expressions are saved so that `add` can name only the assumptions that
-            // affect this declaration.
-            let unresolved = self.unresolved.entry(group.address.clone()).or_default();
+            // The unresolved expressions are saved so that a label can name only the assumptions
+            // that affect this declaration.
+            let unresolved = self
+                .unresolved_by_address
+                .entry(group.address.clone())
+                .or_default();
             Arc::make_mut(unresolved).extend(UnresolvedUse::all_in(group));
 
             self.positions.insert(key, position);
             self.histories.push(GroupHistory {
-                later_readings: 0,
+                later_passes: 0,
                 fingerprints: HashSet::from([fingerprint]),
             });
         }
@@ -263,16 +268,16 @@ impl Gathered {
 
     /// Merges in `reading`, the result of one more pass over the file. Each of its groups is
     /// labelled with the `assumptions` of that pass, as in "when var.gpu is true".
-    fn add(&mut self, reading: Contents, assumptions: &Assumptions) {
+    fn merge_pass(&mut self, reading: Contents, assumptions: &Assumptions) {
         // Most files need only one pass, so the index is not built until there is a second.
-        if self.later_readings == 0 {
-            self.index_the_first_reading();
+        if self.later_passes == 0 {
+            self.index_the_first_pass();
         }
-        self.later_readings += 1;
+        self.later_passes += 1;
 
         // Groups from one declaration share the same label, so it is built only once.
         let mut labels_by_address = HashMap::new();
-        let keys = keys_of(&reading.groups);
+        let keys = keys_across_passes(&reading.groups);
         for (mut group, key) in reading.groups.into_iter().zip(keys) {
             let label = labels_by_address
                 .entry(group.address.clone())
@@ -286,14 +291,15 @@ impl Gathered {
         self.contents.is_for_eks |= reading.is_for_eks;
     }
 
-    /// Builds the label for the groups that are declared at `address`. It names those of the
-    /// `assumptions` that bear on the expressions which the first pass could not resolve there.
+    /// Builds a label, such as "when var.gpu is true", for the groups declared at `address`. The
+    /// label mentions only the assumptions that are relevant to those groups.
     fn label_for(&self, address: &str, assumptions: &Assumptions) -> ScenarioLabel {
-        let unresolved = self.unresolved.get(address).cloned();
-        let assumed = assumptions.premise(unresolved.unwrap_or_default());
+        // An assumption about `var.gpu` is relevant only if the declaration uses `var.gpu`.
+        let expressions_used = self.unresolved_by_address.get(address).cloned();
+        let relevant = assumptions.relevant_to(expressions_used.unwrap_or_default());
         ScenarioLabel {
-            wording: assumed.of_the_group(),
-            assumed: Arc::new(assumed),
+            description: relevant.describe(),
+            assumed: Arc::new(relevant),
         }
     }
 
@@ -305,7 +311,7 @@ impl Gathered {
 
         if let Some(&position) = self.positions.get(&key) {
             let history = &mut self.histories[position];
-            history.later_readings += 1;
+            history.later_passes += 1;
             let is_a_new_scenario = history.fingerprints.insert(fingerprint);
             if is_a_new_scenario {
                 self.contents.groups[position].other_scenarios.push(group);
@@ -313,7 +319,7 @@ impl Gathered {
         } else {
             self.positions.insert(key, self.histories.len());
             self.histories.push(GroupHistory {
-                later_readings: 1,
+                later_passes: 1,
                 fingerprints: HashSet::from([fingerprint]),
             });
             self.contents.groups.push(group);
@@ -334,10 +340,11 @@ impl Gathered {
         for finding in findings {
             let is_new = !known.contains(&finding.identity().in_any_words());
             if is_new && finding.severity != Severity::Note {
-                // The finding belongs to no group, so there are no expressions to name, and the
-                // label is a general one.
-                let premise = assumptions.premise(Arc::default()).of_the_group();
-                self.contents.findings.push(finding.assuming(&premise));
+                // The finding belongs to no group, so it gets a general description, such as "with
+                // the default values".
+                let no_expressions = Arc::default();
+                let description = assumptions.relevant_to(no_expressions).describe();
+                self.contents.findings.push(finding.assuming(&description));
             }
         }
     }
@@ -347,22 +354,22 @@ impl Gathered {
     /// them.
     fn finish(mut self) -> Contents {
         let groups = std::mem::take(&mut self.contents.groups);
-        let members = LaterMembers::among(&groups, self.groups_in_first_reading);
+        let members = LaterMembers::from_groups(&groups, self.groups_in_first_pass);
 
         for (position, group) in groups.into_iter().enumerate() {
             // `histories` is empty if there was only one pass.
-            let is_in_every_reading = self
+            let is_in_every_pass = self
                 .histories
                 .get(position)
-                .is_none_or(|history| history.later_readings >= self.later_readings);
+                .is_none_or(|history| history.later_passes >= self.later_passes);
             let is_a_placeholder = group.stands_for_many;
-            if is_in_every_reading || !is_a_placeholder {
+            if is_in_every_pass || !is_a_placeholder {
                 self.contents.groups.push(group.with_best_scenario_first());
                 continue;
             }
 
             // The placeholder is missing from some pass, which may have found what it stands for.
-            let is_from_the_first_pass = position < self.groups_in_first_reading;
+            let is_from_the_first_pass = position < self.groups_in_first_pass;
             let is_replaced = members.has_real_members_of(&group)
                 || (is_from_the_first_pass && members.has_a_fuller_name_for(&group));
             if is_replaced {
@@ -378,21 +385,21 @@ impl Gathered {
     /// missing from some pass over the file, and no pass found any real members.
     ///
     /// If it stands for a module's map of groups and has no readable user data, that map is taken
-    /// to be empty by default, and the placeholder is dropped. If it comes from the first pass, a
-    /// note tells the user so.
+    /// to be empty by default, and the placeholder is dropped. A note tells the user so, unless
+    /// the placeholder itself was found only under an assumption.
     fn keep_placeholder_unless_empty(&mut self, placeholder: NodeGroup) {
         // The address of such a placeholder ends in the input's name, as in
         // `module.eks.eks_managed_node_groups`.
         let is_a_map_of_groups = placeholder.address.ends_with("groups");
         let is_empty_by_default =
             is_a_map_of_groups && placeholder.completeness() == Completeness::NotChecked;
-        let is_from_the_first_pass = placeholder.premise.is_none();
+        let needs_no_assumption = placeholder.premise.is_none();
 
         if !is_empty_by_default {
             self.contents
                 .groups
                 .push(placeholder.with_best_scenario_first());
-        } else if is_from_the_first_pass {
+        } else if needs_no_assumption {
             self.contents
                 .findings
                 .push(empty_by_default_note(&placeholder));

@@ -19,8 +19,8 @@ impl Contents {
         let name = &self.groups[position].name;
         let namesakes = self.positions_where(|group| group.name == *name);
 
-        let is_told_by_its_name = namesakes.len() == 1 && !name.is_empty();
-        if is_told_by_its_name || self.groups.len() == 1 {
+        let has_a_unique_name = namesakes.len() == 1 && !name.is_empty();
+        if has_a_unique_name || self.groups.len() == 1 {
             return name.clone();
         }
         // The groups that share the name are numbered from 1, in the order of their positions.

@@ -44,7 +44,7 @@ impl NodeGroup {
     pub fn settings(&self, cell: Cell) -> Vec<Setting> {
         let mut settings = self.settings_in_user_data();
         settings.extend(self.settings_in_fields());
-        settings.extend(self.supplied_max_pods(cell));
+        settings.extend(self.automatic_max_pods(cell));
         for (actor, words) in self.flag_lists() {
             for argument in kubelet::pair_up(&words) {
                 // A word that is neither a flag nor a flag's value sets nothing.
@@ -185,7 +185,7 @@ impl NodeGroup {
 
     /// Returns the max-pods setting that Karpenter or EKS adds if the group sets none. Its value is
     /// a description, since the number is not known here.
-    fn supplied_max_pods(&self, cell: Cell) -> Option<Setting> {
+    fn automatic_max_pods(&self, cell: Cell) -> Option<Setting> {
         let is_given = self.field(Key::MaxPods).is_set()
             || self.field(Key::KubeletConfig).key("maxPods").is_set();
         if is_given {

@@ -77,7 +77,7 @@ fn user_data_placeholder(row: &str) -> Option<&str> {
 }
 
 /// Says whether any line sets the whole user data to a placeholder, as in `userData: ${USERDATA}`.
-pub fn fills_in_user_data(text: &str) -> bool {
+pub fn has_user_data_placeholder(text: &str) -> bool {
     text.lines().any(|row| user_data_placeholder(row).is_some())
 }
 
@@ -128,8 +128,8 @@ impl TemplateLanguage {
     }
 
     /// Detects placeholders in a manifest that a tool such as sed or envsubst replaces. Returns
-    /// `None` if there are none. `text` is the text of the `file`, without its scripts if it
-    /// `does_parse`.
+    /// `None` if there are none. If the `file` parses as YAML (`does_parse`), `text` is its text
+    /// without its scripts. Otherwise `text` is the whole file.
     fn of_placeholders(file: &SourceFile, text: &str, does_parse: bool) -> Option<Self> {
         // A marked word is one such as `__NAME__`.
         let has_marked_words = if does_parse {
@@ -144,8 +144,9 @@ impl TemplateLanguage {
         let has_shell_variable =
             characters_after("$", text).any(|next| next == '{' || next.is_ascii_uppercase());
         let may_be_broken_by_a_placeholder = !does_parse && text.lines().any(is_a_placeholder);
-        let has_placeholders =
-            has_shell_variable || fills_in_user_data(&file.text) || may_be_broken_by_a_placeholder;
+        let has_placeholders = has_shell_variable
+            || has_user_data_placeholder(&file.text)
+            || may_be_broken_by_a_placeholder;
         has_placeholders.then_some(Self::Words)
     }
 
@@ -158,10 +159,10 @@ impl TemplateLanguage {
                 // If Terraform's template syntax does not parse, only simple placeholders are
                 // replaced.
                 let filled = evaluator::render_lone_template(text, assumptions);
-                Some(filled.unwrap_or_else(|| fill_placeholders(text)))
+                Some(filled.unwrap_or_else(|| mark_placeholders_unknown(text)))
             }
-            Self::Words => Some(fill_placeholders(text)),
-            Self::MarkedWords => Some(marked_words::fill(&fill_placeholders(text))),
+            Self::Words => Some(mark_placeholders_unknown(text)),
+            Self::MarkedWords => Some(marked_words::fill(&mark_placeholders_unknown(text))),
         }
     }
 }
@@ -172,7 +173,7 @@ pub fn parse_filled(text: &MappedText) -> Option<Vec<Tree>> {
     if let Ok(documents) = tree::from_yaml(text) {
         return Some(documents);
     }
-    tree::from_yaml(&marked_words::fill(&fill_placeholders(text))).ok()
+    tree::from_yaml(&marked_words::fill(&mark_placeholders_unknown(text))).ok()
 }
 
 /// Says whether a manifest has a `{{ }}` tag that must be Helm's or Jinja's, even if it is inside a
@@ -250,7 +251,7 @@ fn collect_outside_scripts<'a>(tree: &'a Tree, lines: &mut Vec<&'a str>) {
 
 /// Marks a placeholder such as `${NAME}` as an unknown value if it is a whole line or the whole
 /// user data, since it could expand to many lines. Other placeholders are left as plain text.
-fn fill_placeholders(text: &MappedText) -> MappedText {
+fn mark_placeholders_unknown(text: &MappedText) -> MappedText {
     text.map_rows(|row| {
         let placeholder = if is_a_placeholder(row.trim()) {
             row.trim()
@@ -267,7 +268,7 @@ fn fill_placeholders(text: &MappedText) -> MappedText {
 
 /// Says whether `text` fails to parse because it is a template that is not yet rendered.
 /// `faulty_line` is the line at which the parser stopped.
-pub fn explains_syntax_error(text: &str, faulty_line: &str) -> bool {
+pub fn fails_as_unrendered_template(text: &str, faulty_line: &str) -> bool {
     let marks = ["{{", "{%", "<%"];
     let any_line_starts_with_a_tag = text
         .lines()

@@ -196,7 +196,7 @@ fn read_invalid_file(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
 
     // `text()` gives the source line that the parser stopped at.
     let faulty_line = fault.at.as_ref().map_or("", |at| at.text());
-    if templates::explains_syntax_error(&file.text, faulty_line) {
+    if templates::fails_as_unrendered_template(&file.text, faulty_line) {
         if let Some(offset) = mention {
             let group = templates::unrendered_group(file, offset, "terraform", "HCL");
             contents.groups.push(group);

@@ -183,7 +183,8 @@ impl UserData {
 
         let kind = PieceKind::of_part(&part);
         let body = std::mem::take(&mut part.body);
-        // In very large user data, scripts are kept but not parsed.
+        // In very large user data, scripts are kept but not parsed. That includes `Inert` parts,
+        // which the node ignores, since they are often scripts that lack a `#!` line.
         let is_too_long = self.text.len() > script::LONGEST_PARSED;
         let mut piece = match kind {
             PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert if is_too_long => {
@@ -295,14 +296,16 @@ impl UserData {
             .collect();
         let are_typed_mime_parts = self.are_scripts_in_typed_mime_parts();
 
-        // The scripts that run at every boot come first, since `false` sorts before `true`.
-        // cloud-init runs the rest in the order of their names. A script with no known name gets
-        // `None`, so the stable sort keeps such scripts in their order, ahead of the named ones.
+        // The scripts that run at every boot come first. cloud-init runs the rest in the order of
+        // their names. The sort is stable, so scripts with the same rank keep their order.
         scripts.sort_by_key(|(_, piece)| {
-            let runs_once = !piece.is_every_boot();
-            let has_a_known_name = are_typed_mime_parts || piece.is_runcmd();
-            let name = (runs_once && has_a_known_name).then_some(piece.label.as_str());
-            (runs_once, name)
+            if piece.is_every_boot() {
+                RunRank::EveryBoot
+            } else if are_typed_mime_parts || piece.is_runcmd() {
+                RunRank::OnceByName(piece.label.as_str())
+            } else {
+                RunRank::OnceWithUnknownName
+            }
         });
         scripts.into_iter().map(|(position, _)| position).collect()
     }
@@ -390,6 +393,14 @@ fn has_windows_tags(text: &MappedText, lower_case: &str) -> bool {
     }
     // A `<script>` further down may just be HTML in some other kind of text.
     lower_case.contains("<powershell>") || lower_case.trim_start().starts_with("<script>")
+}
+
+/// When a script runs relative to the others. The variants are in running order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum RunRank<'a> {
+    EveryBoot,
+    OnceWithUnknownName,
+    OnceByName(&'a str),
 }
 
 /// Returns the length of the text, not counting unresolved expressions.

@@ -71,10 +71,12 @@ fn read_tool_file(
     let language = template_language(file, path, parsed.ok());
     let mut contents = match (&language, parsed) {
         // A template need not parse until it is rendered, but any other file has to.
-        (None, Err(fault)) => return report_syntax_error(text, fault),
+        (None, Err(fault)) => return contents_with_syntax_error(text, fault),
         (None, Ok(documents)) => read_as_parsed(documents, hints),
         // Placeholders such as `${NAME}` can stay as plain text, unless one is the whole user data.
-        (Some(TemplateLanguage::Words), Ok(documents)) if !templates::fills_in_user_data(text) => {
+        (Some(TemplateLanguage::Words), Ok(documents))
+            if !templates::has_user_data_placeholder(text) =>
+        {
             read_as_parsed(documents, hints)
         }
         (Some(language), _) => read_template(language, text, hints),
@@ -285,7 +287,7 @@ fn is_content(line: &str) -> bool {
 }
 
 /// Returns the result for a file whose `text` does not parse: no node groups, and one error.
-fn report_syntax_error(text: &str, fault: &TreeFault) -> Contents {
+fn contents_with_syntax_error(text: &str, fault: &TreeFault) -> Contents {
     let message = format!("this file is not valid YAML or JSON: {}", fault.cause);
     let finding = Finding::error(Rule::Syntax, message)
         .help("fix the line shown, or the indentation above it")

@@ -32,7 +32,7 @@ impl OpenQuestion {
 
     /// Says whether both questions compare the same subject with a literal, as `os == "al2"` and
     /// `os == "windows"` do. If their literals differ, at most one of them can hold.
-    fn excludes(&self, other: &Self) -> bool {
+    fn is_rival_of(&self, other: &Self) -> bool {
         self.subject == other.subject && self.literal.is_some() && other.literal.is_some()
     }
 }
@@ -83,8 +83,8 @@ pub struct AnswerPlan {
 }
 
 impl AnswerPlan {
-    /// Returns the answer that is planned for a condition, or `true` if the plan does not mention
-    /// it.
+    /// Returns the answer that is planned for a condition. A condition that the plan does not
+    /// mention gets `true`, and a later pass over the file tries `false`.
     pub fn answer_to(&self, question: &OpenQuestion) -> bool {
         self.answers.get(question).copied().unwrap_or(true)
     }
@@ -112,7 +112,7 @@ impl Exploration {
     /// Chooses the answers to conditions for the next pass over the file, so that it reaches the
     /// first branch that no pass has taken yet (its `aim`). Returns `None` if there is no such
     /// branch.
-    pub fn plan_next_reading(&mut self) -> Option<AnswerPlan> {
+    pub fn plan_next_pass(&mut self) -> Option<AnswerPlan> {
         let target = self.untaken.first()?;
         // Each branch is aimed at only once, since the conditions around it may rule it out.
         self.visited.insert(target.branch.clone());
@@ -147,7 +147,7 @@ impl Exploration {
         }
         // If the aim is `os == "al2"`, then `os` must not equal any other literal.
         for (question, answer) in &mut answers {
-            if aim.answer && aim.question.excludes(question) {
+            if aim.answer && aim.question.is_rival_of(question) {
                 *answer = false;
             }
         }

@@ -22,7 +22,16 @@ pub struct UnresolvedUse {
     pub expression: String,
     line: Option<LineId>,
     /// The value decides the OS, or whole lines of the user data. So any finding may depend on it.
-    shapes_the_group: bool,
+    affects_whole_group: bool,
+}
+
+/// How much of a group an unresolved expression can affect.
+#[derive(Clone, Copy)]
+enum Effect {
+    OwnLine,
+    WholeGroup,
+    /// It affects the whole group if its line holds nothing else, and otherwise only that line.
+    WholeGroupIfAloneOnLine,
 }
 
 impl UnresolvedUse {
@@ -31,19 +40,31 @@ impl UnresolvedUse {
         let mut uses = Vec::new();
         for piece in group.user_data.pieces.iter().chain(&group.dropped) {
             // A line that is nothing but an unresolved expression may expand to any user data.
-            uses.extend(Self::all_in_text(&piece.text, unknown::is_all_of));
+            uses.extend(Self::all_in_text(
+                &piece.text,
+                Effect::WholeGroupIfAloneOnLine,
+            ));
         }
 
         for (key, field) in &group.fields {
-            let decides_the_image = matches!(key, Key::AmiId | Key::Kubernetes);
+            let effect = match key {
+                // These decide which image the nodes run.
+                Key::AmiId | Key::Kubernetes => Effect::WholeGroup,
+                _ => Effect::OwnLine,
+            };
             for value in field.walk() {
-                uses.extend(Self::all_in_text(&value.text(), |_| decides_the_image));
+                uses.extend(Self::all_in_text(&value.text(), effect));
             }
         }
         for (key, written) in &group.written_keys {
-            let is_deciding = DECIDING_KEYS.contains(&key.as_str());
+            // A deciding key, such as `ami_type`, picks the user data or whether the group exists.
+            let effect = if DECIDING_KEYS.contains(&key.as_str()) {
+                Effect::WholeGroup
+            } else {
+                Effect::OwnLine
+            };
             for value in written.walk() {
-                uses.extend(Self::all_in_text(&value.text(), |_| is_deciding));
+                uses.extend(Self::all_in_text(&value.text(), effect));
             }
         }
 
@@ -52,16 +73,15 @@ impl UnresolvedUse {
             uses.push(Self {
                 expression: group.name.clone(),
                 line: None,
-                shapes_the_group: true,
+                affects_whole_group: true,
             });
         }
         uses
     }
 
-    /// Lists the unresolved expressions of a text. `shapes_the_group` is given an expression's
-    /// trimmed line, and says whether any finding about the group may depend on the expression, as
-    /// when it decides the OS.
-    fn all_in_text(text: &MappedText, shapes_the_group: impl Fn(&str) -> bool) -> Vec<Self> {
+    /// Lists the unresolved expressions of a text, each with its source line. `effect` says how
+    /// much of the group an expression in this text can affect.
+    fn all_in_text(text: &MappedText, effect: Effect) -> Vec<Self> {
         let mut uses = Vec::new();
         if !unknown::is_in(text) {
             return uses;
@@ -69,9 +89,14 @@ impl UnresolvedUse {
 
         for row in text.rows() {
             for value in unknown::all(&row) {
+                let affects_whole_group = match effect {
+                    Effect::OwnLine => false,
+                    Effect::WholeGroup => true,
+                    Effect::WholeGroupIfAloneOnLine => unknown::is_all_of(row.trim()),
+                };
                 uses.push(Self {
                     line: row.place_near(value.span.start).map(|at| at.line_id()),
-                    shapes_the_group: shapes_the_group(row.trim()),
+                    affects_whole_group,
                     expression: value.expression,
                 });
             }
@@ -82,7 +107,7 @@ impl UnresolvedUse {
 
 /// What one reading assumed for the groups of one declaration.
 #[derive(Debug)]
-pub struct Premise {
+pub struct RelevantAssumptions {
     /// The reading took the defaults of these variables.
     pub(super) defaults: Arc<BTreeSet<String>>,
     pub(super) uses: Arc<Vec<UnresolvedUse>>,
@@ -91,26 +116,29 @@ pub struct Premise {
     pub(super) has_answered_conditions: bool,
 }
 
-impl Premise {
+impl RelevantAssumptions {
     /// Returns a clause that says what was assumed to read the group, such as "with the default of
     /// var.os, when var.gpu is true".
-    pub fn of_the_group(&self) -> String {
-        self.wording(&self.defaults_in(|_| true))
+    pub fn describe(&self) -> String {
+        let defaults = self.defaults_used_in(self.uses.iter());
+        self.describe_with_defaults(&defaults)
     }
 
     /// Returns a clause that says what was assumed for a finding at the place `at`, such as "with
     /// the default of var.os". It names the variable defaults that are used on that line.
-    fn of_a_finding(&self, at: Option<&Place>) -> String {
-        let mut defaults = at.map_or_else(Vec::new, |at| self.defaults_at(at));
+    fn describe_for_finding_at(&self, at: Option<&Place>) -> String {
+        let mut defaults = at.map_or_else(Vec::new, |at| self.defaults_affecting_line(at));
         if defaults.is_empty() {
             // Any finding may depend on a value that decides the OS or whole lines of user data.
-            defaults = self.defaults_in(|used| used.shapes_the_group);
+            let group_wide = self.uses.iter().filter(|used| used.affects_whole_group);
+            defaults = self.defaults_used_in(group_wide);
         }
-        self.wording(&defaults)
+        self.describe_with_defaults(&defaults)
     }
 
-    /// Returns the variables whose defaults are typed on the line `at`, or are used there.
-    fn defaults_at(&self, at: &Place) -> Vec<&str> {
+    /// Returns the variables, such as `var.os`, whose assumed defaults affect the line `at`. That
+    /// is the variable whose `variable` block holds the line, or else those that the line uses.
+    fn defaults_affecting_line(&self, at: &Place) -> Vec<&str> {
         if let Some(declared) = variable_declared_around(at)
             && let Some(name) = self.defaults.get(&declared)
         {
@@ -118,15 +146,15 @@ impl Premise {
         }
 
         let line = Some(at.line_id());
-        self.defaults_in(|used| used.line == line)
+        self.defaults_used_in(self.uses.iter().filter(|used| used.line == line))
     }
 
-    /// Returns the variables, such as `var.os`, that were given their defaults and appear in an
-    /// unresolved expression that passes `is_wanted`. Each is listed once. The search stops once
-    /// there are more than a message can name.
-    fn defaults_in(&self, is_wanted: impl Fn(&UnresolvedUse) -> bool) -> Vec<&str> {
+    /// Returns the variables, such as `var.os`, that were given their defaults and appear in one of
+    /// the expressions in `uses`. Each is listed once. The search stops once there are more than a
+    /// message can name.
+    fn defaults_used_in<'a>(&self, uses: impl Iterator<Item = &'a UnresolvedUse>) -> Vec<&str> {
         let mut names = Vec::new();
-        for used in self.uses.iter().filter(|used| is_wanted(used)) {
+        for used in uses {
             for name in self.defaults.iter().map(String::as_str) {
                 if text::has_word(&used.expression, name) && !names.contains(&name) {
                     names.push(name);
@@ -141,7 +169,7 @@ impl Premise {
 
     /// Returns a clause for a message that names the variables in `defaults` and the assumed
     /// conditions, such as "with the default of var.os, when var.gpu is true".
-    fn wording(&self, defaults: &[&str]) -> String {
+    fn describe_with_defaults(&self, defaults: &[&str]) -> String {
         let conditions = &self.conditions;
         let mut names = text::join(defaults.iter().take(MOST_NAMED), ", ");
         if defaults.len() > MOST_NAMED {
@@ -191,12 +219,14 @@ impl NodeGroup {
     pub fn premise_of(&self, finding: &Finding) -> Option<String> {
         let whole_premise = self.premise.as_ref()?;
         let Some(assumed) = &self.assumed else {
+            // No default or condition was assumed, so the premise is a caveat that always applies.
             return Some(whole_premise.clone());
         };
 
-        // The premise may start with a caveat such as "if amiFamily is AL2, and ", which is kept.
-        let caveat = whole_premise.strip_suffix(&assumed.of_the_group());
-        let narrowed = assumed.of_a_finding(finding.place());
+        // The group's premise is an optional caveat, such as "if amiFamily is AL2, and ", followed
+        // by the description of `assumed`. Only that description is replaced.
+        let caveat = whole_premise.strip_suffix(&assumed.describe());
+        let narrowed = assumed.describe_for_finding_at(finding.place());
         Some(format!("{}{narrowed}", caveat.unwrap_or_default()))
     }
 }

@@ -98,7 +98,7 @@ impl<'a> EvaluationContext<'a> {
     /// Returns a warning for each limit, on size or on depth, that cut the evaluation short.
     pub fn take_limit_warnings(&self, start_of_file: Place) -> Vec<Finding> {
         let mut warnings = Vec::new();
-        warnings.extend(self.budget.finding(Some(start_of_file)));
+        warnings.extend(self.budget.warning_if_used_up(Some(start_of_file)));
 
         if let Some(at) = self.first_too_deep.take() {
             let limit = format!(

@@ -26,7 +26,7 @@ impl Evaluator<'_> {
             Some(condition) if self.may_assume() => {
                 let assumptions = self.module.context.assumptions;
                 assumptions.note_condition_at(self.place_of(expression));
-                assumptions.holds(&condition.expression)
+                assumptions.guess_whether(&condition.expression)
             }
             _ => Truth::Unknown,
         }
@@ -142,7 +142,7 @@ impl Evaluator<'_> {
         }
 
         let assumptions = self.module.context.assumptions;
-        assumptions.equals(&subject, &known.to_json().to_string())
+        assumptions.guess_whether_equal(&subject, &known.to_json().to_string())
     }
 }
 

@@ -183,7 +183,7 @@ impl Evaluator<'_> {
             return Some(workspace);
         }
 
-        let uses_default = context.assumptions.uses_default("terraform.workspace");
+        let uses_default = context.assumptions.allows_default_of("terraform.workspace");
         uses_default.then_some("default")
     }
 

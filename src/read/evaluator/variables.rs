@@ -301,7 +301,7 @@ impl Configuration<'_> {
 
         // A root variable may be set at deploy time, so its default is only a guess.
         let assumptions = self.context.assumptions;
-        if is_root && !assumptions.uses_default(&format!("var.{name}")) {
+        if is_root && !assumptions.allows_default_of(&format!("var.{name}")) {
             return None;
         }
         Some(default)

@@ -291,7 +291,7 @@ impl Filler<'_> {
         let holds = if is_on_by_default {
             Truth::Yes
         } else {
-            self.assumptions.holds(subject)
+            self.assumptions.guess_whether(subject)
         };
         if is_negated { !holds } else { holds }
     }
@@ -303,7 +303,7 @@ impl Filler<'_> {
         let value = self.chart.values.get(path);
         // A missing key gives a null with no source location.
         let is_in_the_chart = value.at.is_some();
-        if is_in_the_chart && self.assumptions.uses_default(word) {
+        if is_in_the_chart && self.assumptions.allows_default_of(word) {
             Some(value)
         } else {
             None

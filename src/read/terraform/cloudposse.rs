@@ -310,7 +310,7 @@ fn joined_text(call: &Tree, input: &'static str) -> MappedText {
 
 /// Returns the text of an input, or an empty text if the module drops it for this OS and AMI mode.
 fn passed_text(group: &mut NodeGroup, call: &Tree, input: &'static str, cell: Cell) -> MappedText {
-    group.text_if_passed(input, call.key(input), joined_text(call, input), cell)
+    group.text_that_reaches_node(input, call.key(input), joined_text(call, input), cell)
 }
 
 /// Reports labels or taints among the kubelet's options, since the module has inputs for those.

@@ -32,7 +32,8 @@ pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
 
     let ami_id = group.field(Key::AmiId).clone();
     let lookup = module.ami_lookup_text(&ami_id);
-    let fault = image::ambiguous_lookup(&lookup).or_else(|| group.image_without_eks(&lookup));
+    let fault = image::ambiguous_lookup_warning(&lookup)
+        .or_else(|| group.image_without_eks_warning(&lookup));
     if let Some(finding) = fault {
         group.report_at(&ami_id, finding);
     }

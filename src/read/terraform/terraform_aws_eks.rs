@@ -324,7 +324,7 @@ impl EksModule<'_> {
     fn read_launch_template(&self, group: &mut NodeGroup, inputs: &Tree, choice: TemplateChoice) {
         let launch_template = self.launch_template(inputs);
         group.set(Key::DiskSize, disk_size(group.os, inputs, launch_template));
-        group.list_disks(Target::TerraformAwsEks, inputs);
+        group.record_disks(Target::TerraformAwsEks, inputs);
         if let Some(launch_template) = launch_template {
             self.report_ignored_inputs(group, inputs, launch_template);
             report_remote_access(group, inputs, launch_template);

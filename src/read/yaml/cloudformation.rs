@@ -77,7 +77,11 @@ pub fn groups(template: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
 
     // If the work budget ran out, one placeholder represents the groups that were skipped.
     let at = template.key("Resources").at.clone();
-    groups.extend(resolver.budget.unread_groups(Target::Cloudformation, at));
+    groups.extend(
+        resolver
+            .budget
+            .placeholder_if_used_up(Target::Cloudformation, at),
+    );
     groups
 }
 

@@ -176,7 +176,7 @@ fn read_kubelet_fields(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
             let value = spec.key(key.path);
             // This is called only for its finding. The value is recorded even if eksctl drops it,
             // so that `import` keeps it.
-            group.passes_input(key.path, value, cell);
+            group.check_input_reaches_node(key.path, value, cell);
             group.set(field, value);
         }
     }
@@ -298,7 +298,7 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
 
     // Each of these inputs comes back empty if eksctl does not pass it on to the node.
     let commands = passed_commands(group, pre_commands, cell);
-    let override_text = group.text_if_passed(
+    let override_text = group.text_that_reaches_node(
         OVERRIDE_COMMAND,
         override_command,
         override_command.text(),
@@ -342,7 +342,7 @@ fn report_commands_that_are_not_text(
 /// Returns the Bottlerocket settings in a group's `spec`. If eksctl drops them for `cell`, the
 /// group's OS and AMI mode, this reports that and returns null.
 fn passed_settings<'a>(group: &mut NodeGroup, spec: &'a Tree, cell: Cell) -> &'a Tree {
-    let reach_the_node = group.passes_input(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
+    let reach_the_node = group.check_input_reaches_node(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
     if reach_the_node {
         spec.get(keys::SETTINGS)
     } else {
@@ -413,7 +413,7 @@ fn passed_commands(group: &mut NodeGroup, commands: &Tree, cell: Cell) -> Vec<Ma
         .as_items()
         .iter()
         .map(|command| command.text().given_to(PRE_COMMANDS));
-    if group.passes_input(PRE_COMMANDS, commands, cell) {
+    if group.check_input_reaches_node(PRE_COMMANDS, commands, cell) {
         return texts.collect();
     }
 

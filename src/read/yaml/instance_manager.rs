@@ -128,10 +128,12 @@ fn unknown_family_error(typed: &str) -> Finding {
 /// drop for `cell`, the group's OS and AMI mode.
 fn review_bootstrap_inputs(group: &mut NodeGroup, configuration: &Tree, cell: Cell) {
     // This is called only for the finding that it records if the option is dropped.
-    group.passes_input(MAX_PODS_OPTION, configuration.get(MAX_PODS_OPTION), cell);
+    group.check_input_reaches_node(MAX_PODS_OPTION, configuration.get(MAX_PODS_OPTION), cell);
 
     let arguments = configuration.key(BOOTSTRAP_ARGUMENTS);
-    if group.passes_input(BOOTSTRAP_ARGUMENTS, arguments, cell) && arguments.str().contains('\'') {
+    if group.check_input_reaches_node(BOOTSTRAP_ARGUMENTS, arguments, cell)
+        && arguments.str().contains('\'')
+    {
         let message = "instance-manager puts bootstrapArguments between single quotes, so a single quote inside splits the arguments";
         let help = "remove the single quotes from bootstrapArguments";
         group.report(Rule::SplitArguments, arguments, message, help);
@@ -193,7 +195,7 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedTe
         };
         let stage = STAGES[position];
         // The text becomes empty if the controller drops this stage for this OS and AMI mode.
-        let text = group.text_if_passed(stage, name, text, cell);
+        let text = group.text_that_reaches_node(stage, name, text, cell);
 
         let earlier = std::mem::take(&mut texts[position]);
         texts[position] = combine_entries(group, stage, earlier, text, os);

@@ -50,7 +50,7 @@ pub fn groups(objects: &[&Tree]) -> Vec<NodeGroup> {
             let is_within_budget = budget.spend(class_size + pool.size_in_memory());
             if !is_within_budget {
                 let at = class.key("kind").at.clone();
-                groups.extend(budget.unread_groups(Target::Karpenter, at));
+                groups.extend(budget.placeholder_if_used_up(Target::Karpenter, at));
                 return groups;
             }
             groups.push(read_group(class, pool));
@@ -263,7 +263,7 @@ fn read_instances(group: &mut NodeGroup, spec: &Tree) {
         Truth::Yes
     };
 
-    group.list_disks(Target::Karpenter, spec);
+    group.record_disks(Target::Karpenter, spec);
     let size = machine::data_disk_size(Target::Karpenter, group.os, spec);
     if let Some(gibibytes) = gibibytes(size.str()) {
         group.set(Key::DiskSize, &Tree::from_json(&gibibytes.into(), &size.at));

@@ -103,7 +103,7 @@ fn passed_text(
     os_and_mode: Cell,
 ) -> MappedText {
     let value = inputs.key(name);
-    group.text_if_passed(name, value, value.text(), os_and_mode)
+    group.text_that_reaches_node(name, value, value.text(), os_and_mode)
 }
 
 /// Returns the cloud-init parts in an input, or none if the module drops it for this OS and AMI mode.
@@ -119,7 +119,7 @@ fn passed_parts(
         .iter()
         .map(|part| mark_content_with_input(part, name))
         .collect();
-    if group.passes_input(name, list, os_and_mode) {
+    if group.check_input_reaches_node(name, list, os_and_mode) {
         return parts;
     }
 

@@ -39,7 +39,7 @@ impl Resolver<'_> {
         }
         let condition = self.template.key("Conditions").key(name);
         match self.evaluate(condition, depth_left - 1) {
-            Truth::Unknown => self.assumptions.holds(name),
+            Truth::Unknown => self.assumptions.guess_whether(name),
             settled => settled,
         }
     }
@@ -92,6 +92,6 @@ impl Resolver<'_> {
         };
         // The literal is passed as JSON, so that messages show a string with its quotes.
         self.assumptions
-            .equals(parameter, &literal.to_json().to_string())
+            .guess_whether_equal(parameter, &literal.to_json().to_string())
     }
 }

@@ -110,7 +110,7 @@ fn parameter_or_name(term: &Tree) -> &Tree {
 fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
     let (family, version) = alias.str().split_once('@').unwrap_or((alias.str(), ""));
     // The family is a template expression, so it cannot be checked.
-    if !image::is_plain(family) {
+    if !image::is_literal(family) {
         return;
     }
 
@@ -130,7 +130,7 @@ fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
 
     report_conflicting_family(group, alias, family, class_family);
 
-    let is_pinned = version != "latest" && image::is_plain(version);
+    let is_pinned = version != "latest" && image::is_literal(version);
     if is_pinned && let Some(os) = Os::named_in(family) {
         read_pinned_version(group, alias, os, version);
     }
