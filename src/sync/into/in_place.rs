@@ -43,7 +43,7 @@ use field_values::{FieldValues, copy_field};
 use snapshot::{GroupSnapshot, Selection};
 
 /// If one of these fields changes, the user data has to be written anew.
-const FIELDS_THAT_SHAPE_THE_REST: [Key; 3] = [Key::To, Key::Os, Key::AmiMode];
+const TOOL_OS_AND_MODE: [Key; 3] = [Key::To, Key::Os, Key::AmiMode];
 
 /// A node group that is edited in its own file, as the file was when the group was opened.
 pub struct InPlaceGroup {
@@ -73,7 +73,7 @@ impl InPlaceGroup {
         let selection = Selection::new(group.unwrap_or_default(), adopted);
         let opened = GroupSnapshot::read(UserFile::open(&file, root)?, selection)?;
 
-        let export = export_of(&opened.document, options, AskBash::Always);
+        let export = export_as_fragment(&opened.document, options, AskBash::Always);
         Ok(Self {
             known_errors: export.errors().map(identity_of).collect(),
             opened: Rc::new(opened),
@@ -130,7 +130,7 @@ impl InPlaceGroup {
     /// written yet.
     pub fn plan(&self, edited: &Document) -> FileChange {
         // The export is made only to find the errors that the operator's changes bring in.
-        let mut export = export_of(edited, &self.options, AskBash::InDoubt);
+        let mut export = export_as_fragment(edited, &self.options, AskBash::InDoubt);
         export
             .findings
             .retain(|finding| finding.is_error() && !self.had_error(finding));
@@ -138,7 +138,7 @@ impl InPlaceGroup {
 
         let mut new_texts = Vec::new();
         if !change.export.has_errors() {
-            match self.make_the_changes(&self_contained(edited), &mut change) {
+            match self.make_the_changes(&with_script_files_inlined(edited), &mut change) {
                 Ok(result) => new_texts = result.new_texts(),
                 Err(fault) => change.refuse(fault),
             }
@@ -159,17 +159,18 @@ impl InPlaceGroup {
     ) -> Result<Rc<GroupSnapshot>, Finding> {
         let wanted = FieldValues::of(edited);
         let changed = self.opened.values.fields_changed_in(&wanted);
-        let is_generated_anew = self.must_generate_anew(&changed);
 
-        let (mut current, left_over) = if is_generated_anew {
-            (self.opened.clone(), changed)
+        // `to_generate` is `None` if there is nothing to generate. With an empty list the user data
+        // is still generated, which mends a fault in it.
+        let (mut current, to_generate) = if self.must_generate_anew(&changed) {
+            (self.opened.clone(), Some(changed))
         } else {
-            self.retype_fields(changed, &wanted)
+            let (retyped, left_over) = self.retype_fields(changed, &wanted);
+            (retyped, (!left_over.is_empty()).then_some(left_over))
         };
 
-        if is_generated_anew || !left_over.is_empty() {
-            let Some(result) =
-                self.generate_fields(&current, edited, &wanted, &left_over, change)?
+        if let Some(keys) = to_generate {
+            let Some(result) = self.generate_fields(&current, edited, &wanted, &keys, change)?
             else {
                 // The errors are already in `change`, so the group is returned unchanged.
                 return Ok(self.opened.clone());
@@ -201,7 +202,7 @@ impl InPlaceGroup {
         }
 
         let result = self.opened.with_change(current, &rendered)?;
-        rendering::expect_the_values(current, &result, wanted, keys)?;
+        rendering::expect_changes_took_effect(current, &result, wanted, keys)?;
         Ok(Some(result))
     }
 
@@ -227,10 +228,9 @@ impl InPlaceGroup {
         // scripts.
         let mends_a_fault = self.has_a_fault_to_mend()
             && (changed.is_empty() || changed.iter().any(|key| key.holds_scripts()));
-        let reshapes_the_rest = FIELDS_THAT_SHAPE_THE_REST
-            .iter()
-            .any(|key| changed.contains(key));
-        mends_a_fault || reshapes_the_rest
+        // The form of the whole user data depends on the tool, the OS and the AMI mode.
+        let changes_tool_os_or_mode = TOOL_OS_AND_MODE.iter().any(|key| changed.contains(key));
+        mends_a_fault || changes_tool_os_or_mode
     }
 
     /// Returns a preset that manages the group from now on, with the changes of `edited`. Settings
@@ -240,7 +240,7 @@ impl InPlaceGroup {
             .opened
             .values
             .fields_changed_in(&FieldValues::of(edited));
-        rendering::adopted_with(&self.opened, edited, &changed)
+        rendering::imported_preset_with_changes(&self.opened, edited, &changed)
     }
 
     /// Applies the operator's changes, which turned the document `before` into `edited`, to this
@@ -286,8 +286,8 @@ impl InPlaceGroup {
     }
 }
 
-/// Exports `document` as the keys of one group.
-fn export_of(document: &Document, options: &WriteOptions, ask_bash: AskBash) -> Export {
+/// Exports `document` as a fragment: only the keys of one group, and not a whole file.
+fn export_as_fragment(document: &Document, options: &WriteOptions, ask_bash: AskBash) -> Export {
     let mut fragment = document.clone();
     fragment.set_text(Key::Fragment, "true");
     export::export_ignoring(&fragment, &options.ignored, ask_bash)
@@ -300,7 +300,7 @@ fn identity_of(error: &Finding) -> Identity {
 }
 
 /// Returns `document` with the text of each script file that it names.
-fn self_contained(document: &Document) -> Document {
+fn with_script_files_inlined(document: &Document) -> Document {
     let Ok(mut flat) = document.flat() else {
         return document.clone();
     };

@@ -75,7 +75,7 @@ impl<'a> FieldEditor<'a> {
         }
 
         if let Some(token) = site.find(&json::to_unquoted_string(old)) {
-            self.edits.push(site.respell(&token, old, new)?);
+            self.edits.push(site.replace_value(&token, old, new)?);
             return Some(());
         }
 
@@ -85,7 +85,7 @@ impl<'a> FieldEditor<'a> {
         }
         let token = site.find(&in_capitals(old))?;
         self.edits
-            .push(site.respell(&token, old, &in_capitals(new).into())?);
+            .push(site.replace_value(&token, old, &in_capitals(new).into())?);
         Some(())
     }
 

@@ -21,20 +21,25 @@ const KUBELET_OPTION: &str = "--kubelet-extra-args";
 ///
 /// Only two cases are handled, both in Terraform: `labels` on a node group that EKS bootstraps, and
 /// a kubelet flag in the group's own bootstrap call. Any other gives `None`.
-pub fn edit(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<TextEdit> {
+pub fn edit_that_adds_field(
+    snapshot: &GroupSnapshot,
+    key: Key,
+    wanted: &Value,
+) -> Option<TextEdit> {
     let tool = snapshot.group().tool;
     let is_bootstrapped_by_eks = snapshot.document.text(Key::AmiMode) == AmiMode::Managed.id();
     if is_bootstrapped_by_eks && tool == Target::Terraform && key == Key::Labels {
-        return labels_of_the_node_group(snapshot, wanted);
+        return edit_that_adds_labels(snapshot, wanted);
     }
     if !is_bootstrapped_by_eks && tool.is_terraform() {
-        return flags_of_the_bootstrap(snapshot, &as_flags(key, wanted)?);
+        return edit_that_adds_kubelet_flags(snapshot, &as_flags(key, wanted)?);
     }
     None
 }
 
-/// Returns the edit that gives an `aws_eks_node_group` these `labels`, above its `scaling_config`.
-fn labels_of_the_node_group(snapshot: &GroupSnapshot, labels: &Value) -> Option<TextEdit> {
+/// Returns the edit that gives an `aws_eks_node_group` these `labels`. They go above its
+/// `scaling_config`, a block that every such resource has to have.
+fn edit_that_adds_labels(snapshot: &GroupSnapshot, labels: &Value) -> Option<TextEdit> {
     let place = snapshot
         .group()
         .written_value("scaling_config")
@@ -78,7 +83,7 @@ fn as_flags(key: Key, value: &Value) -> Option<String> {
 
 /// Returns the edit that puts `flags` first among the kubelet's flags in the group's bootstrap
 /// call.
-fn flags_of_the_bootstrap(snapshot: &GroupSnapshot, flags: &str) -> Option<TextEdit> {
+fn edit_that_adds_kubelet_flags(snapshot: &GroupSnapshot, flags: &str) -> Option<TextEdit> {
     // The flags go between quotes of the shell, and perhaps of Terraform, so characters that would
     // need escaping there are refused.
     if flags.contains(['"', '\'', '\\', '`', '$']) {

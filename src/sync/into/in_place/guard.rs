@@ -26,19 +26,21 @@ fn check_every_group(
     new: &GroupSnapshot,
     change: &mut GroupChange,
 ) -> Result<(), Finding> {
+    // An edit has no effect if OpenTofu reads a `.tofu` file in place of this one.
     if let Some(fault) = verify::hidden_by_opentofu(&old.file) {
         return Err(fault);
     }
     change.verdict = verdict_on(old.group(), new.group(), change)?;
 
+    // The sharers are the other groups and modules that change along with the edited group.
     change.sharers.clear();
     let old_groups = &old.file.contents.groups;
-    add_sharers(old_groups, &new.file.contents.groups, old.group(), change)?;
+    add_groups_that_change_too(old_groups, &new.file.contents.groups, old.group(), change)?;
     if new.reaches_other_files {
         for path in old.file.root.other_files_than(&old.file.main.path) {
             let old_groups = old.file.root.groups_in(&path);
             let new_groups = new.file.root.groups_in(&path);
-            add_sharers(&old_groups, &new_groups, old.group(), change)?;
+            add_groups_that_change_too(&old_groups, &new_groups, old.group(), change)?;
         }
     }
     add_modules_as_sharers(old, new, change);
@@ -57,7 +59,7 @@ fn verdict_on(old: &NodeGroup, new: &NodeGroup, change: &GroupChange) -> Result<
 
 /// Adds to `change.sharers` each group of one file that changes along with the `edited` one, with
 /// the effect on its nodes. Fails if such a group would break, or if the number of groups changes.
-fn add_sharers(
+fn add_groups_that_change_too(
     old_groups: &[NodeGroup],
     new_groups: &[NodeGroup],
     edited: &NodeGroup,

@@ -29,14 +29,14 @@ pub struct TypedMember<'a> {
     pub site: Site,
     pub span: Range<usize>,
     /// The member is a word in a longer text, such as one label of `--node-labels`.
-    is_a_word: bool,
+    is_in_a_longer_text: bool,
 }
 
 /// The bytes of a file that hold a member.
 struct Extent {
     span: Range<usize>,
     /// The member is a word in a longer text, such as one label of `--node-labels`.
-    is_a_word: bool,
+    is_in_a_longer_text: bool,
 }
 
 /// Says on which side of a member new ones go.
@@ -50,14 +50,17 @@ impl<'a> TypedMember<'a> {
     /// Finds the text of `member`, which is a list item, a map entry or a taint, at or below the
     /// line `site`.
     pub fn locate(member: Member<'a>, site: Site) -> Option<Self> {
-        let Extent { span, is_a_word } = match member {
+        let Extent {
+            span,
+            is_in_a_longer_text,
+        } = match member {
             Member::Entry { key, value } => extent_of_entry(&site, key, value)?,
             Member::Item(value) => extent_of_item(&site, &find_item(&site, value)?),
             Member::Taint(taint) => match taints::find_as_one_word(&site, taint) {
                 Some(token) => extent_of_item(&site, &token),
                 None => Extent {
                     span: taints::span_of_object(&site)?,
-                    is_a_word: false,
+                    is_in_a_longer_text: false,
                 },
             },
         };
@@ -65,7 +68,7 @@ impl<'a> TypedMember<'a> {
             member,
             site,
             span,
-            is_a_word,
+            is_in_a_longer_text,
         })
     }
 
@@ -74,9 +77,11 @@ impl<'a> TypedMember<'a> {
     pub fn change_to(&self, new: Member) -> Option<Vec<TextEdit>> {
         let site = &self.site;
         match (self.member, new) {
-            (Member::Item(old), Member::Item(new)) => {
-                Some(vec![site.respell(&find_item(site, old)?, old, new)?])
-            }
+            (Member::Item(old), Member::Item(new)) => Some(vec![site.replace_value(
+                &find_item(site, old)?,
+                old,
+                new,
+            )?]),
             (Member::Taint(old), Member::Taint(new)) => taints::edits(site, &self.span, old, new),
             (
                 Member::Entry { key, value },
@@ -106,9 +111,9 @@ impl<'a> TypedMember<'a> {
 
         let key_token = site.find_key(key, self.span.clone())?;
         let value_token = find_value(site, &key_token, value)?;
-        let mut edits = vec![site.respell(&value_token, value, new_value)?];
+        let mut edits = vec![site.replace_value(&value_token, value, new_value)?];
         if key != new_key {
-            edits.push(site.respell_key(&key_token, new_key)?);
+            edits.push(site.replace_key(&key_token, new_key)?);
         }
         Some(edits)
     }
@@ -119,14 +124,16 @@ impl<'a> TypedMember<'a> {
         let site = &self.site;
         let key_token = site.find_key(key, self.span.clone())?;
         // Terraform allows a colon after a key too.
-        let is_yaml =
-            site.after(key_token.outer_span().end).starts_with(':') && !site.is_terraform_code();
+        let is_yaml = site
+            .rest_of_line(key_token.outer_span().end)
+            .starts_with(':')
+            && !site.is_terraform_code();
 
         let entry = if is_yaml && self.has_its_own_lines() {
             // The entry is written in block style. Its first line has its indent in the file
             // already.
             let table = Table::from_iter([(new_key.to_owned(), value.clone())]);
-            let column = site.before(self.span.start).len();
+            let column = site.line_up_to(self.span.start).len();
             yaml::indented(&table, column).trim().to_owned()
         } else if is_yaml {
             // The entry shares its line, so key and value are written as JSON, which YAML reads
@@ -150,7 +157,7 @@ impl<'a> TypedMember<'a> {
         let mut edits = self.change_to(new)?;
         edits.sort_by_key(|edit| std::cmp::Reverse(edit.span.start));
 
-        let mut copy = self.site.text()[self.span.clone()].to_owned();
+        let mut copy = self.site.file_text()[self.span.clone()].to_owned();
         for edit in edits {
             // An edit may reach outside the copied text, as when it replaces the quotes around a
             // word. No copy can be made then.
@@ -178,8 +185,12 @@ impl<'a> TypedMember<'a> {
 
         // Inside one string, flags are separated by spaces, and labels or taints by bare commas.
         let separator = match self.member {
-            Member::Item(Value::String(flag)) if self.is_a_word && flag.starts_with('-') => " ",
-            _ if self.is_a_word => ",",
+            Member::Item(Value::String(flag))
+                if self.is_in_a_longer_text && flag.starts_with('-') =>
+            {
+                " "
+            }
+            _ if self.is_in_a_longer_text => ",",
             _ => ", ",
         };
         let joined = copies.join(separator);
@@ -195,8 +206,8 @@ impl<'a> TypedMember<'a> {
     /// if it has or needs one.
     fn insert_lines(&self, side: Side, copies: &[String]) -> Vec<TextEdit> {
         let site = &self.site;
-        let margin = site.before(self.span.start);
-        let has_a_comma = site.after(self.span.end).starts_with(',');
+        let margin = site.line_up_to(self.span.start);
+        let has_a_comma = site.rest_of_line(self.span.end).starts_with(',');
         let lacks_its_comma = !has_a_comma && self.needs_a_comma();
         let comma = if has_a_comma || lacks_its_comma {
             ","
@@ -226,16 +237,16 @@ impl<'a> TypedMember<'a> {
     /// another member follows it. That is so in a `[...]` list and in a JSON object, but not in
     /// block-style YAML or between the entries of an HCL map.
     fn needs_a_comma(&self) -> bool {
-        if layout::is_a_dashed_item(self.site.before(self.span.start)) {
+        if layout::is_a_dashed_item(self.site.line_up_to(self.span.start)) {
             return false;
         }
 
-        let text = &self.site.text()[self.span.clone()];
+        let text = &self.site.file_text()[self.span.clone()];
         match self.member {
             Member::Entry { .. } => {
                 // In JSON, the only entry that has no comma is the last one before the `}`.
                 let has_a_json_key = text.starts_with('"') && text.contains("\":");
-                let rest_of_file = &self.site.text()[self.span.end..];
+                let rest_of_file = &self.site.file_text()[self.span.end..];
                 has_a_json_key && rest_of_file.trim_start().starts_with('}')
             }
             Member::Item(_) => true,
@@ -247,19 +258,21 @@ impl<'a> TypedMember<'a> {
     /// Says whether the member's lines have nothing else on them than a dash, a comma and a
     /// comment.
     pub fn has_its_own_lines(&self) -> bool {
-        let before = self.site.before(self.span.start).trim();
-        let after = layout::without_comment(self.site.after(self.span.end));
+        let before = self.site.line_up_to(self.span.start).trim();
+        let after = layout::without_comment(self.site.rest_of_line(self.span.end));
         // The dash in `- key: value` belongs to the list item around the entry, and not to the
         // entry itself.
         let is_its_dash = before == "-" && !matches!(self.member, Member::Entry { .. });
-        !self.is_a_word && (before.is_empty() || is_its_dash) && ["", ","].contains(&after)
+        !self.is_in_a_longer_text
+            && (before.is_empty() || is_its_dash)
+            && ["", ","].contains(&after)
     }
 
     /// Widens this value to the entry that it is the whole value of, as from `17` to `maxPods: 17`.
     /// A value with no `key = ` or `key: ` before it is returned unchanged.
     pub fn with_its_key(mut self) -> Self {
         let quoted = widened_to_quotes(&self.site, self.span.clone());
-        let before = self.site.before(quoted.start);
+        let before = self.site.line_up_to(quoted.start);
         let is_in_an_entry = before.ends_with(' ') && before.trim_end().ends_with(['=', ':']);
         if !is_in_an_entry {
             return self;
@@ -274,7 +287,7 @@ impl<'a> TypedMember<'a> {
         let line_start = quoted.start - before.len();
         let key_end = line_start + through_key.len();
         self.span = key_end - key.len()..quoted.end;
-        self.is_a_word = false;
+        self.is_in_a_longer_text = false;
         self
     }
 }
@@ -288,7 +301,7 @@ pub fn removals(mut members: Vec<TypedMember>) -> Vec<TextEdit> {
     for member in members {
         if let Some(run) = runs.last_mut()
             && run.site.file.path == member.site.file.path
-            && let Some(between) = run.site.text().get(run.span.end..member.span.start)
+            && let Some(between) = run.site.file_text().get(run.span.end..member.span.start)
             && between.trim_matches([',', ' ']).is_empty()
         {
             run.span.end = member.span.end;
@@ -305,16 +318,20 @@ pub fn removals(mut members: Vec<TypedMember>) -> Vec<TextEdit> {
 fn removal(member: &TypedMember) -> TextEdit {
     let site = &member.site;
     if member.has_its_own_lines() {
-        let lines = layout::whole_lines(site.text(), &member.span);
-        return site.edit(lines.clone(), comments_in(&site.text()[lines]));
+        let lines = layout::whole_lines(site.file_text(), &member.span);
+        return site.edit(lines.clone(), comments_in(&site.file_text()[lines]));
     }
 
     let span = with_separator(site, member.span.clone());
-    let rest_of_line = format!("{}{}", site.before(span.start), site.after(span.end));
+    let rest_of_line = format!(
+        "{}{}",
+        site.line_up_to(span.start),
+        site.rest_of_line(span.end)
+    );
     // These are a shell's line continuation, and list items that are empty or an empty string.
     let is_only_punctuation = ["\\", "-", "- \"\"", "- ''", "\"\","].contains(&rest_of_line.trim());
     if is_only_punctuation {
-        return site.edit(layout::whole_lines(site.text(), &span), "");
+        return site.edit(layout::whole_lines(site.file_text(), &span), "");
     }
     site.edit(span, "")
 }
@@ -336,8 +353,8 @@ fn comments_in(lines: &str) -> String {
 /// either item takes the `, `. A member with no comma beside it takes the spaces beside it, and the
 /// flag whose only value it is.
 fn with_separator(site: &Site, span: Range<usize>) -> Range<usize> {
-    let before = site.before(span.start);
-    let after = site.after(span.end);
+    let before = site.line_up_to(span.start);
+    let after = site.rest_of_line(span.end);
     if let Some(after_comma) = after.strip_prefix(',') {
         let separator_length = after.len() - after_comma.trim_start().len();
         return span.start..span.end + separator_length;
@@ -351,8 +368,8 @@ fn with_separator(site: &Site, span: Range<usize>) -> Range<usize> {
 
 /// Widens `span` to the spaces that would be left over if it were removed from its line.
 fn with_spaces(site: &Site, span: Range<usize>) -> Range<usize> {
-    let before = site.before(span.start);
-    let after = site.after(span.end);
+    let before = site.line_up_to(span.start);
+    let after = site.rest_of_line(span.end);
     let spaces_before = before.len() - before.trim_end().len();
     let spaces_after = after.len() - after.trim_start().len();
 
@@ -373,12 +390,12 @@ fn with_spaces(site: &Site, span: Range<usize>) -> Range<usize> {
 /// Widens the `span` of a flag's whole value to the flag, as from `17` to `--max-pods=17`. Any
 /// other span is returned as it is.
 fn with_its_flag(site: &Site, span: Range<usize>) -> Range<usize> {
-    let is_a_flag_itself = site.text()[span.clone()].starts_with('-');
+    let is_a_flag_itself = site.file_text()[span.clone()].starts_with('-');
     if is_a_flag_itself {
         return span;
     }
     let quoted = widened_to_quotes(site, span.clone());
-    let Some(before_separator) = site.before(quoted.start).strip_suffix(['=', ' ']) else {
+    let Some(before_separator) = site.line_up_to(quoted.start).strip_suffix(['=', ' ']) else {
         return span;
     };
 
@@ -396,7 +413,8 @@ fn with_its_flag(site: &Site, span: Range<usize>) -> Range<usize> {
 /// Widens `span` to the quotes that stand directly around it, if there are any.
 fn widened_to_quotes(site: &Site, span: Range<usize>) -> Range<usize> {
     let is_quoted = ['"', '\''].iter().any(|quote| {
-        site.before(span.start).ends_with(*quote) && site.after(span.end).starts_with(*quote)
+        site.line_up_to(span.start).ends_with(*quote)
+            && site.rest_of_line(span.end).starts_with(*quote)
     });
     if is_quoted {
         span.start - 1..span.end + 1
@@ -421,7 +439,7 @@ fn find_value(site: &Site, key: &Token, value: &Value) -> Option<Token> {
     let start = key.outer_span().end;
     site.find_in(
         &json::to_unquoted_string(value),
-        start..start + site.after(start).len(),
+        start..start + site.rest_of_line(start).len(),
     )
 }
 
@@ -429,40 +447,40 @@ fn find_value(site: &Site, key: &Token, value: &Value) -> Option<Token> {
 /// entry may also be a word in a flag, as `team=data` is in `--node-labels=team=data`.
 fn extent_of_entry(site: &Site, key: &str, value: &Value) -> Option<Extent> {
     let key_token = site
-        .find_key(key, site.part.clone())
+        .find_key(key, site.place_span.clone())
         .or_else(|| site.find_key(key, site.line.clone()))?;
     let start = key_token.outer_span().start;
 
     // The end of a nested list or map is found by its indent, so its key has to start a line.
     if is_a_collection(value) {
-        let starts_its_line = site.before(start).trim().is_empty();
+        let starts_its_line = site.line_up_to(start).trim().is_empty();
         return starts_its_line.then(|| Extent {
-            span: start..layout::end_of_block(site.text(), start),
-            is_a_word: false,
+            span: start..layout::end_of_block(site.file_text(), start),
+            is_in_a_longer_text: false,
         });
     }
 
     let value_token = find_value(site, &key_token, value)?;
     Some(Extent {
         span: start..value_token.outer_span().end,
-        is_a_word: value_token.quoting == Quoting::Embedded,
+        is_in_a_longer_text: value_token.quoting == Quoting::Embedded,
     })
 }
 
 /// Returns the bytes of the item whose value is `token`. An item of a list, as in `["a", "b"]`,
 /// includes its quotes. Any other value counts as a word in a longer text, and does not.
 fn extent_of_item(site: &Site, token: &Token) -> Extent {
-    let before = site.before(token.outer_span().start).trim();
+    let before = site.line_up_to(token.outer_span().start).trim();
     let is_in_a_list = before.is_empty() || before == "-" || before.ends_with(['[', ',']);
     if is_in_a_list && token.quoting != Quoting::Embedded {
         Extent {
             span: token.outer_span(),
-            is_a_word: false,
+            is_in_a_longer_text: false,
         }
     } else {
         Extent {
             span: token.span.clone(),
-            is_a_word: true,
+            is_in_a_longer_text: true,
         }
     }
 }

@@ -11,25 +11,25 @@ use crate::sync::into::{PlannedSections, meaning, plan_in};
 use crate::sync::{FileChange, GroupChange, WriteOptions, WriteRequest};
 use crate::syntax::source::{LineId, Place};
 
-/// Returns the preset imported from the group (`snapshot.adopted`), with the values that `edited`
-/// has in the fields `keys`.
+/// Returns the preset imported from the group, with the values that `edited` has in the fields
+/// `keys`.
 ///
 /// If the group takes a field from a local or a template, the preset gets only the items that the
 /// operator added. Fails if the operator changed such a field in any other way, or if it is a
 /// script.
-pub fn adopted_with(
+pub fn imported_preset_with_changes(
     snapshot: &GroupSnapshot,
     edited: &Document,
     keys: &[Key],
 ) -> Result<Document, Finding> {
-    let adopted_values = FieldValues::of(&snapshot.adopted);
-    let mut document = snapshot.adopted.clone();
+    let imported_values = FieldValues::of(&snapshot.imported_preset);
+    let mut document = snapshot.imported_preset.clone();
 
     for &key in keys {
         // The operator is shown what comes from a local or a template too, but the imported preset
         // does not have that.
         let comes_from_elsewhere = !snapshot.is_left_to_the_file(key)
-            && !snapshot.values.agrees_with(&adopted_values, key);
+            && !snapshot.values.agrees_with(&imported_values, key);
         if !comes_from_elsewhere {
             copy_field(edited, &mut document, key);
             continue;
@@ -37,7 +37,7 @@ pub fn adopted_with(
 
         // Only what the operator added goes into the preset, since the rest would apply twice.
         let shown = snapshot.document.data(key);
-        let can_be_added_to = !key.holds_scripts() && adopted_values.get(key).is_null();
+        let can_be_added_to = !key.holds_scripts() && imported_values.get(key).is_null();
         match without(&edited.data(key), &shown) {
             Some(added) if can_be_added_to => document.set_data(key, &added),
             _ => return Err(by_hand_error(snapshot, key)),
@@ -55,7 +55,7 @@ pub fn render(
     options: &WriteOptions,
     change: &mut GroupChange,
 ) -> Result<FileChange, Finding> {
-    let mut document = adopted_with(snapshot, edited, keys)?;
+    let mut document = imported_preset_with_changes(snapshot, edited, keys)?;
     let mut rendered = plan_preset(snapshot, &document, keys, options);
 
     // A forced write may drop the reference to a template or a local. So it is planned again with
@@ -81,7 +81,7 @@ pub fn render(
 /// Copies from `edited` into `preset` each field that the group takes from a local or a template.
 /// The operator is shown such a value, but the preset imported from the group does not have it.
 fn copy_fields_from_elsewhere(snapshot: &GroupSnapshot, edited: &Document, preset: &mut Document) {
-    for key in FieldValues::of(&snapshot.adopted).fields_changed_in(&snapshot.values) {
+    for key in FieldValues::of(&snapshot.imported_preset).fields_changed_in(&snapshot.values) {
         if !snapshot.is_left_to_the_file(key) {
             copy_field(edited, preset, key);
         }
@@ -115,7 +115,7 @@ fn plan_preset(
 ) -> FileChange {
     let destination = Destination::Into {
         file: snapshot.file.main.path.clone(),
-        group: Some(snapshot.adopted.text(Key::IntoGroup)),
+        group: Some(snapshot.imported_preset.text(Key::IntoGroup)),
     };
     let request = WriteRequest {
         // The preset is not saved, so nothing would keep the lines between markers up to date.
@@ -143,8 +143,14 @@ fn lines_given_up(snapshot: &GroupSnapshot, keys: &[Key]) -> HashSet<LineId> {
     }
 
     // A line holds something that is not shown if even the unedited preset would lose it.
-    let group = snapshot.group();
-    for lost in meaning::lost_lines(group, &snapshot.typed, group, &snapshot.adopted) {
+    let before = snapshot.group();
+    let after_no_change = before;
+    for lost in meaning::lost_lines(
+        before,
+        &snapshot.typed,
+        after_no_change,
+        &snapshot.imported_preset,
+    ) {
         lines.remove(&lost.at.line_id());
     }
     lines
@@ -152,7 +158,7 @@ fn lines_given_up(snapshot: &GroupSnapshot, keys: &[Key]) -> HashSet<LineId> {
 
 /// Fails if the group still has, in one of the fields `keys`, a value that the operator has changed
 /// or removed. A preset leaves alone what it does not set, so rendering one may not be enough.
-pub fn expect_the_values(
+pub fn expect_changes_took_effect(
     before: &GroupSnapshot,
     after: &GroupSnapshot,
     wanted: &FieldValues,

@@ -73,6 +73,7 @@ fn group_after_edits(
 /// order to try them. It is best removed, but the group may then inherit another value.
 fn prunings_to_try(edits: &[TextEdit]) -> Vec<Pruning> {
     let mut attempts = vec![Pruning::RemovesEmptyKeys];
+    // Only a removal can leave a key empty. Without one, a second attempt would give the same text.
     if edits.iter().any(TextEdit::is_a_removal) {
         attempts.push(Pruning::KeepsEmptyKeys);
     }
@@ -88,7 +89,9 @@ fn edits_for(snapshot: &GroupSnapshot, key: Key, wanted: &Value) -> Option<Vec<T
     let old = snapshot.values.get(key);
     // A field that the group does not have yet has no text to edit, so it is added.
     if old.is_null() {
-        return Some(vec![first_values::edit(snapshot, key, wanted)?]);
+        return Some(vec![first_values::edit_that_adds_field(
+            snapshot, key, wanted,
+        )?]);
     }
     let is_typed_in_a_file = typed.is_set();
     if !is_typed_in_a_file {
@@ -146,7 +149,8 @@ fn has_the_tools_default(snapshot: &GroupSnapshot, key: Key) -> bool {
 }
 
 /// Says whether the edits between `before` and `after` change a group of the file that is declared
-/// on another line than the edited group.
+/// on another line than the edited group. Groups that share its declaration, as those of one
+/// `for_each` may, do not count, since they are edited in the same lines.
 fn changes_another_declaration(before: &GroupSnapshot, after: &GroupSnapshot) -> bool {
     let mut pairs = before
         .file

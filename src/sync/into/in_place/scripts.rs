@@ -22,7 +22,7 @@ struct TypedScript<'a> {
 }
 
 /// A line of a script that is also a whole line of a file.
-struct TypedRow {
+struct RowOnItsOwnLine {
     site: Site,
     /// The file indents the script by this much.
     margin: String,
@@ -96,14 +96,16 @@ fn typed_scripts<'a>(
 /// escaped.
 fn new_list_item(scripts: &[TypedScript], position: usize, text: &str) -> Option<TextEdit> {
     let neighbour = scripts.get(position).or(scripts.last())?;
-    let site = neighbour.site_of_row(0)?;
-    // A block script starts on the line below its `- |`, and a one-line script on the dash's line.
-    let dash_line = if neighbour.typed_row(0).is_some() {
-        layout::line_above(site.text(), site.line.start)?
+    let site = neighbour.line_containing_row(0)?;
+    // A block script starts on a line of its own, below its `- |`. Any other script shares its line
+    // with the dash, as in `- echo hi`.
+    let is_a_block_script = neighbour.row_on_its_own_line(0).is_some();
+    let dash_line = if is_a_block_script {
+        layout::line_above(site.file_text(), site.line.start)?
     } else {
         site.line.clone()
     };
-    let opening = &site.text()[dash_line.clone()];
+    let opening = &site.file_text()[dash_line.clone()];
     if !layout::is_a_dashed_item(opening) {
         return None;
     }
@@ -111,7 +113,7 @@ fn new_list_item(scripts: &[TypedScript], position: usize, text: &str) -> Option
     let lines = list_item_lines(&site, indent_of(opening), text)?;
     let goes_last = position >= scripts.len();
     if goes_last {
-        let end_of_neighbour = layout::end_of_block(site.text(), dash_line.start);
+        let end_of_neighbour = layout::end_of_block(site.file_text(), dash_line.start);
         return Some(site.insert_below(end_of_neighbour, &lines));
     }
     Some(site.insert_above(dash_line.start, &lines))
@@ -124,12 +126,16 @@ fn list_item_lines(site: &Site, indent: &str, text: &str) -> Option<Vec<String>>
         return Some(vec![format!("{indent}- {}", site.escape(&scalar)?)]);
     }
     let mut lines = vec![format!("{indent}- |")];
-    lines.extend(indented(site, &format!("{indent}  "), text.lines())?);
+    lines.extend(escaped_and_indented(
+        site,
+        &format!("{indent}  "),
+        text.lines(),
+    )?);
     Some(lines)
 }
 
 /// Escapes the `lines` of a script for `site`, and puts `margin` before each that is not empty.
-fn indented<'t>(
+fn escaped_and_indented<'t>(
     site: &Site,
     margin: &str,
     lines: impl IntoIterator<Item = &'t str>,
@@ -162,22 +168,28 @@ fn may_start_with_word(line: &str, word: &str) -> bool {
 }
 
 impl TypedScript<'_> {
-    /// Returns the line of the file that holds the script's line `number`, counted from 0.
-    fn site_of_row(&self, number: usize) -> Option<Site> {
+    /// Returns the line of the file that contains the script's line `number`, counted from 0. It
+    /// may contain more than that, as `- echo hi` and `script = "a\nb"` do.
+    fn line_containing_row(&self, number: usize) -> Option<Site> {
         Site::at(self.snapshot, &self.rows.get(number)?.place_at(0)?)
     }
 
     /// Returns where the script's line `number` is typed. Returns `None` unless it starts a line of
     /// a file, as it does in a heredoc but not in a quoted string.
-    fn typed_row(&self, number: usize) -> Option<TypedRow> {
-        let site = self.site_of_row(number)?;
+    fn row_on_its_own_line(&self, number: usize) -> Option<RowOnItsOwnLine> {
+        let site = self.line_containing_row(number)?;
         let row = &self.rows[number];
         let line = site.line_text();
 
         let Some(first_word) = row.split_whitespace().next() else {
             // A blank line does not show the margin, so it takes that of a line with text.
-            let margin = self.typed_row(self.nearest_row_with_text(number)?)?.margin;
-            return line.trim().is_empty().then_some(TypedRow { site, margin });
+            let margin = self
+                .row_on_its_own_line(self.nearest_row_with_text(number)?)?
+                .margin;
+            return line
+                .trim()
+                .is_empty()
+                .then_some(RowOnItsOwnLine { site, margin });
         };
 
         if !may_start_with_word(line, first_word) {
@@ -185,7 +197,7 @@ impl TypedScript<'_> {
         }
         // The margin is the indent that the file adds to the script's own.
         let margin = indent_of(line).strip_suffix(indent_of(row))?.to_owned();
-        Some(TypedRow { site, margin })
+        Some(RowOnItsOwnLine { site, margin })
     }
 
     /// Returns the number of the script's last line above line `number` that is not blank, or else
@@ -201,7 +213,7 @@ impl TypedScript<'_> {
     /// Says whether the script is typed as one string, such as `"a\nb"`, and not as a heredoc or a
     /// YAML block. None of its lines then starts a line of the file.
     fn is_one_string(&self) -> bool {
-        (0..self.rows.len()).all(|number| self.typed_row(number).is_none())
+        (0..self.rows.len()).all(|number| self.row_on_its_own_line(number).is_none())
     }
 
     /// Returns the edits that turn the script into `new`, or `None` if a changed line cannot be
@@ -219,11 +231,11 @@ impl TypedScript<'_> {
             // rest are removed or added.
             let pair_count = hunk.old.len().min(hunk.new.len());
             for (old_number, new_number) in hunk.old.clone().zip(hunk.new.clone()) {
-                let row = self.typed_row(old_number)?;
+                let row = self.row_on_its_own_line(old_number)?;
                 edits.push(row.change(old_lines.get(old_number)?, new_lines.get(new_number)?)?);
             }
             for removed_number in hunk.old.clone().skip(pair_count) {
-                edits.push(self.typed_row(removed_number)?.removal());
+                edits.push(self.row_on_its_own_line(removed_number)?.removal());
             }
 
             let added = &new_lines.get(hunk.new)?[pair_count..];
@@ -240,20 +252,20 @@ impl TypedScript<'_> {
     fn insertion(&self, number: usize, lines: &[&str]) -> Option<TextEdit> {
         let row_above = number
             .checked_sub(1)
-            .and_then(|above| self.typed_row(above));
-        if let Some(TypedRow { site, margin }) = row_above {
-            let lines = indented(&site, &margin, lines.iter().copied())?;
+            .and_then(|above| self.row_on_its_own_line(above));
+        if let Some(RowOnItsOwnLine { site, margin }) = row_above {
+            let lines = escaped_and_indented(&site, &margin, lines.iter().copied())?;
             return Some(site.insert_below(site.line.start, &lines));
         }
 
-        let TypedRow { site, margin } = self.typed_row(number)?;
-        let lines = indented(&site, &margin, lines.iter().copied())?;
+        let RowOnItsOwnLine { site, margin } = self.row_on_its_own_line(number)?;
+        let lines = escaped_and_indented(&site, &margin, lines.iter().copied())?;
         Some(site.insert_above(site.line.start, &lines))
     }
 
     /// Returns the edits that turn a script that is typed as one string into `new`.
     fn change_string_to(&self, new: &str) -> Option<Vec<TextEdit>> {
-        let site = self.site_of_row(0)?;
+        let site = self.line_containing_row(0)?;
         let token = site.find_in(self.text, site.line.clone())?;
         // The script is a part of a longer string, which is taken to have double quotes.
         if token.quoting == Quoting::Embedded {
@@ -263,16 +275,19 @@ impl TypedScript<'_> {
 
         // A one-line YAML string that gains lines becomes a `|` block.
         let span = token.outer_span();
-        let ends_a_line_of_yaml =
-            !site.is_terraform_code() && layout::without_comment(site.after(span.end)).is_empty();
+        let ends_a_line_of_yaml = !site.is_terraform_code()
+            && layout::without_comment(site.rest_of_line(span.end)).is_empty();
         let gains_lines = new.contains('\n') && !self.text.contains('\n');
         if ends_a_line_of_yaml && gains_lines {
             let margin = format!("{}  ", indent_of(site.line_text()));
-            let block = site.insert_below(span.end, &indented(&site, &margin, new.lines())?);
+            let block = site.insert_below(
+                span.end,
+                &escaped_and_indented(&site, &margin, new.lines())?,
+            );
             return Some(vec![site.edit(span, "|"), block]);
         }
 
-        let edit = site.respell(&token, &self.text.into(), &new.into())?;
+        let edit = site.replace_value(&token, &self.text.into(), &new.into())?;
         Some(vec![edit])
     }
 
@@ -284,15 +299,15 @@ impl TypedScript<'_> {
 
         let mut edits = Vec::new();
         for number in 0..self.rows.len() {
-            edits.push(self.typed_row(number)?.removal());
+            edits.push(self.row_on_its_own_line(number)?.removal());
         }
 
         let are_lines_adjacent = edits
             .windows(2)
             .all(|pair| pair[0].span.end == pair[1].span.start);
-        let site = self.site_of_row(0)?;
+        let site = self.line_containing_row(0)?;
         let lines = edits.first()?.span.start..edits.last()?.span.end;
-        if are_lines_adjacent && let Some(part) = mime_part_around(site.text(), lines) {
+        if are_lines_adjacent && let Some(part) = mime_part_around(site.file_text(), lines) {
             return Some(vec![site.edit(part, "")]);
         }
         Some(edits)
@@ -303,18 +318,20 @@ impl TypedScript<'_> {
     fn removal_of_the_string(&self) -> Option<Vec<TextEdit>> {
         // The string in the file may or may not end with a line break.
         let spellings = [Value::from(format!("{}\n", self.text)), self.text.into()];
-        let member = spellings
-            .iter()
-            .find_map(|text| TypedMember::locate(Member::Item(text), self.site_of_row(0)?))?;
+        let member = spellings.iter().find_map(|text| {
+            TypedMember::locate(Member::Item(text), self.line_containing_row(0)?)
+        })?;
         Some(members::removals(vec![member.with_its_key()]))
     }
 }
 
-impl TypedRow {
+impl RowOnItsOwnLine {
     /// Returns the edit that deletes this line from its file.
     fn removal(&self) -> TextEdit {
-        self.site
-            .edit(layout::whole_lines(self.site.text(), &self.site.line), "")
+        self.site.edit(
+            layout::whole_lines(self.site.file_text(), &self.site.line),
+            "",
+        )
     }
 
     /// Returns the edit that turns this line of the script from `old` into `new`.
@@ -330,7 +347,7 @@ impl TypedRow {
         let has_no_words_to_keep = old.trim().is_empty() || new.is_empty();
         let is_typed_literally = site.escape(old).as_deref() == Some(typed);
         if has_no_words_to_keep || is_typed_literally {
-            let new_line = indented(site, &self.margin, [new])?.concat();
+            let new_line = escaped_and_indented(site, &self.margin, [new])?.concat();
             return Some(site.edit(site.line.clone(), new_line));
         }
 

@@ -34,7 +34,7 @@ const SHOWN_FROM_THE_FILE: [Key; 10] = [
 pub struct Selection {
     name: String,
     /// The group has this OS and AMI mode, if its file leaves those open.
-    cell: Cell,
+    os_and_mode: Cell,
     origin: Origin,
 }
 
@@ -45,7 +45,7 @@ pub struct GroupSnapshot {
     pub document: Document,
     pub values: FieldValues,
     /// This is the preset that `import` makes. It refers to a script that has a file of its own.
-    pub adopted: Document,
+    pub imported_preset: Document,
     /// This is the group with its references unresolved.
     pub typed: NodeGroup,
     pub needs_rewriting: bool,
@@ -67,7 +67,7 @@ impl Selection {
         let (preset, _) = preset::lower(adopted);
         Self {
             name,
-            cell: Cell {
+            os_and_mode: Cell {
                 os: preset.os,
                 mode: preset.mode,
             },
@@ -81,9 +81,9 @@ impl Selection {
     fn group_among(&self, typed: &TypedGroups, resolved: &NodeGroup) -> NodeGroup {
         let mut group = typed.counterpart(resolved);
         group.name.clone_from(&self.name);
-        if group.possible_os_mode_pairs().contains(&self.cell) {
-            group.os = Some(self.cell.os);
-            group.mode = Some(self.cell.mode);
+        if group.possible_os_mode_pairs().contains(&self.os_and_mode) {
+            group.os = Some(self.os_and_mode.os);
+            group.mode = Some(self.os_and_mode.mode);
         }
         group
     }
@@ -104,7 +104,9 @@ impl GroupSnapshot {
     pub fn read(file: UserFile, selection: Selection) -> Result<Self, Finding> {
         // The group is read twice: `resolved` has today's value of each reference, such as `var.x`,
         // and `typed` has the reference itself.
-        let resolved = file.find_group(Some(&selection.name), "")?;
+        let no_default_name = "";
+        let resolved = file.find_group(Some(&selection.name), no_default_name)?;
+        // `resolved` is borrowed from this list, so it always has a position in it.
         let position = file.contents.groups.element_offset(resolved).unwrap_or(0);
         let Some(typed_groups) = file.root.read_as_typed(&file.main, &[]) else {
             return Err(cannot_read("its references could not be followed"));
@@ -112,11 +114,13 @@ impl GroupSnapshot {
         let typed = selection.group_among(&typed_groups, resolved);
         let needs_rewriting = import::needs_rewriting(&typed);
 
-        // The preset (`adopted`) only refers to scripts in locals or other files. The document that
-        // is shown has their text where possible, so that they can be edited.
+        // The imported preset only refers to scripts in locals or other files. The document that is
+        // shown has their text, so that they can be edited. A group that needs rewriting is the
+        // exception: its import shows what it will become, and not what is typed.
         let mut shown = selection.import(&typed, &file)?;
-        let adopted = shown.document.clone();
-        if !needs_rewriting && let Some(inlined) = with_scripts_opened(&file, resolved, &selection)
+        let imported_preset = shown.document.clone();
+        if !needs_rewriting
+            && let Some(inlined) = import_with_scripts_inlined(&file, resolved, &selection)
         {
             shown = inlined;
         }
@@ -128,7 +132,7 @@ impl GroupSnapshot {
         Ok(Self {
             values: FieldValues::of(&document),
             document,
-            adopted,
+            imported_preset,
             typed,
             needs_rewriting,
             lines_not_shown,
@@ -148,13 +152,13 @@ impl GroupSnapshot {
 
     /// Reads the group as it would be after two rounds of unsaved edits. `self` is the group as it
     /// is on disk, `earlier` has the edits made so far, and `later_texts` has the whole new text of
-    /// each file that is edited now. `are_shared` says that groups of other files may use the lines
-    /// edited now.
+    /// each file that is edited now. `lines_may_be_shared` says that groups of other files may use
+    /// the lines edited now.
     pub fn with_texts(
         &self,
         earlier: &Self,
         later_texts: Vec<NewText>,
-        are_shared: bool,
+        lines_may_be_shared: bool,
     ) -> Result<Self, Finding> {
         let mut unsaved = earlier.new_texts();
         for later in later_texts {
@@ -168,7 +172,7 @@ impl GroupSnapshot {
         }
         unsaved.retain(|new| new.text != new.file.saved);
 
-        let reaches_other_files = earlier.reaches_other_files || are_shared;
+        let reaches_other_files = earlier.reaches_other_files || lines_may_be_shared;
         let file = self.file.with_texts(&unsaved, reaches_other_files)?;
         Ok(Self {
             unsaved,
@@ -192,8 +196,8 @@ impl GroupSnapshot {
         }
         // A generated key may have gone into a local that other files use, so all files of the
         // Terraform root are read again.
-        let are_shared = true;
-        self.with_texts(earlier, new_texts, are_shared)
+        let lines_may_be_shared = true;
+        self.with_texts(earlier, new_texts, lines_may_be_shared)
     }
 
     /// Returns the text of each file that differs from the saved one.
@@ -233,6 +237,7 @@ impl GroupSnapshot {
     pub fn file_changed_on_disk(&self) -> Option<PathBuf> {
         let mut sources = BTreeMap::from([(self.file.name(), &self.file.main.source)]);
         let places = self.places.places();
+        // A text that was decoded, as from base64, cannot be compared with the file on disk.
         for place in places.iter().filter(|place| !place.file.is_decoded()) {
             sources.entry(&place.file.name).or_insert(&place.file);
         }
@@ -246,7 +251,7 @@ impl GroupSnapshot {
 
 /// Imports a Terraform group with the text of each script that it takes from a local or another
 /// file. Returns `None` if its user data has no hand-written piece, or cannot be shown as typed.
-fn with_scripts_opened(
+fn import_with_scripts_inlined(
     file: &UserFile,
     resolved: &NodeGroup,
     selection: &Selection,

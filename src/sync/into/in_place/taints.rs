@@ -47,11 +47,11 @@ pub fn find_as_one_word(site: &Site, taint: &str) -> Option<Token> {
 /// Returns the bytes of the taint at `site`, which is typed with separate parts and not as one
 /// word.
 pub fn span_of_object(site: &Site) -> Option<Range<usize>> {
-    let text = site.text();
+    let text = site.file_text();
 
     // An object in a list, as in `[{ key = "a" }, { key = "b" }]`, ends at its closing brace.
-    let start = site.part.start;
-    let before = site.before(start).trim();
+    let start = site.place_span.start;
+    let before = site.line_up_to(start).trim();
     let is_in_a_list = before.is_empty() || before.ends_with(['[', ',']);
     if text[start..].starts_with('{') && is_in_a_list {
         return Some(start..layout::end_of_braces(text, start)?);
@@ -70,7 +70,11 @@ pub fn span_of_object(site: &Site) -> Option<Range<usize>> {
 /// as a map entry (`dedicated: gpu:NoSchedule`). Returns `None` if it cannot be edited in place.
 pub fn edits(site: &Site, span: &Range<usize>, old: &str, new: &str) -> Option<Vec<TextEdit>> {
     if let Some(token) = find_as_one_word(site, old) {
-        return Some(vec![site.respell(&token, &old.into(), &new.into())?]);
+        return Some(vec![site.replace_value(
+            &token,
+            &old.into(),
+            &new.into(),
+        )?]);
     }
 
     let old = TaintParts::of(old)?;
@@ -100,13 +104,19 @@ fn edits_of_an_object(
 
     // In a map of taints, as in `gpu = { key = "gpu" }`, each object has a name that must not be
     // used twice. So the name is changed to the new key.
-    if let Some((name, value)) = site.after(span.start).split_once(" =")
-        && value.trim_start().starts_with('{')
-    {
-        let name = site.find_key(name.trim().trim_matches('"'), span.clone())?;
-        edits.push(site.respell_key(&name, new.key)?);
+    if let Some(name) = name_of_object(site.rest_of_line(span.start)) {
+        let name = site.find_key(name, span.clone())?;
+        edits.push(site.replace_key(&name, new.key)?);
     }
     Some(edits)
+}
+
+/// Returns `gpu` for a `line` that starts with `gpu = {` or `"gpu" = {`. Returns `None` if the
+/// first value that the line assigns is not an object.
+fn name_of_object(line: &str) -> Option<&str> {
+    let (name, value) = line.split_once(" =")?;
+    let is_an_object = value.trim_start().starts_with('{');
+    is_an_object.then(|| name.trim().trim_matches('"'))
 }
 
 /// Returns the edit that changes the `effect` field of the taint object in `span` from that of
@@ -119,6 +129,7 @@ fn edit_of_effect(
 ) -> Option<TextEdit> {
     let change =
         |old_effect, new_effect| edit_of_field(site, span, "effect", old_effect, new_effect);
+    // The file has one of the two spellings, and only the attempt with that one finds its text.
     change(old.effect, new.effect)
         .or_else(|| change(old.effect_for_the_api()?, new.effect_for_the_api()?))
 }
@@ -132,8 +143,8 @@ fn edit_of_field(
     new: &str,
 ) -> Option<TextEdit> {
     let start = site.find_key(name, span.clone())?.outer_span().end;
-    let token = site.find_in(old, start..start + site.after(start).len())?;
-    site.respell(&token, &old.into(), &new.into())
+    let token = site.find_in(old, start..start + site.rest_of_line(start).len())?;
+    site.replace_value(&token, &old.into(), &new.into())
 }
 
 /// Returns the edits for a taint that is typed as a map entry, such as `dedicated: gpu:NoSchedule`.
@@ -153,7 +164,7 @@ fn edits_of_an_entry(
         .or_else(|| site.find_in(old.effect, rest))?;
     let new_text = format!("{}:{}", new.value, new.effect);
     Some(vec![
-        site.respell_key(&key, new.key)?,
-        site.respell(&token, &old_text.into(), &new_text.into())?,
+        site.replace_key(&key, new.key)?,
+        site.replace_value(&token, &old_text.into(), &new_text.into())?,
     ])
 }

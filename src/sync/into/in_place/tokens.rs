@@ -21,7 +21,7 @@ pub struct Site {
     /// These bytes of the file are the line of the place.
     pub line: Range<usize>,
     /// These bytes are the part of that line which the place means.
-    pub part: Range<usize>,
+    pub place_span: Range<usize>,
     dialect: Dialect,
 }
 
@@ -66,29 +66,29 @@ impl Site {
         let columns = place.columns();
         Some(Self {
             line: start..start + place.text().len(),
-            part: start + columns.start..start + columns.end,
+            place_span: start + columns.start..start + columns.end,
             dialect: snapshot.file.dialect_at(place, snapshot.group()),
             file,
         })
     }
 
     /// Returns the text of the whole file.
-    pub fn text(&self) -> &str {
+    pub fn file_text(&self) -> &str {
         &self.file.source.text
     }
 
     pub fn line_text(&self) -> &str {
-        &self.text()[self.line.clone()]
+        &self.file_text()[self.line.clone()]
     }
 
     /// Returns the text from the start of the line up to `offset`.
-    pub fn before(&self, offset: usize) -> &str {
-        &self.text()[layout::line_at(self.text(), offset).start..offset]
+    pub fn line_up_to(&self, offset: usize) -> &str {
+        &self.file_text()[layout::line_at(self.file_text(), offset).start..offset]
     }
 
     /// Returns the text from `offset` to the end of its line.
-    pub fn after(&self, offset: usize) -> &str {
-        &self.text()[offset..layout::line_at(self.text(), offset).end]
+    pub fn rest_of_line(&self, offset: usize) -> &str {
+        &self.file_text()[offset..layout::line_at(self.file_text(), offset).end]
     }
 
     /// Says whether the line is Terraform code, and not the text of a heredoc or a template.
@@ -113,9 +113,9 @@ impl Site {
 
     /// Returns the edit that puts `lines` below the line that has `offset`.
     pub fn insert_below(&self, offset: usize, lines: &[String]) -> TextEdit {
-        let end = layout::line_at(self.text(), offset).end;
+        let end = layout::line_at(self.file_text(), offset).end;
         // The last line of a file may have no line end, and then the new last line gets none.
-        if end == self.text().len() {
+        if end == self.file_text().len() {
             return self.edit(end..end, format!("\n{}", lines.join("\n")));
         }
         self.edit(end + 1..end + 1, lines.join("\n") + "\n")
@@ -123,15 +123,15 @@ impl Site {
 
     /// Returns the edit that puts `lines` above the line that has `offset`.
     pub fn insert_above(&self, offset: usize, lines: &[String]) -> TextEdit {
-        let start = layout::line_at(self.text(), offset).start;
+        let start = layout::line_at(self.file_text(), offset).start;
         self.edit(start..start, lines.join("\n") + "\n")
     }
 
     /// Finds the token with the value `wanted`. It looks first in the columns that this site points
     /// at, and then in the whole line and the lines nested below it.
     pub fn find(&self, wanted: &str) -> Option<Token> {
-        let block_end = layout::end_of_block(self.text(), self.line.start).max(self.line.end);
-        self.find_in(wanted, self.part.clone())
+        let block_end = layout::end_of_block(self.file_text(), self.line.start).max(self.line.end);
+        self.find_in(wanted, self.place_span.clone())
             .or_else(|| self.find_in(wanted, self.line.start..block_end))
     }
 
@@ -144,14 +144,14 @@ impl Site {
     pub fn find_key(&self, key: &str, region: Range<usize>) -> Option<Token> {
         let mut tokens = self.tokens_in(key, region).into_iter();
         tokens.find(|token| {
-            let rest = self.after(token.outer_span().end);
+            let rest = self.rest_of_line(token.outer_span().end);
             rest.trim_start().starts_with(['=', ':'])
         })
     }
 
     /// Returns the tokens in `region` that have the value `wanted`, in any of its spellings.
     fn tokens_in(&self, wanted: &str, region: Range<usize>) -> Vec<Token> {
-        let text = self.text().get(region.clone()).unwrap_or_default();
+        let text = self.file_text().get(region.clone()).unwrap_or_default();
         let mut tokens = Vec::new();
         for spelling in self.spellings_of(wanted) {
             for (offset, _) in text.match_indices(&spelling) {
@@ -182,8 +182,8 @@ impl Site {
     /// Returns the token that has these bytes, with how it is quoted. Returns `None` if they are
     /// only a part of a word, as `17` is in `170`.
     fn token_at(&self, span: Range<usize>) -> Option<Token> {
-        let before = self.before(span.start);
-        let after = self.after(span.end);
+        let before = self.line_up_to(span.start);
+        let after = self.rest_of_line(span.end);
 
         let quoting = if before.ends_with('"') && after.starts_with('"') {
             Quoting::Double
@@ -206,7 +206,7 @@ impl Site {
     ///
     /// The token keeps its kind of quotes where it can. Returns `None` if `new` is a list or a map,
     /// or cannot be written safely in this place.
-    pub fn respell(&self, token: &Token, old: &Value, new: &Value) -> Option<TextEdit> {
+    pub fn replace_value(&self, token: &Token, old: &Value, new: &Value) -> Option<TextEdit> {
         if new.is_array() || new.is_object() {
             return None;
         }
@@ -232,7 +232,7 @@ impl Site {
     /// Returns the value `new`, whose unquoted form is `text`, as it has to be written between the
     /// quotes of `token`, or in its place if it has none. Returns `None` if it cannot stand there.
     fn spelt_like(&self, token: &Token, new: &Value, text: String) -> Option<String> {
-        let follows_an_equals_sign = self.before(token.span.start).ends_with("= ");
+        let follows_an_equals_sign = self.line_up_to(token.span.start).ends_with("= ");
         let is_hcl_or_toml = follows_an_equals_sign || self.is_terraform_code();
         match token.quoting {
             Quoting::Double => Some(for_double_quotes(&text)),
@@ -250,8 +250,8 @@ impl Site {
 
     /// Returns the edit that turns the key `token` of an entry into `key`, with quotes added if it
     /// needs them.
-    pub fn respell_key(&self, token: &Token, key: &str) -> Option<TextEdit> {
-        let rest = self.after(token.span.end);
+    pub fn replace_key(&self, token: &Token, key: &str) -> Option<TextEdit> {
+        let rest = self.rest_of_line(token.span.end);
         let is_quoted = matches!(token.quoting, Quoting::Double | Quoting::Single);
         // An `=` with no space before it is taken to be in a flag, as in `team=data`.
         let is_in_a_flag = rest.starts_with('=');
@@ -289,15 +289,15 @@ pub fn yaml_scalar(text: &str) -> Option<String> {
     (!scalar.contains('\n')).then(|| scalar.to_owned())
 }
 
-fn is_in_a_word(character: char) -> bool {
+fn is_a_word_character(character: char) -> bool {
     character.is_alphanumeric() || ['_', '-', '.', '/'].contains(&character)
 }
 
 /// Says whether the text between `before` and `after` is only a part of a longer word.
 fn is_part_of_a_word(before: &str, after: &str) -> bool {
     // Karpenter writes a disk size with its unit, so the `20` of `20Gi` counts as a whole word.
-    let word_goes_on = after.starts_with(is_in_a_word) && !after.starts_with("Gi");
-    before.ends_with(is_in_a_word) || word_goes_on
+    let word_goes_on = after.starts_with(is_a_word_character) && !after.starts_with("Gi");
+    before.ends_with(is_a_word_character) || word_goes_on
 }
 
 /// Says whether a whole value can start after `before`, the beginning of a line. It can after
