@@ -30,9 +30,17 @@ pub struct Additions {
     pub unchanged_fields: Vec<Key>,
     /// The preset changes some setting of the kubelet or the OS, other than labels and taints.
     pub changes_settings: bool,
-    /// This is the first line of the hand-written `pre` script, if other parts run before that
-    /// script. New scripts then run just before `pre`, and otherwise before every script.
-    pub start_of_handwritten_pre: Option<Place>,
+    pub new_script_goes: NewScriptGoes,
+}
+
+/// Says where a new script goes among the hand-written ones.
+pub enum NewScriptGoes {
+    BeforeEveryScript,
+    /// The group has extra parts that run before its hand-written `pre` script, and the new script
+    /// goes between those parts and `pre`.
+    JustBeforePre {
+        start_of_pre: Place,
+    },
 }
 
 /// Holds a preset and its baseline while they are compared.
@@ -73,7 +81,9 @@ impl Additions {
         // before the hand-written `pre` script.
         if !baseline.bootstrap.extra_parts.is_empty() && added.runs_anything() {
             let script = imported.values.get(Key::Pre.field().path).text();
-            additions.start_of_handwritten_pre = Some(script.place_near(0)?);
+            additions.new_script_goes = NewScriptGoes::JustBeforePre {
+                start_of_pre: script.place_near(0)?,
+            };
         }
         Some(additions)
     }
@@ -104,7 +114,7 @@ impl BaselineComparison<'_> {
             document: document.clone(),
             unchanged_fields: self.unchanged_fields(),
             changes_settings: self.changes_settings(),
-            start_of_handwritten_pre: None,
+            new_script_goes: NewScriptGoes::BeforeEveryScript,
         };
         self.subtract_scripts(&mut additions.document)?;
         self.subtract_values(&mut additions)?;

@@ -204,7 +204,7 @@ impl<'a> GroupWriter<'a, '_> {
             origin: &self.request.document.origin,
             home: self.options.home.as_ref(),
             leaves_no_marker: self.request.leaves_no_marker,
-            start_of_handwritten_pre: additions.start_of_handwritten_pre.as_ref(),
+            new_script_goes: &additions.new_script_goes,
         };
 
         let wanted = wanted_sections(&fragment, &keys).ok_or(Obstacle::NoRoom)?;

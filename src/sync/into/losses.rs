@@ -125,7 +125,7 @@ fn edited_sections(file: &UserFile, edit: &Edit) -> Vec<Finding> {
     let new_content = "";
     let losses = sections
         .iter()
-        .map(|section| section.loss_from(new_content, &edit.document.origin));
+        .map(|section| section.error_if_lines_are_lost(new_content, &edit.document.origin));
     losses.flatten().collect()
 }
 

@@ -15,6 +15,7 @@ pub use terraform_value::HclOutline;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::additions::NewScriptGoes;
 use super::block::END;
 use super::dialect::Dialect;
 use super::text_file::{LineEdit, TextFile, indent_of};
@@ -95,9 +96,7 @@ pub struct SectionWriter<'a> {
     pub home: Option<&'a Home>,
     /// New sections get no marker comments, because no preset will keep them up to date.
     pub leaves_no_marker: bool,
-    /// This is the first line of the hand-written `pre` script, if other parts run before that
-    /// script. A new script then goes just before `pre`, and otherwise before everything.
-    pub start_of_handwritten_pre: Option<&'a Place>,
+    pub new_script_goes: &'a NewScriptGoes,
 }
 
 /// Parses the preset's path and the checksum from the comment that opens a section. Returns `None`
@@ -243,7 +242,7 @@ impl<'a> ExistingSection<'a> {
 
     /// Returns an error if replacing the section by `new_content` would overwrite lines that the
     /// preset at `origin` did not write, such as a hand edit.
-    pub fn loss_from(&self, new_content: &str, origin: &Origin) -> Option<Finding> {
+    pub fn error_if_lines_are_lost(&self, new_content: &str, origin: &Origin) -> Option<Finding> {
         let content = self.content();
         let first_content_line = self.lines.start + 1;
         let mut removed = Vec::new();
@@ -287,7 +286,7 @@ impl SectionWriter<'_> {
                 // The preset no longer has a text of this kind, so the section is removed.
                 None => changes.edits.push(SectionEdit {
                     edit: frames::removal_with_frame(&existing.file, existing.lines.clone()),
-                    loss: existing.loss_from("", self.origin),
+                    loss: existing.error_if_lines_are_lost("", self.origin),
                 }),
             }
         }
@@ -308,7 +307,7 @@ impl SectionWriter<'_> {
         changes: &mut SectionChanges,
     ) -> Result<(), Finding> {
         let dialect = self.file.dialect_at(&existing.first_marker, self.group);
-        let text = self.text_between(wanted, existing.assumed_surroundings());
+        let text = self.text_adapted_to(wanted, existing.assumed_surroundings());
         let content = dialect.escape(&text, self.expressions)?;
         changes.expected_texts.push(text);
 
@@ -321,9 +320,12 @@ impl SectionWriter<'_> {
             edit: LineEdit {
                 file: existing.file.clone(),
                 lines: existing.lines.clone(),
-                new_lines: indented(existing.indent(), &self.marked(&content, &existing.file)),
+                new_lines: indented(
+                    existing.indent(),
+                    &self.with_marker_comments(&content, &existing.file),
+                ),
             },
-            loss: existing.loss_from(&content, self.origin),
+            loss: existing.error_if_lines_are_lost(&content, self.origin),
         });
         Ok(())
     }
@@ -340,13 +342,13 @@ impl SectionWriter<'_> {
     ) -> Result<Vec<String>, Finding> {
         let content = dialect.escape(&text, self.expressions)?;
         changes.expected_texts.push(text);
-        Ok(self.marked(&content, file))
+        Ok(self.with_marker_comments(&content, file))
     }
 
     /// Returns the lines of `content` with a BEGIN comment above them and an END comment below, for
     /// `file`. The comments are left out if no preset will keep the lines up to date
     /// (`leaves_no_marker`).
-    fn marked(&self, content: &str, file: &TextFile) -> Vec<String> {
+    fn with_marker_comments(&self, content: &str, file: &TextFile) -> Vec<String> {
         let mut lines: Vec<_> = content.lines().map(str::to_owned).collect();
         if !self.leaves_no_marker {
             let stamp = Stamp::new(self.origin, &file.path, content, self.home);
@@ -358,14 +360,14 @@ impl SectionWriter<'_> {
 
     /// Returns the `wanted` text, adapted to the hand-written script or document that it is put
     /// into. `around` is the hand-written text before and after it.
-    fn text_between(&self, wanted: &WantedSection, around: Surroundings) -> String {
+    fn text_adapted_to(&self, wanted: &WantedSection, around: Surroundings) -> String {
         let text = match (wanted.kind, self.os) {
-            (SectionKind::Settings, Os::Bottlerocket) => toml_between(&wanted.text, around),
+            (SectionKind::Settings, Os::Bottlerocket) => toml_adapted_to(&wanted.text, around),
             // The NodeConfig's header is written above the section, outside its markers.
             (SectionKind::Settings, _) => wanted.text.replacen(nodeconfig::HEADER, "", 1),
             // PowerShell's `& { }` stops the script's variables from leaking into later commands.
             (SectionKind::Script, Os::Windows) => format!("& {{\n{}}}\n", wanted.text),
-            (SectionKind::Script, _) => script_between(&wanted.text, around),
+            (SectionKind::Script, _) => script_adapted_to(&wanted.text, around),
         };
 
         // Editors and formatters strip a line of only white space, which would look like an edit.
@@ -375,7 +377,7 @@ impl SectionWriter<'_> {
 
 /// Adapts a generated `script` to run inside a hand-written one, so that neither disturbs the
 /// other. `around` is the hand-written text before and after it.
-fn script_between(script: &str, around: Surroundings) -> String {
+fn script_adapted_to(script: &str, around: Surroundings) -> String {
     let body = script.strip_prefix("#!/bin/bash\n").unwrap_or(script);
     let has_commands_after_it = !around.after.trim().is_empty();
     let has_its_own_interpreter = shell::shebang(body).is_some();
@@ -413,6 +415,7 @@ fn shell_options_after(start: &str) -> String {
             letters.retain(|letter| !switched_off.contains(letter));
         }
     }
+    // `-e` and `-u` can stop the commands that follow, and `-x` prints them.
     "eux"
         .chars()
         .filter(|letter| letters.contains(*letter))
@@ -422,7 +425,7 @@ fn shell_options_after(start: &str) -> String {
 /// Adapts generated Bottlerocket settings to follow the hand-written TOML in `around.before`. If
 /// that ends inside the table that `settings` starts with, such as `[settings.kubernetes]`, the
 /// header is left out, since TOML forbids repeating it.
-fn toml_between(settings: &str, around: Surroundings) -> String {
+fn toml_adapted_to(settings: &str, around: Surroundings) -> String {
     let open_table = around.before.lines().rfind(|line| is_a_toml_header(line));
     match settings.split_once('\n') {
         Some((header, rest)) if open_table.map(str::trim) == Some(header) => rest.to_owned(),

@@ -37,7 +37,7 @@ impl Frame {
     /// followed by another boundary line. `boundary_line` is such a line, with its two dashes.
     pub fn mime_part(kind: SectionKind, boundary_line: &str) -> Self {
         let mut above = part_headers(content_type(kind), boundary_line);
-        above.extend(first_lines(kind));
+        above.extend(required_first_lines(kind));
         Self {
             above,
             below: vec![String::new()],
@@ -53,7 +53,7 @@ impl Frame {
             format!("  content_type = \"{}\"", content_type(kind)),
             format!("  content      = <<-{end}"),
         ];
-        above.extend(indented("    ", &first_lines(kind)));
+        above.extend(indented("    ", &required_first_lines(kind)));
         Self {
             above,
             below: vec![format!("  {end}")],
@@ -113,7 +113,7 @@ pub fn content_type(kind: SectionKind) -> &'static str {
 }
 
 /// Returns the lines that a part has to start with: a shebang, or the header of a NodeConfig.
-fn first_lines(kind: SectionKind) -> Vec<String> {
+fn required_first_lines(kind: SectionKind) -> Vec<String> {
     let text = match kind {
         SectionKind::Script => "#!/bin/bash",
         SectionKind::Settings => nodeconfig::HEADER,

@@ -15,6 +15,7 @@ use crate::eks::{Os, Target};
 use crate::finding::Finding;
 use crate::node::{Piece, PieceKind};
 use crate::read::UserDataKey;
+use crate::sync::into::additions::NewScriptGoes;
 use crate::sync::into::dialect::Dialect;
 use crate::sync::into::text_file::{LineEdit, TextFile, indent_of};
 use crate::syntax::source::{MappedText, Place};
@@ -89,12 +90,12 @@ impl SectionWriter<'_> {
         new: &[WantedSection],
         changes: &mut SectionChanges,
     ) -> Placement {
-        let (Some(script), Some(first_item)) = (only_script(new), self.first_eksctl_command())
+        let (Some(script), Some(first_item)) = (script_if_alone(new), self.first_eksctl_command())
         else {
             return Ok(None);
         };
 
-        let text = self.text_between(script, Surroundings::default());
+        let text = self.text_adapted_to(script, Surroundings::default());
         let section = self.new_section(text, &first_item.file, &first_item.dialect, changes)?;
         Ok(Some(vec![
             first_item.insert_above(&Frame::yaml_item().around(&section)),
@@ -127,21 +128,19 @@ impl SectionWriter<'_> {
     /// terraform-aws-eks: a script as its first part, and settings as its last. Returns `Ok(None)`
     /// if the list cannot be edited.
     fn as_module_parts(&self, new: &[WantedSection], changes: &mut SectionChanges) -> Placement {
-        let Some(list) = self.input_value(PRE_NODEADM) else {
+        let Some(list) = self.input_that_can_take_a_heredoc(PRE_NODEADM) else {
             return Ok(None);
         };
-        // If the group has extra parts that run before its hand-written `pre` script, the new
-        // script belongs between them and `pre`. It then goes at the top of `pre`, and not first in
-        // the list.
-        let has_parts_before_pre = self.start_of_handwritten_pre.is_some();
-        if has_parts_before_pre {
+        // A new first part would run too early for a script that belongs just before the
+        // hand-written `pre` script, so that one goes at the top of `pre` itself.
+        if let NewScriptGoes::JustBeforePre { .. } = self.new_script_goes {
             return self.at_the_top_of_a_script(new, changes);
         }
 
         let mut script = None;
         let mut settings = None;
         for wanted in new {
-            let text = self.text_between(wanted, Surroundings::default());
+            let text = self.text_adapted_to(wanted, Surroundings::default());
             let section = self.new_section(text, &list.file, &Dialect::NEW_HEREDOC, changes)?;
             match wanted.kind {
                 SectionKind::Script => script = Some(section),
@@ -158,12 +157,12 @@ impl SectionWriter<'_> {
         new: &[WantedSection],
         changes: &mut SectionChanges,
     ) -> Placement {
-        let value = self.input_value(PRE_BOOTSTRAP_USER_DATA);
+        let value = self.input_that_can_take_a_heredoc(PRE_BOOTSTRAP_USER_DATA);
         let computed = value.filter(|value| value.extent.form == ValueForm::Computed);
         // A computed value, such as `local.script`, has no lines to insert between, so it is
         // wrapped in a heredoc. On Windows it is not: it may have its own <powershell> tags, and
         // commands in front of those would not run.
-        match (computed, only_script(new)) {
+        match (computed, script_if_alone(new)) {
             (Some(value), Some(script)) if self.os != Os::Windows => {
                 self.above_a_computed_script(&value, script, changes)
             }
@@ -180,6 +179,7 @@ impl SectionWriter<'_> {
         script: &WantedSection,
         changes: &mut SectionChanges,
     ) -> Placement {
+        // `host` is the script that the value gives today, which may be no script at all.
         let empty = Piece::default();
         let host = self.group.user_data.pieces.first().unwrap_or(&empty);
         let (before, after) = host.text.split_at(start_of_commands(host));
@@ -189,13 +189,12 @@ impl SectionWriter<'_> {
         } else {
             after
         };
-        let text = self.text_between(script, Surroundings { before, after });
+        let text = self.text_adapted_to(script, Surroundings { before, after });
         let mut lines = self.new_section(text, &value.file, &Dialect::NEW_HEREDOC, changes)?;
 
         // If the computed script starts with a shebang, that line is repeated above the section,
         // because a shebang counts only on the first line.
-        let is_from_the_users_files = host.text.place_at(0).is_some();
-        let is_typed_shebang = host.text.starts_with("#!") && is_from_the_users_files;
+        let is_typed_shebang = host.text.starts_with("#!") && starts_in_a_users_file(&host.text);
         if is_typed_shebang {
             lines.insert(0, host.text.lines().next().unwrap_or_default().to_owned());
         }
@@ -213,6 +212,7 @@ impl SectionWriter<'_> {
         if let Some(edits) = self.at_the_top_of_a_script(new, changes)? {
             return Ok(Some(edits));
         }
+        // It is cloud-init that runs the scripts of a MIME message.
         if !is_mime && self.os.has_cloud_init() {
             return self.in_new_mime(new, changes);
         }
@@ -242,7 +242,7 @@ impl SectionWriter<'_> {
 
         let mut edits = Vec::new();
         for (wanted, line) in new.iter().zip(boundary_lines) {
-            let text = self.text_between(wanted, Surroundings::default());
+            let text = self.text_adapted_to(wanted, Surroundings::default());
             let section = self.new_section(text, &line.file, &line.dialect, changes)?;
             let part = Frame::mime_part(wanted.kind, boundary).around(&section);
             edits.push(line.insert_above(&part));
@@ -266,13 +266,12 @@ impl SectionWriter<'_> {
                 rows.iter().rfind(|row| row.trim() == closing)?
             }
         };
-        self.typed_line(row)
+        self.line_started_by(row)
     }
 
     /// Returns the `boundary` line, among the `rows` of a MIME message, above which a new script's
-    /// part goes. That is the first boundary, unless other parts run before the hand-written `pre`
-    /// script: then it is the boundary just above `pre`. Returns `None` if a script has a file
-    /// name, since the order of the parts then does not decide when they run.
+    /// part goes. Returns `None` if a script has a file name, since the order of the parts then
+    /// does not decide when they run.
     fn boundary_for_a_script<'r>(
         &self,
         rows: &'r [MappedText],
@@ -284,13 +283,16 @@ impl SectionWriter<'_> {
             return None;
         }
 
-        let Some(command) = self.start_of_handwritten_pre else {
-            return rows.iter().find(|row| row.trim() == boundary);
-        };
-        let position = rows
-            .iter()
-            .position(|row| row.places().any(|at| at.line_id() == command.line_id()))?;
-        rows[..position].iter().rfind(|row| row.trim() == boundary)
+        let is_a_boundary = |row: &&MappedText| row.trim() == boundary;
+        match self.new_script_goes {
+            NewScriptGoes::BeforeEveryScript => rows.iter().find(is_a_boundary),
+            NewScriptGoes::JustBeforePre { start_of_pre } => {
+                let first_row_of_pre = rows
+                    .iter()
+                    .position(|row| has_text_from_line(row, start_of_pre))?;
+                rows[..first_row_of_pre].iter().rfind(is_a_boundary)
+            }
+        }
     }
 
     /// Returns the edit that puts the `new` script at the top of a hand-written one (the host),
@@ -302,7 +304,7 @@ impl SectionWriter<'_> {
         changes: &mut SectionChanges,
     ) -> Placement {
         let host = self.host_script().filter(|host| can_take_commands(host));
-        let (Some(script), Some(host)) = (only_script(new), host) else {
+        let (Some(script), Some(host)) = (script_if_alone(new), host) else {
             return Ok(None);
         };
 
@@ -316,7 +318,7 @@ impl SectionWriter<'_> {
         };
 
         let (before, after) = host.text.split_at(commands_start);
-        let text = self.text_between(script, Surroundings { before, after });
+        let text = self.text_adapted_to(script, Surroundings { before, after });
         let section = self.new_section(text, &line.file, &line.dialect, changes)?;
         let edit = if shebang_line.is_some() {
             line.insert_below(&section)
@@ -330,7 +332,7 @@ impl SectionWriter<'_> {
     /// that can be edited.
     fn last_line_before(&self, text: &MappedText, offset: usize) -> Option<TypedLine> {
         let row = text.slice(0..offset).rows().last()?;
-        self.typed_line(&row)
+        self.line_started_by(&row)
     }
 
     /// Returns where the first non-blank line of `text` from `offset` on was typed, if it is a line
@@ -338,7 +340,7 @@ impl SectionWriter<'_> {
     fn first_line_from(&self, text: &MappedText, offset: usize) -> Option<TypedLine> {
         let rest = text.after(offset);
         let row = rest.rows().find(|row| !row.trim().is_empty())?;
-        self.typed_line(&row)
+        self.line_started_by(&row)
     }
 
     /// Returns the edits that turn one bare script, NodeConfig or cloud-config into a MIME message.
@@ -357,9 +359,10 @@ impl SectionWriter<'_> {
 
         let boundary = format!("--{BOUNDARY}");
         let mut above = message_headers();
+        // An empty line ends the part that holds the hand-written text.
         let mut below = vec![String::new()];
         for wanted in new {
-            let text = self.text_between(wanted, Surroundings::default());
+            let text = self.text_adapted_to(wanted, Surroundings::default());
             let section = self.new_section(text, &first.file, &first.dialect, changes)?;
             let part = Frame::mime_part(wanted.kind, &boundary).around(&section);
             match wanted.kind {
@@ -390,7 +393,7 @@ impl SectionWriter<'_> {
             before: text_through_line(&toml.text, &line),
             after: "",
         };
-        let text = self.text_between(settings, around);
+        let text = self.text_adapted_to(settings, around);
         let section = self.new_section(text, &line.file, &line.dialect, changes)?;
         Ok(Some(vec![line.insert_below(&section)]))
     }
@@ -408,30 +411,26 @@ impl SectionWriter<'_> {
         // second header would capture the hand-written keys that follow the section.
         if let [header] = headers[..]
             && let Some(row) = toml.rows().find(|row| row.trim() == header)
-            && row.place_at(0).is_some()
+            && starts_in_a_users_file(&row)
         {
-            return self.typed_line(&row);
+            return self.line_started_by(&row);
         }
         let (_, last_line) = self.first_and_last_lines(toml);
         last_line
     }
 
-    /// Returns the hand-written script at whose top new commands go. That is the first script,
-    /// unless other parts run before the `pre` script: then it is `pre`. Only scripts that run once
+    /// Returns the hand-written script at whose top new commands go. Only scripts that run once
     /// count, since the new commands must not run at every boot.
     fn host_script(&self) -> Option<&Piece> {
         let mut scripts = self.group.user_data.scripts();
         scripts.retain(|piece| runs_once(piece) && piece.is_typed());
 
-        let Some(command) = self.start_of_handwritten_pre else {
-            return scripts.first().copied();
-        };
-        scripts.into_iter().find(|piece| {
-            piece
-                .text
-                .places()
-                .any(|at| at.line_id() == command.line_id())
-        })
+        match self.new_script_goes {
+            NewScriptGoes::BeforeEveryScript => scripts.first().copied(),
+            NewScriptGoes::JustBeforePre { start_of_pre } => scripts
+                .into_iter()
+                .find(|script| has_text_from_line(&script.text, start_of_pre)),
+        }
     }
 
     /// Returns the group's last user data key called `name` whose value is not null.
@@ -441,7 +440,7 @@ impl SectionWriter<'_> {
     }
 
     /// Returns the value of the group's input `name`, or `None` if a heredoc cannot be added to it.
-    fn input_value(&self, name: &str) -> Option<InputValue> {
+    fn input_that_can_take_a_heredoc(&self, name: &str) -> Option<InputValue> {
         let key = self.key_named(name)?.at.as_ref()?;
         let file = self.file.editable_file_of(key)?;
         // Terraform keeps the CR of each line in a heredoc, and a script with those fails on Linux.
@@ -457,14 +456,14 @@ impl SectionWriter<'_> {
     /// line of a file.
     fn first_and_last_lines(&self, text: &MappedText) -> (Option<TypedLine>, Option<TypedLine>) {
         let rows: Vec<_> = text.rows().filter(|row| !row.trim().is_empty()).collect();
-        let first = rows.first().and_then(|row| self.typed_line(row));
-        let last = rows.last().and_then(|row| self.typed_line(row));
+        let first = rows.first().and_then(|row| self.line_started_by(row));
+        let last = rows.last().and_then(|row| self.line_started_by(row));
         (first, last)
     }
 
     /// Returns where a `row` of the user data was typed. Returns `None` unless it starts a line of
     /// a file that can be edited, as it does in a heredoc but not in a quoted string.
-    fn typed_line(&self, row: &MappedText) -> Option<TypedLine> {
+    fn line_started_by(&self, row: &MappedText) -> Option<TypedLine> {
         let place = row.place_at(0)?;
         let file = self.file.editable_file_of(&place)?;
         let in_the_file = file.line(place.line);
@@ -484,8 +483,19 @@ impl SectionWriter<'_> {
     }
 }
 
+/// Returns whether any part of `text` was read from the line of a file that `place` is on.
+fn has_text_from_line(text: &MappedText, place: &Place) -> bool {
+    text.places().any(|at| at.line_id() == place.line_id())
+}
+
+/// Returns whether the start of `text` was read from one of the user's files. Text that a tool
+/// such as terraform-aws-eks generates was not.
+fn starts_in_a_users_file(text: &MappedText) -> bool {
+    text.place_at(0).is_some()
+}
+
 /// Returns the script among the `new` sections, if there is nothing else.
-fn only_script(new: &[WantedSection]) -> Option<&WantedSection> {
+fn script_if_alone(new: &[WantedSection]) -> Option<&WantedSection> {
     match new {
         [only] if only.kind == SectionKind::Script => Some(only),
         _ => None,
@@ -559,9 +569,9 @@ fn start_of_commands(script: &Piece) -> usize {
     let mut offset = 0;
     for row in script.text.rows() {
         let is_a_shebang = offset == 0 && row.starts_with("#!");
-        // A line that the tool generated has no place in the user's files. Only its `set` lines are
-        // skipped, since new commands must stay above its bootstrap call.
-        let is_the_tools_opening = row.place_at(0).is_none() && row.starts_with("set ");
+        // Of the lines that the tool generated, only `set` lines are skipped, since new commands
+        // must stay above its bootstrap call.
+        let is_the_tools_opening = !starts_in_a_users_file(&row) && row.starts_with("set ");
         if !is_a_shebang && !is_the_tools_opening {
             break;
         }

@@ -226,7 +226,7 @@ impl InputValue {
         let mut edits = Vec::new();
         if let Some(script) = script {
             let lines = item(SectionKind::Script, &script);
-            edits.push(self.insertion(self.extent.first_line + 1, lines));
+            edits.push(self.insertion_above(self.extent.first_line + 1, lines));
         }
         if let Some(settings) = settings {
             edits.push(self.new_last_item(item(SectionKind::Settings, &settings)));
@@ -238,7 +238,7 @@ impl InputValue {
     /// item that was last so far lacks its comma, the edit also rewrites that item's last line with
     /// one.
     fn new_last_item(&self, lines: Vec<String>) -> LineEdit {
-        let mut edit = self.insertion(self.extent.last_line, lines);
+        let mut edit = self.insertion_above(self.extent.last_line, lines);
         let line_above = self.file.line(self.extent.last_line - 1).trim_end();
         // An item ends in `}` if it is an object, and in `)` if it is a function call.
         let lacks_its_comma = line_above.ends_with(['}', ')']);
@@ -264,13 +264,13 @@ impl InputValue {
             let frame =
                 Frame::hcl_attributes(SectionKind::Script, &script).closed_by(BETWEEN_ITEMS);
             let lines = indented(self.key_indent(), &frame.around(&script));
-            edits.push(self.insertion(self.extent.first_line + 1, lines));
+            edits.push(self.insertion_above(self.extent.first_line + 1, lines));
         }
         if let Some(settings) = settings {
             let frame =
                 Frame::hcl_attributes(SectionKind::Settings, &settings).opened_by(BETWEEN_ITEMS);
             let lines = indented(self.key_indent(), &frame.around(&settings));
-            edits.push(self.insertion(self.extent.last_line, lines));
+            edits.push(self.insertion_above(self.extent.last_line, lines));
         }
         edits
     }
@@ -297,7 +297,7 @@ impl InputValue {
             Some(settings) => format!(", {})", list_of(SectionKind::Settings, &settings)),
             None => ")".to_owned(),
         };
-        vec![self.wrapped(&before, &after)]
+        vec![self.edit_that_wraps(&before, &after)]
     }
 
     /// Returns the edit that turns this computed value into a heredoc that starts with
@@ -326,12 +326,12 @@ impl InputValue {
             indented(&indent, first_lines).join("\n")
         );
         let after = format!("}}\n{}{end}", self.key_indent());
-        Some(self.wrapped(&before, &after))
+        Some(self.edit_that_wraps(&before, &after))
     }
 
     /// Returns the edit that puts `before` and `after` around the value. Both may have several
     /// lines.
-    fn wrapped(&self, before: &str, after: &str) -> LineEdit {
+    fn edit_that_wraps(&self, before: &str, after: &str) -> LineEdit {
         let lines = self.extent.first_line..self.extent.last_line + 1;
         let mut new_lines: Vec<_> = lines
             .clone()
@@ -352,7 +352,7 @@ impl InputValue {
         }
     }
 
-    fn insertion(&self, line: usize, new_lines: Vec<String>) -> LineEdit {
+    fn insertion_above(&self, line: usize, new_lines: Vec<String>) -> LineEdit {
         LineEdit::insertion(&self.file, line, new_lines)
     }
 
