@@ -189,6 +189,8 @@ impl BaselineComparison<'_> {
     /// Removes from the field `key` of `additions` what need not be written, given that the group
     /// already has the hand-written value `baseline` there. Returns `None` if the preset lacks or
     /// changes a part of `baseline` that is set inside a script or a document.
+    ///
+    /// For example, if a script sets the label `a`, and the preset has `a` and `b`, `b` is left.
     fn subtract_value(&self, key: Key, baseline: Value, additions: &mut Additions) -> Option<()> {
         // One key of a tool may hold several settings, as Karpenter's `kubelet` does. So if any
         // setting changes, all those in tool keys are written again.
@@ -198,7 +200,7 @@ impl BaselineComparison<'_> {
             additions.document.set_data(key, &Value::Null);
         } else if key.scope() == Scope::Node {
             // Only what the hand-written text does not set has to be written.
-            let staying = self.part_in_the_text(key, baseline);
+            let staying = self.part_set_in_user_data(key, baseline);
             let rest = without(&self.wanted.data(key), &staying)?;
             additions.document.set_data(key, &rest);
         }
@@ -207,9 +209,9 @@ impl BaselineComparison<'_> {
     }
 
     /// Returns the part of `value`, the hand-written value of the field `key`, that is set inside a
-    /// script or a document, and so stays as it is. The rest is in one of the tool's own keys, such
-    /// as `labels`, which can be written again.
-    fn part_in_the_text(&self, key: Key, value: Value) -> Value {
+    /// script or a document, and so stays as it is. For example, if a script passes the label `a`
+    /// to the kubelet, and the tool's own `labels` key has `b`, this returns only `a`.
+    fn part_set_in_user_data(&self, key: Key, value: Value) -> Value {
         // If the tool's keys have something that `value` lacks, the two cannot be told apart, and
         // all of `value` is taken to be in the text.
         without(&value, &self.in_tool_keys.data(key)).unwrap_or(value)
@@ -260,6 +262,7 @@ pub fn scripts_of(document: &Document, stage: Stage) -> Vec<Value> {
     scripts
 }
 
+/// Returns `items` as a list, or null if there are none, which leaves a preset's field unset.
 fn list_or_null(items: Vec<Value>) -> Value {
     if items.is_empty() {
         Value::Null
@@ -303,7 +306,7 @@ fn non_blank_lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// Returns `whole` without the entries and items of `part`: `[a, b]` without `[a]` is `[b]`, and
 /// `[a]` without `[a]` is `Some(Value::Null)`. Returns `None` if `part` has a value that `whole`
-/// lacks or has differently.
+/// lacks or has differently, as for `[a]` without `[b]`, or `{a: 1}` without `{a: 2}`.
 pub fn without(whole: &Value, part: &Value) -> Option<Value> {
     if part.is_null() {
         return Some(whole.clone());

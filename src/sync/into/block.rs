@@ -70,7 +70,7 @@ pub fn first_marker(stamp: &Stamp) -> String {
 /// Returns whether any line of the text starts with `# BEGIN nodesmith`.
 pub fn has_markers(file: &str) -> bool {
     file.lines()
-        .any(|line| without_indent(line).starts_with(BEGIN))
+        .any(|line| without_indent_or_dash(line).starts_with(BEGIN))
 }
 
 /// Returns the stamp (preset path and checksum) of each `# BEGIN nodesmith` comment in a file, with
@@ -82,25 +82,26 @@ pub fn stamps_in(file: &str) -> Vec<(usize, Stamp)> {
         .collect()
 }
 
-/// Returns any text that someone has added at the end of a `# BEGIN nodesmith` line, after what
-/// nodesmith wrote. Returns an empty string for any other line.
+/// Returns any text that someone has added at the end of a `# BEGIN nodesmith` line, after the
+/// stamp (the preset's path and the checksum) that nodesmith wrote. Returns an empty string for any
+/// other line.
 pub fn remark_after_the_stamp(line: &str) -> &str {
     let Some(stamp) = stamp_on(line) else {
         return "";
     };
-    let remark = without_indent(line).strip_prefix(&first_marker(&stamp));
+    let remark = without_indent_or_dash(line).strip_prefix(&first_marker(&stamp));
     remark.unwrap_or_default()
 }
 
 /// Parses the preset's path and the checksum from a `# BEGIN nodesmith` line. Returns `None` for
 /// any other line.
 fn stamp_on(line: &str) -> Option<Stamp> {
-    Stamp::read(without_indent(line), &FIRST_MARKER)
+    Stamp::read(without_indent_or_dash(line), &FIRST_MARKER)
 }
 
 /// Trims a line, and drops any leading dash. In YAML a comment may follow the dash of a list item,
 /// as in `- # BEGIN nodesmith`.
-fn without_indent(line: &str) -> &str {
+fn without_indent_or_dash(line: &str) -> &str {
     line.trim_start_matches([' ', '\t', '-']).trim_end()
 }
 
@@ -158,7 +159,8 @@ impl GroupBlock {
         }
     }
 
-    /// Renumbers the block's lines for an `edit` that has been made inside one of its values.
+    /// Renumbers the block's lines for an `edit` that has been made inside one of its values. If a
+    /// script gains two lines, for example, each key and comment below it moves down by two.
     pub fn move_lines(&mut self, edit: &LineEdit) {
         for lines in [&mut self.lines].into_iter().chain(&mut self.marked) {
             *lines = edit.moved_lines(lines);

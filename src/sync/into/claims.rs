@@ -56,7 +56,7 @@ fn claim_for<'a>(
     match owners.get(&std::ptr::from_ref(group)) {
         None => Claim::Group(group),
         Some(_) if request.may_be_only_a_base => Claim::OnlyABase,
-        Some(owner) => Claim::Refused(claimed_twice(owner, group)),
+        Some(owner) => Claim::Refused(claimed_twice_error(owner, group)),
     }
 }
 
@@ -82,7 +82,7 @@ fn group_for_request<'a>(
 }
 
 /// Returns the error for a preset whose group is already written by the preset `owner`.
-fn claimed_twice(owner: &str, group: &NodeGroup) -> Finding {
+fn claimed_twice_error(owner: &str, group: &NodeGroup) -> Finding {
     let message = format!("the preset {owner} already writes this group");
     let help = message!["give each preset a different group in ", Key::IntoGroup];
     Finding::error(Rule::Conflict, message)

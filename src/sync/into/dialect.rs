@@ -38,9 +38,9 @@ impl Dialect {
     pub const NEW_HEREDOC: Self = Self::TerraformHeredoc { end: String::new() };
 
     /// Returns how text has to be escaped in the YAML file at `path`, which depends on what renders
-    /// the file. `is_filled_in` says whether its text shows that it is a template. Helm renders a
-    /// file of a chart even if it does not.
-    pub fn of_yaml_file(path: &Path, is_filled_in: bool) -> Self {
+    /// the file. `looks_like_a_template` says whether its text shows that something fills in
+    /// values. A file in a Helm chart's `templates` folder is rendered whatever it looks like.
+    pub fn of_yaml_file(path: &Path, looks_like_a_template: bool) -> Self {
         let templates_folder = path
             .ancestors()
             .find(|folder| folder.ends_with("templates"));
@@ -53,7 +53,7 @@ impl Dialect {
             .is_some_and(|extension| extension == "tftpl")
         {
             Self::TerraformTemplate
-        } else if is_filled_in {
+        } else if looks_like_a_template {
             Self::UnknownEngine
         } else {
             Self::Verbatim
@@ -87,7 +87,7 @@ impl Dialect {
         match self {
             Self::Verbatim => Ok(text.to_owned()),
             Self::TerraformHeredoc { end } => {
-                Ok(without_heredoc_end(&expressions.to_template(text), end))
+                Ok(escape_heredoc_end(&expressions.to_template(text), end))
             }
             Self::TerraformTemplate => Ok(expressions.to_template(text)),
             // Go's templates have no escape, but an action can print the braces.
@@ -111,8 +111,9 @@ impl Dialect {
     }
 }
 
-/// Writes each line of `template` that would end its heredoc as an expression, such as `${"EOT"}`.
-fn without_heredoc_end(template: &str, end: &str) -> String {
+/// Escapes each line of `template` that would close its heredoc early. If the closing word `end` is
+/// `EOT`, the line `EOT` becomes `${"EOT"}`, which Terraform renders as the same text.
+fn escape_heredoc_end(template: &str, end: &str) -> String {
     let mut escaped = String::new();
     for line in template.split_inclusive('\n') {
         if !end.is_empty() && line.trim() == end {
@@ -124,6 +125,8 @@ fn without_heredoc_end(template: &str, end: &str) -> String {
     escaped
 }
 
+/// Returns the error for text that contains template `syntax`, in a file where it is not known how
+/// to escape that.
 fn unknown_engine_error(syntax: &str) -> Finding {
     let why = format!(
         "the preset's text contains `{syntax}`, which may be changed when this file is rendered as a template or run as a script"

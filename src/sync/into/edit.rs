@@ -106,35 +106,35 @@ impl<'a> GroupWriter<'a, '_> {
     /// Returns the first of these that is possible: no change, only what the preset adds to the
     /// hand-written user data, or the whole preset.
     fn smallest_edit(&self) -> Prepared<'a> {
+        let mut whole_preset = None;
         let has_generated_keys = self.block.marked.is_some();
-        if !has_generated_keys {
-            return self.additions_or_else(|| self.write_the_whole_preset());
-        }
-
-        // Generated keys that already hold the whole preset stay as they are, because any change to
-        // the bytes of the user data would replace the nodes.
-        let (change, edit) = self.write_the_whole_preset();
-        if edit.as_ref().is_some_and(Edit::is_current) {
-            return (change, edit);
-        }
-        self.additions_or_else(|| (change, edit))
-    }
-
-    /// Returns the edit that only adds to the hand-written user data. If that is not possible,
-    /// returns the edit that `whole_preset` makes, with `found_no_room` set if the reason was that
-    /// no lines can be inserted into that user data.
-    fn additions_or_else(&self, whole_preset: impl FnOnce() -> Prepared<'a>) -> Prepared<'a> {
-        self.write_only_the_additions().unwrap_or_else(|obstacle| {
-            let (change, mut edit) = whole_preset();
-            if let Some(edit) = &mut edit {
-                edit.found_no_room = obstacle == Obstacle::NoRoom;
+        if has_generated_keys {
+            // Generated keys that already hold the whole preset stay as they are, because any
+            // change to the bytes of the user data would replace the nodes.
+            let (change, edit) = self.prepare_the_whole_preset();
+            if edit.as_ref().is_some_and(Edit::is_current) {
+                return (change, edit);
             }
-            (change, edit)
-        })
+            whole_preset = Some((change, edit));
+        }
+
+        let obstacle = match self.prepare_only_the_additions() {
+            Ok(only_the_additions) => return only_the_additions,
+            Err(obstacle) => obstacle,
+        };
+
+        // The edit for the whole preset is reused if it was prepared above.
+        let (change, mut edit) = whole_preset.unwrap_or_else(|| self.prepare_the_whole_preset());
+        if let Some(edit) = &mut edit {
+            // This lets a later error explain why the hand-written user data has to be replaced.
+            edit.found_no_room = obstacle == Obstacle::NoRoom;
+        }
+        (change, edit)
     }
 
-    /// Generates all the keys that make the group's user data, in place of any hand-written ones.
-    fn write_the_whole_preset(&self) -> Prepared<'a> {
+    /// Prepares the edit that generates all the keys that make the group's user data, in place of
+    /// any hand-written ones.
+    fn prepare_the_whole_preset(&self) -> Prepared<'a> {
         if let Some(fault) = &self.block_fault {
             return self.refused(fault.clone());
         }
@@ -144,14 +144,15 @@ impl<'a> GroupWriter<'a, '_> {
             Err(fault) => return self.refused(fault),
         };
         let keys = KeysToWrite::choose(self.group, &self.block, &fragment);
-        self.finish(fragment, keys, SectionChanges::default())
+        self.check_and_build_edit(fragment, keys, SectionChanges::default())
     }
 
-    /// Leaves the hand-written user data as it is, and writes what the preset has beyond it.
+    /// Prepares the edit that leaves the hand-written user data as it is, and adds what the preset
+    /// has beyond it, such as one more script.
     ///
     /// `Err` means that this is not possible, and that the whole preset has to be written instead.
     /// An error for the operator is returned inside `Ok`.
-    fn write_only_the_additions(&self) -> Result<Prepared<'a>, Obstacle> {
+    fn prepare_only_the_additions(&self) -> Result<Prepared<'a>, Obstacle> {
         let additions = self.additions().ok_or(Obstacle::NotOnlyAdditions)?;
         let fragment = match self.render(&additions.document, Some(&additions)) {
             Ok(fragment) => fragment,
@@ -171,9 +172,9 @@ impl<'a> GroupWriter<'a, '_> {
         }
         // An export with errors is not written, so it needs no sections.
         if fragment.export.has_errors() {
-            return Ok(self.finish(fragment, keys, SectionChanges::default()));
+            return Ok(self.check_and_build_edit(fragment, keys, SectionChanges::default()));
         }
-        self.finish_with_sections(fragment, keys, &additions)
+        self.build_edit_with_sections(fragment, keys, &additions)
     }
 
     /// Returns what the preset adds to the group's hand-written user data, or `None` if that user
@@ -190,7 +191,7 @@ impl<'a> GroupWriter<'a, '_> {
     /// hand-written user data goes inside that user data, as a section between marker comments.
     ///
     /// `Err` means that there is no room for a section. An error for the operator is inside `Ok`.
-    fn finish_with_sections(
+    fn build_edit_with_sections(
         &self,
         fragment: Fragment,
         keys: KeysToWrite,
@@ -209,7 +210,7 @@ impl<'a> GroupWriter<'a, '_> {
 
         let wanted = wanted_sections(&fragment, &keys).ok_or(Obstacle::NoRoom)?;
         match section_writer.changes_for(&wanted) {
-            Ok(Some(sections)) => Ok(self.finish(fragment, keys, sections)),
+            Ok(Some(sections)) => Ok(self.check_and_build_edit(fragment, keys, sections)),
             Ok(None) => Err(Obstacle::NoRoom),
             Err(fault) => Ok(self.refused(fault.at_place(self.group.at.clone()))),
         }
@@ -281,6 +282,7 @@ impl<'a> GroupWriter<'a, '_> {
         Ok(fragment)
     }
 
+    /// Returns a report that refuses the write because of `fault`, and no edit.
     fn refused(&self, fault: Finding) -> Prepared<'a> {
         (GroupChange::refused(self.request, fault), None)
     }
@@ -308,7 +310,7 @@ impl<'a> GroupWriter<'a, '_> {
     /// Checks that the chosen `keys`, and the `sections` that go inside hand-written user data, can
     /// be written into the group. Returns the report for the operator, and the edit unless there is
     /// an error.
-    fn finish(
+    fn check_and_build_edit(
         &self,
         mut fragment: Fragment,
         mut keys: KeysToWrite,
@@ -330,11 +332,11 @@ impl<'a> GroupWriter<'a, '_> {
             return self.refused(fault.at_place(group.at.clone()));
         }
 
-        let mut edit = self.edit_with(keys, sections, parts);
+        let mut edit = self.build_edit(keys, sections, parts);
         edit.only_adds = only_adds;
         self.report_obstacles(&edit, &mut export);
 
-        self.with_report(edit, export)
+        self.report_on(edit, export)
     }
 
     /// Escapes the text of YAML `keys` for any template engine that the file passes through. HCL is
@@ -353,7 +355,7 @@ impl<'a> GroupWriter<'a, '_> {
     }
 
     /// Returns the operator's report on `edit`, and the edit itself unless `export` has an error.
-    fn with_report(&self, edit: Edit<'a>, export: Export) -> Prepared<'a> {
+    fn report_on(&self, edit: Edit<'a>, export: Export) -> Prepared<'a> {
         let Self {
             file, group, block, ..
         } = self;
@@ -398,7 +400,7 @@ impl<'a> GroupWriter<'a, '_> {
 
     /// Builds the edit that puts `keys` between the group's marker comments. Also works out who
     /// wrote the text that is there now, and whether it is up to date.
-    fn edit_with(
+    fn build_edit(
         &self,
         keys: KeysToWrite,
         sections: SectionChanges,
@@ -519,13 +521,16 @@ fn wanted_sections(fragment: &Fragment, keys: &KeysToWrite) -> Option<Vec<Wanted
     Some(wanted)
 }
 
-/// Returns whether the settings of an eksctl group would have to go into hand-written text that
-/// cannot take them. The caller has found hand-written text in the way of some of the `keys`. On
-/// Bottlerocket that text can only be the settings, since that OS runs no scripts. On any other OS,
-/// only the user's own bootstrap command is in the way of settings.
+/// Returns whether the settings of an eksctl group would have to go into a hand-written key. It is
+/// asked only when some key is left out of `keys` because the user has written it by hand.
 fn eksctl_settings_are_handwritten(os: Os, keys: &KeysToWrite) -> bool {
+    // Bottlerocket runs no scripts, so its hand-written key can only hold settings.
+    if os == Os::Bottlerocket {
+        return true;
+    }
+    // On any other OS, only the user's own bootstrap command is in the way of settings.
     let mut handwritten_keys = keys.left_to_sections.iter();
-    os == Os::Bottlerocket || handwritten_keys.any(|key| key == OVERRIDE_COMMAND)
+    handwritten_keys.any(|key| key == OVERRIDE_COMMAND)
 }
 
 /// Returns whether the rendered additions (`fragment`) have an unsupported setting. Some settings
@@ -583,7 +588,8 @@ pub fn modules_with_the_template(
 }
 
 impl Sharer {
-    /// Returns the entry for a group that shares the edited lines, with no effect on its nodes yet.
+    /// Returns the report on `name`, another group or a module call that uses the edited launch
+    /// template or EC2NodeClass. The report starts out saying that its nodes are not affected.
     pub(super) fn unchanged(name: String) -> Self {
         Self {
             name,

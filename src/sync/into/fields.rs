@@ -108,6 +108,7 @@ fn outcome_without_its_own_key(
             outcome_of_unwritten_field(file.is_named(group, &fragment.document.text(key)))
         }
         Key::Labels | Key::Taints => outcome_of_labels(key, fragment, group),
+        // One generated `ami_type`, such as `AL2023_x86_64_NVIDIA`, can hold all three fields.
         Key::Release | Key::Variant | Key::Architecture
             if is_in_the_ami_type(key, fragment, keys) =>
         {
@@ -187,10 +188,10 @@ fn has_fate(export: &Export, key: Key, fate: Fate) -> bool {
         .any(|route| route.key == key && route.fate == fate)
 }
 
-/// Returns whether the generated `keys` include an `ami_type` that expresses the preset's field
-/// `key`, which is the OS release, the variant or the architecture. The variant, such as NVIDIA, is
-/// expressed only if EKS picks the AMI. With a custom AMI, the type of the standard variant is
-/// written.
+/// Returns whether the generated `keys` include an `ami_type`, such as `AL2023_x86_64_NVIDIA`, that
+/// expresses the preset's field `key`, which is the OS release, the variant or the architecture.
+/// The variant is expressed only if EKS picks the AMI. With a custom AMI, the type of the standard
+/// variant is written.
 fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &KeysToWrite) -> bool {
     let eks_picks_the_ami = fragment.export.preset.mode == AmiMode::Managed;
     keys.has(terraform_aws_eks::AMI_TYPE_KEY) && (eks_picks_the_ami || key != Key::Variant)

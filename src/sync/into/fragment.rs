@@ -91,16 +91,15 @@ pub fn render<'a>(
         layered.copy_from_the_file(key);
     }
 
-    let bootstrap = bootstrap_of(group, block);
-    // `caller` is who writes the call of the bootstrap. A hand-written call stays if the preset
-    // only adds to the group.
-    let caller = if additions.is_some() && is_bootstrapped_by_hand(group, block) {
+    let bootstrap = bootstrapper_of(group, block);
+    // A hand-written call of the bootstrap stays if the preset only adds to the group.
+    let call_author = if additions.is_some() && is_bootstrapped_by_hand(group, block) {
         CallAuthor::User
     } else {
         CallAuthor::Export
     };
 
-    let (mut export, parts) = layered.export_for(file, group, ignored, bootstrap, caller);
+    let (mut export, parts) = layered.export_for(file, group, ignored, bootstrap, call_author);
 
     layered.remove_reports_on_copied_fields(&mut export);
     if let Some(additions) = additions {
@@ -211,7 +210,7 @@ fn is_a_cluster_reference(address: &str) -> bool {
 }
 
 /// Works out what bootstraps the group's nodes, from the hand-written keys in the user's file.
-fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
+fn bootstrapper_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
     if group.tool == Target::Karpenter && group.has_custom_family() {
         return Bootstrapper::UserDataInCustomFamily;
     }
@@ -339,23 +338,24 @@ impl<'a> LayeredPreset<'a> {
     }
 
     /// Exports this preset as keys for `group`, after adding the cluster details that those keys
-    /// need from the user's `file`. `bootstrap` says what bootstraps the nodes, and `caller` who
-    /// writes the call for that.
+    /// need from the user's `file`. `bootstrap` says what bootstraps the nodes, and `call_author`
+    /// whether the user or the export writes the command that does so.
     fn export_for(
         &mut self,
         file: &UserFile,
         group: &NodeGroup,
         ignored: &[Rule],
         bootstrap: Bootstrapper,
-        caller: CallAuthor,
+        call_author: CallAuthor,
     ) -> (Export, FragmentParts) {
         // The first export shows which cluster details are missing. If any can be added, export
         // again.
         let (mut export, mut parts) =
-            export::export_with_parts(&self.document, ignored, bootstrap, caller);
+            export::export_with_parts(&self.document, ignored, bootstrap, call_author);
         let has_new_fields = self.add_missing_cluster_fields(file, &export, &parts);
         if has_new_fields {
-            (export, parts) = export::export_with_parts(&self.document, ignored, bootstrap, caller);
+            (export, parts) =
+                export::export_with_parts(&self.document, ignored, bootstrap, call_author);
         }
 
         // If Terraform has no cluster to refer to, the node may be able to look the details up.
@@ -455,13 +455,15 @@ fn items_in_user_data(settings: &[Setting], flag: &str) -> Vec<String> {
     items
 }
 
-/// Returns the name of an AWS managed policy for its ARN, and any other text unchanged.
+/// Returns the name of an AWS managed policy for its ARN, such as `ReadOnlyAccess` for
+/// `arn:aws:iam::aws:policy/ReadOnlyAccess`, and any other text unchanged.
 fn short_policy_name(item: &str) -> &str {
     ids::name_of_aws_policy(item).unwrap_or(item)
 }
 
-/// Splits a preset field into its list items or map entries, as strings. Any other value is a
-/// single item. Taints are normalised, so that two spellings of one taint compare equal.
+/// Splits a preset field into its list items or map entries, as strings, such as one for each
+/// label. Any other value is a single item. Taints are normalised, so that two spellings of one
+/// taint compare equal.
 fn items_of_field(document: &Document, key: Key) -> Vec<String> {
     let text = document.text(key);
     let separator = if key.kind() == FieldKind::List {
@@ -515,7 +517,7 @@ impl Fragment<'_> {
     fn handwritten_keys_include(&self, field: Key, wanted: &[String]) -> bool {
         let mut listed = Vec::new();
         for key in Tool::of(self.group.tool).group_keys() {
-            if key.field == Some(field) && !self.is_generated_today(key.outermost_name()) {
+            if key.field == Some(field) && !self.is_already_generated(key.outermost_name()) {
                 for value in self.surviving_keys.get(key.path).walk() {
                     listed.push(short_policy_name(value.str()));
                 }
@@ -528,7 +530,7 @@ impl Fragment<'_> {
 
     /// Returns whether the group's key `name` is between `# BEGIN nodesmith` and `# END nodesmith`
     /// before the write.
-    fn is_generated_today(&self, name: &str) -> bool {
+    fn is_already_generated(&self, name: &str) -> bool {
         self.marked_keys.iter().any(|marked| marked == name)
     }
 

@@ -25,7 +25,8 @@ impl UserFile {
         default_name: &str,
     ) -> Result<&NodeGroup, Finding> {
         let name = wanted.unwrap_or(default_name);
-        let mut matches = self.best_matches(name, wanted.is_none());
+        let is_a_default = wanted.is_none();
+        let mut matches = self.best_matches(name, is_a_default);
         // Groups that share a launch template or an EC2NodeClass are edited in the same lines.
         matches.dedup_by_key(|group| group.at.clone());
 

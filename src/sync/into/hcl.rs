@@ -179,12 +179,14 @@ impl Visit for StringSpans {
 struct References(Vec<String>);
 
 impl References {
+    /// Collects the references in `expression`, such as `var.env` and `file()`.
     fn in_expression(expression: &Expression) -> Self {
         let mut references = Self::default();
         references.visit_expr(expression);
         references
     }
 
+    /// Collects the references in all the values of `block`, such as `var.env` and `file()`.
     fn in_block(block: &structure::Block) -> Self {
         let mut references = Self::default();
         references.visit_block(block);

@@ -59,8 +59,8 @@ impl HclFile {
 
     /// Returns the offset at which a line starts, or the length of the code past its last line.
     pub fn start_of_line(&self, line: usize) -> usize {
-        // The code may be spelt differently from the file, so the file's own offsets do not apply.
-        // This is a binary search for the first offset that is on the line.
+        // The parsed code may differ from the file's text, as when JSON was converted to HCL, so
+        // the file's own offsets do not apply. A binary search finds the first offset on the line.
         let mut candidates = 0..self.code().len();
         while !candidates.is_empty() {
             let middle = candidates.start.midpoint(candidates.end);
@@ -101,7 +101,8 @@ impl HclFile {
         attributes.find(|attribute| span_of(*attribute).contains(&offset))
     }
 
-    /// Returns the outermost expression that starts at `offset`, or whose key starts there.
+    /// Returns the outermost expression that starts at `offset`, or whose key starts there. In
+    /// `{ web = var.web }`, the offset of the key `web`, or of `var`, gives `var.web`.
     pub fn expression_at(&self, offset: usize) -> Option<FoundExpression<'_>> {
         let attribute = self.attribute_at(offset)?;
         let mut current = Child {
@@ -123,7 +124,8 @@ impl HclFile {
     }
 }
 
-/// Returns the part of `parent` that has the byte at `offset`. Strings and heredocs have no parts.
+/// Returns the direct part of `parent` that has the byte at `offset`, such as the argument `f(b)`
+/// of `merge(a, f(b))` for the offset of `b`. Strings and heredocs have no parts.
 fn child_at(parent: &Expression, offset: usize) -> Option<Child<'_>> {
     let parts = match parent {
         Expression::Object(object) => {

@@ -37,46 +37,49 @@ struct CodePosition {
 }
 
 impl CodePosition {
+    /// Returns the position at which `expression` starts in `file`.
+    fn of(file: &HclFile, expression: &Expression) -> Self {
+        Self {
+            file: file.clone(),
+            offset: span_of(expression).start,
+        }
+    }
+
     /// Returns the expression at this position, with those that enclose it. Fails if none starts
     /// here.
-    fn found(&self) -> Result<FoundExpression<'_>, Finding> {
+    fn look_up(&self) -> Result<FoundExpression<'_>, Finding> {
         self.file
             .expression_at(self.offset)
             .ok_or_else(computed_keys_error)
     }
-
-    /// Returns the position of another expression of the same file.
-    fn moved_to(&self, expression: &Expression) -> Self {
-        Self {
-            file: self.file.clone(),
-            offset: span_of(expression).start,
-        }
-    }
 }
 
 impl HclSearch<'_> {
-    /// Finds a group that is a resource, a module call, or an entry in a module's map of groups.
-    pub fn terraform_group(&self) -> Result<Location, Finding> {
+    /// Returns where generated keys go for a group that is a resource, a module call, or an entry
+    /// in a module's map of groups.
+    pub fn location_in_terraform(&self) -> Result<Location, Finding> {
         let group = self.group;
         if group.tool == Target::Terraform {
-            return self.resource();
+            return self.location_in_resource();
         }
         // `block_at` is the module call around a map of groups. Without it, the group is a whole
         // call.
         if group.block_at.is_none() {
-            return self.module_call();
+            return self.location_in_module_call();
         }
 
         match self.position_of(&group.at) {
-            Ok(entry) if entry.found().is_ok() => self.group_in_value(&entry),
+            // The group's own entry, such as `web = {...}`, is in this module's code.
+            Ok(entry) if entry.look_up().is_ok() => self.location_in_value(&entry),
             // The entry is in a variable, or in another file that no write may edit.
-            _ => self.entry_in_map(&self.map_of_groups()?, MOST_LOCALS),
+            _ => self.location_in_map(&self.map_of_groups()?, MOST_LOCALS),
         }
     }
 
-    /// Finds the HCL object that is the `spec`, or the like, of a Kubernetes object in Terraform
-    /// code. Returns `None` if `keys_at` is a line of YAML in a heredoc.
-    pub fn object_of_a_manifest(&self, keys_at: &Place) -> Result<Option<Location>, Finding> {
+    /// Returns where generated keys go in a manifest that is written as HCL, such as
+    /// `yamlencode({ spec = {...} })`. `keys_at` is where the group's keys start. Returns `None` if
+    /// that is a line of YAML in a heredoc.
+    pub fn location_in_hcl_manifest(&self, keys_at: &Place) -> Result<Option<Location>, Finding> {
         let position = self.position_of(&Some(keys_at.clone()))?;
         // A chart may render its values once more, so it is not known how to escape them.
         let block = position.file.block_at(position.offset);
@@ -86,9 +89,9 @@ impl HclSearch<'_> {
 
         let outline = self.file.outline_of(&position.file.text);
         let is_in_a_heredoc = !outline.heredoc_end_at(keys_at.line).is_empty();
-        match position.found() {
+        match position.look_up() {
             Ok(found) if holds_the_keys_of_a_manifest(&found) => {
-                self.group_in_value(&position).map(Some)
+                self.location_in_value(&position).map(Some)
             }
             // No HCL expression starts here, because the line is a heredoc's text.
             Err(_) if is_in_a_heredoc => Ok(None),
@@ -99,14 +102,15 @@ impl HclSearch<'_> {
         }
     }
 
-    /// Finds the launch template of a group in plain Terraform, or else its `aws_eks_node_group`.
-    fn resource(&self) -> Result<Location, Finding> {
+    /// Returns where generated keys go for a group in plain Terraform: in its launch template, or
+    /// in one that has yet to be added for its `aws_eks_node_group`.
+    fn location_in_resource(&self) -> Result<Location, Finding> {
         let position = self.position_of(&self.group.block_at)?;
         let block = position.file.block_at(position.offset);
         let block = block.ok_or_else(computed_keys_error)?;
 
         match type_of(block) {
-            TEMPLATE_TYPE => in_block(&position.file, block),
+            TEMPLATE_TYPE => location_in_block(&position.file, block),
             NODE_GROUP_TYPE => {
                 NodeGroupResource::new(self.file, &position.file, block).map(Location::NewTemplate)
             }
@@ -117,64 +121,67 @@ impl HclSearch<'_> {
         }
     }
 
-    /// Finds the arguments of a module call that makes one group.
-    fn module_call(&self) -> Result<Location, Finding> {
+    /// Returns where generated keys go for a group that is a whole module call: among its
+    /// arguments.
+    fn location_in_module_call(&self) -> Result<Location, Finding> {
         let position = self.position_of(&self.group.at)?;
         let block = position.file.block_at(position.offset);
         if let Some(call) = block.filter(|block| block.has_ident("module")) {
-            return in_block(&position.file, call);
+            return location_in_block(&position.file, call);
         }
 
         // A Terragrunt unit has the arguments of its module in `inputs`.
         let inputs = position.file.parsed.body.get_attribute("inputs");
         let inputs = inputs.ok_or_else(computed_keys_error)?;
-        self.group_in_value(&position.moved_to(&inputs.value))
+        self.location_in_value(&CodePosition::of(&position.file, &inputs.value))
     }
 
-    /// Finds the object that takes the generated keys of a group whose value is the expression at
-    /// `position`, following locals. If there is none with one key on each line, returns the
-    /// rewrite that makes one, such as from `var.web` to `merge(var.web, { ... })`.
-    fn group_in_value(&self, position: &CodePosition) -> Result<Location, Finding> {
+    /// Returns where generated keys go for a group whose value is the expression at `position`,
+    /// following locals. That is an object in the value, or one that a rewrite has yet to add, such
+    /// as the `{}` when `var.web` becomes `merge(var.web, {})`.
+    fn location_in_value(&self, position: &CodePosition) -> Result<Location, Finding> {
         let target = self.expression_to_edit(position)?;
-        let found = target.found()?;
+        let found = target.look_up()?;
 
-        // The group's name is an expression, so it stands for all the members of a collection. This
-        // value may be that whole collection, into which one group's keys must not be merged.
+        // A group with an unknown name, such as `${var.groups}`, stands for a whole map of groups.
+        // The value may then be that map, into which one group's keys must not be merged.
         let is_one_group = found.expression.is_object() || is_inside_a_map(&found);
         if self.has_an_unknown_name() && !is_one_group {
             return Err(unknown_groups_error());
         }
-        location_for_keys(&target, &found)
+        location_in_last_object(&target.file, &found)
     }
 
     /// Returns the position of the expression to edit for the group whose value is at `position`.
     /// That is the object that the value leads to through locals, or else the whole value itself.
     fn expression_to_edit(&self, position: &CodePosition) -> Result<CodePosition, Finding> {
-        let whole_value = around_any_conditionals(position)?;
-        // A conditional can only be split where it is, so no local is followed out of it.
-        if SharedConditional::around(&whole_value.found()?).is_some() {
+        let whole_value = widened_over_conditionals(position)?;
+        // A conditional that this group shares with others has to be split before the group gains
+        // keys. That can only be done where the conditional is, so no local is followed out of it.
+        if SharedConditional::around(&whole_value.look_up()?).is_some() {
             return Ok(whole_value);
         }
-        Ok(self.object_behind(&whole_value).unwrap_or(whole_value))
+        let object = self.object_behind_locals(&whole_value);
+        Ok(object.unwrap_or(whole_value))
     }
 
     /// Follows locals from `position`, and returns the object or `merge()` call that they lead to.
     /// Returns `None` if they lead to anything else, or refer to each other in a circle.
-    fn object_behind(&self, position: &CodePosition) -> Option<CodePosition> {
+    fn object_behind_locals(&self, position: &CodePosition) -> Option<CodePosition> {
         let mut current = position.clone();
         for _ in 0..MOST_LOCALS {
-            let expression = current.found().ok()?.expression;
+            let expression = current.look_up().ok()?.expression;
             current = match expression {
                 Expression::Object(_) => return Some(current),
                 _ if as_merge(expression).is_some() => return Some(current),
-                Expression::Parenthesis(inside) => current.moved_to(inside.inner()),
+                Expression::Parenthesis(inside) => CodePosition::of(&current.file, inside.inner()),
                 // In `on ? group : null`, the branch with the group is followed. Wrapping the whole
                 // conditional in `merge()` would turn the null into an empty group.
                 Expression::Conditional(choice) if choice.false_expr.is_null() => {
-                    current.moved_to(&choice.true_expr)
+                    CodePosition::of(&current.file, &choice.true_expr)
                 }
                 Expression::Conditional(choice) if choice.true_expr.is_null() => {
-                    current.moved_to(&choice.false_expr)
+                    CodePosition::of(&current.file, &choice.false_expr)
                 }
                 _ => self.value_of_local(expression)?,
             };
@@ -182,7 +189,8 @@ impl HclSearch<'_> {
         None
     }
 
-    /// Returns where the value of a reference such as `local.groups.web` is written out.
+    /// Returns where the value of a reference such as `local.groups.web` is written out. Returns
+    /// `None` if `reference` is not a local, or its value is not spelt out in the code.
     fn value_of_local(&self, reference: &Expression) -> Option<CodePosition> {
         let traversal = reference.as_traversal()?;
         if traversal.expr.as_variable()?.as_str() != "local" {
@@ -210,55 +218,68 @@ impl HclSearch<'_> {
 
         let block = call.file.block_at(call.offset);
         let argument = block.and_then(|block| block.body.get_attribute(input));
-        Ok(call.moved_to(&argument.ok_or_else(computed_keys_error)?.value))
+        let argument = argument.ok_or_else(computed_keys_error)?;
+        Ok(CodePosition::of(&call.file, &argument.value))
     }
 
-    /// Finds the object for a group whose own text cannot be edited, in the map of groups at `map`.
-    ///
-    /// It follows `merge()` calls, and at most `locals_left` references to locals.
-    fn entry_in_map(&self, map: &CodePosition, locals_left: usize) -> Result<Location, Finding> {
+    /// Returns where generated keys go for a group whose own entry cannot be edited, starting from
+    /// the map of groups at `map_position`, such as `merge(local.shared, var.groups)`. It follows
+    /// `merge()` calls, and at most `locals_left` references to locals, to the map that has the
+    /// group.
+    fn location_in_map(
+        &self,
+        map_position: &CodePosition,
+        locals_left: usize,
+    ) -> Result<Location, Finding> {
         if self.has_an_unknown_name() {
             return Err(unknown_groups_error());
         }
 
-        let found = map.found()?;
-        if let Some(local) = self.value_of_local(found.expression)
+        let file = &map_position.file;
+        let map = map_position.look_up()?;
+        if let Some(local) = self.value_of_local(map.expression)
             && locals_left > 0
         {
-            return self.entry_in_map(&local, locals_left - 1);
+            return self.location_in_map(&local, locals_left - 1);
         }
-        if let Some(call) = as_merge(found.expression) {
+        if let Some(call) = as_merge(map.expression) {
             let argument = self.argument_with_the_group(call);
             let argument = argument.ok_or_else(computed_keys_error)?;
-            return self.entry_in_map(&map.moved_to(argument), locals_left);
+            return self.location_in_map(&CodePosition::of(file, argument), locals_left);
         }
 
-        self.entry_in_single_map(map, &found)
+        self.location_in_unmerged_map(file, &map)
     }
 
-    /// Finds the object for the group in the map of groups `found` at `map`, which is not a
-    /// `merge()` call. For a map whose entries are not in the code, such as `var.groups`, returns
-    /// the rewrite that gives each of its groups an object.
-    fn entry_in_single_map(
+    /// Returns where generated keys go for the group in `map`, a map of groups in `file` that is
+    /// not a `merge()` call.
+    ///
+    /// A map such as `var.groups` has no place for keys yet. The location is then the `{}` that
+    /// appears once the map is rewritten as
+    /// `{ for name, group in var.groups : name => merge(group, {}) }`.
+    fn location_in_unmerged_map(
         &self,
-        map: &CodePosition,
-        found: &FoundExpression,
+        file: &HclFile,
+        map: &FoundExpression,
     ) -> Result<Location, Finding> {
-        match found.expression {
+        match map.expression {
+            // In `{ web = {...}, db = {...} }`, the group is the value under its name.
             Expression::Object(entries) => {
                 let value = self.value_for_the_group(entries);
-                self.group_in_value(&map.moved_to(value.ok_or_else(computed_keys_error)?))
+                let value = value.ok_or_else(computed_keys_error)?;
+                self.location_in_value(&CodePosition::of(file, value))
             }
-            // A loop gives each group the value after its `=>`. One that ends in `...` (`grouping`)
-            // collects those values into lists, so they are not the groups themselves.
-            Expression::ForExpr(each) if !each.grouping => {
-                self.group_in_value(&map.moved_to(&each.value_expr))
+            // In `{ for name, x in y : name => VALUE }`, the group is `VALUE`. That is not so in a
+            // `grouping` loop, which ends in `VALUE...` and collects the values into lists.
+            Expression::ForExpr(for_loop) if !for_loop.grouping => {
+                self.location_in_value(&CodePosition::of(file, &for_loop.value_expr))
             }
             _ => {
-                let code = map.file.code_of(found.expression);
-                let may_be_null = self.file.root.is_null_by_default(code);
-                objects::with_each_entry_merged(&map.file, found, may_be_null)
-                    .map(Location::Rearranged)
+                // A loop fails on null, so the rewrite has to guard against that.
+                let map_code = file.code_of(map.expression);
+                let may_be_null = self.file.root.is_null_by_default(map_code);
+                let rewrite = objects::with_each_entry_merged(file, map, may_be_null)?;
+                Ok(Location::Rearranged(rewrite))
             }
         }
     }
@@ -277,7 +298,7 @@ impl HclSearch<'_> {
                 None => computed.push(argument),
             }
         }
-        with_the_name.or(only(computed))
+        with_the_name.or(single_expression(computed))
     }
 
     /// Returns the value that the map `entries` has under the group's name. Without such a key,
@@ -287,10 +308,11 @@ impl HclSearch<'_> {
             .iter()
             .filter(|(key, _)| name_of_key(key).is_empty());
         let computed = computed.map(|(_, value)| value.expr()).collect();
-        value_of_key(entries, &self.group.name).or(only(computed))
+        value_of_key(entries, &self.group.name).or(single_expression(computed))
     }
 
-    /// Returns whether all of the group's name is an expression, such as `${var.groups}`.
+    /// Returns whether the group stands in for a map of groups whose names are not known. All of
+    /// its name is then an expression, such as `${var.groups}`.
     fn has_an_unknown_name(&self) -> bool {
         let name = &self.group.name;
         self.group.stands_for_many && name.starts_with("${") && name.ends_with('}')
@@ -314,13 +336,11 @@ impl HclSearch<'_> {
     }
 }
 
-/// Returns the lines of the object that takes the generated keys in a group's `value`, which is at
-/// `position`. If there is no such object, returns the rewrite that makes one.
-fn location_for_keys(
-    position: &CodePosition,
-    value: &FoundExpression,
-) -> Result<Location, Finding> {
-    let file = &position.file;
+/// Returns where generated keys go in a group's `value`: in the object that it is, or that its
+/// `merge()` call ends with. If that object is not ready for keys, or is missing, the location
+/// carries the rewrite to make first. `{ a = 1 }` is spread over several lines, `merge(a, b)`
+/// becomes `merge(a, b, {})`, and `var.web` becomes `merge(var.web, {})`.
+fn location_in_last_object(file: &HclFile, value: &FoundExpression) -> Result<Location, Finding> {
     // The keys of the last argument win a merge, so generated keys can only go there.
     let last_argument = as_merge(value.expression).and_then(|call| call.args.iter().last());
     let candidate = last_argument.unwrap_or(value.expression);
@@ -329,13 +349,13 @@ fn location_for_keys(
         if let Some(block) = lines_ready_for_keys(file, object, value)? {
             return Ok(Location::Lines(block));
         }
-        objects::opened(file, &position.moved_to(candidate).found()?)
+        objects::opened(file, &CodePosition::of(file, candidate).look_up()?)
     } else if last_argument.is_some() {
         objects::with_one_more_argument(file, value)
     } else {
         objects::wrapped_in_merge(file, value)
     };
-    rewrite.map(Location::Rearranged)
+    Ok(Location::Rearranged(rewrite?))
 }
 
 /// Returns the lines of `object`, which is all or part of a group's `value`, if keys can be written
@@ -350,7 +370,8 @@ fn lines_ready_for_keys(
     };
     let block = block.with_markers()?;
 
-    // A shared conditional has to be split before nodesmith first writes into it.
+    // Groups in one conditional, as in `on ? { web = {...}, db = {...} } : {}`, must all have the
+    // same keys. So the conditional has to be split before one of them first gains generated keys.
     let is_first_write = block.marked.is_none();
     if is_first_write && SharedConditional::around(value).is_some() {
         return Ok(None);
@@ -367,8 +388,8 @@ fn is_inside_a_map(found: &FoundExpression) -> bool {
 /// Widens `position` over any conditionals and parentheses directly around its expression, as from
 /// `a` to all of `on ? (a) : b`. Keys cannot be added to one branch alone, because Terraform
 /// refuses branches that have different keys.
-fn around_any_conditionals(position: &CodePosition) -> Result<CodePosition, Finding> {
-    let found = position.found()?;
+fn widened_over_conditionals(position: &CodePosition) -> Result<CodePosition, Finding> {
+    let found = position.look_up()?;
     let mut outermost = found.expression;
     for &parent in found.ancestors.iter().rev() {
         if !matches!(
@@ -379,12 +400,13 @@ fn around_any_conditionals(position: &CodePosition) -> Result<CodePosition, Find
         }
         outermost = parent;
     }
-    Ok(position.moved_to(outermost))
+    Ok(CodePosition::of(&position.file, outermost))
 }
 
-/// Returns where generated keys go for a group that is a whole block. That is the block's own lines
-/// or, if the block is written on one line, the rewrite that spreads it over several.
-fn in_block(file: &HclFile, block: &Block) -> Result<Location, Finding> {
+/// Returns where generated keys go for a group that is a whole block, such as a module call. They
+/// go among the block's lines. If the block is written on one line, the location carries the
+/// rewrite that first spreads it over several.
+fn location_in_block(file: &HclFile, block: &Block) -> Result<Location, Finding> {
     match file.group_in_block(block) {
         Some(lines) => Location::of_lines(lines),
         None => objects::opened_block(file, block).map(Location::Rearranged),
@@ -410,6 +432,7 @@ pub fn local_in<'f>(file: &'f HclFile, name: &str) -> Option<&'f Expression> {
     Some(&attribute.value)
 }
 
+/// Returns the value of the key `name` in an HCL object, such as `1` for `a` in `{ a = 1 }`.
 fn value_of_key<'e>(object: &'e Object, name: &str) -> Option<&'e Expression> {
     let (_, value) = object.iter().find(|(key, _)| name_of_key(key) == name)?;
     Some(value.expr())
@@ -446,17 +469,19 @@ fn label_of(block: &Block, position: usize) -> &str {
 }
 
 /// Returns the expression if there is exactly one.
-fn only(expressions: Vec<&Expression>) -> Option<&Expression> {
+fn single_expression(expressions: Vec<&Expression>) -> Option<&Expression> {
     match expressions[..] {
         [only] => Some(only),
         _ => None,
     }
 }
 
+/// Returns the folder of `file`, resolved so that two paths to one folder compare equal.
 fn resolved_folder_of(file: &Path) -> PathBuf {
     files::resolved(files::folder_of(file))
 }
 
+/// Returns the error for a group whose keys are not spelt out anywhere that can be edited.
 fn computed_keys_error() -> Finding {
     cannot_edit_error(
         "a Terraform expression computes the group's keys",
@@ -464,6 +489,8 @@ fn computed_keys_error() -> Finding {
     )
 }
 
+/// Returns the error for a map of groups whose entries are not known, such as a variable that is
+/// given no value.
 fn unknown_groups_error() -> Finding {
     cannot_edit_error(
         "the group comes from a map of groups whose value is not in the Terraform files",

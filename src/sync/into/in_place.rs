@@ -109,13 +109,13 @@ impl InPlaceGroup {
         &self.opened.lines_not_shown
     }
 
-    /// Says whether the group had this error already. Such an error keeps no change from being
-    /// written.
+    /// Returns whether the group had `error` when it was opened. The operator did not cause such an
+    /// error, so it does not block a write.
     pub fn had_error(&self, error: &Finding) -> bool {
         self.known_errors.contains(&identity_of(error))
     }
 
-    /// Says whether `edited` has any other value than the group's document.
+    /// Returns whether any field of `edited` differs from the group as it was opened.
     pub fn is_changed_by(&self, edited: &Document) -> bool {
         let edited = FieldValues::of(edited);
         !self.opened.values.fields_changed_in(&edited).is_empty()
@@ -160,12 +160,12 @@ impl InPlaceGroup {
         let wanted = FieldValues::of(edited);
         let changed = self.opened.values.fields_changed_in(&wanted);
 
-        // `to_generate` is `None` if there is nothing to generate. With an empty list the user data
-        // is still generated, which mends a fault in it.
+        // `to_generate` is `None` if there is nothing to generate. `Some` of an empty list still
+        // generates the user data, which mends a fault such as a script that never runs.
         let (mut current, to_generate) = if self.must_generate_anew(&changed) {
             (self.opened.clone(), Some(changed))
         } else {
-            let (retyped, left_over) = self.retype_fields(changed, &wanted);
+            let (retyped, left_over) = self.edit_fields_where_they_stand(changed, &wanted);
             (retyped, (!left_over.is_empty()).then_some(left_over))
         };
 
@@ -209,7 +209,11 @@ impl InPlaceGroup {
     /// Gives each of the fields `keys` its `wanted` value by editing that value where it stands in
     /// the file. Returns the group as it then reads, and the fields that could not be edited that
     /// way.
-    fn retype_fields(&self, keys: Vec<Key>, wanted: &FieldValues) -> (Rc<GroupSnapshot>, Vec<Key>) {
+    fn edit_fields_where_they_stand(
+        &self,
+        keys: Vec<Key>,
+        wanted: &FieldValues,
+    ) -> (Rc<GroupSnapshot>, Vec<Key>) {
         let mut current = self.opened.clone();
         let mut left_over = Vec::new();
         for key in keys {

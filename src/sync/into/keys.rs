@@ -101,9 +101,9 @@ impl KeysToWrite {
             obstacles: Vec::new(),
         };
 
-        chooser.drop_redundant_keys();
+        chooser.drop_unneeded_keys();
         chooser.leave_the_ami_type_to_the_file();
-        let left_to_sections = chooser.keep_handwritten_texts();
+        let left_to_sections = chooser.drop_keys_over_handwritten_texts();
         chooser.replace_handwritten_user_data();
         chooser.add_os_and_group_fields();
         chooser.switch_off_the_newest_release();
@@ -120,7 +120,7 @@ impl KeysToWrite {
             .find(|entry| entry.lines.contains(&line))
     }
 
-    /// Returns whether a key of this name will be generated.
+    /// Returns whether the key `name`, such as `ami_type`, is among the keys to write.
     pub fn has(&self, name: &str) -> bool {
         self.names.iter().any(|chosen_name| chosen_name == name)
     }
@@ -182,18 +182,18 @@ impl KeyChooser<'_> {
 
     /// Drops each key that need not be generated, mostly because the user's file already has its
     /// value.
-    fn drop_redundant_keys(&mut self) {
+    fn drop_unneeded_keys(&mut self) {
         let candidates = std::mem::take(&mut self.chosen_keys);
         self.chosen_keys = candidates
             .into_iter()
-            .filter(|(name, content)| !self.is_redundant(name, content))
+            .filter(|(name, content)| !self.need_not_be_generated(name, content))
             .collect();
     }
 
     /// Returns whether the key `name` with the value `content` need not be generated. That is so if
     /// the key must stay out of this group, if it chooses an AMI or a bootstrap that the write may
     /// not change, or if the user's file already says the same.
-    fn is_redundant(&self, name: &str, content: &KeyValue) -> bool {
+    fn need_not_be_generated(&self, name: &str, content: &KeyValue) -> bool {
         if self.is_never_written(name) {
             return true;
         }
@@ -336,7 +336,7 @@ impl KeyChooser<'_> {
     /// Drops each chosen key that would replace or override a hand-written script or document, and
     /// returns the names of those keys. Drops none when the whole preset is written, since
     /// hand-written user data is then meant to be replaced.
-    fn keep_handwritten_texts(&mut self) -> Vec<String> {
+    fn drop_keys_over_handwritten_texts(&mut self) -> Vec<String> {
         if self.fragment.additions.is_none() {
             return Vec::new();
         }
@@ -379,8 +379,8 @@ impl KeyChooser<'_> {
         }
     }
 
-    /// Returns whether the group's key `entry` holds user data. A table such as `bottlerocket` does
-    /// so only if it has the inner key for user data, which is `settings` in that case.
+    /// Returns whether the group's key `entry` holds user data. Some tables hold it only in one
+    /// inner key: `bottlerocket` counts if it contains `settings:`, and not otherwise.
     fn holds_user_data(&self, entry: &KeyInFile) -> bool {
         let table_prefix = format!("{}.", entry.key);
         let inner_key = SHARED_TABLE_PATHS
@@ -448,7 +448,8 @@ impl KeyChooser<'_> {
         Some(value)
     }
 
-    /// Chooses the key `name` to be generated with `value`, unless that key is already chosen.
+    /// Adds the key `name`, such as `platform`, with `value` to the keys that will be generated.
+    /// A key that is already among them keeps its value.
     fn add(&mut self, name: &str, value: Value) {
         if self.is_chosen(name) {
             return;

@@ -10,23 +10,27 @@ use crate::finding::Finding;
 use crate::read::NodeGroup;
 use crate::syntax::source::Place;
 
-/// Says where generated keys go for one group.
+/// Says where generated keys go for one group. If that place does not exist yet, the location
+/// carries what is needed to make it.
 pub enum Location {
     /// The keys can be written among these lines.
     Lines(GroupBlock),
-    /// The keys can be written once the text has been rearranged in this way.
+    /// The keys go into the room that this rewrite has yet to make, such as the `{}` when `var.web`
+    /// becomes `merge(var.web, {})`.
     Rearranged(Rearrangement),
     /// The keys go into a launch template that this resource has yet to be given.
     NewTemplate(NodeGroupResource),
 }
 
 impl Location {
-    /// Returns the location of a group that has these lines. Fails if its markers are broken.
+    /// Returns the location of a group that has the lines of `block`. Fails if its
+    /// `# BEGIN nodesmith` and `# END nodesmith` comments are not one pair around whole keys.
     pub fn of_lines(block: GroupBlock) -> Result<Self, Finding> {
         block.with_markers().map(Self::Lines)
     }
 
-    /// Returns whether both locations are the same part of the same file.
+    /// Returns whether both locations put the generated keys in the same place, whether that place
+    /// exists already or has yet to be made.
     fn is_the_same_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Lines(first), Self::Lines(second)) => {
@@ -41,8 +45,9 @@ impl Location {
 }
 
 impl UserFile {
-    /// Returns the lines and keys that `group` has in its file. Fails if they cannot be edited
-    /// without first rearranging the code or adding a launch template.
+    /// Returns the lines and keys that `group` has in its file. Fails if the place for generated
+    /// keys has yet to be made, by spreading `{ a = 1 }` over several lines, for example, or by
+    /// adding a launch template.
     pub fn block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
         let fault = match self.location_of(group)? {
             Location::Lines(block) => {
@@ -96,7 +101,7 @@ impl UserFile {
     fn location_of_one_scenario(&self, group: &NodeGroup) -> Result<Location, Finding> {
         let search = HclSearch { file: self, group };
         if group.tool.is_terraform() {
-            return search.terraform_group();
+            return search.location_in_terraform();
         }
 
         let keys_at = group.place_of_keys().ok_or_else(nested_object_error)?;
@@ -105,7 +110,7 @@ impl UserFile {
 
         // In Terraform code, a manifest is either an HCL object, or YAML in a heredoc.
         if text.is_hcl()
-            && let Some(location) = search.object_of_a_manifest(keys_at)?
+            && let Some(location) = search.location_in_hcl_manifest(keys_at)?
         {
             return Ok(location);
         }
@@ -125,7 +130,8 @@ impl UserFile {
 }
 
 /// Returns whether the group's Kubernetes object is inside another object, and so is no YAML
-/// document of its own. That shows in an indent or a dash before its `kind` key.
+/// document of its own. That shows in an indent or a dash before its `kind` key, as in
+/// `- kind: EC2NodeClass`.
 fn is_nested_in_another_object(group: &NodeGroup) -> bool {
     let kind_line = group.at.as_ref().map_or("", Place::text);
     let unindented = kind_line.trim_start_matches([' ', '-']);
@@ -133,6 +139,7 @@ fn is_nested_in_another_object(group: &NodeGroup) -> bool {
     group.object.is_some() && unindented.starts_with("kind") && is_indented
 }
 
+/// Returns the error for a group whose manifest is not a YAML document of its own.
 pub fn nested_object_error() -> Finding {
     cannot_edit_error(
         "the group is nested inside another object, or in a Helm chart's values",

@@ -45,11 +45,11 @@ pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) 
     if edit.keys_are_current || edit.keys_are_written_by_another {
         return losses;
     }
-    losses.extend(overwritten_between_markers(edit));
-    losses.extend(edited_sections(file, edit));
+    losses.extend(overwritten_text_error(edit));
+    losses.extend(edited_section_errors(file, edit));
 
     // Losing a reference also loses the values behind it, so further errors would only repeat this.
-    let references = lost_references(edit, &new_file.block(new).unwrap_or_default());
+    let references = lost_reference_errors(edit, &new_file.block(new).unwrap_or_default());
     if !references.is_empty() {
         if edit.found_no_room {
             losses.push(no_room_error(edit.group));
@@ -58,15 +58,15 @@ pub fn find(file: &UserFile, edit: &Edit, new_file: &UserFile, new: &NodeGroup) 
         return losses;
     }
 
-    losses.extend(overridden_inherited_values(edit, new));
-    losses.extend(changed_values(edit, new));
-    losses.extend(lost_meaning(file, edit, new));
+    losses.extend(overridden_inheritance_error(edit, new));
+    losses.extend(changed_value_errors(edit, new));
+    losses.extend(lost_meaning_errors(file, edit, new));
     losses
 }
 
 /// Returns an error if the edit would overwrite text between `# BEGIN nodesmith` and
 /// `# END nodesmith` that this preset did not write, such as a hand edit.
-fn overwritten_between_markers(edit: &Edit) -> Option<Finding> {
+fn overwritten_text_error(edit: &Edit) -> Option<Finding> {
     let Edit { block, .. } = edit;
     let old = block.marked_content()?;
     let new = block.normalised_content(&edit.body);
@@ -117,7 +117,7 @@ fn no_room_error(group: &NodeGroup) -> Finding {
 /// Returns an error for each section (generated text inside hand-written user data) that was edited
 /// by hand or written by another preset, and that `edit` removes by replacing all of the user data.
 /// An edit that only adds has such errors among its own section edits.
-fn edited_sections(file: &UserFile, edit: &Edit) -> Vec<Finding> {
+fn edited_section_errors(file: &UserFile, edit: &Edit) -> Vec<Finding> {
     if edit.only_adds {
         return Vec::new();
     }
@@ -132,14 +132,15 @@ fn edited_sections(file: &UserFile, edit: &Edit) -> Vec<Finding> {
 /// Returns the group before the edit, in the form to compare with the preset. That is its
 /// hand-written part with references such as `var.env` unresolved, as a preset has them too. If
 /// that form hides some of the user data, the group with its resolved values is returned instead.
-fn as_written(file: &UserFile, edit: &Edit) -> NodeGroup {
+fn group_to_compare(file: &UserFile, edit: &Edit) -> NodeGroup {
     let group = edit.group;
     let has_generated_text = edit.block.marked.is_some() || !sections::find(file, group).is_empty();
     let Some(handwritten) = file.handwritten_part_of(group) else {
         return group.clone();
     };
 
-    // A piece is one script or document. Without its generated text, a group may have fewer.
+    // A piece is one script or document. If the hand-written form has fewer, a reference hides
+    // some, unless the missing ones may be those that nodesmith generated.
     let piece_count = handwritten.user_data.pieces.len();
     let shows_every_piece =
         piece_count == group.user_data.pieces.len() || (has_generated_text && piece_count > 0);
@@ -152,7 +153,7 @@ fn as_written(file: &UserFile, edit: &Edit) -> NodeGroup {
 
 /// Returns an error for each replaced hand-written key that uses a reference, such as `var.env`,
 /// which no generated key uses. Writing out today's value would not keep the reference.
-fn lost_references(edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
+fn lost_reference_errors(edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
     let generated_entries = new_block
         .entries
         .iter()
@@ -176,18 +177,18 @@ fn lost_references(edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
 
         let lines = lines_showing(&lost, &edit.block.file, entry);
         // It is no loss if the operator has changed the values on these lines on purpose.
-        if lines.iter().all(|line| is_given_up(edit, line)) {
+        if lines.iter().all(|line| is_changed_on_purpose(edit, line)) {
             continue;
         }
 
-        losses.push(lost_references_error(entry, lost, &lines));
+        losses.push(error_naming_references(entry, lost, &lines));
     }
     losses
 }
 
 /// Returns the error for a write that would remove the `lost` references from the hand-written
 /// `entry`. It lists the `lines` that have them.
-fn lost_references_error(entry: &KeyInFile, lost: Vec<&String>, lines: &[Place]) -> Finding {
+fn error_naming_references(entry: &KeyInFile, lost: Vec<&String>, lines: &[Place]) -> Finding {
     let headline = format!(
         "`{}` refers to {}, but the preset does not, so writing would remove these lines",
         entry.key,
@@ -220,7 +221,7 @@ fn lines_showing(references: &[&String], file: &TextFile, entry: &KeyInFile) -> 
 /// Returns an error if a newly generated key would override user data, labels, taints or kubelet
 /// settings that the group inherits, such as from the module's defaults. The group would then no
 /// longer follow a change there.
-fn overridden_inherited_values(edit: &Edit, new: &NodeGroup) -> Option<Finding> {
+fn overridden_inheritance_error(edit: &Edit, new: &NodeGroup) -> Option<Finding> {
     let Edit { block, keys, .. } = edit;
     let adds_a_key = keys.names.iter().any(|name| !block.has_key(name));
     if !adds_a_key {
@@ -290,7 +291,7 @@ fn lines_that_configure_nodes(group: &NodeGroup) -> Vec<Place> {
 
 /// Returns an error for each key, such as a size, whose hand-written or inherited value the preset
 /// would change. Keys for user data, labels and taints are checked elsewhere.
-fn changed_values(edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
+fn changed_value_errors(edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let help = message![
         "remove the field from the preset to keep the file's value; to use the preset's value, delete the key from the file or ",
         Remedy::Force
@@ -329,7 +330,7 @@ fn loses_its_value(name: &str, lines: &[Place], edit: &Edit, new: &NodeGroup) ->
         return false;
     }
     let value_survives = keeps_its_value(name, old, new) || has_moved(name, old, new);
-    !value_survives && !lines.iter().any(|line| is_given_up(edit, line))
+    !value_survives && !lines.iter().any(|line| is_changed_on_purpose(edit, line))
 }
 
 /// Returns whether generating the key `name` changes a map that the edited group inherits, since
@@ -362,7 +363,7 @@ fn holds_user_data_or_labels(name: &str, tool: Target) -> bool {
 /// Returns whether the key `name` keeps everything in its value from the `old` group to the `new`
 /// one. A table may gain keys.
 fn keeps_its_value(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
-    includes(
+    has_every_value_of(
         &new.written_value(name).to_json(),
         &old.written_value(name).to_json(),
     )
@@ -379,20 +380,21 @@ fn has_moved(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     !new.written_value(name).is_set() && before.eq(after)
 }
 
-/// Returns whether `new` has every value that `old` has. Its tables may have further keys.
-fn includes(new: &Value, old: &Value) -> bool {
+/// Returns whether `new` has every value that `old` has. Its tables may have further keys, so
+/// `{a: 1, b: 2}` has every value of `{a: 1}`.
+fn has_every_value_of(new: &Value, old: &Value) -> bool {
     match old {
         Value::Null => true,
         Value::Object(entries) => entries
             .iter()
-            .all(|(key, value)| includes(&new[key], value)),
+            .all(|(key, value)| has_every_value_of(&new[key], value)),
         // A list of disks, like a nested block of Terraform, may gain a key in one of its items.
         Value::Array(items) if let Value::Array(new_items) = new => {
             items.len() == new_items.len()
                 && new_items
                     .iter()
                     .zip(items)
-                    .all(|(new, old)| includes(new, old))
+                    .all(|(new, old)| has_every_value_of(new, old))
         }
         // Scalars are compared as text, so `20` equals `"20"`.
         _ => json::to_unquoted_string(new) == json::to_unquoted_string(old),
@@ -401,7 +403,7 @@ fn includes(new: &Value, old: &Value) -> bool {
 
 /// Returns errors for the commands and settings in the replaced hand-written keys that the preset
 /// would drop or run differently. There is one error for each key and cause.
-fn lost_meaning(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
+fn lost_meaning_errors(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit { group, keys, .. } = edit;
     let mut entries: Vec<_> = keys.replaced.iter().collect();
     entries.retain(|entry| holds_user_data_or_labels(&entry.key, group.tool));
@@ -410,9 +412,9 @@ fn lost_meaning(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     }
 
     let mut by_key_and_cause: BTreeMap<(&str, Cause), Vec<Place>> = BTreeMap::new();
-    let lost_lines = meaning::lost_lines(group, &as_written(file, edit), new, edit.document);
+    let lost_lines = meaning::lost_lines(group, &group_to_compare(file, edit), new, edit.document);
     for LostLine { at: place, cause } in lost_lines {
-        if is_given_up(edit, &place) {
+        if is_changed_on_purpose(edit, &place) {
             continue;
         }
         if let Some(entry) = entry_holding(&place, &entries, &edit.block.file, group.tool) {
@@ -452,7 +454,7 @@ fn entry_holding<'a>(
 
 /// Returns whether the operator has changed this line's value while editing the group directly in
 /// its file. Removing the line is then intended, and is no loss.
-fn is_given_up(edit: &Edit, line: &Place) -> bool {
+fn is_changed_on_purpose(edit: &Edit, line: &Place) -> bool {
     edit.lines_given_up.contains(&line.line_id())
 }
 
