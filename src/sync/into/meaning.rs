@@ -138,13 +138,16 @@ impl Cause {
     }
 }
 
-/// Returns the lines of the `old` group's user data that the preset `document` would drop or run
-/// differently. It imports the old group as a preset, and compares the two presets. `new` is the
-/// group after the write, and `as_written` the old one with its references unresolved.
+/// Returns the lines of a group's user data that the preset `document` would drop or run
+/// differently. It imports the old group as a preset, and compares the two presets.
+///
+/// The group before the write is given twice: where `old_as_written` has a reference such as
+/// `${var.env}`, `old_resolved` has its value, such as `prod`. `new_group` is the group after the
+/// write.
 pub fn lost_lines(
-    old: &NodeGroup,
-    as_written: &NodeGroup,
-    new: &NodeGroup,
+    old_resolved: &NodeGroup,
+    old_as_written: &NodeGroup,
+    new_group: &NodeGroup,
     document: &Document,
 ) -> Vec<LostLine> {
     // The flat form has the base presets and the script files written into it.
@@ -157,7 +160,11 @@ pub fn lost_lines(
         os: preset.os,
         mode: preset.mode,
     };
-    let old_with_its_os = settled_on(new_cell, old, as_written);
+    let mut old_with_its_os = old_as_written.clone();
+    if old_resolved.possible_os_mode_pairs().contains(&new_cell) {
+        old_with_its_os.os = Some(new_cell.os);
+        old_with_its_os.mode = Some(new_cell.mode);
+    }
     let old_cells = old_with_its_os.possible_os_mode_pairs();
     let old_cell = old_cells.first().copied().unwrap_or(new_cell);
 
@@ -166,24 +173,15 @@ pub fn lost_lines(
         lost: Vec::new(),
     };
     match import::import_for_rewriting(&old_with_its_os) {
-        Ok(imported) => comparison.compare_import(&imported, old, as_written, &flat_document),
+        Ok(imported) => {
+            comparison.compare_import(&imported, old_resolved, old_as_written, &flat_document)
+        }
         // If the group cannot be imported, no line is known to be kept.
-        Err(_) => comparison.record_missing(user_data_lines(old)),
+        Err(_) => comparison.record_missing(user_data_lines(old_resolved)),
     }
-    comparison.compare_kubelet_settings(old, old_cell, new, new_cell);
-    comparison.compare_comments(as_written, document, &flat_document);
+    comparison.compare_kubelet_settings(old_resolved, old_cell, new_group, new_cell);
+    comparison.compare_comments(old_as_written, document, &flat_document);
     comparison.lost
-}
-
-/// Returns a copy of `as_written` with the OS and AMI mode of `cell`, if its file allows that pair.
-/// `resolved` is the same group with its references resolved, and tells which pairs are allowed.
-fn settled_on(cell: Cell, resolved: &NodeGroup, as_written: &NodeGroup) -> NodeGroup {
-    let mut settled = as_written.clone();
-    if resolved.possible_os_mode_pairs().contains(&cell) {
-        settled.os = Some(cell.os);
-        settled.mode = Some(cell.mode);
-    }
-    settled
 }
 
 /// Collects the lines of a group's user data whose meaning the preset does not keep.
@@ -222,21 +220,21 @@ impl<'a> MeaningComparison<'a> {
             .collect()
     }
 
-    /// Records each line of the `old` group that the preset (`flat_document`) drops or runs
-    /// differently, going by the preset that was `imported` from that group. `as_written` is the
-    /// old group with its references unresolved.
+    /// Records each line of the old group that the preset (`flat_document`) drops or runs
+    /// differently, going by the preset that was `imported` from that group. Where `old_as_written`
+    /// has a reference such as `${var.env}`, `old_resolved` has its value.
     fn compare_import(
         &mut self,
         imported: &Imported,
-        old: &NodeGroup,
-        as_written: &NodeGroup,
+        old_resolved: &NodeGroup,
+        old_as_written: &NodeGroup,
         flat_document: &Document,
     ) {
         self.compare_commands(imported);
         self.compare_fields(imported, flat_document);
         // The import of a group with a fault has already said that its lines will work differently.
-        let told_the_operator = import::needs_rewriting(old);
-        self.compare_unimported_lines(imported, as_written, flat_document, told_the_operator);
+        let import_has_warned = import::needs_rewriting(old_resolved);
+        self.compare_unimported_lines(imported, old_as_written, flat_document, import_has_warned);
     }
 
     /// Records each command of the old user data (`imported`) that the preset does not run in the
@@ -276,7 +274,7 @@ impl<'a> MeaningComparison<'a> {
         new_lines: &[String],
         in_any_stage: &HashSet<String>,
     ) -> Vec<Place> {
-        let mut unmatched = new_lines;
+        let mut after_the_last_match = new_lines;
         let mut kept = Vec::new();
 
         for line in old_lines {
@@ -285,8 +283,8 @@ impl<'a> MeaningComparison<'a> {
             if only_stops_at_failures(code) {
                 continue;
             }
-            if let Some(position) = unmatched.iter().position(|new| new == code) {
-                unmatched = &unmatched[position + 1..];
+            if let Some(position) = after_the_last_match.iter().position(|new| new == code) {
+                after_the_last_match = &after_the_last_match[position + 1..];
                 kept.extend(line.at.clone());
                 continue;
             }
@@ -299,6 +297,9 @@ impl<'a> MeaningComparison<'a> {
 
     /// Says why the old line `code` is not at its place among the `new_lines` of its boot stage.
     /// `in_any_stage` holds the preset's lines from all stages.
+    ///
+    /// For example, a line that the stage runs twice today has only moved if the preset's stage
+    /// also has it twice, and is missing if the preset's stage has it once.
     fn cause_of_mismatch(
         code: &str,
         old_lines: &[ScriptLine],
@@ -355,15 +356,16 @@ impl<'a> MeaningComparison<'a> {
         self.record_missing(missing);
     }
 
-    /// Records the lines of the old user data, labels and kubelet settings that the import could
-    /// not convert. Such a line is missing if the preset does not have it. If the preset has it, it
-    /// may work differently, which is recorded unless the import already `told_the_operator` so.
+    /// Records the lines of the `old` group's user data, labels and kubelet settings that the
+    /// import could not convert. If the preset (`flat_document`) does not render such a line, it is
+    /// recorded as missing. If it does, the line is recorded as one that may work differently,
+    /// unless `import_has_warned` the operator of that already.
     fn compare_unimported_lines(
         &mut self,
         imported: &Imported,
         old: &NodeGroup,
         flat_document: &Document,
-        told_the_operator: bool,
+        import_has_warned: bool,
     ) {
         let rendered = export::sketch(flat_document).text;
         let mut new_lines: HashSet<_> = rendered
@@ -380,7 +382,7 @@ impl<'a> MeaningComparison<'a> {
             }
             if !new_lines.contains(place.text().trim()) {
                 self.record_missing([place.clone()]);
-            } else if !told_the_operator {
+            } else if !import_has_warned {
                 self.record_lost([place.clone()], Cause::WorksDifferently);
             }
         }
@@ -402,7 +404,9 @@ impl<'a> MeaningComparison<'a> {
     }
 
     /// Records each kubelet setting that the user wrote in the `old` group, and that nodes of the
-    /// `new` group would no longer get. Each cell is that group's OS and AMI mode.
+    /// `new` group would no longer get. For example, `--node-labels=a=1,b=2` is recorded if the new
+    /// nodes get only the label `a=1`. `old_cell` and `new_cell` are the OS and AMI mode of the two
+    /// groups.
     fn compare_kubelet_settings(
         &mut self,
         old: &NodeGroup,
@@ -450,8 +454,9 @@ impl<'a> MeaningComparison<'a> {
         }
     }
 
-    /// Joins every form of the preset into one text to search: `document`, its `flat_document`,
-    /// each preset file that it is merged from, and the lines of its scripts.
+    /// Joins every form of the preset into one text, in which to search for a comment: `document`,
+    /// each preset file that it is merged from, the lines of its scripts, and `flat_document`,
+    /// which is `document` with its base presets and script files written into it.
     fn all_text_of_the_preset(&self, document: &Document, flat_document: &Document) -> String {
         let mut text = format!("{document}\n{flat_document}");
         let bases = document.lineage.bases().iter().map(|base| &base.document);
@@ -529,14 +534,20 @@ fn only_stops_at_failures(line: &str) -> bool {
 
 /// Returns the locations of the lines in `old_scripts` that `new_scripts` do not have in the same
 /// order.
+///
+/// For example, if the old lines are `a`, `b` and the new ones are `b`, `a`, then `b` counts as
+/// missing, because it no longer follows `a`.
 fn missing_lines(old_scripts: &Tree, new_scripts: &Value) -> Vec<Place> {
     let new_lines = script_lines(&Tree::from_json(new_scripts, &None));
-    let mut unmatched = &new_lines[..];
+    let mut after_the_last_match = &new_lines[..];
 
     let mut missing = Vec::new();
     for old in script_lines(old_scripts) {
-        match unmatched.iter().position(|new| new.code == old.code) {
-            Some(position) => unmatched = &unmatched[position + 1..],
+        match after_the_last_match
+            .iter()
+            .position(|new| new.code == old.code)
+        {
+            Some(position) => after_the_last_match = &after_the_last_match[position + 1..],
             None => missing.extend(old.at),
         }
     }
@@ -545,6 +556,9 @@ fn missing_lines(old_scripts: &Tree, new_scripts: &Value) -> Vec<Place> {
 
 /// Returns the places of the values in `old` that `new` does not have. Tables are compared key by
 /// key.
+///
+/// For example, from `{ team = "a", env = "b" }` to `{ team = "a" }`, the place of `"b"` is
+/// returned.
 fn missing_values(old: &Tree, new: &Value) -> Vec<Place> {
     if !old.entries().is_empty() {
         let entries = old.entries().iter();
@@ -571,8 +585,9 @@ fn missing_values(old: &Tree, new: &Value) -> Vec<Place> {
     missing
 }
 
-/// Returns whether `item` equals `wanted`, or is a string of flags that contains it: `--a=1 --b=2`
-/// includes `--b=2`.
+/// Returns whether `item` equals `wanted`, or is a string of flags that contains it.
+///
+/// The item `--a=1 --b=2` includes `--b=2`. Only a whole flag counts, so `--b=20` does not.
 fn item_includes(item: &str, wanted: &str) -> bool {
     let is_a_flag = wanted.starts_with('-');
     item == wanted || (is_a_flag && format!(" {item} ").contains(&format!(" {wanted} ")))

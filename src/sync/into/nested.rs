@@ -32,14 +32,17 @@ impl GroupTables<'_> {
         if !key.is_nested() {
             return true;
         }
-        let section = self.section_with(key.outermost_name());
-        key.find(&section, self.preset.os).is_set()
+        let in_the_file = self.written_value_under_its_key(key.outermost_name());
+        key.find(&in_the_file, self.preset.os).is_set()
     }
 
     /// Returns the top-level table that holds the nested `key`, with `key` set to `value`. It
     /// starts from `table_so_far`, or else from the table in the user's file, or else from a new
     /// one. Returns `None` if the file's table cannot be copied, or does not have the disk that the
     /// key is for.
+    ///
+    /// For example, setting a disk's size returns the whole `block_device_mappings` table,
+    /// with the user's other keys still in it.
     pub fn table_with(
         &self,
         table_so_far: Option<Value>,
@@ -59,17 +62,18 @@ impl GroupTables<'_> {
             self.new_table(name)?
         };
 
-        let mut section = Table::from_iter([(name.to_owned(), table)]);
-        if !key.put(&mut section, value, self.preset.os) {
+        // The key's path starts with `name`, so the table is wrapped in that key while it is set.
+        let mut wrapper = Table::from_iter([(name.to_owned(), table)]);
+        let was_set = key.put(&mut wrapper, value, self.preset.os);
+        if !was_set {
             return None;
         }
-        section.remove(name)
+        wrapper.remove(name)
     }
 
-    /// Returns the current value of the generated table `name`, such as `iam`, if dropping the
-    /// table from the next write would lose more than the preset's own settings, such as keys that
-    /// the user added. Returns `None` if nothing else would be lost, or if the table cannot be
-    /// copied.
+    /// Returns the current value of the generated table `name` if the table has to stay when the
+    /// preset no longer sets anything in it. For example, `iam` stays if it holds a key of the
+    /// user's beside the preset's role. Returns `None` if the table can go, or cannot be copied.
     pub fn shared_table(&self, name: &str) -> Option<Value> {
         // Without its list of security groups, the group would lose the cluster's security group
         // too.
@@ -113,11 +117,15 @@ impl GroupTables<'_> {
     }
 
     /// Returns the file's table `name` with only those keys that nodesmith could have written.
+    ///
+    /// For example, of an `iam` table with the preset's role and a key that the user added, only
+    /// the role is left.
     fn generated_part_of(&self, name: &str) -> Option<Value> {
-        let in_the_file = self.section_with(name);
-        let mut section = Table::new();
-        if let Some(start) = self.empty_table(name) {
-            section.insert(name.to_owned(), start);
+        let in_the_file = self.written_value_under_its_key(name);
+        // A key's path starts with `name`, so the table is wrapped in that key while it is filled.
+        let mut wrapper = Table::new();
+        if let Some(skeleton) = self.skeleton_of(name) {
+            wrapper.insert(name.to_owned(), skeleton);
         }
 
         for key in self.keys_inside(name) {
@@ -127,10 +135,10 @@ impl GroupTables<'_> {
             let could_be_generated =
                 key.field.is_some() || key.value_for(self.preset) == Some(value.to_json());
             if value.is_set() && key.can_go_into_user_files() && could_be_generated {
-                key.put(&mut section, value.to_json(), self.preset.os);
+                key.put(&mut wrapper, value.to_json(), self.preset.os);
             }
         }
-        section.remove(name)
+        wrapper.remove(name)
     }
 
     /// Returns whether the group has a Terraform `dynamic` block, which may add any nested block.
@@ -158,7 +166,7 @@ impl GroupTables<'_> {
     /// replaces the tool's whole default, and so has to be filled in completely. Returns `None` if
     /// one of its values is not known.
     fn new_table(&self, name: &str) -> Option<Value> {
-        let Some(skeleton) = self.empty_table(name) else {
+        let Some(skeleton) = self.skeleton_of(name) else {
             return Some(Value::Null);
         };
         self.filled_skeleton(name, skeleton)
@@ -167,6 +175,9 @@ impl GroupTables<'_> {
     /// Fills `skeleton`, the start of the new table `name`, with the preset's values, and with the
     /// tool's default for each field that the preset leaves out. Returns `None` if such a default
     /// is not known.
+    ///
+    /// For example, a disk that has only its device name gets the preset's size, and the volume
+    /// type that the tool would have used.
     fn filled_skeleton(&self, name: &str, skeleton: Value) -> Option<Value> {
         let given_fields = &self.preset.given_fields;
         let circumstances = self.group.circumstances(Cell {
@@ -174,7 +185,7 @@ impl GroupTables<'_> {
             mode: self.preset.mode,
         });
         // A key's path starts with `name`, so the table is wrapped in that key while it is filled.
-        let mut section = Table::from_iter([(name.to_owned(), skeleton)]);
+        let mut wrapper = Table::from_iter([(name.to_owned(), skeleton)]);
         for key in self.keys_inside(name) {
             // A key that holds no preset field always gets the value that an export gives it.
             let comes_from_the_preset = key.field.is_none_or(|field| given_fields.contains(&field));
@@ -186,15 +197,15 @@ impl GroupTables<'_> {
                 None
             };
             if let Some(value) = value {
-                key.put(&mut section, value, self.preset.os);
+                key.put(&mut wrapper, value, self.preset.os);
             }
         }
-        section.remove(name)
+        wrapper.remove(name)
     }
 
     /// Returns the skeleton that the table `name` starts from, such as a disk with only its device
     /// name. Returns `None` if the tool defines no skeleton for it.
-    fn empty_table(&self, name: &str) -> Option<Value> {
+    fn skeleton_of(&self, name: &str) -> Option<Value> {
         let mut keys = Tool::of(self.group.tool).group_keys();
         keys.find(|key| key.path == name)?
             .empty_table_for(self.preset)
@@ -207,7 +218,9 @@ impl GroupTables<'_> {
     }
 
     /// Returns a table whose only key is `name`, with the value that the file gives to that key.
-    fn section_with(&self, name: &str) -> Tree {
+    ///
+    /// For `iam`, that is `{ iam: { … } }`, in which a key can be found by its full path.
+    fn written_value_under_its_key(&self, name: &str) -> Tree {
         self.group.written_value(name).clone().wrapped_in_key(name)
     }
 }

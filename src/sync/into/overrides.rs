@@ -57,8 +57,8 @@ pub fn find(
     };
 
     for (path, override_file) in file.root.overrides() {
-        for overriding in override_file.body.blocks() {
-            if let Some(key) = blocking_key(overriding, &edited, group, keys) {
+        for override_block in override_file.body.blocks() {
+            if let Some(key) = blocking_key(override_block, &edited, group, keys) {
                 return Some(Override {
                     file: path.clone(),
                     key: key.to_owned(),
@@ -69,20 +69,22 @@ pub fn find(
     None
 }
 
-/// Returns the key in `overriding`, a block of a Terraform override file, that would keep the
-/// `keys` generated in the `edited` block from reaching the nodes of `group`.
+/// Returns the key in `override_block`, a block of a Terraform override file, that would keep the
+/// `keys` generated in the `edited` block from reaching the nodes of `group`. For example,
+/// `user_data` in an override of the edited launch template replaces the generated `user_data`.
 fn blocking_key<'a>(
-    overriding: &'a structure::Block,
+    override_block: &'a structure::Block,
     edited: &EditedBlock,
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) -> Option<&'a str> {
-    let overridden = address_of(overriding);
-    if overridden == edited.address {
-        hiding_argument(overriding, edited.holder, group, keys).or_else(|| rollout_key(overriding))
-    } else if edited.users.contains(&overridden) {
+    let address = address_of(override_block);
+    if address == edited.address {
+        hiding_argument(override_block, edited.holder, group, keys)
+            .or_else(|| rollout_key(override_block))
+    } else if edited.users.contains(&address) {
         // A block that only uses the edited launch template can still pin an old version of it.
-        rollout_key(overriding)
+        rollout_key(override_block)
     } else {
         None
     }
@@ -92,12 +94,12 @@ fn blocking_key<'a>(
 /// keys or the group's user data. `holder` is the argument that contains the group, such as
 /// `eks_managed_node_groups`, or `None` if the group is the block itself.
 fn hiding_argument<'a>(
-    overriding: &'a structure::Block,
+    override_block: &'a structure::Block,
     holder: Option<&str>,
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) -> Option<&'a str> {
-    let mut names = overriding
+    let mut names = override_block
         .body
         .attributes()
         .map(|argument| argument.key.as_str());
@@ -111,8 +113,8 @@ fn hiding_argument<'a>(
 /// launch template the nodes get. That is a nested block that names the template, a `lifecycle`
 /// block's `ignore_changes`, or an argument such as `launch_template_version` or
 /// `update_default_version`.
-fn rollout_key(overriding: &structure::Block) -> Option<&str> {
-    for nested in overriding.body.blocks() {
+fn rollout_key(override_block: &structure::Block) -> Option<&str> {
+    for nested in override_block.body.blocks() {
         if VERSION_BLOCKS.contains(&nested.ident.as_str()) {
             return Some(nested.ident.as_str());
         }
@@ -120,7 +122,7 @@ fn rollout_key(overriding: &structure::Block) -> Option<&str> {
             return Some("ignore_changes");
         }
     }
-    let mut names = overriding
+    let mut names = override_block
         .body
         .attributes()
         .map(|argument| argument.key.as_str());

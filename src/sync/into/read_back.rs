@@ -49,22 +49,25 @@ pub fn check(
     }
 }
 
-/// Checks the bystanders: the groups that no preset edits, but that differ between `file` and
-/// `new_file` because they share lines with an edited group. Each is added to that group's report,
-/// or stops its edit. If the edits `may_reach_other_files`, the groups in the other files of the
-/// Terraform root are checked too.
+/// Checks the bystanders: the groups that no preset edits, but that differ between `old_file` and
+/// `new_file` because they share lines, such as a template, with an edited group. Each is added to
+/// that group's report, or stops its edit. If the edits `may_reach_other_files`, the groups in the
+/// other files of the Terraform root are checked too.
 fn account_for_bystanders(
-    file: &UserFile,
+    old_file: &UserFile,
     new_file: &UserFile,
     mut bystanders: Bystanders,
     may_reach_other_files: bool,
 ) {
-    bystanders.account_for(&file.contents.groups, &new_file.contents.groups);
+    bystanders.report_changed_groups(&old_file.contents.groups, &new_file.contents.groups);
     if may_reach_other_files {
         // A group of another file may be declared in the same template, and has not been checked.
         bystanders.checked_lines.clear();
-        for path in file.root.other_files_than(&file.main.path) {
-            bystanders.account_for(&file.root.groups_in(&path), &new_file.root.groups_in(&path));
+        for path in old_file.root.other_files_than(&old_file.main.path) {
+            bystanders.report_changed_groups(
+                &old_file.root.groups_in(&path),
+                &new_file.root.groups_in(&path),
+            );
         }
     }
 }
@@ -95,23 +98,23 @@ pub fn in_a_saved_file(fault: Finding, new_texts: &[NewText], group: &NodeGroup)
     fault.at_place(group.at.clone())
 }
 
-/// Checks the edited group in `new_file`, which is `file` after the write. Records in `change` the
-/// effect on running nodes, and errors for any hand-written lines that would be lost. An `Err`
+/// Checks the edited group in `new_file`, which is `old_file` after the write. Records in `change`
+/// the effect on running nodes, and errors for any hand-written lines that would be lost. An `Err`
 /// stops the write even with `--force`.
 fn verify_and_record_effects(
-    file: &UserFile,
+    old_file: &UserFile,
     new_file: &UserFile,
     edit: &Edit,
     change: &mut GroupChange,
     options: &WriteOptions,
 ) -> Result<(), Finding> {
-    let new_group = verify::check_edited_group(file, new_file, edit, &change.export)?;
+    let new_group = verify::check_edited_group(old_file, new_file, edit, &change.export)?;
     change.verdict = effect::verdict_on_group(edit.group, new_group, &change.export);
 
     // `change.sharers` lists what else uses the launch template: node groups, then module calls.
     let mut sharers = change.sharers.iter_mut();
-    for (old, sharer) in sharers_of(file, edit.group).zip(&mut sharers) {
-        let new = verify::group_after_the_write(file, new_file, old)?;
+    for (old, sharer) in sharers_of(old_file, edit.group).zip(&mut sharers) {
+        let new = verify::group_after_the_write(old_file, new_file, old)?;
         verify::check_sharer(old, new, &change.export)?;
         sharer.verdict = effect::verdict_on_group(old, new, &change.export);
     }
@@ -120,7 +123,7 @@ fn verify_and_record_effects(
     }
 
     if !options.force {
-        let losses = losses::find(file, edit, new_file, new_group);
+        let losses = losses::find(old_file, edit, new_file, new_group);
         change.add_loss_errors(losses, options);
     }
     Ok(())
@@ -176,7 +179,7 @@ impl<'r, 'a> Bystanders<'r, 'a> {
     ///
     /// A group that changes without being edited itself is added to the report of the edit that
     /// causes this. If it must not change, or would break, that edit is refused.
-    fn account_for(&mut self, old_groups: &[NodeGroup], new_groups: &[NodeGroup]) {
+    fn report_changed_groups(&mut self, old_groups: &[NodeGroup], new_groups: &[NodeGroup]) {
         for (position, old) in old_groups.iter().enumerate() {
             let new = new_groups.get(position).filter(|new| new.name == old.name);
             // A group on the same line as an edited one was checked with that edit. That check
@@ -198,7 +201,7 @@ impl<'r, 'a> Bystanders<'r, 'a> {
         let Some((position, edit)) = self.edit_that_changes(new.unwrap_or(old)) else {
             return;
         };
-        let outcome = self.sharer_for(old, new, edit, &self.changes[position]);
+        let outcome = self.check_side_effect(old, new, edit, &self.changes[position]);
 
         let change = &mut self.changes[position];
         match outcome {
@@ -231,10 +234,12 @@ impl<'r, 'a> Bystanders<'r, 'a> {
         found_in_the_group.or(stale_edits.first()).copied()
     }
 
-    /// Returns the name of the group `old`, with the effect on its nodes when `edit`, made for
-    /// another group, turns it into `new`. `change` is the report on `edit`. Fails if the group
-    /// must not change, would no longer work, or is no longer found (`new` is `None`).
-    fn sharer_for(
+    /// Checks a group that changes from `old` to `new` as a side effect of `edit`, which is for
+    /// another group, as when both load one template. `change` is the report on `edit`.
+    ///
+    /// Returns the group's name and the effect on its nodes. Fails if the group must not change,
+    /// would no longer work, or is no longer found (`new` is `None`).
+    fn check_side_effect(
         &self,
         old: &NodeGroup,
         new: Option<&NodeGroup>,

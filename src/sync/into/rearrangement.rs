@@ -91,7 +91,8 @@ impl Rearrangement {
     }
 
     /// Turns `changes`, which replace byte ranges within this rearrangement's lines, into one edit
-    /// of whole lines. HCL is laid out again afterwards.
+    /// of whole lines. For example, a change that inserts a line break into `a = { b = 1 }` gives
+    /// an edit that replaces that line with two. HCL is laid out again afterwards.
     fn line_edit(&self, mut changes: Vec<&TextChange>) -> LineEdit {
         // Several groups may need the same change, such as the opening of the map that they are in.
         let mut seen = HashSet::new();

@@ -117,7 +117,8 @@ impl TerraformRoot {
         }
     }
 
-    /// Says whether the file at `path` is in this root's folder, or is used by no other folder.
+    /// Says whether the file at `path` is in this root's folder, or is a file such as
+    /// `../shared/init.sh` that no other folder of the repository uses.
     pub fn owns(&self, path: &Path) -> bool {
         let path = files::resolved(path);
         let folder = files::resolved(&self.folder);
@@ -181,11 +182,11 @@ impl TerraformRoot {
         groups.clone()
     }
 
-    /// Reads one of the root's files as if it held `text`.
-    pub fn read(&self, name: &str, path: &Path, text: &str) -> Result<FileReading> {
+    /// Reads the root's file at `path` as if it held `text`. Findings call the file `display_name`.
+    pub fn read(&self, display_name: &str, path: &Path, text: &str) -> Result<FileReading> {
         self.reader
             .borrow_mut()
-            .read(name, Some(path), text.as_bytes())
+            .read(display_name, Some(path), text.as_bytes())
     }
 
     /// Returns the parsed form of a Terraform file, or `None` if it does not parse.
@@ -214,13 +215,15 @@ impl TerraformRoot {
         &self.declarations().overrides
     }
 
-    /// Returns whether the root module has a block at this address, such as `var.env`. A block with
-    /// `count` or `for_each` does not count.
+    /// Returns whether the root module has a block that code can refer to by this address alone,
+    /// such as `var.env`. A block with `count` or `for_each` does not count, since it needs an
+    /// index.
     pub fn declares(&self, address: &str) -> bool {
         self.declarations().addresses.contains(address)
     }
 
-    /// Returns whether the root module has a block at this address, with any number of instances.
+    /// Returns whether the root module has a block at this address, such as
+    /// `aws_launch_template.nodes`. A block with `count` or `for_each` counts too.
     pub fn has_block(&self, address: &str) -> bool {
         self.declares(address) || self.declarations().repeated_addresses.contains(address)
     }

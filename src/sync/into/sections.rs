@@ -298,8 +298,9 @@ impl SectionWriter<'_> {
         Ok(found_room.then_some(changes))
     }
 
-    /// Adds to `changes` the edit that gives an `existing` section the `wanted` text, if it
-    /// differs.
+    /// Adds to `changes` the edit that gives an `existing` section (generated text inside
+    /// hand-written user data) the `wanted` text, if it differs. In either case, it notes in
+    /// `changes` that the text has to reach the node.
     fn update(
         &self,
         existing: &ExistingSection,
@@ -398,10 +399,10 @@ fn script_adapted_to(script: &str, around: Surroundings) -> String {
     format!("set +{options}\n{text}set -{options}\n")
 }
 
-/// Returns which of the shell options `e`, `u` and `x` are on after `start`, the first lines of a
-/// script. For `#!/bin/bash -ex` followed by `set +x -u`, the result is `eu`.
-fn shell_options_after(start: &str) -> String {
-    let option_lines = start
+/// Returns which of the shell options `e`, `u` and `x` are on after the `first_lines` of a script.
+/// For `#!/bin/bash -ex` followed by `set +x -u`, the result is `eu`.
+fn shell_options_after(first_lines: &str) -> String {
+    let option_lines = first_lines
         .lines()
         .filter(|line| line.starts_with("#!") || line.starts_with("set "));
     let words = option_lines.flat_map(str::split_whitespace);

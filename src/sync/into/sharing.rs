@@ -28,6 +28,10 @@ struct EditPosition {
 
 /// Makes sure that no line is edited twice. An edit that disagrees with another is dropped, and its
 /// entry in `changes` gets an error. `edits` and `changes` are in the same order.
+///
+/// For example, two groups made by one loop share their keys, and two groups that load one template
+/// share its sections (generated text inside hand-written user data). `planned` remembers the edits
+/// of sections from one file to the next.
 pub fn reconcile(
     edits: &mut [Option<Edit>],
     changes: &mut [GroupChange],
@@ -35,13 +39,21 @@ pub fn reconcile(
 ) {
     let writers = writers_of_blocks(edits);
     for position in 0..edits.len() {
-        let agrees_on_keys = follow_the_writer(edits, position, writers[position]);
+        // Of the edits for the same keys, one writes them, and the others have to agree with it.
+        let edit_and_writer = edits.get_disjoint_mut([position, writers[position]]);
+        let agrees_on_keys = if let Ok([Some(edit), Some(writer)]) = edit_and_writer {
+            leave_keys_to_the_writer(edit, writer);
+            edit.body == writer.body && edit.keys_are_current == writer.keys_are_current
+        } else {
+            // The edit is its own writer, or one of the two edits is gone.
+            true
+        };
         let Some(edit) = &edits[position] else {
             continue;
         };
 
         // The sections of an edit are planned only if its keys are accepted.
-        let is_accepted = agrees_on_keys && planned.add_all(&edit.sections.edits);
+        let is_accepted = agrees_on_keys && planned.try_add_all(&edit.sections.edits);
         if !is_accepted {
             changes[position].refuse(disagreement(edit.group));
             edits[position] = None;
@@ -51,14 +63,16 @@ pub fn reconcile(
     // Only now is it known whether any of the presets that share a section may overwrite it.
     for edit in edits.iter_mut().flatten() {
         for section in &mut edit.sections.edits {
-            planned.align(section);
+            planned.copy_planned_edit_into(section);
         }
     }
 }
 
 /// Chooses one edit to write each group's lines (its block), since several presets may share them.
-/// That is the edit whose preset wrote them last time, or else the first. Returns, for each of the
-/// `edits`, the index of the chosen one.
+/// That is the edit whose preset wrote them last time, or else the first.
+///
+/// Returns, for each of the `edits`, the index of the chosen one. `[0, 0, 2]` means that the first
+/// two edits share a block, which the first writes, and that the third has its own.
 fn writers_of_blocks(edits: &[Option<Edit>]) -> Vec<usize> {
     let mut writer_by_block = HashMap::new();
     for (position, edit) in edits.iter().enumerate() {
@@ -94,29 +108,23 @@ fn block_id<'e>(edit: &'e Edit) -> Option<(&'e str, usize)> {
     has_a_block.then_some((name, edit.block.lines.start))
 }
 
-/// Marks the keys of the edit at index `position` as written by the edit at index `writer`, which
-/// covers the same lines of the file, and copies the writer's stamp (preset and checksum) to it.
-/// Returns whether the two edits want the same keys.
-fn follow_the_writer(edits: &mut [Option<Edit>], position: usize, writer: usize) -> bool {
-    // There is nothing to disagree with if the edit is its own writer, or if either edit is gone.
-    let Ok([Some(edit), Some(writer)]) = edits.get_disjoint_mut([position, writer]) else {
-        return true;
-    };
+/// Notes that `edit` does not write its keys itself, because `writer` writes the same lines of the
+/// file. It takes over the writer's stamp (preset path and checksum), which those lines will carry.
+fn leave_keys_to_the_writer(edit: &mut Edit, writer: &Edit) {
     edit.keys_are_written_by_another = true;
     edit.stamp.clone_from(&writer.stamp);
-    edit.body == writer.body && edit.keys_are_current == writer.keys_are_current
 }
 
 impl PlannedSections {
     /// Records these edits of generated user data in order. Returns false as soon as one of them
     /// conflicts with an edit that is already planned for the same line.
-    fn add_all(&mut self, sections: &[SectionEdit]) -> bool {
-        sections.iter().all(|section| self.add(section))
+    fn try_add_all(&mut self, sections: &[SectionEdit]) -> bool {
+        sections.iter().all(|section| self.try_add(section))
     }
 
     /// Records a planned edit of generated text inside hand-written user data. Returns false, and
     /// records nothing, if a different edit is already planned for the same line.
-    fn add(&mut self, section: &SectionEdit) -> bool {
+    fn try_add(&mut self, section: &SectionEdit) -> bool {
         let planned = self
             .by_position
             .entry(position_of(section))
@@ -134,7 +142,7 @@ impl PlannedSections {
 
     /// Replaces the new lines of `section`, and its error about overwritten text, with those
     /// recorded for the same line, so that all presets that share the section make the same edit.
-    fn align(&self, section: &mut SectionEdit) {
+    fn copy_planned_edit_into(&self, section: &mut SectionEdit) {
         if let Some(planned) = self.by_position.get(&position_of(section)) {
             section.edit.new_lines.clone_from(&planned.edit.new_lines);
             section.loss.clone_from(&planned.loss);
@@ -177,6 +185,9 @@ pub fn disagreement(group: &NodeGroup) -> Finding {
 
 /// Removes a group from other groups' lists of affected groups (`sharers`) if it has a preset of
 /// its own in `changes`, so that it is reported only once.
+///
+/// For example, if the groups `a` and `b` share a template and each has a preset, the report on `a`
+/// does not list `b`.
 pub fn drop_sharers_with_a_preset(changes: &mut [GroupChange]) {
     let claimed: HashSet<_> = changes.iter().map(|change| change.name.clone()).collect();
     for change in changes {

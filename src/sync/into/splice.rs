@@ -140,7 +140,7 @@ fn blank_out(lines: &mut [String], range: &Range<usize>) {
 /// writes a group's keys. There is at least one splice, and all are for the same file.
 fn apply_to_one_file(mut splices: Vec<Splice>) -> NewText {
     let file = splices[0].file().clone();
-    let mut lines = file.saved_lines();
+    let mut file_lines = file.saved_lines();
 
     // The edits are made from the bottom up, so that the lines above keep their numbers. A group's
     // keys are written after an edit of lines that starts on the same line, which is inside the
@@ -149,51 +149,52 @@ fn apply_to_one_file(mut splices: Vec<Splice>) -> NewText {
         let writes_keys = matches!(splice, Splice::Keys(_));
         (Reverse(splice.first_line()), writes_keys)
     });
-    let mut done: Vec<&LineEdit> = Vec::new();
+    let mut applied_edits: Vec<&LineEdit> = Vec::new();
     for splice in splices {
         match splice {
             // Several presets may want the same edit of a text that their groups share.
-            Splice::Lines(edit) if repeats_the_last(edit, &done) => {}
+            Splice::Lines(edit) if repeats_the_last(edit, &applied_edits) => {}
             Splice::Lines(edit) => {
-                replace_lines(&mut lines, edit);
-                done.push(edit);
+                replace_lines(&mut file_lines, edit);
+                applied_edits.push(edit);
             }
-            Splice::Keys(edit) => write_keys(&mut lines, edit, &done),
+            Splice::Keys(edit) => write_keys(&mut file_lines, edit, &applied_edits),
         }
     }
 
-    let text = file.with_its_byte_order_mark(lines.concat());
+    let text = file.with_its_byte_order_mark(file_lines.concat());
     NewText { file, text }
 }
 
-/// Returns whether `edit` makes the same change as the last of the edits that are `done`.
-fn repeats_the_last(edit: &LineEdit, done: &[&LineEdit]) -> bool {
-    done.last()
+/// Returns whether `edit` makes the same change as the last of the `applied_edits`.
+fn repeats_the_last(edit: &LineEdit, applied_edits: &[&LineEdit]) -> bool {
+    applied_edits
+        .last()
         .is_some_and(|last| last.lines == edit.lines && last.new_lines == edit.new_lines)
 }
 
-/// Makes one edit in the file's `lines`, each of which has its line ending.
-fn replace_lines(lines: &mut Vec<String>, edit: &LineEdit) {
+/// Makes one edit in `file_lines`, each of which has its line ending.
+fn replace_lines(file_lines: &mut Vec<String>, edit: &LineEdit) {
     let ending = edit.file.line_ending_at(edit.lines.start);
     // Text that goes below the last line of a file needs that line to have an ending.
-    if let Some(above) = lines[..edit.lines.start].last_mut()
+    if let Some(above) = file_lines[..edit.lines.start].last_mut()
         && !above.ends_with('\n')
     {
         above.push_str(ending);
     }
 
     // Replacing a key's line may change how `terraform fmt` pads the `=` of its neighbours.
-    let mut paragraph = paragraph_around(lines, &edit.lines);
+    let mut paragraph = paragraph_around(file_lines, &edit.lines);
     let replaces_an_hcl_key =
-        !edit.lines.is_empty() && edit.file.is_hcl() && is_a_key(&lines[edit.lines.start]);
-    let was_aligned = replaces_an_hcl_key && is_aligned(&lines[paragraph.clone()]);
+        !edit.lines.is_empty() && edit.file.is_hcl() && is_a_key(&file_lines[edit.lines.start]);
+    let was_aligned = replaces_an_hcl_key && is_aligned(&file_lines[paragraph.clone()]);
 
     let new_lines = edit.new_lines.iter().map(|line| format!("{line}{ending}"));
-    lines.splice(edit.lines.clone(), new_lines);
+    file_lines.splice(edit.lines.clone(), new_lines);
 
     if was_aligned {
         paragraph.end = edit.moved_line(paragraph.end);
-        hcl::align(&mut lines[paragraph]);
+        hcl::align(&mut file_lines[paragraph]);
     }
 }
 
@@ -203,10 +204,13 @@ fn is_a_key(line: &str) -> bool {
         .is_some_and(|(key, _)| hcl::is_name(key.trim().trim_matches('"')))
 }
 
-/// Writes the generated keys of `edit` into the file's `lines`, or only updates the BEGIN comment
-/// if the keys are up to date. `done` lists the edits already made, from the bottom of the file up.
-/// None of them is above the group.
-fn write_keys(lines: &mut Vec<String>, edit: &Edit, done: &[&LineEdit]) {
+/// Writes the generated keys of `edit` into `file_lines`, or only updates the BEGIN comment if the
+/// keys are up to date.
+///
+/// `applied_edits` were already made, from the bottom of the file up, and none is above the group.
+/// If one of them has added two lines to the group's script, for example, the keys below that
+/// script are now two lines further down than `edit` says.
+fn write_keys(file_lines: &mut Vec<String>, edit: &Edit, applied_edits: &[&LineEdit]) {
     let mut key_edit = KeyEdit {
         block: edit.block.clone(),
         keys: edit.keys.clone(),
@@ -214,10 +218,11 @@ fn write_keys(lines: &mut Vec<String>, edit: &Edit, done: &[&LineEdit]) {
         stamp: edit.stamp.as_ref(),
     };
 
-    // `done` has the edits below the group first, and then those inside its values. Only the latter
+    // The edits below the group come first, and then those inside its values. Only the latter
     // have moved any of the group's lines.
-    let count_below = done.partition_point(|other| other.lines.start > edit.block.lines.end);
-    for inside in &done[count_below..] {
+    let count_below =
+        applied_edits.partition_point(|other| other.lines.start > edit.block.lines.end);
+    for inside in &applied_edits[count_below..] {
         key_edit.block.move_lines(inside);
         for entry in &mut key_edit.keys.replaced {
             entry.lines = inside.moved_lines(&entry.lines);
@@ -225,9 +230,9 @@ fn write_keys(lines: &mut Vec<String>, edit: &Edit, done: &[&LineEdit]) {
     }
 
     if !edit.keys_are_current {
-        rewrite(lines, &key_edit);
+        rewrite_group_keys(file_lines, &key_edit);
     } else if let (Some(marked), Some(stamp)) = (&key_edit.block.marked, key_edit.stamp) {
-        restamp(&mut lines[marked.start], stamp);
+        restamp(&mut file_lines[marked.start], stamp);
     }
 }
 
@@ -272,41 +277,43 @@ fn restamp(line: &mut String, stamp: &Stamp) {
     line.replace_range(start..end, &marker);
 }
 
-/// Applies one edit to the file's `lines`, each of which has its line ending. No line above the
-/// edited block moves.
-fn rewrite(lines: &mut Vec<String>, edit: &KeyEdit) {
-    let block_lines = edit.block.lines.clone();
-    let line_above = &lines[block_lines.start.saturating_sub(1)];
+/// Replaces one group's lines in `file_lines` with lines that have the generated keys of `edit`.
+/// Each line has its line ending. No line above the group moves.
+fn rewrite_group_keys(file_lines: &mut Vec<String>, edit: &KeyEdit) {
+    let block_range = edit.block.lines.clone();
+    let line_above = &file_lines[block_range.start.saturating_sub(1)];
     let line_ending = line_ending_of(line_above);
 
     // Removing a key changes how `terraform fmt` pads the `=` of its neighbours. If they were
     // aligned before the edit, they are aligned again after it.
-    let mut paragraph = paragraph_around(lines, &block_lines);
+    let mut paragraph = paragraph_around(file_lines, &block_range);
     let was_aligned =
-        edit.block.language == FileLanguage::Hcl && is_aligned(&lines[paragraph.clone()]);
-    let old_length = lines.len();
+        edit.block.language == FileLanguage::Hcl && is_aligned(&file_lines[paragraph.clone()]);
+    let old_length = file_lines.len();
 
-    let new_lines = rebuilt_block(lines, block_lines.clone(), edit, line_ending);
-    lines.splice(block_lines, new_lines);
+    let new_lines = rebuilt_block(file_lines, block_range.clone(), edit, line_ending);
+    file_lines.splice(block_range, new_lines);
 
     // The end of the paragraph moves by as many lines as the file grew or shrank.
-    paragraph.end = paragraph.end + lines.len() - old_length;
+    paragraph.end = paragraph.end + file_lines.len() - old_length;
     if was_aligned {
-        hcl::align(&mut lines[paragraph]);
+        hcl::align(&mut file_lines[paragraph]);
     }
 }
 
-/// Widens `block_lines` to include the HCL assignments directly above and below it, whose `=` signs
-/// `terraform fmt` aligns together. It stops at a line that opens a heredoc, so that the result
-/// takes in no part of a heredoc.
-pub fn paragraph_around(lines: &[String], block_lines: &Range<usize>) -> Range<usize> {
+/// Widens `range`, a range of indices into `file_lines`, to include the HCL assignments directly
+/// above and below it, whose `=` signs `terraform fmt` aligns together. It stops at a line that
+/// opens a heredoc, so that the result takes in no part of a heredoc.
+///
+/// For the lines `a = 1`, `b = 2`, a blank line and `c = 3`, the range `1..2` widens to `0..2`.
+pub fn paragraph_around(file_lines: &[String], range: &Range<usize>) -> Range<usize> {
     let is_an_assignment =
         |line: &&String| hcl::is_lined_up(line) && hcl::opened_heredoc(line).is_none();
-    let lines_above = lines[..block_lines.start].iter().rev();
-    let lines_below = lines[block_lines.end..].iter();
+    let lines_above = file_lines[..range.start].iter().rev();
+    let lines_below = file_lines[range.end..].iter();
 
-    let start = block_lines.start - lines_above.take_while(is_an_assignment).count();
-    let end = block_lines.end + lines_below.take_while(is_an_assignment).count();
+    let start = range.start - lines_above.take_while(is_an_assignment).count();
+    let end = range.end + lines_below.take_while(is_an_assignment).count();
     start..end
 }
 
@@ -319,9 +326,9 @@ pub fn is_aligned(lines: &[String]) -> bool {
 
 /// Returns the lines that an edit inserts: the user's comments from the lines that it removes, and
 /// then the generated keys between `# BEGIN nodesmith` and `# END nodesmith`.
-fn inserted_lines(lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<String> {
+fn inserted_lines(file_lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<String> {
     let indent = &edit.block.indent;
-    let mut inserted = rescued_comments(lines, edit, line_ending);
+    let mut inserted = rescued_comments(file_lines, edit, line_ending);
 
     // The keys get no markers if there is no stamp, which means that no preset keeps them up to
     // date. Markers around no keys at all would only be clutter.
@@ -339,14 +346,14 @@ fn inserted_lines(lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<St
         .collect()
 }
 
-/// Returns the user's comments from those of the file's `lines` that `edit` removes, each with the
+/// Returns the user's comments from those of the `file_lines` that `edit` removes, each with the
 /// group's indent. `line_ending` is used only inside a comment that spans several lines.
-fn rescued_comments(lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<String> {
+fn rescued_comments(file_lines: &[String], edit: &KeyEdit, line_ending: &str) -> Vec<String> {
     let mut rescued = Vec::new();
     for comment in &edit.block.comments {
         if edit.removes_line(comment.line) {
-            let text =
-                comment_naming_its_key(comment, &lines[comment.line]).replace('\n', line_ending);
+            let text = comment_naming_its_key(comment, &file_lines[comment.line])
+                .replace('\n', line_ending);
             rescued.push(format!("{}{text}", edit.block.indent));
         }
     }
@@ -407,29 +414,30 @@ fn with_replace_call_opened(line: &str) -> Option<String> {
     Some(format!("{} ={value}replace(<<{delimiter}", key.trim_end()))
 }
 
-/// Returns a group's lines after the edit. The replaced hand-written keys and the old generated
-/// section are removed, and the new generated section is inserted.
+/// Returns what takes the place of a group's lines, which are `file_lines[block_range]`. The
+/// replaced hand-written keys and the old generated section are removed, and the new generated
+/// section is inserted.
 fn rebuilt_block(
-    lines: &[String],
-    block_lines: Range<usize>,
+    file_lines: &[String],
+    block_range: Range<usize>,
     edit: &KeyEdit,
     line_ending: &str,
 ) -> Vec<String> {
     let block = &edit.block;
     // `append` empties this list, so its lines are inserted only once.
-    let mut to_insert = inserted_lines(lines, edit, line_ending);
-    let insert_at = insertion_line(lines, edit).unwrap_or(block_lines.end);
+    let mut to_insert = inserted_lines(file_lines, edit, line_ending);
+    let insert_at = insertion_line(file_lines, edit).unwrap_or(block_range.end);
 
     let mut new_lines = Vec::new();
-    for number in block_lines.clone() {
+    for number in block_range.clone() {
         if number == insert_at {
             new_lines.append(&mut to_insert);
-        } else if needs_a_gap_at(number, lines, edit) {
+        } else if needs_a_gap_at(number, file_lines, edit) {
             new_lines.push(line_ending.to_owned());
         }
 
-        let line = &lines[number];
-        let may_have_a_dash = number == block_lines.start && block.language == FileLanguage::Yaml;
+        let line = &file_lines[number];
+        let may_have_a_dash = number == block_range.start && block.language == FileLanguage::Yaml;
         if !edit.removes_line(number) {
             new_lines.push(line.clone());
         } else if may_have_a_dash {
@@ -445,6 +453,8 @@ fn rebuilt_block(
 /// Keeps the dash that starts a group's YAML list item when `removed_line`, the first line of its
 /// `block`, is removed. The dash moves into the indent of the first of the `new_lines` that take
 /// that line's place. If there are none, it gets a line to itself.
+///
+/// For example, if `- labels:` is removed, the new first line may become `- # BEGIN nodesmith`.
 fn keep_dash(
     removed_line: &str,
     block: &GroupBlock,
@@ -475,15 +485,15 @@ fn append_on_new_lines(lines: &mut Vec<String>, added: Vec<String>, line_ending:
 }
 
 /// Returns whether an empty line has to take the place of the replaced key that starts at line
-/// `number`. Removing a multi-line value would join the HCL keys above and below it, and
-/// `terraform fmt` would then realign them.
-fn needs_a_gap_at(number: usize, lines: &[String], edit: &KeyEdit) -> bool {
+/// `number`. For example, removing a multi-line list from between `a = 1` and `long_name = 2` would
+/// make those two neighbours, and `terraform fmt` would then pad `a` to align their `=` signs.
+fn needs_a_gap_at(number: usize, file_lines: &[String], edit: &KeyEdit) -> bool {
     let Some(entry) = edit.keys.replaced_entry_at(number) else {
         return false;
     };
     let starts_a_multi_line_value =
-        entry.lines.start == number && !hcl::is_lined_up(&lines[number]);
-    starts_a_multi_line_value && is_between_aligned_keys(entry, lines, edit)
+        entry.lines.start == number && !hcl::is_lined_up(&file_lines[number]);
+    starts_a_multi_line_value && is_between_aligned_keys(entry, file_lines, edit)
 }
 
 /// Returns the line at which the generated keys go, or `None` for the end of the group.
@@ -491,7 +501,7 @@ fn needs_a_gap_at(number: usize, lines: &[String], edit: &KeyEdit) -> bool {
 /// They stay where they are if the group has generated keys already. Otherwise they go on the line
 /// that a template's conditions require, or else in place of the first replaced key where they
 /// would not split a run of aligned HCL keys.
-fn insertion_line(lines: &[String], edit: &KeyEdit) -> Option<usize> {
+fn insertion_line(file_lines: &[String], edit: &KeyEdit) -> Option<usize> {
     if let Some(marked) = &edit.block.marked {
         return Some(marked.start);
     }
@@ -500,8 +510,8 @@ fn insertion_line(lines: &[String], edit: &KeyEdit) -> Option<usize> {
     }
 
     for entry in &edit.keys.replaced {
-        let would_split_aligned_keys = is_between_aligned_keys(entry, lines, edit)
-            && hcl::is_lined_up(&lines[entry.lines.start]);
+        let would_split_aligned_keys = is_between_aligned_keys(entry, file_lines, edit)
+            && hcl::is_lined_up(&file_lines[entry.lines.start]);
         if !would_split_aligned_keys {
             return Some(entry.lines.start);
         }
@@ -511,19 +521,19 @@ fn insertion_line(lines: &[String], edit: &KeyEdit) -> Option<usize> {
 
 /// Returns whether the HCL keys directly above and below `entry` both survive the edit, and both
 /// have an `=` that `terraform fmt` aligns. Always returns false for YAML.
-fn is_between_aligned_keys(entry: &KeyInFile, lines: &[String], edit: &KeyEdit) -> bool {
+fn is_between_aligned_keys(entry: &KeyInFile, file_lines: &[String], edit: &KeyEdit) -> bool {
     let Some(line_above) = entry.lines.start.checked_sub(1) else {
         return false;
     };
     let line_below = entry.lines.end;
     edit.block.language == FileLanguage::Hcl
-        && is_in_a_kept_aligned_key(line_above, lines, edit)
-        && is_in_a_kept_aligned_key(line_below, lines, edit)
+        && is_in_a_kept_aligned_key(line_above, file_lines, edit)
+        && is_in_a_kept_aligned_key(line_below, file_lines, edit)
 }
 
 /// Returns whether line `number` is part of a hand-written key that survives the edit, and whose
 /// `=` is one that `terraform fmt` aligns with its neighbours.
-fn is_in_a_kept_aligned_key(number: usize, lines: &[String], edit: &KeyEdit) -> bool {
+fn is_in_a_kept_aligned_key(number: usize, file_lines: &[String], edit: &KeyEdit) -> bool {
     for entry in edit.block.handwritten_entries() {
         let is_replaced = edit
             .keys
@@ -531,7 +541,7 @@ fn is_in_a_kept_aligned_key(number: usize, lines: &[String], edit: &KeyEdit) -> 
             .iter()
             .any(|replaced| replaced.lines == entry.lines);
         if !is_replaced && entry.lines.contains(&number) {
-            return hcl::is_lined_up(&lines[entry.lines.start]);
+            return hcl::is_lined_up(&file_lines[entry.lines.start]);
         }
     }
     false

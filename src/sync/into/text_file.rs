@@ -140,37 +140,39 @@ impl LineEdit {
         }
     }
 
-    /// Returns the smallest single edit that turns the `lines` of `file` into `new_lines`. Lines
-    /// that are equal at the top or at the bottom are left out, so from `a b c` to `a x c` only `b`
-    /// is replaced.
+    /// Returns the smallest single edit that turns the lines `old_range` of `file` into
+    /// `new_lines`. Lines that are equal at the top or at the bottom are left out, so from `a b c`
+    /// to `a x c` only `b` is replaced.
     pub fn of_the_lines_that_differ(
         file: &Rc<TextFile>,
-        mut lines: Range<usize>,
+        mut old_range: Range<usize>,
         mut new_lines: Vec<String>,
     ) -> Self {
-        let pairs = lines.clone().zip(&new_lines);
+        let pairs = old_range.clone().zip(&new_lines);
         let same_at_the_top = pairs
             .take_while(|(old, new)| file.line(*old) == *new)
             .count();
-        lines.start += same_at_the_top;
+        old_range.start += same_at_the_top;
         new_lines.drain(..same_at_the_top);
 
-        while let Some(last_old) = lines.clone().next_back()
+        while let Some(last_old) = old_range.clone().next_back()
             && let Some(last_new) = new_lines.last()
             && last_new.as_str() == file.line(last_old)
         {
             new_lines.pop();
-            lines.end -= 1;
+            old_range.end -= 1;
         }
         Self {
             file: file.clone(),
-            lines,
+            lines: old_range,
             new_lines,
         }
     }
 
     /// Returns the number that the old line `number` has once this edit is made. A line that the
     /// edit replaces keeps its number.
+    ///
+    /// For example, if line 3 is replaced by three lines, line 4 becomes line 6.
     pub fn moved_line(&self, number: usize) -> usize {
         if number < self.lines.end {
             return number;

@@ -42,14 +42,19 @@ impl UserFile {
 
     /// Reads this file as it would be if the `new_texts` were saved. Fails if it would be invalid.
     ///
-    /// `shared` says that other files of the Terraform root may use the edited lines. The whole
-    /// root is then read again with the new texts, which takes longer.
-    pub fn with_texts(&self, new_texts: &[NewText], shared: bool) -> Result<Self, Finding> {
+    /// `may_reach_other_files` says that other files of the Terraform root may use the edited
+    /// lines, as with a `locals` block. The whole root is then read again with the new texts, which
+    /// takes longer.
+    pub fn with_texts(
+        &self,
+        new_texts: &[NewText],
+        may_reach_other_files: bool,
+    ) -> Result<Self, Finding> {
         let new_main = new_texts.iter().find(|new| new.file.path == self.main.path);
         let main_text = new_main.map_or(&self.main.saved, |new| &new.text);
 
         let edits_other_files = new_texts.iter().any(|new| new.file.path != self.main.path);
-        let root = if shared || edits_other_files {
+        let root = if may_reach_other_files || edits_other_files {
             Rc::new(self.root.with_unsaved(new_texts))
         } else {
             self.root.clone()
@@ -200,6 +205,9 @@ impl UserFile {
     /// Returns how text has to be escaped at `place`, a line of `group`. That depends on what
     /// renders the file, such as Helm or Terraform. Template syntax that only nodesmith's own lines
     /// contain is ignored.
+    ///
+    /// For example, a `{{` in a generated script does not make a plain YAML file count as a
+    /// template.
     pub fn dialect_at(&self, place: &Place, group: &NodeGroup) -> Dialect {
         let dialect = self.dialect_as_it_stands(place, group);
         // Only `UnknownEngine` is a guess from the file's text. For a shell script that guess

@@ -167,33 +167,33 @@ fn custom_family_before_v1(group: &NodeGroup, version: &str) -> Option<Finding> 
 }
 
 /// Checks that the edited group would work, and that its nodes would get the preset's user data.
-/// `file` and `new_file` are the user's file before and after the write. Returns the group as
+/// `old_file` and `new_file` are the user's file before and after the write. Returns the group as
 /// parsed from `new_file`.
 pub fn check_edited_group<'a>(
-    file: &UserFile,
+    old_file: &UserFile,
     new_file: &'a UserFile,
     edit: &Edit,
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
-    let old = edit.group;
-    let new = group_after_the_write(file, new_file, old)?;
+    let old_group = edit.group;
+    let new_group = group_after_the_write(old_file, new_file, old_group)?;
 
     // This check has more specific messages than the general ones, so it comes first.
-    expect_no_template_or_shell_to_interfere(file, new, edit)?;
-    expect_no_fault_in_generated_keys(file, new_file, old, new, &edit.keys)?;
-    expect_the_same_os_and_mode(new, &export.preset)?;
+    expect_no_template_or_shell_to_interfere(old_file, new_group, edit)?;
+    expect_no_fault_in_generated_keys(old_file, new_file, old_group, new_group, &edit.keys)?;
+    expect_the_same_os_and_mode(new_group, &export.preset)?;
     if edit.only_adds {
-        expect_sound_sections(new_file, new, edit)?;
+        expect_sound_sections(new_file, new_group, edit)?;
     } else {
-        expect_no_user_data_from_elsewhere(new, &edit.keys)?;
+        expect_no_user_data_from_elsewhere(new_group, &edit.keys)?;
     }
-    expect_the_presets_user_data(new, edit)?;
-    expect_no_new_error(old, new, export)?;
-    expect_the_markers(new_file, new, edit)?;
+    expect_the_presets_user_data(new_group, edit)?;
+    expect_no_new_error(old_group, new_group, export)?;
+    expect_the_markers(new_file, new_group, edit)?;
 
-    match effect::blocked_rollout_error(old, new) {
+    match effect::blocked_rollout_error(old_group, new_group) {
         Some(obstacle) => Err(obstacle),
-        None => Ok(new),
+        None => Ok(new_group),
     }
 }
 
@@ -223,7 +223,7 @@ fn expect_no_template_or_shell_to_interfere(
 /// Checks that another group, which shares the edited text and so changes from `old` to `new`,
 /// still works after the write. The error names that group.
 pub fn check_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
-    verify_sharer(old, new, export).map_err(|mut fault| {
+    expect_the_user_data_to_suit(old, new, export).map_err(|mut fault| {
         fault.append(format!(
             " (this concerns the group {}, which uses the same launch template, node class or lines of the file)",
             old.name
@@ -232,9 +232,14 @@ pub fn check_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result
     })
 }
 
-/// Checks that the preset's user data suits the OS and AMI mode of another group that shares it,
-/// and gives that group no new error.
-fn verify_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
+/// Checks a group that is not the preset's own, but shares its user data, and so changes from `old`
+/// to `new`. Fails if that group gets a new error, or needs other user data, as a Bottlerocket
+/// group does when the preset is for AL2023.
+fn expect_the_user_data_to_suit(
+    old: &NodeGroup,
+    new: &NodeGroup,
+    export: &Export,
+) -> Result<(), Finding> {
     // An Auto Scaling group and a managed group on a custom AMI use the same user data, so all that
     // matters about the AMI mode is whether it is `managed`. Karpenter needs no check, because the
     // OS comes from the shared EC2NodeClass.
@@ -253,21 +258,23 @@ fn verify_sharer(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<()
     expect_no_new_error(old, new, export)
 }
 
-/// Finds the group `old` of `file` again in `new_file`. It has the same position there, since no
-/// edit adds or moves a group.
+/// Finds `old_group`, which has to be borrowed from `old_file`, again in `new_file`. It has the
+/// same position there, since no edit adds or moves a group.
 pub fn group_after_the_write<'a>(
-    file: &UserFile,
+    old_file: &UserFile,
     new_file: &'a UserFile,
-    old: &NodeGroup,
+    old_group: &NodeGroup,
 ) -> Result<&'a NodeGroup, Finding> {
-    let position = file.contents.groups.element_offset(old);
-    let new = position.and_then(|position| new_file.contents.groups.get(position));
-    new.filter(|new| new.name == old.name).ok_or_else(|| {
-        refusal(
-            "after the change, nodesmith would no longer find the group in the file",
-            BY_HAND,
-        )
-    })
+    let position = old_file.contents.groups.element_offset(old_group);
+    let new_group = position.and_then(|position| new_file.contents.groups.get(position));
+    new_group
+        .filter(|new_group| new_group.name == old_group.name)
+        .ok_or_else(|| {
+            refusal(
+                "after the change, nodesmith would no longer find the group in the file",
+                BY_HAND,
+            )
+        })
 }
 
 /// Returns the error "the preset cannot be written into this group", followed by the reason `why`.
@@ -280,22 +287,22 @@ pub fn refusal(why: impl Into<Message>, help: impl Into<Message>) -> Finding {
 /// one of the generated `keys`. A problem in a generated key counts even if the hand-written key
 /// that it replaces had it too.
 fn expect_no_fault_in_generated_keys(
-    file: &UserFile,
+    old_file: &UserFile,
     new_file: &UserFile,
-    old: &NodeGroup,
-    new: &NodeGroup,
+    old_group: &NodeGroup,
+    new_group: &NodeGroup,
     keys: &KeysToWrite,
 ) -> Result<(), Finding> {
-    let old_findings: HashSet<_> = old
+    let old_findings: HashSet<_> = old_group
         .findings
         .iter()
-        .chain(&file.contents.findings)
+        .chain(&old_file.contents.findings)
         .map(identity_without_place)
         .collect();
 
-    for fault in new.findings.iter().chain(&new_file.contents.findings) {
+    for fault in new_group.findings.iter().chain(&new_file.contents.findings) {
         let is_new = !old_findings.contains(&identity_without_place(fault));
-        let is_at_generated_key = is_at_one_of(keys, fault);
+        let is_at_generated_key = points_at_a_generated_key(fault, keys);
 
         let stops_the_write = match fault.rule {
             _ if fault.is_error() => is_new || is_at_generated_key,
@@ -321,7 +328,7 @@ fn is_about_the_files_code(finding: &Finding, file: &UserFile) -> bool {
 }
 
 /// Returns whether `finding` points at a line whose first word is one of the generated `keys`.
-fn is_at_one_of(keys: &KeysToWrite, finding: &Finding) -> bool {
+fn points_at_a_generated_key(finding: &Finding, keys: &KeysToWrite) -> bool {
     let Some(place) = finding.place() else {
         return false;
     };
@@ -416,8 +423,9 @@ fn expect_the_presets_user_data(new: &NodeGroup, edit: &Edit) -> Result<(), Find
     ))
 }
 
-/// Returns whether each of `texts` is in the user data of `group`.
-pub fn has_the_texts(group: &NodeGroup, texts: &[String]) -> bool {
+/// Returns whether the user data of `group` contains each of the `expected_texts`, such as the
+/// scripts that a preset rendered.
+pub fn has_the_texts(group: &NodeGroup, expected_texts: &[String]) -> bool {
     let pieces = group
         .user_data
         .pieces
@@ -426,7 +434,9 @@ pub fn has_the_texts(group: &NodeGroup, texts: &[String]) -> bool {
     // A text may be one script or document (a piece), or a whole message of several. So both the
     // pieces and the whole user data are searched.
     let user_data = text::join(pieces.chain([group.user_data.text.as_str()]), "\n");
-    texts.iter().all(|text| user_data.contains(text.trim()))
+    expected_texts
+        .iter()
+        .all(|text| user_data.contains(text.trim()))
 }
 
 /// Checks the `new` group after an edit that only puts sections (generated texts) into hand-written
@@ -488,9 +498,7 @@ pub fn expect_no_new_error(
     // The export has no errors, so any error that the rules find in the preset alone was waived.
     let waived = rules::review(&export.node(), AskBash::Never);
     for fault in &faults {
-        let was_there_before = old_findings
-            .iter()
-            .any(|known| is_no_worse_than(fault, known));
+        let was_there_before = is_among_old_findings(fault, &old_findings);
         let is_waived = waived
             .iter()
             .any(|known| known.rule == fault.rule && known.is_error());
@@ -501,10 +509,14 @@ pub fn expect_no_new_error(
     Ok(())
 }
 
-/// Returns whether the finding `new` reports the same problem as `old`, and is not more severe.
-fn is_no_worse_than(new: &Finding, old: &Finding) -> bool {
-    // The most severe level sorts first.
-    identity_without_place(old) == identity_without_place(new) && old.severity <= new.severity
+/// Returns whether one of the `old_findings` reports the same problem as `new_finding`, and is at
+/// least as severe. A warning that has become an error therefore counts as new.
+fn is_among_old_findings(new_finding: &Finding, old_findings: &[Finding]) -> bool {
+    old_findings.iter().any(|old| {
+        // The most severe level sorts first.
+        identity_without_place(old) == identity_without_place(new_finding)
+            && old.severity <= new_finding.severity
+    })
 }
 
 /// Fails unless parsing the new file finds exactly the generated text between `# BEGIN nodesmith`

@@ -43,9 +43,10 @@ struct OpenTag {
 }
 
 impl YamlText {
-    /// Returns where generated keys go for `group`. `line` has its list item if it is an eksctl
-    /// group, and otherwise the key above its keys, such as `spec`.
-    pub fn location_of(&self, group: &NodeGroup, line: usize) -> Result<Location, Finding> {
+    /// Returns where generated keys go for `group`. `group_line` is the number of the line that
+    /// opens the group: `- name: workers` for eksctl, and otherwise the key above its keys, such as
+    /// `spec:`.
+    pub fn location_of(&self, group: &NodeGroup, group_line: usize) -> Result<Location, Finding> {
         let mut keys = group.written_keys.iter();
         // A key whose name is entirely a value that the template fills in later could be any key,
         // including one that nodesmith would write.
@@ -55,15 +56,16 @@ impl YamlText {
         }
 
         let start = if group.tool == Target::Eksctl {
-            self.start_of_list_item(line)
+            self.start_of_list_item(group_line)
         } else {
-            self.line_below_key(line)
+            self.line_below_key(group_line)
         };
         if let Some(block) = start.and_then(|start| self.mapping_from(start)) {
             return Location::of_lines(block);
         }
 
-        let opened = flow_style::opened(&self.file, line).ok_or_else(flow_style_error)?;
+        // A mapping between braces first has to be rewritten with one key on each line.
+        let opened = flow_style::opened(&self.file, group_line).ok_or_else(flow_style_error)?;
         Ok(Location::Rearranged(opened))
     }
 
@@ -228,6 +230,9 @@ impl<'a> MappingScanner<'a> {
     /// Reads line `number`, which starts with a tag of the template, such as `{{ if .x }}`. Returns
     /// whether the line is still in the mapping. It is not if the tag ends a condition or a loop
     /// that was opened above the mapping.
+    ///
+    /// For example, an `{{ end }}` becomes a part of `labels:` if its `{{ range … }}` is among the
+    /// lines of that key.
     fn read_template_line(&mut self, number: usize, tags: &[Tag]) -> bool {
         let belongs_to_the_last_entry = match tags[0].role() {
             // An `end` or an `else` belongs to the key in whose lines its `if` or loop was opened.
