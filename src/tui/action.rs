@@ -53,7 +53,7 @@ actions! {
         Up = "up", BOTH, "Up k", "Go to the previous row or choice";
         NextField = "next-field", BOTH, "Tab", "Go to the next field, or part of the details";
         PreviousField = "previous-field", BOTH, "Shift+Tab", "Go to the previous field, or details tab";
-        NextStep = "next-step", WIZARD, "Right l", "Go to the next step or value; 0-7 jump to a step";
+        NextStep = "next-step", WIZARD, "Right l", "Go to the next step or choice; 0-7 jump to a step";
         PreviousStep = "previous-step", WIZARD, "Left h", "Go to the previous step or value";
         ScrollDown = "scroll-down", BOTH, "J PageDown", "Page down in the script, the preview or the list";
         ScrollUp = "scroll-up", BOTH, "K PageUp", "Page up in the script, the preview or the list";
@@ -71,7 +71,7 @@ actions! {
     }
     "Change values" {
         Edit = "edit", WIZARD, "Space", "Type in the field, change its choice, or tick the box";
-        Clear = "clear", BOTH, "x Delete", "Clear the field, or remove the set-up item or draft";
+        Clear = "clear", BOTH, "x Delete", "Clear the field, or delete the selected row";
         Undo = "undo", WIZARD, "u ^Z", "Undo";
         Redo = "redo", WIZARD, "r ^R", "Redo";
         LoadCluster = "load-cluster", WIZARD, "c", "Load describe-cluster output from a file";
@@ -95,7 +95,7 @@ actions! {
         Findings = "findings", BOTH, "f F3", "List the errors, warnings and notes";
         Fix = "fix", WIZARD, "F F6", "Apply the fix";
         TogglePreview = "preview", WIZARD, "p F2", "Switch between the form and the full preview";
-        ExactText = "exact-text", WIZARD, "z F5", "Preview the export's exact text, or fold it again";
+        ExactText = "exact-text", WIZARD, "z F5", "Switch the preview between outline and exact text";
         Diff = "diff", BOTH, "D F4", "Compare the export with its file or the last save";
         NextTarget = "next-target", WIZARD, "t ^T", "Look at the export for the next target";
         PreviousTarget = "previous-target", WIZARD, "T", "Look at the export for the previous target";

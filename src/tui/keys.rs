@@ -202,7 +202,7 @@ fn parse_key(typed: &str) -> Result<String> {
     if let Some(letter) = letter_held_with_control(&lowercase) {
         if matches!(letter, 'i' | 'j' | 'm') {
             bail!(
-                "`{typed}` cannot be used, because a terminal sends it as Tab or Enter; choose another key"
+                "`{typed}` cannot be used, because a terminal cannot tell it from Tab or Enter; choose another key"
             );
         }
         return Ok(format!("^{}", letter.to_ascii_uppercase()));

@@ -115,7 +115,7 @@ impl HclSearch<'_> {
                 NodeGroupResource::new(self.file, &position.file, block).map(Location::NewTemplate)
             }
             _ => Err(with_advice_to_load_a_file(
-                "nodesmith cannot edit this group: it uses a launch configuration, and no aws_launch_template",
+                "nodesmith cannot edit this group: it uses a launch configuration instead of an aws_launch_template",
                 self.group,
             )),
         }

@@ -87,8 +87,8 @@ impl UserFile {
                 && !other.is_the_same_as(&location)
             {
                 return Err(cannot_edit_error(
-                    "the group is written out in two places, and a condition chooses between them",
-                    "write the group out once, and move the condition into the keys that differ",
+                    "the group is defined twice, once in each branch of a condition",
+                    "define the group once, and move the condition into the keys that differ",
                 ));
             }
         }

@@ -211,11 +211,11 @@ pub fn not_in_an_editable_file(place: &Place) -> Finding {
 
     cannot_edit_error(
         &format!(
-            "the group is defined in {}, as a variable's value or as text that other modules may use, and nodesmith edits neither",
+            "the group's settings come from {}, which nodesmith will not edit here: it never changes a variable's value, or a file of another Terraform module",
             file.display()
         ),
         message![
-            "move the group's definition into a resource or a local; or, unless it is a variable's value, name that file in ",
+            "if the settings are in a variable, move them to a resource or a local; if they are in another module, name that module's file in ",
             Key::Into
         ],
     )

@@ -145,7 +145,7 @@ fn user_data_beside_a_launch_template(group: &NodeGroup, keys: &KeysToWrite) -> 
         let why = "Karpenter rejects a node class that has both `userData` and `launchTemplate`";
         return Some(refusal(
             why,
-            "write the preset into that launch template instead, or remove `launchTemplate`",
+            "write the preset into the node class's launch template instead, or remove `launchTemplate`",
         ));
     }
     None
