@@ -13,7 +13,7 @@ use crate::syntax::{text, unknown};
 pub const RULE: Definition = Definition {
     rule: Rule::FeatureGate,
     summary: "A feature gate does not exist in this kubelet version, or is locked",
-    explanation: "An unknown or locked feature gate makes the kubelet exit at start. Remove the gate, or fix its spelling. If no Kubernetes version is given, a removed or locked gate is only a note.",
+    explanation: "An unknown or locked feature gate makes the kubelet exit at start. Remove the gate, or fix its spelling. If you give no Kubernetes version, nodesmith cannot be sure that a gate is removed or locked, and reports only a note.",
     sources: &[
         "https://github.com/kubernetes/kubernetes/blob/master/pkg/features/kube_features.go",
         "https://github.com/aws/eks-anywhere/issues/8984",
