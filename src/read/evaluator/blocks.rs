@@ -105,8 +105,9 @@ impl<'a> Evaluator<'a> {
         iterations
     }
 
-    /// Creates the iterations of a block's `count`, with `count.index` set in each. Returns `None`
-    /// if the block has no `count`, or its value is unknown.
+    /// Creates the iterations of a block's `count`, with `count.index` set in each. A block that
+    /// never uses `count.index` gets at most one. Returns `None` if the block has no `count`, or
+    /// its value is unknown.
     fn count_iterations(&self, block: &Block) -> Option<Vec<BlockIteration<'a>>> {
         let count = self.evaluate_attribute(block, "count")?;
         let count: usize = count.str().parse().ok()?;
@@ -172,7 +173,9 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Returns an evaluator for each instance of a block, in which `each` and `count` are known.
+    /// Returns an evaluator for each instance of a block, with `each` or `count` set for that
+    /// instance. If the block has no `for_each` or `count`, or its value is unknown, returns one
+    /// evaluator in which neither is set.
     pub fn for_each_instance(&self, block: &Block) -> Vec<Self> {
         let iterations = self.iterations_or_one(block, "each").into_iter();
         iterations.map(|iteration| iteration.evaluator).collect()
@@ -180,6 +183,7 @@ impl<'a> Evaluator<'a> {
 
     /// Evaluates an attribute that holds documents, such as a manifest. Where the attribute is
     /// `jsonencode(value)`, this returns the value, whose lines still know where they were typed.
+    /// Returns `None` if the block does not have the attribute.
     pub fn evaluate_documents(&self, block: &Block, name: &str) -> Option<Tree> {
         let attribute = block.body.get_attribute(name)?;
         Some(self.evaluate_unencoded(name, &attribute.value, MAX_DEPTH))
@@ -216,6 +220,8 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Evaluates each instance of a resource or a module call, except those with `create = false`.
+    /// If its `for_each` or `count` is unknown, the block gives one instance, which may stand for
+    /// many.
     pub fn instances(&self, block: &Block) -> Vec<BlockInstance> {
         let label = block.labels.last().map_or("", |label| label.as_str());
 
@@ -296,7 +302,8 @@ impl<'a> Evaluator<'a> {
         (block.ident.as_str(), vec![body])
     }
 
-    /// Evaluates the `content` of a `dynamic` block once for each item of its `for_each`.
+    /// Evaluates the `content` of a `dynamic` block once for each item of its `for_each`, or just
+    /// once if those items are unknown.
     fn expand_dynamic_block(&self, block: &Block, label: &str, content: &Body) -> Vec<Tree> {
         let iterator_name = block
             .body
@@ -326,7 +333,8 @@ fn instance_name(label: &str, key: &str) -> String {
     }
 }
 
-/// Returns the value of `<iterator_name>.key` for a loop item with this `key` and `value`.
+/// Returns what `<iterator_name>.key` gives for a loop item: its `key`, except that `each.key`
+/// gives the item's `value` in place of a list index.
 fn key_of_iterator(key: Tree, value: &Tree, iterator_name: &str) -> Tree {
     // A key that is a number is a list index. Only a `dynamic` block accepts a list, so with `each`
     // the collection must really be a set, whose keys equal its values.

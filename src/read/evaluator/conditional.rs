@@ -10,10 +10,11 @@ use crate::syntax::tree::{TerraformType, Tree};
 
 impl Evaluator<'_> {
     /// Evaluates `condition ? a : b`. As in Terraform, the chosen value is converted to a type that
-    /// both branches share.
+    /// both branches share. The result is `Unknown` if the condition is.
     pub fn evaluate_conditional(&self, conditional: &Conditional) -> Evaluated {
         // Even an import resolves references here, if the condition may decide which groups exist.
-        let condition = self.while_deciding(|| self.evaluate_condition(&conditional.cond_expr));
+        let condition =
+            self.resolving_if_in_groups(|| self.evaluate_condition(&conditional.cond_expr));
         let holds = condition.known().ok_or(NoValue::Unknown)?;
         let (taken, untaken) = if holds {
             (&conditional.true_expr, &conditional.false_expr)

@@ -352,7 +352,8 @@ impl<'a> Configuration<'a> {
 
     /// Evaluates the arguments of the block at `address`, such as `module.eks`, for the instance
     /// with this `for_each` key or `count` index. If there is no such instance, `each` and `count`
-    /// are unknown.
+    /// are unknown. Returns `None` if there is no such block, or the call comes from within those
+    /// same arguments.
     pub fn arguments_of(&self, address: &str, instance_key: Option<&str>) -> Option<Rc<Tree>> {
         let cache_key = CachedValue::Arguments {
             address: address.to_owned(),
@@ -382,6 +383,7 @@ impl<'a> Configuration<'a> {
     }
 
     /// Loads the local module that `module.<call_label>` calls, as its instance with this key.
+    /// Returns `None` if there is no such call, or its module is not local or cannot be loaded.
     pub fn called_module(&'a self, call_label: &str, instance_key: Option<&str>) -> Option<Self> {
         let address = format!("module.{call_label}");
         let call = self.blocks(&address).next()?;
@@ -455,8 +457,8 @@ impl<'a> Configuration<'a> {
             .find_map(|module| module.arguments_of(&address, None))
     }
 
-    /// Returns the published AMI that a data source looks up for this id. Returns `None` if the
-    /// expression chooses between several ids.
+    /// Returns the published AMI that a data source looks up for this id. Returns `None` if no such
+    /// AMI is recognised, or unless the id comes from exactly one data source, with no alternative.
     pub fn published_ami(&self, ami_id: &Tree) -> Option<PublishedAmi> {
         let published = image::published_ami(&self.ami_lookup_text(ami_id))?;
 

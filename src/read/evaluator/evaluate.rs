@@ -101,21 +101,19 @@ impl<'a> Evaluator<'a> {
         self.code.get(syntax.span()?)
     }
 
-    /// Returns the placeholder value for an expression that cannot be evaluated. It holds the
-    /// expression's source text, shortened and on one line, for use in messages.
+    /// Returns the placeholder value for an expression that cannot be evaluated. The placeholder
+    /// holds the expression's source text: all of it if an import may copy that code into a preset,
+    /// and otherwise a short, one-line form for messages.
     pub fn unknown_for(&self, expression: &dyn Span) -> Tree {
         let code = self.code_of(expression).unwrap_or("...");
-        // An import may copy the code into a preset, so it needs all of it.
-        if self.copies_code() {
-            return Tree::string(
-                self.word_for_expression(code.trim()),
-                self.place_of(expression),
-            );
-        }
-
-        let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
-        let words: Vec<_> = shortened.split_whitespace().collect();
-        Tree::unknown(&words.join(" "), self.place_of(expression))
+        let placeholder = if self.is_importing_code() {
+            self.placeholder_with_whole_expression(code.trim())
+        } else {
+            let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
+            let words: Vec<_> = shortened.split_whitespace().collect();
+            unknown::word(unknown::Until::Deploy, &words.join(" "))
+        };
+        Tree::string(placeholder, self.place_of(expression))
     }
 
     /// Sets the source location of `value` to `entry_at`, its `key = value` line. A value that was
@@ -147,10 +145,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Evaluates an expression that is used as a key or an index, and returns it as text.
+    /// Evaluates an expression that is used as a key or an index, and returns it as text. An
+    /// unknown key gives its placeholder, and a null or a collection gives an empty text.
     pub fn evaluate_key_expression(&self, expression: &Expression) -> String {
         // An import resolves references here too if the key may name a node group.
-        let key = self.while_deciding(|| self.evaluate(expression));
+        let key = self.resolving_if_in_groups(|| self.evaluate(expression));
         self.text_of(&key).as_str().to_owned()
     }
 
@@ -182,8 +181,8 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Evaluates an expression, and counts it against the limits on work and on nesting. Returns
-    /// `None` if a limit is reached, the value is unknown, or the enclosing `try()` argument has
-    /// already failed.
+    /// `None` if a limit is reached, the value is unknown, Terraform would fail on it, or the
+    /// enclosing `try()` argument has already failed.
     fn evaluate_within_limits(&self, expression: &Expression) -> Option<Tree> {
         let depth = &self.module.context.expression_depth;
         if self.has_failed() || !self.module.spend(STEP_COST) {
@@ -220,17 +219,17 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Evaluates an expression with [`Self::value_of`]. If that gives no value, this records
-    /// whether Terraform would fail, for an enclosing `try()`, and returns `None`.
-    fn evaluate_by_kind(&self, expression: &Expression) -> Option<Tree> {
-        self.value_of(expression)
+    /// Evaluates an expression. If its value is unknown or Terraform would fail on it, records
+    /// which of the two it is for an enclosing `try()`, and returns `None`.
+    fn evaluate_and_record_failure(&self, expression: &Expression) -> Option<Tree> {
+        self.evaluate_by_kind(expression)
             .inspect_err(|reason| self.record((*reason).into()))
             .ok()
     }
 
     /// Evaluates each kind of HCL expression. The error says whether the value is unknown, or
     /// Terraform would fail on it.
-    fn value_of(&self, expression: &Expression) -> Evaluated {
+    fn evaluate_by_kind(&self, expression: &Expression) -> Evaluated {
         let at = self.place_of(expression);
 
         let data = match expression {

@@ -138,7 +138,7 @@ impl Folder {
     /// Returns the top-level blocks that match `name`: a block type, optionally followed by labels,
     /// such as `module` or `resource.aws_launch_template`.
     pub fn blocks(&self, name: &str) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        self.blocks_on(&Listing::Named(name.to_owned()))
+        self.blocks_under(&Listing::Named(name.to_owned()))
     }
 
     /// Returns the groups that may use the launch templates at these addresses, in the order of their
@@ -147,14 +147,16 @@ impl Folder {
         &self,
         template_addresses: impl Iterator<Item = &'a String>,
     ) -> Option<Vec<(&ParsedFile, &Block)>> {
-        let mut locals_naming_a_template = self.blocks_on(&Listing::LocalsNamingATemplate);
+        let mut locals_naming_a_template = self.blocks_under(&Listing::LocalsNamingATemplate);
         if locals_naming_a_template.next().is_some() {
             return None;
         }
 
-        let mut groups: Vec<_> = self.blocks_on(&Listing::GroupsUsingAnyTemplate).collect();
+        let mut groups: Vec<_> = self
+            .blocks_under(&Listing::GroupsUsingAnyTemplate)
+            .collect();
         for address in template_addresses {
-            groups.extend(self.blocks_on(&Listing::GroupsUsing(address.clone())));
+            groups.extend(self.blocks_under(&Listing::GroupsUsing(address.clone())));
         }
 
         groups.sort_by_key(|(file, block)| (&file.file.name, block.span().map(|span| span.start)));
@@ -181,20 +183,20 @@ impl Folder {
 
     /// Returns the blocks indexed under `listing`. If a file is being edited, its blocks come
     /// first, followed by those of the module's other files on disk.
-    fn blocks_on(
+    fn blocks_under(
         &self,
         listing: &Listing,
     ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
         let saved_blocks = self.saved.as_ref().map(|saved| {
-            let blocks = saved.folder.indexed_blocks_on(listing);
+            let blocks = saved.folder.own_blocks_under(listing);
             blocks.filter(|(file, _)| !saved.is_replaced(file))
         });
-        self.indexed_blocks_on(listing)
+        self.own_blocks_under(listing)
             .chain(saved_blocks.into_iter().flatten())
     }
 
     /// Returns the blocks indexed under `listing` in `self.files` only, ignoring `self.saved`.
-    fn indexed_blocks_on(
+    fn own_blocks_under(
         &self,
         listing: &Listing,
     ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {

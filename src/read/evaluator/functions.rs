@@ -139,7 +139,8 @@ impl Evaluator<'_> {
         Ok(arguments)
     }
 
-    /// Evaluates `try()`, which gives the first of its arguments that does not fail.
+    /// Evaluates `try()`, which gives the first of its arguments that does not fail. The result is
+    /// unknown if it cannot be told whether an argument before the last one fails.
     fn evaluate_try(&self, syntax: &FuncCall) -> Evaluated {
         // The form `try(list...)`, which takes its arguments from a list, is not supported.
         if syntax.args.expand_final() {
@@ -159,12 +160,13 @@ impl Evaluator<'_> {
     }
 
     /// Returns the result of a `try()` whose current argument, `attempt`, may or may not fail, so
-    /// that the next argument may be used instead. The result is always unknown.
+    /// that the next argument may be used instead. The value cannot be known. The result is the
+    /// argument's own placeholder if that names the likely source of the value, and otherwise
+    /// `Unknown`.
     fn result_of_doubtful_try(&self, attempt: Attempt) -> Evaluated {
-        // An unresolved reference is passed on, since it names the likely source of the value. A
-        // reference to a data source that may not exist is no likelier than the next argument.
-        let names_the_likely_source =
-            !self.may_be_absent(&attempt.value) && attempt.value.is_unknown();
+        // A data source that may not exist is no likelier a source than the next argument.
+        let names_the_likely_source = !self.refers_to_possibly_absent_data_source(&attempt.value)
+            && attempt.value.is_unknown();
         if names_the_likely_source {
             return Ok(self.accept(attempt).with_type(TerraformType::Unknown));
         }
@@ -173,7 +175,7 @@ impl Evaluator<'_> {
 
     /// Says whether `value` is an unresolved reference such as `data.a.b[0].id`, to a data source
     /// whose `count` is unknown and so may be zero.
-    fn may_be_absent(&self, value: &Tree) -> bool {
+    fn refers_to_possibly_absent_data_source(&self, value: &Tree) -> bool {
         let Some(reference) = unknown::whole(value.str()) else {
             return false;
         };
@@ -189,7 +191,8 @@ impl Evaluator<'_> {
         !self.is_peeking() && self.module.has_data_source(source_type, label) == Truth::Unknown
     }
 
-    /// Evaluates `can()`, which says whether its argument does not fail.
+    /// Evaluates `can()`: true if its argument succeeds, false if it fails, and `Unknown` if that
+    /// cannot be told.
     fn evaluate_can(&self, syntax: &FuncCall, at: &Option<Place>) -> Evaluated {
         let argument = syntax.args.get(0).ok_or(NoValue::Fails)?;
 

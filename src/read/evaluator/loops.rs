@@ -55,7 +55,8 @@ impl LoopItem {
     }
 }
 
-/// Returns the items of a collection in the order in which Terraform walks them.
+/// Returns the items of a collection in the order in which Terraform walks them. An unresolved
+/// value gives `Unknown`, and any other value that is no collection fails.
 fn loop_items(collection: Tree) -> Evaluated<Vec<LoopItem>> {
     if collection.is_unknown() {
         return Err(NoValue::Unknown);
@@ -79,7 +80,8 @@ fn loop_items(collection: Tree) -> Evaluated<Vec<LoopItem>> {
 
 /// Returns the key and the value that a `for` expression makes of a placeholder `item`. Such an
 /// item stands for any number of unknown items, as `var.rest` does in `concat(["a"], var.rest)`.
-/// The value is a placeholder too, for the unknown rest of the result.
+/// The value is a placeholder too: in a map it repeats the key, and in a list it stands for more
+/// items.
 fn result_for_unknown_rest(for_expression: &ForExpr, item: LoopItem) -> (String, Tree) {
     let key = item.key.str().to_owned();
     let makes_a_map = for_expression.key_expr.is_some();
@@ -94,7 +96,7 @@ impl Evaluator<'_> {
     /// Evaluates the collection of a loop, and returns its items.
     pub fn items_of(&self, collection: &Expression) -> Evaluated<Vec<LoopItem>> {
         // Even an import resolves references here, if the loop may decide which groups exist.
-        loop_items(self.while_deciding(|| self.evaluate(collection)))
+        loop_items(self.resolving_if_in_groups(|| self.evaluate(collection)))
     }
 
     /// Returns a copy of this evaluator in which the variables of `for key, value in` hold `item`.
@@ -151,9 +153,9 @@ impl Evaluator<'_> {
     /// Evaluates `[for ...]` or `{for ...}`.
     pub fn evaluate_for(&self, for_expression: &ForExpr) -> Evaluated {
         let collection = &for_expression.intro.collection_expr;
-        let collection = self.while_deciding(|| self.evaluate(collection));
-        // A collection that fails inside a `try()` is unknown too, but no sample of the loop is
-        // needed then.
+        let collection = self.resolving_if_in_groups(|| self.evaluate(collection));
+        // A collection that fails also evaluates to an unknown. Inside a `try()` the loop's result
+        // is then thrown away, so it is not worth approximating.
         if collection.is_unknown() && !self.has_failed() {
             return self.evaluate_unknown_loop(for_expression);
         }
@@ -204,7 +206,9 @@ impl Evaluator<'_> {
     }
 
     /// Returns the key and the value that a `for` expression makes of one item, or `None` if its
-    /// `if` leaves the item out. The key is empty in `[for ...]`.
+    /// `if` leaves the item out. If that `if` cannot be decided, the result is `Unknown`. A
+    /// placeholder for further, unknown items gives another such placeholder. The key is unused in
+    /// `[for ...]`.
     fn evaluate_iteration(
         &self,
         for_expression: &ForExpr,
@@ -217,7 +221,8 @@ impl Evaluator<'_> {
         let evaluator = self.with_variables_set(for_expression, item);
         if let Some(filter) = &for_expression.cond {
             // Even an import resolves references here, if the `if` may decide which groups exist.
-            let is_kept = self.while_deciding(|| evaluator.evaluate_condition(&filter.expr));
+            let is_kept =
+                self.resolving_if_in_groups(|| evaluator.evaluate_condition(&filter.expr));
             if !is_kept.known().ok_or(NoValue::Unknown)? {
                 return Ok(None);
             }
@@ -262,10 +267,11 @@ impl Evaluator<'_> {
 }
 
 /// Makes the result of `{for ...}`. With grouping, which is written `key => value...`, each key
-/// gets a list of its values. Without it, Terraform fails on a key that comes twice.
+/// gets a list of its values, and an unknown key makes the whole result `Unknown`. Without
+/// grouping, Terraform fails on a known key that comes twice.
 fn map_of_results(results: Vec<(String, Tree)>, is_grouping: bool) -> Evaluated {
     if !is_grouping {
-        // Two unknown keys may differ even if they have one expression.
+        // A repeated placeholder is no failure, since it may stand for a different key each time.
         let mut seen_keys = HashSet::new();
         for (key, _) in &results {
             if !seen_keys.insert(key) && !unknown::is_in(key) {

@@ -10,7 +10,8 @@ const MOST_DIGITS: usize = 15;
 /// Arithmetic is done only on multiples of one over this, which both kinds of float hold exactly.
 const STEPS_IN_ONE: f64 = 256.0;
 
-/// Reads the text of a number, such as `1.30` or `1e3`.
+/// Reads the text of a number, such as `1.30` or `1e3`. Fails on a text that is no number. Gives
+/// `Unknown` for a number that an `f64` cannot hold, or in a form that only Terraform may read.
 pub fn parse(text: &str) -> Evaluated<f64> {
     let is_decimal = text.chars().all(|c| "0123456789+-.eE".contains(c));
     if !is_decimal {
@@ -62,7 +63,8 @@ pub fn index_of(value: &Tree) -> Evaluated<usize> {
     integer_of(value)?.try_into().or(Err(NoValue::Fails))
 }
 
-/// Makes the data of a number, spelt as Terraform turns it into a string: `1.30` becomes `1.3`.
+/// Makes the data of a number, spelt as Terraform turns it into a string: `1.30` becomes `1.3`. A
+/// negative zero and an infinity give `Unknown`.
 pub fn to_data(number: f64) -> Evaluated<Data> {
     // Terraform keeps the sign of a zero through some operations, and not through others.
     if number == 0.0 && number.is_sign_negative() {

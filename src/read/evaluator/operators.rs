@@ -105,11 +105,14 @@ impl Evaluator<'_> {
         numbers::number_of(&self.evaluate(expression))
     }
 
-    /// Says whether two expressions have the same value. Returns `Unknown` if that cannot be known.
+    /// Says whether two expressions have the same value. If only one is known, the answer may be
+    /// the one that is assumed for this pass over the file. Returns `Unknown` if there is no
+    /// answer.
     fn evaluate_equality(&self, left: &Expression, right: &Expression) -> Truth {
         let at = self.place_of(left);
         let left = self.evaluate(left);
         let right = self.evaluate(right);
+        // If an answer has to be assumed below, this is the place that is recorded for it.
         self.module.context.assumptions.note_condition_at(at);
 
         match (is_fully_known(&left), is_fully_known(&right)) {
@@ -120,9 +123,10 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Evaluates `uncertain == known`, where `uncertain` is wholly or partly unresolved. Falls back
-    /// on the answer that is assumed for this pass over the file, and returns `Unknown` if there is
-    /// none.
+    /// Evaluates `uncertain == known`, where `uncertain` is wholly or partly unresolved. A
+    /// comparison with an empty value can sometimes be decided. Otherwise a wholly unresolved value
+    /// gets the answer that is assumed for this pass over the file, if there is one. The rest is
+    /// `Unknown`.
     fn uncertain_equals_known(&self, uncertain: &Tree, known: &Tree) -> Truth {
         if !uncertain.is_unknown() {
             return partly_known_equals_known(uncertain, known);
@@ -147,7 +151,8 @@ impl Evaluator<'_> {
 }
 
 /// Says whether two fully known values are equal. Terraform converts neither, so `1` is not `"1"`,
-/// and an empty list is not the tuple `[]`. Only nulls are equal whatever their types.
+/// and an empty list is not the tuple `[]`. Only nulls are equal whatever their types. The answer
+/// is `Unknown` if the values look alike but the type of either is not known.
 pub fn are_equal(left: &Tree, right: &Tree) -> Truth {
     if left.is_null() || right.is_null() {
         return Truth::from(left.is_null() && right.is_null());

@@ -72,7 +72,8 @@ impl Evaluator<'_> {
     }
 
     /// Returns the value of a Terraform reference. For `var.groups["a"]`, `name` is `var` and
-    /// `steps` is `["groups", "a"]`.
+    /// `steps` is `["groups", "a"]`. In a template, reports a name that is known not to be passed
+    /// to it.
     pub fn resolve_reference(&self, name: &str, steps: &[&str], at: Option<Place>) -> Evaluated {
         if let Some(value) = self.bound_value(name) {
             return follow_steps(&value, steps);
@@ -195,8 +196,9 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Evaluates the `rendered` attribute of a resource or a data source, such as `cloudinit_config`.
-    /// Returns `None` for any other attribute, since only a deployment settles those.
+    /// Evaluates the `rendered` attribute of a resource or a data source, such as
+    /// `cloudinit_config`. Returns `None` if the block is missing or cannot be rendered, and for
+    /// any other attribute, since only a deployment settles those.
     fn rendered_attribute(
         &self,
         block_kind: &str,
@@ -246,7 +248,8 @@ fn follow_steps_in_absent_block(steps: &[&str], at: Option<Place>) -> Evaluated 
     }
 }
 
-/// Looks up a path of keys and indexes, such as `["groups", "0"]`, in `value`.
+/// Looks up a path of keys, indexes and splats, such as `["groups", "0"]`, in `value`. A missing
+/// key or index fails. The result is `Unknown` if a step, or a value on the way, is unresolved.
 fn follow_steps(value: &Tree, steps: &[&str]) -> Evaluated {
     let Some((&step, remaining_steps)) = steps.split_first() else {
         return Ok(value.clone());
@@ -260,7 +263,7 @@ fn follow_steps(value: &Tree, steps: &[&str]) -> Evaluated {
 
     let next = match value.data {
         Data::List(_) => {
-            let items = collections::indexed_items(value)?;
+            let items = collections::indexable_items(value)?;
             let index = numbers::index_of(&Tree::string(step, None))?;
             items.get(index).ok_or(NoValue::Fails)?
         }
@@ -307,8 +310,9 @@ fn refuse_a_null_list(value: &Tree) -> Evaluated<()> {
 }
 
 /// Returns the type to record for the `results` of a splat such as `source[*].a.b`, for which
-/// `steps` is `["a", "b"]`. The type is a list if `source` is a list or a set. Returns `None` if
-/// the results are a tuple, which needs no recorded type.
+/// `steps` is `["a", "b"]`. The type is a list if `source` is a list or a set. If the length or the
+/// element type of `source` is unknown, the type says that instead. Returns `None` if the results
+/// are a tuple, which needs no recorded type.
 fn type_of_splat(
     source: &Tree,
     results: &Tree,

@@ -107,7 +107,7 @@ impl Evaluator<'_> {
         outer: Trim,
     ) -> MappedText {
         let elements: Vec<_> = elements.collect();
-        let keeps_directives = self.copies_code();
+        let keeps_directives = self.is_importing_code();
         elements
             .iter()
             .enumerate()
@@ -121,7 +121,9 @@ impl Evaluator<'_> {
             .collect()
     }
 
-    /// Renders one element of a template. Only a literal text is trimmed.
+    /// Renders one element of a template: a literal text, an interpolation or a directive. `trim`
+    /// applies only to a literal text. A directive becomes a placeholder if it cannot be evaluated,
+    /// or if an import is to copy its code.
     fn render_element(&self, element: &Element, layout: TextLayout, trim: Trim) -> MappedText {
         match element {
             Element::Literal(literal) => {
@@ -137,7 +139,9 @@ impl Evaluator<'_> {
                 let value = self.evaluate(&interpolation.expr);
                 self.text_of(&self.with_assumed_boolean(value))
             }
-            Element::Directive(_) if self.copies_code() => self.directive_as_typed(element, layout),
+            Element::Directive(_) if self.is_importing_code() => {
+                self.directive_as_typed(element, layout)
+            }
             Element::Directive(directive) => {
                 let rendered = match directive.as_ref() {
                     Directive::If(directive) => self.render_if(directive, layout),
@@ -218,7 +222,7 @@ impl Evaluator<'_> {
         let word = if layout == TextLayout::Quoted && code.contains('\\') {
             unknown::directive(&code)
         } else {
-            self.word_for_directive(&code)
+            self.placeholder_with_whole_directive(&code)
         };
         MappedText::with_place(word, self.place_of(directive))
     }

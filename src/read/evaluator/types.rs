@@ -57,7 +57,8 @@ pub fn is_a_set(value: &Tree) -> bool {
     matches!(value.value_type(), Some(TerraformType::Set(_)))
 }
 
-/// Fails on a set, where Terraform needs a list or a tuple.
+/// Fails on a set, where Terraform needs a list or a tuple. A set that may have been converted to a
+/// list gives `Unknown`, and any other value passes.
 pub fn refuse_a_set(value: &Tree) -> Evaluated<()> {
     match value.value_type() {
         // A set gets this type from a conversion to a type that the files do not show. That
@@ -70,7 +71,8 @@ pub fn refuse_a_set(value: &Tree) -> Evaluated<()> {
     }
 }
 
-/// Returns a value where Terraform needs a string. The text may be partly or wholly unknown.
+/// Converts a value to a string, as Terraform does where it needs one. A null or a collection
+/// fails. The text may be partly or wholly unknown.
 pub fn string_of(value: &Tree) -> Evaluated<MappedText> {
     if value.is_null() || value.is_a_collection() {
         return Err(NoValue::Fails);
@@ -78,7 +80,8 @@ pub fn string_of(value: &Tree) -> Evaluated<MappedText> {
     Ok(value.text())
 }
 
-/// Returns a value where Terraform needs a string, if all of that string is known.
+/// Converts a value to a string, as Terraform does where it needs one. A null or a collection
+/// fails, and a string with any unresolved part gives `Unknown`.
 pub fn known_string_of(value: &Tree) -> Evaluated<String> {
     let text = string_of(value)?;
     if unknown::is_in(&text) {
@@ -87,7 +90,8 @@ pub fn known_string_of(value: &Tree) -> Evaluated<String> {
     Ok(text.as_str().to_owned())
 }
 
-/// Returns a value where Terraform needs a boolean.
+/// Converts a value to a boolean, as Terraform does where it needs one. An unresolved value gives
+/// `Unknown`, and a value that does not convert fails.
 pub fn bool_of(value: &Tree) -> Evaluated<bool> {
     let text = known_string_of(value)?;
     match (text.as_str(), type_of(value)) {

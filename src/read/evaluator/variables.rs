@@ -79,7 +79,7 @@ impl TerraformValues {
 
     /// Returns the text after `--var name=` on the command line, if that is where `given`, the
     /// variable's value, comes from.
-    fn typed_value(&self, name: &str, given: &Tree) -> Option<&str> {
+    fn text_of_var_option(&self, name: &str, given: &Tree) -> Option<&str> {
         let typed = self.typed_values.get(name)?;
         let is_from_the_option = given
             .at
@@ -121,7 +121,7 @@ fn option_as_hcl(name: &str, value: &str) -> Arc<SourceFile> {
 
 /// Reads the value of a `--var` as Terraform does: as plain text if its variable has a primitive
 /// type or none, and otherwise as HCL. Returns `None` if it is not valid HCL.
-fn read_option(name: &str, typed: &str, declared: Option<&TerraformType>) -> Option<Tree> {
+fn read_var_option(name: &str, typed: &str, declared: Option<&TerraformType>) -> Option<Tree> {
     if declared.is_none_or(TerraformType::is_primitive) {
         return Some(option_as_text(name, typed));
     }
@@ -274,10 +274,10 @@ impl Configuration<'_> {
         given: &Tree,
         declared_type: Option<&TypeDeclaration>,
     ) -> Option<Tree> {
-        let mut value = match self.context.inputs.typed_value(name, given) {
+        let mut value = match self.context.inputs.text_of_var_option(name, given) {
             Some(option_text) => {
                 let value_type = declared_type.map(TypeDeclaration::value_type);
-                read_option(name, option_text, value_type.as_ref())?
+                read_var_option(name, option_text, value_type.as_ref())?
             }
             None => given.clone(),
         };
@@ -288,12 +288,13 @@ impl Configuration<'_> {
         Some(value)
     }
 
-    /// Returns a variable's default. Returns `None` if it has none, or if it belongs to the root
-    /// module and this pass over the file does not assume defaults.
+    /// Returns a variable's default, or `None` if it has none. A variable of the root module also
+    /// gives `None` if this pass over the file does not assume defaults, and always gives an
+    /// unknown in code that is evaluated only to learn its type ("peeking").
     fn default_of_variable(&self, name: &str, declaration: &ModuleBlock) -> Option<Tree> {
         let is_root = self.caller.is_none();
-        // Asking for the default of a root variable costs another pass over the file. That is
-        // skipped while peeking, which evaluates unused code only to learn its type.
+        // Asking for the default of a root variable costs another pass over the file, which
+        // would be wasted on unused code.
         if is_root && self.context.is_peeking.get() {
             return Some(Tree::unknown(&format!("var.{name}"), None));
         }

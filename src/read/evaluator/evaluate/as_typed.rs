@@ -84,8 +84,9 @@ fn holds_groups(key: &str) -> bool {
     is_a_list_of_groups(key) || key.ends_with("_group_defaults")
 }
 
-/// Says whether `key` is an input of terraform-aws-eks or of cloudposse's module. Inside a map of
-/// node groups, this tells the settings of a group from the names of groups.
+/// Says whether `key` is the name of a setting: an input of terraform-aws-eks or of cloudposse's
+/// module, or a key such as `count` or `image_id` that an import needs to find a group and its AMI.
+/// Inside a map of node groups, any other key is taken for the name of a group.
 fn is_a_known_input(key: &str) -> bool {
     if LINKING_KEYS.contains(&key) || DECIDING_KEYS.contains(&key) {
         return true;
@@ -126,7 +127,7 @@ impl Evaluator<'_> {
     ///
     /// An import normally leaves references such as `var.x` unresolved. Inside a map of node groups
     /// these expressions decide which groups exist, so there `work` runs with references resolved.
-    pub fn while_deciding<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn resolving_if_in_groups<T>(&self, work: impl FnOnce() -> T) -> T {
         if self.treatment() == Treatment::Groups {
             self.with_treatment(Treatment::Today, work)
         } else {
@@ -143,7 +144,7 @@ impl Evaluator<'_> {
     /// Evaluates the argument `key = expression` of a block.
     ///
     /// In an import, references stay unresolved so that their current values are not copied into
-    /// the preset. The exceptions below are the keys that are needed to find the groups at all.
+    /// the preset. Only the arguments that are needed to find the node groups are resolved.
     pub fn evaluate_argument(&self, key: &str, expression: &Expression) -> Tree {
         let is_an_import = self.keeps_references();
         if !is_an_import {
@@ -156,7 +157,9 @@ impl Evaluator<'_> {
         if holds_groups(key) {
             return self.evaluate_with(Treatment::Groups, expression);
         }
-        if let Some(value) = self.resolve_deciding_argument(key, expression) {
+        // A key such as `count` or `launch_template_id` decides which groups exist, or links a
+        // group to its AMI or launch template.
+        if let Some(value) = self.resolve_deciding_or_linking_argument(key, expression) {
             return value;
         }
         self.evaluate_unresolved_argument(key, expression)
@@ -165,7 +168,11 @@ impl Evaluator<'_> {
     /// Resolves `key = expression` for an import, if the key decides which groups exist, or links a
     /// group to its AMI or launch template. Returns `None` for any other key, and for a value that
     /// must not be copied into the preset.
-    fn resolve_deciding_argument(&self, key: &str, expression: &Expression) -> Option<Tree> {
+    fn resolve_deciding_or_linking_argument(
+        &self,
+        key: &str,
+        expression: &Expression,
+    ) -> Option<Tree> {
         if !DECIDING_KEYS.contains(&key) && !LINKING_KEYS.contains(&key) {
             return None;
         }
@@ -176,7 +183,7 @@ impl Evaluator<'_> {
 
         // The value may come from a `.tfvars` file, whose lines must not be shown.
         if self.is_in_the_root() {
-            return Some(moved_to(todays_value, self.place_of(expression)));
+            return Some(with_place_replaced(todays_value, self.place_of(expression)));
         }
         Some(todays_value)
     }
@@ -195,7 +202,8 @@ impl Evaluator<'_> {
     }
 
     /// Evaluates the entry `key = expression` of an object. When an import is reading a map of node
-    /// groups, a key that is a module input follows the same rules as a block argument.
+    /// groups, a key that is a module input, or that holds further groups, is evaluated like the
+    /// argument of a block, which decides by the key whether to resolve references.
     pub(super) fn evaluate_member(&self, key: &str, expression: &Expression) -> Tree {
         let is_inside_groups = self.treatment() == Treatment::Groups;
         if is_inside_groups && (is_a_known_input(key) || holds_groups(key)) {
@@ -208,10 +216,10 @@ impl Evaluator<'_> {
     /// Evaluates an expression as the current [`Treatment`] requires. `Today` resolves references
     /// such as `var.x` to their current values, `AsTyped` leaves them unresolved, and `Groups`
     /// resolves only enough to list the node groups and their keys. Returns `None` if the value
-    /// stays unknown.
+    /// stays unknown, or Terraform would fail on it.
     pub(super) fn evaluate_under_treatment(&self, expression: &Expression) -> Option<Tree> {
         match self.treatment() {
-            Treatment::Today => self.evaluate_by_kind(expression),
+            Treatment::Today => self.evaluate_and_record_failure(expression),
             Treatment::AsTyped => self.evaluate_as_typed(expression),
             Treatment::Groups => match self.evaluate_as_groups(expression) {
                 Some(groups) if groups.is_a_collection() => Some(groups),
@@ -225,43 +233,43 @@ impl Evaluator<'_> {
         self.module.caller.is_none()
     }
 
-    /// Evaluates an expression for an import, without resolving the root module's variables and
-    /// locals or reading the files that it names. Returns `None` if the expression is to stay
-    /// unresolved.
+    /// Evaluates an expression for an import. Returns `None` if the expression is to stay
+    /// unresolved, as the root module's variables, locals and calls of `file()` normally do. The
+    /// exception is an expression that leads to a script, if the caller has asked for scripts.
     fn evaluate_as_typed(&self, expression: &Expression) -> Option<Tree> {
-        // Some callers set `opens_scripts`, because they need the text of a script even if it is in
-        // a local or in another file.
         if self.module.context.inputs.opens_scripts && self.leads_to_a_script(expression) {
-            return self.evaluate_by_kind(expression);
+            return self.evaluate_and_record_failure(expression);
         }
 
         match expression {
             Expression::Variable(name) if !self.may_follow_name(name.as_str()) => None,
             Expression::Traversal(traversal) if !self.may_follow_traversal(traversal) => None,
             Expression::FuncCall(call) => self.evaluate_call_as_typed(call, expression),
-            _ => self.evaluate_by_kind(expression),
+            _ => self.evaluate_and_record_failure(expression),
         }
     }
 
     /// Evaluates `expression`, which is the function `call`, for an import. Returns `None` if the
-    /// whole call is to stay unresolved: if its result is unknown, or if it is in the root module
-    /// and reads something outside the file, as `file()` does.
+    /// whole call is to stay unresolved: if it fails, if its result is unknown, or if it is in the
+    /// root module and reads something outside the file, as `file()` does.
     fn evaluate_call_as_typed(&self, call: &FuncCall, expression: &Expression) -> Option<Tree> {
         let reads_outside = READING_FUNCTIONS.contains(&call.name.name.as_str());
         if reads_outside && self.is_in_the_root() {
             return None;
         }
 
-        // `coalesce(var.a, "b")` must not be imported as just `var.a`, which is its result here.
-        let result = self.evaluate_by_kind(expression)?;
+        // An unknown result may name only one argument: `coalesce(var.a, "b")` gives the
+        // placeholder for `var.a`. Importing that would lose the rest of the call.
+        let result = self.evaluate_and_record_failure(expression)?;
         if result.is_unknown() {
             return None;
         }
         Some(result)
     }
 
-    /// Says whether the expression takes a text of several lines from a local, a data source or a
-    /// file. A reference such as `path.module` counts too, since it is needed to find such a file.
+    /// Says whether the expression is needed to get at a script. That holds if it takes a text of
+    /// several lines from a local, a data source or a file, and for any `path.*` reference, such as
+    /// `path.module`, which may locate such a file.
     fn leads_to_a_script(&self, expression: &Expression) -> bool {
         let name = match expression {
             Expression::FuncCall(call) => call.name.name.as_str(),
@@ -304,8 +312,9 @@ impl Evaluator<'_> {
     }
 
     /// Says whether an import may replace a reference that starts with `name`, such as `var` or
-    /// `local`, by its value. In the root module it mostly may not, because the preset would then
-    /// freeze whatever the variable holds today.
+    /// `local`, by its value. In a called module it always may. In the root module the preset would
+    /// then freeze whatever a variable holds today, so only some loop variables and the locals of
+    /// nodesmith's own exports are replaced.
     fn may_follow_name(&self, name: &str) -> bool {
         // A called module only builds the group from the root's values, which arrive unresolved.
         if !self.is_in_the_root() {
@@ -326,18 +335,19 @@ impl Evaluator<'_> {
     /// that each one sets, but leaves references in the values unresolved.
     fn evaluate_as_groups(&self, expression: &Expression) -> Option<Tree> {
         if may_spell_out_groups(expression) || !self.is_in_the_root() {
-            return self.evaluate_by_kind(expression);
+            return self.evaluate_and_record_failure(expression);
         }
 
         // The groups come from elsewhere, such as a variable. They are resolved in full, and then
         // their values are replaced by references.
-        let resolved_groups =
-            self.with_treatment(Treatment::Today, || self.evaluate_by_kind(expression))?;
+        let resolved_groups = self.with_treatment(Treatment::Today, || {
+            self.evaluate_and_record_failure(expression)
+        })?;
 
         // The placeholder for the expression holds its source text, such as `var.groups`.
         let as_unknown = self.unknown_for(expression);
         let reference = unknown::all(as_unknown.str()).next()?.expression;
-        Some(with_values_hidden(
+        Some(with_settings_as_references(
             resolved_groups,
             &reference,
             &as_unknown.at,
@@ -362,7 +372,8 @@ fn may_spell_out_groups(expression: &Expression) -> bool {
 
 /// Says whether an import may use the resolved value of `key` in place of the reference. That is
 /// always allowed for a key that decides which groups exist, such as `count`. For a key that links
-/// to an AMI or a launch template, the value has to be empty or unknown.
+/// to an AMI or a launch template, the value has to be empty or unknown. For any other key it is
+/// never allowed.
 fn may_use_todays_value(key: &str, todays_value: &Tree) -> bool {
     // For a linking key such as `ami_id`, the import has to know whether it is empty, or which
     // resource it leads to. An actual id or name must not be copied into the preset.
@@ -372,7 +383,7 @@ fn may_use_todays_value(key: &str, todays_value: &Tree) -> bool {
 
 /// Returns `value` with its source location replaced by `at`, so that messages show the reference
 /// to the value and never a line of a `.tfvars` file.
-fn moved_to(value: Tree, at: Option<Place>) -> Tree {
+fn with_place_replaced(value: Tree, at: Option<Place>) -> Tree {
     match value.data {
         Data::Text(text) => Tree::string(text.as_str(), at),
         data => Tree::new(data, at),
@@ -380,30 +391,30 @@ fn moved_to(value: Tree, at: Option<Place>) -> Tree {
 }
 
 /// Replaces each setting in a map of node groups by a reference to it, so that an import does not
-/// copy the values. With `reference` = `var.groups`, `{ a = { max_size = 3 } }` becomes
-/// `{ a = { max_size = var.groups.a.max_size } }`.
-fn with_values_hidden(groups: Tree, reference: &str, at: &Option<Place>) -> Tree {
-    // Anything but a map is hidden as a whole.
+/// copy the values. With `reference` = `var.groups`, `{ a = { max_size = 3 } }` becomes `{ a = {
+/// max_size = var.groups.a.max_size } }`. Nulls stay, and so do the values that are needed to read
+/// a group, such as that of `create`.
+fn with_settings_as_references(groups: Tree, reference: &str, at: &Option<Place>) -> Tree {
+    // Anything but a map becomes one reference.
     let Data::Map(entries) = groups.data else {
         return Tree::unknown(reference, at.clone());
     };
 
-    let mut hidden_entries = Vec::new();
+    let mut new_entries = Vec::new();
     for (key, value) in entries {
         let inner_reference = format!("{reference}.{key}");
-        // A placeholder entry or a null has no value to hide.
+        // A placeholder entry or a null has no value that could be copied.
         let value = if unknown::is_all_of(&key) || value.is_null() {
-            moved_to(value, at.clone())
+            with_place_replaced(value, at.clone())
         } else if !is_a_known_input(&key) {
             // The key is the name of a group.
-            with_values_hidden(value, &inner_reference, at)
+            with_settings_as_references(value, &inner_reference, at)
         } else if may_use_todays_value(&key, &value) {
-            // The value of a key such as `create` is needed to read the group at all.
-            moved_to(value, at.clone())
+            with_place_replaced(value, at.clone())
         } else {
             Tree::unknown(&inner_reference, at.clone())
         };
-        hidden_entries.push((key, value));
+        new_entries.push((key, value));
     }
-    Tree::map(hidden_entries, at.clone())
+    Tree::map(new_entries, at.clone())
 }

@@ -10,17 +10,18 @@ use crate::syntax::unknown::{self, CodeScope, Until};
 const INSTANCE_NAMES: [&str; 2] = ["each", "count"];
 
 impl Evaluator<'_> {
-    /// Says whether an import is reading a value in the root module. The code of its references can
-    /// then be copied into a preset.
-    pub fn copies_code(&self) -> bool {
+    /// Says whether an import is reading a setting of the root module with its references, such as
+    /// `var.x`, left unresolved. Their code can then be copied into a preset.
+    pub fn is_importing_code(&self) -> bool {
         self.treatment() == Treatment::AsTyped && self.is_in_the_root()
     }
 
-    /// Returns the placeholder that stands for the unresolved expression `code` inside a text. It
-    /// holds all of the code, and records where an import may copy that code to.
-    pub(super) fn word_for_expression(&self, code: &str) -> String {
+    /// Returns the placeholder word that stands for the unresolved expression `code` inside a text.
+    /// The word encodes all of the code and its scope, which tells an import where it may copy the
+    /// code to. Code that a preset would reject gets the scope `Nowhere`.
+    pub(super) fn placeholder_with_whole_expression(&self, code: &str) -> String {
         let word = unknown::word(Until::Deploy, code);
-        // Code that a preset would reject keeps the scope `Nowhere`, so it is never copied.
+        // A new word has the scope `Nowhere`.
         if typed::read_expression(code).is_err() {
             return word;
         }
@@ -31,11 +32,12 @@ impl Evaluator<'_> {
         unknown::with_scope(&word, self.scope_of(&template))
     }
 
-    /// Returns the placeholder that stands for `code`, a whole `%{ if }` or `%{ for }` block,
-    /// inside a text. It holds all of the code, and records where an import may copy that code to.
-    pub fn word_for_directive(&self, code: &str) -> String {
+    /// Returns the placeholder word that stands for `code`, a whole `%{ if }` or `%{ for }` block,
+    /// inside a text. The word encodes all of the code and its scope, which tells an import where
+    /// it may copy the code to. Code that a preset would reject gets the scope `Nowhere`.
+    pub fn placeholder_with_whole_directive(&self, code: &str) -> String {
         let word = unknown::directive(code);
-        // Code that a preset would reject keeps the scope `Nowhere`, so it is never copied.
+        // A new word has the scope `Nowhere`.
         if typed::read_template(code).is_err() {
             return word;
         }

@@ -22,7 +22,8 @@ pub fn call(call: &Call) -> Evaluated {
     }
 }
 
-/// Evaluates `lookup()`, which gives the value under `key`, or else the default.
+/// Evaluates `lookup()`, which gives the value under `key`, or else the default. With neither, it
+/// fails. An unresolved map gives its own placeholder.
 fn lookup(call: &Call, map: &Tree, key: &Tree, default: Option<&Tree>) -> Evaluated {
     let key = types::known_string_of(key)?;
     // A value of an unknown map is unknown too. It reuses the map's placeholder, without its type.
@@ -92,7 +93,8 @@ fn expect_a_list_or_tuple(argument: &Tree) -> Evaluated<()> {
     }
 }
 
-/// Evaluates `one()`, which gives the only item of a list, or null if it has none.
+/// Evaluates `one()`, which gives the only item of a list, or null if it has none. It fails on a
+/// longer list.
 fn one(call: &Call, list: &Tree) -> Evaluated {
     match collections::all_items(list)? {
         [] => {
@@ -106,7 +108,7 @@ fn one(call: &Call, list: &Tree) -> Evaluated {
 
 /// Evaluates `element()`, which gives the item of `list` at `index`.
 fn element(list: &Tree, index: &Tree) -> Evaluated {
-    let items = collections::indexed_items(list)?;
+    let items = collections::indexable_items(list)?;
     // Terraform counts a negative index from the end since version 1.10, and failed on it before.
     let index = usize::try_from(numbers::integer_of(index)?).or(Err(NoValue::Unknown))?;
 

@@ -55,7 +55,7 @@ pub fn complete_items(list: &Tree) -> Option<&[Tree]> {
 
 /// Returns the items of a value that has to be a list, a set or a tuple. Some may be placeholders
 /// for an unknown number of items, as in `concat(["a"], var.rest)`.
-pub fn items_so_far(list: &Tree) -> Evaluated<&[Tree]> {
+pub fn items_with_placeholders(list: &Tree) -> Evaluated<&[Tree]> {
     match &list.data {
         Data::List(items) => Ok(items),
         _ if list.is_unknown() => Err(NoValue::Unknown),
@@ -73,18 +73,18 @@ pub fn all_items(list: &Tree) -> Evaluated<&[Tree]> {
 /// Checks that a value is a list, a set or a tuple. An unresolved value gives `Unknown`, and any
 /// other value fails, even a null.
 pub fn expect_a_list(value: &Tree) -> Evaluated<()> {
-    items_so_far(value)?;
+    items_with_placeholders(value)?;
     Ok(())
 }
 
 /// Returns all the items of a value that has to be a list or a tuple. A set has no indexes.
-pub fn indexed_items(list: &Tree) -> Evaluated<&[Tree]> {
+pub fn indexable_items(list: &Tree) -> Evaluated<&[Tree]> {
     types::refuse_a_set(list)?;
     all_items(list)
 }
 
-/// Returns the one type that the values in a list, a set or a map have. A tuple or an object has
-/// no such type.
+/// Returns the one type that the values in a list, a set or a map have. That is `Unknown` if the
+/// collection's own type is. Returns `None` for a tuple or an object, which has no such type.
 pub fn element_type(collection: &Tree) -> Option<TerraformType> {
     match collection.value_type()? {
         TerraformType::List(element)
@@ -98,7 +98,7 @@ pub fn element_type(collection: &Tree) -> Option<TerraformType> {
 
 /// Sets the type of a new `list` that was made of the values in `source`. If `source` is a list, a
 /// set or a map, the result is a list of the same element type. Otherwise it stays a tuple.
-pub fn typed_like(list: Tree, source: &Tree) -> Tree {
+pub fn with_element_type_of(list: Tree, source: &Tree) -> Tree {
     match element_type(source) {
         Some(element) => list.with_type(TerraformType::list_of(element)),
         None => list,
@@ -122,7 +122,9 @@ pub fn has_an_unknown_key(map: &Tree) -> bool {
     map.entries().iter().any(|(key, _)| unknown::is_in(key))
 }
 
-/// Returns the value under `key` in a map. Terraform fails on a key that the map does not have.
+/// Returns the value under `key` in a map. If a merged-in unknown map may set the key, as in
+/// `merge({ a = 1 }, var.rest)`, returns the placeholder for that map. Otherwise a missing key
+/// fails, or gives `Unknown` if some key of the map is unresolved.
 pub fn value_under<'a>(map: &'a Tree, key: &str) -> Evaluated<&'a Tree> {
     // `merge({ a = 1 }, var.rest)` stores `var.rest` as an entry whose key is a placeholder. Such
     // an entry may override any key before it, so the search stops there too.

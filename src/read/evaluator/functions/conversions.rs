@@ -40,6 +40,7 @@ pub fn call(call: &Call) -> Evaluated {
             is_gzipped: call.name == "base64gzip",
         },
         "base64decode" => Data::Text(decode_base64(call, value)?),
+        // The functions below need the value itself, and cannot pass a placeholder on.
         _ if value.is_unknown() => return Err(NoValue::Unknown),
         "jsonencode" => Data::Text(MappedText::with_place(to_json(value), call.at.clone())),
         "yamlencode" => Data::Text(yamlencode::write(value)?),
@@ -62,7 +63,7 @@ fn decode_base64(call: &Call, encoded: &Tree) -> Evaluated<MappedText> {
     // Go's decoder passes over line ends.
     let digits = types::known_string_of(encoded)?.replace(['\r', '\n'], "");
     let Some(bytes) = encoding::from_base64(&digits) else {
-        // It also allows stray bits before the padding, which ours does not.
+        // Go's decoder also allows stray bits before the padding, which `from_base64` does not.
         let may_be_valid = digits.ends_with('=') && digits.len().is_multiple_of(4);
         return Err(if may_be_valid {
             NoValue::Unknown
@@ -117,7 +118,8 @@ fn json_string(text: &str) -> String {
     quoted
 }
 
-/// Evaluates `jsondecode()`.
+/// Evaluates `jsondecode()`. Invalid JSON fails, except that stray text after a valid value gives
+/// `Unknown`.
 fn decode_json(text: &MappedText) -> Evaluated {
     // A text with an unresolved part may become valid once that part is filled in.
     let may_be_valid = unknown::is_in(text) || serde_json::from_str::<IgnoredAny>(text).is_ok();

@@ -43,7 +43,7 @@ fn concat(call: &Call, lists: &[Tree]) -> Evaluated {
         if list.is_unknown() {
             items.push(collections::more_items_of(list));
         } else {
-            items.extend_from_slice(collections::items_so_far(list)?);
+            items.extend_from_slice(collections::items_with_placeholders(list)?);
         }
     }
 
@@ -149,15 +149,15 @@ fn sort(call: &Call, list: &Tree) -> Evaluated {
 /// Evaluates `slice()`, which gives the items from `start` up to, but not including, `end`.
 fn slice(call: &Call, list: &Tree, start: &Tree, end: &Tree) -> Evaluated {
     let range = numbers::index_of(start)?..numbers::index_of(end)?;
-    let items = collections::indexed_items(list)?;
+    let items = collections::indexable_items(list)?;
 
     let part = items.get(range).ok_or(NoValue::Fails)?;
     let part = call.result(Data::List(part.to_vec()));
-    Ok(collections::typed_like(part, list))
+    Ok(collections::with_element_type_of(part, list))
 }
 
-/// Evaluates `contains()`. The result is unknown unless the list and the `wanted` value are fully
-/// known.
+/// Evaluates `contains()`. The result is unknown if `wanted` is null, or if it or the list has an
+/// unresolved part or a type that leaves the comparison open.
 fn contains(list: &Tree, wanted: &Tree) -> Evaluated<bool> {
     let items = collections::all_items(list)?;
     // Whether a null is allowed here depends on its type and on the version of Terraform.

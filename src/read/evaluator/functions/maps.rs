@@ -13,15 +13,15 @@ pub fn call(call: &Call) -> Evaluated {
         ("values", [map]) => {
             let values = sorted_entries(map)?.map(|(_, value)| value.clone());
             let values = call.result(Data::List(values.collect()));
-            Ok(collections::typed_like(values, map))
+            Ok(collections::with_element_type_of(values, map))
         }
         ("zipmap", [keys, values]) => zipmap(call, keys, values),
         _ => Err(NoValue::Unknown),
     }
 }
 
-/// Evaluates `merge()`, which passes over nulls. The result is an object, unless all the arguments
-/// are maps of one type.
+/// Evaluates `merge()`, which passes over nulls. The result is a map if all the arguments are maps
+/// of one type, has an unknown type if any argument has, and is otherwise an object.
 fn merge(call: &Call, maps: &[Tree]) -> Evaluated {
     check_merge_arguments(call, maps)?;
 
@@ -100,7 +100,7 @@ fn sorted_entries(map: &Tree) -> Evaluated<impl Iterator<Item = &(String, Tree)>
 /// Evaluates `zipmap()`, which gives a map for a list of values and an object for a tuple.
 fn zipmap(call: &Call, keys: &Tree, values: &Tree) -> Evaluated {
     let key_items = collections::all_items(keys)?;
-    let value_items = collections::indexed_items(values)?;
+    let value_items = collections::indexable_items(values)?;
     if key_items.len() != value_items.len() {
         return Err(NoValue::Fails);
     }

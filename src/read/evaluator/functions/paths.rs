@@ -64,8 +64,8 @@ fn basename(path: &str) -> &str {
     }
 }
 
-/// Evaluates a function that looks at files, such as `templatefile`. Returns `None` for any other
-/// function, or if the result cannot be known.
+/// Evaluates a function that looks at files or renders a template, such as `templatefile()`.
+/// Returns `None` for any other function, or if the result cannot be known.
 fn call_on_files(module: &Configuration, name: &str, arguments: &[Tree]) -> Option<Data> {
     let data = match (name, arguments) {
         ("file", [path]) => Data::Text(read_file(module, path)?),

@@ -142,7 +142,7 @@ impl YamlWriter {
             return Err(NoValue::Unknown);
         }
 
-        if fits_a_block(&text) {
+        if can_be_a_block(&text) {
             self.write_block(&text, indent, &value.at);
         } else {
             self.write_quoted(&text, indent, &value.at);
@@ -244,7 +244,7 @@ fn may_fold_at(text: &str, offset: usize) -> bool {
 
 /// Says whether a text can be written as a YAML `|` block. It needs a newline, and must have no
 /// unprintable character and no space at the end of a line.
-fn fits_a_block(text: &str) -> bool {
+fn can_be_a_block(text: &str) -> bool {
     let has_a_trailing_space = text.ends_with(' ') || text.contains(" \n");
     text.contains('\n') && !has_a_trailing_space && text.chars().all(is_printable)
 }

@@ -25,7 +25,8 @@ const CLOSING_DIRECTIVES: [&str; 3] = ["%{else}", "%{endif}", "%{endfor}"];
 impl Configuration<'_> {
     /// Renders a text that the Terraform code passes to `templatefile` or its like. Syntax of
     /// another language, such as bash's `${name:-default}`, is reported and then rendered as plain
-    /// text, so that the rest is still checked.
+    /// text, so that the rest is still checked. Returns `None` if the template still does not
+    /// parse.
     pub fn render_and_review_template(
         &self,
         template: MappedText,

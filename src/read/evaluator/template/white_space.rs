@@ -19,9 +19,9 @@ pub struct Trim {
 }
 
 impl Trim {
-    /// Works out which ends of the text between two tags are trimmed. An `opening` tag such as `%{
-    /// if x ~}` trims the start of the text, and a `closing` tag such as `%{~ endif }` trims its
-    /// end.
+    /// Works out which ends of the text between two tags are trimmed. An `opening` tag such as
+    /// `%{ if x ~}` trims the start of the text, and a `closing` tag such as `%{~ endif }` trims
+    /// its end.
     fn between_tags(opening: Strip, closing: Strip) -> Self {
         Self {
             start: opening.strip_end(),

@@ -20,7 +20,8 @@ pub fn convert(value: Tree, wanted: &TerraformType) -> Attempt {
     }
 }
 
-/// Converts the value that was `chosen` among several to the type that all their `types` share.
+/// Converts the value that was `chosen` among several to the type that all their `types` share. If
+/// they share none, the value is returned as it is, and the outcome is a failure.
 pub fn convert_to_common_type(chosen: Tree, types: &[TerraformType]) -> Attempt {
     let mut converter = Converter::default();
     let value = match converter.common_type(types) {
@@ -193,8 +194,9 @@ impl Converter {
         }
     }
 
-    /// Converts each item of a list to the type at the same position in `elements`. Records a
-    /// failure if the lengths differ.
+    /// Converts each item of a list to the type at the same position in `elements`. If the lengths
+    /// differ, records a failure and converts nothing. If the list's length is unknown, records a
+    /// possible failure and marks its types as unknown.
     fn convert_to_tuple(&mut self, mut list: Tree, elements: &[TerraformType]) -> Tree {
         match collections::complete_items(&list) {
             None => {
@@ -215,7 +217,8 @@ impl Converter {
         Tree::new(list.data, list.at)
     }
 
-    /// Converts a map to an object, which loses the keys that its type does not have.
+    /// Converts a map to an object with these `attributes`, dropping any other keys. Records a
+    /// failure if the map lacks one of the attributes.
     fn convert_to_object(
         &mut self,
         map: Tree,
