@@ -333,8 +333,9 @@ fn delivery_or_fallback(
     }
 }
 
-/// Returns plain Terraform's delivery, for a preset that its own target has rejected. The preset is
-/// planned with it anyway, so that the operator sees all other problems in the same run.
+/// Returns plain Terraform's delivery, to use when the preset's own tool cannot express the preset.
+/// Planning continues with this delivery, so that the operator sees all other problems in the same
+/// run.
 fn fallback_delivery(preset: &Preset) -> Delivery {
     // The names of the label and taint keys can be empty, since this plan is never written.
     Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", "")
@@ -413,15 +414,15 @@ fn refuse_lost_code(preset: &Preset, text: &str, ledger: &mut Ledger) {
     }
 }
 
-/// Says whether an export whose text has `written_names` holds the Terraform `code`. The export may
-/// lay the code out differently, so only its names are looked for: `var.size` counts as written if
-/// both `var` and `size` are in the text.
+/// Says whether the Terraform `code` appears in an export. `written_names` is the set of names in
+/// the export's text. Only names are compared, because the export may lay the code out differently:
+/// `var.size` counts as written if the set has both `var` and `size`.
 fn is_written(code: &str, written_names: &HashSet<&str>) -> bool {
     names_in(code).all(|name| written_names.contains(name))
 }
 
-/// Says whether `ledger` has a record for the preset field that contains `path`, and all its
-/// records for that field say that it is in the export.
+/// Says whether the preset field that contains `path` was exported in full. That is so if `ledger`
+/// has at least one record (route) for the field, and every such record is `Carried`.
 fn is_recorded_as_exported(path: &KeyPath, ledger: &Ledger) -> bool {
     let Some(key) = Key::holding(path) else {
         return false;
@@ -435,9 +436,9 @@ fn names_in(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c: char| !c.is_alphanumeric() && c != '_')
 }
 
-/// If `key` is a field of a recipe, such as `recipes.proxy.url`, returns the first record (route)
-/// in `ledger` of where any field of that recipe went. Returns `None` for any other key, or if
-/// there is no such record yet.
+/// Finds where the recipe that contains the field `key` was exported to. For `recipes.proxy.url`,
+/// this returns the first record (route) in `ledger` for any field of `recipes.proxy`. Returns
+/// `None` if `key` is not in a recipe, or if the recipe has no record yet.
 fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
     let recipe = SetupItem::holding(&key.path())?;
     ledger

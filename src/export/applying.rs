@@ -34,9 +34,12 @@ impl Export {
         }
     }
 
-    /// Describes what to do with an export that no shell command applies. That is a fragment (some
-    /// keys of a node group) that nodesmith merges into the user's file, an empty export, or a
-    /// fragment to paste by hand. Returns `None` for any other export.
+    /// Tells the operator what to do with an export that is not applied by a shell command. Returns
+    /// `None` if the export is none of these three kinds:
+    ///
+    /// 1. A fragment (some keys of a node group) that nodesmith merges into the user's file.
+    /// 2. An empty export.
+    /// 3. A fragment to paste by hand.
     fn effect_without_a_command(&self) -> Option<String> {
         let options = &self.preset.export;
         // Raw user data is always complete, so the `fragment` option means nothing for it.

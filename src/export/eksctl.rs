@@ -127,13 +127,14 @@ fn kubelet_carriers(
     carriers
 }
 
-/// Pairs the kubelet flags for max pods and the DNS address with eksctl's keys for them, where the
-/// export uses those keys. That depends on the OS and the AMI mode. nodesmith's own user data sets
-/// a flag that is not in the result.
+/// Decides whether eksctl's own keys set the kubelet's max pods and DNS address. Returns a pair of
+/// the kubelet flag and the eksctl key for each setting that goes into such a key.
+///
+/// Any setting that is missing from the result goes into nodesmith's user data instead.
 fn max_pods_and_dns_carriers(os: Os, mode: AmiMode) -> Vec<(&'static str, Carrier)> {
-    // In a managed group EKS sets both values too, so nodesmith's user data passes them as kubelet
-    // flags, which win. Bottlerocket has no flags, and there the operator's settings win over
-    // EKS's.
+    // In a managed group, EKS sets both values too. To override EKS, nodesmith passes them as
+    // kubelet flags in the user data. Bottlerocket needs no such override, because the operator's
+    // settings already win over EKS's there.
     let may_use_eksctl_keys = mode == AmiMode::SelfManaged || os == Os::Bottlerocket;
     if !may_use_eksctl_keys {
         return Vec::new();
@@ -148,8 +149,9 @@ fn max_pods_and_dns_carriers(os: Os, mode: AmiMode) -> Vec<(&'static str, Carrie
     carriers
 }
 
-/// Says whether eksctl would fail to pass some of the preset's taints to the node. On Bottlerocket
-/// it writes one taint for each key, and for a custom AMI none at all.
+/// Says whether eksctl would fail to pass some of the preset's taints to the node. This happens
+/// only on Bottlerocket: with a custom AMI eksctl passes no taints, and in a self-managed group it
+/// passes only one taint per key.
 fn eksctl_loses_taints(preset: &Preset) -> bool {
     match (preset.os, preset.mode) {
         (Os::Bottlerocket, AmiMode::Custom) => true,
@@ -298,7 +300,8 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
     Some(Meaning::Role(EntryRole::Whole(origin)))
 }
 
-/// Marks an IPv6 cluster as such, and warns that eksctl must have created it.
+/// For an IPv6 cluster, writes the IP family into `file`, and warns that eksctl can add nodes only
+/// if it created the cluster. Does nothing for an IPv4 cluster.
 fn put_ip_family(job: &mut ExportJob, file: &mut Table) {
     let cluster = &job.preset.cluster;
     if !cluster.is_ipv6() {
@@ -320,8 +323,9 @@ fn put_ip_family(job: &mut ExportJob, file: &mut Table) {
     job.ledger.up_to_you(key, reason, task);
 }
 
-/// Writes the VPC's details, which eksctl needs for a cluster that it did not create. eksctl then
-/// also needs the cluster's security group and two subnets, so this warns if they are missing.
+/// Writes the VPC's details if the preset has a VPC id. eksctl needs them for a cluster that it did
+/// not create. Warns if the preset has the id, but lacks the cluster's security group or has fewer
+/// than two subnets.
 fn put_vpc(job: &mut ExportJob, file: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     // Without a VPC id, eksctl finds the network from the cluster's own stack.
@@ -361,7 +365,8 @@ fn put_vpc_subnets(preset: &Preset, file: &mut Table) {
     put_unless_empty(file, &format!("{}.{kind}", keys::VPC_SUBNETS), subnets);
 }
 
-/// Warns that the preset's field `key` is needed along with the VPC id. `detail` names it in words.
+/// Warns that the preset has a VPC id but lacks the field `key`, which eksctl then needs too.
+/// `detail` describes that field in the message, as in "at least two subnets".
 fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
     let message = format!(
         "for a cluster that eksctl did not create, it needs {detail} in addition to the VPC id"
@@ -481,8 +486,9 @@ fn refuse_image_field(job: &mut ExportJob, key: Key) {
     job.ledger.refuse(key, reason, instead);
 }
 
-/// Reports a missing instance type. That is an error in a self-managed group that needs an
-/// `instancesDistribution`, such as a Spot group, and a warning in any other group.
+/// Reports a preset that lists no instance type. The finding is an error for a self-managed group
+/// that needs an `instancesDistribution`, such as a Spot group. For any other group it is a
+/// warning.
 fn check_instance_types(job: &mut ExportJob) {
     let preset = job.preset;
     let first_type = preset.group.instance_types.first();
@@ -502,8 +508,8 @@ fn check_instance_types(job: &mut ExportJob) {
     }
 }
 
-/// Reports an error if the IMDS hop limit is above 2, which eksctl cannot set, or if it is 1 while
-/// `iam.withAddonPolicies` is on, which eksctl rejects.
+/// Reports an error for an IMDS hop limit that eksctl does not accept: any limit above 2, or a
+/// limit of 1 together with `iam.withAddonPolicies`.
 fn check_hop_limit(job: &mut ExportJob) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {

@@ -154,9 +154,9 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Inserts `name` and `value`, which come from `path` in the preset's `extra` table, into
-    /// `table`. If both sides have a table there, they are merged recursively. Any other clash is
-    /// an error.
+    /// Inserts `value` into `table` under `name`. If `table` already has that name and both values
+    /// are tables, they are merged recursively. If it has the name and either value is not a table,
+    /// this reports an error at `path`, the entry's place in the preset's `extra` table.
     fn merge_extra(&mut self, table: &mut Table, path: &KeyPath, name: String, value: Value) {
         match (table.get_mut(&name), value) {
             (None, value) => {

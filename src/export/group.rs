@@ -69,7 +69,8 @@ impl ExportJob<'_> {
         name.clone()
     }
 
-    /// Refuses a role that is given by its name, for a tool that cannot look its ARN up.
+    /// Reports an error if the preset gives the node role by name instead of by ARN. Call this for
+    /// a tool that needs the ARN and cannot look it up.
     pub fn refuse_role_without_arn(&mut self) {
         let role = self.preset.group.role.as_deref();
         if role.is_some_and(|role| !role.starts_with("arn:")) {
@@ -85,9 +86,9 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Returns the preset's cluster DNS address, for a tool whose key holds only one. If the preset
-    /// has several, this reports an error and returns the first. Returns `None` if there is none,
-    /// or if the planner put it in the user data instead of the tool's key.
+    /// Returns the cluster DNS address to write into a tool's key that holds only one address. If
+    /// there are several, this reports an error and returns the first. Returns `None` if the preset
+    /// has no address, or if the address goes into the user data instead.
     pub fn single_dns_address(&mut self) -> Option<Value> {
         self.refuse_several_dns_addresses();
         self.dns_addresses_for_the_tool().first().cloned()

@@ -86,8 +86,8 @@ fn self_managed_delivery(preset: &Preset) -> Delivery {
     }
 }
 
-/// Pairs each kubelet flag that a self-managed InstanceGroup has a key for with that key. The
-/// planner delivers any other flag through `bootstrapArguments` or nodesmith's own user data.
+/// Lists the kubelet flags that go into dedicated keys of a self-managed InstanceGroup, each paired
+/// with its key. All other flags go into `bootstrapArguments` or nodesmith's user data.
 fn self_managed_carriers(preset: &Preset) -> Vec<(&'static str, Carrier)> {
     let os = preset.os;
     let mut carriers = vec![(LABELS, Carrier::Field(keys::LABELS))];
@@ -175,7 +175,8 @@ fn managed_configuration(job: &mut ExportJob) -> Table {
 /// Returns the `configuration` table of a self-managed group.
 fn self_managed_configuration(job: &mut ExportJob) -> Table {
     let creates_the_role = !job.is_fragment() && job.preset.group.role.is_none();
-    // This comes before `report_needed_rights`, which warns about policies that nothing attached.
+    // `added_policies` records the policies as attached. It has to run first, or
+    // `report_needed_rights` would tell the operator to attach them by hand.
     let policies = if creates_the_role {
         job.added_policies(POLICIES)
     } else {
@@ -290,7 +291,8 @@ fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
             mixed_instances_policy(job.preset),
         );
     }
-    // The capacity type counts as exported even without a policy, since that means on-demand.
+    // The capacity type is exported even if no mixed instances policy was written, because a group
+    // without that policy is on-demand.
     job.ledger.carried(Key::CapacityType, keys::MIXED_INSTANCES);
 
     if let Some(role) = group.role.as_deref().map(ids::role_name) {
@@ -469,8 +471,8 @@ fn check_managed_machine(job: &mut ExportJob) {
     job.ledger.up_to_you(Key::AmiMode, reason, task);
 }
 
-/// Reports that a managed group does not support the value of the preset's field `key`. The value
-/// itself is not checked here. Nothing is reported if the preset does not set the field.
+/// If the preset sets the field `key`, reports an error that a managed group does not support its
+/// value. The caller has already decided that the value is unsupported.
 fn refuse_value_in_managed_group(job: &mut ExportJob, key: Key) {
     if job.is_given(key) {
         let reason = message![
@@ -495,11 +497,11 @@ fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
     lost_fields
 }
 
-/// Records each preset field that sets labels as exported to a managed group's key for labels, and
-/// removes the field from `lost_fields` once.
+/// Records that the preset's labels are exported after all, through the managed group's key for
+/// labels. For each field that sets labels, this removes one entry from `lost_fields`.
 ///
-/// `lost_fields` lists a field once for each of its destinations. So if `kubelet-args` sets both
-/// labels and max pods, it is listed twice, and stays in the list because of max pods.
+/// A field has one entry there for each of its destinations. For example, a `kubelet-args` that
+/// sets both labels and max pods has two entries, and the entry for max pods remains.
 fn restore_label_routes(job: &mut ExportJob, lost_fields: &mut Vec<Key>) {
     let label_paths = job.plan.kubelet_sources.of_flag(LABELS);
     let label_fields: BTreeSet<Key> = label_paths.iter().filter_map(Key::holding).collect();
@@ -511,8 +513,8 @@ fn restore_label_routes(job: &mut ExportJob, lost_fields: &mut Vec<Key>) {
     }
 }
 
-/// Reports an error for each of `lost_fields` that configures the node itself. These are the preset
-/// fields that would need user data, which instance-manager's managed groups do not have.
+/// Reports an error for each of `lost_fields` that configures the node itself. Such a field needs
+/// user data, and instance-manager's managed groups have no user data.
 fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
     // These do nothing without commands, so they are only marked as not needed.
     const COMMAND_OPTIONS: [Key; 2] = [Key::OnFailure, Key::Plain];

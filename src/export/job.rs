@@ -119,7 +119,7 @@ impl<'a> ExportJob<'a> {
         keys.into_iter().filter(|key| self.is_given(*key)).collect()
     }
 
-    /// Returns `value`, the value of the preset's field `key`, which this tool needs. If it is
+    /// Returns `value`, which is the content of the preset's required field `key`. If `value` is
     /// `None`, this reports an error and returns a placeholder such as `<cluster.name>`.
     pub fn require(&mut self, key: Key, value: Option<&str>) -> String {
         if let Some(value) = value {

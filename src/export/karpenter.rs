@@ -123,9 +123,9 @@ fn bootstrapped_by_user_data(preset: &Preset) -> Delivery {
     }
 }
 
-/// Lists the kubelet flags that Karpenter's objects can hold, each with the name of the section or
-/// object that holds it, as in `("max-pods", "spec.kubelet")`. Any other flag is set only in the
-/// user data.
+/// Lists the kubelet flags that can be set in the EC2NodeClass or the NodePool. Each flag is paired
+/// with the place where it is set, as in `("max-pods", "spec.kubelet")`. All other flags are set
+/// only in the user data.
 fn flags_that_karpenter_holds(os: Os) -> Vec<(&'static str, &'static str)> {
     let mut flags = Vec::new();
     for flag in KUBELET_FLAGS {
@@ -159,8 +159,9 @@ fn write(job: &mut ExportJob) -> Output {
     }
 }
 
-/// Adds the kubelet settings and user data to `class`, and writes it as keys to paste into an
-/// existing EC2NodeClass. Labels and taints belong in the NodePool, so they get a warning.
+/// Adds the kubelet settings and user data to `class`, and returns the result as keys to paste into
+/// an existing EC2NodeClass. Warns if the preset has labels or taints, because those belong in the
+/// NodePool, which is not written.
 fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
     put_node_keys(job, &mut class);
     job.add_extras_to_karpenter(&mut class, None);
@@ -281,7 +282,8 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
     put(class, keys::AMI_TERMS, json!([term]));
 }
 
-/// Returns an AMI selector term such as `alias: al2023@latest`, and advises pinning a release.
+/// Returns an AMI selector term such as `alias: al2023@latest`. For a Linux AMI whose release is
+/// not pinned, this also adds a note that advises pinning it.
 fn alias_term(job: &mut ExportJob) -> Value {
     let image = job.preset.image();
     // Karpenter's Windows aliases support only `@latest`.
@@ -311,8 +313,8 @@ fn ssm_parameter_term(job: &mut ExportJob) -> Value {
     json!({"ssmParameter": job.ami_parameter(&version)})
 }
 
-/// Writes the class's role, subnets and security groups. Any of them that the preset leaves out is
-/// found by convention, through the cluster's name.
+/// Writes the role, subnets and security groups into the EC2NodeClass spec. Where the preset leaves
+/// one out, this writes a conventional role name or tag selector that contains the cluster's name.
 fn put_role_and_network(job: &mut ExportJob, class: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     let needs_cluster_name =
@@ -352,7 +354,8 @@ fn warn_of_unwritten_access_entry(job: &mut ExportJob) {
     }
 }
 
-/// Returns the name of the preset's role. If it sets none, this warns and returns the usual name.
+/// Returns the name of the node role. If the preset sets no role, this warns and returns the name
+/// that Karpenter's installation guide uses.
 fn role_name(job: &mut ExportJob, cluster_name: &str) -> String {
     if let Some(role) = &job.preset.group.role {
         return ids::role_name(role).to_owned();
@@ -368,8 +371,8 @@ fn role_name(job: &mut ExportJob, cluster_name: &str) -> String {
     format!("KarpenterNodeRole-{cluster_name}")
 }
 
-/// Selects the preset's subnets by id. If it sets none, this warns and selects by the discovery
-/// tag.
+/// Returns the EC2NodeClass's selector terms for subnets, one for each subnet id in the preset. If
+/// the preset has no subnets, this warns and returns a term for Karpenter's discovery tag.
 fn subnet_terms(job: &mut ExportJob, cluster_name: &str) -> Vec<Value> {
     let subnets = &job.preset.group.subnets;
     if !subnets.is_empty() {
@@ -385,7 +388,8 @@ fn subnet_terms(job: &mut ExportJob, cluster_name: &str) -> Vec<Value> {
     vec![json!({"tags": {"karpenter.sh/discovery": cluster_name}})]
 }
 
-/// Selects the cluster's security group, and then those that the preset adds.
+/// Returns the EC2NodeClass's selector terms for security groups: the cluster's group first, and
+/// then the preset's additional groups.
 fn security_group_terms(preset: &Preset, cluster_name: &str) -> Vec<Value> {
     let cluster_term = match &preset.cluster.security_group {
         Some(id) => json!({"id": id}),

@@ -112,9 +112,9 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Handles `access-entry` for a tool that always gives the node role access to the cluster
-    /// itself. If the preset turns the entry off, this reports `warning`. Otherwise it records the
-    /// field as not needed, with `detail` as the reason.
+    /// Handles the preset's `access-entry` field for a tool that always gives the node role access
+    /// to the cluster. If the field is false, the tool cannot honour it, so this reports `warning`.
+    /// Otherwise this records the field as not needed, with `detail` as the reason.
     pub fn leave_role_mapping_to_the_tool(&mut self, detail: &str, warning: &str) {
         if self.preset.group.access_entry == Some(false) {
             let task = message![

@@ -13,9 +13,9 @@ use crate::tools::key::{ToolKey, ValueType, WrittenBy};
 use crate::tools::{KeySection, Tool};
 
 impl ExportJob<'_> {
-    /// Writes into `table` the simple keys of `section`, which is a list of a tool's keys from
-    /// `src/tools`. A simple key (`WrittenBy::Row`) gets its value from the preset with no code in
-    /// the exporter.
+    /// Writes the simple keys of `section` into `table`. A section is a list of a tool's keys,
+    /// defined in `src/tools`. A key is simple (`WrittenBy::Row`) if its value comes straight from
+    /// the preset, so that the exporter needs no code for it.
     pub fn put_rows(&mut self, table: &mut Table, section: &KeySection) {
         for key in section.keys {
             if key.writing == WrittenBy::Row {
@@ -43,9 +43,9 @@ impl ExportJob<'_> {
         self.ledger.carried(field, section.destination_name(key));
     }
 
-    /// Writes the keys of `section`, a list of a Terraform resource's or module's keys, as HCL.
-    /// Keys that the exporter handles in its own code are skipped. If a key needs the node role's
-    /// ARN, use [`Self::set_rows_with_role`].
+    /// Writes the keys that `section` lists as HCL, in a Terraform resource or module call. Keys
+    /// that the exporter writes with its own code are skipped. So is the key for the node role: use
+    /// [`Self::set_rows_with_role`] to include it.
     pub fn set_rows(
         &mut self,
         writer: &mut HclWriter,

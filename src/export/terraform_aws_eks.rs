@@ -85,9 +85,9 @@ fn delivery_through_inputs(preset: &Preset) -> Delivery {
     }
 }
 
-/// Returns the module's input for nodesmith's script and config: the first of the two script inputs
-/// that the module reads on this OS. On Bottlerocket it reads neither, and `bootstrap_extra_args`
-/// holds the TOML settings.
+/// Returns the name of the module's input that receives nodesmith's script and config. The module
+/// reads different inputs on each OS. On Bottlerocket it reads no script input, so the TOML
+/// settings go into `bootstrap_extra_args`.
 fn user_data_input(preset: &Preset) -> &'static str {
     let os = template_os(preset.os);
     [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
@@ -137,9 +137,10 @@ fn write_fragment(job: &mut ExportJob) -> Output {
 
     let needs_ami_id = match mode {
         AmiMode::Managed => false,
-        // Without an id EKS would pick the AMI, and bootstrap the node as well as the module.
+        // Without an id, EKS would pick the AMI, and both EKS and the module would bootstrap it.
         AmiMode::Custom => true,
-        // The module can look an AMI up, but it swaps Windows Core and Full, and knows no Ubuntu.
+        // The module can look an AMI up, but it mixes up Windows Core and Full, and cannot find
+        // Ubuntu.
         AmiMode::SelfManaged => job.is_given(Key::AmiId) || matches!(os, Os::Windows | Os::Ubuntu),
     };
     if needs_ami_id {
@@ -188,9 +189,9 @@ fn write_module_call(job: &mut ExportJob) -> Output {
     root.finish_file(job, out)
 }
 
-/// Tells the wizard's preview which preset fields produced `bootstrap_extra_args`, which outside
-/// Bottlerocket is one line with all the bootstrap arguments. Other entries are treated as in plain
-/// Terraform.
+/// Tells the wizard's preview which preset fields produced the entry `bootstrap_extra_args`, when
+/// that entry holds the bootstrap's arguments (on every OS but Bottlerocket). All other entries are
+/// treated as in plain Terraform.
 pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     if entry.names.last() == Some(&BOOTSTRAP_EXTRA_ARGS) && job.preset.os != Os::Bottlerocket {
         let sources = job.plan.call.origins().flat_map(|origin| origin.keys());
@@ -272,8 +273,8 @@ fn configure_module_role(job: &mut ExportJob, root: &mut ExportedRoot, call: &mu
     }
 }
 
-/// Gives the role that the module creates an inline policy for the VPC CNI on an IPv6 cluster, in
-/// place of the module's own CNI policy.
+/// Turns off the module's own policy for the VPC CNI, and gives the node role an inline policy
+/// instead. This is for an IPv6 cluster where the module creates the role.
 fn set_ipv6_cni_policy(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     // The module would attach an IPv6 policy that may not exist: it is created only if the
     // cluster's own module call sets `create_cni_ipv6_iam_policy`.
@@ -342,7 +343,8 @@ fn ami_type_for_the_module(preset: &Preset) -> Option<String> {
     image.ami_type()
 }
 
-/// Puts the user data into the inputs that the module reads on this OS. It ignores the others.
+/// Puts the user data into the module's inputs. Which inputs are set depends on the OS, because the
+/// module ignores those that are meant for another OS.
 fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let plan = job.plan;
     match job.preset.os {
@@ -365,7 +367,8 @@ fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWri
         Os::Al2 | Os::Ubuntu | Os::Windows => {
             set_heredoc(root, call, PRE_BOOTSTRAP_USER_DATA, &plan.script);
             if !plan.call.is_empty() {
-                // A heredoc's final newline would cut the module's command in two.
+                // The arguments are a quoted string, because a heredoc's final newline would cut
+                // the module's command in two.
                 let arguments = hcl::quoted_template(&plan.call, |hole| root.value(hole));
                 call.set(BOOTSTRAP_EXTRA_ARGS, arguments);
             }

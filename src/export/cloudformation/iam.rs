@@ -31,8 +31,8 @@ fn substituted(text: &str) -> Value {
     }
 }
 
-/// Adds the nodes' role to the template unless the preset names one, and its access entry if
-/// needed.
+/// Returns references to the node role. If the preset names no existing role, this adds a new role
+/// to the template. In either case, it adds an access entry if the role needs one.
 pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
     let Preset { os, group, .. } = job.preset;
     let mut role = match &group.role {
@@ -95,7 +95,8 @@ fn existing_role(
             "arn:{PARTITION}:iam::${{AWS::AccountId}}:role/{existing}"
         ))
     };
-    // EKS creates a managed group's instance profile. Any other has to be passed in.
+    // EKS creates a managed group's instance profile. For self-managed nodes, the operator has to
+    // pass in the profile's name.
     let profile = if is_self_managed(job) {
         let description = "The name of the instance profile that holds the role";
         Some(template.parameter("InstanceProfile", "String", description))
@@ -110,7 +111,8 @@ fn existing_role(
     }
 }
 
-/// Adds a new role to the template, and an instance profile for a self-managed group.
+/// Adds a new node role to the template, and returns references to it. For self-managed nodes, this
+/// also adds an instance profile.
 fn new_role(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
     let properties = role_properties(job);
     template.add(ROLE, resource("AWS::IAM::Role", properties));

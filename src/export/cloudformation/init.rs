@@ -31,8 +31,8 @@ const SECTION_ORDER: [&str; 7] = [
     "packages", "groups", "users", "sources", "files", "commands", "services",
 ];
 
-/// Returns a comment with a hash of the cfn-init metadata. It goes into the user data, since a
-/// change in metadata alone replaces no node.
+/// Returns a comment line with a hash of the cfn-init metadata, to put in the user data. Changing
+/// only the metadata would replace no nodes, so the hash makes the user data change too.
 pub fn fingerprint(preset: &Preset) -> String {
     let metadata = Value::from(Init::from_preset(preset).finish());
     let digest = Sha256::digest(metadata.to_string());
@@ -370,8 +370,9 @@ impl Init {
         value.into()
     }
 
-    /// Returns the program and arguments with which cfn-init runs `command`. With `Phase::Test`
-    /// they run its `test` instead, which decides whether the command runs.
+    /// Returns the program and arguments for cfn-init to run. `phase` selects either `command`
+    /// itself or its `test`, which decides whether the command runs. On Windows this also adds the
+    /// script to `config` as a file.
     fn argv(&self, config: &mut InitConfig, command: &SetupCommand, phase: Phase) -> Vec<String> {
         if self.os == Os::Windows {
             // cfn-init would give a command string to cmd.exe, so the script goes in a .ps1 file.
@@ -396,7 +397,8 @@ impl Init {
         escape_hazards(setup::bash::argv(command, script.as_deref()))
     }
 
-    /// Adds the script for a command or its test to the files of `config`, and returns its path.
+    /// Adds a PowerShell file to `config`, and returns the file's path on the node. The file runs
+    /// either `command` or its test, as `phase` says.
     fn add_powershell_file(
         &self,
         config: &mut InitConfig,

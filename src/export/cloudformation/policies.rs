@@ -32,9 +32,11 @@ fn pause_seconds(options: &StackOptions) -> u32 {
         .unwrap_or(options.signal_timeout.min(LONGEST_PAUSE))
 }
 
-/// Returns how long a node has to signal its CloudFormation stack. Creation waits for the signal
-/// timeout, and a rolling update for its `PauseTime`. The node cannot tell which is happening, so
-/// the shorter one applies.
+/// Returns the time limit, in seconds, for a node to signal its CloudFormation stack.
+///
+/// CloudFormation waits for the signal timeout when it creates the stack, and for `PauseTime`
+/// during a rolling update. A node cannot tell these apart, so a group with rolling updates gets
+/// the shorter time.
 pub fn seconds_to_signal(options: &StackOptions) -> u32 {
     let rolls = options.update == Update::Rolling && !options.is_single_instance;
     if rolls {
@@ -156,8 +158,8 @@ fn put_update_policy(job: &mut ExportJob, resource: &mut Table) {
     }
 }
 
-/// Returns the settings of `AutoScalingRollingUpdate`, and reports an error if they would let it
-/// replace no node.
+/// Returns the settings of `AutoScalingRollingUpdate`. Reports an error if so many nodes must stay
+/// in service that the update could not replace any.
 fn rolling_update(job: &mut ExportJob) -> Table {
     check_min_in_service(job);
     let options = &job.preset.export.stack;
@@ -228,8 +230,8 @@ fn report_unused_options(job: &mut ExportJob) {
     report_unused_helper_options(job);
 }
 
-/// Adds a note if the preset sets the option for a single instance or for signals, but its group is
-/// a managed one.
+/// For a managed group, notes that the single-instance and signals options have no effect, if the
+/// preset sets them.
 fn report_unused_self_managed_options(job: &mut ExportJob) {
     if is_self_managed(job) {
         return;
@@ -244,8 +246,8 @@ fn report_unused_self_managed_options(job: &mut ExportJob) {
     );
 }
 
-/// Adds a note for each option about the nodes' signals to the stack that the preset sets and this
-/// template cannot use.
+/// Adds a note for each signal option that the preset sets but that has no effect in this template.
+/// A signal is a node's report to the CloudFormation stack that its boot succeeded or failed.
 fn report_unused_signal_options(job: &mut ExportJob) {
     let nodes_signal = waits_for_signals(job);
     // `ignore-failures` works through nodesmith's signal script, which Bottlerocket does not use.
@@ -275,8 +277,8 @@ fn report_unused_signal_options(job: &mut ExportJob) {
     }
 }
 
-/// Adds a note for each option about replacing nodes that the preset sets and this template cannot
-/// use.
+/// Adds a note for each node replacement option that the preset sets but that has no effect in this
+/// template.
 fn report_unused_update_options(job: &mut ExportJob) {
     let is_group = is_auto_scaling_group(job);
     let has_rolling_update = is_group && job.preset.export.stack.update == Update::Rolling;
@@ -307,8 +309,8 @@ fn report_unused_update_options(job: &mut ExportJob) {
     }
 }
 
-/// Adds a note for each option about the helpers cfn-init and cfn-signal that the preset sets and
-/// this template cannot use.
+/// Adds a note for each cfn-init or cfn-signal option that the preset sets but that has no effect
+/// in this template.
 fn report_unused_helper_options(job: &mut ExportJob) {
     let could_run_init = is_self_managed(job) && can_use_init(job.preset);
     let has_init = runs_cfn_init(job);
@@ -340,7 +342,8 @@ fn report_unused_helper_options(job: &mut ExportJob) {
     }
 }
 
-/// Adds the note "KEY EXPLANATION" for each of `keys` that the preset sets.
+/// Adds a note for each of `keys` that the preset sets. The note's message is the key's name
+/// followed by `explanation`.
 fn note_unused_options<const N: usize>(
     job: &mut ExportJob,
     keys: [Key; N],

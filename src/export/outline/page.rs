@@ -334,11 +334,10 @@ fn owner_and_other_keys(purpose: &Purpose) -> (Option<&KeyPath>, &[KeyPath]) {
     }
 }
 
-/// Returns the lines that `outer` has before and after the text `inside`, which it holds in a
-/// readable form.
+/// Returns the non-blank lines of `outer` that come before and after the text `inside`. `outer`
+/// must contain that text unencoded.
 ///
-/// For a here-document, these are the `cat <<EOF` line and the closing `EOF`. Blank lines are left
-/// out.
+/// For a here-document, the result is the `cat <<EOF` line and the closing `EOF`.
 fn lines_around<'a>(inside: &str, outer: &'a str) -> Vec<&'a str> {
     let mut lines: Vec<_> = non_blank_lines(outer).collect();
     // The wrapping may have joined lines, so `inside` can have more of them than `outer`.
@@ -350,9 +349,9 @@ fn lines_around<'a>(inside: &str, outer: &'a str) -> Vec<&'a str> {
     lines
 }
 
-/// Returns how many of `outer_lines` come before the text `inside` that they wrap, such as 1 for
-/// the `cat <<EOF` of a here-document. The result is at most `around_count`, the number of lines
-/// that the wrapping has in all.
+/// Returns how many lines a wrapping puts before the wrapped text, such as 1 for the `cat <<EOF` of
+/// a here-document. `outer_lines` holds the wrapping together with the text, and `inside` is the
+/// text alone. `around_count` is the number of wrapping lines before and after the text.
 fn count_opening_lines(outer_lines: &[&str], inside: &str, around_count: usize) -> usize {
     // Wrapping may indent and escape a line, so only letters and digits are compared.
     let first_inside = letters_and_digits_of(non_blank_lines(inside).next().unwrap_or_default());

@@ -47,8 +47,8 @@ impl RoleExpressions {
         Some(Self::write(job, root, out))
     }
 
-    /// Creates the nodes' role or looks up the preset's, and writes its access entry if one is
-    /// needed.
+    /// Writes the Terraform that creates the node role, or that looks it up if the preset names an
+    /// existing role. Also writes an access entry for the role if it needs one.
     pub fn write(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
         let mut role = match &job.preset.group.role {
             Some(existing) => Self::look_up(job, existing, &root.id, out),

@@ -38,8 +38,8 @@ enum Lookup {
 }
 
 impl<'a> ExportedRoot<'a> {
-    /// Starts the record of the variables and data sources that the exported Terraform needs. `id`,
-    /// made from the group's name, goes into the name of each.
+    /// Starts an empty record of the variables and data sources that the exported Terraform needs.
+    /// Their names will contain `id`, which is the group's name as a Terraform identifier.
     pub fn new(preset: &'a Preset) -> Self {
         Self {
             preset,
@@ -68,9 +68,12 @@ impl<'a> ExportedRoot<'a> {
         reference
     }
 
-    /// Returns the expression for a detail of the cluster, such as its endpoint. If the preset says
-    /// where the cluster is in the same Terraform, that is the module's `output` or the resource's
-    /// `attribute`. Otherwise it is `attribute` of a data source, which is declared here.
+    /// Returns the expression for a detail of the cluster, such as its endpoint. `output` is the
+    /// detail's name as an output of the EKS module, and `attribute` is its name in
+    /// `aws_eks_cluster`.
+    ///
+    /// The expression refers to the module or resource at the preset's cluster address. If the
+    /// preset has no such address, it refers to a data source, which this declares.
     fn cluster_value(&mut self, output: &str, attribute: &str) -> String {
         match &self.preset.export.cluster_address {
             Some(module) if module.starts_with("module.") => format!("{module}.{output}"),
@@ -262,8 +265,9 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
-    /// Returns the expression for the AMI's id: the preset's, which is recorded as going to
-    /// `destination`, or else a look-up in SSM.
+    /// Returns the expression for the AMI's id. If the preset gives an id, this uses it and records
+    /// that it is written to the key `destination`. Otherwise the expression looks the id up in
+    /// SSM.
     pub fn ami_id(&mut self, job: &mut ExportJob, destination: &str) -> String {
         if let Some(id) = job.use_given_ami_id(destination) {
             return hcl::string(id);
@@ -277,8 +281,9 @@ impl<'a> ExportedRoot<'a> {
         self.ssm_parameter(name)
     }
 
-    /// Returns the expression for the pinned release of EKS's AMI, or `None` if none is pinned. A
-    /// release that is only partly named is looked up in SSM.
+    /// Returns the expression for the full version of the pinned AMI release, or `None` if no
+    /// release is pinned. If the preset gives only part of the version, such as `1.44.0` for
+    /// `1.44.0-244cd3a5`, the expression looks the full version up in SSM.
     pub fn release_version(&mut self) -> Option<String> {
         let image = self.preset.image();
         let pinned = image.pinned.as_ref()?;
@@ -469,7 +474,8 @@ impl<'a> ExportedRoot<'a> {
     }
 
     /// Finishes an export whose `body` is to be pasted into an existing Terraform block. The header
-    /// comment has `usage`, and the variable and data blocks that the user has to add separately.
+    /// comment gives the instructions in `usage`. It also quotes any variable and data blocks that
+    /// the user has to add outside that block.
     pub fn finish_fragment(mut self, job: &mut ExportJob, usage: &str, body: HclWriter) -> Output {
         job.embedded_texts.append(&mut self.heredoc_texts);
         job.report_needed_rights();
