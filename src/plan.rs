@@ -73,7 +73,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     refusals::report_values_from_terraform(preset, delivery.target, ledger);
 
     // These two need every kubelet setting, so they come before `hand_over_to_tool` removes some.
-    let node = node::without_scripts(preset, delivery, &kubelet);
+    let node = node::lint_model_without_scripts(preset, delivery, &kubelet);
     let kubelet_sources = KubeletSources::new(&kubelet);
     let tool_settings = kubelet.hand_over_to_tool(delivery, ledger);
 
@@ -106,7 +106,7 @@ fn plan_for_the_os(job: &mut Job, kubelet: Kubelet) {
         Os::Windows => windows::plan(job, kubelet),
     }
 
-    stages::record_routes_and_steps(job);
+    stages::record_destinations_and_boot_steps(job);
     // The CloudFormation signal was planned earlier, but happens after every other step.
     job.plan.boot_steps.extend(job.plan.last_boot_step.take());
 }

@@ -34,7 +34,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     cloud_init::add_extra_parts(job);
 
     // `slot` names the part of the export that holds the options, to tell the operator.
-    let slot = if patches_the_script(job) {
+    let slot = if must_edit_bootstrap_sh(job) {
         job.slots().script
     } else {
         job.slots().call
@@ -43,7 +43,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let mut options = cluster_options(job, dns_address.as_deref());
     // Stop bootstrap.sh from working out a max-pods value of its own. Where an option would need an
     // edit of the script, this one is left out, since the kubelet flag wins either way.
-    if kubelet.get(MAX_PODS).is_some() && !patches_the_script(job) {
+    if kubelet.get(MAX_PODS).is_some() && !must_edit_bootstrap_sh(job) {
         options.push(QuotedOption::new("--use-max-pods", "false"));
     }
     add_preset_options(job, &mut options, slot);
@@ -59,7 +59,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 
 /// Says whether the preset's options get in by editing `bootstrap.sh` on the node. That is needed
 /// when EKS or a tool writes the call, and takes no arguments from nodesmith.
-fn patches_the_script(job: &Job) -> bool {
+fn must_edit_bootstrap_sh(job: &Job) -> bool {
     matches!(job.delivery.caller, Caller::EksOrTool(_))
 }
 
@@ -72,9 +72,13 @@ fn flags_and_config_for_script(
 ) -> (Vec<Flag>, Table) {
     let os = job.preset.os;
     force_contested_settings_to_flags(&mut kubelet, os);
+
+    // These two names only tell the operator where in the export each setting went.
     let flags_slot = job.delivery.flags_field.unwrap_or(slot);
+    let config_slot = job.slots().script;
     let (mut flags, config) =
-        kubelet.into_flags_and_config(os, flags_slot, job.slots().script, job.ledger);
+        kubelet.into_flags_and_config(os, flags_slot, config_slot, job.ledger);
+
     // The tool has a key for kubelet flags, so they go there and not in our script.
     if job.delivery.flags_field.is_some() {
         job.plan.tool_settings.flags = std::mem::take(&mut flags);
@@ -110,7 +114,7 @@ fn deliver_options(
         Caller::ToolWithOurArguments(_) => {
             options.extend(kubelet_extra_args(job, flags));
             job.plan.call = join_options(options, " ");
-            job.shared_environment()
+            job.proxy_and_ca_variable_lines()
         }
         Caller::EksOrTool(_) => patch_bootstrap(job, options, flags),
     }
@@ -151,7 +155,7 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
     // When nodesmith edits the script in place of calling it, the kubelet flags that it adds come
     // last and so win. That works only on AL2: Ubuntu's script passes a DNS flag too, and a second
     // one would add to its addresses instead of replacing them.
-    let stays_a_kubelet_flag = patches_the_script(job) && job.preset.os == Os::Al2;
+    let stays_a_kubelet_flag = must_edit_bootstrap_sh(job) && job.preset.os == Os::Al2;
     if stays_a_kubelet_flag {
         return None;
     }
@@ -195,7 +199,7 @@ fn call_bootstrap(
         command.push(join_options(options, NEXT_LINE).between(NEXT_LINE, ""));
     }
 
-    let mut lines = job.shared_environment().then(command).then("\n");
+    let mut lines = job.proxy_and_ca_variable_lines().then(command).then("\n");
     if let Some(address) = dns_to_restore {
         lines.push(format!(
             "# With IPv6 the script overrides the DNS address.\n\
@@ -256,7 +260,7 @@ fn patch_kubelet_flags(job: &mut Job, flags: &[Flag], caption: &str) -> Text {
 /// the proxy and CA variables, and appends `options` to the script's arguments. The text is empty
 /// if there are none of these. `caption` labels it in the wizard's preview.
 fn patch_environment_and_options(job: &Job, options: Vec<QuotedOption>, caption: &str) -> Text {
-    let mut preamble = job.shared_environment();
+    let mut preamble = job.proxy_and_ca_variable_lines();
     if !options.is_empty() {
         preamble.push(join_options(options, " ").between(ADD_ARGUMENTS, "\n"));
     }

@@ -27,7 +27,7 @@ use crate::syntax::text;
 use crate::syntax::toml;
 use crate::syntax::unknown;
 use container::{add_container, refuse_post_stage};
-use document::write_settings;
+use document::settings_as_toml;
 
 /// These keys of `settings.kubernetes` tell the node which cluster to join.
 const CLUSTER_KEYS: [(&str, Hole); 3] = [
@@ -53,7 +53,7 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     } else {
         Text::default()
     };
-    move_to_apiclient(job, &mut kubernetes, &mut settings);
+    set_dropped_keys_at_boot(job, &mut kubernetes, &mut settings);
     add_local_storage(job, &mut settings);
     refuse_post_stage(job);
     add_container(job, &mut settings);
@@ -66,9 +66,11 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     );
 }
 
-/// Stores the finished Bottlerocket settings in the plan, as data in `settings` and as TOML in
-/// `config`. The `kubernetes` table comes before `other_settings` in both. `cluster_lines`, the
-/// TOML for the cluster's details, goes only into `config`.
+/// Stores the finished Bottlerocket settings in the plan twice: as data in `plan.settings`, and as
+/// the TOML of the user data in `plan.config`. The `kubernetes` table comes first in both.
+///
+/// Only the TOML gets `cluster_lines` (the cluster's name, endpoint and so on) and, if a
+/// CloudFormation stack waits for the node, a last table that makes the node report its boot.
 fn store_settings(job: &mut Job, cluster_lines: Text, kubernetes: Table, other_settings: Table) {
     job.plan.settings = other_settings.clone();
     if !kubernetes.is_empty() {
@@ -77,8 +79,9 @@ fn store_settings(job: &mut Job, cluster_lines: Text, kubernetes: Table, other_s
             .shift_insert(0, "kubernetes".to_owned(), kubernetes.clone().into());
     }
 
-    let document = write_settings(job, cluster_lines, &kubernetes, &other_settings);
-    job.plan.config = document.then(signal_settings(job, &other_settings));
+    let mut document = settings_as_toml(job, cluster_lines, &kubernetes, &other_settings);
+    document.push(cloudformation_table_as_toml(job, &other_settings));
+    job.plan.config = document;
 }
 
 /// Replaces the kubelet's settings in `kubernetes`, the operator's raw `settings.kubernetes` table,
@@ -254,6 +257,7 @@ fn validate_for_bottlerocket(job: &mut Job, setting: &Setting, key: &str) -> Tab
 /// Says whether the setting is a table, such as the labels, with a Terraform expression in one of
 /// its keys or in place of the whole table.
 fn has_keys_from_terraform(job: &Job, setting: &Setting) -> bool {
+    // An expression for the whole table is stored as a key too, so the keys show both cases.
     let mut keys = setting.data().as_object().into_iter().flat_map(Table::keys);
     keys.any(|key| job.plan.expressions.are_in(key))
 }
@@ -301,10 +305,10 @@ fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
     lines
 }
 
-/// Moves the keys of `kubernetes` (Bottlerocket's `settings.kubernetes`) that the target tool would
-/// reject or drop into a bootstrap command in `settings`. It sets them with `apiclient set` at
-/// boot.
-fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table) {
+/// Works around a target tool that rejects or drops some keys of Bottlerocket's
+/// `settings.kubernetes`. Removes those keys from `kubernetes`, and adds a bootstrap command to
+/// `settings` that sets them at boot with `apiclient set`.
+fn set_dropped_keys_at_boot(job: &mut Job, kubernetes: &mut Table, settings: &mut Table) {
     let (passed_on, dropped): (Table, Table) = std::mem::take(kubernetes)
         .into_iter()
         .partition(|(key, _)| (job.delivery.passes_setting)(key));
@@ -446,13 +450,14 @@ fn raid0_command() -> Value {
     json!({"commands": commands, "mode": "always", "essential": true})
 }
 
-/// Writes the settings with which Bottlerocket signals CloudFormation by itself, once it has
-/// booted. The text is empty if no stack waits for a signal.
-fn signal_settings(job: &mut Job, settings: &Table) -> Text {
+/// Returns the TOML table `[settings.cloudformation]`, which makes Bottlerocket tell CloudFormation
+/// that it has booted. The text is empty if no stack waits for that signal. Reports an error if the
+/// operator's `settings` already have the table.
+fn cloudformation_table_as_toml(job: &mut Job, settings: &Table) -> Text {
     let Some(stack) = &job.delivery.stack else {
         return Text::default();
     };
-    if !job.sends_signal() {
+    if !job.signals_cloudformation() {
         return Text::default();
     }
 

@@ -62,7 +62,7 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
     // Terraform can encode a script together with the expressions in it. A cloud-config is encoded
     // by nodesmith, as a MIME part, so an expression in it could not be filled in.
     if part.kind == PartKind::CloudConfig {
-        let is_refused = job.refuse_encoded_code(&part.text, &part.path);
+        let is_refused = job.refuse_expression_in_encoded_text(&part.text, &part.path);
         if is_refused {
             return;
         }
@@ -81,14 +81,14 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
 fn to_mime_part(job: &mut Job, part: &ExtraPart) -> Option<OutgoingPart<Hole>> {
     let content_type = content_type(part.kind);
     let part_text = Text::script(&part.text, &part.path);
-    if !job.must_encode(&part.text, &part.path) {
+    if !job.check_needs_encoding(&part.text, &part.path) {
         return Some(OutgoingPart::plain(content_type, part_text));
     }
 
     let can_decode_itself = matches!(part.kind, PartKind::Script | PartKind::Boothook);
     if can_decode_itself {
         let origin = TextOrigin::wrapper("Decoder of your extra part", part_text, Packing::Encoded);
-        let stub = Text::from(stub_for_part(job, part)).with_origin(origin);
+        let stub = Text::from(self_decoding_part(job, part)).with_origin(origin);
         return Some(OutgoingPart::plain(content_type, stub));
     }
 
@@ -138,18 +138,19 @@ fn content_type(kind: PartKind) -> &'static str {
 
 /// Returns an ASCII script that contains a script part or boothook in base64, and decodes and runs
 /// it on the node.
-fn stub_for_part(job: &mut Job, part: &ExtraPart) -> String {
+fn self_decoding_part(job: &mut Job, part: &ExtraPart) -> String {
     if part.kind != PartKind::Boothook {
-        return decoding_stub(job, &part.text);
+        return self_decoding_script(job, &part.text);
     }
 
     // The first line of a boothook is the header that cloud-init looks for, so it stays readable.
     let (_header, script) = part.text.split_once('\n').unwrap_or_default();
-    format!("#cloud-boothook\n{}", decoding_stub(job, script))
+    format!("#cloud-boothook\n{}", self_decoding_script(job, script))
 }
 
-/// Returns an ASCII script that writes `script` to a file and runs it.
-fn decoding_stub(job: &mut Job, script: &str) -> String {
+/// Returns an ASCII-only bash script that holds `script` in base64. On the node it decodes that
+/// into a file, and runs the file.
+fn self_decoding_script(job: &mut Job, script: &str) -> String {
     let write = shell::write_base64("\"$file\"", &job.base64_lines(script));
     format!("#!/bin/bash\n{DECODING_STUB}\n{write}chmod 700 \"$file\"\nexec \"$file\"\n")
 }

@@ -104,12 +104,12 @@ fn has_err_trap(script: &str) -> bool {
 
 /// Records whether the preset's `commands.console` has an effect, in the part of the export named
 /// `slot`. Its value `tail` gets a warning about leaking secrets, or an error on Bottlerocket.
-pub fn record_route(job: &mut Job, slot: &'static str) {
+pub fn record_console_option(job: &mut Job, slot: &'static str) {
     let preset = job.preset;
     if !preset.given_fields.contains(&Key::Console) {
         return;
     }
-    if !preset.runs_anything() && !job.has_signal_script() {
+    if !preset.runs_anything() && !job.has_cloudformation_signal_script() {
         job.ledger.route(
             Key::Console,
             Fate::NotNeeded,

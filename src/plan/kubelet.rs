@@ -84,8 +84,8 @@ impl Kubelet {
 
     /// Makes the preset's kubelet config win over the flags that the AMI's bootstrap script passes
     /// on `os`. A flag beats the config file, so a key that the preset sets differently is passed
-    /// as a second flag. This is done only where a second flag is known to override the script's
-    /// (`is_certain`).
+    /// as a second flag. AMI flags for which a second flag is not known to win (`is_certain` is
+    /// false) are left alone.
     pub fn override_ami_flags(&mut self, os: Os) {
         for ami_flag in defaults::flags_of_the_script(os).filter(|flag| flag.is_certain) {
             // The flag overrides a top-level config key, or an entry such as `logging.verbosity`.
@@ -102,7 +102,7 @@ impl Kubelet {
     /// win over the config file, so if the preset gives that key another value, it is passed as a
     /// flag.
     fn override_ami_flag_with_key(&mut self, ami_flag: &ScriptFlag) {
-        if let Some(setting) = self.with_config_key(ami_flag.key)
+        if let Some(setting) = self.find_by_config_key(ami_flag.key)
             && json::to_unquoted_string(setting.data()) != ami_flag.value
         {
             setting.via = Via::Flag;
@@ -121,7 +121,7 @@ impl Kubelet {
         if self.get(ami_flag.flag).is_some() {
             return;
         }
-        let Some(table) = self.with_config_key(table_key) else {
+        let Some(table) = self.find_by_config_key(table_key) else {
             return;
         };
 
@@ -135,7 +135,7 @@ impl Kubelet {
     }
 
     /// Returns the setting that has this top-level key in the kubelet's config file.
-    fn with_config_key(&mut self, key: &str) -> Option<&mut Setting> {
+    fn find_by_config_key(&mut self, key: &str) -> Option<&mut Setting> {
         self.settings
             .iter_mut()
             .find(|setting| setting.names.config.as_deref() == Some(key))

@@ -29,7 +29,7 @@ use crate::syntax::unknown;
 /// Builds the model of the node that the lint rules check, with its cluster, machine and kubelet
 /// settings. Scripts are slow to parse and are added separately, as are the NodeConfig and
 /// Bottlerocket settings.
-pub(super) fn without_scripts(
+pub(super) fn lint_model_without_scripts(
     preset: &Preset,
     delivery: &Delivery,
     kubelet: &Kubelet,
@@ -176,7 +176,7 @@ fn known_architecture(preset: &Preset, target: Target) -> Option<Architecture> {
 /// cannot be known: the export does not make the whole role, or a policy is not one of AWS's.
 fn role_grants(preset: &Preset) -> Option<Vec<String>> {
     let Preset { group, export, .. } = preset;
-    if !decides_all_rights(preset) {
+    if !export_defines_all_role_permissions(preset) {
         return None;
     }
 
@@ -201,7 +201,7 @@ fn role_grants(preset: &Preset) -> Option<Vec<String>> {
 
 /// Says whether the export creates the node role, and nothing outside the preset's fields can give
 /// that role more permissions.
-fn decides_all_rights(preset: &Preset) -> bool {
+fn export_defines_all_role_permissions(preset: &Preset) -> bool {
     let Preset { group, export, .. } = preset;
     // Karpenter never creates a role: its EC2NodeClass always names an existing one.
     let makes_the_role =

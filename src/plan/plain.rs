@@ -62,12 +62,12 @@ pub fn script(job: &mut Job, before: Vec<Text>, after: Vec<Text>) -> Text {
     let scripts_start_the_file = needs_shebang && before.is_empty();
     if scripts_start_the_file
         && let [only] = scripts.as_slice()
-        && can_lead_the_file(job, only.text, last_successor)
+        && can_start_the_file_unchanged(job, only.text, last_successor)
     {
         return join_sections([Text::script(only.text, only.source), after]);
     }
 
-    let typed = join(job, &scripts, last_successor);
+    let typed = join_in_one_shell(job, &scripts, last_successor);
     let body = join_sections([before, typed, after]);
     if needs_shebang && !body.is_empty() {
         header().then(body)
@@ -127,13 +127,11 @@ fn tool_starts_the_shell(job: &Job) -> bool {
 
 /// Says whether eksctl starts a shell itself for each entry of its `preBootstrapCommands`.
 fn eksctl_starts_the_shell(os: Os, mode: AmiMode) -> bool {
-    if os == Os::Al2 && mode != AmiMode::SelfManaged {
-        // In a managed AL2 node group, eksctl leaves each entry as a whole script, so the entry's
-        // own shebang picks the shell.
-        // https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/managed_al2.go
-        return false;
-    }
-    true
+    // In a managed AL2 node group, eksctl leaves each entry as a whole script, so the entry's own
+    // shebang picks the shell.
+    // https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/managed_al2.go
+    let is_managed_al2_group = os == Os::Al2 && mode != AmiMode::SelfManaged;
+    !is_managed_al2_group
 }
 
 /// Says whether the bootstrap call comes later in the same shell as the operator's scripts.
@@ -157,7 +155,7 @@ fn shares_the_bootstrap_shell(job: &Job) -> bool {
 /// Says whether the script `text` can be the start of the user data's script unchanged, so that its
 /// own shebang picks the interpreter. If `successor` says that more lines follow, it has to run in
 /// bash and must not end the shell early, as `exit 0` would.
-fn can_lead_the_file(job: &Job, text: &str, successor: Successor) -> bool {
+fn can_start_the_file_unchanged(job: &Job, text: &str, successor: Successor) -> bool {
     if shell::shebang(text).is_none() {
         return false;
     }
@@ -181,7 +179,7 @@ fn runs_in_bash(os: Os, text: &str) -> bool {
 
 /// Joins the operator's scripts so that one bash runs them in turn, with a subshell around any that
 /// could disturb what follows it. `last_successor` is what follows the last of them.
-fn join(job: &mut Job, scripts: &[TypedScript], last_successor: Successor) -> Text {
+fn join_in_one_shell(job: &mut Job, scripts: &[TypedScript], last_successor: Successor) -> Text {
     // `remaining_text` is the text of the scripts that come after the current one. Each round cuts
     // the current script off its front.
     let all_text: String = scripts.iter().map(|script| script.text).collect();
@@ -247,7 +245,8 @@ fn is_shell_that_stops_at_a_failure(text: &str) -> bool {
     shell::is_shell(text) && isolation::stops_at_a_failure(text)
 }
 
-/// Returns a bash script without its shebang. The shebang's options become a `set` line.
+/// Returns a bash script without its shebang. The shebang's options become a `set` line, so
+/// `#!/bin/bash -e` is replaced by `set -e`.
 fn without_shebang(TypedScript { text, source }: TypedScript) -> Text {
     if shell::shebang(text).is_none() {
         return Text::script(text, source);
@@ -296,8 +295,8 @@ fn has_line_from_terraform(text: &str) -> bool {
     text.lines().any(|line| unknown::is_all_of(line.trim()))
 }
 
-/// Puts the lines `before` and `after`, which may be empty, around `script`. The wizard's preview
-/// folds them under a caption.
+/// Puts an opening and a closing line, such as the `(` and `)` of a subshell, around `script`. Both
+/// may be empty. The wizard's preview folds them under a caption.
 fn enclosed(script: Text, Enclosure { before, after }: Enclosure) -> Text {
     script
         .between(&before, &after)

@@ -65,9 +65,9 @@ impl Runner {
             self.save_generated(&batch.name, script, purpose);
 
             // This bash goes before the script's own command in the runner.
-            let mut preparation = self.run_first(previous.as_deref(), commands);
+            let mut preparation = self.call_of_previous_script(previous.as_deref(), commands);
             if batch.has_variables {
-                preparation += environment_call(commands);
+                preparation += export_variables_call(commands);
             }
             let limit = commands.time_limit(stage);
             self.add_case(&batch.name, &preparation, limit, "/bin/bash");
@@ -88,7 +88,8 @@ impl Runner {
         let interpreter = interpreter(job, &script.text, options, &script.source);
         self.save_operator_script(job, &script.name, &script.text, &script.source);
 
-        let mut prefix = self.run_first(previous, commands) + environment_call(commands);
+        let mut prefix =
+            self.call_of_previous_script(previous, commands) + export_variables_call(commands);
         if let Some(marking) =
             console::line_marking_prefix(commands.console, self.folder, &script.text)
         {
@@ -105,7 +106,7 @@ impl Runner {
 
     /// Returns the start of a line of bash, which runs the saved script `previous` before the rest
     /// of the line. It is empty if there is no such script.
-    fn run_first(&self, previous: Option<&str>, commands: &Commands) -> String {
+    fn call_of_previous_script(&self, previous: Option<&str>, commands: &Commands) -> String {
         let Some(name) = previous else {
             return String::new();
         };
@@ -201,7 +202,7 @@ impl Runner {
         if job.preset.os == Os::Ubuntu {
             preamble.push("PATH=$PATH:/snap/bin\n");
         }
-        preamble.push(job.shared_environment());
+        preamble.push(job.proxy_and_ca_variable_lines());
         preamble.push(environment_function(job));
 
         let console = job.preset.commands.console;
@@ -242,7 +243,7 @@ fn setup_scripts_of(preset: &Preset, stage: Stage) -> Vec<setup::SetupBatch<'_>>
 
 /// Returns a call of the bash function `environment`, which exports the variables of
 /// `commands.env`. It is empty if there are no variables.
-fn environment_call(commands: &Commands) -> &'static str {
+fn export_variables_call(commands: &Commands) -> &'static str {
     if commands.env.is_empty() {
         ""
     } else {

@@ -76,7 +76,7 @@ impl SetupBatch<'_> {
 
 /// Records that each step of a set-up `block` is exported in the part of the export named `slot`,
 /// or in cfn-init's metadata. Also adds the block to the boot order at `moment`.
-pub(super) fn record_routes_and_step(
+pub(super) fn record_destinations_and_boot_step(
     job: &mut Job,
     block: &SetupBlock,
     moment: Moment,
@@ -113,7 +113,7 @@ fn count_elements(block: &SetupBlock) -> String {
 
 /// Returns the source of the functions in `library` that `script` calls, directly or indirectly, so
 /// that unused ones take no room in the user data. Blank lines separate the library's functions.
-fn helpers_called_by(script: &str, library: &str) -> String {
+fn source_of_called_helpers(script: &str, library: &str) -> String {
     let helpers: Vec<_> = library.split("\n\n").collect();
     let mut needed = String::new();
 

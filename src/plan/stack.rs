@@ -14,21 +14,23 @@ const MARGIN_SECONDS: u32 = 120;
 
 impl Job<'_> {
     /// Says whether a CloudFormation stack waits for a signal from the node.
-    pub(super) fn sends_signal(&self) -> bool {
+    pub(super) fn signals_cloudformation(&self) -> bool {
         self.delivery
             .stack
             .as_ref()
             .is_some_and(|stack| stack.signal_timeout.is_some())
     }
 
-    /// Says whether a script of ours sends the signal. Bottlerocket sends it by itself.
-    pub(super) fn has_signal_script(&self) -> bool {
-        self.sends_signal() && self.preset.os != Os::Bottlerocket
+    /// Says whether the node needs a script that tells CloudFormation how the boot went.
+    /// Bottlerocket needs none, because it sends that signal by itself.
+    pub(super) fn has_cloudformation_signal_script(&self) -> bool {
+        self.signals_cloudformation() && self.preset.os != Os::Bottlerocket
     }
 
-    /// Says whether anything on the node has to wait for the join.
+    /// Says whether anything on the node has to wait until the node has joined the cluster: the
+    /// operator's `post` commands, or the success signal to CloudFormation.
     pub(super) fn waits_for_join(&self) -> bool {
-        self.preset.runs(Stage::Post) || self.sends_signal()
+        self.preset.runs(Stage::Post) || self.signals_cloudformation()
     }
 
     /// Writes a call of the CloudFormation helper `name`, such as cfn-init, with the options that

@@ -49,7 +49,7 @@ const OPTIONS_OF_STAGES: [(Key, &[Stage]); 5] = [
 
 /// Records which part of the export holds each set-up block and each field of the preset's
 /// `commands`, and adds the blocks and scripts to the boot order.
-pub fn record_routes_and_steps(job: &mut Job) {
+pub fn record_destinations_and_boot_steps(job: &mut Job) {
     let preset = job.preset;
     // Bottlerocket's commands are in a bootstrap container, which is part of its settings.
     let slot = if preset.os == Os::Bottlerocket {
@@ -70,7 +70,7 @@ pub fn record_routes_and_steps(job: &mut Job) {
             Stage::Post => Moment::AfterJoin,
         };
         for block in preset.blocks(stage) {
-            setup::record_routes_and_step(job, block, moment, slot);
+            setup::record_destinations_and_boot_step(job, block, moment, slot);
         }
         for script in preset.commands.scripts_of(stage) {
             record_script(job, script, moment, slot);
@@ -93,7 +93,7 @@ fn record_command_options(job: &mut Job, slot: &'static str) {
             .route(Key::Plain, Fate::NotNeeded, "it is off by default");
     }
 
-    console::record_route(job, slot);
+    console::record_console_option(job, slot);
     for (key, stages) in OPTIONS_OF_STAGES {
         if preset.given_fields.contains(&key) {
             record_option(job, key, stages, slot);
@@ -162,8 +162,8 @@ fn describe_plain_run(job: &Job, script: &StageScript) -> String {
 fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
     let preset = job.preset;
     // The script that signals CloudFormation waits for the join, even if there is no post stage.
-    let is_used_by_signal =
-        matches!(key, Key::PostTimeout | Key::PostWaitsFor) && job.has_signal_script();
+    let is_used_by_signal = matches!(key, Key::PostTimeout | Key::PostWaitsFor)
+        && job.has_cloudformation_signal_script();
     let is_used_by_a_stage = stages.iter().any(|stage| preset.runs(*stage));
 
     if is_used_by_signal || is_used_by_a_stage {

@@ -66,16 +66,16 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
         }
     }
     add_wait_script(job, &mut runner);
-    let start_signal = add_signal_script(job, &mut runner);
+    let start_signal = add_cloudformation_signal_script(job, &mut runner);
     if runner.is_empty() {
         return Vec::new();
     }
 
-    let gate_purpose = job.purpose("Join blocker for a failed pre", &[Key::OnFailure]);
+    let blocker_purpose = job.purpose("Join blocker for a failed pre", &[Key::OnFailure]);
     let make_folder_and_log =
         format!("install -d -m 700 {FOLDER}\ninstall -m 600 /dev/null {LOG}\n");
     vec![
-        scaffolding(install_gate(job), gate_purpose),
+        scaffolding(install_join_blocker(job), blocker_purpose),
         scaffolding(make_folder_and_log, purposes::SAVES).then(runner.write_files(job)),
         start_signal
             .then(run_extra_parts)
@@ -125,7 +125,7 @@ fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
 
 /// Adds the script that signals CloudFormation to the runner, if a stack waits for it. Returns the
 /// lines that start it in the background.
-fn add_signal_script(job: &mut Job, runner: &mut Runner) -> Text {
+fn add_cloudformation_signal_script(job: &mut Job, runner: &mut Runner) -> Text {
     let Some(script) = job.signal_script(FOLDER) else {
         return Text::default();
     };
@@ -163,7 +163,7 @@ fn run_pre(job: &Job, runner: &Runner) -> Text {
 
 /// Returns the bash that installs a systemd drop-in, which keeps the node from joining until the
 /// operator's `pre` commands have succeeded. It is empty if no drop-in is needed.
-fn install_gate(job: &Job) -> String {
+fn install_join_blocker(job: &Job) -> String {
     let Some(unit) = unit_to_hold_back(job) else {
         return String::new();
     };
@@ -232,14 +232,16 @@ fn install_post_unit(job: &Job) -> String {
         return String::new();
     }
 
+    // The runner is nodesmith's script on the node that runs a saved script by its name.
     let mut steps = format!("bash {FOLDER}/{RUNNER} {WAIT_FOR_NODE}; touch {FOLDER}/post.started");
     if job.preset.runs(Stage::Post) {
         steps += &format!("; bash {FOLDER}/{RUNNER} post");
     }
 
-    // The script that signals CloudFormation watches for these two files.
+    // The script that signals CloudFormation watches for two files: `post.ok` means that no
+    // failure stopped the steps, and `post.ended` that they are over, whatever their result.
     let mut finally = String::new();
-    if job.sends_signal() {
+    if job.signals_cloudformation() {
         steps += &format!("; touch {FOLDER}/post.ok");
         finally = format!("ExecStopPost=/usr/bin/touch {FOLDER}/post.ended\n");
     }

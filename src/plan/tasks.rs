@@ -32,25 +32,25 @@ const EXIT_FOR_REBOOT: &str = "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n";
 pub fn save_files(job: &mut Job) -> Text {
     let preset = job.preset;
     let saves_scripts = preset.runs_anything() && !preset.commands.is_plain;
-    if !saves_scripts && !job.sends_signal() {
+    if !saves_scripts && !job.signals_cloudformation() {
         return Text::default();
     }
 
     let mut files = scaffolding(MAKE_FOLDER, purposes::SAVES);
     if let Some(script) = &preset.commands.proxy_script {
-        let save = save_generated(USE_PROXY, script.as_str().into());
+        let save = command_to_save(USE_PROXY, script.as_str().into());
         files.push(save.scaffolding("Proxy settings for PowerShell"));
     }
 
     if saves_scripts {
-        files.push(save_stages(job));
+        files.push(commands_to_save_stages(job));
     }
-    files.push(save_generated(RUNNER, runner_script(job)).scaffolding(job.runner_purpose()));
+    files.push(command_to_save(RUNNER, runner_script(job)).scaffolding(job.runner_purpose()));
 
     // Only the Linux signal script needs to be told its folder.
     let no_folder = "";
     if let Some(script) = job.signal_script(no_folder) {
-        let signal = save_generated("signal", script)
+        let signal = command_to_save("signal", script)
             .then(register_task("signal", "run.ps1", " signal"))
             .then(start_task("signal"));
         files.push(signal.scaffolding(purposes::SIGNALS));
@@ -59,13 +59,13 @@ pub fn save_files(job: &mut Job) -> Text {
 }
 
 /// Writes the commands that save the set-up and the operator's scripts of every stage.
-fn save_stages(job: &mut Job) -> Text {
+fn commands_to_save_stages(job: &mut Job) -> Text {
     let preset = job.preset;
     let mut files = Text::default();
     for &stage in Stage::ALL {
         for batch in setup::batches(preset, stage) {
             let (script, purpose) = batch.script(job);
-            files.push(save_generated(&batch.name, script).scaffolding(purpose));
+            files.push(command_to_save(&batch.name, script).scaffolding(purpose));
         }
         for script in preset.commands.scripts_of(stage) {
             let path = format!("$nodesmith\\{}.ps1", script.name);
@@ -77,7 +77,7 @@ fn save_stages(job: &mut Job) -> Text {
 
 /// Returns the sections of the Windows user data that run the operator's `pre` commands, and
 /// register scheduled tasks for `every-boot` and `post`.
-pub fn start_stages(job: &mut Job) -> Vec<Text> {
+pub fn sections_that_start_stages(job: &mut Job) -> Vec<Text> {
     let preset = job.preset;
     let pre = if preset.commands.is_plain {
         plain::powershell::scripts(job)
@@ -88,7 +88,7 @@ pub fn start_stages(job: &mut Job) -> Vec<Text> {
 
     if preset.runs(Stage::EveryBoot) {
         // The task covers the later boots, so the script is also run now for this one.
-        let every_boot = save_generated(AT_BOOT, run_stage(preset, Stage::EveryBoot).into())
+        let every_boot = command_to_save(AT_BOOT, run_stage(preset, Stage::EveryBoot).into())
             .then(register_task("every-boot", "at-boot.ps1", NO_ARGUMENTS))
             .then(run_in_new_process("at-boot.ps1", NO_ARGUMENTS));
         sections.push(every_boot.scaffolding(purposes::RUNS_EVERY_BOOT));
@@ -96,9 +96,9 @@ pub fn start_stages(job: &mut Job) -> Vec<Text> {
 
     if job.waits_for_join() {
         let wait_script = wait_for_node_script(preset.commands.post_waits_for);
-        let after_join = save_generated(WAIT_FOR_NODE, wait_script.into())
+        let after_join = command_to_save(WAIT_FOR_NODE, wait_script.into())
             .scaffolding(job.waiting_purpose())
-            .then(save_generated(AFTER_JOIN, after_join_script(job).into()))
+            .then(command_to_save(AFTER_JOIN, after_join_script(job).into()))
             .then(register_task("post", "after-join.ps1", NO_ARGUMENTS))
             .then(start_task("post"));
         sections.push(after_join.scaffolding(job.after_join_purpose()));
@@ -132,7 +132,7 @@ fn run_in_new_process(file: &str, arguments: &str) -> String {
 }
 
 /// Writes the command that saves a script of nodesmith's in our folder, as `name.ps1`.
-fn save_generated(name: &str, script: Text) -> Text {
+fn command_to_save(name: &str, script: Text) -> Text {
     script.between(
         &format!("Set-Content \"$nodesmith\\{name}.ps1\" @'\n"),
         "'@\n",
@@ -192,8 +192,9 @@ fn after_join_script(job: &Job) -> String {
     steps += &format!("{}\n", create_post_file("started"));
     steps += &run_stage(job.preset, Stage::Post);
 
-    // The script that signals CloudFormation watches for these two files.
-    if job.sends_signal() {
+    // The script that signals CloudFormation watches for two files: `post.ok` means that no
+    // failure stopped the steps, and `post.ended` that they are over, whatever their result.
+    if job.signals_cloudformation() {
         let mark_ok = create_post_file("ok");
         let mark_ended = create_post_file("ended");
         steps = format!("try {{\n{steps}{mark_ok}\n}} finally {{ {mark_ended} }}\n");
@@ -210,7 +211,7 @@ fn create_post_file(state: &str) -> String {
 fn runner_script(job: &mut Job) -> Text {
     let preset = job.preset;
     let environment = job
-        .shared_environment()
+        .proxy_and_ca_variable_lines()
         .then(setup::powershell::proxy_call(preset))
         .then(set_variables(job));
 

@@ -123,7 +123,7 @@ fn find_at_line_start(body: &str, prefix: &str) -> Option<usize> {
 impl Job<'_> {
     /// Returns true if `body` would be altered on its way to the node as plain text, and so has to
     /// be encoded. In that case it also adds a note at `source`, the text's path in the preset.
-    pub(super) fn must_encode(&mut self, body: &str, source: &KeyPath) -> bool {
+    pub(super) fn check_needs_encoding(&mut self, body: &str, source: &KeyPath) -> bool {
         let Some(TransportHazard {
             offset,
             description,
@@ -157,7 +157,7 @@ impl Job<'_> {
         // If the entire text is one Terraform expression, such as `file("boot.sh")`, it could hold
         // anything, even the end marker of our here-document. So it is always encoded.
         let is_all_from_terraform = self.plan.expressions.whole_of(&text).is_some();
-        let packing = if is_all_from_terraform || self.must_encode(&text, source) {
+        let packing = if is_all_from_terraform || self.check_needs_encoding(&text, source) {
             Packing::Encoded
         } else {
             Packing::Readable
@@ -220,7 +220,11 @@ impl Job<'_> {
     /// Reports an error at `source` if `text` has both a Terraform expression and something that
     /// needs encoding, such as a non-ASCII character. It is for places where the encoding cannot be
     /// left to Terraform. Returns true if it has reported the error.
-    pub(super) fn refuse_encoded_code(&mut self, text: &str, source: &KeyPath) -> bool {
+    pub(super) fn refuse_expression_in_encoded_text(
+        &mut self,
+        text: &str,
+        source: &KeyPath,
+    ) -> bool {
         if !self.plan.expressions.are_in(text) {
             return false;
         }
@@ -248,11 +252,11 @@ impl Job<'_> {
     pub(super) fn quote(&mut self, value: &str, source: &KeyPath) -> String {
         // Terraform cannot fill an expression into encoded text, so a value that needs encoding and
         // has an expression gets an error, and stays unencoded.
-        let is_refused = self.refuse_encoded_code(value, source);
+        let is_refused = self.refuse_expression_in_encoded_text(value, source);
         let must_encode = if is_refused {
             false
         } else {
-            self.must_encode(value, source)
+            self.check_needs_encoding(value, source)
         };
 
         match self.preset.os {

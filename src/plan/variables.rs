@@ -71,11 +71,11 @@ impl Job<'_> {
     /// Returns the shell lines that set the environment variables for the preset's proxy and
     /// private CA. Unlike `commands.env`, these also apply to the bootstrap and to the script that
     /// waits for the join.
-    pub(super) fn shared_environment(&self) -> Text {
+    pub(super) fn proxy_and_ca_variable_lines(&self) -> Text {
         let variables = &self.preset.commands.shared_env;
         let lines: String = variables
             .iter()
-            .map(|(name, value)| self.set_shared_variable(name, value))
+            .map(|(name, value)| self.proxy_or_ca_variable_line(name, value))
             .collect();
 
         // The preview has one caption for all the lines. With both recipes on, it names the proxy.
@@ -89,9 +89,10 @@ impl Job<'_> {
     }
 
     /// Returns the line of bash or PowerShell that sets `name`, a proxy or CA variable, to `value`.
-    fn set_shared_variable(&self, name: &str, value: &str) -> String {
+    fn proxy_or_ca_variable_line(&self, name: &str, value: &str) -> String {
         let variables = &self.preset.commands.shared_env;
-        // Linux programs disagree on the case of the proxy variables, so each is set in both.
+        // Linux programs disagree on the case of the proxy variables, so each is set in both. Only
+        // Linux presets have such pairs, which is why the first branch below writes bash.
         let upper_case = name.to_uppercase();
         let repeats_upper_case_variable = name != upper_case
             && variables

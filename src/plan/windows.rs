@@ -24,19 +24,19 @@ const ON_FAILURE_SIGNAL: &str = r#"$bootstrapped = $true
 /// Plans a Windows node: a PowerShell script that runs the operator's commands, and gets the
 /// preset's settings to `Start-EKSBootstrap.ps1`.
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
-    // The bootstrap rewrites the config file, so a flag is the only way in.
+    // The bootstrap script rewrites the kubelet's config file, so every setting has to be a flag.
     for setting in &mut kubelet.settings {
         setting.via = Via::Flag;
     }
 
     let save_files = tasks::save_files(job);
-    let mut sections = tasks::start_stages(job);
-    sections.push(job.shared_environment());
+    let mut sections = tasks::sections_that_start_stages(job);
+    sections.push(job.proxy_and_ca_variable_lines());
     sections.push(deliver_to_bootstrap(job, kubelet));
 
     let mut body = join_sections(sections);
-    if job.sends_signal() {
-        body = with_signal_on_failure(body);
+    if job.signals_cloudformation() {
+        body = with_cloudformation_failure_signal(body);
     }
 
     let script = join_sections([save_files, body]);
@@ -71,7 +71,7 @@ fn deliver_to_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
 }
 
 /// Wraps the PowerShell `body` in try/finally, so that CloudFormation hears at once if it fails.
-fn with_signal_on_failure(body: Text) -> Text {
+fn with_cloudformation_failure_signal(body: Text) -> Text {
     let on_failure = scaffolding(ON_FAILURE_SIGNAL, "Failure signal if the script stops");
     scaffolding("try {\n", purposes::SIGNALS)
         .then(body)
@@ -286,7 +286,8 @@ fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
     }
 }
 
-/// Quotes the value of one of the preset's `bootstrap-args`, which stands at `path`.
+/// Quotes the value of one of the preset's `bootstrap-args` for PowerShell. For the one parameter
+/// that takes an array, each comma-separated item is quoted separately. Findings point at `path`.
 fn quote_argument(job: &mut Job, argument: &OptionValue, path: &KeyPath) -> String {
     let takes_an_array = argument.option == "-ExcludedSnatCIDRs";
     if !takes_an_array {

@@ -86,7 +86,7 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
         return Some(single_quoted(address.into()).value_of(fields));
     }
 
-    if finds_dns_address_without_us(job, skips_lookup) {
+    if call_by_eks_or_tool_derives_dns_address(job, skips_lookup) {
         return None;
     }
     if job.delivery.cluster_values == ValueOrigin::Eksctl {
@@ -103,9 +103,11 @@ fn quoted_dns_address(job: &mut Job, preset_dns: Option<&str>, skips_lookup: boo
     address.map(single_quoted)
 }
 
-/// Says whether EKS or a tool writes the call of bootstrap.sh, and the script then works the DNS
-/// address out from the service CIDR. `skips_lookup` means that it will not call the EKS API.
-fn finds_dns_address_without_us(job: &Job, skips_lookup: bool) -> bool {
+/// Says whether a call of bootstrap.sh that EKS or a tool writes needs no DNS address from
+/// nodesmith, because the script learns the service CIDR and derives the address from it. Returns
+/// false if nodesmith writes the call. `skips_lookup` means that the script will not ask the EKS
+/// API for the CIDR.
+fn call_by_eks_or_tool_derives_dns_address(job: &Job, skips_lookup: bool) -> bool {
     if job.delivery.caller.is_ours() {
         return false;
     }
@@ -214,6 +216,7 @@ fn warn_that_docker_is_uncertain(job: &mut Job) {
     job.ledger.report(finding.at_key(Key::DockerConfigJson));
 }
 
+/// Reports an error at the preset's Docker config, and suggests the containerd config instead.
 fn refuse_docker_config(job: &mut Job, reason: &str) {
     let instead = message!["use ", Key::ContainerdConfig];
     job.ledger.refuse(Key::DockerConfigJson, reason, instead);

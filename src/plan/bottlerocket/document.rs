@@ -7,7 +7,7 @@ use crate::syntax::toml::{self, TableLayout};
 
 /// Writes all settings as TOML. The text starts with `[settings.kubernetes]` or its sub-tables, so
 /// that it can also follow that header where a tool has written it.
-pub fn write_settings(
+pub fn settings_as_toml(
     job: &Job,
     cluster_lines: Text,
     kubernetes: &Table,

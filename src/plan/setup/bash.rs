@@ -1,6 +1,6 @@
 //! Writes set-up as a bash script.
 
-use super::{helpers_called_by, origin};
+use super::{origin, source_of_called_helpers};
 use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
 use crate::plan::hole::without_holes;
@@ -27,7 +27,7 @@ pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     } else {
         ""
     };
-    let helpers = helpers_called_by(&body_text, shell::without_first_line(HELPERS));
+    let helpers = source_of_called_helpers(&body_text, shell::without_first_line(HELPERS));
 
     Text::from(format!(
         "#!/bin/bash\nset -eo pipefail\n{helpers}{make_scratch_file}\n"
@@ -91,13 +91,13 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
         let restarted_services = block.restarted_by(work);
         // Each service is identified by its position in the block, which indexes the bash array
         // `restart`.
-        let restart_marks = restarted_services
+        let restart_requests = restarted_services
             .iter()
             .map(|service| format!("restart[{service}]=yes"));
         let mut writer = BashWriter {
             job,
             source,
-            restart_marks: text::join(restart_marks, " "),
+            restart_requests: text::join(restart_requests, " "),
         };
 
         let commands = match work {
@@ -150,7 +150,7 @@ struct BashWriter<'a, 'b> {
     /// The element stands at this path of the preset.
     source: &'a KeyPath,
     /// These assignments mark the services that have to restart if the element changes anything.
-    restart_marks: String,
+    restart_requests: String,
 }
 
 /// A command line, with the here-document that it may read its script from.
@@ -170,11 +170,11 @@ impl BashWriter<'_, '_> {
 
     /// Returns the bash line that flags services for a restart, such as `restart[2]=yes`. It is
     /// empty if no service lists this set-up step in its `restart-on`.
-    fn mark_restarts(&self, indent: &str) -> String {
-        if self.restart_marks.is_empty() {
+    fn restart_request_line(&self, indent: &str) -> String {
+        if self.restart_requests.is_empty() {
             String::new()
         } else {
-            format!("{indent}{}\n", self.restart_marks)
+            format!("{indent}{}\n", self.restart_requests)
         }
     }
 
@@ -187,7 +187,7 @@ impl BashWriter<'_, '_> {
             Installer::Rpm | Installer::Msi => {
                 format!(
                     "with_retries yum -y install {wanted}\n{}",
-                    self.mark_restarts(NO_INDENT)
+                    self.restart_request_line(NO_INDENT)
                 )
             }
             Installer::Yum => {
@@ -212,8 +212,8 @@ impl BashWriter<'_, '_> {
     /// Returns a bash `if` that runs `install`, and flags dependent services for a restart, unless
     /// the command `is_installed` succeeds.
     fn install_unless(&self, is_installed: &str, install: &str) -> String {
-        let mark_restarts = self.mark_restarts("  ");
-        format!("if ! {is_installed}; then\n  {install}\n{mark_restarts}fi\n")
+        let restart_request_line = self.restart_request_line("  ");
+        format!("if ! {is_installed}; then\n  {install}\n{restart_request_line}fi\n")
     }
 
     /// Returns a bash test that succeeds if dpkg has the package installed, in the package's
@@ -252,8 +252,8 @@ impl BashWriter<'_, '_> {
         } else {
             ""
         };
-        let mark_restarts = self.mark_restarts(NO_INDENT);
-        format!("{download}unpack_into {folder} \"$new\"{strip}\n{mark_restarts}")
+        let restart_request_line = self.restart_request_line(NO_INDENT);
+        format!("{download}unpack_into {folder} \"$new\"{strip}\n{restart_request_line}")
     }
 
     /// Writes the command that downloads a file to the scratch file `$new`.
@@ -275,8 +275,8 @@ impl BashWriter<'_, '_> {
 
         let path = self.quote(&file.path);
         // Flag dependent services for a restart only if the file's content changes.
-        if !self.restart_marks.is_empty() {
-            lines += &format!("cmp -s \"$new\" {path} || {}\n", self.restart_marks);
+        if !self.restart_requests.is_empty() {
+            lines += &format!("cmp -s \"$new\" {path} || {}\n", self.restart_requests);
         }
 
         lines += &format!("install -DT -m {:04o}", file.mode);
@@ -296,7 +296,7 @@ impl BashWriter<'_, '_> {
             return shell::write_encoded_file("\"$new\"", bytes);
         };
 
-        if self.job.must_encode(text, self.source) {
+        if self.job.check_needs_encoding(text, self.source) {
             shell::write_encoded_file("\"$new\"", bytes)
         } else if text.ends_with('\n') {
             shell::write_file("\"$new\"", text)
@@ -334,7 +334,7 @@ impl BashWriter<'_, '_> {
             lines += " || true";
         }
         lines += "\n";
-        lines + &self.mark_restarts(NO_INDENT)
+        lines + &self.restart_request_line(NO_INDENT)
     }
 
     /// Returns the bash line for a set-up command that is given as `argv` rather than as a script.
@@ -360,9 +360,10 @@ impl BashWriter<'_, '_> {
         let script_word = words.pop().unwrap_or_default();
 
         // A script of several lines stays readable in a here-document, which is read into
-        // `$script`. If the script has to be encoded instead, `must_encode` adds a note.
+        // `$script`. If the script has to be encoded instead, `check_needs_encoding` adds a note.
         let has_several_lines = script.trim_end().contains('\n');
-        let fits_a_heredoc = has_several_lines && !self.job.must_encode(script, self.source);
+        let fits_a_heredoc =
+            has_several_lines && !self.job.check_needs_encoding(script, self.source);
         if fits_a_heredoc {
             let end = shell::heredoc_marker("EOF", &script_word);
             return BashCall {

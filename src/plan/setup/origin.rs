@@ -26,7 +26,7 @@ pub fn block_purpose(block: &SetupBlock) -> Purpose {
         return purpose;
     }
     Purpose::new(
-        fit_phrase("Set-up block:", &block.name),
+        fitted_caption("Set-up block:", &block.name),
         vec![block.source.clone()],
     )
 }
@@ -130,12 +130,12 @@ fn element_purpose(element: &Element) -> Purpose {
     // Symlinks, systemd units and pip or gem packages have become commands and files by now, so the
     // list that the operator wrote them in tells them apart.
     let phrase = match (&element.work, kind_in_preset(element)) {
-        (Work::Package(package), _) => fit_phrase("Package:", &package.name),
-        (Work::Group { name, .. }, _) => fit_phrase("Group:", name),
-        (Work::User(user), _) => fit_phrase("User:", &user.name),
-        (Work::Source { path, .. }, _) => fit_phrase("Archive for", path),
-        (Work::File(file), _) => fit_phrase("File:", &file.path),
-        (Work::Service(service), _) => fit_phrase("Service:", &service.name),
+        (Work::Package(package), _) => fitted_caption("Package:", &package.name),
+        (Work::Group { name, .. }, _) => fitted_caption("Group:", name),
+        (Work::User(user), _) => fitted_caption("User:", &user.name),
+        (Work::Source { path, .. }, _) => fitted_caption("Archive for", path),
+        (Work::File(file), _) => fitted_caption("File:", &file.path),
+        (Work::Service(service), _) => fitted_caption("Service:", &service.name),
         (Work::Command(_), Some(ElementKind::Services)) => {
             "Reload of systemd for the new unit".to_owned()
         }
@@ -146,7 +146,7 @@ fn element_purpose(element: &Element) -> Purpose {
             } else {
                 "Command:"
             };
-            fit_phrase(label, command.name.as_deref().unwrap_or("(no name)"))
+            fitted_caption(label, command.name.as_deref().unwrap_or("(no name)"))
         }
     };
     Purpose::new(phrase, vec![element.source.clone()])
@@ -232,7 +232,7 @@ fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
 
 /// Joins `label` and `name` into a caption that fits the preview. A name that is too long loses its
 /// start, since the end of a path or a URL says more.
-fn fit_phrase(label: &str, name: &str) -> String {
+fn fitted_caption(label: &str, name: &str) -> String {
     const ELLIPSIS: &str = "...";
 
     let room_for_name = LONGEST_PHRASE - label.len() - " ".len();

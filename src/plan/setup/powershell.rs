@@ -1,7 +1,7 @@
 //! Writes set-up as a script for Windows PowerShell 5.1. The script uses no here-string, since it
 //! stands inside one.
 
-use super::{helpers_called_by, origin};
+use super::{origin, source_of_called_helpers};
 use crate::eks::scaffolding::{SETUP_HEADING, USE_PROXY};
 use crate::finding::KeyPath;
 use crate::plan::hole::without_holes;
@@ -28,7 +28,7 @@ pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     } else {
         ""
     };
-    let helpers = helpers_called_by(&body_text, HELPERS);
+    let helpers = source_of_called_helpers(&body_text, HELPERS);
 
     let start = format!("$ErrorActionPreference = 'Stop'\n{helpers}{name_scratch_file}\n");
     body.between(&start, "exit 0\n")
@@ -80,13 +80,13 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
         let Element { source, work } = element;
         let restarted_services = block.restarted_by(work);
         // Each service is identified by its position in the block, which is its key in `$restart`.
-        let restart_marks = restarted_services
+        let restart_requests = restarted_services
             .iter()
             .map(|service| format!("$restart[{service}] = $true"));
         let mut writer = PowerShellSetupWriter {
             job,
             source,
-            restart_marks: text::join(restart_marks, "; "),
+            restart_requests: text::join(restart_requests, "; "),
         };
 
         let commands = match work {
@@ -109,7 +109,7 @@ struct PowerShellSetupWriter<'a, 'b> {
     /// The element stands at this path of the preset.
     source: &'a KeyPath,
     /// These assignments mark the services that have to restart if the element changes anything.
-    restart_marks: String,
+    restart_requests: String,
 }
 
 impl PowerShellSetupWriter<'_, '_> {
@@ -125,7 +125,7 @@ impl PowerShellSetupWriter<'_, '_> {
         // The set-up script is itself saved from a here-string, which `'@` at the start of a line
         // would end. Our opening quote and a first `@` would look like that.
         let looks_like_here_string_end = text.starts_with('@');
-        if self.job.must_encode(text, self.source) || looks_like_here_string_end {
+        if self.job.check_needs_encoding(text, self.source) || looks_like_here_string_end {
             powershell::encode(text)
         } else {
             format!("'{}'", text.replace('\'', "''"))
@@ -134,11 +134,11 @@ impl PowerShellSetupWriter<'_, '_> {
 
     /// Returns the PowerShell line that flags services for a restart, such as
     /// `$restart[2] = $true`. It is empty if no service lists this set-up step in its `restart-on`.
-    fn mark_restarts(&self) -> String {
-        if self.restart_marks.is_empty() {
+    fn restart_request_line(&self) -> String {
+        if self.restart_requests.is_empty() {
             String::new()
         } else {
-            format!("{}\n", self.restart_marks)
+            format!("{}\n", self.restart_requests)
         }
     }
 
@@ -149,7 +149,7 @@ impl PowerShellSetupWriter<'_, '_> {
         } else {
             format!("Install-Msi {}\n", self.quote(&package.name))
         };
-        install + &self.mark_restarts()
+        install + &self.restart_request_line()
     }
 
     /// Writes the commands that download an archive and unpack it into `folder`.
@@ -158,8 +158,8 @@ impl PowerShellSetupWriter<'_, '_> {
         let folder = self.quote(folder);
         // GitHub puts everything in one top folder.
         let levels_to_strip = u8::from(archive.is_github_tarball());
-        let mark_restarts = self.mark_restarts();
-        format!("{download}Expand-Source $new {folder} {levels_to_strip}\n{mark_restarts}")
+        let restart_request_line = self.restart_request_line();
+        format!("{download}Expand-Source $new {folder} {levels_to_strip}\n{restart_request_line}")
     }
 
     /// Writes the command that downloads a file to the scratch file `$new`.
@@ -188,10 +188,10 @@ impl PowerShellSetupWriter<'_, '_> {
 
         // `Set-FileBytes` is a helper of ours, which returns whether the content changed.
         let write = format!("Set-FileBytes {} ({content})", self.quote(&file.path));
-        if self.restart_marks.is_empty() {
+        if self.restart_requests.is_empty() {
             lines + &format!("$null = {write}\n")
         } else {
-            lines + &format!("if ({write}) {{ {} }}\n", self.restart_marks)
+            lines + &format!("if ({write}) {{ {} }}\n", self.restart_requests)
         }
     }
 
@@ -210,7 +210,7 @@ impl PowerShellSetupWriter<'_, '_> {
         if !command.ignores_errors {
             lines += "if ($status) { exit 1 }\n";
         }
-        lines += &self.mark_restarts();
+        lines += &self.restart_request_line();
         if let Some(seconds) = command.wait {
             lines += &format!("Start-Sleep {seconds}\n");
         }
