@@ -212,7 +212,7 @@ fn runner_script(job: &mut Job) -> Text {
     let preset = job.preset;
     let environment = job
         .proxy_and_ca_variable_lines()
-        .then(setup::powershell::proxy_call(preset))
+        .then(setup::powershell::enable_proxy_line(preset))
         .then(set_variables(job));
 
     let console_lines = ConsoleLines::in_powershell(preset.commands.console);

@@ -94,7 +94,7 @@ pub fn configs(preset: &Preset) -> Vec<(String, SetupBlock)> {
 struct Init {
     os: Os,
     /// The PowerShell that makes a command on Windows use the preset's proxy.
-    proxy_call: String,
+    enable_proxy_line: String,
     /// The names of each stage's configs.
     config_sets: Table,
     configs: Table,
@@ -141,7 +141,7 @@ impl Init {
     fn from_preset(preset: &Preset) -> Self {
         let mut init = Self {
             os: preset.os,
-            proxy_call: setup::powershell::proxy_call(preset),
+            enable_proxy_line: setup::powershell::enable_proxy_line(preset),
             config_sets: Table::new(),
             configs: Table::new(),
             block_of_config: Vec::new(),
@@ -411,7 +411,7 @@ impl Init {
         let path = format!(r"C:\Program Files\nodesmith\init\{number:03}-{key}{suffix}.ps1");
 
         // Without a byte order mark, PowerShell reads the file as ANSI.
-        let mut script = setup::powershell::step_file(&self.proxy_call, command, phase);
+        let mut script = setup::powershell::step_file(&self.enable_proxy_line, command, phase);
         if !script.is_ascii() {
             script.insert(0, '\u{feff}');
         }

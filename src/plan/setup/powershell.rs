@@ -36,7 +36,7 @@ pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
 
 /// Writes the line with which a PowerShell process starts to use the proxy, or nothing if the
 /// preset has no proxy.
-pub fn proxy_call(preset: &Preset) -> String {
+pub fn enable_proxy_line(preset: &Preset) -> String {
     if preset.commands.proxy_script.is_none() {
         return String::new();
     }
@@ -44,9 +44,9 @@ pub fn proxy_call(preset: &Preset) -> String {
 }
 
 /// Returns the contents of a .ps1 file that runs a set-up command, or its `test` if `phase` is
-/// `Test`. `proxy_call` is the line that turns the proxy on, and may be empty.
-pub fn step_file(proxy_call: &str, command: &SetupCommand, phase: Phase) -> String {
-    let mut file = format!("$ErrorActionPreference = 'Stop'\n{proxy_call}");
+/// `Test`. `enable_proxy_line` is the line that turns the proxy on, and may be empty.
+pub fn step_file(enable_proxy_line: &str, command: &SetupCommand, phase: Phase) -> String {
+    let mut file = format!("$ErrorActionPreference = 'Stop'\n{enable_proxy_line}");
     for (name, value) in &command.env {
         file += &format!("$env:{name} = {}\n", powershell::quote(value));
     }
@@ -224,7 +224,7 @@ impl PowerShellSetupWriter<'_, '_> {
 
     /// Writes an expression that runs the command or its test, and whose value is the exit code.
     fn invoke_step(&mut self, command: &SetupCommand, phase: Phase) -> String {
-        let file = step_file(&proxy_call(self.job.preset), command, phase);
+        let file = step_file(&enable_proxy_line(self.job.preset), command, phase);
         format!("Invoke-Step {}", self.quote_lines(&file))
     }
 }
