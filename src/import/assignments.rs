@@ -79,27 +79,25 @@ fn calls_script_function(piece: &Piece, step: &str) -> bool {
 }
 
 /// Returns the assignments that are in the environment of the command at `span`. These are the
-/// earlier exports, and any `NAME=value` in front of the command itself.
+/// earlier exports, and any `NAME=value` in front of the command itself, which `span` includes.
 pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assignment> {
-    let commands = &piece.script.commands;
-
-    let prefixes = prefixes_of_other_commands(commands, span);
-
+    let other_prefixes = prefixes_of_other_commands(&piece.script.commands, span);
     let allexport = allexport_history(piece);
+
     let mut exports = Vec::new();
     for assignment in &piece.script.assignments {
         let start = assignment.span.start;
-        if start >= span.end {
+        let is_after_the_command = start >= span.end;
+        // The `A=1` of `A=1 make` applies only to `make`.
+        if is_after_the_command || is_in_a_prefix(&other_prefixes, start) {
             continue;
         }
 
-        // The `A=1` of `A=1 make` applies only to `make`.
-        let is_for_another_command = is_in_a_prefix(&prefixes, start);
-        // A variable is exported by `export`, PowerShell's `$env:NAME`, or a `set -a` in force.
-        let is_exported = assignment.is_exported
-            || assignment.name.to_lowercase().starts_with("env:")
-            || is_on_at(&allexport, start);
-        if is_exported && !is_for_another_command {
+        // The parser sets `is_exported` both for `export A=1` and for the `A=1` of `A=1 command`.
+        let is_export_or_own_prefix = assignment.is_exported;
+        let is_powershell_env = assignment.name.to_lowercase().starts_with("env:");
+        // While `allexport` (`set -a`) is on, bash exports every assignment.
+        if is_export_or_own_prefix || is_powershell_env || is_on_at(&allexport, start) {
             exports.push(assignment);
         }
     }
@@ -123,8 +121,8 @@ fn prefixes_of_other_commands(commands: &[Command], span: &Range<usize>) -> Vec<
 }
 
 /// Says whether `offset` is inside one of the sorted `prefixes`, which are the spans in front of
-/// commands' programs, such as `A=1` in `A=1 make`. Only the last one that starts at or before
-/// `offset` is tested.
+/// commands' programs, such as `A=1` in `A=1 make`. A binary search finds the nearest prefix that
+/// starts at or before `offset`, and that prefix decides.
 fn is_in_a_prefix(prefixes: &[Range<usize>], offset: usize) -> bool {
     let started_count = prefixes.partition_point(|prefix| prefix.start <= offset);
     let last_started = prefixes[..started_count].last();
@@ -243,10 +241,10 @@ impl ScriptReads {
         let own_reads = VariableReads::of(source).count(name);
         let is_read_elsewhere = self.everywhere.count(name) != removed_reads + own_reads;
 
-        // An exported variable does not count, since any program that the script runs may read it
-        // too.
-        let is_read_by_name = removed_reads > 0 && !assignment.is_exported;
-        let served_removed_statements = is_read_implicitly || is_read_by_name;
+        // A `$NAME` in a deleted statement is no reason to delete an export, which any program that
+        // the script runs may read too.
+        let is_plain_variable_of_removed = removed_reads > 0 && !assignment.is_exported;
+        let served_removed_statements = is_read_implicitly || is_plain_variable_of_removed;
         may_be_deleted(assignment, served_removed_statements) && !is_read_elsewhere
     }
 }
@@ -260,18 +258,19 @@ fn conditionally_set_names(assignments: &[Assignment]) -> HashSet<&String> {
         .collect()
 }
 
-/// Says whether an assignment may be deleted once nothing in the script reads its variable.
-/// `served_removed_statements` says that statements which are being deleted used the variable.
+/// Says whether an assignment may be deleted, given that nothing left in the script reads its
+/// variable. It may if statements that are being deleted used it (`served_removed_statements`),
+/// unless it holds a command's output and is not exported. `$LastError` may always be deleted.
 fn may_be_deleted(assignment: &Assignment, served_removed_statements: bool) -> bool {
     // AWS's Windows template keeps the status of the bootstrap call in $LastError, for cfn-signal.
     let is_call_status = assignment.name.eq_ignore_ascii_case("LastError");
     // An assignment such as `A=$(command)` stays. The preset cannot hold its value, so a comment
     // mentions `$A`, and the user needs to see where that came from.
-    is_call_status || (served_removed_statements && !is_computed(assignment))
+    is_call_status || (served_removed_statements && !is_unexported_command_output(assignment))
 }
 
 /// Says whether the assignment gives a command's output to a variable that is not exported.
-fn is_computed(assignment: &Assignment) -> bool {
+fn is_unexported_command_output(assignment: &Assignment) -> bool {
     !assignment.is_exported
         && unknown::all(&assignment.value).any(|unknown| unknown.is_command_output())
 }

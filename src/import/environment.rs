@@ -76,15 +76,16 @@ fn report_shell_state_before(builder: &mut PresetBuilder, piece: &Piece, call_st
 }
 
 /// Says whether the preset's proxy recipe may replace the proxy variables that the script `piece`
-/// exports before its bootstrap call at `call_span`.
+/// exports before its bootstrap call at `call_span`. The call has to be to a `bootstrap.sh` (AL2 or
+/// Ubuntu) that is sure to have inherited them.
 fn may_use_proxy_recipe(builder: &PresetBuilder, piece: &Piece, call_span: &Range<usize>) -> bool {
     // `sudo` clears the environment, and an `unset` may have removed the proxy.
-    let proxy_reached_the_call = builder.os.has_bootstrap_sh()
+    let proxy_reached_bootstrap_sh = builder.os.has_bootstrap_sh()
         && !piece.text[call_span.clone()].contains("sudo ")
         && !piece.text[..call_span.start].contains("unset ");
     // The recipe sends more traffic through the proxy than the variables did, so it is not used
     // where the input file has to stay as it is.
-    proxy_reached_the_call && !builder.leaves_the_file_alone()
+    proxy_reached_bootstrap_sh && !builder.leaves_the_file_alone()
 }
 
 /// Removes from the `lost` variables those that the bootstrap call only used as `$NAME`, because

@@ -66,8 +66,9 @@ fn report_exit_trap(builder: &mut PresetBuilder, text: &MappedText) {
 /// Says whether this `exit` is certain to give a status other than 0.
 fn is_a_failure(piece: &Piece, exit: &Command) -> bool {
     let source = &piece.text[exit.span.clone()];
-    if exit.arguments().is_empty() || source.contains("$?") {
-        // The status is that of the command before, which has failed if `||` stands between them.
+    let passes_on_the_last_status = exit.arguments().is_empty() || source.contains("$?");
+    if passes_on_the_last_status {
+        // In `make || exit`, the `exit` runs only after a failure.
         return piece.text[..exit.span.start].trim_end().ends_with("||");
     }
 

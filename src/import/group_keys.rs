@@ -122,8 +122,9 @@ fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
     )
 }
 
-/// Copies the `value` of one key of eksctl, Terraform or another tool into the matching preset
-/// field. Does nothing if the preset has no such field.
+/// Copies the literal `value` of one key of eksctl, Terraform or another tool into the matching
+/// preset field, if there is one. An inverted switch is copied only if it is `true`, and the IMDS
+/// hop limit is passed on even if it is not literal.
 fn import_field(builder: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
     let Some(field) = key.field else { return };
     // The tool's switch is the inverse of the preset's, so its `true` is the preset's `false`.
@@ -251,8 +252,9 @@ fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     is_kept_in_a_field(builder, key, value)
 }
 
-/// Says whether the preset's field for the tool's `key` holds `value`, which the input file had for
-/// it.
+/// Says whether `value`, which the input file had for the tool's `key`, is known to be in a preset
+/// field. That is known only for the IMDS hop limit, the disk size, and the keys that only an
+/// import reads. Any other key counts as not kept.
 fn is_kept_in_a_field(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     match key.field {
         // The hop limit is always imported, or else reported as unresolved.

@@ -185,7 +185,8 @@ fn convert_idiom(
 }
 
 /// Puts a `NEEDS YOU` comment above a statement that may not work on AL2023, and comments the
-/// statement out if it certainly cannot. Returns the statement's span and its new text.
+/// statement out if it certainly cannot. Returns the statement's span and its new text, or `None`
+/// if it has no known problem or the new OS is not AL2023.
 fn flag_if_broken_on_al2023(
     builder: &mut PresetBuilder,
     piece: &Piece,
@@ -198,6 +199,7 @@ fn flag_if_broken_on_al2023(
     }
     let obstacle = commands.iter().copied().find_map(obstacle_on_al2023)?;
 
+    // The prefix `# ` comments the statement's lines out, and an empty prefix leaves them running.
     let (why, line_prefix) = match obstacle {
         MigrationObstacle::Certain(why) => (why, "# "),
         MigrationObstacle::NoToken => ("this request to the instance metadata service sends no token, but the exported nodes require IMDSv2; add a token".into(), ""),
@@ -360,8 +362,9 @@ fn convert_bootstrap_variables(
     Some("these variables of bootstrap.sh are now settings in the preset".into())
 }
 
-/// Returns shell code that sets the variables which the statement assigns, or writes to a file such
-/// as `/etc/environment`. Returns `None` if the statement runs a command that does something else.
+/// Returns shell code that sets the statement's variables: both `A=1` and
+/// `echo A=1 >>/etc/environment` give `export A=1`. An assignment of several lines is returned as
+/// it is. Returns `None` if the statement runs a command that does anything else.
 fn as_exports(statement: &Statement) -> Option<MappedText> {
     if let Some(text) = statement.text_written_to(is_file_of_variables) {
         return Some(text.map_rows(as_export));

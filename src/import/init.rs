@@ -212,6 +212,7 @@ fn section_item(
         ));
     }
 
+    // An entry of `sources` has no attributes. It is only the URL of an archive.
     if section.name == "sources" {
         builder.report.mark_carried(&entry.places());
         attributes.push(download_attribute(entry));
@@ -219,7 +220,7 @@ fn section_item(
     if section.name == "services" {
         let triggers = TRIGGERS
             .iter()
-            .flat_map(|kind| triggers_in(entry.key(kind)));
+            .flat_map(|kind| non_empty_texts_in(entry.key(kind)));
         attributes.push(("restart-on", list(triggers.cloned().collect())));
     }
 
@@ -273,12 +274,12 @@ fn s3_object(url: &Tree) -> Option<&str> {
     (unknown::reveal(host) == "s3.${AWS::Region}.${AWS::URLSuffix}").then_some(object)
 }
 
-/// Returns every name, at any depth, that a service lists under one of the [`TRIGGERS`].
-fn triggers_in(names: &Tree) -> impl Iterator<Item = &Tree> {
-    names
-        .walk()
+/// Returns every value in `tree`, at any depth, whose text is not empty. For example,
+/// `{yum: [jq, git]}` gives `jq` and `git`.
+fn non_empty_texts_in(tree: &Tree) -> impl Iterator<Item = &Tree> {
+    tree.walk()
         .into_iter()
-        .filter(|name| !name.str().is_empty())
+        .filter(|node| !node.str().is_empty())
 }
 
 /// Converts the `value` of one attribute of a cfn-init `entry`, such as a file's mode, to the form
@@ -348,7 +349,8 @@ fn six_digit_mode(file: &Tree) -> String {
     format!("{:0>6}", file.key("mode").str())
 }
 
-/// Parses text such as `"50"` or `"True"`. A value that does not parse is returned as it is.
+/// Turns text such as `"50"` or `"True"` into a number or a boolean, by parsing it as JSON in lower
+/// case. A value that does not parse is returned as it is.
 fn as_number_or_boolean(value: &Tree) -> Tree {
     match serde_json::from_str::<Value>(&value.str().to_lowercase()) {
         Ok(json) => Tree::from_json(&json, &value.at),

@@ -104,7 +104,8 @@ fn keys(path: &str) -> Option<Vec<&str>> {
 
 /// Parses a jq value that is a constant. Returns `None` for any other expression.
 fn constant(value: &str, at: &Option<Place>) -> Option<Tree> {
-    // jq's objects may have bare keys, as YAML's may, but YAML needs a space after each colon.
+    // The value is parsed as YAML, which allows bare keys as jq does. YAML needs a space after each
+    // colon outside quotes, so `{a:1}` becomes `{a: 1}`.
     let mut yaml = String::new();
     for (position, part) in value.split('"').enumerate() {
         let is_quoted = position % 2 == 1;

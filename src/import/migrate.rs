@@ -269,9 +269,9 @@ fn replace_bootstrap_sh(builder: &mut PresetBuilder, from: Os, containerd_file: 
     precedence::drop_replaced_config(builder);
 }
 
-/// Rewrites each script that runs before `pre`, as [`idioms::rewrite_stage`] rewrites `pre` itself.
+/// Rewrites the scripts that run before `pre`, as [`idioms::rewrite_stage`] rewrites `pre` itself.
+/// Does nothing if every line of those scripts can stay as it is on AL2023.
 fn rewrite_earlier_scripts(builder: &mut PresetBuilder, containerd_file: &str) {
-    // The scripts are left untouched unless one of them has a line that cannot stay on AL2023.
     let mut scripts = builder.get(Key::EarlierPre).as_items().iter();
     if !scripts.any(|script| in_place::first_line_to_change(&script.text()).is_some()) {
         return;
@@ -308,6 +308,7 @@ fn convert_bootstrap_arguments(builder: &mut PresetBuilder, from: Os) {
     let typed = builder.take(Key::BootstrapArgs);
     let arguments = MappedText::join(typed.as_items().iter().map(Tree::text), " ");
     // The arguments are put into a dummy bootstrap call, and imported like those of a real one.
+    // That puts each option without a field of its own back into `bootstrap-args`.
     let dummy_call = Piece::call_with(MappedText::default(), arguments, from);
     options::import_calls(builder, &dummy_call);
 }
@@ -363,9 +364,9 @@ fn drop_needless_argument(builder: &mut PresetBuilder, argument: &Tree, option: 
     );
 }
 
-/// Converts one `option` of `bootstrap.sh` and its `value` into a preset setting, unless the preset
-/// has that setting already. Returns a message for the report, or `None` if the new OS has no
-/// equivalent. `containerd_file` is the path that `--containerd-config-file` names.
+/// Finds the preset setting that replaces one `option` of `bootstrap.sh` and its `value`, and sets
+/// it where that is still needed. Returns a message for the report, or `None` if no setting can
+/// replace the option. `containerd_file` is the path that `--containerd-config-file` names.
 fn convert_bootstrap_option(
     builder: &mut PresetBuilder,
     option: &str,
@@ -374,6 +375,7 @@ fn convert_bootstrap_option(
     containerd_file: &str,
 ) -> Option<Message> {
     let why = match option {
+        // The script lines that wrote this file have already been converted into the setting.
         "--containerd-config-file"
             if value == containerd_file && builder.get(Key::ContainerdConfig).is_set() =>
         {
@@ -386,7 +388,8 @@ fn convert_bootstrap_option(
             message![Key::MaxPods, " is set, so --use-max-pods is not needed"]
         }
         // The caller has dropped `--use-max-pods true` as needless. With any other value
-        // `bootstrap.sh` set no limit, so the kubelet's default applied.
+        // `bootstrap.sh` set no limit, so the kubelet's default applied, unless the input gave its
+        // own limit as an unresolved value such as `var.max_pods`.
         "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
             builder.set(Key::MaxPods, "110", at.clone());
             message![
@@ -601,8 +604,8 @@ fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
 }
 
 /// Moves each user data setting (or AMI variant) that one of the errors in `findings` points at
-/// into a `NEEDS YOU` comment. Errors about a line of a script are skipped. Returns whether
-/// anything was moved.
+/// into a `NEEDS YOU` comment. An error about one line of a script is skipped, so that the rest of
+/// the script stays. Returns whether anything was moved.
 fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool {
     let mut has_changed = false;
     for finding in findings {
@@ -613,9 +616,9 @@ fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool 
             continue;
         };
         // The variant, such as an AMI with GPU drivers, is included because the new OS may lack it.
-        let may_be_removed =
+        let is_user_data_or_variant =
             Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant);
-        if may_be_removed {
+        if is_user_data_or_variant {
             let was_set = builder.set_aside(path, message![&finding.message, "; ", &finding.help]);
             has_changed |= was_set;
         }

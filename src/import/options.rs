@@ -157,21 +157,23 @@ pub fn import_node_config(builder: &mut PresetBuilder, mut spec: Tree) {
 /// Imports containerd's TOML config. If the preset has one already, the new one is merged over it,
 /// or replaces it if either does not parse.
 pub fn import_containerd_config(builder: &mut PresetBuilder, config: MappedText) {
-    let first = builder.get(Key::ContainerdConfig).text();
-    if first.is_empty() {
+    let earlier_text = builder.get(Key::ContainerdConfig).text();
+    if earlier_text.is_empty() {
         builder.put(Key::ContainerdConfig, config.into());
         return;
     }
-    let (Ok(earlier), Ok(later)) = (tree::from_toml(&first), tree::from_toml(&config)) else {
+    let (Ok(earlier), Ok(later)) = (tree::from_toml(&earlier_text), tree::from_toml(&config))
+    else {
         builder.put(Key::ContainerdConfig, config.into());
         return;
     };
 
+    // The field is emptied, so that its earlier text is not reported as overwritten below.
     builder.take(Key::ContainerdConfig);
     builder.report.mark_carried(config.places());
 
     // The merged config is written anew, without the comments.
-    for line in first.lines().chain(config.lines()) {
+    for line in earlier_text.lines().chain(config.lines()) {
         if line.trim().starts_with('#') {
             builder.keep_comments(line);
         }
@@ -440,8 +442,8 @@ fn import_arguments(builder: &mut PresetBuilder, call: &BootstrapCall) {
 }
 
 /// Adds a `NEEDS YOU` comment for a bootstrap argument that a later use of the same option
-/// overrode. There is no comment if another argument contains its value, since nothing was lost
-/// then.
+/// overrode. There is no comment if another argument's value contains the overridden value, as
+/// `--v=2 --max-pods=20` contains `--v=2`, since nothing was lost then.
 fn report_replaced_argument(
     builder: &mut PresetBuilder,
     call: &BootstrapCall,
@@ -597,8 +599,8 @@ fn has_default_dns_address(builder: &PresetBuilder, group: &NodeGroup) -> bool {
 
     let address = builder.get(Key::ClusterDnsIp);
     let Some(address) = address.known_str() else {
-        // An export of ours derives the address. In any other file, a reference such as `var.dns`
-        // may hold any address.
+        // The address is unset, or is a reference such as `var.dns`. In nodesmith's own export such
+        // a reference derives the default address, but in any other file it may hold any address.
         return group.is_in_our_file() || group.user_data.pieces.iter().any(Piece::is_ours);
     };
 

@@ -209,16 +209,19 @@ fn add_needed_definitions(
     }
 }
 
-/// Says whether the command is a whole statement that changes the shell for the commands after it.
+/// Says whether the command is a whole statement that changes the shell for the commands after it,
+/// as `cd` and `set -a` do. An EXIT trap does not count.
 fn is_lasting_shell_state(command: &Command) -> bool {
     let is_whole_statement =
         command.span.start == command.statement.start && command.span.end >= command.statement.end;
-    // A copy of an EXIT trap would run its action a second time, so that is reported elsewhere.
+    // The caller copies these commands into a second script. An EXIT trap is left out, because its
+    // action would then run twice.
     let changes_the_shell = SHELL_STATE.contains(&command.program()) && !is_a_trap_on_exit(command);
     is_whole_statement && (changes_the_shell || allexport_switch(command).is_some())
 }
 
-/// Returns the spans of the assignments and functions before the offset `cut` that `text` names.
+/// Returns the spans of the assignments that the shell code `text` depends on, and of the top-level
+/// functions that it names. Only definitions before the offset `cut` of the script `piece` count.
 fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
     let assignments = needed_by(piece, text, cut).into_iter();
     let mut spans: Vec<_> = assignments
@@ -227,7 +230,8 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
 
     let named = words(text);
     for function in &piece.script.functions {
-        // A function that is defined under a condition has another statement around it.
+        // A command's `statement` is the top-level statement around it. That is the function
+        // itself, unless the function is defined inside something else, such as an `if`.
         let commands = piece.script.commands_in(&function.span);
         let is_at_the_top = commands
             .first()
@@ -276,7 +280,7 @@ fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
 /// process.
 fn spans_of_lost_values(piece: &Piece, cut: usize, post: &str) -> Vec<Range<usize>> {
     let read_in_post: HashSet<_> = script::variable_names_in(post).collect();
-    let copied_functions = defined_functions(post);
+    let copied_functions = functions_defined_and_called(post);
     let mut lost = Vec::new();
 
     for assignment in &piece.script.assignments {
@@ -318,7 +322,7 @@ fn value_is_lost(piece: &Piece, span: &Range<usize>, copied_functions: &HashSet<
 }
 
 /// Returns the names of the functions that the script `text` both defines and calls.
-fn defined_functions(text: &str) -> HashSet<String> {
+fn functions_defined_and_called(text: &str) -> HashSet<String> {
     let script = script::from_bash(text);
     // The parser lists a function only if the script calls it.
     let functions = script.functions.iter();

@@ -101,8 +101,9 @@ fn wins_over_earlier(
     value: &Tree,
     via: Via,
 ) -> bool {
-    // The input does not mention the setting at all.
-    if !value.is_set() && value.at.is_none() {
+    // Callers also pass the empty value of a key that the input does not have, which cannot win.
+    let is_absent_from_the_input = !value.is_set() && value.at.is_none();
+    if is_absent_from_the_input {
         return false;
     }
 

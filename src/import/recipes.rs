@@ -382,7 +382,8 @@ fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
 }
 
 /// Adds the hosts of a `NO_PROXY` value to the preset's list of hosts that bypass the proxy.
-/// `*.example.com` becomes `.example.com`, and any other pattern gets a `NEEDS YOU` comment.
+/// A leading `*` is dropped, so `*.example.com` becomes `.example.com`. An entry that is then no
+/// plain host, domain or address range, such as `10.*`, gets a `NEEDS YOU` comment.
 fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>) {
     for host in hosts.split([',', ';']) {
         let host = host.trim().trim_start_matches('*');

@@ -40,6 +40,7 @@ impl PresetBuilder {
         if !key.allows_terraform_code() || !self.can_keep_all(text) {
             return false;
         }
+        // A script is free text, so a reference fits anywhere in it.
         if key.holds_scripts() {
             return true;
         }

@@ -273,10 +273,10 @@ fn remove_helper(
 
     // The whole statement goes if the rest of it does no work, as in `cfn-signal ... || true`.
     // Otherwise the helper becomes a no-op, to keep the syntax valid.
-    let is_alone = programs_beside(piece, command)
+    let other_programs_do_no_work = programs_beside(piece, command)
         .iter()
         .all(|program| SILENT.contains(program));
-    if is_alone && !has_assignment_beside(piece, command) {
+    if other_programs_do_no_work && !has_assignment_beside(piece, command) {
         let span = whole_statement(piece, command);
         builder.mark_rewritten(&piece.text.slice(span.clone()), why);
         return Some((span, ""));

@@ -176,14 +176,15 @@ impl ImportReport {
     }
 
     /// Returns the positions of the input lines that were marked as "Needs you". Unlike
-    /// [`Self::lines_to_do`], this leaves out lines that were never marked at all.
+    /// [`Self::lines_to_do`], this leaves out tracked lines that nothing has imported yet.
     pub fn lines_needing_operator(&self) -> impl Iterator<Item = &Place> {
         self.lines_of(&[Disposition::NeedsYou])
             .into_iter()
             .map(|line| &line.at)
     }
 
-    /// Returns one finding for each run of lines that was changed or left out for one reason.
+    /// Returns the findings for the rewritten lines, and then for the "Needs you" lines. Lines that
+    /// follow each other in that list and have the same reason share one finding.
     pub fn findings(&self) -> Vec<Finding> {
         let lines = [Disposition::Rewritten, Disposition::NeedsYou]
             .map(|disposition| self.lines_of(&[disposition]))

@@ -27,6 +27,7 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup, dropped: &[Piece])
         drop_empty_script(builder, &chunk.text);
     }
 
+    // `commands.plain` keeps the scripts as typed. Without it, each stage's scripts are joined.
     if plain::is_possible(builder, group, &chunks) {
         plain::put_scripts(builder, chunks);
     } else {
@@ -197,6 +198,7 @@ fn with_sections_apart(builder: &mut PresetBuilder, chunk: Chunk) -> Vec<Chunk> 
         chunks.push(Chunk {
             text,
             is_our_section: true,
+            // The flag describes the script's last statement, so only the last chunk keeps it.
             may_end_in_a_harmless_failure: false,
             ..chunk
         });
@@ -275,7 +277,7 @@ fn with_shebang(chunk: Chunk) -> MappedText {
     chunk.text.between(shebang, "")
 }
 
-/// Joins the scripts `chunks`, and appends them to the preset's commands for `stage`.
+/// Adds the scripts `chunks` to the preset's commands for `stage`, joined into one if that is safe.
 /// `stops_on_failure` says that the preset has `on-failure = "stop"`.
 fn put_stage(
     builder: &mut PresetBuilder,
@@ -326,7 +328,8 @@ fn stage_text(
         return with_original_errexit(text.clone(), chunk, stops_on_failure);
     }
 
-    // Each of these scripts ran even if the one before it had failed, so `set -e` is turned off.
+    // Each of these scripts ran even if the one before it had failed, so `set -e` is turned off if
+    // the stage's shell starts with it. Either way, it is off when each script begins.
     let mut joined = MappedText::from(if stops_on_failure { "set +e\n" } else { "" });
     let shell_has_errexit = false;
     for (position, chunk) in chunks.iter().enumerate() {

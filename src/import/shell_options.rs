@@ -137,7 +137,8 @@ pub fn commands_to_repeat(piece: &Piece, offset: usize) -> MappedText {
     commands
 }
 
-/// Says whether the script turns `-e` on or off before it does anything else.
+/// Says whether one of the `set` lines at the top of the script, before any other command, turns
+/// `-e` on or off.
 pub fn opens_with_errexit_switch(script: &str) -> bool {
     for line in script.lines().map(str::trim) {
         if line.is_empty() || line.starts_with('#') {

@@ -201,7 +201,7 @@ fn in_powershell(batch: MappedText) -> MappedText {
 }
 
 /// Says whether `set -e` was on at the first statement that the user wrote, not counting `set`
-/// commands. If there is none before the offset `cut`, the answer is for that offset.
+/// commands. If no such statement comes before the offset `cut`, says whether it was on at `cut`.
 fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
     let script = &piece.script;
     let command_starts = script
