@@ -349,7 +349,6 @@ fn skipped_in_favour_of(twin: &Path, path: &Path) -> OpenedFile {
         "this file was skipped, because OpenTofu loads {} instead",
         twin.display()
     );
-    let help =
-        "if you also run Terraform on this file, name the file on the command line to check it";
+    let help = "Terraform, unlike OpenTofu, does load this file; if you use Terraform, name the file on the command line to have it checked";
     file_with_one_finding(path, Finding::note(Rule::Advice, message).help(help))
 }

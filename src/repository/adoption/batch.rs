@@ -162,7 +162,7 @@ impl GroupImporter<'_> {
             WriteBack::Possible => state.add_preset(&adoptable).map(AdoptionResult::Adopted),
             WriteBack::Impossible(fault) => Err(anyhow!("{}; {}", fault.message, fault.help)),
             WriteBack::NotExpected => Err(anyhow!(
-                "nodesmith does not write into this kind of file; import it without --all, and set `export.output` in that preset"
+                "nodesmith does not write into this kind of file; import the file without --all, and set `export.output` in the new preset"
             )),
         }
     }

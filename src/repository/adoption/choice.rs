@@ -108,7 +108,9 @@ impl GroupImporter<'_> {
         // `choose_group` is called only for its error, which lists the file's groups. If it
         // succeeds, the name is right and the line is wrong.
         import::choose_group(&source.contents, request.name)?;
-        bail!("no such node group is declared on that line; `nodesmith groups` shows the lines")
+        bail!(
+            "no such node group is declared on that line; `nodesmith groups` shows the line of each group"
+        )
     }
 
     /// Finds a group that is written in the request's file, but appears only when another file is

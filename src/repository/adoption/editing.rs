@@ -34,7 +34,9 @@ impl GroupImporter<'_> {
             // `choose_group` is called only for its error, which says why the file has no group.
             import::choose_group(&source.contents, None)?;
         }
-        bail!("no node group is declared on that line; `nodesmith groups` shows the lines")
+        bail!(
+            "no node group is declared on that line; `nodesmith groups` shows the line of each group"
+        )
     }
 
     /// Returns the groups of `source`, the request's file, that `request` may mean. If there are
