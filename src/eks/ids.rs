@@ -214,7 +214,7 @@ pub fn role(typed: &str) -> Checked {
 /// for Terraform code, the answer is a guess from that code: `aws_iam_role.node.name` and
 /// `aws_iam_role.node.id` are names, and anything else, such as `var.role`, is an ARN.
 pub fn is_role_arn(role: &str) -> bool {
-    match unknown::whole(role) {
+    match unknown::sole_placeholder(role) {
         Some(unknown) => {
             let code = unknown.expression.trim();
             !code.ends_with("name") && !code.ends_with(".id")

@@ -319,7 +319,7 @@ fn fill_in_missing_sizes(preset: &mut Preset, reader: &FieldReader) {
     // AWS refuses a maximum of 0.
     if !reader.given.contains(&Key::MaxSize)
         && let Some(placeholder) = stand_ins.get(&Key::DesiredSize)
-        && let Some(desired) = unknown::whole(placeholder)
+        && let Some(desired) = unknown::sole_placeholder(placeholder)
     {
         let expression = format!("max({}, 1)", desired.expression);
         let max = unknown::word(unknown::Until::Deploy, &expression);

@@ -78,7 +78,7 @@ pub fn list(expressions: impl IntoIterator<Item = String>) -> String {
 /// Says whether `code`, apart from any quotes around it, is the placeholder of Terraform code that
 /// gives a whole list or map, such as `var.subnets`, and not just one item.
 pub fn is_a_whole_collection(code: &str) -> bool {
-    unknown::whole(code.trim_matches('"')).is_some_and(|unknown| unknown.is_more_items())
+    unknown::sole_placeholder(code.trim_matches('"')).is_some_and(|unknown| unknown.is_more_items())
 }
 
 /// Writes a `table` in which some keys are placeholders for whole Terraform maps, such as

@@ -275,7 +275,7 @@ impl Tree {
     /// `text` is the placeholder of `var.script`, the word stands for `base64encode(var.script)`.
     /// For any other text it stands for `base64encode(...)`.
     fn placeholder_for_base64(text: &str, is_gzipped: bool) -> String {
-        let Some(argument) = unknown::whole(text) else {
+        let Some(argument) = unknown::sole_placeholder(text) else {
             return unknown::word(Until::Deploy, "base64encode(...)");
         };
         let code = format!("base64encode({})", argument.expression);

@@ -293,7 +293,7 @@ pub fn reveal(text: &str) -> String {
 
 /// Decodes `text` if it is exactly one placeholder for a value that is filled in later, such as
 /// `${var.name}`. Returns `None` if it has none, or has anything else around it.
-pub fn whole(text: &str) -> Option<Unknown> {
+pub fn sole_placeholder(text: &str) -> Option<Unknown> {
     all(text)
         .next()
         .filter(|first| first.span == (0..text.len()))
@@ -303,7 +303,7 @@ pub fn whole(text: &str) -> Option<Unknown> {
 /// same code that a document will hold as `spelling` says: in quotes, without them, or as JSON.
 /// Returns `None` for any other `text`.
 pub fn respelt(text: &str, spelling: Spelling) -> Option<String> {
-    let unknown = whole(text)?;
+    let unknown = sole_placeholder(text)?;
     if unknown.kind != UnknownKind::ValueUntilDeploy && !unknown.is_unquoted() {
         return None;
     }
@@ -361,7 +361,7 @@ mod tests {
             ("var.metadata.ami", None),
             ("local.data.ami", None),
         ] {
-            let unknown = whole(&word(Until::Deploy, code)).unwrap();
+            let unknown = sole_placeholder(&word(Until::Deploy, code)).unwrap();
             assert_eq!(unknown.data_source(), expected, "{code}");
         }
     }

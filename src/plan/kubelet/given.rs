@@ -75,7 +75,7 @@ fn is_a_whole_list_from_terraform(setting: &Setting) -> bool {
 
     let items = json::as_items(setting.data());
     let texts = items.iter().filter_map(Value::as_str);
-    let mut expressions = texts.filter_map(unknown::whole);
+    let mut expressions = texts.filter_map(unknown::sole_placeholder);
     // `is_json` marks an expression whose value may have any type, and so need not be one item.
     expressions.any(|expression| expression.is_json())
 }

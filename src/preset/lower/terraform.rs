@@ -107,7 +107,8 @@ impl Resolved<'_> {
     fn resolve_whole_field(&mut self, key: Key, code: Code) -> Value {
         let text = self.read_code(key, code, &key.path());
         // This is `None` if there is text around the expression, or a directive such as `%{ if }`.
-        let lone_expression = unknown::whole(&text).filter(|unknown| !unknown.is_directive());
+        let lone_expression =
+            unknown::sole_placeholder(&text).filter(|unknown| !unknown.is_directive());
 
         let kind = key.kind();
         if matches!(kind, FieldKind::Integer(..)) && lone_expression.is_none() {

@@ -176,7 +176,7 @@ impl Evaluator<'_> {
     /// Says whether `value` is an unresolved reference such as `data.a.b[0].id`, to a data source
     /// whose `count` is unknown and so may be zero.
     fn refers_to_possibly_absent_data_source(&self, value: &Tree) -> bool {
-        let Some(reference) = unknown::whole(value.str()) else {
+        let Some(reference) = unknown::sole_placeholder(value.str()) else {
             return false;
         };
 

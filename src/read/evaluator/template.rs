@@ -157,7 +157,7 @@ impl Evaluator<'_> {
     /// taken.
     fn with_assumed_boolean(&self, value: Tree) -> Tree {
         if self.may_assume()
-            && let Some(switch) = unknown::whole(value.str())
+            && let Some(switch) = unknown::sole_placeholder(value.str())
             && let Some(answer) = self
                 .module
                 .context

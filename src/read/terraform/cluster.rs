@@ -96,24 +96,33 @@ pub fn region(module: &Configuration, arguments: &Tree) -> Tree {
 }
 
 /// Returns the region of the provider that `chosen` refers to, such as `aws.west`. If `chosen` is
-/// null, that is the default provider, which a module without one of its own gets from its caller.
+/// null, it returns the region of the module's default provider.
 /// <https://developer.hashicorp.com/terraform/language/modules/develop/providers>
 fn provider_region(module: &Configuration, chosen: &Tree) -> Option<Tree> {
     // The evaluator cannot resolve a provider, so `aws.west` arrives as an unresolved expression. A
     // plain `aws` is the default provider, which is handled below.
-    if let Some(reference) = unknown::whole(chosen.str())
+    if let Some(reference) = unknown::sole_placeholder(chosen.str())
         && reference.expression != "aws"
     {
         let alias = reference.expression.strip_prefix("aws.")?;
         return aws_provider(module, Some(alias))?.attribute("region");
     }
 
-    let region = module.cached(CachedValue::Region, || match aws_provider(module, None) {
-        Some(provider) => provider.attribute("region"),
-        // The call of this module may choose the provider, with `providers = { aws = aws.west }`.
-        None => provider_region(module.caller?, module.variable_values.get("providers.aws")),
-    });
+    let region = module.cached(CachedValue::Region, || default_provider_region(module));
     region.map(Rc::unwrap_or_clone)
+}
+
+/// Returns the region of the module's default AWS provider. A module with no provider block of its
+/// own uses a provider of the module that calls it.
+fn default_provider_region(module: &Configuration) -> Option<Tree> {
+    if let Some(provider) = aws_provider(module, None) {
+        return provider.attribute("region");
+    }
+
+    // `variable_values` holds every argument of the module call, including the one that chooses a
+    // provider: `providers = { aws = aws.west }`.
+    let chosen_by_the_call = module.variable_values.get("providers.aws");
+    provider_region(module.caller?, chosen_by_the_call)
 }
 
 /// Returns the module's `provider "aws"` block that has this alias, or has none.

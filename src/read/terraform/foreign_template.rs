@@ -57,7 +57,7 @@ pub fn read(module: &Configuration, id: &Tree, read_group: ReadGroup) -> Option<
 /// Finds the launch template that the reference `id` names in `module`, following the outputs of
 /// any modules that it calls, and returns the group that `read_group` builds from it.
 fn read_in(module: &Configuration, id: &Tree, read_group: ReadGroup) -> Option<NodeGroup> {
-    let expression = unknown::whole(id.str())?.expression;
+    let expression = unknown::sole_placeholder(id.str())?.expression;
     let reference = Reference::parse(&expression)?;
 
     if TEMPLATE_TYPES.contains(&reference.kind) {

@@ -230,7 +230,7 @@ impl Resolver<'_> {
     fn read_default_ami_version(&self, group: &mut NodeGroup, image: &Tree) {
         // A `Ref` to a parameter was resolved to an unknown whose expression is the parameter's
         // name.
-        let Some(reference) = unknown::whole(image.str()) else {
+        let Some(reference) = unknown::sole_placeholder(image.str()) else {
             return;
         };
 

@@ -58,8 +58,9 @@ fn focus_on_changed_field(app: &mut App, address: FieldAddress) {
     }
 }
 
-/// Returns the field that gets the focus when a change made for `finding` is undone. For a finding
-/// without a field that is `format`, which has no row in the form, so the focus stays where it is.
+/// Returns the field that gets the focus when a change made for `finding` is undone. If the finding
+/// names no field, the result is `Key::Format`. That key has no row in the form, so the focus then
+/// stays where it is.
 pub fn field_to_focus_on_undo(finding: &Finding) -> FieldAddress {
     let field = finding.key().and_then(FieldAddress::holding);
     field.unwrap_or(Key::Format.into())
