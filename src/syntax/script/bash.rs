@@ -88,6 +88,8 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Visibility {
     Exported,
+    /// The assignment is the `A=1` of `A=1 make`, which only that command sees.
+    ExportedToOneCommand,
     Unchanged,
 }
 
@@ -389,12 +391,15 @@ impl ScriptWalk<'_> {
         if visibility == Visibility::Exported {
             self.exported.insert(name.to_owned());
         }
+        let is_exported =
+            visibility == Visibility::ExportedToOneCommand || self.exported.contains(name);
+
         self.script.assignments.push(Assignment {
             name: name.to_owned(),
             value,
             span: node.byte_range(),
             statement: context.statement.clone(),
-            is_exported: self.exported.contains(name),
+            is_exported,
             is_conditional: context.makes_assignments_uncertain(),
         });
     }
@@ -433,7 +438,8 @@ impl ScriptWalk<'_> {
                     .split_once('=')
                     .unwrap_or_default();
                 let value = self.variables.expand(value, WordContext::Value).concat();
-                self.record_assignment(name, value, prefix, context, Visibility::Exported);
+                let visibility = Visibility::ExportedToOneCommand;
+                self.record_assignment(name, value, prefix, context, visibility);
             }
         }
     }
@@ -693,6 +699,18 @@ mod tests {
             .filter(|command| command.flow.is_tested);
         let programs: Vec<_> = tested.map(Command::program).collect();
         assert_eq!(programs, ["a", "c"]);
+    }
+
+    #[test]
+    fn a_prefix_of_one_command_does_not_export_later_assignments() {
+        let script = read("A=1 make\nA=2\nexport B=1\nB=2\n");
+
+        let are_exported: Vec<_> = script
+            .assignments
+            .iter()
+            .map(|assignment| assignment.is_exported)
+            .collect();
+        assert_eq!(are_exported, [true, false, true, true]);
     }
 
     #[test]
