@@ -73,11 +73,9 @@ use finish::finish;
 /// Returns the node group that is named `wanted`, or the file's only group if no name is given. The
 /// error lists the groups to choose from.
 pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a NodeGroup> {
-    let groups = &contents.groups;
-    if groups.is_empty() {
-        return Err(error_for_no_groups(contents));
-    }
+    require_a_group(contents)?;
 
+    let groups = &contents.groups;
     match wanted {
         Some(wanted) => match contents.positions_selected_by(wanted).first() {
             Some(&position) => Ok(&groups[position]),
@@ -92,6 +90,14 @@ pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<
             list_of_groups(contents)
         ),
     }
+}
+
+/// Fails if no node group was found in `contents`, with an error that explains why.
+pub fn require_a_group(contents: &Contents) -> Result<()> {
+    if contents.groups.is_empty() {
+        return Err(error_for_no_groups(contents));
+    }
+    Ok(())
 }
 
 /// Returns the error for a file in which no node group was found. If the file has a fault, such as

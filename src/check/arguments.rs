@@ -73,7 +73,7 @@ fn ignored_option(review: &Review, call: &BootstrapCall, option: &str) -> Option
     }
 
     let version = review.group.kubernetes;
-    let lacks_docker = version.is_some_and(|version| version > Kubernetes::LAST_WITH_DOCKER);
+    let lacks_docker = version.is_some_and(Kubernetes::lacks_docker);
     if option == "--docker-config-json" && lacks_docker {
         let message =
             "these nodes run containerd, so the Docker config in --docker-config-json is ignored";

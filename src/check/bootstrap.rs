@@ -180,7 +180,7 @@ fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[
     if has_none_of_the_keys {
         report_missing_cluster_details(review, kind, &names, &help);
     } else if let Some(piece) = pieces.first()
-        && !has_opaque_piece(review)
+        && !may_include_more_config(review)
     {
         let at = piece.document().get(path).at.clone();
         let message = format!(
@@ -201,8 +201,9 @@ fn needs_cluster_keys(review: &Review, configs: &[&Piece]) -> bool {
 }
 
 /// Says whether the user data has a part that nodesmith cannot read, such as an `#include`. That
-/// part may supply keys that seem to be missing.
-fn has_opaque_piece(review: &Review) -> bool {
+/// part may supply keys that seem to be missing. A program, such as a Python script, does not
+/// count.
+fn may_include_more_config(review: &Review) -> bool {
     let data = &review.group.user_data;
     data.of_kind(PieceKind::Opaque).next().is_some()
 }
@@ -221,7 +222,7 @@ fn report_missing_cluster_details(review: &mut Review, kind: PieceKind, names: &
     // mildly.
     let is_empty = review.group.user_data.form == UserDataForm::Empty;
     // A part that nodesmith cannot read, such as an `#include`, may hold the details after all.
-    let nodeadm_is_sure_to_fail = is_for_nodeadm && !has_opaque_piece(review);
+    let nodeadm_is_sure_to_fail = is_for_nodeadm && !may_include_more_config(review);
     if nodeadm_is_sure_to_fail && let Some(at) = place_of_details_written_by_a_script(review) {
         report_cluster_named_too_late(review, at);
     } else if nodeadm_is_sure_to_fail && !is_empty {

@@ -327,7 +327,7 @@ fn check_container_runtime(
 ) -> Result<(), Finding> {
     let is_runtime = option == "--container-runtime" || option == "-ContainerRuntime";
     let asks_for_docker = is_runtime && value.starts_with("docker");
-    let lacks_docker = kubernetes.is_some_and(|version| version > Kubernetes::LAST_WITH_DOCKER);
+    let lacks_docker = kubernetes.is_some_and(Kubernetes::lacks_docker);
     if asks_for_docker && lacks_docker {
         let message = format!(
             "{option} asks for Docker, which EKS dropped after Kubernetes 1.23, so the bootstrap would fail"

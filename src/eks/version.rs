@@ -29,6 +29,11 @@ impl Kubernetes {
         }
     }
 
+    /// Says whether this version's nodes can no longer run pods with Docker.
+    pub fn lacks_docker(self) -> bool {
+        self > Self::LAST_WITH_DOCKER
+    }
+
     /// Reads a word such as `1.33` or `v1.33.2`. Returns `None` if it is not a Kubernetes version,
     /// or is older than the oldest that nodesmith knows. There is no upper limit.
     pub fn from_word(word: &str) -> Option<Self> {

@@ -69,7 +69,7 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     if converted.is_empty() && comments.is_empty() {
         return;
     }
-    let rest = edited_script(&piece.text, converted, &comments);
+    let rest = script_text::edited_script(&piece.text, converted, &comments);
 
     builder.take(stage.key());
     let is_worth_keeping =
@@ -79,21 +79,6 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     } else {
         script_text::drop_empty_script(builder, &rest)
     }
-}
-
-/// Returns `script` without the spans in `deleted`, and with each span in `replaced` replaced by
-/// the text that it is paired with.
-fn edited_script(
-    script: &MappedText,
-    deleted: Vec<Range<usize>>,
-    replaced: &[(Range<usize>, String)],
-) -> MappedText {
-    let mut edits: Vec<_> = deleted.into_iter().map(|span| (span, "")).collect();
-    for (span, new_text) in replaced {
-        edits.push((span.clone(), new_text.as_str()));
-    }
-    edits.sort_by_key(|(span, _)| span.start);
-    script_text::with_replacements(script, &edits, 0..script.len())
 }
 
 /// Cuts the `statements` of the script of `stage` down to [`MOST_STATEMENTS`], with a warning if

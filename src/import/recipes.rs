@@ -266,9 +266,7 @@ fn script_without(
         removed.push(span);
     }
 
-    removed.sort_by_key(|span| span.start);
-    let removals: Vec<_> = removed.into_iter().map(|span| (span, "")).collect();
-    script_text::with_replacements(&piece.text, &removals, 0..piece.text.len())
+    script_text::edited_script(&piece.text, removed, &[])
 }
 
 /// Returns the recipes that must not replace any of this script's commands, because the result

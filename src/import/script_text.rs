@@ -138,3 +138,18 @@ fn as_plain_text(builder: &mut PresetBuilder, unknown: &Unknown, script: &Mapped
     builder.leave_to_operator(&MappedText::with_place(&typed, at), &why);
     typed
 }
+
+/// Returns `script` without the spans in `deleted`, and with each span in `replaced` replaced by
+/// the text that it is paired with.
+pub fn edited_script(
+    script: &MappedText,
+    deleted: Vec<Range<usize>>,
+    replaced: &[(Range<usize>, String)],
+) -> MappedText {
+    let mut edits: Vec<_> = deleted.into_iter().map(|span| (span, "")).collect();
+    for (span, new_text) in replaced {
+        edits.push((span.clone(), new_text.as_str()));
+    }
+    edits.sort_by_key(|(span, _)| span.start);
+    with_replacements(script, &edits, 0..script.len())
+}

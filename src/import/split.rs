@@ -15,6 +15,7 @@ use crate::preset::Stage;
 use crate::read::NodeGroup;
 use crate::syntax::shell;
 use crate::syntax::source::MappedText;
+use crate::syntax::text::leading_white_space;
 use crate::tools::{Input, Promise};
 
 /// Says whether the node had been bootstrapped by the time that a script started.
@@ -265,9 +266,4 @@ fn warn_if_shebang_matters(builder: &mut PresetBuilder, row: &MappedText, why: &
             .findings
             .push(finding.help(help).at_place(row.place_at(0)));
     }
-}
-
-/// Returns the length in bytes of the white space at the start of `text`.
-fn leading_white_space(text: &str) -> usize {
-    text.len() - text.trim_start().len()
 }

@@ -126,8 +126,8 @@ fn has_errexit_after(set: &Command, was_on: bool) -> bool {
     }
 
     let arguments = set.arguments();
-    if arguments.iter().any(|word| shell::is_errexit(word, '+')) {
+    if arguments.iter().any(|word| shell::turns_errexit_off(word)) {
         return false;
     }
-    was_on || arguments.iter().any(|word| shell::is_errexit(word, '-'))
+    was_on || arguments.iter().any(|word| shell::turns_errexit_on(word))
 }

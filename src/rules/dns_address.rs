@@ -191,10 +191,9 @@ fn wrong_guess_on_windows(
     shown_at: Option<Place>,
 ) -> Option<Finding> {
     // A preset is left out, because its export passes a known range in an environment variable.
-    // Only a position in a preset has a TOML key.
     let is_outside_a_preset = shown_at
         .as_ref()
-        .is_some_and(|place| place.file.key().is_none());
+        .is_some_and(|place| !place.is_in_a_preset());
     // Karpenter's own call passes no -ServiceCIDR.
     let is_karpenters_call = node.tool == Target::Karpenter && is_outside_a_preset;
     let place = match calls.first() {

@@ -10,7 +10,7 @@ mod own_steps;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::al2::{CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
 use crate::eks::defaults::ScriptFlag;
-use crate::eks::{AmiMode, Kubernetes, Os};
+use crate::eks::{AmiMode, Os};
 use crate::eks::{bootstrap, commands, defaults, releases};
 use crate::finding::{
     Finding, KeyPath, Rule, Severity, StaticMessage, command_line_only, static_message,
@@ -176,7 +176,7 @@ fn overwritten_containerd_config(node: &Node, invocation: Invocation) -> Option<
     }
     let has_docker_by_default = node
         .kubernetes
-        .is_some_and(|version| version <= Kubernetes::LAST_WITH_DOCKER);
+        .is_some_and(|version| !version.lacks_docker());
     // bootstrap.sh only replaces the file when containerd is the container runtime.
     if has_docker_by_default && !bootstrap_may_get(node, "--container-runtime", "containerd") {
         return None;

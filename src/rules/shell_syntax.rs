@@ -114,9 +114,8 @@ fn report_complaint(piece: &Piece, complaint: &Complaint) -> Finding {
 /// Says whether a syntax error that the local `bash -n` found is certain to break the script on the
 /// node too.
 fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
-    // A script outside a preset may be a template that is rendered before it reaches the node. Only
-    // a position in a preset has a TOML key.
-    let is_in_a_preset = piece.at().is_some_and(|place| place.file.key().is_some());
+    // A script outside a preset may be a template that is rendered before it reaches the node.
+    let is_in_a_preset = piece.at().is_some_and(|place| place.is_in_a_preset());
     let may_be_a_template = piece.stage.is_none() && !is_in_a_preset && is_template(&piece.text);
 
     let has_placeholders = unknown::is_in(&piece.text);

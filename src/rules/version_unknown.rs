@@ -67,11 +67,7 @@ fn missing_or_newer_version(node: &Node) -> Vec<Finding> {
 /// Says whether a preset gives the Kubernetes version as a Terraform expression, such as
 /// `var.version`, and not as a fixed value.
 fn is_a_presets_expression(version: &Tree) -> bool {
-    // Only a position in a preset has a TOML key.
-    let is_in_a_preset = version
-        .at
-        .as_ref()
-        .is_some_and(|at| at.file.key().is_some());
+    let is_in_a_preset = version.at.as_ref().is_some_and(|at| at.is_in_a_preset());
     is_in_a_preset && version.is_set() && version.known_str().is_none()
 }
 

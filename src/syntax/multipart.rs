@@ -2,6 +2,7 @@
 
 use super::source::{MappedText, Place};
 use super::unknown;
+use crate::syntax::text::lines_with_offsets;
 
 pub const MAX_PARTS: usize = 256;
 
@@ -387,17 +388,6 @@ fn find_failed_close(part: &str, boundary: &str) -> Option<usize> {
 /// which starts real content, from counting as a comment.
 fn is_blank_or_a_comment(line: &str) -> bool {
     line.trim().is_empty() || line.starts_with("# ")
-}
-
-/// Returns the offset and the text of each line of `text`, from the offset `start` on. Each line
-/// keeps its newline.
-fn lines_with_offsets(text: &str, start: usize) -> impl Iterator<Item = (usize, &str)> {
-    let mut next_offset = start;
-    text[start..].split_inclusive('\n').map(move |line| {
-        let offset = next_offset;
-        next_offset += line.len();
-        (offset, line)
-    })
 }
 
 /// Splits what follows the first `;` of a header into its `name=value` parameters.

@@ -182,7 +182,7 @@ pub fn options_in_shebang(script: &str) -> Vec<&str> {
 
 /// Says whether `word` is a run of short options with `e` in it, such as `-eu`. `sign` is `-` for
 /// options that are switched on, and `+` for those that are switched off.
-pub fn is_errexit(word: &str, sign: char) -> bool {
+fn is_errexit(word: &str, sign: char) -> bool {
     word.starts_with(sign) && !word.starts_with("--") && word.contains('e')
 }
 
@@ -190,6 +190,11 @@ pub fn is_errexit(word: &str, sign: char) -> bool {
 /// bash stop at its first failure.
 pub fn turns_errexit_on(word: &str) -> bool {
     is_errexit(word, '-')
+}
+
+/// Says whether `word` holds the option `+e`, after which bash carries on past a failure.
+pub fn turns_errexit_off(word: &str) -> bool {
+    is_errexit(word, '+')
 }
 
 /// Says whether the script's `#!` line makes it stop at its first failure, as `#!/bin/bash -e`

@@ -1,5 +1,7 @@
 //! Values in systemd's unit files.
 
+use crate::syntax::text::lines_with_offsets;
+
 use std::collections::BTreeMap;
 
 /// Returns the value of each line of a unit file that sets `key`, with the offset of that line.
@@ -7,11 +9,7 @@ pub fn lines_that_set<'a>(
     unit_file: &'a str,
     key: &'a str,
 ) -> impl Iterator<Item = (usize, &'a str)> {
-    let mut next_offset = 0;
-    unit_file.split_inclusive('\n').filter_map(move |line| {
-        let offset = next_offset;
-        next_offset += line.len();
-
+    lines_with_offsets(unit_file, 0).filter_map(move |(offset, line)| {
         let (name, value) = line.split_once('=')?;
         (name.trim() == key).then(|| (offset, value.trim()))
     })

@@ -165,6 +165,22 @@ pub fn fill(template: &str, slots: &[(&str, &str)]) -> String {
     filled + rest
 }
 
+/// Returns the length in bytes of the white space at the start of `text`.
+pub fn leading_white_space(text: &str) -> usize {
+    text.len() - text.trim_start().len()
+}
+
+/// Returns the offset and the text of each line of `text`, from the offset `start` on. Each line
+/// keeps its newline.
+pub fn lines_with_offsets(text: &str, start: usize) -> impl Iterator<Item = (usize, &str)> {
+    let mut next_offset = start;
+    text[start..].split_inclusive('\n').map(move |line| {
+        let offset = next_offset;
+        next_offset += line.len();
+        (offset, line)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,7 +15,7 @@ use anyhow::Result;
 use super::action::{Action, Screen};
 use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
 use super::editor::{Editor, Extent};
-use super::form::{Form, FormRow, TARGETS};
+use super::form::{Form, TARGETS};
 use super::hits::ClickMap;
 use super::home_screen::HomeScreen;
 use super::keys::{KeyMode, KeysNow};
@@ -404,7 +404,7 @@ impl App {
             None if self.screen == Screen::Home => self.home_screen.is_typing_filter,
             None => {
                 // A letter typed on a file's "Content from" selector goes to the field below it.
-                self.typing.is_some() || matches!(self.form.focused_row(), FormRow::ContentFrom(_))
+                self.typing.is_some() || self.form.is_on_content_selector()
             }
         };
         if accepts_text {

@@ -132,6 +132,11 @@ impl Form {
         self.rows[self.focus]
     }
 
+    /// Says whether the focus is on a file's "Content from" selector.
+    pub fn is_on_content_selector(&self) -> bool {
+        matches!(self.focused_row(), FormRow::ContentFrom(_))
+    }
+
     /// Rebuilds the form's rows from the current preset, sorting them into visible, optional and
     /// unavailable ones. The focus stays on the same row if that row still exists.
     pub fn refresh(&mut self, session: &Session) {

@@ -5,11 +5,11 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use super::action::{Action, Screen};
 use super::app::{App, Browsing};
 use super::dialog::{Dialog, PromptTopic};
-use super::form::FormRow;
 use super::home_screen::HomeScreen;
 use super::keys::KeyMode;
 use super::mouse;
 use super::step::WizardStep;
+use super::typing::{typed_character, types_visible_character};
 use super::update::{self, update};
 use crate::read;
 use crate::system::files;
@@ -57,10 +57,7 @@ fn press(app: &mut App, key: KeyEvent) {
 
     // Text that is typed on a file's "Content from" selector is meant for the text field below it,
     // so the focus moves there first. Space is not such text, because it changes the selection.
-    let is_on_content_selector =
-        app.is_in_the_form() && matches!(app.form.focused_row(), FormRow::ContentFrom(_));
-    let types_text = typed_character(key).is_some_and(|typed| typed != ' ');
-    if is_on_content_selector && types_text {
+    if app.is_in_the_form() && app.form.is_on_content_selector() && types_visible_character(key) {
         app.go_to_content();
     }
     dispatch(app, key);
@@ -253,15 +250,6 @@ fn edit_search_text(text: &mut String, key: KeyEvent) {
         (KeyCode::Char('u'), KeyModifiers::CONTROL) => text.clear(),
         _ => text.extend(typed_character(key)),
     }
-}
-
-/// Returns the character that the key types. A key held with Ctrl or Alt types none.
-fn typed_character(key: KeyEvent) -> Option<char> {
-    let is_chord = !(key.modifiers - KeyModifiers::SHIFT).is_empty();
-    if is_chord {
-        return None;
-    }
-    key.code.as_char()
 }
 
 /// Gives pasted text to whatever has the focus. A paste is always text, and never acts as keys.

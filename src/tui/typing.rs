@@ -322,13 +322,6 @@ impl Typing {
     }
 }
 
-/// Says whether `key` types a character other than a space: a letter, a digit or punctuation. A key
-/// held with Ctrl or Alt types none.
-fn types_visible_character(key: KeyEvent) -> bool {
-    let is_chord = !(key.modifiers - KeyModifiers::SHIFT).is_empty();
-    !is_chord && key.code.as_char().is_some_and(|typed| typed != ' ')
-}
-
 /// Returns the path in `{ file = "…" }`, which a script field can hold in place of its text.
 fn file_named_by(address: FieldAddress, text: &str) -> Option<String> {
     if address.kind() != FieldKind::Script || !text.starts_with('{') {
@@ -361,4 +354,18 @@ pub fn has_numbered_lines(address: FieldAddress) -> bool {
             address.kind(),
             FieldKind::Args | FieldKind::Env | FieldKind::Table
         )
+}
+
+/// Returns the character that the key types. A key held with Ctrl or Alt types none.
+pub fn typed_character(key: KeyEvent) -> Option<char> {
+    let is_chord = !(key.modifiers - KeyModifiers::SHIFT).is_empty();
+    if is_chord {
+        return None;
+    }
+    key.code.as_char()
+}
+
+/// Says whether `key` types a character other than a space: a letter, a digit or punctuation.
+pub fn types_visible_character(key: KeyEvent) -> bool {
+    typed_character(key).is_some_and(|typed| typed != ' ')
 }

@@ -195,7 +195,7 @@ fn check_node_runs_docker(job: &mut Job) -> bool {
         return true;
     };
 
-    if version > Kubernetes::LAST_WITH_DOCKER {
+    if version.lacks_docker() {
         let reason = format!(
             "Kubernetes {version} nodes run containerd, so bootstrap.sh would ignore the Docker config"
         );

@@ -183,9 +183,7 @@ impl Merger {
     /// table, or if it is Terraform code such as `{ expr = "..." }`, which is one value.
     fn inherited_table(&self, path: &KeyPath) -> Option<Table> {
         let inherited = self.document.get(path)?;
-        if Code::in_item(inherited).is_some() {
-            return None;
-        }
+        mergeable_table(inherited)?;
         inherited.clone().into_table().ok()
     }
 

@@ -106,14 +106,14 @@ impl<'a> Evaluator<'a> {
     /// and otherwise a short, one-line form for messages.
     pub fn unknown_for(&self, expression: &dyn Span) -> Tree {
         let code = self.code_of(expression).unwrap_or("...");
-        let placeholder = if self.is_importing_code() {
-            self.placeholder_with_whole_expression(code.trim())
-        } else {
-            let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
-            let words: Vec<_> = shortened.split_whitespace().collect();
-            unknown::word(unknown::Until::Deploy, &words.join(" "))
-        };
-        Tree::string(placeholder, self.place_of(expression))
+        let at = self.place_of(expression);
+        if self.is_importing_code() {
+            return Tree::string(self.placeholder_with_whole_expression(code.trim()), at);
+        }
+
+        let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
+        let words: Vec<_> = shortened.split_whitespace().collect();
+        Tree::unknown(&words.join(" "), at)
     }
 
     /// Sets the source location of `value` to `entry_at`, its `key = value` line. A value that was

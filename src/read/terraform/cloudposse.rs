@@ -62,10 +62,7 @@ impl CloudposseTexts {
     /// Says whether the call gives no script and no options, so that the module writes no user
     /// data.
     fn are_all_empty(&self) -> bool {
-        self.before_joining.is_empty()
-            && self.after_joining.is_empty()
-            && self.kubelet_options.is_empty()
-            && self.bootstrap_options.is_empty()
+        self.before_joining.is_empty() && !self.need_a_bootstrap_call()
     }
 }
 

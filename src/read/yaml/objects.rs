@@ -9,6 +9,7 @@ use crate::read::group::Unread;
 use crate::read::templates::{Chart, TemplateLanguage};
 use crate::read::{Hints, NodeGroup};
 use crate::syntax::source::MappedText;
+use crate::syntax::text::leading_white_space;
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::unknown;
 use crate::tools::karpenter::{AMI_FAMILY, AMI_TERMS};
@@ -103,22 +104,18 @@ fn ends_in_kind_key(text: &str) -> bool {
 /// `target` of a patch. There, `kind` refers to an object and does not declare one.
 fn ends_inside_a_reference(text: &str) -> bool {
     let mut lines_upwards = text.rsplit('\n');
-    let indent = indent_of(lines_upwards.next().unwrap_or_default());
+    let indent = leading_white_space(lines_upwards.next().unwrap_or_default());
     if indent == 0 {
         return false;
     }
 
     let parent_line = lines_upwards
-        .find(|line| !line.trim().is_empty() && indent_of(line) < indent)
+        .find(|line| !line.trim().is_empty() && leading_white_space(line) < indent)
         .unwrap_or_default();
     // For the line `  - target:`, the key is `target`.
     let before_colon = parent_line.split(':').next().unwrap_or_default();
     let key = before_colon.trim_matches([' ', '-', '"']);
     key.ends_with("Ref") || matches!(key, "ref" | "target" | "selector")
-}
-
-fn indent_of(line: &str) -> usize {
-    line.len() - line.trim_start().len()
 }
 
 /// Reads the groups in values that another tool holds, such as a manifest in Terraform. The

@@ -30,10 +30,7 @@ impl GroupImporter<'_> {
         if !groups.is_empty() {
             return Ok(Some(groups));
         }
-        if source.contents.groups.is_empty() {
-            // `choose_group` is called only for its error, which says why the file has no group.
-            import::choose_group(&source.contents, None)?;
-        }
+        import::require_a_group(&source.contents)?;
         bail!(
             "no node group is declared on that line; `nodesmith groups` shows the line of each group"
         )

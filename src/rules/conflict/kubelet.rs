@@ -191,11 +191,9 @@ fn severity_of_conflict(
     }
 
     // Something that we cannot read may override a default.
-    if relies_on_a_default && (node.has_unknown_settings || node.has_opaque_pieces()) {
-        Some(Severity::Warning)
-    } else {
-        Some(Severity::Error)
-    }
+    let may_be_overridden =
+        relies_on_a_default && (node.has_unknown_settings || node.has_opaque_pieces());
+    Some(Severity::error_if(!may_be_overridden))
 }
 
 /// Says whether `key` appears in a script that the user wrote. Scripts that nodesmith generated do

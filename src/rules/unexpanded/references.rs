@@ -135,7 +135,7 @@ pub fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
     piece
         .text
         .place_at(offset)
-        .is_some_and(|at| at.file.key().is_some())
+        .is_some_and(|at| at.is_in_a_preset())
 }
 
 /// Returns what follows the `${` at `offset`, up to its `}` or the end of the line.

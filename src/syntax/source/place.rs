@@ -235,6 +235,11 @@ impl Place {
         SourceFile::of_value(key.into(), "").at(0)
     }
 
+    /// Says whether this is a position in a preset. Only such a position has a TOML key.
+    pub fn is_in_a_preset(&self) -> bool {
+        self.file.key().is_some()
+    }
+
     /// Returns the place of the whole line that is `lines` further down.
     pub fn lines_below(&self, lines: usize) -> Self {
         Self {

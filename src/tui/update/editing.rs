@@ -7,7 +7,6 @@ use crate::tui::action::Action;
 use crate::tui::app::{App, Notice, TerminalTask};
 use crate::tui::dialog::{Prompt, PromptTopic};
 use crate::tui::editor::{Extent, SearchDirection, TextPosition};
-use crate::tui::form::FormRow;
 use crate::tui::typing::Arrival;
 
 /// Inserts text into the focused field, and opens its editor if needed. Shows a notice instead if
@@ -15,12 +14,10 @@ use crate::tui::typing::Arrival;
 pub fn paste(app: &mut App, pasted: &str) {
     app.flush_typed_text();
     // A file's "Content from" selector takes no text, so the paste goes to the field below it.
-    if matches!(app.form.focused_row(), FormRow::ContentFrom(_)) {
+    if app.form.is_on_content_selector() {
         app.go_to_content();
     }
-    if app.typing.is_none() {
-        app.start_typing(Arrival::PassingThrough);
-    }
+    app.start_typing(Arrival::PassingThrough);
 
     let is_refused = refuse_text_beside_a_script_file(app);
     if is_refused {

@@ -200,10 +200,8 @@ pub fn edit_file(app: &mut App, path: &Path, line: Option<usize>) {
     }
 
     app.session.forget_file_findings();
-    let edits_a_group_in_its_file = app.session.group_in_place().is_some();
     // Reloading would lose the wizard's unwritten edits. The next write merges them with the file.
-    if edits_a_group_in_its_file
-        && !app.session.is_unsaved()
+    if !app.session.is_unsaved()
         && let Err(error) = in_place::reload_group_from_disk(app)
     {
         app.report_error(&error);

@@ -10,7 +10,7 @@ use crate::eks::Os;
 use crate::finding::Finding;
 use crate::import::{self, Imported};
 use crate::preset::{Document, Key, Origin, Source};
-use crate::read::{Contents, FileReading, Hints, NodeGroup, Reader};
+use crate::read::{FileReading, Hints, NodeGroup, Reader};
 use crate::repository::{FoundGroup, GroupImporter, GroupRequest};
 use crate::sync;
 use crate::tui::action::Action;
@@ -161,15 +161,6 @@ fn open_managing_preset(app: &mut App, preset_file: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Fails if no node group was found in `contents`, with an error that explains why.
-fn require_a_group(contents: &Contents) -> Result<()> {
-    if contents.groups.is_empty() {
-        // With no group to choose from, `choose_group` returns that error.
-        import::choose_group(contents, None)?;
-    }
-    Ok(())
-}
-
 /// Opens pasted text as a new preset. If the text has node groups, one of them is imported, and a
 /// menu may first ask which group or which OS is meant.
 fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport) -> Result<()> {
@@ -180,7 +171,7 @@ fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport
         FileReading::Groups(contents) => contents,
         FileReading::Preset(text) => return open_pasted_preset(app, text),
     };
-    require_a_group(&contents)?;
+    import::require_a_group(&contents)?;
 
     let groups: Vec<_> = contents.groups.iter().collect();
     let labels = groups.iter().map(|group| GroupLabel::of(group)).collect();

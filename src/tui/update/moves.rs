@@ -13,7 +13,7 @@ use crate::tui::menus;
 use crate::tui::page;
 use crate::tui::preview::PreviewMode;
 use crate::tui::step::{WizardStep, line_sets_path};
-use crate::tui::typing::{Arrival, Typing};
+use crate::tui::typing::Arrival;
 
 /// Moving by this many lines reaches either end of any preview.
 const WHOLE_PREVIEW: isize = i16::MAX as isize;
@@ -53,13 +53,10 @@ pub fn choose(app: &mut App) {
 /// Handles Enter on a field, by moving on to the next question. A path typed into the private CA
 /// field is first replaced by the certificates in that file. If that fails, the focus stays.
 fn accept_value(app: &mut App) {
-    if app.typing.as_ref().is_some_and(Typing::is_certificate_path) {
-        let is_accepted = app.inline_certificates();
-        if !is_accepted {
-            return;
-        }
+    let is_accepted = app.inline_certificates();
+    if is_accepted {
+        go_to_next_question(app);
     }
-    go_to_next_question(app);
 }
 
 /// Goes on to the next step that has a question for this preset.

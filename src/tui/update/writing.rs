@@ -153,11 +153,8 @@ fn finish(app: &mut App, write: &PendingWrite) -> Result<()> {
             // The destination file has just changed, so all that was read from it is out of date.
             app.session.forget_file_findings();
             app.session.mark_changed();
-            let edits_a_group_in_its_file = app.session.group_in_place().is_some();
-            if edits_a_group_in_its_file {
-                in_place::reload_group_from_disk(app)
-                    .with_context(|| format!("wrote {written_files}, but cannot read it again"))?;
-            }
+            in_place::reload_group_from_disk(app)
+                .with_context(|| format!("wrote {written_files}, but cannot read it again"))?;
         }
     }
 

@@ -6,7 +6,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Rule, Severity};
 use crate::preset::Key;
 use crate::read::terraform::inputs::dropped_input;
-use crate::read::terraform::values::{is_left_out, unchecked_user_data};
+use crate::read::terraform::values::is_left_out;
 use crate::read::{NodeGroup, machine};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::truth::Truth;
@@ -236,8 +236,7 @@ impl EksModule<'_> {
         if self.kind == GroupKind::Managed {
             group.mode = None;
         }
-        let unknown_data = Tree::unknown(keys::TEMPLATE_ID, group.at.clone());
-        group.user_data = unchecked_user_data(&unknown_data);
+        group.set_unknown_user_data(keys::TEMPLATE_ID, Tree::NULL);
     }
 
     /// Reports each input for user data as dropped, because the group uses this `template` and not

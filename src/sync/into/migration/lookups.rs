@@ -216,7 +216,6 @@ impl GroupPlanner<'_> {
     fn data_source_of(&mut self, value: &Tree) -> Option<BlockInFile> {
         // The whole value has to be one Terraform expression, with no text around it.
         let reference = unknown::sole_placeholder(value.str())?;
-        // An expression that chooses between several AMIs is not one look-up.
         let code = &reference.expression;
         // An expression that chooses between several AMIs, as `a ? b : c` or `coalesce(a, b)` does,
         // is not one look-up.

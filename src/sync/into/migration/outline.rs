@@ -77,10 +77,14 @@ impl HclOutline {
 
     /// Returns the name of the top-level item that holds `offset`, or else of the next one.
     pub fn top_level_at(&self, offset: usize) -> Option<&str> {
+        Some(&self.top_level_item_at(offset)?.name)
+    }
+
+    fn top_level_item_at(&self, offset: usize) -> Option<&TopLevelItem> {
         let position = self
             .top_level
             .partition_point(|item| item.span.end <= offset);
-        Some(&self.top_level.get(position)?.name)
+        self.top_level.get(position)
     }
 
     pub fn keys_on(&self, line: usize) -> &[HclKey] {
@@ -107,10 +111,7 @@ impl HclOutline {
 
     /// Returns the top-level block that holds `offset`, or else the next one.
     pub fn top_level_table_at(&self, offset: usize) -> Option<&HclTable> {
-        let position = self
-            .top_level
-            .partition_point(|item| item.span.end <= offset);
-        self.tables.get(&self.top_level.get(position)?.span.start)
+        self.tables.get(&self.top_level_item_at(offset)?.span.start)
     }
 
     /// Records a block or an object, with its `keys`.

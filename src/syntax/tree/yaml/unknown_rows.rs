@@ -1,6 +1,7 @@
 //! Makes valid YAML of a text in which whole rows are unknowns.
 
 use crate::syntax::source::MappedText;
+use crate::syntax::text::leading_white_space;
 use crate::syntax::unknown;
 
 /// An earlier row that may be the parent or a sibling of the current one.
@@ -18,7 +19,7 @@ impl EarlierRow<'_> {
             .content
             .trim_end_matches(['-', '+'])
             .ends_with(['|', '>']);
-        opens_block_scalar && self.indent < indent_of(row)
+        opens_block_scalar && self.indent < leading_white_space(row)
     }
 }
 
@@ -45,7 +46,7 @@ pub fn make_parsable(source: &MappedText) -> MappedText {
             let rewritten = rewrite_placeholder_row(row, &rows[number + 1..], &mut earlier_rows);
             fitted.push(MappedText::with_place(rewritten, row.place_near(0)));
         } else {
-            let indent = indent_of(row);
+            let indent = leading_white_space(row);
             close_rows(&mut earlier_rows, indent);
             earlier_rows.push(EarlierRow { indent, content });
             fitted.push(row.clone());
@@ -66,9 +67,9 @@ fn rewrite_placeholder_row<'a>(
 ) -> String {
     let next_row = later_rows.iter().find(|next| has_content(next));
     let next_row = next_row.map_or("", MappedText::as_str);
-    let indent = match indent_of(row) {
+    let indent = match leading_white_space(row) {
         // A placeholder in column 0 may expand to text of any indent, so the next line's is used.
-        0 => indent_of(next_row),
+        0 => leading_white_space(next_row),
         indent => indent,
     };
 
@@ -99,7 +100,7 @@ fn close_rows<'a>(earlier_rows: &mut Vec<EarlierRow<'a>>, indent: usize) -> Opti
 fn as_sibling(row: &str, indent: usize) -> Option<&str> {
     let content = row.trim();
     let is_sibling =
-        indent_of(row) == indent && !content.is_empty() && !unknown::is_all_of(content);
+        leading_white_space(row) == indent && !content.is_empty() && !unknown::is_all_of(content);
     is_sibling.then_some(content)
 }
 
@@ -118,8 +119,4 @@ fn format_like_sibling(sibling: Option<&str>, word: &str, indent: usize) -> Stri
 fn has_content(row: &str) -> bool {
     let content = row.trim_start();
     !content.is_empty() && !content.starts_with('#')
-}
-
-fn indent_of(row: &str) -> usize {
-    row.len() - row.trim_start().len()
 }
