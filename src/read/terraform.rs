@@ -137,7 +137,8 @@ fn read_valid_file(
         contents
     });
 
-    // These are added last, because `gather` treats a "not checked" warning as a limit, and stops.
+    // The warnings about unreadable files are added only now. `gather` would take their rule,
+    // `NotChecked`, to mean that a limit on work was reached, and would skip its further passes.
     if contents.is_for_eks {
         let mut warnings = unread_file_warnings.take();
         if let Some(folder) = module_folder {
@@ -159,6 +160,7 @@ fn read_once(root: &Configuration, file: &SourceFile, parsed: &ParsedFile) -> Co
 
     let context = root.context;
     let limit_warnings = context.take_limit_warnings(parsed.file.at(0));
+    // A limit on size or depth may have stopped the evaluation before it reached a group.
     let may_have_missed_groups =
         !limit_warnings.is_empty() && mention_of_nodes(&file.text).is_some();
     contents.is_for_eks =
@@ -184,9 +186,9 @@ fn add_without_repeats(findings: &mut Vec<Finding>, new_findings: Vec<Finding>) 
     }
 }
 
-/// Builds the result for a Terraform file that does not parse. That is normally a syntax error. If
-/// the file is an unrendered template, such as Jinja, it is a placeholder group, or nothing if the
-/// file does not mention nodes.
+/// Reports the syntax error of a Terraform file that does not parse. A template that has yet to be
+/// rendered, by Jinja for example, gets no error. If such a template mentions nodes, the result has
+/// a placeholder group that tells the user to render it.
 fn read_invalid_file(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
     let mention = mention_of_nodes(&file.text);
     let mut contents = Contents {

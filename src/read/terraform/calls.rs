@@ -85,7 +85,8 @@ pub fn may_make_groups(caller: &Configuration, call: &Block) -> bool {
         }
     }
 
-    // For any other module, the source and the argument names are the only evidence.
+    // The module is remote, or its files show no group. Its source or the names of its arguments
+    // may still suggest one.
     let source = folders::source_of(call);
     if source.contains("eks") || source.contains("karpenter") {
         return true;
@@ -127,7 +128,7 @@ fn read_known_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
 }
 
 /// Follows a call into a local folder, and reads the groups there. Returns `None` if the module is
-/// not local, or cannot be read.
+/// not local, or cannot be read. A call that is nested too deeply gives a placeholder group.
 fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Contents> {
     let source = call.arguments.key("source").known_str()?;
     let is_local = is_a_relative_path(source) || Path::new(source).is_absolute();
@@ -215,13 +216,13 @@ fn seems_to_make_one_group(arguments: &Tree) -> bool {
         .iter()
         .any(|(name, _)| !is_a_list_of_groups(name) && is_about_nodes(name));
     let source = arguments.key("source").str();
-    let is_named_for_a_group =
-        source.contains("eks") && source.replace('_', "-").contains("node-group");
+    if !source.contains("eks") {
+        return has_user_data_input;
+    }
 
-    let sets_instance_or_ami_type = source.contains("eks")
-        && arguments.entries().iter().any(|(name, value)| {
-            value.is_set() && (name.ends_with("instance_types") || name.ends_with("ami_type"))
-        });
-
+    let is_named_for_a_group = source.replace('_', "-").contains("node-group");
+    let sets_instance_or_ami_type = arguments.entries().iter().any(|(name, value)| {
+        value.is_set() && (name.ends_with("instance_types") || name.ends_with("ami_type"))
+    });
     has_user_data_input || is_named_for_a_group || sets_instance_or_ami_type
 }

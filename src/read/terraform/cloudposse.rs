@@ -40,8 +40,8 @@ struct CloudposseTexts {
 }
 
 impl CloudposseTexts {
-    /// Collects the user data inputs that the module uses for this OS and AMI mode, and reports any
-    /// that it drops.
+    /// Collects the user data inputs that the module uses for the OS and AMI mode in `cell`, and
+    /// adds a finding to `group` for any that the module drops.
     fn read(group: &mut NodeGroup, call: &Tree, cell: Cell) -> Self {
         Self {
             before_joining: passed_text(group, call, BEFORE_JOINING, cell),
@@ -138,7 +138,8 @@ fn only_item<'a>(call: &'a Tree, input: &str) -> &'a Tree {
     call.key(input).as_items().first().unwrap_or(Tree::NULL)
 }
 
-/// Sets the group's image from `ami_type`, and reports a type that is misspelt or too new.
+/// Sets the group's image from `ami_type`, and reports a type that is misspelt, or that the module
+/// version in `pin` refuses.
 fn read_ami_type(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     let ami_type = call.key(keys::AMI_TYPE_KEY);
     let type_name = if ami_type.is_set() {
@@ -158,8 +159,7 @@ fn read_ami_type(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     group.findings.extend(finding);
 }
 
-/// Sets the group's disk size and IMDSv2 requirement from the module's inputs. The module requires
-/// IMDSv2 by default.
+/// Sets the group's disk size, and whether it requires an IMDSv2 token, from the module's inputs.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
 fn read_instance_settings(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     // With an existing launch template, the module ignores these inputs.
@@ -167,10 +167,12 @@ fn read_instance_settings(group: &mut NodeGroup, call: &Tree, pin: Pin) {
         return;
     }
 
-    // Releases before 2.0 have another input for the token, and another default.
+    // Releases before 2.0 have another input for the token, and another default. nodesmith does
+    // not read that input, so for them the requirement stays unknown.
     if pin.version.major >= 2 {
+        let is_required_by_default = true;
         group.requires_metadata_token =
-            machine::boolean_input(call.key(keys::REQUIRES_TOKEN_KEY), true);
+            machine::boolean_input(call.key(keys::REQUIRES_TOKEN_KEY), is_required_by_default);
     }
     group.set_disk_size(Target::Cloudposse, call);
 }
@@ -193,9 +195,9 @@ fn report_overridden_inputs(group: &mut NodeGroup, call: &Tree) {
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/variables-deprecated.tf>
 fn overriding_input(call: &Tree, name: &str) -> Option<&'static str> {
-    let needs_modules_template = LaunchTemplate::Existing.drops(Target::Cloudposse, name);
+    let is_lost_with_existing_template = LaunchTemplate::Existing.drops(Target::Cloudposse, name);
 
-    if needs_modules_template && surely_has_items(call, keys::TEMPLATE_ID) {
+    if is_lost_with_existing_template && surely_has_items(call, keys::TEMPLATE_ID) {
         Some(keys::TEMPLATE_ID)
     } else if name == keys::RELEASE && surely_has_items(call, keys::AMI_ID) {
         Some(keys::AMI_ID)
@@ -206,7 +208,8 @@ fn overriding_input(call: &Tree, name: &str) -> Option<&'static str> {
     }
 }
 
-/// Says whether an input is a list with items in it. A list that is wholly unknown may be empty.
+/// Says whether an input is known to be a list with items in it. An unresolved list gives `false`,
+/// because it may be empty.
 fn surely_has_items(call: &Tree, input: &str) -> bool {
     !call.key(input).items().is_empty()
 }
@@ -291,8 +294,9 @@ fn report_replaced_inputs(group: &mut NodeGroup, call: &Tree, replacement: &str)
         let message = format!("the module silently drops {name} when {replacement} is set");
         let help = format!("remove either {name} or {replacement}");
         group.report(Rule::DroppedInput, value, message, help);
-        // The OS only decides which bootstrap dropped flags belong to. AL2 is the module's default.
-        group.keep_dropped(name, joined_text(call, name), group.os.unwrap_or(Os::Al2));
+        // The OS tells whether the text is for bash or for PowerShell. AL2 is the module's default.
+        let os = group.os.unwrap_or(Os::Al2);
+        group.keep_dropped(name, joined_text(call, name), os);
     }
 }
 
@@ -305,7 +309,8 @@ fn joined_text(call: &Tree, input: &'static str) -> MappedText {
     MappedText::join(items, separator).given_to(input)
 }
 
-/// Returns the text of an input, or an empty text if the module drops it for this OS and AMI mode.
+/// Returns the text of an `input` of the module `call`. If the module drops that input for the OS
+/// and AMI mode in `cell`, the text is empty and `group` gets a finding.
 fn passed_text(group: &mut NodeGroup, call: &Tree, input: &'static str, cell: Cell) -> MappedText {
     group.text_that_reaches_node(input, call.key(input), joined_text(call, input), cell)
 }
@@ -329,12 +334,12 @@ fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts
     if texts.are_all_empty() {
         return;
     }
-    // An after-join script makes the module call the bootstrap. If EKS picks the AMI, EKS calls it
-    // too, and that clash has been reported already.
+    // An after-join script makes the module call the bootstrap script. If EKS picks the AMI, EKS
+    // calls that script too. `CloudposseTexts::read` has already reported this double call.
     let is_bootstrapped_twice =
         !texts.after_joining.is_empty() && group.mode == Some(AmiMode::Managed);
-    // Later checks allow a bootstrap call in user data that is marked as merged with EKS's own, so
-    // the mark keeps them from reporting the clash again.
+    // `is_merged` tells later checks that the user data already includes EKS's part. They then
+    // accept the bootstrap call in it, and do not report the double call a second time.
     group.is_merged = is_bootstrapped_twice;
 
     if os == Os::Windows {

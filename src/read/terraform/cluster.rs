@@ -31,6 +31,7 @@ pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
     }
 
     let ami_id = group.field(Key::AmiId).clone();
+    // This is the AMI name filter or SSM parameter of the data source that gives the id.
     let lookup = module.ami_lookup_text(&ami_id);
     let fault = image::ambiguous_lookup_warning(&lookup)
         .or_else(|| group.image_without_eks_warning(&lookup));
@@ -46,7 +47,10 @@ pub fn complete_image(module: &Configuration, group: &mut NodeGroup) {
     // This is the AMI name filter or SSM parameter of the data source that gives the id.
     let lookup_text = module.ami_lookup_text(&ami_id);
     group.set_image(&lookup_text, &ami_id.at);
-    group.set_release_named_in(&format!("{lookup_text} {}", ami_id.str()), &ami_id.at);
+
+    // The id may name a release itself, as in `resolve:ssm:<parameter>`, so both are searched.
+    let lookup_and_id = format!("{lookup_text} {}", ami_id.str());
+    group.set_release_named_in(&lookup_and_id, &ami_id.at);
 }
 
 /// Follows `aws_eks_cluster.x.name` or `module.x.cluster_name` to the name that the block `x` is
@@ -125,7 +129,8 @@ fn default_provider_region(module: &Configuration) -> Option<Tree> {
     provider_region(module.caller?, chosen_by_the_call)
 }
 
-/// Returns the module's `provider "aws"` block that has this alias, or has none.
+/// Returns the module's `provider "aws"` block that has this `alias`. If `alias` is `None`, returns
+/// the default provider, which is the block without an alias.
 fn aws_provider<'a>(module: &'a Configuration, alias: Option<&str>) -> Option<ModuleBlock<'a>> {
     module.blocks("provider.aws").find(|provider| {
         let declared = provider.block.body.get_attribute("alias");

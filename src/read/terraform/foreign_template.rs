@@ -79,7 +79,8 @@ fn read_in(module: &Configuration, id: &Tree, read_group: ReadGroup) -> Option<N
     Some(group)
 }
 
-/// Returns the instance of a launch template that `reference` names, or its only instance.
+/// Returns the launch template resource that `reference` names in `module`. If `for_each` or
+/// `count` makes several instances of it, the key in the reference, such as `["a"]`, picks one.
 fn declared_template(module: &Configuration, reference: &Reference) -> Option<Resource> {
     let address = format!("resource.{}.{}", reference.kind, reference.label);
     let mut instances = plain::instances_of(&module.blocks(&address).next()?);

@@ -50,7 +50,7 @@ pub fn unsupported_inputs<'a>(
     interface: Interface,
     pin: Pin,
 ) -> Vec<UnsupportedInput<'a>> {
-    let are_keys_of_a_group = is_for_an_entry(interface);
+    let are_keys_of_a_group = lists_keys_of_a_group(interface);
     // These are lazy, because the files are searched only for a key that no module version has.
     let files = LazyCell::new(|| caller.files_of_call_chain());
     let lines_by_key = LazyCell::new(|| lines_that_read_each_key(&files));
@@ -87,15 +87,15 @@ pub fn unsupported_inputs<'a>(
 
 /// Says whether `interface` is the table of keys for one entry in a map of groups, such as
 /// `eks_managed_node_groups`, and not the table of arguments for a module call.
-fn is_for_an_entry(interface: Interface) -> bool {
+fn lists_keys_of_a_group(interface: Interface) -> bool {
     matches!(
         interface,
         Interface::ManagedEntry | Interface::SelfManagedEntry
     )
 }
 
-/// Says whether the user's code reads `key` on some other line than `written_at`, the line that
-/// sets it. So `key = x.key` alone does not count. `lines_by_key` has the lines that read each key.
+/// Says whether the user's code reads `key`, as in `each.value.key`, on a line other than the one
+/// that sets it (`written_at`). `lines_by_key` has the lines that read each key.
 fn is_read_elsewhere(
     key: &str,
     written_at: &Place,
@@ -197,7 +197,7 @@ impl UnsupportedInput<'_> {
 
     /// Returns the advice for this unsupported input: rename it, upgrade the module, or remove it.
     fn help(&self) -> String {
-        let is_key_of_a_group = is_for_an_entry(self.interface);
+        let is_key_of_a_group = lists_keys_of_a_group(self.interface);
         if is_key_of_a_group && self.asks_for_what_happens_anyway() {
             return format!("delete {}; the nodes are the same without it", self.name);
         }
@@ -238,6 +238,7 @@ impl UnsupportedInput<'_> {
         } else if name.contains("label") || name.contains("taint") {
             "move the value to the module's input for labels or for taints".to_owned()
         } else if self.is_for_the_node() && self.interface != Interface::CloudposseCall {
+            // These are inputs of terraform-aws-eks, which cloudposse's module does not have.
             format!(
                 "move the value to {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}"
             )
@@ -252,14 +253,17 @@ impl UnsupportedInput<'_> {
     fn finding_for_an_argument(&self) -> Finding {
         let name = text::excerpt(self.name);
         let version = self.pin.version;
-        // The refusal is certain only for a pinned version. If that is newer than nodesmith's
-        // table, it may have added the input, unless the table lists it for another version.
-        let is_certain = self.pin.is_covered_by(self.interface)
-            || (self.pin.is_pinned && self.exists_in_another_version());
+        // The refusal is certain if the call pins a version whose inputs nodesmith knows in full.
+        let knows_every_input = self.pin.is_covered_by(self.interface);
+        // It is also certain for any pinned version if nodesmith knows which versions have this
+        // input. Otherwise, the installed version may have an input that nodesmith has not seen.
+        let knows_this_input = self.pin.is_pinned && self.exists_in_another_version();
+        let is_certain = knows_every_input || knows_this_input;
 
         let severity = if is_certain {
             Severity::Error
         } else if self.intended_input().is_some() {
+            // A typo or a renamed input is more likely a mistake than a new input.
             Severity::Warning
         } else {
             Severity::Note
@@ -329,16 +333,12 @@ impl UnsupportedInput<'_> {
             return false;
         };
         let own_values = self.value.as_items().iter().map(Tree::to_json);
-        let intended_values = self
-            .siblings
-            .key(intended)
-            .as_items()
-            .iter()
-            .map(Tree::to_json);
+        let given_to_intended = self.siblings.key(intended);
+        let intended_values = given_to_intended.as_items().iter().map(Tree::to_json);
         intended_values.eq(own_values)
     }
 
-    /// Says whether this `platform` names the OS of the `ami_type` beside it.
+    /// Says whether this input, a group's `platform`, names the same OS as the group's `ami_type`.
     fn platform_agrees_with_ami_type(&self) -> bool {
         let ami_type = self.siblings.key(AMI_TYPE_KEY).known_str();
         let Some(os) = ami_type.and_then(|name| Os::named_in(&name.to_lowercase())) else {
@@ -353,9 +353,9 @@ impl UnsupportedInput<'_> {
     }
 
     /// Returns the severity for an unsupported key in a node group, which Terraform silently
-    /// ignores. It is an error if the node loses a setting, a warning if some other input of the
-    /// module is lost, and a note if the key seems harmless. It is one step lower if the key may be
-    /// valid after all.
+    /// ignores. It is an error if the key seems to configure the node, as user data or labels do, a
+    /// warning if it looks like another input of the module, and otherwise a note. It is one step
+    /// lower if the module's version is a guess and some version has the key.
     fn severity_in_a_group(&self) -> Severity {
         if self.is_read_by_user_code || self.asks_for_what_happens_anyway() {
             return Severity::Note;

@@ -28,8 +28,8 @@ struct ReleaseValues {
 /// and returns the node groups in the result. `instance` evaluates one `for_each` instance of the
 /// block, and `documents` is its `values` argument.
 pub fn groups(instance: &Evaluator, release: &Block, documents: &Tree) -> Vec<NodeGroup> {
-    // The chart's path is a reference to other files, so it is not followed while references are
-    // kept unresolved, as they are for an import.
+    // `nodesmith import` leaves references unresolved, and a chart's path counts as a reference to
+    // other files.
     if instance.keeps_references() {
         return Vec::new();
     }
@@ -45,9 +45,10 @@ pub fn groups(instance: &Evaluator, release: &Block, documents: &Tree) -> Vec<No
     groups
 }
 
-/// Returns the Kubernetes objects in those templates of a `helm_release`'s local chart that have
-/// user data. `instance` evaluates the `release` block, and `documents` is its `values` argument.
-/// Returns `None` if there are no such templates, or if the groups are checked in another way.
+/// Renders the templates with user data in the local chart of a `helm_release`, and returns the
+/// Kubernetes objects in them. `instance` evaluates the `release` block, and `documents` is its
+/// `values` argument. Returns `None` if there are no such templates, or if the groups are already
+/// checked through the values or through the chart's own files.
 fn render_release(instance: &Evaluator, release: &Block, documents: &Tree) -> Option<Vec<Tree>> {
     let module = instance.module;
     let assumptions = module.context.assumptions;
@@ -57,7 +58,7 @@ fn render_release(instance: &Evaluator, release: &Block, documents: &Tree) -> Op
     if templates.is_empty() {
         return None;
     }
-    // Groups that stand in the values themselves are read from there.
+    // If the values hold whole node groups, `manifests::groups` reads them from there.
     let values_hold_groups = !groups_inside(&[documents], assumptions).is_empty();
     if values_hold_groups {
         return None;
@@ -65,7 +66,7 @@ fn render_release(instance: &Evaluator, release: &Block, documents: &Tree) -> Op
 
     let arguments = instance.evaluate_body(&release.body, None);
     let given = ReleaseValues::read(documents, arguments.key("set"));
-    // A chart that is given no values is checked on its own.
+    // Without values, rendering would only repeat the check of the chart's own files.
     if !given.values.is_set() {
         return None;
     }
@@ -74,7 +75,8 @@ fn render_release(instance: &Evaluator, release: &Block, documents: &Tree) -> Op
 
     let chart = Chart::with_values(&chart_folder, values);
     if given.are_complete {
-        // Nothing can override the values, so using one of them is no assumption.
+        // Every value is known, so the chart's defaults are facts, and the findings need no caveat
+        // that a default may be overridden.
         Some(assumptions.with_certain_defaults(|| render(chart, &templates, assumptions)))
     } else {
         Some(render(chart, &templates, assumptions))
@@ -154,7 +156,8 @@ fn default_values(module: &Configuration, chart: &Path) -> Option<Tree> {
 }
 
 /// Returns the text of one file of a Helm chart, or `None` if it cannot be read or the limit on
-/// evaluation work is used up. An unreadable file is reported by the search of its folder.
+/// evaluation work is used up. An unreadable file is not reported here, because nodesmith reports
+/// it when it searches the chart's folder for files to check.
 fn read_chart_file(module: &Configuration, path: &Path) -> Option<MappedText> {
     if !module.may_read(path) {
         return None;
@@ -162,5 +165,6 @@ fn read_chart_file(module: &Configuration, path: &Path) -> Option<MappedText> {
 
     let bytes = module.context.folders.bytes_of(path).ok()?;
     let file = SourceFile::from_bytes(&folders::display_name(path), &bytes).ok()?;
-    module.spend(file.text.len()).then(|| file.mapped())
+    let is_within_limit = module.spend(file.text.len());
+    is_within_limit.then(|| file.mapped())
 }

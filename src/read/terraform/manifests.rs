@@ -31,9 +31,10 @@ pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<Nod
     let mut groups = groups_inside(&manifests, module.context.assumptions);
     groups.extend(applied.groups_in_charts);
 
-    // References are kept unresolved only for an import, which would copy the region and the
-    // network into the preset, although a manifest has no key for them.
-    if !module.context.inputs.keeps_references {
+    // A manifest has no key for the region or the network, so they come from the module. They are
+    // left out for `nodesmith import`, which would copy them into the preset that it writes.
+    let is_for_an_import = module.context.inputs.keeps_references;
+    if !is_for_an_import {
         for group in &mut groups {
             if !group.field(Key::Region).is_set() {
                 group.set(Key::Region, &cluster::region(module, Tree::NULL));
@@ -87,9 +88,9 @@ impl AppliedObjects {
     }
 }
 
-/// Says whether the `code` of a Terraform resource is a Kubernetes manifest with a literal `kind`
-/// and no word about nodes. Skipping it saves the extra passes over the file that its conditions
-/// would need.
+/// Says whether the `code` of a Terraform resource is a Kubernetes manifest that cannot declare
+/// nodes: its `kind` is written out, and it has no word about nodes. Such a resource is worth
+/// skipping, because each unresolved condition in it would make nodesmith read the file again.
 fn is_an_unrelated_manifest(code: &str) -> bool {
     let lower_case = code.to_lowercase();
     let mentions_nodes = WORDS_OF_NODE_OBJECTS

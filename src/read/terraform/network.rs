@@ -24,7 +24,8 @@ struct DeclaredCluster<'a> {
 }
 
 impl DeclaredCluster<'_> {
-    /// Evaluates the argument that is called `name`, with or without `cluster_` in front.
+    /// Evaluates the cluster's argument `name`, or else `cluster_<name>`, which is the spelling of
+    /// terraform-aws-eks up to version 20.
     fn argument(&self, name: &str) -> Option<Tree> {
         let ModuleBlock {
             block, evaluator, ..
@@ -34,7 +35,8 @@ impl DeclaredCluster<'_> {
             .or_else(|| evaluator.evaluate_attribute(block, &format!("cluster_{name}")))
     }
 
-    /// Returns the cluster's network settings, under the names that the resource has for them.
+    /// Returns the cluster's network settings, as a map with the keys of the
+    /// `kubernetes_network_config` block of an `aws_eks_cluster`, such as `ip_family`.
     fn network(&self) -> Tree {
         let ModuleBlock {
             block, evaluator, ..
@@ -43,36 +45,43 @@ impl DeclaredCluster<'_> {
             return evaluator.evaluate_body(&network.body, None);
         }
 
+        // terraform-aws-eks has no such block, and takes each setting as an argument.
         let settings = NETWORK_KEYS
             .iter()
             .filter_map(|(_, name)| Some((name, self.argument(name)?)));
         Tree::map(settings, None)
     }
 
-    /// Says whether `name` refers to this cluster, or is the name that it is given.
+    /// Says whether a group's cluster `name` means this cluster. It may be a reference such as
+    /// `module.eks.cluster_name`, or the same text as the cluster's own `name` argument.
     fn is_called(&self, name: &Tree) -> bool {
-        text::has_word(&unknown::reveal(name.str()), &self.address)
-            || self
-                .argument("name")
-                .is_some_and(|given| given.str() == name.str())
+        let name_as_code = unknown::reveal(name.str());
+        if text::has_word(&name_as_code, &self.address) {
+            return true;
+        }
+        self.argument("name")
+            .is_some_and(|own_name| own_name.str() == name.str())
     }
 }
 
 /// Fills in the group's IP family and service range from its cluster, unless it has them already.
 pub fn complete_network(module: &Configuration, group: &mut NodeGroup) {
-    // References are kept unresolved only for an import, which would copy the values into the
-    // preset, where they no longer follow the cluster.
-    if module.context.inputs.keeps_references {
+    // `nodesmith import` would copy the values into the preset that it writes, where they would go
+    // stale when the cluster changes.
+    let is_for_an_import = module.context.inputs.keeps_references;
+    if is_for_an_import {
         return;
     }
 
     let clusters: Vec<_> = module.call_chain().flat_map(clusters_in).collect();
     let name = group.field(Key::ClusterName);
-    let cluster = match clusters.as_slice() {
+    let cluster = if name.is_set() {
+        clusters.iter().find(|cluster| cluster.is_called(name))
+    } else if let [only_cluster] = clusters.as_slice() {
         // A launch template or an EC2NodeClass need not name its cluster.
-        [only_cluster] if !name.is_set() => Some(only_cluster),
-        _ if !name.is_set() => None,
-        _ => clusters.iter().find(|cluster| cluster.is_called(name)),
+        Some(only_cluster)
+    } else {
+        None
     };
 
     if let Some(cluster) = cluster {
@@ -85,6 +94,7 @@ pub fn set_network(group: &mut NodeGroup, network: &Tree) {
     for (key, name) in NETWORK_KEYS {
         let value = network.get(name);
         if value.known_str().is_some() && group.field(key).known_str().is_none() {
+            // `set` only appends, so an unresolved value has to be removed first.
             group.fields.retain(|(field, _)| *field != key);
             group.set(key, value);
         }

@@ -83,7 +83,7 @@ struct VersionFit {
 
 impl VersionFit {
     /// Counts how many of a module call's arguments, and of the keys in its node groups, `version`
-    /// accepts.
+    /// of the module accepts. `interface` is the table of the arguments that each version has.
     fn measure(call: &Tree, interface: Interface, version: ModuleVersion) -> Self {
         let mut accepted_keys_of_groups = 0;
         for (input, group_interface) in [
@@ -124,7 +124,8 @@ fn count_accepted(inputs: &Tree, interface: Interface, version: ModuleVersion) -
 }
 
 /// Returns the newest version that a call allows, which is the one that `terraform init` installs.
-/// Returns `None` if the call sets no upper bound.
+/// For a Git source, that is the tag in its `ref=`. Returns `None` if the call sets no upper bound,
+/// or its `ref=` is a branch or a commit.
 /// <https://developer.hashicorp.com/terraform/language/expressions/version-constraints>
 fn newest_allowed(call: &Tree) -> Option<ModuleVersion> {
     if let Some((_, after_ref)) = call.key("source").str().split_once("ref=") {

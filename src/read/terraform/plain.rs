@@ -39,7 +39,8 @@ const DECLARING_TYPES: [&str; 3] = [
     keys::NODE_GROUP_TYPE,
 ];
 
-/// Returns the name of a resource type if it is one of the templates or groups that are read here.
+/// Returns `name` as a static string if it is the Terraform resource type of a launch template, a
+/// launch configuration, an EKS node group or an Auto Scaling group.
 pub fn known_resource_type(name: &str) -> Option<&'static str> {
     RESOURCE_TYPES.into_iter().find(|known| *known == name)
 }
@@ -92,7 +93,8 @@ impl Resource {
         TEMPLATE_TYPES.contains(&self.resource_type)
     }
 
-    /// Returns the resource's label and key, such as `nodes[a]`, without any modules or type before.
+    /// Returns the resource's label and instance key. For the name
+    /// `module.x.aws_launch_template.nodes[a]`, that is `nodes[a]`.
     pub fn local_name(&self) -> &str {
         match self.name.rsplit_once(&format!("{}.", self.resource_type)) {
             Some((_, local_name)) => local_name,
@@ -106,8 +108,8 @@ impl Resource {
         after_bracket.strip_suffix(']')
     }
 
-    /// Returns `group` with this resource's Terraform address, and with its flag for an unknown
-    /// `for_each` or `count`.
+    /// Returns `group` with this resource's Terraform address. If the resource's `for_each` or
+    /// `count` is unknown, the group is also marked as standing for all of its instances.
     fn assign_address_to(&self, group: NodeGroup) -> NodeGroup {
         NodeGroup {
             address: self.address.clone(),
@@ -118,8 +120,8 @@ impl Resource {
 }
 
 /// Returns the node groups that a module declares with `resource` blocks. With `only_file`, returns
-/// just that file's groups. A group belongs to the file that declares its launch template, if the
-/// module has it.
+/// just that file's groups. If a group and its launch template are in different files of the
+/// module, the group counts as part of the template's file.
 pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
     let resources = resources_of_types(module, &DECLARING_TYPES, only_file);
     if resources.is_empty() {
@@ -174,10 +176,12 @@ fn related_resources(module: &Configuration, resources: &[Resource]) -> Vec<Reso
         .filter(|resource| resource.is_a_template())
         .map(|template| &template.address);
     let Some(mut group_blocks) = module.files.groups_using(template_addresses) else {
-        // Any group may use any template, so all of them are related.
+        // A local value refers to a launch template, and any group may use the template through
+        // that local. So every template and group counts as related.
         return resources_of_types(module, &RESOURCE_TYPES, None);
     };
-    // Managed groups come before Auto Scaling groups, because a template goes with its first owner.
+    // Managed groups are sorted before Auto Scaling groups (`false` sorts first). If several groups
+    // use one template, the first of them is the one that is listed under the template's name.
     group_blocks.sort_by_key(|(_, block)| resource_type_of(block) != keys::NODE_GROUP_TYPE);
 
     let mut related = Vec::new();
@@ -299,9 +303,9 @@ fn add_group_for_each_owner(
     }
 }
 
-/// Picks the groups that use one instance of a launch template, out of the `users` that refer to
-/// its resource. With `for_each`, those are the ones with the same key. If no key matches, the
-/// pairing is unknown, and the first user is returned as a representative.
+/// Picks the groups that launch one instance of a launch `template`. `users` are all the groups
+/// that refer to its `resource` block. If that block has `for_each`, the template `nodes["a"]` is
+/// paired with the groups whose key is `"a"` too, or with the first user if no key matches.
 fn owners_of<'a>(template: &Resource, users: &[&'a Resource]) -> Vec<&'a Resource> {
     let Some(key) = template.instance_key() else {
         return users.to_vec();
@@ -318,8 +322,8 @@ fn owners_of<'a>(template: &Resource, users: &[&'a Resource]) -> Vec<&'a Resourc
     owners
 }
 
-/// Reads a managed group together with a launch template that another module of the root declares.
-/// Returns `None` if the group has no such template.
+/// Reads `owner`, an `aws_eks_node_group`, together with a launch template that is declared in
+/// another module, such as a caller or a called one. Returns `None` if it has no such template.
 fn read_with_foreign_template(module: &Configuration, owner: &Resource) -> Option<NodeGroup> {
     let template_block = owner.body.key(keys::LAUNCH_TEMPLATE);
     let reference = template_block.get("id").or(template_block.get("name"));
@@ -331,7 +335,8 @@ fn read_with_foreign_template(module: &Configuration, owner: &Resource) -> Optio
     })
 }
 
-/// Reads a managed group that has no launch template, or one that the files do not declare.
+/// Reads `owner`, an `aws_eks_node_group` that has no launch template, or whose launch template is
+/// not declared in the Terraform files.
 fn read_group_without_template(module: &Configuration, owner: &Resource) -> NodeGroup {
     let mut group = read_settings(module, &owner.name, Tree::NULL, Some(owner));
 
@@ -357,8 +362,8 @@ fn read_template(
     let mut group = read_settings(module, name, body, owner);
     read_user_data(&mut group, template);
 
-    // An owner with a different `for_each` key is only a guess, so a conflict with it may not be
-    // real.
+    // If no group has the template's `for_each` key, `owners_of` guesses an owner. A conflict
+    // between the template and that owner may not be real, so it is not reported.
     let template_key = template.instance_key();
     let is_owner_a_guess =
         template_key.is_some() && owner.is_some_and(|owner| owner.instance_key() != template_key);
@@ -368,7 +373,8 @@ fn read_template(
             .retain(|finding| finding.rule != Rule::Conflict);
     }
 
-    // Only a custom AMI explains why a managed group calls the bootstrap itself.
+    // EKS bootstraps a managed group unless it has a custom AMI. So if the AMI is unresolved and
+    // the user data runs the bootstrap itself, the AMI is taken to be custom.
     let is_managed = owner.is_some_and(Resource::is_a_managed_group);
     if is_managed && group.mode.is_none() && group.bootstraps() {
         group.mode = Some(AmiMode::Custom);
@@ -475,7 +481,8 @@ fn read_image(module: &Configuration, group: &mut NodeGroup, ami_type: &Tree, am
     group.set_image(&module.ami_lookup_text(ami_id), &ami_id.at);
 }
 
-/// Returns the AMI mode of a group whose template has this AMI id, or `None` if it cannot be known.
+/// Returns the AMI mode of `owner`, an `aws_eks_node_group` or Auto Scaling group whose launch
+/// template has this `ami_id`. Returns `None` if the mode cannot be known.
 fn ami_mode(owner: &Resource, ami_id: &Tree) -> Option<AmiMode> {
     if !owner.is_a_managed_group() {
         return Some(AmiMode::SelfManaged);
@@ -513,7 +520,8 @@ fn launch_template_use(group: &NodeGroup, template_block: &Tree) -> LaunchTempla
         return LaunchTemplateUse::MayHaveNoTemplate;
     }
 
-    // A condition or a function may choose another template, or leave the AMI out.
+    // A condition or a function call in one of these values may choose another template, or leave
+    // the AMI out. The AMI is then not certain.
     let deciding_values = [
         template_block.get("id"),
         template_block.get("name"),

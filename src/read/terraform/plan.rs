@@ -78,7 +78,8 @@ fn complete_from_the_plan(group: &mut NodeGroup, plan: &Tree, clusters: &[&Tree]
     }
 }
 
-/// Goes through every module of a plan or a state, and collects its templates, groups and manifests.
+/// Goes through every module of a plan or a state, and collects its launch templates, groups,
+/// clusters and Kubernetes manifests.
 fn collect_contents(document: &Tree) -> PlanContents<'_> {
     let unknown_keys_by_address = unknown_keys_by_address(document);
     // A plan has `planned_values`, and a state has `values`.
@@ -156,15 +157,17 @@ fn arguments_of(resource: &Tree, unknown_keys: &Tree) -> Tree {
         }
     }
 
-    // A plan omits values that are only known after the apply, but these two must not look unset.
-    // The `data.` prefix makes `plain::ami_mode` treat the AMI as looked up, and so never null.
-    for (key, description) in [
-        (keys::USER_DATA, "a value known only after the apply"),
-        (keys::IMAGE_ID, "data.a look-up"),
-    ] {
-        if unknown_keys.key(key).is_true() {
-            arguments.push((key, Tree::unknown(description, resource.at.clone())));
-        }
+    // A plan omits values that are only known after the apply. The user data and the AMI id must
+    // not look unset, so each gets a placeholder.
+    if unknown_keys.key(keys::USER_DATA).is_true() {
+        let placeholder = Tree::unknown("a value known only after the apply", resource.at.clone());
+        arguments.push((keys::USER_DATA, placeholder));
+    }
+    if unknown_keys.key(keys::IMAGE_ID).is_true() {
+        // This is worded like a reference to a data source (`data.…`), because `plain::ami_mode`
+        // assumes that any other unresolved id may be null.
+        let placeholder = Tree::unknown("data.a look-up", resource.at.clone());
+        arguments.push((keys::IMAGE_ID, placeholder));
     }
     Tree::map(arguments, resource.at.clone())
 }

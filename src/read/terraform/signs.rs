@@ -109,9 +109,11 @@ impl Signs {
         let (folders, modules): (Vec<_>, Vec<_>) =
             self.modules_of(root, patterns).into_iter().unzip();
 
+        // A sign is a definite keyword, such as `nodeadm` or `node_group`.
         let has_a_sign = modules.iter().any(|module| module.has_a_sign);
         let has_a_launch_template = modules.iter().any(|module| module.has_a_launch_template);
         let names_eks = modules.iter().any(|module| module.names_eks);
+        // A launch template that is for nodes may show it only by "eks" in the name of its AMI.
         if has_a_sign || (has_a_launch_template && names_eks) {
             return true;
         }

@@ -21,9 +21,9 @@ use crate::syntax::truth::Truth;
 /// These arguments decide whether a block has any instance.
 const SWITCHING_ARGUMENTS: [&str; 3] = ["count", "for_each", "create"];
 
-/// Returns the extra node groups that a called `module` would make if `caller` set the variables
-/// that switch them off by default. `made_groups` are those that it makes already, and `source` is
-/// the module's path in the call.
+/// Returns the optional node groups of a called `module`: those that a variable such as
+/// `enable_gpu` would turn on, if `caller` did not leave it at its default. `made_groups` are the
+/// groups that the module makes already, and `source` is the module's path in the call.
 pub fn groups(
     caller: &Configuration,
     source: &str,
@@ -35,7 +35,9 @@ pub fn groups(
         return Vec::new();
     }
 
-    let Some(opened) = call_with_unknown_switches(caller, source, module, &switches) else {
+    let Some(module_with_unknown_switches) =
+        call_with_unknown_switches(caller, source, module, &switches)
+    else {
         return Vec::new();
     };
 
@@ -43,7 +45,7 @@ pub fn groups(
         .iter()
         .map(|group| (&group.address, &group.name))
         .collect();
-    let mut groups = calls::groups_in(&opened, None).groups;
+    let mut groups = calls::groups_in(&module_with_unknown_switches, None).groups;
     groups.retain(|group| {
         let is_made_already = made.contains(&(&group.address, &group.name));
         !is_made_already && !is_an_empty_placeholder(group)
@@ -79,8 +81,8 @@ fn call_with_unknown_switches<'a>(
     Some(called)
 }
 
-/// Says whether a group only stands for whatever groups a caller may pass in, and has no user data
-/// that the module itself writes.
+/// Says whether `group` is only a placeholder for the members of an unresolved collection, such as
+/// a `for_each`, and has no user data that nodesmith can check.
 fn is_an_empty_placeholder(group: &NodeGroup) -> bool {
     let has_readable_user_data = !group.user_data.pieces.is_empty()
         && group.coverage().completeness != Completeness::NotChecked;
@@ -106,12 +108,13 @@ fn switches_left_at_their_defaults(module: &Configuration) -> BTreeSet<String> {
     switches
 }
 
-/// Returns the names of the variables that switch node groups off through one `argument` of a
-/// block. There are two cases:
+/// Returns the names of the variables that switch node groups off through one `argument` of the
+/// block `declaration`:
 ///
-/// For `count = var.gpu ? 1 : 0` in a block that is not created, it is every variable in the
-/// argument. For a map of groups such as `node_groups = var.gpu ? { ... } : {}`, it is those that
-/// are `false`.
+/// - If an argument such as `count = var.gpu ? 1 : 0` leaves the block with no instances, every
+///   variable in the argument counts.
+/// - In a map of groups such as `node_groups = var.gpu ? { ... } : {}`, only the variables whose
+///   value is `false` count.
 fn switches_in(
     module: &Configuration,
     declaration: &ModuleBlock,

@@ -107,7 +107,7 @@ fn read_original(caller: &Configuration, name: &str, call: &Tree, submodule: &st
     let kind = group_kind_of_submodule(submodule, call);
     // An `Interface` is nodesmith's table of the inputs that each version accepts.
     let interface = kind.map_or(Interface::Cluster, GroupKind::submodule_interface);
-    // A vendored copy has its version in its change log, and any other call in its arguments.
+    // A vendored copy's version is read from its change log. Otherwise the call's arguments tell.
     let pin = source::pin_of_copy(caller, call, submodule)
         .unwrap_or_else(|| Pin::of_call(call, interface));
 
@@ -120,6 +120,7 @@ fn read_original(caller: &Configuration, name: &str, call: &Tree, submodule: &st
     if has_known_arguments {
         findings = inputs::review_arguments(caller, call, interface, pin);
     }
+    // This reports a VPC CNI add-on that is installed only after the groups that need it.
     findings.extend(cluster_inputs::late_cni(call, pin));
 
     Contents {
@@ -138,6 +139,7 @@ fn read_fork(caller: &Configuration, name: &str, call: &Tree, submodule: &str) -
     let interface = kind.map_or(Interface::Cluster, GroupKind::submodule_interface);
     let pin = Pin::of_fork(call, interface);
 
+    // This reports a VPC CNI add-on that is installed only after the groups that need it.
     let findings = Vec::from_iter(cluster_inputs::late_cni(call, pin));
     let mut groups = groups_of_call(caller, name, call, pin, kind);
     for group in &mut groups {
@@ -288,11 +290,12 @@ impl EksModule<'_> {
         self.report_missing_ip_family(&mut group, inputs);
 
         // Unresolved `*_node_group_defaults` may hold all of the group's user data, so the group is
-        // listed as not checked. That does not apply if references are kept unresolved on purpose,
-        // as they are for an import.
+        // listed as not checked. `nodesmith import` is exempt, because it leaves references
+        // unresolved on purpose.
         let defaults = self.group_defaults();
         let may_inherit_user_data = defaults.is_unknown() && group.user_data.pieces.is_empty();
-        if may_inherit_user_data && !self.caller.context.inputs.keeps_references {
+        let is_for_an_import = self.caller.context.inputs.keeps_references;
+        if may_inherit_user_data && !is_for_an_import {
             group.user_data = unchecked_user_data(defaults);
         }
         group
@@ -302,7 +305,8 @@ impl EksModule<'_> {
     /// `written`, the group's inputs as the user wrote them.
     fn new_group(&self, name: &str, written: &Tree) -> NodeGroup {
         let mut group = NodeGroup::new(Target::TerraformAwsEks, name, written.at.clone());
-        // For a submodule, `name` is only the label of the `module` block.
+        // In the top-level module, `name` is the group's key in a map, which names the group. For a
+        // submodule it is only the label of the `module` block.
         if self.is_top_level {
             group.set_text(Key::GroupName, name, &written.at);
             group.block_at = self.cluster_arguments.at.clone();
@@ -393,7 +397,8 @@ impl EksModule<'_> {
             return None;
         }
 
-        // The submodule for user data is given no AMI, so only its switch tells of a custom one.
+        // The `_user_data` submodule is given no AMI id, so there the switch is the only sign of a
+        // custom AMI.
         let is_for_a_custom_ami = bootstrap_switch.is_true() && is_user_data_submodule(inputs);
         if ami_id.is_set() || is_for_a_custom_ami {
             Some(AmiMode::Custom)
@@ -414,8 +419,8 @@ fn is_read_in_every_version(input: &str) -> bool {
 }
 
 /// Saves the text of an `input` that this version of the module does not support, so that `import`
-/// can use it or tell the operator about it. That is done for a known user data input, and for any
-/// other input whose name suggests a node setting, unless the group has its value already.
+/// can use it or tell the operator about it. Only user data inputs, and inputs whose name suggests
+/// a node setting, are saved. A setting that nodesmith reads into the group anyway is skipped.
 fn keep_for_import(group: &mut NodeGroup, input: &UnsupportedInput) {
     if let Some(user_data_input) = Input::named(input.name) {
         keep_dropped_input(group, user_data_input, input.value);

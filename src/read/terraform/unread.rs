@@ -45,8 +45,8 @@ fn seems_to_hold_groups(input: &str, collection: &Tree) -> bool {
     keys.any(|(key, _)| KEYS_OF_A_GROUP.contains(&key.as_str()))
 }
 
-/// Returns the name and the keys of each group in a map or a list. A collection that cannot be known
-/// counts as one group, which is named after its expression.
+/// Returns the name and the definition of each node group in `collection`, a map or a list. An
+/// unresolved collection counts as one group, which is named after its expression.
 pub fn named_groups_in(collection: &Tree) -> Vec<(&str, &Tree)> {
     if collection.is_unknown() {
         return vec![(collection.str(), collection)];
