@@ -83,13 +83,14 @@ pub fn update(app: &mut App, action: Action) {
     }
 }
 
+/// Says whether any text is selected in the open text editor.
 fn has_selection(app: &App) -> bool {
     app.typing
         .as_ref()
         .is_some_and(|typing| typing.editor.has_selection())
 }
 
-/// Runs an action when no dialog is open, by calling its handler.
+/// Runs an action on the wizard's form, by calling its handler. No dialog is open.
 fn run_action(app: &mut App, action: Action) {
     match action {
         Action::Choose => moves::choose(app),
@@ -100,12 +101,13 @@ fn run_action(app: &mut App, action: Action) {
         Action::NextField if app.typing.as_ref().is_some_and(Typing::is_path) => {
             editing::complete_path(app)
         }
-        // Enter usually goes to the next question. Where it adds a line, Tab does that instead.
+        // In a field where Enter adds a line, Tab takes over Enter's job of going to the next
+        // question.
         Action::NextField if app.typing.as_ref().is_some_and(Typing::enter_adds_a_line) => {
             moves::go_to_next_question(app)
         }
-        Action::NextField => moves::next_row(app, 1, Arrival::PassingThrough),
-        Action::PreviousField => moves::next_row(app, -1, Arrival::PassingThrough),
+        Action::NextField => moves::focus_adjacent_row(app, 1, Arrival::PassingThrough),
+        Action::PreviousField => moves::focus_adjacent_row(app, -1, Arrival::PassingThrough),
         Action::NextStep => moves::move_sideways(app, 1),
         Action::PreviousStep => moves::move_sideways(app, -1),
 
@@ -126,9 +128,9 @@ fn run_action(app: &mut App, action: Action) {
 
         Action::NextTarget => look_at_another_target(app, 1),
         Action::PreviousTarget => look_at_another_target(app, -1),
-        Action::TogglePreview => preview::toggle_alone(app),
-        Action::ExactText => preview::show_mode(app, PreviewMode::Exact),
-        Action::Diff => preview::show_mode(app, PreviewMode::Changes),
+        Action::TogglePreview => preview::toggle_full_screen(app),
+        Action::ExactText => preview::toggle_mode(app, PreviewMode::Exact),
+        Action::Diff => preview::toggle_mode(app, PreviewMode::Changes),
         Action::ScrollDown => scroll_by_pages(app, 1),
         Action::ScrollUp => scroll_by_pages(app, -1),
 
@@ -163,6 +165,7 @@ fn is_on_a_field_with_line_numbers(app: &App) -> bool {
     !app.shows_preview_alone && address.is_some_and(typing::has_numbered_lines)
 }
 
+/// Opens the menu of the preset's findings, or says that there are none.
 fn list_findings(app: &mut App) {
     if app.session.findings().is_empty() {
         app.show_notice(Notice::Done(
@@ -224,8 +227,9 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     )));
 }
 
-/// Shows the export for the target that comes `offset` places later in the wizard's list, or
-/// earlier if `offset` is negative. The list wraps around. The preset keeps its own target.
+/// Previews the export for another target (an output format, such as eksctl): the one `offset`
+/// places later in `TARGETS`, or earlier if `offset` is negative. The list wraps around. The preset
+/// keeps its own target.
 fn look_at_another_target(app: &mut App, offset: isize) {
     let shown_target = app.session.export().target();
     let position = TARGETS.iter().position(|target| *target == shown_target);

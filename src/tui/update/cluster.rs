@@ -47,8 +47,8 @@ pub fn load_file(app: &mut App, typed_path: &str) -> Result<()> {
     Ok(())
 }
 
-/// Sets the cluster's fields (name, endpoint and so on) from `source` as one undo step, and the
-/// group's subnets too if they are missing. Returns the success message.
+/// Sets the cluster's fields (name, endpoint and so on) from `source`, as one undo step. If the
+/// node group needs subnets and has none, it also gets the cluster's. Returns the success message.
 fn load(app: &mut App, source: ClusterSource) -> Result<String> {
     app.flush_typed_text();
     let description = "loading the cluster".to_owned();
@@ -71,7 +71,7 @@ fn load(app: &mut App, source: ClusterSource) -> Result<String> {
     }
 
     app.form.refresh(&app.session);
-    // The operator need not step through the fields that were just filled in.
+    // The focus moves off the cluster's fields, because they have just been filled in.
     if app.form.step == WizardStep::Cluster && !is_left_to_answer(app.form.focused_row()) {
         focus_on_first_row_to_answer(app);
     }
@@ -129,7 +129,8 @@ pub fn offer_clusters(app: &mut App) {
     }
 }
 
-/// Starts `aws eks list-clusters`, and opens the menu that its answer will fill.
+/// Starts `aws eks list-clusters`, and opens the menu that its answer will fill. Without a
+/// `region`, `aws` uses the operator's default one.
 fn request_names(app: &mut App, region: Option<String>) -> Result<()> {
     let request = AwsRequest::list_clusters(region.as_deref())?;
     app.aws_request = Some(PendingAwsRequest {
@@ -190,7 +191,8 @@ pub fn poll_aws(app: &mut App) {
     }
 }
 
-/// Shows the answer of `aws eks list-clusters` as a menu.
+/// Shows the answer of `aws eks list-clusters` as a menu. If the listing failed, asks for the
+/// cluster's name instead.
 fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
     match answer.and_then(|json| aws::cluster_names(&json)) {
         Ok(names) => {

@@ -7,8 +7,8 @@ use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 
-/// Shows the outcome of copying or writing the export. If it succeeded but the preset has warnings,
-/// the notice says how many.
+/// Shows the outcome of copying or writing the export, which is a success message or an error. A
+/// success is recorded in the session, and its notice also counts the preset's warnings, if any.
 pub fn report_delivery(app: &mut App, outcome: Result<String>) {
     if outcome.is_ok() {
         app.session.mark_exported();

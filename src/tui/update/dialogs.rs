@@ -26,8 +26,8 @@ pub fn update(app: &mut App, action: Action) {
         // Esc closes any dialog. If that was Find, its highlights in the script are cleared.
         (None, _) | (_, Action::Leave) => editing::clear_any_search_marks(app),
         (Some(Dialog::Prompt(prompt)), _) => prompts::update(app, prompt, action),
-        // Edit is the Space key by default, which also chooses in a menu that has no search text to
-        // type.
+        // Enter (`Choose`) picks the highlighted item. So does Space (`Edit`), in a menu that does
+        // not take it as search text.
         (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => {
             carry_out_and_report(app, menu.current_pick());
         }
@@ -48,14 +48,14 @@ pub fn update(app: &mut App, action: Action) {
     }
 }
 
-/// Ends what the menu of clusters or the menu of themes has started, before a dialog closes.
+/// Cleans up before a dialog closes: cancels a running `aws eks list-clusters`, and restores the
+/// theme from before the menu of themes was opened.
 fn end_any_cluster_listing_or_theme_preview(app: &mut App) {
-    // The menu of clusters may still be waiting for `aws` to list them.
     if matches!(app.aws_question(), Some(AwsQuestion::Names(_))) {
         app.aws_request = None;
     }
-    // The menu of themes previews each theme, so the earlier one is restored. A theme that the
-    // operator has chosen is applied after this.
+    // That menu only previews the highlighted theme. If the operator has picked one, the caller
+    // applies it afterwards.
     if let Some(theme) = app.theme_before_the_menu.take() {
         app.theme = theme;
     }
@@ -75,6 +75,7 @@ fn show_theme(app: &mut App, name: &str) {
     }
 }
 
+/// Performs the action of a picked menu item or home screen row, and shows the error if it fails.
 pub fn carry_out_and_report(app: &mut App, pick: Pick) {
     if let Err(error) = carry_out(app, pick) {
         app.report_error(&error);
@@ -127,7 +128,8 @@ fn switch_theme(app: &mut App, name: &str) -> Result<()> {
     Settings::save_theme(&app.home, name)
 }
 
-/// Adds an instance type to the preset, or removes it if the preset has it, and shows the field.
+/// Adds the instance type `name` to the preset, or removes it if it is listed already, and goes to
+/// that field. If the list holds Terraform expressions, this only shows a hint.
 fn toggle_instance_type(app: &mut App, name: &str) {
     let terraform = &app.session.export().preset.terraform;
     if terraform.has_code_at(&Key::InstanceTypes.path()) {

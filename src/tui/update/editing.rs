@@ -101,8 +101,8 @@ pub fn complete_path(app: &mut App) {
     };
     let typed = typing.editor.text();
 
-    // Certificates are read now, from the current folder. Any other path stays in the preset, and
-    // is relative to the preset's folder.
+    // A certificate file is copied into the preset at once, so its path is relative to the current
+    // folder. Any other path is stored in the preset, and so is relative to the preset's folder.
     let completion = if typing.is_certificate_path() {
         completion::complete_path(&typed)
     } else {
@@ -144,7 +144,7 @@ pub fn open_script_prompt(app: &mut App, topic: PromptTopic) {
         app.start_typing(Arrival::ToEdit);
     }
 
-    // No editor has opened if the text is too long to edit here.
+    // Even a multi-line field opens no editor if its text is too long to edit in the wizard.
     if let Some(typing) = &mut app.typing
         && typing.editor.extent == Extent::Lines
     {
@@ -175,17 +175,18 @@ pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
     };
 }
 
-/// Removes the marks of a search from the focused script and from the preview.
+/// Removes the highlighting of search matches from the focused script and from the preview.
 pub fn clear_any_search_marks(app: &mut App) {
     app.preview.searched_words.clear();
     if let Some(typing) = &mut app.typing {
+        // A search for nothing replaces the earlier search, and highlights nothing.
         typing.editor.search("", SearchDirection::Here);
     }
 }
 
 /// Answers the Go to line prompt, which opens only over a text editor: moves that editor's cursor
 /// to the line whose number was typed. The operator counts lines from 1.
-pub fn go_to_line(app: &mut App, typed: &str) -> Result<()> {
+pub fn go_to_typed_line(app: &mut App, typed: &str) -> Result<()> {
     let Some(typing) = &mut app.typing else {
         return Ok(());
     };

@@ -41,14 +41,16 @@ pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
     let draft = draft::read(path)?;
     let mut document = parse(&draft.source)?;
 
-    // A draft records its preset's whole path, which is too long for the screen.
+    // A draft records its preset's absolute path. That is too long for the screen, so it is made
+    // relative to the current folder where possible.
     if let Some(file) = &mut document.origin.file
-        && let Ok(nearby_file) = file.strip_prefix(std::env::current_dir()?)
+        && let Ok(relative_file) = file.strip_prefix(std::env::current_dir()?)
     {
-        *file = nearby_file.to_owned();
+        *file = relative_file.to_owned();
     }
 
-    // Only the draft of a node group that is edited in its own file records the unedited group.
+    // A draft that has `group_before` (the group before the edits) is not of a preset, but of a
+    // node group that was edited directly in its own file.
     if let Some(group_before) = &draft.group_before {
         super::in_place::resume(app, parse(group_before)?, document);
     } else {
@@ -64,12 +66,14 @@ pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
         ));
     }
 
-    // The draft moves to this wizard's draft file, so that two wizards never write the same file.
+    // Each running nodesmith has a draft file of its own, so that no two write the same file. The
+    // resumed draft moves to this one's.
     app.session.update_draft()?;
     std::fs::remove_file(path)?;
     Ok(())
 }
 
+/// Deletes the draft file at `path`, and updates the home screen's list.
 pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
     std::fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))?;
     app.refresh_home();
@@ -101,8 +105,9 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
         path.display()
     );
 
-    // A new preset that is saved at a path takes the file that it was exported to as its output.
-    // One that is saved by name does not, because the operator's library serves many groups.
+    // If a new preset has just been exported to a file, that file becomes its "Output file". This
+    // applies only if a path was typed. A bare name saves the preset in the operator's library,
+    // whose presets are reused for many groups and so must not be tied to one file.
     if library::is_path(typed)
         && let Some(export_file) = app.session.file_exported_to()
     {
@@ -112,8 +117,8 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
     save_or_confirm(app, &path)
 }
 
-/// Makes `export_file`, which the new preset was exported to, the preset's output file, and saves
-/// the preset to `path`. Then updates the export's header, so that it names the saved preset.
+/// Saves a new preset to `path`, with its "Output file" set to `export_file`, the file that it has
+/// just been exported to. Then rewrites that file, so that its header names the saved preset.
 fn save_with_output_file(app: &mut App, path: &Path, export_file: &str) -> Result<()> {
     app.session.set(Key::Output.into(), export_file);
     save_or_confirm(app, path)?;
@@ -122,10 +127,11 @@ fn save_with_output_file(app: &mut App, path: &Path, export_file: &str) -> Resul
     if is_waiting_for_confirmation {
         return Ok(());
     }
-    planning::name_the_preset_in_its_export(app)
+    planning::name_preset_in_export_header(app)
 }
 
-/// Saves the preset, or asks first if that would replace text that the operator has not seen.
+/// Saves the preset to `path`. Asks first if `path` is another existing file, is read-only, or may
+/// have changed on disk since the editing began.
 pub fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
     let Some(risk) = app.session.risk_of_saving(path) else {
         return save_over(app, path);
@@ -137,7 +143,8 @@ pub fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
 
 /// Saves the preset to `path` without asking, and shows a notice about the outcome.
 pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
-    // Saving can rename the group, and it ends an edit in place, so both are noted first.
+    // The notice needs two facts that saving changes: the group's name, if it follows the preset's,
+    // and the file in which the group has so far been edited directly, without a preset.
     let old_group_name = if app.session.is_group_named_after_preset() {
         Some(app.session.export().preset.group.name.clone())
     } else {
@@ -173,8 +180,8 @@ fn caution_after_saving(app: &App, saved: &str, old_group_name: Option<String>) 
     if let Some(errors) = describe_errors(app) {
         return Some(format!("{saved} {errors}"));
     }
-    if let Some(reach) = describe_dependents(app) {
-        return Some(format!("{saved} {reach}"));
+    if let Some(dependents) = describe_dependents(app) {
+        return Some(format!("{saved} {dependents}"));
     }
 
     let old_name = old_group_name?;
@@ -232,16 +239,17 @@ pub fn describe_dependents(app: &App) -> Option<String> {
     );
 
     let Ok(write) = planning::plan_sync(app, planning::files_of(&dependents)) else {
-        // Without a plan, as when no preset names a file, out-of-date files cannot be counted.
+        // Planning fails if, for example, none of these presets names a file to write. The
+        // sentence about out-of-date files is then left out.
         return Some(list_of_groups);
     };
-    let stale_count = write.changes.len();
-    Some(with_stale_files(app, &list_of_groups, stale_count))
+    let stale_files = describe_stale_files(app, write.changes.len());
+    Some(format!("{list_of_groups} {stale_files}"))
 }
 
-/// Appends to `reach` how many files are out of date, and how to sync them. `reach` is a sentence
-/// such as "It is the base of 1 group: web.", and the files are those that its groups write.
-fn with_stale_files(app: &App, reach: &str, stale_count: usize) -> String {
+/// Returns a sentence that says how many files of the presets that extend the open one are out of
+/// date, and how to sync them.
+fn describe_stale_files(app: &App, stale_count: usize) -> String {
     let way_to_sync = if app.session.is_a_base() {
         format!(
             "press {} to see the changes and write them",
@@ -251,9 +259,9 @@ fn with_stale_files(app: &App, reach: &str, stale_count: usize) -> String {
         "sync them on the home screen".to_owned()
     };
     match stale_count {
-        0 => format!("{reach} No file is out of date."),
-        1 => format!("{reach} One file is now out of date: {way_to_sync}."),
-        count => format!("{reach} {count} files are now out of date: {way_to_sync}."),
+        0 => "No file is out of date.".to_owned(),
+        1 => format!("One file is now out of date: {way_to_sync}."),
+        count => format!("{count} files are now out of date: {way_to_sync}."),
     }
 }
 
@@ -280,7 +288,8 @@ pub fn edit_externally(app: &mut App, address: FieldAddress) {
     }
 }
 
-/// Returns the file that holds a script, if the field is written as `{ file = "…" }`.
+/// Returns the file that holds the script at `address`, if that field is written as
+/// `{ file = "…" }`. `merged` is the preset with the values of its base presets merged in.
 fn script_file(merged: &Document, address: FieldAddress) -> Option<PathBuf> {
     if address.kind() != FieldKind::Script {
         return None;

@@ -29,11 +29,11 @@ pub fn update(app: &mut App, action: Action) {
 /// Runs an action on the home screen, by calling its handler.
 fn run_action(app: &mut App, action: Action) -> Result<()> {
     let home = &mut app.home_screen;
-    // Neighbouring pages of the list share two rows.
+    // The page keys move by two rows less than the list's height, so that the pages overlap.
     let page_length = home.height.get().saturating_sub(2).max(1).cast_signed();
-    let first_detail = home.first_detail;
+    let shown_tab = home.first_detail;
     // While the details pane shows the diff or the boot order, the page keys scroll that pane.
-    let scrolls_the_details = first_detail != DetailPart::Findings;
+    let scrolls_the_details = shown_tab != DetailPart::Findings;
 
     match action {
         Action::Choose if home.is_typing_filter => home.is_typing_filter = false,
@@ -48,10 +48,10 @@ fn run_action(app: &mut App, action: Action) -> Result<()> {
         Action::ScrollUp => home.move_selection(-page_length),
         Action::Find => home.is_typing_filter = true,
 
-        // These select the tab of the details pane, which shows `first_detail` at its top.
-        Action::NextField => show_detail(app, first_detail.after(1)),
-        Action::PreviousField => show_detail(app, first_detail.previous()),
-        Action::Diff if first_detail == DetailPart::Diff => show_detail(app, DetailPart::Findings),
+        // These select a tab of the details pane.
+        Action::NextField => show_detail(app, shown_tab.after(1)),
+        Action::PreviousField => show_detail(app, shown_tab.previous()),
+        Action::Diff if shown_tab == DetailPart::Diff => show_detail(app, DetailPart::Findings),
         Action::Diff => show_detail(app, DetailPart::Diff),
         Action::Findings => go_to_the_findings(app),
         Action::ExternalEditor => hand_to_editor(app)?,
@@ -72,7 +72,8 @@ fn run_action(app: &mut App, action: Action) -> Result<()> {
     Ok(())
 }
 
-/// Opens the rule of the selected finding, or else the selected row.
+/// Handles Enter on the home screen. If a finding is selected, this shows the page that explains
+/// its rule. Otherwise it opens the selected row.
 fn open_the_selection(app: &mut App) {
     let home = &app.home_screen;
     if let Some(located) = home.current_finding() {
@@ -134,7 +135,8 @@ fn leave(app: &mut App) {
     }
 }
 
-/// Moves among the findings if the focus is there, and otherwise among the rows.
+/// Moves the selection down by `offset`, or up if that is negative. It moves among the selected
+/// row's findings if one of them is selected, and otherwise among the rows.
 fn move_vertically(app: &mut App, offset: isize) {
     let home = &mut app.home_screen;
     let (Some(index), Some(row)) = (home.selected_finding, home.selected_row()) else {
@@ -177,7 +179,8 @@ fn hand_to_editor(app: &mut App) -> Result<()> {
     };
 
     let mut task = TerminalTask::EditFile(found.group.file.clone().into(), found.group.line);
-    // A finding in decoded user data has no file of its own.
+    // A finding in user data that was decoded, such as from base64, names no real file. The editor
+    // then opens at the group.
     if let Some(located) = home.current_finding()
         && Path::new(&located.file).is_file()
     {
@@ -188,7 +191,8 @@ fn hand_to_editor(app: &mut App) -> Result<()> {
     Ok(())
 }
 
-/// Lets `$EDITOR` change a file, and then brings the home screen or the wizard up to date with it.
+/// Opens a file in `$EDITOR`, at `line` (counted from 1) if that is given. Afterwards, brings the
+/// home screen or the wizard up to date with the file.
 pub fn edit_file(app: &mut App, path: &Path, line: Option<usize>) {
     if let Err(error) = editor::edit_file_at(path, line) {
         app.report_error(&error);
@@ -268,8 +272,8 @@ fn migrate(app: &mut App) -> Result<()> {
         return Ok(());
     }
 
-    // A base defines no group to migrate. A group whose OS is unknown is kept, since it may run
-    // AL2.
+    // Only groups on Amazon Linux 2 (AL2) are migrated, and a group whose OS is unknown may be one.
+    // A base preset defines no group at all.
     chosen.retain(|row| {
         let may_run_al2 = row.group.os.is_none_or(|os| os == Os::Al2);
         row.kind != RowKind::Base && may_run_al2
@@ -286,8 +290,9 @@ fn migrate(app: &mut App) -> Result<()> {
 /// Opens the menu of Kubernetes versions to check the groups against.
 fn offer_versions(app: &mut App) {
     app.home_screen.wait_for_rows();
-    let rows = app.home_screen.all_rows().iter().flat_map(|row| &row.found);
-    let oldest_in_use = rows.filter_map(|found| found.group.kubernetes).min();
+    let rows = app.home_screen.all_rows().iter();
+    let versions_in_use = rows.filter_map(|row| row.found.as_ref()?.group.kubernetes);
+    let oldest_in_use = versions_in_use.min();
     app.show_menu(menus::kubernetes_versions(oldest_in_use));
 }
 
@@ -301,6 +306,8 @@ pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
     }
 }
 
+/// Asks whether to delete the selected draft. Fails if the selected row is not a draft that could
+/// be resumed.
 fn ask_to_delete_the_draft(app: &mut App) -> Result<()> {
     let Some(Pick::ResumeDraft(path)) = app.home_screen.selected_row().map(|row| &row.pick) else {
         bail!("You can delete only drafts here, and not the one that is open.");

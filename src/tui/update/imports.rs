@@ -85,22 +85,22 @@ fn open_location(
         return files::open_preset(app, &Origin::of_file(&request.file));
     };
 
-    // If nodesmith generated the whole file, one preset manages all of it, so the operator need not
-    // choose a group. In any other file, each group may have a preset of its own, which is looked
-    // for after the choice.
-    let is_an_export = sync::is_an_export(&request.file);
-    if is_an_export && let Some(preset_file) = importer.preset_that_keeps(&candidates[0])? {
+    // If nodesmith generated the whole file, one preset manages all of it. Any of its groups leads
+    // to that preset, so the operator need not choose.
+    let is_generated = sync::is_an_export(&request.file);
+    if is_generated && let Some(preset_file) = importer.preset_that_keeps(&candidates[0])? {
         return open_managing_preset(app, &preset_file);
     }
 
     let Some(found) = choose_found_group(app, candidates, pending) else {
         return Ok(());
     };
-    if !is_an_export && let Some(preset_file) = importer.preset_that_keeps(&found)? {
+    // In a file that nodesmith did not generate, each group may have a preset of its own.
+    if !is_generated && let Some(preset_file) = importer.preset_that_keeps(&found)? {
         return open_managing_preset(app, &preset_file);
     }
-    let has_asked = ask_for_the_os_if_unknown(app, found.group(), pending);
-    if has_asked {
+    let is_waiting_for_the_os = ask_for_the_os_if_unknown(app, found.group(), pending);
+    if is_waiting_for_the_os {
         return Ok(());
     }
 
@@ -132,8 +132,8 @@ fn choose_found_group(
     mut candidates: Vec<FoundGroup>,
     pending: &PendingImport,
 ) -> Option<FoundGroup> {
-    // A module's group is found once for each Terraform root that calls the module. A row of the
-    // home screen says which of those is meant.
+    // A group in a Terraform module is found once for each root that calls the module. If the
+    // operator came from a row of the home screen, `read_from` says which of those is meant.
     if let Some(source) = &pending.read_from
         && let Some(position) = candidates
             .iter()
@@ -178,8 +178,8 @@ fn import_paste(app: &mut App, text: &str, hints: Hints, pending: &PendingImport
     let Some(position) = choose_or_ask(app, labels, pending) else {
         return Ok(());
     };
-    let has_asked = ask_for_the_os_if_unknown(app, groups[position], pending);
-    if has_asked {
+    let is_waiting_for_the_os = ask_for_the_os_if_unknown(app, groups[position], pending);
+    if is_waiting_for_the_os {
         return Ok(());
     }
 
@@ -198,6 +198,7 @@ struct GroupLabel {
 }
 
 impl GroupLabel {
+    /// Labels a node group with its name, and with its OS if that is known.
     fn of(group: &NodeGroup) -> Self {
         Self {
             name: group.name.clone(),
@@ -235,8 +236,10 @@ fn choose_or_ask(app: &mut App, groups: Vec<GroupLabel>, pending: &PendingImport
 /// is shown, in which case the import goes on when the operator picks an entry.
 fn ask_for_the_os_if_unknown(app: &mut App, group: &NodeGroup, pending: &PendingImport) -> bool {
     let possible_systems = import::systems_to_choose_from(group);
-    // No answer would help with a group that cannot be read.
-    if possible_systems.is_empty() || group.unread.is_some() {
+    let needs_no_choice = possible_systems.is_empty();
+    // Knowing the OS would not help to import a group that nodesmith cannot read.
+    let is_unreadable = group.unread.is_some();
+    if needs_no_choice || is_unreadable {
         return false;
     }
     app.show_menu(os_question(&possible_systems, pending));
@@ -249,8 +252,8 @@ fn open_imported(app: &mut App, name: &str, imported: &Imported) {
     show_report(app, &format!("Imported {name}"), imported);
 }
 
-/// Opens a group as a new preset, because `obstacle` keeps it from being edited in its `file`. That
-/// is said before anything else, since the operator expects to edit the file.
+/// Opens a group as a new preset, because `obstacle` keeps it from being edited in its `file`. The
+/// operator expects to edit the file, so a page about the obstacle replaces the import's report.
 fn open_as_a_copy(app: &mut App, file: &str, imported: &Imported, obstacle: &Finding) {
     app.open_at_review(imported.document.clone(), Session::imported);
 
@@ -277,6 +280,7 @@ fn open_as_a_copy(app: &mut App, file: &str, imported: &Imported, obstacle: &Fin
     app.show_page("nodesmith cannot edit this group in its file", lines);
 }
 
+/// Opens the pasted TOML `text` as a new preset that has no file yet.
 fn open_pasted_preset(app: &mut App, text: String) -> Result<()> {
     let source = Source {
         origin: Document::blank().origin,
@@ -334,6 +338,7 @@ pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
     Ok(())
 }
 
+/// Opens the menu that reports on an import or a migration, under `headline`.
 pub fn show_report(app: &mut App, headline: &str, imported: &Imported) {
     app.show_menu(menus::import_report(headline, imported, app.keys_now()));
 }

@@ -17,8 +17,9 @@ use crate::tui::preview::PreviewMode;
 use crate::tui::session::Session;
 use crate::tui::vocabulary::WordedFinding;
 
-/// Starts to edit an imported node group directly in its own file. Offers to resume an earlier edit
-/// that was never written, or else reports what the import had to assume or to convert.
+/// Starts to edit an imported node group directly in its own file. If an earlier edit of the group
+/// was never written, this offers to resume that edit. Otherwise it reports what the import had to
+/// assume or to convert, if anything.
 pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
     let group = open_group(app, &mut imported.document)?;
     let headline = format!("Imported {}", group.path().display());
@@ -45,12 +46,12 @@ pub fn open(app: &mut App, mut imported: Imported) -> Result<()> {
 /// group as it was first opened, and `edited` is the operator's version. The group is read from its
 /// file again, and the operator's edits are applied to it.
 pub fn resume(app: &mut App, mut before: Document, mut edited: Document) {
-    // The `into` field names the group's file. Only `before` has its whole path, which is valid in
-    // any current folder.
+    // The `into` field names the group's file. Only `before` has it as an absolute path, which is
+    // valid in any current folder, so `edited` takes that path too.
     edited.set_text(Key::Into, &before.text(Key::Into));
     let group = match open_group(app, &mut before) {
         Ok(group) => group,
-        // The work can still be copied, or saved as a preset.
+        // The edits are opened without their group, so that they can still be copied or saved.
         Err(error) => {
             app.open_at_review(edited, Session::unsaved);
             app.report_error(
@@ -73,8 +74,9 @@ pub fn file_changed_on_disk(app: &App) -> Option<PathBuf> {
     app.session.group_in_place()?.file_changed_on_disk()
 }
 
-/// Reads the node group that is edited in its own file again, after `file` has changed on disk.
-/// Then shows the new diff, or asks what to do if the operator has changed the same field.
+/// Handles an outside change to `file`, a file of the node group that is edited without a preset.
+/// Rereads the group, and shows the new diff. If the outside change and the operator have both set
+/// the same field, this asks what to do instead.
 pub fn merge_outside_change(app: &mut App, file: &Path) {
     let Some(group) = app.session.group_in_place() else {
         return;
@@ -126,9 +128,9 @@ pub fn keep_my_changes(app: &mut App) -> Result<()> {
     Ok(())
 }
 
-/// Reads the node group that is edited directly in its own file again, and shows it as it is on
-/// disk, with the form and the folded preview. Unwritten edits are lost. Does nothing if the
-/// session edits a preset.
+/// Rereads the open node group from its file, and drops any unwritten edits. The screen returns to
+/// the form and the default preview. Does nothing if the session edits a preset, and not a group
+/// directly in its own file.
 pub fn reload_group_from_disk(app: &mut App) -> Result<()> {
     let Some(group) = app.session.group_in_place() else {
         return Ok(());
@@ -178,6 +180,7 @@ fn start_session(app: &mut App, group: InPlaceGroup, document: Document) {
     });
 }
 
+/// Converts a finding to an error that has the finding's message and help.
 fn error_from_finding(app: &App, fault: &Finding) -> Error {
     let WordedFinding { message, help } = WordedFinding::new(fault, app.keys_now());
     anyhow!("{message}. {help}.")

@@ -41,6 +41,7 @@ pub fn is_a_log_file(path: &Path) -> bool {
         && files::read_text(path).is_ok_and(|text| diagnose::looks_like_a_log(&text))
 }
 
+/// Shows the diagnosis of a node's log that was pasted.
 pub fn read_pasted_log(app: &mut App, pasted: &str) {
     let mut logs = Logs::default();
     match logs.add("the log", &mut text::unix_lines(pasted).as_bytes()) {
@@ -49,7 +50,8 @@ pub fn read_pasted_log(app: &mut App, pasted: &str) {
     }
 }
 
-/// Reads the log, the archive or the folder of logs at `path`.
+/// Shows the diagnosis of the log, the archive or the folder of logs at `path`. Fails if one of the
+/// files cannot be read, or if there is no log.
 pub fn read_path(app: &mut App, path: &Path) -> Result<()> {
     let mut logs = Logs::default();
     if let Some(error) = logs.add_path(path).into_iter().next() {
@@ -60,8 +62,8 @@ pub fn read_path(app: &mut App, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Shows what a node's logs say about why it did not join. If presets of the folder may be to
-/// blame, a menu leads to their lines.
+/// Shows what a node's logs say about why it did not join its cluster. If presets on the home
+/// screen may have caused the failure, this shows a menu that leads to the suspected lines.
 fn show_diagnosis(app: &mut App, logs: &Logs) {
     app.home_screen.wait_for_rows();
     let diagnosis = logs.diagnose(None);
@@ -86,6 +88,7 @@ fn show_diagnosis(app: &mut App, logs: &Logs) {
             Pick::Read(title, whole_diagnosis),
         ));
     }
+    // There are suspects only if the diagnosis has a cause, which is its first finding.
     let first_finding = &diagnosis.findings[..1];
     app.show_menu(Menu {
         introduction: lines_of(first_finding, app.command_keys()),
@@ -135,8 +138,8 @@ fn suspects(app: &App, diagnosis: &Diagnosis) -> Vec<Suspect> {
         }
     }
 
-    // Only a command can fail. If any suspect is one, the blank lines, comments and whole fields
-    // among the others are poor guesses, and are dropped.
+    // A script can fail only on a line that holds a command. If any suspect is such a line, the
+    // others (blank lines, comments and whole fields) are poorer guesses, and are dropped.
     if suspects.iter().any(Suspect::is_a_command) {
         suspects.retain(Suspect::is_a_command);
     }

@@ -59,10 +59,11 @@ fn accept_value(app: &mut App) {
     }
 }
 
-/// Goes on to the next step that has a question for this preset.
+/// Goes on to the wizard's next step. On a first visit to a step that opens with a multiple-choice
+/// question, this also makes sure that a supported answer is selected.
 fn go_to_next_step(app: &mut App) {
     app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
-    // The AMI mode is skipped for Karpenter, which has none.
+    // The "AMI mode" step is skipped for Karpenter, because only EKS node groups have such a mode.
     if app.form.step == WizardStep::AmiMode && !app.asks_for_the_ami_mode() {
         app.go_to_step(WizardStep::Cluster);
     }
@@ -73,7 +74,8 @@ fn go_to_next_step(app: &mut App) {
     }
 }
 
-/// Shows the script at `index` among the preset's scripts, which comes from a base.
+/// Shows a script that is inherited from a base preset, on a read-only page. `index` is its
+/// position among all the preset's scripts.
 fn show_inherited_script(app: &mut App, index: usize) {
     let Some(script) = app.session.export().preset.commands.scripts.get(index) else {
         return;
@@ -86,8 +88,9 @@ fn show_inherited_script(app: &mut App, index: usize) {
     app.show_page(&title, page::code_lines(&script.text));
 }
 
-/// Goes to the field at `path`, which a line of the preview comes from. A script that is inherited
-/// from a base preset has no field in the form, so it is shown on a page instead.
+/// Goes from a line of the preview to its source: the field at `path`, and `line` within that
+/// field's text. A script that is inherited from a base preset has no field in the form, so it is
+/// shown on a page instead.
 pub fn go_to_source(app: &mut App, path: &KeyPath, line: Option<usize>) {
     let scripts = &app.session.export().preset.commands.scripts;
     let is_inherited = app.session.document().lineage.base_of(path).is_some();
@@ -118,7 +121,8 @@ fn accept_answer(app: &mut App, key: Key) {
 
 /// Shows or hides the form's optional fields.
 fn toggle_optional_fields(app: &mut App) {
-    // A script is among the optional rows only while they are hidden.
+    // `optional_rows` holds scripts only while the optional fields are hidden, so a script that is
+    // found here is about to be revealed.
     let optional_rows = &app.form.optional_rows;
     let hidden_script = optional_rows
         .iter()
@@ -189,8 +193,10 @@ fn cycle_choice(app: &mut App, offset: isize) {
 /// the last row.
 pub fn go_to_next_question(app: &mut App) {
     let rows = &app.form.rows;
-    let next = (app.form.focus + 1..rows.len()).find(|index| rows[*index].is_stop_for_enter());
-    app.focus_on(next.unwrap_or(rows.len() - 1), Arrival::PassingThrough);
+    let mut later_indices = app.form.focus + 1..rows.len();
+    let next_stop = later_indices.find(|index| rows[*index].is_stop_for_enter());
+    let last_index = rows.len() - 1;
+    app.focus_on(next_stop.unwrap_or(last_index), Arrival::PassingThrough);
 }
 
 /// Gives the multiple-choice question `key` its first supported answer, unless it has a supported
@@ -210,8 +216,8 @@ fn preselect_possible_answer(app: &mut App, key: Key) {
     set_choice(app, key.into(), first_possible);
 }
 
-/// Sets a field to `choice`. That is `None` if there was no option to pick, and then the field
-/// keeps its value. Consecutive changes to the same field form one undo step.
+/// Sets the field at `address` to `choice`. A caller that found no option to pick passes `None`,
+/// and the field then keeps its value. Consecutive changes to one field form one undo step.
 pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
     let is_the_export_target = address == Key::To.into();
     if is_the_export_target {
@@ -243,18 +249,18 @@ pub fn move_vertically(app: &mut App, offset: isize) {
     if app.shows_preview_alone {
         app.preview.move_cursor(&app.session, offset);
     } else if let FormRow::Question(key) = app.form.focused_row() {
-        // The highlighted option is the answer. Up and Down stop at the ends of the list, so that
-        // the focus never leaves it by running through other answers.
+        // Moving the highlight changes the answer. If Up and Down could also leave the list,
+        // leaving it would change the answer on the way, so they stop at its ends.
         let choice = Choices::for_field(key.into(), app.session.document()).step_clamped(offset);
         set_choice(app, key.into(), choice);
     } else {
-        next_row(app, offset, Arrival::ToEdit);
+        focus_adjacent_row(app, offset, Arrival::ToEdit);
     }
 }
 
 /// Moves the focus to the next focusable row for an `offset` of 1, or the previous one for -1,
 /// wrapping around at the ends of the form.
-pub fn next_row(app: &mut App, offset: isize, arrival: Arrival) {
+pub fn focus_adjacent_row(app: &mut App, offset: isize, arrival: Arrival) {
     let rows = &app.form.rows;
     let mut index = app.form.focus;
     for _ in 0..rows.len() {
@@ -267,7 +273,8 @@ pub fn next_row(app: &mut App, offset: isize, arrival: Arrival) {
     app.focus_on(index, arrival);
 }
 
-/// Handles Home outside a text, which goes to the top of the full preview or of the form.
+/// Handles the Home key when no text is being edited. Goes to the top of the full-screen preview if
+/// that is shown, and otherwise to the form's first row.
 pub fn go_to_top(app: &mut App) {
     if app.shows_preview_alone {
         app.preview.move_cursor(&app.session, -WHOLE_PREVIEW);
@@ -277,7 +284,8 @@ pub fn go_to_top(app: &mut App) {
     app.focus_on(first.unwrap_or(app.form.focus), Arrival::PassingThrough);
 }
 
-/// Handles End outside a text, which goes to the bottom of the full preview or of the form.
+/// Handles the End key when no text is being edited. Goes to the bottom of the full-screen preview
+/// if that is shown, and otherwise to the form's last row.
 pub fn go_to_bottom(app: &mut App) {
     if app.shows_preview_alone {
         app.preview.move_cursor(&app.session, WHOLE_PREVIEW);
@@ -306,7 +314,7 @@ pub fn move_sideways(app: &mut App, offset: isize) {
     if row.is_picked_from_a_list() && !is_flipping_through_steps {
         cycle_choice(app, offset);
     } else if is_between_buttons {
-        next_row(app, offset, Arrival::ToEdit);
+        focus_adjacent_row(app, offset, Arrival::ToEdit);
     } else {
         let step = form.step.neighbour(offset).unwrap_or(form.step);
         browse_to(app, step, Browsing::ByArrows);

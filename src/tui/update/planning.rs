@@ -21,9 +21,9 @@ use crate::tui::app::{App, Notice};
 use crate::tui::pending_write::{AffectedGroup, Consent, PendingWrite, WriteOrigin, WriteReport};
 use crate::tui::session::Session;
 
-/// Shows the "Before you write" page for the destination file, which is the file that the open
-/// preset names, or the file of a node group that is edited without a preset. If such a group has
-/// changed on disk, it is read again first.
+/// Starts a write to the destination file, by showing the "Before you write" page. The destination
+/// is the file that the open preset names, or the file of a node group that is edited without a
+/// preset. If that node group has changed on disk, the outside change is merged in first.
 pub fn write_to_destination(app: &mut App) {
     match in_place::file_changed_on_disk(app) {
         Some(changed_file) => in_place::merge_outside_change(app, &changed_file),
@@ -32,8 +32,8 @@ pub fn write_to_destination(app: &mut App) {
 }
 
 /// Plans the write of the open preset or node group to its destination file, and shows the "Before
-/// you write" page. If that file would not change, this saves the preset's unsaved changes, or else
-/// says that the file is up to date.
+/// you write" page. If that file would not change, no page is shown: a preset with unsaved changes
+/// is just saved, and otherwise a notice says that the file is up to date.
 pub fn show_write_to_destination(app: &mut App) {
     let Some(change) = app.session.plan_write_to_destination() else {
         return;
@@ -56,7 +56,7 @@ pub fn show_write_to_destination(app: &mut App) {
 /// Rewrites the exported file of a preset that has just been saved for the first time, so that the
 /// export's header names the preset's file. If the rewrite would affect nodes (as by renaming the
 /// group) or is impossible, the "Before you write" page is shown instead.
-pub fn name_the_preset_in_its_export(app: &mut App) -> Result<()> {
+pub fn name_preset_in_export_header(app: &mut App) -> Result<()> {
     let Some(change) = app.session.plan_write_to_destination() else {
         return Ok(());
     };
@@ -93,8 +93,9 @@ pub fn export_to(app: &mut App, path: &Path) -> Result<()> {
     writing::write_one_export(app, &change)
 }
 
-/// Prepares the "Before you write" page for the open preset's `change` to one file. If the preset
-/// has unsaved changes and a file of its own, the write will save it too.
+/// Prepares the "Before you write" page for the open preset's `change` to one file. `origin` says
+/// which kind of write the operator asked for. If the preset has unsaved changes and a file of its
+/// own, the write will save the preset too.
 fn plan_for_the_open_preset(
     app: &App,
     origin: WriteOrigin,
@@ -168,9 +169,10 @@ pub fn save_base_and_sync_dependents(app: &mut App) -> Result<()> {
     sync(app, files_of(&dependents))
 }
 
+/// Returns the files that `presets` are saved in. A preset that has no file is left out.
 pub fn files_of(presets: &[Document]) -> Vec<PathBuf> {
-    let presets = presets.iter();
     presets
+        .iter()
         .filter_map(|preset| preset.origin.file.clone())
         .collect()
 }
@@ -187,8 +189,8 @@ pub fn sync(app: &mut App, preset_files: Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-/// Returns the notice that the files of `preset_files` are up to date. If the home screen lists
-/// other groups that are out of date, it also says how to sync those.
+/// Returns the notice that the presets in `preset_files` have nothing to sync. If the home screen
+/// lists other groups that are out of date, the notice also says how to sync those.
 fn describe_nothing_to_sync(app: &App, preset_files: &[PathBuf]) -> String {
     let subject = match preset_files {
         [file] => format!(
@@ -215,9 +217,11 @@ fn describe_nothing_to_sync(app: &App, preset_files: &[PathBuf]) -> String {
     sentences
 }
 
-/// Works out what `nodesmith sync` would do for these presets. Fails if none of them names a file.
+/// Works out what `nodesmith sync` would do for the presets in `preset_files`. Fails if none of
+/// them names a file to write.
 pub fn plan_sync(app: &App, preset_files: Vec<PathBuf>) -> Result<PendingWrite> {
     let mut search = RepositorySearch::new(SearchScope::Presets);
+    // This says whether files outside the git repository may be read.
     search.hints.reach = app.reach;
     let fleet = Fleet::from_repository(search.run(&preset_files)?)?;
     if fleet.files.is_empty() {
@@ -316,8 +320,8 @@ fn show_migration(app: &mut App, os: Os, changes: Vec<FileChange>, report: Write
     show(app, write);
 }
 
-/// Tells `report` that the Amazon Linux 2 presets among `rows` are left alone, because a preset is
-/// migrated in the wizard.
+/// Lists in `report` each Amazon Linux 2 preset among `rows` as left alone. A migration in place
+/// covers only groups that have no preset, and a preset has to be migrated in the wizard.
 fn report_al2_presets(app: &App, rows: &[Rc<InventoryRow>], report: &mut WriteReport) {
     for row in rows {
         if row.kind == RowKind::Preset && row.group.os == Some(Os::Al2) {

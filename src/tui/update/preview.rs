@@ -7,7 +7,7 @@ use crate::tui::editor::SearchDirection;
 use crate::tui::preview::{LineLink, PreviewMode};
 
 /// Switches between the form and the preview that fills the screen.
-pub fn toggle_alone(app: &mut App) {
+pub fn toggle_full_screen(app: &mut App) {
     app.stop_typing();
     app.shows_preview_alone = !app.shows_preview_alone;
     if app.shows_preview_alone {
@@ -16,14 +16,14 @@ pub fn toggle_alone(app: &mut App) {
 }
 
 /// Switches the preview to `mode`, which is the exact text or the diff. If that mode is already
-/// active, switches back to the folded preview.
-pub fn show_mode(app: &mut App, mode: PreviewMode) {
+/// active, switches back to the outline, in which the lines that nodesmith adds are folded away.
+pub fn toggle_mode(app: &mut App, mode: PreviewMode) {
     app.preview.toggle(mode);
 
     // If the preview has no room beside the form, it replaces the form.
     if !app.preview.is_beside_form.get() {
         app.stop_typing();
-        // Switching back to the folded preview brings back the form.
+        // Switching back to the outline brings back the form.
         app.shows_preview_alone = app.preview.mode != PreviewMode::Outline;
     }
 }
@@ -35,12 +35,13 @@ pub fn start_search(app: &mut App) {
         app.preview.switch_to(PreviewMode::Outline);
     }
     if !app.shows_preview_alone {
-        toggle_alone(app);
+        toggle_full_screen(app);
     }
     app.open_prompt(PromptTopic::FindInPreview);
 }
 
-/// Moves the preview's cursor to a line with the prompt's text. If there is none, the prompt says so.
+/// Moves the preview's cursor to a line that contains the prompt's text. If no line does, the
+/// prompt says so.
 pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
     let words = prompt.editor.text();
     let has_match = app.preview.search(&app.session, &words, direction);
@@ -51,8 +52,8 @@ pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
     };
 }
 
-/// Opens or closes the fold on the preview's line at `index`, or goes to the field that the line
-/// comes from.
+/// Handles Enter or a click on the preview's line at `index`. If the line is a fold, this opens or
+/// closes the fold. If the line comes from a field, this goes to that field.
 pub fn follow_preview_line(app: &mut App, index: usize) {
     let lines = app.preview.lines(&app.session);
     let link = lines.get(index).map_or(LineLink::None, |line| line.link);

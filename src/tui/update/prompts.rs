@@ -33,7 +33,8 @@ pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
     app.dialog = Some(Dialog::Prompt(prompt));
 }
 
-/// Returns the match that `action` goes to in a Find prompt, or `None` if it does not search.
+/// Returns the direction in which `action` searches in a Find prompt, or `None` if the action does
+/// not search.
 fn search_direction(action: Action) -> Option<SearchDirection> {
     match action {
         Action::Up => Some(SearchDirection::Previous),
@@ -93,7 +94,8 @@ fn warn_of_renaming(app: &App, typed: &str) -> Option<String> {
     ))
 }
 
-/// Acts on the prompt's answer. If that fails, the prompt opens again and shows the reason.
+/// Acts on the prompt's typed answer, or on its suggestion if nothing was typed. If that fails, the
+/// prompt opens again and shows the reason.
 fn submit_answer(app: &mut App, mut prompt: Box<Prompt>) {
     let typed = prompt.editor.text();
     let typed = if typed.trim().is_empty() {
@@ -109,7 +111,7 @@ fn submit_answer(app: &mut App, mut prompt: Box<Prompt>) {
         PromptTopic::ClusterName => cluster::ask_aws(app, typed),
         PromptTopic::Open => imports::open_file(app, &file_to_open(typed, prompt.nearby.as_ref())),
         PromptTopic::Log => logs::read_path(app, &typed_path(typed)),
-        PromptTopic::Line => editing::go_to_line(app, typed),
+        PromptTopic::Line => editing::go_to_typed_line(app, typed),
         // Enter in a search goes to the next match, and never gets here.
         PromptTopic::Find | PromptTopic::FindInPreview => Ok(()),
     };

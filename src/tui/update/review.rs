@@ -8,8 +8,9 @@ use crate::tui::app::{App, Notice, OnQuit, TerminalTask};
 use crate::tui::dialog::PromptTopic;
 use crate::tui::menus;
 
-/// Ticks off the focused to-do, by removing the comment that a migration or an import left for it.
-/// If the focused finding is no to-do, or its comment is not in the preset, this shows an error.
+/// Marks the focused to-do as done, by removing the `NEEDS YOU` comment that a migration or an
+/// import left in the preset. Shows an error if the focused finding is not a to-do, or if the
+/// comment is in a separate script file.
 pub fn tick_off_if_a_to_do(app: &mut App) {
     let Some(finding) = app.form.focused_row().finding(&app.session).cloned() else {
         return;
@@ -51,7 +52,8 @@ pub fn open_file_finding(app: &mut App, index: usize) {
             place.file.name.clone().into(),
             Some(place.line + 1),
         )),
-        // User data that was decoded from base64 has no lines in the file.
+        // The finding has no place, or is in user data that was decoded from base64 and so has no
+        // lines in the file. The group's file then opens at no particular line.
         _ => preset::destination(app.session.document())
             .map(|destination| TerminalTask::EditFile(destination.file().to_owned(), None)),
     };
@@ -84,7 +86,8 @@ pub fn deliver(app: &mut App, action: Action) {
 }
 
 /// Says whether the preset has an error that forbids `action`, which is Copy, Print or Write. A
-/// group that is edited in its own file may be written in spite of errors that it had before.
+/// group that is edited directly in its own file may be written in spite of the errors that it
+/// already had when it was opened.
 fn has_errors_that_block(app: &App, action: Action) -> bool {
     if action == Action::Write {
         return app.session.has_errors_that_block_a_write();

@@ -9,8 +9,8 @@ use crate::tui::menus;
 use crate::tui::step::WizardStep;
 
 /// Returns the set-up item whose form is open, or else the one that is focused in the list. Returns
-/// `None` if there is neither, or if the item is an unticked recipe that the preset does not
-/// contain.
+/// `None` if there is neither, or if the preset does not contain the item: the list also offers
+/// recipes (ready-made items, such as the HTTP proxy) that have not been added.
 fn current_item(app: &App) -> Option<SetupItem> {
     let item = match (app.form.open_item, app.form.focused_row()) {
         (Some(opened), _) => opened,
@@ -61,8 +61,8 @@ pub fn open(app: &mut App, item: SetupItem) {
 
 /// Changes where a file or an archive gets its content, such as from typed text to a URL.
 ///
-/// Each source has a field of its own. What was typed moves to the new source's field, and any text
-/// that was there moves to the old source's field, so that nothing is lost.
+/// Each source has a field of its own. The old and the new source's fields swap their texts, so
+/// that what was typed follows the switch and nothing is lost.
 pub fn switch_content_source(app: &mut App, item: SetupItem, source: &Choice) {
     let Some(old_address) = app.form.content_source else {
         return;

@@ -14,7 +14,8 @@ use crate::tui::dialog::Pick;
 use crate::tui::menus;
 use crate::tui::pending_write::{Consent, PendingWrite, WriteOrigin};
 
-/// Applies an action to the "Before you write" page, which writes, goes back or scrolls.
+/// Applies an action to the "Before you write" page. Write goes ahead, after a confirmation if one
+/// is needed. Esc closes the page, as does Enter if the write is impossible. Other keys scroll.
 pub fn update(app: &mut App, action: Action) {
     let Some(write) = &app.pending_write else {
         return;
@@ -41,7 +42,7 @@ pub fn update(app: &mut App, action: Action) {
                 app.report_error(&error);
             }
         }
-        // Enter led here, so a second Enter must not write what nobody has read.
+        // Enter can open this page, so it must not also write: a double press would skip the diff.
         (Action::Choose, _) => {
             let [write_key, leave_key] =
                 [Action::Write, Action::Leave].map(|action| app.key_for(action));
@@ -84,8 +85,9 @@ pub fn write_now(app: &mut App) -> Result<()> {
 /// Writes the files one after another. If one fails after others were written, the error says so.
 pub fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
     let options = app.session.sync_options();
-    // Only the writer for the files that presets name may create the repository's
-    // `.nodesmith.lock`. A one-off export or a migration must leave no such file behind.
+    // A write to the files that presets name records checksums in the repository's
+    // `.nodesmith.lock`, which the team shares. A one-off export or a migration must not create
+    // that file.
     let mut writer = match write.origin {
         WriteOrigin::Destination | WriteOrigin::Sync(_) => FileWriter::for_the_team(&options),
         WriteOrigin::OneExport(_) | WriteOrigin::Migration(_) => {
@@ -103,8 +105,8 @@ pub fn write_files(app: &App, write: &PendingWrite) -> Result<()> {
     writer.finish()
 }
 
-/// Adds to `cause`, the error that stopped a write, the files of `written_changes`, which were
-/// written before it. If there are none, the error is returned unchanged.
+/// Extends the error that stopped a write with a list of the files that had been written by then.
+/// If `written_changes` is empty, `cause` is returned unchanged.
 fn with_files_written(cause: Error, written_changes: &[Rc<FileChange>]) -> Error {
     if written_changes.is_empty() {
         return cause;
@@ -116,7 +118,8 @@ fn with_files_written(cause: Error, written_changes: &[Rc<FileChange>]) -> Error
     )
 }
 
-/// Plans a write again, because one of its files changed while the operator was looking at it.
+/// Plans a write again and shows the new "Before you write" page, because one of the files changed
+/// on disk while the operator was reading the old page. A migration is not planned again.
 fn plan_and_show_again(app: &mut App, origin: WriteOrigin) -> Result<()> {
     match origin {
         WriteOrigin::Destination => planning::write_to_destination(app),
