@@ -234,7 +234,9 @@ impl UnsupportedInput<'_> {
 
         if is_self_managed && matches!(name, "labels" | "taints") {
             // Only the EKS API applies labels and taints, and a self-managed group does not use it.
-            format!("pass the {name} to the kubelet as flags")
+            format!(
+                "pass the {name} to the kubelet as flags (--node-labels for labels, --register-with-taints for taints)"
+            )
         } else if name.contains("label") || name.contains("taint") {
             "move the value to the module's input for labels or for taints".to_owned()
         } else if self.is_for_the_node() && self.interface != Interface::CloudposseCall {

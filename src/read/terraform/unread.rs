@@ -67,7 +67,7 @@ pub fn named_groups_in(collection: &Tree) -> Vec<(&str, &Tree)> {
 pub fn unread_group(name: &str, written: &Tree, reason: &str) -> NodeGroup {
     let unread = Unread {
         reason: reason.to_owned(),
-        help: "save a Terraform plan, and pipe the output of `terraform show -json PLAN` into nodesmith",
+        help: "save a Terraform plan, and pipe the output of `terraform show -json PLAN` to `nodesmith check -`",
     };
     NodeGroup::unread(name, written.at.clone(), "terraform", unread)
 }

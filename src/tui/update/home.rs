@@ -310,7 +310,9 @@ pub fn try_kubernetes(app: &mut App, version: Option<Kubernetes>) {
 /// be resumed.
 fn ask_to_delete_the_draft(app: &mut App) -> Result<()> {
     let Some(Pick::ResumeDraft(path)) = app.home_screen.selected_row().map(|row| &row.pick) else {
-        bail!("You can delete only drafts here, and not the one that is open.");
+        bail!(
+            "Select a draft to delete. Other rows, and the draft that is open, cannot be deleted here."
+        );
     };
     let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
     let pick = Pick::DeleteDraft(path.clone());

@@ -209,7 +209,7 @@ fn describe_nothing_to_sync(app: &App, preset_files: &[PathBuf]) -> String {
             format!("{stale_count} groups that are")
         };
         sentences += &format!(
-            " To sync the {} out of date, mark all with {} first.",
+            " To sync the {} out of date, press {} to mark all rows, and then sync again.",
             stale_groups,
             app.key_for(Action::MarkAll)
         );
