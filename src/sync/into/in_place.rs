@@ -225,7 +225,8 @@ impl InPlaceGroup {
         (current, left_over)
     }
 
-    /// Returns whether the `changed` fields have to be generated, with none edited where it stands.
+    /// Returns whether all the `changed` fields have to be generated as `sync` would write them,
+    /// without first trying to edit their values where they stand in the file.
     fn must_generate_anew(&self, changed: &[Key]) -> bool {
         // A fault such as a script that never runs is not mended by editing the script's text. The
         // user data is then generated again, unless the operator changed only fields without
@@ -248,8 +249,8 @@ impl InPlaceGroup {
     }
 
     /// Applies the operator's changes, which turned the document `before` into `edited`, to this
-    /// newer reading of the group. The result also has an error if the file has meanwhile given one
-    /// of the changed fields a third value.
+    /// newer reading of the group. The result also has a conflict if one of those fields has
+    /// meanwhile been changed on disk too, to a different value than the operator's.
     pub fn carry_over(&self, before: &Document, edited: &Document) -> CarriedChanges {
         let old_values = FieldValues::of(before);
         let wanted = FieldValues::of(edited);
@@ -303,7 +304,8 @@ fn identity_of(error: &Finding) -> Identity {
     error.identity().at_any_place()
 }
 
-/// Returns `document` with the text of each script file that it names.
+/// Returns `document` with the text of each script file in place of that file's name. Returns it
+/// unchanged if that fails.
 fn with_script_files_inlined(document: &Document) -> Document {
     let Ok(mut flat) = document.flat() else {
         return document.clone();

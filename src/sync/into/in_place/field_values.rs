@@ -21,8 +21,8 @@ impl FieldValues {
     pub fn of(document: &Document) -> Self {
         let mut values = BTreeMap::new();
         for &key in Key::ALL {
-            // All scripts of one stage form one list, which is stored under the key of its main
-            // script.
+            // A boot stage has two fields: its main script, and the scripts that run before that.
+            // Both go into one list, which is stored under the key of the main script.
             let data = match stage_of(key) {
                 Some(stage) => scripts_of(document, stage).into(),
                 None if Stage::is_key_of_preceding_scripts(key) => continue,
@@ -58,12 +58,13 @@ impl FieldValues {
     }
 }
 
-/// Returns the stage whose main script is the field `key`.
+/// Returns the boot stage whose main script is the field `key`, such as `Pre` for `commands.pre`.
 pub fn stage_of(key: Key) -> Option<Stage> {
     Stage::ALL.iter().copied().find(|stage| stage.key() == key)
 }
 
-/// Copies one field between documents. The field of a stage takes its earlier scripts with it.
+/// Copies the field `key` from `source` to `target`. If it is the main script of a boot stage, the
+/// scripts that run before it in that stage are copied too.
 pub fn copy_field(source: &Document, target: &mut Document, key: Key) {
     target.set_data(key, &source.data(key));
     if let Some(stage) = stage_of(key) {

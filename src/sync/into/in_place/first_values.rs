@@ -19,8 +19,9 @@ const KUBELET_OPTION: &str = "--kubelet-extra-args";
 
 /// Returns the edit that sets the field `key`, which the group does not have yet, to `wanted`.
 ///
-/// Only two cases are handled, both in Terraform: `labels` on a node group that EKS bootstraps, and
-/// a kubelet flag in the group's own bootstrap call. Any other gives `None`.
+/// Only two cases are handled, both in Terraform. If EKS bootstraps the nodes, labels become the
+/// group's `labels` argument. If the group has its own bootstrap call, labels, taints, max pods and
+/// kubelet arguments become kubelet flags in that call. Any other case gives `None`.
 pub fn edit_that_adds_field(
     snapshot: &GroupSnapshot,
     key: Key,

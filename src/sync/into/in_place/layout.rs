@@ -1,7 +1,8 @@
 //! Finds lines, and the blocks that they open, in text that nests by indents and brackets.
 //!
-//! The text may be HCL, YAML, TOML or JSON, often one inside another. So all of this is a guess from
-//! how people lay such text out, and the caller has to read the result back. Offsets count bytes.
+//! The text may be HCL, YAML, TOML or JSON, often one inside another. So all of this is a guess
+//! from how people lay such text out, and the caller has to read the result back.
+//! Offsets count bytes.
 
 use std::ops::Range;
 
@@ -9,20 +10,20 @@ use crate::sync::into::text_file::indent_of;
 use crate::syntax::hcl;
 use crate::tools::Input;
 
-/// Returns the line that has `offset`, without its line end.
+/// Returns the byte range of the line that contains `offset`, without its line end.
 pub fn line_at(text: &str, offset: usize) -> Range<usize> {
     let start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
     let length = text[offset..].find('\n').unwrap_or(text.len() - offset);
     start..offset + length
 }
 
-/// Returns the line above the one that has `offset`.
+/// Returns the byte range of the line above the one that contains `offset`.
 pub fn line_above(text: &str, offset: usize) -> Option<Range<usize>> {
     let newline = line_at(text, offset).start.checked_sub(1)?;
     Some(line_at(text, newline))
 }
 
-/// Returns the line below the one that has `offset`.
+/// Returns the byte range of the line below the one that contains `offset`.
 pub fn line_below(text: &str, offset: usize) -> Option<Range<usize>> {
     let start = line_at(text, offset).end + 1;
     (start < text.len()).then(|| line_at(text, start))

@@ -323,13 +323,14 @@ fn removal(member: &TypedMember) -> TextEdit {
     }
 
     let span = with_separator(site, member.span.clone());
-    let rest_of_line = format!(
+    let remaining_line = format!(
         "{}{}",
         site.line_up_to(span.start),
         site.rest_of_line(span.end)
     );
     // These are a shell's line continuation, and list items that are empty or an empty string.
-    let is_only_punctuation = ["\\", "-", "- \"\"", "- ''", "\"\","].contains(&rest_of_line.trim());
+    let is_only_punctuation =
+        ["\\", "-", "- \"\"", "- ''", "\"\","].contains(&remaining_line.trim());
     if is_only_punctuation {
         return site.edit(layout::whole_lines(site.file_text(), &span), "");
     }
@@ -349,9 +350,9 @@ fn comments_in(lines: &str) -> String {
     comments
 }
 
-/// Widens the `span` of a member that shares its line to what must be removed with it. In `[a, b]`,
-/// either item takes the `, `. A member with no comma beside it takes the spaces beside it, and the
-/// flag whose only value it is.
+/// Widens the `span` of a list item or map entry that shares its line, to include what must be
+/// removed with it. For either item of `[a, b]`, that is the `, `. With no comma beside the span,
+/// it is the spare spaces, and also the flag if the span is a flag's whole value (`--max-pods=17`).
 fn with_separator(site: &Site, span: Range<usize>) -> Range<usize> {
     let before = site.line_up_to(span.start);
     let after = site.rest_of_line(span.end);

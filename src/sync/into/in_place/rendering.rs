@@ -7,7 +7,8 @@ use super::snapshot::GroupSnapshot;
 use crate::finding::{Finding, Rule, message};
 use crate::preset::{Destination, Document, Key, Scope};
 use crate::sync::into::additions::without;
-use crate::sync::into::{PlannedSections, meaning, plan_in};
+use crate::sync::into::meaning::{self, LostLine};
+use crate::sync::into::{PlannedSections, plan_in};
 use crate::sync::{FileChange, GroupChange, WriteOptions, WriteRequest};
 use crate::syntax::source::{LineId, Place};
 
@@ -46,8 +47,8 @@ pub fn imported_preset_with_changes(
     Ok(document)
 }
 
-/// Plans the write that gives the group the values of `edited` in the fields `keys`, and moves its
-/// export and its errors into `change`.
+/// Plans the write that gives the group the values of `edited` in the fields `keys`. Records in
+/// `change` the export of that write, with any errors, and whether the write needs `--force`.
 pub fn render(
     snapshot: &GroupSnapshot,
     edited: &Document,
@@ -58,8 +59,8 @@ pub fn render(
     let mut document = imported_preset_with_changes(snapshot, edited, keys)?;
     let mut rendered = plan_preset(snapshot, &document, keys, options);
 
-    // A forced write may drop the reference to a template or a local. So it is planned again with
-    // the values that came from there copied into the preset.
+    // A forced write may drop the group's reference to a template or a local, and so lose the
+    // values that come from there. To keep them, they are copied into the preset for a second plan.
     if needs_force(&rendered) {
         copy_fields_from_elsewhere(snapshot, edited, &mut document);
         let second_plan = plan_preset(snapshot, &document, keys, options);
@@ -88,9 +89,9 @@ fn copy_fields_from_elsewhere(snapshot: &GroupSnapshot, edited: &Document, prese
     }
 }
 
-/// Replaces each error about a field that is left to the operator with one that advises editing the
-/// file by hand. The original advises removing the field from the preset, but an edit in place has
-/// no preset.
+/// Rewords each error about a field that nodesmith does not write into this group
+/// ([`Rule::UpToYou`]), so that it advises editing the file by hand. The original error advises
+/// removing the field from the preset, but an operator who edits a group in place has no preset.
 fn advise_editing_by_hand(snapshot: &GroupSnapshot, findings: &mut [Finding]) {
     for finding in findings {
         if finding.is_error()
@@ -131,33 +132,42 @@ fn plan_preset(
     )
 }
 
-/// Returns the lines that the write may remove without `--force`: those that hold the fields
-/// `keys`, which the operator has seen and changed. A line that also holds something that the
-/// operator is not shown is left out.
-fn lines_given_up(snapshot: &GroupSnapshot, keys: &[Key]) -> HashSet<LineId> {
+/// Returns the lines of the group that a write may remove without `--force`, because the operator
+/// has changed the fields that they hold (`changed_keys`).
+///
+/// A line is left out if it also holds something that a preset cannot keep, since the operator did
+/// not ask to lose that.
+fn lines_given_up(snapshot: &GroupSnapshot, changed_keys: &[Key]) -> HashSet<LineId> {
     let mut lines = HashSet::new();
-    for &key in keys {
+    for &key in changed_keys {
         if !snapshot.values.get(key).is_null() {
             lines.extend(snapshot.places_of(key).places().iter().map(Place::line_id));
         }
     }
 
-    // A line holds something that is not shown if even the unedited preset would lose it.
-    let before = snapshot.group();
-    let after_no_change = before;
-    for lost in meaning::lost_lines(
-        before,
-        &snapshot.typed,
-        after_no_change,
-        &snapshot.imported_preset,
-    ) {
+    for lost in lines_lost_by_importing(snapshot) {
         lines.remove(&lost.at.line_id());
     }
     lines
 }
 
-/// Fails if the group still has, in one of the fields `keys`, a value that the operator has changed
-/// or removed. A preset leaves alone what it does not set, so rendering one may not be enough.
+/// Returns the lines of the group's user data that the preset imported from it would drop or run
+/// differently, even with none of the operator's changes in that preset.
+fn lines_lost_by_importing(snapshot: &GroupSnapshot) -> Vec<LostLine> {
+    // `lost_lines` compares the group's user data with the preset, which is the check wanted here.
+    // It also compares the kubelet's settings before and after a write. Nothing is written here, so
+    // the same group is passed for both.
+    meaning::lost_lines(
+        snapshot.group(),
+        &snapshot.unresolved_group,
+        snapshot.group(),
+        &snapshot.imported_preset,
+    )
+}
+
+/// Fails if one of the fields `keys` is the same `after` the write as `before` it, although it
+/// should now have its `wanted` value. This can happen when the operator removes a value, because
+/// writing a preset leaves alone what the preset does not set.
 pub fn expect_changes_took_effect(
     before: &GroupSnapshot,
     after: &GroupSnapshot,
@@ -180,15 +190,16 @@ fn must_show_in_its_field(before: &GroupSnapshot, key: Key, wanted: &FieldValues
     match key.scope() {
         // Such a field describes the preset, and is not in the group's file.
         Scope::Meta => false,
-        // A setting that is new may be read back in another field, unless it is one that only the
-        // file holds, such as a size.
-        Scope::Cluster | Scope::Group => before.is_left_to_the_file(key) || !old_value.is_null(),
+        // A setting that the group already had has to show, and so does one that only the file
+        // holds, such as a size. Any other new setting may be read back in another field.
+        Scope::Cluster | Scope::Group => !old_value.is_null() || before.is_left_to_the_file(key),
         // What is only added, such as a kubelet flag, may be read back in another field.
         Scope::Node if key.table() == "bootstrap" => {
             let only_adds = without(wanted.get(key), old_value).is_some();
             !only_adds
         }
-        // This covers the options of a script, which show only in the script's text.
+        // These are the commands, recipes and set-up blocks. A change, such as to an option of a
+        // script, may show only in the text of the scripts.
         Scope::Node => false,
     }
 }

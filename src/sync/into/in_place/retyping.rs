@@ -70,7 +70,8 @@ fn group_after_edits(
 }
 
 /// Returns the ways to treat a key that the `edits` leave empty, such as `labels = {}`, in the
-/// order to try them. It is best removed, but the group may then inherit another value.
+/// order to try them. Removing the key is tidier, so that comes first. Keeping it is the fallback,
+/// because a group without the key may inherit another value.
 fn prunings_to_try(edits: &[TextEdit]) -> Vec<Pruning> {
     let mut attempts = vec![Pruning::RemovesEmptyKeys];
     // Only a removal can leave a key empty. Without one, a second attempt would give the same text.
@@ -118,7 +119,9 @@ fn has_only_this_change(
         // the edited field, as eksctl does for the sizes.
         let is_a_default =
             has_the_tools_default(before, other) && has_the_tools_default(after, other);
-        other != key && !is_a_default && !DERIVED_FROM_THE_SCRIPTS.contains(&other)
+        // An import works some fields out from the scripts, so they may follow an edited script.
+        let is_derived = DERIVED_FROM_THE_SCRIPTS.contains(&other);
+        other != key && !is_a_default && !is_derived
     });
 
     // Some lines of the group belong to no field. If their number changes, the edit has removed

@@ -38,7 +38,8 @@ pub fn edits(
 ) -> Option<Vec<TextEdit>> {
     let scripts = typed_scripts(snapshot, typed, old)?;
 
-    // A JSON string has no line break, so each script is one line to compare.
+    // The diff compares lines, so each script is written as one line: a JSON string, in which line
+    // breaks are escaped.
     let old_list: String = old.iter().map(|script| format!("{script}\n")).collect();
     let new_list: String = new.iter().map(|script| format!("{script}\n")).collect();
 
@@ -157,7 +158,8 @@ fn may_start_with_word(line: &str, word: &str) -> bool {
         return true;
     }
 
-    // A word that starts with a placeholder for a template's value could only match a `${`.
+    // If the word starts with a value that the template fills in, the line has to start with `${`,
+    // and this one does not.
     let first_placeholder = unknown::all(word).next();
     if first_placeholder.is_some_and(|placeholder| placeholder.span.start == 0) {
         return false;

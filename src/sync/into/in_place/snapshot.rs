@@ -46,8 +46,9 @@ pub struct GroupSnapshot {
     pub values: FieldValues,
     /// This is the preset that `import` makes. It refers to a script that has a file of its own.
     pub imported_preset: Document,
-    /// This is the group with its references unresolved.
-    pub typed: NodeGroup,
+    /// This is the group with each reference, such as `var.x`, in place of its current value.
+    pub unresolved_group: NodeGroup,
+    /// The group has a fault, such as a script that never runs, that generating it anew mends.
     pub needs_rewriting: bool,
     pub lines_not_shown: Vec<Place>,
     /// The unsaved texts may change groups in other files of the Terraform root.
@@ -75,11 +76,11 @@ impl Selection {
         }
     }
 
-    /// Finds the group `resolved` among the `typed` groups, which are the same groups read with
-    /// references such as `var.x` kept as references. Gives it the selected name, and the selected
-    /// OS and AMI mode if it can have those.
-    fn group_among(&self, typed: &TypedGroups, resolved: &NodeGroup) -> NodeGroup {
-        let mut group = typed.counterpart(resolved);
+    /// Returns the group `resolved` as it is in `unresolved`, a reading of the same file in which
+    /// references such as `var.x` are not replaced by their values. The result has the selected
+    /// name, and the selected OS and AMI mode if its file allows those.
+    fn group_among(&self, unresolved: &TypedGroups, resolved: &NodeGroup) -> NodeGroup {
+        let mut group = unresolved.counterpart(resolved);
         group.name.clone_from(&self.name);
         if group.possible_os_mode_pairs().contains(&self.os_and_mode) {
             group.os = Some(self.os_and_mode.os);
@@ -103,21 +104,21 @@ impl GroupSnapshot {
     /// Reads the selected group of `file`, and imports it as the document that the operator edits.
     pub fn read(file: UserFile, selection: Selection) -> Result<Self, Finding> {
         // The group is read twice: `resolved` has today's value of each reference, such as `var.x`,
-        // and `typed` has the reference itself.
+        // and `unresolved` has the reference itself.
         let no_default_name = "";
         let resolved = file.find_group(Some(&selection.name), no_default_name)?;
         // `resolved` is borrowed from this list, so it always has a position in it.
         let position = file.contents.groups.element_offset(resolved).unwrap_or(0);
-        let Some(typed_groups) = file.root.read_as_typed(&file.main, &[]) else {
+        let Some(unresolved_groups) = file.root.read_as_typed(&file.main, &[]) else {
             return Err(cannot_read("its references could not be followed"));
         };
-        let typed = selection.group_among(&typed_groups, resolved);
-        let needs_rewriting = import::needs_rewriting(&typed);
+        let unresolved = selection.group_among(&unresolved_groups, resolved);
+        let needs_rewriting = import::needs_rewriting(&unresolved);
 
         // The imported preset only refers to scripts in locals or other files. The document that is
         // shown has their text, so that they can be edited. A group that needs rewriting is the
         // exception: its import shows what it will become, and not what is typed.
-        let mut shown = selection.import(&typed, &file)?;
+        let mut shown = selection.import(&unresolved, &file)?;
         let imported_preset = shown.document.clone();
         if !needs_rewriting
             && let Some(inlined) = import_with_scripts_inlined(&file, resolved, &selection)
@@ -127,13 +128,13 @@ impl GroupSnapshot {
         let lines_not_shown = shown.report.lines_that_stay().cloned().collect();
 
         let mut document = shown.document;
-        add_settings_left_to_the_file(&mut document, &typed);
+        add_settings_left_to_the_file(&mut document, &unresolved);
 
         Ok(Self {
             values: FieldValues::of(&document),
             document,
             imported_preset,
-            typed,
+            unresolved_group: unresolved,
             needs_rewriting,
             lines_not_shown,
             reaches_other_files: false,
@@ -222,7 +223,7 @@ impl GroupSnapshot {
         }
         // An import leaves out a setting such as a size, so its place comes from the group itself.
         if self.is_left_to_the_file(key) {
-            return self.typed.field(key).clone();
+            return self.unresolved_group.field(key).clone();
         }
         imported.clone()
     }
@@ -233,7 +234,7 @@ impl GroupSnapshot {
         SHOWN_FROM_THE_FILE.contains(&key) && !self.places.get(key.field().path).is_set()
     }
 
-    /// Returns a file that the group was read from, and that no longer has the same text.
+    /// Returns a file that the group was read from, and whose text on disk has changed since.
     pub fn file_changed_on_disk(&self) -> Option<PathBuf> {
         let mut sources = BTreeMap::from([(self.file.name(), &self.file.main.source)]);
         let places = self.places.places();
@@ -264,7 +265,8 @@ fn import_with_scripts_inlined(
 
     let groups = file.root.read_with_scripts_opened(&file.main)?;
     let group = selection.group_among(&groups, resolved);
-    // The import of a group with a fault shows what it will be, and not what is typed.
+    // The import would not show what is typed if a part of the group could not be read, or if the
+    // group has a fault, which the import mends.
     if group.unread.is_some() || import::needs_rewriting(&group) {
         return None;
     }
@@ -293,6 +295,7 @@ fn is_on_disk(source: &SourceFile) -> bool {
     SourceFile::from_bytes(&source.name, &bytes).is_ok_and(|saved| saved.text == source.text)
 }
 
+/// Returns the error for a group that cannot be opened for editing, for the reason `cause`.
 fn cannot_read(cause: &str) -> Finding {
     let message = format!("nodesmith cannot read this group: {cause}");
     Finding::error(Rule::Unsupported, message).help("edit the file by hand")

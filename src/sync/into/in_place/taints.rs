@@ -1,7 +1,7 @@
 //! Finds and changes a taint, which each tool spells in its own way.
 //!
-//! A flag has `key=value:Effect`. eksctl and Bottlerocket may have `value:Effect` under the key. The
-//! others have an object with `key`, `value` and `effect`.
+//! A flag has `key=value:Effect`. eksctl and Bottlerocket may have `value:Effect` under the key.
+//! The others have an object with `key`, `value` and `effect`.
 
 use std::ops::Range;
 

@@ -98,7 +98,8 @@ impl Site {
         matches!(&self.dialect, Dialect::TerraformHeredoc { end } if end.is_empty())
     }
 
-    /// Escapes `text` for whatever renders the file. Returns `None` if that is not possible.
+    /// Escapes `text` for the tool that fills in this line, as `${` becomes `$${` for Terraform.
+    /// Returns `None` if the text cannot be written here.
     pub fn escape(&self, text: &str) -> Option<String> {
         self.dialect.escape(text, &Expressions::of(text)).ok()
     }
@@ -238,7 +239,7 @@ impl Site {
             Quoting::Double => Some(for_double_quotes(&text)),
             Quoting::Single => Some(for_single_quotes(&text)),
             Quoting::Bare if !new.is_string() => Some(text),
-            // Unlike YAML, these have no bare strings, so the value gets double quotes.
+            // Unlike YAML, HCL and TOML have no bare strings, so the value gets double quotes.
             Quoting::Bare if is_hcl_or_toml => Some(new.to_string()),
             Quoting::Bare => yaml_scalar(&text),
             // The token is inside a longer text whose quotes are not known, so a character that
