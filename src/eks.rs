@@ -8,7 +8,8 @@
 //!   a node accepts. They describe a value with a [`shape::Shape`], and `shape` checks data
 //!   against it.
 //! - `ids`, `host` and `label` each check one typed value, and return the value or a finding.
-//! - `defaults`, `al2`, `commands` and `feature_gates` hold further facts that the rules look up.
+//! - `defaults`, `al2`, `commands`, `feature_gates` and `sysctl` hold further facts that the rules
+//!   look up.
 //! - `requirements` says what a setting needs beside it, and which releases are broken.
 //! - `stock` describes what is on the AMIs that AWS and Canonical publish.
 //! - `scaffolding` names the files and lines that nodesmith adds to user data.
@@ -33,6 +34,7 @@ pub mod requirements;
 pub mod scaffolding;
 pub mod shape;
 pub mod stock;
+pub mod sysctl;
 mod target;
 mod version;
 

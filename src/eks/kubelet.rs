@@ -26,17 +26,6 @@ pub const TAINTS_IN_CONFIG: &str = "registerWithTaints";
 
 const FATAL: &str = "the kubelet would exit and the node would not join";
 
-/// The AMIs set `protectKernelDefaults`, so the kubelet exits unless these sysctls have these
-/// values.
-const PROTECTED_SYSCTLS: [(&str, &str); 6] = [
-    ("vm.overcommit_memory", "1"),
-    ("vm.panic_on_oom", "0"),
-    ("kernel.panic", "10"),
-    ("kernel.panic_on_oops", "1"),
-    ("kernel.keys.root_maxkeys", "1000000"),
-    ("kernel.keys.root_maxbytes", "25000000"),
-];
-
 /// The names of one kubelet setting: as a flag, as a config key and as a Bottlerocket setting.
 #[derive(Clone, Debug, PartialEq)]
 pub struct KubeletNames {
@@ -498,20 +487,6 @@ fn describe_flag_value(shape: Shape) -> String {
         }
         other => other.describe(),
     }
-}
-
-/// Returns a finding if the kubelet would exit because the sysctl `name` has this value.
-pub fn check_sysctl(name: &str, value: &str) -> Result<(), Finding> {
-    for (protected, required) in PROTECTED_SYSCTLS {
-        if name == protected && value != required {
-            let message =
-                format!("the kubelet exits unless {name} is {required}, so the node never joins");
-            return Err(Finding::error(Rule::HostDamage, message).help(format!(
-                "do not change {name}, which the AMI sets to {required}"
-            )));
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

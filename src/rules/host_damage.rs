@@ -4,7 +4,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::al2::CONTAINERD_TEMPLATE;
 use crate::eks::defaults::{CACHED_PAUSE_IMAGE_SINCE, CONTAINERD_ROOT};
-use crate::eks::kubelet;
+use crate::eks::sysctl::ProtectedSysctl;
 use crate::finding::{Finding, Rule, Severity, StaticMessage, static_message};
 use crate::node::containerd::Config;
 use crate::node::kubelet::MergedKubeletSettings;
@@ -256,22 +256,19 @@ fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding>
     None
 }
 
-/// Reports a command on AL2023 that changes a sysctl which the kubelet insists on while
-/// `protectKernelDefaults` is on.
+/// Reports a command that changes a sysctl which the kubelet insists on while
+/// `protectKernelDefaults` is on, as it is on Amazon Linux.
 fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
-    if node.os != Os::Al2023 {
-        return None;
-    }
     // A value is set with `sysctl -w NAME=VALUE`, or in a file such as /etc/sysctl.d/custom.conf.
-    let assignments = if invocation.command.program() == "sysctl" {
+    let runs_sysctl = invocation.command.program() == "sysctl";
+    let assignments = if runs_sysctl {
         invocation.command.arguments().join("\n")
     } else if invocation.writes("sysctl") {
         invocation.written_content()
     } else {
         return None;
     };
-
-    let finding = assignments.lines().find_map(refused_sysctl)?;
+    let sysctl = assignments.lines().find_map(protected_sysctl_changed_by)?;
 
     let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
     let is_protected = kubelet.switch("protectKernelDefaults") == Some(true);
@@ -279,15 +276,37 @@ fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
     if !is_protected || node.a_script_mentions("protectKernelDefaults") {
         return None;
     }
-    Some(finding)
+
+    // The kubelet looks at the sysctls only when it starts. A file that no command loads takes
+    // effect at the next boot.
+    let takes_effect_now =
+        runs_sysctl || node.invocations().any(loads_sysctl_files_before_the_join);
+    if invocation.is_before_bootstrap && takes_effect_now {
+        Some(sysctl.changed_before_the_join())
+    } else {
+        Some(sysctl.changed_after_the_join())
+    }
 }
 
-/// Checks one `name=value` sysctl line, and returns a finding if the kubelet's
-/// `protectKernelDefaults` requires a different value. A value from a variable is not checked.
-fn refused_sysctl(line: &str) -> Option<Finding> {
+/// Returns the protected sysctl that a `name=value` line sets to a value which the kubelet refuses.
+/// A value from a variable is not checked.
+fn protected_sysctl_changed_by(line: &str) -> Option<ProtectedSysctl> {
     let (name, value) = line.split_once('=')?;
     if unknown::is_in(value) {
         return None;
     }
-    kubelet::check_sysctl(name.trim(), value.trim()).err()
+    ProtectedSysctl::changed_by(name.trim(), value.trim())
+}
+
+/// Says whether the command applies the sysctl files before the kubelet starts, as `sysctl
+/// --system`, `sysctl -p` and `systemctl restart systemd-sysctl` do.
+fn loads_sysctl_files_before_the_join(invocation: Invocation) -> bool {
+    let mut arguments = invocation.command.arguments().iter();
+    let loads_files = match invocation.command.program() {
+        // With `NAME=VALUE`, sysctl sets that value and reads no file.
+        "sysctl" => !arguments.any(|word| word.contains('=') && !word.starts_with('-')),
+        "systemctl" => arguments.any(|word| word.starts_with("systemd-sysctl")),
+        _ => false,
+    };
+    loads_files && invocation.is_before_bootstrap
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::RecipeLowering;
 use crate::eks::shape::Shape;
+use crate::eks::sysctl::ProtectedSysctl;
 use crate::eks::{Os, ids, kubelet, label};
 use crate::finding::{Finding, Rule, invalid, message, short, typed};
 use crate::preset::reader::scalar;
@@ -27,7 +28,9 @@ fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     }
 
     let value = scalar(item, Key::Sysctls)?;
-    kubelet::check_sysctl(name, &value)?;
+    if let Some(sysctl) = ProtectedSysctl::changed_by(name, &value) {
+        return Err(sysctl.changed_before_the_join());
+    }
     if value.is_empty() {
         let message = message!["the sysctl ", typed(name), " has no value"];
         let finding = Finding::error(Rule::InvalidValue, message).help("write it as NAME=VALUE");
