@@ -169,10 +169,11 @@ impl YamlReader<'_> {
         let node = self.anchors.get(&anchor_id).cloned().unwrap_or_default();
         // The anchored node and the alias's spot may each be `MAX_DEPTH` deep, so the limit is
         // twice that. It stops a chain of aliases from nesting without end.
+        let limit = 2 * MAX_DEPTH;
         let depth_with_copy = self.open.len() + node.depth();
-        if depth_with_copy > 2 * MAX_DEPTH {
+        if depth_with_copy > limit {
             let place = self.place_of_line(span.start.line());
-            return Err(TreeFault::too_deep(MAX_DEPTH, place));
+            return Err(TreeFault::too_deep(limit, place));
         }
 
         self.copied_bytes += node.size_in_memory();
@@ -316,9 +317,18 @@ fn non_string_scalar(plain: &str) -> Option<Data> {
         "" | "~" | "null" | "Null" | "NULL" => return Some(Data::Null),
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
-        _ => decimal_number(plain)?,
+        _ => octal_number(plain).or_else(|| decimal_number(plain))?,
     };
     Some(Data::Literal(value, plain.to_owned()))
+}
+
+/// Reads an integer with a leading zero as octal, so the file mode `0644` is 420.
+/// <https://yaml.org/type/int.html>
+fn octal_number(text: &str) -> Option<Value> {
+    if !text.starts_with('0') {
+        return None;
+    }
+    i64::from_str_radix(text, 8).ok().map(Value::from)
 }
 
 /// Reads `text` as an integer, or else as a finite decimal fraction.
@@ -424,6 +434,25 @@ mod tests {
 
         let nested = super::read(&read[0].key("block").text()).unwrap();
         assert_eq!(&text[span(nested[0].key("inner"))], "value");
+    }
+
+    #[test]
+    fn a_leading_zero_makes_a_number_octal_and_its_spelling_stays() {
+        let read = documents("[0644, 644, 0, 0.5, 089]").unwrap();
+
+        assert_eq!(read[0].to_json().to_string(), "[420,644,0,0.5,89]");
+        assert_eq!(read[0].items()[0].str(), "0644");
+    }
+
+    #[test]
+    fn a_chain_of_aliases_that_nests_too_deeply_names_its_limit() {
+        let mut chain = "a0: &a0 x\n".to_owned();
+        for level in 1..200 {
+            chain += &format!("a{level}: &a{level} [*a{}]\n", level - 1);
+        }
+
+        let fault = documents(&chain).unwrap_err();
+        assert!(fault.cause.contains("limit of 128 levels"), "{fault:?}");
     }
 
     #[test]
