@@ -124,12 +124,15 @@ fn objects_for_references(job: &ExportJob, template: &str) -> Vec<(String, Strin
 /// Reports an error for each Terraform expression of the preset that calls `templatefile()`, which
 /// Terraform forbids inside a template file. `template` is the exported template file.
 fn refuse_nested_templatefile(job: &mut ExportJob, template: &str) {
+    // https://developer.hashicorp.com/terraform/language/functions/templatefile
+    let calls_templatefile = |code: &str| code.contains("templatefile(");
+    let mut exported = job.plan.expressions.found_in(template);
+    if !exported.any(|unknown| calls_templatefile(&unknown.expression)) {
+        return;
+    }
+
     for (path, value) in &job.preset.terraform.typed {
-        // https://developer.hashicorp.com/terraform/language/functions/templatefile
-        let calls_templatefile = unknown::reveal(value).contains("templatefile(");
-        // A call in a field that is not exported does no harm. As an approximation, the call counts
-        // as exported whenever the template has any of the preset's expressions.
-        if calls_templatefile && job.plan.expressions.are_in(template) {
+        if unknown::all(value).any(|unknown| calls_templatefile(&unknown.expression)) {
             let reason = "Terraform does not allow a call of templatefile() inside a template file";
             job.ledger
                 .refuse(path, reason, Remedy::export_to([Target::Terraform]));

@@ -257,3 +257,19 @@ fn code_replaces_an_inherited_value_and_is_never_merged_with_it() {
         json!({"a": {"template": "x"}, "b": {"expr": "var.b"}, "c": {"cpu": "2"}})
     );
 }
+
+#[test]
+fn a_template_file_refuses_only_a_call_of_templatefile_that_it_would_hold() {
+    let call = r#"{ expr = "templatefile(\"boot.sh\", {})" }"#;
+    let in_a_script = preset(Os::Al2023, Target::Templatefile, &[(Key::Pre, call)]);
+    let refusals = errors(&export(&in_a_script)).join("\n");
+    assert!(refusals.contains("inside a template file"), "{refusals}");
+
+    let for_another_target = format!("launch_template_description = {call}");
+    let fields = [
+        (Key::ModuleExtra, for_another_target.as_str()),
+        (Key::MaxPods, r#"{ expr = "var.max_pods" }"#),
+    ];
+    let elsewhere = preset(Os::Al2023, Target::Templatefile, &fields);
+    assert_eq!(errors(&export(&elsewhere)), [""; 0]);
+}
