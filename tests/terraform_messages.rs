@@ -100,3 +100,40 @@ fn the_node_role_trusts_the_principal_of_its_partition() {
         assert!(china.out.contains("ec2.${"), "{}", china.err);
     }
 }
+
+#[test]
+fn user_data_for_another_os_is_blamed_on_the_input_that_selected_it() {
+    let check_with = |inputs: &str| {
+        check(&format!(
+            r#"data "aws_ami" "node" {{
+  owners = ["amazon"]
+  filter {{
+    name   = "name"
+    values = ["amazon-eks-node-al2023-x86_64-standard-1.30-*"]
+  }}
+}}
+module "eks" {{
+  source  = "terraform-aws-modules/eks/aws"
+  version = "20.24.0"
+  eks_managed_node_groups = {{
+    web = {{ ami_id = data.aws_ami.node.id, enable_bootstrap_user_data = true, {inputs} }}
+  }}
+}}"#
+        ))
+    };
+
+    let said = check_with(r#"platform = "bottlerocket""#);
+    assert!(
+        said.contains("platform selects user data for Bottlerocket"),
+        "{said}"
+    );
+
+    let said = check_with(r#"ami_type = "BOTTLEROCKET_x86_64""#);
+    assert!(
+        said.contains("ami_type selects user data for Bottlerocket"),
+        "{said}"
+    );
+
+    let said = check_with("");
+    assert!(said.contains("ami_type selects user data for "), "{said}");
+}

@@ -13,7 +13,7 @@ use crate::tools::modules::{Availability, Interface, ModuleVersion};
 use crate::tools::terraform_aws_eks as keys;
 
 /// From this release `ami_type` picks the template. Before it, `platform` alone does.
-pub const FIRST_BY_AMI_TYPE: ModuleVersion = ModuleVersion::new(20, 9, 0);
+const FIRST_BY_AMI_TYPE: ModuleVersion = ModuleVersion::new(20, 9, 0);
 
 /// Which of its templates for user data the module renders.
 pub struct TemplateChoice {
@@ -110,6 +110,30 @@ impl EksModule<'_> {
             });
         }
         choice
+    }
+
+    /// Returns the input to change in order to get user data for another OS: `platform` or
+    /// `ami_type`.
+    pub(super) fn input_that_picks_the_template(&self, inputs: &Tree) -> &'static str {
+        let version = self.pin.version;
+        if version < FIRST_BY_AMI_TYPE {
+            return keys::PLATFORM;
+        }
+
+        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        let platform = inputs.key(keys::PLATFORM);
+        // Either input would work here, and `ami_type` is the one that later versions keep.
+        if !ami_type.is_set() && !platform.is_set() {
+            return keys::AMI_TYPE_KEY;
+        }
+
+        let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
+        let availability = Interface::TemplateAmiTypes.availability(type_name, version);
+        if self.takes_os_from_platform(platform, availability) {
+            keys::PLATFORM
+        } else {
+            keys::AMI_TYPE_KEY
+        }
     }
 
     /// Says whether the module picks the OS for the user data from the input `platform`, and not

@@ -1,6 +1,6 @@
 //! Works out the user data of a group, from the module's templates or from the operator's own.
 
-use super::ami_type::{FIRST_BY_AMI_TYPE, TemplateChoice};
+use super::ami_type::TemplateChoice;
 use super::{EksModule, GroupKind, templates};
 use crate::eks::{Os, nodeconfig};
 use crate::finding::Rule;
@@ -91,12 +91,7 @@ impl EksModule<'_> {
             return;
         };
 
-        // The message names the input that selected the module's template.
-        let deciding_input = match os_of_ignored_type {
-            Some(_) => keys::PLATFORM,
-            None if self.pin.version < FIRST_BY_AMI_TYPE => keys::PLATFORM,
-            None => keys::AMI_TYPE_KEY,
-        };
+        let deciding_input = self.input_that_picks_the_template(inputs);
         if let Some(finding) = image::os_mismatch(deciding_input, template_os, actual_os) {
             let at = ami_type.or(ami_id).at.clone();
             group.findings.push(finding.at_place(at));
