@@ -220,7 +220,7 @@ fn by_hand_error(snapshot: &GroupSnapshot, key: Key) -> Finding {
     ];
     Finding::error(Rule::Unsupported, message)
         .help(format!(
-            "undo the change in the preset, and make it by hand in {location}"
+            "undo this change in nodesmith, and make it by hand in {location}"
         ))
         .at_place(place)
 }
