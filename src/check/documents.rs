@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::Review;
-use crate::eks::shape::UnknownNames;
+use crate::eks::shape::UnknownNamePolicy;
 use crate::eks::{Os, bottlerocket, ids, nodeconfig, shape};
 use crate::finding::{Finding, KeyPath, Rule, Severity, message};
 use crate::node::{Piece, PieceKind};
@@ -220,9 +220,11 @@ fn check_node_config(review: &mut Review, piece: &Piece) {
     check_repeated_keys(review, document);
 
     let spec = piece.body();
-    let unknown_keys = UnknownNames::Reported(Severity::Error);
+    let policy = UnknownNamePolicy::AlwaysReport {
+        key_severity: Severity::Error,
+    };
     check_table(review, spec, |table, path, findings| {
-        nodeconfig::keep_valid_spec(table, path, unknown_keys, findings);
+        nodeconfig::keep_valid_spec(table, path, policy, findings);
     });
     check_service_cidr(review, spec.get("cluster.cidr"));
     check_containerd_config(review, spec.get("containerd.config"));
@@ -256,9 +258,11 @@ fn header_fault(node_config: &Piece) -> Option<Finding> {
 fn check_top_keys(review: &mut Review, document: &Tree) {
     for (key, value) in entries_other_than(document, &TOP_KEYS) {
         let belongs_under_spec = SPEC_KEYS.contains(&key.as_str());
-        let reporting = UnknownNames::Reported(Severity::error_if(belongs_under_spec));
+        let policy = UnknownNamePolicy::AlwaysReport {
+            key_severity: Severity::error_if(belongs_under_spec),
+        };
         let outcome = "nodeadm silently ignores it";
-        let finding = shape::unknown_key_finding(key, TOP_KEYS.into_iter(), outcome, reporting);
+        let finding = shape::unknown_key_finding(key, TOP_KEYS.into_iter(), outcome, policy);
 
         let help = if belongs_under_spec {
             "indent the key under `spec`"
@@ -345,7 +349,9 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
         bottlerocket::keep_valid_settings(
             table,
             path,
-            UnknownNames::Reported(Severity::Warning),
+            UnknownNamePolicy::AlwaysReport {
+                key_severity: Severity::Warning,
+            },
             findings,
         );
     });

@@ -7,7 +7,7 @@ use super::{documents, spacing};
 use crate::boot::Actor;
 use crate::eks::kubelet::{self, Flag, KubeletArgument, KubeletNames, LABELS, TAINTS};
 use crate::eks::label::{Label, TaintText};
-use crate::eks::shape::{Shape, UnknownNames};
+use crate::eks::shape::{Shape, UnknownNamePolicy};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Piece, PieceKind};
@@ -74,7 +74,9 @@ fn check_kubelet_settings(review: &mut Review) {
     let group = review.group;
     let reader = kubelet::FlagReader {
         kubernetes: group.kubernetes,
-        newer: UnknownNames::Reported(Severity::Warning),
+        unknown_name_policy: UnknownNamePolicy::AlwaysReport {
+            key_severity: Severity::Warning,
+        },
     };
 
     let mut flag_names = Vec::new();

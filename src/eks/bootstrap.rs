@@ -101,7 +101,7 @@ pub fn option_named(word: &str, os: Os) -> Option<&'static str> {
         return Some(exact);
     }
 
-    let may_be_abbreviation = is_windows && word.len() > 1;
+    let may_be_abbreviation = is_windows && word.len() > "-".len();
     if !may_be_abbreviation {
         return None;
     }

@@ -7,7 +7,7 @@ use super::kubelet::{
 };
 use super::releases::AddedKey;
 use super::shape::Shape::{self, *};
-use super::shape::{COUNT, INTEGER, PERCENT, ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
+use super::shape::{COUNT, INTEGER, PERCENT, ShapeChecker, TEXT_MAP, TEXTS, UnknownNamePolicy};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::{self, Table};
 
@@ -221,18 +221,18 @@ pub fn is_for_scheduling(key: &str) -> bool {
 }
 
 /// Returns the entries of `settings` that Bottlerocket accepts, and adds a finding below `path` for
-/// each of the others. `newer` says how to treat keys that nodesmith does not know.
+/// each of the others. `policy` is for keys that nodesmith does not know.
 pub fn keep_valid_settings(
     settings: &Table,
     path: &KeyPath,
-    newer: UnknownNames,
+    policy: UnknownNamePolicy,
     findings: &mut Vec<Finding>,
 ) -> Table {
     let fatal = "Bottlerocket would refuse all of the user data and stop the boot";
     ShapeChecker {
         on_unknown: fatal,
         on_invalid: fatal,
-        newer,
+        unknown_name_policy: policy,
         findings,
     }
     .check_record(SETTINGS, settings, path)

@@ -11,8 +11,8 @@ pub fn is_bootstrap(command: &Command) -> bool {
         .first()
         .is_some_and(|path| path == "/etc/eks/bootstrap.sh");
 
-    // The parser replaces a variable whose value it cannot work out with a placeholder. The last
-    // test turns such a placeholder back into the variable's name.
+    // The parser replaces a variable whose value it cannot work out with a placeholder, which
+    // `reveal` turns back into the variable's name.
     runs_bootstrap_sh
         || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
         || is_bootstrap_variable(program)

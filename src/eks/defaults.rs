@@ -64,7 +64,7 @@ pub struct ScriptFlag {
     pub key: &'static str,
     pub value: &'static str,
     /// This is true if the operator's own flag is known to override the AMI's flag in turn.
-    pub is_certain: bool,
+    pub is_known_overridable: bool,
 }
 
 /// Describes a kubelet flag that AL2 always passes. `key` is the config key that the flag
@@ -75,19 +75,20 @@ const fn al2_flag(flag: &'static str, key: &'static str, value: &'static str) ->
         flag,
         key,
         value,
-        is_certain: true,
+        is_known_overridable: true,
     }
 }
 
 /// Describes a flag that Ubuntu's bootstrap script sets. Canonical does not publish the script, so
-/// these flags were read from the `snap set kubelet-eks` command in copies of it.
+/// these flags were read from the `snap set kubelet-eks` command in copies of it. `key` is the
+/// config key that the flag overrides.
 const fn ubuntu_flag(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
     ScriptFlag {
         os: Os::Ubuntu,
         flag,
         key,
         value,
-        is_certain: false,
+        is_known_overridable: false,
     }
 }
 

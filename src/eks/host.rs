@@ -31,8 +31,8 @@ pub fn account(typed: &str) -> Checked {
     checked(typed, is_valid, "a valid name for a user or group", help)
 }
 
-/// Says whether the OS already has a user or group of this name, other than `root` and the default
-/// login.
+/// Says whether `name` is a system user or group that comes with the OS, such as `daemon`. The
+/// login accounts, which are `root` and the default user such as `ec2-user`, do not count.
 ///
 /// The names come from Debian's `base-passwd`, Ubuntu's cloud image and Amazon Linux's `setup`.
 pub fn is_system_account(name: &str, os: Os) -> bool {
@@ -113,7 +113,7 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
     Err(Finding::error(Rule::Unsupported, message).help(help))
 }
 
-/// Reads a file mode such as `0644`, or cfn-init's `000644`. A bare `644` is read as octal too.
+/// Reads a file mode of three or more octal digits: `644`, `0644`, `0o644` or cfn-init's `000644`.
 pub fn mode(typed: &str) -> Result<u32, Finding> {
     let digits = typed.strip_prefix("0o").unwrap_or(typed);
     // `from_str_radix` alone would also accept a leading `+`.

@@ -129,8 +129,8 @@ pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {
         .parse()
         .map_err(|_| invalid(typed, "a CIDR range", help))?;
 
-    // The range must reach its tenth address, which belongs to the cluster's DNS. That takes four
-    // bits, which give 16 addresses.
+    // The cluster's DNS has the range's first address plus ten, so the smallest range that holds it
+    // has four host bits, or 16 addresses.
     let host_bits = network.max_prefix_len() - network.prefix_len();
     if host_bits < 4 {
         return Err(invalid(
@@ -140,7 +140,8 @@ pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {
         ));
     }
 
-    // AL2 and AL2023 derive the DNS address from the text, so it has to be the canonical one.
+    // AL2 and AL2023 get the DNS address by editing the range's text, so the range must be written
+    // with its first address: `172.20.1.5/16` becomes `172.20.0.0/16`.
     Ok(network.trunc())
 }
 

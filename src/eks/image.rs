@@ -74,14 +74,15 @@ impl Variant {
 }
 
 impl Release {
-    /// Returns the release that is used when none is chosen. Only Windows and Ubuntu have releases.
+    /// Returns the OS release that is used when none is chosen: Windows Server 2022 Core, or the
+    /// newest Ubuntu up to 24.04 that has an AMI for `kubernetes`. Other OSes have no releases.
     pub fn default_for(os: Os, kubernetes: Option<Kubernetes>) -> Option<Self> {
         match os {
             Os::Windows => Some(Self::Core2022),
             Os::Ubuntu => {
                 let newest_that_fits = [Self::Noble, Self::Jammy]
                     .into_iter()
-                    .find(|release| kubernetes.is_none_or(|version| release.runs(version)));
+                    .find(|release| kubernetes.is_none_or(|version| release.has_ami_for(version)));
                 Some(newest_that_fits.unwrap_or(Self::Focal))
             }
             _ => None,
@@ -96,7 +97,7 @@ impl Release {
         let wants_full_or_pro = name.contains("full") || name.contains("pro");
 
         Self::ALL.iter().copied().find(|release| {
-            // Only those editions have a suffix in their id: `2022-full`, `22.04-pro`.
+            // Only Windows Full and Ubuntu Pro have a dash in their id: `2022-full`, `22.04-pro`.
             let is_full_or_pro = release.id().contains('-');
             release.os() == os
                 && is_full_or_pro == wants_full_or_pro
@@ -119,7 +120,7 @@ impl Release {
 
     /// Says whether this release has an AMI for that version of Kubernetes. The ranges come from
     /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>.
-    pub fn runs(self, kubernetes: Kubernetes) -> bool {
+    pub fn has_ami_for(self, kubernetes: Kubernetes) -> bool {
         let versions: RangeInclusive<u16> = match self.number() {
             "20.04" => 21..=29,
             "22.04" => 29..=u16::MAX,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, Removal, SETTINGS};
 pub use super::kubelet_table::{RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
-use super::shape::{Shape, ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
+use super::shape::{Shape, ShapeChecker, TEXT_MAP, TEXTS, UnknownNamePolicy};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, Fix, KeyPath, Rule, message, typed};
 use crate::syntax::json::Table;
@@ -118,9 +118,9 @@ impl Flag {
         }
     }
 
-    /// Says whether this is Terraform code, such as `${var.kubelet_args}`, that becomes any number
-    /// of flags at deploy time. `name` then holds the placeholder word that stands for the code.
-    pub fn is_unknown(&self) -> bool {
+    /// Says whether this flag is only a placeholder for Terraform code, such as
+    /// `${var.kubelet_args}`, that becomes any number of flags at deploy time.
+    pub fn is_placeholder(&self) -> bool {
         unknown::is_all_of(&self.name)
     }
 
@@ -165,7 +165,7 @@ fn has_systemd_specifier(value: &str) -> bool {
 impl fmt::Display for Flag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Terraform code that stands for whole flags brings its own dashes and values.
-        if self.is_unknown() {
+        if self.is_placeholder() {
             return f.write_str(&self.name);
         }
         write!(f, "--{}={}", self.name, self.value)
@@ -175,7 +175,7 @@ impl fmt::Display for Flag {
 /// Checks flags and config for one version of the kubelet.
 pub struct FlagReader<'a> {
     pub kubernetes: Option<Kubernetes>,
-    pub newer: UnknownNames<'a>,
+    pub unknown_name_policy: UnknownNamePolicy<'a>,
 }
 
 impl FlagReader<'_> {
@@ -288,18 +288,18 @@ impl FlagReader<'_> {
     /// Returns the finding for a kubelet flag that nodesmith does not know, with a suggestion if a
     /// real flag is close. Returns `None` if the preset lists it in `bootstrap.allow-unknown`.
     fn judge_unknown(&self, name: &str) -> Option<Finding> {
-        // A name with any other character is no flag in any version, so it can be neither allowed
-        // nor new.
+        // Every kubelet flag is made of letters, digits and dashes. A name with other characters
+        // is an error even if the preset lists it, or the kubelet is newer than nodesmith.
         let is_well_formed =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        if is_well_formed && self.newer.is_allowed(name) {
+        if is_well_formed && self.unknown_name_policy.is_allowed(name) {
             return None;
         }
 
         let shown = text::excerpt(name);
         let newest = Kubernetes::NEWEST_KNOWN;
-        let may_be_newer_than_table = is_well_formed && self.kubernetes > Some(newest);
-        let finding = if may_be_newer_than_table {
+        let is_newer_kubelet = self.kubernetes.is_some_and(|version| version > newest);
+        let finding = if is_well_formed && is_newer_kubelet {
             let message = format!(
                 "the kubelet has no flag --{shown} up to Kubernetes {newest}, the newest that nodesmith knows; unless your version has added it, {FATAL}"
             );
@@ -324,7 +324,7 @@ impl FlagReader<'_> {
             return finding.help(help);
         }
         let Some(meant) = intended_flag(name) else {
-            return finding.help(self.newer.help());
+            return finding.help(self.unknown_name_policy.help());
         };
         let fix = Fix::replace(&flag, &format!("--{meant}"));
         finding.help(format!("did you mean --{meant}?")).fix(fix)
@@ -348,9 +348,9 @@ impl FlagReader<'_> {
         for row in SETTINGS {
             let Some(key) = row.config else { continue };
             // If a flag overrides the key, the kubelet checks only the type of the config's value.
-            let is_replaced = flags.iter().any(|flag| row.flag == Some(flag));
-            let shape = if is_replaced {
-                row.shape.when_unused()
+            let is_overridden = flags.iter().any(|flag| row.flag == Some(flag));
+            let shape = if is_overridden {
+                row.shape.when_overridden()
             } else {
                 row.shape
             };
@@ -360,7 +360,7 @@ impl FlagReader<'_> {
         let mut checker = ShapeChecker {
             on_unknown: "the kubelet would silently ignore it",
             on_invalid: FATAL,
-            newer: self.newer,
+            unknown_name_policy: self.unknown_name_policy,
             findings,
         };
         let mut config = checker.check_record(&fields, table, path);
@@ -418,8 +418,8 @@ pub fn pair_up<P>(words: &[(P, String)]) -> Vec<KubeletArgument<'_, P>> {
     arguments
 }
 
-/// Returns a flag without its leading dashes, or `None` if `word` is no flag. Only `-v` has one
-/// dash.
+/// Returns a flag without its leading dashes, or `None` if `word` is not a flag. Flags start with
+/// two dashes, except for `-v`, the short flag for the log level.
 fn strip_flag_dashes(word: &str) -> Option<&str> {
     if word.starts_with("-v") {
         return word.strip_prefix('-');
@@ -503,7 +503,7 @@ mod tests {
         let mut findings = Vec::new();
         let flags = FlagReader {
             kubernetes: Some(Kubernetes(minor)),
-            newer: UnknownNames::Listed(&[]),
+            unknown_name_policy: UnknownNamePolicy::ReportUnlessListedIn(&[]),
         }
         .flags(&words, &mut findings);
         let flags = flags.iter().map(|(_, flag)| flag.to_string()).collect();

@@ -287,12 +287,14 @@ impl TaintText {
         json::as_items(data).iter().map(Self::from_item)
     }
 
-    /// Reads an entry of Bottlerocket's `node-taints`, which has `value:Effect` under the key.
+    /// Reads one taint from Bottlerocket's `node-taints`: `team = "a:NoSchedule"` gives
+    /// `team=a:NoSchedule`.
     pub fn from_bottlerocket(key: &str, value_and_effect: &str) -> Self {
         Self(format!("{key}={value_and_effect}"))
     }
 
-    /// Reads the whole of Bottlerocket's `node-taints`, where a key has one entry or a list.
+    /// Reads every taint in Bottlerocket's `node-taints` table, where each key has either one
+    /// `value:Effect` or a list of them.
     pub fn in_bottlerocket(table: &Value) -> Vec<Self> {
         let mut taints = Vec::new();
         for (key, values) in table.as_object().into_iter().flatten() {

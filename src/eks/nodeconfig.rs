@@ -2,7 +2,7 @@
 
 use super::releases::AddedKey;
 use super::shape::Shape::{self, *};
-use super::shape::{ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
+use super::shape::{ShapeChecker, TEXT_MAP, TEXTS, UnknownNamePolicy};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::Table;
 
@@ -55,11 +55,11 @@ pub const LOCAL_STORAGE_SINCE: u32 = 20_240_227;
 pub const RAID10_SINCE: u32 = 20_250_228;
 
 /// Returns the entries of a NodeConfig's `spec` that nodeadm accepts, and adds a finding below
-/// `path` for each of the others. `newer` says how to treat keys that nodesmith does not know.
+/// `path` for each of the others. `policy` is for keys that nodesmith does not know.
 pub fn keep_valid_spec(
     spec: &Table,
     path: &KeyPath,
-    newer: UnknownNames,
+    policy: UnknownNamePolicy,
     findings: &mut Vec<Finding>,
 ) -> Table {
     let on_unknown = "nodeadm would silently ignore it";
@@ -67,7 +67,7 @@ pub fn keep_valid_spec(
     ShapeChecker {
         on_unknown,
         on_invalid,
-        newer,
+        unknown_name_policy: policy,
         findings,
     }
     .check_record(SPEC, spec, path)

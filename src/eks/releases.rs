@@ -344,6 +344,7 @@ pub fn was_released(os: Os, number: u32) -> Truth {
             }
             Truth::from(AMAZON_LINUX_RELEASES.contains(&number))
         }
+        // Bottlerocket has skipped no minor version.
         Os::Bottlerocket if number <= NEWEST_BOTTLEROCKET => Truth::Yes,
         Os::Bottlerocket | Os::Windows | Os::Ubuntu => Truth::Unknown,
     }

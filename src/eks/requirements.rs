@@ -45,7 +45,7 @@ const fn any(path: &'static str) -> Setting {
 }
 
 /// Describes the setting at the dotted `path`, with exactly this `value`.
-const fn is(path: &'static str, value: &'static str) -> Setting {
+const fn set_to(path: &'static str, value: &'static str) -> Setting {
     Setting {
         path,
         value: Some(value),
@@ -54,7 +54,12 @@ const fn is(path: &'static str, value: &'static str) -> Setting {
 
 /// Describes a setting that has no effect without what it `needs`. `otherwise` ends the message,
 /// and says what happens then.
-const fn idle(os: Os, setting: Setting, needs: Need, otherwise: &'static str) -> Requirement {
+const fn ineffective(
+    os: Os,
+    setting: Setting,
+    needs: Need,
+    otherwise: &'static str,
+) -> Requirement {
     Requirement {
         os,
         setting,
@@ -77,7 +82,7 @@ const fn fatal(os: Os, setting: Setting, needs: Need, otherwise: &'static str) -
 }
 
 const BOTTLEROCKET: Os = Os::Bottlerocket;
-const REBOOT: Need = Need::Setting(is("boot.reboot-to-reconcile", "true"));
+const REBOOT: Need = Need::Setting(set_to("boot.reboot-to-reconcile", "true"));
 const WAITS_FOR_A_REBOOT: &str =
     "the kernel parameters never apply, because they need a reboot and nothing reboots the node";
 const IGNORED: &str = "the setting has no effect";
@@ -89,35 +94,35 @@ const STRATEGY: Need = Need::Setting(any("instance.localStorage.strategy"));
 
 #[rustfmt::skip]
 pub const REQUIREMENTS: &[Requirement] = &[
-    idle(BOTTLEROCKET, any("boot.kernel-parameters"), REBOOT, WAITS_FOR_A_REBOOT),
-    idle(BOTTLEROCKET, any("boot.init-parameters"), REBOOT, WAITS_FOR_A_REBOOT),
-    idle(BOTTLEROCKET, is("cloudformation.should-signal", "true"), Need::Setting(any("cloudformation.stack-name")), NO_SIGNAL),
-    idle(BOTTLEROCKET, is("cloudformation.should-signal", "true"), Need::Setting(any("cloudformation.logical-resource-id")), NO_SIGNAL),
-    idle(BOTTLEROCKET, is("host-containers.*.enabled", "true"), Need::Setting(any("host-containers.*.source")), NO_CONTAINER),
-    idle(BOTTLEROCKET, is("host-containers.*.enabled", "true"), Need::Setting(any("host-containers.*.superpowered")), NO_CONTAINER),
-    idle(BOTTLEROCKET, is("kernel.modules.*.autoload", "true"), Need::Setting(is("kernel.modules.*.allowed", "true")), "the module is not loaded"),
-    idle(BOTTLEROCKET, any("pki.*.data"), Need::Setting(any("pki.*.trusted")), "the node does not trust the certificates"),
-    idle(BOTTLEROCKET, any("kubernetes.static-pods.*.manifest"), Need::Setting(any("kubernetes.static-pods.*.enabled")), "the pod does not start"),
-    idle(BOTTLEROCKET, any("container-runtime-plugins.soci-snapshotter"), Need::Setting(is("container-runtime.snapshotter", "soci")), IGNORED),
-    idle(BOTTLEROCKET, any("kubelet-device-plugins.nvidia.time-slicing"),
-        Need::Setting(is("kubelet-device-plugins.nvidia.device-sharing-strategy", "time-slicing")), "the GPUs are not shared"),
-    idle(BOTTLEROCKET, any("kubelet-device-plugins.nvidia.mig"),
-        Need::Setting(is("kubelet-device-plugins.nvidia.device-partitioning-strategy", "mig")), "the GPUs are not partitioned"),
-    idle(BOTTLEROCKET, any("kubelet-device-plugins.nvidia"), Need::NvidiaVariant, UNKNOWN_TO_THE_VARIANT),
-    idle(BOTTLEROCKET, any("nvidia-container-runtime"), Need::NvidiaVariant, UNKNOWN_TO_THE_VARIANT),
-    idle(BOTTLEROCKET, any("kubernetes.ids-per-pod"), Need::Kubernetes(Kubernetes(33)), IGNORED),
-    idle(BOTTLEROCKET, any("kubernetes.cpu-manager-policy-options"), Need::Setting(is("kubernetes.cpu-manager-policy", "static")),
+    ineffective(BOTTLEROCKET, any("boot.kernel-parameters"), REBOOT, WAITS_FOR_A_REBOOT),
+    ineffective(BOTTLEROCKET, any("boot.init-parameters"), REBOOT, WAITS_FOR_A_REBOOT),
+    ineffective(BOTTLEROCKET, set_to("cloudformation.should-signal", "true"), Need::Setting(any("cloudformation.stack-name")), NO_SIGNAL),
+    ineffective(BOTTLEROCKET, set_to("cloudformation.should-signal", "true"), Need::Setting(any("cloudformation.logical-resource-id")), NO_SIGNAL),
+    ineffective(BOTTLEROCKET, set_to("host-containers.*.enabled", "true"), Need::Setting(any("host-containers.*.source")), NO_CONTAINER),
+    ineffective(BOTTLEROCKET, set_to("host-containers.*.enabled", "true"), Need::Setting(any("host-containers.*.superpowered")), NO_CONTAINER),
+    ineffective(BOTTLEROCKET, set_to("kernel.modules.*.autoload", "true"), Need::Setting(set_to("kernel.modules.*.allowed", "true")), "the module is not loaded"),
+    ineffective(BOTTLEROCKET, any("pki.*.data"), Need::Setting(any("pki.*.trusted")), "the node does not trust the certificates"),
+    ineffective(BOTTLEROCKET, any("kubernetes.static-pods.*.manifest"), Need::Setting(any("kubernetes.static-pods.*.enabled")), "the pod does not start"),
+    ineffective(BOTTLEROCKET, any("container-runtime-plugins.soci-snapshotter"), Need::Setting(set_to("container-runtime.snapshotter", "soci")), IGNORED),
+    ineffective(BOTTLEROCKET, any("kubelet-device-plugins.nvidia.time-slicing"),
+        Need::Setting(set_to("kubelet-device-plugins.nvidia.device-sharing-strategy", "time-slicing")), "the GPUs are not shared"),
+    ineffective(BOTTLEROCKET, any("kubelet-device-plugins.nvidia.mig"),
+        Need::Setting(set_to("kubelet-device-plugins.nvidia.device-partitioning-strategy", "mig")), "the GPUs are not partitioned"),
+    ineffective(BOTTLEROCKET, any("kubelet-device-plugins.nvidia"), Need::NvidiaVariant, UNKNOWN_TO_THE_VARIANT),
+    ineffective(BOTTLEROCKET, any("nvidia-container-runtime"), Need::NvidiaVariant, UNKNOWN_TO_THE_VARIANT),
+    ineffective(BOTTLEROCKET, any("kubernetes.ids-per-pod"), Need::Kubernetes(Kubernetes(33)), IGNORED),
+    ineffective(BOTTLEROCKET, any("kubernetes.cpu-manager-policy-options"), Need::Setting(set_to("kubernetes.cpu-manager-policy", "static")),
         "the options are ignored, because only the static CPU policy uses them"),
-    fatal(BOTTLEROCKET, is("kubernetes.memory-manager-policy", "static"), Need::Setting(any("kubernetes.memory-manager-reserved-memory")),
+    fatal(BOTTLEROCKET, set_to("kubernetes.memory-manager-policy", "static"), Need::Setting(any("kubernetes.memory-manager-reserved-memory")),
         "the kubelet exits and the node never joins"),
-    fatal(BOTTLEROCKET, is("kubernetes.authentication-mode", "tls"), Need::Setting(any("kubernetes.bootstrap-token")),
+    fatal(BOTTLEROCKET, set_to("kubernetes.authentication-mode", "tls"), Need::Setting(any("kubernetes.bootstrap-token")),
         "the kubelet cannot authenticate and the node never joins"),
 
-    fatal(Os::Al2023, is("cluster.enableOutpost", "true"), Need::Setting(any("cluster.id")), "nodeadm fails and the node never joins"),
-    idle(Os::Al2023, any("instance.localStorage.mountPath"), STRATEGY, "the local disks are not set up"),
-    idle(Os::Al2023, any("instance.localStorage.disabledMounts"), STRATEGY, "the local disks are not set up"),
+    fatal(Os::Al2023, set_to("cluster.enableOutpost", "true"), Need::Setting(any("cluster.id")), "nodeadm fails and the node never joins"),
+    ineffective(Os::Al2023, any("instance.localStorage.mountPath"), STRATEGY, "the local disks are not set up"),
+    ineffective(Os::Al2023, any("instance.localStorage.disabledMounts"), STRATEGY, "the local disks are not set up"),
     // nodeadm wants 7 GiB, which every instance type with 8 GiB has left.
-    idle(Os::Al2023, is("featureGates.FastImagePull", "true"), Need::InstanceSize { vcpus: 4, gibibytes: 8 }, "nodeadm ignores the setting"),
+    ineffective(Os::Al2023, set_to("featureGates.FastImagePull", "true"), Need::InstanceSize { vcpus: 4, gibibytes: 8 }, "nodeadm ignores the setting"),
 ];
 
 /// Bottlerocket has these keys set before it reads the user data.
@@ -161,7 +166,7 @@ pub const BROKEN_RELEASES: &[BrokenRelease] = &[
     BrokenRelease { os: Os::Al2023, number: 20_260_311, with: None, fault: ABANDONED, mended_in: 20_260_318 },
     // https://github.com/awslabs/amazon-eks-ami/pull/2717
     BrokenRelease {
-        os: Os::Al2023, number: 20_260_505, with: Some(is("featureGates.FastImagePull", "true")),
+        os: Os::Al2023, number: 20_260_505, with: Some(set_to("featureGates.FastImagePull", "true")),
         fault: "cannot unpack the pause image while FastImagePull is on, so no pod starts", mended_in: 20_260_512,
     },
 ];

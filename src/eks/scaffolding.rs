@@ -60,9 +60,8 @@ pub const BOOTSTRAP_CONTAINER: &str = "bootstrap-containers.nodesmith";
 pub const STORAGE_COMMAND: &str = "000-nodesmith-storage";
 pub const SETTINGS_COMMAND: &str = "000-nodesmith-settings";
 
-/// Returns the file name on the node of one of several scripts that run at the same `stage` of the
-/// boot. The last one is named after the stage, such as `pre`, and those before it get these names:
-/// `pre-1`, `pre-2` and so on. `number` counts from 1.
+/// Returns the file name, such as `pre-1`, of a script that is not the last of its boot `stage`.
+/// Three scripts of the stage `pre` run as `pre-1`, `pre-2` and `pre`, so `number` counts from 1.
 pub fn earlier_script(stage: &str, number: usize) -> String {
     format!("{stage}-{number}")
 }

@@ -51,20 +51,22 @@ pub const PERCENT: Shape = Shape::Integer(0, 100);
 pub const TEXTS: Shape = Shape::List(&Shape::Text);
 pub const TEXT_MAP: Shape = Shape::Map(&Shape::Text, &Shape::Text);
 
-/// How to treat a name that resembles none in our tables, and so may just be newer than they are.
+/// How to treat a key or a flag that nodesmith does not know. It may be a mistake, or it may be
+/// valid and newer than nodesmith.
 #[derive(Clone, Copy)]
-pub enum UnknownNames<'a> {
-    /// A preset must list such a name in `bootstrap.allow-unknown`. These are the names that it
-    /// lists.
-    Listed(&'a [String]),
-    /// Any other file has no such list, so the name gets a finding of this severity.
-    Reported(Severity),
+pub enum UnknownNamePolicy<'a> {
+    /// This is for a preset, and holds its `bootstrap.allow-unknown` list. A name on the list is
+    /// accepted unchecked.
+    ReportUnlessListedIn(&'a [String]),
+    /// This is for any other file, which has no such list. `key_severity` is the severity for an
+    /// unknown key that is no likely typo. It does not apply to flags.
+    AlwaysReport { key_severity: Severity },
 }
 
-impl UnknownNames<'_> {
+impl UnknownNamePolicy<'_> {
     /// Says whether the preset lists `name` in `bootstrap.allow-unknown`, with or without dashes.
     pub fn is_allowed(self, name: &str) -> bool {
-        let Self::Listed(allowed_names) = self else {
+        let Self::ReportUnlessListedIn(allowed_names) = self else {
             return false;
         };
         allowed_names
@@ -72,16 +74,26 @@ impl UnknownNames<'_> {
             .any(|allowed| allowed.trim_start_matches('-') == name.trim_start_matches('-'))
     }
 
+    /// Returns the severity of the finding for an unknown key that does not look like a typo of a
+    /// known one.
+    fn key_severity(self) -> Severity {
+        match self {
+            // The preset's author can avoid the error by listing the key.
+            Self::ReportUnlessListedIn(_) => Severity::Error,
+            Self::AlwaysReport { key_severity } => key_severity,
+        }
+    }
+
     /// Returns the advice for an unknown flag or key that does not look like a typo of a known one.
     pub fn help(self) -> Message {
         match self {
-            Self::Listed(_) => {
+            Self::ReportUnlessListedIn(_) => {
                 message![
                     "if the name is right but newer than nodesmith, list it in ",
                     KeyPath::dotted("bootstrap.allow-unknown")
                 ]
             }
-            Self::Reported(_) => {
+            Self::AlwaysReport { .. } => {
                 "check the name's spelling and position; if it is right but newer than nodesmith, waive this rule".into()
             }
         }
@@ -94,7 +106,7 @@ pub struct ShapeChecker<'a> {
     pub on_unknown: &'static str,
     /// These words say what the program does with a value of the wrong shape.
     pub on_invalid: &'static str,
-    pub newer: UnknownNames<'a>,
+    pub unknown_name_policy: UnknownNamePolicy<'a>,
     pub findings: &'a mut Vec<Finding>,
 }
 
@@ -103,7 +115,7 @@ impl ShapeChecker<'_> {
     /// entries. Each of those gets a finding below `path`. Returns `None`, with a finding, if the
     /// value itself is invalid.
     pub fn check(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
-        if let Some(accepted) = shape.accept_unknown(value) {
+        if let Some(accepted) = shape.accept_placeholder(value) {
             return Some(accepted);
         }
 
@@ -124,7 +136,7 @@ impl ShapeChecker<'_> {
                 if shape.fits(value) {
                     return Some(value.clone());
                 }
-                let finding = self.mismatch(shape, value, path);
+                let finding = self.mismatch_finding(shape, value, path);
                 self.findings.push(finding.at_key(path));
                 None
             }
@@ -180,10 +192,11 @@ impl ShapeChecker<'_> {
         for (key, value) in table {
             let shape = match fields.iter().find(|(name, _)| name == key) {
                 Some((_, shape)) => *shape,
-                None if self.newer.is_allowed(key) => Shape::Any,
+                None if self.unknown_name_policy.is_allowed(key) => Shape::Any,
                 None => {
                     let known_keys = fields.iter().map(|(name, _)| *name);
-                    let finding = unknown_key_finding(key, known_keys, self.on_unknown, self.newer);
+                    let policy = self.unknown_name_policy;
+                    let finding = unknown_key_finding(key, known_keys, self.on_unknown, policy);
                     self.findings.push(finding.at_key(path.key(key)));
                     continue;
                 }
@@ -197,7 +210,7 @@ impl ShapeChecker<'_> {
 
     /// Returns the error for a value that does not match `shape`. It has an automatic fix if adding
     /// or removing quotes is enough, as with `"5"` for a number.
-    fn mismatch(&self, shape: Shape, value: &Value, path: &KeyPath) -> Finding {
+    fn mismatch_finding(&self, shape: Shape, value: &Value, path: &KeyPath) -> Finding {
         let shown = text::excerpt_of_named_value(path.last_key(), &value.to_string());
         let message = format!(
             "{shown} is not {}, so {}",
@@ -215,6 +228,7 @@ impl ShapeChecker<'_> {
                 .help(format!("write the value as {unquoted}"))
                 .fix(Fix::set(path, unquoted));
         }
+        // An unexpected table is likely an accident: TOML reads `a.b = 1` as `a = { b = 1 }`.
         if value.is_object() {
             return finding.help("put quotes around a key that has a dot in its name; without them the dot starts a nested table");
         }
@@ -238,21 +252,25 @@ fn missing_key(name: &str, shape: Shape) -> Finding {
     Finding::error(Rule::MissingValue, message).help(help)
 }
 
-/// Returns the finding for a key that is not among `known`, with the nearest known key as a
-/// suggestion. `consequence` says what the program does with such a key. If no key is near, the key
-/// may be newer than nodesmith, and `newer` decides the advice and the severity.
+/// Returns the finding for a `key` that is not among `known_keys`. `consequence` ends the message,
+/// as in "nodeadm would silently ignore it".
+///
+/// A likely typo of a known key is always an error, and that key is suggested. Any other key may be
+/// valid but newer than nodesmith, so `policy` gives its severity and its advice.
 pub fn unknown_key_finding<'a>(
     key: &str,
-    known: impl Iterator<Item = &'a str>,
+    known_keys: impl Iterator<Item = &'a str>,
     consequence: &str,
-    newer: UnknownNames,
+    policy: UnknownNamePolicy,
 ) -> Finding {
     let message = message![finding::typed(key), " is not a known key, so ", consequence];
-    let finding = Finding::error(Rule::UnknownKey, message).pointing_at(key);
-    match (spelling::nearest(key, known), newer) {
-        (Some(meant), _) => finding.suggesting_key(key, meant),
-        (None, UnknownNames::Reported(severity)) => finding.at_most(severity).help(newer.help()),
-        (None, UnknownNames::Listed(_)) => finding.help(newer.help()),
+    match spelling::nearest(key, known_keys) {
+        Some(meant) => Finding::error(Rule::UnknownKey, message)
+            .pointing_at(key)
+            .suggesting_key(key, meant),
+        None => Finding::new(Rule::UnknownKey, policy.key_severity(), message)
+            .pointing_at(key)
+            .help(policy.help()),
     }
 }
 
@@ -291,9 +309,9 @@ impl Shape {
     ///
     /// Returns `None` if there is no placeholder, or if it cannot stand for this shape, as for a
     /// table.
-    fn accept_unknown(self, value: &Value) -> Option<Value> {
+    fn accept_placeholder(self, value: &Value) -> Option<Value> {
         if self == Self::Any {
-            let marked = with_unknowns_as_json(value);
+            let marked = with_placeholders_as_json(value);
             let has_a_placeholder = marked != *value;
             return has_a_placeholder.then_some(marked);
         }
@@ -305,7 +323,9 @@ impl Shape {
             }
             Self::List(Self::Record(_)) | Self::Map(..) | Self::Record(_) => return None,
             Self::List(_) => unknown::respelt(text, Spelling::Json)?,
-            Self::Required(inner) | Self::Either(inner, _) => return inner.accept_unknown(value),
+            Self::Required(inner) | Self::Either(inner, _) => {
+                return inner.accept_placeholder(value);
+            }
             _ => as_quoted(text),
         };
         Some(spelt.into())
@@ -314,7 +334,7 @@ impl Shape {
     /// Returns a looser shape that checks only the value's type, such as any string in place of a
     /// quantity. It is for a config value that is parsed but never validated, because a flag
     /// overrides it.
-    pub fn when_unused(self) -> Self {
+    pub fn when_overridden(self) -> Self {
         match self {
             Self::Integer(..) => INTEGER,
             Self::Quantity | Self::Address | Self::OneOf(_) => Self::Text,
@@ -330,12 +350,13 @@ impl Shape {
         // A Terraform placeholder such as `${var.pods}` is accepted in place of a value. `Any`
         // keeps it as plain text, and a `List` reads it below as one of its items.
         if !matches!(self, Self::Any | Self::List(_))
-            && let Some(accepted) = self.accept_unknown(&typed.into())
+            && let Some(accepted) = self.accept_placeholder(&typed.into())
         {
             return Some(accepted);
         }
 
         let value = match self {
+            // These are the spellings that Go's `strconv.ParseBool` accepts.
             Self::Bool => match typed {
                 "true" | "True" | "TRUE" | "t" | "T" | "1" => true.into(),
                 "false" | "False" | "FALSE" | "f" | "F" | "0" => false.into(),
@@ -389,6 +410,7 @@ impl Shape {
             Self::Text => "a string".to_owned(),
             Self::Bool => "true or false".to_owned(),
             Self::Integer(i64::MIN, _) => "a whole number".to_owned(),
+            // An upper bound this high is only the limit of the integer type, so it is left out.
             Self::Integer(least, most) if most >= i64::from(i32::MAX) => {
                 format!("a whole number of at least {least}")
             }
@@ -433,7 +455,10 @@ fn read_map(key_shape: Shape, value_shape: Shape, typed: &str) -> Option<Table> 
     for pair in items(typed) {
         let (key, value) = pair.split_once(value_shape.separator())?;
         let key = key.trim();
-        key_shape.read(key)?;
+        let is_valid_key = key_shape.read(key).is_some();
+        if !is_valid_key {
+            return None;
+        }
         table.insert(key.to_owned(), value_shape.read(value.trim())?);
     }
     Some(table)
@@ -448,20 +473,21 @@ fn as_quoted(text: &str) -> String {
 /// Marks each string in `value` that is one Terraform placeholder, such as `${var.limits}`, to be
 /// exported as JSON. A number or a list that Terraform fills in then keeps its type, and does not
 /// become a string.
-fn with_unknowns_as_json(value: &Value) -> Value {
+fn with_placeholders_as_json(value: &Value) -> Value {
     match value {
         Value::String(text) if let Some(word) = unknown::respelt(text, Spelling::Json) => {
             word.into()
         }
-        Value::Array(items) => items.iter().map(with_unknowns_as_json).collect(),
+        Value::Array(items) => items.iter().map(with_placeholders_as_json).collect(),
         Value::Object(table) => table
             .iter()
-            .map(|(key, inner)| (key, with_unknowns_as_json(inner)))
+            .map(|(key, inner)| (key, with_placeholders_as_json(inner)))
             .collect(),
         known => known.clone(),
     }
 }
 
+/// Says whether `text` is a duration such as `1m30s`. Only `0` needs no unit.
 fn is_duration(text: &str) -> bool {
     text == "0" || duration::seconds(text).is_some()
 }
@@ -518,7 +544,7 @@ mod tests {
         let mut checker = ShapeChecker {
             on_unknown: "",
             on_invalid: "",
-            newer: UnknownNames::Listed(&allowed),
+            unknown_name_policy: UnknownNamePolicy::ReportUnlessListedIn(&allowed),
             findings: &mut findings,
         };
         // There are four mistakes: a quoted number, the unit `mi`, an unquoted quantity and a

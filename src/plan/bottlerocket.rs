@@ -17,7 +17,7 @@ use crate::boot::{Actor, Moment, Step};
 use crate::eks::kubelet::{CLUSTER_DNS, KubeletNames, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::scaffolding::{SETTINGS_COMMAND, STORAGE_COMMAND};
-use crate::eks::shape::UnknownNames;
+use crate::eks::shape::UnknownNamePolicy;
 use crate::eks::{Target, bottlerocket};
 use crate::finding::{KeyPath, Remedy, message, short};
 use crate::node::kubelet::Setting;
@@ -245,7 +245,7 @@ fn validate_for_bottlerocket(job: &mut Job, setting: &Setting, key: &str) -> Tab
     let accepted = bottlerocket::keep_valid_settings(
         &unchecked,
         &KeyPath::default(),
-        UnknownNames::Listed(&job.preset.bootstrap.allow_unknown),
+        UnknownNamePolicy::ReportUnlessListedIn(&job.preset.bootstrap.allow_unknown),
         &mut findings,
     );
     for finding in findings {

@@ -84,10 +84,9 @@ impl Kubelet {
 
     /// Makes the preset's kubelet config win over the flags that the AMI's bootstrap script passes
     /// on `os`. A flag beats the config file, so a key that the preset sets differently is passed
-    /// as a second flag. AMI flags for which a second flag is not known to win (`is_certain` is
-    /// false) are left alone.
+    /// as a second flag. AMI flags for which a second flag is not known to win are left alone.
     pub fn override_ami_flags(&mut self, os: Os) {
-        for ami_flag in defaults::flags_of_the_script(os).filter(|flag| flag.is_certain) {
+        for ami_flag in defaults::flags_of_the_script(os).filter(|flag| flag.is_known_overridable) {
             // The flag overrides a top-level config key, or an entry such as `logging.verbosity`.
             match ami_flag.key.split_once('.') {
                 None => self.override_ami_flag_with_key(ami_flag),

@@ -65,7 +65,7 @@ fn release_without_an_ami(node: &Node) -> Vec<Finding> {
     let (Some(release), Some(version)) = (machine.release, node.kubernetes) else {
         return Vec::new();
     };
-    if release.runs(version) || machine.ami_id.is_set() {
+    if release.has_ami_for(version) || machine.ami_id.is_set() {
         return Vec::new();
     }
 

@@ -334,13 +334,13 @@ fn setting_overridden_by<'a>(script_flag: &ScriptFlag, node: &'a Node) -> Option
         flag, key, value, ..
     } = *script_flag;
 
-    // Where nodesmith knows the AMI's script (`is_certain`), it knows that a flag from the user
-    // wins over the script's.
+    // Where nodesmith knows the AMI's script, it knows that a flag from the user wins over the
+    // script's.
     let user_passes_the_flag = node
         .kubelet
         .iter()
         .any(|setting| setting.name == flag && setting.via == Via::Flag);
-    if script_flag.is_certain && user_passes_the_flag {
+    if script_flag.is_known_overridable && user_passes_the_flag {
         return None;
     }
     node.kubelet.iter().rfind(|setting| {
@@ -354,7 +354,7 @@ fn lost_to_flag(script_flag: &ScriptFlag) -> Finding {
     let ScriptFlag {
         flag, key, value, ..
     } = *script_flag;
-    if script_flag.is_certain {
+    if script_flag.is_known_overridable {
         let message = format!(
             "the AMI passes --{flag}={value}, which overrides {key}, so the setting is lost"
         );

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::eks::bootstrap::{self, OptionValue};
 use crate::eks::label::{self, Taint};
-use crate::eks::shape::UnknownNames;
+use crate::eks::shape::UnknownNamePolicy;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
 use crate::preset::reader::{FieldReader, scalar, split_into_words};
@@ -25,10 +25,10 @@ pub fn lower(
 ) -> BootstrapSettings {
     let allow_unknown = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
     // `allow-unknown` lists names that are newer than nodesmith, and so are accepted unchecked.
-    let accepted_names = UnknownNames::Listed(&allow_unknown);
+    let unknown_name_policy = UnknownNamePolicy::ReportUnlessListedIn(&allow_unknown);
     let kubelet = kubelet::FlagReader {
         kubernetes,
-        newer: accepted_names,
+        unknown_name_policy,
     };
     let backslash = if os == Os::Windows {
         Backslash::IsText
@@ -39,7 +39,7 @@ pub fn lower(
     let mut arguments = bootstrap_arguments(reader, os, kubernetes, &allow_unknown, backslash);
     let (spec_path, spec) = reader.table(Key::NodeConfig, "spec");
     let mut spec =
-        nodeconfig::keep_valid_spec(&spec, &spec_path, accepted_names, &mut reader.findings);
+        nodeconfig::keep_valid_spec(&spec, &spec_path, unknown_name_policy, &mut reader.findings);
     let (settings_path, settings) = reader.table(Key::Bottlerocket, "settings");
 
     let typed = take_kubelet_settings(reader, os, backslash, &mut arguments, &mut spec, &spec_path);
@@ -62,7 +62,7 @@ pub fn lower(
         bottlerocket: bottlerocket::keep_valid_settings(
             &settings,
             &settings_path,
-            accepted_names,
+            unknown_name_policy,
             &mut reader.findings,
         ),
         recipe_settings: Vec::new(),
