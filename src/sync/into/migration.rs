@@ -3,8 +3,8 @@
 //! 1. `standing` tells which groups run AL2, and `plan` works out the edits that each of those
 //!    needs: `image` and `lookups` for the AMI, `disks` for the devices, and `user_data`, with
 //!    `module_inputs`, `rewriting` and `generated`, for the rest. What cannot be edited is a to-do.
-//! 2. `files` says whether a line may be written, and `entries`, with `outline`, finds the text of a
-//!    key. `edits` makes the new texts.
+//! 2. `files` says whether a line may be written, and `entries`, with `outline`, finds the text of
+//!    a key. `edits` makes the new texts.
 //! 3. `sharing` keeps the edits away from every line that a group which stays also uses.
 //! 4. `guard`, with `losses`, reads the new texts back for every group. A group that fails there
 //!    gets a to-do, and steps 3 and 4 are taken again without it.
@@ -45,7 +45,7 @@ use crate::syntax::source::Place;
 use crate::system::files as disk;
 use files::EditableFiles;
 use plan::GroupPlan;
-use sharing::SharedLines;
+use sharing::ForbiddenEdits;
 use standing::Standing;
 
 /// Something that the operator has to do before a group can move.
@@ -95,7 +95,8 @@ pub struct MigrationPlanner {
 
 /// The result of planning a migration.
 pub struct PlannedMigration {
-    /// Each file has a list here, in the order in which they were added, with an item for each group.
+    /// Each file has a list here, in the order in which they were added, with an item for each
+    /// group.
     pub groups: Vec<Vec<GroupMove>>,
     /// Each change has all the edited files of one folder.
     pub changes: Vec<FileChange>,
@@ -109,7 +110,7 @@ struct Source {
     /// The plan of the file's first group has this position among all plans.
     first_plan: usize,
     /// These are the groups with their references unresolved. Few files need that reading.
-    typed: OnceCell<Option<TypedGroups>>,
+    groups_with_references: OnceCell<Option<TypedGroups>>,
 }
 
 impl Source {
@@ -140,8 +141,8 @@ impl ToDo {
 impl MigrationPlanner {
     /// Makes a planner for a move to `to`, which is AL2023 or Bottlerocket.
     pub fn new(to: Os, hints: Hints, inputs: &TerraformValues) -> Self {
-        // The OS that the operator stated is kept from the reader, which would otherwise still take
-        // a group for AL2 after its migration.
+        // The reader is not told the operator's `--os`. With `--os al2` it would still take a group
+        // for AL2 when it reads the group back after the edits.
         let reader = Reader::new(Hints { os: None, ..hints }).with_inputs(inputs.clone());
         Self {
             to,
@@ -174,7 +175,7 @@ impl MigrationPlanner {
             name,
             contents,
             first_plan: self.plans.len(),
-            typed: OnceCell::new(),
+            groups_with_references: OnceCell::new(),
         };
 
         for (position, group) in source.contents.groups.iter().enumerate() {
@@ -190,20 +191,10 @@ impl MigrationPlanner {
         Ok(())
     }
 
-    /// Decides which groups can be migrated, and returns the result for each group with the file
-    /// changes. It tries the edits in memory, and drops those that would break or alter a group,
-    /// until the rest are safe. Nothing is written yet.
+    /// Decides which groups can be migrated safely, and returns the result for each group with the
+    /// file changes. Nothing is written yet.
     pub fn finish(mut self) -> PlannedMigration {
-        let mut shared = SharedLines::default();
-        // Each round that fails rules out a group or an edit for good, so the rounds end.
-        let new_texts = loop {
-            shared.settle(&mut self.plans);
-            let chosen = self.plans.iter().flat_map(GroupPlan::chosen_edits);
-            let new_texts = edits::apply(chosen);
-            if self.passes_the_guard(&new_texts, &mut shared) {
-                break new_texts;
-            }
-        };
+        let new_texts = self.drop_unsafe_edits_and_apply_the_rest();
 
         let mut plans = self.plans.into_iter();
         let mut groups = Vec::new();
@@ -214,6 +205,25 @@ impl MigrationPlanner {
         PlannedMigration {
             groups,
             changes: changes_by_folder(new_texts),
+        }
+    }
+
+    /// Tries the planned edits in memory, again and again, leaving out those that would break a
+    /// migrated group or change any other group. Returns the new text of each edited file from the
+    /// first trial that finds no such fault.
+    fn drop_unsafe_edits_and_apply_the_rest(&mut self) -> Vec<NewText> {
+        let mut forbidden = ForbiddenEdits::default();
+        // Each trial that fails rules out a group or an edit for good, so the loop ends.
+        loop {
+            sharing::drop_conflicting_and_forbidden_edits(&mut self.plans, &mut forbidden);
+            let remaining_edits = self.plans.iter().flat_map(GroupPlan::chosen_edits);
+            let new_texts = edits::apply(remaining_edits);
+
+            let faults = self.find_faults(&new_texts);
+            if faults.is_empty() {
+                return new_texts;
+            }
+            self.cancel_migrations_or_forbid_edits(faults, &mut forbidden);
         }
     }
 }

@@ -29,8 +29,8 @@ pub struct TypedEntry {
 }
 
 impl TypedEntry {
-    /// Finds `key` on a line of `file`. Returns `None` if it is not there, or shares a line with
-    /// another key.
+    /// Finds `key` on a line of `file`. Returns its entry (the key with its value), or `None` if
+    /// the key is not there or shares a line with another key.
     fn find(file: &Rc<EditableFile>, line: usize, key: &'static str) -> Option<Self> {
         let mut hcl_keys = file.outline.keys_on(line).iter();
         let Some(hcl_key) = hcl_keys.find(|found| found.name == key) else {
@@ -133,7 +133,7 @@ impl TypedEntry {
             span: self.span.end..self.span.end,
             text: format!(
                 "{break_before}{indent}{}",
-                shifted(text, &indent, self.language)
+                indent_later_lines(text, &indent, self.language)
             ),
             subject,
         }
@@ -141,24 +141,25 @@ impl TypedEntry {
 }
 
 impl GroupPlanner<'_> {
-    /// Finds the entry `key`, whose value is at `place`. `wanted` says what the operator should do
-    /// if it cannot be edited.
+    /// Finds the text of `key` and its value on the line of `place`. If that text cannot be edited,
+    /// fails with a to-do that ends in `manual_fix`, such as "rewrite it for AL2023 by hand".
     pub fn entry_at(
         &mut self,
         place: Option<&Place>,
         key: &'static str,
-        wanted: &str,
+        manual_fix: &str,
     ) -> Result<TypedEntry, ToDo> {
         let Some(place) = place else {
-            let message =
-                format!("nodesmith cannot find where `{key}` is written in your files; {wanted}");
+            let message = format!(
+                "nodesmith cannot find where `{key}` is written in your files; {manual_fix}"
+            );
             return Err(self.to_do_at(Tree::NULL, message));
         };
 
-        let file = self.files.at(place, wanted)?;
+        let file = self.files.open_to_edit(place, manual_fix)?;
         TypedEntry::find(&file, place.line, key).ok_or_else(|| {
             let message = format!(
-                "`{key}` is computed here, or shares its line with another key; give it a line of its own, or {wanted}"
+                "`{key}` is computed here, or shares its line with another key; give it a line of its own, or {manual_fix}"
             );
             ToDo::new(Some(place), message)
         })
@@ -174,22 +175,22 @@ impl GroupPlanner<'_> {
         old: &str,
         new: &str,
     ) -> Result<TextEdit, ToDo> {
-        let wanted = format!("change it to {new}");
+        let manual_fix = format!("change it to {new}");
         // A value that comes from a reference, such as a variable, has no word to edit.
         if let Some(reference) = unknown::all(old).next() {
             let why = why_a_variable_stays(&reference.expression);
-            return Err(self.to_do_at(value, format!("{why}; {wanted}")));
+            return Err(self.to_do_at(value, format!("{why}; {manual_fix}")));
         }
 
         let Some(place) = place_where_typed(value) else {
             let message =
-                format!("nodesmith cannot find where {old} is written in your files; {wanted}");
+                format!("nodesmith cannot find where {old} is written in your files; {manual_fix}");
             return Err(self.to_do_at(value, message));
         };
-        let file = self.files.at(&place, &wanted)?;
+        let file = self.files.open_to_edit(&place, &manual_fix)?;
 
         let Some(column) = column_of_word(&place, value, old) else {
-            return Err(indirect_value_to_do(&place, old, &wanted));
+            return Err(indirect_value_to_do(&place, old, &manual_fix));
         };
         let start = file.start_of(place.line) + column;
         Ok(TextEdit {
@@ -203,16 +204,16 @@ impl GroupPlanner<'_> {
     /// Returns the edit that adds `key`, with the plain word `value`, to the group's own YAML or
     /// HCL. Fails if the key is there already, or if there is no safe place for it.
     pub fn adding_key(&mut self, key: &'static str, value: &str) -> Result<TextEdit, ToDo> {
-        let wanted = format!("give the group `{key}` with the value {value}");
+        let manual_fix = format!("give the group `{key}` with the value {value}");
         let edit = if self.group.tool == Target::Eksctl {
-            self.adding_key_in_eksctl(key, value, &wanted)?
+            self.adding_key_in_eksctl(key, value, &manual_fix)?
         } else {
-            self.adding_key_in_terraform(key, value, &wanted)?
+            self.adding_key_in_terraform(key, value, &manual_fix)?
         };
 
         edit.ok_or_else(|| {
             let message = format!(
-                "nodesmith cannot add a key to this group, because of the way that the file defines it; {wanted}"
+                "nodesmith cannot add a key to this group, because of the way that the file defines it; {manual_fix}"
             );
             self.to_do_at(Tree::NULL, message)
         })
@@ -220,15 +221,15 @@ impl GroupPlanner<'_> {
 
     /// Returns the edit that adds `key: value` below the `name` of an eksctl group, or `None` if
     /// the group has the key already. Fails if the `name` line cannot be edited, with a to-do that
-    /// ends in `wanted`.
+    /// ends in `manual_fix`.
     fn adding_key_in_eksctl(
         &mut self,
         key: &'static str,
         value: &str,
-        wanted: &str,
+        manual_fix: &str,
     ) -> Result<Option<TextEdit>, ToDo> {
         let name_at = self.group.written_value("name").at.as_ref();
-        let name = self.entry_at(name_at, "name", wanted)?;
+        let name = self.entry_at(name_at, "name", manual_fix)?;
         if yaml_item_has_key(&name, key) {
             return Ok(None);
         }
@@ -237,12 +238,12 @@ impl GroupPlanner<'_> {
 
     /// Returns the edit that adds `key = "value"` to the group's HCL block or object. Returns
     /// `None` if that is not found, or has the key already. Fails if the file cannot be edited,
-    /// with a to-do that ends in `wanted`.
+    /// with a to-do that ends in `manual_fix`.
     fn adding_key_in_terraform(
         &mut self,
         key: &'static str,
         value: &str,
-        wanted: &str,
+        manual_fix: &str,
     ) -> Result<Option<TextEdit>, ToDo> {
         // In plain Terraform, `group.at` points at the launch template. The group's own block is
         // found by its `scaling_config` instead.
@@ -255,7 +256,7 @@ impl GroupPlanner<'_> {
             return Ok(None);
         };
 
-        let file = self.files.at(place, wanted)?;
+        let file = self.files.open_to_edit(place, manual_fix)?;
         let Some(table) = self.table_of_the_group(&file, place.line) else {
             return Ok(None);
         };
@@ -274,8 +275,8 @@ impl GroupPlanner<'_> {
             return outline.top_level_table_at(line_span.start);
         }
 
-        // The line is either an entry such as `web = { ... }`, or the start of a block. The caller
-        // of a local module puts its own name in front of the group's, as in `prod.web`.
+        // The line is either an entry such as `web = { ... }`, or the start of a block. If the
+        // entry is in a local module, the group's name has a prefix for the call, as in `prod.web`.
         let name = &self.group.name;
         let mut keys = outline.keys_on(line).iter();
         let entry = keys.find(|key| *name == key.name || name.ends_with(&format!(".{}", key.name)));
@@ -304,20 +305,16 @@ impl GroupPlanner<'_> {
     }
 }
 
-/// Returns the column at which `word`, the text of `value`, stands on the line of `place`. The word
-/// may be there several times, so the search starts narrow. It takes the only occurrence within the
-/// columns of `value`, or else the only one within those of `place`, or else the first on the line.
+/// Returns the column at which `word`, the text of `value`, stands on the line of `place`, or
+/// `None` if it is not there. If the word is there several times, this takes the only occurrence
+/// within the columns of `value`, or else the only one within those of `place`, or else the first.
 fn column_of_word(place: &Place, value: &Tree, word: &str) -> Option<usize> {
     let columns: Vec<_> = spelling::whole_words(place.text(), word).collect();
-    let mut spans = vec![place.columns()];
     // Two places are equal if they are on the same line, whatever their columns.
-    if let Some(entry) = &value.at
-        && entry == place
-    {
-        spans.insert(0, entry.columns());
-    }
+    let value_on_this_line = value.at.as_ref().filter(|at| *at == place);
 
-    for span in spans {
+    for preferred in value_on_this_line.into_iter().chain([place]) {
+        let span = preferred.columns();
         let mut inside = columns.iter().filter(|column| span.contains(column));
         if let (Some(only), None) = (inside.next(), inside.next()) {
             return Some(*only);
@@ -333,11 +330,11 @@ pub fn place_where_typed(value: &Tree) -> Option<Place> {
 }
 
 /// Returns the to-do for a value, `old`, that the line at `place` produces without spelling it out.
-/// `wanted` says what the operator should do.
-fn indirect_value_to_do(place: &Place, old: &str, wanted: &str) -> ToDo {
+/// `manual_fix` says what the operator should do.
+fn indirect_value_to_do(place: &Place, old: &str, manual_fix: &str) -> ToDo {
     let line = text::excerpt(place.shown().trim());
     let message = format!(
-        "nodesmith cannot replace {old} here, because the value comes indirectly from `{line}`; {wanted}"
+        "nodesmith cannot replace {old} here, because the value comes indirectly from `{line}`; {manual_fix}"
     );
     ToDo::new(Some(place), message)
 }
@@ -466,25 +463,25 @@ fn is_left_of(line: &str, column: usize) -> bool {
 
 /// Puts `indent` before each line of `text` but the first. Empty lines are left alone, and so is
 /// the text of a plain `<<` heredoc, where the indent would become a part of the value.
-pub fn shifted(text: &str, indent: &str, language: FileLanguage) -> String {
+pub fn indent_later_lines(text: &str, indent: &str, language: FileLanguage) -> String {
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let in_heredocs = hcl::in_heredocs(&lines);
 
-    let mut shifted = String::new();
-    let mut opened_a_plain_heredoc = false;
+    let mut indented = String::new();
+    let mut last_code_line = "";
     for (number, line) in lines.iter().enumerate() {
         let is_heredoc_text = language == FileLanguage::Hcl && in_heredocs[number];
-        // The last line of code before a heredoc's text is the one that opens it.
         if !is_heredoc_text {
-            opened_a_plain_heredoc = !line.contains("<<-");
+            last_code_line = line;
         }
 
-        let is_plain_heredoc_text = is_heredoc_text && opened_a_plain_heredoc;
+        // The last line of code before a heredoc's text is the one that opens it.
+        let is_plain_heredoc_text = is_heredoc_text && !last_code_line.contains("<<-");
         let gets_the_indent = number > 0 && *line != "\n" && !is_plain_heredoc_text;
         if gets_the_indent {
-            shifted += indent;
+            indented += indent;
         }
-        shifted += line;
+        indented += line;
     }
-    shifted
+    indented
 }

@@ -84,7 +84,7 @@ impl EditableFile {
     /// Helm's values file, or in a Terraform `variable` block. Returns `None` for any other line.
     fn variable_at(&self, place: &Place) -> Option<String> {
         let file_name = self.text.path.file_name()?.to_string_lossy();
-        let top_level = self.outline.top_level_at(self.start_of(place.line));
+        let top_level = self.outline.top_level_name_at(self.start_of(place.line));
         if file_name.contains(".tfvars") {
             return Some(format!("var.{}", top_level.unwrap_or(key_on(place))));
         }
@@ -99,18 +99,22 @@ impl EditableFile {
 }
 
 impl EditableFiles {
-    /// Returns the file that has `place`, or a to-do if that line must not be written. `wanted`
+    /// Returns the file that has `place`, or a to-do if that line must not be written. `manual_fix`
     /// ends the to-do, and says what the operator should do to the line, as in "set it to AL2023".
-    pub fn at(&mut self, place: &Place, wanted: &str) -> Result<Rc<EditableFile>, ToDo> {
-        let why = match self.open_for_writing(place) {
+    pub fn open_to_edit(
+        &mut self,
+        place: &Place,
+        manual_fix: &str,
+    ) -> Result<Rc<EditableFile>, ToDo> {
+        let why = match self.open_unless_off_limits(place) {
             Ok(file) => return Ok(file),
             Err(why) => why,
         };
-        Err(ToDo::new(Some(place), format!("{why}; {wanted}")))
+        Err(ToDo::new(Some(place), format!("{why}; {manual_fix}")))
     }
 
     /// Returns the file that has `place`, or the reason why that line must not be written.
-    fn open_for_writing(&mut self, place: &Place) -> Result<Rc<EditableFile>, String> {
+    fn open_unless_off_limits(&mut self, place: &Place) -> Result<Rc<EditableFile>, String> {
         let name = &place.file.name;
         if let Some(variable) = name.strip_prefix("--var ") {
             return Err(why_a_variable_stays(&format!("var.{variable}")));
@@ -229,7 +233,7 @@ pub fn why_a_variable_stays(variable: &str) -> String {
     format!("this value comes from `{variable}`, and nodesmith never edits a variable's value")
 }
 
-/// Returns the key of a line of YAML or JSON.
+/// Returns the key on the line of `place`, which is YAML or JSON.
 fn key_on(place: &Place) -> &str {
     let key = place.text().split(':').next().unwrap_or_default();
     key.trim_matches([' ', '\t', '-', '"', '\''])

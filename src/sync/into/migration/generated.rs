@@ -13,20 +13,22 @@ pub const SCRIPT_TYPE: &str = "text/x-shellscript";
 pub struct NewUserData {
     /// These are the scripts and the other parts for cloud-init.
     pub parts: Vec<String>,
-    /// This is the NodeConfig or Bottlerocket's TOML, without the cluster's details. It may be empty.
+    /// This is the NodeConfig or Bottlerocket's TOML, without the cluster's details. It may be
+    /// empty.
     pub settings: String,
 }
 
 impl NewUserData {
-    /// Returns the user data for a tool that takes it as one text. That is the settings alone for
-    /// Bottlerocket or if there is no script, and otherwise a MIME message with the scripts and
-    /// then the settings.
+    /// Returns the user data for a tool that takes it as one text. For Bottlerocket, or if there is
+    /// no script, the text is just the settings. Otherwise it is a MIME message with the scripts
+    /// and then the settings.
     pub fn as_one_text(&self, os: Os, group: &NodeGroup) -> String {
         if os == Os::Bottlerocket || self.parts.is_empty() {
             return self.settings.clone();
         }
 
-        // The boundary must not occur in the parts, which is also the rule for a heredoc's marker.
+        // Like a heredoc's marker, the boundary must not occur in the text that it encloses, so
+        // the same function picks it.
         let preferred_boundary = format!("--{}", boundary_of(group));
         let boundary = shell::heredoc_marker(&preferred_boundary, &self.parts.concat());
         // The header names the boundary without the two dashes that start its lines.

@@ -7,7 +7,7 @@ use super::edits::{EditTarget, TextEdit};
 use super::files::EditableFiles;
 use super::losses::{expect_the_same_commands, expect_the_same_kubelet_settings};
 use super::plan::GroupPlan;
-use super::sharing::SharedLines;
+use super::sharing::ForbiddenEdits;
 use super::standing::{os_of, scenarios_of};
 use super::{MigrationPlanner, Source, ToDo};
 use crate::check::check_group;
@@ -37,11 +37,17 @@ const HARMFUL_WARNINGS: [Rule; 8] = [
 
 /// What one reading of the new texts has found.
 #[derive(Default)]
-struct Faults {
+pub struct Faults {
     /// These groups cannot move. The key is the position of a group's plan.
     failed_migrations: HashMap<usize, ToDo>,
     /// These groups were to stay as they are, and have changed.
     changed_bystanders: Vec<ChangedBystander>,
+}
+
+impl Faults {
+    pub fn is_empty(&self) -> bool {
+        self.failed_migrations.is_empty() && self.changed_bystanders.is_empty()
+    }
 }
 
 /// A group that is not being migrated, and that the edits would change all the same.
@@ -58,27 +64,10 @@ struct ChangedBystander {
 struct EmptyExports(HashMap<(&'static str, &'static str), Export>);
 
 impl MigrationPlanner {
-    /// Tries out the `new_texts` in memory, and returns whether each migrated group works on the
-    /// new OS and every other group is unchanged. If not, it cancels the migration or forbids the
-    /// edit at fault, so that the caller can try again.
-    pub(super) fn passes_the_guard(
-        &mut self,
-        new_texts: &[NewText],
-        shared: &mut SharedLines,
-    ) -> bool {
-        let faults = self.find_faults(new_texts);
-        let has_passed =
-            faults.failed_migrations.is_empty() && faults.changed_bystanders.is_empty();
-        if !has_passed {
-            self.cancel_causes_of(faults, shared);
-        }
-        has_passed
-    }
-
     /// Reads every group as it would be with the `new_texts`. Returns the migrated groups that
     /// would not work, and the other groups that would change. For each migrated group that works,
     /// records the effect on its nodes in its plan.
-    fn find_faults(&mut self, new_texts: &[NewText]) -> Faults {
+    pub(super) fn find_faults(&mut self, new_texts: &[NewText]) -> Faults {
         let mut unsaved = HashMap::new();
         for new in new_texts {
             unsaved.insert(files::resolved(&new.file.path), new.text.clone());
@@ -140,11 +129,16 @@ impl MigrationPlanner {
         }
     }
 
-    /// Cancels what caused the `faults` of a trial run, so that the next trial goes without it.
-    /// A bystander is a node group that is not being migrated, and so must not change.
-    fn cancel_causes_of(&mut self, faults: Faults, shared: &mut SharedLines) {
-        // Cancelling a migration drops its edits, which may be all that changed the bystanders.
-        // So bystanders wait for a trial in which no migration fails.
+    /// Rules out what caused the `faults` of a trial run. It cancels the migration of each group
+    /// that would not work. If there is none, it adds to `forbidden` the edits that changed a
+    /// bystander, which is a node group that is not being migrated.
+    pub(super) fn cancel_migrations_or_forbid_edits(
+        &mut self,
+        faults: Faults,
+        forbidden: &mut ForbiddenEdits,
+    ) {
+        // Cancelling a migration drops its edits, and those may be what changed the bystanders. So
+        // the bystanders are dealt with only after a trial in which no migration fails.
         if !faults.failed_migrations.is_empty() {
             for (plan_index, reason) in faults.failed_migrations {
                 self.plans[plan_index].cancel_migration(reason);
@@ -152,9 +146,10 @@ impl MigrationPlanner {
             return;
         }
 
-        let has_found_a_cause = self.forbid_edits_on_lines_of(&faults.changed_bystanders, shared);
+        let has_found_a_cause =
+            self.forbid_edits_on_lines_of(&faults.changed_bystanders, forbidden);
         if !has_found_a_cause {
-            self.forbid_suspect_edits(&faults.changed_bystanders, shared);
+            self.forbid_suspect_edits(&faults.changed_bystanders, forbidden);
         }
     }
 
@@ -163,7 +158,7 @@ impl MigrationPlanner {
     fn forbid_edits_on_lines_of(
         &mut self,
         bystanders: &[ChangedBystander],
-        shared: &mut SharedLines,
+        forbidden: &mut ForbiddenEdits,
     ) -> bool {
         let edits_by_line = edits_by_line(&self.plans);
         let mut has_found_an_edit = false;
@@ -175,7 +170,7 @@ impl MigrationPlanner {
                     continue;
                 };
                 for target in targets {
-                    shared.forbid_edit_to_protect(*target, &self.plans[bystander.plan_index]);
+                    forbidden.add_to_protect_group(*target, &self.plans[bystander.plan_index]);
                     has_found_an_edit = true;
                 }
             }
@@ -184,8 +179,13 @@ impl MigrationPlanner {
     }
 
     /// Forbids the edits that most likely changed the `bystanders`, which are node groups that must
-    /// not change. Only the first bystander of each file is dealt with, since that may mend the rest.
-    fn forbid_suspect_edits(&self, bystanders: &[ChangedBystander], shared: &mut SharedLines) {
+    /// not change. Only the first bystander of each file is dealt with, since the same edits may
+    /// have changed the others.
+    fn forbid_suspect_edits(
+        &self,
+        bystanders: &[ChangedBystander],
+        forbidden: &mut ForbiddenEdits,
+    ) {
         let mut sources_seen = HashSet::new();
         for bystander in bystanders {
             let is_first_of_its_file = sources_seen.insert(bystander.source_index);
@@ -195,7 +195,7 @@ impl MigrationPlanner {
             let source = &self.sources[bystander.source_index];
             let group = &source.contents.groups[bystander.group_index];
             for edit in self.suspect_edits(source, group) {
-                shared.forbid_edit_to_protect(edit.target(), &self.plans[bystander.plan_index]);
+                forbidden.add_to_protect_group(edit.target(), &self.plans[bystander.plan_index]);
             }
         }
     }
@@ -280,7 +280,7 @@ fn check_migrated_group<'a>(
 ) -> Result<&'a NodeGroup, String> {
     let os = to.name();
     if let Some(fault) = file_fault {
-        return Err(after_the_move(fault));
+        return Err(message_for_new_fault(fault));
     }
     let Some(new) = new else {
         return Err(
@@ -295,7 +295,7 @@ fn check_migrated_group<'a>(
     }
 
     if let Some(fault) = new_fault(&findings_of(old), &findings_of(new)) {
-        return Err(after_the_move(fault));
+        return Err(message_for_new_fault(fault));
     }
     if let Some(obstacle) = effect::blocked_rollout_error(old, new) {
         return Err(ToDo::of_finding(&obstacle).message);
@@ -323,7 +323,7 @@ fn count_of_dropped_inputs(group: &NodeGroup) -> usize {
 }
 
 /// Returns the message for a `fault` that the migration would cause.
-fn after_the_move(fault: &Finding) -> String {
+fn message_for_new_fault(fault: &Finding) -> String {
     format!("after the move, {}", ToDo::of_finding(fault).message)
 }
 
@@ -366,8 +366,8 @@ struct FileLine {
 fn edits_by_line(plans: &[GroupPlan]) -> HashMap<FileLine, HashSet<EditTarget>> {
     let mut by_line: HashMap<_, HashSet<_>> = HashMap::new();
     for edit in plans.iter().flat_map(GroupPlan::chosen_edits) {
-        // An insertion counts as being on the line of the character before it. If it adds a whole
-        // line, the line below may be another group's.
+        // A new line is inserted at the start of the line below, which may be another group's. So
+        // an insertion counts as being on the line of the character before it.
         let is_an_insertion = edit.span.is_empty();
         let offset = if is_an_insertion {
             edit.span.start - 1
@@ -391,7 +391,7 @@ fn edits_of(plans: &[GroupPlan]) -> Vec<&TextEdit> {
 /// Says whether `edit` lies inside a Terraform data source that `expression` refers to, such as the
 /// block of `data.aws_ami.eks` for `data.aws_ami.eks.id`.
 fn is_in_a_data_source_of(edit: &TextEdit, expression: &str) -> bool {
-    let Some(address) = edit.file.outline.top_level_at(edit.span.start) else {
+    let Some(address) = edit.file.outline.top_level_name_at(edit.span.start) else {
         return false;
     };
     address.starts_with("data.") && expression.contains(address)

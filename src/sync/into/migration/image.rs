@@ -126,8 +126,9 @@ impl GroupPlanner<'_> {
     fn move_karpenter_term(&mut self, term: &Tree) -> Result<(), ToDo> {
         let alias = term.key("alias");
         if !alias.is_set() {
-            let selector = term.key("ssmParameter").or(term.key("name"));
-            return self.move_selector(selector.or(term), term.key("owner").str());
+            let selector = term.key("ssmParameter").or(term.key("name")).or(term);
+            self.move_selector(selector, term.key("owner").str())?;
+            return Ok(());
         }
 
         let new_alias = format!("{}@latest", self.to.id());
@@ -153,8 +154,8 @@ impl GroupPlanner<'_> {
         // Cloud Posse's module takes the id as a list of one.
         let ami_id = ami_id.as_items().first().unwrap_or(Tree::NULL);
 
-        // A failure to migrate the id is returned only at the end. The type is planned all the
-        // same, since other groups may share it.
+        // A failure to migrate the id is returned only after the edit of `ami_type` is planned.
+        // That edit shows which line this group depends on, so that no other group changes it.
         let mut architecture = group.architecture.unwrap_or(Architecture::X86);
         let mut id_outcome = Ok(());
         if ami_id.is_set() {
@@ -230,8 +231,8 @@ impl GroupPlanner<'_> {
         let edit = self.replacing_word(old, key, old.str(), word)?;
         // The old value may be on a line that other groups share. If that line cannot be edited,
         // adding the key to this group alone is the fallback.
-        let own_key = self.adding_key(key, word).ok();
-        self.add_change(Change { edit, own_key });
+        let fallback = self.adding_key(key, word).ok();
+        self.add_change(Change { edit, fallback });
         Ok(())
     }
 
@@ -272,7 +273,8 @@ impl GroupPlanner<'_> {
 
         let reference = unknown::all(release.str()).next();
         if reference.is_some_and(|reference| reference.data_source().is_some()) {
-            return self.move_data_source(release).map(drop);
+            self.move_data_source(release)?;
+            return Ok(());
         }
         self.remove_release(key, release)
     }
@@ -282,18 +284,18 @@ impl GroupPlanner<'_> {
     fn remove_release(&mut self, key: &'static str, release: &Tree) -> Result<(), ToDo> {
         let written = self.group.written_value(key);
         let os = self.to.name();
-        let wanted = format!("remove it, or give a release of {os}");
+        let manual_fix = format!("remove it, or give a release of {os}");
         if let Some(reference) = unknown::all(release.str()).next() {
             let why = why_a_variable_stays(&reference.expression);
-            return Err(self.to_do_at(written, format!("{why}; {wanted}")));
+            return Err(self.to_do_at(written, format!("{why}; {manual_fix}")));
         }
 
         // This only checks that the value is written on a line that may be edited, and not in a
         // `.tfvars` file, for example.
         if let Some(typed_at) = release.text().place_at(0) {
-            self.files.at(&typed_at, &wanted)?;
+            self.files.open_to_edit(&typed_at, &manual_fix)?;
         }
-        let entry = self.entry_at(written.at.as_ref(), key, &wanted)?;
+        let entry = self.entry_at(written.at.as_ref(), key, &manual_fix)?;
         self.replace_entries(&[entry], String::new())?;
         self.note(format!(
             "`{key}` pinned the release {} of AL2 and is removed, so the group starts on the newest {os} AMI.",

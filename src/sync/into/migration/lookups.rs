@@ -43,9 +43,11 @@ impl<'a> Al2Selector<'a> {
         use SelectorKind::{IdParameter, ReleaseParameter};
 
         FLAVOURS.into_iter().find_map(|flavour| {
-            Self::parameter(line, flavour, "image_id", IdParameter)
-                .or_else(|| Self::parameter(line, flavour, "release_version", ReleaseParameter))
-                .or_else(|| Self::name(line, flavour))
+            Self::find_parameter(line, flavour, "image_id", IdParameter)
+                .or_else(|| {
+                    Self::find_parameter(line, flavour, "release_version", ReleaseParameter)
+                })
+                .or_else(|| Self::find_name_pattern(line, flavour))
         })
     }
 
@@ -61,7 +63,7 @@ impl<'a> Al2Selector<'a> {
     /// Finds in `line` the path of an SSM parameter for AL2, such as
     /// `/aws/service/eks/optimized-ami/1.32/amazon-linux-2-gpu/recommended/image_id`. In that
     /// example, `flavour` is `-gpu` and `leaf` is `image_id`.
-    fn parameter(
+    fn find_parameter(
         line: &'a str,
         flavour: &'static str,
         leaf: &str,
@@ -83,7 +85,7 @@ impl<'a> Al2Selector<'a> {
 
     /// Finds in `line` a pattern for the name of an AL2 AMI, such as `amazon-eks-node-1.32-v*`.
     /// `flavour` is what follows `amazon-eks`: `-gpu`, `-arm64` or nothing.
-    fn name(line: &'a str, flavour: &'static str) -> Option<Self> {
+    fn find_name_pattern(line: &'a str, flavour: &'static str) -> Option<Self> {
         let opening = format!("amazon-eks{flavour}-node-");
         let start = line.find(&opening)?;
         let version_start = start + opening.len();
@@ -113,8 +115,8 @@ impl<'a> Al2Selector<'a> {
         })
     }
 
-    /// Returns the SSM path or the name pattern that selects `image`, in place of this one for AL2.
-    /// The forms of the names are those of
+    /// Returns a selector of the same kind (an SSM path or a name pattern) and Kubernetes version
+    /// for `image`, or `None` if that image has no such SSM path. The names have the forms in
     /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/auto_resolver.go>.
     fn for_image(&self, image: &Image) -> Option<String> {
         let Self { kubernetes, .. } = self;
@@ -154,25 +156,20 @@ impl GroupPlanner<'_> {
         // EC2 itself looks up an id of the form `resolve:ssm:PATH`.
         if ami_id.str().contains(PARAMETER_START) {
             let no_owner = "";
-            return self.move_typed_selector(ami_id, no_owner);
+            return self.move_selector(ami_id, no_owner);
         }
         self.move_data_source(ami_id)
     }
 
-    /// Plans the edit that points Karpenter's AMI selector, a name pattern or an SSM parameter, at
-    /// the new OS. `owner` is the AMI owner that the selector names.
-    pub fn move_selector(&mut self, selector: &Tree, owner: &str) -> Result<(), ToDo> {
-        self.move_typed_selector(selector, owner).map(drop)
-    }
-
     /// Plans the edit that points an AMI name pattern or SSM path at the new OS, on the line where
     /// it is written, and returns the new image. Fails if it does not select a standard AL2 AMI.
-    fn move_typed_selector(&mut self, selector: &Tree, owner: &str) -> Result<Image, ToDo> {
+    /// `owner` is the AWS account or alias among whose AMIs a name is looked up, and may be empty.
+    pub fn move_selector(&mut self, selector: &Tree, owner: &str) -> Result<Image, ToDo> {
         let Some(place) = selector.text().place_at(0) else {
             return Err(self.custom_ami_to_do(selector));
         };
-        let wanted = format!("point it at {}", self.to.name());
-        let file = self.files.at(&place, &wanted)?;
+        let manual_fix = format!("point it at {}", self.to.name());
+        let file = self.files.open_to_edit(&place, &manual_fix)?;
 
         let moved = self.move_selector_on(&file, place.line, owner)?;
         moved.ok_or_else(|| self.custom_ami_to_do(selector))

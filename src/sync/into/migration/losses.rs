@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::plan::GroupPlan;
 use super::standing::scenarios_of;
-use super::user_data::without_arguments;
+use super::user_data::user_written_lines;
 use crate::eks::kubelet::{LABELS, LABELS_IN_BOTTLEROCKET, TAINTS, TAINTS_IN_BOTTLEROCKET};
 use crate::node::kubelet::{Setting, Via};
 use crate::node::{Piece, PieceKind};
@@ -152,7 +152,7 @@ fn expect_no_gained_line(old: &NodeGroup, new: &NodeGroup) -> Result<(), String>
 fn typed_lines<'a>(pieces: impl Iterator<Item = &'a Piece>) -> Vec<String> {
     let mut lines = Vec::new();
     for piece in pieces {
-        let text = without_arguments(&piece.text);
+        let text = user_written_lines(&piece.text);
         for line in text.lines().map(str::trim) {
             // A line that is entirely a value filled in later, such as `${var.script}`, has no text
             // to compare.

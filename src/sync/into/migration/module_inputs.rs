@@ -1,7 +1,7 @@
 //! Moves the inputs of terraform-aws-eks that only AL2 reads to those that the new OS reads.
 
 use super::ToDo;
-use super::entries::{TypedEntry, shifted};
+use super::entries::{TypedEntry, indent_later_lines};
 use super::generated::{KUBERNETES_TABLE, SCRIPT_TYPE, content_type_of};
 use super::plan::GroupPlanner;
 use super::user_data::{Conversion, text_of_input};
@@ -39,8 +39,8 @@ impl GroupPlanner<'_> {
             return Ok(());
         };
 
-        // For a self-managed group with no AMI id, the module looks up the AMI, and an old version
-        // does not go by `ami_type` alone.
+        // For a self-managed group with no AMI id, the module looks up the AMI. Only from
+        // `FIRST_WITHOUT_PLATFORM` on does it ignore `platform` and go by `ami_type` alone.
         let module_picks_the_ami = group.mode == Some(AmiMode::SelfManaged)
             && !group.written_value(AMI_ID).is_set()
             && !group.is_only_user_data();
@@ -185,9 +185,10 @@ impl GroupPlanner<'_> {
         let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
         let node_config = self.node_config_part(&settings, &indent)?;
 
-        // The inputs may be spread over the module's shared defaults and the group's own block. Two
-        // lists let each stay where it is, but the module reads the second list only if it
-        // bootstraps the node itself.
+        // The inputs may be spread over the module's shared defaults and the group's own block.
+        // With the script in `cloudinit_pre_nodeadm` and the NodeConfig in
+        // `cloudinit_post_nodeadm`, each can stay in its block. The module reads the second list
+        // only if it bootstraps the node itself.
         let are_in_different_blocks = entries.iter().any(|entry| entry.table != entries[0].table);
         if are_in_different_blocks && self.module_bootstraps() {
             return self.replace_with_two_lists(entries, script.as_slice(), node_config.as_slice());
@@ -198,7 +199,7 @@ impl GroupPlanner<'_> {
     }
 
     /// Returns a cloud-init part that holds the NodeConfig `settings` as a heredoc, or `None` if
-    /// there are no settings.
+    /// there are no settings. `indent` is the indent of the module input that will hold the part.
     fn node_config_part(
         &self,
         settings: &str,
@@ -209,7 +210,7 @@ impl GroupPlanner<'_> {
         }
         Ok(Some(CloudInitPart {
             content_type: nodeconfig::CONTENT_TYPE,
-            content: shifted(&self.heredoc(settings)?, indent, Hcl),
+            content: indent_later_lines(&self.heredoc(settings)?, indent, Hcl),
         }))
     }
 
@@ -254,7 +255,7 @@ impl GroupPlanner<'_> {
     }
 
     /// Returns a cloud-init part that holds the converted script `text` as a heredoc, with a
-    /// shebang if it needs one.
+    /// shebang if it needs one. `indent` is the indent of the module input that will hold the part.
     fn rewritten_part(&self, text: &str, indent: &str) -> Result<CloudInitPart, ToDo> {
         let mut content = String::new();
         for line in self.opening_lines(text) {
@@ -263,7 +264,7 @@ impl GroupPlanner<'_> {
         content += text;
         Ok(CloudInitPart {
             content_type: content_type_of(&content),
-            content: shifted(&self.heredoc(&content)?, indent, Hcl),
+            content: indent_later_lines(&self.heredoc(&content)?, indent, Hcl),
         })
     }
 
@@ -281,7 +282,7 @@ impl GroupPlanner<'_> {
         let indent = entries.last().map(TypedEntry::indent).unwrap_or_default();
         let mut text = format!("{key} = [\n");
         for part in parts {
-            let content = shifted(&part.content, "    ", Hcl);
+            let content = indent_later_lines(&part.content, "    ", Hcl);
             text += &format!("{indent}  {{\n");
             text += &format!("{indent}    content_type = \"{}\"\n", part.content_type);
             text += &format!("{indent}    content = {content}\n");
@@ -310,7 +311,7 @@ impl GroupPlanner<'_> {
             settings = continuing_the_kubernetes_table(&settings);
         }
         let new_entry = format!("{BOOTSTRAP_EXTRA_ARGS} = {}\n", self.heredoc(&settings)?);
-        self.replace_entries(entries, shifted(&new_entry, &last.indent(), Hcl))
+        self.replace_entries(entries, indent_later_lines(&new_entry, &last.indent(), Hcl))
     }
 }
 

@@ -76,7 +76,7 @@ impl HclOutline {
     }
 
     /// Returns the name of the top-level item that holds `offset`, or else of the next one.
-    pub fn top_level_at(&self, offset: usize) -> Option<&str> {
+    pub fn top_level_name_at(&self, offset: usize) -> Option<&str> {
         Some(&self.top_level_item_at(offset)?.name)
     }
 

@@ -35,7 +35,7 @@ pub struct Change {
     /// This edit makes the change where the value is typed.
     pub edit: TextEdit,
     /// This edit gives the group a key of its own, in case other groups need the old value.
-    pub own_key: Option<TextEdit>,
+    pub fallback: Option<TextEdit>,
 }
 
 /// Plans the move of one scenario of a group.
@@ -86,8 +86,8 @@ impl GroupPlan {
         changes.iter().map(|change| &change.edit)
     }
 
-    /// Keeps the group on AL2, and records the `to_do` that tells the operator why. A group with any
-    /// to-do is not migrated.
+    /// Keeps the group on AL2, and records the `to_do` that tells the operator why. A group with
+    /// any to-do is not migrated.
     pub fn cancel_migration(&mut self, to_do: ToDo) {
         // Several scenarios of a group may run into the same obstacle.
         if !self.to_dos.contains(&to_do) {
@@ -126,7 +126,8 @@ impl MigrationPlanner {
             return;
         }
 
-        // A scenario is the form that the group takes under one outcome of the conditions in its code.
+        // A scenario is the form that the group takes under one outcome of the conditions in its
+        // code.
         let scenarios = standing::scenarios_on_al2(group, self.stated_os);
         let mut planner = GroupPlanner {
             group,
@@ -168,7 +169,7 @@ impl GroupPlanner<'_> {
     pub fn add_edit(&mut self, edit: TextEdit) {
         self.add_change(Change {
             edit,
-            own_key: None,
+            fallback: None,
         });
     }
 

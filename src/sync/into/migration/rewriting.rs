@@ -28,7 +28,7 @@ impl GroupPlanner<'_> {
     /// the node the cluster's details itself. The settings are made by importing the user data into
     /// a preset (nodesmith's own description of a node), and exporting that again.
     pub fn convert(&mut self, conversion: &Conversion) -> Result<NewUserData, ToDo> {
-        let moved = self.migrate_as_typed(conversion)?;
+        let moved = self.convert_keeping_references(conversion)?;
         let settings = self.export_settings(moved.settings, conversion)?;
 
         // The check after the edit looks for these lines in the new user data.
@@ -42,15 +42,15 @@ impl GroupPlanner<'_> {
     }
 
     /// Renders the preset `document` as a NodeConfig or as Bottlerocket's TOML, without the
-    /// cluster's details. Fails if a setting would need a script, or a value that the tool fills
-    /// in.
+    /// cluster's details. Fails if the export also needs a script, or has a gap that the tool fills
+    /// in later.
     fn export_settings(
         &self,
         mut document: Document,
         conversion: &Conversion,
     ) -> Result<String, ToDo> {
-        // Two of our exports have every setting and none of the cluster's details: plain Terraform
-        // for a managed group, and terraform-aws-eks for any other.
+        // Whatever the group's own tool is, the preset is exported for a tool whose user data has
+        // every setting and none of the cluster's details.
         let (target, mode) = if self.group.mode == Some(AmiMode::Managed) {
             (Target::Terraform, AmiMode::Managed)
         } else {
@@ -84,7 +84,7 @@ impl GroupPlanner<'_> {
         &mut self,
         conversion: &Conversion,
     ) -> Result<String, ToDo> {
-        let mut document = self.migrate_as_typed(conversion)?.whole;
+        let mut document = self.convert_keeping_references(conversion)?.whole;
         let root = self.roots.root_of(&self.source.path, self.reach);
         // Unless EKS picks the AMI, the user data itself has to give the cluster's details.
         if self.group.mode != Some(AmiMode::Managed)
@@ -110,8 +110,11 @@ impl GroupPlanner<'_> {
     /// Converts the group's user data for the new OS, keeping references such as `var.env` as
     /// references. Each obstacle becomes a to-do: the last is returned as the error, and the others
     /// are added to the plan directly.
-    fn migrate_as_typed(&mut self, conversion: &Conversion) -> Result<MovedUserData, ToDo> {
-        let typed = self.group_as_typed(conversion)?;
+    fn convert_keeping_references(
+        &mut self,
+        conversion: &Conversion,
+    ) -> Result<MovedUserData, ToDo> {
+        let typed = self.group_to_convert(conversion)?;
         let moved = import::move_user_data(&typed, self.to)
             .map_err(|error| self.to_do_at(Tree::NULL, format!("{error:#}")))?;
 
@@ -134,16 +137,16 @@ impl GroupPlanner<'_> {
     /// Returns the group in the form that is converted: on AL2, with references such as `var.env`
     /// left unresolved, and without the node settings that stay in keys of their own, such as
     /// labels. Fails if the user data cannot be read well enough in that form.
-    fn group_as_typed(&self, conversion: &Conversion) -> Result<NodeGroup, ToDo> {
+    fn group_to_convert(&self, conversion: &Conversion) -> Result<NodeGroup, ToDo> {
         let Some(mut typed) = self.reread_with_references(conversion) else {
             return Err(self.cannot_rewrite(conversion));
         };
 
         // A script that has to change cannot be converted unless all of the user data could be
-        // read.
-        let hides_a_script = conversion.line_to_change.is_some()
+        // read, which is what `Judged` means.
+        let may_miss_script_lines = conversion.line_to_change.is_some()
             && typed.coverage().completeness != Completeness::Judged;
-        if typed.unread.is_some() || hides_a_script {
+        if typed.unread.is_some() || may_miss_script_lines {
             return Err(self.cannot_rewrite(conversion));
         }
 
@@ -163,7 +166,7 @@ impl GroupPlanner<'_> {
     /// cannot be read that way. The file is read once for all its groups.
     fn reread_with_references(&self, conversion: &Conversion) -> Option<NodeGroup> {
         let source = self.source;
-        let groups = source.typed.get_or_init(|| {
+        let groups = source.groups_with_references.get_or_init(|| {
             let path = Some(source.path.as_path());
             let reader = conversion.reader;
             reader
@@ -196,8 +199,9 @@ impl GroupPlanner<'_> {
         }
     }
 
-    /// Returns the to-do for user data that has to change, and that is not typed where nodesmith
-    /// can replace it.
+    /// Returns the to-do for user data that has to change, but is not written where nodesmith can
+    /// replace it. The to-do points at the first script line that has to change. With no such line,
+    /// what has to change is the arguments of `bootstrap.sh`.
     pub fn cannot_rewrite(&self, conversion: &Conversion) -> ToDo {
         let os = self.to.name();
         let Some(line) = &conversion.line_to_change else {
@@ -289,8 +293,8 @@ impl GroupPlanner<'_> {
         Ok(())
     }
 
-    /// Fails if one of the old `entries` has a reference, such as `var.env` or a YAML anchor, that is
-    /// not among the `new_references` of the text that replaces them.
+    /// Fails if one of the old `entries` has a reference, such as `var.env` or a YAML anchor, that
+    /// is not among the `new_references` of the text that replaces them.
     fn expect_no_lost_reference(
         &self,
         entries: &[TypedEntry],
@@ -338,8 +342,8 @@ fn user_data_entry_of(body: Body, group: &NodeGroup) -> String {
 fn references_in(text: &str, entry: &TypedEntry) -> BTreeSet<String> {
     let mut references = BTreeSet::new();
     if entry.file.text.is_hcl() {
-        // References are searched for in a template, so HCL keys are wrapped as `${{ ... }}`. YAML
-        // in a Terraform file is in a heredoc, and so is a template already.
+        // `hcl::references` reads a string template, so HCL entries become an object inside an
+        // interpolation: `${{ key = value }}`. YAML is in a heredoc, which is a template already.
         let template = match entry.language {
             FileLanguage::Hcl => format!("${{{{\n{text}\n}}}}"),
             FileLanguage::Yaml => text.to_owned(),

@@ -1,9 +1,10 @@
-//! Decides whether a group's user data has to change, and puts the new user data in each tool's keys.
+//! Decides whether a group's user data has to change, and puts the new user data in each tool's
+//! keys.
 
 use serde_json::{Value, json};
 
 use super::ToDo;
-use super::entries::{TypedEntry, shifted};
+use super::entries::{TypedEntry, indent_later_lines};
 use super::generated::{NewUserData, with_an_indented_heredoc};
 use super::plan::GroupPlanner;
 use crate::eks::{Os, Target};
@@ -42,7 +43,8 @@ impl<'a> GroupPlanner<'a> {
         scenarios: &[&'a NodeGroup],
         reader: &Reader,
     ) -> Result<(), ToDo> {
-        // The form whose user data was read most completely sorts first, and is the one to edit.
+        // The form whose user data was read most completely sorts first. It becomes `self.group`,
+        // which all the steps below work on.
         let mut scenarios = scenarios.to_vec();
         scenarios.sort_by_key(|scenario| scenario.coverage().completeness);
         let Some(&best) = scenarios.first() else {
@@ -87,13 +89,13 @@ impl<'a> GroupPlanner<'a> {
     /// Finds the text of each of the user data `keys` that the group sets. Fails if one of them is
     /// written where nodesmith cannot edit it.
     pub fn user_data_entries(&mut self, keys: &[&'static str]) -> Result<Vec<TypedEntry>, ToDo> {
-        let wanted = format!("rewrite it for {} by hand", self.to.name());
+        let manual_fix = format!("rewrite it for {} by hand", self.to.name());
         let mut entries = Vec::new();
         for written in &self.group.user_data_keys {
             if written.is_set
                 && let Some(key) = keys.iter().find(|key| **key == written.name)
             {
-                entries.push(self.entry_at(written.at.as_ref(), key, &wanted)?);
+                entries.push(self.entry_at(written.at.as_ref(), key, &manual_fix)?);
             }
         }
         Ok(entries)
@@ -116,7 +118,7 @@ impl<'a> GroupPlanner<'a> {
             Some(_) if text.is_empty() => String::new(),
             Some(entry) if entry.language == FileLanguage::Hcl => {
                 let heredoc = self.heredoc(&text)?;
-                shifted(
+                indent_later_lines(
                     &format!("{key} = {heredoc}\n"),
                     &entry.indent(),
                     FileLanguage::Hcl,
@@ -141,12 +143,12 @@ impl<'a> GroupPlanner<'a> {
         if first_line.contains("<<-") {
             new_entry = with_an_indented_heredoc(&new_entry);
         }
-        let new_entry = shifted(&new_entry, &entry.indent(), FileLanguage::Hcl);
+        let new_entry = indent_later_lines(&new_entry, &entry.indent(), FileLanguage::Hcl);
         self.replace_entries(&entries, new_entry)
     }
 
     /// Plans the edits that convert eksctl's `preBootstrapCommands` and `overrideBootstrapCommand`
-    /// for the new OS. On AL2023 the latter holds a NodeConfig.
+    /// for the new OS. On AL2023, `overrideBootstrapCommand` holds a NodeConfig and not a script.
     fn move_eksctl_commands(&mut self, conversion: &Conversion) -> Result<(), ToDo> {
         // A `Program` is a script for another interpreter, such as Python. It would break, since on
         // AL2023 eksctl puts `#!/bin/bash` in front of each command.
@@ -237,7 +239,11 @@ impl<'a> GroupPlanner<'a> {
     fn yaml_entries(&self, replaced: &TypedEntry, table: &Value) -> Result<String, ToDo> {
         let table = table.as_object().cloned().unwrap_or_default();
         let text = self.escaped_for(replaced, &yaml::indented(&table, 0))?;
-        Ok(shifted(&text, &replaced.indent(), FileLanguage::Yaml))
+        Ok(indent_later_lines(
+            &text,
+            &replaced.indent(),
+            FileLanguage::Yaml,
+        ))
     }
 
     /// Plans the edits of the user data inputs of Cloud Posse's module. On AL2023 they stay as they
@@ -289,7 +295,7 @@ impl<'a> GroupPlanner<'a> {
         let new_entry = format!("{key} = [base64encode({}\n)]\n", self.heredoc(&settings)?);
         self.replace_entries(
             &entries,
-            shifted(&new_entry, &last.indent(), FileLanguage::Hcl),
+            indent_later_lines(&new_entry, &last.indent(), FileLanguage::Hcl),
         )
     }
 }
@@ -299,7 +305,7 @@ fn line_to_change(group: &NodeGroup, to: Os) -> Option<Place> {
     for piece in &group.user_data.pieces {
         // The lines that a module builds from inputs such as `bootstrap_extra_args` are not the
         // user's script, and are dealt with separately.
-        let script = without_arguments(&piece.text);
+        let script = user_written_lines(&piece.text);
         // Bottlerocket runs no scripts, so there the very first line has to change.
         if to == Os::Bottlerocket && !script.trim().is_empty() {
             return script.trimmed().place_near(0);
@@ -315,7 +321,7 @@ fn line_to_change(group: &NodeGroup, to: Os) -> Option<Place> {
 
 /// Returns the lines of the user data `text` as the user typed them, leaving out those that a
 /// module builds from an input of arguments, such as `bootstrap_extra_args`.
-pub fn without_arguments(text: &MappedText) -> MappedText {
+pub fn user_written_lines(text: &MappedText) -> MappedText {
     let mut typed = MappedText::default();
     for row in text.rows() {
         if !row.places().any(|at| ARGUMENT_INPUTS.contains(&at.input)) {
