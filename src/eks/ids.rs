@@ -273,10 +273,14 @@ pub fn kms_key(typed: &str) -> Checked {
     )
 }
 
-/// Accepts the name of an SSM parameter. A name with a `/` or a `-` in it must start with `/`.
+/// Accepts the name of an SSM parameter, such as `join-token` or `/nodes/token`. SSM's rules are at
+/// <https://docs.aws.amazon.com/systems-manager/latest/APIReference/API_PutParameter.html>.
 pub fn ssm_path(typed: &str) -> Checked {
-    let is_valid = is_alphanumeric_or(typed, "-_./")
-        && (typed.starts_with('/') || is_alphanumeric_or(typed, "_."));
+    let lacks_its_leading_slash = typed.contains('/') && !typed.starts_with('/');
+    // The node passes the name to the aws CLI, which would take it for an option.
+    let looks_like_an_option = typed.starts_with('-');
+    let is_valid =
+        is_alphanumeric_or(typed, "-_./") && !lacks_its_leading_slash && !looks_like_an_option;
     checked(
         typed,
         is_valid,
@@ -308,6 +312,16 @@ mod tests {
         let dns = |cidr| dns_address(service_cidr(cidr).unwrap()).to_string();
         assert_eq!(dns("172.20.3.4/16"), "172.20.0.10");
         assert_eq!(dns("fd12:3456:789a::/108"), "fd12:3456:789a::a");
+    }
+
+    #[test]
+    fn only_an_ssm_parameter_in_a_hierarchy_needs_a_leading_slash() {
+        for name in ["join-token", "join_token.v2", "/nodes/join-token"] {
+            assert!(ssm_path(name).is_ok(), "{name}");
+        }
+        for name in ["nodes/token", "--token", "a b", ""] {
+            assert!(ssm_path(name).is_err(), "{name}");
+        }
     }
 
     #[test]
