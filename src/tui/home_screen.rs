@@ -98,7 +98,8 @@ impl HomeScreen {
     }
 
     /// Waits for the background search of the folder if that has delivered no rows yet, so that a
-    /// key pressed right after the start has rows to act on. It gives up after a short silence.
+    /// key pressed right after the start has rows to act on. Gives up if the search sends nothing
+    /// for two seconds.
     pub fn wait_for_rows(&mut self) {
         if self.found.is_empty() {
             self.wait_for_scan(Duration::from_secs(2));
@@ -131,7 +132,8 @@ impl HomeScreen {
         }
     }
 
-    /// Makes the rows anew, and keeps the selection on the row that had it.
+    /// Rebuilds the list from the drafts, the presets and what the search has found. The same row
+    /// stays selected.
     fn list_rows(&mut self) {
         let selected_id = self.selected_row().map(|row| row.id.clone());
         self.rows = self.library.with_found_rows(&self.found, &self.folder);
@@ -185,7 +187,7 @@ impl HomeScreen {
         }
 
         // The effect of applying the preset, such as "rolls the nodes", can be searched for too.
-        let (applying, _) = details::applying(self, row);
+        let (applying, _) = details::applying_column(self, row);
         let searched = format!("{} {applying}", row.searched_text);
         filter.split_whitespace().all(|word| match word {
             // As a substring, this word would match AL2023 too, so it is compared with the OS.
@@ -195,7 +197,8 @@ impl HomeScreen {
     }
 
     /// Changes the filter, and selects the first row that passes it. If the filter is then empty,
-    /// the selection stays on its row, so that clearing a filter does not lose what was found.
+    /// the same row stays selected, so that the operator can filter for a row and then clear the
+    /// filter without losing that row.
     pub fn edit_filter(&mut self, edit: impl FnOnce(&mut String)) {
         edit(&mut self.filter);
         self.apply_filter();
@@ -268,9 +271,9 @@ impl HomeScreen {
         self.rows.iter().filter(|row| self.is_marked(row))
     }
 
-    /// Ticks or unticks the selected row for an action on several rows, such as a sync. Returns
-    /// false for a row that the search of the folder did not find, such as a draft, which cannot be
-    /// ticked.
+    /// Marks or unmarks the selected row for an action on several rows, such as a sync. Returns
+    /// whether it did so. Only a row that the search of the folder found can be marked, so a draft
+    /// cannot.
     pub fn toggle_mark(&mut self) -> bool {
         let Some(row) = self.selected_row().filter(|row| row.found.is_some()) else {
             return false;
@@ -364,8 +367,9 @@ impl HomeScreen {
             .count()
     }
 
-    /// Returns the name of a file as it is seen from the folder, or in full if it lies outside.
+    /// Returns the path of `file` relative to the folder that the home screen lists, or the whole
+    /// path if the file lies outside that folder.
     pub fn short_name<'a>(&self, file: &'a str) -> &'a str {
-        rows::seen_from(&self.folder, file)
+        rows::relative_to(&self.folder, file)
     }
 }

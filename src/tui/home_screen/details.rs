@@ -60,7 +60,7 @@ pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
         let part = home.first_detail.after(offset);
         let lines_of_part = match part {
             DetailPart::Findings => findings(home, row, found, keys),
-            DetailPart::BootOrder if found.kind == RowKind::Base => reached_groups(home, found),
+            DetailPart::BootOrder if found.kind == RowKind::Base => groups_built_on(home, found),
             DetailPart::BootOrder => boot_order(found),
             DetailPart::Diff => diff(home, row, found, keys),
         };
@@ -75,7 +75,7 @@ pub fn lines(home: &HomeScreen, row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
 /// Returns the text and the colour of a row's APPLYING column, which says what syncing its preset
 /// would do to the nodes, such as "rolls the nodes". The text is "…" until the preset has been
 /// compared with its file, and empty if there is nothing to compare.
-pub fn applying(home: &HomeScreen, row: &HomeRow) -> (&'static str, StyleRole) {
+pub fn applying_column(home: &HomeScreen, row: &HomeRow) -> (&'static str, StyleRole) {
     let found = match &row.found {
         Some(found) if found.kind == RowKind::Preset => found,
         _ => return ("", StyleRole::Muted),
@@ -241,13 +241,13 @@ fn step_line(step: &Step, number: usize) -> PageLine {
 }
 
 /// Lists the presets that extend `base`, each with what applying it would do.
-fn reached_groups(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
+fn groups_built_on(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
     // This fits the longest effect, "destroys the group", and a space.
     const EFFECT_WIDTH: usize = 19;
 
     let mut lines = Vec::new();
     for row in home.presets_extending(base) {
-        let (effect, role) = applying(home, row);
+        let (effect, role) = applying_column(home, row);
         lines.push(PageLine::labelled(
             format!("{effect:EFFECT_WIDTH$}"),
             role,

@@ -229,7 +229,7 @@ impl HomeRow {
         let group = &found.group;
         let file = Path::new(&group.file);
 
-        let mut place = seen_from(folder, &group.file).to_owned();
+        let mut place = relative_to(folder, &group.file).to_owned();
         if found.kind == RowKind::Group {
             let line = group.line.unwrap_or(1);
             place += &format!(":{line}");
@@ -303,7 +303,7 @@ fn cluster_of(found: &InventoryRow, folder: &Path) -> String {
     if !is_in_a_module {
         return String::new();
     }
-    match seen_from(folder, calling_folder.to_str().unwrap_or_default()) {
+    match relative_to(folder, calling_folder.to_str().unwrap_or_default()) {
         "" => String::new(),
         name => format!("{name}/"),
     }
@@ -353,9 +353,9 @@ fn pick_that_opens(found: &InventoryRow) -> Pick {
     }
 }
 
-/// Returns the path of `file` relative to `folder`: `./eks/prod/gpu.toml` seen from `eks` is
+/// Returns the path of `file` relative to `folder`: `./eks/prod/gpu.toml` relative to `eks` is
 /// `prod/gpu.toml`. A file outside `folder` only loses a leading `./`.
-pub(super) fn seen_from<'a>(folder: &Path, file: &'a str) -> &'a str {
+pub(super) fn relative_to<'a>(folder: &Path, file: &'a str) -> &'a str {
     let path = Path::new(file);
     let path = path.strip_prefix(".").unwrap_or(path);
     let folder = folder.strip_prefix(".").unwrap_or(folder);

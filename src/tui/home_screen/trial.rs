@@ -28,18 +28,22 @@ impl Trial {
     }
 
     /// Records, for each row, the errors and warnings that a change of Kubernetes version would
-    /// add. `today` holds the rows as they are, and `on_the_version` the same rows checked against
-    /// the other version.
-    pub(super) fn compare(&mut self, today: &[Rc<InventoryRow>], on_the_version: Inventory) {
-        let known: HashMap<_, _> = today
+    /// add. `current_rows` were checked against their own versions, and `on_tried_version` holds
+    /// the same rows checked against the version that is being tried.
+    pub(super) fn compare(
+        &mut self,
+        current_rows: &[Rc<InventoryRow>],
+        on_tried_version: Inventory,
+    ) {
+        let current_findings: HashMap<_, _> = current_rows
             .iter()
             .map(|row| (RowId::of_found(row), row.group.findings.as_slice()))
             .collect();
 
         let mut new_findings = HashMap::new();
-        for row in on_the_version.rows {
+        for row in on_tried_version.rows {
             let id = RowId::of_found(&row);
-            let known_findings = known.get(&id).copied().unwrap_or_default();
+            let known_findings = current_findings.get(&id).copied().unwrap_or_default();
 
             let mut findings = row.group.findings;
             findings.retain(|located| {

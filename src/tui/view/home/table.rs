@@ -345,7 +345,7 @@ fn cells(home: &HomeScreen, row: &HomeRow) -> [Cell; TITLES.len()] {
     } else {
         StyleRole::Base
     };
-    let (applying, applying_role) = details::applying(home, row);
+    let (applying, applying_role) = details::applying_column(home, row);
     [
         (row.name.clone(), StyleRole::Title),
         (row.cluster.clone(), StyleRole::Base),
