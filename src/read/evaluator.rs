@@ -56,7 +56,8 @@ fn is_exported_template(text: &str) -> bool {
     // An exported template gets the cluster's details as variables, such as `${cluster_name}`, and
     // the preset's own variables as `${base64encode(name)}`.
     let has_variables = text.contains("${cluster_") || text.contains("${base64encode(");
-    // Raw user data in which the operator escaped every `${` looks the same, but is much rarer.
+    // An exported template with no variables has every `${` escaped as `$${`. Raw user data in
+    // which the operator typed those escapes looks the same, but is much rarer.
     let is_fully_escaped = text.contains("$${") && !text.replace("$${", "").contains("${");
     if !has_variables && !is_fully_escaped {
         return false;

@@ -49,7 +49,7 @@ impl<'a> Evaluator<'a> {
             .labels
             .first()
             .is_some_and(|label| label.as_str() == keys::TAINT);
-        let treatment = if makes_taints && self.keeps_references() {
+        let treatment = if makes_taints && self.is_for_an_import() {
             Treatment::AsTyped
         } else {
             Treatment::Today
@@ -88,8 +88,8 @@ impl<'a> Evaluator<'a> {
 
         let mut iterations = Vec::new();
         for LoopItem { key, value, .. } in items {
-            // A loop over an unknown collection yields a sample entry and a "more items"
-            // placeholder. The sample already represents those items.
+            // A `for` expression over an unknown collection yields one example entry, the sample,
+            // and a placeholder for the other items. The sample already represents those items.
             if has_a_sample && collections::is_more_items_placeholder(&key) {
                 continue;
             }
@@ -176,7 +176,7 @@ impl<'a> Evaluator<'a> {
     /// Returns an evaluator for each instance of a block, with `each` or `count` set for that
     /// instance. If the block has no `for_each` or `count`, or its value is unknown, returns one
     /// evaluator in which neither is set.
-    pub fn for_each_instance(&self, block: &Block) -> Vec<Self> {
+    pub fn instance_evaluators(&self, block: &Block) -> Vec<Self> {
         let iterations = self.iterations_or_one(block, "each").into_iter();
         iterations.map(|iteration| iteration.evaluator).collect()
     }
@@ -207,7 +207,7 @@ impl<'a> Evaluator<'a> {
         }
 
         // An import leaves `local.x` unresolved. Each step counts against the limit on work.
-        let may_follow_a_local = depth_left > 0 && !self.keeps_references();
+        let may_follow_a_local = depth_left > 0 && !self.is_for_an_import();
         if may_follow_a_local
             && self.module.spend(STEP_COST)
             && let Some(local) = name_of_local(expression)

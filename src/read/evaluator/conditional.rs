@@ -14,7 +14,7 @@ impl Evaluator<'_> {
     pub fn evaluate_conditional(&self, conditional: &Conditional) -> Evaluated {
         // Even an import resolves references here, if the condition may decide which groups exist.
         let condition =
-            self.resolving_if_in_groups(|| self.evaluate_condition(&conditional.cond_expr));
+            self.resolving_if_listing_groups(|| self.evaluate_condition(&conditional.cond_expr));
         let holds = condition.known().ok_or(NoValue::Unknown)?;
         let (taken, untaken) = if holds {
             (&conditional.true_expr, &conditional.false_expr)
@@ -57,7 +57,7 @@ impl Evaluator<'_> {
         if converted.outcome == Outcome::Fails && !is_failure_caught {
             self.report_inconsistent_branches(conditional);
         }
-        self.accept(converted)
+        self.record_and_take_value(converted)
     }
 
     /// Reports a conditional whose branches have no type in common.

@@ -419,7 +419,8 @@ impl<'a> Configuration<'a> {
             let called = self.called_module(call_label, instance_key)?;
             let output = called.blocks(&format!("output.{name}")).next()?;
             let value = output.attribute("value")?;
-            // With `None`, messages name `module.x.output` and not a resource inside that module.
+            // An unknown value is dropped, so that the caller makes a placeholder of its own.
+            // Messages then name `module.x.output`, and not a resource inside that module.
             if value.is_unknown() {
                 return None;
             }
@@ -457,8 +458,9 @@ impl<'a> Configuration<'a> {
             .find_map(|module| module.arguments_of(&address, None))
     }
 
-    /// Returns the published AMI that a data source looks up for this id. Returns `None` if no such
-    /// AMI is recognised, or unless the id comes from exactly one data source, with no alternative.
+    /// Returns the published AMI that `ami_id` stands for, if the id comes from a single data
+    /// source such as `data.aws_ami.x.id`. Returns `None` if the look-up is not recognised, or if
+    /// the id may come from somewhere else.
     pub fn published_ami(&self, ami_id: &Tree) -> Option<PublishedAmi> {
         let published = image::published_ami(&self.ami_lookup_text(ami_id))?;
 

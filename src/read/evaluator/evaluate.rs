@@ -43,7 +43,7 @@ struct BoundName {
     name: String,
     value: Rc<Tree>,
     /// This is true if the value was evaluated for an import, with its references left unresolved.
-    keeps_references: bool,
+    was_left_unresolved: bool,
 }
 
 impl<'a> Evaluator<'a> {
@@ -62,7 +62,7 @@ impl<'a> Evaluator<'a> {
         evaluator.bindings.push(Rc::new(BoundName {
             name: name.to_owned(),
             value: Rc::new(value),
-            keeps_references: self.treatment() == Treatment::AsTyped,
+            was_left_unresolved: self.treatment() == Treatment::AsTyped,
         }));
         evaluator
     }
@@ -80,6 +80,7 @@ impl<'a> Evaluator<'a> {
         self.binding(name).map(|binding| binding.value.clone())
     }
 
+    /// Returns the file and the line where a block or an expression was written.
     pub fn place_of(&self, syntax: &dyn Span) -> Option<Place> {
         self.place_of_span(syntax.span()?)
     }
@@ -120,8 +121,8 @@ impl<'a> Evaluator<'a> {
     /// passed in from another file keeps its own location, since that is where a mistake has to be
     /// fixed.
     pub fn placed_at_entry(&self, value: Tree, entry_at: Option<Place>) -> Tree {
-        let was_passed_in = value.at.as_ref().is_some_and(|typed_at| {
-            self.module.gets_values_from(typed_at) && self.is_in_another_file(typed_at)
+        let was_passed_in = value.at.as_ref().is_some_and(|value_at| {
+            self.module.gets_values_from(value_at) && self.is_in_another_file(value_at)
         });
         if was_passed_in {
             return value;
@@ -148,8 +149,8 @@ impl<'a> Evaluator<'a> {
     /// Evaluates an expression that is used as a key or an index, and returns it as text. An
     /// unknown key gives its placeholder, and a null or a collection gives an empty text.
     pub fn evaluate_key_expression(&self, expression: &Expression) -> String {
-        // An import resolves references here too if the key may name a node group.
-        let key = self.resolving_if_in_groups(|| self.evaluate(expression));
+        // The key may be the name of a node group, which even an import has to know.
+        let key = self.resolving_if_listing_groups(|| self.evaluate(expression));
         self.text_of(&key).as_str().to_owned()
     }
 
@@ -160,12 +161,12 @@ impl<'a> Evaluator<'a> {
         match types::string_of(value) {
             // An unknown may turn out to be null.
             Ok(text) if value.is_unknown() => {
-                self.record(Outcome::MayFail);
+                self.record_outcome(Outcome::MayFail);
                 text
             }
             Ok(text) => text,
             Err(reason) => {
-                self.record(reason.into());
+                self.record_outcome(reason.into());
                 MappedText::default()
             }
         }
@@ -175,7 +176,7 @@ impl<'a> Evaluator<'a> {
     /// deployment, if Terraform would fail on it, or if a size or depth limit is reached.
     pub fn evaluate(&self, expression: &Expression) -> Tree {
         self.evaluate_within_limits(expression).unwrap_or_else(|| {
-            self.record(Outcome::MayFail);
+            self.record_outcome(Outcome::MayFail);
             self.unknown_for(expression)
         })
     }
@@ -185,7 +186,7 @@ impl<'a> Evaluator<'a> {
     /// enclosing `try()` argument has already failed.
     fn evaluate_within_limits(&self, expression: &Expression) -> Option<Tree> {
         let depth = &self.module.context.expression_depth;
-        if self.has_failed() || !self.module.spend(STEP_COST) {
+        if self.attempt_has_failed() || !self.module.spend(STEP_COST) {
             return None;
         }
         if depth.get() >= MAX_DEPTH {
@@ -223,7 +224,7 @@ impl<'a> Evaluator<'a> {
     /// which of the two it is for an enclosing `try()`, and returns `None`.
     fn evaluate_and_record_failure(&self, expression: &Expression) -> Option<Tree> {
         self.evaluate_by_kind(expression)
-            .inspect_err(|reason| self.record((*reason).into()))
+            .inspect_err(|reason| self.record_outcome((*reason).into()))
             .ok()
     }
 
@@ -259,8 +260,8 @@ impl<'a> Evaluator<'a> {
         Ok(Tree::new(data, at))
     }
 
-    /// Evaluates a number such as `1.30`. The parser has rounded a long number, so it is read from
-    /// the code again.
+    /// Evaluates a number such as `1.30`. The number is read from its source text, because the
+    /// parser rounds one that has many digits.
     fn evaluate_number_literal(&self, literal: &Expression) -> Evaluated<Data> {
         let spelling = self.code_of(literal).ok_or(NoValue::Unknown)?;
         // The parser takes `- 1`, with a space after the sign, for one number.

@@ -141,8 +141,9 @@ impl Folder {
         self.blocks_under(&Listing::Named(name.to_owned()))
     }
 
-    /// Returns the groups that may use the launch templates at these addresses, in the order of their
-    /// files. Returns `None` if any group may, because a local refers to a launch template.
+    /// Returns the node group blocks that may use one of the launch templates at these addresses,
+    /// in the order of their files. Returns `None` if the groups cannot be narrowed down: a local
+    /// refers to a launch template, and any group could use that local.
     pub fn groups_using<'a>(
         &self,
         template_addresses: impl Iterator<Item = &'a String>,

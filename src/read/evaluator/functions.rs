@@ -61,7 +61,7 @@ impl Call<'_> {
     /// Converts an argument to the type that the function takes.
     fn convert(&self, argument: &Tree, wanted: &TerraformType) -> Evaluated {
         let converted = types::convert(argument.clone(), wanted);
-        self.evaluator.record(converted.outcome);
+        self.evaluator.record_outcome(converted.outcome);
         converted.unless_failed()
     }
 
@@ -104,7 +104,8 @@ impl Evaluator<'_> {
             arguments: &arguments,
             at,
         };
-        // Each family, such as the string functions, answers `Unknown` to a name that it lacks.
+        // Each family of functions, such as those for strings, gives `Unknown` for a function that
+        // is not one of its own, and then the next family is tried.
         for family in FAMILIES {
             match family(&call) {
                 Err(NoValue::Unknown) => {}
@@ -121,7 +122,7 @@ impl Evaluator<'_> {
             .iter()
             .map(|argument| self.evaluate(argument))
             .collect();
-        if self.has_failed() {
+        if self.attempt_has_failed() {
             return Err(NoValue::Fails);
         }
 
@@ -134,7 +135,7 @@ impl Evaluator<'_> {
 
         // An unknown argument may turn out to be null, which most functions fail on.
         if arguments.iter().any(Tree::is_unknown) {
-            self.record(Outcome::MayFail);
+            self.record_outcome(Outcome::MayFail);
         }
         Ok(arguments)
     }
@@ -153,22 +154,25 @@ impl Evaluator<'_> {
             match attempt.outcome {
                 Outcome::Fails => {}
                 Outcome::MayFail if has_a_fallback => return self.result_of_doubtful_try(attempt),
-                Outcome::MayFail | Outcome::Succeeds => return Ok(self.accept(attempt)),
+                Outcome::MayFail | Outcome::Succeeds => {
+                    return Ok(self.record_and_take_value(attempt));
+                }
             }
         }
         Err(NoValue::Fails)
     }
 
-    /// Returns the result of a `try()` whose current argument, `attempt`, may or may not fail, so
-    /// that the next argument may be used instead. The value cannot be known. The result is the
-    /// argument's own placeholder if that names the likely source of the value, and otherwise
-    /// `Unknown`.
+    /// Returns the result of `try(a, b)` when it cannot be told whether `a` fails. `attempt` is the
+    /// evaluation of `a`. The result is never a known value. If `a` is an unresolved reference such
+    /// as `var.x`, its placeholder is returned, since that names where the value probably comes
+    /// from. Otherwise the result is `Unknown`.
     fn result_of_doubtful_try(&self, attempt: Attempt) -> Evaluated {
-        // A data source that may not exist is no likelier a source than the next argument.
+        // If `a` names a data source that may not exist, the value may just as well come from `b`.
         let names_the_likely_source = !self.refers_to_possibly_absent_data_source(&attempt.value)
             && attempt.value.is_unknown();
         if names_the_likely_source {
-            return Ok(self.accept(attempt).with_type(TerraformType::Unknown));
+            let placeholder = self.record_and_take_value(attempt);
+            return Ok(placeholder.with_type(TerraformType::Unknown));
         }
         Err(NoValue::Unknown)
     }
@@ -205,6 +209,7 @@ impl Evaluator<'_> {
     }
 }
 
+/// Evaluates a call of one of Terragrunt's functions. Any other function gives `Unknown`.
 fn call_terragrunt(call: &Call) -> Evaluated {
     let data = terragrunt::call(call.evaluator, call.name, call.arguments);
     Ok(call.result(data.ok_or(NoValue::Unknown)?))

@@ -37,6 +37,7 @@ pub fn is_a_group(block: &Block) -> bool {
     block.has_ident("resource") && GROUP_TYPES.contains(&resource_type_of(block))
 }
 
+/// Returns the first label of a block, such as `aws_launch_template`, or else an empty text.
 pub fn resource_type_of(block: &Block) -> &str {
     block.labels.first().map_or("", |label| label.as_str())
 }

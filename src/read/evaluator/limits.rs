@@ -3,8 +3,8 @@
 /// An object may have this many keys, since hcl-edit compares each key with all those before it.
 pub const MOST_KEYS: usize = 8192;
 
-/// Returns the offset of a brace that holds more than [`MOST_KEYS`] keys, if there is one. The count
-/// is rough, since it takes no notice of strings and comments.
+/// Returns the offset of a `{` whose object has more than [`MOST_KEYS`] keys, if there is one. The
+/// count is rough: every `=` or `:` is taken for a key, even in a string or a comment.
 pub fn overlong_object(code: &str) -> Option<usize> {
     let mut open_braces: Vec<OpenBrace> = Vec::new();
 

@@ -96,7 +96,7 @@ impl Evaluator<'_> {
     /// Evaluates the collection of a loop, and returns its items.
     pub fn items_of(&self, collection: &Expression) -> Evaluated<Vec<LoopItem>> {
         // Even an import resolves references here, if the loop may decide which groups exist.
-        loop_items(self.resolving_if_in_groups(|| self.evaluate(collection)))
+        loop_items(self.resolving_if_listing_groups(|| self.evaluate(collection)))
     }
 
     /// Returns a copy of this evaluator in which the variables of `for key, value in` hold `item`.
@@ -153,10 +153,10 @@ impl Evaluator<'_> {
     /// Evaluates `[for ...]` or `{for ...}`.
     pub fn evaluate_for(&self, for_expression: &ForExpr) -> Evaluated {
         let collection = &for_expression.intro.collection_expr;
-        let collection = self.resolving_if_in_groups(|| self.evaluate(collection));
-        // A collection that fails also evaluates to an unknown. Inside a `try()` the loop's result
-        // is then thrown away, so it is not worth approximating.
-        if collection.is_unknown() && !self.has_failed() {
+        let collection = self.resolving_if_listing_groups(|| self.evaluate(collection));
+        // A loop over an unknown collection is approximated. That is skipped if the enclosing
+        // `try()` argument has already failed, since the result is then thrown away.
+        if collection.is_unknown() && !self.attempt_has_failed() {
             return self.evaluate_unknown_loop(for_expression);
         }
 
@@ -164,7 +164,7 @@ impl Evaluator<'_> {
         // enclosing `try()`.
         let is_empty = !collection.is_set();
         if is_empty && self.is_in_an_attempt() {
-            self.record(self.outcome_of_filter(for_expression));
+            self.record_outcome(self.outcome_of_filter(for_expression));
         }
 
         self.run_loop(for_expression, collection)
@@ -197,7 +197,7 @@ impl Evaluator<'_> {
     /// Evaluates a `for` expression whose collection is unknown. A loop that builds a map of
     /// objects gives a map with one sample entry, and any other loop gives `Unknown`.
     fn evaluate_unknown_loop(&self, for_expression: &ForExpr) -> Evaluated {
-        self.record(Outcome::MayFail);
+        self.record_outcome(Outcome::MayFail);
 
         // The collection may be empty, so the loop need not fail if the sample does.
         let context = self.module.context;
@@ -222,7 +222,7 @@ impl Evaluator<'_> {
         if let Some(filter) = &for_expression.cond {
             // Even an import resolves references here, if the `if` may decide which groups exist.
             let is_kept =
-                self.resolving_if_in_groups(|| evaluator.evaluate_condition(&filter.expr));
+                self.resolving_if_listing_groups(|| evaluator.evaluate_condition(&filter.expr));
             if !is_kept.known().ok_or(NoValue::Unknown)? {
                 return Ok(None);
             }
@@ -253,7 +253,8 @@ impl Evaluator<'_> {
             return None;
         }
 
-        // A key that is nothing but an unknown would make the sample the answer to every look-up.
+        // A key that is only a placeholder could be any key, so every look-up in the map would find
+        // the sample. Putting words in front of the placeholder prevents that.
         let sample_key = if key.is_unknown() {
             format!("each of {}", key.str())
         } else {

@@ -11,13 +11,15 @@ use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 
 impl Evaluator<'_> {
-    /// Evaluates a boolean expression. If its value is unknown, uses the answer that is assumed for
-    /// this pass over the file, and returns `Unknown` if there is none.
+    /// Evaluates a boolean expression.
+    ///
+    /// If the value is unknown, nodesmith may make several passes over the file, assuming another
+    /// answer in each. This returns the answer for the current pass, or `Unknown` if there is none.
     pub fn evaluate_condition(&self, expression: &Expression) -> Truth {
         let value = self.evaluate(expression);
         match types::bool_of(&value) {
             Ok(holds) => return Truth::from(holds),
-            Err(reason) => self.record(reason.into()),
+            Err(reason) => self.record_outcome(reason.into()),
         }
 
         // An unknown value is a placeholder word in the text, and assumed answers are looked up by
@@ -71,7 +73,7 @@ impl Evaluator<'_> {
             // The right side cannot change the value, but a `try` has to know if it may fail.
             if self.is_in_an_attempt() {
                 let peeked = self.peek(|| self.evaluate_operand(right));
-                self.accept(peeked);
+                self.record_outcome(peeked.outcome);
             }
             return decisive;
         }
@@ -97,7 +99,7 @@ impl Evaluator<'_> {
 
         let attempt = self.attempt(|| self.evaluate_condition(operand));
         let at_worst_may_fail = attempt.outcome.min(Outcome::MayFail);
-        self.record(at_worst_may_fail);
+        self.record_outcome(at_worst_may_fail);
         attempt.value
     }
 
@@ -105,9 +107,9 @@ impl Evaluator<'_> {
         numbers::number_of(&self.evaluate(expression))
     }
 
-    /// Says whether two expressions have the same value. If only one is known, the answer may be
-    /// the one that is assumed for this pass over the file. Returns `Unknown` if there is no
-    /// answer.
+    /// Says whether two expressions have the same value. If only one is known, nodesmith may make
+    /// several passes over the file, assuming another answer in each, and this returns the answer
+    /// for the current pass. Returns `Unknown` if there is no answer.
     fn evaluate_equality(&self, left: &Expression, right: &Expression) -> Truth {
         let at = self.place_of(left);
         let left = self.evaluate(left);

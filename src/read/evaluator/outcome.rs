@@ -93,15 +93,15 @@ impl Evaluator<'_> {
 
     /// Records whether Terraform would fail on one step. The innermost attempt, such as an argument
     /// of `try()`, keeps the worst outcome of its steps. Outside an attempt this does nothing.
-    pub fn record(&self, outcome: Outcome) {
+    pub fn record_outcome(&self, outcome: Outcome) {
         let outcome_so_far = &self.module.context.outcome_so_far;
         outcome_so_far.update(|so_far| so_far.map(|so_far| so_far.max(outcome)));
     }
 
     /// Returns the value of a finished `attempt`, and passes on whether it would fail to the
     /// enclosing `try()` or `can()`, if there is one.
-    pub fn accept<T>(&self, attempt: Attempt<T>) -> T {
-        self.record(attempt.outcome);
+    pub fn record_and_take_value<T>(&self, attempt: Attempt<T>) -> T {
+        self.record_outcome(attempt.outcome);
         attempt.value
     }
 
@@ -112,13 +112,13 @@ impl Evaluator<'_> {
 
     /// Says whether the innermost attempt, such as an argument of `try()`, has failed, so that its
     /// value no longer matters.
-    pub fn has_failed(&self) -> bool {
+    pub fn attempt_has_failed(&self) -> bool {
         self.module.context.outcome_so_far.get() == Some(Outcome::Fails)
     }
 
     /// Says whether a condition with an unknown value may be assumed true or false at this point.
     /// The file is read again for each assumption, which is wasted on a value that is not used.
     pub fn may_assume(&self) -> bool {
-        !self.is_peeking() && !self.has_failed()
+        !self.is_peeking() && !self.attempt_has_failed()
     }
 }

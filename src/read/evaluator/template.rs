@@ -208,7 +208,7 @@ impl Evaluator<'_> {
 
     /// Returns the placeholder text for an `%{ if }` or `%{ for }` that an import keeps as it was typed.
     fn directive_as_typed(&self, directive: &Element, layout: TextLayout) -> MappedText {
-        self.record(Outcome::MayFail);
+        self.record_outcome(Outcome::MayFail);
 
         let mut code = MappedText::from(self.code_of(directive).unwrap_or_default());
         if let TextLayout::IndentedHeredoc(indent) = layout {
@@ -235,7 +235,7 @@ impl Evaluator<'_> {
         element: &Element,
         layout: TextLayout,
     ) -> MappedText {
-        self.record(Outcome::MayFail);
+        self.record_outcome(Outcome::MayFail);
 
         let span = directive.span().or(element.span());
         let code = span.and_then(|span| self.code.get(span));
@@ -276,7 +276,7 @@ impl Evaluator<'_> {
 
         let items = self
             .items_of(&header.collection_expr)
-            .inspect_err(|reason| self.record((*reason).into()))
+            .inspect_err(|reason| self.record_outcome((*reason).into()))
             .ok()?;
 
         let mut rounds = Vec::new();

@@ -47,10 +47,10 @@ impl Configuration<'_> {
     fn merged_inputs(&self, file: &ParsedFile, includes: &[MergedInclude]) -> Tree {
         let mut inputs = Tree::new(Data::Map(Vec::new()), None);
         if let Some(attribute) = file.body.get_attribute("inputs") {
-            let typed_inputs = Evaluator::new(self, file.code.clone()).evaluate(&attribute.value);
+            let own_inputs = Evaluator::new(self, file.code.clone()).evaluate(&attribute.value);
             // Merging into the empty map makes a map even of inputs that are unknown.
             let merges_deeply = false;
-            inputs = merge_inputs(inputs, typed_inputs, merges_deeply);
+            inputs = merge_inputs(inputs, own_inputs, merges_deeply);
         }
 
         // Terragrunt works back from the last include to the first. At each step, the inputs
@@ -167,7 +167,8 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
         ("get_terragrunt_dir" | "get_original_terragrunt_dir", []) => {
             unit_folder?.canonicalize().ok()?
         }
-        // A file has a caller only if another one includes or reads it, and is then the parent.
+        // Terragrunt calls an included file the "parent". A file has a `caller` only if another
+        // file includes or reads it.
         ("get_parent_terragrunt_dir", _) if module.caller.is_some() => {
             module.folder.as_ref()?.canonicalize().ok()?
         }

@@ -23,8 +23,8 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, TerraformType, Tree};
 use crate::syntax::unknown;
 
-/// Returns the type that Terraform gives a value. A list that was never converted is a tuple, and
-/// such a map is an object.
+/// Returns the type that Terraform gives a value. Unless it has been converted to another type,
+/// `[...]` is a tuple and `{...}` is an object.
 pub fn type_of(value: &Tree) -> TerraformType {
     match value.value_type() {
         // This is nodesmith's own mark, and does not say which Terraform type the value has.
@@ -163,7 +163,8 @@ fn has_keys(value_type: &TerraformType) -> bool {
 }
 
 /// Returns the common type where one of the `types` is `Any`, the type of a bare `null`. If all the
-/// others are one primitive type, such as `number`, the null takes that type.
+/// others are one primitive type, such as `number`, the null takes that type. For any other mix the
+/// result is `Unknown`.
 fn common_type_beside_null(types: &[&TerraformType]) -> TerraformType {
     let mut non_null_types = types
         .iter()

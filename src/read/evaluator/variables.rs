@@ -25,7 +25,7 @@ use crate::system::files;
 pub struct TerraformValues {
     values: Vec<(String, Tree)>,
     /// These are the values of `--var` as they were typed, by the names of their variables.
-    typed_values: HashMap<String, String>,
+    var_option_texts: HashMap<String, String>,
     pub workspace: Option<String>,
     /// If this is true, the values only decide which groups there are. In the keys of a group, a
     /// reference stays an unknown. An import reads this way.
@@ -63,10 +63,11 @@ impl TerraformValues {
         self.add_values_in(&file)
     }
 
-    /// Adds a value that was given with `--var`. Until the type of its variable is known, a list
-    /// or a map is taken for HCL, and anything else for plain text.
+    /// Adds a value that was given with `--var`. The type of its variable is not known yet, so a
+    /// value that starts with `[` or `{` is parsed as HCL, and any other is taken for plain text.
     pub fn add_value(&mut self, name: &str, value: &str) -> Result<()> {
-        self.typed_values.insert(name.to_owned(), value.to_owned());
+        self.var_option_texts
+            .insert(name.to_owned(), value.to_owned());
 
         let is_a_collection = value.trim_start().starts_with(['[', '{']);
         if is_a_collection {
@@ -80,12 +81,12 @@ impl TerraformValues {
     /// Returns the text after `--var name=` on the command line, if that is where `given`, the
     /// variable's value, comes from.
     fn text_of_var_option(&self, name: &str, given: &Tree) -> Option<&str> {
-        let typed = self.typed_values.get(name)?;
+        let option_text = self.var_option_texts.get(name)?;
         let is_from_the_option = given
             .at
             .as_ref()
             .is_some_and(|at| at.file.name == option_name(name));
-        is_from_the_option.then_some(typed)
+        is_from_the_option.then_some(option_text)
     }
 
     fn add_values_in(&mut self, file: &Arc<SourceFile>) -> Result<()> {
@@ -121,12 +122,12 @@ fn option_as_hcl(name: &str, value: &str) -> Arc<SourceFile> {
 
 /// Reads the value of a `--var` as Terraform does: as plain text if its variable has a primitive
 /// type or none, and otherwise as HCL. Returns `None` if it is not valid HCL.
-fn read_var_option(name: &str, typed: &str, declared: Option<&TerraformType>) -> Option<Tree> {
+fn read_var_option(name: &str, text: &str, declared: Option<&TerraformType>) -> Option<Tree> {
     if declared.is_none_or(TerraformType::is_primitive) {
-        return Some(option_as_text(name, typed));
+        return Some(option_as_text(name, text));
     }
 
-    let file = ParsedFile::new(&option_as_hcl(name, typed)).ok()?;
+    let file = ParsedFile::new(&option_as_hcl(name, text)).ok()?;
     let (_, value) = values_in(&file).into_iter().next()?;
     Some(value)
 }

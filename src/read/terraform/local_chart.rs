@@ -30,7 +30,7 @@ struct ReleaseValues {
 pub fn groups(instance: &Evaluator, release: &Block, documents: &Tree) -> Vec<NodeGroup> {
     // `nodesmith import` leaves references unresolved, and a chart's path counts as a reference to
     // other files.
-    if instance.keeps_references() {
+    if instance.is_for_an_import() {
         return Vec::new();
     }
     let Some(objects) = render_release(instance, release, documents) else {

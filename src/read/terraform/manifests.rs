@@ -76,7 +76,7 @@ impl AppliedObjects {
             return;
         }
 
-        for instance in resource.evaluator.for_each_instance(resource.block) {
+        for instance in resource.evaluator.instance_evaluators(resource.block) {
             let documents = instance.evaluate_documents(resource.block, argument);
             if is_a_helm_release {
                 let values = documents.as_ref().unwrap_or(Tree::NULL);

@@ -100,14 +100,14 @@ fn is_a_known_input(key: &str) -> bool {
 impl Evaluator<'_> {
     /// Says whether the file is being read for an import, which leaves references such as `var.x`
     /// in a group's settings unresolved.
-    pub fn keeps_references(&self) -> bool {
+    pub fn is_for_an_import(&self) -> bool {
         self.module.context.inputs.keeps_references
     }
 
     /// Returns how references such as `var.x` are evaluated at this point. Outside an import they
     /// are always resolved to their current values (`Treatment::Today`).
     pub fn treatment(&self) -> Treatment {
-        if self.keeps_references() {
+        if self.is_for_an_import() {
             self.module.context.assumptions.treatment()
         } else {
             Treatment::Today
@@ -123,16 +123,33 @@ impl Evaluator<'_> {
             .with_treatment(treatment, work)
     }
 
+    /// Says whether an import is evaluating a map of node groups, to list the groups and their
+    /// keys.
+    fn is_listing_groups(&self) -> bool {
+        self.treatment() == Treatment::Groups
+    }
+
+    /// Runs `work` with references such as `var.x` resolved to the values that they have today,
+    /// even during an import.
+    fn with_references_resolved<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.with_treatment(Treatment::Today, work)
+    }
+
     /// Runs `work`, which evaluates a condition, a key or the collection of a loop.
     ///
-    /// An import normally leaves references such as `var.x` unresolved. Inside a map of node groups
-    /// these expressions decide which groups exist, so there `work` runs with references resolved.
-    pub fn resolving_if_in_groups<T>(&self, work: impl FnOnce() -> T) -> T {
-        if self.treatment() == Treatment::Groups {
-            self.with_treatment(Treatment::Today, work)
+    /// An import normally leaves references such as `var.x` unresolved. But while it lists the node
+    /// groups, such an expression decides which groups exist, so its references are resolved.
+    pub fn resolving_if_listing_groups<T>(&self, work: impl FnOnce() -> T) -> T {
+        if self.is_listing_groups() {
+            self.with_references_resolved(work)
         } else {
             work()
         }
+    }
+
+    /// Evaluates an expression and resolves its references, such as `var.x`, even during an import.
+    fn evaluate_resolved(&self, expression: &Expression) -> Tree {
+        self.with_references_resolved(|| self.evaluate(expression))
     }
 
     /// Evaluates an expression, with `treatment` deciding whether references such as `var.x` are
@@ -146,14 +163,14 @@ impl Evaluator<'_> {
     /// In an import, references stay unresolved so that their current values are not copied into
     /// the preset. Only the arguments that are needed to find the node groups are resolved.
     pub fn evaluate_argument(&self, key: &str, expression: &Expression) -> Tree {
-        let is_an_import = self.keeps_references();
-        if !is_an_import {
+        if !self.is_for_an_import() {
             return self.evaluate(expression);
         }
         // These keys, such as a variable's `default`, are needed to resolve other references.
         if SETTING_UP_KEYS.contains(&key) {
-            return self.evaluate_with(Treatment::Today, expression);
+            return self.evaluate_resolved(expression);
         }
+        // A map of node groups is resolved only far enough to list the groups and their keys.
         if holds_groups(key) {
             return self.evaluate_with(Treatment::Groups, expression);
         }
@@ -176,24 +193,25 @@ impl Evaluator<'_> {
         if !DECIDING_KEYS.contains(&key) && !LINKING_KEYS.contains(&key) {
             return None;
         }
-        let todays_value = self.evaluate_with(Treatment::Today, expression);
-        if !may_use_todays_value(key, &todays_value) {
+        let resolved_value = self.evaluate_resolved(expression);
+        if !may_use_resolved_value(key, &resolved_value) {
             return None;
         }
 
         // The value may come from a `.tfvars` file, whose lines must not be shown.
-        if self.is_in_the_root() {
-            return Some(with_place_replaced(todays_value, self.place_of(expression)));
+        if self.is_in_root_module() {
+            let at = self.place_of(expression);
+            return Some(with_place_replaced(resolved_value, at));
         }
-        Some(todays_value)
+        Some(resolved_value)
     }
 
     /// Evaluates `key = expression` for an import, and leaves references such as `var.x`
     /// unresolved.
     fn evaluate_unresolved_argument(&self, key: &str, expression: &Expression) -> Tree {
         let value = self.evaluate_with(Treatment::AsTyped, expression);
-        // An unresolved list of scripts is later read as if it were a single script. Its code is
-        // marked as not to be copied, since the preset would then have a list in place of a text.
+        // An unresolved list of scripts is later read as if it were a single script. Copying its
+        // code would give the preset a list in place of a text, so the scope `Nowhere` forbids it.
         if value.is_unknown() && LISTS_OF_SCRIPTS.contains(&key) {
             let word = unknown::with_scope(value.str(), CodeScope::Nowhere);
             return Tree::string(word, value.at);
@@ -201,12 +219,13 @@ impl Evaluator<'_> {
         value
     }
 
-    /// Evaluates the entry `key = expression` of an object. When an import is reading a map of node
-    /// groups, a key that is a module input, or that holds further groups, is evaluated like the
-    /// argument of a block, which decides by the key whether to resolve references.
+    /// Evaluates the entry `key = expression` of an object.
+    ///
+    /// While an import lists the node groups, an entry may be a group's setting, such as
+    /// `max_size`, or hold further groups. Such an entry is evaluated like the argument of a block,
+    /// so its key decides whether references such as `var.x` are resolved.
     pub(super) fn evaluate_member(&self, key: &str, expression: &Expression) -> Tree {
-        let is_inside_groups = self.treatment() == Treatment::Groups;
-        if is_inside_groups && (is_a_known_input(key) || holds_groups(key)) {
+        if self.is_listing_groups() && (is_a_known_input(key) || holds_groups(key)) {
             self.evaluate_argument(key, expression)
         } else {
             self.evaluate(expression)
@@ -229,13 +248,13 @@ impl Evaluator<'_> {
         }
     }
 
-    pub(super) fn is_in_the_root(&self) -> bool {
+    pub(super) fn is_in_root_module(&self) -> bool {
         self.module.caller.is_none()
     }
 
     /// Evaluates an expression for an import. Returns `None` if the expression is to stay
-    /// unresolved, as the root module's variables, locals and calls of `file()` normally do. The
-    /// exception is an expression that leads to a script, if the caller has asked for scripts.
+    /// unresolved, as the root module's variables, locals and calls of `file()` normally do. With
+    /// the option `opens_scripts`, an expression that leads to a script is evaluated all the same.
     fn evaluate_as_typed(&self, expression: &Expression) -> Option<Tree> {
         if self.module.context.inputs.opens_scripts && self.leads_to_a_script(expression) {
             return self.evaluate_and_record_failure(expression);
@@ -254,7 +273,7 @@ impl Evaluator<'_> {
     /// root module and reads something outside the file, as `file()` does.
     fn evaluate_call_as_typed(&self, call: &FuncCall, expression: &Expression) -> Option<Tree> {
         let reads_outside = READING_FUNCTIONS.contains(&call.name.name.as_str());
-        if reads_outside && self.is_in_the_root() {
+        if reads_outside && self.is_in_root_module() {
             return None;
         }
 
@@ -288,7 +307,7 @@ impl Evaluator<'_> {
             return false;
         }
 
-        match self.evaluate_with(Treatment::Today, expression).data {
+        match self.evaluate_resolved(expression).data {
             Data::Text(text) | Data::Encoded { text, .. } => text.trim().contains('\n'),
             _ => false,
         }
@@ -296,8 +315,8 @@ impl Evaluator<'_> {
 
     /// Says whether an import may replace a reference such as `a.b.c` by its value.
     fn may_follow_traversal(&self, traversal: &Traversal) -> bool {
-        // `ami_type` and `platform` are passed to a called module already resolved, and those
-        // values must not reach the preset.
+        // Unlike most settings, `ami_type` and `platform` are resolved before they are passed to a
+        // called module. Following a reference to either would copy its value into the preset.
         let last_step = traversal.operators.last().map(|operator| operator.value());
         if let Some(TraversalOperator::GetAttr(key)) = last_step
             && [keys::AMI_TYPE_KEY, keys::PLATFORM].contains(&key.as_str())
@@ -317,14 +336,14 @@ impl Evaluator<'_> {
     /// nodesmith's own exports are replaced.
     fn may_follow_name(&self, name: &str) -> bool {
         // A called module only builds the group from the root's values, which arrive unresolved.
-        if !self.is_in_the_root() {
+        if !self.is_in_root_module() {
             return true;
         }
 
         match self.binding(name) {
             // The name is a loop variable. It may be followed if the references in its value were
-            // left unresolved, since it then holds none of today's values.
-            Some(binding) => binding.keeps_references,
+            // left unresolved, since it then holds no variable's current value.
+            Some(binding) => binding.was_left_unresolved,
             // A file that nodesmith exported keeps its user data in a local, and the import has to
             // read that text.
             None => name == "local" && has_our_header(&self.code),
@@ -332,17 +351,17 @@ impl Evaluator<'_> {
     }
 
     /// Evaluates a map of node groups for an import. Finds the names of the groups and the keys
-    /// that each one sets, but leaves references in the values unresolved.
+    /// that each one sets, but leaves references in the values unresolved. Returns `None` if the
+    /// map is unknown, or Terraform would fail on it.
     fn evaluate_as_groups(&self, expression: &Expression) -> Option<Tree> {
-        if may_spell_out_groups(expression) || !self.is_in_the_root() {
+        if may_spell_out_groups(expression) || !self.is_in_root_module() {
             return self.evaluate_and_record_failure(expression);
         }
 
         // The groups come from elsewhere, such as a variable. They are resolved in full, and then
         // their values are replaced by references.
-        let resolved_groups = self.with_treatment(Treatment::Today, || {
-            self.evaluate_and_record_failure(expression)
-        })?;
+        let resolved_groups =
+            self.with_references_resolved(|| self.evaluate_and_record_failure(expression))?;
 
         // The placeholder for the expression holds its source text, such as `var.groups`.
         let as_unknown = self.unknown_for(expression);
@@ -356,8 +375,8 @@ impl Evaluator<'_> {
 }
 
 /// Says whether an expression may lead to node groups that are written out in the Terraform code.
-/// Of references only a local may, and of function calls only `merge()`. Every other kind of
-/// expression, such as an object or a conditional, may too.
+/// An object, a conditional, `local.x` and `merge(...)` may, for example. Any other reference or
+/// function call, such as `var.groups` or `yamldecode(...)`, is taken to get them from elsewhere.
 fn may_spell_out_groups(expression: &Expression) -> bool {
     match expression {
         Expression::FuncCall(call) => call.name.name.as_str() == "merge",
@@ -374,10 +393,10 @@ fn may_spell_out_groups(expression: &Expression) -> bool {
 /// always allowed for a key that decides which groups exist, such as `count`. For a key that links
 /// to an AMI or a launch template, the value has to be empty or unknown. For any other key it is
 /// never allowed.
-fn may_use_todays_value(key: &str, todays_value: &Tree) -> bool {
+fn may_use_resolved_value(key: &str, resolved_value: &Tree) -> bool {
     // For a linking key such as `ami_id`, the import has to know whether it is empty, or which
     // resource it leads to. An actual id or name must not be copied into the preset.
-    let reveals_nothing = !todays_value.is_set() || todays_value.is_unknown();
+    let reveals_nothing = !resolved_value.is_set() || resolved_value.is_unknown();
     DECIDING_KEYS.contains(&key) || (LINKING_KEYS.contains(&key) && reveals_nothing)
 }
 
@@ -391,9 +410,9 @@ fn with_place_replaced(value: Tree, at: Option<Place>) -> Tree {
 }
 
 /// Replaces each setting in a map of node groups by a reference to it, so that an import does not
-/// copy the values. With `reference` = `var.groups`, `{ a = { max_size = 3 } }` becomes `{ a = {
-/// max_size = var.groups.a.max_size } }`. Nulls stay, and so do the values that are needed to read
-/// a group, such as that of `create`.
+/// copy the values. If `reference` is `var.groups`, then `{ a = { max_size = 3 } }` becomes
+/// `{ a = { max_size = var.groups.a.max_size } }`. Nulls stay, and so do the values that are needed
+/// to read a group, such as that of `create`.
 fn with_settings_as_references(groups: Tree, reference: &str, at: &Option<Place>) -> Tree {
     // Anything but a map becomes one reference.
     let Data::Map(entries) = groups.data else {
@@ -409,7 +428,7 @@ fn with_settings_as_references(groups: Tree, reference: &str, at: &Option<Place>
         } else if !is_a_known_input(&key) {
             // The key is the name of a group.
             with_settings_as_references(value, &inner_reference, at)
-        } else if may_use_todays_value(&key, &value) {
+        } else if may_use_resolved_value(&key, &value) {
             with_place_replaced(value, at.clone())
         } else {
             Tree::unknown(&inner_reference, at.clone())

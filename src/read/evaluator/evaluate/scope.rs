@@ -13,7 +13,7 @@ impl Evaluator<'_> {
     /// Says whether an import is reading a setting of the root module with its references, such as
     /// `var.x`, left unresolved. Their code can then be copied into a preset.
     pub fn is_importing_code(&self) -> bool {
-        self.treatment() == Treatment::AsTyped && self.is_in_the_root()
+        self.treatment() == Treatment::AsTyped && self.is_in_root_module()
     }
 
     /// Returns the placeholder word that stands for the unresolved expression `code` inside a text.
@@ -21,7 +21,7 @@ impl Evaluator<'_> {
     /// code to. Code that a preset would reject gets the scope `Nowhere`.
     pub(super) fn placeholder_with_whole_expression(&self, code: &str) -> String {
         let word = unknown::word(Until::Deploy, code);
-        // A new word has the scope `Nowhere`.
+        // Until it is given a scope, the word has the scope `Nowhere`.
         if typed::read_expression(code).is_err() {
             return word;
         }
@@ -37,7 +37,7 @@ impl Evaluator<'_> {
     /// it may copy the code to. Code that a preset would reject gets the scope `Nowhere`.
     pub fn placeholder_with_whole_directive(&self, code: &str) -> String {
         let word = unknown::directive(code);
-        // A new word has the scope `Nowhere`.
+        // Until it is given a scope, the word has the scope `Nowhere`.
         if typed::read_template(code).is_err() {
             return word;
         }
@@ -65,7 +65,7 @@ impl Evaluator<'_> {
             // The name is a loop variable. If its loop leaves references unresolved, the loop lies
             // inside one setting, and the name means nothing elsewhere. Any other loop creates the
             // node groups, so the name is valid throughout its group.
-            if binding.keeps_references {
+            if binding.was_left_unresolved {
                 return CodeScope::Nowhere;
             }
             return CodeScope::Group;

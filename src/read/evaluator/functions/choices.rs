@@ -64,7 +64,7 @@ fn coalesce(call: &Call, options: &[Tree]) -> Evaluated {
         return Err(NoValue::Unknown);
     }
 
-    call.evaluator.record(converted.outcome);
+    call.evaluator.record_outcome(converted.outcome);
     converted.unless_failed()
 }
 

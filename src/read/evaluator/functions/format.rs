@@ -30,7 +30,7 @@ fn format(call: &Call, pattern: &MappedText, values: &[Tree]) -> Evaluated<Mappe
     // The unknown part of a pattern may have verbs of its own, so the number of values may be right
     // even if it does not fit the verbs that can be seen.
     let wrong_count_error = if unknown::is_in(pattern) {
-        call.evaluator.record(Outcome::MayFail);
+        call.evaluator.record_outcome(Outcome::MayFail);
         NoValue::Unknown
     } else {
         NoValue::Fails
