@@ -378,6 +378,6 @@ impl Review<'_> {
 
     /// Says whether EKS has yet to merge its own bootstrap into this user data.
     fn is_left_to_eks(&self) -> bool {
-        self.mode == AmiMode::Managed && !self.group.is_merged
+        self.mode == AmiMode::Managed && !self.group.has_eks_additions
     }
 }

@@ -88,7 +88,7 @@ pub enum FileReading {
 pub struct Reader {
     pub hints: Hints,
     inputs: TerraformValues,
-    roots: Folders,
+    folders: Folders,
     signs: terraform::Signs,
 }
 
@@ -112,7 +112,7 @@ impl Reader {
     /// path to its edited text, which is used wherever Terraform code refers to that file.
     pub fn with_unsaved(&self, unsaved: HashMap<PathBuf, String>) -> Self {
         Self {
-            roots: Folders::with_unsaved(unsaved),
+            folders: Folders::with_unsaved(unsaved),
             ..Self::new(self.hints).with_inputs(self.inputs.clone())
         }
     }
@@ -125,7 +125,8 @@ impl Reader {
             .with_context(|| format!("cannot read {name}"))
     }
 
-    /// Says whether the file can be skipped, because its Terraform root cannot hold a node group.
+    /// Says whether the file can be skipped, because it is Terraform and a quick search of its
+    /// root module shows that the module cannot hold a node group.
     pub fn can_pass_over(&mut self, path: &Path) -> bool {
         let is_terraform = file_names::is_configuration(&path.to_string_lossy());
         // The quick search of the root's files cannot see what `--var` or `--var-file` would add.
@@ -138,7 +139,7 @@ impl Reader {
     /// Parses a Terraform file, or returns `None` if it does not parse. The result is cached for
     /// files that are unchanged on disk.
     pub fn terraform(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
-        self.roots.parse(file, Some(path)).ok()
+        self.folders.parse(file, Some(path)).ok()
     }
 
     /// Does the work of [`Reader::read`]: decodes the bytes, detects the kind of file, and passes
@@ -194,7 +195,7 @@ impl Reader {
         }
 
         if terraform::is_terraform(name, text) {
-            terraform::read(&mut self.roots, file, path, self.hints, &self.inputs).map(Some)
+            terraform::read(&mut self.folders, file, path, self.hints, &self.inputs).map(Some)
         } else if name.ends_with(".sh")
             && let Some(contents) = heredocs::read(file, self.hints)
         {
@@ -265,6 +266,7 @@ fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
 }
 
 /// Reads a file that is itself user data, or a template of user data, as one nameless group.
+/// `unwrapped` says whether the file was gzipped, and how large it was in that form.
 fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) -> Contents {
     let language = TemplateLanguage::of_user_data(file);
     let typed = file.mapped();
@@ -285,8 +287,8 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
             packed_size: unwrapped.packed_size,
             ..UserData::read(&text)
         };
-        // Only Terraform turns `$${` into `${`, so such a file is most likely one of its templates,
-        // unless nodesmith wrote it as finished user data.
+        // `$${` is Terraform's escape for `${`, so a file that has it is most likely a Terraform
+        // template, unless nodesmith wrote the file as finished user data.
         let has_terraform_escape =
             text.contains("$${") && !user_data.pieces.iter().any(Piece::is_ours);
         let group = NodeGroup {
@@ -315,7 +317,7 @@ fn render_user_data(
     };
 
     let filled = language.fill(text, assumptions)?;
-    if matches!(language, TemplateLanguage::Braces(_)) {
+    if matches!(language, TemplateLanguage::HelmOrJinja(_)) {
         // A leading `{{ if }}` leaves an empty line here that Helm or Jinja would not print.
         let leading_space = filled.len() - filled.trim_start().len();
         return Some(filled.after(leading_space));

@@ -23,7 +23,7 @@ pub fn review(review: &mut Review) -> bool {
 
     let size = review.group.user_data.size();
     // User data that EKS has merged has been accepted by EC2 already.
-    if size > USER_DATA_LIMIT && !review.group.is_merged {
+    if size > USER_DATA_LIMIT && !review.group.has_eks_additions {
         let message = format!(
             "the user data is {size} bytes, and EC2 refuses more than {USER_DATA_LIMIT} bytes"
         );

@@ -99,8 +99,8 @@ pub fn builder_for(group: &NodeGroup, purpose: ImportPurpose) -> Result<PresetBu
 /// Fails if the group's user data could not be read, unless this import can do without it.
 fn ensure_readable(group: &NodeGroup, purpose: ImportPurpose) -> Result<()> {
     // An adoption leaves the user data in its file. So it is enough if the group could be read with
-    // references such as `var.script` replaced by their current values (`as_of_today`).
-    let can_stay_unread = purpose == ImportPurpose::Adoption && group.as_of_today.is_some();
+    // references such as `var.script` replaced by their current values (`resolved_group`).
+    let can_stay_unread = purpose == ImportPurpose::Adoption && group.resolved_group.is_some();
     if let Some(unread) = &group.unread
         && !can_stay_unread
     {
@@ -294,7 +294,7 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
 /// Returns an empty string unless every line appears literally in a Terraform configuration file,
 /// because a value from a `.tfvars` file or from the command line may be a secret.
 fn quote_of_todays_scripts(group: &NodeGroup) -> String {
-    let Some(today) = &group.as_of_today else {
+    let Some(today) = &group.resolved_group else {
         return String::new();
     };
 
@@ -411,7 +411,7 @@ fn warn_of_premise(builder: &mut PresetBuilder, group: &NodeGroup, premise: &str
 /// Returns the reason why the import assumes the AMI mode `mode`, or `None` if no other mode fits.
 /// `pairs` holds every pair of OS and AMI mode that fits the group.
 fn why_mode_is_assumed(group: &NodeGroup, mode: AmiMode, pairs: &[Cell]) -> Option<&'static str> {
-    if group.is_merged && group.tool.is_raw() {
+    if group.has_eks_additions && group.tool.is_raw() {
         Some("the user data has the part that EKS adds to a managed node group")
     } else if pairs.iter().all(|other| other.mode == mode) {
         None

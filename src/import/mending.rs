@@ -18,7 +18,7 @@ use crate::{check, export};
 /// as an input that the group's tool ignores.
 ///
 /// A group may have two readings: one with references such as `var.script` left as they are, and
-/// `as_of_today`, with them resolved. Both must show a fault. One that only the resolved reading
+/// `resolved_group`, with them resolved. Both must show a fault. One that only the resolved reading
 /// shows is inside a variable or another file, which a preset does not change.
 pub fn needs_rewriting(group: &NodeGroup) -> bool {
     // The group is declared in a Terraform module, and was read with one caller's values. The
@@ -26,7 +26,8 @@ pub fn needs_rewriting(group: &NodeGroup) -> bool {
     if group.has_a_callers_values {
         return false;
     }
-    has_a_fault_to_mend(group) && group.as_of_today.as_deref().is_none_or(has_a_fault_to_mend)
+    let resolved_group = group.resolved_group.as_deref();
+    has_a_fault_to_mend(group) && resolved_group.is_none_or(has_a_fault_to_mend)
 }
 
 /// Checks the group, then imports it and checks the resulting preset. Returns true if the preset

@@ -560,13 +560,14 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
         });
     }
 
-    // `is_merged` means that the input is what a running node received, with EKS's additions in it.
-    if group.is_merged {
+    // User data that has EKS's additions is what a running node received.
+    if group.has_eks_additions {
         leave_labels_to_eks(builder);
     }
 
     // On managed Windows nodes EKS writes the bootstrap call, so these arguments are EKS's.
-    let is_call_from_eks = group.is_merged && builder.os == Os::Windows && group.tool.is_raw();
+    let is_call_from_eks =
+        group.has_eks_additions && builder.os == Os::Windows && group.tool.is_raw();
     if is_call_from_eks {
         for key in [Key::ClusterDnsIp, Key::BootstrapArgs] {
             let value = builder.take(key);

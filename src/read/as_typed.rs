@@ -40,16 +40,17 @@ struct DeclaredGroups {
 }
 
 impl Reader {
-    /// Returns a reader whose [`Self::read_as_typed`] follows a reference that leads to a script, such
-    /// as a call of `templatefile()`. The references inside that script still stay references.
+    /// Returns a reader for which [`Self::read_as_typed`] makes one exception to leaving references
+    /// unresolved: a reference to a script, such as a call of `templatefile()`, is replaced by the
+    /// script's text. References inside that text, such as `var.x`, still stay unresolved.
     pub fn opening_scripts(&self) -> Self {
         let mut inputs = self.inputs.clone();
         inputs.opens_scripts = true;
         self.clone().with_inputs(inputs)
     }
 
-    /// Reads the `text` of a file for an import, so that the current values of its references are
-    /// not copied into a preset. One such reading serves all the groups of the file.
+    /// Reads all the groups in a file's `text`, and leaves references such as `var.x` unresolved.
+    /// An import needs that, since it must not copy their current values into a preset.
     pub fn read_as_typed(
         &self,
         name: &str,
@@ -81,8 +82,8 @@ impl TypedGroups {
     /// typed, and not replaced by their current values.
     ///
     /// Some groups exist only once references are resolved. For those, the result is marked
-    /// `unread` and has only the name, the OS and the AMI mode, which is enough to adopt the group
-    /// in place.
+    /// `unread` and has only the name, the OS and the AMI mode, which is enough for a preset that
+    /// leaves the group's user data in its original file.
     pub fn counterpart(&self, resolved: &NodeGroup) -> NodeGroup {
         // The group could not be read the first time, so a second read has nothing to add.
         if resolved.unread.is_some() {
@@ -101,7 +102,7 @@ impl TypedGroups {
         restore_references_in_deciding_keys(&mut typed);
         copy_name_os_and_mode(&mut typed, resolved);
         typed.has_a_callers_values = self.is_in_a_called_module(resolved);
-        typed.as_of_today = Some(Box::new(resolved.clone()));
+        typed.resolved_group = Some(Box::new(resolved.clone()));
         typed
     }
 
@@ -169,9 +170,10 @@ impl DeclaredGroups {
 }
 
 impl NodeGroup {
-    /// Returns this group as it is when references such as `var.x` have their current values.
+    /// Returns this group as it is when references such as `var.x` have their current values. That
+    /// is the group itself, unless it was read for an import with its references left unresolved.
     pub fn with_references_resolved(&self) -> &Self {
-        self.as_of_today.as_deref().unwrap_or(self)
+        self.resolved_group.as_deref().unwrap_or(self)
     }
 
     /// Returns this group if it shows its OS. Otherwise returns the first of its other scenarios
@@ -205,10 +207,11 @@ impl NodeGroup {
     }
 }
 
-/// Returns the scenario of a templated group that does not depend on any `if` in the template.
+/// Picks the scenario of a templated group to import.
 ///
 /// A Helm or Jinja template is read once for each branch, giving several scenarios of the group. A
-/// preset cannot hold a condition, so this fails if the scenarios differ in what reaches the node.
+/// scenario that was read without any assumption is preferred. If there is none, all the scenarios
+/// must give the node the same lines, or this fails, because a preset cannot hold a condition.
 fn unconditional_scenario(mut group: NodeGroup) -> Result<NodeGroup, Unread> {
     let mut scenarios = std::mem::take(&mut group.other_scenarios);
     // A scenario has a premise only if a default or a branch had to be assumed to read it.
@@ -309,9 +312,9 @@ fn copy_os_and_mode(typed: &mut NodeGroup, resolved: &NodeGroup) {
     // The OS is settled here, so no other scenario may be asked for it.
     typed.other_scenarios.clear();
 
-    // An OS or AMI mode that the file does not state is inferred from the user data, of which
-    // `typed` shows less. If that changes the result, `typed` gets the values that are likeliest
-    // for `resolved`.
+    // An OS or AMI mode that the file does not state is inferred from the user data. With its
+    // references unresolved, `typed` shows less user data and may lead to other conclusions. In
+    // that case it is given the OS and mode that were inferred from the resolved user data.
     let pairs = source_of_the_os.possible_os_mode_pairs();
     let Some(likeliest) = pairs.first() else {
         return;

@@ -129,9 +129,10 @@ impl Assumptions {
         }
     }
 
-    /// Returns the boolean to print for `subject`, such as `var.gpu`, if the file also uses it as a
-    /// condition of its own (a switch). The printed text then agrees with the branch that this pass
-    /// takes. Returns `None` for any other subject, or if nothing may be guessed.
+    /// Returns the value to print for `${var.gpu}` if the file also has a condition such as
+    /// `if var.gpu`, so that the printed text agrees with the branch that this pass over the file
+    /// takes. `subject` is the expression, here `var.gpu`. Returns `None` if `subject` has not been
+    /// used as a whole condition (a "switch"), or if nothing may be guessed.
     pub fn value_of_switch(&self, subject: &str) -> Option<bool> {
         if self.treatment() == Treatment::AsTyped || !self.switches.borrow().contains(subject) {
             return None;
@@ -187,8 +188,8 @@ impl Assumptions {
         }
 
         let mut answer = plan.answer_to(question);
-        // `var.os` cannot equal both "al2" and "windows", so only the first comparison that is
-        // planned to hold really does.
+        // The plan may answer `true` to both `var.os == "al2"` and `var.os == "windows"`. Only one
+        // can hold, so the first stays `true`, and later ones about that subject become `false`.
         if answer && question.literal.is_some() {
             let mut matched_subjects = self.matched_subjects.borrow_mut();
             let is_its_first_match = matched_subjects.insert(question.subject.clone());

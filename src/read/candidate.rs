@@ -93,9 +93,7 @@ pub fn is_worth_reading(name: &str, text: &str) -> bool {
 
 /// Says whether the file is a nodesmith preset that `extends` another one.
 fn is_preset_with_a_base(name: &str, text: &str) -> bool {
-    // With a `.toml` name, `is_preset` would accept any file whose first table is named like one of
-    // a preset's. The empty name makes it go by the top-level keys.
-    name.ends_with(".toml") && text.contains("extends") && presets::is_preset("", text)
+    name.ends_with(".toml") && text.contains("extends") && presets::has_top_level_preset_keys(text)
 }
 
 /// Says whether the file's name has the words "user data", as `node-user-data.sh` and

@@ -61,7 +61,8 @@ impl NodeGroup {
     }
 
     /// Detects user data that was copied from a running node of a managed group, where EKS has
-    /// already merged in its own bootstrap. Marks that part as EKS's, and the group as managed.
+    /// already merged in its own bootstrap, and marks the group as managed. If that bootstrap is a
+    /// MIME part of its own, the part is marked as written by EKS.
     fn mark_piece_added_by_eks(&mut self) {
         if !self.could_be_copied_from_a_managed_node() {
             return;
@@ -80,11 +81,11 @@ impl NodeGroup {
             _ => false,
         };
 
-        // On Bottlerocket and Windows, EKS writes into the operator's own text.
+        // On Bottlerocket and Windows, EKS adds no part, but writes into the operator's own text.
         let is_edited_by_eks = matches!(piece.kind, PieceKind::Settings | PieceKind::PowerShell);
         if piece.is_from_eks || is_edited_by_eks {
             self.mode = Some(AmiMode::Managed);
-            self.is_merged = true;
+            self.has_eks_additions = true;
         }
     }
 
@@ -95,6 +96,7 @@ impl NodeGroup {
         let is_plain_user_data = self.tool.is_raw();
         let may_be_managed = matches!(self.mode, None | Some(AmiMode::Managed));
         // On Linux EKS merges by adding a MIME part, so a lone script cannot be merged user data.
+        // Bottlerocket's settings have no MIME around them either, but EKS merges into their text.
         let is_a_lone_script = self.user_data.form == UserDataForm::Bare
             && !self.user_data.has_kind(PieceKind::Settings);
         is_plain_user_data && may_be_managed && !is_a_lone_script
@@ -151,9 +153,9 @@ impl NodeGroup {
                 .any(|mark| self.user_data.text.contains(mark))
     }
 
-    /// Says whether the group leaves its AMI to a default of EKS or of eksctl, which has changed
-    /// over time. That is so if it gives no AMI id, type or family, and has no user data that
-    /// implies an OS.
+    /// Says whether the group gets the default AMI of EKS or of eksctl, whose OS has changed over
+    /// time. That is so for an eksctl group, or a managed group in Terraform, that gives no AMI id,
+    /// type or family, and has no user data that implies an OS.
     pub fn names_no_image(&self) -> bool {
         let has_settings_for_one_os = self.user_data.pieces.iter().any(|piece| {
             piece.is_typed() && matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)

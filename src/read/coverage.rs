@@ -172,8 +172,7 @@ impl NodeGroup {
     }
 
     /// Says whether an unresolved value of the group may depend on a Terraform variable, so that
-    /// `--var-file` could resolve it. That does not help with a Helm value or the attribute of a
-    /// resource.
+    /// `--var-file` could resolve it. A Helm value or the attribute of a resource does not count.
     fn may_need_a_terraform_variable(&self) -> bool {
         UnresolvedUse::all_in(self).iter().any(|used| {
             let expression = &used.expression;

@@ -61,9 +61,9 @@ pub struct NodeGroup {
     /// assumptions about its file, such as "`var.gpu` is true".
     pub other_scenarios: Vec<NodeGroup>,
     pub unread: Option<Unread>,
-    /// A group that was read as typed keeps here its reading with references resolved. No value of
-    /// that may reach a preset.
-    pub as_of_today: Option<Box<NodeGroup>>,
+    /// If this group was read for an import, with references such as `var.x` left unresolved, this
+    /// is the same group with their current values. None of those values may reach a preset.
+    pub resolved_group: Option<Box<NodeGroup>>,
     /// The group was read as typed, from a file that calls the module which declares it. So it has
     /// that caller's values, which must not be written into the module.
     pub has_a_callers_values: bool,
@@ -106,7 +106,7 @@ pub struct NodeGroup {
     /// The group has these keys that make user data, in its own block or from shared defaults.
     pub user_data_keys: Vec<UserDataKey>,
     /// The user data is what a node got, with what EKS adds already in it.
-    pub is_merged: bool,
+    pub has_eks_additions: bool,
     /// Says whether the instance metadata service demands a token (IMDSv2).
     pub requires_metadata_token: Truth,
 }
@@ -227,14 +227,14 @@ impl NodeGroup {
     /// - `other_keys`, if it goes in `written_keys` and is not among the `read_keys`, which are the
     ///   keys that nodesmith reads.
     fn record_key(&mut self, name: &str, value: &Tree, read_keys: &[&ToolKey]) {
-        let goes_into_user_data = Input::named(name).is_some();
+        let is_a_part_of_user_data = Input::named(name).is_some();
         let is_the_whole_user_data = [
             terraform::USER_DATA,
             terraform::ENCODED_USER_DATA,
             TEMPLATE_PATH,
         ]
         .contains(&name);
-        if goes_into_user_data || is_the_whole_user_data {
+        if is_a_part_of_user_data || is_the_whole_user_data {
             self.user_data_keys.push(UserDataKey {
                 name: name.to_owned(),
                 at: value.at.clone(),
@@ -243,7 +243,7 @@ impl NodeGroup {
             });
         }
         // Each tool's own reader handles the parts of the user data.
-        if goes_into_user_data {
+        if is_a_part_of_user_data {
             return;
         }
 
@@ -398,7 +398,8 @@ impl NodeGroup {
         self.written_value("source").str().contains("_user_data")
     }
 
-    /// Says whether terraform-aws-eks makes the group, in version 21 or later.
+    /// Says whether the group gets the defaults that terraform-aws-eks has from version 21 on,
+    /// because such a version of that module creates the group.
     pub fn has_module_21_defaults(&self) -> bool {
         self.module_version
             .is_some_and(|version| version.major >= 21)
@@ -444,8 +445,10 @@ impl NodeGroup {
         matches!(input.handling(os, mode), Handling::Read | Handling::Early)
     }
 
-    /// Returns `text`, the content of the tool's input `name`, if the tool delivers that input to
-    /// the node. Otherwise saves it for `import` and returns empty text. Findings point at `value`.
+    /// Returns `text`, the content of a tool's input `name` such as `preBootstrapCommands`, if the
+    /// tool delivers that input to a node with the OS and AMI mode in `cell`. Otherwise saves the
+    /// text for `import` and returns empty text. If the tool mishandles the input, a finding is
+    /// recorded that points at `value`, the input as it is written in the file.
     pub(super) fn text_that_reaches_node(
         &mut self,
         name: &'static str,
@@ -460,8 +463,7 @@ impl NodeGroup {
             return text;
         }
 
-        let os = cell.os;
-        self.keep_dropped(name, text, os);
+        self.keep_dropped(name, text, cell.os);
         MappedText::default()
     }
 

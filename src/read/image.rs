@@ -17,8 +17,9 @@ pub struct AmiVersion {
     pub(super) is_a_default: bool,
 }
 
-/// Returns the published AMI that these names or SSM parameters select, if they agree on one.
-/// Words that name no published AMI are ignored.
+/// Returns the published AMI that `names` selects. `names` holds AMI names or SSM parameters,
+/// separated by white space, and any other word in it is ignored. Returns `None` if it selects no
+/// published AMI, or several different ones.
 pub fn published_ami(names: &str) -> Option<PublishedAmi> {
     let names = unknown::replace(names, |unknown| {
         // An expression such as `var.cluster_version` is assumed to be a Kubernetes version.
@@ -116,13 +117,16 @@ impl NodeGroup {
             "al2023-ami-",
             "/aws/service/ami-amazon-linux-latest/",
         ];
-        const FETCHERS: [&str; 5] = ["curl", "wget", "git ", "aws s3", "install"];
+        const WORDS_THAT_FETCH_OR_INSTALL: [&str; 5] =
+            ["curl", "wget", "git ", "aws s3", "install"];
 
         let name = lookup
             .split_whitespace()
             .find(|word| PLAIN_IMAGES.iter().any(|start| word.starts_with(start)))?;
         let script = &self.user_data.text;
-        let may_install_eks = FETCHERS.iter().any(|word| script.contains(word));
+        let may_install_eks = WORDS_THAT_FETCH_OR_INSTALL
+            .iter()
+            .any(|word| script.contains(word));
         let may_select_an_eks_image = lookup.contains("eks");
         if may_select_an_eks_image || self.bootstrap_calls().is_empty() || may_install_eks {
             return None;
@@ -148,11 +152,9 @@ impl NodeGroup {
             return;
         };
 
-        if self
-            .ami_version
-            .as_ref()
-            .is_none_or(|earlier| earlier.kubernetes < kubernetes)
-        {
+        let recorded = self.ami_version.as_ref();
+        let is_the_newest_so_far = recorded.is_none_or(|earlier| earlier.kubernetes < kubernetes);
+        if is_the_newest_so_far {
             self.ami_version = Some(AmiVersion {
                 kubernetes,
                 at: at.clone(),

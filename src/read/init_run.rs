@@ -22,8 +22,9 @@ impl CfnInitRun {
         }
     }
 
-    /// Says whether this cfn-init run may install programs that nodesmith cannot identify: it
-    /// downloads an archive or a file, or installs packages with anything other than yum.
+    /// Says whether this cfn-init run may install programs that nodesmith cannot identify. That is
+    /// so if it downloads an archive (`sources`) or a file (`source`), or installs packages with
+    /// anything other than yum.
     pub fn may_install_unknown_programs(&self) -> bool {
         self.configs.iter().any(|(_, config)| {
             let files = config.key("files").entries();

@@ -31,14 +31,16 @@ pub fn boolean_input(input: &Tree, default: bool) -> Truth {
 }
 
 /// Returns the size of the disk that holds container images and pods, or null if it is not set.
-/// `keys` is a group's config in `tool`. If the tool has two keys for the size, the later one in
-/// nodesmith's table wins.
-pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
+/// `config` is a group's config in `tool`. If it sets the size with two keys, the one that is later
+/// in nodesmith's table of the tool's keys wins.
+pub fn data_disk_size(tool: Target, os: Option<Os>, config: &Tree) -> &Tree {
     // The OS decides which disk is meant: Bottlerocket has a separate data disk. An unknown OS is
     // treated as AL2023.
-    let rows = Tool::of(tool).group_keys();
-    rows.filter(|row| row.field == Some(Key::DiskSize) && row.is_a_disk_setting())
-        .map(|row| row.find(keys, os.unwrap_or(Os::Al2023)))
+    let os = os.unwrap_or(Os::Al2023);
+    Tool::of(tool)
+        .group_keys()
+        .filter(|key| key.field == Some(Key::DiskSize) && key.is_a_disk_setting())
+        .map(|size_key| size_key.find(config, os))
         .filter(|size| size.is_set())
         .last()
         .unwrap_or(Tree::NULL)
@@ -57,24 +59,25 @@ fn device_of(key: &str, disk: &Tree) -> Tree {
 }
 
 impl NodeGroup {
-    /// Sets the size of the disk that holds container images and pods from `keys`, a group's config
-    /// in `tool`. Call it once the OS is known, since the OS decides which disk that is.
-    pub(super) fn set_disk_size(&mut self, tool: Target, keys: &Tree) {
-        self.set(Key::DiskSize, data_disk_size(tool, self.os, keys));
-        self.record_disks(tool, keys);
+    /// Sets the size of the disk that holds container images and pods from a group's `config` in
+    /// `tool`, and records all of the group's disks. Call this once the OS is known, since the OS
+    /// decides which disk holds the images.
+    pub(super) fn set_disk_size(&mut self, tool: Target, config: &Tree) {
+        self.set(Key::DiskSize, data_disk_size(tool, self.os, config));
+        self.record_disks(tool, config);
     }
 
-    /// Adds to `disks` every EBS volume in `keys`, a group's config in `tool`.
-    pub(super) fn record_disks(&mut self, tool: Target, keys: &Tree) {
-        let rows = Tool::of(tool).group_keys();
-        for row in rows.filter(|row| row.field == Some(Key::DiskSize)) {
+    /// Adds to `disks` every EBS volume in a group's `config` in `tool`.
+    pub(super) fn record_disks(&mut self, tool: Target, config: &Tree) {
+        let tool_keys = Tool::of(tool).group_keys();
+        for size_key in tool_keys.filter(|key| key.field == Some(Key::DiskSize)) {
             // nodesmith's table of the tool's keys gives the path of a disk's size as
             // `LIST.*.SIZE`, where `*` stands for any disk.
-            let Some((list_path, size_path)) = row.path.split_once(".*.") else {
+            let Some((list_path, size_path)) = size_key.path.split_once(".*.") else {
                 continue;
             };
 
-            let list = keys.get(list_path);
+            let list = config.get(list_path);
             let in_a_map = list
                 .entries()
                 .iter()

@@ -12,7 +12,8 @@ use crate::preset::Key;
 use crate::syntax::tree::Tree;
 
 impl NodeGroup {
-    /// Returns what one machine of this group is given, if it has this OS and AMI mode.
+    /// Describes one node of this group for the checks: its cluster, machine, kubelet settings and
+    /// user data. `cell` gives the OS and AMI mode to assume.
     pub fn node(&self, cell: Cell) -> Node<'_> {
         let Cell { os, mode } = cell;
         let mut node = Node::new(os, mode, self.tool);
@@ -35,12 +36,11 @@ impl NodeGroup {
     /// Returns who will add the bootstrap to this user data before a node gets it: Karpenter or
     /// EKS. Returns `None` if the user data reaches the node as it is.
     fn completed_by(&self, mode: AmiMode) -> Option<Actor> {
-        let has_the_eks_part_already = self.is_merged;
         // Karpenter builds the user data (the form `Assembled`) for each known `amiFamily` except
         // Custom, to which it adds nothing.
         if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
             Some(Actor::Tool(self.tool.label()))
-        } else if mode == AmiMode::Managed && !has_the_eks_part_already {
+        } else if mode == AmiMode::Managed && !self.has_eks_additions {
             Some(Actor::Eks)
         } else {
             None
@@ -134,6 +134,7 @@ impl NodeGroup {
             } else {
                 self.field(Key::AmiRelease).clone()
             },
+            // This is the release of the OS, whereas `pinned_release` is that of the AMI.
             release: self.parsed_field(Key::Release),
             release_at: self.field(Key::Release).at.clone(),
             architecture,

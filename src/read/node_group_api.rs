@@ -8,7 +8,7 @@ use crate::syntax::tree::Tree;
 use crate::tools::ApiNames;
 
 /// What is certain about the group's launch template.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LaunchTemplateUse {
     MayHaveNoTemplate,
     HasTemplate,
@@ -23,13 +23,13 @@ pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: La
     let misspelling = image::misspelling(AmiNaming::AmiType, names.ami_type, ami_type);
     group.findings.extend(misspelling);
 
-    // The variants are ordered, so this also covers `HasTemplateWithAmi`.
-    if launch >= LaunchTemplateUse::HasTemplate {
-        report_conflicts_with_a_template(group, fields, names);
-    }
-
-    if launch == LaunchTemplateUse::HasTemplateWithAmi {
-        report_conflicts_with_an_ami(group, fields, names);
+    match launch {
+        LaunchTemplateUse::MayHaveNoTemplate => {}
+        LaunchTemplateUse::HasTemplate => report_conflicts_with_a_template(group, fields, names),
+        LaunchTemplateUse::HasTemplateWithAmi => {
+            report_conflicts_with_a_template(group, fields, names);
+            report_conflicts_with_an_ami(group, fields, names);
+        }
     }
 }
 

@@ -83,8 +83,10 @@ impl NodeGroup {
 
     /// Adds the boot steps of the script `piece`, which starts at `moment`, on a node with the OS
     /// and AMI mode in `cell`. A call of bootstrap.sh splits the script into steps before and after
-    /// it. Returns `true` if the script makes that call, and EKS does not bootstrap the node again
-    /// later.
+    /// that call.
+    ///
+    /// Returns whether the script does the node's final bootstrap. That is `false` if it has no
+    /// such call, and also if EKS bootstraps the node again later, as it does in a managed group.
     fn add_steps_of_script(
         &self,
         piece: &Piece,
@@ -133,6 +135,7 @@ impl NodeGroup {
         piece: &'a Piece,
         node: &'a Node,
     ) -> impl Iterator<Item = Step> {
+        // `persist` is the `<persist>` tag, which makes Windows run the user data at every boot.
         let is_repeated = piece.is_every_boot() || self.user_data.persist.is_some();
         let remark = if is_repeated { "; at every boot" } else { "" };
 
@@ -181,12 +184,12 @@ impl NodeGroup {
         // In plain user data (`is_raw`) that was copied from a running managed node, a lone call is
         // the one that EKS added.
         let has_only_the_eks_call =
-            self.is_merged && self.tool.is_raw() && self.bootstrap_calls().len() == 1;
+            self.has_eks_additions && self.tool.is_raw() && self.bootstrap_calls().len() == 1;
         mode == AmiMode::Managed && !has_only_the_eks_call
     }
 
     /// Returns a step for each of Bottlerocket's bootstrap commands or containers, in the order of
-    /// their names. `kind` is "command" or "container".
+    /// their names. `kind` is "command" or "container", and `moment` is when that kind runs.
     fn bottlerocket_steps(&self, kind: &str, moment: Moment) -> Vec<(Moment, Step)> {
         let table = format!("bootstrap-{kind}s");
         let mut entries: Vec<_> = self
@@ -268,7 +271,8 @@ fn step_for_typed_lines(piece: &Piece, text: &MappedText, remark: &str) -> Optio
 /// Returns the step for the commands that run after the node joins, if `script` is a nodesmith
 /// export that has any.
 fn post_stage_step(script: &Piece) -> Option<Step> {
-    // An export has `wait-for-node` only if it has such commands.
+    // Those commands are a preset's "post stage". Only an export that has any contains the word
+    // `wait-for-node`.
     let has_post_stage = script.text.contains(SIGNATURE) && script.text.contains("wait-for-node");
     let means = "from a unit or task that the script installs";
     has_post_stage.then(|| Step::new(Actor::Nodesmith, "the post stage", means))

@@ -5,14 +5,20 @@ use crate::preset::Key;
 
 /// Says whether the file with this name and text is a preset, or a base that presets extend.
 pub fn is_preset(name: &str, text: &str) -> bool {
-    let states_os_or_mode = top_level_lines(text)
-        .any(|line| sets_key(line.trim_start(), Key::AmiMode) || sets_a_known_os(line));
-    if states_os_or_mode || extends_a_preset(text) {
+    if has_top_level_preset_keys(text) {
         return true;
     }
 
     // A base preset may have no top-level keys, only tables.
     name.ends_with(".toml") && table_names(text).next().is_some_and(is_a_preset_table)
+}
+
+/// Says whether the keys before the first TOML table show that the text is a preset: they state the
+/// AMI mode or a known OS, or extend another preset.
+pub(super) fn has_top_level_preset_keys(text: &str) -> bool {
+    let states_os_or_mode = top_level_lines(text)
+        .any(|line| sets_key(line.trim_start(), Key::AmiMode) || sets_a_known_os(line));
+    states_os_or_mode || extends_a_preset(text)
 }
 
 /// Says whether this TOML has a top-level `extends` that seems to name a nodesmith preset.

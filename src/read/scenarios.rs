@@ -11,7 +11,7 @@ use crate::finding::{Finding, Identity, Rule, Severity, message, typed};
 
 /// A file is read under at most this many sets of answers. Only a chain of as many `else if`
 /// branches needs that many.
-const MOST_ROUNDS: usize = 256;
+const MOST_PASSES: usize = 256;
 
 /// Reads a file several times, so that variable defaults and both branches of its conditions get
 /// checked, and merges the results.
@@ -27,13 +27,14 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     }
 
     if no_assumptions.met_a_variable_with_a_default() {
-        // The limit is on passes that guess conditions, and the first with defaults guesses none.
-        let most_passes = MOST_ROUNDS + 1;
+        // `MOST_PASSES` counts only the passes that guess the answers to conditions. The first pass
+        // with defaults makes no guesses, so it comes on top.
+        let most_passes = MOST_PASSES + 1;
         gathered.read_every_branch(&read, Some(Assumptions::with_defaults()), most_passes);
     }
-    // The passes without defaults come last. No default decides a condition in them, so they see
-    // every condition.
-    let untried = gathered.read_every_branch(&read, no_assumptions.for_next_pass(), MOST_ROUNDS);
+    // The branches are also tried without defaults. A default may decide a condition, and then the
+    // passes above read only one of its branches.
+    let untried = gathered.read_every_branch(&read, no_assumptions.for_next_pass(), MOST_PASSES);
 
     let mut contents = gathered.finish();
     // If the limit on passes left some assumptions untried, a note tells the user so.
@@ -53,7 +54,7 @@ fn untaken_branch_note(subject: &str, group: &NodeGroup) -> Finding {
         "some branches that depend on ",
         typed(subject),
         format!(
-            " are not checked, because nodesmith reads a file at most {MOST_ROUNDS} times to reach all of its branches"
+            " are not checked, because nodesmith reads a file at most {MOST_PASSES} times to reach all of its branches"
         )
     ];
     // Conditions in any other kind of file come from a Helm or Jinja template.
@@ -381,12 +382,13 @@ impl Gathered {
         self.contents
     }
 
-    /// Keeps or drops a `placeholder` for an unknown collection of groups. The placeholder is
-    /// missing from some pass over the file, and no pass found any real members.
+    /// Keeps a `placeholder` for an unknown collection of groups, unless the collection seems to be
+    /// empty by default. The caller has found that the placeholder vanishes in some pass over the
+    /// file, and that no pass found any real groups in its place.
     ///
-    /// If it stands for a module's map of groups and has no readable user data, that map is taken
-    /// to be empty by default, and the placeholder is dropped. A note tells the user so, unless
-    /// the placeholder itself was found only under an assumption.
+    /// The collection counts as empty if it is a module's map of groups and the placeholder has no
+    /// readable user data. A note then replaces the placeholder, unless the placeholder itself was
+    /// found only under an assumption.
     fn keep_placeholder_unless_empty(&mut self, placeholder: NodeGroup) {
         // The address of such a placeholder ends in the input's name, as in
         // `module.eks.eks_managed_node_groups`.
@@ -475,8 +477,9 @@ fn fingerprint_of(group: &NodeGroup) -> GroupFingerprint {
 }
 
 impl NodeGroup {
-    /// If none of this group's user data could be read, swaps it with the first of its
-    /// `other_scenarios` that has some. `explain` and `import` use only the main scenario.
+    /// Returns the group with a readable scenario as its main one, which is the only one that
+    /// `explain` and `import` use. If none of this group's user data could be read, the first of
+    /// its `other_scenarios` with readable user data takes its place, and it joins the others.
     fn with_best_scenario_first(mut self) -> Self {
         let Some(position) = self
             .other_scenarios

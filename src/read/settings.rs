@@ -192,12 +192,14 @@ impl NodeGroup {
             return None;
         }
 
+        // Karpenter assembles the user data itself for each known `amiFamily` except Custom.
         let is_written_by_karpenter =
             self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled;
 
         let is_managed_al2 = cell.os == Os::Al2 && cell.mode == AmiMode::Managed;
-        // Merged user data already shows EKS's flags, and a nodesmith export may set its own.
-        let shows_the_flags = self.is_merged || self.opened.kubelet_flags.is_set();
+        // User data that has EKS's additions already shows EKS's flags. A nodesmith export may set
+        // flags of its own, which `opened` holds.
+        let shows_the_flags = self.has_eks_additions || self.opened.kubelet_flags.is_set();
         let is_passed_by_eks = is_managed_al2 && !shows_the_flags;
 
         let (actor, via) = if is_written_by_karpenter {

@@ -23,10 +23,11 @@ pub use chart::Chart;
 
 pub enum TemplateLanguage {
     /// The file has the `{{ }}` of Helm or Jinja. The chart is empty if the file belongs to none.
-    Braces(Chart),
+    HelmOrJinja(Chart),
     Terraform,
-    /// The file has placeholder words, such as `${NAME}` for envsubst or `__NAME__` for sed.
-    Words,
+    /// The file has variables for envsubst, such as `${NAME}`, or a placeholder that stands for a
+    /// whole line or the whole user data.
+    Placeholders,
     /// The file's values have placeholders in them that nothing else looks like, such as `@@NAME@@`.
     MarkedWords,
 }
@@ -94,7 +95,7 @@ impl TemplateLanguage {
 
         if has_tags && !tags_are_meant_for_the_node(text) {
             // A user data file belongs to no Helm chart, so there are no values to look up.
-            return Some(Self::Braces(Chart::default()));
+            return Some(Self::HelmOrJinja(Chart::default()));
         }
         evaluator::is_template(name, text).then_some(Self::Terraform)
     }
@@ -109,12 +110,12 @@ impl TemplateLanguage {
         // Scripts have `$` and braces of their own, so they are ignored if the file parses.
         let outside_scripts = documents.map(text_outside_scripts);
         let text = outside_scripts.as_deref().unwrap_or(&file.text);
-        // CloudFormation's dynamic references have braces too.
+        // CloudFormation's `{{resolve:…}}` is removed, so that it is not taken for a Helm tag.
         let text = text.replace("{{resolve:", "");
 
         let chart = path.and_then(Chart::around);
         if has_helm_or_jinja_tags(file, &text, chart.as_ref()) {
-            return Some(Self::Braces(chart.unwrap_or_default()));
+            return Some(Self::HelmOrJinja(chart.unwrap_or_default()));
         }
 
         // By convention `${name}` is a Terraform variable, and `${NAME}` is one for envsubst.
@@ -147,21 +148,21 @@ impl TemplateLanguage {
         let has_placeholders = has_shell_variable
             || has_user_data_placeholder(&file.text)
             || may_be_broken_by_a_placeholder;
-        has_placeholders.then_some(Self::Words)
+        has_placeholders.then_some(Self::Placeholders)
     }
 
     /// Renders the template, with "unknown" placeholders for values that are not available. Returns
     /// `None` if a Helm or Jinja condition has no answer in `assumptions`.
     pub fn fill(&self, text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
         match self {
-            Self::Braces(chart) => braces::fill(text, chart, assumptions),
+            Self::HelmOrJinja(chart) => braces::fill(text, chart, assumptions),
             Self::Terraform => {
                 // If Terraform's template syntax does not parse, only simple placeholders are
                 // replaced.
                 let filled = evaluator::render_lone_template(text, assumptions);
                 Some(filled.unwrap_or_else(|| mark_placeholders_unknown(text)))
             }
-            Self::Words => Some(mark_placeholders_unknown(text)),
+            Self::Placeholders => Some(mark_placeholders_unknown(text)),
             Self::MarkedWords => Some(marked_words::fill(&mark_placeholders_unknown(text))),
         }
     }

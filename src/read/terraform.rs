@@ -137,8 +137,8 @@ fn read_valid_file(
         contents
     });
 
-    // The warnings about unreadable files are added only now. `gather` would take their rule,
-    // `NotChecked`, to mean that a limit on work was reached, and would skip its further passes.
+    // The warnings about unreadable files are kept out of the closure's result. They have the rule
+    // `NotChecked`, which `gather` would mistake for a size limit, and it would stop reading early.
     if contents.is_for_eks {
         let mut warnings = unread_file_warnings.take();
         if let Some(folder) = module_folder {

@@ -134,11 +134,13 @@ impl UserData {
         self.pieces.extend(inner);
     }
 
-    /// Adds the parts of a MIME message, and those of the messages inside it.
+    /// Adds the parts of a MIME message, and those of the messages nested in it, down to
+    /// `depth_left` more levels. A message that is nested deeper is added as one ordinary part.
     fn add_message(&mut self, message: MimeMessage, depth_left: usize) {
         self.flaws.extend(message.flaws);
         for part in message.parts {
-            // Nothing is lost silently: `reason_to_refuse` then rejects the whole user data.
+            // Past this limit `reason_to_refuse` rejects the whole user data, so the remaining
+            // parts are not needed.
             if self.has_too_many_parts() {
                 return;
             }
@@ -213,19 +215,28 @@ impl UserData {
     }
 
     /// Adds the `<script>` and `<powershell>` blocks of Windows user data. `lower_case` is `text`
-    /// in lower case.
+    /// in lower case. Also records the place of `<persist>true</persist>`, if there is one.
     ///
-    /// The launch agent runs a batch block first, wherever it stands, and ends a block at the first
-    /// closing tag.
+    /// The `<script>` blocks are added first, because the Windows launch agent runs them first
+    /// wherever they stand. Like the agent, this ends a block at the first closing tag.
     fn add_tagged_blocks(&mut self, text: &MappedText, lower_case: &str) {
         for (tag, kind) in [
             ("script", PieceKind::Batch),
             ("powershell", PieceKind::PowerShell),
         ] {
-            let is_within_limit = self.add_blocks_with_tag(text, lower_case, tag, kind);
-            // Nothing is lost silently: `reason_to_refuse` then rejects the whole user data.
-            if !is_within_limit {
-                return;
+            let opening_tag = format!("<{tag}>");
+            let closing_tag = format!("</{tag}>");
+            let mut position = 0;
+            while let Some(block) =
+                TaggedBlock::find(lower_case, position, &opening_tag, &closing_tag)
+            {
+                position = block.body.end;
+                self.add_block(text, block, kind, &opening_tag);
+                // Past this limit `reason_to_refuse` rejects the whole user data, so the remaining
+                // blocks are not needed.
+                if self.pieces.len() > MAX_PARTS {
+                    return;
+                }
             }
         }
 
@@ -234,30 +245,6 @@ impl UserData {
         {
             self.persist = text.place_near(before.len());
         }
-    }
-
-    /// Adds each block of Windows user data between `<tag>` and `</tag>` as a piece of this `kind`.
-    /// `lower_case` is `text` in lower case. Returns `false` if it stopped at the limit on the
-    /// number of parts.
-    fn add_blocks_with_tag(
-        &mut self,
-        text: &MappedText,
-        lower_case: &str,
-        tag: &str,
-        kind: PieceKind,
-    ) -> bool {
-        let opening_tag = format!("<{tag}>");
-        let closing_tag = format!("</{tag}>");
-        let mut position = 0;
-        while let Some(block) = TaggedBlock::find(lower_case, position, &opening_tag, &closing_tag)
-        {
-            position = block.body.end;
-            self.add_block(text, block, kind, &opening_tag);
-            if self.pieces.len() > MAX_PARTS {
-                return false;
-            }
-        }
-        true
     }
 
     /// Adds one `block` of the Windows user data `text` as a piece of this `kind`, named `label`. A
@@ -294,14 +281,14 @@ impl UserData {
             .enumerate()
             .filter(|(_, piece)| piece.is_script())
             .collect();
-        let are_typed_mime_parts = self.are_scripts_in_typed_mime_parts();
+        let are_names_known = self.are_script_names_known();
 
         // The scripts that run at every boot come first. cloud-init runs the rest in the order of
         // their names. The sort is stable, so scripts with the same rank keep their order.
         scripts.sort_by_key(|(_, piece)| {
             if piece.is_every_boot() {
                 RunRank::EveryBoot
-            } else if are_typed_mime_parts || piece.is_runcmd() {
+            } else if are_names_known || piece.is_runcmd() {
                 RunRank::OnceByName(piece.label.as_str())
             } else {
                 RunRank::OnceWithUnknownName
@@ -310,9 +297,9 @@ impl UserData {
         scripts.into_iter().map(|(position, _)| position).collect()
     }
 
-    /// Says whether each top-level script is a part of a MIME message that the operator wrote. Only
-    /// then are the file names known by which cloud-init orders the scripts.
-    fn are_scripts_in_typed_mime_parts(&self) -> bool {
+    /// Says whether the file names are known by which cloud-init orders the scripts. They are known
+    /// only if each top-level script is a part of a MIME message that the operator wrote.
+    fn are_script_names_known(&self) -> bool {
         let mut scripts = self.outer_pieces().filter(|piece| piece.is_script());
         // A part that a tool generates has no source location.
         self.form != UserDataForm::Bare

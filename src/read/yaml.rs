@@ -74,7 +74,7 @@ fn read_tool_file(
         (None, Err(fault)) => return contents_with_syntax_error(text, fault),
         (None, Ok(documents)) => read_as_parsed(documents, hints),
         // Placeholders such as `${NAME}` can stay as plain text, unless one is the whole user data.
-        (Some(TemplateLanguage::Words), Ok(documents))
+        (Some(TemplateLanguage::Placeholders), Ok(documents))
             if !templates::has_user_data_placeholder(text) =>
         {
             read_as_parsed(documents, hints)
@@ -269,8 +269,9 @@ fn looks_like_a_tool_file(text: &str) -> bool {
 /// Says whether `text`, which does not parse, was meant to be a NodeConfig or a MIME message.
 /// `first_line` is its first line with any content.
 fn looks_like_user_data(text: &str, first_line: &str) -> bool {
-    // Other JSON may hold a NodeConfig inside a string. Its words then have no plain quotes
-    // around them, and the file itself is not user data.
+    // A tool's JSON may hold a NodeConfig inside one of its strings, and is then not user data.
+    // Only a NodeConfig that is the JSON itself has `"NodeConfig"` or its API version in plain,
+    // unescaped quotes.
     let only_quotes_a_node_config = first_line.starts_with('{')
         && !text.contains("\"NodeConfig\"")
         && !text.contains("\"node.eks.aws/");

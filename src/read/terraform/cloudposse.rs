@@ -338,9 +338,9 @@ fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts
     // calls that script too. `CloudposseTexts::read` has already reported this double call.
     let is_bootstrapped_twice =
         !texts.after_joining.is_empty() && group.mode == Some(AmiMode::Managed);
-    // `is_merged` tells later checks that the user data already includes EKS's part. They then
-    // accept the bootstrap call in it, and do not report the double call a second time.
-    group.is_merged = is_bootstrapped_twice;
+    // Once the user data counts as having EKS's additions, later checks accept the bootstrap call
+    // in it, and do not report the double call a second time.
+    group.has_eks_additions = is_bootstrapped_twice;
 
     if os == Os::Windows {
         let script = windows_script(texts);

@@ -86,7 +86,7 @@ fn render_release(instance: &Evaluator, release: &Block, documents: &Tree) -> Op
 /// Renders the `templates` of a `chart`, and returns the YAML documents in them. A template that
 /// cannot be rendered or parsed is left out.
 fn render(chart: Chart, templates: &[MappedText], assumptions: &Assumptions) -> Vec<Tree> {
-    let language = TemplateLanguage::Braces(chart);
+    let language = TemplateLanguage::HelmOrJinja(chart);
     let mut documents = Vec::new();
     for template in templates {
         if let Some(filled) = language.fill(template, assumptions) {

@@ -277,7 +277,8 @@ impl<'a> ObjectSearch<'a> {
         }
         // The empty chart means that there is no `values.yaml`, so every value becomes a
         // placeholder.
-        let filled = TemplateLanguage::Braces(Chart::default()).fill(text, self.assumptions)?;
+        let filled =
+            TemplateLanguage::HelmOrJinja(Chart::default()).fill(text, self.assumptions)?;
         tree::from_yaml(&filled).ok()
     }
 }
