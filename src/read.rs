@@ -255,7 +255,7 @@ fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
     for value in documents.chain(fields).flat_map(Tree::walk) {
         ensure!(
             value.items().len() <= MOST_ITEMS,
-            "a list in one node group has more than the limit of {MOST_ITEMS} items"
+            "a list in one node group, such as its kubelet flags or taints, has more than nodesmith's limit of {MOST_ITEMS} items; shorten the list"
         );
     }
 

@@ -124,7 +124,7 @@ impl TypedGroups {
                     "the node group `{}` or its user data comes from a variable, a local or another file, and a stand-alone preset cannot refer to those",
                     resolved.name
                 ),
-                help: "import the group with -o, which makes a preset that updates this file and leaves the references in it; or import the file that holds the user data, such as its template",
+                help: "run `nodesmith import` with `--output PRESET.toml`: the user data then stays where it is, and the new preset only adds to the group; or import the file that holds the user data, such as its template",
             });
         };
 
@@ -234,10 +234,10 @@ fn unconditional_scenario(mut group: NodeGroup) -> Result<NodeGroup, Unread> {
         if let Some(conditional) = only_here.or(only_there) {
             return Err(Unread {
                 reason: format!(
-                    "line {} reaches the nodes only under a condition of the template, and a preset cannot hold a condition",
+                    "line {} depends on a condition in the template, such as an `if`, and a preset cannot hold a condition",
                     conditional.line + 1
                 ),
-                help: "import the group with -o, which leaves the condition in this file, or render the template and pipe the result to `nodesmith import -`",
+                help: "run `nodesmith import` with `--output PRESET.toml`: the conditional lines then stay in your template, where you go on editing them, and are left out of the new preset; or, for a preset of the whole group, render the template and pipe the result to `nodesmith import -`",
             });
         }
     }

@@ -48,7 +48,7 @@ pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
     }
 
     Err(format!(
-        "the text is wrapped in more than the limit of {MOST_LAYERS} layers of base64 and gzip"
+        "the text is encoded with base64 or gzip {MOST_LAYERS} or more times over, which is past nodesmith's limit; remove the extra layers"
     ))
 }
 
@@ -59,7 +59,7 @@ fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
         .take(MAX_BYTES + 1)
         .read_to_end(&mut plain);
     if plain.len() as u64 > MAX_BYTES {
-        return Err("the gzip data unpacks to more than the limit of 4 MiB".to_owned());
+        return Err("the gzip data unpacks to more than nodesmith's limit of 4 MiB; check that it is really user data".to_owned());
     }
     if let Err(error) = read {
         return Err(format!(

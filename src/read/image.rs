@@ -237,8 +237,9 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Fi
             } else {
                 ""
             };
-            let message =
-                format!("{tool} has no {name} `{shown}`{case}, so no node starts as intended");
+            let message = format!(
+                "{tool} does not know `{shown}` as a value of {name}{case}, so no node starts with the AMI that you meant"
+            );
             Finding::error(Rule::InvalidValue, message).suggesting(typed, meant)
         }
         Spelling::Unknown { nearest } => unknown_value_finding(vocabulary, name, typed, nearest),

@@ -350,7 +350,7 @@ impl UserData {
     pub fn reason_to_refuse(&self) -> Option<String> {
         if self.has_too_many_parts() {
             return Some(format!(
-                "the user data has more than the limit of {MAX_PARTS} parts"
+                "the user data has more than nodesmith's limit of {MAX_PARTS} parts; combine its scripts into fewer parts"
             ));
         }
 

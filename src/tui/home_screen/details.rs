@@ -100,7 +100,7 @@ fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
     let sentence = match (&row.pick, row.section) {
         (Pick::NewPreset, _) => return welcome(keys),
         (Pick::ReturnToWizard, _) => format!("Press {enter} to go back to this preset in the wizard."),
-        (_, Section::Start) => "Open a preset or a node's log, or import user data or an eksctl, Terraform, CloudFormation or Karpenter file. You can also paste its text here.".to_owned(),
+        (_, Section::Start) => "Open a preset or a node's log, or import user data or an eksctl, Terraform, CloudFormation or Karpenter file. You can also paste the text of any of these here.".to_owned(),
         (_, Section::Drafts) => format!(
             "This draft holds unsaved work on {}. Press {enter} to resume it, or {} to delete it.",
             row.place,
@@ -119,7 +119,7 @@ fn introduction(row: &HomeRow, keys: KeysNow) -> Vec<PageLine> {
 /// Returns the details pane's lines for the "New node group" row: what nodesmith does, and the main
 /// keys.
 fn welcome(keys: KeysNow) -> Vec<PageLine> {
-    let promise = "What you type runs, in the order shown, or nodesmith says why it cannot.";
+    let promise = "Your commands run on the node in the order shown. If a command cannot run, nodesmith tells you why.";
     let mut lines = vec![
         PageLine::words(
             "Build the user data of Amazon EKS worker nodes.",
@@ -131,11 +131,11 @@ fn welcome(keys: KeysNow) -> Vec<PageLine> {
 
     #[rustfmt::skip]
     let first_steps = [
-        (Action::Choose, "Answer a few questions beside a live preview, and copy the export."),
+        (Action::Choose, "Build a node group's user data by answering a few questions."),
         (Action::Sync, "Preview the changes, then write the listed presets into their files."),
         (Action::Migrate, "Move the listed Amazon Linux 2 groups to another OS."),
         (Action::TryKubernetes, "See what another Kubernetes version would break."),
-        (Action::ReadLog, "Find out from its log why a node did not join."),
+        (Action::ReadLog, "Read a node's log to find out why the node did not join."),
     ];
     for (action, purpose) in first_steps {
         let key = format!("{:>5}  ", keys.key_for(action));
@@ -215,8 +215,7 @@ fn boot_order(found: &InventoryRow) -> Vec<PageLine> {
         None => found.group.boot_order.clone(),
     };
     if steps.is_empty() {
-        let sentence =
-            "The boot order is unknown, because the file does not show the OS and the AMI mode.";
+        let sentence = "The boot order is unknown, because the file does not show the OS and the AMI mode (EKS's AMI, your own AMI, or self-managed).";
         return vec![PageLine::words(sentence, StyleRole::Muted)];
     }
     steps
@@ -256,7 +255,7 @@ fn groups_built_on(home: &HomeScreen, base: &InventoryRow) -> Vec<PageLine> {
         ));
     }
     if lines.is_empty() {
-        let sentence = "No preset in this folder extends it.";
+        let sentence = "No preset in this folder extends this base.";
         lines.push(PageLine::words(sentence, StyleRole::Muted));
     }
     lines

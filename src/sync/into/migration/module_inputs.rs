@@ -124,7 +124,7 @@ impl GroupPlanner<'_> {
 
         // On AL2 the module ran the script under `set -e`, just before the bootstrap.
         if self.module_bootstraps() && self.has_input(PRE_BOOTSTRAP_USER_DATA) {
-            self.note("If your script fails, the node now joins the cluster anyway.");
+            self.note("On AL2 a failure of your pre_bootstrap_user_data script stopped the node from joining the cluster. On AL2023 the node joins anyway.");
         }
         self.move_inputs_to_parts(entries, conversion)
     }

@@ -204,7 +204,7 @@ impl GroupPlanner<'_> {
             _ => false,
         };
         if has_no_template && group.mode == Some(AmiMode::Managed) && self.to == Os::Al2023 {
-            self.note("With no launch template, the IMDS hop limit becomes 1, so pods can no longer use the node's role.");
+            self.note("With no launch template, the IMDS hop limit becomes 1, so only hostNetwork pods can still use the node's IAM role. If other pods need that role, give the group a launch template with a hop limit of 2.");
         }
     }
 }
